@@ -4,6 +4,8 @@ import (
 	"go/token"
 	"strconv"
 	"strings"
+
+	"github.com/rpcgen/rpcgen/internal/schema"
 )
 
 // A Type is a Go type together with its encoding. Following Key and Elem always
@@ -27,6 +29,9 @@ type Type struct {
 
 	// Comparable says of a Binary or Text type that == finds its zero value.
 	Comparable bool
+
+	// HoldsLock says that go vet objects to copying a value of the type.
+	HoldsLock bool
 }
 
 // A Kind says how a value is encoded.
@@ -104,12 +109,12 @@ func (k Kind) Single() bool { return k < Pointer }
 // Field numbers with the same meaning in every [Struct].
 const (
 	// NilNumber marks a nil pointer; see [Nullable].
-	NilNumber = 1<<29 - 2
+	NilNumber = schema.NilNumber
 
 	// CriticalNumber is a repeated string that holds the [Field.Marker] of each
 	// critical field written. A decoder fails on a marker whose number is not one
 	// of its fields, even if it keeps unknown fields, and drops any other marker.
-	CriticalNumber = 1<<29 - 1
+	CriticalNumber = schema.CriticalNumber
 )
 
 // A Message is a protobuf message whose codec is generated. Within a file there

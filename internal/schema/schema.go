@@ -24,6 +24,17 @@ const (
 	Out
 )
 
+// String returns the part's name in lower case.
+func (p Part) String() string {
+	return [...]string{"request", "response", "request stream", "response stream"}[p]
+}
+
+// Field numbers that mean the same in every Struct.
+const (
+	NilNumber      = 1<<29 - 2 // marks a nil pointer
+	CriticalNumber = 1<<29 - 1 // announces a critical field
+)
+
 // A Message describes a protobuf message. Messages may refer to each other in cycles.
 type Message struct {
 	Name   string // unique within a service; holds no white space
@@ -41,6 +52,8 @@ const (
 	Union Kind = 'u'
 	// Params fields may be renamed, but a name cannot move to another number.
 	Params Kind = 'p'
+	// Time is the Struct that carries a time.Time.
+	Time Kind = 't'
 	// Proto is declared in a .proto file, where only numbers count.
 	Proto Kind = 'n'
 )
@@ -54,7 +67,8 @@ type Field struct {
 	Message *Message // for the types Nested and Group
 
 	// Detail tells apart Go types that share a protobuf type, such as "int8" and
-	// "*int32". It holds no white space, and is not compared with a Proto message.
+	// "*int32". It is "" where it would say no more than Label and Type, holds no
+	// white space or colon, and is not compared with a Proto message.
 	Detail string
 }
 
@@ -91,3 +105,63 @@ const (
 	Nested   Type = "message"
 	Group    Type = "group"
 )
+
+// Scalar reports whether t is a known type other than Nested and Group.
+func (t Type) Scalar() bool { return t == String || t == Bytes || t.Packable() }
+
+// Packable reports whether repeated values of t can share one occurrence of a field.
+func (t Type) Packable() bool {
+	switch t {
+	case Bool, Int32, Int64, Uint32, Uint64, Sint32, Sint64, Fixed32, Fixed64, Sfixed32, Sfixed64, Float, Double:
+		return true
+	}
+	return false
+}
+
+// ProtoDetail opens the name, within a Detail, of a protobuf message declared as Bytes.
+const ProtoDetail = "proto."
+
+// Shape returns the field's type in a notation like Go's, down to but not into structs.
+func (f *Field) Shape() string {
+	if f.Detail != "" {
+		return f.Detail
+	}
+	switch {
+	case f.Label == Map && f.Message != nil && len(f.Message.Fields) == 2:
+		return "map[" + f.Message.Fields[0].element() + "]" + f.Message.Fields[1].element()
+	case f.Label != Single:
+		return "[]" + f.element()
+	}
+	return f.element()
+}
+
+func (f *Field) element() string {
+	switch {
+	case f.Type == Float:
+		return "float32"
+	case f.Type == Double:
+		return "float64"
+	case f.Type != Nested:
+		return string(f.Type)
+	case f.Message.Kind == Union:
+		return "union"
+	case f.Message.Kind == Time:
+		return "time"
+	}
+	return "struct"
+}
+
+// Shape names the kind of call: "unary", "one-way", "server stream" and so on.
+func (s *Signature) Shape() string {
+	switch in, out := s.Bodies[In] != nil, s.Bodies[Out] != nil; {
+	case s.OneWay:
+		return "one-way"
+	case in && out:
+		return "bidirectional stream"
+	case in:
+		return "client stream"
+	case out:
+		return "server stream"
+	}
+	return "unary"
+}

@@ -1,0 +1,172 @@
+package schema
+
+import (
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+)
+
+// Compatible returns nil if the two sides of a call read each other's messages
+// rightly, and otherwise an error that names the first field they disagree on.
+// Each argument comes from [Method], and may be any bytes.
+func Compatible(caller, callee []byte) error {
+	a, err := decodeMethod(caller)
+	if err != nil {
+		return fmt.Errorf("caller: %w", err)
+	}
+	b, err := decodeMethod(callee)
+	if err != nil {
+		return fmt.Errorf("callee: %w", err)
+	}
+	if a.Shape() != b.Shape() {
+		return fmt.Errorf("the method is %s for the caller and %s for the callee", a.Shape(), b.Shape())
+	}
+	var c Comparison
+	for part := range a.Bodies {
+		c.Add(Part(part).String(), a.Bodies[part], b.Bodies[part])
+	}
+	// Contrived schemas pair every message with every other; real ones pair about one to one.
+	budget := 1<<16 + len(caller) + len(callee)
+	for pair := range c.Pairs() {
+		if len(pair.Conflicts) > 0 {
+			return errors.New(pair.Describe(pair.Conflicts[0], "for the caller", "for the callee"))
+		}
+		if budget -= 1 + len(pair.A.Fields) + len(pair.B.Fields); budget < 0 {
+			return errors.New("the schemas are too unlike to compare")
+		}
+	}
+	return nil
+}
+
+// A Comparison walks two schemas side by side. The zero value is ready to use.
+type Comparison struct {
+	seen  map[[2]*Message]bool
+	queue []*Pair
+}
+
+// A Pair is two messages that one side writes and the other reads.
+type Pair struct {
+	A, B         *Message
+	Conflicts    []Conflict
+	OnlyA, OnlyB []*Field // fields that the other side skips
+
+	parent *Pair
+	step   string
+}
+
+// A Conflict is two fields that share a name or number but would be misread.
+type Conflict struct{ A, B *Field }
+
+// Add queues two messages that are found at the named place. It ignores nil ones.
+func (c *Comparison) Add(place string, a, b *Message) { c.add(nil, place, a, b) }
+
+func (c *Comparison) add(parent *Pair, step string, a, b *Message) {
+	key := [2]*Message{a, b}
+	if a == nil || b == nil || c.seen[key] {
+		return
+	}
+	if c.seen == nil {
+		c.seen = map[[2]*Message]bool{}
+	}
+	c.seen[key] = true
+	c.queue = append(c.queue, &Pair{A: a, B: b, parent: parent, step: step})
+}
+
+// Pairs yields the queued pairs and those that their fields lead to, once each, nearest first.
+func (c *Comparison) Pairs() iter.Seq[*Pair] {
+	return func(yield func(*Pair) bool) {
+		for len(c.queue) > 0 {
+			pair := c.queue[0]
+			c.queue = c.queue[1:]
+			c.compare(pair)
+			if !yield(pair) {
+				return
+			}
+		}
+	}
+}
+
+func (c *Comparison) compare(p *Pair) {
+	numbersOnly := p.A.Kind == Proto || p.B.Kind == Proto
+	renamable := numbersOnly || p.A.Kind == Params && p.B.Kind == Params
+	byNumber := make(map[int32]*Field, len(p.B.Fields))
+	byName := make(map[string]*Field, len(p.B.Fields))
+	for _, b := range p.B.Fields {
+		byNumber[b.Number] = b
+		if !numbersOnly {
+			byName[b.Name] = b
+		}
+	}
+	matched := make(map[*Field]bool, len(p.B.Fields))
+	for _, a := range p.A.Fields {
+		b := byName[a.Name]
+		if b == nil {
+			b = byNumber[a.Number]
+		}
+		if b == nil {
+			p.OnlyA = append(p.OnlyA, a)
+			continue
+		}
+		matched[b] = true
+		if a.Number != b.Number || !renamable && Fold(a.Name) != Fold(b.Name) || !sameType(a, b, numbersOnly) {
+			p.Conflicts = append(p.Conflicts, Conflict{a, b})
+			continue
+		}
+		c.add(p, b.Name, a.Message, b.Message)
+	}
+	for _, b := range p.B.Fields {
+		if !matched[b] {
+			p.OnlyB = append(p.OnlyB, b)
+		}
+	}
+}
+
+func sameType(a, b *Field, numbersOnly bool) bool {
+	if !numbersOnly {
+		return a.Label == b.Label && a.Type == b.Type && a.Shape() == b.Shape()
+	}
+	opaque := func(x, y *Field) bool {
+		return x.Type == Nested && y.Type == Bytes && (y.Detail == "" || strings.Contains(y.Detail, ProtoDetail))
+	}
+	return (a.Label == Single) == (b.Label == Single) && (a.Type == b.Type || opaque(a, b) || opaque(b, a))
+}
+
+// Fold returns name without case or underscores, which do not tell locked fields apart.
+func Fold(name string) string { return strings.ToLower(strings.ReplaceAll(name, "_", "")) }
+
+// Path returns the way to the pair's field f, such as "request.item.name".
+func (p *Pair) Path(f *Field) string {
+	const maxSteps = 16
+	steps := []string{clip(f.Name)}
+	for ; p != nil; p = p.parent {
+		if len(steps) < maxSteps || p.parent == nil {
+			steps = append(steps, clip(p.step))
+		} else if len(steps) == maxSteps {
+			steps = append(steps, "(...)")
+		}
+	}
+	slices.Reverse(steps)
+	return strings.Join(steps, ".")
+}
+
+// Describe puts a conflict in words, with a phrase for each side.
+func (p *Pair) Describe(c Conflict, sideA, sideB string) string {
+	field := "field " + p.Path(c.B)
+	switch a, b := clip(c.A.Shape()), clip(c.B.Shape()); {
+	case a != b:
+		return fmt.Sprintf("%s is %s %s and %s %s", field, a, sideA, b, sideB)
+	case c.A.Number != c.B.Number:
+		return fmt.Sprintf("%s has number %d %s and %d %s", field, c.A.Number, sideA, c.B.Number, sideB)
+	case c.A.Name != c.B.Name:
+		return fmt.Sprintf("%s has number %d %s, which is %s %s", field, c.B.Number, sideB, clip(c.A.Name), sideA)
+	}
+	return fmt.Sprintf("%s is encoded as %s %s and as %s %s", field, c.A.Type, sideA, c.B.Type, sideB)
+}
+
+// clip makes a peer's text short and printable.
+func clip(text string) string {
+	quoted := fmt.Sprintf("%+.120q", text)
+	return quoted[1 : len(quoted)-1]
+}
