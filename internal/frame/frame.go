@@ -1,0 +1,122 @@
+// Package frame reads and writes the frames of the wire protocol, which
+// docs/wire.md specifies.
+package frame
+
+import (
+	"encoding/binary"
+	"errors"
+)
+
+// MaxSize bounds a frame's body. Only descriptions of methods and lists of
+// services come near it: messages are cut into far smaller parts.
+const MaxSize = 4 << 20
+
+const prefixSize = 4 // the kind, then the body's length in 3 bytes
+
+// A Kind says what a frame does. A receiver skips kinds that it does not know.
+type Kind uint8
+
+// The kinds of frame.
+const (
+	Hello   Kind = iota + 1 // opens a connection
+	Route                   // names the queue that a service's calls join
+	Declare                 // numbers a method and describes it
+	Call                    // starts a call
+	Reply                   // ends a call
+	Cancel                  // abandons a call
+	Credit                  // returns request bytes to a window
+	Part                    // a leading piece of a large message
+	Body                    // the last piece of a large request
+	Item                    // a stream's item, or its last piece
+	End                     // the clean end of a request stream
+	More                    // returns item bytes to a stream
+)
+
+// Flags of a frame.
+const (
+	// Expired marks a Cancel that a deadline caused.
+	Expired = 1 << iota
+)
+
+// A Frame's fields other than Kind, ID and Payload are sent only when set.
+type Frame struct {
+	Kind     Kind
+	ID       uint64
+	Method   uint64
+	Window   uint64
+	Timeout  uint64 // microseconds
+	Size     uint64
+	Flags    uint64
+	Metadata []byte
+	Status   []byte
+	Payload  []byte
+}
+
+const (
+	fieldMethod = iota + 1
+	fieldWindow
+	fieldTimeout
+	fieldSize
+	fieldFlags
+	fieldMetadata
+	fieldStatus
+)
+
+// ErrMalformed reports bytes that are not a frame or a list of fields.
+var ErrMalformed = errors.New("malformed frame")
+
+// Append appends f's encoding to b.
+func (f *Frame) Append(b []byte) []byte {
+	start := len(b)
+	b = binary.AppendUvarint(append(b, byte(f.Kind), 0, 0, 0), f.ID)
+	b = AppendNumber(b, fieldMethod, f.Method)
+	b = AppendNumber(b, fieldWindow, f.Window)
+	b = AppendNumber(b, fieldTimeout, f.Timeout)
+	b = AppendNumber(b, fieldSize, f.Size)
+	b = AppendNumber(b, fieldFlags, f.Flags)
+	if len(f.Metadata) > 0 {
+		b = AppendBytes(b, fieldMetadata, f.Metadata)
+	}
+	if len(f.Status) > 0 {
+		b = AppendBytes(b, fieldStatus, f.Status)
+	}
+	b = append(append(b, 0), f.Payload...)
+	binary.LittleEndian.PutUint32(b[start:], uint32(len(b)-start-prefixSize)<<8|uint32(f.Kind))
+	return b
+}
+
+// parse fills f from a frame's body, which f's slices then point into.
+func (f *Frame) parse(kind Kind, body []byte) error {
+	id, n := binary.Uvarint(body)
+	if n <= 0 {
+		return ErrMalformed
+	}
+	*f = Frame{Kind: kind, ID: id}
+	for body = body[n:]; len(body) > 0; {
+		if body[0] == 0 {
+			f.Payload = body[1:]
+			return nil
+		}
+		var field Field
+		if body = field.read(body); body == nil {
+			break
+		}
+		switch field.Number {
+		case fieldMethod:
+			f.Method = field.Value
+		case fieldWindow:
+			f.Window = field.Value
+		case fieldTimeout:
+			f.Timeout = field.Value
+		case fieldSize:
+			f.Size = field.Value
+		case fieldFlags:
+			f.Flags = field.Value
+		case fieldMetadata:
+			f.Metadata = field.Bytes
+		case fieldStatus:
+			f.Status = field.Bytes
+		}
+	}
+	return ErrMalformed
+}

@@ -1,0 +1,230 @@
+package sched
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rpcgen/rpcgen/internal/ring"
+)
+
+const (
+	maxSpareFibers = 4096
+	// maxBacklog is how many turns may be queued before AwaitRoom waits.
+	maxBacklog = 1 << 16
+	// CloseGrace is how long closing waits for code that ignores it.
+	CloseGrace = 2 * time.Second
+)
+
+// A Task is what a fiber runs. Call records implement it, so that posting one
+// allocates nothing.
+type Task interface{ Run() }
+
+// Func is a function as a Task.
+type Func func()
+
+// Run calls f.
+func (f Func) Run() { f() }
+
+// A Loop runs its fibers one at a time, in the order that they became ready.
+type Loop struct {
+	host      Host
+	simulated bool
+	log       *slog.Logger
+	ctx       context.Context
+	cancel    context.CancelCauseFunc
+	done      <-chan struct{}
+	closed    atomic.Bool
+	crowded   atomic.Bool // len(posted) >= maxBacklog
+	work      Signal      // the driver waits on it
+	watch     watchdog
+
+	mu      sync.Mutex
+	posted  []Task // a *fiber here is one to resume
+	driven  bool   // a driver goroutine exists
+	changed Cond   // posted was taken, or the driver ended
+
+	// Only the driver and the running fiber touch these.
+	batch  []Task
+	next   int
+	fibers ring.List[fiber]
+	spare  []*fiber
+}
+
+// NewLoop returns a loop that starts its goroutine when it first has work.
+func NewLoop(host Host, log *slog.Logger) *Loop {
+	l := &Loop{host: host, simulated: host.Simulated(), log: log}
+	l.ctx, l.cancel = context.WithCancelCause(context.Background())
+	l.done = l.ctx.Done()
+	return l
+}
+
+// Context ends when the loop is closed.
+func (l *Loop) Context() context.Context { return l.ctx }
+
+// Post queues tasks, each to run as a fiber. A closed loop still runs them, so
+// that no callback is lost; their waits fail at once.
+func (l *Loop) Post(tasks ...Task) {
+	l.mu.Lock()
+	idle, driven := len(l.posted) == 0, l.driven
+	l.posted = append(l.posted, tasks...)
+	l.driven = true
+	if len(l.posted) >= maxBacklog {
+		l.crowded.Store(true)
+	}
+	l.mu.Unlock()
+	if !driven {
+		l.host.Go(Application, l.drive)
+	} else if idle {
+		l.work.Raise()
+	}
+}
+
+// AwaitRoom holds back a goroutine that produces work faster than the loop runs it.
+func (l *Loop) AwaitRoom(ctx context.Context) error {
+	if !l.crowded.Load() {
+		return nil
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for l.crowded.Load() && !l.closed.Load() {
+		if err := l.changed.Wait(ctx, &l.mu, "room on the loop"); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Close cancels the loop's context, fails its fibers' waits, and waits up to
+// CloseGrace for the fibers to end. From one of them it does not wait.
+func (l *Loop) Close() {
+	if !l.closed.Swap(true) {
+		l.cancel(ErrClosed)
+		l.Post(Func(func() {
+			for f := range l.fibers.All() {
+				if f.awaiting != nil {
+					f.awaiting.interrupt()
+				}
+			}
+		}))
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.changed.Broadcast()
+	if CurrentLoop() == l {
+		return
+	}
+	ctx, cancel := WithTimeout(l.host, CloseGrace)
+	defer cancel()
+	for l.driven {
+		if l.changed.Wait(ctx, &l.mu, "a loop to close") != nil {
+			if ctx.Err() != nil {
+				l.log.Warn("rpcgen: a fiber is still running after its loop was closed", "waited", CloseGrace)
+			}
+			return
+		}
+	}
+}
+
+// WithTimeout returns a context that one of host's timers cancels.
+func WithTimeout(host Host, d time.Duration) (context.Context, func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	stop := host.AfterFunc(d, cancel)
+	return ctx, func() { stop(); cancel() }
+}
+
+// drive is the loop's goroutine. Only it creates and resumes coroutines, so
+// the thread lock of whoever posted the work does not matter.
+func (l *Loop) drive() {
+	var running *fiber
+	defer func() {
+		// A fiber's runtime.Goexit is repeated in the goroutine that resumed it.
+		if running != nil {
+			running.link.Remove()
+			l.host.Go(Application, l.drive)
+		}
+	}()
+	for {
+		task := l.peek()
+		if task == nil {
+			if l.rest() {
+				continue
+			}
+			return
+		}
+		f, parked := task.(*fiber)
+		if parked {
+			l.advance()
+		} else {
+			f = l.spareFiber()
+		}
+		l.watch.enter(l, f)
+		running = f
+		f.resume()
+		running = nil
+		if l.simulated {
+			l.host.Yield()
+		}
+	}
+}
+
+// peek returns the next turn's task, or nil.
+func (l *Loop) peek() Task {
+	if l.next == len(l.batch) {
+		if cap(l.batch) > maxBacklog {
+			l.batch = nil
+		}
+		l.mu.Lock()
+		l.batch, l.posted, l.next = l.posted, l.batch[:0], 0
+		if l.crowded.Load() {
+			l.crowded.Store(false)
+			l.changed.Broadcast()
+		}
+		l.mu.Unlock()
+		if len(l.batch) == 0 {
+			return nil
+		}
+	}
+	return l.batch[l.next]
+}
+
+func (l *Loop) advance() {
+	l.batch[l.next] = nil
+	l.next++
+	l.watch.turns.Add(1)
+}
+
+// rest waits for work. It returns false once a closed loop has no fibers left.
+func (l *Loop) rest() bool {
+	closed := l.closed.Load()
+	if l.watch.leave() || closed {
+		for _, f := range l.spare {
+			f.end()
+		}
+		l.spare = nil
+	}
+	if !closed || l.fibers.Front() != nil {
+		l.work.Block("work")
+		return true
+	}
+	l.watch.disarm()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.driven = len(l.posted) > 0; !l.driven {
+		l.changed.Broadcast()
+	}
+	return l.driven
+}
+
+func (l *Loop) spareFiber() *fiber {
+	last := len(l.spare) - 1
+	if last < 0 {
+		return newFiber(l)
+	}
+	f := l.spare[last]
+	l.spare[last] = nil
+	l.spare = l.spare[:last]
+	return f
+}

@@ -1,0 +1,181 @@
+package sched
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rpcgen/rpcgen/internal/ring"
+)
+
+// ErrClosed ends the waits of a closed loop's fibers.
+var ErrClosed = errors.New("the loop is closed")
+
+const (
+	lowered uint32 = iota
+	raised
+	awaited
+)
+
+// A Signal wakes one waiter at a time, fiber or goroutine. A Raise that comes
+// before its Wait is kept, and several count as one.
+type Signal struct {
+	// Whoever moves state away from awaited wakes the waiter.
+	state  atomic.Uint32
+	parker Parker
+	woken  chan struct{}
+}
+
+// Raise never blocks, and may be called from any goroutine.
+func (s *Signal) Raise() {
+	if s.state.Swap(raised) == awaited {
+		s.wake()
+	}
+}
+
+// interrupt makes the waiter look at its context and its loop again.
+func (s *Signal) interrupt() {
+	if s.state.CompareAndSwap(awaited, lowered) {
+		s.wake()
+	}
+}
+
+func (s *Signal) wake() {
+	if s.parker != nil {
+		s.parker.Unpark()
+	} else {
+		s.woken <- struct{}{}
+	}
+}
+
+// Wait waits for Raise. It fails if ctx ends or the calling fiber's loop closes.
+func (s *Signal) Wait(ctx context.Context, reason string) error {
+	return s.WaitAs(ctx, CurrentParker(), reason)
+}
+
+// WaitAs is Wait for a caller that has already looked up its CurrentParker.
+func (s *Signal) WaitAs(ctx context.Context, p Parker, reason string) error {
+	if s.take() {
+		return nil
+	}
+	done := ctx.Done()
+	if p == nil {
+		for s.sleep(nil, done, reason); !s.take(); s.sleep(nil, done, reason) {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	f, _ := p.(*fiber)
+	if done != nil && (f == nil || done != f.loop.done) {
+		defer p.Host().OnDone(ctx, s.interrupt)()
+	}
+	ended := func() error {
+		if f != nil && f.loop.closed.Load() {
+			return ErrClosed
+		}
+		return ctx.Err()
+	}
+	if f != nil {
+		f.awaiting = s
+		defer func() { f.awaiting = nil }()
+	}
+	for parked := false; ; parked = true {
+		if err := ended(); err != nil {
+			if !parked {
+				Yield() // or a fiber that retries would hold its loop for ever
+			}
+			return err
+		}
+		if s.arm(p) {
+			// An end that came before arm found nobody to interrupt.
+			if ended() != nil {
+				s.interrupt()
+			}
+			p.Park(reason)
+		}
+		if s.take() {
+			return nil
+		}
+	}
+}
+
+// Block waits for Raise, whatever happens.
+func (s *Signal) Block(reason string) {
+	for p := CurrentParker(); !s.take(); {
+		s.sleep(p, nil, reason)
+	}
+}
+
+func (s *Signal) take() bool { return s.state.CompareAndSwap(raised, lowered) }
+
+// arm announces the waiter, unless the signal is raised.
+func (s *Signal) arm(p Parker) bool {
+	s.parker = p
+	if p == nil && s.woken == nil {
+		s.woken = make(chan struct{}, 1)
+	}
+	return s.state.CompareAndSwap(lowered, awaited)
+}
+
+// sleep returns when the signal is raised or interrupted or, on a goroutine, done is closed.
+func (s *Signal) sleep(p Parker, done <-chan struct{}, reason string) {
+	switch {
+	case !s.arm(p):
+	case p != nil:
+		p.Park(reason)
+	case done == nil:
+		<-s.woken
+	default:
+		select {
+		case <-s.woken:
+		case <-done:
+			if !s.state.CompareAndSwap(awaited, lowered) {
+				<-s.woken
+			}
+		}
+	}
+}
+
+// A Cond is a condition variable for fibers and goroutines alike. Its methods
+// are called with the mutex that guards the condition held.
+type Cond struct{ waiters ring.List[waiter] }
+
+type waiter struct {
+	link   ring.Link[waiter]
+	signal Signal
+}
+
+// Wait releases mu until Broadcast, or until it fails as Signal.Wait does.
+func (c *Cond) Wait(ctx context.Context, mu *sync.Mutex, reason string) error {
+	w := new(waiter)
+	c.waiters.Push(&w.link, w)
+	mu.Unlock()
+	// Deferred, because callers defer their Unlock and a parked fiber can be unwound.
+	defer func() {
+		mu.Lock()
+		w.link.Remove()
+	}()
+	return w.signal.Wait(ctx, reason)
+}
+
+// Broadcast wakes every waiter, oldest first.
+func (c *Cond) Broadcast() {
+	for w := c.waiters.Pop(); w != nil; w = c.waiters.Pop() {
+		w.signal.Raise()
+	}
+}
+
+// Sleep waits until d has passed. It fails as Signal.Wait does.
+func Sleep(ctx context.Context, d time.Duration) error {
+	if d <= 0 {
+		Yield()
+		return ctx.Err()
+	}
+	var elapsed Signal
+	defer CurrentHost().AfterFunc(d, elapsed.Raise)()
+	return elapsed.Wait(ctx, "a timer")
+}

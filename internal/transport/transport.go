@@ -1,0 +1,45 @@
+// Package transport defines the authenticated byte streams that the engine runs on.
+package transport
+
+import (
+	"context"
+	"crypto/x509"
+	"io"
+)
+
+// Protocol names the wire protocol and its version in TLS's ALPN.
+const Protocol = "rpcgen/1"
+
+// A Transport makes one node's connections.
+type Transport interface {
+	// Listen may be called for several addresses.
+	Listen(addr string) (Listener, error)
+	// Dial gives up by itself on a peer that does not answer.
+	Dial(ctx context.Context, addr string) (Conn, error)
+	// Close frees what is left after all listeners and connections are closed.
+	Close()
+}
+
+// A Listener hands over connections whose peer has been authenticated.
+type Listener interface {
+	// Accept fails only once the listener is closed.
+	Accept() (Conn, error)
+	Addr() string
+	// Close leaves the accepted connections open.
+	Close()
+}
+
+// A Conn is a connection with both sides authenticated. When its peer vanishes,
+// reads and writes fail within a bounded time.
+type Conn interface {
+	// Lanes returns one or two reliable, ordered, two-way byte streams. A lost
+	// packet on one does not delay the other. Each has one reader and one
+	// writer, and a writer waits while too much is unread.
+	Lanes() []io.ReadWriter
+	RemoteAddr() string
+	// PeerCertificates returns the chain that the peer presented, leaf first.
+	PeerCertificates() []*x509.Certificate
+	// Close fails all reads and writes on both sides, and may drop unsent
+	// bytes. The peer's error gives the reason where the transport can carry it.
+	Close(reason string)
+}

@@ -1,0 +1,16 @@
+// Package loop is a single-threaded event loop whose tasks, called fibers, are
+// written as straight-line code.
+//
+// One fiber of a loop runs at a time, and it gives way only where it waits: in
+// a sync stub, [Future.Await], [Sleep], [Park], [Blocking] or [Yield]. State that
+// only one loop's fibers touch needs no locks, though it may change across a wait.
+//
+// Every wait also works on an ordinary goroutine, where it blocks just that
+// goroutine. A wait ends early with its context's error, or with [ErrClosed]
+// on a fiber whose loop is closed.
+//
+// Anything else that blocks (I/O, a Go channel, [sync.WaitGroup], a fiber's own
+// [iter.Pull]) holds up the whole loop, and is logged with its stack after half
+// a second. Put it inside [Blocking], along with code that needs
+// [runtime.LockOSThread]: a fiber loses its thread lock when it gives way.
+package loop

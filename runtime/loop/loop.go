@@ -1,0 +1,51 @@
+package loop
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/rpcgen/rpcgen/internal/opaque"
+	"github.com/rpcgen/rpcgen/internal/sched"
+)
+
+// ErrClosed is what a fiber's waits return once its loop is closed.
+var ErrClosed = sched.ErrClosed
+
+type box[T any] = opaque.Box[T]
+
+// A Loop runs fibers one at a time, in the order that they became ready. Its
+// methods may be called from any goroutine.
+type Loop struct{ box[*sched.Loop] }
+
+// An Option configures a Loop.
+type Option struct{ apply func(*config) }
+
+type config struct{ log *slog.Logger }
+
+// Logger sets where panics and stalls are reported. The default is [slog.Default].
+func Logger(log *slog.Logger) Option { return Option{func(c *config) { c.log = log }} }
+
+// New returns a running loop.
+func New(options ...Option) *Loop {
+	c := config{log: slog.Default()}
+	for _, o := range options {
+		o.apply(&c)
+	}
+	return &Loop{opaque.Of(sched.NewLoop(sched.CurrentHost(), c.log))}
+}
+
+// Go runs f as a fiber, with a context that ends when the loop closes. A panic
+// in f is logged and, like [runtime.Goexit], ends that fiber alone.
+func (l *Loop) Go(f func(ctx context.Context)) { opaque.Open(l).Go(f) }
+
+// Do runs f as a fiber and returns its error. A panic in f comes back as an error.
+//
+// When Do returns, f is not running: if ctx ends before f starts, f never runs,
+// and after that Do waits for f, which has the same ctx.
+func (l *Loop) Do(ctx context.Context, f func(ctx context.Context) error) error {
+	return opaque.Open(l).Do(ctx, f)
+}
+
+// Close fails every wait of the loop's fibers with [ErrClosed], and gives the
+// fibers two seconds to end. Called from one of them, it does not wait.
+func (l *Loop) Close() { opaque.Open(l).Close() }
