@@ -1,0 +1,146 @@
+package wire
+
+import (
+	"encoding/binary"
+	"fmt"
+)
+
+// A message is written in one pass, before its length is known. Close makes
+// room for a long length by moving the body, which would cost depth times size
+// if every level did it. So levels deeper than shallowDepth reserve
+// paddedLength bytes at once, and a long body there keeps a padded varint,
+// which every protobuf decoder reads.
+const (
+	shallowDepth = 8
+	paddedLength = 5
+	// overshoot covers the bytes of open messages that Close may yet take back.
+	overshoot = 2 * paddedLength * maxDepth
+)
+
+var (
+	errTooDeep = fmt.Errorf("messages nest more than %d deep", maxDepth)
+	errCycle   = fmt.Errorf("%w: the value may have a pointer cycle", errTooDeep)
+)
+
+// An Encoder holds the state of encoding one message. The bytes pass through
+// arguments and results, as with append.
+//
+// An error abandons the encoding at once, by a panic that [Codec.Append] turns
+// into its result. So an Encoder belongs inside a function given to [NewCodec].
+type Encoder struct {
+	depth   int
+	base    int // where the message starts in the buffer, plus overshoot
+	maxSize int
+	stable  bool
+}
+
+// NewEncoder starts a message that will be appended to dst.
+func NewEncoder(dst []byte, o Options) *Encoder {
+	return &Encoder{depth: 1, base: len(dst) + overshoot, maxSize: o.maxSize(), stable: o.Stable}
+}
+
+// Finish ends the outermost message.
+func (e *Encoder) Finish(b []byte) ([]byte, error) { return b, nil }
+
+// Stable returns [Options.Stable].
+func (e *Encoder) Stable() bool { return e.stable }
+
+// DepthLeft returns how many levels of messages may still nest in this one.
+func (e *Encoder) DepthLeft() int { return maxDepth - e.depth }
+
+// A failure is the panic that abandons an encoding.
+type failure struct{ err error }
+
+// Fail abandons the encoding with err.
+func (e *Encoder) Fail(err error) { panic(failure{err}) }
+
+// failureOf returns the error that a recovered panic carries, and lets any
+// other panic go on.
+func failureOf(recovered any) error {
+	f, ok := recovered.(failure)
+	if !ok && recovered != nil {
+		panic(recovered)
+	}
+	return f.err
+}
+
+// Need fails if n more bytes would take b well past the size limit. Shared
+// memory lets a small value stand for a huge message, so that cannot wait for
+// the exact check at the end.
+func (e *Encoder) Need(b []byte, n int) {
+	if len(b)-e.base > e.maxSize-n {
+		e.failSize()
+	}
+}
+
+//go:noinline
+func (e *Encoder) failSize() { e.Fail(overLimit(e.maxSize)) }
+
+// A Mark is what [Encoder.Close] needs to end a message.
+type Mark struct {
+	tag  int // where the tag starts, or -1 if an empty message is to stay
+	body int // where the body starts, or 0 for the outermost message
+}
+
+// Open starts a nested message.
+func (e *Encoder) Open(b []byte, field Field) ([]byte, Mark) {
+	if field == 0 {
+		return b, Mark{}
+	}
+	tag := len(b)
+	if field >= Always {
+		tag = -1
+	}
+	b = append(appendVarint(b, field.tag(typeBytes)), 0)
+	if e.depth++; e.depth > shallowDepth {
+		if e.depth > maxDepth {
+			e.Fail(errCycle)
+		}
+		b = append(b, 0, 0, 0, 0)
+	}
+	e.Need(b, 0)
+	return b, Mark{tag, len(b)}
+}
+
+// Close ends the message that [Encoder.Open] started.
+func (e *Encoder) Close(b []byte, m Mark) []byte {
+	if m.body == 0 {
+		return b
+	}
+	e.depth--
+	switch size := len(b) - m.body; {
+	case size == 0 && m.tag >= 0:
+		return b[:m.tag]
+	case e.depth >= shallowDepth:
+		return closePadded(b, m.body)
+	case size >= 0x80:
+		return closeLength(b, m.body)
+	default:
+		b[m.body-1] = byte(size)
+		return b
+	}
+}
+
+// closeLength writes the length of b[body:] where one byte was left for it.
+func closeLength(b []byte, body int) []byte {
+	size := len(b) - body
+	if extra := varintSize(uint64(size)) - 1; extra > 0 {
+		b = append(b, make([]byte, extra)...)
+		copy(b[body+extra:], b[body:])
+	}
+	binary.PutUvarint(b[body-1:], uint64(size))
+	return b
+}
+
+func closePadded(b []byte, body int) []byte {
+	size, at := len(b)-body, body-paddedLength
+	if size < 0x80 {
+		return append(append(b[:at], byte(size)), b[body:]...)
+	}
+	for ; at < body-1; at++ {
+		b[at] = byte(size) | 0x80
+		size >>= 7
+	}
+	b[at] = byte(size)
+	return b
+}

@@ -1,0 +1,163 @@
+package wire
+
+import (
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"unsafe"
+)
+
+var bigEndian = binary.NativeEndian.Uint16([]byte{0, 1}) == 1
+
+// memory returns the bytes that hold the elements of s.
+func memory[E any](s []E) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), len(s)*int(unsafe.Sizeof(s[0])))
+}
+
+// swapBytes converts numbers of the given size between the machine's byte
+// order and the wire's.
+func swapBytes(b []byte, size uintptr) {
+	if bigEndian {
+		for number := range slices.Chunk(b, int(size)) {
+			slices.Reverse(number)
+		}
+	}
+}
+
+// AppendInts appends a packed list of integers.
+func AppendInts[S ~[]E, E integer](e *Encoder, b []byte, field Field, s S) []byte {
+	if len(s) == 0 {
+		return b
+	}
+	e.Need(b, len(s))
+	b = append(appendVarint(b, field.tag(typeBytes)), 0)
+	body := len(b)
+	for _, v := range s {
+		x := uint64(v)
+		if n := len(b); x < 1<<56 && cap(b)-n >= 8 {
+			// No branch on the length, which varies too much to predict.
+			size := varintSize(x)
+			binary.LittleEndian.PutUint64(b[n:n+8], spread(x)|continuations>>8>>((64-8*size)&63))
+			b = b[:n+size]
+		} else {
+			b = appendVarint(b, x)
+		}
+	}
+	return closeLength(b, body)
+}
+
+// ReadInts appends the integers of the current field, packed or not, to *s.
+func ReadInts[S ~[]E, E integer](d *Decoder, s *S) {
+	if !d.is(typeBytes) {
+		ReadInt(d, Add(d, s))
+		return
+	}
+	data := d.payload()
+	if len(data) > 0 && data[len(data)-1] >= 0x80 {
+		d.Fail(errTruncated)
+		return
+	}
+	list := extend(d, s, countVarints(data))
+	for i := range list {
+		x, n := uint64(0), 9
+		if len(data) >= 8 {
+			x, n = wordVarint(binary.LittleEndian.Uint64(data))
+		}
+		if n > 8 {
+			if x, n = binary.Uvarint(data); n <= 0 {
+				d.Fail(errVarint)
+				return
+			}
+		}
+		if uint64(E(x)) != x {
+			failRange[E](d, x)
+			return
+		}
+		list[i], data = E(x), data[n:]
+	}
+}
+
+// AppendFloats appends a packed list of floats or doubles.
+func AppendFloats[S ~[]E, E float](e *Encoder, b []byte, field Field, s S) []byte {
+	data := memory(s)
+	b = AppendBytes(e, b, field, data)
+	swapBytes(b[len(b)-len(data):], unsafe.Sizeof(s[0]))
+	return b
+}
+
+// ReadFloats appends the numbers of the current field, packed or not, to *s.
+func ReadFloats[S ~[]E, E float](d *Decoder, s *S) {
+	if !d.is(typeBytes) {
+		ReadFloat(d, Add(d, s))
+		return
+	}
+	data, size := d.payload(), unsafe.Sizeof((*s)[0])
+	if len(data)%int(size) != 0 {
+		d.Fail(errTruncated)
+		return
+	}
+	list := memory(extend(d, s, len(data)/int(size)))
+	copy(list, data)
+	swapBytes(list, size)
+}
+
+// AppendBools appends a packed list of bools.
+func AppendBools[S ~[]E, E ~bool](e *Encoder, b []byte, field Field, s S) []byte {
+	return AppendBytes(e, b, field, memory(s))
+}
+
+// ReadBools appends the bools of the current field, packed or not, to *s.
+func ReadBools[S ~[]E, E ~bool](d *Decoder, s *S) {
+	if !d.is(typeBytes) {
+		ReadBool(d, Add(d, s))
+		return
+	}
+	data := d.payload()
+	list := extend(d, s, countVarints(data))
+	for i := range list {
+		x, n := binary.Uvarint(data)
+		if n <= 0 || x > 1 {
+			break
+		}
+		list[i], data = x == 1, data[n:]
+	}
+	if len(data) > 0 {
+		d.Fail(fmt.Errorf("byte %#x does not start a bool", data[0]))
+	}
+}
+
+// CheckArray fails unless got, which was read from the given field into
+// array[:0], is the whole array or empty.
+func CheckArray[E any](d *Decoder, field uint32, got, array []E) {
+	if len(got) != 0 && len(got) != len(array) && d.err == nil {
+		d.tag = field << 3
+		d.Fail(fmt.Errorf("%d elements for an array of %d", len(got), len(array)))
+	}
+}
+
+// An array that is zero is left out like any other field. What tells that
+// depends on its elements.
+
+// IsZero reports whether *p equals the zero value.
+func IsZero[T comparable](p *T) bool {
+	var zero T
+	return *p == zero
+}
+
+// AllZero reports whether every number of s is zero. Negative zero is not.
+func AllZero[E float](s []E) bool {
+	return !slices.ContainsFunc(memory(s), func(c byte) bool { return c != 0 })
+}
+
+// OmitEmpty takes back the length-delimited fields that b has gained since it
+// was before, if all of them are empty.
+func OmitEmpty(b, before []byte) []byte {
+	for rest := b[len(before):]; len(rest) > 0; {
+		_, n := binary.Uvarint(rest)
+		if rest[n] != 0 {
+			return b
+		}
+		rest = rest[n+1:]
+	}
+	return b[:len(before)]
+}

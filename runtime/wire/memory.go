@@ -1,0 +1,94 @@
+package wire
+
+import (
+	"encoding/binary"
+	"fmt"
+	"unsafe"
+)
+
+// Two bytes of input can stand for a struct of any size, so every allocation
+// that decoding makes is charged to a budget.
+
+var errMemory = fmt.Errorf("%w: decoding it would take over %d times the size limit in memory", ErrTooLarge, memoryFactor)
+
+// charge takes n times size bytes from the budget, and reports whether they
+// were there.
+func (d *Decoder) charge(n int, size uintptr) bool {
+	if d.budget -= int64(n) * int64(min(size, formatMaxSize)); d.budget < 0 {
+		d.Fail(errMemory)
+		return false
+	}
+	return true
+}
+
+// Charge accounts for memory that the caller is about to allocate. If it
+// reports false the decoder has failed, and the caller must not allocate.
+func (d *Decoder) Charge(bytes int) bool { return d.charge(bytes, 1) }
+
+// New returns *p, after pointing it at a new zero value if it was nil.
+func New[P ~*T, T any](d *Decoder, p *P) *T {
+	if *p == nil {
+		d.charge(1, unsafe.Sizeof(**p))
+		*p = new(T)
+	}
+	return *p
+}
+
+// Add appends a zero element to s for the current field, and returns its
+// address.
+func Add[S ~[]E, E any](d *Decoder, s *S) *E {
+	n := len(*s)
+	if n == cap(*s) && !reserve(d, s, d.run()) {
+		return new(E)
+	}
+	*s = (*s)[:n+1]
+	return &(*s)[n]
+}
+
+// reserve makes room in s for n more elements: exactly that the first time,
+// and at least double after, so that a list sent in pieces takes linear time.
+func reserve[S ~[]E, E any](d *Decoder, s *S, n int) bool {
+	if n <= cap(*s)-len(*s) {
+		return true
+	}
+	size := len(*s) + max(n, len(*s))
+	if !d.charge(size, unsafe.Sizeof((*s)[0])) {
+		return false
+	}
+	grown := make(S, len(*s), size)
+	copy(grown, *s)
+	*s = grown
+	return true
+}
+
+// run counts the current field and the repetitions that follow it directly.
+func (d *Decoder) run() int {
+	n := 1
+	if !d.is(typeBytes) {
+		return n
+	}
+	for b := d.buf[d.pos:]; ; n++ {
+		size, width := binary.Uvarint(b)
+		if width <= 0 || size >= uint64(len(b)-width) {
+			return n
+		}
+		b = b[width+int(size):]
+		tag, width := binary.Uvarint(b)
+		if tag != uint64(d.tag) {
+			return n
+		}
+		b = b[width:]
+	}
+}
+
+
+
+// extend appends n zero elements to s and returns them, or none if it fails.
+func extend[S ~[]E, E any](d *Decoder, s *S, n int) []E {
+	if !reserve(d, s, n) {
+		return nil
+	}
+	start := len(*s)
+	*s = (*s)[:start+n]
+	return (*s)[start:]
+}

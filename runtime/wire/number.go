@@ -1,0 +1,134 @@
+package wire
+
+import (
+	"encoding/binary"
+	"fmt"
+	"unsafe"
+)
+
+// AppendBool appends a bool field.
+func AppendBool[T ~bool](b []byte, field Field, v T) []byte {
+	var x byte
+	if v {
+		x = 1
+	} else if field < Always {
+		return b
+	}
+	return append(appendVarint(b, field.tag(typeVarint)), x)
+}
+
+// ReadBool reads the current field into *p.
+func ReadBool[T ~bool](d *Decoder, p *T) {
+	var x uint64
+	if ReadInt(d, &x); x > 1 {
+		d.Fail(fmt.Errorf("%d is not a bool", x))
+	}
+	*p = x == 1
+}
+
+// AppendInt appends an int32, int64, uint32 or uint64 field.
+func AppendInt[T integer](b []byte, field Field, v T) []byte {
+	if v == 0 && field < Always {
+		return b
+	}
+	return appendVarint(appendVarint(b, uint64(field<<3)), uint64(v))
+}
+
+// ReadInt reads the current field into *p. A value that does not fit is an error.
+func ReadInt[T integer](d *Decoder, p *T) {
+	if !d.is(typeVarint) {
+		d.failType(typeVarint)
+		return
+	}
+	var x uint64
+	if buf, pos := d.buf, d.pos; uint(pos) < uint(len(buf)) && buf[pos] < 0x80 {
+		x, d.pos = uint64(buf[pos]), pos+1
+	} else {
+		x = d.varint()
+	}
+	if *p = T(x); uint64(*p) != x {
+		failRange[T](d, x)
+	}
+}
+
+func failRange[T integer](d *Decoder, x uint64) {
+	var v T
+	if v--; v < 0 {
+		d.Fail(fmt.Errorf("%d does not fit in %T", int64(x), v))
+	} else {
+		d.Fail(fmt.Errorf("%d does not fit in %T", x, v))
+	}
+}
+
+// Floats travel as their bits, with no conversion that could change a NaN.
+
+// AppendFloat appends a float or double field. Negative zero is not zero.
+func AppendFloat[T float](b []byte, field Field, v T) []byte {
+	if unsafe.Sizeof(v) == 4 {
+		if x := *(*uint32)(unsafe.Pointer(&v)); x != 0 || field >= Always {
+			b = binary.LittleEndian.AppendUint32(appendVarint(b, field.tag(typeFixed32)), x)
+		}
+	} else if x := *(*uint64)(unsafe.Pointer(&v)); x != 0 || field >= Always {
+		b = binary.LittleEndian.AppendUint64(appendVarint(b, field.tag(typeFixed64)), x)
+	}
+	return b
+}
+
+// ReadFloat reads the current field into *p.
+func ReadFloat[T float](d *Decoder, p *T) {
+	size, wireType := int(unsafe.Sizeof(*p)), uint32(typeFixed64)
+	if size == 4 {
+		wireType = typeFixed32
+	}
+	switch rest := d.buf[d.pos:]; {
+	case !d.is(wireType):
+		d.failType(wireType)
+	case len(rest) < size:
+		d.Fail(errTruncated)
+	case size == 4:
+		*(*uint32)(unsafe.Pointer(p)) = binary.LittleEndian.Uint32(rest)
+		d.pos += size
+	default:
+		*(*uint64)(unsafe.Pointer(p)) = binary.LittleEndian.Uint64(rest)
+		d.pos += size
+	}
+}
+
+type complexNumber interface{ ~complex64 | ~complex128 }
+
+// AppendComplex appends the message {real = 1; imag = 2}.
+func AppendComplex[T complexNumber](e *Encoder, b []byte, field Field, v T) []byte {
+	b, mark := e.Open(b, field)
+	if p := unsafe.Pointer(&v); unsafe.Sizeof(v) == 8 {
+		b = appendParts(b, (*[2]float32)(p))
+	} else {
+		b = appendParts(b, (*[2]float64)(p))
+	}
+	return e.Close(b, mark)
+}
+
+func appendParts[T float](b []byte, parts *[2]T) []byte {
+	return AppendFloat(AppendFloat(b, 1, parts[0]), 2, parts[1])
+}
+
+// ReadComplex reads the current field into *p.
+func ReadComplex[T complexNumber](d *Decoder, p *T) {
+	if unsafe.Sizeof(*p) == 8 {
+		readParts(d, (*[2]float32)(unsafe.Pointer(p)))
+	} else {
+		readParts(d, (*[2]float64)(unsafe.Pointer(p)))
+	}
+}
+
+func readParts[T float](d *Decoder, parts *[2]T) {
+	const names = "1:real 2:imag"
+	outer := d.Enter()
+	for d.Next() {
+		if n := d.Field(); n == 1 || n == 2 {
+			ReadFloat(d, &parts[n-1])
+		} else {
+			d.Skip(names)
+		}
+	}
+	d.Leave(outer, names)
+}

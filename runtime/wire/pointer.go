@@ -1,0 +1,56 @@
+package wire
+
+import (
+	"bytes"
+	"fmt"
+	"unsafe"
+)
+
+// nilMessage stands for a nil pointer where leaving a field out cannot.
+var nilMessage = AppendBool(nil, nilField, true)
+
+// AppendNil appends the message that stands for a nil pointer.
+func AppendNil(e *Encoder, b []byte, field Field) []byte {
+	b, mark := e.Open(b, field)
+	return e.Close(append(b, nilMessage...), mark)
+}
+
+// Nil reports whether the current field, or the outermost message before its
+// first field, is what [AppendNil] writes. If so it passes over it.
+func (d *Decoder) Nil() bool {
+	rest, size := d.buf[d.pos:], len(nilMessage)
+	if d.tag == 0 {
+		if !bytes.Equal(rest, nilMessage) {
+			return false
+		}
+		d.pos += size
+		return true
+	}
+	if len(rest) <= size || int(rest[0]) != size || !d.is(typeBytes) || !bytes.HasPrefix(rest[1:], nilMessage) {
+		return false
+	}
+	d.pos += 1 + size
+	return true
+}
+
+// NoMember fails unless v, which matched no member of the named union, is nil.
+func (e *Encoder) NoMember(union string, v any) {
+	if v != nil {
+		e.Fail(fmt.Errorf("%T is not a member of the union %s", v, union))
+	}
+}
+
+// NoMember records that the current field is no known member of the named
+// union. Skipping it would turn a value into nil.
+func (d *Decoder) NoMember(union string) {
+	d.Fail(fmt.Errorf("a member of the union %s that this program does not know", union))
+}
+
+// Member returns the value to decode a union's member of type T into: the one
+// that the union holds, since a repeated message merges, or else a zero one.
+func Member[T any](d *Decoder, union any) T {
+	member, _ := union.(T)
+	// One copy may move to the heap while it is decoded, and one is stored.
+	d.charge(2, unsafe.Sizeof(member))
+	return member
+}

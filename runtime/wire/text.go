@@ -1,0 +1,119 @@
+package wire
+
+import (
+	"fmt"
+	"unsafe"
+)
+
+// Short strings share blocks, which saves an allocation each. A string that is
+// kept holds on to at most textBlock bytes besides its own.
+const (
+	textBlock     = 256
+	maxSharedText = 64
+)
+
+// view returns b as a string that is valid while b is unchanged.
+func view(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+
+// AppendString appends a string field, which may hold any bytes.
+func AppendString[T ~string](e *Encoder, b []byte, field Field, v T) []byte {
+	if len(v) == 0 && field < Always {
+		return b
+	}
+	e.Need(b, len(v))
+	return append(appendVarint(appendVarint(b, field.tag(typeBytes)), uint64(len(v))), v...)
+}
+
+// ReadString reads the current field into *p.
+func ReadString[T ~string](d *Decoder, p *T) {
+	size, ok := d.shortLength()
+	if !ok {
+		size = d.length()
+	}
+	text := d.buf[d.pos : d.pos+size]
+	if size == 0 || size > len(d.text) {
+		*p = T(d.newString(text))
+		return
+	}
+	d.pos += size
+	kept := d.text[len(d.text)-size:]
+	d.text = d.text[:len(d.text)-size]
+	copy(kept, text)
+	*p = T(view(kept))
+}
+
+// newString takes text from the input when the current block cannot hold it.
+func (d *Decoder) newString(text []byte) string {
+	size := len(text)
+	if size > 1 && size <= maxSharedText {
+		size = min(textBlock, len(d.input)-d.pos)
+	}
+	d.pos += len(text)
+	if !d.charge(size, 1) {
+		return ""
+	}
+	if size == len(text) {
+		return string(text)
+	}
+	block := make([]byte, size)
+	kept := block[size-len(text):]
+	d.text = block[:size-len(text)]
+	copy(kept, text)
+	return view(kept)
+}
+
+// AppendBytes appends a bytes field.
+func AppendBytes[T ~[]byte](e *Encoder, b []byte, field Field, v T) []byte {
+	return AppendString(e, b, field, view(v))
+}
+
+// ReadBytes reads the current field into *p. No bytes give nil.
+func ReadBytes[T ~[]byte](d *Decoder, p *T) {
+	data := d.payload()
+	if len(data) == 0 || !d.charge(len(data), 1) {
+		*p = nil
+		return
+	}
+	kept := make([]byte, len(data))
+	copy(kept, data)
+	*p = kept
+}
+
+// ReadByteArray reads the current field into array, which it must fill exactly.
+func ReadByteArray(d *Decoder, array []byte) {
+	data := d.payload()
+	if len(data) != len(array) {
+		d.Fail(fmt.Errorf("%d bytes for an array of %d", len(data), len(array)))
+	}
+	copy(array, data)
+}
+
+// AppendMarshaled appends what a MarshalBinary or MarshalText method returns,
+// even if that is empty. An error of the method is reported under name.
+func AppendMarshaled(e *Encoder, b []byte, field Field, name string, marshal func() ([]byte, error)) []byte {
+	data, err := marshal()
+	if err != nil {
+		e.Fail(fmt.Errorf("field %s: %w", name, err))
+	}
+	return AppendBytes(e, b, field|Always, data)
+}
+
+// ReadMarshaled gives the current field to an UnmarshalBinary or UnmarshalText
+// method. Such methods are seldom written for hostile input, so each gets a
+// copy that it may keep, and its panic is an error.
+func ReadMarshaled(d *Decoder, unmarshal func([]byte) error) {
+	var data []byte
+	if ReadBytes(d, &data); d.err != nil {
+		return
+	}
+	defer d.failOnPanic()
+	if err := unmarshal(data); err != nil {
+		d.Fail(err)
+	}
+}
+
+func (d *Decoder) failOnPanic() {
+	if r := recover(); r != nil {
+		d.Fail(fmt.Errorf("decoding panicked: %v", r))
+	}
+}
