@@ -30,12 +30,19 @@ const (
 	Item                    // a stream's item, or its last piece
 	End                     // the clean end of a request stream
 	More                    // returns item bytes to a stream
+	Ping                    // shows life on a transport that does not
+	Away                    // asks for no new calls
+	Last                    // no new call will follow
+	Started                 // every call before Last has started
+	Bye                     // the sender has no calls left, in or out
 )
 
 // Flags of a frame.
 const (
-	// Expired marks a Cancel that a deadline caused.
+	// Expired marks a Cancel that a deadline caused, or an Away that the connection's age did.
 	Expired = 1 << iota
+	// Delayed marks a Call that waited for credit.
+	Delayed
 )
 
 // A Frame's fields other than Kind, ID and Payload are sent only when set.
@@ -64,6 +71,12 @@ const (
 
 // ErrMalformed reports bytes that are not a frame or a list of fields.
 var ErrMalformed = errors.New("malformed frame")
+
+// MaxEncodedSize is at least what Append adds.
+func (f *Frame) MaxEncodedSize() int {
+	const numbers = 8 * (1 + binary.MaxVarintLen64)
+	return prefixSize + numbers + len(f.Metadata) + len(f.Status) + len(f.Payload)
+}
 
 // Append appends f's encoding to b.
 func (f *Frame) Append(b []byte) []byte {

@@ -55,14 +55,24 @@ func (c *Cell[T]) Wait(ctx context.Context, reason string) error {
 	return nil
 }
 
+// Block waits until Ready is true, whatever happens.
+func (c *Cell[T]) Block(reason string) {
+	var filled Signal
+	c.notify(filled.Raise)
+	filled.Block(reason)
+}
+
 // Then runs f as a fiber of l once the outcome is there.
 func (c *Cell[T]) Then(l *Loop, f func(T, error)) {
-	post := func() { l.Post(Func(func() { f(c.Outcome()) })) }
+	c.notify(func() { l.Post(Func(func() { f(c.Outcome()) })) })
+}
+
+func (c *Cell[T]) notify(f func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.full.Load() {
-		post()
+		f()
 	} else {
-		c.then = append(c.then, post)
+		c.then = append(c.then, f)
 	}
 }

@@ -92,12 +92,18 @@ func CurrentHost() Host {
 }
 
 // CurrentLoop returns the loop of the calling fiber, or nil off the loops.
-func CurrentLoop() *Loop {
-	if f, ok := CurrentParker().(*fiber); ok {
+func CurrentLoop() *Loop { return LoopOf(CurrentParker()) }
+
+// LoopOf returns p's loop if it is a fiber, or else nil.
+func LoopOf(p Parker) *Loop {
+	if f, ok := p.(*fiber); ok {
 		return f.loop
 	}
 	return nil
 }
+
+// GoroutineID identifies the calling goroutine or fiber.
+func GoroutineID() int64 { return goid.Get() }
 
 // Yield lets the other ready fibers of the caller's loop, or other goroutines, run.
 func Yield() {

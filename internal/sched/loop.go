@@ -64,12 +64,20 @@ func NewLoop(host Host, log *slog.Logger) *Loop {
 // Context ends when the loop is closed.
 func (l *Loop) Context() context.Context { return l.ctx }
 
-// Post queues tasks, each to run as a fiber. A closed loop still runs them, so
-// that no callback is lost; their waits fail at once.
-func (l *Loop) Post(tasks ...Task) {
+// Closed reports whether Close has been called.
+func (l *Loop) Closed() bool { return l.closed.Load() }
+
+// Post queues a task to run as a fiber. A closed loop still runs it, so that no
+// callback is lost; its waits fail at once.
+func (l *Loop) Post(task Task) { l.PostTimes(task, 1) }
+
+// PostTimes is Post, several times over.
+func (l *Loop) PostTimes(task Task, times int) {
 	l.mu.Lock()
 	idle, driven := len(l.posted) == 0, l.driven
-	l.posted = append(l.posted, tasks...)
+	for range times {
+		l.posted = append(l.posted, task)
+	}
 	l.driven = true
 	if len(l.posted) >= maxBacklog {
 		l.crowded.Store(true)
@@ -100,6 +108,13 @@ func (l *Loop) AwaitRoom(ctx context.Context) error {
 // Close cancels the loop's context, fails its fibers' waits, and waits up to
 // CloseGrace for the fibers to end. From one of them it does not wait.
 func (l *Loop) Close() {
+	ctx, cancel := WithTimeout(context.Background(), l.host, CloseGrace)
+	defer cancel()
+	l.CloseWithin(ctx)
+}
+
+// CloseWithin is Close, waiting only until ctx ends.
+func (l *Loop) CloseWithin(ctx context.Context) {
 	if !l.closed.Swap(true) {
 		l.cancel(ErrClosed)
 		l.Post(Func(func() {
@@ -116,21 +131,13 @@ func (l *Loop) Close() {
 	if CurrentLoop() == l {
 		return
 	}
-	ctx, cancel := WithTimeout(l.host, CloseGrace)
-	defer cancel()
-	for l.driven {
-		if l.changed.Wait(ctx, &l.mu, "a loop to close") != nil {
-			if ctx.Err() != nil {
-				l.log.Warn("rpcgen: a fiber is still running after its loop was closed", "waited", CloseGrace)
-			}
-			return
-		}
+	for l.driven && l.changed.Wait(ctx, &l.mu, "a loop to close") == nil {
 	}
 }
 
 // WithTimeout returns a context that one of host's timers cancels.
-func WithTimeout(host Host, d time.Duration) (context.Context, func()) {
-	ctx, cancel := context.WithCancel(context.Background())
+func WithTimeout(parent context.Context, host Host, d time.Duration) (context.Context, func()) {
+	ctx, cancel := context.WithCancel(parent)
 	stop := host.AfterFunc(d, cancel)
 	return ctx, func() { stop(); cancel() }
 }

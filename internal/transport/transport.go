@@ -4,11 +4,15 @@ package transport
 import (
 	"context"
 	"crypto/x509"
+	"errors"
 	"io"
 )
 
 // Protocol names the wire protocol and its version in TLS's ALPN.
 const Protocol = "rpcgen/1"
+
+// ErrHandshake is wrapped by the errors of connections that TLS refused, on either side.
+var ErrHandshake = errors.New("authentication failed")
 
 // A Transport makes one node's connections.
 type Transport interface {
@@ -29,13 +33,15 @@ type Listener interface {
 	Close()
 }
 
-// A Conn is a connection with both sides authenticated. When its peer vanishes,
-// reads and writes fail within a bounded time.
+// A Conn is a connection with both sides authenticated.
 type Conn interface {
 	// Lanes returns one or two reliable, ordered, two-way byte streams. A lost
 	// packet on one does not delay the other. Each has one reader and one
 	// writer, and a writer waits while too much is unread.
 	Lanes() []io.ReadWriter
+	// KeepsAlive reports whether reads fail by themselves, within ten seconds,
+	// when the peer vanishes. If not, the engine sends pings.
+	KeepsAlive() bool
 	RemoteAddr() string
 	// PeerCertificates returns the chain that the peer presented, leaf first.
 	PeerCertificates() []*x509.Certificate

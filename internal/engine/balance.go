@@ -1,0 +1,297 @@
+package engine
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// patience is how long a call waits for one member's connection while
+	// another member has one.
+	patience = 250 * time.Millisecond
+	// Each call earns a tenth of a retry, and a group can save up maxRetries.
+	retryPrice = 10
+	maxRetries = 2000
+	// maxStarts bounds the attempts of one idempotent call that may have started.
+	maxStarts = 3
+)
+
+// A retryBudget keeps retries and hedges from multiplying the load of a group
+// that is already in trouble.
+type retryBudget struct{ spent atomic.Int64 }
+
+func (b *retryBudget) earn() {
+	if b.spent.Load() > 0 {
+		b.spent.Add(-1)
+	}
+}
+
+func (b *retryBudget) spend() bool {
+	if b.spent.Add(retryPrice) > maxRetries*retryPrice {
+		b.spent.Add(-retryPrice)
+		return false
+	}
+	return true
+}
+
+// A balancer makes one call to a group out of attempts on its members.
+type balancer struct {
+	group *Group
+	hedge time.Duration
+	request
+
+	mu sync.Mutex
+	// outer is nil once it has its outcome.
+	outer    *Call
+	attempts []*Call // that have reached their peer and not finished
+	pending  int     // those, and the ones on their way
+	tried    []*Peer
+	starts   int   // attempts that failed and may have started
+	failed   *Call // the attempt whose error says most
+	aborted  *Error
+	stop     func() bool
+}
+
+var errNoMembers = refusal(Unavailable, "the group has no members")
+
+// balance is Peer.enqueue for a group.
+func (g *Group) balance(c *Call, hedge time.Duration, block bool) *Error {
+	b := &balancer{group: g, request: c.request, outer: c, pending: 1}
+	b.movable = true
+	if c.method.Idempotent && c.stream == nil {
+		b.hedge = hedge
+	}
+	g.retries.earn()
+	c.body, c.balancer = nil, b
+	err := b.try(false)
+	if err != nil && err.code == ResourceExhausted && block {
+		b.mu.Lock()
+		b.tried = nil
+		b.mu.Unlock()
+		err = b.try(true)
+	}
+	if err != nil {
+		c.body, c.balancer = b.body, nil
+	}
+	return err
+}
+
+// pick returns the next healthy member that has not been tried, or failing
+// that, and unless choosy, a troubled one.
+func (b *balancer) pick(choosy bool) (fallback *Peer) {
+	members := b.group.Members()
+	if len(members) == 0 {
+		return nil
+	}
+	first := b.group.turn.Add(1) - 1
+	for i := range uint64(len(members)) {
+		p := members[(first+i)%uint64(len(members))]
+		switch {
+		case slices.Contains(b.tried, p):
+		case !p.troubled.Load():
+			// Skipping the turns that were passed over keeps the shares even.
+			b.group.turn.Add(i)
+			return p
+		default:
+			p.revive()
+			if fallback == nil && !choosy {
+				fallback = p
+			}
+		}
+	}
+	return fallback
+}
+
+// try hands an attempt to the first member that takes it. The caller has
+// counted it in pending.
+func (b *balancer) try(block bool) *Error {
+	err := errNoMembers
+	for {
+		b.mu.Lock()
+		var p *Peer
+		if b.outer != nil && b.aborted == nil {
+			p = b.pick(b.pending > 1)
+		}
+		if p == nil {
+			b.mu.Unlock()
+			return err
+		}
+		b.tried = append(b.tried, p)
+		attempt := &Call{request: b.request, receiver: b, peer: p}
+		b.attempts = append(b.attempts, attempt)
+		b.body.share()
+		b.mu.Unlock()
+
+		if err = p.enqueue(attempt, block); err == nil {
+			b.launched(attempt)
+			return nil
+		}
+		attempt.body.release()
+		b.mu.Lock()
+		b.forget(attempt)
+		b.mu.Unlock()
+		if !worthMoving(err) {
+			return err
+		}
+	}
+}
+
+func (b *balancer) forget(attempt *Call) {
+	b.attempts = slices.DeleteFunc(b.attempts, func(c *Call) bool { return c == attempt })
+}
+
+// launched catches up with what happened while the attempt was on its way.
+func (b *balancer) launched(attempt *Call) {
+	unconnected := attempt.inBacklog()
+	b.mu.Lock()
+	aborted := b.aborted
+	if aborted == nil && b.stop == nil {
+		if b.hedge > 0 {
+			b.stop = b.node.host.AfterFunc(b.hedge, b.sendHedge)
+		} else if unconnected {
+			b.stop = b.node.host.AfterFunc(patience, b.losePatience)
+		}
+	}
+	b.mu.Unlock()
+	if aborted != nil {
+		attempt.abandon(aborted)
+	}
+}
+
+func (c *Call) inBacklog() bool {
+	c.peer.link.lock()
+	defer c.peer.link.unlock()
+	return c.queue == &c.peer.backlog
+}
+
+// losePatience moves a call that still waits for a connection, if it can go elsewhere.
+func (b *balancer) losePatience() {
+	b.mu.Lock()
+	b.stop = nil
+	attempts := slices.Clone(b.attempts)
+	elsewhere := slices.ContainsFunc(b.group.Members(), func(p *Peer) bool {
+		return !p.troubled.Load() && !slices.Contains(b.tried, p)
+	})
+	b.mu.Unlock()
+	for _, attempt := range attempts {
+		p := attempt.peer
+		p.link.lock()
+		if attempt.queue == &p.backlog {
+			p.troubled.Store(true)
+			if elsewhere {
+				attempt.abandonLocked(Errorf(Unavailable, "%s is slow to connect", p.addr))
+			}
+		}
+		p.link.unlock()
+		b.launched(attempt)
+	}
+}
+
+func (b *balancer) sendHedge() {
+	b.mu.Lock()
+	b.stop = nil
+	wanted := b.aborted == nil && b.starts+b.pending < maxStarts && b.group.retries.spend()
+	if wanted {
+		b.pending++
+	}
+	b.mu.Unlock()
+	if wanted {
+		b.again()
+	}
+}
+
+// again makes a further attempt, which the caller has counted in pending.
+func (b *balancer) again() {
+	if b.try(false) != nil {
+		b.mu.Lock()
+		b.pending--
+		b.concludeIfIdle()
+	}
+}
+
+// worthMoving reports whether another member might take what this one refused.
+func worthMoving(err *Error) bool {
+	switch err.code {
+	case Unavailable, ResourceExhausted, Unimplemented, FailedPrecondition, Unauthenticated:
+		return err.unstarted
+	}
+	return false
+}
+
+// Receive takes an attempt's outcome.
+func (b *balancer) Receive(attempt *Call) {
+	b.mu.Lock()
+	b.forget(attempt)
+	err := attempt.err
+	if b.outer == nil {
+		b.mu.Unlock()
+		attempt.reply.release()
+		return
+	}
+	// An answer from a handler settles the call, unless it says to try elsewhere.
+	if err == nil || !err.unstarted && err.code != Unavailable {
+		b.conclude(attempt)
+		return
+	}
+	if !err.unstarted {
+		b.starts++
+	}
+	if b.failed == nil || b.failed.err.unstarted {
+		b.failed = attempt
+	}
+	retry := !err.unstarted && b.method.Idempotent && b.starts < maxStarts && b.group.retries.spend()
+	if b.aborted == nil && (retry || worthMoving(err)) && (b.stream == nil || b.stream.rewind()) {
+		b.mu.Unlock()
+		b.again()
+		return
+	}
+	b.pending--
+	b.concludeIfIdle()
+}
+
+// concludeIfIdle and conclude unlock b.mu.
+func (b *balancer) concludeIfIdle() {
+	if b.pending > 0 || b.outer == nil {
+		b.mu.Unlock()
+		return
+	}
+	if b.aborted != nil {
+		b.failed.err = failure(b.aborted, b.starts == 0)
+	}
+	b.conclude(b.failed)
+}
+
+var errOutrun = Errorf(Canceled, "another member answered first")
+
+func (b *balancer) conclude(decisive *Call) {
+	c, losers := b.outer, b.attempts
+	b.outer, b.attempts = nil, nil
+	if b.aborted == nil {
+		b.aborted = errOutrun
+	}
+	if b.stop != nil {
+		b.stop()
+	}
+	b.body.release()
+	b.mu.Unlock()
+	for _, loser := range losers {
+		loser.abandon(errOutrun)
+	}
+	c.peer, c.conn = decisive.peer, decisive.conn
+	c.reply, c.err, c.replyMetadata = decisive.reply, decisive.err, decisive.replyMetadata
+	c.receiver.Receive(c)
+}
+
+func (b *balancer) abandon(err *Error) {
+	b.mu.Lock()
+	if b.aborted == nil {
+		b.aborted = err
+	}
+	attempts := slices.Clone(b.attempts)
+	b.mu.Unlock()
+	for _, attempt := range attempts {
+		attempt.abandon(err)
+	}
+}

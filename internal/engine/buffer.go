@@ -1,0 +1,78 @@
+package engine
+
+import (
+	"math/bits"
+	"sync"
+	"sync/atomic"
+)
+
+// A Buffer is an encoded message in pooled memory. A nil Buffer is an empty one.
+type Buffer struct {
+	bytes []byte
+	// others counts the holders beyond the first.
+	others atomic.Int32
+}
+
+const minBufferBits = 8
+
+// bufferPools[i] holds buffers with room for 1<<i bytes.
+var bufferPools [bits.UintSize]sync.Pool
+
+func newBuffer(room int) *Buffer {
+	class := max(bits.Len(uint(max(room, 1)-1)), minBufferBits)
+	if b, ok := bufferPools[class].Get().(*Buffer); ok {
+		return b
+	}
+	return &Buffer{bytes: make([]byte, 0, 1<<class)}
+}
+
+func bufferOf(data []byte) *Buffer {
+	if len(data) == 0 {
+		return nil
+	}
+	b := newBuffer(len(data))
+	b.bytes = append(b.bytes, data...)
+	return b
+}
+
+func (b *Buffer) data() []byte {
+	if b == nil {
+		return nil
+	}
+	return b.bytes
+}
+
+func (b *Buffer) size() int { return len(b.data()) }
+
+// withRoom returns b, or a larger buffer with b's bytes in its place.
+func (b *Buffer) withRoom(room int) *Buffer {
+	if cap(b.data()) >= room {
+		return b
+	}
+	larger := newBuffer(room)
+	larger.bytes = append(larger.bytes, b.data()...)
+	b.release()
+	return larger
+}
+
+// share adds a holder, who must release the buffer too.
+func (b *Buffer) share() *Buffer {
+	if b != nil {
+		b.others.Add(1)
+	}
+	return b
+}
+
+func (b *Buffer) release() {
+	if b == nil {
+		return
+	}
+	if b.others.Load() != 0 {
+		if b.others.Add(-1) >= 0 {
+			return
+		}
+		b.others.Store(0)
+	}
+	b.bytes = b.bytes[:0]
+	bufferPools[bits.Len(uint(cap(b.bytes)))-1].Put(b)
+}

@@ -1,0 +1,186 @@
+package engine
+
+import (
+	"maps"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/rpcgen/rpcgen/internal/frame"
+	"github.com/rpcgen/rpcgen/internal/ring"
+	"github.com/rpcgen/rpcgen/internal/sched"
+	"github.com/rpcgen/rpcgen/internal/transport"
+)
+
+// A conn carries calls both ways. Small frames go in the ordered lane, and
+// large messages and streams in the bulk lane. On a transport with one lane,
+// ordered frames go ahead of waiting bulk ones.
+type conn struct {
+	node      *Node
+	link      *link
+	transport transport.Conn
+	frames    *frame.Reader // of the ordered lane
+	serial    uint64
+	dialer    *Peer // nil if the connection was accepted
+	caller    *Peer // what handlers call back through
+	identity  Identity
+	theirs    greeting
+	wake      [2]sched.Signal // the lanes' writers
+	bulkLane  int
+	busy      atomic.Bool // several calls are in flight
+	heard     atomic.Bool // something was read since the last ping
+
+	// The rest is guarded by link.
+	closed  *Error
+	refusal *Error // why no new call may be sent
+	drain   drainState
+	stopAge func() bool
+
+	stopPing    func() bool
+	silentPings int
+
+	// Outgoing calls.
+	nextID  uint64
+	calls   map[uint64]*Call
+	methods map[*Method]*outMethod
+	routes  map[string]uint64
+	windows map[uint64]*window
+
+	// Incoming calls.
+	lastID   uint64
+	caughtUp sched.Cond // lastID has grown
+	inbound  map[uint64]*Inbound
+	bindings []*binding
+	declared int // bytes that the peer has made this side remember
+	inboxes  []*inbox
+	owed     map[uint64]*int // credit not yet returned, by window
+	running  int
+	serving  int // streams among the inbound calls
+
+	// Calls of either kind.
+	streams  map[uint64]*Stream
+	partials map[uint64]*partial
+
+	// Bytes to write.
+	out          *Buffer
+	lastOut      int
+	refusals     int // in out
+	flows        map[uint64]*flow
+	flowTurns    ring.List[flow]
+	largeBytes   int // of the large replies among the flows
+	largeReplies int
+	relieved     sched.Cond
+}
+
+func newConn(l *link, t transport.Conn, dialer *Peer) *conn {
+	c := &conn{
+		node: l.node, link: l, transport: t, dialer: dialer,
+		frames:   frame.NewReader(t.Lanes()[0]),
+		bulkLane: len(t.Lanes()) - 1,
+		serial:   l.node.epochs.Add(1),
+		nextID:   2,
+		calls:    map[uint64]*Call{},
+		methods:  map[*Method]*outMethod{},
+		routes:   map[string]uint64{},
+		windows:  map[uint64]*window{},
+		inbound:  map[uint64]*Inbound{},
+		owed:     map[uint64]*int{},
+		streams:  map[uint64]*Stream{},
+		partials: map[uint64]*partial{},
+		flows:    map[uint64]*flow{},
+	}
+	addr := t.RemoteAddr()
+	if dialer != nil {
+		c.nextID, addr = 1, dialer.addr
+	}
+	c.caller = newPeer(l, addr)
+	c.caller.conn, c.caller.bound, c.caller.ended = c, true, new(sched.Cell[struct{}])
+	return c
+}
+
+// isOurs reports whether this side made the call: the dialer's are the odd ones.
+func (c *conn) isOurs(id uint64) bool { return id&1 == c.nextID&1 }
+
+// serve reads the ordered lane of a greeted connection until it ends.
+func (c *conn) serve() {
+	n := c.node
+	c.link.lock()
+	if age := n.config.MaxConnectionAge; age > 0 && c.dialer == nil && c.closed == nil {
+		// Spread out, so that connections made together do not return together.
+		age -= time.Duration(n.host.Uint64() % uint64(age/10+1))
+		c.stopAge = n.host.AfterFunc(age, c.leave)
+	}
+	if !c.transport.KeepsAlive() && c.closed == nil {
+		c.stopPing = n.host.AfterFunc(pingPeriod, c.ping)
+	}
+	c.link.unlock()
+	if c.bulkLane != 0 {
+		n.host.Go(sched.Plumbing, func() { c.write(c.bulkLane) })
+		n.host.Go(sched.Plumbing, func() { c.read(frame.NewReader(c.transport.Lanes()[c.bulkLane]), true) })
+	}
+	c.read(c.frames, false)
+}
+
+// ping counts periods, not time, so that a pause of this process does not
+// look like the peer's silence.
+func (c *conn) ping() {
+	c.link.lock()
+	defer c.link.unlock()
+	if c.silentPings++; c.heard.Swap(false) {
+		c.silentPings = 0
+	}
+	switch {
+	case c.closed != nil:
+	case c.silentPings > maxSilentPings:
+		c.closeSoon(Errorf(Unavailable, "nothing was heard for %v", maxSilentPings*pingPeriod))
+	default:
+		c.send(&frame.Frame{Kind: frame.Ping})
+		c.stopPing = c.node.host.AfterFunc(pingPeriod, c.ping)
+	}
+}
+
+// closeSoon is close for callers that hold the link or may not wait.
+func (c *conn) closeSoon(reason *Error) { c.node.host.Go(sched.Plumbing, func() { c.close(reason) }) }
+
+// close ends the connection and every call on it.
+func (c *conn) close(reason *Error) {
+	c.link.lock()
+	if c.closed != nil {
+		c.link.unlock()
+		return
+	}
+	code := Unavailable
+	if reason == errNodeClosed {
+		code = Canceled
+	}
+	c.closed = Errorf(code, "the connection to %s ended: %s", c.caller.addr, detail(reason))
+	for _, stop := range []func() bool{c.stopAge, c.stopPing} {
+		if stop != nil {
+			stop()
+		}
+	}
+	c.retire(failure(c.closed, true), true)
+	c.allowRedial()
+	unknown := Errorf(code, "%s; the call's outcome is unknown", detail(c.closed))
+	for _, id := range slices.Sorted(maps.Keys(c.calls)) {
+		c.settle(c.calls[id], unknown)
+	}
+	for _, id := range slices.Sorted(maps.Keys(c.inbound)) {
+		c.inbound[id].orphan(c.closed)
+	}
+	for f := range c.flowTurns.All() {
+		c.dropFlow(f.id)
+	}
+	c.takeOut().release()
+	c.inboxes, c.bindings = nil, nil
+	c.link.tell()
+	c.caughtUp.Broadcast()
+	c.relieved.Broadcast()
+	c.link.unlock()
+	for i := range c.wake {
+		c.wake[i].Raise()
+	}
+	c.caller.ended.Set(struct{}{}, c.closed)
+	c.transport.Close(detail(reason))
+	c.node.forget(c)
+}

@@ -1,0 +1,141 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/rpcgen/rpcgen/internal/sched"
+)
+
+// A Code has the number and the meaning of gRPC's code of the same name.
+type Code uint32
+
+// The codes.
+const (
+	OK Code = iota
+	Canceled
+	Unknown
+	InvalidArgument
+	DeadlineExceeded
+	NotFound
+	AlreadyExists
+	PermissionDenied
+	ResourceExhausted
+	FailedPrecondition
+	Aborted
+	OutOfRange
+	Unimplemented
+	Internal
+	Unavailable
+	DataLoss
+	Unauthenticated
+)
+
+var codeNames = [...]string{
+	"OK", "Canceled", "Unknown", "InvalidArgument", "DeadlineExceeded", "NotFound", "AlreadyExists",
+	"PermissionDenied", "ResourceExhausted", "FailedPrecondition", "Aborted", "OutOfRange",
+	"Unimplemented", "Internal", "Unavailable", "DataLoss", "Unauthenticated",
+}
+
+func (c Code) String() string {
+	if c < Code(len(codeNames)) {
+		return codeNames[c]
+	}
+	return "Code(" + strconv.FormatUint(uint64(c), 10) + ")"
+}
+
+// An Error is how every call fails. It never changes once made.
+type Error struct {
+	code      Code
+	text      string
+	unstarted bool
+	causes    []error
+	// marks are those that arrived, kept so that a node which does not know
+	// them still passes them on.
+	marks []mark
+}
+
+func (e *Error) Error() string   { return e.text }
+func (e *Error) Unwrap() []error { return e.causes }
+
+// Is lets the codes of a context's errors stand for them.
+func (e *Error) Is(target error) bool {
+	return e.code == Canceled && target == context.Canceled ||
+		e.code == DeadlineExceeded && target == context.DeadlineExceeded
+}
+
+// Errorf returns an error whose text starts with its code. The format may use %w.
+func Errorf(code Code, format string, args ...any) *Error {
+	if code == OK {
+		code = Unknown
+	}
+	cause := fmt.Errorf(format, args...)
+	return &Error{code: code, text: code.String() + ": " + cause.Error(), causes: []error{cause}}
+}
+
+// Summary returns an error that stands for those of several calls.
+func Summary(code Code, text string, unstarted bool, causes []error) error {
+	return &Error{code: code, text: code.String() + ": " + text, unstarted: unstarted, causes: causes}
+}
+
+// refusal is Errorf for a call that cannot have started.
+func refusal(code Code, format string, args ...any) *Error {
+	e := Errorf(code, format, args...)
+	e.unstarted = true
+	return e
+}
+
+func overLimit(what string, size, limit int, side string) *Error {
+	return Errorf(ResourceExhausted, "%s has %d bytes, over the %s's limit of %d", what, size, side, limit)
+}
+
+// failure returns err as the outcome of a call that is known to be unstarted, or is not.
+func failure(err error, unstarted bool) *Error {
+	return &Error{code: CodeOf(err), text: err.Error(), unstarted: unstarted, causes: []error{err}}
+}
+
+// Refused returns err as the outcome of a call that never left.
+func Refused(err error) error { return failure(err, true) }
+
+// Interrupted explains a wait under ctx that failed with err.
+func Interrupted(ctx context.Context, err error) *Error {
+	if cause := context.Cause(ctx); cause != nil && errors.Is(err, ctx.Err()) && !errors.Is(err, cause) {
+		return Errorf(CodeOf(err), "%w: %w", err, cause)
+	}
+	return Errorf(CodeOf(err), "%w", err)
+}
+
+// CodeOf returns the code of the outermost Error in err, or else the one that fits it.
+func CodeOf(err error) Code {
+	if err == nil {
+		return OK
+	}
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e.code
+	}
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
+		return DeadlineExceeded
+	case errors.Is(err, context.Canceled), errors.Is(err, sched.ErrClosed):
+		return Canceled
+	}
+	return Unknown
+}
+
+// NotExecuted looks only at the outermost Errors in err: what they wrap may be
+// another call's. Errors that were joined must all say so.
+func NotExecuted(err error) bool {
+	switch e := err.(type) { //nolint:errorlint // this walks the tree itself
+	case *Error:
+		return e.unstarted
+	case interface{ Unwrap() error }:
+		return NotExecuted(e.Unwrap())
+	case interface{ Unwrap() []error }:
+		joined := e.Unwrap()
+		return len(joined) > 0 && !slices.ContainsFunc(joined, func(err error) bool { return !NotExecuted(err) })
+	}
+	return false
+}

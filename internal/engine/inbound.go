@@ -1,0 +1,270 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"runtime/debug"
+	"sync/atomic"
+	"time"
+
+	"github.com/rpcgen/rpcgen/internal/frame"
+	"github.com/rpcgen/rpcgen/internal/ring"
+)
+
+type inboundState uint8
+
+const (
+	inQueued inboundState = iota
+	inAssembling
+	inRunning
+	inDone
+)
+
+// An Inbound is an incoming call, and its handler's context.
+type Inbound struct {
+	conn     *conn
+	binding  *binding
+	id       uint64
+	body     *Buffer
+	stream   *Stream
+	deadline time.Time
+	rare     atomic.Pointer[inboundExtras]
+	accepted bool // only the handler's goroutine touches it
+
+	// Guarded by the link.
+	state     inboundState
+	answered  bool // the caller has its reply, or wants none
+	window    uint32
+	cost      int
+	held      int
+	inboxLink ring.Link[Inbound]
+}
+
+func (in *Inbound) method() *Method { return in.binding.endpoint.Method }
+
+// admit takes the call from its inbox to run it, or returns why it must be refused.
+func (in *Inbound) admit() *Error {
+	c, end := in.conn, in.binding.endpoint
+	n := c.node
+	switch {
+	case end.withdrawn.Load():
+		return Errorf(Unavailable, "%s is withdrawn", end.Method.fullName)
+	case !in.deadline.IsZero() && time.Until(in.deadline) <= 0:
+		return Errorf(DeadlineExceeded, "the deadline passed before the call could start")
+	case end.export.loop != nil && end.export.loop.Closed():
+		return Errorf(Unavailable, "the loop that serves %s is closed", end.Method.Service.Name)
+	case c.running >= n.limits.ConnectionHandlers:
+		return Errorf(ResourceExhausted, "the connection has %d handlers running, and the server's limit is %d", c.running, n.limits.ConnectionHandlers)
+	}
+	if running := n.handlers.Add(1); running > int64(n.limits.Handlers) {
+		n.handlers.Add(-1)
+		return Errorf(ResourceExhausted, "%d handlers are running, and the server's limit is %d", running-1, n.limits.Handlers)
+	}
+	c.running++
+	in.leaveInbox()
+	in.state = inRunning
+	return nil
+}
+
+func (in *Inbound) leaveInbox() {
+	in.binding.inbox.remove(in)
+	in.conn.returnCredit(in)
+	in.conn.advanceDrain()
+}
+
+// refuse answers a call that has not started, and never will.
+func (in *Inbound) refuse(err *Error) {
+	in.conn.sendRefusal(in.id, err)
+	in.drop(err, true)
+}
+
+// drop stops answering the call. If its handler runs, cancel says whether to tell it.
+func (in *Inbound) drop(why *Error, cancel bool) {
+	c := in.conn
+	if in.state != inRunning {
+		in.body.release()
+		in.body = nil
+		in.forget()
+		in.leaveInbox()
+		in.binding.inbox.pump()
+		return
+	}
+	in.answered = true
+	c.dropInput(in.id)
+	if cancel && in.method().Shape != OneWay {
+		in.cancel(why)
+	}
+	if in.stream != nil && cancel {
+		in.stream.finish(why)
+	}
+}
+
+// abort fails the call from this side.
+func (in *Inbound) abort(err *Error) {
+	switch {
+	case in.state != inRunning:
+		in.refuse(err)
+	case !in.answered:
+		in.conn.sendBulk(&frame.Frame{Kind: frame.Reply, ID: in.id, Status: plainStatus(err.code, err.text, false)})
+		in.drop(err, true)
+	}
+}
+
+// orphan is drop for a connection that has ended. A one-way handler owes it
+// nothing, and runs on until the node closes.
+func (in *Inbound) orphan(why *Error) {
+	n := in.conn.node
+	if in.state == inRunning && in.method().Shape == OneWay {
+		in.extras().stopOrphan = n.host.OnDone(n.ctx, func() { in.cancel(errNodeClosed) })
+	}
+	in.drop(why, true)
+}
+
+func (in *Inbound) forget() {
+	c := in.conn
+	in.state = inDone
+	delete(c.inbound, in.id)
+	c.dropInput(in.id)
+	c.link.charge(-in.held)
+	if in.stream != nil {
+		c.serving--
+	}
+	if c.closed != nil {
+		c.link.tell()
+		if x := in.rare.Load(); x != nil && x.stopOrphan != nil {
+			x.stopOrphan()
+		}
+	}
+}
+
+// accept marks the start of the user's code, which acknowledges a one-way call.
+func (in *Inbound) accept() {
+	in.accepted = true
+	if in.method().Shape == OneWay {
+		c := in.conn
+		c.link.lock()
+		in.answered = true
+		c.send(&frame.Frame{Kind: frame.Reply, ID: in.id})
+		c.link.unlock()
+	}
+}
+
+// awaitRoom keeps a burst of parallel handlers from encoding more large replies
+// than can be sent. A fiber must not wait here: its result could change meanwhile.
+func (in *Inbound) awaitRoom() {
+	if in.binding.inbox.loop != nil || !in.binding.repliedLarge.Load() {
+		return
+	}
+	c := in.conn
+	c.link.lock()
+	defer c.link.unlock()
+	for !in.answered && c.congested(in.binding) {
+		_ = c.relieved.Wait(context.Background(), &c.link.mu, "room for a large reply") // cannot fail off a loop
+	}
+}
+
+// serve runs the handler and sends its outcome, however it ends.
+func (in *Inbound) serve() {
+	var (
+		end      = in.binding.endpoint
+		n        = in.conn.node
+		ctx      = context.Context(in)
+		reply    *Buffer
+		status   []byte
+		err      error
+		returned bool
+		observe  func(error)
+	)
+	defer func() {
+		if !returned {
+			err = in.crashed(recover())
+			status = plainStatus(Internal, err.Error(), !in.accepted)
+		}
+		if observe != nil {
+			observe(err)
+		}
+		in.finish(reply, status)
+	}()
+	if interceptors := end.export.options.Interceptors; len(interceptors) > 0 {
+		ctx, observe, err = intercept(ctx, n, interceptors, CallInfo{Method: end.Method, Peer: in.conn.caller, Incoming: true})
+	}
+	if err == nil {
+		reply, err = end.Serve(ctx, in)
+	}
+	switch {
+	case err == nil:
+	case in.accepted && end.Method.Shape == OneWay:
+		n.warn("rpcgen: a one-way handler failed", "method", end.Method.fullName, "error", err)
+	default:
+		status = encodeStatus(err, !in.accepted)
+	}
+	returned = true
+}
+
+// crashed logs a handler's panic or Goexit. The caller learns no more than that it happened.
+func (in *Inbound) crashed(cause any) error {
+	end := in.binding.endpoint
+	if cause == nil {
+		cause = "runtime.Goexit"
+	}
+	in.conn.node.logPanic("the handler of "+end.Method.fullName, cause)
+	if end.export.options.CrashOnPanic {
+		// On a goroutine of its own, where nothing recovers it.
+		report := fmt.Sprintf("%v [in the handler of %s]\n\n%s", cause, end.Method.fullName, debug.Stack())
+		go panic(report)
+		select {}
+	}
+	return Errorf(Internal, "the handler of %s panicked; the server's log has the details", end.Method.fullName)
+}
+
+func (in *Inbound) finish(reply *Buffer, status []byte) {
+	c := in.conn
+	in.body.release()
+	in.body = nil
+	f := frame.Frame{Kind: frame.Reply, ID: in.id, Status: status, Metadata: in.takeReplyMetadata()}
+	c.link.lock()
+	if in.answered {
+		reply.release()
+	} else {
+		in.sendReply(&f, reply)
+	}
+	c.running--
+	in.forget()
+	c.advanceDrain()
+	c.link.unlock()
+	c.node.handlers.Add(-1)
+	if in.stream != nil {
+		in.stream.finish(errHandlerReturned)
+		in.cancel(errHandlerReturned)
+	}
+}
+
+var errHandlerReturned = Errorf(Canceled, "the stream's handler has returned")
+
+func (in *Inbound) sendReply(f *frame.Frame, reply *Buffer) {
+	c := in.conn
+	var err *Error
+	switch size := reply.size(); {
+	case size > c.theirs.maxMessage:
+		err = overLimit("the response of "+in.method().fullName, size, c.theirs.maxMessage, "receiver")
+	case len(f.Metadata) > c.theirs.maxMetadata:
+		err = overLimit("the response's metadata", len(f.Metadata), c.theirs.maxMetadata, "receiver")
+	case size > partSize:
+		if err = c.link.afford(size, "sender"); err == nil {
+			in.binding.repliedLarge.Store(true)
+			c.sendLarge(*f, reply, size)
+			return
+		}
+	}
+	if err == nil {
+		f.Payload = reply.data()
+	} else {
+		f.Status, f.Metadata = plainStatus(err.code, err.text, !in.accepted), nil
+	}
+	if in.stream != nil {
+		c.sendBulk(f)
+	} else {
+		c.send(f)
+	}
+	reply.release()
+}

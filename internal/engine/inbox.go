@@ -1,0 +1,230 @@
+package engine
+
+import (
+	"errors"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/rpcgen/rpcgen/internal/frame"
+	"github.com/rpcgen/rpcgen/internal/ring"
+	"github.com/rpcgen/rpcgen/internal/sched"
+)
+
+// An inbox holds one connection's calls to one loop, or to the parallel
+// services, until they start. It is posted to the loop once for each of them,
+// and each of those turns starts whichever call is first.
+type inbox struct {
+	conn    *conn
+	loop    *sched.Loop
+	calls   ring.List[Inbound]
+	length  int
+	turns   int // posted, and yet to run
+	touched bool
+	run     func()
+}
+
+func (c *conn) inbox(l *sched.Loop) *inbox {
+	at := slices.IndexFunc(c.inboxes, func(b *inbox) bool { return b.loop == l })
+	if at >= 0 {
+		return c.inboxes[at]
+	}
+	b := &inbox{conn: c, loop: l}
+	b.run = b.Run
+	c.inboxes = append(c.inboxes, b)
+	return b
+}
+
+func (b *inbox) push(in *Inbound) {
+	b.calls.Push(&in.inboxLink, in)
+	b.length++
+}
+
+func (b *inbox) remove(in *Inbound) {
+	if in.inboxLink.Linked() {
+		in.inboxLink.Remove()
+		b.length--
+	}
+}
+
+// next returns the call that may start now, if any.
+func (b *inbox) next() *Inbound {
+	if in := b.calls.Front(); in != nil && in.state == inQueued && !b.conn.congested(in.binding) {
+		return in
+	}
+	return nil
+}
+
+// pump asks for a turn for every call that has none.
+func (b *inbox) pump() {
+	wanted := b.length - b.turns
+	if wanted <= 0 || b.next() == nil {
+		return
+	}
+	b.turns += wanted
+	if b.loop != nil {
+		b.loop.PostTimes(b, wanted)
+		return
+	}
+	for range wanted {
+		b.conn.node.host.Go(sched.Application, b.run)
+	}
+}
+
+// Run is one turn.
+func (b *inbox) Run() {
+	c := b.conn
+	c.link.lock()
+	b.turns--
+	in := b.next()
+	if in != nil {
+		if err := in.admit(); err != nil {
+			in.refuse(err)
+			in = nil
+		}
+	}
+	c.link.unlock()
+	if in != nil {
+		in.serve()
+	}
+}
+
+// congested holds calls back while the peer is slow to take their replies,
+// which need no credit and would otherwise pile up without bound.
+func (c *conn) congested(b *binding) bool {
+	return c.out.size() > maxUnsent ||
+		c.largeBytes > maxUnsentLarge && c.largeReplies >= minLargeReplies && b.repliedLarge.Load()
+}
+
+func (c *conn) relieve() {
+	c.relieved.Broadcast()
+	for _, b := range c.inboxes {
+		b.pump()
+	}
+}
+
+func (r *reading) onCall(f *frame.Frame) error {
+	c, limits := r.conn, &r.node.limits
+	switch {
+	case r.bulk || c.isOurs(f.ID) || f.ID <= c.lastID || f.Method >= uint64(len(c.bindings)) || f.Window >= maxWindows,
+		f.Size > 0 && len(f.Payload) > 0:
+		return frame.ErrMalformed
+	case f.Size > uint64(limits.Message) || len(f.Payload) > limits.Message || len(f.Metadata) > limits.Metadata:
+		return errors.New("a call is over the announced limits")
+	case c.drain.gotLast:
+		return errors.New("a call came after the last one")
+	case c.refusals > maxUnsentRefusals:
+		return errors.New("the peer ignores its credit and reads no replies")
+	}
+	c.lastID = f.ID
+	in := &Inbound{
+		conn: c, id: f.ID, binding: c.bindings[f.Method], window: uint32(f.Window),
+		cost: int(f.Size) + len(f.Payload) + len(f.Metadata) + callOverhead,
+	}
+	if err := in.vet(f); err != nil {
+		c.returnCredit(in)
+		c.sendRefusal(in.id, err)
+		return nil
+	}
+	if f.Timeout != 0 {
+		if r.now.IsZero() {
+			r.now = time.Now()
+		}
+		in.deadline = r.now.Add(time.Duration(min(f.Timeout, math.MaxInt64/1000)) * time.Microsecond)
+	}
+	if len(f.Metadata) > 0 {
+		in.extras().metadata = slices.Clone(f.Metadata)
+	}
+	in.body = bufferOf(f.Payload)
+	in.held = in.cost - int(f.Size)
+	c.link.charge(in.held)
+	c.inbound[in.id] = in
+	c.noteLoad()
+	if in.method().Shape > OneWay {
+		c.serving++
+		in.stream = newStream(c.node)
+		in.stream.attach(c, in.id)
+	}
+	b := in.binding.inbox
+	if f.Size > 0 {
+		in.state = inAssembling
+		// An ordered call keeps its place while its request arrives.
+		if f.Window&1 != 0 || b.loop == nil {
+			return nil
+		}
+	}
+	b.push(in)
+	r.touch(b)
+	return nil
+}
+
+// vet refuses what it can before the call is queued.
+func (in *Inbound) vet(f *frame.Frame) *Error {
+	c := in.conn
+	if err := c.resolve(in.binding); err != nil {
+		return err
+	}
+	end := in.binding.endpoint
+	// It waited for the credit of another queue, so later calls may have passed it.
+	if f.Flags&frame.Delayed != 0 && f.Window/2 != end.export.queue {
+		return Errorf(Unavailable, "%s was not registered yet when the call was made", end.Method.Service.Name)
+	}
+	if limit := c.node.limits.ConnectionStreams; end.Method.Shape > OneWay && c.serving >= limit {
+		return Errorf(ResourceExhausted, "the connection has %d streams, and the server's limit is %d", c.serving, limit)
+	}
+	return c.link.afford(in.cost, "receiver")
+}
+
+func (r *reading) onBody(f *frame.Frame) error {
+	in := r.inbound[f.ID]
+	if in == nil || in.state != inAssembling {
+		return nil
+	}
+	body, err := r.assemble(f)
+	if err != nil {
+		return err
+	}
+	if in.held += body.size(); in.held != in.cost {
+		in.held -= body.size()
+		return errors.New("a request does not have its declared size")
+	}
+	r.link.charge(body.size())
+	in.body, in.state = body, inQueued
+	if !in.inboxLink.Linked() {
+		in.binding.inbox.push(in)
+	}
+	r.touch(in.binding.inbox)
+	return nil
+}
+
+func (r *reading) onCancel(f *frame.Frame) {
+	if r.isOurs(f.ID) {
+		return
+	}
+	r.dropFlow(f.ID)
+	if in := r.inbound[f.ID]; in != nil {
+		// The handler's own deadline is a moment away, and is the better error.
+		in.drop(errCallerGaveUp, f.Flags&frame.Expired == 0 || in.deadline.IsZero())
+	}
+}
+
+var errCallerGaveUp = Errorf(Canceled, "the caller cancelled the call")
+
+// returnCredit gives back what a call took, in amounts that are worth a frame.
+func (c *conn) returnCredit(in *Inbound) {
+	number := uint64(in.window)
+	owed := c.owed[number]
+	if owed == nil {
+		owed = new(int)
+		c.owed[number] = owed
+	}
+	if *owed += in.cost; *owed >= windowSize(number)/8 {
+		c.send(&frame.Frame{Kind: frame.Credit, Window: number, Size: uint64(*owed)})
+		*owed = 0
+	}
+}
+
+func (c *conn) sendRefusal(id uint64, err *Error) {
+	c.refusals++
+	c.send(&frame.Frame{Kind: frame.Reply, ID: id, Status: plainStatus(err.code, err.text, true)})
+}

@@ -1,0 +1,99 @@
+package engine
+
+import (
+	"context"
+	"io"
+	"iter"
+	"sync/atomic"
+)
+
+// Responses returns the iterator of a call's response stream, of which m is an
+// item. Opening the call only then means that an unused iterator holds nothing.
+func (m *Message[T]) Responses(ctx context.Context, open func() *StreamCall) iter.Seq2[T, error] {
+	var used atomic.Bool
+	return func(yield func(T, error) bool) {
+		if used.Swap(true) {
+			var zero T
+			yield(zero, Errorf(FailedPrecondition, "this stream has been ranged over already; call the stub again"))
+			return
+		}
+		call := open()
+		defer call.Close()
+		// The call itself watches ctx, and its error knows whether it started.
+		m.receive(ctx, context.Background(), call.call.stream, yield)
+	}
+}
+
+// Requests returns the iterator of a handler's request stream. Ranging over it
+// again goes on from where the last loop stopped.
+func (m *Message[T]) Requests(ctx context.Context, in *Inbound) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		s := in.stream
+		if s.receiving.Swap(true) {
+			var zero T
+			yield(zero, Errorf(FailedPrecondition, "this stream is being ranged over already"))
+			return
+		}
+		defer s.receiving.Store(false)
+		m.receive(ctx, ctx, s, yield)
+	}
+}
+
+// receive yields items, and then an error unless the stream was complete.
+func (m *Message[T]) receive(ctx, waitCtx context.Context, s *Stream, yield func(T, error) bool) {
+	for {
+		var v T
+		item, err := s.receive(waitCtx)
+		switch {
+		case err == io.EOF: //nolint:errorlint // an error that wraps it is not a clean end
+			return
+		case err != nil:
+		case ctx.Err() != nil:
+			err = Interrupted(ctx, ctx.Err())
+		default:
+			v, err = m.Decode(s.node, item)
+		}
+		if err != nil {
+			s.fail(err)
+		}
+		if !yield(v, err) || err != nil {
+			return
+		}
+	}
+}
+
+// Respond sends a handler's response stream, and returns how it ended.
+func (m *Message[T]) Respond(ctx context.Context, in *Inbound, items iter.Seq2[T, error]) error {
+	if err := m.send(ctx, in.stream, items); err != nil {
+		return err
+	}
+	// An iterator that stops because its call is over has not completed the stream.
+	if err := in.Err(); err != nil {
+		return Interrupted(in, err)
+	}
+	return nil
+}
+
+// Feed sends a call's request stream from beside the caller.
+func (m *Message[T]) Feed(call *StreamCall, items iter.Seq2[T, error]) {
+	call.feed(func(ctx context.Context) error { return m.send(ctx, call.call.stream, items) })
+}
+
+func (m *Message[T]) send(ctx context.Context, s *Stream, items iter.Seq2[T, error]) error {
+	if items == nil {
+		return nil
+	}
+	for v, err := range items {
+		var item *Buffer
+		if err == nil {
+			item, err = m.Encode(s.node, v)
+		}
+		if err == nil {
+			err = s.send(ctx, item)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,135 @@
+package engine
+
+import (
+	"context"
+	"sync"
+
+	"github.com/rpcgen/rpcgen/internal/ring"
+	"github.com/rpcgen/rpcgen/internal/sched"
+)
+
+// memoryGrain is how far a link's share of Node.memory may be out of date.
+// Without it every call would touch that one counter four times.
+const memoryGrain = 4 << 10
+
+// A link is the lock over a peer, its connections and all their calls. Work
+// that must not run under it is queued, and done by unlock.
+type link struct {
+	node *Node
+	mu   sync.Mutex
+
+	finished, lastFinished *Call
+	wake                   *sched.Signal
+
+	watches map[<-chan struct{}]*watch
+	room    sched.Cond // a send queue has shrunk, or a connection has come or gone
+	memory  int        // bytes held for this peer
+	told    int        // how much of that Node.memory includes
+}
+
+func (l *link) lock() { l.mu.Lock() }
+
+func (l *link) unlock() {
+	c, wake := l.finished, l.wake
+	l.finished, l.lastFinished, l.wake = nil, nil, nil
+	l.mu.Unlock()
+	if wake != nil {
+		wake.Raise()
+	}
+	for c != nil {
+		next := c.nextFinished
+		c.nextFinished = nil
+		c.deliver()
+		c = next
+	}
+}
+
+// raise wakes a writer once it can take the lock.
+func (l *link) raise(s *sched.Signal) {
+	if l.wake != nil && l.wake != s {
+		l.wake.Raise()
+	}
+	l.wake = s
+}
+
+// charge counts bytes that are now held, or with a negative n, freed.
+func (l *link) charge(n int) {
+	l.memory += n
+	if drift := l.memory - l.told; drift > memoryGrain || drift < -memoryGrain {
+		l.tell()
+	}
+}
+
+func (l *link) tell() {
+	l.node.memory.Add(int64(l.memory - l.told))
+	l.told = l.memory
+}
+
+// afford checks that n more bytes fit the node's memory limit. What this peer
+// already holds counts twice, so that the greediest peer is refused first and
+// the others are still served.
+func (l *link) afford(n int, side string) *Error {
+	used, limit := int(l.node.memory.Load()), l.node.limits.Memory
+	if used+l.memory+n <= limit {
+		return nil
+	}
+	return Errorf(ResourceExhausted, "%d more bytes are over this peer's share of the %s's memory limit of %d (%d in use, %d of them for this peer)",
+		n, side, limit, used, l.memory)
+}
+
+// A watch abandons the calls that share a context when it ends. Sharing it
+// keeps a burst of async calls from registering with that context one by one.
+type watch struct {
+	done  <-chan struct{}
+	calls ring.List[Call]
+	stop  func() bool
+}
+
+func (l *link) watch(c *Call) {
+	w := l.watches[c.done]
+	if w == nil {
+		w = l.newWatch(c.ctx, c.done)
+	}
+	c.watch = w
+	w.calls.Push(&c.watchLink, c)
+}
+
+func (l *link) newWatch(ctx context.Context, done <-chan struct{}) *watch {
+	w := &watch{done: done}
+	w.stop = l.node.host.OnDone(ctx, func() {
+		err := Interrupted(ctx, ctx.Err())
+		l.lock()
+		defer l.unlock()
+		for c := w.calls.Front(); c != nil; c = w.calls.Front() {
+			c.abandonLocked(err)
+		}
+	})
+	if l.watches == nil {
+		l.watches = map[<-chan struct{}]*watch{}
+	}
+	l.watches[done] = w
+	return w
+}
+
+// finish ends c, which is in no queue and on no connection any more.
+func (l *link) finish(c *Call, err *Error) {
+	if w := c.watch; w != nil {
+		c.watch = nil
+		c.watchLink.Remove()
+		if w.calls.Front() == nil {
+			w.stop()
+			delete(l.watches, w.done)
+		}
+	}
+	c.body.release()
+	c.body, c.state = nil, callFinished
+	if err != nil {
+		c.err = err
+	}
+	if l.finished == nil {
+		l.finished = c
+	} else {
+		l.lastFinished.nextFinished = c
+	}
+	l.lastFinished = c
+}

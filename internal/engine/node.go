@@ -1,0 +1,202 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"crypto/x509"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+	"weak"
+
+	"github.com/rpcgen/rpcgen/internal/opaque"
+	"github.com/rpcgen/rpcgen/internal/sched"
+	"github.com/rpcgen/rpcgen/internal/transport"
+	"github.com/rpcgen/rpcgen/runtime/loop"
+)
+
+// An Identity is who a peer has proved to be.
+type Identity struct {
+	Name string
+	// Equal means that the peer holds the very secret that this node holds.
+	Equal bool
+}
+
+// Config is everything that a node is made from.
+type Config struct {
+	Host      sched.Host
+	Transport transport.Transport
+	Log       *slog.Logger
+	Limits    Limits
+	// Identify reads a peer's verified certificates. It is asked again for open
+	// connections on Reverify, and an error ends the connection.
+	Identify           func([]*x509.Certificate) (Identity, error)
+	Advertise          string
+	MaxConnectionAge   time.Duration
+	ClientInterceptors []Interceptor
+	ServerInterceptors []Interceptor
+	// Undelivered replaces the log entry for a one-way call that failed.
+	Undelivered func(to Member, method string, err error)
+}
+
+// A Node is one endpoint: a loop, its services and its connections.
+type Node struct {
+	config      Config
+	host        sched.Host
+	limits      Limits
+	incarnation uint64
+	loop        *sched.Loop
+	publicLoop  *loop.Loop
+
+	ctx         context.Context // ends at Close
+	cancel      context.CancelCauseFunc
+	drainCtx    context.Context // ends at Shutdown
+	cancelDrain context.CancelCauseFunc
+	closed      atomic.Bool
+	ended       sched.Cell[struct{}]
+
+	services  atomic.Pointer[map[string]*Export] // copied on write
+	handlers  atomic.Int64
+	memory    atomic.Int64
+	epochs    atomic.Uint64
+	syncCalls sync.Pool
+	oneWays   ledger
+	warnings  throttle
+
+	mu        sync.Mutex
+	listeners []transport.Listener
+	conns     map[*conn]struct{}
+	accepted  int
+	sessions  map[session]*conn
+	queues    map[*sched.Loop]uint64
+	peers     map[string]weak.Pointer[Peer]
+	sweepAt   int
+	pinned    []*Peer
+	draining  bool
+}
+
+var errNodeClosed = refusal(Canceled, "the node is closed")
+
+// NewNode returns a node that neither listens nor has connections yet.
+func NewNode(config Config) *Node {
+	n := &Node{
+		config:      config,
+		host:        config.Host,
+		limits:      config.Limits.withDefaults(),
+		incarnation: config.Host.Uint64() | 1,
+		loop:        sched.NewLoop(config.Host, config.Log),
+		conns:       map[*conn]struct{}{},
+		sessions:    map[session]*conn{},
+		queues:      map[*sched.Loop]uint64{},
+		peers:       map[string]weak.Pointer[Peer]{},
+	}
+	n.publicLoop = opaque.New[loop.Loop](n.loop)
+	n.ctx, n.cancel = context.WithCancelCause(context.Background())
+	n.drainCtx, n.cancelDrain = context.WithCancelCause(n.ctx)
+	n.services.Store(&map[string]*Export{})
+	return n
+}
+
+// Loop returns the node's own loop.
+func (n *Node) Loop() *loop.Loop { return n.publicLoop }
+
+// LoopOf returns where the callbacks of a caller with the given parker run: on
+// its own loop if it is a fiber, and else on the node's.
+func (n *Node) LoopOf(p sched.Parker) *sched.Loop { return cmp.Or(sched.LoopOf(p), n.loop) }
+
+// Listen accepts connections at addr until the node is closed.
+func (n *Node) Listen(addr string) error {
+	l, err := n.config.Transport.Listen(addr)
+	if err != nil {
+		return err
+	}
+	n.mu.Lock()
+	closed := n.closed.Load()
+	if !closed {
+		n.listeners = append(n.listeners, l)
+	}
+	n.mu.Unlock()
+	if closed {
+		l.Close()
+		return errNodeClosed
+	}
+	n.host.Go(sched.Plumbing, func() {
+		for {
+			accepted, err := l.Accept()
+			if err != nil {
+				return
+			}
+			n.host.Go(sched.Plumbing, func() { n.welcome(accepted) })
+		}
+	})
+	return nil
+}
+
+// Addr returns the advertised address, or else the first that the node listens at.
+func (n *Node) Addr() string {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.config.Advertise != "" || len(n.listeners) == 0 {
+		return n.config.Advertise
+	}
+	return n.listeners[0].Addr()
+}
+
+// Self returns the node as others' replies name it.
+func (n *Node) Self() Member { return Member{n.Addr(), n.incarnation} }
+
+// Ready reports whether the node listens and takes new calls.
+func (n *Node) Ready() bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return len(n.listeners) > 0 && n.drainCtx.Err() == nil
+}
+
+// Peer returns the one peer for addr. One that has no connection and that
+// nobody holds is forgotten.
+func (n *Node) Peer(addr string) *Peer {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if p := n.peers[addr].Value(); p != nil {
+		return p
+	}
+	if len(n.peers) >= n.sweepAt {
+		maps.DeleteFunc(n.peers, func(_ string, p weak.Pointer[Peer]) bool { return p.Value() == nil })
+		n.sweepAt = 2*len(n.peers) + 64
+	}
+	p := newPeer(&link{node: n}, addr)
+	n.peers[addr] = weak.Make(p)
+	if n.host.Simulated() {
+		n.pinned = append(n.pinned, p)
+	}
+	return p
+}
+
+// snapshot returns the connections and dialling peers in an order that repeats.
+func (n *Node) snapshot() (conns []*conn, peers []*Peer) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, addr := range slices.Sorted(maps.Keys(n.peers)) {
+		if p := n.peers[addr].Value(); p != nil {
+			peers = append(peers, p)
+		}
+	}
+	return n.sortedConns(), peers
+}
+
+func (n *Node) sortedConns() []*conn {
+	return slices.SortedFunc(maps.Keys(n.conns), func(a, b *conn) int { return cmp.Compare(a.serial, b.serial) })
+}
+
+// Reverify ends the connections of peers whose credentials have stopped being good.
+func (n *Node) Reverify() {
+	conns, _ := n.snapshot()
+	for _, c := range conns {
+		if _, err := n.config.Identify(c.transport.PeerCertificates()); err != nil {
+			c.close(Errorf(Unauthenticated, "%w", err))
+		}
+	}
+}

@@ -1,0 +1,257 @@
+package engine
+
+import (
+	"errors"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/rpcgen/rpcgen/internal/frame"
+)
+
+// The fields of a Declare frame's payload.
+const (
+	declareService = iota + 1
+	declareMethod
+	declareSchema
+)
+
+// A window is the credit for requests to one of the peer's queues. Each queue
+// has two: number 2q for its ordered calls, and 2q+1 for large unordered ones.
+// A call may overdraw it, so that no message is too large to be sent.
+type window struct {
+	number  uint64
+	credit  int
+	waiting sendQueue
+}
+
+func (w *window) isOpen() bool { return w.credit > 0 && w.waiting.calls.Front() == nil }
+
+func windowSize(number uint64) int {
+	if number&1 != 0 {
+		return bulkWindow
+	}
+	return orderedWindow
+}
+
+// An outMethod is a method as this connection's calls name it.
+type outMethod struct {
+	number        uint64
+	ordered, bulk *window
+}
+
+func (m *outMethod) window(c *Call) *window {
+	if c.unordered && c.body.size() > partSize {
+		return m.bulk
+	}
+	return m.ordered
+}
+
+// methodFor declares m to the peer on its first use.
+func (c *conn) methodFor(m *Method) *outMethod {
+	out := c.methods[m]
+	if out == nil {
+		out = &outMethod{number: uint64(len(c.methods))}
+		c.methods[m] = out
+		c.aim(out, m.Service.Name)
+		b := frame.AppendBytes(nil, declareService, m.Service.Name)
+		b = frame.AppendBytes(b, declareMethod, m.Name)
+		b = frame.AppendBytes(b, declareSchema, m.schema())
+		c.send(&frame.Frame{Kind: frame.Declare, Method: out.number, Payload: b})
+	}
+	return out
+}
+
+func (c *conn) aim(out *outMethod, service string) {
+	queue := c.routes[service]
+	out.ordered, out.bulk = c.window(2*queue), c.window(2*queue+1)
+}
+
+func (c *conn) window(number uint64) *window {
+	w := c.windows[number]
+	if w == nil {
+		w = &window{number: number, credit: windowSize(number)}
+		c.windows[number] = w
+	}
+	return w
+}
+
+func (c *conn) learnRoute(route []byte) error {
+	var (
+		service string
+		queue   uint64
+	)
+	err := frame.Fields(route, func(f frame.Field) {
+		switch f.Number {
+		case routeService:
+			service = string(f.Bytes)
+		case routeQueue:
+			queue = f.Value
+		}
+	})
+	if err != nil || queue >= maxWindows/2 {
+		return frame.ErrMalformed
+	}
+	c.routes[service] = queue
+	for m, out := range c.methods {
+		if m.Service.Name == service {
+			c.aim(out, service)
+		}
+	}
+	return c.remember(len(service))
+}
+
+// remember bounds the names and schemas that the peer can make this side keep.
+func (c *conn) remember(size int) error {
+	if c.declared += size + callOverhead; c.declared > maxDeclared {
+		return errors.New("the peer has declared too many services and methods")
+	}
+	return nil
+}
+
+// check refuses here what the peer would refuse there.
+func (c *conn) check(call *Call) *Error {
+	var err *Error
+	switch size := call.body.size(); {
+	case size > c.theirs.maxMessage:
+		err = overLimit("the request of "+call.method.fullName, size, c.theirs.maxMessage, "receiver")
+	case len(call.metadata) > c.theirs.maxMetadata:
+		err = overLimit("the metadata", len(call.metadata), c.theirs.maxMetadata, "receiver")
+	default:
+		return nil
+	}
+	err.unstarted = true
+	return err
+}
+
+// place sends or queues a call that had to wait for this connection.
+func (c *conn) place(call *Call) {
+	out := c.methodFor(call.method)
+	if w := out.window(call); w.isOpen() {
+		c.release(call, w, 0)
+	} else {
+		w.waiting.push(call)
+	}
+}
+
+// release sends a call that has been in a queue.
+func (c *conn) release(call *Call, w *window, flags uint64) {
+	if err := c.check(call); err != nil {
+		c.link.finish(call, err)
+		return
+	}
+	c.commit(call, c.methodFor(call.method), w, flags)
+}
+
+// commit puts the call on the wire. From here on it may have started.
+func (c *conn) commit(call *Call, out *outMethod, w *window, flags uint64) {
+	f := frame.Frame{Kind: frame.Call, ID: c.nextID, Method: out.number, Window: w.number, Flags: flags, Metadata: call.metadata}
+	if !call.deadline.IsZero() {
+		left := time.Until(call.deadline)
+		if left <= 0 {
+			c.link.finish(call, refusal(DeadlineExceeded, "the deadline passed before the call could be sent"))
+			return
+		}
+		f.Timeout = uint64((left-1)/time.Microsecond) + 1
+	}
+	c.nextID += 2
+	w.credit -= call.cost()
+	call.conn, call.id, call.state = c, f.ID, callSent
+	c.calls[f.ID] = call
+	c.noteLoad()
+	if body := call.body; body.size() <= partSize {
+		f.Payload = body.data()
+		c.send(&f)
+		body.release()
+	} else {
+		f.Size = uint64(body.size())
+		c.send(&f)
+		c.sendLarge(frame.Frame{Kind: frame.Body, ID: f.ID}, body, call.weight())
+	}
+	call.body = nil
+	if call.stream != nil {
+		call.stream.attach(c, f.ID)
+	}
+}
+
+func (c *conn) noteLoad() {
+	if busy := len(c.calls)+len(c.inbound) > 1; busy != c.busy.Load() {
+		c.busy.Store(busy)
+	}
+}
+
+// settle finishes a call that was sent.
+func (c *conn) settle(call *Call, err *Error) {
+	delete(c.calls, call.id)
+	c.dropInput(call.id)
+	c.dropFlow(call.id)
+	c.link.finish(call, err)
+	c.advanceDrain()
+}
+
+func (c *conn) onReply(f *frame.Frame) error {
+	call := c.calls[f.ID]
+	if call == nil {
+		return nil // it was abandoned
+	}
+	reply, err := c.assemble(f)
+	if err != nil {
+		return err
+	}
+	call.replyMetadata = slices.Clone(f.Metadata)
+	if f.Status != nil {
+		reply.release()
+		c.settle(call, decodeStatus(f.Status))
+		return nil
+	}
+	call.reply = reply
+	c.settle(call, nil)
+	return nil
+}
+
+func (c *conn) onCredit(f *frame.Frame) error {
+	w := c.windows[f.Window]
+	if w == nil || f.Size > math.MaxInt32 {
+		return errors.New("the peer returned credit that it never had")
+	}
+	w.credit = min(w.credit+int(f.Size), windowSize(w.number))
+	for w.credit > 0 && w.waiting.calls.Front() != nil {
+		c.release(w.waiting.pop(), w, frame.Delayed)
+	}
+	return nil
+}
+
+// retire stops new calls on c. Those that wait for credit move, in order, to
+// the dialer's next connection.
+func (c *conn) retire(why *Error, trouble bool) {
+	if c.refusal != nil {
+		return
+	}
+	c.refusal = why
+	c.caller.troubled.Store(true)
+	p := c.dialer
+	if p != nil && p.conn == c {
+		p.conn, p.retiring = nil, c
+		p.troubled.Store(trouble)
+	}
+	for _, number := range slices.Sorted(maps.Keys(c.windows)) {
+		waiting := &c.windows[number].waiting
+		for call := waiting.pop(); call != nil; call = waiting.pop() {
+			if call.peer.bound || call.movable && trouble || c.node.closed.Load() {
+				c.link.finish(call, why)
+			} else {
+				p.backlog.push(call)
+			}
+		}
+	}
+	c.link.room.Broadcast()
+}
+
+// allowRedial is called once no call on c can start after one on a new connection.
+func (c *conn) allowRedial() {
+	if p := c.dialer; p != nil && p.retiring == c {
+		p.retiring = nil
+		p.dialIfNeeded()
+	}
+}

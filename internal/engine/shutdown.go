@@ -1,0 +1,137 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/rpcgen/rpcgen/internal/sched"
+	"github.com/rpcgen/rpcgen/internal/transport"
+)
+
+var errDraining = Errorf(Unavailable, "the node is shutting down")
+
+// UntilDraining returns a child of ctx that ends when the node starts to shut down.
+func (n *Node) UntilDraining(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	drain := func() { cancel(errDraining) }
+	if n.drainCtx.Err() != nil {
+		drain()
+	}
+	stop := n.host.OnDone(n.drainCtx, drain)
+	n.host.OnDone(ctx, func() { stop() })
+	return ctx, func() { cancel(nil) }
+}
+
+// Shutdown drains the node, for as long as ctx allows, and closes it.
+func (n *Node) Shutdown(ctx context.Context) error {
+	n.cancelDrain(errDraining)
+	n.mu.Lock()
+	n.draining = true
+	n.mu.Unlock()
+	conns, _ := n.snapshot()
+	for _, c := range conns {
+		c.link.lock()
+		c.sendAway()
+		c.link.unlock()
+	}
+
+	// Until the last handler ends, it may need any connection.
+	var left unfinished
+	err := n.poll(ctx, func() bool { left = n.unfinished(); return left == unfinished{} })
+	if err == nil {
+		err = n.poll(ctx, func() bool {
+			conns, _ := n.snapshot()
+			for _, c := range conns {
+				c.leave()
+			}
+			left = n.unfinished()
+			left.connections = len(conns)
+			return len(conns) == 0
+		})
+	}
+	if err != nil {
+		err = Errorf(CodeOf(err), "shutdown cut short %v: %w", left, err)
+	}
+	n.close(ctx)
+	return errors.Join(err, n.oneWays.report(&n.oneWays.losses))
+}
+
+// unfinished is what keeps a node from being drained.
+type unfinished struct{ incoming, outgoing, connections int }
+
+func (u unfinished) String() string {
+	return fmt.Sprintf("%d incoming calls, %d outgoing calls and %d unconfirmed connections", u.incoming, u.outgoing, u.connections)
+}
+
+func (n *Node) unfinished() (u unfinished) {
+	conns, peers := n.snapshot()
+	for _, p := range peers {
+		p.link.lock()
+		for range p.backlog.calls.All() {
+			u.outgoing++
+		}
+		p.link.unlock()
+	}
+	for _, c := range conns {
+		c.link.lock()
+		u.incoming += len(c.inbound) - c.running
+		u.outgoing += c.outgoing()
+		if !c.drain.gotLast {
+			u.connections++
+		}
+		c.link.unlock()
+	}
+	u.incoming += int(n.handlers.Load())
+	return u
+}
+
+// poll waits for a condition that too many places affect to signal it.
+func (n *Node) poll(ctx context.Context, done func() bool) error {
+	for pause := 200 * time.Microsecond; !done(); pause = min(2*pause, 20*time.Millisecond) {
+		if err := sched.Sleep(ctx, pause); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Close ends every connection and call at once, and gives handlers and fibers a
+// moment to notice.
+func (n *Node) Close() { n.close(context.Background()) }
+
+func (n *Node) close(ctx context.Context) {
+	n.mu.Lock()
+	first := !n.closed.Swap(true)
+	listeners := n.listeners
+	n.mu.Unlock()
+	if first {
+		n.cancel(errNodeClosed)
+		n.disconnect(listeners)
+		n.ended.Set(struct{}{}, errNodeClosed)
+	}
+	ctx, cancel := sched.WithTimeout(ctx, n.host, sched.CloseGrace)
+	defer cancel()
+	n.loop.CloseWithin(ctx)
+	if sched.CurrentLoop() == nil {
+		_ = n.poll(ctx, func() bool { return n.handlers.Load() == 0 }) // the stuck ones are their owner's
+	}
+	n.warnings.flush(n)
+}
+
+func (n *Node) disconnect(listeners []transport.Listener) {
+	conns, peers := n.snapshot()
+	for _, c := range conns {
+		c.close(errNodeClosed)
+	}
+	for _, p := range peers {
+		p.link.lock()
+		p.backlog.failAll(errNodeClosed)
+		p.link.unlock()
+	}
+	for _, l := range listeners {
+		l.Close()
+	}
+	n.config.Transport.Close()
+}

@@ -1,0 +1,275 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync"
+	"sync/atomic"
+
+	"github.com/rpcgen/rpcgen/internal/frame"
+	"github.com/rpcgen/rpcgen/internal/sched"
+)
+
+// fairShare is how much a fiber sends or receives before it lets others run.
+const fairShare = 64 << 10
+
+// A Stream is one side's view of a call's items, in both directions. It has
+// one sender and one receiver.
+type Stream struct {
+	node               *Node
+	writable, readable sched.Signal
+	held               int // bytes charged to the link, which guards this
+
+	mu       sync.Mutex
+	conn     *conn // nil until the call is sent
+	id       uint64
+	credit   int
+	used     bool // something was sent, so the call cannot move to another member
+	arrived  []*Buffer
+	inputEnd error // io.EOF, or why the items stop
+	over     error // why nothing more can be sent
+
+	receiving atomic.Bool
+	// Only the receiver touches these.
+	broken   error
+	taken    []*Buffer
+	next     int
+	consumed int
+	window   int
+	starved  bool
+	received int
+
+	sent int // only the sender touches it
+}
+
+func newStream(n *Node) *Stream { return &Stream{node: n, window: streamWindow} }
+
+// attach is called with the link locked.
+func (s *Stream) attach(c *conn, id uint64) {
+	c.streams[id] = s
+	s.mu.Lock()
+	s.conn, s.id, s.credit = c, id, streamWindow
+	s.mu.Unlock()
+	s.writable.Raise()
+}
+
+// rewind readies the stream for another attempt, unless this one has used it.
+func (s *Stream) rewind() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.used {
+		s.conn, s.credit = nil, 0
+	}
+	return !s.used
+}
+
+// finish ends both directions. Items that have arrived can still be received,
+// and then comes why, which is io.EOF for a clean end.
+func (s *Stream) finish(why error) {
+	s.mu.Lock()
+	if s.over == nil {
+		s.over = why
+	}
+	if s.inputEnd == nil {
+		s.inputEnd = why
+	}
+	s.mu.Unlock()
+	s.writable.Raise()
+	s.readable.Raise()
+}
+
+// ErrStreamOver is what sending returns when the call has ended.
+var ErrStreamOver = Errorf(Canceled, "the call is over")
+
+// reserve waits until the peer has room, and takes cost from the credit.
+func (s *Stream) reserve(ctx context.Context, cost int) (*conn, uint64, error) {
+	for {
+		s.mu.Lock()
+		c, id, over := s.conn, s.id, s.over
+		open := over == nil && c != nil && (s.credit > 0 || cost == 0)
+		if open {
+			s.credit -= cost
+			s.used = true
+		}
+		s.mu.Unlock()
+		switch {
+		case open:
+			return c, id, nil
+		case over != nil:
+			return nil, 0, ErrStreamOver
+		}
+		if err := s.writable.Wait(ctx, "room in a stream"); err != nil {
+			return nil, 0, Interrupted(ctx, err)
+		}
+	}
+}
+
+// send takes over item, and waits until the peer has room for it.
+func (s *Stream) send(ctx context.Context, item *Buffer) error {
+	size := item.size()
+	c, id, err := s.reserve(ctx, size+itemOverhead)
+	if err == nil {
+		c.link.lock()
+		err = s.queue(c, id, item)
+		c.link.unlock()
+	}
+	if err != nil {
+		item.release()
+		return err
+	}
+	if s.sent += size + itemOverhead; s.sent >= fairShare {
+		s.sent = 0
+		YieldFiber()
+	}
+	return nil
+}
+
+func (s *Stream) queue(c *conn, id uint64, item *Buffer) error {
+	size := item.size()
+	if c.streams[id] != s {
+		return ErrStreamOver
+	}
+	if size > c.theirs.maxMessage {
+		return overLimit("a stream's item", size, c.theirs.maxMessage, "receiver")
+	}
+	if err := c.link.afford(size, "sender"); err != nil {
+		return err
+	}
+	if size > partSize {
+		c.sendLarge(frame.Frame{Kind: frame.Item, ID: id}, item, size)
+		return nil
+	}
+	c.sendBulk(&frame.Frame{Kind: frame.Item, ID: id, Payload: item.data()})
+	item.release()
+	return nil
+}
+
+// YieldFiber lets the other fibers run, if the caller is one. Every wait that
+// fails at once does this, or a fiber that retries would hold its loop for ever.
+func YieldFiber() {
+	if sched.CurrentLoop() != nil {
+		sched.Yield()
+	}
+}
+
+// closeSend tells the handler that the request stream is complete.
+func (s *Stream) closeSend(ctx context.Context) error {
+	c, id, err := s.reserve(ctx, 0)
+	if err != nil {
+		return err
+	}
+	c.link.lock()
+	defer c.link.unlock()
+	if c.streams[id] == s {
+		c.sendBulk(&frame.Frame{Kind: frame.End, ID: id})
+	}
+	return nil
+}
+
+// receive returns the next item, or io.EOF itself after the last of a complete stream.
+func (s *Stream) receive(ctx context.Context) (*Buffer, error) {
+	if s.broken != nil {
+		return nil, s.broken
+	}
+	if s.next == len(s.taken) {
+		if err := s.refill(ctx); err != nil {
+			return nil, err
+		}
+	}
+	item := s.taken[s.next]
+	s.taken[s.next] = nil
+	s.next++
+	cost := item.size() + itemOverhead
+	if s.consumed += cost; s.consumed >= s.window/4 {
+		s.grant()
+	}
+	if s.received += cost; s.received >= fairShare {
+		s.received = 0
+		YieldFiber()
+	}
+	return item, nil
+}
+
+// fail keeps a receiver that has missed an item from reading on to a clean end.
+func (s *Stream) fail(err error) { s.broken = err }
+
+func (s *Stream) refill(ctx context.Context) error {
+	for {
+		s.mu.Lock()
+		s.taken, s.arrived, s.next = s.arrived, s.taken[:0], 0
+		end := s.inputEnd
+		s.mu.Unlock()
+		switch {
+		case len(s.taken) > 0:
+			return nil
+		case end != nil:
+			return end
+		}
+		s.starved, s.received = true, 0
+		if err := s.readable.Wait(ctx, "a stream's next item"); err != nil {
+			return Interrupted(ctx, err)
+		}
+	}
+}
+
+// grant returns credit. The window grows only for a receiver that keeps up, so
+// a slow one holds little memory.
+func (s *Stream) grant() {
+	growth := 0
+	if s.starved {
+		growth = min(s.consumed, maxStreamWindow-s.window)
+	}
+	s.mu.Lock()
+	c, id := s.conn, s.id
+	s.mu.Unlock()
+	c.link.lock()
+	if c.streams[id] == s {
+		c.link.charge(-s.consumed)
+		s.held -= s.consumed
+		c.send(&frame.Frame{Kind: frame.More, ID: id, Size: uint64(s.consumed + growth)})
+	}
+	c.link.unlock()
+	s.window += growth
+	s.consumed, s.starved = 0, false
+}
+
+func (c *conn) onStreamFrame(f *frame.Frame) error {
+	s := c.streams[f.ID]
+	if s == nil {
+		return nil // its call has ended
+	}
+	var item *Buffer
+	if f.Kind == frame.Item {
+		var err error
+		if item, err = c.assemble(f); err != nil {
+			return err
+		}
+		cost := item.size() + itemOverhead
+		if err := c.link.afford(cost, "receiver"); err != nil {
+			c.abort(f.ID, err)
+			return nil
+		}
+		c.link.charge(cost)
+		s.held += cost
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case f.Kind == frame.More:
+		s.credit = min(s.credit+int(min(f.Size, 1<<30)), maxStreamWindow)
+		c.link.raise(&s.writable)
+	case s.inputEnd != nil:
+	case f.Kind == frame.Item:
+		s.used = true
+		if s.arrived = append(s.arrived, item); len(s.arrived) == 1 {
+			c.link.raise(&s.readable)
+		}
+	case c.isOurs(f.ID):
+		return errors.New("a response stream ended without a reply")
+	default:
+		s.inputEnd = io.EOF
+		c.link.raise(&s.readable)
+	}
+	return nil
+}

@@ -1,0 +1,95 @@
+package engine
+
+import (
+	"context"
+	"io"
+	"sync"
+
+	"github.com/rpcgen/rpcgen/internal/sched"
+)
+
+// A StreamCall is the caller's side of a streaming method.
+type StreamCall struct {
+	call     Call
+	ctx      context.Context // ends with the call
+	cancel   context.CancelCauseFunc
+	finished sched.Cell[struct{}]
+}
+
+// Open starts a streaming call as Start does. Close must follow.
+func (r *Route) Open(ctx context.Context, m *Method, body *Buffer, encodeErr error) *StreamCall {
+	s := new(StreamCall)
+	s.ctx, s.cancel = context.WithCancelCause(ctx)
+	s.call.stream, s.call.unordered = newStream(r.node), true
+	r.Start(ctx, sched.CurrentParker(), &s.call, m, body, encodeErr, s)
+	if s.finished.Ready() {
+		YieldFiber()
+	}
+	return s
+}
+
+// Receive implements Receiver.
+func (s *StreamCall) Receive(c *Call) {
+	s.finished.Set(struct{}{}, nil)
+	if c.err != nil {
+		c.stream.finish(c.err)
+		s.cancel(c.err)
+	} else {
+		c.stream.finish(io.EOF)
+		s.cancel(ErrStreamOver)
+	}
+}
+
+var errStoppedReading = Errorf(Canceled, "the caller stopped reading the stream")
+
+// Close cancels the call if it is still going.
+func (s *StreamCall) Close() { s.call.abandon(errStoppedReading) }
+
+// Wait returns the call once it has finished.
+func (s *StreamCall) Wait() *Call {
+	if err := s.finished.Wait(context.Background(), s.call.method.awaiting); err != nil {
+		s.call.abandon(Interrupted(context.Background(), err))
+		s.finished.Block(s.call.method.awaiting)
+	}
+	return &s.call
+}
+
+// feed runs produce beside the caller to send the request stream. If produce
+// fails, so does the call, and the handler never sees a clean end.
+//
+// It runs even if the call has failed already, so that a producer always learns of that.
+func (s *StreamCall) feed(produce func(ctx context.Context) error) {
+	sched.Spawn(func() {
+		id := sched.GoroutineID()
+		feeding.Store(id, s.ctx)
+		var err error
+		sched.Guard(func() {
+			// An iterator that stops because the context ended has not completed the stream.
+			if err = produce(s.ctx); err == nil && s.ctx.Err() == nil {
+				err = s.call.stream.closeSend(s.ctx)
+			}
+		}, func(abnormal error) {
+			feeding.Delete(id)
+			if abnormal != nil {
+				s.call.node.config.Log.Error("rpcgen: panic in the request stream of "+s.call.method.fullName, "panic", abnormal)
+				err = Errorf(Internal, "the request stream panicked")
+			}
+			if err != nil {
+				s.call.abandon(failure(err, false))
+			}
+		})
+	})
+}
+
+// feeding maps a goroutine that runs a request stream to its call's context.
+// An iterator is given nothing but yield, and that tells it of the call's end
+// only when it has an item.
+var feeding sync.Map
+
+// FeedContext returns the context of the call whose request stream the caller
+// is producing, or nil.
+func FeedContext() context.Context {
+	found, _ := feeding.Load(sched.GoroutineID())
+	ctx, _ := found.(context.Context)
+	return ctx
+}

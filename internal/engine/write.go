@@ -1,0 +1,200 @@
+package engine
+
+import (
+	"github.com/rpcgen/rpcgen/internal/frame"
+	"github.com/rpcgen/rpcgen/internal/ring"
+)
+
+// bulkBatch is how many bytes of the bulk lane go in one write.
+const bulkBatch = 4 * partSize
+
+// send queues f on the ordered lane.
+func (c *conn) send(f *frame.Frame) {
+	if c.closed != nil {
+		return
+	}
+	if c.out == nil {
+		c.out = newBuffer(c.lastOut)
+		c.link.raise(&c.wake[0])
+	}
+	before := len(c.out.bytes)
+	c.out = appendFrame(c.out, f)
+	c.link.charge(len(c.out.bytes) - before)
+}
+
+// appendFrame grows b through the pools.
+func appendFrame(b *Buffer, f *frame.Frame) *Buffer {
+	b = b.withRoom(b.size() + f.MaxEncodedSize())
+	b.bytes = f.Append(b.bytes)
+	return b
+}
+
+func (c *conn) takeOut() *Buffer {
+	out := c.out
+	c.out, c.refusals = nil, 0
+	if out != nil {
+		c.lastOut = len(out.bytes)
+		c.link.charge(-c.lastOut)
+	}
+	return out
+}
+
+// A flow is what one call has waiting for the bulk lane. Flows take turns, a
+// part at a time, so a long one does not hold up a short one.
+type flow struct {
+	id     uint64
+	turn   ring.Link[flow]
+	pieces []piece
+}
+
+// A piece is a run of whole frames or, if last.Kind is set, one large message.
+type piece struct {
+	data   *Buffer
+	weight int
+	last   frame.Frame // ends the large message
+	sent   int
+}
+
+func (p *piece) isLargeReply() bool { return p.last.Kind == frame.Reply }
+
+func (c *conn) flow(id uint64) *flow {
+	f := c.flows[id]
+	if f == nil {
+		if len(c.flows) == 0 {
+			c.link.raise(&c.wake[c.bulkLane])
+		}
+		f = &flow{id: id}
+		c.flows[id] = f
+		c.flowTurns.Push(&f.turn, f)
+	}
+	return f
+}
+
+// sendBulk queues a small frame behind what its call has on the bulk lane.
+func (c *conn) sendBulk(small *frame.Frame) {
+	f := c.flow(small.ID)
+	if n := len(f.pieces); n == 0 || f.pieces[n-1].last.Kind != 0 || f.pieces[n-1].weight >= partSize {
+		f.pieces = append(f.pieces, piece{})
+	}
+	p := &f.pieces[len(f.pieces)-1]
+	p.data = appendFrame(p.data, small)
+	c.link.charge(p.data.size() - p.weight)
+	p.weight = p.data.size()
+}
+
+// sendLarge takes over message, and queues it as parts that end with last.
+func (c *conn) sendLarge(last frame.Frame, message *Buffer, weight int) {
+	f := c.flow(last.ID)
+	p := piece{data: message, weight: weight, last: last}
+	f.pieces = append(f.pieces, p)
+	c.link.charge(weight)
+	if p.isLargeReply() {
+		c.largeBytes += weight
+		c.largeReplies++
+	}
+}
+
+func (c *conn) discard(p *piece) {
+	p.data.release()
+	c.link.charge(-p.weight)
+	if p.isLargeReply() {
+		c.largeBytes -= p.weight
+		c.largeReplies--
+		c.relieve()
+	}
+	*p = piece{}
+}
+
+func (c *conn) dropFlow(id uint64) {
+	if len(c.flows) == 0 {
+		return
+	}
+	if f := c.flows[id]; f != nil {
+		for i := range f.pieces {
+			c.discard(&f.pieces[i])
+		}
+		f.turn.Remove()
+		delete(c.flows, id)
+	}
+}
+
+// gather appends the flows' next turns to batch.
+func (c *conn) gather(batch *Buffer) *Buffer {
+	for batch.size() < bulkBatch-partSize/2 {
+		f := c.flowTurns.Pop()
+		if f == nil {
+			break
+		}
+		var done bool
+		if batch, done = f.pieces[0].appendTurn(batch); done {
+			c.discard(&f.pieces[0])
+			f.pieces = f.pieces[1:]
+		}
+		if len(f.pieces) > 0 {
+			c.flowTurns.Push(&f.turn, f)
+		} else {
+			delete(c.flows, f.id)
+		}
+	}
+	return batch
+}
+
+func (p *piece) appendTurn(batch *Buffer) (_ *Buffer, done bool) {
+	rest := p.data.data()[p.sent:]
+	if p.last.Kind == 0 {
+		batch = batch.withRoom(batch.size() + len(rest))
+		batch.bytes = append(batch.bytes, rest...)
+		return batch, true
+	}
+	batch = batch.withRoom(bulkBatch + partSize)
+	if len(rest) <= partSize {
+		p.last.Payload = rest
+		return appendFrame(batch, &p.last), true
+	}
+	part := frame.Frame{Kind: frame.Part, ID: p.last.ID, Payload: rest[:partSize]}
+	if p.sent == 0 {
+		part.Size = uint64(len(rest))
+	}
+	p.sent += partSize
+	return appendFrame(batch, &part), false
+}
+
+// write is a lane's writer. It writes everything that is queued at once.
+func (c *conn) write(lane int) {
+	w := c.transport.Lanes()[lane]
+	for more := false; ; {
+		if !more {
+			c.wake[lane].Block("bytes to write")
+		}
+		// Callers that are about to queue something make the write worth more.
+		if c.busy.Load() && !c.node.host.Simulated() {
+			c.node.host.Yield()
+		}
+		c.link.lock()
+		if c.closed != nil {
+			c.link.unlock()
+			return
+		}
+		var batch *Buffer
+		if lane == 0 {
+			if batch = c.takeOut(); batch.size() > maxUnsent {
+				c.relieve()
+			}
+			c.noteLoad()
+		}
+		if lane == c.bulkLane && len(c.flows) > 0 {
+			batch = c.gather(batch)
+		}
+		more = lane == c.bulkLane && len(c.flows) > 0
+		c.link.unlock()
+		if batch == nil {
+			continue
+		}
+		_, err := w.Write(batch.bytes)
+		batch.release()
+		if err != nil {
+			c.close(failure(err, false))
+			return
+		}
+	}
+}

@@ -1,0 +1,145 @@
+// Package memnet is a transport in memory, for tests. It works inside a
+// testing/synctest bubble, where real sockets would stop the clock.
+package memnet
+
+import (
+	"context"
+	"crypto/x509"
+	"fmt"
+	"net"
+	"strconv"
+	"sync"
+
+	"github.com/rpcgen/rpcgen/internal/sched"
+	"github.com/rpcgen/rpcgen/internal/transport"
+)
+
+// A Network connects the transports made from it. The zero value is ready.
+type Network struct {
+	// OneLane makes connections like TCP's: one lane, and no keep-alive.
+	OneLane bool
+
+	mu        sync.Mutex
+	listeners map[string]*listener
+	ports     int
+	conns     map[*conn]struct{}
+}
+
+// Transport returns an endpoint that presents the given certificates, unchecked.
+func (n *Network) Transport(certificates ...*x509.Certificate) transport.Transport {
+	return endpoint{n, certificates}
+}
+
+// Each calls f for the dialling end of every open connection, so that a test can break it.
+func (n *Network) Each(f func(Link)) {
+	n.mu.Lock()
+	var open []*conn
+	for c := range n.conns {
+		open = append(open, c)
+	}
+	n.mu.Unlock()
+	for _, c := range open {
+		f(Link{c})
+	}
+}
+
+func (n *Network) freeAddr(host string) string {
+	if host == "" {
+		host = "memory"
+	}
+	for {
+		n.ports++
+		if addr := net.JoinHostPort(host, strconv.Itoa(n.ports)); n.listeners[addr] == nil {
+			return addr
+		}
+	}
+}
+
+type endpoint struct {
+	network      *Network
+	certificates []*x509.Certificate
+}
+
+func (endpoint) Close() {}
+
+func (e endpoint) Listen(addr string) (transport.Listener, error) {
+	host, port, err := net.SplitHostPort(addr)
+	if err != nil {
+		return nil, err
+	}
+	n := e.network
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if port == "0" {
+		addr = n.freeAddr(host)
+	}
+	if n.listeners[addr] != nil {
+		return nil, fmt.Errorf("listen %s: address already in use", addr)
+	}
+	if n.listeners == nil {
+		n.listeners, n.conns = map[string]*listener{}, map[*conn]struct{}{}
+	}
+	l := &listener{endpoint: e, addr: addr}
+	n.listeners[addr] = l
+	return l, nil
+}
+
+func (e endpoint) Dial(ctx context.Context, addr string) (transport.Conn, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	n := e.network
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	l := n.listeners[addr]
+	if l == nil {
+		return nil, fmt.Errorf("dial %s: connection refused", addr)
+	}
+	near := &conn{network: n, remote: addr, certificates: l.certificates}
+	far := &conn{network: n, remote: n.freeAddr("caller"), certificates: e.certificates}
+	join(near, far)
+	n.conns[near] = struct{}{}
+	l.backlog = append(l.backlog, far)
+	l.changed.Broadcast()
+	return near, nil
+}
+
+type listener struct {
+	endpoint
+	addr    string
+	backlog []*conn
+	closed  bool
+	changed sched.Cond
+}
+
+func (l *listener) Addr() string { return l.addr }
+
+func (l *listener) Accept() (transport.Conn, error) {
+	l.network.mu.Lock()
+	defer l.network.mu.Unlock()
+	for len(l.backlog) == 0 {
+		if l.closed {
+			return nil, net.ErrClosed
+		}
+		if err := l.changed.Wait(context.Background(), &l.network.mu, "a connection"); err != nil {
+			return nil, err
+		}
+	}
+	c := l.backlog[0]
+	l.backlog = l.backlog[1:]
+	return c, nil
+}
+
+func (l *listener) Close() {
+	l.network.mu.Lock()
+	unaccepted := l.backlog
+	if !l.closed {
+		delete(l.network.listeners, l.addr)
+	}
+	l.backlog, l.closed = nil, true
+	l.changed.Broadcast()
+	l.network.mu.Unlock()
+	for _, c := range unaccepted {
+		c.Close("the listener is closed")
+	}
+}

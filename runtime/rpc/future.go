@@ -1,0 +1,18 @@
+package rpc
+
+import (
+	"context"
+
+	"github.com/rpcgen/rpcgen/internal/engine"
+)
+
+// A Future is the outcome of a call that is under way. Any number of fibers and
+// goroutines may await it.
+type Future[T any] engine.Future[T]
+
+// Await waits for the outcome. If ctx ends first, the call goes on under its own
+// context and can be awaited again.
+func (f *Future[T]) Await(ctx context.Context) (T, error) { return (*engine.Future[T])(f).Await(ctx) }
+
+// Ready reports whether the outcome is there.
+func (f *Future[T]) Ready() bool { return (*engine.Future[T])(f).Ready() }

@@ -1,0 +1,52 @@
+package rpc
+
+import (
+	"context"
+
+	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/opaque"
+)
+
+// CallInfo describes a call to an [Interceptor].
+type CallInfo struct {
+	// Service and Method are the names in the schema, such as "kv.Store" and "Get".
+	Service, Method string
+	// Peer is the other side. It is nil for an outgoing call to one member of a group.
+	Peer *Peer
+	// Incoming is true on the side that serves the call.
+	Incoming                      bool
+	OneWay, Streaming, Idempotent bool
+}
+
+// An Interceptor sees each call begin: in the stub, once for each member of a
+// broadcast, or where the handler will run, before the arguments are decoded.
+//
+// It returns the context for the call to go on with, and optionally end, which is
+// given the outcome and must not wait. Or it returns an error, and the call fails
+// with that, not executed.
+type Interceptor func(ctx context.Context, call CallInfo) (_ context.Context, end func(error), _ error)
+
+func (i Interceptor) adapt() engine.Interceptor {
+	return func(ctx context.Context, call engine.CallInfo) (context.Context, func(error), error) {
+		m := call.Method
+		return i(ctx, CallInfo{
+			Service: m.Service.Name, Method: m.Name, Peer: (*Peer)(call.Peer), Incoming: call.Incoming,
+			OneWay: m.Shape == engine.OneWay, Streaming: m.Shape > engine.OneWay, Idempotent: m.Idempotent,
+		})
+	}
+}
+
+// InterceptOutgoing adds an interceptor to the calls that the node makes.
+func InterceptOutgoing(i Interceptor) NodeOption {
+	return nodeOption(func(s *engine.Settings) { s.ClientInterceptors = append(s.ClientInterceptors, i.adapt()) })
+}
+
+// InterceptIncoming adds an interceptor to the calls that the node serves.
+func InterceptIncoming(i Interceptor) NodeOption {
+	return nodeOption(func(s *engine.Settings) { s.ServerInterceptors = append(s.ServerInterceptors, i.adapt()) })
+}
+
+// Intercept adds an interceptor to one service, after the node's.
+func Intercept(i Interceptor) ServiceOption {
+	return ServiceOption{opaque.Of(func(o *engine.ServiceOptions) { o.Interceptors = append(o.Interceptors, i.adapt()) })}
+}

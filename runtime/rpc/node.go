@@ -1,0 +1,108 @@
+package rpc
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+
+	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/opaque"
+	"github.com/rpcgen/rpcgen/internal/sched"
+	"github.com/rpcgen/rpcgen/runtime/loop"
+)
+
+type box[T any] = opaque.Box[T]
+
+// A Node is one endpoint of a cluster: an event loop, the services registered
+// on it, and its connections. Its methods may be called from any goroutine.
+type Node engine.Node
+
+func (n *Node) engine() *engine.Node { return (*engine.Node)(n) }
+
+// NewNode returns a node that proves who it is with credentials. It can call at
+// once, and serves those that it calls; to take connections, it must [Node.Listen].
+func NewNode(credentials Credentials, options ...NodeOption) (*Node, error) {
+	s := engine.Settings{Config: engine.Config{Host: sched.CurrentHost()}}
+	for _, option := range options {
+		if err := opaque.Open(option)(&s); err != nil {
+			return nil, err
+		}
+	}
+	if credentials == nil {
+		return nil, errors.New("rpc.NewNode needs credentials: rpc.LoadKey, rpc.NewKey or rpc.TLS")
+	}
+	simulator, simulated := s.Host.(engine.Simulator)
+	if simulated {
+		simulator.Configure(&s.Config)
+	}
+	if s.Log == nil {
+		s.Log = slog.Default()
+	}
+	if s.Transport == nil {
+		if err := connect(&s, credentials); err != nil {
+			return nil, err
+		}
+	}
+	n := engine.NewNode(s.Config)
+	if simulated {
+		simulator.Adopt(n)
+	}
+	return (*Node)(n), nil
+}
+
+// Listen takes connections at addr, such as ":7000" or "127.0.0.1:0", until the
+// node closes. It returns at once. Register services first: until then, calls to
+// them are refused.
+func (n *Node) Listen(addr string) error { return n.engine().Listen(addr) }
+
+// Addr returns the address given to [Advertise], or else the first that the node
+// listens at, with its real port. It is empty if there is neither.
+func (n *Node) Addr() string { return n.engine().Addr() }
+
+// Self returns the node as a [Member].
+func (n *Node) Self() Member { return Member(n.engine().Self()) }
+
+// Ready reports whether the node listens and has not begun to shut down.
+func (n *Node) Ready() bool { return n.engine().Ready() }
+
+// Peer returns the peer at addr, which is "host:port", or "identity@host:port"
+// to accept only a peer that proves that identity. It dials on first use and
+// after a lost connection. The same addr gives the same peer.
+func (n *Node) Peer(addr string) *Peer { return (*Peer)(n.engine().Peer(addr)) }
+
+// Group returns a new group of the peers at addrs, which may include the node's own.
+func (n *Node) Group(addrs ...string) *Group {
+	g := (*Group)(n.engine().NewGroup())
+	g.Set(addrs...)
+	return g
+}
+
+// Loop returns the node's event loop, which closes with it.
+func (n *Node) Loop() *loop.Loop { return n.engine().Loop() }
+
+// Go runs f as a fiber on the node's loop. Its context ends when the node closes.
+func (n *Node) Go(f func(ctx context.Context)) { n.Loop().Go(f) }
+
+// Do runs f as a fiber on the node's loop and waits for it; see [loop.Loop.Do].
+func (n *Node) Do(ctx context.Context, f func(ctx context.Context) error) error {
+	return n.Loop().Do(ctx, f)
+}
+
+// Flush waits until every one-way call that the node has queued so far has
+// started or failed. It reports those that have failed since the last Flush.
+func (n *Node) Flush(ctx context.Context) error { return n.engine().Flush(ctx) }
+
+// Shutdown tells peers to go elsewhere, finishes the calls in both directions,
+// delivers queued one-way calls, and closes the node. It returns when ctx ends at
+// the latest, and its error says what was cut short or not delivered.
+//
+// A handler that calls it waits for itself: have it start a goroutine to do so.
+func (n *Node) Shutdown(ctx context.Context) error { return n.engine().Shutdown(ctx) }
+
+// Close ends all connections and calls at once, and waits up to two seconds for
+// handlers and fibers to return. Callbacks still run, with an error. The result
+// is always nil.
+func (n *Node) Close() error {
+	n.engine().Close()
+	return nil
+}

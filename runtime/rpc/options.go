@@ -1,0 +1,100 @@
+package rpc
+
+import (
+	"fmt"
+	"log/slog"
+	"math"
+	"time"
+
+	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/opaque"
+)
+
+// A NodeOption configures [NewNode].
+type NodeOption struct {
+	box[func(*engine.Settings) error]
+}
+
+func nodeOption(apply func(*engine.Settings)) NodeOption {
+	return NodeOption{opaque.Of(func(s *engine.Settings) error {
+		apply(s)
+		return nil
+	})}
+}
+
+// Logger sets where the node reports panics, stalls, refused connections and
+// undelivered one-way calls. The default is [slog.Default].
+func Logger(log *slog.Logger) NodeOption {
+	return nodeOption(func(s *engine.Settings) { s.Log = log })
+}
+
+// Advertise sets what [Node.Addr] returns, for a node that others reach at
+// another address than it listens at.
+func Advertise(addr string) NodeOption {
+	return nodeOption(func(s *engine.Settings) { s.Advertise = addr })
+}
+
+// MaxConnectionAge makes callers connect afresh after about this long, so that
+// they spread over the servers behind one name. No call fails because of it,
+// but the [Caller] peers of the old connection end.
+func MaxConnectionAge(age time.Duration) NodeOption {
+	return nodeOption(func(s *engine.Settings) { s.MaxConnectionAge = age })
+}
+
+// An Undelivered is a one-way call that was queued and never acknowledged.
+type Undelivered struct {
+	To Member
+	// Method is the full name, such as "kv.Store/Touch".
+	Method string
+	// Err tells, through [NotExecuted], a call that did not run from one that may have.
+	Err error
+}
+
+// OnUndelivered runs hook on the node's loop for each [Undelivered] call, in
+// place of the log entry.
+func OnUndelivered(hook func(Undelivered)) NodeOption {
+	return nodeOption(func(s *engine.Settings) {
+		s.Undelivered = func(to engine.Member, method string, err error) { hook(Undelivered{Member(to), method, err}) }
+	})
+}
+
+// Limits bound what a node takes on. A zero field keeps its default. Going over
+// a limit fails one call with [ResourceExhausted].
+type Limits struct {
+	// Message is the size of one encoded request, response or stream item. The default is 64 MiB.
+	Message int
+	// Metadata is the encoded size of one request's or response's. The default is 16 KiB, the most 1 MiB.
+	Metadata int
+	// Handlers is how many run at once, parked ones included. The default is 131,072.
+	Handlers int
+	// ConnectionHandlers is how many of those one connection can have. The default is 32,768.
+	ConnectionHandlers int
+	// ConnectionStreams is how many streaming calls one connection can have served. The default is 16,384.
+	ConnectionStreams int
+	// QueuedBytes is how much may wait to be sent to one loop of one peer, with
+	// 256 bytes added for each call. The default is 64 MiB.
+	QueuedBytes int
+	// Connections is how many the node accepts. The default is 32,768.
+	Connections int
+	// Memory is how many bytes of messages the node holds for all peers. One peer
+	// gets at most half of what the others leave. The default is 1 GiB, or 8
+	// times Message if that is more.
+	Memory int
+}
+
+// Limit sets the node's limits.
+func Limit(limits Limits) NodeOption {
+	return NodeOption{opaque.Of(func(s *engine.Settings) error {
+		l := limits
+		switch {
+		case min(l.Message, l.Metadata, l.Handlers, l.ConnectionHandlers, l.ConnectionStreams, l.QueuedBytes, l.Connections, l.Memory) < 0:
+			return fmt.Errorf("rpc.Limit: a limit is negative in %+v", l)
+		case l.Message > math.MaxInt32/2:
+			return fmt.Errorf("rpc.Limit: Message is %d, and can be at most %d", l.Message, math.MaxInt32/2)
+		case l.Metadata > engine.MaxMetadata:
+			return fmt.Errorf("rpc.Limit: Metadata is %d, and can be at most %d", l.Metadata, engine.MaxMetadata)
+		}
+		s.Limits = engine.Limits(l)
+		return nil
+	})}
+}

@@ -1,0 +1,93 @@
+package rpc
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/opaque"
+	"github.com/rpcgen/rpcgen/internal/sched"
+)
+
+// A Target is where a client, async or future stub sends its calls: a [*Peer],
+// a [*Group], which takes each call to one member, or the result of [With].
+type Target interface {
+	opaque.Holder[*engine.Route]
+}
+
+// A CallOption configures [With].
+type CallOption struct{ apply func(*engine.Route) }
+
+type configured struct{ box[*engine.Route] }
+
+// With returns a target that applies options to each of its calls.
+func With(target Target, options ...CallOption) Target {
+	route := *opaque.Open(target)
+	for _, option := range options {
+		option.apply(&route)
+	}
+	return configured{opaque.Of(&route)}
+}
+
+// Timeout gives each call a deadline this far ahead, unless its context has an earlier one.
+func Timeout(d time.Duration) CallOption {
+	return CallOption{func(r *engine.Route) { r.Timeout = d }}
+}
+
+// Hedge sends an idempotent call to a further member of a group each time that
+// delay passes without an answer, three members at most. The first answer wins.
+func Hedge(delay time.Duration) CallOption {
+	return CallOption{func(r *engine.Route) { r.Hedge = delay }}
+}
+
+// A Member is one run of one node. A node that restarts is another member.
+type Member struct {
+	Addr string
+	// Incarnation is random for each node, and the same under all its addresses.
+	// It is zero if there was no connection.
+	Incarnation uint64
+}
+
+func (m Member) String() string { return fmt.Sprintf("%s#%016x", m.Addr, m.Incarnation) }
+
+// A Peer is another node, as seen from this one. Calls through one peer to one
+// loop start in the order that they were made.
+type Peer engine.Peer
+
+func (p *Peer) engine() *engine.Peer { return (*engine.Peer)(p) }
+
+// Addr returns the address that the peer was made with or, for a [Caller], that it came from.
+func (p *Peer) Addr() string { return p.engine().Addr() }
+
+func (p *Peer) String() string { return p.Addr() }
+
+// Member returns who is at the other end of the current connection.
+func (p *Peer) Member() Member {
+	member, _ := p.engine().Remote()
+	return Member(member)
+}
+
+// Identity returns the verified name of the other end of the current
+// connection. It is empty for a holder of a cluster's root key.
+func (p *Peer) Identity() string {
+	_, identity := p.engine().Remote()
+	return identity.Name
+}
+
+// Flush is [Node.Flush] for the one-way calls to this peer.
+func (p *Peer) Flush(ctx context.Context) error { return p.engine().Flush(ctx) }
+
+// Disconnect closes the current connection and fails the calls on it. That ends
+// a [Caller]; any other peer dials again when it is next used.
+func (p *Peer) Disconnect() { p.engine().Disconnect() }
+
+// Wait waits for the peer's end, and returns why it ended. A [Caller] ends with
+// its connection; any other peer redials, and ends only with its node.
+func (p *Peer) Wait(ctx context.Context) error { return p.engine().Wait(ctx) }
+
+// OnEnd runs f once, as a fiber, when the peer has ended; see [Peer.Wait].
+func (p *Peer) OnEnd(f func(reason error)) {
+	l := p.engine().Node().LoopOf(sched.CurrentParker())
+	p.engine().Ended().Then(l, func(_ struct{}, reason error) { f(reason) })
+}

@@ -1,0 +1,72 @@
+package stub
+
+import (
+	"context"
+
+	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/opaque"
+	"github.com/rpcgen/rpcgen/runtime/rpc"
+	"github.com/rpcgen/rpcgen/runtime/wire"
+)
+
+// ServiceSpec describes a service.
+type ServiceSpec struct {
+	// Name is the full name in the schema.
+	Name string
+	// Schema describes the methods and their messages.
+	Schema string
+}
+
+// A Service is shared by all the stubs of one interface.
+type Service struct{ service engine.Service }
+
+// NewService returns the service that spec describes.
+func NewService(spec ServiceSpec) *Service { return &Service{engine.Service(spec)} }
+
+// A Handler is a method bound to its implementation.
+type Handler struct{ handler engine.Handler }
+
+// Register serves a service on node.
+func Register(node *rpc.Node, service *Service, mode rpc.Mode, options []rpc.ServiceOption, handlers ...Handler) *rpc.Export {
+	var settings engine.ServiceOptions
+	for _, option := range options {
+		opaque.Open(option)(&settings)
+	}
+	bound := make([]engine.Handler, len(handlers))
+	for i, h := range handlers {
+		bound[i] = h.handler
+	}
+	return (*rpc.Export)((*engine.Node)(node).Register(&service.service, opaque.Open(mode), settings, bound))
+}
+
+// method is what all shapes share: the name, and the request that opens a call.
+type method[Req any] struct {
+	method  *engine.Method
+	request engine.Message[Req]
+}
+
+func (m *method[Req]) init(service *Service, spec engine.MethodSpec, request wire.Codec[Req]) {
+	spec.Service = &service.service
+	m.method = engine.NewMethod(spec)
+	describe(&m.request, "the request", m.method, request)
+}
+
+func describe[T any](message *engine.Message[T], role string, m *engine.Method, codec wire.Codec[T]) {
+	message.Codec, message.Name = codec, role+" of "+m.FullName()
+}
+
+func (m *method[Req]) encode(target rpc.Target, req Req) (*engine.Route, *engine.Buffer, error) {
+	route := opaque.Open(target)
+	body, err := m.request.Encode(route.Node(), req)
+	return route, body, err
+}
+
+func (m *method[Req]) handle(serve func(context.Context, *engine.Inbound, Req) (*engine.Buffer, error)) Handler {
+	return Handler{engine.Handler{Method: m.method, Serve: func(ctx context.Context, in *engine.Inbound) (*engine.Buffer, error) {
+		req, err := m.request.Accept(in)
+		if err != nil {
+			return nil, err
+		}
+		return serve(ctx, in, req)
+	}}}
+}

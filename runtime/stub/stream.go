@@ -1,0 +1,132 @@
+package stub
+
+import (
+	"context"
+	"iter"
+
+	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/runtime/rpc"
+	"github.com/rpcgen/rpcgen/runtime/wire"
+)
+
+// ServerStreamSpec describes a method whose result is a stream.
+type ServerStreamSpec[Req, Out any] struct {
+	Name, GoName string
+	Idempotent   bool
+	Request      wire.Codec[Req]
+	Out          wire.Codec[Out]
+}
+
+// ServerStream is a method whose result is a stream.
+type ServerStream[Req, Out any] struct {
+	base method[Req]
+	out  engine.Message[Out]
+}
+
+// NewServerStream returns the method that spec describes.
+func NewServerStream[Req, Out any](service *Service, spec ServerStreamSpec[Req, Out]) *ServerStream[Req, Out] {
+	m := new(ServerStream[Req, Out])
+	m.base.init(service, engine.MethodSpec{Name: spec.Name, GoName: spec.GoName, Shape: engine.ServerStream, Idempotent: spec.Idempotent}, spec.Request)
+	describe(&m.out, "a response item", m.base.method, spec.Out)
+	return m
+}
+
+// Call encodes req now, and makes the call when the result is ranged over.
+func (m *ServerStream[Req, Out]) Call(ctx context.Context, target rpc.Target, req Req) iter.Seq2[Out, error] {
+	return m.out.Responses(ctx, m.base.opener(ctx, target, req))
+}
+
+// Handle binds the method to its implementation.
+func (m *ServerStream[Req, Out]) Handle(serve func(context.Context, Req) iter.Seq2[Out, error]) Handler {
+	return m.base.handle(func(ctx context.Context, in *engine.Inbound, req Req) (*engine.Buffer, error) {
+		return nil, m.out.Respond(ctx, in, serve(ctx, req))
+	})
+}
+
+// ClientStreamSpec describes a method with a stream among its parameters.
+type ClientStreamSpec[Req, In, Resp any] struct {
+	Name, GoName string
+	Idempotent   bool
+	Request      wire.Codec[Req]
+	In           wire.Codec[In]
+	Response     wire.Codec[Resp]
+}
+
+// ClientStream is a method with a stream among its parameters.
+type ClientStream[Req, In, Resp any] struct {
+	base     method[Req]
+	in       engine.Message[In]
+	response engine.Message[Resp]
+}
+
+// NewClientStream returns the method that spec describes.
+func NewClientStream[Req, In, Resp any](service *Service, spec ClientStreamSpec[Req, In, Resp]) *ClientStream[Req, In, Resp] {
+	m := new(ClientStream[Req, In, Resp])
+	m.base.init(service, engine.MethodSpec{Name: spec.Name, GoName: spec.GoName, Shape: engine.ClientStream, Idempotent: spec.Idempotent}, spec.Request)
+	describe(&m.in, "a request item", m.base.method, spec.In)
+	describe(&m.response, "the response", m.base.method, spec.Response)
+	return m
+}
+
+// Call sends items and waits for the response.
+func (m *ClientStream[Req, In, Resp]) Call(ctx context.Context, target rpc.Target, req Req, items iter.Seq2[In, error]) (Resp, error) {
+	call := m.base.opener(ctx, target, req)()
+	m.in.Feed(call, items)
+	return m.response.Result(call.Wait())
+}
+
+// Handle binds the method to its implementation.
+func (m *ClientStream[Req, In, Resp]) Handle(serve func(context.Context, Req, iter.Seq2[In, error]) (Resp, error)) Handler {
+	return m.base.handle(func(ctx context.Context, in *engine.Inbound, req Req) (*engine.Buffer, error) {
+		resp, err := serve(ctx, req, m.in.Requests(ctx, in))
+		return m.response.Answer(in, resp, err)
+	})
+}
+
+// BidiStreamSpec describes a method with a stream each way.
+type BidiStreamSpec[Req, In, Out any] struct {
+	Name, GoName string
+	Idempotent   bool
+	Request      wire.Codec[Req]
+	In           wire.Codec[In]
+	Out          wire.Codec[Out]
+}
+
+// BidiStream is a method with a stream each way.
+type BidiStream[Req, In, Out any] struct {
+	base method[Req]
+	in   engine.Message[In]
+	out  engine.Message[Out]
+}
+
+// NewBidiStream returns the method that spec describes.
+func NewBidiStream[Req, In, Out any](service *Service, spec BidiStreamSpec[Req, In, Out]) *BidiStream[Req, In, Out] {
+	m := new(BidiStream[Req, In, Out])
+	m.base.init(service, engine.MethodSpec{Name: spec.Name, GoName: spec.GoName, Shape: engine.BidiStream, Idempotent: spec.Idempotent}, spec.Request)
+	describe(&m.in, "a request item", m.base.method, spec.In)
+	describe(&m.out, "a response item", m.base.method, spec.Out)
+	return m
+}
+
+// Call encodes req now, and makes the call when the result is ranged over.
+func (m *BidiStream[Req, In, Out]) Call(ctx context.Context, target rpc.Target, req Req, items iter.Seq2[In, error]) iter.Seq2[Out, error] {
+	open := m.base.opener(ctx, target, req)
+	return m.out.Responses(ctx, func() *engine.StreamCall {
+		call := open()
+		m.in.Feed(call, items)
+		return call
+	})
+}
+
+// Handle binds the method to its implementation.
+func (m *BidiStream[Req, In, Out]) Handle(serve func(context.Context, Req, iter.Seq2[In, error]) iter.Seq2[Out, error]) Handler {
+	return m.base.handle(func(ctx context.Context, in *engine.Inbound, req Req) (*engine.Buffer, error) {
+		return nil, m.out.Respond(ctx, in, serve(ctx, req, m.in.Requests(ctx, in)))
+	})
+}
+
+// opener encodes req, and returns the function that starts its call.
+func (m *method[Req]) opener(ctx context.Context, target rpc.Target, req Req) func() *engine.StreamCall {
+	route, body, err := m.encode(target, req)
+	return func() *engine.StreamCall { return route.Open(ctx, m.method, body, err) }
+}
