@@ -51,4 +51,3 @@ func fieldName(names, number string) (string, bool) {
 	}
 	return "", false
 }
-

@@ -11,19 +11,23 @@ import (
 
 var errMemory = fmt.Errorf("%w: decoding it would take over %d times the size limit in memory", ErrTooLarge, memoryFactor)
 
-// charge takes n times size bytes from the budget, and reports whether they
-// were there.
+// charge is Charge for n values of the given size.
 func (d *Decoder) charge(n int, size uintptr) bool {
-	if d.budget -= int64(n) * int64(min(size, formatMaxSize)); d.budget < 0 {
+	return d.Charge(int64(n) * int64(min(size, formatMaxSize)))
+}
+
+// Charge accounts for memory that the caller is about to allocate. If it
+// reports false the decoder has failed, and the caller must not allocate.
+func (d *Decoder) Charge(bytes int64) bool {
+	if d.budget -= bytes; d.budget < 0 {
 		d.Fail(errMemory)
 		return false
 	}
 	return true
 }
 
-// Charge accounts for memory that the caller is about to allocate. If it
-// reports false the decoder has failed, and the caller must not allocate.
-func (d *Decoder) Charge(bytes int) bool { return d.charge(bytes, 1) }
+// MemoryLeft returns how many bytes [Decoder.Charge] would still allow.
+func (d *Decoder) MemoryLeft() int64 { return d.budget }
 
 // New returns *p, after pointing it at a new zero value if it was nil.
 func New[P ~*T, T any](d *Decoder, p *P) *T {
@@ -80,8 +84,6 @@ func (d *Decoder) run() int {
 		b = b[width:]
 	}
 }
-
-
 
 // extend appends n zero elements to s and returns them, or none if it fails.
 func extend[S ~[]E, E any](d *Decoder, s *S, n int) []E {

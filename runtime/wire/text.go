@@ -93,7 +93,7 @@ func ReadByteArray(d *Decoder, array []byte) {
 func AppendMarshaled(e *Encoder, b []byte, field Field, name string, marshal func() ([]byte, error)) []byte {
 	data, err := marshal()
 	if err != nil {
-		e.Fail(fmt.Errorf("field %s: %w", name, err))
+		e.Fail(fmt.Errorf("%s: %w", name, err))
 	}
 	return AppendBytes(e, b, field|Always, data)
 }

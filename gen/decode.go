@@ -1,0 +1,150 @@
+package gen
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/dave/jennifer/jen"
+
+	"github.com/rpcgen/rpcgen/idl"
+)
+
+// The code written here reads the current field of the decoder in the local d.
+
+func (g *generator) decoder(method string, args ...jen.Code) jen.Code {
+	return call(dot(g.local("d"), method), args...)
+}
+
+// read writes wire.fn(d, args...).
+func (g *generator) read(fn string, args ...jen.Code) jen.Code {
+	return call(g.wire(fn), append(list(g.local("d")), args...)...)
+}
+
+func (g *generator) decodeFunc(name string, m *idl.Message) {
+	g.function("", func() jen.Code {
+		return jen.Id(name).Params(typed(g.local("d"), star(g.wire("Decoder"))), typed(g.local("v"), star(g.spell(m.Go))))
+	}, func() []jen.Code {
+		return g.decodeMessage(m, pointedBy(g.local("v")))
+	})
+}
+
+func (g *generator) decodeMessage(m *idl.Message, v place) []jen.Code {
+	outer := g.local("outer")
+	return slices.Concat(
+		list(define(outer, g.decoder("Enter"))),
+		g.decodeFields(m, v),
+		list(g.decoder("Leave", outer, g.local("names"))),
+	)
+}
+
+// decodeFields writes the loop over the fields of m, and declares the local names.
+func (g *generator) decodeFields(m *idl.Message, v place) []jen.Code {
+	var names []string
+	var before, cases, after []jen.Code
+	for _, f := range m.Fields {
+		names = append(names, fmt.Sprintf("%d:%s", f.Number, f.Name))
+		target := v.field(f.Path)
+		var body []jen.Code
+		switch {
+		case m.Form == idl.Union:
+			body = g.decodeMember(f.Type, v)
+		case f.Type.Kind == idl.Array:
+			// The elements go into a slice of the array, which counts them.
+			items := g.local("items" + strconv.Itoa(int(f.Number)))
+			before = append(before, define(items, target.operand().Index(jen.Op(":").Lit(0))))
+			body = list(g.decodeValue(f.Type, variable(items)))
+			after = append(after, g.read("CheckArray", number(f), items, target.slice()))
+		default:
+			body = list(g.decodeValue(f.Type, target))
+		}
+		cases = append(cases, jen.Case(number(f)).Block(body...))
+	}
+
+	var other jen.Code
+	switch {
+	case m.Form == idl.Union:
+		other = g.decoder("NoMember", jen.Lit(m.Name))
+	case m.Unknown != nil:
+		other = g.read("ReadUnknown", v.field(m.Unknown).address(), g.local("names"))
+	default:
+		other = g.decoder("Skip", g.local("names"))
+	}
+	if len(cases) > 0 {
+		other = jen.Switch(g.decoder("Field")).Block(append(cases, jen.Default().Block(other))...)
+	}
+	return slices.Concat(
+		list(jen.Const().Add(assign(g.local("names"), jen.Lit(strings.Join(names, " "))))),
+		before,
+		list(jen.For(g.decoder("Next")).Block(other)),
+		after,
+	)
+}
+
+func (g *generator) decodeMember(t *idl.Type, union place) []jen.Code {
+	member := g.local("member")
+	return list(
+		define(member, call(instance(g.wire("Member"), g.spell(t.Go)), g.local("d"), union.value())),
+		g.decode(t, variable(member)),
+		assign(union.value(), member),
+	)
+}
+
+// decodeValue adds one occurrence of a field to v.
+func (g *generator) decodeValue(t *idl.Type, v place) jen.Code {
+	switch t.Kind {
+	case idl.Pointer:
+		return g.decode(t.Elem, returnedBy(g.read("New", v.address())))
+	case idl.Slice, idl.Array:
+		if packed(t.Elem.Kind) {
+			return g.read("Read"+primitives[t.Elem.Kind]+"s", v.address())
+		}
+		return g.decode(t.Elem, returnedBy(g.read("Add", v.address())))
+	case idl.Map:
+		entries := "ReadDistinctEntries"
+		switch t.Key.Kind {
+		case idl.Bool, idl.Int, idl.Uint, idl.Duration, idl.String:
+			entries = "ReadEntries"
+		}
+		return g.eachEntry(t, g.read(entries, v.address()), func(t *idl.Type, part place, _ int) jen.Code {
+			return g.decode(t, part)
+		})
+	}
+	return g.decode(t, v)
+}
+
+// decode reads v, which is of a single kind.
+func (g *generator) decode(t *idl.Type, v place) jen.Code {
+	switch t.Kind {
+	case idl.Bool, idl.Int, idl.Uint, idl.Duration, idl.Float, idl.String, idl.Bytes, idl.Complex:
+		return g.read("Read"+primitives[t.Kind], v.address())
+	case idl.ByteArray:
+		return g.read("ReadByteArray", v.slice())
+	case idl.Binary, idl.Text:
+		return g.read("ReadMarshaled", v.operand().Dot("Unmarshal"+marshalers[t.Kind]))
+	case idl.Time:
+		address := v.address()
+		if !isTime(t) {
+			address = call(jen.Parens(star(g.timeType())), address)
+		}
+		return g.read("ReadTime", address)
+	case idl.Nested:
+		if hidden(t.Message) {
+			return jen.Block(append(list(g.bindHidden(t.Message, v)), g.decodeMessage(t.Message, pointedBy(g.local("inner")))...)...)
+		}
+		return call(g.global(g.messageFuncs(t.Message).decode), g.local("d"), v.address())
+	case idl.Proto:
+		return call(g.protomsg("Read"), g.local("d"), g.read("New", v.address()))
+	case idl.Nullable:
+		var bind jen.Code = jen.Null()
+		if v.computed {
+			bind, v = define(g.local("p"), v.address()), pointedBy(g.local("p"))
+		}
+		if t.Elem.Kind != idl.Proto {
+			v = returnedBy(g.read("New", v.address()))
+		}
+		return jen.If(bind, jen.Op("!").Add(g.decoder("Nil"))).Block(g.decode(t.Elem, v))
+	}
+	panic(fmt.Sprintf("gen: kind %d where a single kind belongs", t.Kind))
+}

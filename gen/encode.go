@@ -1,0 +1,205 @@
+package gen
+
+import (
+	"fmt"
+	"strconv"
+
+	"github.com/dave/jennifer/jen"
+
+	"github.com/rpcgen/rpcgen/idl"
+)
+
+// The code written here appends to the local b with the encoder in the local e.
+
+func (g *generator) encoder(method string, args ...jen.Code) jen.Code {
+	return call(dot(g.local("e"), method), args...)
+}
+
+// appendWith writes b = fn(e, b, args...).
+func (g *generator) appendWith(fn jen.Code, args ...jen.Code) jen.Code {
+	return assign(g.local("b"), call(fn, append(list(g.local("e"), g.local("b")), args...)...))
+}
+
+func (g *generator) always(field jen.Code) jen.Code {
+	return jen.Add(field).Op("|").Add(g.wire("Always"))
+}
+
+func (g *generator) encodeFunc(name string, m *idl.Message) {
+	g.function("", func() jen.Code {
+		return jen.Id(name).Params(
+			typed(g.local("e"), star(g.wire("Encoder"))),
+			typed(g.local("b"), g.bytes()),
+			typed(g.local("field"), g.wire("Field")),
+			typed(g.local("v"), star(g.spell(m.Go))),
+		).Add(g.bytes())
+	}, func() []jen.Code {
+		b, mark := g.local("b"), g.local("mark")
+		body := list(define(jen.List(b, mark), g.encoder("Open", b, g.local("field"))))
+		body = append(body, g.encodeFields(m, pointedBy(g.local("v")))...)
+		return append(body, jen.Return(g.encoder("Close", b, mark)))
+	})
+}
+
+func (g *generator) encodeHidden(m *idl.Message, v place, field jen.Code) jen.Code {
+	b, mark := g.local("b"), g.local("mark")
+	body := list(
+		jen.Var().Add(mark, g.wire("Mark")),
+		assign(jen.List(b, mark), g.encoder("Open", b, field)),
+		g.bindHidden(m, v),
+	)
+	body = append(body, g.encodeFields(m, pointedBy(g.local("inner")))...)
+	return jen.Block(append(body, assign(b, g.encoder("Close", b, mark)))...)
+}
+
+// bindHidden points the local inner at v, if anything will use it.
+func (g *generator) bindHidden(m *idl.Message, v place) jen.Code {
+	if len(m.Fields) == 0 && m.Unknown == nil {
+		return assign(jen.Id("_"), v.address())
+	}
+	return define(g.local("inner"), v.address())
+}
+
+func (g *generator) encodeFields(m *idl.Message, v place) []jen.Code {
+	if m.Form == idl.Union {
+		return list(g.encodeUnion(m, v))
+	}
+	var body []jen.Code
+	for _, f := range m.Fields {
+		body = append(body, g.encodeField(f, v.field(f.Path))...)
+	}
+	if m.Unknown != nil {
+		body = append(body, g.appendWith(g.wire("AppendUnknown"), v.field(m.Unknown).value()))
+	}
+	return body
+}
+
+func (g *generator) encodeUnion(m *idl.Message, v place) jen.Code {
+	member := g.local("member")
+	var cases []jen.Code
+	for _, f := range m.Fields {
+		cases = append(cases, jen.Case(g.spell(f.Type.Go)).Block(g.encode(f.Type, variable(member), g.always(number(f)))))
+	}
+	cases = append(cases, jen.Default().Block(g.encoder("NoMember", jen.Lit(m.Name), member)))
+	return jen.Switch(define(member, v.operand().Assert(jen.Type()))).Block(cases...)
+}
+
+func number(f *idl.Field) jen.Code { return jen.Lit(int(f.Number)) }
+
+// encodeField writes v unless it is zero.
+func (g *generator) encodeField(f *idl.Field, v place) []jen.Code {
+	t, b := f.Type, g.local("b")
+	code, trim := g.encodeValue(t, v, number(f)), false
+	switch t.Kind {
+	case idl.ByteArray:
+		code = g.unlessZero(v, code)
+	case idl.Binary, idl.Text:
+		if t.Comparable {
+			code = g.unlessZero(v, code)
+		}
+	case idl.Array:
+		switch t.Elem.Kind {
+		case idl.Float:
+			code = jen.If(jen.Op("!").Add(call(g.wire("AllZero"), v.slice()))).Block(code)
+		case idl.Nested, idl.Bytes, idl.Complex:
+			trim = true
+		case idl.Binary, idl.Text:
+			if t.Elem.Comparable {
+				code = g.unlessZero(v, code)
+			}
+		default:
+			code = g.unlessZero(v, code)
+		}
+	}
+	if !trim && !f.Critical {
+		return list(code)
+	}
+	before := g.local("before" + strconv.Itoa(int(f.Number)))
+	body := list(define(before, b), code)
+	if trim {
+		body = append(body, assign(b, call(g.wire("OmitEmpty"), b, before)))
+	}
+	if f.Critical {
+		body = append(body, g.appendWith(g.wire("MarkCritical"), before, jen.Lit(f.Marker())))
+	}
+	return body
+}
+
+func (g *generator) unlessZero(v place, code jen.Code) jen.Code {
+	return jen.If(jen.Op("!").Add(call(g.wire("IsZero"), v.address()))).Block(code)
+}
+
+// encodeValue writes as many occurrences of a field as v needs.
+func (g *generator) encodeValue(t *idl.Type, v place, field jen.Code) jen.Code {
+	switch t.Kind {
+	case idl.Proto:
+		return jen.If(g.notNil(v.value())).Block(g.encode(t, v, g.always(field)))
+	case idl.Pointer:
+		return jen.If(g.notNil(v.value())).Block(g.encode(t.Elem, pointedBy(v.operand()), g.always(field)))
+	case idl.Slice, idl.Array:
+		if packed(t.Elem.Kind) {
+			items := v.value()
+			if t.Kind == idl.Array {
+				items = v.slice()
+			}
+			return g.appendWith(g.wire("Append"+primitives[t.Elem.Kind]+"s"), field, items)
+		}
+		i := g.local("i")
+		return jen.For(define(i, jen.Range().Add(v.value()))).Block(
+			g.encode(t.Elem, variable(v.operand().Index(i)), g.always(field)))
+	case idl.Map:
+		entries := call(g.wire("AppendEntries"), g.local("e"), variable(g.local("b")).address(), field, v.value())
+		return g.eachEntry(t, entries, func(t *idl.Type, part place, number int) jen.Code {
+			return g.encode(t, part, g.always(jen.Lit(number)))
+		})
+	}
+	return g.encode(t, v, field)
+}
+
+// eachEntry writes the loop over one of wire's iterators of map entries.
+func (g *generator) eachEntry(t *idl.Type, entries jen.Code, handle func(t *idl.Type, part place, number int) jen.Code) jen.Code {
+	isKey, entry := g.local("isKey"), g.local("entry")
+	return jen.For(define(jen.List(isKey, entry), jen.Range().Add(entries))).Block(
+		jen.If(isKey).Block(handle(t.Key, variable(dot(entry, "Key")), 1)).
+			Else().Block(handle(t.Elem, variable(dot(entry, "Value")), 2)))
+}
+
+// encode writes v, which is of a single kind.
+func (g *generator) encode(t *idl.Type, v place, field jen.Code) jen.Code {
+	switch t.Kind {
+	case idl.Bool, idl.Int, idl.Uint, idl.Duration, idl.Float:
+		b := g.local("b")
+		return assign(b, call(g.wire("Append"+primitives[t.Kind]), b, field, v.value()))
+	case idl.String, idl.Bytes, idl.Complex:
+		return g.appendWith(g.wire("Append"+primitives[t.Kind]), field, v.value())
+	case idl.ByteArray:
+		return g.appendWith(g.wire("AppendBytes"), field, v.slice())
+	case idl.Binary, idl.Text:
+		method := "Marshal" + marshalers[t.Kind]
+		name := method
+		if t.Go != nil {
+			name = t.Go.String() + "." + method
+		}
+		return g.appendWith(g.wire("AppendMarshaled"), field, jen.Lit(name), v.operand().Dot(method))
+	case idl.Time:
+		value := v.value()
+		if !isTime(t) {
+			value = call(g.timeType(), value)
+		}
+		return g.appendWith(g.wire("AppendTime"), field, value)
+	case idl.Nested:
+		if hidden(t.Message) {
+			return g.encodeHidden(t.Message, v, field)
+		}
+		return g.appendWith(g.global(g.messageFuncs(t.Message).encode), field, v.address())
+	case idl.Proto:
+		return g.appendWith(g.protomsg("Append"), field, v.value())
+	case idl.Nullable:
+		target := v
+		if t.Elem.Kind != idl.Proto {
+			target = pointedBy(v.operand())
+		}
+		return jen.If(g.notNil(v.value())).Block(g.encode(t.Elem, target, field)).
+			Else().Block(g.appendWith(g.wire("AppendNil"), field))
+	}
+	panic(fmt.Sprintf("gen: kind %d where a single kind belongs", t.Kind))
+}

@@ -1,0 +1,18 @@
+// Package predeclared gives generated code a way to the predeclared names that
+// it needs, in a package that has declared something else under one of them.
+package predeclared
+
+import "reflect"
+
+type (
+	// Byte is byte.
+	Byte = byte
+	// Error is error.
+	Error = error
+)
+
+// True is true.
+const True = true
+
+// IsNil reports whether a pointer or function is nil.
+func IsNil(v any) bool { return reflect.ValueOf(v).IsNil() }

@@ -1,0 +1,148 @@
+package protomsg
+
+import (
+	"reflect"
+	"sync"
+
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoregistry"
+)
+
+// What decoding allocates besides structs and the bytes of strings.
+const (
+	slotCost    = 48  // a list's element, with room to grow, or what a presence pointer or oneof points to
+	entryCost   = 160 // a map's entry
+	unknownCost = 5   // a byte of an unknown field, in a buffer that grows by a quarter
+)
+
+// A layout is what limiting a message type takes, worked out once.
+type layout struct {
+	descriptor protoreflect.MessageDescriptor
+	size       int64 // of the Go struct
+	fields     map[protowire.Number]field
+	nested     []field // those that hold messages
+	extendable bool
+
+	recursive bool // it reaches a cycle or an extendable type, whose extensions may be anything
+	depth     int  // levels of messages below this one, unless recursive
+
+	// In what layoutOf returns, these cover all the types reached.
+	hasMap        bool
+	anyExtendable bool
+	worstCost     int64 // the most that one field can allocate
+}
+
+type field struct {
+	descriptor protoreflect.FieldDescriptor
+	message    *layout // for a map, of its entry
+	cost       int64   // of one occurrence, without its content
+}
+
+var layouts sync.Map // protoreflect.MessageDescriptor to *layout
+
+func layoutOf(m protoreflect.Message) *layout {
+	if l, ok := layouts.Load(m.Descriptor()); ok {
+		return l.(*layout)
+	}
+	b := builder{built: map[protoreflect.MessageDescriptor]*layout{}, open: map[*layout]bool{}}
+	root := b.message(m.New())
+	for _, l := range b.built {
+		root.hasMap = root.hasMap || l.hasMap
+		root.anyExtendable = root.anyExtendable || l.extendable
+		root.worstCost = max(root.worstCost, l.worstCost)
+	}
+	layouts.Store(m.Descriptor(), root)
+	return root
+}
+
+type builder struct {
+	built map[protoreflect.MessageDescriptor]*layout
+	open  map[*layout]bool
+}
+
+func (b builder) message(m protoreflect.Message) *layout {
+	descriptor := m.Descriptor()
+	if l, ok := b.built[descriptor]; ok {
+		return l
+	}
+	l := newLayout(descriptor)
+	if t := reflect.TypeOf(m.Interface()); t.Kind() == reflect.Pointer {
+		l.size = int64(t.Elem().Size())
+	}
+	b.built[descriptor], b.open[l] = l, true
+	for i := range descriptor.Fields().Len() {
+		fd := descriptor.Fields().Get(i)
+		b.add(l, b.field(fd, m.NewField(fd)))
+	}
+	delete(b.open, l)
+	return l
+}
+
+func newLayout(descriptor protoreflect.MessageDescriptor) *layout {
+	extendable := descriptor.ExtensionRanges().Len() > 0
+	return &layout{
+		descriptor: descriptor, fields: map[protowire.Number]field{},
+		extendable: extendable, recursive: extendable, hasMap: extendable, worstCost: slotCost,
+	}
+}
+
+// field describes fd, given a new value of it.
+func (b builder) field(fd protoreflect.FieldDescriptor, value protoreflect.Value) field {
+	f := field{descriptor: fd}
+	if fd.IsList() || fd.HasPresence() {
+		f.cost = slotCost
+	}
+	switch {
+	case fd.IsMap():
+		f.cost, f.message = entryCost, newLayout(fd.Message())
+		b.add(f.message, field{descriptor: fd.MapKey()})
+		b.add(f.message, b.field(fd.MapValue(), value.Map().NewValue()))
+		b.built[fd.Message()] = f.message
+		if v := f.message.fields[2].message; v != nil {
+			f.cost += v.size // allocated even if the entry leaves it out
+		}
+	case fd.Message() == nil:
+	case fd.IsList():
+		f.message = b.message(value.List().NewElement().Message())
+	default:
+		f.message = b.message(value.Message())
+	}
+	if f.message != nil {
+		f.cost += f.message.size
+	}
+	return f
+}
+
+func (b builder) add(l *layout, f field) {
+	l.fields[f.descriptor.Number()] = f
+	l.hasMap = l.hasMap || f.descriptor.IsMap()
+	l.worstCost = max(l.worstCost, f.cost)
+	if f.message != nil {
+		l.nested = append(l.nested, f)
+		l.recursive = l.recursive || f.message.recursive || b.open[f.message]
+		l.depth = max(l.depth, f.message.depth+1)
+	}
+}
+
+// field returns the field or registered extension with the given number.
+func (l *layout) field(number protowire.Number) (field, bool) {
+	f, ok := l.fields[number]
+	if ok || !l.extendable {
+		return f, ok
+	}
+	extension, err := protoregistry.GlobalTypes.FindExtensionByNumber(l.descriptor.FullName(), number)
+	if err != nil {
+		return field{}, false
+	}
+	f = field{descriptor: extension.TypeDescriptor(), cost: entryCost}
+	if f.descriptor.Message() != nil {
+		value := extension.New()
+		if f.descriptor.IsList() {
+			value = value.List().NewElement()
+		}
+		f.message = layoutOf(value.Message())
+		f.cost += f.message.size
+	}
+	return f, true
+}

@@ -1,0 +1,178 @@
+package protomsg
+
+import (
+	"errors"
+	"fmt"
+
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/rpcgen/rpcgen/runtime/wire"
+)
+
+// Protobuf's encoders overflow the stack on a cycle, and its decoders allocate
+// whatever the input asks for. So values and bytes are looked over first.
+
+var (
+	errTooDeep   = errors.New("messages nest more than 10000 deep")
+	errMalformed = errors.New("malformed protobuf message")
+)
+
+// A walk checks that a value ends, within the limits of depth and size.
+type walk struct {
+	e        *wire.Encoder
+	b        []byte
+	messages int
+}
+
+func (w *walk) message(l *layout, m protoreflect.Message, depthLeft int) {
+	if depthLeft < 0 {
+		w.e.Fail(fmt.Errorf("%s: %w: the value may have a pointer cycle", l.descriptor.FullName(), errTooDeep))
+	}
+	// Every nested message takes a tag and a length.
+	w.e.Need(w.b, 2*w.messages)
+	w.messages++
+	for _, f := range l.nested {
+		if (f.message.recursive || f.message.depth >= depthLeft) && m.Has(f.descriptor) {
+			w.field(f, m.Get(f.descriptor), depthLeft)
+		}
+	}
+	if l.extendable {
+		m.Range(func(fd protoreflect.FieldDescriptor, v protoreflect.Value) bool {
+			if fd.IsExtension() && fd.Message() != nil {
+				w.field(field{descriptor: fd}, v, depthLeft)
+			}
+			return true
+		})
+	}
+}
+
+func (w *walk) field(f field, v protoreflect.Value, depthLeft int) {
+	visit := func(l *layout, v protoreflect.Value, depthLeft int) {
+		if l == nil {
+			l = layoutOf(v.Message())
+		}
+		w.message(l, v.Message(), depthLeft)
+	}
+	switch {
+	case f.descriptor.IsList():
+		list := v.List()
+		for i := range list.Len() {
+			visit(f.message, list.Get(i), depthLeft-1)
+		}
+	case !f.descriptor.IsMap():
+		visit(f.message, v, depthLeft-1)
+	case f.descriptor.MapValue().Message() != nil:
+		v.Map().Range(func(_ protoreflect.MapKey, v protoreflect.Value) bool {
+			visit(f.message.fields[2].message, v, depthLeft-2)
+			return true
+		})
+	}
+}
+
+// harmless reports whether no input of the given size can pass d's limits.
+func (l *layout) harmless(d *wire.Decoder, m proto.Message, size int) bool {
+	// A field takes at least two bytes. Package proto limits depth by itself.
+	_, unlimited := m.(vtUnmarshaler)
+	mayNestTooDeep := unlimited && l.recursive && size/2 > d.DepthLeft()
+	return !mayNestTooDeep && !l.anyExtendable && int64(size/2)*l.worstCost <= d.MemoryLeft()
+}
+
+// admit charges d for what decoding data will allocate, and reports whether
+// that and the depth are within its limits.
+func (l *layout) admit(d *wire.Decoder, data []byte) bool {
+	cost, _, err := l.scan(data, 0, d.DepthLeft())
+	if err != nil {
+		d.Fail(fmt.Errorf("%s: %w", l.descriptor.FullName(), err))
+		return false
+	}
+	return d.Charge(cost)
+}
+
+// noLayout is that of an unknown group.
+var noLayout = &layout{}
+
+// scan reads a message, or a group with the given number, and returns the cost
+// of decoding it and the bytes after it.
+func (l *layout) scan(b []byte, group protowire.Number, depthLeft int) (cost int64, rest []byte, err error) {
+	if depthLeft < 0 {
+		return 0, nil, errTooDeep
+	}
+	for len(b) > 0 {
+		number, wireType, n := protowire.ConsumeTag(b)
+		if n < 0 {
+			return 0, nil, errMalformed
+		}
+		if wireType == protowire.EndGroupType && number == group {
+			return cost, b[n:], nil
+		}
+		f, known := l.field(number)
+		before := len(b)
+		var content int64
+		if content, b, err = f.scan(b[n:], number, wireType, depthLeft); err != nil {
+			return 0, nil, err
+		}
+		if !known || !f.takes(wireType) {
+			content = unknownCost * int64(before-len(b))
+		}
+		cost += f.cost + content
+	}
+	if group != 0 {
+		return 0, nil, errMalformed
+	}
+	return cost, nil, nil
+}
+
+// takes reports whether a value of the given wire type decodes into f, rather
+// than being kept as an unknown field.
+func (f field) takes(wireType protowire.Type) bool {
+	want := protowire.VarintType
+	switch f.descriptor.Kind() {
+	case protoreflect.StringKind, protoreflect.BytesKind, protoreflect.MessageKind:
+		want = protowire.BytesType
+	case protoreflect.GroupKind:
+		return wireType == protowire.StartGroupType
+	case protoreflect.FloatKind, protoreflect.Fixed32Kind, protoreflect.Sfixed32Kind:
+		want = protowire.Fixed32Type
+	case protoreflect.DoubleKind, protoreflect.Fixed64Kind, protoreflect.Sfixed64Kind:
+		want = protowire.Fixed64Type
+	}
+	return wireType == want || wireType == protowire.BytesType && f.descriptor.IsList()
+}
+
+// scan reads one value of f, which is the zero field if it is unknown.
+func (f field) scan(b []byte, number protowire.Number, wireType protowire.Type, depthLeft int) (cost int64, rest []byte, err error) {
+	nested := f.message != nil && f.takes(wireType)
+	switch wireType {
+	case protowire.StartGroupType:
+		if nested {
+			return f.message.scan(b, number, depthLeft-1)
+		}
+		return noLayout.scan(b, number, depthLeft-1)
+	case protowire.BytesType:
+		payload, n := protowire.ConsumeBytes(b)
+		if n < 0 {
+			return 0, nil, errMalformed
+		}
+		cost = int64(len(payload))
+		if nested {
+			cost, _, err = f.message.scan(payload, 0, depthLeft-1)
+		} else if f.descriptor != nil && f.takes(protowire.VarintType) {
+			cost = 8 * countVarints(payload)
+		}
+		return cost, b[n:], err
+	}
+	n := protowire.ConsumeFieldValue(number, wireType, b)
+	if n < 0 {
+		return 0, nil, errMalformed
+	}
+	return 0, b[n:], nil
+}
+
+func countVarints(b []byte) (n int64) {
+	for _, c := range b {
+		n += int64(^c >> 7)
+	}
+	return n
+}
