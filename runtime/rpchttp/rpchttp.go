@@ -1,0 +1,22 @@
+// Package rpchttp shows a node over plain HTTP. It is apart from package rpc so
+// that programs without HTTP do not link it.
+package rpchttp
+
+import (
+	"io"
+	"net/http"
+
+	"github.com/rpcgen/rpcgen/runtime/rpc"
+)
+
+// Readiness answers 200 while the node listens, and 503 before that and from
+// the moment that it begins to shut down. It suits a Kubernetes readiness probe.
+func Readiness(node *rpc.Node) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if !node.Ready() {
+			http.Error(w, "not ready", http.StatusServiceUnavailable)
+			return
+		}
+		_, _ = io.WriteString(w, "ready\n")
+	})
+}
