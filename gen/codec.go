@@ -1,7 +1,7 @@
 package gen
 
 import (
-	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/dave/jennifer/jen"
@@ -39,7 +39,7 @@ func (g *generator) bodyCodec(t *idl.Type, inline bool) jen.Code {
 	}
 	var name string
 	if inner.Kind == idl.Proto {
-		key.proto = g.typeKey(t.Go)
+		key.proto = inner.Proto.FullName
 		name = inner.Proto.FullName[strings.LastIndex(inner.Proto.FullName, ".")+1:]
 	} else {
 		key.message, name = inner.Message, inner.Message.Name
@@ -63,9 +63,6 @@ func (g *generator) bodyCodec(t *idl.Type, inline bool) jen.Code {
 	}
 	return codec
 }
-
-// typeKey tells apart types of the same name in packages of the same name.
-func (g *generator) typeKey(t idl.GoType) string { return fmt.Sprintf("%q", []idl.GoTerm(t)) }
 
 func (g *generator) nameFuncs(encode, decode, name string) funcPair {
 	return funcPair{g.private(encode + upperFirst(name)), g.private(decode + upperFirst(name))}
@@ -117,7 +114,7 @@ func (g *generator) unmarshalFunc(name string, t *idl.Type, inline, byPointer bo
 		if !inline {
 			return append(body, g.decode(t, v), jen.Return(v.code, g.decoder("Finish", jen.Lit(""))))
 		}
-		body = append(body, g.decodeFields(t.Message, v)...)
+		body = slices.Concat(list(g.declareNames(t.Message)), body, g.decodeFields(t.Message, v))
 		return append(body, jen.Return(v.code, g.decoder("Finish", g.local("names"))))
 	})
 }

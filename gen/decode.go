@@ -33,18 +33,24 @@ func (g *generator) decodeFunc(name string, m *idl.Message) {
 func (g *generator) decodeMessage(m *idl.Message, v place) []jen.Code {
 	outer := g.local("outer")
 	return slices.Concat(
-		list(define(outer, g.decoder("Enter"))),
+		list(g.declareNames(m), define(outer, g.decoder("Enter"))),
 		g.decodeFields(m, v),
 		list(g.decoder("Leave", outer, g.local("names"))),
 	)
 }
 
-// decodeFields writes the loop over the fields of m, and declares the local names.
-func (g *generator) decodeFields(m *idl.Message, v place) []jen.Code {
+// declareNames declares the local names, from which errors name the fields of m.
+func (g *generator) declareNames(m *idl.Message) jen.Code {
 	var names []string
+	for _, f := range m.Fields {
+		names = append(names, f.Marker())
+	}
+	return jen.Const().Add(assign(g.local("names"), jen.Lit(strings.Join(names, " "))))
+}
+
+func (g *generator) decodeFields(m *idl.Message, v place) []jen.Code {
 	var before, cases, after []jen.Code
 	for _, f := range m.Fields {
-		names = append(names, fmt.Sprintf("%d:%s", f.Number, f.Name))
 		target := v.field(f.Path)
 		var body []jen.Code
 		switch {
@@ -74,12 +80,7 @@ func (g *generator) decodeFields(m *idl.Message, v place) []jen.Code {
 	if len(cases) > 0 {
 		other = jen.Switch(g.decoder("Field")).Block(append(cases, jen.Default().Block(other))...)
 	}
-	return slices.Concat(
-		list(jen.Const().Add(assign(g.local("names"), jen.Lit(strings.Join(names, " "))))),
-		before,
-		list(jen.For(g.decoder("Next")).Block(other)),
-		after,
-	)
+	return slices.Concat(before, list(jen.For(g.decoder("Next")).Block(other)), after)
 }
 
 func (g *generator) decodeMember(t *idl.Type, union place) []jen.Code {

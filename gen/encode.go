@@ -134,7 +134,7 @@ func (g *generator) encodeValue(t *idl.Type, v place, field jen.Code) jen.Code {
 	case idl.Proto:
 		return jen.If(g.notNil(v.value())).Block(g.encode(t, v, g.always(field)))
 	case idl.Pointer:
-		return jen.If(g.notNil(v.value())).Block(g.encode(t.Elem, pointedBy(v.operand()), g.always(field)))
+		return jen.If(g.notNil(v.value())).Block(g.encode(t.Elem, pointedBy(v.value()), g.always(field)))
 	case idl.Slice, idl.Array:
 		if packed(t.Elem.Kind) {
 			items := v.value()
@@ -196,7 +196,7 @@ func (g *generator) encode(t *idl.Type, v place, field jen.Code) jen.Code {
 	case idl.Nullable:
 		target := v
 		if t.Elem.Kind != idl.Proto {
-			target = pointedBy(v.operand())
+			target = pointedBy(v.value())
 		}
 		return jen.If(g.notNil(v.value())).Block(g.encode(t.Elem, target, field)).
 			Else().Block(g.appendWith(g.wire("AppendNil"), field))

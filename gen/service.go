@@ -27,7 +27,7 @@ func (m method) streams() bool { return m.In != nil || m.Out != nil }
 func (g *generator) service(model *idl.Service) {
 	// The .proto files of one Go package are generated apart, so these names
 	// depend on nothing but the service and the method.
-	s := service{Service: model, variable: g.private(model.GoName + "_")}
+	s := service{Service: model, variable: g.private(model.GoName + "_service")}
 	for _, m := range model.Methods {
 		s.methods = append(s.methods, method{m, g.private(model.GoName + "_" + m.GoName)})
 		g.nameTuple(m.Request, model.GoName+upperFirst(m.GoName)+"Request")

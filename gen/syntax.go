@@ -2,6 +2,7 @@ package gen
 
 import (
 	"go/build/constraint"
+	doccomment "go/doc/comment"
 	"strings"
 	"unicode"
 
@@ -42,21 +43,30 @@ func onLines(open, close string, items ...jen.Code) *jen.Statement {
 	return jen.Custom(jen.Options{Open: open, Close: close, Separator: ",", Multi: true}, items...)
 }
 
-// comment writes text as line comments that no tool reads as anything else.
+// comment writes text as line comments that no tool reads as anything else, laid
+// out as gofmt wants a doc comment.
 func comment(text string) *jen.Statement {
-	s := jen.Null()
-	for line := range strings.Lines(strings.TrimRightFunc(text, unicode.IsSpace)) {
-		line = strings.Map(func(r rune) rune {
-			if r == '\uFEFF' || unicode.IsControl(r) && r != '\t' {
-				return -1
-			}
-			return r
-		}, line)
-		// The space makes prose of every directive but this one.
-		if constraint.IsPlusBuild("// " + line) {
-			line = `"` + line + `"`
+	text = strings.Map(func(r rune) rune {
+		if r == '\uFEFF' || unicode.IsControl(r) && r != '\t' && r != '\n' {
+			return -1
 		}
-		s.Comment("// " + line).Line()
+		return r
+	}, text)
+	var (
+		parser  doccomment.Parser
+		printer doccomment.Printer
+	)
+	s := jen.Null()
+	for line := range strings.Lines(string(printer.Comment(parser.Parse(text)))) {
+		line = strings.TrimSuffix(line, "\n")
+		// The space after the slashes makes prose of every directive but this one.
+		if constraint.IsPlusBuild("// " + line) {
+			line = strings.Replace(line, "+build", `"+build"`, 1)
+		}
+		if !strings.HasPrefix(line, "\t") {
+			line = " " + line
+		}
+		s.Comment("//" + line).Line()
 	}
 	return s
 }

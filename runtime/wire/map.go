@@ -151,8 +151,6 @@ func growMap[M ~map[K]V, K comparable, V any](d *Decoder, m *M, n int) bool {
 }
 
 func storeDistinct[K comparable, V any](d *Decoder, m map[K]V, entry *Entry[K, V]) {
-	// A union as a key can hold a member that is not comparable.
-	defer d.failOnPanic()
 	if isNaN(&entry.Key) {
 		d.Fail(errNaNKey)
 		return

@@ -106,14 +106,12 @@ func ReadMarshaled(d *Decoder, unmarshal func([]byte) error) {
 	if ReadBytes(d, &data); d.err != nil {
 		return
 	}
-	defer d.failOnPanic()
+	defer func() {
+		if r := recover(); r != nil {
+			d.Fail(fmt.Errorf("decoding panicked: %v", r))
+		}
+	}()
 	if err := unmarshal(data); err != nil {
 		d.Fail(err)
-	}
-}
-
-func (d *Decoder) failOnPanic() {
-	if r := recover(); r != nil {
-		d.Fail(fmt.Errorf("decoding panicked: %v", r))
 	}
 }
