@@ -12,10 +12,13 @@ type Package struct {
 	Path string // import path
 	Dir  string // absolute
 
-	// Declared lists, sorted, the names that generated code must not declare
-	// or use for an import: what the package's own files declare or import,
-	// under any build constraint and in tests too.
+	// Declared lists, sorted, the package-level names in the package's own
+	// files, under any build constraint and in tests too.
 	Declared []string
+
+	// Imported lists, sorted, the names under which those files import packages.
+	// Generated code may use them for its imports, but must not declare them.
+	Imported []string
 
 	// Files is empty when nothing in the package is marked.
 	Files []*File

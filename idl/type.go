@@ -30,6 +30,10 @@ type Type struct {
 	// Comparable says of a Binary or Text type that == finds its zero value.
 	Comparable bool
 
+	// Library names a Binary or Text type from another module, as "netip.Addr".
+	// The module's own types go unnamed, so that they can be renamed and moved.
+	Library string
+
 	// HoldsLock says that go vet objects to copying a value of the type.
 	HoldsLock bool
 }
@@ -134,6 +138,9 @@ type Message struct {
 	// Fields is in declaration order, which need not be that of the numbers.
 	Fields []*Field
 
+	// HoldsLock says that go vet objects to copying the message's Go value.
+	HoldsLock bool
+
 	// Unknown selects a Struct's wire.Unknown field, as Field.Path does, or is nil.
 	Unknown []string
 }
@@ -183,9 +190,6 @@ type ProtoMessage struct {
 	FullName string // "google.protobuf.Timestamp"
 	File     string // "google/protobuf/timestamp.proto"
 	Struct   GoType // the type pointed to
-
-	// VT says that it has SizeVT, MarshalToSizedBufferVT and UnmarshalVT methods.
-	VT bool
 }
 
 // A GoType spells a type in the generated package: its terms, one after

@@ -24,9 +24,7 @@ func Compatible(caller, callee []byte) error {
 		return fmt.Errorf("the method is %s for the caller and %s for the callee", a.Shape(), b.Shape())
 	}
 	var c Comparison
-	for part := range a.Bodies {
-		c.Add(Part(part).String(), a.Bodies[part], b.Bodies[part])
-	}
+	c.Add("", a.Message(), b.Message())
 	// Contrived schemas pair every message with every other; real ones pair about one to one.
 	budget := 1<<16 + len(caller) + len(callee)
 	for pair := range c.Pairs() {
@@ -59,7 +57,7 @@ type Pair struct {
 // A Conflict is two fields that share a name or number but would be misread.
 type Conflict struct{ A, B *Field }
 
-// Add queues two messages that are found at the named place. It ignores nil ones.
+// Add queues two messages that are found at the named place, which may be "". It ignores nil ones.
 func (c *Comparison) Add(place string, a, b *Message) { c.add(nil, place, a, b) }
 
 func (c *Comparison) add(parent *Pair, step string, a, b *Message) {
@@ -136,20 +134,27 @@ func sameType(a, b *Field, numbersOnly bool) bool {
 // Fold returns name without case or underscores, which do not tell locked fields apart.
 func Fold(name string) string { return strings.ToLower(strings.ReplaceAll(name, "_", "")) }
 
-// Path returns the way to the pair's field f, such as "request.item.name".
-func (p *Pair) Path(f *Field) string {
+// Place returns the way to the pair, such as "request.item".
+func (p *Pair) Place() string {
 	const maxSteps = 16
-	steps := []string{clip(f.Name)}
+	var steps []string
 	for ; p != nil; p = p.parent {
-		if len(steps) < maxSteps || p.parent == nil {
-			steps = append(steps, clip(p.step))
-		} else if len(steps) == maxSteps {
-			steps = append(steps, "(...)")
+		if p.step != "" {
+			steps = append(steps, p.step)
 		}
 	}
 	slices.Reverse(steps)
+	if len(steps) > maxSteps {
+		steps = slices.Replace(steps, maxSteps/2, len(steps)-maxSteps/2, "(...)")
+	}
+	for i, step := range steps {
+		steps[i] = clip(step)
+	}
 	return strings.Join(steps, ".")
 }
+
+// Path returns the way to the pair's field f, such as "request.item.name".
+func (p *Pair) Path(f *Field) string { return strings.Trim(p.Place()+"."+clip(f.Name), ".") }
 
 // Describe puts a conflict in words, with a phrase for each side.
 func (p *Pair) Describe(c Conflict, sideA, sideB string) string {

@@ -11,6 +11,9 @@ type Signature struct {
 	// Bodies holds the method's messages by Part, nil where it has none.
 	// Request is never nil.
 	Bodies [4]*Message
+
+	// Details says more of a body's Go type, as Field.Detail does.
+	Details [4]string
 }
 
 // A Part is one of the messages that a call exchanges.
@@ -26,7 +29,7 @@ const (
 
 // String returns the part's name in lower case.
 func (p Part) String() string {
-	return [...]string{"request", "response", "request stream", "response stream"}[p]
+	return [...]string{"request", "response", "in", "out"}[p]
 }
 
 // Field numbers that mean the same in every Struct.
@@ -52,6 +55,8 @@ const (
 	Union Kind = 'u'
 	// Params fields may be renamed, but a name cannot move to another number.
 	Params Kind = 'p'
+	// Wrapper is a Struct made up to hold a value, with fields that never change.
+	Wrapper Kind = 'w'
 	// Time is the Struct that carries a time.Time.
 	Time Kind = 't'
 	// Proto is declared in a .proto file, where only numbers count.
@@ -149,6 +154,23 @@ func (f *Field) element() string {
 		return "time"
 	}
 	return "struct"
+}
+
+// Message returns a message with a field for each body, so that whole methods can be compared.
+func (s *Signature) Message() *Message {
+	m := &Message{Kind: Wrapper}
+	for i, body := range s.Bodies {
+		if body == nil {
+			continue
+		}
+		m.Fields = append(m.Fields, &Field{
+			Name: Part(i).String(), Number: int32(i + 1), Label: Single, Type: Nested, Message: body, Detail: s.Details[i],
+		})
+		if body.Kind == Proto {
+			m.Kind = Proto
+		}
+	}
+	return m
 }
 
 // Shape names the kind of call: "unary", "one-way", "server stream" and so on.

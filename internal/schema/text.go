@@ -16,7 +16,7 @@ import (
 //	s Item 1:tags:[]string 2:level:int32:int8
 //
 // A method's line starts with "call", or "send" if it is one-way, and names its
-// messages by Part. A message's line starts with its Kind. A field is number,
+// messages by Part, each with any detail after a colon. A message's line starts with its Kind. A field is number,
 // name, type and optionally Detail. Readers skip other lines, and further words
 // of a method or parts of a field, so the format can grow within one version.
 const (
@@ -51,8 +51,8 @@ func Encode(methods []Signature) string {
 			verb = "send"
 		}
 		b.WriteString("\n" + verb + " " + method.Name)
-		for _, body := range method.Bodies {
-			b.WriteString(" " + name(body))
+		for part, body := range method.Bodies {
+			b.WriteString(" " + strings.TrimSuffix(name(body)+":"+method.Details[part], ":"))
 		}
 		for ; len(queue) > 0; queue = queue[1:] {
 			m := queue[0]
@@ -87,13 +87,21 @@ func encodeField(f *Field, name func(*Message) string) string {
 	return text
 }
 
+// Decode reads all that Encode wrote.
+func Decode(serviceSchema string) ([]Signature, error) {
+	return decode(serviceSchema, func(string) bool { return true })
+}
+
 // Method cuts from a service's description that of one method and the messages it reaches.
 func Method(serviceSchema, method string) ([]byte, error) {
-	signature, err := decode(serviceSchema, method)
+	methods, err := decode(serviceSchema, func(name string) bool { return name == method })
 	if err != nil {
 		return nil, err
 	}
-	return []byte(Encode([]Signature{*signature})), nil
+	if len(methods) != 1 {
+		return nil, fmt.Errorf("schema has %d methods named %q", len(methods), method)
+	}
+	return []byte(Encode(methods)), nil
 }
 
 // decodeMethod reads what Method returned, possibly on another machine.
@@ -101,38 +109,40 @@ func decodeMethod(description []byte) (*Signature, error) {
 	if len(description) > maxDescription {
 		return nil, fmt.Errorf("schema of %d bytes is over the limit of %d", len(description), maxDescription)
 	}
-	return decode(string(description), "")
+	count := 0
+	methods, err := decode(string(description), func(string) bool { count++; return count == 1 })
+	if err != nil {
+		return nil, err
+	}
+	if count != 1 {
+		return nil, fmt.Errorf("%w: %d methods", errMalformed, count)
+	}
+	return &methods[0], nil
 }
 
-// decode reads the named method, or the first one if method is "".
-func decode(text, method string) (*Signature, error) {
+func decode(text string, wanted func(method string) bool) ([]Signature, error) {
 	first, text, _ := strings.Cut(text, "\n")
 	if first != version {
 		return nil, fmt.Errorf("schema format %.16q is not %s: upgrade rpcgen on the older side", first, version)
 	}
 	d := decoder{lines: map[string]string{}, messages: map[string]*Message{}}
-	var signature *Signature
-	var bodies []string
+	var methods []Signature
 	for line := range strings.SplitSeq(text, "\n") {
 		verb, rest, _ := strings.Cut(line, " ")
 		name, rest, _ := strings.Cut(rest, " ")
 		switch {
 		case len(verb) == 1:
 			d.lines[name] = line
-		case (verb == "call" || verb == "send") && signature == nil && (name == method || method == ""):
-			signature = &Signature{Name: name, OneWay: verb == "send"}
-			bodies = strings.SplitN(rest, " ", len(signature.Bodies)+1)
-		}
-	}
-	if signature == nil {
-		return nil, fmt.Errorf("schema has no method %q", method)
-	}
-	if len(bodies) < len(signature.Bodies) || bodies[Request] == absent {
-		return nil, errMalformed
-	}
-	for part := range signature.Bodies {
-		if bodies[part] != absent {
-			signature.Bodies[part] = d.message(bodies[part])
+		case (verb == "call" || verb == "send") && wanted(name):
+			method := Signature{Name: name, OneWay: verb == "send"}
+			for part := range method.Bodies {
+				var body string
+				if body, rest, _ = strings.Cut(rest, " "); body != absent || Part(part) == Request {
+					body, method.Details[part], _ = strings.Cut(body, ":")
+					method.Bodies[part] = d.message(body)
+				}
+			}
+			methods = append(methods, method)
 		}
 	}
 	for ; len(d.queue) > 0; d.queue = d.queue[1:] {
@@ -140,7 +150,7 @@ func decode(text, method string) (*Signature, error) {
 			return nil, fmt.Errorf("%w: message %.64q", errMalformed, d.queue[0].Name)
 		}
 	}
-	return signature, nil
+	return methods, nil
 }
 
 // A decoder parses only the messages that are reached, and without recursion.

@@ -1,0 +1,166 @@
+package gosource
+
+import (
+	"fmt"
+	"go/token"
+	"go/types"
+	"strings"
+
+	"golang.org/x/tools/go/types/typeutil"
+
+	"github.com/rpcgen/rpcgen/idl"
+)
+
+// A builder turns the marked declarations of one generated file into the model.
+type builder struct {
+	*variant
+	faultsTo *idl.Diagnostics
+	root     *declaration
+	trail    []string // the way from root to the type in hand
+
+	messages map[idl.Form]*typeutil.Map // of *messageState
+	aliases  *typeutil.Map              // see aliasFor
+	keys     map[string]int
+	endless  bool // a generic type expands for ever
+
+	proposals []proposal
+	generated []generatedName
+
+	// What the declarations depend on, for the planner.
+	localNames    map[string]bool
+	sealedMethods map[string]bool
+	undefined     bool
+}
+
+func newBuilder(v *variant, faultsTo *idl.Diagnostics) *builder {
+	return &builder{
+		variant:  v,
+		faultsTo: faultsTo,
+		messages: map[idl.Form]*typeutil.Map{idl.Struct: {}, idl.Wrapper: {}, idl.Union: {}},
+		keys:     map[string]int{},
+
+		localNames:    map[string]bool{},
+		sealedMethods: map[string]bool{},
+	}
+}
+
+// A fault is why a type cannot be sent. It is passed outwards until it reaches
+// a field or method of the package itself, where the user can act on it.
+type fault struct {
+	inside    string // selectors from there to the cause, such as ".Price.cents"
+	cause     string
+	fix       string
+	undefined bool
+}
+
+func faultf(fix, format string, args ...any) *fault {
+	return &fault{cause: fmt.Sprintf(format, args...), fix: fix}
+}
+
+// within returns f as seen from the struct that has the named field.
+func (f *fault) within(field string) *fault {
+	outer := *f
+	outer.inside = "." + field + f.inside
+	return &outer
+}
+
+func (b *builder) errorf(pos token.Pos, format string, args ...any) {
+	b.faultsTo.Addf(b.fset.Position(pos), format, args...)
+}
+
+// report blames the subject declared at pos, such as "field Job.Done".
+func (b *builder) report(pos token.Pos, subject string, f *fault, otherFixes ...string) {
+	if f.undefined {
+		b.errorf(pos, "%s%s: %s", subject, f.inside, b.explainUndefined(pos))
+		return
+	}
+	fixes := otherFixes
+	if f.fix != "" {
+		fixes = append([]string{f.fix}, otherFixes...)
+	}
+	text := fmt.Sprintf("%s%s: %s; %s", subject, f.inside, f.cause, strings.Join(fixes, ", or "))
+	if len(b.trail) > 0 {
+		text += " (reached through " + strings.Join(b.trail, ".") + ")"
+	}
+	b.errorf(pos, "%s", text)
+}
+
+func (b *builder) invalid() *fault {
+	b.undefined = true
+	return &fault{undefined: true}
+}
+
+// explainUndefined finds the compiler's words for an invalid type used at pos.
+func (b *builder) explainUndefined(pos token.Pos) string {
+	at := b.fset.Position(pos)
+	var inPackage string
+	for _, e := range b.faults {
+		p := b.fset.Position(e.Pos)
+		text := strings.Join(strings.Fields(e.Msg), " ")
+		switch {
+		case p.Filename == at.Filename && p.Line == at.Line:
+			return text
+		case inPackage == "" && strings.HasPrefix(text, "could not import"):
+			inPackage = text
+		}
+	}
+	if inPackage != "" {
+		return inPackage
+	}
+	return "its type does not compile, or comes from C; run go vet for the cause, or use a Go type"
+}
+
+func (b *builder) isLocal(obj types.Object) bool { return obj.Pkg() == b.pkg }
+
+// sourceOf returns the package that declares obj.
+func (b *builder) sourceOf(obj types.Object) *source {
+	switch {
+	case b.isLocal(obj):
+		return b.source
+	case obj.Pkg() == nil:
+		return &source{}
+	}
+	return b.importer.sourceOf(obj.Pkg().Path())
+}
+
+func (b *builder) noteOf(obj types.Object) note {
+	return b.sourceOf(obj).notes[keyOf(b.fset, obj.Pos(), obj.Name())]
+}
+
+// localDoc leaves out the comments of other packages, or the lock would change with them.
+func (b *builder) localDoc(obj types.Object) string {
+	if !b.isLocal(obj) {
+		return ""
+	}
+	return b.noteOf(obj).text()
+}
+
+// placeOf returns where obj is declared, or the root's position if that is in another package.
+func (b *builder) placeOf(obj types.Object) token.Pos {
+	if b.isLocal(obj) && obj.Pos().IsValid() {
+		return obj.Pos()
+	}
+	return b.root.name.Pos()
+}
+
+// show spells a type for a diagnostic.
+func (b *builder) show(t types.Type) string {
+	return fmt.Sprintf("%.120s", types.TypeString(t, func(p *types.Package) string {
+		if p == b.pkg {
+			return ""
+		}
+		return p.Name()
+	}))
+}
+
+// enter adds a step to the trail, and returns the function that takes it off.
+func (b *builder) enter(step string) (leave func()) {
+	b.trail = append(b.trail, step)
+	return func() { b.trail = b.trail[:len(b.trail)-1] }
+}
+
+func (b *builder) generate(purpose string, names ...string) {
+	for _, name := range names {
+		b.generated = append(b.generated, generatedName{name: name, purpose: purpose, owner: b.root})
+	}
+}

@@ -1,0 +1,151 @@
+package gosource
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"go/token"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/rpcgen/rpcgen/idl"
+)
+
+// Config says how to find packages. The rest comes from the go command's environment.
+type Config struct {
+	Dir  string   // where patterns are resolved; "" is the current directory
+	Tags []string // build tags, as for go build
+}
+
+// Load returns the model of each package that the patterns match, as for go
+// build. It covers all marked declarations, including those that the current
+// platform or tags exclude. The result lacks field numbers until a lock is applied.
+//
+// Faults in the source come as an [idl.Diagnostics], beside the packages that have none.
+func Load(ctx context.Context, config Config, patterns ...string) ([]*idl.Package, error) {
+	l := &loader{dir: config.Dir, fset: token.NewFileSet(), importers: map[string]*importer{}}
+	listed, err := l.list(ctx, config.Tags, patterns)
+	if err != nil {
+		return nil, err
+	}
+	var diagnostics idl.Diagnostics
+	var sources []*source
+	var imports []string
+	for _, p := range listed {
+		s, err := readSource(l.fset, p, l.host)
+		if err != nil {
+			diagnostics.Addf(token.Position{}, "%v", err)
+			continue
+		}
+		sources = append(sources, s)
+		l.unreadable = append(l.unreadable, s.unreadableOutput()...)
+		if len(s.roots) > 0 {
+			imports = append(imports, importsOf(s.filesFor(l.host))...)
+		}
+	}
+	// One run of the go command serves all the packages.
+	if err := l.importer(l.host).list(ctx, imports); err != nil {
+		return nil, err
+	}
+	var packages []*idl.Package
+	for _, s := range sources {
+		p, err := l.model(ctx, s)
+		if err != nil {
+			return nil, err
+		}
+		diagnostics = append(diagnostics, s.diagnostics...)
+		if len(s.diagnostics) == 0 {
+			packages = append(packages, p)
+		}
+	}
+	return packages, diagnostics.Err()
+}
+
+// A loader holds what the packages of one Load share.
+type loader struct {
+	dir       string
+	fset      *token.FileSet
+	host      platform
+	importers map[string]*importer // by platform
+
+	// unreadable lists generated files that would stop the go command from
+	// even listing their package.
+	unreadable []string
+}
+
+// A listing is what the go command says of a package that a pattern matched.
+type listing struct{ dir, path, name, module, problem string }
+
+const listFormat = `{{.Dir}}	{{.ImportPath}}	{{.Name}}	{{with .Error}}{{printf "%q" .Err}}{{end}}	` +
+	`{{with context}}{{.GOOS}}	{{.GOARCH}}	{{.CgoEnabled}}	{{join .BuildTags ","}}	{{join .ToolTags ","}}	{{join .ReleaseTags ","}}{{end}}	` +
+	`{{with .Module}}{{.Path}}{{end}}`
+
+// list finds the packages, and learns the platform that the go command builds for.
+func (l *loader) list(ctx context.Context, tags, patterns []string) ([]listing, error) {
+	args := []string{"-find", "-f", listFormat}
+	if len(tags) > 0 {
+		args = append(args, "-tags="+strings.Join(tags, ","))
+	}
+	args = append(args, "--")
+	for _, pattern := range patterns {
+		if strings.HasSuffix(pattern, ".go") && isFile(l.dir, pattern) {
+			pattern = directoryPattern(pattern)
+		}
+		args = append(args, pattern)
+	}
+	out, err := l.goList(ctx, nil, args)
+	if err != nil {
+		return nil, err
+	}
+	var listed []listing
+	for line := range strings.Lines(string(out)) {
+		f := strings.Split(strings.TrimRight(line, "\r\n"), "\t")
+		if len(f) != 11 {
+			return nil, fmt.Errorf("go list printed %q", line)
+		}
+		problem, _ := strconv.Unquote(f[3]) // empty when there is none
+		listed = append(listed, listing{dir: f[0], path: f[1], name: f[2], module: f[10], problem: problem})
+		l.host = platform{os: f[4], arch: f[5], cgo: f[6] == "true", tags: commaList(f[7]), fixed: commaList(f[8] + "," + f[9])}
+	}
+	if len(listed) == 0 {
+		return nil, fmt.Errorf("no Go package matches %s", strings.Join(patterns, " "))
+	}
+	return listed, nil
+}
+
+func commaList(text string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return r == ',' })
+}
+
+func isFile(dir, name string) bool {
+	if !filepath.IsAbs(name) {
+		name = filepath.Join(dir, name)
+	}
+	info, err := os.Stat(name)
+	return err == nil && !info.IsDir()
+}
+
+// directoryPattern returns the pattern for the package of a file, since output is per package.
+func directoryPattern(file string) string {
+	if filepath.IsAbs(file) {
+		return filepath.Dir(file)
+	}
+	return "./" + filepath.ToSlash(filepath.Dir(file))
+}
+
+func (l *loader) goList(ctx context.Context, env, args []string) ([]byte, error) {
+	cmd := exec.CommandContext(ctx, "go", append([]string{"list", "-e", "-buildvcs=false"}, args...)...)
+	cmd.Dir = l.dir
+	cmd.Env = append(cmd.Environ(), env...)
+	out, err := cmd.Output()
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && len(exit.Stderr) > 0 {
+		return nil, fmt.Errorf("go list: %s", bytes.TrimSpace(exit.Stderr))
+	} else if err != nil {
+		return nil, fmt.Errorf("go list: %w", err)
+	}
+	return out, nil
+}

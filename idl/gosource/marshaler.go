@@ -1,0 +1,99 @@
+package gosource
+
+import (
+	"go/types"
+
+	"github.com/rpcgen/rpcgen/idl"
+	"github.com/rpcgen/rpcgen/internal/schema"
+)
+
+// ownMethod returns the method that t itself declares. One that is promoted
+// from an embedded field would encode that field alone.
+func ownMethod(t types.Type, name string) *types.Func {
+	if named, ok := types.Unalias(t).(*types.Named); ok {
+		for fn := range named.Methods() {
+			if fn.Name() == name {
+				return fn
+			}
+		}
+	}
+	return nil
+}
+
+// methodLike returns t's own method if its parameters and results are as given.
+func methodLike(t types.Type, name string, params, results []types.Type) *types.Func {
+	same := func(tuple *types.Tuple, want []types.Type) bool {
+		ok := tuple.Len() == len(want)
+		for i := 0; ok && i < len(want); i++ {
+			ok = types.Identical(tuple.At(i).Type(), want[i])
+		}
+		return ok
+	}
+	fn := ownMethod(t, name)
+	if fn == nil || fn.Signature().Variadic() || !same(fn.Signature().Params(), params) || !same(fn.Signature().Results(), results) {
+		return nil
+	}
+	return fn
+}
+
+var bytesType = types.NewSlice(types.Typ[types.Byte])
+
+// marshaler returns the encoding of a type with a pair of marshalers, or a fault if it has only half of one.
+func (b *builder) marshaler(t types.Type) (*idl.Type, *fault) {
+	var half *fault
+	for _, pair := range []struct {
+		format string
+		kind   idl.Kind
+	}{{"Binary", idl.Binary}, {"Text", idl.Text}} {
+		marshalName, unmarshalName := "Marshal"+pair.format, "Unmarshal"+pair.format
+		marshal := methodLike(t, marshalName, nil, []types.Type{bytesType, errorType})
+		unmarshal := methodLike(t, unmarshalName, []types.Type{bytesType}, []types.Type{errorType})
+		switch {
+		case marshal == nil && unmarshal == nil:
+		case marshal == nil:
+			half = faultf("add "+marshalName+"() ([]byte, error)", "%s has %s but no %s", b.show(t), unmarshalName, marshalName)
+		case unmarshal == nil:
+			half = faultf("add "+unmarshalName+"([]byte) error", "%s has %s but no %s", b.show(t), marshalName, unmarshalName)
+		case !hasPointerReceiver(unmarshal) && !isEmpty(t):
+			half = faultf("give it a pointer receiver", "%s of %s has a value receiver, so it cannot set the value", unmarshalName, b.show(t))
+		default:
+			comparable := types.Comparable(t) && !holdsFloat(t) && !holdsLock(t)
+			return &idl.Type{Kind: pair.kind, Comparable: comparable, Library: b.libraryName(t)}, nil
+		}
+	}
+	if half != nil && !b.isLocal(types.Unalias(t).(*types.Named).Obj()) {
+		half.fix = "send a type defined from it, which has neither method, or another type of your own"
+	}
+	return nil, half
+}
+
+// libraryName returns the name of t if it is declared in another module.
+func (b *builder) libraryName(t types.Type) string {
+	obj := types.Unalias(t).(*types.Named).Obj()
+	if d := b.importer.listed[obj.Pkg().Path()]; b.isLocal(obj) || d == nil || d.Module != nil && d.Module.Path == b.module {
+		return ""
+	}
+	return schema.Identifier(obj.Pkg().Name()) + "." + schema.Identifier(obj.Name())
+}
+
+func hasPointerReceiver(fn *types.Func) bool {
+	_, ok := types.Unalias(fn.Signature().Recv().Type()).(*types.Pointer)
+	return ok
+}
+
+// holdsFloat reports whether == could mistake a negative zero in t for the zero value.
+func holdsFloat(t types.Type) bool {
+	switch u := t.Underlying().(type) {
+	case *types.Basic:
+		return u.Info()&(types.IsFloat|types.IsComplex) != 0
+	case *types.Array:
+		return holdsFloat(u.Elem())
+	case *types.Struct:
+		for field := range u.Fields() {
+			if holdsFloat(field.Type()) {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,178 @@
+package gosource
+
+import (
+	"go/types"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/rpcgen/rpcgen/idl"
+)
+
+const leaveOut = "leave the field out with the tag `rpc:\"-\"`"
+
+// A tag is what a field's rpc tag says.
+type tag struct {
+	name     string
+	skip     bool
+	critical bool
+}
+
+// brokenTag finds an rpc key that reflect overlooks, which would send a field meant to stay behind.
+var brokenTag = regexp.MustCompile(`(?i)(^|["\s,;])rpc\s*:`)
+
+func parseTag(text string) (tag, *fault) {
+	value, ok := reflect.StructTag(text).Lookup("rpc")
+	if !ok && brokenTag.MatchString(text) {
+		return tag{}, faultf("write it as `rpc:\"name\"` or `rpc:\"-\"`, with one space between keys", "malformed tag %#q", text)
+	}
+	if value == "-" {
+		return tag{skip: true}, nil
+	}
+	name, options, _ := strings.Cut(value, ",")
+	if name != "" && !isSchemaName(name) {
+		return tag{}, faultf("use ASCII letters, digits and underscores", "the name %q in the rpc tag is not an identifier", name)
+	}
+	if options != "" && options != "critical" {
+		return tag{}, faultf("the only option is critical", "unknown option %q in the rpc tag", options)
+	}
+	return tag{name: name, critical: options == "critical"}, nil
+}
+
+// A structBuilder gathers the fields of one struct and of those that it embeds by value.
+type structBuilder struct {
+	*builder
+	message    *idl.Message
+	embeddedIn map[*idl.Field][]string
+}
+
+// A level is a struct being gathered, and the way to it.
+type level struct {
+	typ      types.Type
+	path     []string   // the selectors that the generated package may write
+	embedded []string   // all the selectors
+	base     types.Type // what path leads to; fields of typ are promoted to it
+}
+
+func (b *builder) fillStruct(m *idl.Message, t types.Type) *fault {
+	s := structBuilder{builder: b, message: m, embeddedIn: map[*idl.Field][]string{}}
+	if f := s.gather(level{typ: t, base: t}); f != nil {
+		return f
+	}
+	nameFields(m.Fields, func(f *idl.Field) []string { return s.embeddedIn[f] })
+	return nil
+}
+
+// gather reports every fault in the package's own fields, and returns the first of any others.
+func (s *structBuilder) gather(at level) *fault {
+	u := at.typ.Underlying().(*types.Struct)
+	for i := range u.NumFields() {
+		v := u.Field(i)
+		f := s.field(at, v, u.Tag(i))
+		switch {
+		case f == nil:
+		case !s.isLocal(v):
+			return f.within(v.Name())
+		default:
+			owner := ""
+			if _, anonymous := at.typ.(*types.Struct); !anonymous {
+				owner = s.show(at.typ) + "."
+			}
+			s.report(v.Pos(), "field "+owner+v.Name(), f, leaveOut)
+		}
+	}
+	return nil
+}
+
+func (s *structBuilder) field(at level, v *types.Var, tagText string) *fault {
+	tag, f := parseTag(tagText)
+	if f != nil || tag.skip || v.Name() == "_" {
+		return f
+	}
+	reachable := v.Exported() || s.isLocal(v)
+	path := append(slices.Clip(at.path), v.Name())
+	if reachable && at.base != at.typ {
+		if found, _, _ := types.LookupFieldOrMethod(at.base, true, s.pkg, v.Name()); found != v {
+			return s.hiddenState(at.typ, "a field that another of the same name hides")
+		}
+	}
+	switch {
+	case v.Embedded() && tag.name == "" && !tag.critical && s.isPlainStruct(v.Type()):
+		s.use(v.Type())
+		inner := level{typ: v.Type(), path: path, base: v.Type(), embedded: append(slices.Clip(at.embedded), v.Name())}
+		if !reachable {
+			inner.path, inner.base = at.path, at.base
+		}
+		return s.gather(inner)
+	case !reachable && isEmpty(v.Type()):
+		return nil
+	case !reachable:
+		return s.hiddenState(at.typ, "unexported fields")
+	case isUnknown(v.Type()) && s.message.Unknown != nil:
+		return faultf("remove one", "the struct already keeps unknown fields in %s", strings.Join(s.message.Unknown, "."))
+	case isUnknown(v.Type()):
+		s.message.Unknown = path
+		return nil
+	case !v.Exported() && tag.name == "" && !embedsStruct(v):
+		return faultf("send it with the tag `rpc:\""+snakeCase(v.Name())+"\"`", "it is unexported: dropping it would lose data, and sending it might leak some")
+	}
+	return s.add(at, v, tag, path)
+}
+
+func (s *structBuilder) add(at level, v *types.Var, tag tag, path []string) *fault {
+	if tag.name != "" {
+		for _, other := range s.message.Fields {
+			if other.Name == tag.name {
+				return faultf("choose another", "the tag gives it the name %s, which field %s has too", tag.name, other.GoName)
+			}
+		}
+	}
+	leave := s.enter(v.Name())
+	t, f := s.typeOf(v.Type())
+	leave()
+	if f != nil {
+		return f
+	}
+	field := &idl.Field{
+		Name: tag.name, Pinned: tag.name != "", Critical: tag.critical, Type: t,
+		GoName: v.Name(), Path: path, Doc: s.localDoc(v), Pos: s.message.Pos,
+	}
+	if s.isLocal(v) {
+		field.Pos = s.fset.Position(v.Pos())
+	}
+	s.embeddedIn[field] = at.embedded
+	s.message.Fields = append(s.message.Fields, field)
+	return nil
+}
+
+func (s *structBuilder) hiddenState(t types.Type, what string) *fault {
+	return faultf("send a type of your own that holds the data or has MarshalBinary and UnmarshalBinary",
+		"%s has %s, which only its own package can reach", s.show(t), what)
+}
+
+// embedsStruct reports whether v embeds a struct or a pointer to one.
+func embedsStruct(v *types.Var) bool {
+	t := v.Type().Underlying()
+	if pointer, ok := t.(*types.Pointer); ok {
+		t = pointer.Elem().Underlying()
+	}
+	_, ok := t.(*types.Struct)
+	return ok && v.Embedded()
+}
+
+// isEmpty reports whether t has only one value, like the markers that forbid copying or comparing.
+func isEmpty(t types.Type) bool {
+	switch u := t.Underlying().(type) {
+	case *types.Array:
+		return u.Len() == 0 || isEmpty(u.Elem())
+	case *types.Struct:
+		for field := range u.Fields() {
+			if !isEmpty(field.Type()) {
+				return false
+			}
+		}
+		return true
+	}
+	return false
+}

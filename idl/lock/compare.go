@@ -1,0 +1,185 @@
+package lock
+
+import (
+	"fmt"
+	"go/token"
+	"slices"
+	"strings"
+
+	"github.com/rpcgen/rpcgen/idl"
+	"github.com/rpcgen/rpcgen/internal/schema"
+)
+
+// A review looks for the changes that old peers or stored messages would not
+// survive. Beyond the conflicts that peers notice themselves, those are renames,
+// which look to a peer like one thing removed and another added.
+type review struct {
+	old, next   *document
+	accept      string // how to accept a breaking change
+	diagnostics idl.Diagnostics
+}
+
+func compare(old, next *document, accept string) error {
+	r := review{old: old, next: next, accept: accept}
+	if old.pkg != next.pkg && len(old.services)+len(old.errors) > 0 {
+		r.breaks(next.pos, "restore the package line", "the package was %s and is now %s, which renames all its services and errors", old.pkg, next.pkg)
+	}
+	r.services()
+	r.errors()
+	var c schema.Comparison
+	for _, m := range meetings(old, next) {
+		c.Add(m.place, m.old, m.next)
+		for pair := range c.Pairs() {
+			r.pair(pair, m.pos)
+		}
+	}
+	return r.diagnostics.Err()
+}
+
+func (r *review) breaks(pos token.Position, fix, format string, args ...any) {
+	r.diagnostics.Addf(pos, "breaking change: %s; %s, or %s", fmt.Sprintf(format, args...), fix, r.accept)
+}
+
+func (r *review) renamed(pos token.Position, fix, what, was, is, harm string) {
+	r.diagnostics.Addf(pos, "possible rename: %s %s is gone and %s is new, so %s; if it is a rename, %s; if not, %s", what, was, is, harm, fix, r.accept)
+}
+
+func keepName(name string) string { return "put //rpcgen:name " + name + " above it" }
+
+func (r *review) services() {
+	const harm = "calls between old and new peers would fail"
+	services := matchNames(r.old.services, r.next.services)
+	for _, s := range likelyRenames(services.removed, services.added, func(a, b *service) int { return len(matchNames(a.methods, b.methods).kept) }) {
+		r.renamed(s[1].pos, keepName(s[0].name), "service", s[0].name, s[1].name, harm)
+	}
+	for _, s := range services.kept {
+		methods := matchNames(s[0].methods, s[1].methods)
+		for _, m := range likelyRenames(methods.removed, methods.added, methodLikeness) {
+			r.renamed(m[1].pos, keepName(m[0].name), "method", s[0].name+"."+m[0].name, m[1].name, harm)
+		}
+		for _, m := range methods.kept {
+			if was, is := m[0].signature.Shape(), m[1].signature.Shape(); was != is {
+				r.breaks(m[1].pos, "add a method under a new name instead", "method %s.%s was %s and is now %s", s[1].name, m[1].name, was, is)
+			}
+		}
+	}
+}
+
+// methodLikeness is above zero for methods that take and return the same types.
+func methodLikeness(a, b *method) int {
+	if a.signature.Shape() != b.signature.Shape() || a.signature.Details != b.signature.Details {
+		return 0
+	}
+	for part, x := range a.signature.Bodies {
+		if x != nil && !slices.EqualFunc(x.Fields, b.signature.Bodies[part].Fields, func(f, g *schema.Field) bool { return likeness(f, g) > 0 }) {
+			return 0
+		}
+	}
+	return 1
+}
+
+func (r *review) errors() {
+	errors := matchNames(r.old.errors, r.next.errors)
+	score := func(a, b *root) int {
+		switch {
+		case a.body != nil && b.body != nil:
+			return likeness(a.body, b.body)
+		case a.body == b.body:
+			return 1
+		}
+		return 0
+	}
+	for _, e := range likelyRenames(errors.removed, errors.added, score) {
+		was, is := strings.TrimPrefix(e[0].name, "*"), strings.TrimPrefix(e[1].name, "*")
+		r.renamed(e[1].pos, keepName(was), "error", was, is, "old and new peers would not recognise each other's error")
+	}
+	for _, e := range errors.kept {
+		if (e[0].body == nil) != (e[1].body == nil) {
+			r.breaks(e[1].pos, "give the new one another name", "error %s changed between a variable and a type", e[1].name)
+		}
+	}
+}
+
+// pair reviews two messages. root is where to report what has no position of its own.
+func (r *review) pair(p *schema.Pair, root token.Position) {
+	at := func(f *schema.Field) token.Position {
+		if extra := r.next.fields[f]; extra != nil && extra.pos.IsValid() {
+			return extra.pos
+		}
+		return root
+	}
+	for _, c := range p.Conflicts {
+		fix := "restore the earlier numbers in the lock"
+		switch {
+		case c.A.Shape() == c.B.Shape():
+		case p.B.Kind == schema.Struct:
+			fix = "keep the old type and add a field of the new one under another name"
+		default:
+			fix = "keep the old type"
+		}
+		r.breaks(at(c.B), fix, "%s%s", p.Describe(c, "in the earlier lock", "now"), r.goName(c.B))
+	}
+	if p.B.Kind == schema.Wrapper {
+		return
+	}
+	for _, f := range p.OnlyB {
+		if r.old.messages[p.A.Name].reserves(f.Number) {
+			r.breaks(at(f), "give it an unused number in the lock", "field %s has number %d, which belonged to a removed field", p.Path(f), f.Number)
+		}
+	}
+	renames := likelyRenames(p.OnlyA, p.OnlyB, func(a, b *schema.Field) int {
+		if schema.Fold(a.Name) == schema.Fold(b.Name) {
+			return 1 + likeness(a, b)
+		}
+		return likeness(a, b)
+	})
+	for _, f := range renames {
+		was, is := f[0].Name, f[1].Name
+		if p.B.Kind != schema.Union || !strings.HasSuffix(was, "_pointer") {
+			r.renamed(at(f[1]), renameFix(p.B.Kind, was), "field", p.Path(f[0]), is+r.goName(f[1]), "old and new peers would drop each other's data")
+		}
+	}
+	if len(renames) == 0 && len(p.Conflicts) == 0 {
+		r.moves(p, at)
+	}
+}
+
+func renameFix(kind schema.Kind, was string) string {
+	switch kind {
+	case schema.Params:
+		return "keep the name " + was + " or its position"
+	case schema.Union:
+		return keepName(was)
+	}
+	return "keep the old name with the tag `rpc:\"" + was + "\"`"
+}
+
+// moves finds data that changed place: into or out of a nested struct, or with its whole type.
+func (r *review) moves(p *schema.Pair, at func(*schema.Field) token.Position) {
+	if p.B.Kind == schema.Union {
+		return
+	}
+	for _, gone := range p.OnlyA {
+		for _, added := range p.OnlyB {
+			if holdsLike(structOf(added), gone) || holdsLike(structOf(gone), added) {
+				r.breaks(at(added), "leave the data where it was (an embedded struct does so)",
+					"the data of field %s seems to have moved to %s, so old and new peers would drop it", p.Path(gone), added.Name)
+				return
+			}
+		}
+	}
+	replaced := p.B.Kind == schema.Struct && p.A.Name != p.B.Name && len(p.OnlyA) == len(p.A.Fields)
+	if replaced && len(p.OnlyA) > 0 && len(p.OnlyB) > 0 {
+		r.breaks(at(p.OnlyB[0]), "keep the old type", "%s was a %s and is now a %s, which has none of its fields", p.Place(), p.A.Name, p.B.Name)
+	}
+}
+
+// goName returns " (Name)" if the field's Go name is known and is not its schema name.
+func (r *review) goName(f *schema.Field) string {
+	if extra := r.next.fields[f]; extra != nil && len(extra.model) > 0 {
+		if name := extra.model[0].GoName; name != "" && name != f.Name {
+			return " (" + name + " in Go)"
+		}
+	}
+	return ""
+}

@@ -1,0 +1,116 @@
+package lock
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"go/token"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/rpcgen/rpcgen/idl"
+	"github.com/rpcgen/rpcgen/internal/schema"
+)
+
+const suffix = ".rpc.proto"
+
+// A File is a lock and its path.
+type File struct {
+	Name string
+	Data []byte
+}
+
+// Find returns the lock in dir, or nil. It takes a lock under any name, since
+// the package may have been renamed.
+func Find(dir string) (*File, error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	var found *File
+	for _, entry := range entries {
+		if entry.IsDir() || !strings.HasSuffix(entry.Name(), suffix) || strings.HasPrefix(entry.Name(), ".") {
+			continue
+		}
+		f := &File{Name: filepath.Join(dir, entry.Name())}
+		if f.Data, err = os.ReadFile(f.Name); err != nil {
+			return nil, err
+		}
+		switch {
+		case !isLock(f.Data):
+		case found != nil:
+			return nil, fault(token.Position{Filename: f.Name},
+				"%s is a lock too, and a package has one; remove the one that is out of date", filepath.Base(found.Name))
+		default:
+			found = f
+		}
+	}
+	return found, nil
+}
+
+// isLock tells a lock, even a damaged one, from a file that somebody wrote.
+func isLock(data []byte) bool {
+	return bytes.Contains(data, []byte(annotationPrefix)) || bytes.Contains(data, []byte(headline)) || len(bytes.TrimSpace(data)) == 0
+}
+
+// Apply gives pkg its field numbers, full names and schemas, keeping those of
+// the previous lock if there is one, and returns the new lock. That is nil for a
+// package with nothing to generate.
+//
+// A change that running peers or stored messages would not survive is an error,
+// an [idl.Diagnostics], unless breaking is set.
+func Apply(pkg *idl.Package, previous *File, breaking bool) (*File, error) {
+	if len(pkg.Files) == 0 {
+		return nil, nil
+	}
+	name := filepath.Join(pkg.Dir, pkg.Name+suffix)
+	if data, err := os.ReadFile(name); err == nil && !isLock(data) {
+		return nil, fault(token.Position{Filename: name}, "rpcgen did not write this file, and needs its name for the lock; rename it")
+	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	old := newDocument(schema.Identifier(pkg.Name))
+	if previous != nil {
+		var err error
+		if old, err = read(previous); err != nil {
+			return nil, err
+		}
+	}
+	next, err := lower(pkg, old.pkg)
+	if err != nil {
+		return nil, err
+	}
+	if err := number(old, next); err != nil {
+		return nil, err
+	}
+	if !breaking {
+		if err := compare(old, next, "run rpcgen with -breaking"); err != nil {
+			return nil, err
+		}
+	}
+	next.publish(pkg)
+	return &File{Name: name, Data: write(next)}, nil
+}
+
+// Compare returns the breaking changes from one lock to a later one, as an
+// [idl.Diagnostics]. Either may be nil, for a package without a lock.
+func Compare(earlier, later *File) error {
+	if earlier == nil || later == nil {
+		return nil
+	}
+	old, err := read(earlier)
+	if err != nil {
+		return err
+	}
+	next, err := read(later)
+	if err != nil {
+		return err
+	}
+	return compare(old, next, "release it as a breaking change")
+}
+
+func fault(pos token.Position, format string, args ...any) error {
+	return idl.Diagnostics{{Pos: pos, Message: fmt.Sprintf(format, args...)}}
+}

@@ -1,0 +1,157 @@
+package lock
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/rpcgen/rpcgen/idl"
+	"github.com/rpcgen/rpcgen/internal/schema"
+)
+
+// Protobuf keeps these field numbers for itself.
+const firstForbidden, lastForbidden = 19000, 19999
+
+// number gives the fields of next the numbers they had in old, and fresh ones to the rest.
+func number(old, next *document) error {
+	ancestors := findAncestors(old, next)
+	var diagnostics idl.Diagnostics
+	for _, m := range next.messages {
+		if m.schema.Kind == schema.Wrapper || m.schema.Kind == schema.Time {
+			continue
+		}
+		ancestor := cmp.Or(ancestors[m.schema], old.messages[m.name])
+		if ancestor == nil || ancestor.schema.Kind != m.schema.Kind {
+			ancestor = &message{schema: new(schema.Message)}
+		}
+		if !next.inherit(m, ancestor) {
+			diagnostics.Addf(m.pos, "message %s has no field numbers left; narrow its reserved ranges in the lock", m.name)
+		}
+	}
+	return diagnostics.Err()
+}
+
+// findAncestors follows both documents from the places they share, and returns
+// the old message that each new one stands in for. Names decide only among
+// several, so that types can be renamed and moved.
+func findAncestors(old, next *document) map[*schema.Message]*message {
+	ancestors := map[*schema.Message]*message{}
+	var queue [][2]*schema.Message
+	for _, m := range meetings(old, next) {
+		queue = append(queue, [2]*schema.Message{m.old, m.next})
+	}
+	seen := map[[2]*schema.Message]bool{}
+	for ; len(queue) > 0; queue = queue[1:] {
+		before, after := queue[0][0], queue[0][1]
+		if ancestors[after] == nil || before.Name == after.Name {
+			ancestors[after] = old.messages[before.Name]
+		}
+		earlier := next.matchFields(before, after)
+		for _, f := range after.Fields {
+			if was := earlier[f]; was != nil && was.Message != nil && f.Message != nil && was.Shape() == f.Shape() {
+				if pair := [2]*schema.Message{was.Message, f.Message}; !seen[pair] {
+					seen[pair] = true
+					queue = append(queue, pair)
+				}
+			}
+		}
+	}
+	return ancestors
+}
+
+// matchFields returns the field of before that each field of after continues.
+func (d *document) matchFields(before, after *schema.Message) map[*schema.Field]*schema.Field {
+	matches := make(map[*schema.Field]*schema.Field, len(after.Fields))
+	taken := make(map[*schema.Field]bool, len(before.Fields))
+	// match pairs the fields left over that are alone with their key on both sides.
+	match := func(oldKey, newKey func(*schema.Field) string) {
+		if len(matches) == len(after.Fields) {
+			return
+		}
+		olds, news := map[string][]*schema.Field{}, map[string][]*schema.Field{}
+		for _, f := range before.Fields {
+			if !taken[f] {
+				olds[oldKey(f)] = append(olds[oldKey(f)], f)
+			}
+		}
+		for _, f := range after.Fields {
+			if matches[f] == nil {
+				news[newKey(f)] = append(news[newKey(f)], f)
+			}
+		}
+		for key, fields := range news {
+			if len(fields) == 1 && len(olds[key]) == 1 {
+				matches[fields[0]], taken[olds[key][0]] = olds[key][0], true
+			}
+		}
+	}
+	name := func(f *schema.Field) string { return f.Name }
+	folded := func(f *schema.Field) string { return schema.Fold(f.Name) + " " + f.Shape() }
+
+	// A field that was locked under its Go name, to tell it from a sibling, stays so.
+	names := schema.Names{}
+	for _, f := range after.Fields {
+		names[f.Name] = true
+	}
+	match(name, func(f *schema.Field) string {
+		if goName := d.unpinnedGoName(f); !names[goName] {
+			return goName
+		}
+		return "-"
+	})
+	match(name, name)
+	match(folded, folded)
+	if after.Kind == schema.Params {
+		for i, f := range after.Fields[:min(len(after.Fields), len(before.Fields))] {
+			if matches[f] == nil && !taken[before.Fields[i]] {
+				matches[f] = before.Fields[i]
+			}
+		}
+	}
+	return matches
+}
+
+func (d *document) unpinnedGoName(f *schema.Field) string {
+	if extra := d.fields[f]; extra != nil && len(extra.model) > 0 && !extra.model[0].Pinned && extra.model[0].GoName != "" {
+		return schema.Identifier(extra.model[0].GoName)
+	}
+	return "-"
+}
+
+// inherit numbers the fields of m, and reports whether there were numbers enough.
+func (d *document) inherit(m, ancestor *message) bool {
+	matches := d.matchFields(ancestor.schema, m.schema)
+	kept := map[*schema.Field]bool{}
+	for f, was := range matches {
+		// A field of a new type takes a new number, so that stored messages are not
+		// misread. Parameters are not stored, and peers know them only by number.
+		if was.Shape() == f.Shape() || m.schema.Kind == schema.Params {
+			f.Number, kept[was] = was.Number, true
+		}
+		if was.Name == d.unpinnedGoName(f) {
+			f.Name = was.Name
+		}
+	}
+	m.reserved = slices.Clone(ancestor.reserved)
+	var highest int32
+	for _, was := range ancestor.schema.Fields {
+		highest = max(highest, was.Number)
+		if !kept[was] {
+			m.reserved = append(m.reserved, span{was.Number, was.Number, was.Name})
+		}
+	}
+	slices.SortFunc(m.reserved, func(a, b span) int { return cmp.Compare(a.first, b.first) })
+	blocked := append(slices.Clone(m.reserved), span{first: firstForbidden, last: lastForbidden})
+	slices.SortFunc(blocked, func(a, b span) int { return cmp.Compare(a.first, b.first) })
+	for _, f := range m.schema.Fields {
+		if f.Number != 0 {
+			continue
+		}
+		for highest++; len(blocked) > 0 && blocked[0].first <= highest; blocked = blocked[1:] {
+			highest = max(highest, blocked[0].last+1)
+		}
+		if f.Number = highest; highest >= schema.NilNumber {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,33 @@
+package schema
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// Identifier returns name as protobuf allows it: other characters become their code points.
+func Identifier(name string) string {
+	var b strings.Builder
+	for i, r := range name {
+		if r == '_' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' && i > 0 {
+			b.WriteRune(r)
+		} else {
+			fmt.Fprintf(&b, "u%04X", r)
+		}
+	}
+	return b.String()
+}
+
+// Names is a set of names that are taken.
+type Names map[string]bool
+
+// Claim takes and returns name, with a number after it if it is taken already.
+func (n Names) Claim(name string) string {
+	free := name
+	for i := 2; n[free]; i++ {
+		free = name + "_" + strconv.Itoa(i)
+	}
+	n[free] = true
+	return free
+}
