@@ -1,0 +1,160 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rpcgen/rpcgen/internal/generate"
+)
+
+func generateCommand() *cobra.Command {
+	var flags inputFlags
+	var verbose bool
+	cmd := &cobra.Command{
+		Use:   "rpcgen [flags] [packages or .proto files]",
+		Short: "Generate RPC stubs from Go interfaces and .proto files",
+		Long: `Rpcgen generates sync, async, future and broadcast stubs.
+
+For a Go package with an interface marked //rpcgen:service, it writes
+<package>.rpc.go and the lock on field numbers, <package>.rpc.proto. Commit both.
+
+For a .proto file it writes the messages, unless a Go package has them already,
+and puts the stubs in a subpackage, <package>rpc. It needs no protoc, and also
+runs as a plugin of protoc or buf.
+
+A run that fails changes no file. Long flags take one dash or two.
+
+Exit codes: 0 success, 1 failure, 2 wrong usage, 3 stale files, 4 breaking change.`,
+		Example: examples(
+			"go tool rpcgen .                                 # the package in this folder",
+			"go tool rpcgen ./...                             # all packages, and stubs made from .proto files",
+			"go tool rpcgen -I proto proto/shop/cart.proto    # into the folder that go_package names",
+			"go tool rpcgen -I proto -out gen 'proto/*.proto' # into gen, whatever go_package says",
+		),
+		Args:    cobra.ArbitraryArgs,
+		Version: version(),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(os.Args) == 1 {
+				if served, err := servePlugin(); served {
+					return err
+				}
+			}
+			plan, err := flags.prepare(cmd, args, ".")
+			if err != nil {
+				return err
+			}
+			if err := plan.Apply(); err != nil {
+				return err
+			}
+			if verbose {
+				printChanges(plan, "created", "updated", "removed")
+			}
+			printNotes(plan)
+			return nil
+		},
+	}
+	cmd.SetVersionTemplate("rpcgen {{.Version}}\n")
+	flags.register(cmd)
+	cmd.Flags().BoolVar(&flags.options.Breaking, "breaking", false, "accept changes that running peers and stored messages cannot follow")
+	cmd.Flags().BoolVarP(&verbose, "verbose", "v", false, "list the files that change")
+	return cmd
+}
+
+func checkCommand() *cobra.Command {
+	var flags inputFlags
+	cmd := &cobra.Command{
+		Use:   "check [flags] [packages or .proto files]",
+		Short: "Fail if generated files are stale or a change is breaking",
+		Long: `Check lists the files that generating would change, and exits with 3 if there
+are any. With -against, it exits with 4 if a peer built from that git revision
+could not work with the present code. It changes no file.
+
+Without arguments it checks ./..., which includes stubs made from .proto files.`,
+		Example: examples("go tool rpcgen check", "go tool rpcgen check -against origin/main"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if cmd.Flags().Changed("against") && flags.options.Against == "" {
+				return usageErrorf(cmd, "-against needs a git revision")
+			}
+			plan, err := flags.prepare(cmd, args, "./...")
+			if err != nil {
+				return err
+			}
+			if len(plan.Changes) == 0 {
+				printNotes(plan)
+				return nil
+			}
+			printChanges(plan, "missing", "stale", "obsolete")
+			return exitError{exitStale, errors.New("generated files are not up to date: run `go generate ./...` or `go tool rpcgen ./...`")}
+		},
+	}
+	flags.register(cmd)
+	cmd.Flags().StringVar(&flags.options.Against, "against", "", "also fail on changes that break peers built from this git `revision`")
+	return cmd
+}
+
+// inputFlags say how to read the input, for both generating and checking.
+type inputFlags struct {
+	options        generate.Options
+	tags           string
+	roots, mapping []string
+}
+
+func (f *inputFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&f.tags, "tags", "", "comma-separated `list` of build tags")
+	flags.StringArrayVarP(&f.roots, "proto_path", "I", nil, "a `folder` to look up .proto imports in; may be repeated (default: inferred)")
+	flags.StringVar(&f.options.Out, "out", "", "the `folder` for the output of .proto files (default: that of go_package)")
+	flags.StringArrayVarP(&f.mapping, "map", "M", nil, "`file.proto=import/path` replaces a file's go_package; may be repeated")
+}
+
+func (f *inputFlags) prepare(cmd *cobra.Command, args []string, defaultPattern string) (*generate.Plan, error) {
+	options := f.options
+	options.Tags = strings.Fields(strings.ReplaceAll(f.tags, ",", " "))
+	for _, list := range f.roots {
+		options.ImportRoots = append(options.ImportRoots, filepath.SplitList(list)...)
+	}
+	options.GoPackages = map[string]string{}
+	for _, entry := range f.mapping {
+		file, pkg, _ := strings.Cut(entry, "=")
+		if file == "" || pkg == "" {
+			return nil, usageErrorf(cmd, "-M %s: write it as file.proto=import/path", entry)
+		}
+		options.GoPackages[file] = pkg
+	}
+	if (len(f.roots) > 0 || len(f.mapping) > 0 || options.Out != "") && !slices.ContainsFunc(args, generate.IsProto) {
+		return nil, usageErrorf(cmd, "-I, -M and -out apply to .proto files, and none is named")
+	}
+	if len(args) == 0 {
+		args = []string{defaultPattern}
+	}
+	var err error
+	if options.Dir, err = os.Getwd(); err != nil {
+		return nil, err
+	}
+	return generate.Prepare(cmd.Context(), options, args)
+}
+
+func printChanges(plan *generate.Plan, created, updated, removed string) {
+	for _, change := range plan.Changes {
+		word := updated
+		switch {
+		case change.Old == nil:
+			word = created
+		case change.New == nil:
+			word = removed
+		}
+		fmt.Fprintf(os.Stderr, "%s: %s\n", shortenPaths(change.Path), word)
+	}
+}
+
+func printNotes(plan *generate.Plan) {
+	for _, note := range plan.Notes {
+		fmt.Fprintln(os.Stderr, "rpcgen:", shortenPaths(note))
+	}
+}

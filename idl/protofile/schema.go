@@ -1,0 +1,109 @@
+package protofile
+
+import (
+	"slices"
+
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/rpcgen/rpcgen/idl"
+	"github.com/rpcgen/rpcgen/internal/schema"
+)
+
+// Schema returns the description of a service that peers compare.
+func Schema(service protoreflect.ServiceDescriptor) string {
+	return schema.Encode(signatures(service))
+}
+
+// noRequest stands before a request stream. No protobuf name has parentheses.
+var noRequest = &schema.Message{Name: "(none)", Kind: schema.Proto}
+
+func signatures(service protoreflect.ServiceDescriptor) []schema.Signature {
+	messages := describer{}
+	all := make([]schema.Signature, service.Methods().Len())
+	for i := range all {
+		method := service.Methods().Get(i)
+		input, output := schema.Request, schema.Response
+		if method.IsStreamingClient() {
+			input = schema.In
+			all[i].Bodies[schema.Request] = noRequest
+		}
+		if method.IsStreamingServer() {
+			output = schema.Out
+		}
+		all[i].Name = string(method.Name())
+		all[i].Bodies[input] = messages.describe(method.Input())
+		all[i].Bodies[output] = messages.describe(method.Output())
+	}
+	return all
+}
+
+type describer map[protoreflect.FullName]*schema.Message
+
+func (d describer) describe(source protoreflect.MessageDescriptor) *schema.Message {
+	if message, ok := d[source.FullName()]; ok {
+		return message
+	}
+	message := &schema.Message{Name: string(source.FullName()), Kind: schema.Proto}
+	d[source.FullName()] = message
+	for i := range source.Fields().Len() {
+		f := source.Fields().Get(i)
+		field := &schema.Field{Name: string(f.Name()), Number: int32(f.Number()), Label: schema.Single, Type: schema.Type(f.Kind().String())}
+		switch {
+		case f.IsMap():
+			field.Label = schema.Map
+		case f.IsList():
+			field.Label = schema.Repeated
+		}
+		switch {
+		case f.Enum() != nil:
+			field.Type = schema.Int32
+		case f.Message() != nil:
+			field.Message = d.describe(f.Message())
+		}
+		message.Fields = append(message.Fields, field)
+	}
+	return message
+}
+
+// Breaks reports how service would misread or drop the data of a peer that
+// has the previous schema, and returns the methods that it no longer has.
+func (s *Set) Breaks(service protoreflect.ServiceDescriptor, previous string) (faults idl.Diagnostics, removed []string) {
+	before, err := schema.Decode(previous)
+	if err != nil {
+		faults.Addf(s.Position(service), "cannot read the previous schema of %s: %v", service.FullName(), err)
+		return faults, nil
+	}
+	now := signatures(service)
+	var comparison schema.Comparison
+	for _, old := range before {
+		method := service.Methods().ByName(protoreflect.Name(old.Name))
+		if method == nil {
+			removed = append(removed, old.Name)
+			continue
+		}
+		current := &now[method.Index()]
+		if old.Shape() != current.Shape() {
+			faults.Addf(s.Position(method), "method %s was %s and is now %s: add a method with a new name instead", old.Name, old.Shape(), current.Shape())
+			continue
+		}
+		for part, body := range old.Bodies {
+			comparison.Add(old.Name+"."+schema.Part(part).String(), body, current.Bodies[part])
+		}
+	}
+	for pair := range comparison.Pairs() {
+		conflicts := pair.Conflicts
+		for _, old := range pair.A.Fields {
+			if i := slices.IndexFunc(pair.B.Fields, func(f *schema.Field) bool { return f.Name == old.Name }); i >= 0 && pair.B.Fields[i].Number != old.Number {
+				conflicts = append(conflicts, schema.Conflict{A: old, B: pair.B.Fields[i]})
+			}
+		}
+		for _, c := range conflicts {
+			field, err := s.registry.FindDescriptorByName(protoreflect.FullName(pair.B.Name + "." + c.B.Name))
+			if err != nil {
+				field = service
+			}
+			faults.Addf(s.Position(field), "%s: keep the old field, and add one with a new name and number", pair.Describe(c, "before", "now"))
+		}
+	}
+	return faults, removed
+}

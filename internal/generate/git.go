@@ -1,0 +1,48 @@
+package generate
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"strings"
+)
+
+// A revision is the files of a git commit.
+type revision struct {
+	name  string
+	top   string            // the repository's folder
+	blobs map[string]string // object names, by absolute path
+}
+
+func openRevision(ctx context.Context, dir, name string) (*revision, error) {
+	// The way up, unlike the absolute path, agrees with dir when dir passes through a link.
+	up, err := command(ctx, dir, "git", "rev-parse", "--show-cdup")
+	if err != nil {
+		return nil, fmt.Errorf("-against needs a git repository: %w", err)
+	}
+	tree, err := command(ctx, dir, "git", "rev-parse", "--verify", "--quiet", "--end-of-options", name+"^{tree}")
+	if err != nil {
+		return nil, fmt.Errorf("-against: git knows no revision %q; in a shallow clone, fetch it first", name)
+	}
+	listing, err := command(ctx, dir, "git", "ls-tree", "-r", "-z", "--full-tree", strings.TrimSpace(string(tree)))
+	if err != nil {
+		return nil, err
+	}
+	r := &revision{name: name, top: filepath.Join(dir, strings.TrimSpace(string(up))), blobs: map[string]string{}}
+	for entry := range strings.SplitSeq(string(listing), "\x00") {
+		meta, path, _ := strings.Cut(entry, "\t")
+		if words := strings.Fields(meta); len(words) == 3 && strings.HasPrefix(words[0], "100") { // a regular file
+			r.blobs[filepath.Join(r.top, filepath.FromSlash(path))] = words[2]
+		}
+	}
+	return r, nil
+}
+
+func (r *revision) read(ctx context.Context, path string) ([]byte, error) {
+	blob, ok := r.blobs[path]
+	if !ok {
+		return nil, fs.ErrNotExist
+	}
+	return command(ctx, r.top, "git", "cat-file", "blob", blob)
+}

@@ -1,0 +1,123 @@
+package generate
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"strings"
+)
+
+// A module is a Go module that the user works on.
+type module struct{ Path, Dir string }
+
+// modules are the main module, or those of a workspace.
+type modules []module
+
+// moduleRoot returns the nearest folder with a go.mod, from dir upwards, or "".
+func moduleRoot(dir string) string {
+	for !exists(filepath.Join(dir, "go.mod")) {
+		if dir == filepath.Dir(dir) {
+			return ""
+		}
+		dir = filepath.Dir(dir)
+	}
+	return dir
+}
+
+// importPath returns the import path of dir, or "" if it is in none of the modules.
+func (ms modules) importPath(dir string) string {
+	root := moduleRoot(dir)
+	for _, m := range ms {
+		if m.Dir == root {
+			return path.Join(m.Path, relative(m.Dir, dir))
+		}
+	}
+	return ""
+}
+
+// dir returns the folder for an import path, which need not exist, or "" if it
+// is in none of the modules.
+func (ms modules) dir(importPath string) string {
+	for _, m := range ms {
+		if rest, ok := strings.CutPrefix(importPath+"/", m.Path+"/"); ok {
+			if dir := filepath.Join(m.Dir, filepath.FromSlash(rest)); moduleRoot(dir) == m.Dir {
+				return dir
+			}
+		}
+	}
+	return ""
+}
+
+// generatedFiles returns the *.pb.go and *.rpc.go files in the modules.
+func (r *run) generatedFiles(ms modules) []*goFile {
+	var files []*goFile
+	for _, m := range ms {
+		root := m.Dir + string(filepath.Separator) // so that a link to the module is followed
+		_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+			switch {
+			case err != nil || path == root: // a folder that cannot be read is in no build
+			case entry.IsDir():
+				if ignored(entry.Name()) || entry.Name() == "node_modules" || exists(filepath.Join(path, "go.mod")) {
+					return filepath.SkipDir
+				}
+			case strings.HasSuffix(path, messagesSuffix), strings.HasSuffix(path, stubSuffix):
+				for _, file := range r.folder(filepath.Dir(path)) {
+					if file.path == path {
+						files = append(files, file)
+					}
+				}
+			}
+			return nil
+		})
+	}
+	return files
+}
+
+// dependencyDirs returns the folders of those packages that the module at root can import.
+func dependencyDirs(ctx context.Context, root string, importPaths []string) (map[string]string, error) {
+	if len(importPaths) == 0 {
+		return nil, nil
+	}
+	listed, err := goList[struct{ ImportPath, Dir string }](ctx, root, append([]string{"-e", "-find", "-json=ImportPath,Dir", "--"}, importPaths...)...)
+	dirs := map[string]string{}
+	for _, pkg := range listed {
+		dirs[pkg.ImportPath] = pkg.Dir
+	}
+	return dirs, err
+}
+
+func goList[T any](ctx context.Context, dir string, args ...string) ([]T, error) {
+	out, err := command(ctx, dir, "go", append([]string{"list"}, args...)...)
+	if err != nil {
+		return nil, err
+	}
+	var list []T
+	for decoder := json.NewDecoder(bytes.NewReader(out)); decoder.More(); {
+		var item T
+		if err := decoder.Decode(&item); err != nil {
+			return nil, fmt.Errorf("go list: %w", err)
+		}
+		list = append(list, item)
+	}
+	return list, nil
+}
+
+// command returns a program's output, or an error with what it complained of.
+func command(ctx context.Context, dir, name string, args ...string) ([]byte, error) {
+	cmd := exec.CommandContext(ctx, name, args...)
+	cmd.Dir = dir
+	out, err := cmd.Output()
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && len(exit.Stderr) > 0 {
+		err = errors.New(strings.TrimSpace(string(exit.Stderr)))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s %s: %w", name, args[0], err)
+	}
+	return out, nil
+}
