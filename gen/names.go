@@ -77,7 +77,12 @@ func (n *packageNames) private(want string) string {
 	if want = string(unicode.ToLower(first)) + want[size:]; token.IsExported(want) {
 		want = "_" + want
 	}
-	return n.globals.claim(want)
+	for {
+		name := n.globals.claim(want)
+		if _, imported := slices.BinarySearch(n.pkg.Imported, name); !imported {
+			return name
+		}
+	}
 }
 
 func upperFirst(name string) string {

@@ -15,8 +15,7 @@ var (
 // A Decoder reads one message. The first error sticks and ends every loop over
 // [Decoder.Next], so only [Decoder.Finish] needs checking.
 type Decoder struct {
-	input  []byte
-	buf    []byte // input, up to the end of the current message
+	buf    []byte // the input up to the end of the current message, and as its capacity all of it
 	pos    int
 	tag    uint32 // of the current field; 0 before the first
 	depth  int
@@ -27,7 +26,7 @@ type Decoder struct {
 
 // NewDecoder starts reading data.
 func NewDecoder(data []byte, o Options) *Decoder {
-	return &Decoder{input: data, buf: data, depth: 1, budget: max(memoryFactor*int64(o.maxSize()), minMemory)}
+	return &Decoder{buf: data[:len(data):len(data)], depth: 1, budget: max(memoryFactor*int64(o.maxSize()), minMemory)}
 }
 
 // Next moves to the next field of the current message, which the caller must
@@ -134,15 +133,6 @@ func (d *Decoder) failType(want uint32) {
 }
 
 func (d *Decoder) varint() uint64 {
-	// The input usually goes on past the current message, which lets its last
-	// fields be read a word at a time too.
-	if rest := d.input[d.pos:]; len(rest) >= 8 {
-		x, n := wordVarint(binary.LittleEndian.Uint64(rest))
-		if n <= 8 && d.pos+n <= len(d.buf) {
-			d.pos += n
-			return x
-		}
-	}
 	x, n := binary.Uvarint(d.buf[d.pos:])
 	switch {
 	case n == 0:

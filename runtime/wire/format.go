@@ -1,9 +1,6 @@
 package wire
 
-import (
-	"encoding/binary"
-	"math/bits"
-)
+import "math/bits"
 
 // The wire types of the protobuf format.
 const (
@@ -21,8 +18,6 @@ const (
 	nilField = maxField - 1
 	// criticalField lists the critical fields that a message holds.
 	criticalField = maxField
-	// continuations has the top bit of each of eight varint bytes.
-	continuations = 0x8080808080808080
 )
 
 type integer interface {
@@ -56,35 +51,3 @@ func appendVarint(b []byte, x uint64) []byte {
 	return append(b, byte(x))
 }
 
-// spread puts each 7 bits of x, which has at most 56, in a byte of their own.
-func spread(x uint64) uint64 {
-	x = x&0x000000000fffffff | x&0x00fffffff0000000<<4
-	x = x&0x00003fff00003fff | x&0x0fffc0000fffc000<<2
-	return x&0x007f007f007f007f | x&0x3f803f803f803f80<<1
-}
-
-// gather undoes spread, and ignores the top bit of each byte.
-func gather(x uint64) uint64 {
-	x = x&0x007f007f007f007f | x&0x7f007f007f007f00>>1
-	x = x&0x00003fff00003fff | x&0x3fff00003fff0000>>2
-	return x&0x000000000fffffff | x&0x0fffffff00000000>>4
-}
-
-// wordVarint reads a varint from the 8 bytes of word, with no branch that
-// depends on its length. A size over 8 means that the varint goes on.
-func wordVarint(word uint64) (x uint64, size int) {
-	ends := ^word & continuations
-	return gather(word & (ends ^ (ends - 1))), bits.TrailingZeros64(ends)/8 + 1
-}
-
-// countVarints returns how many varints end in b.
-func countVarints(b []byte) int {
-	n := len(b)
-	for ; len(b) >= 8; b = b[8:] {
-		n -= bits.OnesCount64(binary.LittleEndian.Uint64(b) & continuations)
-	}
-	for _, c := range b {
-		n -= int(c >> 7)
-	}
-	return n
-}

@@ -24,59 +24,6 @@ func swapBytes(b []byte, size uintptr) {
 	}
 }
 
-// AppendInts appends a packed list of integers.
-func AppendInts[S ~[]E, E integer](e *Encoder, b []byte, field Field, s S) []byte {
-	if len(s) == 0 {
-		return b
-	}
-	e.Need(b, len(s))
-	b = append(appendVarint(b, field.tag(typeBytes)), 0)
-	body := len(b)
-	for _, v := range s {
-		x := uint64(v)
-		if n := len(b); x < 1<<56 && cap(b)-n >= 8 {
-			// No branch on the length, which varies too much to predict.
-			size := varintSize(x)
-			binary.LittleEndian.PutUint64(b[n:n+8], spread(x)|continuations>>8>>((64-8*size)&63))
-			b = b[:n+size]
-		} else {
-			b = appendVarint(b, x)
-		}
-	}
-	return closeLength(b, body)
-}
-
-// ReadInts appends the integers of the current field, packed or not, to *s.
-func ReadInts[S ~[]E, E integer](d *Decoder, s *S) {
-	if !d.is(typeBytes) {
-		ReadInt(d, Add(d, s))
-		return
-	}
-	data := d.payload()
-	if len(data) > 0 && data[len(data)-1] >= 0x80 {
-		d.Fail(errTruncated)
-		return
-	}
-	list := extend(d, s, countVarints(data))
-	for i := range list {
-		x, n := uint64(0), 9
-		if len(data) >= 8 {
-			x, n = wordVarint(binary.LittleEndian.Uint64(data))
-		}
-		if n > 8 {
-			if x, n = binary.Uvarint(data); n <= 0 {
-				d.Fail(errVarint)
-				return
-			}
-		}
-		if uint64(E(x)) != x {
-			failRange[E](d, x)
-			return
-		}
-		list[i], data = E(x), data[n:]
-	}
-}
-
 // AppendFloats appends a packed list of floats or doubles.
 func AppendFloats[S ~[]E, E float](e *Encoder, b []byte, field Field, s S) []byte {
 	data := memory(s)

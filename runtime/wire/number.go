@@ -19,8 +19,12 @@ func AppendBool[T ~bool](b []byte, field Field, v T) []byte {
 
 // ReadBool reads the current field into *p.
 func ReadBool[T ~bool](d *Decoder, p *T) {
+	if pos := d.pos; uint(pos) < uint(len(d.buf)) && d.buf[pos] <= 1 && d.is(typeVarint) {
+		*p, d.pos = d.buf[pos] == 1, pos+1
+		return
+	}
 	var x uint64
-	if ReadInt(d, &x); x > 1 {
+	if readOddInt(d, &x); x > 1 {
 		d.Fail(fmt.Errorf("%d is not a bool", x))
 	}
 	*p = x == 1
@@ -36,16 +40,31 @@ func AppendInt[T integer](b []byte, field Field, v T) []byte {
 
 // ReadInt reads the current field into *p. A value that does not fit is an error.
 func ReadInt[T integer](d *Decoder, p *T) {
+	buf, pos := d.buf, d.pos
+	var x uint64
+	// Branching on each byte lets the processor run ahead to the next field.
+	for shift := uint(0); uint(pos) < uint(len(buf)) && shift < 63; shift += 7 {
+		c := buf[pos]
+		pos++
+		x |= uint64(c&0x7f) << (shift & 63)
+		if c < 0x80 {
+			if *p = T(x); uint64(T(x)) != x || !d.is(typeVarint) {
+				break
+			}
+			d.pos = pos
+			return
+		}
+	}
+	readOddInt(d, p)
+}
+
+// readOddInt is ReadInt for a varint of ten bytes, or for a fault.
+func readOddInt[T integer](d *Decoder, p *T) {
 	if !d.is(typeVarint) {
 		d.failType(typeVarint)
 		return
 	}
-	var x uint64
-	if buf, pos := d.buf, d.pos; uint(pos) < uint(len(buf)) && buf[pos] < 0x80 {
-		x, d.pos = uint64(buf[pos]), pos+1
-	} else {
-		x = d.varint()
-	}
+	x := d.varint()
 	if *p = T(x); uint64(*p) != x {
 		failRange[T](d, x)
 	}

@@ -46,7 +46,7 @@ func ReadString[T ~string](d *Decoder, p *T) {
 func (d *Decoder) newString(text []byte) string {
 	size := len(text)
 	if size > 1 && size <= maxSharedText {
-		size = min(textBlock, len(d.input)-d.pos)
+		size = min(textBlock, cap(d.buf)-d.pos)
 	}
 	d.pos += len(text)
 	if !d.charge(size, 1) {

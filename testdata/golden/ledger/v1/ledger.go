@@ -1,0 +1,35 @@
+// Package ledger is the first version of a service.
+package ledger
+
+import (
+	"context"
+
+	"github.com/rpcgen/rpcgen/runtime/wire"
+)
+
+//rpcgen:message
+type Entry struct {
+	Account string
+	Cents   int64
+	Memo    string
+	Payment Payment
+}
+
+//rpcgen:message
+type Envelope struct {
+	To      string
+	Unknown wire.Unknown
+}
+
+//rpcgen:union
+type Payment interface{ isPayment() }
+
+type Cash struct{}
+
+func (Cash) isPayment() {}
+
+//rpcgen:service
+type Ledger interface {
+	Post(ctx context.Context, entry Entry, copies int) (Entry, error)
+	Forward(ctx context.Context, envelope Envelope) (Envelope, error)
+}
