@@ -1,0 +1,142 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"crypto/tls"
+	"encoding/binary"
+	"io"
+	"runtime"
+	"sync"
+
+	"github.com/quic-go/quic-go"
+)
+
+// A floor shows what the transport can do. Each call is a frame on one stream: a
+// slot's number and its request. The server sends the bytes back without reading them.
+const (
+	slotNumberSize  = 4
+	floorBufferSize = 256 << 10
+	floorWindow     = 32 << 20
+)
+
+func floorQUIC(j job) (*tls.Config, *quic.Config) {
+	config := j.tls()
+	config.NextProtos = []string{"floor"}
+	return config, &quic.Config{
+		InitialStreamReceiveWindow: floorWindow, MaxStreamReceiveWindow: floorWindow,
+		InitialConnectionReceiveWindow: floorWindow, MaxConnectionReceiveWindow: floorWindow,
+	}
+}
+
+func serveFloor(j job) string {
+	mirror := func(stream io.ReadWriter) {
+		// An error means that the client has gone, which it reports itself.
+		_, _ = io.CopyBuffer(stream, stream, make([]byte, floorBufferSize))
+	}
+	if j.Entry.has(tcp) {
+		listener := j.listenTLS()
+		go func() { mirror(must(listener.Accept())) }()
+		return listener.Addr().String()
+	}
+	config, settings := floorQUIC(j)
+	listener := must(quic.ListenAddr(anyLocalPort, config, settings))
+	go func() {
+		conn := must(listener.Accept(context.Background()))
+		mirror(must(conn.AcceptStream(context.Background())))
+	}()
+	return listener.Addr().String()
+}
+
+// A floorClient writes all the frames that are queued at once.
+type floorClient struct {
+	reader  *bufio.Reader
+	size    int
+	wanted  chan struct{}
+	mu      sync.Mutex
+	pending []byte
+}
+
+// dialFloor's writer, with yield, lets other callers add their frames first.
+func dialFloor(j job, yield bool) *floorClient {
+	var stream io.ReadWriter
+	if j.Entry.has(tcp) {
+		stream = must(tls.Dial("tcp", j.Addr, j.tls()))
+	} else {
+		config, settings := floorQUIC(j)
+		stream = must(must(quic.DialAddr(context.Background(), j.Addr, config, settings)).OpenStream())
+	}
+	size := slotNumberSize + j.Load.Bytes
+	c := &floorClient{reader: bufio.NewReaderSize(stream, size+floorBufferSize), size: size, wanted: make(chan struct{}, 1)}
+	go func() {
+		var batch []byte
+		for range c.wanted {
+			if yield {
+				runtime.Gosched()
+			}
+			c.mu.Lock()
+			batch, c.pending = c.pending, batch[:0]
+			c.mu.Unlock()
+			must(stream.Write(batch))
+		}
+	}()
+	return c
+}
+
+func (c *floorClient) queue(number int, request []byte) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.pending = append(binary.BigEndian.AppendUint32(c.pending, uint32(number)), request...)
+}
+
+func (c *floorClient) flush() {
+	select {
+	case c.wanted <- struct{}{}:
+	default:
+	}
+}
+
+// next returns a reply that is valid until the next call.
+func (c *floorClient) next() (number int, reply []byte) {
+	frame := must(c.reader.Peek(c.size))
+	must(c.reader.Discard(c.size))
+	return int(binary.BigEndian.Uint32(frame)), frame[slotNumberSize:]
+}
+
+func driveFloor(j job, slots []slot) {
+	c := dialFloor(j, len(slots) > 1)
+	replies, arrived := make([][]byte, len(slots)), make([]chan struct{}, len(slots))
+	for i := range slots {
+		arrived[i] = make(chan struct{}, 1)
+		go slots[i].repeat(j.Entry.contexts(), func(_ context.Context, request []byte) ([]byte, error) {
+			c.queue(i, request)
+			c.flush()
+			<-arrived[i]
+			return replies[i], nil
+		})
+	}
+	go func() {
+		for {
+			i, reply := c.next()
+			replies[i] = append(replies[i][:0], reply...)
+			arrived[i] <- struct{}{}
+		}
+	}()
+}
+
+func driveFloorAsync(j job, slots []slot) {
+	c := dialFloor(j, false)
+	for i, s := range slots {
+		c.queue(i, s.request)
+	}
+	go func() {
+		for {
+			if c.reader.Buffered() < c.size {
+				c.flush()
+			}
+			i, reply := c.next()
+			slots[i].finish(reply, nil)
+			c.queue(i, slots[i].request)
+		}
+	}()
+}

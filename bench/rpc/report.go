@@ -1,0 +1,51 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+)
+
+// A row holds the samples of one entry at one workload.
+type row struct {
+	entry   entry
+	load    workload
+	samples []sample
+}
+
+func sorted[T cmp.Ordered](r row, figure func(sample) T) []T {
+	values := make([]T, len(r.samples))
+	for i, s := range r.samples {
+		values[i] = figure(s)
+	}
+	slices.Sort(values)
+	return values
+}
+
+func median[T ~float64 | ~int64](r row, figure func(sample) T) T {
+	values := sorted(r, figure)
+	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
+}
+
+func rateOf(s sample) float64 { return s.rate }
+
+func (r row) rate() float64 { return median(r, rateOf) }
+
+func printTable(w io.Writer, rows []row) {
+	const line = "| %-10v | %-22v | %9v | %17v | %8v | %8v | %11v | %11v |\n"
+	fmt.Fprintf(w, line, "workload", "contender", "calls/s", "min-max", "p50 µs", "p99 µs", "CPU µs/call", "allocs/call")
+	fmt.Fprintf(w, line, "---", "---", "--:", "--:", "--:", "--:", "--:", "--:")
+	micros := func(d time.Duration) float64 { return float64(d) / float64(time.Microsecond) }
+	for _, r := range rows {
+		rates := sorted(r, rateOf)
+		fmt.Fprintf(w, line, r.load, r.entry,
+			fmt.Sprintf("%.0f", r.rate()),
+			fmt.Sprintf("%.0f-%.0f", rates[0], rates[len(rates)-1]),
+			fmt.Sprintf("%.0f", micros(median(r, func(s sample) time.Duration { return s.p50 }))),
+			fmt.Sprintf("%.0f", micros(median(r, func(s sample) time.Duration { return s.p99 }))),
+			fmt.Sprintf("%.2f", micros(median(r, func(s sample) time.Duration { return s.cpu }))),
+			fmt.Sprintf("%.1f", median(r, func(s sample) float64 { return s.allocations })))
+	}
+}
