@@ -1,0 +1,60 @@
+// Package localtest runs an example's main function as a program, from its tests.
+package localtest
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+)
+
+const programVariable = "RPCGEN_EXAMPLE_PROGRAM"
+
+// Main is the body of a TestMain. In the processes of a [Command], it runs main instead of the tests.
+func Main(m *testing.M, main func()) {
+	if os.Getenv(programVariable) != "" {
+		main()
+		return
+	}
+	m.Run()
+}
+
+// Command returns a command that runs the example. Its Wait fails if a process
+// is left behind, and the test fails if a file is, or on a data race in any process.
+func Command(t *testing.T) *exec.Cmd {
+	self, err := os.Executable()
+	if err != nil {
+		t.Fatal(err)
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	dir, stderr := t.TempDir(), new(strings.Builder)
+	t.Cleanup(func() {
+		cancel()
+		if left, err := os.ReadDir(dir); err != nil || len(left) > 0 {
+			t.Errorf("files left behind: %v, %v", left, err)
+		}
+		if t.Failed() || strings.Contains(stderr.String(), "DATA RACE") {
+			t.Errorf("standard error:\n%s", stderr)
+		}
+	})
+
+	cmd := exec.CommandContext(ctx, self)
+	cmd.Dir = dir
+	cmd.Env = append(os.Environ(), programVariable+"=1", "TMPDIR="+dir, "TMP="+dir)
+	// Every child inherits this pipe, and Wait waits for all of them to close it.
+	cmd.Stderr = stderr
+	cmd.WaitDelay = 20 * time.Second
+	return cmd
+}
+
+// Output runs the example to its end, and returns what it printed.
+func Output(t *testing.T) string {
+	t.Helper()
+	output, err := Command(t).Output()
+	if err != nil {
+		t.Fatalf("%v, after printing:\n%s", err, output)
+	}
+	return string(output)
+}
