@@ -105,17 +105,21 @@ func (g *generator) unmarshalFunc(name string, t *idl.Type, inline, byPointer bo
 		typ, v = g.bodyValue(t, byPointer)
 		return jen.Id(name).
 			Params(typed(g.local("b"), g.bytes()), typed(g.local("o"), g.wire("Options"))).
-			Params(typed(v.code, typ), typed(jen.Id("_"), g.predeclared("error")))
+			Params(typed(v.code, typ), typed(g.local("err"), g.predeclared("error")))
 	}, func() []jen.Code {
 		body := list(define(g.local("d"), call(g.wire("NewDecoder"), g.local("b"), g.local("o"))))
 		if byPointer {
 			body = append(body, g.read("New", variable(v.code).address()))
 		}
-		if !inline {
-			return append(body, g.decode(t, v), jen.Return(v.code, g.decoder("Finish", jen.Lit(""))))
+		var names jen.Code = jen.Lit("")
+		if inline {
+			names = g.local("names")
+			body = slices.Concat(list(g.declareNames(t.Message)), body, g.decodeFields(t.Message, v))
+		} else {
+			body = append(body, g.decode(t, v))
 		}
-		body = slices.Concat(list(g.declareNames(t.Message)), body, g.decodeFields(t.Message, v))
-		return append(body, jen.Return(v.code, g.decoder("Finish", g.local("names"))))
+		err := g.local("err")
+		return append(body, assign(err, g.read("Finish", variable(v.code).address(), names)), jen.Return(v.code, err))
 	})
 }
 

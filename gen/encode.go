@@ -167,8 +167,11 @@ func (g *generator) eachEntry(t *idl.Type, entries jen.Code, handle func(t *idl.
 func (g *generator) encode(t *idl.Type, v place, field jen.Code) jen.Code {
 	switch t.Kind {
 	case idl.Bool, idl.Int, idl.Uint, idl.Duration, idl.Float:
-		b := g.local("b")
-		return assign(b, call(g.wire("Append"+primitives[t.Kind]), b, field, v.value()))
+		b, name := g.local("b"), "Append"+primitives[t.Kind]
+		if t.Kind == idl.Float {
+			name += strconv.Itoa(t.Bits)
+		}
+		return assign(b, call(g.wire(name), b, field, v.value()))
 	case idl.String, idl.Bytes, idl.Complex:
 		return g.appendWith(g.wire("Append"+primitives[t.Kind]), field, v.value())
 	case idl.ByteArray:

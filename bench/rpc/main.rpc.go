@@ -115,7 +115,7 @@ func marshalEchoEchoRequest(b []byte, v echoEchoRequest, o wire.Options) ([]byte
 	return e.Finish(b)
 }
 
-func unmarshalEchoEchoRequest(b []byte, o wire.Options) (v echoEchoRequest, _ error) {
+func unmarshalEchoEchoRequest(b []byte, o wire.Options) (v echoEchoRequest, err error) {
 	const names = "1:payload"
 	d := wire.NewDecoder(b, o)
 	for d.Next() {
@@ -126,7 +126,8 @@ func unmarshalEchoEchoRequest(b []byte, o wire.Options) (v echoEchoRequest, _ er
 			d.Skip(names)
 		}
 	}
-	return v, d.Finish(names)
+	err = wire.Finish(d, &v, names)
+	return v, err
 }
 
 func marshalEchoEchoResponse(b []byte, v []byte, o wire.Options) ([]byte, error) {
@@ -135,7 +136,7 @@ func marshalEchoEchoResponse(b []byte, v []byte, o wire.Options) ([]byte, error)
 	return e.Finish(b)
 }
 
-func unmarshalEchoEchoResponse(b []byte, o wire.Options) (v []byte, _ error) {
+func unmarshalEchoEchoResponse(b []byte, o wire.Options) (v []byte, err error) {
 	const names = "1:result"
 	d := wire.NewDecoder(b, o)
 	for d.Next() {
@@ -146,5 +147,6 @@ func unmarshalEchoEchoResponse(b []byte, o wire.Options) (v []byte, _ error) {
 			d.Skip(names)
 		}
 	}
-	return v, d.Finish(names)
+	err = wire.Finish(d, &v, names)
+	return v, err
 }

@@ -281,7 +281,7 @@ func marshalShopQuoteRequest(b []byte, v shopQuoteRequest, o wire.Options) ([]by
 	return e.Finish(b)
 }
 
-func unmarshalShopQuoteRequest(b []byte, o wire.Options) (v shopQuoteRequest, _ error) {
+func unmarshalShopQuoteRequest(b []byte, o wire.Options) (v shopQuoteRequest, err error) {
 	const names = "1:item 2:quantity"
 	d := wire.NewDecoder(b, o)
 	for d.Next() {
@@ -294,7 +294,8 @@ func unmarshalShopQuoteRequest(b []byte, o wire.Options) (v shopQuoteRequest, _ 
 			d.Skip(names)
 		}
 	}
-	return v, d.Finish(names)
+	err = wire.Finish(d, &v, names)
+	return v, err
 }
 
 func marshalShopQuoteResponse(b []byte, v int, o wire.Options) ([]byte, error) {
@@ -303,7 +304,7 @@ func marshalShopQuoteResponse(b []byte, v int, o wire.Options) ([]byte, error) {
 	return e.Finish(b)
 }
 
-func unmarshalShopQuoteResponse(b []byte, o wire.Options) (v int, _ error) {
+func unmarshalShopQuoteResponse(b []byte, o wire.Options) (v int, err error) {
 	const names = "1:result"
 	d := wire.NewDecoder(b, o)
 	for d.Next() {
@@ -314,7 +315,8 @@ func unmarshalShopQuoteResponse(b []byte, o wire.Options) (v int, _ error) {
 			d.Skip(names)
 		}
 	}
-	return v, d.Finish(names)
+	err = wire.Finish(d, &v, names)
+	return v, err
 }
 
 func marshalShopWaitingResponse(b []byte, v int, o wire.Options) ([]byte, error) {
@@ -323,7 +325,7 @@ func marshalShopWaitingResponse(b []byte, v int, o wire.Options) ([]byte, error)
 	return e.Finish(b)
 }
 
-func unmarshalShopWaitingResponse(b []byte, o wire.Options) (v int, _ error) {
+func unmarshalShopWaitingResponse(b []byte, o wire.Options) (v int, err error) {
 	const names = "1:result"
 	d := wire.NewDecoder(b, o)
 	for d.Next() {
@@ -334,7 +336,8 @@ func unmarshalShopWaitingResponse(b []byte, o wire.Options) (v int, _ error) {
 			d.Skip(names)
 		}
 	}
-	return v, d.Finish(names)
+	err = wire.Finish(d, &v, names)
+	return v, err
 }
 
 func marshalSupplierPriceRequest(b []byte, v supplierPriceRequest, o wire.Options) ([]byte, error) {
@@ -343,7 +346,7 @@ func marshalSupplierPriceRequest(b []byte, v supplierPriceRequest, o wire.Option
 	return e.Finish(b)
 }
 
-func unmarshalSupplierPriceRequest(b []byte, o wire.Options) (v supplierPriceRequest, _ error) {
+func unmarshalSupplierPriceRequest(b []byte, o wire.Options) (v supplierPriceRequest, err error) {
 	const names = "1:item"
 	d := wire.NewDecoder(b, o)
 	for d.Next() {
@@ -354,7 +357,8 @@ func unmarshalSupplierPriceRequest(b []byte, o wire.Options) (v supplierPriceReq
 			d.Skip(names)
 		}
 	}
-	return v, d.Finish(names)
+	err = wire.Finish(d, &v, names)
+	return v, err
 }
 
 func marshalSupplierPriceResponse(b []byte, v int, o wire.Options) ([]byte, error) {
@@ -363,7 +367,7 @@ func marshalSupplierPriceResponse(b []byte, v int, o wire.Options) ([]byte, erro
 	return e.Finish(b)
 }
 
-func unmarshalSupplierPriceResponse(b []byte, o wire.Options) (v int, _ error) {
+func unmarshalSupplierPriceResponse(b []byte, o wire.Options) (v int, err error) {
 	const names = "1:result"
 	d := wire.NewDecoder(b, o)
 	for d.Next() {
@@ -374,7 +378,8 @@ func unmarshalSupplierPriceResponse(b []byte, o wire.Options) (v int, _ error) {
 			d.Skip(names)
 		}
 	}
-	return v, d.Finish(names)
+	err = wire.Finish(d, &v, names)
+	return v, err
 }
 
 func marshalSupplierPublishRequest(b []byte, v supplierPublishRequest, o wire.Options) ([]byte, error) {
@@ -384,7 +389,7 @@ func marshalSupplierPublishRequest(b []byte, v supplierPublishRequest, o wire.Op
 	return e.Finish(b)
 }
 
-func unmarshalSupplierPublishRequest(b []byte, o wire.Options) (v supplierPublishRequest, _ error) {
+func unmarshalSupplierPublishRequest(b []byte, o wire.Options) (v supplierPublishRequest, err error) {
 	const names = "1:item 2:cents"
 	d := wire.NewDecoder(b, o)
 	for d.Next() {
@@ -397,5 +402,6 @@ func unmarshalSupplierPublishRequest(b []byte, o wire.Options) (v supplierPublis
 			d.Skip(names)
 		}
 	}
-	return v, d.Finish(names)
+	err = wire.Finish(d, &v, names)
+	return v, err
 }

@@ -242,7 +242,7 @@ func marshalWorkerCountRequest(b []byte, v workerCountRequest, o wire.Options) (
 	return e.Finish(b)
 }
 
-func unmarshalWorkerCountRequest(b []byte, o wire.Options) (v workerCountRequest, _ error) {
+func unmarshalWorkerCountRequest(b []byte, o wire.Options) (v workerCountRequest, err error) {
 	const names = "1:span"
 	d := wire.NewDecoder(b, o)
 	for d.Next() {
@@ -253,7 +253,8 @@ func unmarshalWorkerCountRequest(b []byte, o wire.Options) (v workerCountRequest
 			d.Skip(names)
 		}
 	}
-	return v, d.Finish(names)
+	err = wire.Finish(d, &v, names)
+	return v, err
 }
 
 func marshalWorkerCountResponse(b []byte, v Tally, o wire.Options) ([]byte, error) {
@@ -262,7 +263,7 @@ func marshalWorkerCountResponse(b []byte, v Tally, o wire.Options) ([]byte, erro
 	return e.Finish(b)
 }
 
-func unmarshalWorkerCountResponse(b []byte, o wire.Options) (v Tally, _ error) {
+func unmarshalWorkerCountResponse(b []byte, o wire.Options) (v Tally, err error) {
 	const names = "1:result"
 	d := wire.NewDecoder(b, o)
 	for d.Next() {
@@ -273,7 +274,8 @@ func unmarshalWorkerCountResponse(b []byte, o wire.Options) (v Tally, _ error) {
 			d.Skip(names)
 		}
 	}
-	return v, d.Finish(names)
+	err = wire.Finish(d, &v, names)
+	return v, err
 }
 
 func encodeSpan(e *wire.Encoder, b []byte, field wire.Field, v *Span) []byte {

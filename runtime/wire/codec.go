@@ -55,17 +55,21 @@ func overLimit(limit int) error {
 type Codec[T any] struct {
 	encode func(dst []byte, v T, o Options) ([]byte, error)
 	decode func(data []byte, o Options) (T, error)
+	// refuse stands in for decode, so that Decode is one call and is inlined.
+	refuse func(data []byte, o Options) (T, error)
 }
 
 // NewCodec returns the codec made of two functions. The first appends the
-// encoding of v to dst. The second must not keep or alias data. The codec
-// enforces the size limit around both.
+// encoding of v to dst. The second must not keep or alias data, and returns the
+// zero value with any error. The codec enforces the size limit around both.
 func NewCodec[T any](
 	encode func(dst []byte, v T, o Options) ([]byte, error),
 	decode func(data []byte, o Options) (T, error),
 ) Codec[T] {
-	return Codec[T]{encode, decode}
+	return Codec[T]{encode, decode, refuse[T]}
 }
+
+func refuse[T any](_ []byte, o Options) (zero T, _ error) { return zero, overLimit(o.maxSize()) }
 
 // Empty returns the codec of a message without fields.
 func Empty() Codec[struct{}] {
@@ -74,12 +78,12 @@ func Empty() Codec[struct{}] {
 
 func encodeEmpty(dst []byte, _ struct{}, _ Options) ([]byte, error) { return dst, nil }
 
-func decodeEmpty(data []byte, o Options) (struct{}, error) {
+func decodeEmpty(data []byte, o Options) (v struct{}, _ error) {
 	d := NewDecoder(data, o)
 	for d.Next() {
 		d.Skip("")
 	}
-	return struct{}{}, d.Finish("")
+	return v, Finish(d, &v, "")
 }
 
 // ByValue turns a codec of pointers into one of values. Generated code uses it
@@ -98,14 +102,18 @@ func ByValue[T any](c Codec[*T]) Codec[T] {
 
 // Append appends the encoding of v to dst, and may write to the spare capacity
 // after it. On an error it returns dst as it was given.
-func (c Codec[T]) Append(dst []byte, v T, o Options) (b []byte, err error) {
+func (c Codec[T]) Append(dst []byte, v T, o Options) ([]byte, error) {
+	return c.append(dst, &v, o)
+}
+
+func (c Codec[T]) append(dst []byte, v *T, o Options) (b []byte, err error) {
 	returned := false
 	defer func() {
 		if !returned {
 			b, err = dst, failureOf(recover())
 		}
 	}()
-	b, err = c.encode(dst, v, o)
+	b, err = c.encode(dst, *v, o)
 	returned = true
 	if err != nil {
 		return dst, err
@@ -116,17 +124,13 @@ func (c Codec[T]) Append(dst []byte, v T, o Options) (b []byte, err error) {
 	return b, nil
 }
 
-// Decode returns the value that data encodes, or the zero value and an error.
-// The value shares no memory with data.
-func (c Codec[T]) Decode(data []byte, o Options) (v T, err error) {
+// Decode returns the value that data encodes, which shares no memory with data.
+func (c Codec[T]) Decode(data []byte, o Options) (T, error) {
+	decode := c.decode
 	if len(data) > o.maxSize() {
-		return v, overLimit(o.maxSize())
+		decode = c.refuse
 	}
-	if v, err = c.decode(data, o); err != nil {
-		var zero T
-		return zero, err
-	}
-	return v, nil
+	return decode(data, o)
 }
 
 // scratch lets Marshal allocate once, at the exact size, without a sizing pass.
@@ -135,7 +139,7 @@ var scratch = sync.Pool{New: func() any { return new([]byte) }}
 // Marshal returns the stable encoding of v, of at most 64 MiB.
 func (c Codec[T]) Marshal(v T) ([]byte, error) {
 	buf := scratch.Get().(*[]byte)
-	b, err := c.Append((*buf)[:0], v, Options{Stable: true})
+	b, err := c.append((*buf)[:0], &v, Options{Stable: true})
 	var data []byte
 	if err == nil {
 		data = make([]byte, len(b))

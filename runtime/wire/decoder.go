@@ -13,7 +13,7 @@ var (
 )
 
 // A Decoder reads one message. The first error sticks and ends every loop over
-// [Decoder.Next], so only [Decoder.Finish] needs checking.
+// [Decoder.Next], so only [Finish] needs checking.
 type Decoder struct {
 	buf    []byte // the input up to the end of the current message, and as its capacity all of it
 	pos    int
@@ -36,7 +36,7 @@ func (d *Decoder) Next() bool { return d.next((*Decoder).longTag) }
 // next takes its slow path as a parameter because the compiler charges less
 // for calling one, which lets the fast path be inlined.
 func (d *Decoder) next(longTag func(*Decoder) bool) bool {
-	if d.pos >= len(d.buf) {
+	if uint(d.pos) >= uint(len(d.buf)) {
 		return false
 	}
 	d.tag = uint32(d.buf[d.pos])
@@ -71,18 +71,21 @@ type Frame struct {
 // field it stands for the outermost message.
 func (d *Decoder) Enter() Frame {
 	outer := Frame{len(d.buf), d.tag}
+	if d.tag != 0 {
+		d.enter()
+	}
+	return outer
+}
+
+func (d *Decoder) enter() {
 	size, ok := d.shortLength()
 	if !ok {
-		if d.tag == 0 {
-			return outer
-		}
 		size = d.length()
 	}
 	d.buf, d.tag = d.buf[:d.pos+size], 0
 	if d.depth++; d.depth > maxDepth {
 		d.Fail(errTooDeep)
 	}
-	return outer
 }
 
 // Leave ends the message that [Decoder.Enter] started. Errors take the names of
@@ -106,12 +109,18 @@ func (d *Decoder) Rest() []byte { return d.take(len(d.buf) - d.pos) }
 // DepthLeft returns how many levels of messages may still nest in this one.
 func (d *Decoder) DepthLeft() int { return maxDepth - d.depth }
 
-// Finish ends the outermost message and returns the first error. For names,
-// see [Decoder.Leave].
-func (d *Decoder) Finish(names string) error {
+// Finish ends the outermost message and returns the first error. If there is
+// one it clears *v, the value being decoded. For names, see [Decoder.Leave].
+func Finish[T any](d *Decoder, v *T, names string) error {
 	if d.err == nil {
 		return nil
 	}
+	return abandon(d, v, names)
+}
+
+func abandon[T any](d *Decoder, v *T, names string) error {
+	var zero T
+	*v = zero
 	d.blame(names)
 	return d.err
 }

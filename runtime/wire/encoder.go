@@ -83,10 +83,14 @@ type Mark struct {
 }
 
 // Open starts a nested message.
-func (e *Encoder) Open(b []byte, field Field) ([]byte, Mark) {
-	if field == 0 {
-		return b, Mark{}
+func (e *Encoder) Open(b []byte, field Field) (_ []byte, m Mark) {
+	if field != 0 {
+		b, m = e.open(b, field)
 	}
+	return b, m
+}
+
+func (e *Encoder) open(b []byte, field Field) ([]byte, Mark) {
 	tag := len(b)
 	if field >= Always {
 		tag = -1
@@ -107,6 +111,10 @@ func (e *Encoder) Close(b []byte, m Mark) []byte {
 	if m.body == 0 {
 		return b
 	}
+	return e.close(b, m)
+}
+
+func (e *Encoder) close(b []byte, m Mark) []byte {
 	e.depth--
 	switch size := len(b) - m.body; {
 	case size == 0 && m.tag >= 0:

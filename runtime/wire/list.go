@@ -17,10 +17,8 @@ func memory[E any](s []E) []byte {
 // swapBytes converts numbers of the given size between the machine's byte
 // order and the wire's.
 func swapBytes(b []byte, size uintptr) {
-	if bigEndian {
-		for number := range slices.Chunk(b, int(size)) {
-			slices.Reverse(number)
-		}
+	for ; bigEndian && len(b) > 0; b = b[size:] {
+		slices.Reverse(b[:size])
 	}
 }
 

@@ -139,7 +139,17 @@ func growMap[M ~map[K]V, K comparable, V any](d *Decoder, m *M, n int) bool {
 	// A table has a header and at least 8 slots, and may be 7/16 full. One that
 	// grows has also allocated all its smaller sizes.
 	const header, minSlots, slotsPerEntry = 64, 8, 3
-	slot := unsafe.Sizeof(Entry[K, V]{}) + 2
+	var entry Entry[K, V]
+	slot, outside := uintptr(8), uintptr(0)
+	for _, size := range [...]uintptr{unsafe.Sizeof(entry.Key), unsafe.Sizeof(entry.Value)} {
+		if size > 128 { // the table holds a pointer to it
+			size, outside = 8, outside+size
+		}
+		slot += size
+	}
+	if !d.charge(1, unsafe.Sizeof(entry)) || !d.charge(n, outside) {
+		return false
+	}
 	if *m != nil {
 		return d.charge(2*slotsPerEntry*n, slot)
 	}

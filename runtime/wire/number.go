@@ -3,6 +3,7 @@ package wire
 import (
 	"encoding/binary"
 	"fmt"
+	"math"
 	"unsafe"
 )
 
@@ -79,18 +80,22 @@ func failRange[T integer](d *Decoder, x uint64) {
 	}
 }
 
-// Floats travel as their bits, with no conversion that could change a NaN.
-
-// AppendFloat appends a float or double field. Negative zero is not zero.
-func AppendFloat[T float](b []byte, field Field, v T) []byte {
-	if unsafe.Sizeof(v) == 4 {
-		if x := *(*uint32)(unsafe.Pointer(&v)); x != 0 || field >= Always {
-			b = binary.LittleEndian.AppendUint32(appendVarint(b, field.tag(typeFixed32)), x)
-		}
-	} else if x := *(*uint64)(unsafe.Pointer(&v)); x != 0 || field >= Always {
-		b = binary.LittleEndian.AppendUint64(appendVarint(b, field.tag(typeFixed64)), x)
+// AppendFloat32 appends a float field. Negative zero is not zero.
+func AppendFloat32[T ~float32](b []byte, field Field, v T) []byte {
+	x := math.Float32bits(float32(v))
+	if x == 0 && field < Always {
+		return b
 	}
-	return b
+	return binary.LittleEndian.AppendUint32(appendVarint(b, field.tag(typeFixed32)), x)
+}
+
+// AppendFloat64 appends a double field. Negative zero is not zero.
+func AppendFloat64[T ~float64](b []byte, field Field, v T) []byte {
+	x := math.Float64bits(float64(v))
+	if x == 0 && field < Always {
+		return b
+	}
+	return binary.LittleEndian.AppendUint64(appendVarint(b, field.tag(typeFixed64)), x)
 }
 
 // ReadFloat reads the current field into *p.
@@ -119,15 +124,13 @@ type complexNumber interface{ ~complex64 | ~complex128 }
 func AppendComplex[T complexNumber](e *Encoder, b []byte, field Field, v T) []byte {
 	b, mark := e.Open(b, field)
 	if p := unsafe.Pointer(&v); unsafe.Sizeof(v) == 8 {
-		b = appendParts(b, (*[2]float32)(p))
+		parts := (*[2]float32)(p)
+		b = AppendFloat32(AppendFloat32(b, 1, parts[0]), 2, parts[1])
 	} else {
-		b = appendParts(b, (*[2]float64)(p))
+		parts := (*[2]float64)(p)
+		b = AppendFloat64(AppendFloat64(b, 1, parts[0]), 2, parts[1])
 	}
 	return e.Close(b, mark)
-}
-
-func appendParts[T float](b []byte, parts *[2]T) []byte {
-	return AppendFloat(AppendFloat(b, 1, parts[0]), 2, parts[1])
 }
 
 // ReadComplex reads the current field into *p.

@@ -20,26 +20,38 @@ func AppendString[T ~string](e *Encoder, b []byte, field Field, v T) []byte {
 	if len(v) == 0 && field < Always {
 		return b
 	}
-	e.Need(b, len(v))
-	return append(appendVarint(appendVarint(b, field.tag(typeBytes)), uint64(len(v))), v...)
+	return e.appendString(b, field<<3|typeBytes, string(v))
+}
+
+func (e *Encoder) appendString(b []byte, tag Field, s string) []byte {
+	// A short string in spare capacity cannot run away, so needs no size check.
+	if n := len(b); uint(tag)|uint(len(s)) < 0x80 && len(s)+2 <= cap(b)-n {
+		b = b[:n+2+len(s)]
+		b[n], b[n+1] = byte(tag), byte(len(s))
+		copy(b[n+2:], s)
+		return b
+	}
+	e.Need(b, len(s))
+	return append(appendVarint(appendVarint(b, uint64(tag)), uint64(len(s))), s...)
 }
 
 // ReadString reads the current field into *p.
-func ReadString[T ~string](d *Decoder, p *T) {
+func ReadString[T ~string](d *Decoder, p *T) { *p = T(d.string()) }
+
+func (d *Decoder) string() string {
 	size, ok := d.shortLength()
 	if !ok {
 		size = d.length()
 	}
 	text := d.buf[d.pos : d.pos+size]
 	if size == 0 || size > len(d.text) {
-		*p = T(d.newString(text))
-		return
+		return d.newString(text)
 	}
 	d.pos += size
 	kept := d.text[len(d.text)-size:]
 	d.text = d.text[:len(d.text)-size]
 	copy(kept, text)
-	*p = T(view(kept))
+	return view(kept)
 }
 
 // newString takes text from the input when the current block cannot hold it.

@@ -155,7 +155,7 @@ func marshalReplicaReadRequest(b []byte, v replicaReadRequest, o wire.Options) (
 	return e.Finish(b)
 }
 
-func unmarshalReplicaReadRequest(b []byte, o wire.Options) (v replicaReadRequest, _ error) {
+func unmarshalReplicaReadRequest(b []byte, o wire.Options) (v replicaReadRequest, err error) {
 	const names = "1:key"
 	d := wire.NewDecoder(b, o)
 	for d.Next() {
@@ -166,7 +166,8 @@ func unmarshalReplicaReadRequest(b []byte, o wire.Options) (v replicaReadRequest
 			d.Skip(names)
 		}
 	}
-	return v, d.Finish(names)
+	err = wire.Finish(d, &v, names)
+	return v, err
 }
 
 func marshalReplicaReadResponse(b []byte, v Item, o wire.Options) ([]byte, error) {
@@ -175,7 +176,7 @@ func marshalReplicaReadResponse(b []byte, v Item, o wire.Options) ([]byte, error
 	return e.Finish(b)
 }
 
-func unmarshalReplicaReadResponse(b []byte, o wire.Options) (v Item, _ error) {
+func unmarshalReplicaReadResponse(b []byte, o wire.Options) (v Item, err error) {
 	const names = "1:result"
 	d := wire.NewDecoder(b, o)
 	for d.Next() {
@@ -186,7 +187,8 @@ func unmarshalReplicaReadResponse(b []byte, o wire.Options) (v Item, _ error) {
 			d.Skip(names)
 		}
 	}
-	return v, d.Finish(names)
+	err = wire.Finish(d, &v, names)
+	return v, err
 }
 
 func marshalReplicaWriteRequest(b []byte, v replicaWriteRequest, o wire.Options) ([]byte, error) {
@@ -196,7 +198,7 @@ func marshalReplicaWriteRequest(b []byte, v replicaWriteRequest, o wire.Options)
 	return e.Finish(b)
 }
 
-func unmarshalReplicaWriteRequest(b []byte, o wire.Options) (v replicaWriteRequest, _ error) {
+func unmarshalReplicaWriteRequest(b []byte, o wire.Options) (v replicaWriteRequest, err error) {
 	const names = "1:key 2:item"
 	d := wire.NewDecoder(b, o)
 	for d.Next() {
@@ -209,7 +211,8 @@ func unmarshalReplicaWriteRequest(b []byte, o wire.Options) (v replicaWriteReque
 			d.Skip(names)
 		}
 	}
-	return v, d.Finish(names)
+	err = wire.Finish(d, &v, names)
+	return v, err
 }
 
 func encodeItem(e *wire.Encoder, b []byte, field wire.Field, v *Item) []byte {

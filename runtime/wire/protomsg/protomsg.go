@@ -38,7 +38,8 @@ func Codec[T any, P interface {
 			if l.harmless(d, m, len(data)) || l.admit(d, data) {
 				unmarshal(d, data, m)
 			}
-			return m, d.Finish("")
+			err := wire.Finish(d, &m, "")
+			return m, err
 		})
 }
 

@@ -79,10 +79,11 @@ func marshalScalars(b []byte, v Scalars, o wire.Options) ([]byte, error) {
 	return e.Finish(b)
 }
 
-func unmarshalScalars(b []byte, o wire.Options) (v Scalars, _ error) {
+func unmarshalScalars(b []byte, o wire.Options) (v Scalars, err error) {
 	d := wire.NewDecoder(b, o)
 	decodeScalars(d, &v)
-	return v, d.Finish("")
+	err = wire.Finish(d, &v, "")
+	return v, err
 }
 
 func marshalLists(b []byte, v Lists, o wire.Options) ([]byte, error) {
@@ -91,10 +92,11 @@ func marshalLists(b []byte, v Lists, o wire.Options) ([]byte, error) {
 	return e.Finish(b)
 }
 
-func unmarshalLists(b []byte, o wire.Options) (v Lists, _ error) {
+func unmarshalLists(b []byte, o wire.Options) (v Lists, err error) {
 	d := wire.NewDecoder(b, o)
 	decodeLists(d, &v)
-	return v, d.Finish("")
+	err = wire.Finish(d, &v, "")
+	return v, err
 }
 
 func marshalArrays(b []byte, v Arrays, o wire.Options) ([]byte, error) {
@@ -103,10 +105,11 @@ func marshalArrays(b []byte, v Arrays, o wire.Options) ([]byte, error) {
 	return e.Finish(b)
 }
 
-func unmarshalArrays(b []byte, o wire.Options) (v Arrays, _ error) {
+func unmarshalArrays(b []byte, o wire.Options) (v Arrays, err error) {
 	d := wire.NewDecoder(b, o)
 	decodeArrays(d, &v)
-	return v, d.Finish("")
+	err = wire.Finish(d, &v, "")
+	return v, err
 }
 
 func marshalPointers(b []byte, v Pointers, o wire.Options) ([]byte, error) {
@@ -115,10 +118,11 @@ func marshalPointers(b []byte, v Pointers, o wire.Options) ([]byte, error) {
 	return e.Finish(b)
 }
 
-func unmarshalPointers(b []byte, o wire.Options) (v Pointers, _ error) {
+func unmarshalPointers(b []byte, o wire.Options) (v Pointers, err error) {
 	d := wire.NewDecoder(b, o)
 	decodePointers(d, &v)
-	return v, d.Finish("")
+	err = wire.Finish(d, &v, "")
+	return v, err
 }
 
 func marshalMaps(b []byte, v Maps, o wire.Options) ([]byte, error) {
@@ -127,10 +131,11 @@ func marshalMaps(b []byte, v Maps, o wire.Options) ([]byte, error) {
 	return e.Finish(b)
 }
 
-func unmarshalMaps(b []byte, o wire.Options) (v Maps, _ error) {
+func unmarshalMaps(b []byte, o wire.Options) (v Maps, err error) {
 	d := wire.NewDecoder(b, o)
 	decodeMaps(d, &v)
-	return v, d.Finish("")
+	err = wire.Finish(d, &v, "")
+	return v, err
 }
 
 func marshalMarshalers(b []byte, v Marshalers, o wire.Options) ([]byte, error) {
@@ -139,10 +144,11 @@ func marshalMarshalers(b []byte, v Marshalers, o wire.Options) ([]byte, error) {
 	return e.Finish(b)
 }
 
-func unmarshalMarshalers(b []byte, o wire.Options) (v Marshalers, _ error) {
+func unmarshalMarshalers(b []byte, o wire.Options) (v Marshalers, err error) {
 	d := wire.NewDecoder(b, o)
 	decodeMarshalers(d, &v)
-	return v, d.Finish("")
+	err = wire.Finish(d, &v, "")
+	return v, err
 }
 
 func marshalDrawing(b []byte, v Drawing, o wire.Options) ([]byte, error) {
@@ -151,10 +157,11 @@ func marshalDrawing(b []byte, v Drawing, o wire.Options) ([]byte, error) {
 	return e.Finish(b)
 }
 
-func unmarshalDrawing(b []byte, o wire.Options) (v Drawing, _ error) {
+func unmarshalDrawing(b []byte, o wire.Options) (v Drawing, err error) {
 	d := wire.NewDecoder(b, o)
 	decodeDrawing(d, &v)
-	return v, d.Finish("")
+	err = wire.Finish(d, &v, "")
+	return v, err
 }
 
 func marshalTree(b []byte, v Tree, o wire.Options) ([]byte, error) {
@@ -163,10 +170,11 @@ func marshalTree(b []byte, v Tree, o wire.Options) ([]byte, error) {
 	return e.Finish(b)
 }
 
-func unmarshalTree(b []byte, o wire.Options) (v Tree, _ error) {
+func unmarshalTree(b []byte, o wire.Options) (v Tree, err error) {
 	d := wire.NewDecoder(b, o)
 	decodeTree(d, &v)
-	return v, d.Finish("")
+	err = wire.Finish(d, &v, "")
+	return v, err
 }
 
 func marshalTrie(b []byte, v Trie, o wire.Options) ([]byte, error) {
@@ -175,10 +183,11 @@ func marshalTrie(b []byte, v Trie, o wire.Options) ([]byte, error) {
 	return e.Finish(b)
 }
 
-func unmarshalTrie(b []byte, o wire.Options) (v Trie, _ error) {
+func unmarshalTrie(b []byte, o wire.Options) (v Trie, err error) {
 	d := wire.NewDecoder(b, o)
 	decodeTrie(d, &v)
-	return v, d.Finish("")
+	err = wire.Finish(d, &v, "")
+	return v, err
 }
 
 func marshalStructs(b []byte, v Structs, o wire.Options) ([]byte, error) {
@@ -187,10 +196,11 @@ func marshalStructs(b []byte, v Structs, o wire.Options) ([]byte, error) {
 	return e.Finish(b)
 }
 
-func unmarshalStructs(b []byte, o wire.Options) (v Structs, _ error) {
+func unmarshalStructs(b []byte, o wire.Options) (v Structs, err error) {
 	d := wire.NewDecoder(b, o)
 	decodeStructs(d, &v)
-	return v, d.Finish("")
+	err = wire.Finish(d, &v, "")
+	return v, err
 }
 
 func marshalGuarded(b []byte, v *Guarded, o wire.Options) ([]byte, error) {
@@ -199,11 +209,12 @@ func marshalGuarded(b []byte, v *Guarded, o wire.Options) ([]byte, error) {
 	return e.Finish(b)
 }
 
-func unmarshalGuarded(b []byte, o wire.Options) (v *Guarded, _ error) {
+func unmarshalGuarded(b []byte, o wire.Options) (v *Guarded, err error) {
 	d := wire.NewDecoder(b, o)
 	wire.New(d, &v)
 	decodeGuarded(d, v)
-	return v, d.Finish("")
+	err = wire.Finish(d, &v, "")
+	return v, err
 }
 
 func marshalHeavy(b []byte, v Heavy, o wire.Options) ([]byte, error) {
@@ -212,10 +223,11 @@ func marshalHeavy(b []byte, v Heavy, o wire.Options) ([]byte, error) {
 	return e.Finish(b)
 }
 
-func unmarshalHeavy(b []byte, o wire.Options) (v Heavy, _ error) {
+func unmarshalHeavy(b []byte, o wire.Options) (v Heavy, err error) {
 	d := wire.NewDecoder(b, o)
 	decodeHeavy(d, &v)
-	return v, d.Finish("")
+	err = wire.Finish(d, &v, "")
+	return v, err
 }
 
 func encodeScalars(e *wire.Encoder, b []byte, field wire.Field, v *Scalars) []byte {
@@ -231,8 +243,8 @@ func encodeScalars(e *wire.Encoder, b []byte, field wire.Field, v *Scalars) []by
 	b = wire.AppendInt(b, 9, v.Uint16)
 	b = wire.AppendInt(b, 10, v.Uint32)
 	b = wire.AppendInt(b, 11, v.Uint64)
-	b = wire.AppendFloat(b, 12, v.Float32)
-	b = wire.AppendFloat(b, 13, v.Float64)
+	b = wire.AppendFloat32(b, 12, v.Float32)
+	b = wire.AppendFloat64(b, 13, v.Float64)
 	b = wire.AppendComplex(e, b, 14, v.Small)
 	b = wire.AppendComplex(e, b, 15, v.Large)
 	b = wire.AppendString(e, b, 16, v.String)
@@ -240,7 +252,7 @@ func encodeScalars(e *wire.Encoder, b []byte, field wire.Field, v *Scalars) []by
 	b = wire.AppendTime(e, b, 18, v.Time)
 	b = wire.AppendInt(b, 19, v.Duration)
 	b = wire.AppendBool(b, 20, v.Flag)
-	b = wire.AppendFloat(b, 21, v.Ratio)
+	b = wire.AppendFloat32(b, 21, v.Ratio)
 	b = wire.AppendString(e, b, 22, v.Name)
 	b = wire.AppendBytes(e, b, 23, v.Blob)
 	if !wire.IsZero(&v.Digest) {
@@ -587,7 +599,7 @@ func encodeMaps(e *wire.Encoder, b []byte, field wire.Field, v *Maps) []byte {
 	}
 	for isKey, entry := range wire.AppendEntries(e, &b, 3, v.ByFloat) {
 		if isKey {
-			b = wire.AppendFloat(b, 1|wire.Always, entry.Key)
+			b = wire.AppendFloat64(b, 1|wire.Always, entry.Key)
 		} else {
 			b = wire.AppendBool(b, 2|wire.Always, entry.Value)
 		}

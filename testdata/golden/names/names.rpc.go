@@ -335,7 +335,7 @@ func marshalOddU00C9changeRequest(b []predeclared.Byte, v oddÉchangeRequest2, o
 	return e.Finish(b)
 }
 
-func unmarshalOddU00C9changeRequest(b []predeclared.Byte, o wire.Options) (v oddÉchangeRequest2, _ predeclared.Error) {
+func unmarshalOddU00C9changeRequest(b []predeclared.Byte, o wire.Options) (v oddÉchangeRequest2, err predeclared.Error) {
 	const names = "1:ctx 2:odd_u00E9change2 3:arg3 4:arg3_2"
 	d := wire.NewDecoder(b, o)
 	for d.Next() {
@@ -352,7 +352,8 @@ func unmarshalOddU00C9changeRequest(b []predeclared.Byte, o wire.Options) (v odd
 			d.Skip(names)
 		}
 	}
-	return v, d.Finish(names)
+	err = wire.Finish(d, &v, names)
+	return v, err
 }
 
 func marshalOddU00C9changeResponse(b []predeclared.Byte, v rpc, o wire.Options) ([]predeclared.Byte, predeclared.Error) {
@@ -361,7 +362,7 @@ func marshalOddU00C9changeResponse(b []predeclared.Byte, v rpc, o wire.Options) 
 	return e.Finish(b)
 }
 
-func unmarshalOddU00C9changeResponse(b []predeclared.Byte, o wire.Options) (v rpc, _ predeclared.Error) {
+func unmarshalOddU00C9changeResponse(b []predeclared.Byte, o wire.Options) (v rpc, err predeclared.Error) {
 	const names = "1:result"
 	d := wire.NewDecoder(b, o)
 	for d.Next() {
@@ -372,7 +373,8 @@ func unmarshalOddU00C9changeResponse(b []predeclared.Byte, o wire.Options) (v rp
 			d.Skip(names)
 		}
 	}
-	return v, d.Finish(names)
+	err = wire.Finish(d, &v, names)
+	return v, err
 }
 
 func marshalOddTargetRequest(b []predeclared.Byte, v oddTargetRequest, o wire.Options) ([]predeclared.Byte, predeclared.Error) {
@@ -383,7 +385,7 @@ func marshalOddTargetRequest(b []predeclared.Byte, v oddTargetRequest, o wire.Op
 	return e.Finish(b)
 }
 
-func unmarshalOddTargetRequest(b []predeclared.Byte, o wire.Options) (v oddTargetRequest, _ predeclared.Error) {
+func unmarshalOddTargetRequest(b []predeclared.Byte, o wire.Options) (v oddTargetRequest, err predeclared.Error) {
 	const names = "1:time 2:s 3:err"
 	d := wire.NewDecoder(b, o)
 	for d.Next() {
@@ -398,7 +400,8 @@ func unmarshalOddTargetRequest(b []predeclared.Byte, o wire.Options) (v oddTarge
 			d.Skip(names)
 		}
 	}
-	return v, d.Finish(names)
+	err = wire.Finish(d, &v, names)
+	return v, err
 }
 
 func marshalNode(b []predeclared.Byte, v node, o wire.Options) ([]predeclared.Byte, predeclared.Error) {
@@ -407,10 +410,11 @@ func marshalNode(b []predeclared.Byte, v node, o wire.Options) ([]predeclared.By
 	return e.Finish(b)
 }
 
-func unmarshalNode(b []predeclared.Byte, o wire.Options) (v node, _ predeclared.Error) {
+func unmarshalNode(b []predeclared.Byte, o wire.Options) (v node, err predeclared.Error) {
 	d := wire.NewDecoder(b, o)
 	decodeNode(d, &v)
-	return v, d.Finish("")
+	err = wire.Finish(d, &v, "")
+	return v, err
 }
 
 func marshalOddGroupResponse(b []predeclared.Byte, v node, o wire.Options) ([]predeclared.Byte, predeclared.Error) {
@@ -419,7 +423,7 @@ func marshalOddGroupResponse(b []predeclared.Byte, v node, o wire.Options) ([]pr
 	return e.Finish(b)
 }
 
-func unmarshalOddGroupResponse(b []predeclared.Byte, o wire.Options) (v node, _ predeclared.Error) {
+func unmarshalOddGroupResponse(b []predeclared.Byte, o wire.Options) (v node, err predeclared.Error) {
 	const names = "1:result"
 	d := wire.NewDecoder(b, o)
 	for d.Next() {
@@ -430,7 +434,8 @@ func unmarshalOddGroupResponse(b []predeclared.Byte, o wire.Options) (v node, _ 
 			d.Skip(names)
 		}
 	}
-	return v, d.Finish(names)
+	err = wire.Finish(d, &v, names)
+	return v, err
 }
 
 func marshalOddPairRequest(b []predeclared.Byte, v oddPairRequest, o wire.Options) ([]predeclared.Byte, predeclared.Error) {
@@ -441,7 +446,7 @@ func marshalOddPairRequest(b []predeclared.Byte, v oddPairRequest, o wire.Option
 	return e.Finish(b)
 }
 
-func unmarshalOddPairRequest(b []predeclared.Byte, o wire.Options) (v oddPairRequest, _ predeclared.Error) {
+func unmarshalOddPairRequest(b []predeclared.Byte, o wire.Options) (v oddPairRequest, err predeclared.Error) {
 	const names = "1:done 2:resp 3:stub"
 	d := wire.NewDecoder(b, o)
 	for d.Next() {
@@ -456,7 +461,8 @@ func unmarshalOddPairRequest(b []predeclared.Byte, o wire.Options) (v oddPairReq
 			d.Skip(names)
 		}
 	}
-	return v, d.Finish(names)
+	err = wire.Finish(d, &v, names)
+	return v, err
 }
 
 func marshalOddPairResponse(b []predeclared.Byte, v OddPairResult, o wire.Options) ([]predeclared.Byte, predeclared.Error) {
@@ -466,7 +472,7 @@ func marshalOddPairResponse(b []predeclared.Byte, v OddPairResult, o wire.Option
 	return e.Finish(b)
 }
 
-func unmarshalOddPairResponse(b []predeclared.Byte, o wire.Options) (v OddPairResult, _ predeclared.Error) {
+func unmarshalOddPairResponse(b []predeclared.Byte, o wire.Options) (v OddPairResult, err predeclared.Error) {
 	const names = "1:s 2:unpack"
 	d := wire.NewDecoder(b, o)
 	for d.Next() {
@@ -479,7 +485,8 @@ func unmarshalOddPairResponse(b []predeclared.Byte, o wire.Options) (v OddPairRe
 			d.Skip(names)
 		}
 	}
-	return v, d.Finish(names)
+	err = wire.Finish(d, &v, names)
+	return v, err
 }
 
 func encodeNode(e *wire.Encoder, b []predeclared.Byte, field wire.Field, v *node) []predeclared.Byte {
@@ -504,7 +511,7 @@ func decodeNode(d *wire.Decoder, v *node) {
 
 func encodeGauge(e *wire.Encoder, b []predeclared.Byte, field wire.Field, v *wire2.Gauge) []predeclared.Byte {
 	b, mark := e.Open(b, field)
-	b = wire.AppendFloat(b, 1, v.Millimetres)
+	b = wire.AppendFloat32(b, 1, v.Millimetres)
 	return e.Close(b, mark)
 }
 

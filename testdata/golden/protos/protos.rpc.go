@@ -140,10 +140,11 @@ func marshalDocument(b []byte, v Document, o wire.Options) ([]byte, error) {
 	return e.Finish(b)
 }
 
-func unmarshalDocument(b []byte, o wire.Options) (v Document, _ error) {
+func unmarshalDocument(b []byte, o wire.Options) (v Document, err error) {
 	d := wire.NewDecoder(b, o)
 	decodeDocument(d, &v)
-	return v, d.Finish("")
+	err = wire.Finish(d, &v, "")
+	return v, err
 }
 
 func marshalTimestampPointer(b []byte, v *timestamppb.Timestamp, o wire.Options) ([]byte, error) {
@@ -152,10 +153,11 @@ func marshalTimestampPointer(b []byte, v *timestamppb.Timestamp, o wire.Options)
 	return e.Finish(b)
 }
 
-func unmarshalTimestampPointer(b []byte, o wire.Options) (v *timestamppb.Timestamp, _ error) {
+func unmarshalTimestampPointer(b []byte, o wire.Options) (v *timestamppb.Timestamp, err error) {
 	d := wire.NewDecoder(b, o)
 	decodeTimestampPointer(d, &v)
-	return v, d.Finish("")
+	err = wire.Finish(d, &v, "")
+	return v, err
 }
 
 func marshalClockAddRequest(b []byte, v clockAddRequest, o wire.Options) ([]byte, error) {
@@ -167,7 +169,7 @@ func marshalClockAddRequest(b []byte, v clockAddRequest, o wire.Options) ([]byte
 	return e.Finish(b)
 }
 
-func unmarshalClockAddRequest(b []byte, o wire.Options) (v clockAddRequest, _ error) {
+func unmarshalClockAddRequest(b []byte, o wire.Options) (v clockAddRequest, err error) {
 	const names = "1:to 2:seconds"
 	d := wire.NewDecoder(b, o)
 	for d.Next() {
@@ -180,7 +182,8 @@ func unmarshalClockAddRequest(b []byte, o wire.Options) (v clockAddRequest, _ er
 			d.Skip(names)
 		}
 	}
-	return v, d.Finish(names)
+	err = wire.Finish(d, &v, names)
+	return v, err
 }
 
 func marshalClockAddResponse(b []byte, v *timestamppb.Timestamp, o wire.Options) ([]byte, error) {
@@ -191,7 +194,7 @@ func marshalClockAddResponse(b []byte, v *timestamppb.Timestamp, o wire.Options)
 	return e.Finish(b)
 }
 
-func unmarshalClockAddResponse(b []byte, o wire.Options) (v *timestamppb.Timestamp, _ error) {
+func unmarshalClockAddResponse(b []byte, o wire.Options) (v *timestamppb.Timestamp, err error) {
 	const names = "1:result"
 	d := wire.NewDecoder(b, o)
 	for d.Next() {
@@ -202,7 +205,8 @@ func unmarshalClockAddResponse(b []byte, o wire.Options) (v *timestamppb.Timesta
 			d.Skip(names)
 		}
 	}
-	return v, d.Finish(names)
+	err = wire.Finish(d, &v, names)
+	return v, err
 }
 
 func encodeDocument(e *wire.Encoder, b []byte, field wire.Field, v *Document) []byte {

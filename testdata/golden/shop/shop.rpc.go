@@ -431,12 +431,13 @@ func marshalSoldOutPointer(b []byte, v *SoldOut, o wire.Options) ([]byte, error)
 	return e.Finish(b)
 }
 
-func unmarshalSoldOutPointer(b []byte, o wire.Options) (v *SoldOut, _ error) {
+func unmarshalSoldOutPointer(b []byte, o wire.Options) (v *SoldOut, err error) {
 	d := wire.NewDecoder(b, o)
 	if !d.Nil() {
 		decodeSoldOut(d, wire.New(d, &v))
 	}
-	return v, d.Finish("")
+	err = wire.Finish(d, &v, "")
+	return v, err
 }
 
 func marshalStatus(b []byte, v Status, o wire.Options) ([]byte, error) {
@@ -445,10 +446,11 @@ func marshalStatus(b []byte, v Status, o wire.Options) ([]byte, error) {
 	return e.Finish(b)
 }
 
-func unmarshalStatus(b []byte, o wire.Options) (v Status, _ error) {
+func unmarshalStatus(b []byte, o wire.Options) (v Status, err error) {
 	d := wire.NewDecoder(b, o)
 	decodeStatus(d, &v)
-	return v, d.Finish("")
+	err = wire.Finish(d, &v, "")
+	return v, err
 }
 
 func marshalStatusPointer(b []byte, v *Status, o wire.Options) ([]byte, error) {
@@ -457,10 +459,11 @@ func marshalStatusPointer(b []byte, v *Status, o wire.Options) ([]byte, error) {
 	return e.Finish(b)
 }
 
-func unmarshalStatusPointer(b []byte, o wire.Options) (v *Status, _ error) {
+func unmarshalStatusPointer(b []byte, o wire.Options) (v *Status, err error) {
 	d := wire.NewDecoder(b, o)
 	decodeStatusPointer(d, &v)
-	return v, d.Finish("")
+	err = wire.Finish(d, &v, "")
+	return v, err
 }
 
 func marshalShopGetRequest(b []byte, v shopGetRequest, o wire.Options) ([]byte, error) {
@@ -469,7 +472,7 @@ func marshalShopGetRequest(b []byte, v shopGetRequest, o wire.Options) ([]byte, 
 	return e.Finish(b)
 }
 
-func unmarshalShopGetRequest(b []byte, o wire.Options) (v shopGetRequest, _ error) {
+func unmarshalShopGetRequest(b []byte, o wire.Options) (v shopGetRequest, err error) {
 	const names = "1:name"
 	d := wire.NewDecoder(b, o)
 	for d.Next() {
@@ -480,7 +483,8 @@ func unmarshalShopGetRequest(b []byte, o wire.Options) (v shopGetRequest, _ erro
 			d.Skip(names)
 		}
 	}
-	return v, d.Finish(names)
+	err = wire.Finish(d, &v, names)
+	return v, err
 }
 
 func marshalShopGetResponse(b []byte, v Item, o wire.Options) ([]byte, error) {
@@ -489,7 +493,7 @@ func marshalShopGetResponse(b []byte, v Item, o wire.Options) ([]byte, error) {
 	return e.Finish(b)
 }
 
-func unmarshalShopGetResponse(b []byte, o wire.Options) (v Item, _ error) {
+func unmarshalShopGetResponse(b []byte, o wire.Options) (v Item, err error) {
 	const names = "1:result"
 	d := wire.NewDecoder(b, o)
 	for d.Next() {
@@ -500,7 +504,8 @@ func unmarshalShopGetResponse(b []byte, o wire.Options) (v Item, _ error) {
 			d.Skip(names)
 		}
 	}
-	return v, d.Finish(names)
+	err = wire.Finish(d, &v, names)
+	return v, err
 }
 
 func marshalShopPutRequest(b []byte, v shopPutRequest, o wire.Options) ([]byte, error) {
@@ -511,7 +516,7 @@ func marshalShopPutRequest(b []byte, v shopPutRequest, o wire.Options) ([]byte, 
 	return e.Finish(b)
 }
 
-func unmarshalShopPutRequest(b []byte, o wire.Options) (v shopPutRequest, _ error) {
+func unmarshalShopPutRequest(b []byte, o wire.Options) (v shopPutRequest, err error) {
 	const names = "1:item"
 	d := wire.NewDecoder(b, o)
 	for d.Next() {
@@ -522,7 +527,8 @@ func unmarshalShopPutRequest(b []byte, o wire.Options) (v shopPutRequest, _ erro
 			d.Skip(names)
 		}
 	}
-	return v, d.Finish(names)
+	err = wire.Finish(d, &v, names)
+	return v, err
 }
 
 func marshalShopRangeResponse(b []byte, v ShopRangeResult, o wire.Options) ([]byte, error) {
@@ -532,7 +538,7 @@ func marshalShopRangeResponse(b []byte, v ShopRangeResult, o wire.Options) ([]by
 	return e.Finish(b)
 }
 
-func unmarshalShopRangeResponse(b []byte, o wire.Options) (v ShopRangeResult, _ error) {
+func unmarshalShopRangeResponse(b []byte, o wire.Options) (v ShopRangeResult, err error) {
 	const names = "1:low 2:high"
 	d := wire.NewDecoder(b, o)
 	for d.Next() {
@@ -545,7 +551,8 @@ func unmarshalShopRangeResponse(b []byte, o wire.Options) (v ShopRangeResult, _ 
 			d.Skip(names)
 		}
 	}
-	return v, d.Finish(names)
+	err = wire.Finish(d, &v, names)
+	return v, err
 }
 
 func marshalShopTotalRequest(b []byte, v shopTotalRequest, o wire.Options) ([]byte, error) {
@@ -557,7 +564,7 @@ func marshalShopTotalRequest(b []byte, v shopTotalRequest, o wire.Options) ([]by
 	return e.Finish(b)
 }
 
-func unmarshalShopTotalRequest(b []byte, o wire.Options) (v shopTotalRequest, _ error) {
+func unmarshalShopTotalRequest(b []byte, o wire.Options) (v shopTotalRequest, err error) {
 	const names = "1:discount 2:names"
 	d := wire.NewDecoder(b, o)
 	for d.Next() {
@@ -570,7 +577,8 @@ func unmarshalShopTotalRequest(b []byte, o wire.Options) (v shopTotalRequest, _ 
 			d.Skip(names)
 		}
 	}
-	return v, d.Finish(names)
+	err = wire.Finish(d, &v, names)
+	return v, err
 }
 
 func marshalShopTotalResponse(b []byte, v int64, o wire.Options) ([]byte, error) {
@@ -579,7 +587,7 @@ func marshalShopTotalResponse(b []byte, v int64, o wire.Options) ([]byte, error)
 	return e.Finish(b)
 }
 
-func unmarshalShopTotalResponse(b []byte, o wire.Options) (v int64, _ error) {
+func unmarshalShopTotalResponse(b []byte, o wire.Options) (v int64, err error) {
 	const names = "1:result"
 	d := wire.NewDecoder(b, o)
 	for d.Next() {
@@ -590,7 +598,8 @@ func unmarshalShopTotalResponse(b []byte, o wire.Options) (v int64, _ error) {
 			d.Skip(names)
 		}
 	}
-	return v, d.Finish(names)
+	err = wire.Finish(d, &v, names)
+	return v, err
 }
 
 func marshalShopSwapRequest(b []byte, v shopSwapRequest, o wire.Options) ([]byte, error) {
@@ -600,7 +609,7 @@ func marshalShopSwapRequest(b []byte, v shopSwapRequest, o wire.Options) ([]byte
 	return e.Finish(b)
 }
 
-func unmarshalShopSwapRequest(b []byte, o wire.Options) (v shopSwapRequest, _ error) {
+func unmarshalShopSwapRequest(b []byte, o wire.Options) (v shopSwapRequest, err error) {
 	const names = "1:arg1 2:arg2"
 	d := wire.NewDecoder(b, o)
 	for d.Next() {
@@ -613,7 +622,8 @@ func unmarshalShopSwapRequest(b []byte, o wire.Options) (v shopSwapRequest, _ er
 			d.Skip(names)
 		}
 	}
-	return v, d.Finish(names)
+	err = wire.Finish(d, &v, names)
+	return v, err
 }
 
 func marshalShopSwapResponse(b []byte, v ShopSwapResult, o wire.Options) ([]byte, error) {
@@ -623,7 +633,7 @@ func marshalShopSwapResponse(b []byte, v ShopSwapResult, o wire.Options) ([]byte
 	return e.Finish(b)
 }
 
-func unmarshalShopSwapResponse(b []byte, o wire.Options) (v ShopSwapResult, _ error) {
+func unmarshalShopSwapResponse(b []byte, o wire.Options) (v ShopSwapResult, err error) {
 	const names = "1:result 2:result2"
 	d := wire.NewDecoder(b, o)
 	for d.Next() {
@@ -636,7 +646,8 @@ func unmarshalShopSwapResponse(b []byte, o wire.Options) (v ShopSwapResult, _ er
 			d.Skip(names)
 		}
 	}
-	return v, d.Finish(names)
+	err = wire.Finish(d, &v, names)
+	return v, err
 }
 
 func marshalShopVisitRequest(b []byte, v shopVisitRequest, o wire.Options) ([]byte, error) {
@@ -647,7 +658,7 @@ func marshalShopVisitRequest(b []byte, v shopVisitRequest, o wire.Options) ([]by
 	return e.Finish(b)
 }
 
-func unmarshalShopVisitRequest(b []byte, o wire.Options) (v shopVisitRequest, _ error) {
+func unmarshalShopVisitRequest(b []byte, o wire.Options) (v shopVisitRequest, err error) {
 	const names = "1:names"
 	d := wire.NewDecoder(b, o)
 	for d.Next() {
@@ -658,7 +669,8 @@ func unmarshalShopVisitRequest(b []byte, o wire.Options) (v shopVisitRequest, _ 
 			d.Skip(names)
 		}
 	}
-	return v, d.Finish(names)
+	err = wire.Finish(d, &v, names)
+	return v, err
 }
 
 func marshalShopListRequest(b []byte, v shopListRequest, o wire.Options) ([]byte, error) {
@@ -667,7 +679,7 @@ func marshalShopListRequest(b []byte, v shopListRequest, o wire.Options) ([]byte
 	return e.Finish(b)
 }
 
-func unmarshalShopListRequest(b []byte, o wire.Options) (v shopListRequest, _ error) {
+func unmarshalShopListRequest(b []byte, o wire.Options) (v shopListRequest, err error) {
 	const names = "1:prefix"
 	d := wire.NewDecoder(b, o)
 	for d.Next() {
@@ -678,7 +690,8 @@ func unmarshalShopListRequest(b []byte, o wire.Options) (v shopListRequest, _ er
 			d.Skip(names)
 		}
 	}
-	return v, d.Finish(names)
+	err = wire.Finish(d, &v, names)
+	return v, err
 }
 
 func marshalItemPointer(b []byte, v *Item, o wire.Options) ([]byte, error) {
@@ -691,12 +704,13 @@ func marshalItemPointer(b []byte, v *Item, o wire.Options) ([]byte, error) {
 	return e.Finish(b)
 }
 
-func unmarshalItemPointer(b []byte, o wire.Options) (v *Item, _ error) {
+func unmarshalItemPointer(b []byte, o wire.Options) (v *Item, err error) {
 	d := wire.NewDecoder(b, o)
 	if !d.Nil() {
 		decodeItem(d, wire.New(d, &v))
 	}
-	return v, d.Finish("")
+	err = wire.Finish(d, &v, "")
+	return v, err
 }
 
 func marshalShopStockRequest(b []byte, v shopStockRequest, o wire.Options) ([]byte, error) {
@@ -705,7 +719,7 @@ func marshalShopStockRequest(b []byte, v shopStockRequest, o wire.Options) ([]by
 	return e.Finish(b)
 }
 
-func unmarshalShopStockRequest(b []byte, o wire.Options) (v shopStockRequest, _ error) {
+func unmarshalShopStockRequest(b []byte, o wire.Options) (v shopStockRequest, err error) {
 	const names = "1:markup"
 	d := wire.NewDecoder(b, o)
 	for d.Next() {
@@ -716,7 +730,8 @@ func unmarshalShopStockRequest(b []byte, o wire.Options) (v shopStockRequest, _ 
 			d.Skip(names)
 		}
 	}
-	return v, d.Finish(names)
+	err = wire.Finish(d, &v, names)
+	return v, err
 }
 
 func marshalItem(b []byte, v Item, o wire.Options) ([]byte, error) {
@@ -725,10 +740,11 @@ func marshalItem(b []byte, v Item, o wire.Options) ([]byte, error) {
 	return e.Finish(b)
 }
 
-func unmarshalItem(b []byte, o wire.Options) (v Item, _ error) {
+func unmarshalItem(b []byte, o wire.Options) (v Item, err error) {
 	d := wire.NewDecoder(b, o)
 	decodeItem(d, &v)
-	return v, d.Finish("")
+	err = wire.Finish(d, &v, "")
+	return v, err
 }
 
 func marshalShopStockResponse(b []byte, v ShopStockResult, o wire.Options) ([]byte, error) {
@@ -738,7 +754,7 @@ func marshalShopStockResponse(b []byte, v ShopStockResult, o wire.Options) ([]by
 	return e.Finish(b)
 }
 
-func unmarshalShopStockResponse(b []byte, o wire.Options) (v ShopStockResult, _ error) {
+func unmarshalShopStockResponse(b []byte, o wire.Options) (v ShopStockResult, err error) {
 	const names = "1:count 2:cents"
 	d := wire.NewDecoder(b, o)
 	for d.Next() {
@@ -751,7 +767,8 @@ func unmarshalShopStockResponse(b []byte, o wire.Options) (v ShopStockResult, _ 
 			d.Skip(names)
 		}
 	}
-	return v, d.Finish(names)
+	err = wire.Finish(d, &v, names)
+	return v, err
 }
 
 func marshalStringValue(b []byte, v string, o wire.Options) ([]byte, error) {
@@ -760,10 +777,11 @@ func marshalStringValue(b []byte, v string, o wire.Options) ([]byte, error) {
 	return e.Finish(b)
 }
 
-func unmarshalStringValue(b []byte, o wire.Options) (v string, _ error) {
+func unmarshalStringValue(b []byte, o wire.Options) (v string, err error) {
 	d := wire.NewDecoder(b, o)
 	decodeStringValue(d, &v)
-	return v, d.Finish("")
+	err = wire.Finish(d, &v, "")
+	return v, err
 }
 
 func marshalInt64Value(b []byte, v int64, o wire.Options) ([]byte, error) {
@@ -772,10 +790,11 @@ func marshalInt64Value(b []byte, v int64, o wire.Options) ([]byte, error) {
 	return e.Finish(b)
 }
 
-func unmarshalInt64Value(b []byte, o wire.Options) (v int64, _ error) {
+func unmarshalInt64Value(b []byte, o wire.Options) (v int64, err error) {
 	d := wire.NewDecoder(b, o)
 	decodeInt64Value(d, &v)
-	return v, d.Finish("")
+	err = wire.Finish(d, &v, "")
+	return v, err
 }
 
 func encodeSoldOut(e *wire.Encoder, b []byte, field wire.Field, v *SoldOut) []byte {

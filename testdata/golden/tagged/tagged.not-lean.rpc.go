@@ -112,7 +112,7 @@ func marshalUsuallyLastResponse(b []byte, v Span, o wire.Options) ([]byte, error
 	return e.Finish(b)
 }
 
-func unmarshalUsuallyLastResponse(b []byte, o wire.Options) (v Span, _ error) {
+func unmarshalUsuallyLastResponse(b []byte, o wire.Options) (v Span, err error) {
 	const names = "1:result"
 	d := wire.NewDecoder(b, o)
 	for d.Next() {
@@ -123,7 +123,8 @@ func unmarshalUsuallyLastResponse(b []byte, o wire.Options) (v Span, _ error) {
 			d.Skip(names)
 		}
 	}
-	return v, d.Finish(names)
+	err = wire.Finish(d, &v, names)
+	return v, err
 }
 
 func encodeSpan2(e *wire.Encoder, b []byte, field wire.Field, v *Span) []byte {

@@ -116,7 +116,7 @@ func marshalAlwaysRecordRequest(b []byte, v alwaysRecordRequest, o wire.Options)
 	return e.Finish(b)
 }
 
-func unmarshalAlwaysRecordRequest(b []byte, o wire.Options) (v alwaysRecordRequest, _ error) {
+func unmarshalAlwaysRecordRequest(b []byte, o wire.Options) (v alwaysRecordRequest, err error) {
 	const names = "1:spans"
 	d := wire.NewDecoder(b, o)
 	for d.Next() {
@@ -127,7 +127,8 @@ func unmarshalAlwaysRecordRequest(b []byte, o wire.Options) (v alwaysRecordReque
 			d.Skip(names)
 		}
 	}
-	return v, d.Finish(names)
+	err = wire.Finish(d, &v, names)
+	return v, err
 }
 
 func encodeSpan(e *wire.Encoder, b []byte, field wire.Field, v *Span) []byte {

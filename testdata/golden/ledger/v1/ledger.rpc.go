@@ -164,10 +164,11 @@ func marshalEntry(b []byte, v Entry, o wire.Options) ([]byte, error) {
 	return e.Finish(b)
 }
 
-func unmarshalEntry(b []byte, o wire.Options) (v Entry, _ error) {
+func unmarshalEntry(b []byte, o wire.Options) (v Entry, err error) {
 	d := wire.NewDecoder(b, o)
 	decodeEntry(d, &v)
-	return v, d.Finish("")
+	err = wire.Finish(d, &v, "")
+	return v, err
 }
 
 func marshalEnvelope(b []byte, v Envelope, o wire.Options) ([]byte, error) {
@@ -176,10 +177,11 @@ func marshalEnvelope(b []byte, v Envelope, o wire.Options) ([]byte, error) {
 	return e.Finish(b)
 }
 
-func unmarshalEnvelope(b []byte, o wire.Options) (v Envelope, _ error) {
+func unmarshalEnvelope(b []byte, o wire.Options) (v Envelope, err error) {
 	d := wire.NewDecoder(b, o)
 	decodeEnvelope(d, &v)
-	return v, d.Finish("")
+	err = wire.Finish(d, &v, "")
+	return v, err
 }
 
 func marshalLedgerPostRequest(b []byte, v ledgerPostRequest, o wire.Options) ([]byte, error) {
@@ -189,7 +191,7 @@ func marshalLedgerPostRequest(b []byte, v ledgerPostRequest, o wire.Options) ([]
 	return e.Finish(b)
 }
 
-func unmarshalLedgerPostRequest(b []byte, o wire.Options) (v ledgerPostRequest, _ error) {
+func unmarshalLedgerPostRequest(b []byte, o wire.Options) (v ledgerPostRequest, err error) {
 	const names = "1:entry 2:copies"
 	d := wire.NewDecoder(b, o)
 	for d.Next() {
@@ -202,7 +204,8 @@ func unmarshalLedgerPostRequest(b []byte, o wire.Options) (v ledgerPostRequest, 
 			d.Skip(names)
 		}
 	}
-	return v, d.Finish(names)
+	err = wire.Finish(d, &v, names)
+	return v, err
 }
 
 func marshalLedgerPostResponse(b []byte, v Entry, o wire.Options) ([]byte, error) {
@@ -211,7 +214,7 @@ func marshalLedgerPostResponse(b []byte, v Entry, o wire.Options) ([]byte, error
 	return e.Finish(b)
 }
 
-func unmarshalLedgerPostResponse(b []byte, o wire.Options) (v Entry, _ error) {
+func unmarshalLedgerPostResponse(b []byte, o wire.Options) (v Entry, err error) {
 	const names = "1:result"
 	d := wire.NewDecoder(b, o)
 	for d.Next() {
@@ -222,7 +225,8 @@ func unmarshalLedgerPostResponse(b []byte, o wire.Options) (v Entry, _ error) {
 			d.Skip(names)
 		}
 	}
-	return v, d.Finish(names)
+	err = wire.Finish(d, &v, names)
+	return v, err
 }
 
 func marshalLedgerForwardRequest(b []byte, v ledgerForwardRequest, o wire.Options) ([]byte, error) {
@@ -231,7 +235,7 @@ func marshalLedgerForwardRequest(b []byte, v ledgerForwardRequest, o wire.Option
 	return e.Finish(b)
 }
 
-func unmarshalLedgerForwardRequest(b []byte, o wire.Options) (v ledgerForwardRequest, _ error) {
+func unmarshalLedgerForwardRequest(b []byte, o wire.Options) (v ledgerForwardRequest, err error) {
 	const names = "1:envelope"
 	d := wire.NewDecoder(b, o)
 	for d.Next() {
@@ -242,7 +246,8 @@ func unmarshalLedgerForwardRequest(b []byte, o wire.Options) (v ledgerForwardReq
 			d.Skip(names)
 		}
 	}
-	return v, d.Finish(names)
+	err = wire.Finish(d, &v, names)
+	return v, err
 }
 
 func marshalLedgerForwardResponse(b []byte, v Envelope, o wire.Options) ([]byte, error) {
@@ -251,7 +256,7 @@ func marshalLedgerForwardResponse(b []byte, v Envelope, o wire.Options) ([]byte,
 	return e.Finish(b)
 }
 
-func unmarshalLedgerForwardResponse(b []byte, o wire.Options) (v Envelope, _ error) {
+func unmarshalLedgerForwardResponse(b []byte, o wire.Options) (v Envelope, err error) {
 	const names = "1:result"
 	d := wire.NewDecoder(b, o)
 	for d.Next() {
@@ -262,7 +267,8 @@ func unmarshalLedgerForwardResponse(b []byte, o wire.Options) (v Envelope, _ err
 			d.Skip(names)
 		}
 	}
-	return v, d.Finish(names)
+	err = wire.Finish(d, &v, names)
+	return v, err
 }
 
 func encodeEntry(e *wire.Encoder, b []byte, field wire.Field, v *Entry) []byte {

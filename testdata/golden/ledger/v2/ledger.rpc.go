@@ -169,10 +169,11 @@ func marshalEntry(b []byte, v Entry, o wire.Options) ([]byte, error) {
 	return e.Finish(b)
 }
 
-func unmarshalEntry(b []byte, o wire.Options) (v Entry, _ error) {
+func unmarshalEntry(b []byte, o wire.Options) (v Entry, err error) {
 	d := wire.NewDecoder(b, o)
 	decodeEntry(d, &v)
-	return v, d.Finish("")
+	err = wire.Finish(d, &v, "")
+	return v, err
 }
 
 func marshalEnvelope(b []byte, v Envelope, o wire.Options) ([]byte, error) {
@@ -181,10 +182,11 @@ func marshalEnvelope(b []byte, v Envelope, o wire.Options) ([]byte, error) {
 	return e.Finish(b)
 }
 
-func unmarshalEnvelope(b []byte, o wire.Options) (v Envelope, _ error) {
+func unmarshalEnvelope(b []byte, o wire.Options) (v Envelope, err error) {
 	d := wire.NewDecoder(b, o)
 	decodeEnvelope(d, &v)
-	return v, d.Finish("")
+	err = wire.Finish(d, &v, "")
+	return v, err
 }
 
 func marshalLedgerForwardRequest(b []byte, v ledgerForwardRequest, o wire.Options) ([]byte, error) {
@@ -193,7 +195,7 @@ func marshalLedgerForwardRequest(b []byte, v ledgerForwardRequest, o wire.Option
 	return e.Finish(b)
 }
 
-func unmarshalLedgerForwardRequest(b []byte, o wire.Options) (v ledgerForwardRequest, _ error) {
+func unmarshalLedgerForwardRequest(b []byte, o wire.Options) (v ledgerForwardRequest, err error) {
 	const names = "1:envelope"
 	d := wire.NewDecoder(b, o)
 	for d.Next() {
@@ -204,7 +206,8 @@ func unmarshalLedgerForwardRequest(b []byte, o wire.Options) (v ledgerForwardReq
 			d.Skip(names)
 		}
 	}
-	return v, d.Finish(names)
+	err = wire.Finish(d, &v, names)
+	return v, err
 }
 
 func marshalLedgerForwardResponse(b []byte, v Envelope, o wire.Options) ([]byte, error) {
@@ -213,7 +216,7 @@ func marshalLedgerForwardResponse(b []byte, v Envelope, o wire.Options) ([]byte,
 	return e.Finish(b)
 }
 
-func unmarshalLedgerForwardResponse(b []byte, o wire.Options) (v Envelope, _ error) {
+func unmarshalLedgerForwardResponse(b []byte, o wire.Options) (v Envelope, err error) {
 	const names = "1:result"
 	d := wire.NewDecoder(b, o)
 	for d.Next() {
@@ -224,7 +227,8 @@ func unmarshalLedgerForwardResponse(b []byte, o wire.Options) (v Envelope, _ err
 			d.Skip(names)
 		}
 	}
-	return v, d.Finish(names)
+	err = wire.Finish(d, &v, names)
+	return v, err
 }
 
 func marshalLedgerPostRequest(b []byte, v ledgerPostRequest, o wire.Options) ([]byte, error) {
@@ -235,7 +239,7 @@ func marshalLedgerPostRequest(b []byte, v ledgerPostRequest, o wire.Options) ([]
 	return e.Finish(b)
 }
 
-func unmarshalLedgerPostRequest(b []byte, o wire.Options) (v ledgerPostRequest, _ error) {
+func unmarshalLedgerPostRequest(b []byte, o wire.Options) (v ledgerPostRequest, err error) {
 	const names = "2:copies 3:dry_run 1:entry"
 	d := wire.NewDecoder(b, o)
 	for d.Next() {
@@ -250,7 +254,8 @@ func unmarshalLedgerPostRequest(b []byte, o wire.Options) (v ledgerPostRequest, 
 			d.Skip(names)
 		}
 	}
-	return v, d.Finish(names)
+	err = wire.Finish(d, &v, names)
+	return v, err
 }
 
 func marshalLedgerPostResponse(b []byte, v Entry, o wire.Options) ([]byte, error) {
@@ -259,7 +264,7 @@ func marshalLedgerPostResponse(b []byte, v Entry, o wire.Options) ([]byte, error
 	return e.Finish(b)
 }
 
-func unmarshalLedgerPostResponse(b []byte, o wire.Options) (v Entry, _ error) {
+func unmarshalLedgerPostResponse(b []byte, o wire.Options) (v Entry, err error) {
 	const names = "1:result"
 	d := wire.NewDecoder(b, o)
 	for d.Next() {
@@ -270,7 +275,8 @@ func unmarshalLedgerPostResponse(b []byte, o wire.Options) (v Entry, _ error) {
 			d.Skip(names)
 		}
 	}
-	return v, d.Finish(names)
+	err = wire.Finish(d, &v, names)
+	return v, err
 }
 
 func encodeEntry(e *wire.Encoder, b []byte, field wire.Field, v *Entry) []byte {
@@ -322,7 +328,7 @@ func encodeEnvelope(e *wire.Encoder, b []byte, field wire.Field, v *Envelope) []
 		if isKey {
 			b = wire.AppendString(e, b, 1|wire.Always, entry.Key)
 		} else {
-			b = wire.AppendFloat(b, 2|wire.Always, entry.Value)
+			b = wire.AppendFloat64(b, 2|wire.Always, entry.Value)
 		}
 	}
 	before4 := b

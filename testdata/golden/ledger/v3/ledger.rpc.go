@@ -116,7 +116,7 @@ func marshalLedgerPostRequest(b []byte, v ledgerPostRequest, o wire.Options) ([]
 	return e.Finish(b)
 }
 
-func unmarshalLedgerPostRequest(b []byte, o wire.Options) (v ledgerPostRequest, _ error) {
+func unmarshalLedgerPostRequest(b []byte, o wire.Options) (v ledgerPostRequest, err error) {
 	const names = "1:entry 2:copies"
 	d := wire.NewDecoder(b, o)
 	for d.Next() {
@@ -129,7 +129,8 @@ func unmarshalLedgerPostRequest(b []byte, o wire.Options) (v ledgerPostRequest, 
 			d.Skip(names)
 		}
 	}
-	return v, d.Finish(names)
+	err = wire.Finish(d, &v, names)
+	return v, err
 }
 
 func marshalLedgerPostResponse(b []byte, v Entry, o wire.Options) ([]byte, error) {
@@ -138,7 +139,7 @@ func marshalLedgerPostResponse(b []byte, v Entry, o wire.Options) ([]byte, error
 	return e.Finish(b)
 }
 
-func unmarshalLedgerPostResponse(b []byte, o wire.Options) (v Entry, _ error) {
+func unmarshalLedgerPostResponse(b []byte, o wire.Options) (v Entry, err error) {
 	const names = "1:result"
 	d := wire.NewDecoder(b, o)
 	for d.Next() {
@@ -149,13 +150,14 @@ func unmarshalLedgerPostResponse(b []byte, o wire.Options) (v Entry, _ error) {
 			d.Skip(names)
 		}
 	}
-	return v, d.Finish(names)
+	err = wire.Finish(d, &v, names)
+	return v, err
 }
 
 func encodeEntry(e *wire.Encoder, b []byte, field wire.Field, v *Entry) []byte {
 	b, mark := e.Open(b, field)
 	b = wire.AppendString(e, b, 1, v.Account)
-	b = wire.AppendFloat(b, 2, v.Cents)
+	b = wire.AppendFloat64(b, 2, v.Cents)
 	return e.Close(b, mark)
 }
 
