@@ -12,6 +12,10 @@ type Package struct {
 	Path string // import path
 	Dir  string // absolute
 
+	// SchemaName qualifies the names of services and errors, if the source
+	// chooses it. Otherwise the lock keeps the name that the package first had.
+	SchemaName string
+
 	// Declared lists, sorted, the package-level names in the package's own
 	// files, under any build constraint and in tests too.
 	Declared []string

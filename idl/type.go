@@ -30,6 +30,9 @@ type Type struct {
 	// Comparable says of a Binary or Text type that == finds its zero value.
 	Comparable bool
 
+	// Marshal and Unmarshal name the methods of a Binary or Text type.
+	Marshal, Unmarshal string
+
 	// Library names a Binary or Text type from another module, as "netip.Addr".
 	// The module's own types go unnamed, so that they can be renamed and moved.
 	Library string

@@ -26,10 +26,8 @@ type builder struct {
 	proposals []proposal
 	generated []generatedName
 
-	// What the declarations depend on, for the planner.
-	localNames    map[string]bool
-	sealedMethods map[string]bool
-	undefined     bool
+	blamed map[blame]bool
+	usage
 }
 
 func newBuilder(v *variant, faultsTo *idl.Diagnostics) *builder {
@@ -38,9 +36,8 @@ func newBuilder(v *variant, faultsTo *idl.Diagnostics) *builder {
 		faultsTo: faultsTo,
 		messages: map[idl.Form]*typeutil.Map{idl.Struct: {}, idl.Wrapper: {}, idl.Union: {}},
 		keys:     map[string]int{},
-
-		localNames:    map[string]bool{},
-		sealedMethods: map[string]bool{},
+		blamed:   map[blame]bool{},
+		usage:    usage{names: map[string]bool{}, seals: map[string]bool{}, sealed: map[string]bool{}},
 	}
 }
 
@@ -68,8 +65,18 @@ func (b *builder) errorf(pos token.Pos, format string, args ...any) {
 	b.faultsTo.Addf(b.fset.Position(pos), format, args...)
 }
 
+// A blame is reported once, however many ways lead to it.
+type blame struct {
+	pos            token.Pos
+	subject, cause string
+}
+
 // report blames the subject declared at pos, such as "field Job.Done".
 func (b *builder) report(pos token.Pos, subject string, f *fault, otherFixes ...string) {
+	if b.blamed[blame{pos, subject, f.cause}] {
+		return
+	}
+	b.blamed[blame{pos, subject, f.cause}] = true
 	if f.undefined {
 		b.errorf(pos, "%s%s: %s", subject, f.inside, b.explainUndefined(pos))
 		return

@@ -2,11 +2,14 @@ package gosource
 
 import (
 	"bytes"
+	"cmp"
 	"go/ast"
 	"go/token"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/rpcgen/rpcgen/internal/schema"
 )
 
 // A verb is the word after "//rpcgen:".
@@ -36,7 +39,7 @@ func (v verb) home() string {
 	case verbMessage:
 		return "a package-level type"
 	}
-	return "a service, method, error, message or union member"
+	return "the package clause, a type, a method or a marked error"
 }
 
 // A note is what the comments say of one name.
@@ -101,6 +104,7 @@ func (s *source) readDirectives(f *file) {
 			}
 		}
 	}
+	r.packageClause()
 	for _, decl := range f.syntax.Decls {
 		if decl, ok := decl.(*ast.GenDecl); ok && !f.test {
 			r.declaration(decl)
@@ -117,8 +121,8 @@ func (s *source) readDirectives(f *file) {
 func (r *directiveReader) parse(c *ast.Comment) *directive {
 	body := strings.TrimSuffix(c.Text[2:], "*/")
 	tool, rest, _ := strings.Cut(body, ":")
-	if len(tool) > 16 {
-		return nil
+	if len(tool) > 16 || strings.Contains(tool, "/") {
+		return nil // prose, or a directive that is quoted or commented out
 	}
 	rest, _, _ = strings.Cut(rest, "//")
 	words := strings.Fields(rest)
@@ -136,12 +140,12 @@ func (r *directiveReader) parse(c *ast.Comment) *directive {
 		// Prose may open with the tool's name; a bare verb after it is a slip.
 		v = verb(strings.ToLower(words[0]))
 		bare := slices.Contains(verbs, v) && (len(arguments) == 0 || v == verbName && len(arguments) == 1)
-		if exact || bare && editDistance(strings.ToLower(strings.TrimSpace(tool)), "rpcgen") <= 2 {
+		if exact || bare && (tool == "rpc" || editDistance(strings.ToLower(strings.TrimSpace(tool)), "rpcgen") <= 2) {
 			r.errorf(c.Pos(), "%q is not a directive; write //rpcgen:%s, spelt and spaced just so", strings.TrimSpace(c.Text), v)
 		}
 	case !known:
 		r.errorf(c.Pos(), "unknown directive //rpcgen:%s; %s", v, suggestVerb(v))
-	case v == verbName && (len(arguments) != 1 || !isSchemaName(arguments[0])):
+	case v == verbName && (len(arguments) != 1 || !schema.IsFullName(arguments[0])):
 		r.errorf(c.Pos(), "//rpcgen:name takes one name of ASCII letters, digits and underscores, as in //rpcgen:name Store")
 	case v != verbName && len(arguments) > 0:
 		r.errorf(c.Pos(), "//rpcgen:%s takes no argument; remove %q, or give it a line of its own", v, strings.Join(arguments, " "))
@@ -149,6 +153,15 @@ func (r *directiveReader) parse(c *ast.Comment) *directive {
 		return &directive{verb: v, argument: strings.Join(arguments, "")}
 	}
 	return nil
+}
+
+func (r *directiveReader) packageClause() {
+	var n note
+	r.attach(&n, r.file.syntax.Doc, verbName)
+	if n.name != "" && r.schemaName != "" && n.name != r.schemaName {
+		r.errorf(n.marks[verbName], "another file names the package %s; remove one of the two directives", r.schemaName)
+	}
+	r.schemaName = cmp.Or(r.schemaName, n.name)
 }
 
 func (r *directiveReader) declaration(decl *ast.GenDecl) {
@@ -173,6 +186,9 @@ func (r *directiveReader) declare(decl *ast.GenDecl, spec ast.Spec, name *ast.Id
 	r.attach(&n, doc, allowed...)
 	r.attach(&n, decl.Doc, verbError) // above a group, it marks all
 	r.notes[keyOf(r.fset, name.Pos(), name.Name)] = n
+	if decl.Tok != token.TYPE && n.has(verbName) && !n.has(verbError) {
+		r.errorf(n.marks[verbName], "//rpcgen:name is on %s, which is not in the schema; add //rpcgen:error, or remove it", name.Name)
+	}
 	for _, v := range []verb{verbService, verbUnion, verbError, verbMessage} {
 		if n.has(v) {
 			r.roots = append(r.roots, &declaration{verb: v, name: name, end: spec.End(), file: r.file, note: n})
@@ -223,6 +239,9 @@ func (r *directiveReader) attach(n *note, group *ast.CommentGroup, allowed ...ve
 		if d.verb == verbName {
 			if n.name != "" {
 				r.errorf(c.Pos(), "second //rpcgen:name on one declaration; remove one")
+			}
+			if strings.Contains(d.argument, ".") && group != r.file.syntax.Doc {
+				r.errorf(c.Pos(), "only a package's name may hold dots; put //rpcgen:name above the package clause to change that part")
 			}
 			n.name = d.argument
 		}

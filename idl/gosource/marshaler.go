@@ -38,14 +38,24 @@ func methodLike(t types.Type, name string, params, results []types.Type) *types.
 
 var bytesType = types.NewSlice(types.Typ[types.Byte])
 
+type marshalerPair struct {
+	kind               idl.Kind
+	marshal, unmarshal string
+}
+
+// marshalerPairs is in order of preference.
+var marshalerPairs = []marshalerPair{{idl.Binary, "MarshalBinary", "UnmarshalBinary"}, {idl.Text, "MarshalText", "UnmarshalText"}}
+
 // marshaler returns the encoding of a type with a pair of marshalers, or a fault if it has only half of one.
 func (b *builder) marshaler(t types.Type) (*idl.Type, *fault) {
+	pairs := marshalerPairs
+	if isNamed(t, "math/big", "Float") {
+		// Its text is read back with 64 bits, whatever its precision was.
+		pairs = []marshalerPair{{idl.Binary, "GobEncode", "GobDecode"}}
+	}
 	var half *fault
-	for _, pair := range []struct {
-		format string
-		kind   idl.Kind
-	}{{"Binary", idl.Binary}, {"Text", idl.Text}} {
-		marshalName, unmarshalName := "Marshal"+pair.format, "Unmarshal"+pair.format
+	for _, pair := range pairs {
+		marshalName, unmarshalName := pair.marshal, pair.unmarshal
 		marshal := methodLike(t, marshalName, nil, []types.Type{bytesType, errorType})
 		unmarshal := methodLike(t, unmarshalName, []types.Type{bytesType}, []types.Type{errorType})
 		switch {
@@ -57,8 +67,10 @@ func (b *builder) marshaler(t types.Type) (*idl.Type, *fault) {
 		case !hasPointerReceiver(unmarshal) && !isEmpty(t):
 			half = faultf("give it a pointer receiver", "%s of %s has a value receiver, so it cannot set the value", unmarshalName, b.show(t))
 		default:
-			comparable := types.Comparable(t) && !holdsFloat(t) && !holdsLock(t)
-			return &idl.Type{Kind: pair.kind, Comparable: comparable, Library: b.libraryName(t)}, nil
+			return &idl.Type{
+				Kind: pair.kind, Marshal: marshalName, Unmarshal: unmarshalName, Library: b.libraryName(t),
+				Comparable: types.Comparable(t) && !holdsFloat(t) && !holdsLock(t),
+			}, nil
 		}
 	}
 	if half != nil && !b.isLocal(types.Unalias(t).(*types.Named).Obj()) {

@@ -14,8 +14,6 @@ import (
 	"github.com/rpcgen/rpcgen/internal/schema"
 )
 
-func isSchemaName(name string) bool { return name != "" && schema.Identifier(name) == name }
-
 // snakeCase turns a Go name such as HTTPPort or UserIDs into http_port or user_ids.
 func snakeCase(name string) string {
 	runes := []rune(name)

@@ -17,8 +17,6 @@ import (
 	"strconv"
 	"strings"
 
-	"google.golang.org/protobuf/types/descriptorpb"
-
 	"github.com/rpcgen/rpcgen/idl"
 )
 
@@ -36,20 +34,10 @@ type source struct {
 	roots  []*declaration // what is marked as a service, error or message
 	notes  notes
 
+	schemaName string // from //rpcgen:name on the package clause
+
 	diagnostics idl.Diagnostics
 	unparsed    bool // a syntax error is among the diagnostics
-}
-
-// A file is one Go file that somebody wrote.
-type file struct {
-	name       string
-	syntax     *ast.File
-	constraint constraint.Expr // nil if the file is always built
-	test       bool
-	declares   map[string]token.Pos // package-level names
-	methods    map[string]bool
-
-	embeddedDescriptor *descriptorpb.FileDescriptorProto // see descriptor
 }
 
 func readSource(fset *token.FileSet, p listing, host platform) (*source, error) {
@@ -148,34 +136,6 @@ func packageName(files []*file, host platform, listed string) string {
 		}
 	}
 	return name
-}
-
-func (f *file) index() {
-	f.declares, f.methods = map[string]token.Pos{}, map[string]bool{}
-	declare := func(names ...*ast.Ident) {
-		for _, name := range names {
-			f.declares[name.Name] = name.Pos()
-		}
-	}
-	for _, decl := range f.syntax.Decls {
-		switch decl := decl.(type) {
-		case *ast.FuncDecl:
-			if decl.Recv == nil {
-				declare(decl.Name)
-			} else {
-				f.methods[decl.Name.Name] = true
-			}
-		case *ast.GenDecl:
-			for _, spec := range decl.Specs {
-				switch spec := spec.(type) {
-				case *ast.TypeSpec:
-					declare(spec.Name)
-				case *ast.ValueSpec:
-					declare(spec.Names...)
-				}
-			}
-		}
-	}
 }
 
 func (s *source) errorf(pos token.Pos, format string, args ...any) {

@@ -40,7 +40,7 @@ func (b *builder) use(t types.Type) {
 
 func (b *builder) useName(obj types.Object) {
 	if b.isLocal(obj) {
-		b.localNames[obj.Name()] = true
+		b.usage.names[obj.Name()] = true
 	}
 }
 

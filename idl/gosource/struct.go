@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/rpcgen/rpcgen/idl"
+	"github.com/rpcgen/rpcgen/internal/schema"
 )
 
 const leaveOut = "leave the field out with the tag `rpc:\"-\"`"
@@ -31,7 +32,7 @@ func parseTag(text string) (tag, *fault) {
 		return tag{skip: true}, nil
 	}
 	name, options, _ := strings.Cut(value, ",")
-	if name != "" && !isSchemaName(name) {
+	if name != "" && !schema.IsIdentifier(name) {
 		return tag{}, faultf("use ASCII letters, digits and underscores", "the name %q in the rpc tag is not an identifier", name)
 	}
 	if options != "" && options != "critical" {

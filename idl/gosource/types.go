@@ -1,6 +1,7 @@
 package gosource
 
 import (
+	"cmp"
 	"fmt"
 	"go/types"
 	"strconv"
@@ -20,13 +21,13 @@ func isUnknown(t types.Type) bool { return isNamed(t, runtimePath+"wire", "Unkno
 func isByte(t types.Type) bool { return types.Identical(t, types.Typ[types.Byte]) }
 
 // isTime reports whether t is time.Time or defined from it.
-func isTime(t types.Type) bool {
+func (b *builder) isTime(t types.Type) bool {
 	s, ok := t.Underlying().(*types.Struct)
 	if !ok || s.NumFields() == 0 || s.Field(0).Pkg() == nil || s.Field(0).Pkg().Path() != "time" {
 		return false
 	}
-	timeType := s.Field(0).Pkg().Scope().Lookup("Time")
-	return timeType != nil && types.Identical(s, timeType.Type().Underlying())
+	pkg, err := b.importer.Import("time")
+	return err == nil && types.Identical(s, pkg.Scope().Lookup("Time").Type().Underlying())
 }
 
 // typeOf returns t as the type of a field.
@@ -118,7 +119,7 @@ func (b *builder) ownEncoding(t types.Type) (*idl.Type, *fault) {
 	if built, f := b.marshaler(t); built != nil || f != nil {
 		return built, f
 	}
-	if isTime(t) {
+	if b.isTime(t) {
 		return &idl.Type{Kind: idl.Time}, nil
 	}
 	return nil, nil
@@ -271,7 +272,7 @@ func (b *builder) newMessage(t types.Type, form idl.Form) *idl.Message {
 		case !b.isLocal(obj):
 			p.prefix = obj.Pkg().Name()
 		case named.TypeArgs().Len() == 0:
-			p.rank, p.name = rankLocal, obj.Name()
+			p.rank, p.name = rankLocal, cmp.Or(b.noteOf(obj).name, obj.Name())
 		}
 	} else if _, basic := types.Unalias(t).(*types.Basic); basic {
 		p.name += "Value"

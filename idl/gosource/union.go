@@ -95,14 +95,13 @@ func (b *builder) membersOf(union types.Type) ([]member, *fault) {
 	seal := sealOf(union)
 	home := seal.Pkg()
 	if b.isLocal(seal) {
-		b.sealedMethods[seal.Name()] = true
+		b.seals[seal.Name()] = true
 	} else if _, err := b.importer.Import(home.Path()); err != nil {
 		return nil, faultf("make it compile", "package %s cannot be read: %v", home.Path(), err)
 	} else if name := b.hiddenMember(seal); name != "" {
 		return nil, faultf("export it", "%s, a member of union %s, is unexported in its package", name, b.show(union))
 	}
 	implements := func(t types.Type) bool {
-		// go/types says yes for a type that embeds an undefined one, so look for the seal too.
 		found, _, _ := types.LookupFieldOrMethod(t, false, home, seal.Name())
 		return found != nil && types.Implements(t, union.Underlying().(*types.Interface))
 	}
@@ -113,8 +112,13 @@ func (b *builder) membersOf(union types.Type) ([]member, *fault) {
 			continue
 		}
 		t := obj.Type()
+		// go/types says that a type which embeds an undefined one implements anything.
+		if found, _, _ := types.LookupFieldOrMethod(t, true, home, seal.Name()); found == nil {
+			continue
+		}
+		b.sealed[name] = b.isLocal(obj)
 		if typeParams(t) > 0 {
-			if found, _, _ := types.LookupFieldOrMethod(t, true, home, seal.Name()); found == nil || isEmptyMixin(obj) {
+			if isEmptyMixin(obj) {
 				continue
 			}
 			if t = instantiateLike(t, union); t == nil {
@@ -152,36 +156,20 @@ func instantiateLike(generic, union types.Type) types.Type {
 // hiddenMember returns an unexported type with state that has another package's
 // seal. It reads the source, because export data leaves such types out.
 func (b *builder) hiddenMember(seal *types.Func) string {
+	files := b.sourceOf(seal).files
 	sealed := map[string]bool{}
-	var stateful []string
-	for _, f := range b.sourceOf(seal).files {
-		ast.Inspect(f.syntax, func(node ast.Node) bool {
-			switch node := node.(type) {
-			case *ast.FuncDecl:
-				if node.Recv != nil && len(node.Recv.List) == 1 && node.Name.Name == seal.Name() {
-					sealed[receiverName(node.Recv.List[0].Type)] = true
-				}
-				return false
-			case *ast.TypeSpec:
-				if s, ok := node.Type.(*ast.StructType); !ok || s.Fields.NumFields() > 0 {
-					stateful = append(stateful, node.Name.Name)
-				}
-			}
-			return true
-		})
-	}
-	for _, name := range stateful {
-		if sealed[name] && !token.IsExported(name) {
-			return name
+	for _, f := range files {
+		for _, receiver := range f.methods[seal.Name()] {
+			sealed[receiver] = !token.IsExported(receiver)
 		}
 	}
-	return ""
-}
-
-func receiverName(receiver ast.Expr) string {
-	for node := range ast.Preorder(receiver) {
-		if name, ok := node.(*ast.Ident); ok {
-			return name.Name
+	for _, f := range files {
+		for node := range ast.Preorder(f.syntax) {
+			if spec, ok := node.(*ast.TypeSpec); ok && sealed[spec.Name.Name] {
+				if s, ok := spec.Type.(*ast.StructType); !ok || s.Fields.NumFields() > 0 {
+					return spec.Name.Name
+				}
+			}
 		}
 	}
 	return ""

@@ -28,7 +28,7 @@ type variant struct {
 // An output is a file to generate: the declarations that exist under one constraint.
 type output struct {
 	constraint constraint.Expr
-	variants   []*variant // for each root
+	variant    *variant // any that satisfies the constraint sees the same declarations
 	roots      []*declaration
 }
 
@@ -43,12 +43,13 @@ type planner struct {
 }
 
 func (l *loader) model(ctx context.Context, s *source) (*idl.Package, error) {
-	p := &idl.Package{Name: s.name, Path: s.path, Dir: s.dir}
+	p := &idl.Package{Name: s.name, Path: s.path, Dir: s.dir, SchemaName: s.schemaName}
 	p.Declared, p.Imported = s.names()
 	if len(s.roots) == 0 || s.unparsed {
 		return p, nil
 	}
 	plan := planner{source: s, host: l.host, outputs: map[string]*output{}, planned: map[*declaration]bool{}}
+	plan.want(l.host, nil)
 	for _, root := range s.roots {
 		if !plan.want(l.host, root.file.constraint) {
 			s.errorf(root.name.Pos(), "no build includes %s, under the constraint %s; change the constraint or remove //rpcgen:%s",
@@ -66,9 +67,7 @@ func (l *loader) model(ctx context.Context, s *source) (*idl.Package, error) {
 			return nil, err
 		}
 		v.pkg, v.faults = v.importer.check(s.path, s.name, files, nil)
-		for _, root := range s.roots {
-			plan.place(v, root)
-		}
+		plan.add(v)
 	}
 	p.Files = plan.files()
 	return p, nil
@@ -83,60 +82,107 @@ func (p *planner) want(from platform, expr constraint.Expr) bool {
 	return ok
 }
 
-// place puts root, as v has it, in the output for the constraints of all that it uses.
-func (p *planner) place(v *variant, root *declaration) {
+// add puts each root that v has in the output for the constraints of all that it uses.
+func (p *planner) add(v *variant) {
 	here := v.importer.platform
-	if !here.satisfies(root.file.constraint) {
-		return
+	roots := slices.DeleteFunc(slices.Clone(p.roots), func(root *declaration) bool { return !here.satisfies(root.file.constraint) })
+	constrained := slices.DeleteFunc(slices.Clone(p.source.files), func(f *file) bool { return f.constraint == nil || f.test })
+	if len(constrained) > 0 {
+		all := usageOf(v, roots...)
+		constrained = slices.DeleteFunc(constrained, func(f *file) bool { return !all.needs(f) && !all.changesWith(f) })
 	}
-	expr := root.file.constraint
-	if slices.ContainsFunc(p.source.files, func(f *file) bool { return f.constraint != nil && !f.test }) {
-		trial := newBuilder(v, new(idl.Diagnostics))
-		trial.declaration(root, new(idl.File))
-		if trial.undefined && p.planned[root] {
-			return // the package does not build here at all
-		}
-		for _, f := range p.source.files {
-			if f.constraint != nil && !f.test {
-				expr = and(expr, p.demand(here, root, f, trial))
+	for _, root := range roots {
+		expr := root.file.constraint
+		if len(constrained) > 0 {
+			used := usageOf(v, root)
+			if used.undefined && p.planned[root] {
+				continue // the package does not build here at all
+			}
+			for _, f := range constrained {
+				expr = and(expr, p.demand(here, root, f, used))
 			}
 		}
-	}
-	p.planned[root] = true
-	out := p.outputs[constraintText(expr)]
-	if out == nil {
-		out = &output{constraint: expr}
-		p.outputs[constraintText(expr)] = out
-	}
-	if !slices.Contains(out.roots, root) {
-		out.roots, out.variants = append(out.roots, root), append(out.variants, v)
+		p.planned[root] = true
+		out := p.outputs[constraintText(expr)]
+		if out == nil {
+			out = &output{constraint: expr, variant: v}
+			p.outputs[constraintText(expr)] = out
+		}
+		if !slices.Contains(out.roots, root) {
+			out.roots = append(out.roots, root)
+		}
 	}
 }
 
-// demand returns the constraint that f adds to root, and queues the builds where f is otherwise.
-func (p *planner) demand(here platform, root *declaration, f *file, used *builder) constraint.Expr {
-	declares := false
-	for name := range used.localNames {
-		declares = declares || f.declares[name].IsValid()
+// demand returns the constraint that f adds to root, and queues the build in which f is otherwise.
+func (p *planner) demand(here platform, root *declaration, f *file, used usage) constraint.Expr {
+	holds := f.constraint
+	if !here.satisfies(holds) {
+		holds = not(holds)
 	}
-	addsMember := false
-	for name := range used.sealedMethods {
-		addsMember = addsMember || f.methods[name]
-	}
-	included := here.satisfies(f.constraint)
 	switch {
-	case included && addsMember:
-		p.want(here, and(root.file.constraint, not(f.constraint)))
-		return f.constraint
-	case included && declares:
-		return f.constraint
-	case !included && addsMember:
-		p.want(here, and(root.file.constraint, f.constraint))
-		return not(f.constraint)
-	case !included && declares:
+	case used.changesWith(f):
+		p.want(here, and(root.file.constraint, not(holds)))
+		return holds
+	case used.needs(f) && holds == f.constraint:
+		return holds
+	case used.needs(f):
 		p.want(here, and(root.file.constraint, f.constraint))
 	}
 	return nil
+}
+
+// A usage is what marked declarations depend on in their own package.
+type usage struct {
+	names     map[string]bool
+	seals     map[string]bool // the methods that seal their unions
+	sealed    map[string]bool // the types that have those methods
+	undefined bool
+}
+
+func usageOf(v *variant, roots ...*declaration) usage {
+	b := newBuilder(v, new(idl.Diagnostics))
+	for _, root := range roots {
+		b.declaration(root, new(idl.File))
+	}
+	used := b.usage
+	for queue := slices.Collect(maps.Keys(used.names)); len(queue) > 0; queue = queue[1:] {
+		for _, f := range v.files {
+			for _, name := range f.standsOn[queue[0]] {
+				if !used.names[name] {
+					used.names[name], queue = true, append(queue, name)
+				}
+			}
+		}
+	}
+	return used
+}
+
+// needs reports whether f declares something that is used.
+func (u usage) needs(f *file) bool {
+	for name := range f.declares {
+		if u.names[name] {
+			return true
+		}
+	}
+	return false
+}
+
+// changesWith reports whether f adds a union member or a marshaler: something
+// that the package builds with or without, and that changes what is sent.
+func (u usage) changesWith(f *file) bool {
+	for method, receivers := range f.methods {
+		marshals := slices.ContainsFunc(marshalerPairs, func(p marshalerPair) bool { return p.marshal == method || p.unmarshal == method })
+		if u.seals[method] || marshals && slices.ContainsFunc(receivers, func(name string) bool { return u.names[name] && !f.declares[name].IsValid() }) {
+			return true
+		}
+	}
+	for name := range f.embeds {
+		if u.sealed[name] {
+			return true
+		}
+	}
+	return false
 }
 
 func (p *planner) files() []*idl.File {
@@ -149,8 +195,7 @@ func (p *planner) files() []*idl.File {
 		f := &idl.File{Constraint: key}
 		base := strings.TrimSuffix(outputName(p.name, out.constraint), outputSuffix)
 		f.Name = fileNames.Claim(base) + outputSuffix
-		// Any platform that satisfies the constraint sees the same declarations.
-		b := newBuilder(out.variants[0], &p.diagnostics)
+		b := newBuilder(out.variant, &p.diagnostics)
 		slices.SortStableFunc(out.roots, func(a, b *declaration) int { return cmp.Compare(a.name.Pos(), b.name.Pos()) })
 		for _, root := range out.roots {
 			b.declaration(root, f)

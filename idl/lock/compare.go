@@ -22,7 +22,7 @@ type review struct {
 func compare(old, next *document, accept string) error {
 	r := review{old: old, next: next, accept: accept}
 	if old.pkg != next.pkg && len(old.services)+len(old.errors) > 0 {
-		r.breaks(next.pos, "restore the package line", "the package was %s and is now %s, which renames all its services and errors", old.pkg, next.pkg)
+		r.breaks(next.pos, "keep the old name", "the package was %s and is now %s, which renames all its services and errors", old.pkg, next.pkg)
 	}
 	r.services()
 	r.errors()

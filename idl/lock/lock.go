@@ -2,6 +2,7 @@ package lock
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"go/token"
@@ -78,10 +79,11 @@ func Apply(pkg *idl.Package, previous *File, breaking bool) (*File, error) {
 			return nil, err
 		}
 	}
-	next, err := lower(pkg, old.pkg)
+	next, err := lower(pkg, cmp.Or(pkg.SchemaName, old.pkg))
 	if err != nil {
 		return nil, err
 	}
+	next.pos = old.pos
 	if err := number(old, next); err != nil {
 		return nil, err
 	}

@@ -78,8 +78,8 @@ func (l *lowering) fill(m *message, from *idl.Message) {
 	for _, source := range from.Fields {
 		i := slices.IndexFunc(earlier, func(f *schema.Field) bool { return f.Name == source.Name })
 		if i >= 0 {
-			l.differs(source.Pos, "field "+m.name+"."+source.Name, earlier[i].Shape(), shape(source.Type, nil))
 			extra := l.fields[earlier[i]]
+			l.differs(source.Pos, "field "+m.name+"."+source.Name, shape(extra.model[0].Type, nil)+messageNames(extra.model[0].Type), shape(source.Type, nil)+messageNames(source.Type))
 			extra.model, extra.critical = append(extra.model, source), extra.critical || source.Critical
 			continue
 		}
@@ -92,6 +92,17 @@ func (l *lowering) fill(m *message, from *idl.Message) {
 		extra.doc, extra.pos, extra.critical, extra.model = source.Doc, source.Pos, source.Critical, []*idl.Field{source}
 		m.schema.Fields = append(m.schema.Fields, f)
 	}
+}
+
+// messageNames lists the messages that t refers to directly.
+func messageNames(t *idl.Type) string {
+	switch {
+	case t == nil:
+		return ""
+	case t.Message != nil:
+		return " " + t.Message.Name
+	}
+	return messageNames(t.Key) + messageNames(t.Elem)
 }
 
 func detail(f *schema.Field, t *idl.Type) string {

@@ -132,10 +132,8 @@ func (r *reader) block(statement func()) {
 	r.expect("}")
 }
 
-func isName(text string) bool { return text != "" && schema.Identifier(text) == text }
-
 func (r *reader) name() item {
-	if !isName(r.peek()) {
+	if !schema.IsIdentifier(r.peek()) {
 		r.unexpected("a name")
 	}
 	w := r.next()
@@ -160,7 +158,7 @@ func (r *reader) statement() {
 	case r.peek() == "syntax" || r.peek() == "import" || r.peek() == "option" || r.peek() == ";":
 		r.skipThrough(";")
 	case r.accept("package"):
-		if slices.ContainsFunc(strings.Split(r.peek(), "."), func(part string) bool { return !isName(part) }) {
+		if !schema.IsFullName(r.peek()) {
 			r.unexpected("a package name")
 		}
 		w := r.next()
@@ -182,7 +180,7 @@ func (r *reader) statement() {
 // refer returns the message of a name that may be qualified, and may be declared later.
 func (r *reader) refer(w word) *message {
 	name := w.text[strings.LastIndexByte(w.text, '.')+1:]
-	if !isName(name) {
+	if !schema.IsIdentifier(name) {
 		r.failf(w.pos, "the lock is damaged: expected a type, found %.40q; %s", w.text, restore)
 	}
 	if r.messages[name] == nil {
@@ -281,7 +279,7 @@ func (r *reader) reserved(m *message) {
 		m.reserved = append(m.reserved, s)
 	}
 	r.expect(";")
-	if was := r.notes["was"]; isName(was) {
+	if was := r.notes["was"]; schema.IsIdentifier(was) {
 		m.reserved[len(m.reserved)-1].was = was
 	}
 }

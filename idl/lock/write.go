@@ -197,7 +197,7 @@ func (w *writer) findMaps(m *schema.Message) {
 		}
 		key, entry := f.Message.Fields[0].Type, entryName(f.Name)
 		validKey := key == schema.String || key.Packable() && key != schema.Float && key != schema.Double
-		if validKey && !taken[entry] && schema.Identifier(entry) == entry {
+		if validKey && !taken[entry] && schema.IsIdentifier(entry) {
 			taken[entry], w.inline[f.Message] = true, true
 		}
 	}

@@ -2,6 +2,7 @@ package schema
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -17,6 +18,14 @@ func Identifier(name string) string {
 		}
 	}
 	return b.String()
+}
+
+// IsIdentifier reports whether protobuf allows name as it is.
+func IsIdentifier(name string) bool { return name != "" && Identifier(name) == name }
+
+// IsFullName reports whether name is identifiers joined by dots.
+func IsFullName(name string) bool {
+	return !slices.ContainsFunc(strings.Split(name, "."), func(part string) bool { return !IsIdentifier(part) })
 }
 
 // Names is a set of names that are taken.
