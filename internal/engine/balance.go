@@ -257,9 +257,6 @@ func (b *balancer) concludeIfIdle() {
 		b.mu.Unlock()
 		return
 	}
-	if b.aborted != nil {
-		b.failed.err = failure(b.aborted, b.starts == 0)
-	}
 	b.conclude(b.failed)
 }
 

@@ -132,12 +132,14 @@ func (c *Call) abandonLocked(err *Error) {
 
 // A sendQueue holds calls that wait for a connection or for credit.
 type sendQueue struct {
-	calls ring.List[Call]
-	bytes int
+	calls         ring.List[Call]
+	length, bytes int
 }
 
 func (q *sendQueue) push(c *Call) {
 	q.calls.Push(&c.queueLink, c)
+	q.length++
+	c.peer.link.queued++
 	q.bytes += c.cost()
 	c.queue, c.state = q, callQueued
 	c.peer.link.charge(c.weight())
@@ -146,7 +148,9 @@ func (q *sendQueue) push(c *Call) {
 func (q *sendQueue) remove(c *Call) {
 	c.queueLink.Remove()
 	c.queue = nil
+	q.length--
 	l := c.peer.link
+	l.queued--
 	l.charge(-c.weight())
 	// Waking the blocked at half, not at once, lets them refill it in a batch.
 	if q.bytes -= c.cost(); q.bytes <= l.node.limits.QueuedBytes/2 {

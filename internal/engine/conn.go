@@ -31,10 +31,11 @@ type conn struct {
 	heard     atomic.Bool // something was read since the last ping
 
 	// The rest is guarded by link.
-	closed  *Error
-	refusal *Error // why no new call may be sent
-	drain   drainState
-	stopAge func() bool
+	closed     *Error
+	refusal    *Error // why no new call may be sent
+	superseded bool
+	drain      drainState
+	stopAge    func() bool
 
 	stopPing    func() bool
 	silentPings int

@@ -90,12 +90,8 @@ func (c *conn) advanceDrain() {
 // outgoing counts the calls that have been sent or wait for credit.
 func (c *conn) outgoing() int {
 	count := len(c.calls)
-	if count == 0 {
-		for _, w := range c.windows {
-			if w.waiting.calls.Front() != nil {
-				count++
-			}
-		}
+	for _, w := range c.windows {
+		count += w.waiting.length
 	}
 	return count
 }

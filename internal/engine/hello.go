@@ -126,7 +126,7 @@ func (n *Node) dial(ctx context.Context, p *Peer, addr, required string) (*conn,
 		if required != "" && c.identity.Name != required {
 			return Errorf(Unauthenticated, "it proved to be %q, not %q", c.identity.Name, required)
 		}
-		if _, err := n.adopt(c); err != nil {
+		if err := n.adopt(c); err != nil {
 			return err
 		}
 		return c.readHello()
@@ -141,13 +141,9 @@ func (n *Node) welcome(accepted transport.Conn) {
 		if err := c.readHello(); err != nil {
 			return err
 		}
-		older, err := n.adopt(c)
-		if err != nil {
+		if err := n.adopt(c); err != nil {
 			c.turnAway(err)
 			return err
-		}
-		if older != nil {
-			older.supersede()
 		}
 		return nil
 	})
@@ -198,30 +194,33 @@ func (c *conn) turnAway(reason *Error) {
 	}
 }
 
-// adopt adds c to the node and queues its greeting. It returns the connection
-// that c takes over from, if any.
-func (n *Node) adopt(c *conn) (older *conn, err *Error) {
+// adopt adds c to the node and queues its greeting.
+func (n *Node) adopt(c *conn) *Error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
+	var older *conn
 	key := c.session()
 	if c.dialer == nil {
 		older = n.sessions[key]
 	}
 	switch {
 	case n.closed.Load():
-		return nil, Errorf(Unavailable, "the node is closed")
+		return Errorf(Unavailable, "the node is closed")
 	case c.dialer != nil:
 	case n.draining:
-		return nil, Errorf(Unavailable, "the node is shutting down")
+		return Errorf(Unavailable, "the node is shutting down")
 	case older != nil && older.theirs.epoch >= c.theirs.epoch:
-		return nil, Errorf(Unavailable, "a newer connection has taken this one's place")
+		return Errorf(Unavailable, "a newer connection has taken this one's place")
 	case older == nil && n.accepted >= n.limits.Connections:
-		return nil, Errorf(ResourceExhausted, "the server has %d connections, and its limit is %d", n.accepted, n.limits.Connections)
+		return Errorf(ResourceExhausted, "the server has %d connections, and its limit is %d", n.accepted, n.limits.Connections)
+	}
+	if older != nil {
+		older.supersede()
 	}
 	c.link.lock()
 	defer c.link.unlock()
 	if c.closed != nil {
-		return nil, c.closed
+		return c.closed
 	}
 	n.conns[c] = struct{}{}
 	if c.dialer == nil {
@@ -233,7 +232,7 @@ func (n *Node) adopt(c *conn) (older *conn, err *Error) {
 		c.sendAway()
 	}
 	n.host.Go(sched.Plumbing, func() { c.write(0) })
-	return older, nil
+	return nil
 }
 
 func (c *conn) session() session {
@@ -256,13 +255,15 @@ func (n *Node) forget(c *conn) {
 	}
 }
 
+var errSuperseded = Errorf(Unavailable, "the peer has reconnected")
+
 // supersede keeps calls in order across a reconnect: the dialer has given this
 // connection up, so what has not started on it must never start.
 func (c *conn) supersede() {
 	c.link.lock()
-	harmless := c.drain.sentStarted
-	c.link.unlock()
-	if !harmless {
-		c.close(Errorf(Unavailable, "the peer has reconnected"))
+	defer c.link.unlock()
+	if !c.drain.sentStarted {
+		c.superseded = true
+		c.closeSoon(errSuperseded)
 	}
 }

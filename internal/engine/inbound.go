@@ -47,6 +47,8 @@ func (in *Inbound) admit() *Error {
 	c, end := in.conn, in.binding.endpoint
 	n := c.node
 	switch {
+	case c.superseded:
+		return errSuperseded
 	case end.withdrawn.Load():
 		return Errorf(Unavailable, "%s is withdrawn", end.Method.fullName)
 	case !in.deadline.IsZero() && time.Until(in.deadline) <= 0:
@@ -94,7 +96,7 @@ func (in *Inbound) drop(why *Error, cancel bool) {
 	if cancel && in.method().Shape != OneWay {
 		in.cancel(why)
 	}
-	if in.stream != nil && cancel {
+	if in.stream != nil {
 		in.stream.finish(why)
 	}
 }
@@ -223,6 +225,8 @@ func (in *Inbound) finish(reply *Buffer, status []byte) {
 	in.body = nil
 	f := frame.Frame{Kind: frame.Reply, ID: in.id, Status: status, Metadata: in.takeReplyMetadata()}
 	c.link.lock()
+	c.link.charge(-in.held) // first, to make room for the reply
+	in.held = 0
 	if in.answered {
 		reply.release()
 	} else {

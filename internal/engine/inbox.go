@@ -165,8 +165,8 @@ func (in *Inbound) vet(f *frame.Frame) *Error {
 		return err
 	}
 	end := in.binding.endpoint
-	// It waited for the credit of another queue, so later calls may have passed it.
-	if f.Flags&frame.Delayed != 0 && f.Window/2 != end.export.queue {
+	// It took the credit of another queue than its own, and so may be out of turn.
+	if f.Flags&frame.Contended != 0 && f.Window/2 != end.export.queue {
 		return Errorf(Unavailable, "%s was not registered yet when the call was made", end.Method.Service.Name)
 	}
 	if limit := c.node.limits.ConnectionStreams; end.Method.Shape > OneWay && c.serving >= limit {
@@ -203,12 +203,19 @@ func (r *reading) onCancel(f *frame.Frame) {
 	}
 	r.dropFlow(f.ID)
 	if in := r.inbound[f.ID]; in != nil {
-		// The handler's own deadline is a moment away, and is the better error.
-		in.drop(errCallerGaveUp, f.Flags&frame.Expired == 0 || in.deadline.IsZero())
+		if f.Flags&frame.Expired != 0 && !in.deadline.IsZero() {
+			// The handler's own deadline is a moment away, and is the better error.
+			in.drop(errCallerExpired, false)
+		} else {
+			in.drop(errCallerGaveUp, true)
+		}
 	}
 }
 
-var errCallerGaveUp = Errorf(Canceled, "the caller cancelled the call")
+var (
+	errCallerGaveUp  = Errorf(Canceled, "the caller cancelled the call")
+	errCallerExpired = Errorf(DeadlineExceeded, "the caller's deadline has passed")
+)
 
 // returnCredit gives back what a call took, in amounts that are worth a frame.
 func (c *conn) returnCredit(in *Inbound) {

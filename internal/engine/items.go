@@ -5,6 +5,8 @@ import (
 	"io"
 	"iter"
 	"sync/atomic"
+
+	"github.com/rpcgen/rpcgen/internal/sched"
 )
 
 // Responses returns the iterator of a call's response stream, of which m is an
@@ -94,6 +96,10 @@ func (m *Message[T]) send(ctx context.Context, s *Stream, items iter.Seq2[T, err
 		if err != nil {
 			return err
 		}
+	}
+	// An iterator may have stopped only because its waits began to fail.
+	if l := sched.CurrentLoop(); l != nil && l.Closed() {
+		return sched.ErrClosed
 	}
 	return nil
 }

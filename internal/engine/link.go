@@ -23,6 +23,7 @@ type link struct {
 
 	watches map[<-chan struct{}]*watch
 	room    sched.Cond // a send queue has shrunk, or a connection has come or gone
+	queued  int        // calls in send queues
 	memory  int        // bytes held for this peer
 	told    int        // how much of that Node.memory includes
 }

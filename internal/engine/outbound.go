@@ -147,6 +147,9 @@ func (c *conn) release(call *Call, w *window, flags uint64) {
 // commit puts the call on the wire. From here on it may have started.
 func (c *conn) commit(call *Call, out *outMethod, w *window, flags uint64) {
 	f := frame.Frame{Kind: frame.Call, ID: c.nextID, Method: out.number, Window: w.number, Flags: flags, Metadata: call.metadata}
+	if c.link.queued > 0 {
+		f.Flags |= frame.Contended
+	}
 	if !call.deadline.IsZero() {
 		left := time.Until(call.deadline)
 		if left <= 0 {
@@ -217,7 +220,7 @@ func (c *conn) onCredit(f *frame.Frame) error {
 	}
 	w.credit = min(w.credit+int(f.Size), windowSize(w.number))
 	for w.credit > 0 && w.waiting.calls.Front() != nil {
-		c.release(w.waiting.pop(), w, frame.Delayed)
+		c.release(w.waiting.pop(), w, frame.Contended)
 	}
 	return nil
 }

@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/sched"
@@ -38,53 +37,26 @@ func (n *Node) Shutdown(ctx context.Context) error {
 	}
 
 	// Until the last handler ends, it may need any connection.
-	var left unfinished
-	err := n.poll(ctx, func() bool { left = n.unfinished(); return left == unfinished{} })
+	err := n.poll(ctx, func() bool {
+		u := n.Usage()
+		return u.Incoming+u.Outgoing+u.Accepting == 0
+	})
 	if err == nil {
 		err = n.poll(ctx, func() bool {
 			conns, _ := n.snapshot()
 			for _, c := range conns {
 				c.leave()
 			}
-			left = n.unfinished()
-			left.connections = len(conns)
 			return len(conns) == 0
 		})
 	}
 	if err != nil {
-		err = Errorf(CodeOf(err), "shutdown cut short %v: %w", left, err)
+		u := n.Usage()
+		err = Errorf(CodeOf(err), "shutdown cut short %d incoming calls, %d outgoing calls and %d connections: %w",
+			u.Incoming, u.Outgoing, u.Connections, err)
 	}
 	n.close(ctx)
 	return errors.Join(err, n.oneWays.report(&n.oneWays.losses))
-}
-
-// unfinished is what keeps a node from being drained.
-type unfinished struct{ incoming, outgoing, connections int }
-
-func (u unfinished) String() string {
-	return fmt.Sprintf("%d incoming calls, %d outgoing calls and %d unconfirmed connections", u.incoming, u.outgoing, u.connections)
-}
-
-func (n *Node) unfinished() (u unfinished) {
-	conns, peers := n.snapshot()
-	for _, p := range peers {
-		p.link.lock()
-		for range p.backlog.calls.All() {
-			u.outgoing++
-		}
-		p.link.unlock()
-	}
-	for _, c := range conns {
-		c.link.lock()
-		u.incoming += len(c.inbound) - c.running
-		u.outgoing += c.outgoing()
-		if !c.drain.gotLast {
-			u.connections++
-		}
-		c.link.unlock()
-	}
-	u.incoming += int(n.handlers.Load())
-	return u
 }
 
 // poll waits for a condition that too many places affect to signal it.

@@ -11,6 +11,7 @@ import (
 // A StreamCall is the caller's side of a streaming method.
 type StreamCall struct {
 	call     Call
+	parent   context.Context
 	ctx      context.Context // ends with the call
 	cancel   context.CancelCauseFunc
 	finished sched.Cell[struct{}]
@@ -18,7 +19,7 @@ type StreamCall struct {
 
 // Open starts a streaming call as Start does. Close must follow.
 func (r *Route) Open(ctx context.Context, m *Method, body *Buffer, encodeErr error) *StreamCall {
-	s := new(StreamCall)
+	s := &StreamCall{parent: ctx}
 	s.ctx, s.cancel = context.WithCancelCause(ctx)
 	s.call.stream, s.call.unordered = newStream(r.node), true
 	r.Start(ctx, sched.CurrentParker(), &s.call, m, body, encodeErr, s)
@@ -65,7 +66,7 @@ func (s *StreamCall) feed(produce func(ctx context.Context) error) {
 		var err error
 		sched.Guard(func() {
 			// An iterator that stops because the context ended has not completed the stream.
-			if err = produce(s.ctx); err == nil && s.ctx.Err() == nil {
+			if err = produce(s.ctx); err == nil && s.parent.Err() == nil {
 				err = s.call.stream.closeSend(s.ctx)
 			}
 		}, func(abnormal error) {

@@ -41,8 +41,8 @@ const (
 const (
 	// Expired marks a Cancel that a deadline caused, or an Away that the connection's age did.
 	Expired = 1 << iota
-	// Delayed marks a Call that waited for credit.
-	Delayed
+	// Contended marks a Call that waited for credit, or left while others did.
+	Contended
 )
 
 // A Frame's fields other than Kind, ID and Payload are sent only when set.

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"sync"
+	"sync/atomic"
 
 	"github.com/rpcgen/rpcgen/internal/sched"
 )
@@ -22,6 +23,7 @@ type conn struct {
 	other        *conn
 	lanes        []io.ReadWriter
 	in           []*pipe
+	severed      atomic.Bool
 }
 
 type lane struct {
@@ -48,6 +50,9 @@ func (c *conn) RemoteAddr() string                    { return c.remote }
 func (c *conn) PeerCertificates() []*x509.Certificate { return c.certificates }
 
 func (c *conn) Close(reason string) {
+	if c.severed.Load() {
+		return
+	}
 	c.network.mu.Lock()
 	delete(c.network.conns, c)
 	delete(c.network.conns, c.other)
@@ -68,6 +73,14 @@ func (l Link) To() string { return l.dialer.remote }
 
 // Break ends the connection on both sides.
 func (l Link) Break() { l.dialer.Close("the link broke") }
+
+// Sever ends the connection for the dialer alone, as its timeout in a partition does.
+func (l Link) Sever() {
+	l.dialer.severed.Store(true)
+	for _, p := range l.dialer.in {
+		p.fail(errors.New("the link was severed"))
+	}
+}
 
 // Hold stops or resumes the delivery of one lane's bytes, in one direction.
 func (l Link) Hold(lane int, toDialer, held bool) {
