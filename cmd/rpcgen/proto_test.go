@@ -208,6 +208,15 @@ func TestProtoFaultsNameThePlaceAndTheFix(t *testing.T) {
 		"user's file":    {source: echoProto(pkg), others: files{"pb/x.pb.go": "package pb\n"}, want: []string{"pb/x.pb.go: rpcgen needs this name"}},
 		"user's type":    {source: echoProto(pkg), others: files{"pb/mine.go": "package pb\n\ntype Note int\n"}, want: []string{"pb/mine.go:3:6: Note is also generated"}},
 		"user's package": {source: echoProto(pkg), others: files{"pb/mine.go": "package mine\n"}, want: []string{"pb/mine.go:1:9:", `";mine"`}},
+		"stale vtprotobuf methods": {
+			source: protoFile("x", pkg, "message Out { message In { bool a = 1; bool b = 2; } }"),
+			others: files{"pb/x_vtproto.pb.go": "package pb\n\nfunc (m *Out_In) UnmarshalVT(b []byte) error { switch b[0] { case 1: }; return nil }\n"},
+			want:   []string{"x.proto:4:40: pb/x_vtproto.pb.go does not know x.Out.In.b"},
+		},
+		"legacy messages": {
+			source: echoProto(pkg), others: files{"pb/x.pb.go": "// source: x.proto\n\npackage pb\n\nvar fileDescriptor_0 = []byte{}\n"},
+			want: []string{"pb/x.pb.go is from a generator older"},
+		},
 		"same output": {
 			source: echoProto(pkg), others: files{"y/x.proto": protoFile("y", pkg)}, args: []string{"y/x.proto"},
 			want: []string{"pb/x.pb.go: two inputs"},

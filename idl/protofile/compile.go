@@ -8,7 +8,7 @@ import (
 	"go/token"
 	"io/fs"
 	"path/filepath"
-	"slices"
+	"regexp"
 	"strings"
 	"sync"
 
@@ -105,6 +105,8 @@ func Imports(source []byte) []string {
 	return names
 }
 
+var laterEdition = regexp.MustCompile(`(?m)^\x{feff}?[ \t]*edition\s*=\s*["'](202[4-9]|20[3-9]\d)["']\s*;`)
+
 // A loader finds files for the compiler and collects every fault.
 type loader struct {
 	roots []string
@@ -131,7 +133,12 @@ func (l *loader) FindFileByPath(name string) (protocompile.SearchResult, error) 
 
 	if at := bytes.Index(source, []byte("\n<<<<<<< ")); at >= 0 {
 		l.faults.Addf(offsetPosition(path, source, at+1), "unresolved merge conflict: resolve it, then run rpcgen again")
-		return protocompile.SearchResult{}, l.faults
+		return protocompile.SearchResult{}, reporter.ErrInvalidSource
+	}
+	// The compiler would stumble over the newer syntax before it looks at the edition.
+	if at := laterEdition.FindSubmatchIndex(source); at != nil {
+		l.faults.Addf(offsetPosition(path, source, at[2]-1), `the built-in compiler reads editions up to "2023": use that, or run rpcgen as a plugin of protoc or buf`)
+		return protocompile.SearchResult{}, reporter.ErrInvalidSource
 	}
 	// The compiler would stop at the first import that is missing.
 	for _, imported := range Imports(source) {
@@ -158,20 +165,12 @@ func (l *loader) find(name string) (path string, source []byte, err error) {
 func (l *loader) report(fault reporter.ErrorWithPos) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	at, message := fault.GetPosition(), fault.Unwrap().Error()
-	if strings.HasPrefix(message, "edition value") {
-		message += `; for a later edition, run rpcgen as a plugin of protoc or buf`
-	}
+	at := fault.GetPosition()
 	pos := token.Position{Filename: at.Filename, Line: at.Line, Column: at.Col}
 	if path, ok := l.paths[at.Filename]; ok {
 		pos.Filename = path
 	}
-	// An unknown edition makes the rest of its file look wrong too.
-	if !slices.ContainsFunc(l.faults, func(d idl.Diagnostic) bool {
-		return d.Pos.Filename == pos.Filename && strings.HasPrefix(d.Message, "edition value")
-	}) {
-		l.faults.Addf(pos, "%s", message)
-	}
+	l.faults.Addf(pos, "%v", fault.Unwrap())
 	return nil
 }
 

@@ -23,34 +23,11 @@ const (
 	originPrefix  = "// rpcgen: "
 )
 
-// An origin is a line in the header of each Go file that comes from a .proto
-// file. It marks the file as ours, and lets a run on Go packages repeat the run
-// that wrote it. Committed files hold it, so its fields keep their meaning.
-//
-// Paths lead from the Go file's folder. One that was given as an absolute path
-// outside the module is left out, because it would differ between machines.
-type origin struct {
-	Name   string `json:"name"` // as imported
-	Source string `json:"source,omitempty"`
-
-	// Only stubs have these, and only if all their paths can be recorded.
-	Roots      []string          `json:"roots,omitempty"`
-	Out        string            `json:"out,omitempty"`
-	GoPackages map[string]string `json:"map,omitempty"`
-}
-
 var (
 	doNotEditLine = regexp.MustCompile(`(?m)^// Code generated .* DO NOT EDIT\.\n`)
 	originLine    = regexp.MustCompile(`(?m)^` + originPrefix + `(\{.*\})$`)
 	packageClause = regexp.MustCompile(`(?m)^package +([\pL\pN_]+)`)
 )
-
-// stamp adds o to generated code.
-func (o origin) stamp(code []byte) []byte {
-	line, _ := json.Marshal(o) // strings always marshal
-	end := doNotEditLine.FindIndex(code)[1]
-	return bytes.Join([][]byte{code[:end], []byte(originPrefix), line, []byte("\n"), code[end:]}, nil)
-}
 
 // A goFile is a Go source file. It need not parse: a merge may have left conflicts in it.
 type goFile struct {

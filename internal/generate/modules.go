@@ -30,6 +30,15 @@ func moduleRoot(dir string) string {
 	return dir
 }
 
+func mainModules(ctx context.Context, dir string) (modules, error) {
+	return goList[module](ctx, dir, "-m", "-json=Path,Dir")
+}
+
+// editable reports whether dir holds the user's own code, and not a dependency.
+func (ms modules) editable(dir string) bool {
+	return ms.importPath(dir) != "" && !within(filepath.Join(moduleRoot(dir), "vendor"), dir)
+}
+
 // importPath returns the import path of dir, or "" if it is in none of the modules.
 func (ms modules) importPath(dir string) string {
 	root := moduleRoot(dir)

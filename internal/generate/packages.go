@@ -3,6 +3,7 @@ package generate
 import (
 	"context"
 	"errors"
+	"go/token"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -27,7 +28,7 @@ func (r *run) goSource(ctx context.Context, patterns []string) {
 	locks := map[string]*lock.File{}
 	var fromProto []*goFile
 	found := false
-	for _, pkg := range packages {
+	for _, pkg := range r.withoutDependencies(ctx, packages) {
 		r.scope.dirs = append(r.scope.dirs, pkg.Dir)
 		for _, file := range r.folder(pkg.Dir) {
 			switch {
@@ -50,6 +51,23 @@ func (r *run) goSource(ctx context.Context, patterns []string) {
 	if r.past != nil && len(r.faults) == 0 && len(r.breaks) == 0 {
 		r.fail(r.compareLocks(ctx, locks))
 	}
+}
+
+// withoutDependencies drops the packages that are not the user's to change.
+func (r *run) withoutDependencies(ctx context.Context, packages []*idl.Package) []*idl.Package {
+	own := modules{{Dir: moduleRoot(r.Dir)}}
+	foreign := func(pkg *idl.Package) bool { return !own.editable(pkg.Dir) }
+	if slices.ContainsFunc(packages, foreign) { // only then is it worth asking about a workspace
+		var err error
+		own, err = mainModules(ctx, r.Dir)
+		r.fail(err)
+	}
+	for _, pkg := range packages {
+		if len(pkg.Files) > 0 && foreign(pkg) {
+			r.faults.Addf(token.Position{}, "%s belongs to a dependency: run rpcgen in its own module", pkg.Path)
+		}
+	}
+	return slices.DeleteFunc(packages, foreign)
 }
 
 // goPackage plans a package's lock and stubs, and returns the new lock.

@@ -103,7 +103,7 @@ func (l *layout) placeMessages(u *unit) {
 		l.emitInto(u, l.generated[earlier].dir())
 	case own != "" && u.declaresFolder():
 		l.emitInto(u, own)
-	case !u.named && u.importable() && (l.out == "" || slices.ContainsFunc(published, func(prefix string) bool { return strings.HasPrefix(u.declared.Path, prefix) })):
+	case !u.named && u.importable() && own == "" && (l.out == "" || slices.ContainsFunc(published, func(prefix string) bool { return strings.HasPrefix(u.declared.Path, prefix) })):
 		l.refer(u)
 	case l.out != "":
 		l.emitInto(u, l.outDir(u))
@@ -200,16 +200,11 @@ func (l *layout) refuse(u *unit) {
 
 func (l *layout) placeStubs(u *unit) {
 	switch {
-	case u.emit, l.editable(u.dir) && (l.out == "" || within(l.out, u.dir)):
+	case u.emit, l.modules.editable(u.dir) && (l.out == "" || within(l.out, u.dir)):
 		u.stubDir = u.dir
 	case l.out != "":
 		u.stubDir = l.outDir(u)
 	default:
 		l.faults.Addf(l.set.Position(u), "the messages come from %s, which is outside the module: pass -out with a folder for the stubs (-out gen)", u.home.Path)
 	}
-}
-
-// editable reports whether dir holds the user's own code, and not a dependency.
-func (p *protoRun) editable(dir string) bool {
-	return p.modules.importPath(dir) != "" && !within(filepath.Join(moduleRoot(dir), "vendor"), dir)
 }

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"google.golang.org/protobuf/reflect/protoreflect"
 
@@ -63,7 +62,7 @@ func (r *run) protoFiles(ctx context.Context, job protoJob) error {
 	}
 	if p.root != "" {
 		var err error
-		if p.modules, err = goList[module](ctx, p.root, "-m", "-json=Path,Dir"); err != nil {
+		if p.modules, err = mainModules(ctx, p.root); err != nil {
 			return err
 		}
 		p.generated = r.generatedFiles(p.modules)
@@ -96,6 +95,9 @@ func (r *run) protoFiles(ctx context.Context, job protoJob) error {
 		}
 		if u.reused != nil {
 			p.checkReused(u)
+		}
+		if u.emit || u.reused != nil && p.modules.editable(u.dir) {
+			p.checkVT(u)
 		}
 	}
 	p.removeStale(dirs)
@@ -192,14 +194,6 @@ func (p *protoRun) emitFile(u *unit, path string, code []byte) {
 	p.write(path, code)
 }
 
-// made reports whether rpcgen generated file from u.
-func (u *unit) made(file *goFile) bool {
-	if !file.ours() || file.origin == nil {
-		return false
-	}
-	return file.source() == u.source || file.source() == "" && file.origin.Name == u.Path()
-}
-
 // removeStale drops earlier output of the job's files that has no successor,
 // and output in or beside dirs whose source is gone.
 func (p *protoRun) removeStale(dirs map[string]bool) {
@@ -215,109 +209,4 @@ func (p *protoRun) removeStale(dirs map[string]bool) {
 		}
 	}
 	p.scope.dirs = slices.AppendSeq(p.scope.dirs, maps.Keys(dirs))
-}
-
-// checkPackage reports what would keep the files planned for dir, and those
-// that stay there, from compiling as one package.
-func (r *run) checkPackage(dir string) {
-	var files []*goFile
-	for path, code := range r.want {
-		if code != nil && filepath.Dir(path) == dir && filepath.Ext(path) == ".go" {
-			files = append(files, newGoFile(path, code))
-		}
-	}
-	slices.SortFunc(files, func(a, b *goFile) int { return strings.Compare(a.path, b.path) })
-	planned := len(files)
-	for _, file := range r.folder(dir) {
-		if _, changes := r.want[file.path]; !changes {
-			files = append(files, file)
-		}
-	}
-	if len(files) == 1 {
-		return
-	}
-	fset, owners, pkg := token.NewFileSet(), map[string]*goFile{}, ""
-	for i, file := range files {
-		if !file.unconditional() {
-			continue
-		}
-		syntax := file.parse(fset)
-		if i < planned && pkg == "" {
-			pkg = syntax.Name.Name
-		}
-		if pkg != "" && syntax.Name.Name != "" && syntax.Name.Name != pkg {
-			r.faults.Addf(fset.Position(syntax.Name.Pos()), "package %s shares its folder with the generated package %s: end go_package with \";%[1]s\", or choose another folder", syntax.Name.Name, pkg)
-			return
-		}
-		for _, name := range declarations(syntax) {
-			if owner := owners[name.Name]; owner != nil && owner != file && name.Name != "_" {
-				r.faults.Addf(fset.Position(name.Pos()), "%s is also generated from %s: rename one of them or, if it moved between .proto files, name both", name.Name, owner.origin.Name)
-				break
-			}
-			if i < planned && file.origin != nil {
-				owners[name.Name] = file
-			}
-		}
-	}
-}
-
-// portable reports whether the way to an input is the same on every machine.
-func (p *protoRun) portable(in input) bool {
-	return !filepath.IsAbs(in.typed) || p.modules.importPath(in.path) != ""
-}
-
-// origin returns the line for u's messages in dir. It holds no flags, because
-// runs with different flags may share the file.
-func (p *protoRun) origin(u *unit, dir string) origin {
-	o := origin{Name: u.Path()}
-	if p.portable(p.rootOf(u)) {
-		o.Source = relative(dir, u.source)
-	}
-	return o
-}
-
-// stubOrigin returns the line for u's stubs in dir, with the flags that matter to u.
-func (p *protoRun) stubOrigin(u *unit, dir string) origin {
-	o := p.origin(u, dir)
-	needed := reachable(u.FileDescriptor, map[string]bool{})
-	used, mapped := map[input]bool{}, map[string]string{}
-	for _, other := range p.units {
-		if needed[other.Path()] {
-			used[p.rootOf(other)] = true
-			if pkg, ok := p.goPackages[other.Path()]; ok {
-				mapped[other.Path()] = pkg
-			}
-		}
-	}
-	var roots []string
-	for _, root := range p.roots {
-		if used[root] && !p.portable(root) {
-			return o
-		}
-		if used[root] {
-			roots = append(roots, relative(dir, root.path))
-		}
-	}
-	o.Roots, o.GoPackages = roots, mapped
-	if p.out != "" {
-		o.Out = relative(dir, p.out)
-	}
-	return o
-}
-
-// rootOf returns the import root that u was found under.
-func (p *protoRun) rootOf(u *unit) input {
-	dir := rootOf(u.source, u.Path())
-	return p.roots[slices.IndexFunc(p.roots, func(root input) bool { return root.path == dir })]
-}
-
-// reachable adds to seen the names of file and of all that it imports.
-func reachable(file protoreflect.FileDescriptor, seen map[string]bool) map[string]bool {
-	if !seen[file.Path()] {
-		seen[file.Path()] = true
-		for i := range file.Imports().Len() {
-			reachable(file.Imports().Get(i).FileDescriptor, seen)
-		}
-	}
-	return seen
 }
