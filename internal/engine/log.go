@@ -5,6 +5,8 @@ import (
 	"runtime/debug"
 	"sync"
 	"time"
+
+	"github.com/rpcgen/rpcgen/internal/sched"
 )
 
 const warningsPerSecond = 20
@@ -65,6 +67,7 @@ func (t *throttle) flush(n *Node) {
 
 // logPanic is called from the deferred function that recovered cause.
 func (n *Node) logPanic(where string, cause any) {
+	sched.ReportPanic(n.host, where, cause)
 	n.config.Log.Error("rpcgen: panic in "+where, "panic", fmt.Sprint(cause), "stack", string(debug.Stack()))
 }
 

@@ -179,3 +179,10 @@ func (p *Peer) Flush(ctx context.Context) error { return p.link.node.oneWays.flu
 
 // Flush covers the one-way calls made through the group.
 func (g *Group) Flush(ctx context.Context) error { return g.route.node.oneWays.flush(ctx, &g.losses) }
+
+// Flushing reports whether anything waits for the acknowledgement of a one-way call.
+func (n *Node) Flushing() bool {
+	n.oneWays.mu.Lock()
+	defer n.oneWays.mu.Unlock()
+	return len(n.oneWays.flushes) > 0
+}

@@ -27,6 +27,7 @@ type fiber struct {
 	stop     func()
 	yield    func(struct{}) bool
 	awaiting *Signal // nil unless closing the loop ends the wait
+	reason   string  // of its last wait
 }
 
 func newFiber(l *Loop) *fiber {
@@ -62,6 +63,7 @@ func (f *fiber) runTasks() (again bool) {
 	l := f.loop
 	defer func() {
 		if cause := recover(); cause != nil {
+			ReportPanic(l.host, "a fiber", cause)
 			l.log.Error("rpcgen: a fiber panicked", "panic", cause, "stack", string(debug.Stack()))
 			again = !l.simulated
 		}
@@ -103,9 +105,15 @@ func (f *fiber) end() {
 // The driver resumes it instead.
 func (f *fiber) Run() {}
 
-func (f *fiber) Park(string) { f.giveWay() }
-func (f *fiber) Unpark()     { f.loop.Post(f) }
-func (f *fiber) Host() Host  { return f.loop.host }
+func (f *fiber) Park(reason string) {
+	f.reason = reason
+	if !f.giveWay() {
+		runtime.Goexit() // a simulator has abandoned the loop; no recover can stop this
+	}
+}
+
+func (f *fiber) Unpark()    { f.loop.Post(f) }
+func (f *fiber) Host() Host { return f.loop.host }
 
 // ErrGoexit reports a function that ended its goroutine instead of returning.
 var ErrGoexit = errors.New("the function called runtime.Goexit")
@@ -156,6 +164,7 @@ func (l *Loop) Do(ctx context.Context, f func(context.Context) error) error {
 		Guard(func() { result = f(ctx) }, func(abnormal error) {
 			if abnormal != nil {
 				result = abnormal
+				ReportPanic(l.host, "a fiber", abnormal)
 			}
 			ended.Raise()
 		})

@@ -47,10 +47,12 @@ type Loop struct {
 	changed Cond   // posted was taken, or the driver ended
 
 	// Only the driver and the running fiber touch these.
-	batch  []Task
-	next   int
-	fibers ring.List[fiber]
-	spare  []*fiber
+	batch   []Task
+	next    int
+	fibers  ring.List[fiber]
+	spare   []*fiber
+	running *fiber
+	driver  Parker // set only in a simulation
 }
 
 // NewLoop returns a loop that starts its goroutine when it first has work.
@@ -58,6 +60,9 @@ func NewLoop(host Host, log *slog.Logger) *Loop {
 	l := &Loop{host: host, simulated: host.Simulated(), log: log}
 	l.ctx, l.cancel = context.WithCancelCause(context.Background())
 	l.done = l.ctx.Done()
+	if s, ok := host.(Simulator); ok {
+		s.AdoptLoop(l)
+	}
 	return l
 }
 
@@ -145,11 +150,16 @@ func WithTimeout(parent context.Context, host Host, d time.Duration) (context.Co
 // drive is the loop's goroutine. Only it creates and resumes coroutines, so
 // the thread lock of whoever posted the work does not matter.
 func (l *Loop) drive() {
-	var running *fiber
+	if l.simulated {
+		l.driver = CurrentParker()
+	}
+	// Local, because the next driver may start before this one has returned.
+	running := false
 	defer func() {
 		// A fiber's runtime.Goexit is repeated in the goroutine that resumed it.
-		if running != nil {
-			running.link.Remove()
+		if running {
+			l.running.link.Remove()
+			l.running = nil
 			l.host.Go(Application, l.drive)
 		}
 	}()
@@ -168,10 +178,10 @@ func (l *Loop) drive() {
 			f = l.spareFiber()
 		}
 		l.watch.enter(l, f)
-		running = f
+		l.running, running = f, true
 		f.resume()
-		running = nil
-		if l.simulated {
+		l.running, running = nil, false
+		if l.simulated && l.peek() != nil {
 			l.host.Yield()
 		}
 	}
