@@ -86,9 +86,12 @@ func (g *generator) marshalFunc(name string, t *idl.Type, inline, byPointer bool
 		typ, v = g.bodyValue(t, byPointer)
 		return jen.Id(name).
 			Params(typed(g.local("b"), g.bytes()), typed(v.code, typ), typed(g.local("o"), g.wire("Options"))).
-			Params(g.bytes(), g.predeclared("error"))
+			Params(typed(jen.Id("_"), g.bytes()), typed(g.local("err"), g.predeclared("error")))
 	}, func() []jen.Code {
-		body := list(define(g.local("e"), call(g.wire("NewEncoder"), g.local("b"), g.local("o"))))
+		body := list(
+			define(g.local("e"), call(g.wire("NewEncoder"), g.local("b"), g.local("o"))),
+			jen.Defer().Add(g.encoder("Recover", variable(g.local("err")).address())),
+		)
 		if inline {
 			body = append(body, g.encodeFields(t.Message, v)...)
 		} else {

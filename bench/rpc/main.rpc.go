@@ -109,8 +109,9 @@ var echo_Echo = stub.NewUnary(echo_service, stub.UnarySpec[echoEchoRequest, []by
 	Response: wire.NewCodec(marshalEchoEchoResponse, unmarshalEchoEchoResponse),
 })
 
-func marshalEchoEchoRequest(b []byte, v echoEchoRequest, o wire.Options) ([]byte, error) {
+func marshalEchoEchoRequest(b []byte, v echoEchoRequest, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = wire.AppendBytes(e, b, 1, v.Payload)
 	return e.Finish(b)
 }
@@ -130,8 +131,9 @@ func unmarshalEchoEchoRequest(b []byte, o wire.Options) (v echoEchoRequest, err 
 	return v, err
 }
 
-func marshalEchoEchoResponse(b []byte, v []byte, o wire.Options) ([]byte, error) {
+func marshalEchoEchoResponse(b []byte, v []byte, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = wire.AppendBytes(e, b, 1, v)
 	return e.Finish(b)
 }

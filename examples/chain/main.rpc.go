@@ -274,8 +274,9 @@ var supplier_Publish = stub.NewUnary(supplier_service, stub.UnarySpec[supplierPu
 	Response: wire.Empty(),
 })
 
-func marshalShopQuoteRequest(b []byte, v shopQuoteRequest, o wire.Options) ([]byte, error) {
+func marshalShopQuoteRequest(b []byte, v shopQuoteRequest, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = wire.AppendString(e, b, 1, v.Item)
 	b = wire.AppendInt(b, 2, v.Quantity)
 	return e.Finish(b)
@@ -298,8 +299,9 @@ func unmarshalShopQuoteRequest(b []byte, o wire.Options) (v shopQuoteRequest, er
 	return v, err
 }
 
-func marshalShopQuoteResponse(b []byte, v int, o wire.Options) ([]byte, error) {
+func marshalShopQuoteResponse(b []byte, v int, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = wire.AppendInt(b, 1, v)
 	return e.Finish(b)
 }
@@ -319,8 +321,9 @@ func unmarshalShopQuoteResponse(b []byte, o wire.Options) (v int, err error) {
 	return v, err
 }
 
-func marshalShopWaitingResponse(b []byte, v int, o wire.Options) ([]byte, error) {
+func marshalShopWaitingResponse(b []byte, v int, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = wire.AppendInt(b, 1, v)
 	return e.Finish(b)
 }
@@ -340,8 +343,9 @@ func unmarshalShopWaitingResponse(b []byte, o wire.Options) (v int, err error) {
 	return v, err
 }
 
-func marshalSupplierPriceRequest(b []byte, v supplierPriceRequest, o wire.Options) ([]byte, error) {
+func marshalSupplierPriceRequest(b []byte, v supplierPriceRequest, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = wire.AppendString(e, b, 1, v.Item)
 	return e.Finish(b)
 }
@@ -361,8 +365,9 @@ func unmarshalSupplierPriceRequest(b []byte, o wire.Options) (v supplierPriceReq
 	return v, err
 }
 
-func marshalSupplierPriceResponse(b []byte, v int, o wire.Options) ([]byte, error) {
+func marshalSupplierPriceResponse(b []byte, v int, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = wire.AppendInt(b, 1, v)
 	return e.Finish(b)
 }
@@ -382,8 +387,9 @@ func unmarshalSupplierPriceResponse(b []byte, o wire.Options) (v int, err error)
 	return v, err
 }
 
-func marshalSupplierPublishRequest(b []byte, v supplierPublishRequest, o wire.Options) ([]byte, error) {
+func marshalSupplierPublishRequest(b []byte, v supplierPublishRequest, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = wire.AppendString(e, b, 1, v.Item)
 	b = wire.AppendInt(b, 2, v.Cents)
 	return e.Finish(b)

@@ -236,8 +236,9 @@ var worker_Count = stub.NewUnary(worker_service, stub.UnarySpec[workerCountReque
 	Response:   wire.NewCodec(marshalWorkerCountResponse, unmarshalWorkerCountResponse),
 })
 
-func marshalWorkerCountRequest(b []byte, v workerCountRequest, o wire.Options) ([]byte, error) {
+func marshalWorkerCountRequest(b []byte, v workerCountRequest, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = encodeSpan(e, b, 1, &v.Span)
 	return e.Finish(b)
 }
@@ -257,8 +258,9 @@ func unmarshalWorkerCountRequest(b []byte, o wire.Options) (v workerCountRequest
 	return v, err
 }
 
-func marshalWorkerCountResponse(b []byte, v Tally, o wire.Options) ([]byte, error) {
+func marshalWorkerCountResponse(b []byte, v Tally, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = encodeTally(e, b, 1, &v)
 	return e.Finish(b)
 }

@@ -337,8 +337,9 @@ var other_Echo = stub.NewUnary(other_service, stub.UnarySpec[otherEchoRequest, [
 	Response: wire.NewCodec(marshalOtherEchoResponse, unmarshalOtherEchoResponse),
 })
 
-func marshalQuotaErrorPointer(b []byte, v *QuotaError, o wire.Options) ([]byte, error) {
+func marshalQuotaErrorPointer(b []byte, v *QuotaError, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	if v != nil {
 		b = encodeQuotaError(e, b, 0, v)
 	} else {
@@ -356,8 +357,9 @@ func unmarshalQuotaErrorPointer(b []byte, o wire.Options) (v *QuotaError, err er
 	return v, err
 }
 
-func marshalProbeEchoRequest(b []byte, v probeEchoRequest, o wire.Options) ([]byte, error) {
+func marshalProbeEchoRequest(b []byte, v probeEchoRequest, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = wire.AppendBytes(e, b, 1, v.Data)
 	return e.Finish(b)
 }
@@ -377,8 +379,9 @@ func unmarshalProbeEchoRequest(b []byte, o wire.Options) (v probeEchoRequest, er
 	return v, err
 }
 
-func marshalProbeEchoResponse(b []byte, v []byte, o wire.Options) ([]byte, error) {
+func marshalProbeEchoResponse(b []byte, v []byte, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = wire.AppendBytes(e, b, 1, v)
 	return e.Finish(b)
 }
@@ -398,8 +401,9 @@ func unmarshalProbeEchoResponse(b []byte, o wire.Options) (v []byte, err error) 
 	return v, err
 }
 
-func marshalProbeReadRequest(b []byte, v probeReadRequest, o wire.Options) ([]byte, error) {
+func marshalProbeReadRequest(b []byte, v probeReadRequest, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = wire.AppendBytes(e, b, 1, v.Data)
 	return e.Finish(b)
 }
@@ -419,8 +423,9 @@ func unmarshalProbeReadRequest(b []byte, o wire.Options) (v probeReadRequest, er
 	return v, err
 }
 
-func marshalProbeReadResponse(b []byte, v []byte, o wire.Options) ([]byte, error) {
+func marshalProbeReadResponse(b []byte, v []byte, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = wire.AppendBytes(e, b, 1, v)
 	return e.Finish(b)
 }
@@ -440,8 +445,9 @@ func unmarshalProbeReadResponse(b []byte, o wire.Options) (v []byte, err error) 
 	return v, err
 }
 
-func marshalProbeNoteRequest(b []byte, v probeNoteRequest, o wire.Options) ([]byte, error) {
+func marshalProbeNoteRequest(b []byte, v probeNoteRequest, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = wire.AppendBytes(e, b, 1, v.Data)
 	return e.Finish(b)
 }
@@ -461,8 +467,9 @@ func unmarshalProbeNoteRequest(b []byte, o wire.Options) (v probeNoteRequest, er
 	return v, err
 }
 
-func marshalProbeDownloadRequest(b []byte, v probeDownloadRequest, o wire.Options) ([]byte, error) {
+func marshalProbeDownloadRequest(b []byte, v probeDownloadRequest, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = wire.AppendBytes(e, b, 1, v.Data)
 	return e.Finish(b)
 }
@@ -482,8 +489,9 @@ func unmarshalProbeDownloadRequest(b []byte, o wire.Options) (v probeDownloadReq
 	return v, err
 }
 
-func marshalBytes(b []byte, v []byte, o wire.Options) ([]byte, error) {
+func marshalBytes(b []byte, v []byte, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = encodeBytes(e, b, 0, &v)
 	return e.Finish(b)
 }
@@ -495,8 +503,9 @@ func unmarshalBytes(b []byte, o wire.Options) (v []byte, err error) {
 	return v, err
 }
 
-func marshalProbeUploadResponse(b []byte, v []byte, o wire.Options) ([]byte, error) {
+func marshalProbeUploadResponse(b []byte, v []byte, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = wire.AppendBytes(e, b, 1, v)
 	return e.Finish(b)
 }
@@ -516,8 +525,9 @@ func unmarshalProbeUploadResponse(b []byte, o wire.Options) (v []byte, err error
 	return v, err
 }
 
-func marshalOtherEchoRequest(b []byte, v otherEchoRequest, o wire.Options) ([]byte, error) {
+func marshalOtherEchoRequest(b []byte, v otherEchoRequest, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = wire.AppendBytes(e, b, 1, v.Data)
 	return e.Finish(b)
 }
@@ -537,8 +547,9 @@ func unmarshalOtherEchoRequest(b []byte, o wire.Options) (v otherEchoRequest, er
 	return v, err
 }
 
-func marshalOtherEchoResponse(b []byte, v []byte, o wire.Options) ([]byte, error) {
+func marshalOtherEchoResponse(b []byte, v []byte, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = wire.AppendBytes(e, b, 1, v)
 	return e.Finish(b)
 }

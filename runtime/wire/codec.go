@@ -45,9 +45,14 @@ func (o Options) maxSize() int {
 	return min(o.MaxSize, formatMaxSize)
 }
 
-func overLimit(limit int) error {
-	return fmt.Errorf("%w: the limit is %d bytes", ErrTooLarge, limit)
+// overLimit is the error for a message of more than so many bytes.
+type overLimit int
+
+func (limit overLimit) Error() string {
+	return fmt.Sprintf("%v: the limit is %d bytes", ErrTooLarge, int(limit))
 }
+
+func (overLimit) Unwrap() error { return ErrTooLarge }
 
 // A Codec turns values of type T into messages in the protobuf wire format and
 // back. It is safe for concurrent use. Get one from generated code or from
@@ -55,21 +60,17 @@ func overLimit(limit int) error {
 type Codec[T any] struct {
 	encode func(dst []byte, v T, o Options) ([]byte, error)
 	decode func(data []byte, o Options) (T, error)
-	// refuse stands in for decode, so that Decode is one call and is inlined.
-	refuse func(data []byte, o Options) (T, error)
 }
 
-// NewCodec returns the codec made of two functions. The first appends the
-// encoding of v to dst. The second must not keep or alias data, and returns the
-// zero value with any error. The codec enforces the size limit around both.
+// NewCodec returns the codec whose [Codec.Append] and [Codec.Decode] are the
+// given functions. They keep to the limits in the options by themselves, as an
+// [Encoder] and a [Decoder] do.
 func NewCodec[T any](
 	encode func(dst []byte, v T, o Options) ([]byte, error),
 	decode func(data []byte, o Options) (T, error),
 ) Codec[T] {
-	return Codec[T]{encode, decode, refuse[T]}
+	return Codec[T]{encode, decode}
 }
-
-func refuse[T any](_ []byte, o Options) (zero T, _ error) { return zero, overLimit(o.maxSize()) }
 
 // Empty returns the codec of a message without fields.
 func Empty() Codec[struct{}] {
@@ -101,37 +102,12 @@ func ByValue[T any](c Codec[*T]) Codec[T] {
 }
 
 // Append appends the encoding of v to dst, and may write to the spare capacity
-// after it. On an error it returns dst as it was given.
-func (c Codec[T]) Append(dst []byte, v T, o Options) ([]byte, error) {
-	return c.append(dst, &v, o)
-}
+// after it.
+func (c Codec[T]) Append(dst []byte, v T, o Options) ([]byte, error) { return c.encode(dst, v, o) }
 
-func (c Codec[T]) append(dst []byte, v *T, o Options) (b []byte, err error) {
-	returned := false
-	defer func() {
-		if !returned {
-			b, err = dst, failureOf(recover())
-		}
-	}()
-	b, err = c.encode(dst, *v, o)
-	returned = true
-	if err != nil {
-		return dst, err
-	}
-	if len(b)-len(dst) > o.maxSize() {
-		return dst, overLimit(o.maxSize())
-	}
-	return b, nil
-}
-
-// Decode returns the value that data encodes, which shares no memory with data.
-func (c Codec[T]) Decode(data []byte, o Options) (T, error) {
-	decode := c.decode
-	if len(data) > o.maxSize() {
-		decode = c.refuse
-	}
-	return decode(data, o)
-}
+// Decode returns the value that data encodes, or the zero value and an error.
+// The value shares no memory with data.
+func (c Codec[T]) Decode(data []byte, o Options) (T, error) { return c.decode(data, o) }
 
 // scratch lets Marshal allocate once, at the exact size, without a sizing pass.
 var scratch = sync.Pool{New: func() any { return new([]byte) }}
@@ -139,20 +115,18 @@ var scratch = sync.Pool{New: func() any { return new([]byte) }}
 // Marshal returns the stable encoding of v, of at most 64 MiB.
 func (c Codec[T]) Marshal(v T) ([]byte, error) {
 	buf := scratch.Get().(*[]byte)
-	b, err := c.append((*buf)[:0], &v, Options{Stable: true})
-	var data []byte
-	if err == nil {
-		data = make([]byte, len(b))
-		copy(data, b)
+	b, err := c.encode((*buf)[:0], v, Options{Stable: true})
+	if err != nil {
+		return nil, err
 	}
-	if cap(b) <= maxScratch {
+	data := make([]byte, len(b))
+	copy(data, b)
+	if cap(b) > cap(*buf) && cap(b) <= maxScratch {
 		*buf = b
 	}
 	scratch.Put(buf)
-	return data, err
+	return data, nil
 }
 
 // Unmarshal is [Codec.Decode] with the default options.
-func (c Codec[T]) Unmarshal(data []byte) (T, error) {
-	return c.Decode(data, Options{})
-}
+func (c Codec[T]) Unmarshal(data []byte) (T, error) { return c.decode(data, Options{}) }

@@ -26,7 +26,12 @@ type Decoder struct {
 
 // NewDecoder starts reading data.
 func NewDecoder(data []byte, o Options) *Decoder {
-	return &Decoder{buf: data[:len(data):len(data)], depth: 1, budget: max(memoryFactor*int64(o.maxSize()), minMemory)}
+	limit := o.maxSize()
+	d := &Decoder{buf: data[:len(data):len(data)], depth: 1, budget: max(memoryFactor*int64(limit), minMemory)}
+	if len(data) > limit {
+		d.Fail(overLimit(limit))
+	}
+	return d
 }
 
 // Next moves to the next field of the current message, which the caller must
@@ -112,16 +117,16 @@ func (d *Decoder) DepthLeft() int { return maxDepth - d.depth }
 // Finish ends the outermost message and returns the first error. If there is
 // one it clears *v, the value being decoded. For names, see [Decoder.Leave].
 func Finish[T any](d *Decoder, v *T, names string) error {
+	return finish(d, v, names, (*Decoder).blame)
+}
+
+func finish[T any](d *Decoder, v *T, names string, blame func(*Decoder, string)) error {
 	if d.err == nil {
 		return nil
 	}
-	return abandon(d, v, names)
-}
-
-func abandon[T any](d *Decoder, v *T, names string) error {
 	var zero T
 	*v = zero
-	d.blame(names)
+	blame(d, names)
 	return d.err
 }
 

@@ -25,22 +25,37 @@ var (
 // An Encoder holds the state of encoding one message. The bytes pass through
 // arguments and results, as with append.
 //
-// An error abandons the encoding at once, by a panic that [Codec.Append] turns
-// into its result. So an Encoder belongs inside a function given to [NewCodec].
+// An error abandons the encoding at once, by a panic. So the function that
+// makes an Encoder must defer [Encoder.Recover].
 type Encoder struct {
+	err     error
 	depth   int
-	base    int // where the message starts in the buffer, plus overshoot
+	start   int // of the message in the buffer
 	maxSize int
 	stable  bool
 }
 
 // NewEncoder starts a message that will be appended to dst.
 func NewEncoder(dst []byte, o Options) *Encoder {
-	return &Encoder{depth: 1, base: len(dst) + overshoot, maxSize: o.maxSize(), stable: o.Stable}
+	return &Encoder{depth: 1, start: len(dst), maxSize: o.maxSize(), stable: o.Stable}
+}
+
+// Recover, when deferred, stops the panic of [Encoder.Fail] and sets *err to
+// its error. Any other panic goes on.
+func (e *Encoder) Recover(err *error) {
+	if e.err != nil {
+		_ = recover()
+		*err = e.err
+	}
 }
 
 // Finish ends the outermost message.
-func (e *Encoder) Finish(b []byte) ([]byte, error) { return b, nil }
+func (e *Encoder) Finish(b []byte) ([]byte, error) {
+	if len(b)-e.start > e.maxSize {
+		return nil, overLimit(e.maxSize)
+	}
+	return b, nil
+}
 
 // Stable returns [Options.Stable].
 func (e *Encoder) Stable() bool { return e.stable }
@@ -48,33 +63,20 @@ func (e *Encoder) Stable() bool { return e.stable }
 // DepthLeft returns how many levels of messages may still nest in this one.
 func (e *Encoder) DepthLeft() int { return maxDepth - e.depth }
 
-// A failure is the panic that abandons an encoding.
-type failure struct{ err error }
-
-// Fail abandons the encoding with err.
-func (e *Encoder) Fail(err error) { panic(failure{err}) }
-
-// failureOf returns the error that a recovered panic carries, and lets any
-// other panic go on.
-func failureOf(recovered any) error {
-	f, ok := recovered.(failure)
-	if !ok && recovered != nil {
-		panic(recovered)
-	}
-	return f.err
+// Fail abandons the encoding with err, which is not nil.
+func (e *Encoder) Fail(err error) {
+	e.err = err
+	panic(err)
 }
 
 // Need fails if n more bytes would take b well past the size limit. Shared
 // memory lets a small value stand for a huge message, so that cannot wait for
 // the exact check at the end.
 func (e *Encoder) Need(b []byte, n int) {
-	if len(b)-e.base > e.maxSize-n {
-		e.failSize()
+	if len(b)-e.start-overshoot > e.maxSize-n {
+		e.Fail(overLimit(e.maxSize))
 	}
 }
-
-//go:noinline
-func (e *Encoder) failSize() { e.Fail(overLimit(e.maxSize)) }
 
 // A Mark is what [Encoder.Close] needs to end a message.
 type Mark struct {

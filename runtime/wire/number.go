@@ -82,20 +82,22 @@ func failRange[T integer](d *Decoder, x uint64) {
 
 // AppendFloat32 appends a float field. Negative zero is not zero.
 func AppendFloat32[T ~float32](b []byte, field Field, v T) []byte {
-	x := math.Float32bits(float32(v))
-	if x == 0 && field < Always {
-		return b
+	if x := math.Float32bits(float32(v)); x != 0 || field >= Always {
+		var number [4]byte
+		binary.LittleEndian.PutUint32(number[:], x)
+		return append(appendVarint(b, field.tag(typeFixed32)), number[:]...)
 	}
-	return binary.LittleEndian.AppendUint32(appendVarint(b, field.tag(typeFixed32)), x)
+	return b
 }
 
 // AppendFloat64 appends a double field. Negative zero is not zero.
 func AppendFloat64[T ~float64](b []byte, field Field, v T) []byte {
-	x := math.Float64bits(float64(v))
-	if x == 0 && field < Always {
-		return b
+	if x := math.Float64bits(float64(v)); x != 0 || field >= Always {
+		var number [8]byte
+		binary.LittleEndian.PutUint64(number[:], x)
+		return append(appendVarint(b, field.tag(typeFixed64)), number[:]...)
 	}
-	return binary.LittleEndian.AppendUint64(appendVarint(b, field.tag(typeFixed64)), x)
+	return b
 }
 
 // ReadFloat reads the current field into *p.

@@ -149,8 +149,9 @@ var replica_Write = stub.NewUnary(replica_service, stub.UnarySpec[replicaWriteRe
 	Response:   wire.Empty(),
 })
 
-func marshalReplicaReadRequest(b []byte, v replicaReadRequest, o wire.Options) ([]byte, error) {
+func marshalReplicaReadRequest(b []byte, v replicaReadRequest, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = wire.AppendString(e, b, 1, v.Key)
 	return e.Finish(b)
 }
@@ -170,8 +171,9 @@ func unmarshalReplicaReadRequest(b []byte, o wire.Options) (v replicaReadRequest
 	return v, err
 }
 
-func marshalReplicaReadResponse(b []byte, v Item, o wire.Options) ([]byte, error) {
+func marshalReplicaReadResponse(b []byte, v Item, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = encodeItem(e, b, 1, &v)
 	return e.Finish(b)
 }
@@ -191,8 +193,9 @@ func unmarshalReplicaReadResponse(b []byte, o wire.Options) (v Item, err error) 
 	return v, err
 }
 
-func marshalReplicaWriteRequest(b []byte, v replicaWriteRequest, o wire.Options) ([]byte, error) {
+func marshalReplicaWriteRequest(b []byte, v replicaWriteRequest, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = wire.AppendString(e, b, 1, v.Key)
 	b = encodeItem(e, b, 2, &v.Item)
 	return e.Finish(b)

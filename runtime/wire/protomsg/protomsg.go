@@ -27,8 +27,9 @@ func Codec[T any, P interface {
 	// Descriptors are not ready until the message's package is initialized.
 	layout := sync.OnceValue(func() *layout { return layoutOf(P(nil).ProtoReflect()) })
 	return wire.NewCodec(
-		func(b []byte, m P, o wire.Options) ([]byte, error) {
+		func(b []byte, m P, o wire.Options) (_ []byte, err error) {
 			e := wire.NewEncoder(b, o)
+			defer e.Recover(&err)
 			return e.Finish(layout().append(e, b, m))
 		},
 		func(b []byte, o wire.Options) (P, error) {

@@ -73,8 +73,9 @@ func HeavyCodec() wire.Codec[Heavy] {
 	return wire.NewCodec(marshalHeavy, unmarshalHeavy)
 }
 
-func marshalScalars(b []byte, v Scalars, o wire.Options) ([]byte, error) {
+func marshalScalars(b []byte, v Scalars, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = encodeScalars(e, b, 0, &v)
 	return e.Finish(b)
 }
@@ -86,8 +87,9 @@ func unmarshalScalars(b []byte, o wire.Options) (v Scalars, err error) {
 	return v, err
 }
 
-func marshalLists(b []byte, v Lists, o wire.Options) ([]byte, error) {
+func marshalLists(b []byte, v Lists, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = encodeLists(e, b, 0, &v)
 	return e.Finish(b)
 }
@@ -99,8 +101,9 @@ func unmarshalLists(b []byte, o wire.Options) (v Lists, err error) {
 	return v, err
 }
 
-func marshalArrays(b []byte, v Arrays, o wire.Options) ([]byte, error) {
+func marshalArrays(b []byte, v Arrays, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = encodeArrays(e, b, 0, &v)
 	return e.Finish(b)
 }
@@ -112,8 +115,9 @@ func unmarshalArrays(b []byte, o wire.Options) (v Arrays, err error) {
 	return v, err
 }
 
-func marshalPointers(b []byte, v Pointers, o wire.Options) ([]byte, error) {
+func marshalPointers(b []byte, v Pointers, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = encodePointers(e, b, 0, &v)
 	return e.Finish(b)
 }
@@ -125,8 +129,9 @@ func unmarshalPointers(b []byte, o wire.Options) (v Pointers, err error) {
 	return v, err
 }
 
-func marshalMaps(b []byte, v Maps, o wire.Options) ([]byte, error) {
+func marshalMaps(b []byte, v Maps, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = encodeMaps(e, b, 0, &v)
 	return e.Finish(b)
 }
@@ -138,8 +143,9 @@ func unmarshalMaps(b []byte, o wire.Options) (v Maps, err error) {
 	return v, err
 }
 
-func marshalMarshalers(b []byte, v Marshalers, o wire.Options) ([]byte, error) {
+func marshalMarshalers(b []byte, v Marshalers, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = encodeMarshalers(e, b, 0, &v)
 	return e.Finish(b)
 }
@@ -151,8 +157,9 @@ func unmarshalMarshalers(b []byte, o wire.Options) (v Marshalers, err error) {
 	return v, err
 }
 
-func marshalDrawing(b []byte, v Drawing, o wire.Options) ([]byte, error) {
+func marshalDrawing(b []byte, v Drawing, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = encodeDrawing(e, b, 0, &v)
 	return e.Finish(b)
 }
@@ -164,8 +171,9 @@ func unmarshalDrawing(b []byte, o wire.Options) (v Drawing, err error) {
 	return v, err
 }
 
-func marshalTree(b []byte, v Tree, o wire.Options) ([]byte, error) {
+func marshalTree(b []byte, v Tree, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = encodeTree(e, b, 0, &v)
 	return e.Finish(b)
 }
@@ -177,8 +185,9 @@ func unmarshalTree(b []byte, o wire.Options) (v Tree, err error) {
 	return v, err
 }
 
-func marshalTrie(b []byte, v Trie, o wire.Options) ([]byte, error) {
+func marshalTrie(b []byte, v Trie, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = encodeTrie(e, b, 0, &v)
 	return e.Finish(b)
 }
@@ -190,8 +199,9 @@ func unmarshalTrie(b []byte, o wire.Options) (v Trie, err error) {
 	return v, err
 }
 
-func marshalStructs(b []byte, v Structs, o wire.Options) ([]byte, error) {
+func marshalStructs(b []byte, v Structs, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = encodeStructs(e, b, 0, &v)
 	return e.Finish(b)
 }
@@ -203,8 +213,9 @@ func unmarshalStructs(b []byte, o wire.Options) (v Structs, err error) {
 	return v, err
 }
 
-func marshalGuarded(b []byte, v *Guarded, o wire.Options) ([]byte, error) {
+func marshalGuarded(b []byte, v *Guarded, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = encodeGuarded(e, b, 0, v)
 	return e.Finish(b)
 }
@@ -217,8 +228,9 @@ func unmarshalGuarded(b []byte, o wire.Options) (v *Guarded, err error) {
 	return v, err
 }
 
-func marshalHeavy(b []byte, v Heavy, o wire.Options) ([]byte, error) {
+func marshalHeavy(b []byte, v Heavy, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = encodeHeavy(e, b, 0, &v)
 	return e.Finish(b)
 }

@@ -324,8 +324,9 @@ var odd_Close = stub2.NewUnary(odd_service2, stub2.UnarySpec[struct{}, struct{}]
 	Response: wire.Empty(),
 })
 
-func marshalOddU00C9changeRequest(b []predeclared.Byte, v oddÉchangeRequest2, o wire.Options) ([]predeclared.Byte, predeclared.Error) {
+func marshalOddU00C9changeRequest(b []predeclared.Byte, v oddÉchangeRequest2, o wire.Options) (_ []predeclared.Byte, err predeclared.Error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = encodeNode(e, b, 1, &v.Ctx)
 	for i := range v.Odd_Échange2 {
 		b = encodeGauge(e, b, 2|wire.Always, &v.Odd_Échange2[i])
@@ -356,8 +357,9 @@ func unmarshalOddU00C9changeRequest(b []predeclared.Byte, o wire.Options) (v odd
 	return v, err
 }
 
-func marshalOddU00C9changeResponse(b []predeclared.Byte, v rpc, o wire.Options) ([]predeclared.Byte, predeclared.Error) {
+func marshalOddU00C9changeResponse(b []predeclared.Byte, v rpc, o wire.Options) (_ []predeclared.Byte, err predeclared.Error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = wire.AppendInt(b, 1, v)
 	return e.Finish(b)
 }
@@ -377,8 +379,9 @@ func unmarshalOddU00C9changeResponse(b []predeclared.Byte, o wire.Options) (v rp
 	return v, err
 }
 
-func marshalOddTargetRequest(b []predeclared.Byte, v oddTargetRequest, o wire.Options) ([]predeclared.Byte, predeclared.Error) {
+func marshalOddTargetRequest(b []predeclared.Byte, v oddTargetRequest, o wire.Options) (_ []predeclared.Byte, err predeclared.Error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = wire.AppendTime(e, b, 1, v.Time)
 	b = wire.AppendString(e, b, 2, v.S)
 	b = wire.AppendString(e, b, 3, v.Err)
@@ -404,8 +407,9 @@ func unmarshalOddTargetRequest(b []predeclared.Byte, o wire.Options) (v oddTarge
 	return v, err
 }
 
-func marshalNode(b []predeclared.Byte, v node, o wire.Options) ([]predeclared.Byte, predeclared.Error) {
+func marshalNode(b []predeclared.Byte, v node, o wire.Options) (_ []predeclared.Byte, err predeclared.Error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = encodeNode(e, b, 0, &v)
 	return e.Finish(b)
 }
@@ -417,8 +421,9 @@ func unmarshalNode(b []predeclared.Byte, o wire.Options) (v node, err predeclare
 	return v, err
 }
 
-func marshalOddGroupResponse(b []predeclared.Byte, v node, o wire.Options) ([]predeclared.Byte, predeclared.Error) {
+func marshalOddGroupResponse(b []predeclared.Byte, v node, o wire.Options) (_ []predeclared.Byte, err predeclared.Error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = encodeNode(e, b, 1, &v)
 	return e.Finish(b)
 }
@@ -438,8 +443,9 @@ func unmarshalOddGroupResponse(b []predeclared.Byte, o wire.Options) (v node, er
 	return v, err
 }
 
-func marshalOddPairRequest(b []predeclared.Byte, v oddPairRequest, o wire.Options) ([]predeclared.Byte, predeclared.Error) {
+func marshalOddPairRequest(b []predeclared.Byte, v oddPairRequest, o wire.Options) (_ []predeclared.Byte, err predeclared.Error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = wire.AppendString(e, b, 1, v.Done)
 	b = wire.AppendInt(b, 2, v.Resp)
 	b = wire.AppendInt(b, 3, v.Stub)
@@ -465,8 +471,9 @@ func unmarshalOddPairRequest(b []predeclared.Byte, o wire.Options) (v oddPairReq
 	return v, err
 }
 
-func marshalOddPairResponse(b []predeclared.Byte, v OddPairResult, o wire.Options) ([]predeclared.Byte, predeclared.Error) {
+func marshalOddPairResponse(b []predeclared.Byte, v OddPairResult, o wire.Options) (_ []predeclared.Byte, err predeclared.Error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = wire.AppendString(e, b, 1, v.S)
 	b = wire.AppendInt(b, 2, v.Unpack)
 	return e.Finish(b)

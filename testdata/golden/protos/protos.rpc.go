@@ -134,8 +134,9 @@ var clock_Add = stub.NewUnary(clock_service, stub.UnarySpec[clockAddRequest, *ti
 	Response: wire.NewCodec(marshalClockAddResponse, unmarshalClockAddResponse),
 })
 
-func marshalDocument(b []byte, v Document, o wire.Options) ([]byte, error) {
+func marshalDocument(b []byte, v Document, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = encodeDocument(e, b, 0, &v)
 	return e.Finish(b)
 }
@@ -147,8 +148,9 @@ func unmarshalDocument(b []byte, o wire.Options) (v Document, err error) {
 	return v, err
 }
 
-func marshalTimestampPointer(b []byte, v *timestamppb.Timestamp, o wire.Options) ([]byte, error) {
+func marshalTimestampPointer(b []byte, v *timestamppb.Timestamp, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = encodeTimestampPointer(e, b, 0, &v)
 	return e.Finish(b)
 }
@@ -160,8 +162,9 @@ func unmarshalTimestampPointer(b []byte, o wire.Options) (v *timestamppb.Timesta
 	return v, err
 }
 
-func marshalClockAddRequest(b []byte, v clockAddRequest, o wire.Options) ([]byte, error) {
+func marshalClockAddRequest(b []byte, v clockAddRequest, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	if v.To != nil {
 		b = protomsg.Append(e, b, 1|wire.Always, v.To)
 	}
@@ -186,8 +189,9 @@ func unmarshalClockAddRequest(b []byte, o wire.Options) (v clockAddRequest, err 
 	return v, err
 }
 
-func marshalClockAddResponse(b []byte, v *timestamppb.Timestamp, o wire.Options) ([]byte, error) {
+func marshalClockAddResponse(b []byte, v *timestamppb.Timestamp, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	if v != nil {
 		b = protomsg.Append(e, b, 1|wire.Always, v)
 	}

@@ -421,8 +421,9 @@ var shop_Price = stub.NewBidiStream(shop_service, stub.BidiStreamSpec[struct{}, 
 	Out:     wire.NewCodec(marshalInt64Value, unmarshalInt64Value),
 })
 
-func marshalSoldOutPointer(b []byte, v *SoldOut, o wire.Options) ([]byte, error) {
+func marshalSoldOutPointer(b []byte, v *SoldOut, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	if v != nil {
 		b = encodeSoldOut(e, b, 0, v)
 	} else {
@@ -440,8 +441,9 @@ func unmarshalSoldOutPointer(b []byte, o wire.Options) (v *SoldOut, err error) {
 	return v, err
 }
 
-func marshalStatus(b []byte, v Status, o wire.Options) ([]byte, error) {
+func marshalStatus(b []byte, v Status, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = encodeStatus(e, b, 0, &v)
 	return e.Finish(b)
 }
@@ -453,8 +455,9 @@ func unmarshalStatus(b []byte, o wire.Options) (v Status, err error) {
 	return v, err
 }
 
-func marshalStatusPointer(b []byte, v *Status, o wire.Options) ([]byte, error) {
+func marshalStatusPointer(b []byte, v *Status, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = encodeStatusPointer(e, b, 0, &v)
 	return e.Finish(b)
 }
@@ -466,8 +469,9 @@ func unmarshalStatusPointer(b []byte, o wire.Options) (v *Status, err error) {
 	return v, err
 }
 
-func marshalShopGetRequest(b []byte, v shopGetRequest, o wire.Options) ([]byte, error) {
+func marshalShopGetRequest(b []byte, v shopGetRequest, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = wire.AppendString(e, b, 1, v.Name)
 	return e.Finish(b)
 }
@@ -487,8 +491,9 @@ func unmarshalShopGetRequest(b []byte, o wire.Options) (v shopGetRequest, err er
 	return v, err
 }
 
-func marshalShopGetResponse(b []byte, v Item, o wire.Options) ([]byte, error) {
+func marshalShopGetResponse(b []byte, v Item, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = encodeItem(e, b, 1, &v)
 	return e.Finish(b)
 }
@@ -508,8 +513,9 @@ func unmarshalShopGetResponse(b []byte, o wire.Options) (v Item, err error) {
 	return v, err
 }
 
-func marshalShopPutRequest(b []byte, v shopPutRequest, o wire.Options) ([]byte, error) {
+func marshalShopPutRequest(b []byte, v shopPutRequest, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	if v.Item != nil {
 		b = encodeItem(e, b, 1|wire.Always, v.Item)
 	}
@@ -531,8 +537,9 @@ func unmarshalShopPutRequest(b []byte, o wire.Options) (v shopPutRequest, err er
 	return v, err
 }
 
-func marshalShopRangeResponse(b []byte, v ShopRangeResult, o wire.Options) ([]byte, error) {
+func marshalShopRangeResponse(b []byte, v ShopRangeResult, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = wire.AppendInt(b, 1, v.Low)
 	b = wire.AppendInt(b, 2, v.High)
 	return e.Finish(b)
@@ -555,8 +562,9 @@ func unmarshalShopRangeResponse(b []byte, o wire.Options) (v ShopRangeResult, er
 	return v, err
 }
 
-func marshalShopTotalRequest(b []byte, v shopTotalRequest, o wire.Options) ([]byte, error) {
+func marshalShopTotalRequest(b []byte, v shopTotalRequest, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = wire.AppendInt(b, 1, v.Discount)
 	for i := range v.Names {
 		b = wire.AppendString(e, b, 2|wire.Always, v.Names[i])
@@ -581,8 +589,9 @@ func unmarshalShopTotalRequest(b []byte, o wire.Options) (v shopTotalRequest, er
 	return v, err
 }
 
-func marshalShopTotalResponse(b []byte, v int64, o wire.Options) ([]byte, error) {
+func marshalShopTotalResponse(b []byte, v int64, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = wire.AppendInt(b, 1, v)
 	return e.Finish(b)
 }
@@ -602,8 +611,9 @@ func unmarshalShopTotalResponse(b []byte, o wire.Options) (v int64, err error) {
 	return v, err
 }
 
-func marshalShopSwapRequest(b []byte, v shopSwapRequest, o wire.Options) ([]byte, error) {
+func marshalShopSwapRequest(b []byte, v shopSwapRequest, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = wire.AppendString(e, b, 1, v.Arg1)
 	b = wire.AppendInt(b, 2, v.Arg2)
 	return e.Finish(b)
@@ -626,8 +636,9 @@ func unmarshalShopSwapRequest(b []byte, o wire.Options) (v shopSwapRequest, err 
 	return v, err
 }
 
-func marshalShopSwapResponse(b []byte, v ShopSwapResult, o wire.Options) ([]byte, error) {
+func marshalShopSwapResponse(b []byte, v ShopSwapResult, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = wire.AppendInt(b, 1, v.Result)
 	b = wire.AppendString(e, b, 2, v.Result2)
 	return e.Finish(b)
@@ -650,8 +661,9 @@ func unmarshalShopSwapResponse(b []byte, o wire.Options) (v ShopSwapResult, err 
 	return v, err
 }
 
-func marshalShopVisitRequest(b []byte, v shopVisitRequest, o wire.Options) ([]byte, error) {
+func marshalShopVisitRequest(b []byte, v shopVisitRequest, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	for i := range v.Names {
 		b = wire.AppendString(e, b, 1|wire.Always, v.Names[i])
 	}
@@ -673,8 +685,9 @@ func unmarshalShopVisitRequest(b []byte, o wire.Options) (v shopVisitRequest, er
 	return v, err
 }
 
-func marshalShopListRequest(b []byte, v shopListRequest, o wire.Options) ([]byte, error) {
+func marshalShopListRequest(b []byte, v shopListRequest, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = wire.AppendString(e, b, 1, v.Prefix)
 	return e.Finish(b)
 }
@@ -694,8 +707,9 @@ func unmarshalShopListRequest(b []byte, o wire.Options) (v shopListRequest, err 
 	return v, err
 }
 
-func marshalItemPointer(b []byte, v *Item, o wire.Options) ([]byte, error) {
+func marshalItemPointer(b []byte, v *Item, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	if v != nil {
 		b = encodeItem(e, b, 0, v)
 	} else {
@@ -713,8 +727,9 @@ func unmarshalItemPointer(b []byte, o wire.Options) (v *Item, err error) {
 	return v, err
 }
 
-func marshalShopStockRequest(b []byte, v shopStockRequest, o wire.Options) ([]byte, error) {
+func marshalShopStockRequest(b []byte, v shopStockRequest, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = wire.AppendInt(b, 1, v.Markup)
 	return e.Finish(b)
 }
@@ -734,8 +749,9 @@ func unmarshalShopStockRequest(b []byte, o wire.Options) (v shopStockRequest, er
 	return v, err
 }
 
-func marshalItem(b []byte, v Item, o wire.Options) ([]byte, error) {
+func marshalItem(b []byte, v Item, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = encodeItem(e, b, 0, &v)
 	return e.Finish(b)
 }
@@ -747,8 +763,9 @@ func unmarshalItem(b []byte, o wire.Options) (v Item, err error) {
 	return v, err
 }
 
-func marshalShopStockResponse(b []byte, v ShopStockResult, o wire.Options) ([]byte, error) {
+func marshalShopStockResponse(b []byte, v ShopStockResult, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = wire.AppendInt(b, 1, v.Count)
 	b = wire.AppendInt(b, 2, v.Cents)
 	return e.Finish(b)
@@ -771,8 +788,9 @@ func unmarshalShopStockResponse(b []byte, o wire.Options) (v ShopStockResult, er
 	return v, err
 }
 
-func marshalStringValue(b []byte, v string, o wire.Options) ([]byte, error) {
+func marshalStringValue(b []byte, v string, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = encodeStringValue(e, b, 0, &v)
 	return e.Finish(b)
 }
@@ -784,8 +802,9 @@ func unmarshalStringValue(b []byte, o wire.Options) (v string, err error) {
 	return v, err
 }
 
-func marshalInt64Value(b []byte, v int64, o wire.Options) ([]byte, error) {
+func marshalInt64Value(b []byte, v int64, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = encodeInt64Value(e, b, 0, &v)
 	return e.Finish(b)
 }

@@ -106,8 +106,9 @@ var usually_Last = stub.NewUnary(usually_service, stub.UnarySpec[struct{}, Span]
 	Response: wire.NewCodec(marshalUsuallyLastResponse, unmarshalUsuallyLastResponse),
 })
 
-func marshalUsuallyLastResponse(b []byte, v Span, o wire.Options) ([]byte, error) {
+func marshalUsuallyLastResponse(b []byte, v Span, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = encodeSpan2(e, b, 1, &v)
 	return e.Finish(b)
 }

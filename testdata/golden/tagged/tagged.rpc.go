@@ -108,8 +108,9 @@ var always_Record = stub.NewUnary(always_service, stub.UnarySpec[alwaysRecordReq
 	Response: wire.Empty(),
 })
 
-func marshalAlwaysRecordRequest(b []byte, v alwaysRecordRequest, o wire.Options) ([]byte, error) {
+func marshalAlwaysRecordRequest(b []byte, v alwaysRecordRequest, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	for i := range v.Spans {
 		b = encodeSpan(e, b, 1|wire.Always, &v.Spans[i])
 	}

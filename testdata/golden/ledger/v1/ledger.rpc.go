@@ -158,8 +158,9 @@ var ledger_Forward = stub.NewUnary(ledger_service, stub.UnarySpec[ledgerForwardR
 	Response: wire.NewCodec(marshalLedgerForwardResponse, unmarshalLedgerForwardResponse),
 })
 
-func marshalEntry(b []byte, v Entry, o wire.Options) ([]byte, error) {
+func marshalEntry(b []byte, v Entry, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = encodeEntry(e, b, 0, &v)
 	return e.Finish(b)
 }
@@ -171,8 +172,9 @@ func unmarshalEntry(b []byte, o wire.Options) (v Entry, err error) {
 	return v, err
 }
 
-func marshalEnvelope(b []byte, v Envelope, o wire.Options) ([]byte, error) {
+func marshalEnvelope(b []byte, v Envelope, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = encodeEnvelope(e, b, 0, &v)
 	return e.Finish(b)
 }
@@ -184,8 +186,9 @@ func unmarshalEnvelope(b []byte, o wire.Options) (v Envelope, err error) {
 	return v, err
 }
 
-func marshalLedgerPostRequest(b []byte, v ledgerPostRequest, o wire.Options) ([]byte, error) {
+func marshalLedgerPostRequest(b []byte, v ledgerPostRequest, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = encodeEntry(e, b, 1, &v.Entry)
 	b = wire.AppendInt(b, 2, v.Copies)
 	return e.Finish(b)
@@ -208,8 +211,9 @@ func unmarshalLedgerPostRequest(b []byte, o wire.Options) (v ledgerPostRequest, 
 	return v, err
 }
 
-func marshalLedgerPostResponse(b []byte, v Entry, o wire.Options) ([]byte, error) {
+func marshalLedgerPostResponse(b []byte, v Entry, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = encodeEntry(e, b, 1, &v)
 	return e.Finish(b)
 }
@@ -229,8 +233,9 @@ func unmarshalLedgerPostResponse(b []byte, o wire.Options) (v Entry, err error) 
 	return v, err
 }
 
-func marshalLedgerForwardRequest(b []byte, v ledgerForwardRequest, o wire.Options) ([]byte, error) {
+func marshalLedgerForwardRequest(b []byte, v ledgerForwardRequest, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = encodeEnvelope(e, b, 1, &v.Envelope)
 	return e.Finish(b)
 }
@@ -250,8 +255,9 @@ func unmarshalLedgerForwardRequest(b []byte, o wire.Options) (v ledgerForwardReq
 	return v, err
 }
 
-func marshalLedgerForwardResponse(b []byte, v Envelope, o wire.Options) ([]byte, error) {
+func marshalLedgerForwardResponse(b []byte, v Envelope, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = encodeEnvelope(e, b, 1, &v)
 	return e.Finish(b)
 }

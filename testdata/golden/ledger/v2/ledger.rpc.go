@@ -163,8 +163,9 @@ var ledger_Post = stub.NewUnary(ledger_service, stub.UnarySpec[ledgerPostRequest
 	Response: wire.NewCodec(marshalLedgerPostResponse, unmarshalLedgerPostResponse),
 })
 
-func marshalEntry(b []byte, v Entry, o wire.Options) ([]byte, error) {
+func marshalEntry(b []byte, v Entry, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = encodeEntry(e, b, 0, &v)
 	return e.Finish(b)
 }
@@ -176,8 +177,9 @@ func unmarshalEntry(b []byte, o wire.Options) (v Entry, err error) {
 	return v, err
 }
 
-func marshalEnvelope(b []byte, v Envelope, o wire.Options) ([]byte, error) {
+func marshalEnvelope(b []byte, v Envelope, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = encodeEnvelope(e, b, 0, &v)
 	return e.Finish(b)
 }
@@ -189,8 +191,9 @@ func unmarshalEnvelope(b []byte, o wire.Options) (v Envelope, err error) {
 	return v, err
 }
 
-func marshalLedgerForwardRequest(b []byte, v ledgerForwardRequest, o wire.Options) ([]byte, error) {
+func marshalLedgerForwardRequest(b []byte, v ledgerForwardRequest, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = encodeEnvelope(e, b, 1, &v.Envelope)
 	return e.Finish(b)
 }
@@ -210,8 +213,9 @@ func unmarshalLedgerForwardRequest(b []byte, o wire.Options) (v ledgerForwardReq
 	return v, err
 }
 
-func marshalLedgerForwardResponse(b []byte, v Envelope, o wire.Options) ([]byte, error) {
+func marshalLedgerForwardResponse(b []byte, v Envelope, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = encodeEnvelope(e, b, 1, &v)
 	return e.Finish(b)
 }
@@ -231,8 +235,9 @@ func unmarshalLedgerForwardResponse(b []byte, o wire.Options) (v Envelope, err e
 	return v, err
 }
 
-func marshalLedgerPostRequest(b []byte, v ledgerPostRequest, o wire.Options) ([]byte, error) {
+func marshalLedgerPostRequest(b []byte, v ledgerPostRequest, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = wire.AppendInt(b, 2, v.Copies)
 	b = wire.AppendBool(b, 3, v.DryRun)
 	b = encodeEntry(e, b, 1, &v.Entry)
@@ -258,8 +263,9 @@ func unmarshalLedgerPostRequest(b []byte, o wire.Options) (v ledgerPostRequest, 
 	return v, err
 }
 
-func marshalLedgerPostResponse(b []byte, v Entry, o wire.Options) ([]byte, error) {
+func marshalLedgerPostResponse(b []byte, v Entry, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = encodeEntry(e, b, 1, &v)
 	return e.Finish(b)
 }

@@ -109,8 +109,9 @@ var ledger_Post = stub.NewUnary(ledger_service, stub.UnarySpec[ledgerPostRequest
 	Response: wire.NewCodec(marshalLedgerPostResponse, unmarshalLedgerPostResponse),
 })
 
-func marshalLedgerPostRequest(b []byte, v ledgerPostRequest, o wire.Options) ([]byte, error) {
+func marshalLedgerPostRequest(b []byte, v ledgerPostRequest, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = encodeEntry(e, b, 1, &v.Entry)
 	b = wire.AppendInt(b, 2, v.Copies)
 	return e.Finish(b)
@@ -133,8 +134,9 @@ func unmarshalLedgerPostRequest(b []byte, o wire.Options) (v ledgerPostRequest, 
 	return v, err
 }
 
-func marshalLedgerPostResponse(b []byte, v Entry, o wire.Options) ([]byte, error) {
+func marshalLedgerPostResponse(b []byte, v Entry, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
 	b = encodeEntry(e, b, 1, &v)
 	return e.Finish(b)
 }
