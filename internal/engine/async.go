@@ -16,7 +16,11 @@ type asyncCall[Resp any] struct {
 // Async is Start with a callback, which runs as a fiber. It may be nil.
 func Async[Resp any](ctx context.Context, r *Route, m *Method, body *Buffer, encodeErr error, response *Message[Resp], callback func(Resp, error)) {
 	caller := sched.CurrentParker()
-	a := &asyncCall[Resp]{response: response, loop: r.node.LoopOf(caller), callback: callback}
+	a, ok := response.asyncCalls.Get().(*asyncCall[Resp])
+	if !ok {
+		a = &asyncCall[Resp]{response: response}
+	}
+	a.loop, a.callback = r.node.LoopOf(caller), callback
 	if encodeErr == nil && sched.LoopOf(caller) == nil {
 		// If this fails then ctx has ended, which Start reports.
 		_ = a.loop.AwaitRoom(ctx)
@@ -32,7 +36,13 @@ func (a *asyncCall[Resp]) Receive(c *Call) {
 	a.loop.Post(a)
 }
 
-func (a *asyncCall[Resp]) Run() { a.callback(a.response.Result(&a.Call)) }
+func (a *asyncCall[Resp]) Run() {
+	callback := a.callback
+	v, err := a.response.Result(&a.Call)
+	a.Call, a.loop, a.callback = Call{}, nil, nil
+	a.response.asyncCalls.Put(a)
+	callback(v, err)
+}
 
 // A Future is a call and a cell for its outcome.
 type Future[Resp any] struct {

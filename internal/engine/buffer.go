@@ -26,12 +26,23 @@ func newBuffer(room int) *Buffer {
 	return &Buffer{bytes: make([]byte, 0, 1<<class)}
 }
 
-func bufferOf(data []byte) *Buffer {
-	if len(data) == 0 {
+func bufferOf(data []byte) *Buffer { return (*Buffer)(nil).append(data) }
+
+func (b *Buffer) append(data []byte) *Buffer {
+	if len(data) > 0 {
+		b = b.withRoom(b.size() + len(data))
+		b.bytes = append(b.bytes, data...)
+	}
+	return b
+}
+
+// recycle empties a small buffer for its one holder to use again, or else releases it.
+func (b *Buffer) recycle() *Buffer {
+	if b == nil || cap(b.bytes) > 1<<minBufferBits || b.others.Load() != 0 {
+		b.release()
 		return nil
 	}
-	b := newBuffer(len(data))
-	b.bytes = append(b.bytes, data...)
+	b.bytes = b.bytes[:0]
 	return b
 }
 

@@ -3,6 +3,7 @@ package engine
 import (
 	"errors"
 	"math"
+	"sync"
 	"sync/atomic"
 
 	"github.com/rpcgen/rpcgen/runtime/wire"
@@ -15,7 +16,8 @@ type Message[T any] struct {
 	Codec wire.Codec[T]
 	Name  string
 	// lastSize picks the buffer for the next one.
-	lastSize atomic.Int64
+	lastSize   atomic.Int64
+	asyncCalls sync.Pool
 }
 
 // Encode returns v's encoding, or an error if it is over n's limit.
@@ -27,11 +29,12 @@ func (m *Message[T]) Encode(n *Node, v T) (*Buffer, error) {
 	options := wire.Options{MaxSize: limit + min(sizingSlack, math.MaxInt-limit), Stable: n.host.Simulated()}
 	data, err := m.Codec.Append(b.bytes, v, options)
 	switch {
+	case err == nil && len(data) <= limit:
 	case errors.Is(err, wire.ErrTooLarge):
 		err = Errorf(ResourceExhausted, "%s has more than %d bytes, over the sender's limit of %d", m.Name, options.MaxSize, limit)
 	case err != nil:
 		err = Errorf(InvalidArgument, "cannot encode %s: %w", m.Name, err)
-	case len(data) > limit:
+	default:
 		err = overLimit(m.Name, len(data), limit, "sender")
 	}
 	if err != nil {
@@ -50,17 +53,23 @@ func (m *Message[T]) Encode(n *Node, v T) (*Buffer, error) {
 	return b, nil
 }
 
-// Decode releases b. It turns a panic in a user's unmarshaler into an error,
+// take decodes b and releases it.
+func (m *Message[T]) take(n *Node, b *Buffer) (T, error) {
+	v, err := m.decode(n, b.data())
+	b.release()
+	return v, err
+}
+
+// decode turns a panic in a user's unmarshaler into an error,
 // because it may run on a connection's reader.
-func (m *Message[T]) Decode(n *Node, b *Buffer) (v T, err error) {
+func (m *Message[T]) decode(n *Node, data []byte) (v T, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			n.logPanic("decoding "+m.Name, cause)
 			err = Errorf(Internal, "decoding %s panicked", m.Name)
 		}
 	}()
-	v, err = m.Codec.Decode(b.data(), wire.Options{MaxSize: n.limits.Message})
-	b.release()
+	v, err = m.Codec.Decode(data, wire.Options{MaxSize: n.limits.Message})
 	if err != nil {
 		code := InvalidArgument
 		if errors.Is(err, wire.ErrTooLarge) {
@@ -76,17 +85,17 @@ func (m *Message[T]) Result(c *Call) (T, error) {
 	reply := c.reply
 	c.reply = nil
 	if c.err != nil {
+		reply.release()
 		var zero T
 		return zero, c.err
 	}
-	return m.Decode(c.node, reply)
+	return m.take(c.node, reply)
 }
 
 // Accept decodes in's request. From then on the call counts as started.
 func (m *Message[T]) Accept(in *Inbound) (T, error) {
-	body := in.body
-	in.body = nil
-	v, err := m.Decode(in.conn.node, body)
+	v, err := m.decode(in.conn.node, in.request)
+	in.dropRequest()
 	if err == nil {
 		in.accept()
 	}

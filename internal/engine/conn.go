@@ -1,8 +1,6 @@
 package engine
 
 import (
-	"maps"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -41,20 +39,21 @@ type conn struct {
 	silentPings int
 
 	// Outgoing calls.
-	nextID  uint64
-	calls   map[uint64]*Call
-	methods map[*Method]*outMethod
-	routes  map[string]uint64
-	windows map[uint64]*window
+	nextID     uint64
+	calls      table[Call]
+	methods    map[*Method]*outMethod
+	lastMethod *outMethod
+	routes     map[string]uint64
+	windows    map[uint64]*window
 
 	// Incoming calls.
 	lastID   uint64
 	caughtUp sched.Cond // lastID has grown
-	inbound  map[uint64]*Inbound
+	inbound  table[Inbound]
 	bindings []*binding
 	declared int // bytes that the peer has made this side remember
 	inboxes  []*inbox
-	owed     map[uint64]*int // credit not yet returned, by window
+	owed     []int // credit not yet returned, by window
 	running  int
 	serving  int // streams among the inbound calls
 
@@ -80,12 +79,9 @@ func newConn(l *link, t transport.Conn, dialer *Peer) *conn {
 		bulkLane: len(t.Lanes()) - 1,
 		serial:   l.node.epochs.Add(1),
 		nextID:   2,
-		calls:    map[uint64]*Call{},
 		methods:  map[*Method]*outMethod{},
 		routes:   map[string]uint64{},
 		windows:  map[uint64]*window{},
-		inbound:  map[uint64]*Inbound{},
-		owed:     map[uint64]*int{},
 		streams:  map[uint64]*Stream{},
 		partials: map[uint64]*partial{},
 		flows:    map[uint64]*flow{},
@@ -163,11 +159,11 @@ func (c *conn) close(reason *Error) {
 	c.retire(failure(c.closed, true), true)
 	c.allowRedial()
 	unknown := Errorf(code, "%s; the call's outcome is unknown", detail(c.closed))
-	for _, id := range slices.Sorted(maps.Keys(c.calls)) {
-		c.settle(c.calls[id], unknown)
+	for _, call := range c.calls.sorted() {
+		c.settle(call, unknown)
 	}
-	for _, id := range slices.Sorted(maps.Keys(c.inbound)) {
-		c.inbound[id].orphan(c.closed)
+	for _, in := range c.inbound.sorted() {
+		in.orphan(c.closed)
 	}
 	for f := range c.flowTurns.All() {
 		c.dropFlow(f.id)

@@ -76,12 +76,12 @@ func (c *conn) advanceDrain() {
 		d.sentStarted = true
 		c.send(&frame.Frame{Kind: frame.Started})
 	}
-	if d.leaving && d.gotLast && !d.sentBye && len(c.inbound) == 0 && c.outgoing() == 0 {
+	if d.leaving && d.gotLast && !d.sentBye && c.inbound.length == 0 && c.outgoing() == 0 {
 		d.sentBye = true
 		c.retire(refusal(Unavailable, "the connection to %s is closing", c.caller.addr), true)
 		c.send(&frame.Frame{Kind: frame.Bye})
 	}
-	if d.gotBye && len(c.calls) == 0 {
+	if d.gotBye && c.calls.length == 0 {
 		d.active = false
 		c.closeSoon(Errorf(Unavailable, "it was drained"))
 	}
@@ -89,7 +89,7 @@ func (c *conn) advanceDrain() {
 
 // outgoing counts the calls that have been sent or wait for credit.
 func (c *conn) outgoing() int {
-	count := len(c.calls)
+	count := c.calls.length
 	for _, w := range c.windows {
 		count += w.waiting.length
 	}

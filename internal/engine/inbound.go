@@ -25,7 +25,8 @@ type Inbound struct {
 	conn     *conn
 	binding  *binding
 	id       uint64
-	body     *Buffer
+	request  []byte
+	body     *Buffer // holds request, unless an arena does
 	stream   *Stream
 	deadline time.Time
 	rare     atomic.Pointer[inboundExtras]
@@ -34,13 +35,25 @@ type Inbound struct {
 	// Guarded by the link.
 	state     inboundState
 	answered  bool // the caller has its reply, or wants none
-	window    uint32
-	cost      int
-	held      int
+	window    uint16
+	cost      int32
+	held      int32 // charged to the link
 	inboxLink ring.Link[Inbound]
 }
 
 func (in *Inbound) method() *Method { return in.binding.endpoint.Method }
+
+func (in *Inbound) setRequest(body *Buffer) { in.request, in.body = body.data(), body }
+
+func (in *Inbound) dropRequest() {
+	in.body.release()
+	in.setRequest(nil)
+}
+
+func (in *Inbound) hold(bytes int) {
+	in.held += int32(bytes)
+	in.conn.link.charge(bytes)
+}
 
 // admit takes the call from its inbox to run it, or returns why it must be refused.
 func (in *Inbound) admit() *Error {
@@ -84,8 +97,7 @@ func (in *Inbound) refuse(err *Error) {
 func (in *Inbound) drop(why *Error, cancel bool) {
 	c := in.conn
 	if in.state != inRunning {
-		in.body.release()
-		in.body = nil
+		in.dropRequest()
 		in.forget()
 		in.leaveInbox()
 		in.binding.inbox.pump()
@@ -125,9 +137,9 @@ func (in *Inbound) orphan(why *Error) {
 func (in *Inbound) forget() {
 	c := in.conn
 	in.state = inDone
-	delete(c.inbound, in.id)
+	c.inbound.remove(in.id)
 	c.dropInput(in.id)
-	c.link.charge(-in.held)
+	in.hold(-int(in.held))
 	if in.stream != nil {
 		c.serving--
 	}
@@ -221,12 +233,10 @@ func (in *Inbound) crashed(cause any) error {
 
 func (in *Inbound) finish(reply *Buffer, status []byte) {
 	c := in.conn
-	in.body.release()
-	in.body = nil
+	in.dropRequest()
 	f := frame.Frame{Kind: frame.Reply, ID: in.id, Status: status, Metadata: in.takeReplyMetadata()}
 	c.link.lock()
-	c.link.charge(-in.held) // first, to make room for the reply
-	in.held = 0
+	in.hold(-int(in.held)) // first, to make room for the reply
 	if in.answered {
 		reply.release()
 	} else {

@@ -117,10 +117,15 @@ func (r *reading) onCall(f *frame.Frame) error {
 		return errors.New("the peer ignores its credit and reads no replies")
 	}
 	c.lastID = f.ID
-	in := &Inbound{
-		conn: c, id: f.ID, binding: c.bindings[f.Method], window: uint32(f.Window),
-		cost: int(f.Size) + len(f.Payload) + len(f.Metadata) + callOverhead,
+	var in *Inbound
+	burst := c.inbound.length >= arenaRecords
+	if burst {
+		in = r.arena.record()
+	} else {
+		in = new(Inbound)
 	}
+	in.conn, in.id, in.binding, in.window = c, f.ID, c.bindings[f.Method], uint16(f.Window)
+	in.cost = int32(int(f.Size) + len(f.Payload) + len(f.Metadata) + callOverhead)
 	if err := in.vet(f); err != nil {
 		c.returnCredit(in)
 		c.sendRefusal(in.id, err)
@@ -135,10 +140,13 @@ func (r *reading) onCall(f *frame.Frame) error {
 	if len(f.Metadata) > 0 {
 		in.extras().metadata = slices.Clone(f.Metadata)
 	}
-	in.body = bufferOf(f.Payload)
-	in.held = in.cost - int(f.Size)
-	c.link.charge(in.held)
-	c.inbound[in.id] = in
+	if burst && len(f.Payload) <= maxArenaRequest {
+		in.request = r.arena.copy(f.Payload)
+	} else {
+		in.setRequest(bufferOf(f.Payload))
+	}
+	in.hold(int(in.cost) - int(f.Size))
+	c.inbound.add(in.id, in)
 	c.noteLoad()
 	if in.method().Shape > OneWay {
 		c.serving++
@@ -172,24 +180,24 @@ func (in *Inbound) vet(f *frame.Frame) *Error {
 	if limit := c.node.limits.ConnectionStreams; end.Method.Shape > OneWay && c.serving >= limit {
 		return Errorf(ResourceExhausted, "the connection has %d streams, and the server's limit is %d", c.serving, limit)
 	}
-	return c.link.afford(in.cost, "receiver")
+	return c.link.afford(int(in.cost), "receiver")
 }
 
 func (r *reading) onBody(f *frame.Frame) error {
-	in := r.inbound[f.ID]
+	in := r.inbound.get(f.ID)
 	if in == nil || in.state != inAssembling {
 		return nil
 	}
-	body, err := r.assemble(f)
+	body, err := r.assemble(f, nil)
 	if err != nil {
 		return err
 	}
-	if in.held += body.size(); in.held != in.cost {
-		in.held -= body.size()
+	if body.size() != int(in.cost-in.held) {
 		return errors.New("a request does not have its declared size")
 	}
-	r.link.charge(body.size())
-	in.body, in.state = body, inQueued
+	in.hold(body.size())
+	in.setRequest(body)
+	in.state = inQueued
 	if !in.inboxLink.Linked() {
 		in.binding.inbox.push(in)
 	}
@@ -202,7 +210,7 @@ func (r *reading) onCancel(f *frame.Frame) {
 		return
 	}
 	r.dropFlow(f.ID)
-	if in := r.inbound[f.ID]; in != nil {
+	if in := r.inbound.get(f.ID); in != nil {
 		if f.Flags&frame.Expired != 0 && !in.deadline.IsZero() {
 			// The handler's own deadline is a moment away, and is the better error.
 			in.drop(errCallerExpired, false)
@@ -220,12 +228,11 @@ var (
 // returnCredit gives back what a call took, in amounts that are worth a frame.
 func (c *conn) returnCredit(in *Inbound) {
 	number := uint64(in.window)
-	owed := c.owed[number]
-	if owed == nil {
-		owed = new(int)
-		c.owed[number] = owed
+	for uint64(len(c.owed)) <= number {
+		c.owed = append(c.owed, 0)
 	}
-	if *owed += in.cost; *owed >= windowSize(number)/8 {
+	owed := &c.owed[number]
+	if *owed += int(in.cost); *owed >= windowSize(number)/8 {
 		c.send(&frame.Frame{Kind: frame.Credit, Window: number, Size: uint64(*owed)})
 		*owed = 0
 	}

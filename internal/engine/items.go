@@ -53,7 +53,7 @@ func (m *Message[T]) receive(ctx, waitCtx context.Context, s *Stream, yield func
 		case ctx.Err() != nil:
 			err = Interrupted(ctx, ctx.Err())
 		default:
-			v, err = m.Decode(s.node, item)
+			v, err = m.take(s.node, item)
 		}
 		if err != nil {
 			s.fail(err)

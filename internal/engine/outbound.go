@@ -37,6 +37,7 @@ func windowSize(number uint64) int {
 
 // An outMethod is a method as this connection's calls name it.
 type outMethod struct {
+	method        *Method
 	number        uint64
 	ordered, bulk *window
 }
@@ -50,9 +51,12 @@ func (m *outMethod) window(c *Call) *window {
 
 // methodFor declares m to the peer on its first use.
 func (c *conn) methodFor(m *Method) *outMethod {
+	if last := c.lastMethod; last != nil && last.method == m {
+		return last
+	}
 	out := c.methods[m]
 	if out == nil {
-		out = &outMethod{number: uint64(len(c.methods))}
+		out = &outMethod{method: m, number: uint64(len(c.methods))}
 		c.methods[m] = out
 		c.aim(out, m.Service.Name)
 		b := frame.AppendBytes(nil, declareService, m.Service.Name)
@@ -60,6 +64,7 @@ func (c *conn) methodFor(m *Method) *outMethod {
 		b = frame.AppendBytes(b, declareSchema, m.schema())
 		c.send(&frame.Frame{Kind: frame.Declare, Method: out.number, Payload: b})
 	}
+	c.lastMethod = out
 	return out
 }
 
@@ -161,12 +166,12 @@ func (c *conn) commit(call *Call, out *outMethod, w *window, flags uint64) {
 	c.nextID += 2
 	w.credit -= call.cost()
 	call.conn, call.id, call.state = c, f.ID, callSent
-	c.calls[f.ID] = call
+	c.calls.add(f.ID, call)
 	c.noteLoad()
 	if body := call.body; body.size() <= partSize {
 		f.Payload = body.data()
 		c.send(&f)
-		body.release()
+		call.reply = body.recycle()
 	} else {
 		f.Size = uint64(body.size())
 		c.send(&f)
@@ -179,14 +184,14 @@ func (c *conn) commit(call *Call, out *outMethod, w *window, flags uint64) {
 }
 
 func (c *conn) noteLoad() {
-	if busy := len(c.calls)+len(c.inbound) > 1; busy != c.busy.Load() {
+	if busy := c.calls.length+c.inbound.length > 1; busy != c.busy.Load() {
 		c.busy.Store(busy)
 	}
 }
 
 // settle finishes a call that was sent.
 func (c *conn) settle(call *Call, err *Error) {
-	delete(c.calls, call.id)
+	c.calls.remove(call.id)
 	c.dropInput(call.id)
 	c.dropFlow(call.id)
 	c.link.finish(call, err)
@@ -194,22 +199,24 @@ func (c *conn) settle(call *Call, err *Error) {
 }
 
 func (c *conn) onReply(f *frame.Frame) error {
-	call := c.calls[f.ID]
+	call := c.calls.get(f.ID)
 	if call == nil {
 		return nil // it was abandoned
 	}
-	reply, err := c.assemble(f)
-	if err != nil {
+	var (
+		failed *Error
+		err    error
+	)
+	if call.reply, err = c.assemble(f, call.reply); err != nil {
 		return err
 	}
-	call.replyMetadata = slices.Clone(f.Metadata)
-	if f.Status != nil {
-		reply.release()
-		c.settle(call, decodeStatus(f.Status))
-		return nil
+	if f.Metadata != nil {
+		call.replyMetadata = slices.Clone(f.Metadata)
 	}
-	call.reply = reply
-	c.settle(call, nil)
+	if f.Status != nil {
+		failed = decodeStatus(f.Status)
+	}
+	c.settle(call, failed)
 	return nil
 }
 

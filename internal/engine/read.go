@@ -18,6 +18,7 @@ type reading struct {
 	bulk    bool
 	now     time.Time // of this batch; read only if a call has a deadline
 	touched []*inbox
+	arena   arena
 }
 
 func (c *conn) read(frames *frame.Reader, bulk bool) {
@@ -126,7 +127,7 @@ type partial struct {
 }
 
 func (c *conn) onPart(f *frame.Frame) error {
-	if in := c.inbound[f.ID]; c.calls[f.ID] == nil && (in == nil || in.state != inAssembling && c.streams[f.ID] == nil) {
+	if in := c.inbound.get(f.ID); c.calls.get(f.ID) == nil && (in == nil || in.state != inAssembling && c.streams[f.ID] == nil) {
 		return nil // its call has ended
 	}
 	p := c.partials[f.ID]
@@ -151,17 +152,16 @@ func (p *partial) add(part []byte) error {
 	if cap(p.data.data()) < need {
 		p.data = p.data.withRoom(max(min(8*need, p.size), need))
 	}
-	if len(part) > 0 {
-		p.data.bytes = append(p.data.bytes, part...)
-	}
+	p.data = p.data.append(part)
 	if need > p.size {
 		return errors.New("a message is longer than declared")
 	}
 	return nil
 }
 
-// assemble returns the message that f holds or completes.
-func (c *conn) assemble(f *frame.Frame) (*Buffer, error) {
+// assemble returns the message that f holds or completes. It takes over spare,
+// an empty buffer or nil.
+func (c *conn) assemble(f *frame.Frame, spare *Buffer) (*Buffer, error) {
 	var p *partial
 	if len(c.partials) > 0 {
 		p = c.partials[f.ID]
@@ -170,8 +170,9 @@ func (c *conn) assemble(f *frame.Frame) (*Buffer, error) {
 		if len(f.Payload) > c.node.limits.Message {
 			return nil, fmt.Errorf("a message of %d bytes is over the announced limit of %d", len(f.Payload), c.node.limits.Message)
 		}
-		return bufferOf(f.Payload), nil
+		return spare.append(f.Payload), nil
 	}
+	spare.release()
 	delete(c.partials, f.ID)
 	c.link.charge(-p.data.size())
 	if err := p.add(f.Payload); err != nil {
@@ -202,9 +203,9 @@ func (c *conn) dropInput(id uint64) {
 
 // abort fails one call of either kind from within the engine.
 func (c *conn) abort(id uint64, err *Error) {
-	if call := c.calls[id]; call != nil {
+	if call := c.calls.get(id); call != nil {
 		call.abandonLocked(err)
-	} else if in := c.inbound[id]; in != nil {
+	} else if in := c.inbound.get(id); in != nil {
 		in.abort(err)
 	}
 }

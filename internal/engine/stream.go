@@ -242,7 +242,7 @@ func (c *conn) onStreamFrame(f *frame.Frame) error {
 	var item *Buffer
 	if f.Kind == frame.Item {
 		var err error
-		if item, err = c.assemble(f); err != nil {
+		if item, err = c.assemble(f, nil); err != nil {
 			return err
 		}
 		cost := item.size() + itemOverhead

@@ -23,7 +23,7 @@ func (n *Node) Usage() (u Usage) {
 	}
 	for _, c := range conns {
 		c.link.lock()
-		u.Incoming += len(c.inbound) - c.running
+		u.Incoming += c.inbound.length - c.running
 		u.Outgoing += c.outgoing()
 		u.Streams += len(c.streams)
 		if !c.drain.gotLast {

@@ -142,9 +142,7 @@ func (c *conn) gather(batch *Buffer) *Buffer {
 func (p *piece) appendTurn(batch *Buffer) (_ *Buffer, done bool) {
 	rest := p.data.data()[p.sent:]
 	if p.last.Kind == 0 {
-		batch = batch.withRoom(batch.size() + len(rest))
-		batch.bytes = append(batch.bytes, rest...)
-		return batch, true
+		return batch.append(rest), true
 	}
 	batch = batch.withRoom(bulkBatch + partSize)
 	if len(rest) <= partSize {

@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/petermattis/goid"
@@ -69,18 +70,40 @@ type Parker interface {
 // the goroutines that a fiber starts.
 var parkers sync.Map
 
+type adoption struct {
+	goid   int64
+	parker Parker
+}
+
+// recentParkers spares a busy fiber the map's hashing.
+var recentParkers [256]atomic.Pointer[adoption]
+
+func recent(goid int64) *atomic.Pointer[adoption] { return &recentParkers[uint8(goid)] }
+
 // Adopt makes the calling goroutine wait through p until it calls release.
 func Adopt(p Parker) (release func()) {
 	id := goid.Get()
-	parkers.Store(id, p)
-	return func() { parkers.Delete(id) }
+	a := &adoption{id, p}
+	parkers.Store(id, a)
+	return func() {
+		parkers.Delete(id)
+		recent(id).CompareAndSwap(a, nil)
+	}
 }
 
 // CurrentParker returns the caller's Parker, or nil on an ordinary goroutine.
 func CurrentParker() Parker {
-	p, _ := parkers.Load(goid.Get())
-	parker, _ := p.(Parker)
-	return parker
+	id := goid.Get()
+	if a := recent(id).Load(); a != nil && a.goid == id {
+		return a.parker
+	}
+	found, _ := parkers.Load(id)
+	a, ok := found.(*adoption)
+	if !ok {
+		return nil
+	}
+	recent(id).Store(a)
+	return a.parker
 }
 
 // CurrentHost returns the Host that runs the caller.
