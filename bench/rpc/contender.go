@@ -28,7 +28,7 @@ const (
 	tuned    = "tuned"    // large windows and buffers, and a pool of stream workers
 )
 
-var rpcgenOptions = []string{deadline, parallel}
+var rpcgenOptions = []string{deadline, parallel, tcp}
 
 var contenders = map[string]contender{
 	"rpcgen":        {"the sync stub, from goroutines", rpcgenOptions, serveRPCGen, fromGoroutines(dialRPCGen)},

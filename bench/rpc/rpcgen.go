@@ -6,8 +6,11 @@ import (
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
-func newNode(j job) *rpc.Node {
-	return must(rpc.NewNode(j.key()))
+func newNode(j job, options ...rpc.NodeOption) *rpc.Node {
+	if j.Entry.has(tcp) {
+		options = []rpc.NodeOption{rpc.OverTCP()}
+	}
+	return must(rpc.NewNode(j.key(), options...))
 }
 
 func serveRPCGen(j job) string {
@@ -15,7 +18,8 @@ func serveRPCGen(j job) string {
 	if j.Entry.has(parallel) {
 		mode = rpc.Parallel
 	}
-	node := newNode(j)
+	// Otherwise a slow handshake could have the client fall back to TCP unnoticed.
+	node := newNode(j, rpc.OverQUIC())
 	RegisterEcho(node, echoService{}, mode)
 	check(node.Listen(anyLocalPort))
 	return node.Addr()
