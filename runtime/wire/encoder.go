@@ -3,6 +3,7 @@ package wire
 import (
 	"encoding/binary"
 	"fmt"
+	"slices"
 )
 
 // A message is written in one pass, before its length is known. Close makes
@@ -31,13 +32,14 @@ type Encoder struct {
 	err     error
 	depth   int
 	start   int // of the message in the buffer
+	roomy   int // the buffer needs no looking after up to this length
 	maxSize int
 	stable  bool
 }
 
 // NewEncoder starts a message that will be appended to dst.
 func NewEncoder(dst []byte, o Options) *Encoder {
-	return &Encoder{depth: 1, start: len(dst), maxSize: o.maxSize(), stable: o.Stable}
+	return &Encoder{depth: 1, start: len(dst), roomy: cap(dst), maxSize: o.maxSize(), stable: o.Stable}
 }
 
 // Recover, when deferred, stops the panic of [Encoder.Fail] and sets *err to
@@ -104,8 +106,19 @@ func (e *Encoder) open(b []byte, field Field) ([]byte, Mark) {
 		}
 		b = append(b, 0, 0, 0, 0)
 	}
-	e.Need(b, 0)
+	if len(b) > e.roomy {
+		b = e.grow(b)
+	}
 	return b, Mark{tag, len(b)}
+}
+
+// grow doubles a buffer that append has had to replace. Left to append, a long
+// one would grow by a quarter at a time, and be copied five times over.
+func (e *Encoder) grow(b []byte) []byte {
+	e.Need(b, 0)
+	b = slices.Grow(b, max(0, min(len(b), e.maxSize-(len(b)-e.start))))
+	e.roomy = cap(b) - cap(b)/16
+	return b
 }
 
 // Close ends the message that [Encoder.Open] started.

@@ -1,6 +1,9 @@
 package wire
 
-import "math/bits"
+import (
+	"encoding/binary"
+	"math/bits"
+)
 
 // The wire types of the protobuf format.
 const (
@@ -51,3 +54,11 @@ func appendVarint(b []byte, x uint64) []byte {
 	return append(b, byte(x))
 }
 
+
+// Generic code is compiled in the package that uses it, where the methods of
+// package binary are inlined only if they are reached through plain functions.
+
+func put32(b []byte, x uint32) { binary.LittleEndian.PutUint32(b, x) }
+func put64(b []byte, x uint64) { binary.LittleEndian.PutUint64(b, x) }
+func load32(b []byte) uint32   { return binary.LittleEndian.Uint32(b) }
+func load64(b []byte) uint64   { return binary.LittleEndian.Uint64(b) }

@@ -1,7 +1,6 @@
 package wire
 
 import (
-	"encoding/binary"
 	"fmt"
 	"math"
 	"unsafe"
@@ -84,7 +83,7 @@ func failRange[T integer](d *Decoder, x uint64) {
 func AppendFloat32[T ~float32](b []byte, field Field, v T) []byte {
 	if x := math.Float32bits(float32(v)); x != 0 || field >= Always {
 		var number [4]byte
-		binary.LittleEndian.PutUint32(number[:], x)
+		put32(number[:], x)
 		return append(appendVarint(b, field.tag(typeFixed32)), number[:]...)
 	}
 	return b
@@ -94,7 +93,7 @@ func AppendFloat32[T ~float32](b []byte, field Field, v T) []byte {
 func AppendFloat64[T ~float64](b []byte, field Field, v T) []byte {
 	if x := math.Float64bits(float64(v)); x != 0 || field >= Always {
 		var number [8]byte
-		binary.LittleEndian.PutUint64(number[:], x)
+		put64(number[:], x)
 		return append(appendVarint(b, field.tag(typeFixed64)), number[:]...)
 	}
 	return b
@@ -112,10 +111,10 @@ func ReadFloat[T float](d *Decoder, p *T) {
 	case len(rest) < size:
 		d.Fail(errTruncated)
 	case size == 4:
-		*(*uint32)(unsafe.Pointer(p)) = binary.LittleEndian.Uint32(rest)
+		*(*uint32)(unsafe.Pointer(p)) = load32(rest)
 		d.pos += size
 	default:
-		*(*uint64)(unsafe.Pointer(p)) = binary.LittleEndian.Uint64(rest)
+		*(*uint64)(unsafe.Pointer(p)) = load64(rest)
 		d.pos += size
 	}
 }

@@ -21,12 +21,26 @@ func spread(x uint64) uint64 {
 	return x + x&0x3f803f803f803f80
 }
 
-// gather undoes spread, and ignores the top bit of each byte.
+// gather undoes spread.
 func gather(x uint64) uint64 {
-	x = x&0x007f007f007f007f | x&0x7f007f007f007f00>>1
-	x = x&0x00003fff00003fff | x&0x3fff00003fff0000>>2
+	x -= x & 0x7f007f007f007f00 >> 1
+	x -= 3 * (x & 0x3fff00003fff0000 >> 2)
 	return uint64(uint32(x)) | x>>32<<28
 }
+
+// payloads[n] selects the bits of a number from the first n+1 bytes of a varint.
+var payloads = [8]uint64{0x7f, 0x7f7f, 0x7f7f7f, 0x7f7f7f7f, 0x7f7f7f7f7f, 0x7f7f7f7f7f7f, 0x7f7f7f7f7f7f7f, 0x7f7f7f7f7f7f7f7f}
+
+// shapes[n] is the varint of a number whose top bit is bit n, without the number.
+var shapes = func() (shapes [64]struct {
+	continuations uint64
+	size          int
+}) {
+	for n := range 56 {
+		shapes[n].continuations, shapes[n].size = continuations&(1<<(n/7*8)-1), n/7+1
+	}
+	return shapes
+}()
 
 // AppendInts appends a packed list of integers.
 func AppendInts[S ~[]E, E integer](e *Encoder, b []byte, field Field, s S) []byte {
@@ -57,16 +71,11 @@ func putVarints[E integer](room []byte, s []E) (n int) {
 			out[0] = byte(x)
 			n++
 		case x < 1<<56:
-			word := spread(x)
-			// A byte continues if any above it is not zero.
-			more := (word + ^uint64(continuations)) & continuations >> 8
-			more |= more >> 8
-			more |= more >> 16
-			more |= more >> 32
-			binary.LittleEndian.PutUint64(out[:], word|more)
-			n += int(more>>7*lowBits>>56) + 1
+			shape := &shapes[(bits.Len64(x|1)-1)&63]
+			put64(out[:], spread(x)|shape.continuations)
+			n += shape.size
 		default:
-			binary.LittleEndian.PutUint64(out[:], spread(x)|continuations)
+			put64(out[:], spread(x)|continuations)
 			out[8], out[9] = byte(x>>56), 1
 			n += 9 + int(x>>63)
 		}
@@ -101,60 +110,84 @@ func ReadInts[S ~[]E, E integer](d *Decoder, s *S) {
 	}
 }
 
-// readBlocks fills list from data, 64 bytes at a time, up to the last bytes or
-// the first fault. It finds all the ends in a block first, so that reading one
-// number does not wait for the one before.
+// Multiplying one bit by deBruijn gives the index of its position in positions.
+// That is twice as fast here as bits.TrailingZeros64, which waits on old results
+// unless the program is built for newer processors.
+const deBruijn = 0x03f79d71b4ca8b09
+
+var positions = func() (positions [64]uint8) {
+	for i := range uint8(64) {
+		positions[uint64(deBruijn)<<i>>58] = i
+	}
+	return positions
+}()
+
+// A block is blockSize bytes of varints, and room to read a word at any of them.
+type block [blockSize + 8]byte
+
+const blockSize = 64
+
+// ends has a bit for each byte of b that ends a varint.
+func (b *block) ends() (ends uint64) {
+	// The product collects the top bits of eight bytes in its top byte.
+	const collect = 0x0002040810204081
+	for i := 0; i < blockSize; i += 16 {
+		ends = ends>>16 | load64(b[i:])&continuations*collect>>56<<48 | load64(b[i+8:])&continuations*collect>>56<<56
+	}
+	return ^ends
+}
+
+// readBlocks fills list, which has a place for each varint of data, up to the
+// last bytes or the first fault.
 func readBlocks[E integer](list []E, data []byte) (done, used int) {
-	const size = 64
-	for len(data)-used >= size+binary.MaxVarintLen64 && done < len(list) {
-		block := (*[size + binary.MaxVarintLen64]byte)(data[used:])
-		var ends uint64
-		for i := 0; i < size; i += 8 {
-			// The product collects the top bits of the bytes in its top byte.
-			ends = ends>>8 | (^binary.LittleEndian.Uint64(block[i:])&continuations)*0x0002040810204081&(0xff<<56)
-		}
-		if ends == 0 {
+	for len(data)-used >= len(block{}) && done < len(list) {
+		numbers, bytes := readBlock(list[done:], (*block)(data[used:]))
+		if numbers == 0 {
 			break
 		}
-		if ends == 1<<size-1 {
-			for i := range list[done : done+size] {
-				list[done+i] = E(block[i])
-			}
-			done, used = done+size, used+size
-			continue
-		}
-		start := 0
-		for ; ends != 0; ends &= ends - 1 {
-			last := bits.TrailingZeros64(ends)
-			x := binary.LittleEndian.Uint64(block[start&(size-1):])
-			if last-start < 8 {
-				stops := ^x & continuations
-				x = gather(x & (stops ^ (stops - 1)))
-			} else if top := uint64(block[last]); last-start == 8 {
-				x = gather(x) | top<<56
-			} else if last-start == 9 && top <= 1 {
-				x = gather(x) | uint64(block[last-1]&0x7f)<<56 | top<<63
-			} else {
-				return done, used + start
-			}
-			if uint64(E(x)) != x {
-				return done, used + start
-			}
-			list[done] = E(x)
-			done++
-			start = last + 1
-		}
-		used += start
+		done, used = done+numbers, used+int(bytes)
 	}
 	return done, used
+}
+
+// readBlock finds all the ends in b first, so that reading one number does not
+// wait for the one before.
+func readBlock[E integer](list []E, b *block) (done int, start uint) {
+	ends := b.ends()
+	if ends == 1<<blockSize-1 {
+		for i := range list[:blockSize] {
+			list[i] = E(b[i])
+		}
+		return blockSize, blockSize
+	}
+	for ; ends != 0; ends &= ends - 1 {
+		x := load64(b[start%blockSize:])
+		last := uint(positions[ends&-ends*deBruijn>>58])
+		if extra := last - start; extra < 8 {
+			x = gather(x & payloads[extra])
+		} else if high := load64(b[(last-7)%blockSize:]) >> 48; extra == 8 {
+			x = gather(x&^continuations) | high>>8<<56
+		} else if extra == 9 && high>>8 <= 1 {
+			x = gather(x&^continuations) | high&0x7f<<56 | high>>8<<63
+		} else {
+			break
+		}
+		if uint64(E(x)) != x {
+			break
+		}
+		list[done] = E(x)
+		done++
+		start = last + 1
+	}
+	return done, start
 }
 
 // countVarints returns how many varints end in b.
 func countVarints(b []byte) int {
 	n := len(b)
 	for ; len(b) >= 32; b = b[32:] {
-		sums := binary.LittleEndian.Uint64(b)>>7&lowBits + binary.LittleEndian.Uint64(b[8:])>>7&lowBits +
-			binary.LittleEndian.Uint64(b[16:])>>7&lowBits + binary.LittleEndian.Uint64(b[24:])>>7&lowBits
+		sums := load64(b)>>7&lowBits + load64(b[8:])>>7&lowBits +
+			load64(b[16:])>>7&lowBits + load64(b[24:])>>7&lowBits
 		n -= int(sums * lowBits >> 56)
 	}
 	for _, c := range b {
