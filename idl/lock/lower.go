@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"go/token"
-	"path"
 	"slices"
 	"strings"
 
@@ -143,14 +142,19 @@ func (l *lowering) field(owner, name string, t *idl.Type) *schema.Field {
 		part := scalarType(&idl.Type{Kind: idl.Float, Bits: t.Bits / 2})
 		f.Message = l.helper(fmt.Sprint("Complex", t.Bits), "", schema.Wrapper, []string{"real", "imag"}, part, part)
 	case idl.Proto:
-		if path.Dir(t.Proto.File) == "google/protobuf" && strings.HasPrefix(t.Proto.FullName, wellKnownPrefix) {
+		if slices.Contains(wellKnownFiles, t.Proto.File) {
 			l.fields[f].imported = t.Proto
 		}
 	}
 	return f
 }
 
-const wellKnownPrefix = "google.protobuf."
+// wellKnownFiles are the imports that every protobuf tool has, in every version.
+var wellKnownFiles = []string{
+	"google/protobuf/any.proto", "google/protobuf/duration.proto", "google/protobuf/empty.proto",
+	"google/protobuf/field_mask.proto", "google/protobuf/struct.proto", "google/protobuf/timestamp.proto",
+	"google/protobuf/wrappers.proto",
+}
 
 // scalarType returns the protobuf type of a single kind. A protobuf message is
 // declared as its bytes, so that the lock compiles without that message's source.

@@ -316,7 +316,7 @@ func (r *reader) fieldType(name string, number int32) *schema.Field {
 	switch w := r.next(); {
 	case schema.Type(w.text).Scalar():
 		f.Type = schema.Type(w.text)
-	case strings.HasPrefix(strings.TrimPrefix(w.text, "."), wellKnownPrefix):
+	case strings.HasPrefix(strings.TrimPrefix(w.text, "."), "google.protobuf."):
 		f.Type = schema.Bytes
 	default:
 		f.Type, f.Message = schema.Nested, r.refer(w).schema

@@ -29,6 +29,7 @@ type writer struct {
 }
 
 // write puts everything in the order of names, so that moving Go code does not change the lock.
+// Whatever comes before the messages refers to some, so a lock that is cut short shows it.
 func write(d *document) []byte {
 	w := writer{document: d, inline: map[*schema.Message]bool{}}
 	names := schema.Names{}
@@ -54,6 +55,7 @@ func write(d *document) []byte {
 	if w.noReply != "" {
 		w.printf("\n// Stands for the response of a one-way method, which is never sent.\nmessage %s {}\n", w.noReply)
 	}
+	w.section(rootLines("error", w.errors, false))
 	return w.Bytes()
 }
 
@@ -74,17 +76,22 @@ func (w *writer) header() {
 		}
 	}
 	w.section(lines)
-	lines = nil
-	for word, roots := range map[string][]*root{"error": w.errors, "message": w.codecs} {
-		for _, r := range roots {
-			words := []string{word + "=" + r.name}
-			if r.body != nil {
-				words = append(words, "body="+r.body.Message.Name, setting("type", r.body.Detail))
-			}
+	w.section(slices.Concat(rootLines("error", w.errors, true), rootLines("message", w.codecs, true)))
+}
+
+// rootLines returns the annotations of the roots that have a body, or of those that do not.
+func rootLines(word string, roots []*root, withBody bool) []string {
+	var lines []string
+	for _, r := range roots {
+		words := []string{word + "=" + r.name}
+		if r.body != nil {
+			words = append(words, "body="+r.body.Message.Name, setting("type", r.body.Detail))
+		}
+		if withBody == (r.body != nil) {
 			lines = append(lines, strings.TrimSpace(annotation(words...)))
 		}
 	}
-	w.section(lines)
+	return lines
 }
 
 func (w *writer) section(lines []string) {

@@ -1,0 +1,4 @@
+package refused
+
+//rpcgen:service // want in a test file
+type Fake interface{}
