@@ -1,114 +1,152 @@
 package keys
 
 import (
-	"crypto/ed25519"
-	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
-	"crypto/x509/pkix"
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
-	"time"
+	"sync/atomic"
+
+	"github.com/rpcgen/rpcgen/internal/transport"
 )
 
-// ErrMismatch reports a peer that does not hold this cluster's key.
-var ErrMismatch = errors.New("the cluster keys differ")
+// A Ring is the key that a node uses now. It admits the peers that share an
+// authority with it, whatever their host names and clocks.
+type Ring struct{ current atomic.Pointer[worn] }
 
-// TLS returns a configuration for both dialing and accepting. It admits only
-// peers that hold the same key, whatever their host names and clocks.
-func (k *Key) TLS() (*tls.Config, error) {
-	if k == nil || k.seed == nil {
-		return nil, errors.New("the cluster key is empty: load one from a file or make a new one")
-	}
-	authority := k.authority()
-	template := timeless(k.String())
-	template.IsCA, template.MaxPathLenZero, template.KeyUsage = true, true, x509.KeyUsageCertSign
-	root, err := issue(template, template, authority, authority)
-	if err != nil {
-		return nil, err
-	}
-
-	_, private, err := ed25519.GenerateKey(rand.Reader)
-	if err != nil {
-		return nil, err
-	}
-	template = timeless("member")
-	template.KeyUsage = x509.KeyUsageDigitalSignature
-	template.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth}
-	leaf, err := issue(template, root, private, authority)
-	if err != nil {
-		return nil, err
-	}
-
-	roots := x509.NewCertPool()
-	roots.AddCert(root)
-	return &tls.Config{
-		MinVersion:             tls.VersionTLS13,
-		Certificates:           []tls.Certificate{{Certificate: [][]byte{leaf.Raw}, PrivateKey: private, Leaf: leaf}},
-		ClientAuth:             tls.RequireAnyClientCert,
-		SessionTicketsDisabled: true,
-		// This turns off the check against host names and system roots.
-		// VerifyConnection takes its place on both sides.
-		InsecureSkipVerify: true,
-		VerifyConnection: func(state tls.ConnectionState) error {
-			return verify(state.PeerCertificates, roots, root.Subject.CommonName)
-		},
-	}, nil
+// worn is a key with a certificate to show for each of its parts.
+type worn struct {
+	*Key
+	certificates []tls.Certificate
 }
 
-// Explain rewords the error of the side whose certificate was turned down. TLS
-// tells that side only an alert number, while the other gets ErrMismatch from
-// its own check. Other errors come back unchanged.
-func Explain(err error) error {
-	// crypto/tls exports no type for an alert that it received.
-	if err == nil || errors.Is(err, ErrMismatch) || !strings.Contains(err.Error(), tls.AlertError(alertBadCertificate).Error()) {
+// NewRing returns a ring that starts with k.
+func NewRing(k *Key) (*Ring, error) {
+	r := new(Ring)
+	return r, r.wear(k)
+}
+
+func (r *Ring) wear(k *Key) (err error) {
+	if k.isEmpty() {
+		return errEmpty
+	}
+	w := &worn{Key: k}
+	for _, p := range k.parts {
+		if k.name == "" {
+			if p, err = p.issue(""); err != nil {
+				return err
+			}
+		}
+		w.certificates = append(w.certificates, tls.Certificate{Certificate: [][]byte{p.certificate.Raw}, PrivateKey: p.privateKey(), Leaf: p.certificate})
+	}
+	r.current.Store(w)
+	return nil
+}
+
+// A dialer lists its authorities among its ALPN protocols. The acceptor shows a
+// certificate under one of them, and the dialer answers under the same. So two
+// nodes connect as long as they have any authority in common.
+const offerPrefix = "rpcgen-key/"
+
+func baseConfig() *tls.Config {
+	return &tls.Config{
+		MinVersion:                  tls.VersionTLS13,
+		NextProtos:                  []string{transport.Protocol},
+		SessionTicketsDisabled:      true,
+		DynamicRecordSizingDisabled: true,
+		// VerifyConnection takes the place of host names and system roots.
+		InsecureSkipVerify: true,
+		ClientAuth:         tls.RequireAnyClientCert,
+	}
+}
+
+// Client returns the configuration of one outgoing handshake.
+func (r *Ring) Client(host string) *tls.Config {
+	w, config := r.current.Load(), baseConfig()
+	config.ServerName = host
+	for _, p := range w.parts {
+		config.NextProtos = append(config.NextProtos, offerPrefix+p.fingerprint())
+	}
+	var shared int
+	config.VerifyConnection = func(state tls.ConnectionState) (err error) {
+		shared, err = w.verify(state.PeerCertificates)
 		return err
 	}
-	return fmt.Errorf("%w: the peer turned down ours; %s (%w)", ErrMismatch, remedy, err)
+	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &w.certificates[shared], nil }
+	return config
 }
 
-const (
-	alertBadCertificate = 42
-	remedy              = "give every node the same key file"
-)
+// Server returns the configuration of all incoming handshakes.
+func (r *Ring) Server() (*tls.Config, error) {
+	config := baseConfig()
+	config.GetCertificate = func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+		w := r.current.Load()
+		// The last is the newest, if keys are appended. With none in common, the
+		// dialer still gets one, so that its error can name both sides' keys.
+		for i, p := range slices.Backward(w.parts) {
+			if slices.Contains(hello.SupportedProtos, offerPrefix+p.fingerprint()) {
+				return &w.certificates[i], nil
+			}
+		}
+		return &w.certificates[0], nil
+	}
+	config.VerifyConnection = func(state tls.ConnectionState) error {
+		_, _, err := r.Identify(state.PeerCertificates)
+		return err
+	}
+	return config, nil
+}
+
+// Identify judges a peer's certificates by the current key. The name is empty
+// for a holder of the cluster key, and equal says that both sides hold it.
+func (r *Ring) Identify(chain []*x509.Certificate) (name string, equal bool, err error) {
+	w := r.current.Load()
+	if _, err := w.verify(chain); err != nil {
+		return "", false, err
+	}
+	name = chain[0].Subject.CommonName
+	return name, name == "" && w.name == "", nil
+}
+
+// Rejected explains why a peer turns this node down.
+func (r *Ring) Rejected() string {
+	k := r.current.Load().Key
+	if k.name != "" {
+		return fmt.Sprintf("it has revoked %q, or the cluster keys differ: this node has the %v", k.name, k)
+	}
+	return fmt.Sprintf("the cluster keys differ: this node has %v; %s", k, remedy)
+}
+
+// Secret returns bytes that every holder of the key derives alike, and that
+// reveal nothing about the key.
+func (r *Ring) Secret() [32]byte {
+	return [32]byte(r.current.Load().parts[0].derive("secret transport"))
+}
+
+const remedy = "give every node the same key file, or a key issued from it"
 
 var authorityName = regexp.MustCompile(`^cluster key [0-9a-f]{16}$`)
 
-func verify(chain []*x509.Certificate, roots *x509.CertPool, ours string) error {
+// verify returns the index of the part whose authority vouches for the peer.
+func (k *Key) verify(chain []*x509.Certificate) (int, error) {
 	if len(chain) == 0 {
-		return fmt.Errorf("%w: the peer showed no certificate", ErrMismatch)
+		return 0, errors.New("the peer showed no certificate")
 	}
-	// No intermediates are offered, so a member's certificate cannot issue others.
-	_, err := chain[0].Verify(x509.VerifyOptions{Roots: roots})
-	switch theirs := chain[0].Issuer.CommonName; {
-	case err == nil:
-		return nil
-	case theirs == ours:
-		return fmt.Errorf("the peer's certificate is not valid under %s: %w", ours, err)
-	case authorityName.MatchString(theirs):
-		return fmt.Errorf("%w: this node has %s and the peer has %s; %s", ErrMismatch, ours, theirs, remedy)
+	leaf := chain[0]
+	i := slices.IndexFunc(k.parts, func(p part) bool { return p.signed(leaf) })
+	switch name, theirs := leaf.Subject.CommonName, leaf.Issuer.CommonName; {
+	case i >= 0 && name != "" && k.revoked[name]:
+		return 0, fmt.Errorf("the key for %q is revoked", name)
+	case i >= 0:
+		return i, nil
+	case !authorityName.MatchString(theirs):
+		return 0, fmt.Errorf("this node has the %v, and the peer's certificate comes from no cluster key", k)
+	case strings.Contains(k.String(), theirs):
+		return 0, fmt.Errorf("the peer's certificate names %s, which did not sign it", theirs)
 	default:
-		return fmt.Errorf("%w: this node has %s and the peer's certificate comes from no cluster key", ErrMismatch, ours)
+		return 0, fmt.Errorf("the cluster keys differ: this node has %v and the peer has %s; %s", k, theirs, remedy)
 	}
-}
-
-// timeless returns the template of a certificate that is valid on any clock.
-// An expiry would protect nothing: whoever has the key can issue another.
-func timeless(name string) *x509.Certificate {
-	return &x509.Certificate{
-		Subject:               pkix.Name{CommonName: name},
-		NotBefore:             time.Date(1950, 1, 1, 0, 0, 0, 0, time.UTC),
-		NotAfter:              time.Date(9999, 12, 31, 23, 59, 59, 0, time.UTC),
-		BasicConstraintsValid: true,
-	}
-}
-
-func issue(template, parent *x509.Certificate, subject, signer ed25519.PrivateKey) (*x509.Certificate, error) {
-	der, err := x509.CreateCertificate(rand.Reader, template, parent, subject.Public(), signer)
-	if err != nil {
-		return nil, fmt.Errorf("issue a certificate from the cluster key: %w", err)
-	}
-	return x509.ParseCertificate(der)
 }

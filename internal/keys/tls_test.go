@@ -1,9 +1,10 @@
 package keys
 
 import (
-	"crypto/ed25519"
+	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
+	"crypto/x509/pkix"
 	"errors"
 	"io"
 	"net"
@@ -39,68 +40,101 @@ func greetOverTCP(client, server *tls.Config) (clientErr, serverErr error) {
 	return greet(dialed, must(listener.Accept()), client, server)
 }
 
-func TestSameKeyConnectsWhateverTheNameAndClock(t *testing.T) {
-	client := must(must(decode(stored)).TLS())
-	client.ServerName = "any.example"
+func clientOf(k *Key) *tls.Config { return must(NewRing(k)).Client("any.example") }
+func serverOf(k *Key) *tls.Config { return must(must(NewRing(k)).Server()) }
+
+func both(a, b *Key) *Key { return must(decode(string(a.encode()) + string(b.encode()))) }
+
+func TestStoredKeysConnectWhateverTheClock(t *testing.T) {
+	client := clientOf(must(decode(storedNamed)))
 	synctest.Test(t, func(t *testing.T) { // decades before the client's certificate was issued
 		dialed, accepted := net.Pipe()
-		if err := errors.Join(greet(dialed, accepted, client, must(must(decode(stored)).TLS()))); err != nil {
+		if err := errors.Join(greet(dialed, accepted, client, serverOf(must(decode(stored))))); err != nil {
 			t.Fatal(err)
 		}
 	})
 }
 
-func TestBothSidesLearnThatTheKeysDiffer(t *testing.T) {
-	ours, theirs := New(), New()
-	clientErr, serverErr := greetOverTCP(must(ours.TLS()), must(theirs.TLS()))
-	if !errors.Is(clientErr, ErrMismatch) || !errors.Is(Explain(serverErr), ErrMismatch) {
-		t.Fatalf("client: %v; server: %v", clientErr, Explain(serverErr))
-	}
-	if text := Explain(clientErr).Error(); !strings.Contains(text, ours.String()) || !strings.Contains(text, theirs.String()) {
-		t.Errorf("%q does not name both keys", text)
-	}
-	if err := Explain(io.EOF); errors.Is(err, ErrMismatch) {
-		t.Errorf("an unrelated error became %v", err)
-	}
-}
-
-func TestServerRefusesWhoeverLacksTheKey(t *testing.T) {
-	key := New()
-	server, member := must(key.TLS()), must(key.TLS()).Certificates[0]
-	outsider := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
-	chain := func(leaf *x509.Certificate, rest ...[]byte) []tls.Certificate {
-		return []tls.Certificate{{Certificate: append([][]byte{leaf.Raw}, rest...), PrivateKey: outsider}}
-	}
-	for name, c := range map[string]struct {
-		certificates []tls.Certificate
-		maxVersion   uint16
-		want         string
-	}{
-		"no certificate":     {want: "didn't provide a certificate"},
-		"another key":        {certificates: must(New().TLS()).Certificates, want: "keys differ"},
-		"TLS 1.2":            {certificates: []tls.Certificate{member}, maxVersion: tls.VersionTLS12, want: "unsupported versions"},
-		"copied certificate": {certificates: chain(member.Leaf), want: "invalid signature"},
-		"our authority's name": {
-			certificates: chain(must(issue(timeless("member"), timeless(key.String()), outsider, outsider))),
-			want:         "not valid",
-		},
-		"issued by a member": {
-			certificates: chain(must(issue(timeless("minted"), member.Leaf, outsider, member.PrivateKey.(ed25519.PrivateKey))), member.Leaf.Raw),
-			want:         "no cluster key",
-		},
-	} {
-		client := &tls.Config{InsecureSkipVerify: true, Certificates: c.certificates, MaxVersion: c.maxVersion}
-		clientErr, serverErr := greetOverTCP(client, server)
-		if clientErr == nil || serverErr == nil || !strings.Contains(serverErr.Error(), c.want) {
-			t.Errorf("%s: client: %v; server: %v, want %q", name, clientErr, serverErr, c.want)
+func TestAnyAuthorityInCommonWillDo(t *testing.T) {
+	a, b, c := New(), New(), New()
+	all := []*Key{a, b, both(a, b), both(b, a), both(c, b), must(a.Issue("x")), must(both(a, c).Issue("y"))}
+	for _, client := range all {
+		for _, server := range all {
+			want := false
+			for _, p := range client.parts {
+				want = want || server.trusts(p.authority)
+			}
+			clientErr, serverErr := greetOverTCP(clientOf(client), serverOf(server))
+			if (clientErr == nil) != want || (serverErr == nil) != want {
+				t.Errorf("%v to %v: client: %v; server: %v", client, server, clientErr, serverErr)
+			}
 		}
 	}
 }
 
-func TestEmptyKeyIsAnError(t *testing.T) {
-	for _, key := range []*Key{nil, {}} {
-		if _, err := key.TLS(); err == nil {
-			t.Errorf("%#v gave a configuration", key)
+func TestTheDialerLearnsBothFingerprints(t *testing.T) {
+	ours, theirs := New(), New()
+	err, _ := greetOverTCP(clientOf(ours), serverOf(theirs))
+	if err == nil || !strings.Contains(err.Error(), ours.String()) || !strings.Contains(err.Error(), theirs.String()) {
+		t.Errorf("%q does not name both keys", err)
+	}
+}
+
+func TestIdentities(t *testing.T) {
+	root := New()
+	named := must(root.Issue("worker"))
+	for _, c := range []struct {
+		judge, peer *Key
+		name        string
+		equal       bool
+	}{{root, root, "", true}, {root, named, "worker", false}, {named, root, "", false}, {named, named, "worker", false}} {
+		name, equal, err := must(NewRing(c.judge)).Identify([]*x509.Certificate{shown(c.peer).Leaf})
+		if name != c.name || equal != c.equal || err != nil {
+			t.Errorf("%v sees %v as %q, %v, %v", c.judge, c.peer, name, equal, err)
+		}
+	}
+	if _, err := named.Issue("other"); err == nil {
+		t.Error("a named key issued another")
+	}
+}
+
+func shown(k *Key) tls.Certificate { return must(NewRing(k)).current.Load().certificates[0] }
+
+func TestNeitherSideAdmitsWhoeverLacksAGoodKey(t *testing.T) {
+	key := New()
+	worker, revoked := must(key.Issue("worker")), must(key.Issue("mallory"))
+	key.revoked = map[string]bool{"mallory": true}
+	// Each of these is made with nothing but what the worker's file holds.
+	own := worker.parts[0].privateKey()
+	minted := func(name string, issuer pkix.Name, signer any) tls.Certificate {
+		template := &x509.Certificate{Subject: pkix.Name{CommonName: name}}
+		der := must(x509.CreateCertificate(rand.Reader, template, &x509.Certificate{Subject: issuer}, own.Public(), signer))
+		return tls.Certificate{Certificate: [][]byte{der, shown(worker).Leaf.Raw}, PrivateKey: own}
+	}
+	authority := shown(worker).Leaf.Issuer
+	for name, c := range map[string]struct {
+		certificate tls.Certificate
+		want        string
+	}{
+		"another key":        {shown(New()), "keys differ"},
+		"revoked":            {shown(revoked), `"mallory" is revoked`},
+		"copied certificate": {tls.Certificate{Certificate: shown(key).Certificate, PrivateKey: own}, "invalid signature"},
+		"issued by a member": {minted("master", shown(worker).Leaf.Subject, own), "no cluster key"},
+		"another name":       {minted("master", authority, own), "did not sign"},
+		"the root":           {minted("", authority, own), "did not sign"},
+		"seed as authority":  {minted("", authority, worker.parts[0].signer()), "did not sign"},
+	} {
+		impostor := &tls.Config{
+			InsecureSkipVerify:   true,
+			Certificates:         []tls.Certificate{c.certificate},
+			GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &c.certificate, nil },
+		}
+		_, asServer := greetOverTCP(impostor, serverOf(key))
+		asClient, _ := greetOverTCP(clientOf(key), impostor)
+		for _, err := range []error{asServer, asClient} {
+			if err == nil || !strings.Contains(err.Error(), c.want) {
+				t.Errorf("%s: got %v, want %q", name, err, c.want)
+			}
 		}
 	}
 }

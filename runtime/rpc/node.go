@@ -44,6 +44,9 @@ func NewNode(credentials Credentials, options ...NodeOption) (*Node, error) {
 		}
 	}
 	n := engine.NewNode(s.Config)
+	if s.Made != nil {
+		s.Made(n)
+	}
 	if simulated {
 		simulator.Adopt(n)
 	}

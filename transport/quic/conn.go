@@ -2,64 +2,143 @@ package quic
 
 import (
 	"context"
+	"crypto/tls"
 	"crypto/x509"
+	"errors"
+	"fmt"
 	"io"
+	"net"
+	"strings"
 	"sync"
+	"sync/atomic"
 
 	quicgo "github.com/quic-go/quic-go"
 
-	"github.com/rpcgen/rpcgen/internal/transport"
+	"github.com/rpcgen/rpcgen/internal/transport/ipnet"
 )
 
-const lanes = 2
+const (
+	lanes = 2
+	// maxReason keeps the packet that closes a connection under the smallest MTU.
+	maxReason = 512
+)
+
+var (
+	errRestarted  = errors.New("the peer has restarted")
+	errPortClosed = errors.New("nothing listens at the peer's port any more")
+	errVanished   = fmt.Errorf("nothing was heard for %v (the peer has stopped, or the network no longer carries UDP to it)", idleTimeout)
+	errTurnedAway = errors.New("the peer takes no connections now: it is closing or overloaded")
+)
 
 type conn struct {
-	quic  *quicgo.Conn
-	lanes []io.ReadWriter
+	protocol *protocol
+	quic     *quicgo.Conn
+	lanes    []io.ReadWriter
+	// verdict is why this side gave the peer up, if it did.
+	verdict atomic.Pointer[error]
+	closing sync.Once
+	release func()
 }
 
 // A lane is two one-way streams, so that either side can write first.
 type lane struct {
-	*quicgo.SendStream
+	conn     *conn
+	outgoing *quicgo.SendStream
 	incoming func() (*quicgo.ReceiveStream, error)
 }
 
-func newConn(c *quicgo.Conn) (transport.Conn, error) {
-	result := &conn{quic: c}
-	previous := func() (*quicgo.ReceiveStream, error) { return nil, nil }
-	for i := range lanes {
-		out, err := c.OpenUniStream()
+// openLanes closes the connection if it fails.
+func (c *conn) openLanes() error {
+	incoming := func() (*quicgo.ReceiveStream, error) { return nil, nil }
+	for urgency := range int8(lanes) {
+		outgoing, err := c.quic.OpenUniStream()
 		if err != nil {
-			result.Close(err.Error())
-			return nil, err
+			c.Close(err.Error())
+			return c.explain(err)
 		}
-		out.SetPriority(int8(i), false)
+		outgoing.SetPriority(urgency, false)
 		// Streams are accepted in the order that they were opened.
-		earlier := previous
-		previous = sync.OnceValues(func() (*quicgo.ReceiveStream, error) {
+		earlier := incoming
+		incoming = sync.OnceValues(func() (*quicgo.ReceiveStream, error) {
 			if _, err := earlier(); err != nil {
 				return nil, err
 			}
-			return c.AcceptUniStream(context.Background())
+			return c.quic.AcceptUniStream(context.Background())
 		})
-		result.lanes = append(result.lanes, lane{out, previous})
+		c.lanes = append(c.lanes, &lane{c, outgoing, incoming})
 	}
-	return result, nil
+	return nil
 }
 
-func (l lane) Read(b []byte) (int, error) {
-	in, err := l.incoming()
-	if err != nil {
-		return 0, err
+func (l *lane) Read(b []byte) (n int, err error) {
+	incoming, err := l.incoming()
+	if err == nil {
+		n, err = incoming.Read(b)
 	}
-	return in.Read(b)
+	return n, l.conn.explain(err)
+}
+
+func (l *lane) Write(b []byte) (int, error) {
+	n, err := l.outgoing.Write(b)
+	return n, l.conn.explain(err)
 }
 
 func (c *conn) Lanes() []io.ReadWriter { return c.lanes }
 func (c *conn) KeepsAlive() bool       { return true }
 func (c *conn) RemoteAddr() string     { return c.quic.RemoteAddr().String() }
-func (c *conn) Close(reason string)    { _ = c.quic.CloseWithError(0, reason) }
 
 func (c *conn) PeerCertificates() []*x509.Certificate {
 	return c.quic.ConnectionState().TLS.PeerCertificates
+}
+
+func (c *conn) Close(reason string) {
+	c.closing.Do(func() {
+		_ = c.quic.CloseWithError(0, strings.ToValidUTF8(reason[:min(len(reason), maxReason)], ""))
+		c.release()
+	})
+}
+
+func (c *conn) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	if verdict := c.verdict.Load(); verdict != nil {
+		return *verdict
+	}
+	return c.protocol.explain(err)
+}
+
+// explain says why a connection ended in an operator's words.
+func (p *protocol) explain(err error) error {
+	if closed, ok := errors.AsType[*quicgo.ApplicationError](err); ok {
+		if !closed.Remote {
+			return net.ErrClosed
+		}
+		return fmt.Errorf("%w: %s", ipnet.ErrClosedByPeer, closed.ErrorMessage)
+	}
+	if _, ok := errors.AsType[*quicgo.IdleTimeoutError](err); ok {
+		return errVanished
+	}
+	if _, ok := errors.AsType[*quicgo.StatelessResetError](err); ok {
+		return errRestarted
+	}
+	failed, ok := errors.AsType[*quicgo.TransportError](err)
+	switch {
+	case !ok:
+		return err
+	case failed.ErrorCode == quicgo.ConnectionRefused:
+		return errTurnedAway
+	case failed.ErrorCode == quicgo.ApplicationErrorErrorCode:
+		return ipnet.ErrClosedByPeer // during the handshake, when reasons are withheld
+	case !failed.ErrorCode.IsCryptoError():
+		return err
+	case failed.Remote:
+		return p.AlertError(tls.AlertError(uint8(failed.ErrorCode)))
+	}
+	for _, cause := range failed.Unwrap() {
+		if cause != nil && !errors.Is(cause, net.ErrClosed) {
+			err = cause
+		}
+	}
+	return ipnet.HandshakeError(err)
 }

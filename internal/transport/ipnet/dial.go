@@ -1,0 +1,161 @@
+package ipnet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rpcgen/rpcgen/internal/transport"
+)
+
+// How long an attempt has to itself before the next starts beside it. QUIC sends
+// a lost first packet again after 200 ms, and so keeps its turn.
+const (
+	addressHeadStart  = 200 * time.Millisecond
+	protocolHeadStart = 300 * time.Millisecond
+)
+
+func (e *endpoint) Dial(ctx context.Context, addr string) (transport.Conn, error) {
+	host, addrs, err := e.lookUp(ctx, addr)
+	if err != nil {
+		return nil, err
+	}
+	c, winner, err := race(ctx, e.protocols, protocolHeadStart, isRefusalByTLS, func(ctx context.Context, p Protocol) (transport.Conn, error) {
+		return dialAny(ctx, p, host, addrs)
+	})
+	if err == nil && winner > 0 {
+		e.Warn(fmt.Sprintf("rpcgen: connected over %s, because %s got no answer", e.protocols[winner].Name(), e.protocols[0].Name()),
+			"peer", addr, "remedy", "let UDP through to this port, or choose TCP with rpc.OverTCP()")
+	}
+	return c, err
+}
+
+// isRefusalByTLS tells the failures that another protocol would only repeat.
+func isRefusalByTLS(err error) bool { return errors.Is(err, transport.ErrHandshake) }
+
+func dialAny(ctx context.Context, p Protocol, host string, addrs []netip.AddrPort) (transport.Conn, error) {
+	never := func(error) bool { return false }
+	c, _, err := race(ctx, addrs, addressHeadStart, never, func(ctx context.Context, addr netip.AddrPort) (transport.Conn, error) {
+		c, err := p.Dial(ctx, host, addr)
+		if err != nil {
+			return nil, fmt.Errorf("%s to %s: %w", p.Name(), addr, err)
+		}
+		return c, nil
+	})
+	return c, err
+}
+
+// lookUp returns the name to verify and the addresses to try, in order.
+func (e *endpoint) lookUp(ctx context.Context, addr string) (string, []netip.AddrPort, error) {
+	host, service, err := net.SplitHostPort(addr)
+	if err != nil {
+		return "", nil, err
+	}
+	port, err := net.DefaultResolver.LookupPort(ctx, "tcp", service)
+	if err != nil {
+		return "", nil, err
+	}
+	if port == 0 {
+		return "", nil, fmt.Errorf("address %s: the port must be the one that the peer listens at, not 0", addr)
+	}
+	var ips []net.IPAddr
+	if host == "" || net.ParseIP(host).IsUnspecified() {
+		// This is what a node that listens on every interface gives as its address.
+		host, ips = "localhost", []net.IPAddr{{IP: net.IPv4(127, 0, 0, 1)}, {IP: net.IPv6loopback}}
+	} else if ips, err = e.resolve(ctx, host); err != nil {
+		return "", nil, err
+	}
+	var addrs []netip.AddrPort
+	for _, ip := range ips {
+		a, _ := netip.AddrFromSlice(ip.IP)
+		addrs = append(addrs, netip.AddrPortFrom(a.Unmap().WithZone(ip.Zone), uint16(port)))
+	}
+	host, _, _ = strings.Cut(host, "%")
+	return host, alternateFamilies(addrs), nil
+}
+
+// alternateFamilies keeps a broken IPv6 or IPv4 from costing more than one turn.
+func alternateFamilies(addrs []netip.AddrPort) []netip.AddrPort {
+	for i := 1; i < len(addrs); i++ {
+		other := slices.IndexFunc(addrs[i:], func(a netip.AddrPort) bool { return a.Addr().Is4() != addrs[i-1].Addr().Is4() })
+		if other < 0 {
+			break
+		}
+		next := addrs[i+other]
+		copy(addrs[i+1:], addrs[i:i+other])
+		addrs[i] = next
+	}
+	return addrs
+}
+
+// race dials the ways in order, each when the one before has failed or has had
+// its head start. It returns the first connection and the index of its way. No
+// attempt outlives it.
+func race[W any](ctx context.Context, ways []W, headStart time.Duration, final func(error) bool,
+	dial func(context.Context, W) (transport.Conn, error),
+) (transport.Conn, int, error) {
+	type outcome struct {
+		conn transport.Conn
+		way  int
+		err  error
+	}
+	outcomes := make(chan outcome)
+	attempts, cancel := context.WithCancel(ctx)
+	started, running := 0, 0
+	defer func() {
+		cancel()
+		for range running {
+			if late := <-outcomes; late.err == nil {
+				late.conn.Close("another attempt connected first")
+			}
+		}
+	}()
+
+	failed := make(failures, len(ways))
+	for (started < len(ways) || running > 0) && ctx.Err() == nil {
+		var turn <-chan time.Time
+		if way := started; way < len(ways) {
+			started, running, turn = started+1, running+1, time.After(headStart)
+			go func() {
+				c, err := dial(attempts, ways[way])
+				outcomes <- outcome{c, way, err}
+			}()
+		}
+		select {
+		case <-turn:
+		case o := <-outcomes:
+			running--
+			if o.err == nil || final(o.err) {
+				return o.conn, o.way, o.err
+			}
+			failed[o.way] = o.err
+		}
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, 0, err
+	}
+	return nil, 0, failed
+}
+
+// failures is [errors.Join] on one line.
+type failures []error
+
+func (f failures) Unwrap() []error { return f }
+
+func (f failures) Error() string {
+	texts := make([]string, len(f))
+	for i, err := range f {
+		texts[i] = err.Error()
+	}
+	return strings.Join(texts, "; ")
+}
+
+// Silence is the error of a dial that got no answer.
+func Silence(network string, waited time.Duration) error {
+	return fmt.Errorf("no answer within %v (check the address, that the peer is running, and that firewalls let %s through)", waited, network)
+}

@@ -1,0 +1,49 @@
+package rpc
+
+import (
+	"context"
+	"crypto/x509"
+	"errors"
+
+	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/transport/ipnet"
+	"github.com/rpcgen/rpcgen/transport/quic"
+	"github.com/rpcgen/rpcgen/transport/tcp"
+)
+
+// OverTCP makes the node listen and dial on TCP alone. By default it listens on
+// both QUIC and TCP, at one port, and dials TCP only where QUIC gets no answer.
+func OverTCP() NodeOption { return nodeOption(func(s *engine.Settings) { s.OnlyTCP = true }) }
+
+// OverQUIC makes the node listen and dial on QUIC alone; see [OverTCP].
+func OverQUIC() NodeOption { return nodeOption(func(s *engine.Settings) { s.OnlyQUIC = true }) }
+
+// connect gives the node its transport.
+func connect(s *engine.Settings, credentials Credentials) error {
+	if s.OnlyTCP && s.OnlyQUIC {
+		return errors.New("rpc.OverTCP and rpc.OverQUIC exclude each other; with neither, a node uses both")
+	}
+	guard, err := credentials.open()
+	if err != nil {
+		return err
+	}
+	var node *engine.Node
+	config := ipnet.Config{Security: guard, Warn: func(message string, args ...any) { node.Warn(message, args...) }}
+	var protocols []ipnet.Protocol
+	if !s.OnlyTCP {
+		protocols = append(protocols, quic.New(config))
+	}
+	if !s.OnlyQUIC {
+		protocols = append(protocols, tcp.New(config))
+	}
+	s.Transport = ipnet.New(config, protocols...)
+	s.Identify = func(chain []*x509.Certificate) (engine.Identity, error) {
+		name, equal, err := guard.Identify(chain)
+		return engine.Identity{Name: name, Equal: equal}, err
+	}
+	s.Made = func(n *engine.Node) {
+		node = n
+		n.Accompany(func(ctx context.Context) { guard.Watch(ctx, s.Log, n) })
+	}
+	return nil
+}

@@ -1,0 +1,18 @@
+//go:build !linux
+
+package quic
+
+import (
+	"errors"
+	"net"
+)
+
+const bufferRemedy = "sysctl -w kern.ipc.maxsockbuf=8441037"
+
+// growBuffers reports whether both of the socket's buffers reached size.
+func growBuffers(udp *net.UDPConn, size int) bool {
+	return errors.Join(udp.SetReadBuffer(size), udp.SetWriteBuffer(size)) == nil
+}
+
+func receiveTrains(*net.UDPConn) bool     { return false }
+func segmentSize(_ []byte, train int) int { return train }

@@ -1,0 +1,131 @@
+package tcp
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"io"
+	"net"
+	"sync"
+
+	"github.com/rpcgen/rpcgen/internal/transport"
+	"github.com/rpcgen/rpcgen/internal/transport/ipnet"
+)
+
+const (
+	maxRecord = 16 << 10
+	// maxBatch is how much plain text goes into one system call.
+	maxBatch = 12 * maxRecord
+)
+
+// A conn is its own one lane.
+type conn struct {
+	protocol protocol
+	socket   socket
+	tls      *tls.Conn
+}
+
+func (p protocol) newConn(raw *net.TCPConn, side func(net.Conn, *tls.Config) *tls.Conn, config *tls.Config) *conn {
+	c := &conn{protocol: p, socket: socket{TCPConn: raw}}
+	c.tls = side(&c.socket, config)
+	return c
+}
+
+func (c *conn) handshake(ctx context.Context) error {
+	err := c.tls.HandshakeContext(ctx)
+	if err == nil {
+		if c.tls.ConnectionState().NegotiatedProtocol != transport.Protocol {
+			return ipnet.HandshakeError(ipnet.ErrOtherProtocol)
+		}
+		return nil
+	}
+	if _, fromNetwork := errors.AsType[*net.OpError](err); fromNetwork || isEOF(err) || ctx.Err() != nil {
+		return c.explain(err)
+	}
+	return ipnet.HandshakeError(err)
+}
+
+func isEOF(err error) bool { return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) }
+
+// explain knows that a dialer hears of its rejection only when it first reads.
+func (c *conn) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "remote error" {
+		return c.protocol.AlertError(op.Err)
+	}
+	if isEOF(err) {
+		return ipnet.ErrClosedByPeer
+	}
+	return err
+}
+
+func (c *conn) Read(b []byte) (int, error) {
+	n, err := c.tls.Read(b)
+	return n, c.explain(err)
+}
+
+func (c *conn) Write(b []byte) (written int, err error) {
+	if len(b) <= maxRecord {
+		return c.tls.Write(b)
+	}
+	for written < len(b) {
+		batch := b[written:min(written+maxBatch, len(b))]
+		c.socket.hold()
+		_, err := c.tls.Write(batch)
+		if err := errors.Join(err, c.socket.flush()); err != nil {
+			return written, err
+		}
+		written += len(batch)
+	}
+	return written, nil
+}
+
+func (c *conn) Lanes() []io.ReadWriter { return []io.ReadWriter{c} }
+func (c *conn) KeepsAlive() bool       { return false }
+func (c *conn) RemoteAddr() string     { return c.socket.RemoteAddr().String() }
+
+func (c *conn) PeerCertificates() []*x509.Certificate {
+	return c.tls.ConnectionState().PeerCertificates
+}
+
+// Close skips TLS's closing alert, which would wait for a peer that does not read.
+func (c *conn) Close(string) { _ = c.socket.Close() }
+
+// A socket can gather TLS's records, each of which would otherwise cost a system call.
+type socket struct {
+	*net.TCPConn
+	// TLS also writes on behalf of the reader: alerts and key updates.
+	mu   sync.Mutex
+	held *[]byte
+}
+
+var batches = sync.Pool{New: func() any { return new(make([]byte, 0, maxBatch+maxRecord)) }}
+
+func (s *socket) hold() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.held = batches.Get().(*[]byte)
+}
+
+func (s *socket) Write(record []byte) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.held == nil {
+		return s.TCPConn.Write(record)
+	}
+	*s.held = append(*s.held, record...)
+	return len(record), nil
+}
+
+func (s *socket) flush() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	_, err := s.TCPConn.Write(*s.held)
+	*s.held = (*s.held)[:0]
+	batches.Put(s.held)
+	s.held = nil
+	return err
+}
