@@ -89,6 +89,24 @@ func TestProtoInTheRootOfAPlainlyNamedModule(t *testing.T) {
 	p.goCommand("build", "./...")
 }
 
+func TestImportRootFollowsThePackage(t *testing.T) {
+	p := newProject(t, files{"protos/shop/v1/a.proto": protoFile("shop.v1", "example.org/shop", "message A {}")})
+	p.rpcgen("-out", "gen", "protos/shop/v1/a.proto")
+	p.generated("gen/shop/v1/a.pb.go")
+}
+
+func TestProtoCommentsStayComments(t *testing.T) {
+	const comment = "//go:generate echo\n//go:build never\n//line other.go:1\n//rpcgen:message\n"
+	p := newProject(t, files{"x.proto": comment + "\n" + protoFile("x", "example.com/app/pb",
+		comment+"message M {}", comment+"service S {", comment+"rpc Do(M) returns (M); }")})
+	p.rpcgen("x.proto")
+	code := p.read("pb/x.pb.go") + p.read("pb/pbrpc/x.rpc.go")
+	p.contains(code, "// go:generate echo")
+	if directive := regexp.MustCompile(`//(go:|line |rpcgen:).*`).FindString(code); directive != "" {
+		t.Errorf("the output has the directive %s", directive)
+	}
+}
+
 func TestProtoOutsideAnyModule(t *testing.T) {
 	p := newProject(t, files{"echo.proto": echoProto("example.org/talk")})
 	p.remove("go.mod")
@@ -216,6 +234,10 @@ func TestProtoFaultsNameThePlaceAndTheFix(t *testing.T) {
 		"legacy messages": {
 			source: echoProto(pkg), others: files{"pb/x.pb.go": "// source: x.proto\n\npackage pb\n\nvar fileDescriptor_0 = []byte{}\n"},
 			want: []string{"pb/x.pb.go is from a generator older"},
+		},
+		"directive": {
+			source: protoFile("x", pkg, "message M {}", "service S {", "//rpcgen:oneway", "rpc Do(M) returns (M); }"),
+			want:   []string{"x.proto:7:1: //rpcgen:oneway has no effect"},
 		},
 		"same output": {
 			source: echoProto(pkg), others: files{"y/x.proto": protoFile("y", pkg)}, args: []string{"y/x.proto"},

@@ -92,17 +92,16 @@ func BuiltIn(name string) bool {
 	return err == nil
 }
 
-// Imports returns the names that source imports, other than the built-in ones.
-func Imports(source []byte) []string {
+// Scan returns the package of a .proto file and the names that it imports, other than the built-in ones.
+func Scan(source []byte) (pkg string, imports []string) {
 	// Syntax errors are left for Compile to report.
 	scanned, _ := fastscan.Scan("", bytes.NewReader(source))
-	var names []string
 	for _, imported := range scanned.Imports {
 		if !BuiltIn(imported.Path) {
-			names = append(names, imported.Path)
+			imports = append(imports, imported.Path)
 		}
 	}
-	return names
+	return scanned.PackageName, imports
 }
 
 var laterEdition = regexp.MustCompile(`(?m)^\x{feff}?[ \t]*edition\s*=\s*["'](202[4-9]|20[3-9]\d)["']\s*;`)
@@ -141,7 +140,8 @@ func (l *loader) FindFileByPath(name string) (protocompile.SearchResult, error) 
 		return protocompile.SearchResult{}, reporter.ErrInvalidSource
 	}
 	// The compiler would stop at the first import that is missing.
-	for _, imported := range Imports(source) {
+	_, imports := Scan(source)
+	for _, imported := range imports {
 		if _, _, err := l.find(imported); err != nil {
 			l.faults.Addf(offsetPosition(path, source, bytes.Index(source, []byte(imported))-1), "%v", err)
 		}

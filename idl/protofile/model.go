@@ -2,6 +2,7 @@ package protofile
 
 import (
 	"path"
+	"regexp"
 	"strings"
 
 	"google.golang.org/protobuf/compiler/protogen"
@@ -76,6 +77,8 @@ func (m *modeler) service(s *protogen.Service) *idl.Service {
 	return service
 }
 
+var methodDirective = regexp.MustCompile(`(?m)^rpcgen:(oneway|idempotent)$`)
+
 func (m *modeler) method(source *protogen.Method) *idl.Method {
 	options := source.Desc.Options().(*descriptorpb.MethodOptions)
 	method := &idl.Method{
@@ -85,6 +88,9 @@ func (m *modeler) method(source *protogen.Method) *idl.Method {
 		Pos:        m.set.Position(source.Desc),
 		Idempotent: options.GetIdempotencyLevel() != descriptorpb.MethodOptions_IDEMPOTENCY_UNKNOWN,
 		Context:    "ctx",
+	}
+	if directive := methodDirective.FindString(method.Doc); directive != "" {
+		m.faults.Addf(method.Pos, "//%s has no effect in a .proto file: remove it; option idempotency_level marks an idempotent method, and only a Go interface can have a one-way one", directive)
 	}
 	input, output := m.body(source.Input), m.body(source.Output)
 	if source.Desc.IsStreamingClient() {

@@ -1,7 +1,9 @@
 package protofile
 
 import (
+	"fmt"
 	"go/token"
+	"regexp"
 
 	"google.golang.org/protobuf/reflect/protodesc"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -19,20 +21,40 @@ type Set struct {
 	paths    map[string]string
 }
 
-// NewSet links files, which must list each file after its imports.
+// NewSet links files, which must list each file after its imports. It keeps and may change them.
 func NewSet(files []*descriptorpb.FileDescriptorProto) (*Set, error) {
 	s := &Set{protos: files}
 	for _, file := range files {
+		defuseComments(file)
 		linked, err := protodesc.NewFile(file, &s.registry)
-		if err != nil {
-			return nil, err
+		if err == nil {
+			err = s.registry.RegisterFile(linked)
 		}
-		if err := s.registry.RegisterFile(linked); err != nil {
-			return nil, err
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", file.GetName(), err)
 		}
 		s.Files = append(s.Files, linked)
 	}
 	return s, nil
+}
+
+var goDirective = regexp.MustCompile(`(?m)^(go:|rpcgen:|line )`)
+
+// defuseComments keeps a comment such as "//go:generate ..." from becoming a
+// directive when protoc-gen-go copies it to a Go file.
+func defuseComments(file *descriptorpb.FileDescriptorProto) {
+	defuse := func(comment *string) {
+		if comment != nil {
+			*comment = goDirective.ReplaceAllString(*comment, " $1")
+		}
+	}
+	for _, location := range file.GetSourceCodeInfo().GetLocation() {
+		defuse(location.LeadingComments)
+		defuse(location.TrailingComments)
+		for i := range location.LeadingDetachedComments {
+			defuse(&location.LeadingDetachedComments[i])
+		}
+	}
 }
 
 // Path returns where the named file was read from, or else its name.

@@ -187,7 +187,8 @@ func (l *layout) refuse(u *unit) {
 	if inModule := l.modules.importPath(l.root); inModule != "" {
 		example = inModule
 	}
-	example = path.Join(example, strings.TrimSuffix(path.Base(u.Path()), ".proto")+"pb")
+	stem, _, _ := strings.Cut(path.Base(u.Path()), ".")
+	example = path.Join(example, stem+"pb")
 	cause := "go_package " + u.declared.Path + " is outside the module"
 	switch {
 	case u.declared.Path == "":

@@ -1,11 +1,13 @@
 package generate
 
 import (
+	"cmp"
 	"fmt"
 	"go/token"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/rpcgen/rpcgen/idl/protofile"
 )
@@ -15,16 +17,10 @@ import (
 // the choice does not depend on the working folder, and favours long names.
 func (p *protoRun) inferRoots() {
 	for _, source := range p.sources {
-		root := p.recordedRoot(source.path)
-		if imported := importsRoot(source.path); imported != "" {
-			root = imported
-		}
-		if root == "" {
-			root = moduleRoot(filepath.Dir(source.path))
-		}
-		if root == "" {
-			root = filepath.Dir(source.path)
-		}
+		text, _ := os.ReadFile(source.path) // the compiler reports a file that cannot be read
+		pkg, imports := protofile.Scan(text)
+		dir := filepath.Dir(source.path)
+		root := cmp.Or(importsRoot(source.path, imports), p.recordedRoot(source.path), packageRoot(dir, pkg), moduleRoot(dir), dir)
 		if !slices.ContainsFunc(p.roots, func(r input) bool { return r.path == root }) {
 			p.roots = append(p.roots, input{root, source.typed})
 		}
@@ -33,9 +29,7 @@ func (p *protoRun) inferRoots() {
 }
 
 // importsRoot returns the nearest folder above a file that holds one of its imports, or "".
-func importsRoot(path string) string {
-	source, _ := os.ReadFile(path) // the compiler reports a file that cannot be read
-	imports := protofile.Imports(source)
+func importsRoot(path string, imports []string) string {
 	for dir := filepath.Dir(path); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		if slices.ContainsFunc(imports, func(name string) bool {
 			imported := filepath.Join(dir, filepath.FromSlash(name))
@@ -45,6 +39,15 @@ func importsRoot(path string) string {
 		}
 	}
 	return ""
+}
+
+// packageRoot returns the folder above a/b if dir ends in that and pkg is "a.b", or "".
+func packageRoot(dir, pkg string) string {
+	name := strings.ReplaceAll(pkg, ".", "/")
+	if pkg == "" || !strings.HasSuffix(filepath.ToSlash(dir), "/"+name) || exists(filepath.Join(dir, "go.mod")) {
+		return ""
+	}
+	return rootOf(dir, name)
 }
 
 // recordedRoot returns the root that a file was last generated under, or "".
