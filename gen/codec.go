@@ -162,6 +162,3 @@ var primitives = map[idl.Kind]string{
 func packed(k idl.Kind) bool {
 	return k == idl.Bool || k == idl.Int || k == idl.Uint || k == idl.Duration || k == idl.Float
 }
-
-// marshalers has the suffix of the methods for the kinds that marshal themselves.
-var marshalers = map[idl.Kind]string{idl.Binary: "Binary", idl.Text: "Text"}

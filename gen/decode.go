@@ -123,7 +123,7 @@ func (g *generator) decode(t *idl.Type, v place) jen.Code {
 	case idl.ByteArray:
 		return g.read("ReadByteArray", v.slice())
 	case idl.Binary, idl.Text:
-		return g.read("ReadMarshaled", v.operand().Dot("Unmarshal"+marshalers[t.Kind]))
+		return g.read("ReadMarshaled", v.operand().Dot(t.Unmarshal))
 	case idl.Time:
 		address := v.address()
 		if !isTime(t) {

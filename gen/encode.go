@@ -177,12 +177,11 @@ func (g *generator) encode(t *idl.Type, v place, field jen.Code) jen.Code {
 	case idl.ByteArray:
 		return g.appendWith(g.wire("AppendBytes"), field, v.slice())
 	case idl.Binary, idl.Text:
-		method := "Marshal" + marshalers[t.Kind]
-		name := method
+		name := t.Marshal
 		if t.Go != nil {
-			name = t.Go.String() + "." + method
+			name = t.Go.String() + "." + name
 		}
-		return g.appendWith(g.wire("AppendMarshaled"), field, jen.Lit(name), v.operand().Dot(method))
+		return g.appendWith(g.wire("AppendMarshaled"), field, jen.Lit(name), v.operand().Dot(t.Marshal))
 	case idl.Time:
 		value := v.value()
 		if !isTime(t) {

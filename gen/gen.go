@@ -3,6 +3,7 @@ package gen
 import (
 	"bytes"
 	"fmt"
+	"go/format"
 
 	"github.com/dave/jennifer/jen"
 
@@ -44,6 +45,8 @@ type generator struct {
 	decls    []jen.Code
 	fn       *function // the one being written
 
+	spelledStruct bool // the file has an anonymous struct type
+
 	tuples  map[*idl.Message]string // the structs declared for parameters and results
 	bodies  map[bodyKey]funcPair
 	nested  map[*idl.Message]funcPair
@@ -76,8 +79,15 @@ func (g *generator) file(model *idl.File) ([]byte, error) {
 		f.Line().Add(decl)
 	}
 	var source bytes.Buffer
-	err := f.Render(&source)
-	return source.Bytes(), err
+	if err := f.Render(&source); err != nil {
+		return nil, err
+	}
+	if g.spelledStruct {
+		// When gofmt breaks a struct in a signature into lines, it lays out the
+		// body by the old ones, and only a second pass settles.
+		return format.Source(source.Bytes())
+	}
+	return source.Bytes(), nil
 }
 
 // declare adds a package-level declaration.

@@ -153,6 +153,7 @@ func (g *generator) spell(t idl.GoType) jen.Code {
 		for word := range strings.FieldsFuncSeq(term.Text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
 			g.global(word)
 		}
+		g.spelledStruct = g.spelledStruct || strings.Contains(term.Text, "struct{")
 		s.Op(term.Text)
 	}
 	return s

@@ -15,6 +15,7 @@ import (
 
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 	"github.com/rpcgen/rpcgen/runtime/rpctest"
+	"github.com/rpcgen/rpcgen/testdata/golden/names"
 	"github.com/rpcgen/rpcgen/testdata/golden/protos"
 	"github.com/rpcgen/rpcgen/testdata/golden/shop"
 )
@@ -227,5 +228,12 @@ func TestProtobufMessages(t *testing.T) {
 		if got, err := clock.Add(t.Context(), want, 0); err != nil || !same(got, want) {
 			t.Errorf("got %v, %v; want %v", got, err, want)
 		}
+	}
+}
+
+func TestClashingNames(t *testing.T) {
+	answers := fmt.Sprintln(names.Exercise(t.Context(), rpctest.Serve[names.Odd](t, names.RegisterOdd, rpc.OnLoop, names.Echo{}))...)
+	if !strings.HasPrefix(answers, "done 12 1234 {5} ") || !strings.Contains(answers, "6 s err") {
+		t.Errorf("got %s", answers)
 	}
 }

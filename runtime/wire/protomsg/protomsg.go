@@ -25,7 +25,7 @@ func Codec[T any, P interface {
 	proto.Message
 }]() wire.Codec[P] {
 	// Descriptors are not ready until the message's package is initialized.
-	layout := sync.OnceValue(func() *layout { return layoutOf(P(nil).ProtoReflect()) })
+	layout := sync.OnceValue(func() *layout { return layoutOf(P(new(T)).ProtoReflect()) })
 	return wire.NewCodec(
 		func(b []byte, m P, o wire.Options) (_ []byte, err error) {
 			e := wire.NewEncoder(b, o)

@@ -54,4 +54,5 @@ type Odd interface {
 //rpcgen:service
 type odd interface {
 	Close(stdcontext.Context) gauges.Error
+	Size(stdcontext.Context) (struct{ Width, Height int }, gauges.Error)
 }

@@ -179,6 +179,14 @@ func (s *oddClient) Close(ctx context2.Context) predeclared.Error {
 	return stub2.ErrorOnly(odd_Close.Call(ctx, s.target, struct{}{}))
 }
 
+// Size calls [odd.Size].
+func (s *oddClient) Size(ctx context2.Context) (struct {
+	Width  int
+	Height int
+}, predeclared.Error) {
+	return odd_Size.Call(ctx, s.target, struct{}{})
+}
+
 // oddAsync calls [odd] without waiting.
 // A call's callback runs once, on the node's loop; a nil one drops the outcome.
 type oddAsync struct {
@@ -193,6 +201,14 @@ func newOddAsync(target rpc2.Target) *oddAsync {
 // Close calls [odd.Close].
 func (s *oddAsync) Close(ctx context2.Context, done func(predeclared.Error)) {
 	odd_Close.Async(ctx, s.target, struct{}{}, stub2.ErrorCallback(done))
+}
+
+// Size calls [odd.Size].
+func (s *oddAsync) Size(ctx context2.Context, done func(struct {
+	Width  int
+	Height int
+}, predeclared.Error)) {
+	odd_Size.Async(ctx, s.target, struct{}{}, done)
 }
 
 // oddFuture calls [odd] without waiting, and returns futures.
@@ -210,6 +226,14 @@ func (s *oddFuture) Close(ctx context2.Context) *rpc2.Future[struct{}] {
 	return odd_Close.Future(ctx, s.target, struct{}{})
 }
 
+// Size calls [odd.Size].
+func (s *oddFuture) Size(ctx context2.Context) *rpc2.Future[struct {
+	Width  int
+	Height int
+}] {
+	return odd_Size.Future(ctx, s.target, struct{}{})
+}
+
 // oddBroadcast calls [odd] on every member of a group, without waiting.
 type oddBroadcast struct {
 	group *rpc2.Group
@@ -225,6 +249,14 @@ func (s *oddBroadcast) Close(ctx context2.Context) *rpc2.Replies[struct{}] {
 	return odd_Close.Broadcast(ctx, s.group, struct{}{})
 }
 
+// Size calls [odd.Size].
+func (s *oddBroadcast) Size(ctx context2.Context) *rpc2.Replies[struct {
+	Width  int
+	Height int
+}] {
+	return odd_Size.Broadcast(ctx, s.group, struct{}{})
+}
+
 // registerOdd serves impl on node as names.odd. The mode says where its methods
 // run: rpc.OnLoop, rpc.Parallel or rpc.On(loop).
 func registerOdd(node *rpc2.Node, impl odd, mode rpc2.Mode, options ...rpc2.ServiceOption) *rpc2.Export {
@@ -232,6 +264,12 @@ func registerOdd(node *rpc2.Node, impl odd, mode rpc2.Mode, options ...rpc2.Serv
 		node, odd_service2, mode, options,
 		odd_Close.Handle(func(ctx context2.Context, req struct{}) (struct{}, predeclared.Error) {
 			return struct{}{}, impl.Close(ctx)
+		}),
+		odd_Size.Handle(func(ctx context2.Context, req struct{}) (struct {
+			Width  int
+			Height int
+		}, predeclared.Error) {
+			return impl.Size(ctx)
 		}),
 	)
 }
@@ -315,13 +353,26 @@ var odd_service2 = stub2.NewService(stub2.ServiceSpec{
 	Schema: `v1
 call Close OddCloseRequest OddCloseResponse - -
 p OddCloseRequest
-p OddCloseResponse`,
+p OddCloseResponse
+call Size OddSizeRequest OddSizeResponse - -
+p OddSizeRequest
+p OddSizeResponse 1:result:@WidthStruct
+s WidthStruct 1:width:int64 2:height:int64`,
 })
 
 var odd_Close = stub2.NewUnary(odd_service2, stub2.UnarySpec[struct{}, struct{}]{
 	Name:     "Close",
 	Request:  wire.Empty(),
 	Response: wire.Empty(),
+})
+
+var odd_Size = stub2.NewUnary(odd_service2, stub2.UnarySpec[struct{}, struct {
+	Width  int
+	Height int
+}]{
+	Name:     "Size",
+	Request:  wire.Empty(),
+	Response: wire.NewCodec(marshalOddSizeResponse, unmarshalOddSizeResponse),
 })
 
 func marshalOddU00C9changeRequest(b []predeclared.Byte, v oddÉchangeRequest2, o wire.Options) (_ []predeclared.Byte, err predeclared.Error) {
@@ -496,6 +547,34 @@ func unmarshalOddPairResponse(b []predeclared.Byte, o wire.Options) (v OddPairRe
 	return v, err
 }
 
+func marshalOddSizeResponse(b []predeclared.Byte, v struct {
+	Width  int
+	Height int
+}, o wire.Options) (_ []predeclared.Byte, err predeclared.Error) {
+	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
+	b = encodeWidthStruct(e, b, 1, &v)
+	return e.Finish(b)
+}
+
+func unmarshalOddSizeResponse(b []predeclared.Byte, o wire.Options) (v struct {
+	Width  int
+	Height int
+}, err predeclared.Error) {
+	const names = "1:result"
+	d := wire.NewDecoder(b, o)
+	for d.Next() {
+		switch d.Field() {
+		case 1:
+			decodeWidthStruct(d, &v)
+		default:
+			d.Skip(names)
+		}
+	}
+	err = wire.Finish(d, &v, names)
+	return v, err
+}
+
 func encodeNode(e *wire.Encoder, b []predeclared.Byte, field wire.Field, v *node) []predeclared.Byte {
 	b, mark := e.Open(b, field)
 	b = encodeV(e, b, 1, &v.Value)
@@ -549,6 +628,35 @@ func decodeReq(d *wire.Decoder, v *req) {
 		switch d.Field() {
 		case 1:
 			wire.ReadInt(d, &v.Δ)
+		default:
+			d.Skip(names)
+		}
+	}
+	d.Leave(outer, names)
+}
+
+func encodeWidthStruct(e *wire.Encoder, b []predeclared.Byte, field wire.Field, v *struct {
+	Width  int
+	Height int
+}) []predeclared.Byte {
+	b, mark := e.Open(b, field)
+	b = wire.AppendInt(b, 1, v.Width)
+	b = wire.AppendInt(b, 2, v.Height)
+	return e.Close(b, mark)
+}
+
+func decodeWidthStruct(d *wire.Decoder, v *struct {
+	Width  int
+	Height int
+}) {
+	const names = "1:width 2:height"
+	outer := d.Enter()
+	for d.Next() {
+		switch d.Field() {
+		case 1:
+			wire.ReadInt(d, &v.Width)
+		case 2:
+			wire.ReadInt(d, &v.Height)
 		default:
 			d.Skip(names)
 		}
