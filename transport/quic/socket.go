@@ -13,10 +13,8 @@ import (
 )
 
 const (
-	// wantedBuffer is what quic-go asks of the kernel, for each direction.
-	wantedBuffer = 7 << 20
-	maxDatagram  = 1500
-	maxTrain     = 64 << 10
+	maxDatagram = 1500
+	maxTrain    = 64 << 10
 	// A socket starts to read trains after this many large datagrams. A quiet
 	// one, as most are, never pays for the buffer.
 	largeDatagram, largeBeforeTrains = 1200, 64
@@ -42,8 +40,12 @@ type socket struct {
 	fromAddr *net.UDPAddr
 }
 
-// The size of buffers is the machine's setting, so one report serves all nodes.
-var smallBuffers sync.Once
+var (
+	// wantedBuffer is what quic-go asks of the kernel, for each direction.
+	wantedBuffer = 7 << 20
+	// The limit is the machine's, so one report serves all nodes.
+	smallBuffers sync.Once
+)
 
 func newSocket(udp *net.UDPConn, warn func(string, ...any)) *socket {
 	if !growBuffers(udp, wantedBuffer) {
