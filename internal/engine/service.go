@@ -190,9 +190,9 @@ type binding struct {
 	repliedLarge atomic.Bool
 }
 
-func (c *conn) onDeclare(f *frame.Frame) error {
+func readDeclaration(payload []byte) (*binding, error) {
 	b := new(binding)
-	err := frame.Fields(f.Payload, func(f frame.Field) {
+	err := frame.Fields(payload, func(f frame.Field) {
 		switch f.Number {
 		case declareService:
 			b.service = string(f.Bytes)
@@ -202,6 +202,11 @@ func (c *conn) onDeclare(f *frame.Frame) error {
 			b.schema = slices.Clone(f.Bytes)
 		}
 	})
+	return b, err
+}
+
+func (c *conn) onDeclare(f *frame.Frame) error {
+	b, err := readDeclaration(f.Payload)
 	if err != nil || f.Method != uint64(len(c.bindings)) {
 		return frame.ErrMalformed
 	}

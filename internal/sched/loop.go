@@ -223,7 +223,7 @@ func (l *Loop) rest() bool {
 		l.spare = nil
 	}
 	if !closed || l.fibers.Front() != nil {
-		l.work.Block("work")
+		l.work.Block(Idle)
 		return true
 	}
 	l.watch.disarm()

@@ -28,6 +28,9 @@ func ThreadOf(p Parker) Parker {
 	return p
 }
 
+// Idle is what the driver of a loop with no work waits for.
+const Idle = "work"
+
 // A Waiter is a fiber in the middle of a task.
 type Waiter struct {
 	Goroutine int64
