@@ -27,7 +27,7 @@ type builder struct {
 	generated []generatedName
 
 	blamed map[blame]bool
-	usage
+	used   usage
 }
 
 func newBuilder(v *variant, faultsTo *idl.Diagnostics) *builder {
@@ -37,7 +37,7 @@ func newBuilder(v *variant, faultsTo *idl.Diagnostics) *builder {
 		messages: map[idl.Form]*typeutil.Map{idl.Struct: {}, idl.Wrapper: {}, idl.Union: {}},
 		keys:     map[string]int{},
 		blamed:   map[blame]bool{},
-		usage:    usage{names: map[string]bool{}, seals: map[string]bool{}, sealed: map[string]bool{}},
+		used:     usage{names: map[string]bool{}, seals: map[string]bool{}, sealed: map[string]bool{}},
 	}
 }
 
@@ -93,7 +93,7 @@ func (b *builder) report(pos token.Pos, subject string, f *fault, otherFixes ...
 }
 
 func (b *builder) invalid() *fault {
-	b.undefined = true
+	b.used.undefined = true
 	return &fault{undefined: true}
 }
 

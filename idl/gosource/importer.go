@@ -135,7 +135,7 @@ func (im *importer) readExport(d *dependency) (*types.Package, error) {
 		return nil, err
 	}
 	defer f.Close()
-	r, err := gcexportdata.NewReader(bufio.NewReader(f))
+	r, err := gcexportdata.NewReader(bufio.NewReader(f)) //nolint:staticcheck // needed until Go 1.28, and harmless after
 	if err != nil {
 		return nil, err
 	}

@@ -40,7 +40,7 @@ func (b *builder) use(t types.Type) {
 
 func (b *builder) useName(obj types.Object) {
 	if b.isLocal(obj) {
-		b.usage.names[obj.Name()] = true
+		b.used.names[obj.Name()] = true
 	}
 }
 

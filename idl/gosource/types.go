@@ -74,6 +74,9 @@ func (b *builder) encodingOf(t types.Type) (*idl.Type, *fault) {
 		return b.union(t)
 	case *types.Pointer:
 		if built := b.protoMessage(u.Elem()); built != nil {
+			if types.Unalias(t) != u {
+				return nil, faultf("make it an alias, or use "+b.show(u), "%s is defined from a protobuf message, and so lacks its methods", b.show(t))
+			}
 			return built, nil
 		}
 		elem, f := b.single(u.Elem())
@@ -113,6 +116,8 @@ func (b *builder) ownEncoding(t types.Type) (*idl.Type, *fault) {
 		return &idl.Type{Kind: idl.Duration}, nil
 	case isUnknown(t):
 		return nil, faultf("make it a plain field of a struct", "wire.Unknown holds the unknown fields of a struct")
+	case isNamed(t, "runtime/cgo", "Incomplete"):
+		return nil, faultf("use a Go type", "%s stands for a C type whose contents are unknown", b.show(t))
 	case isProtoStruct(t):
 		return nil, faultf("use *"+b.show(t), "%s is a protobuf message, which must not be copied", b.show(t))
 	}

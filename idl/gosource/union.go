@@ -95,7 +95,7 @@ func (b *builder) membersOf(union types.Type) ([]member, *fault) {
 	seal := sealOf(union)
 	home := seal.Pkg()
 	if b.isLocal(seal) {
-		b.seals[seal.Name()] = true
+		b.used.seals[seal.Name()] = true
 	} else if _, err := b.importer.Import(home.Path()); err != nil {
 		return nil, faultf("make it compile", "package %s cannot be read: %v", home.Path(), err)
 	} else if name := b.hiddenMember(seal); name != "" {
@@ -116,7 +116,7 @@ func (b *builder) membersOf(union types.Type) ([]member, *fault) {
 		if found, _, _ := types.LookupFieldOrMethod(t, true, home, seal.Name()); found == nil {
 			continue
 		}
-		b.sealed[name] = b.isLocal(obj)
+		b.used.sealed[name] = b.isLocal(obj)
 		if typeParams(t) > 0 {
 			if isEmptyMixin(obj) {
 				continue

@@ -56,7 +56,7 @@ func (l *loader) model(ctx context.Context, s *source) (*idl.Package, error) {
 				root.name.Name, root.file.constraint, root.verb)
 		}
 	}
-	for i := 0; i < len(plan.platforms); i++ {
+	for i := 0; i != len(plan.platforms); i++ { // the list grows
 		if i == maxPlatforms {
 			s.errorf(s.roots[0].name.Pos(), "what package %s sends depends on more than %d combinations of build tags; declare the types that it sends in files without constraints", s.name, maxPlatforms)
 			return p, nil
@@ -145,7 +145,7 @@ func usageOf(v *variant, roots ...*declaration) usage {
 	for _, root := range roots {
 		b.declaration(root, new(idl.File))
 	}
-	used := b.usage
+	used := b.used
 	for queue := slices.Collect(maps.Keys(used.names)); len(queue) > 0; queue = queue[1:] {
 		for _, f := range v.files {
 			for _, name := range f.standsOn[queue[0]] {

@@ -79,9 +79,10 @@ func wordLength(text string) int {
 		return until(2, "*/")
 	case text[0] == '"' || text[0] == '\'':
 		for i := 1; i < len(text); i++ {
-			if text[i] == '\\' {
+			switch text[i] {
+			case '\\':
 				i++
-			} else if text[i] == text[0] {
+			case text[0]:
 				return i + 1
 			}
 		}

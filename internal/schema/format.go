@@ -228,12 +228,13 @@ func split(data []byte) ([]record, bool) {
 		if n <= 0 {
 			return nil, false
 		}
-		if r.wireType == wireGroupEnd {
+		switch r.wireType {
+		case wireGroupEnd:
 			if groupDepth--; groupDepth < 0 {
 				return nil, false
 			}
 			r.wireType, r.data = wireGroup, data[groupStart:at]
-		} else if r.wireType == wireGroup {
+		case wireGroup:
 			if groupDepth++; groupDepth == 1 {
 				groupStart = at + n
 			}

@@ -32,6 +32,7 @@ type Fields struct {
 	Half     Half                  // want has MarshalText but no UnmarshalText
 	ByValue  ByValue               // want give it a pointer receiver
 	Message  emptypb.Empty         // want use *emptypb.Empty
+	Defined  Defined               // want lacks its methods
 	Missing  Missing               // want undefined: Missing
 	Sized    [missing]int          // want missing
 	Keyed    map[Listed]bool       // want which cannot be hashed
@@ -53,6 +54,8 @@ type Fields struct {
 type Nested struct {
 	Done chan bool // want (reached through Fields.Nested)
 }
+
+type Defined *emptypb.Empty
 
 type Half int
 
