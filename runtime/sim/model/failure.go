@@ -1,0 +1,95 @@
+package model
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// An entry is a call, an event or a silence, in the order that a run met them.
+type entry struct {
+	label   label
+	silence time.Duration
+}
+
+func (e entry) String() string {
+	if e.label.action == nil {
+		return fmt.Sprintf("waited %v", e.silence)
+	}
+	return e.label.String()
+}
+
+// A fault is an entry that the model does not allow.
+type fault struct {
+	entry entry
+	// step counts from 1.
+	step int
+	// before has the points that explained everything up to the entry.
+	before []*point
+}
+
+func (f *fault) Error() string {
+	switch a := f.entry.label.action; {
+	case a == nil:
+		return fmt.Sprintf("step %d: an event is missing after %v", f.step, f.entry.silence)
+	case a.kind == observable:
+		return fmt.Sprintf("step %d: unexpected event %s", f.step, a.name)
+	default:
+		return fmt.Sprintf("step %d: wrong outcome of %s", f.step, a.name)
+	}
+}
+
+// report shows the steps so far and, after a fault, what would have been right.
+func (r *run) report() string {
+	var b strings.Builder
+	for i, e := range r.log {
+		// What came long after the fault explains nothing.
+		if r.fault != nil && i == r.fault.step+listed {
+			fmt.Fprintf(&b, "\n       and %d more", len(r.log)-i)
+			break
+		}
+		mark := " "
+		if r.fault != nil && i+1 == r.fault.step {
+			mark = ">"
+		}
+		fmt.Fprintf(&b, "\n%s%4d. %v", mark, i+1, e)
+	}
+	if f := r.fault; f != nil && r.history.err == nil {
+		seen := f.entry.String()
+		if f.entry.label.action == nil {
+			seen = "no event that was owed"
+		}
+		b.WriteString(section("seen", []string{seen}))
+		b.WriteString(section("the model allows", r.allowed(f)))
+		b.WriteString(section("in state", r.states(f.before)))
+	}
+	return b.String()
+}
+
+func (r *run) allowed(f *fault) (allowed []string) {
+	seen := f.entry.label
+	isCall := seen.action != nil && seen.action.kind == controllable
+	for _, p := range f.before {
+		moves := r.history.unprompted(p.state)
+		if isCall {
+			moves = r.history.outcomes(p, seen)
+		} else if r.history.resting(p) {
+			allowed = append(allowed, "no event")
+		}
+		for _, m := range moves {
+			if m.action.kind != hidden {
+				allowed = append(allowed, m.String())
+			}
+		}
+	}
+	slices.Sort(allowed)
+	return slices.Compact(allowed)
+}
+
+func (r *run) states(points []*point) (states []string) {
+	for _, p := range points {
+		states = append(states, r.graph.spec.formatState(p.state))
+	}
+	return states
+}
