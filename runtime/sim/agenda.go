@@ -1,0 +1,259 @@
+package sim
+
+import (
+	"cmp"
+	"container/heap"
+	"slices"
+	"sync"
+	"time"
+)
+
+// A class says who decides when a task runs.
+type class uint8
+
+const (
+	// chosen tasks are ordered by the seed, or by the explorer.
+	chosen class = iota
+	// plumbing runs at once, because its order makes no difference to an application.
+	plumbing
+	// urgent tasks, which are the test's own script, run next.
+	urgent
+)
+
+// A task is something for the scheduler to do: resume a thread, or call fire.
+type task struct {
+	proc   *process
+	class  class
+	id     uint64 // the same in every run that has come to the same state
+	label  string
+	thread *thread
+	fire   func()
+
+	// Guarded by the agenda.
+	due      time.Duration
+	serial   uint64
+	position int // in the heap, from 1
+	pending  bool
+}
+
+// An agenda holds the tasks that are yet to run. Its lock is the innermost,
+// and is there for goroutines that the simulator did not start.
+type agenda struct {
+	mu       sync.Mutex
+	queues   [3][]*task // by class
+	heads    [3]int
+	timers   timerHeap
+	serial   uint64
+	ended    []*task // the watches of contexts that have ended, in no order
+	sleeping bool
+	alarm    chan struct{}
+}
+
+// add makes t ready to run.
+func (a *agenda) add(t *task) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	t.pending = true
+	a.queues[t.class] = append(a.queues[t.class], t)
+	a.wake()
+}
+
+// addAt makes t ready when the run has lasted for due.
+func (a *agenda) addAt(t *task, due time.Duration) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.serial++
+	t.pending, t.due, t.serial = true, due, a.serial
+	heap.Push(&a.timers, t)
+	a.wake()
+}
+
+// register prepares a task that any goroutine may later pass to addEnded.
+func (a *agenda) register(t *task) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.serial++
+	t.pending, t.serial = true, a.serial
+}
+
+func (a *agenda) addEnded(t *task) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.ended = append(a.ended, t)
+	a.wake()
+}
+
+// mergeEnded is called once the bubble is idle. One cancellation reaches its
+// watchers in any order, so they are sorted.
+func (a *agenda) mergeEnded() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	slices.SortFunc(a.ended, func(x, y *task) int { return cmp.Compare(x.serial, y.serial) })
+	a.queues[plumbing] = append(a.queues[plumbing], a.ended...)
+	a.ended = a.ended[:0]
+}
+
+// cancel reports whether it kept t from running. A nil t is allowed.
+func (a *agenda) cancel(t *task) bool {
+	if t == nil {
+		return false
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if t.position > 0 {
+		heap.Remove(&a.timers, t.position-1)
+	}
+	was := t.pending
+	t.pending = false
+	return was
+}
+
+func (a *agenda) wake() {
+	if a.sleeping {
+		a.sleeping = false
+		a.alarm <- struct{}{}
+	}
+}
+
+// mayRun sets aside a task whose process cannot run it now.
+func (t *task) mayRun() bool {
+	p := t.proc
+	if !t.pending || p.dead.Load() {
+		return false
+	}
+	if p.pauses > 0 || p.holder != nil && t.thread != nil && t.class != plumbing && t.thread != p.holder {
+		p.deferred = append(p.deferred, t)
+		return false
+	}
+	return true
+}
+
+// adjust changes what holds p back, and then looks at its deferred tasks again.
+func (a *agenda) adjust(p *process, change func()) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	change()
+	for _, t := range p.deferred {
+		a.queues[t.class] = append(a.queues[t.class], t)
+	}
+	p.deferred = nil
+	a.wake()
+}
+
+// takeFirst returns the oldest task of a class that can run, or nil.
+func (a *agenda) takeFirst(c class) *task {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for a.heads[c] < len(a.queues[c]) {
+		t := a.queues[c][a.heads[c]]
+		if a.heads[c]++; t.mayRun() {
+			t.pending = false
+			return t
+		}
+	}
+	a.queues[c], a.heads[c] = a.queues[c][:0], 0
+	return nil
+}
+
+// takeAny returns one of the chosen tasks that can run, or nil.
+func (a *agenda) takeAny(random *stream) *task {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for ready := &a.queues[chosen]; len(*ready) > 0; {
+		at, last := 0, len(*ready)-1
+		if last > 0 {
+			at = random.below(last + 1)
+		}
+		t := (*ready)[at]
+		(*ready)[at] = (*ready)[last]
+		if *ready = (*ready)[:last]; t.mayRun() {
+			t.pending = false
+			return t
+		}
+	}
+	return nil
+}
+
+// choices returns the chosen tasks that can run. The slice is the agenda's own.
+func (a *agenda) choices() []*task {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.queues[chosen] = slices.DeleteFunc(a.queues[chosen], func(t *task) bool { return !t.mayRun() })
+	return a.queues[chosen]
+}
+
+// take claims one of the choices.
+func (a *agenda) take(t *task) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.queues[chosen] = slices.DeleteFunc(a.queues[chosen], func(other *task) bool { return other == t })
+	t.pending = false
+}
+
+// release makes ready the timers that are due at now.
+func (a *agenda) release(now time.Duration) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for len(a.timers) > 0 && a.timers[0].due <= now {
+		t := heap.Pop(&a.timers).(*task)
+		a.queues[t.class] = append(a.queues[t.class], t)
+	}
+}
+
+// nextTimer returns when the next timer of a living process is due.
+func (a *agenda) nextTimer() (due time.Duration, ok bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for len(a.timers) > 0 {
+		if t := a.timers[0]; !t.proc.dead.Load() {
+			return t.due, true
+		}
+		heap.Pop(&a.timers)
+	}
+	return 0, false
+}
+
+// lieDown reports whether the scheduler may sleep, given how many choices it
+// means to leave waiting. If so, new work rings the alarm until getUp.
+func (a *agenda) lieDown(left int) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.sleeping = len(a.ended)+len(a.queues[plumbing])+len(a.queues[urgent])+len(a.queues[chosen]) <= left
+	return a.sleeping
+}
+
+func (a *agenda) getUp() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.sleeping = false
+	if len(a.alarm) > 0 {
+		<-a.alarm
+	}
+}
+
+// A timerHeap breaks ties by age, where the bubble's own timers break them at random.
+type timerHeap []*task
+
+func (h timerHeap) Len() int { return len(h) }
+
+func (h timerHeap) Less(i, j int) bool {
+	return h[i].due < h[j].due || h[i].due == h[j].due && h[i].serial < h[j].serial
+}
+
+func (h timerHeap) Swap(i, j int) {
+	h[i], h[j] = h[j], h[i]
+	h[i].position, h[j].position = i+1, j+1
+}
+
+func (h *timerHeap) Push(x any) {
+	t := x.(*task)
+	*h = append(*h, t)
+	t.position = len(*h)
+}
+
+func (h *timerHeap) Pop() any {
+	last := len(*h) - 1
+	t := (*h)[last]
+	*h, t.position = (*h)[:last], 0
+	return t
+}

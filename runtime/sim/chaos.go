@@ -1,0 +1,287 @@
+package sim
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/rpcgen/rpcgen/runtime/sim/internal/trace"
+)
+
+// Faults is a set of kinds of fault, for [World.Chaos].
+type Faults uint
+
+// The kinds of fault. Every random fault ends by itself, within 16 seconds.
+const (
+	// Delays hold up or throttle the packets from one node to another.
+	Delays Faults = 1 << iota
+	// Breaks end connections.
+	Breaks
+	// Partitions split the network, in both directions or in one.
+	Partitions
+	// Pauses freeze a node.
+	Pauses
+	// Crashes crash a node and restart it.
+	Crashes
+	// SyncErrors fail a sync.
+	SyncErrors
+
+	// NetworkFaults leave the nodes themselves alone.
+	NetworkFaults = Delays | Breaks | Partitions
+	// AllFaults has every kind above.
+	AllFaults = NetworkFaults | Pauses | Crashes | SyncErrors
+)
+
+const maxOutage = 16 * time.Second
+
+// Chaos injects faults of the given kinds from now until [World.Calm], or until
+// the test's function and its clients have finished. They strike the given
+// nodes or, with none, any node.
+//
+// Under [Run] each seed has its own mix and rate of faults, which thin out as
+// the run goes on, so that a workload which retries does finish. [Explore] tries
+// each fault at each step.
+func (w *World) Chaos(kinds Faults, nodes ...*Node) {
+	w.explorer.touchAll()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	c := &w.chaos
+	c.kinds, c.targets = kinds&AllFaults, slices.Clone(nodes)
+	c.plan()
+}
+
+// Calm stops the random faults, and ends those that are in effect: it heals,
+// resumes and restarts. Scripted faults stay as they are.
+func (w *World) Calm() {
+	w.scripted(func() {
+		w.chaos.kinds = 0
+		for len(w.chaos.outages) > 0 {
+			w.chaos.end(w.chaos.outages[0], urgent)
+		}
+	})
+}
+
+// chaos injects the random faults. The nth of a seed is drawn from a stream of
+// its own, so that a run can be repeated with some of them left out.
+type chaos struct {
+	world *World
+
+	// Guarded by the world.
+	kinds     Faults
+	targets   []*Node
+	countdown int // turns until the next fault
+	drawn     int
+	injected  []injection
+	outages   []*outage
+}
+
+// An injection is a fault that took place.
+type injection struct {
+	number int
+	text   string
+}
+
+// A fault is one that could be injected now.
+type fault struct {
+	name  string
+	crash bool
+	// begin returns what ends the fault, if it lasts. A restart boots as a task of the given class.
+	begin func() (end func(class))
+}
+
+// An outage is a fault that is in effect.
+type outage struct {
+	fault
+	end   func(class)
+	timer *task
+}
+
+// plan sets the number of turns before the next fault.
+func (c *chaos) plan() {
+	w := c.world
+	rate := newStream(w.plan.seed, "rate")
+	usual := min(spread(rate, 2, 255), spread(rate, 2, 255)) * max(1, len(w.nodes)/8)
+	c.countdown = 1 + newStream(w.plan.seed, "gap", uint64(c.drawn)).below(usual*(4+c.drawn)/2)
+}
+
+// afterTurn is called when a thread of the given node has taken a step.
+func (c *chaos) afterTurn(last *Node) {
+	w := c.world
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if c.kinds == 0 {
+		return
+	}
+	if c.countdown--; c.countdown > 0 {
+		return
+	}
+	c.drawn++
+	number := c.drawn
+	c.plan()
+	if w.plan.selective && !slices.Contains(w.plan.faults, number) {
+		return
+	}
+	random := newStream(w.plan.seed, "fault", uint64(number))
+	strike := func() {
+		if c.kinds == 0 {
+			return
+		}
+		if f, lasts := c.draw(random, last); f.begin != nil {
+			c.inject(number, f, lasts)
+		}
+	}
+	if random.oneIn(3) {
+		w.script.after(spread(random, 100*time.Microsecond, time.Second), chosen, "fault", w.locked(strike))
+	} else {
+		strike()
+	}
+}
+
+func (w *World) locked(f func()) func() {
+	return func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		f()
+	}
+}
+
+func (c *chaos) inject(number int, f fault, lasts time.Duration) {
+	w := c.world
+	text := trace.Clock(w.now()) + "  " + f.name
+	if end := f.begin(); end != nil {
+		o := &outage{fault: f, end: end}
+		o.timer = w.script.after(lasts, plumbing, f.name, w.locked(func() { c.end(o, chosen) }))
+		c.outages = append(c.outages, o)
+		if w.explorer == nil {
+			text += fmt.Sprintf(", for %v", lasts.Round(time.Microsecond))
+		}
+	}
+	c.injected = append(c.injected, injection{number, text})
+	w.unchecked = true
+}
+
+func (c *chaos) end(o *outage, boot class) {
+	c.world.agenda.cancel(o.timer)
+	c.outages = slices.DeleteFunc(c.outages, func(other *outage) bool { return other == o })
+	o.end(boot)
+}
+
+// victims returns the nodes that a kind of fault may strike now.
+func (c *chaos) victims(kind Faults) []*Node {
+	nodes := c.targets
+	if len(nodes) == 0 {
+		nodes = c.world.nodes
+	}
+	return slices.DeleteFunc(slices.Clone(nodes), func(n *Node) bool {
+		return n.proc.Load().dead.Load() || n.client && kind == Crashes || kind == SyncErrors && !n.disk.InUse()
+	})
+}
+
+// mixOfKinds leaves some kinds out of most seeds, because faults can mask one another.
+func (c *chaos) mixOfKinds() (kinds []Faults) {
+	random := newStream(c.world.plan.seed, "kinds")
+	for all := random.oneIn(4); len(kinds) == 0; {
+		for kind := Faults(1); kind <= c.kinds; kind <<= 1 {
+			if c.kinds&kind != 0 && (all || random.oneIn(2)) {
+				kinds = append(kinds, kind)
+			}
+		}
+	}
+	return kinds
+}
+
+// draw returns a random fault, or a zero one if its kind has nothing to strike.
+func (c *chaos) draw(random *stream, last *Node) (_ fault, lasts time.Duration) {
+	w, kinds := c.world, c.mixOfKinds()
+	kind := kinds[random.below(len(kinds))]
+	if lasts = spread(random, time.Millisecond, time.Second); kind != Delays && random.oneIn(2) {
+		lasts = spread(random, time.Second, maxOutage)
+	}
+	victims := c.victims(kind)
+	if len(victims) == 0 {
+		return fault{}, 0
+	}
+	// The node that has just run is the likeliest to be in the middle of something.
+	n := victims[random.below(len(victims))]
+	if random.oneIn(2) && slices.Contains(victims, last) {
+		n = last
+	}
+	if kind&NetworkFaults == 0 {
+		return nodeFault(kind, n), lasts
+	}
+	if kind == Partitions && !random.oneIn(3) {
+		side := []*Node{n}
+		for _, other := range victims {
+			if other != n && random.oneIn(4) && len(side) < len(w.nodes)-1 {
+				side = append(side, other)
+			}
+		}
+		return cutFault(partition(side)), lasts
+	}
+	peers := w.network.peersOf(n)
+	if len(peers) == 0 {
+		return fault{}, 0
+	}
+	peer := peers[random.below(len(peers))]
+	if random.oneIn(2) {
+		n, peer = peer, n
+	}
+	switch {
+	case kind == Breaks:
+		return breakFault(n, peer), 0
+	case kind == Delays && random.oneIn(4):
+		return throttleFault(w.network.link(n, peer), spread(random, 1<<10, 1<<20)), lasts
+	}
+	return cutFault(oneWay(n, peer)), lasts
+}
+
+func nodeFault(kind Faults, n *Node) fault {
+	p := n.proc.Load()
+	switch kind {
+	case Pauses:
+		return fault{name: "pause of " + n.name, begin: func() func(class) {
+			p.setPaused(true)
+			return func(class) { p.setPaused(false) }
+		}}
+	case Crashes:
+		return fault{name: "crash of " + n.name, crash: true, begin: func() func(class) {
+			n.crash()
+			return func(boot class) {
+				if n.proc.Load() == p {
+					n.restart(boot)
+				}
+			}
+		}}
+	}
+	return fault{name: "sync error on " + n.name, begin: func() func(class) {
+		n.failSync()
+		return nil
+	}}
+}
+
+func cutFault(c *cut) fault {
+	w := c.at.world
+	return fault{name: c.name, begin: func() func(class) {
+		w.addCut(c, false)
+		return func(class) { w.removeCut(c) }
+	}}
+}
+
+func breakFault(a, b *Node) fault {
+	return fault{name: fmt.Sprintf("break between %s and %s", a, b), begin: func() func(class) {
+		a.world.breakBetween(a, b)
+		return nil
+	}}
+}
+
+func throttleFault(l *link, bandwidth int) fault {
+	name := fmt.Sprintf("throttle from %s to %s at %d bytes a second", l.from, l.to, bandwidth)
+	return fault{name: name, begin: func() func(class) {
+		l.from.record(trace.Fault, "%s", name)
+		l.throttle = bandwidth
+		return func(class) {
+			l.from.record(trace.Fault, "the throttle to %s ends", l.to)
+			l.throttle = 0
+		}
+	}}
+}

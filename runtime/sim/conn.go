@@ -1,0 +1,155 @@
+package sim
+
+import (
+	"crypto/x509"
+	"errors"
+	"io"
+	"net"
+	"time"
+
+	"github.com/rpcgen/rpcgen/runtime/sim/internal/trace"
+)
+
+// These follow the settings of the QUIC transport.
+const (
+	lanes       = 2
+	idleTimeout = 6 * time.Second
+	keepAlive   = 2 * time.Second
+)
+
+var (
+	errIdle  = errors.New("timeout: no recent network activity")
+	errReset = errors.New("received a stateless reset")
+)
+
+// An end is one side of a connection. It is guarded by the world. Keep-alives
+// are not sent: an end works out when they would have told it something.
+type end struct {
+	proc   *process
+	other  *end
+	link   *link // to the other end
+	id     uint64
+	remote string
+	in     [lanes]pipe
+	lanes  []io.ReadWriter
+	tap    tap
+	err    error
+
+	timeout *task // runs while the other end is silent
+	notice  *task // a packet on its way, which says that the other end is gone
+}
+
+type lane struct {
+	io.Reader
+	io.Writer
+}
+
+func (e *end) join(other *end) {
+	e.other = other
+	for i := range e.in {
+		e.in[i].init(e, i)
+		e.lanes = append(e.lanes, lane{&e.in[i], &other.in[i]})
+	}
+}
+
+func (e *end) Lanes() []io.ReadWriter                { return e.lanes }
+func (e *end) KeepsAlive() bool                      { return true }
+func (e *end) RemoteAddr() string                    { return e.remote }
+func (e *end) PeerCertificates() []*x509.Certificate { return e.link.to.certificate }
+
+func (e *end) Close(reason string) { e.proc.world.locked(func() { e.close(reason) })() }
+
+// close sends one packet, which may overtake data or be lost.
+func (e *end) close(reason string) {
+	if e.err == nil {
+		e.other.expect(e.link.latency(), errors.New("closed by the peer: "+reason))
+		e.fail(net.ErrClosed)
+	}
+}
+
+// fail ends this side alone.
+func (e *end) fail(err error) {
+	if e.err != nil {
+		return
+	}
+	e.err = err
+	a := &e.proc.world.agenda
+	a.cancel(e.timeout)
+	a.cancel(e.notice)
+	for i := range e.in {
+		e.in[i].discard()
+		e.other.in[i].orphan()
+	}
+	e.other.review()
+}
+
+// crash is fail, and loses some of what had been written but may not have left.
+func (e *end) crash(choose func(n int) int) {
+	if e.err == nil && e.other.proc != e.proc {
+		for i := range e.other.in {
+			if p := &e.other.in[i]; len(p.flights) > 0 {
+				p.keep(choose(len(p.flights) + 1))
+			}
+		}
+	}
+	e.fail(net.ErrClosed)
+}
+
+// after schedules a way for this end to find the connection lost.
+func (e *end) after(d time.Duration, err error, fire func()) *task {
+	t := &task{proc: e.proc, id: mix(e.id, hashOf(err.Error())), label: err.Error(), fire: e.proc.world.locked(fire)}
+	e.proc.world.schedule(t, d)
+	return t
+}
+
+func (e *end) lose(err error) {
+	e.proc.node.record(trace.Note, "the connection to %s ends: %v", e.link.to, err)
+	e.fail(err)
+}
+
+// expect replaces the notice that is on its way.
+func (e *end) expect(d time.Duration, err error) {
+	if e.err != nil {
+		return
+	}
+	e.proc.world.agenda.cancel(e.notice)
+	e.notice = e.after(d, err, func() {
+		if e.notice = nil; e.other.link.open() {
+			e.lose(err)
+		}
+	})
+}
+
+// connected reports whether a packet would get to the other node, and an answer back.
+func (e *end) connected() bool {
+	return e.link.open() && e.other.link.open() && e.link.to.proc.Load().answers()
+}
+
+// provoke sends a packet, after wait, to a node that has forgotten the connection.
+func (e *end) provoke(wait time.Duration) {
+	wait += e.link.latency() + e.other.link.latency()
+	if e.notice == nil || e.notice.due > e.proc.world.later(wait) {
+		e.expect(wait, errReset)
+	}
+}
+
+// review sets the end's timers by the state of the network.
+func (e *end) review() {
+	if e.err != nil {
+		return
+	}
+	connected := e.connected()
+	switch {
+	case connected && e.other.err == nil:
+		e.proc.world.agenda.cancel(e.timeout)
+		e.timeout = nil
+	case e.timeout == nil:
+		e.timeout = e.after(e.link.between(idleTimeout, idleTimeout+keepAlive), errIdle, func() { e.lose(errIdle) })
+	}
+	if connected && e.other.err != nil && e.notice == nil {
+		e.provoke(e.link.between(time.Millisecond, keepAlive))
+	}
+	for i := range e.in {
+		e.in[i].retransmit()
+	}
+}

@@ -1,0 +1,351 @@
+package sim
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/sched"
+	"github.com/rpcgen/rpcgen/runtime/sim/internal/trace"
+)
+
+// Explore is [Run] with a search in place of seeds. It tries every order of
+// messages, timers and turns, every result of [World.Choose], and every fault of
+// [World.Chaos] at every step, within the bounds that the options set. A failure
+// that it reports takes the fewest steps possible.
+//
+// Messages take no time, and timers wait until no message can be delivered,
+// unless a fault of the kind [Delays] holds the messages up.
+//
+// Orders that differ only in which of two nodes went first count as one, though
+// invariants see every state along each. That is sound if nodes share memory
+// only in steps that call [World.Tick].
+//
+// If [MaxDepth] or [MaxStates] cuts the search short, the test's log and the
+// report say so, and the test passes.
+func Explore(t *testing.T, body func(w *World), options ...Option) Report {
+	t.Helper()
+	s := newSession(t, body, options)
+	if s.replay() {
+		return s.report
+	}
+	search := s.search(searchMode{greedy: true, maxDepth: s.settings.maxDepth})
+	if search.acknowledgementsMatter {
+		search = s.search(searchMode{greedy: true, maxDepth: s.settings.maxDepth, acknowledgements: true})
+	}
+	s.report.States = len(search.states)
+	if failed := search.failed; failed != nil {
+		if failed.repeatable() && failed.explorer.depth > 0 {
+			shorter := s.search(searchMode{maxDepth: failed.explorer.depth, acknowledgements: search.acknowledgements})
+			if shorter.failed != nil {
+				failed = shorter.failed
+			}
+		}
+		s.explain(failed)
+	} else if search.diverged != nil {
+		p := search.diverged.plan
+		s.report.Failure = s.describe(search.diverged, &failure{message: "the same choices give different runs", detail: s.diagnose(p)})
+	}
+	s.report.Finished = s.report.Failure == nil && search.cutShort == ""
+	outcome := fmt.Sprintf("exploration finished: no run with up to %d faults and %d preemptions fails", s.settings.maxFaults, s.settings.maxPreemptions)
+	if search.cutShort != "" {
+		outcome = "exploration did NOT finish, because " + search.cutShort + "; no failure so far"
+	}
+	if out := s.settings.graph; out != nil {
+		caption := outcome
+		if f := s.report.Failure; f != nil {
+			caption = "exploration stopped at a failure"
+		}
+		if err := search.graph.write(out, caption); err != nil {
+			t.Errorf("sim: writing the graph: %v", err)
+		}
+	}
+	s.conclude(fmt.Sprintf("%s (%d states, %d runs)", outcome, s.report.States, s.report.Runs))
+	return s.report
+}
+
+// StateKey tells [Explore] when two states are the same, so that it searches on
+// from only one. Key must cover all the memory that affects what happens later,
+// including how far each fiber has got; one that leaves something out hides bugs.
+// The simulator adds the messages, timers, disks and faults. The rules for key
+// are those of [World.Invariant].
+func (w *World) StateKey(key func() string) {
+	if w.explorer != nil {
+		w.explorer.key = key
+	}
+}
+
+// An explorer schedules one run of a search.
+//
+// A process is a function of its history, the steps that it has taken. So the
+// histories of all processes identify a state, whatever the order between them,
+// and identify the state that a step leads to before it is taken. That is the
+// partial-order reduction. A step that touches more than its own process is also
+// mixed into shared, which keeps its order with all others.
+type explorer struct {
+	world  *World
+	search *search // nil in a replay
+	walk   walk
+	key    func() string
+
+	shared  uint64
+	stepped *process // took the last step
+	touched bool
+	// lagging has had an event and must have another before its next turn.
+	lagging                    *process
+	depth, faults, preemptions int
+	acknowledgements           bool
+	deliveries                 map[*task]*pipe
+	notes                      map[*process]*processNotes
+}
+
+type processNotes struct {
+	// busyWith sums up the steps since the process last had no turn waiting.
+	busyWith uint64
+	ready    int // how many of its nodes take connections
+}
+
+// A move is one way to go on from a state.
+type move struct {
+	id   uint64
+	proc *process // nil if it concerns the whole world
+	task *task
+	// lag holds back the turn that the task's event leads to.
+	lag, preempts bool
+	label         string
+	apply         func()
+}
+
+func newExplorer(w *World, s *search) *explorer {
+	x := &explorer{world: w, search: s, stepped: w.script, deliveries: map[*task]*pipe{}, notes: map[*process]*processNotes{}}
+	x.walk = newWalk(s, w.plan.path)
+	// The first choice says how acknowledgements travel, so that a replay knows.
+	x.acknowledgements = x.walk.fixed(int(bit(s != nil && s.acknowledgements))) == 1
+	w.wary.Store(true)
+	return x
+}
+
+// touchAll marks the current step as one that commutes with no other. A nil explorer is allowed.
+func (x *explorer) touchAll() {
+	if x != nil && !x.world.stopped.Load() {
+		x.touched = true
+	}
+}
+
+func (x *explorer) choose(n int) int {
+	if x.world.stopped.Load() {
+		return 0
+	}
+	choice := x.walk.choose(n)
+	x.remember(x.world.active, uint64(choice))
+	return choice
+}
+
+func (x *explorer) mayInject(kinds Faults) bool {
+	return x.world.chaos.kinds&kinds != 0 && x.faults < x.world.settings.maxFaults
+}
+
+// classify decides whether the delivery of a pipe's next frame is a choice.
+func (x *explorer) classify(p *pipe) {
+	m := &p.messages[0]
+	// Only Flush and a fault can tell when an acknowledgement came.
+	if m.inert || m.acknowledges && !x.acknowledgements && !x.mayInject(AllFaults) {
+		p.delivery.class = plumbing
+		return
+	}
+	p.delivery.class, p.delivery.id = chosen, mix(p.to.id, uint64(p.lane), m.content)
+	x.deliveries[&p.delivery] = p
+}
+
+func (x *explorer) run() {
+	w := x.world
+	defer func() { w.plan.path = x.walk.taken }()
+	for w.drain() {
+		x.closeStep()
+		moves := x.moves()
+		at := x.walk.decide(x, moves)
+		if at < 0 {
+			w.stop()
+			return
+		}
+		x.depth++
+		x.take(moves[at])
+	}
+}
+
+func (x *explorer) notesOf(p *process) *processNotes {
+	if x.notes[p] == nil {
+		x.notes[p] = new(processNotes)
+	}
+	return x.notes[p]
+}
+
+func (x *explorer) remember(p *process, what uint64) {
+	p.remember(what)
+	x.notesOf(p).busyWith = mix(x.notesOf(p).busyWith, what)
+}
+
+// closeStep looks for effects of the last step that reach beyond its process.
+func (x *explorer) closeStep() {
+	w := x.world
+	for _, p := range w.processes {
+		ready := 0
+		for _, n := range p.engines {
+			ready += int(bit(n.Ready()))
+		}
+		// A node that shuts down refuses dials, which are no steps of its own.
+		notes := x.notesOf(p)
+		x.touched = x.touched || ready != notes.ready
+		if notes.ready = ready; len(x.turnsOf(p)) == 0 && p.answers() {
+			notes.busyWith = 0
+		}
+	}
+	if x.search != nil && !x.acknowledgements && slices.ContainsFunc(w.waitersOf(x.stepped), isFlushing) {
+		x.search.acknowledgementsMatter = true
+	}
+	if x.touched || w.settings.unreduced {
+		x.shared, x.touched = x.identity(), false
+	}
+}
+
+func isFlushing(w sched.Waiter) bool { return w.Reason == engine.AwaitingAcknowledgements }
+
+func (x *explorer) turnsOf(p *process) (turns []*task) {
+	for _, t := range x.world.agenda.choices() {
+		if t.proc == p && t.thread != nil {
+			turns = append(turns, t)
+		}
+	}
+	return turns
+}
+
+func (x *explorer) moves() (moves []move) {
+	w := x.world
+	choices := w.agenda.choices()
+	for _, t := range choices {
+		if x.lagging != nil && (t.proc != x.lagging || t.thread != nil) {
+			continue
+		}
+		m := move{id: t.id, proc: t.proc, task: t}
+		if t.thread != nil {
+			moves = append(moves, m)
+			continue
+		}
+		left := w.settings.maxPreemptions - x.preemptions
+		if m.preempts = len(x.turnsOf(t.proc)) > 0; m.preempts {
+			left--
+		}
+		if left >= 0 {
+			moves = append(moves, m)
+		}
+		another := func(other *task) bool { return other != t && other.proc == t.proc && other.thread == nil }
+		if p := x.deliveries[t]; left > 0 && !m.preempts && (slices.ContainsFunc(choices, another) || p != nil && len(p.flights) > 1) {
+			m.id, m.lag = mix(m.id, 1), true
+			moves = append(moves, m)
+		}
+	}
+	if x.lagging != nil {
+		return moves
+	}
+	if waiting := len(choices); waiting == 0 {
+		moves = append(moves, move{id: 1, label: "time passes", apply: func() { w.passTime(0) }})
+	} else if due, ok := w.agenda.nextTimer(); ok && due < time.Duration(w.limit.Load()) && x.mayInject(Delays) {
+		moves = append(moves, move{id: 2, label: "delay", apply: func() {
+			x.inject(fault{name: "delay of everything that is under way", begin: func() func(class) {
+				w.script.node.record(trace.Fault, "everything that is under way is delayed until the next timer")
+				return nil
+			}})
+			w.passTime(waiting)
+		}})
+	}
+	for _, o := range w.chaos.outages {
+		// A pause or a cut that takes no time does nothing that another order would not.
+		if !o.crash && o.timer.due == w.later(maxOutage) {
+			continue
+		}
+		label := "end of the " + o.name
+		moves = append(moves, move{id: hashOf(label), label: label, apply: w.locked(func() { w.chaos.end(o, chosen) })})
+	}
+	for _, f := range x.possibleFaults() {
+		moves = append(moves, move{id: hashOf(f.name), label: f.name, apply: func() { x.inject(f) }})
+	}
+	return moves
+}
+
+func (x *explorer) inject(f fault) {
+	x.faults++
+	x.world.locked(func() { x.world.chaos.inject(x.faults, f, maxOutage) })()
+}
+
+func (x *explorer) possibleFaults() (faults []fault) {
+	w := x.world
+	for kind := Breaks; kind < AllFaults; kind <<= 1 {
+		if !x.mayInject(kind) {
+			continue
+		}
+		victims := w.chaos.victims(kind)
+		for i, n := range victims {
+			switch kind {
+			case Breaks:
+				for _, peer := range w.network.peersOf(n) {
+					if !slices.Contains(victims[:i], peer) {
+						faults = append(faults, breakFault(n, peer))
+					}
+				}
+			case Partitions:
+				faults = append(faults, cutFault(partition([]*Node{n})))
+				for _, peer := range w.network.peersOf(n) {
+					faults = append(faults, cutFault(oneWay(n, peer)))
+					if !slices.Contains(victims, peer) {
+						faults = append(faults, cutFault(oneWay(peer, n)))
+					}
+				}
+			default:
+				faults = append(faults, nodeFault(kind, n))
+			}
+		}
+	}
+	return faults
+}
+
+func (x *explorer) take(m move) {
+	w := x.world
+	x.lagging = nil
+	if m.task == nil {
+		x.touched, w.active = true, w.script
+		w.script.remember(m.id)
+		m.apply()
+		return
+	}
+	x.stepped = m.proc
+	x.remember(m.proc, m.id)
+	x.preemptions += int(bit(m.preempts))
+	w.agenda.take(m.task)
+	w.perform(m.task)
+	if m.task.thread != nil || m.preempts || !w.drain() {
+		return
+	}
+	// An event and the one turn that it leads to are a single step.
+	if turns := x.turnsOf(m.proc); m.lag {
+		x.lagging, x.walk.pointless = m.proc, len(turns) == 0
+	} else if len(turns) == 1 {
+		w.agenda.take(turns[0])
+		w.perform(turns[0])
+	}
+}
+
+func (x *explorer) label(m move) string {
+	if m.task == nil {
+		return m.label
+	}
+	text := m.task.label
+	if p := x.deliveries[m.task]; p != nil {
+		text = "from " + p.to.link.to.name + ", " + p.messages[0].text
+	}
+	if m.lag {
+		text += " (its turn waits)"
+	}
+	return m.proc.node.name + ": " + text
+}

@@ -1,0 +1,193 @@
+package sim
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rpcgen/rpcgen/runtime/sim/internal/trace"
+)
+
+// The exported methods here are the scripted faults. The others, which random
+// faults share, are called with the world locked.
+
+// scripted applies a change to the world on behalf of the test.
+func (w *World) scripted(change func()) {
+	w.mu.Lock()
+	change()
+	w.mu.Unlock()
+	w.afterScripted()
+}
+
+// afterScripted lets a new node boot, and stops a caller whose own node has
+// crashed or paused.
+func (w *World) afterScripted() {
+	w.explorer.touchAll()
+	if t := currentThread(); t != nil && t.class != plumbing && (t.class == urgent || !t.proc.answers()) {
+		t.giveWay()
+	}
+}
+
+// answers reports whether the process is in a state to answer a packet.
+func (p *process) answers() bool {
+	a := &p.world.agenda
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return p.pauses == 0 && !p.dead.Load()
+}
+
+// Crash cuts the node's power. None of its fibers or handlers runs any further,
+// not even their deferred calls, and writes that were not synced may be lost or
+// torn. Its peers are not told. Called on the node itself, Crash does not return.
+func (n *Node) Crash() { n.world.scripted(n.crash) }
+
+func (n *Node) crash() {
+	w, p := n.world, n.proc.Load()
+	if p.dead.Swap(true) {
+		return
+	}
+	n.record(trace.Down, "crash")
+	n.paused = false
+	p.releaseHolder()
+	p.addJobs(-p.jobs)
+	choose := func(options int) int { return w.choose(n.random, options) }
+	n.disk.Crash(choose)
+	for _, e := range w.network.ends {
+		if e.proc == p {
+			e.crash(choose)
+		}
+	}
+	w.network.review()
+}
+
+// Restart boots the node again, and crashes it first if it is up.
+func (n *Node) Restart() {
+	n.world.scripted(func() {
+		n.crash()
+		n.restart(urgent)
+	})
+}
+
+func (n *Node) restart(c class) {
+	n.record(trace.Up, "restart")
+	n.start(c)
+	n.world.network.review()
+}
+
+// Pause freezes the node, as a long garbage collection or SIGSTOP would. Its
+// clock runs on, and after about six seconds its peers give up their connections.
+func (n *Node) Pause() { n.setPaused(true) }
+
+// Resume undoes [Node.Pause].
+func (n *Node) Resume() { n.setPaused(false) }
+
+func (n *Node) setPaused(paused bool) {
+	n.world.scripted(func() {
+		if p := n.proc.Load(); n.paused != paused && !p.dead.Load() {
+			n.paused = paused
+			p.setPaused(paused)
+		}
+	})
+}
+
+func (p *process) setPaused(paused bool) {
+	if p.dead.Load() {
+		return
+	}
+	kind, what, change := trace.Up, "resume", -1
+	if paused {
+		kind, what, change = trace.Down, "pause", 1
+	}
+	p.node.record(kind, "%s", what)
+	p.world.agenda.adjust(p, func() { p.pauses += change })
+	p.world.network.review()
+}
+
+// FailSync makes the node's next [disk.File] Sync fail. The writes that it
+// covered can still be read, and are gone after a crash.
+func (n *Node) FailSync() { n.world.scripted(n.failSync) }
+
+func (n *Node) failSync() {
+	n.record(trace.Fault, "the next sync will fail")
+	n.disk.FailSync()
+}
+
+// Partition drops all packets between the given nodes and the rest, until
+// [World.Heal]. A connection survives a short partition and loses nothing. After
+// six to eight seconds it fails, on both sides.
+func (w *World) Partition(nodes ...*Node) {
+	if len(nodes) == 0 {
+		w.misuse("Partition needs at least one node")
+	}
+	w.scripted(func() { w.addCut(partition(slices.Clone(nodes)), true) })
+}
+
+// Cut is [World.Partition] for the packets from one node to another. Those that
+// go the other way still arrive.
+func (w *World) Cut(from, to *Node) { w.scripted(func() { w.addCut(oneWay(from, to), true) }) }
+
+// Heal undoes every [World.Partition] and [World.Cut].
+func (w *World) Heal() {
+	w.scripted(func() {
+		for _, c := range slices.Clone(w.network.cuts) {
+			if c.scripted {
+				w.removeCut(c)
+			}
+		}
+	})
+}
+
+// A cut drops the packets that it blocks.
+type cut struct {
+	at       *Node
+	name     string
+	blocks   func(from, to *Node) bool
+	scripted bool
+}
+
+func partition(side []*Node) *cut {
+	names := make([]string, len(side))
+	for i, n := range side {
+		names[i] = n.name
+	}
+	return &cut{
+		at: side[0], name: "partition of " + strings.Join(names, ", ") + " from the rest",
+		blocks: func(from, to *Node) bool { return slices.Contains(side, from) != slices.Contains(side, to) },
+	}
+}
+
+func oneWay(sender, receiver *Node) *cut {
+	return &cut{
+		at: sender, name: fmt.Sprintf("cut from %s to %s", sender, receiver),
+		blocks: func(from, to *Node) bool { return from == sender && to == receiver },
+	}
+}
+
+func (w *World) addCut(c *cut, scripted bool) {
+	c.at.record(trace.Fault, "%s", c.name)
+	c.scripted = scripted
+	w.network.cuts = append(w.network.cuts, c)
+	w.network.review()
+}
+
+func (w *World) removeCut(c *cut) {
+	c.at.record(trace.Fault, "the %s heals", c.name)
+	w.network.cuts = slices.DeleteFunc(w.network.cuts, func(other *cut) bool { return other == c })
+	w.network.review()
+}
+
+var errBroken = errors.New("the connection was reset")
+
+// Break ends the connections between two nodes, and loses what is in flight on
+// them. The next call dials again.
+func (w *World) Break(a, b *Node) { w.scripted(func() { w.breakBetween(a, b) }) }
+
+func (w *World) breakBetween(a, b *Node) {
+	a.record(trace.Fault, "the connections to %s break", b)
+	for _, e := range w.network.ends {
+		if from, to := e.link.from, e.link.to; from == a && to == b || from == b && to == a {
+			e.fail(errBroken)
+		}
+	}
+}

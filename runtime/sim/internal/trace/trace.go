@@ -1,0 +1,143 @@
+// Package trace presents what happened in a simulated run: as text, as a
+// sequence diagram, and as the difference between two runs.
+package trace
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+)
+
+// A Kind says what an Event is.
+type Kind uint8
+
+// The kinds. A Step marks a choice of the scheduler, and is there only to be compared.
+const (
+	Step Kind = iota
+	Send
+	Receive
+	Note
+	Fault
+	Down // a fault that stops its node
+	Up   // the end of one
+	Failure
+)
+
+// An Event is one line of a trace.
+type Event struct {
+	Kind Kind
+	Step int
+	At   time.Duration
+	Node string
+	Text string
+	// Peer and Message tie a Send to its Receive.
+	Peer    string
+	Message int
+}
+
+// A Trace is a run's events, in order.
+type Trace []Event
+
+// Shown returns the events that a reader wants.
+func (t Trace) Shown() Trace {
+	return slices.DeleteFunc(slices.Clone(t), func(e Event) bool { return e.Kind == Step })
+}
+
+// String returns a table with a line for each event.
+func (t Trace) String() string {
+	width := len("node")
+	for _, e := range t {
+		width = max(width, utf8.RuneCountInString(e.Node))
+	}
+	var b strings.Builder
+	fmt.Fprintf(&b, "%6s %11s  %-*s  event\n", "step", "time", width, "node")
+	for _, e := range t {
+		fmt.Fprintf(&b, "%6d %11s  %-*s  %s\n", e.Step, Clock(e.At), width, e.Node, e.action())
+	}
+	return b.String()
+}
+
+func (e Event) action() string {
+	text := OneLine(e.Text)
+	switch e.Kind {
+	case Send:
+		return "-> " + e.Peer + "  " + text
+	case Receive:
+		return "<- " + e.Peer + "  " + text
+	case Fault, Down, Up:
+		return "** " + text
+	case Failure:
+		return "FAIL: " + text
+	}
+	return text
+}
+
+// Clock writes a time in seconds, to the microsecond.
+func Clock(at time.Duration) string {
+	return fmt.Sprintf("%d.%06ds", at/time.Second, at%time.Second/time.Microsecond)
+}
+
+// OneLine escapes whatever in text would break a line or command a terminal.
+func OneLine(text string) string {
+	var b strings.Builder
+	for _, r := range text {
+		if unicode.IsPrint(r) {
+			b.WriteRune(r)
+		} else {
+			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return b.String()
+}
+
+// A Divergence is where two runs part.
+type Divergence struct {
+	Step          int
+	First, Second string
+	// Reordered means that the step did the same things in another order.
+	Reordered bool
+}
+
+// Compare returns the first difference between two traces, or nil.
+func Compare(a, b Trace) *Divergence {
+	at := 0
+	for at < min(len(a), len(b)) && a[at] == b[at] {
+		at++
+	}
+	if at == max(len(a), len(b)) {
+		return nil
+	}
+	restA, restB := a[at:].restOfStep(), b[at:].restOfStep()
+	d := &Divergence{First: a.describe(at), Second: b.describe(at), Reordered: len(restA) > 1 && slices.Equal(restA, restB)}
+	if at < len(a) {
+		d.Step = a[at].Step
+	} else {
+		d.Step = b[at].Step
+	}
+	return d
+}
+
+func (t Trace) describe(at int) string {
+	if at == len(t) {
+		return "the run ends"
+	}
+	return Clock(t[at].At) + "  " + t[at].Node + "  " + t[at].action()
+}
+
+// restOfStep returns the events up to the next step, sorted and without the
+// numbers of calls, which depend on their order.
+func (t Trace) restOfStep() (lines []string) {
+	for _, e := range t {
+		if e.Kind == Step {
+			break
+		}
+		words := slices.DeleteFunc(strings.Fields(e.action()), func(word string) bool { return word[0] == '#' })
+		lines = append(lines, e.Node+" "+strings.Join(words, " "))
+	}
+	slices.Sort(lines)
+	return lines
+}

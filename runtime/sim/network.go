@@ -1,0 +1,139 @@
+package sim
+
+import (
+	"slices"
+	"time"
+)
+
+// A Link says how packets travel from one node to another.
+type Link struct {
+	// From and To pick the nodes. Nil stands for every node.
+	From, To *Node
+	// Each packet takes Latency, and up to Jitter more.
+	Latency, Jitter time.Duration
+	// Bandwidth is in bytes a second. Zero is no limit.
+	Bandwidth int
+}
+
+// defaultLink has a wide jitter, because that is what reorders messages.
+var defaultLink = Link{Latency: 100 * time.Microsecond, Jitter: 8 * time.Millisecond}
+
+// SetLink applies to the packets sent from now on, in place of any earlier
+// setting for the same nodes. The default is a latency of 0.1 ms with a jitter
+// of 8 ms. Under [Explore], messages take no time.
+func (w *World) SetLink(l Link) {
+	if l.Latency < 0 || l.Jitter < 0 || l.Bandwidth < 0 {
+		w.misuse("SetLink: a setting is negative in %+v", l)
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.network.settings = append(w.network.settings, l)
+	for _, existing := range w.network.links {
+		existing.apply(l)
+	}
+}
+
+// A network is guarded by its world.
+type network struct {
+	world    *World
+	settings []Link
+	links    map[[2]*Node]*link
+	cuts     []*cut
+	ends     []*end // the open ones, and some that have failed
+	sweepAt  int
+	messages int
+	// coarse gives many packets the same latency, so that they arrive together.
+	coarse bool
+}
+
+// A link carries the packets from one node to another.
+type link struct {
+	from, to *Node
+	Link
+	random    *stream
+	throttle  int
+	busyUntil [lanes]time.Duration
+	dials     uint64
+}
+
+func (n *network) link(from, to *Node) *link {
+	key := [2]*Node{from, to}
+	l := n.links[key]
+	if l == nil {
+		l = &link{from: from, to: to, Link: defaultLink, random: newStream(n.world.plan.seed, "link", from.id, to.id)}
+		for _, setting := range n.settings {
+			l.apply(setting)
+		}
+		n.links[key] = l
+	}
+	return l
+}
+
+func (l *link) apply(setting Link) {
+	if (setting.From == nil || setting.From == l.from) && (setting.To == nil || setting.To == l.to) {
+		l.Link = setting
+	}
+}
+
+func (l *link) open() bool {
+	return !slices.ContainsFunc(l.from.world.network.cuts, func(c *cut) bool { return c.blocks(l.from, l.to) })
+}
+
+// latency draws the time that one packet takes.
+func (l *link) latency() time.Duration {
+	switch w := l.from.world; {
+	case w.explorer != nil:
+		return 0
+	case w.network.coarse:
+		return l.Latency + l.Jitter>>l.random.below(3)
+	}
+	return l.Latency + spread(l.random, l.Jitter/64, l.Jitter)
+}
+
+// between draws the length of one of the transport's timers.
+func (l *link) between(low, high time.Duration) time.Duration {
+	if l.from.world.explorer != nil {
+		return low
+	}
+	return time.Duration(l.random.between(int64(low), int64(high)))
+}
+
+// transmit returns when size bytes have left. As in QUIC, the first lane goes ahead of the second.
+func (l *link) transmit(lane, size int, now time.Duration) time.Duration {
+	bandwidth := l.Bandwidth
+	if l.throttle > 0 && (bandwidth == 0 || l.throttle < bandwidth) {
+		bandwidth = l.throttle
+	}
+	if bandwidth == 0 {
+		return now
+	}
+	for i := lane; i < lanes; i++ {
+		l.busyUntil[i] = max(l.busyUntil[i], now) + time.Duration(size)*time.Second/time.Duration(bandwidth)
+	}
+	return l.busyUntil[lane]
+}
+
+func (n *network) add(ends ...*end) {
+	if len(n.ends) >= n.sweepAt {
+		n.ends = slices.DeleteFunc(n.ends, func(e *end) bool { return e.err != nil })
+		n.sweepAt = 2*len(n.ends) + 16
+	}
+	n.ends = append(n.ends, ends...)
+}
+
+// review is called when a path or a node has come or gone.
+func (n *network) review() {
+	for _, e := range n.ends {
+		e.review()
+	}
+}
+
+// peersOf returns the other nodes that a node has connections to.
+func (n *network) peersOf(node *Node) (peers []*Node) {
+	for _, e := range n.ends {
+		if peer := e.link.to; e.link.from == node && peer != node && e.err == nil && !slices.Contains(peers, peer) {
+			peers = append(peers, peer)
+		}
+	}
+	return peers
+}

@@ -1,0 +1,179 @@
+package sim
+
+import (
+	"context"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"fmt"
+	"net"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/rpcgen/rpcgen/runtime/disk"
+	"github.com/rpcgen/rpcgen/runtime/rpc"
+	"github.com/rpcgen/rpcgen/runtime/sim/internal/simdisk"
+	"github.com/rpcgen/rpcgen/runtime/sim/internal/trace"
+)
+
+// A Node is a simulated machine. Its name and its disk outlive a crash, and its memory does not.
+type Node struct {
+	world       *World
+	name        string
+	id          uint64
+	boot        func(*Node)
+	client      bool
+	certificate []*x509.Certificate
+	random      *stream
+	disk        simdisk.Disk
+	proc        atomic.Pointer[process]
+
+	// Guarded by the world.
+	lives  uint64
+	paused bool // by the script
+}
+
+// anyKey is never checked: the simulated network vouches for every node's name.
+var anyKey = sync.OnceValue(rpc.NewKey)
+
+func (w *World) newNode(name string) *Node {
+	n := &Node{world: w, name: name, id: hashOf(name)}
+	n.certificate = []*x509.Certificate{{Subject: pkix.Name{CommonName: name}}}
+	n.random = newStream(w.plan.seed, "node", n.id)
+	n.disk.Await = w.awaitDisk
+	n.disk.Note = func(format string, args ...any) {
+		if w.plan.traced {
+			n.record(trace.Note, "disk: "+format, args...)
+		}
+	}
+	return n
+}
+
+// Node adds a node that others reach by its name. Boot, which may be nil, runs
+// on it now and after each restart, and should make all the node's state afresh.
+// It registers services and starts fibers, and then returns.
+func (w *World) Node(name string, boot func(n *Node)) *Node { return w.addNode(name, boot, false) }
+
+// Client adds a node that no random fault crashes, and calls [Node.Go] on it.
+func (w *World) Client(name string, work func(ctx context.Context, node *rpc.Node) error) *Node {
+	n := w.addNode(name, nil, true)
+	n.Go(work)
+	return n
+}
+
+func (w *World) addNode(name string, boot func(*Node), client bool) *Node {
+	if name == "" || strings.ContainsAny(name, ":@[]") || trace.OneLine(name) != name || isLoopback(name) {
+		w.misuse("%q cannot be a node's name: give a host name without a port", name)
+	}
+	n := w.newNode(name)
+	n.boot, n.client = boot, client
+	w.mu.Lock()
+	taken := w.byName[name] != nil
+	if !taken {
+		w.byName[name], w.nodes = n, append(w.nodes, n)
+		n.start(urgent)
+	}
+	w.mu.Unlock()
+	if taken {
+		w.misuse("there is a node called %q already", name)
+	}
+	w.afterScripted()
+	return n
+}
+
+// start is called with the world locked.
+func (n *Node) start(c class) {
+	p := n.newProcess()
+	p.spawn(c, func() {
+		if n.boot != nil {
+			n.boot(n)
+		}
+		p.booted.Store(true)
+		p.listen()
+	})
+}
+
+// listen opens the default port, once the process has booted and has its rpc.Node.
+func (p *process) listen() {
+	p.world.mu.Lock()
+	node, taken := p.rpc, p.listeners[defaultPort] != nil
+	p.world.mu.Unlock()
+	if node != nil && !taken && p.booted.Load() {
+		_ = node.Listen(":" + defaultPort) // fails only if the node has been closed
+	}
+}
+
+// Name returns the node's host name, which is also the identity that it proves.
+func (n *Node) Name() string { return n.name }
+
+func (n *Node) String() string { return n.name }
+
+// Addr returns the name with the default port, 7000. The name alone reaches that too.
+func (n *Node) Addr() string { return net.JoinHostPort(n.name, defaultPort) }
+
+// Up reports whether the node has booted and not crashed since.
+func (n *Node) Up() bool {
+	p := n.proc.Load()
+	return p.booted.Load() && !p.dead.Load()
+}
+
+// Disk returns the node's files, which work until its next crash.
+func (n *Node) Disk() disk.FS { return n.disk.Mount() }
+
+// RPC returns the rpc.Node of the node's present life. The first call makes it,
+// with the options, and it listens at [Node.Addr] once boot has returned.
+//
+// Code that calls [rpc.NewNode] itself works as well: on a simulated node, that
+// gives one on the simulated network.
+func (n *Node) RPC(options ...rpc.NodeOption) *rpc.Node {
+	w, p := n.world, n.proc.Load()
+	w.mu.Lock()
+	node := p.rpc
+	w.mu.Unlock()
+	if node != nil {
+		if len(options) > 0 {
+			w.misuse("%s has its rpc.Node already, so it is too late for options", n.name)
+		}
+		return node
+	}
+	node, err := rpc.NewNode(anyKey(), append([]rpc.NodeOption{p.asHost(), rpc.Advertise(n.Addr())}, options...)...)
+	if err != nil {
+		w.misuse("%s: %v", n.name, err)
+	}
+	w.mu.Lock()
+	p.rpc = node
+	w.mu.Unlock()
+	p.listen()
+	return node
+}
+
+// Go runs work as a fiber on the loop of [Node.RPC]. The run lasts until work
+// returns or the node crashes, and fails if it returns an error. On a node that
+// has crashed, Go does nothing.
+func (n *Node) Go(work func(ctx context.Context, node *rpc.Node) error) {
+	w, p := n.world, n.proc.Load()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if p.dead.Load() {
+		return
+	}
+	p.addJobs(1)
+	p.after(0, chosen, "start", func() {
+		node := n.RPC()
+		node.Go(func(ctx context.Context) {
+			if err := work(ctx, node); err != nil {
+				w.fail(n, "returned", fmt.Sprintf("%s: %v", n.name, err), "")
+			}
+			w.mu.Lock()
+			defer w.mu.Unlock()
+			p.addJobs(-1)
+		})
+	})
+}
+
+func (p *process) addJobs(n int) {
+	p.jobs += n
+	if p.world.jobs += n; p.world.jobs == 0 {
+		p.world.jobsDone.Broadcast()
+	}
+}

@@ -1,0 +1,231 @@
+package sim
+
+import (
+	"context"
+	"crypto/x509"
+	"fmt"
+	"log/slog"
+	"runtime"
+	"runtime/debug"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/opaque"
+	"github.com/rpcgen/rpcgen/internal/sched"
+	"github.com/rpcgen/rpcgen/runtime/rpc"
+	"github.com/rpcgen/rpcgen/runtime/sim/internal/trace"
+)
+
+// A process is one life of a Node, from boot to crash. It is the Host of
+// everything that runs there.
+type process struct {
+	world *World
+	node  *Node
+	// The runtime and the application draw apart, so that neither shifts the other.
+	random, userRandom *stream
+	dead, booted       atomic.Bool
+	// history is a hash of all that the process has done; see explorer.
+	history, created atomic.Uint64
+
+	// Guarded by the agenda.
+	pauses   int
+	holder   *thread // the only one that may run, while it waits for the disk
+	deferred []*task
+
+	// Guarded by the world.
+	rpc       *rpc.Node
+	engines   []*engine.Node
+	loops     []*sched.Loop
+	listeners map[string]*listener
+	ports     int
+	jobs      int
+}
+
+var _ engine.Simulator = (*process)(nil)
+
+// newProcess is called with the world locked.
+func (n *Node) newProcess() *process {
+	w := n.world
+	n.lives++
+	p := &process{
+		world: w, node: n,
+		random:     newStream(w.plan.seed, "runtime", n.id, n.lives),
+		userRandom: newStream(w.plan.seed, "application", n.id, n.lives),
+	}
+	p.history.Store(mix(n.id, n.lives))
+	n.proc.Store(p)
+	w.processes = append(w.processes, p)
+	return p
+}
+
+func (p *process) nextID() uint64 { return mix(p.history.Load(), p.created.Add(1)) }
+
+func (p *process) remember(what uint64) {
+	p.history.Store(mix(p.history.Load(), what))
+	p.created.Store(0)
+}
+
+// Go implements sched.Host.
+func (p *process) Go(role sched.Role, f func()) {
+	if role == sched.Plumbing {
+		p.spawn(plumbing, f)
+	} else {
+		p.spawn(chosen, f)
+	}
+}
+
+// after runs fire once d has passed.
+func (p *process) after(d time.Duration, c class, label string, fire func()) *task {
+	t := &task{proc: p, class: c, id: p.nextID(), label: label, fire: fire}
+	p.world.schedule(t, d)
+	return t
+}
+
+// AfterFunc implements sched.Host.
+func (p *process) AfterFunc(d time.Duration, f func()) func() bool {
+	p.world.noteCaller()
+	t := p.after(d, chosen, "timer", f)
+	return func() bool { return p.world.agenda.cancel(t) }
+}
+
+// OnDone implements sched.Host.
+func (p *process) OnDone(ctx context.Context, f func()) func() bool {
+	a := &p.world.agenda
+	t := &task{proc: p, class: plumbing, fire: f}
+	a.register(t)
+	// The deadline is the bubble's to enforce. This timer only tells the scheduler of it.
+	var marker *task
+	if deadline, ok := ctx.Deadline(); ok {
+		marker = p.after(time.Until(deadline), plumbing, "deadline", func() {})
+	}
+	stop := context.AfterFunc(ctx, func() {
+		a.cancel(marker)
+		a.addEnded(t)
+	})
+	return func() bool {
+		stop()
+		a.cancel(marker)
+		return a.cancel(t)
+	}
+}
+
+// Yield implements sched.Host.
+func (p *process) Yield() { sched.Yield() }
+
+// Uint64 implements sched.Host.
+func (p *process) Uint64() uint64 { return p.random.Uint64() }
+
+// Simulated implements sched.Host.
+func (p *process) Simulated() bool { return true }
+
+// AdoptLoop implements sched.Simulator.
+func (p *process) AdoptLoop(l *sched.Loop) {
+	p.world.mu.Lock()
+	defer p.world.mu.Unlock()
+	p.loops = append(p.loops, l)
+}
+
+// Panicked implements sched.Simulator.
+func (p *process) Panicked(where string, cause any) {
+	p.notePanic(where, cause)
+	runtime.Goexit()
+}
+
+// notePanic fails the run. A nil cause stands for runtime.Goexit.
+func (p *process) notePanic(where string, cause any) {
+	w := p.world
+	if w.stopped.Load() {
+		return
+	}
+	stack := string(debug.Stack())
+	if err, ok := cause.(*sched.Panic); ok {
+		cause, stack = err.Value, err.Stack
+	}
+	what := fmt.Sprintf("panic in %s: %v", where, cause)
+	if cause == nil || fmt.Sprint(cause) == sched.ErrGoexit.Error() || fmt.Sprint(cause) == "runtime.Goexit" {
+		what = where + " called runtime.Goexit, as t.Fatal does"
+	}
+	w.fail(p.node, "panic in "+where, what, ownFrames(stack))
+}
+
+// Configure implements engine.Simulator.
+func (p *process) Configure(c *engine.Config) {
+	c.Transport = endpoint{p}
+	c.Identify = func(chain []*x509.Certificate) (engine.Identity, error) {
+		return engine.Identity{Name: chain[0].Subject.CommonName, Equal: true}, nil
+	}
+	if c.Log == nil {
+		c.Log = p.logger()
+	}
+}
+
+// Adopt implements engine.Simulator.
+func (p *process) Adopt(n *engine.Node) {
+	p.world.mu.Lock()
+	defer p.world.mu.Unlock()
+	p.engines = append(p.engines, n)
+}
+
+// logger returns one that writes to the trace.
+func (p *process) logger() *slog.Logger {
+	if !p.world.plan.traced {
+		return slog.New(slog.DiscardHandler)
+	}
+	return slog.New(slog.NewTextHandler(logWriter{p.node}, &slog.HandlerOptions{
+		ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
+			if a.Key == slog.TimeKey {
+				return slog.Attr{}
+			}
+			return a
+		},
+	}))
+}
+
+type logWriter struct{ node *Node }
+
+func (l logWriter) Write(line []byte) (int, error) {
+	l.node.record(trace.Note, "%s", strings.TrimSpace(string(line)))
+	return len(line), nil
+}
+
+// How long the disk takes to make something durable.
+const minSync, maxSync = 200 * time.Microsecond, 5 * time.Millisecond
+
+// awaitDisk ends the step, so that a fault can come between two operations on
+// the disk. The rest of the caller's process stands still meanwhile: on a real
+// loop no other fiber would run, and a goroutine may be holding a mutex.
+func (w *World) awaitDisk(durable bool) {
+	t := currentThread()
+	if t == nil || t.class != chosen || w.explorer != nil && !w.explorer.mayInject(Crashes) {
+		return
+	}
+	p := t.proc
+	w.agenda.adjust(p, func() { p.holder = t })
+	w.holders.Add(1)
+	var pause time.Duration
+	if durable && w.explorer == nil {
+		pause = spread(p.node.random, minSync, maxSync)
+	}
+	w.schedule(&t.task, pause)
+	t.Park("the disk")
+	p.releaseHolder()
+}
+
+func (p *process) releaseHolder() {
+	p.world.agenda.adjust(p, func() {
+		if p.holder != nil {
+			p.holder = nil
+			p.world.holders.Add(-1)
+		}
+	})
+}
+
+// asHost puts a node on p, whoever makes it.
+func (p *process) asHost() rpc.NodeOption {
+	return *opaque.New[rpc.NodeOption](func(s *engine.Settings) error {
+		s.Host = p
+		return nil
+	})
+}

@@ -1,0 +1,135 @@
+package sim
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/rpcgen/rpcgen/internal/sched"
+)
+
+// windDown is how long a run goes on after its clients, for messages in flight to land.
+const windDown = time.Second
+
+type properties struct {
+	invariants, eventual []property
+	conditions           []*condition
+}
+
+type property struct {
+	name   string
+	check  func() error
+	within time.Duration
+}
+
+// A condition is what a caller of Until waits for.
+type condition struct {
+	holds    func() bool
+	deadline time.Duration
+	met      bool
+	decided  sched.Signal
+}
+
+// Invariant fails the run as soon as check returns an error. It is called after
+// every step, except while a node is halfway through a turn, waiting for its disk.
+//
+// Nothing else runs meanwhile, so check may read any node's memory. It must not
+// wait, lock or change anything.
+func (w *World) Invariant(name string, check func() error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.properties.invariants = append(w.properties.invariants, property{name: name, check: check})
+}
+
+// Eventually fails the run unless check returns nil at some step within the
+// given time, which starts a second after the clients have finished and the
+// random faults have ended. The rules for check are those of [World.Invariant].
+func (w *World) Eventually(name string, within time.Duration, check func() error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.properties.eventual = append(w.properties.eventual, property{name, check, within})
+}
+
+// Until waits for the first step after which holds is true, and reports whether
+// one came within the given time. The rules for holds are those of [World.Invariant].
+func (w *World) Until(within time.Duration, holds func() bool) bool {
+	if holds() {
+		return true
+	}
+	if w.current() == w.script {
+		w.extendLimit(within)
+	}
+	c := &condition{holds: holds, deadline: w.later(within)}
+	w.mu.Lock()
+	w.properties.conditions = append(w.properties.conditions, c)
+	w.mu.Unlock()
+	defer w.agenda.cancel(w.script.after(within, chosen, "timer", func() { w.unchecked = true }))
+	c.decided.Block("a condition")
+	return c.met
+}
+
+// await waits on changed until done, which is called with the world locked.
+func (w *World) await(changed *sched.Cond, reason string, done func() bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for !done() && changed.Wait(context.Background(), &w.mu, reason) == nil {
+	}
+}
+
+// check is called by the scheduler, between steps.
+func (w *World) check() {
+	w.mu.Lock()
+	invariants, conditions := w.properties.invariants, slices.Clone(w.properties.conditions)
+	w.mu.Unlock()
+	if w.holders.Load() == 0 {
+		for _, p := range invariants {
+			if err := p.check(); err != nil {
+				w.fail(w.active.node, "invariant "+p.name, fmt.Sprintf("the invariant %q does not hold: %v", p.name, err), "")
+				return
+			}
+		}
+	}
+	for _, c := range conditions {
+		if c.met = c.holds(); c.met || w.now() >= c.deadline {
+			w.mu.Lock()
+			w.properties.conditions = slices.DeleteFunc(w.properties.conditions, func(other *condition) bool { return other == c })
+			w.mu.Unlock()
+			w.explorer.touchAll()
+			c.decided.Raise()
+		}
+	}
+}
+
+// play is the script's thread: the test's function, and then the run's ending.
+func (w *World) play(body func(*World)) {
+	body(w)
+	w.Wait()
+	w.Calm()
+	w.Sleep(windDown)
+	w.Wait()
+	w.mu.Lock()
+	open := slices.Clone(w.properties.eventual)
+	w.mu.Unlock()
+	slices.SortStableFunc(open, func(a, b property) int { return cmp.Compare(a.within, b.within) })
+	began, errs := w.now(), make([]error, len(open))
+	met := make([]bool, len(open))
+	for i, p := range open {
+		// The later ones are watched too, because one may hold only for a while.
+		held := w.Until(began+p.within-w.now(), func() bool {
+			for j := i; j < len(open); j++ {
+				if !met[j] {
+					errs[j] = open[j].check()
+					met[j] = errs[j] == nil
+				}
+			}
+			return met[i]
+		})
+		if !held {
+			w.fail(w.script.node, "eventually "+p.name, fmt.Sprintf("%q did not come true within %v: %v", p.name, p.within, errs[i]), "")
+		}
+	}
+	w.completed = true
+	w.stop()
+}

@@ -1,0 +1,167 @@
+package sim
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/rpcgen/rpcgen/runtime/sim/internal/trace"
+)
+
+// A Report sums up a call of [Run] or [Explore].
+type Report struct {
+	// Runs does not count those made to recheck, shrink or trace another.
+	Runs, Steps, Faults int
+	// States is how many [Explore] reached.
+	States int
+	// Finished means that Run tried all its seeds, or that Explore left nothing
+	// untried within its bounds on faults and preemptions.
+	Finished bool
+	// Digest is a hash of every step and every byte sent. The same code gives the same one anywhere.
+	Digest uint64
+	// Failure is nil if every run passed.
+	Failure *Failure
+}
+
+// A Failure describes a failed run.
+type Failure struct {
+	// Message says what went wrong, and Detail has the stacks or the differing step, if any.
+	Message, Detail string
+	// Faults lists the random faults that are left after shrinking.
+	Faults []string
+	// Replay is the shell command that makes this run again.
+	Replay string
+	// Trace is a table of the run's messages, faults and log lines, and Diagram draws it in SVG.
+	Trace, Diagram string
+}
+
+// shownEvents is how much of a trace goes in the test's output.
+const shownEvents = 30
+
+// sessions counts the calls of Run and Explore by each running test.
+var sessions sync.Map
+
+func newSession(t *testing.T, body func(*World), options []Option) *session {
+	t.Helper()
+	s := &session{t: t, body: body, settings: defaults, failedAlready: t.Failed(), ordinal: 1}
+	for _, o := range options {
+		o.apply(&s.settings)
+	}
+	if c := s.settings; min(c.seeds, c.maxDepth, c.maxStates) < 1 || min(c.timeLimit, c.watchdog) <= 0 {
+		t.Fatal("sim: Seeds, MaxDepth, MaxStates, TimeLimit and Watchdog must be positive")
+	} else if min(c.recheck, c.maxFaults, c.maxPreemptions) < 0 {
+		t.Fatal("sim: Recheck, MaxFaults and MaxPreemptions must not be negative")
+	}
+	if earlier, ok := sessions.Load(t); ok {
+		s.ordinal += earlier.(int)
+	} else {
+		t.Cleanup(func() { sessions.Delete(t) })
+	}
+	sessions.Store(t, s.ordinal)
+	return s
+}
+
+// explain makes a failed run again with a trace, and puts it in the report.
+func (s *session) explain(failed *World) {
+	s.t.Helper()
+	f := *failed.failure.Load()
+	if failed.repeatable() && !failed.plan.traced {
+		p := failed.plan
+		p.traced = true
+		again := s.execute(p, nil)
+		if g := again.failure.Load(); g != nil && g.class == f.class {
+			f, failed.trace = *g, again.events()
+		}
+		if again.repeatable() && again.digest.Load() != failed.digest.Load() {
+			f.detail += "This run does not repeat exactly, so the replay may pass. " + s.diagnose(p)
+		}
+	}
+	s.report.Failure = s.describe(failed, &f)
+}
+
+func (w *World) events() trace.Trace {
+	w.traceMu.Lock()
+	defer w.traceMu.Unlock()
+	return w.trace.Shown()
+}
+
+func (s *session) describe(w *World, f *failure) *Failure {
+	result := &Failure{Message: f.message, Detail: f.detail, Replay: s.replayCommand(w.plan)}
+	if events := w.events(); len(events) > 0 {
+		result.Trace, result.Diagram = events.String(), events.Diagram(s.t.Name()+", "+w.plan.name())
+	}
+	if w.over.Load() {
+		for _, injected := range w.chaos.injected {
+			result.Faults = append(result.Faults, injected.text)
+		}
+	}
+	s.failedPlan = w.plan
+	return result
+}
+
+// conclude passes or fails the test.
+func (s *session) conclude(success string) {
+	s.t.Helper()
+	switch f := s.report.Failure; {
+	case f == nil && s.settings.mustFail:
+		s.t.Fatalf("sim: a run had to fail, but %s", success)
+	case f == nil:
+		s.t.Log("sim: " + success)
+	case s.settings.mustFail && *outFlag == "":
+		s.t.Logf("sim: %s fails, as it must: %s", s.failedPlan.name(), f.Message)
+	case s.settings.mustFail:
+		s.t.Log(s.present(f))
+	default:
+		s.t.Fatal(s.present(f))
+	}
+}
+
+func (s *session) present(f *Failure) string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "sim: %s fails: %s\n%s", s.failedPlan.name(), f.Message, f.Detail)
+	if len(f.Faults) > 0 {
+		fmt.Fprintf(&b, "\nFaults:\n    %s\n", strings.Join(f.Faults, "\n    "))
+	}
+	if f.Trace != "" {
+		lines := strings.SplitAfter(f.Trace, "\n")
+		b.WriteString("\n" + lines[0])
+		if omitted := len(lines) - 2 - shownEvents; omitted > 0 {
+			fmt.Fprintf(&b, "       (%d earlier events)\n", omitted)
+			lines = lines[omitted:]
+		}
+		b.WriteString(strings.Join(lines[1:], "") + "\n" + s.save(f))
+	}
+	return b.String() + "Replay:  " + f.Replay
+}
+
+var unsafeInName = regexp.MustCompile(`[^\w.-]+`)
+
+// save writes a trace and its diagram, and says where.
+func (s *session) save(f *Failure) string {
+	var err error
+	dir := *outFlag
+	if dir == "" {
+		dir, err = os.MkdirTemp("", "rpcgen-sim-")
+	} else {
+		err = os.MkdirAll(dir, 0o777)
+	}
+	name := unsafeInName.ReplaceAllString(s.t.Name(), "_")
+	name = name[max(len(name)-100, 0):]
+	if s.ordinal > 1 {
+		name += fmt.Sprint("-", s.ordinal)
+	}
+	path, absErr := filepath.Abs(filepath.Join(dir, name))
+	if err = cmp.Or(err, absErr); err == nil {
+		err = errors.Join(os.WriteFile(path+".txt", []byte(f.Trace), 0o666), os.WriteFile(path+".svg", []byte(f.Diagram), 0o666))
+	}
+	if err != nil {
+		return fmt.Sprintf("The trace and the diagram could not be written: %v\n", err)
+	}
+	return fmt.Sprintf("Trace:   %s.txt\nDiagram: %[1]s.svg\n", path)
+}

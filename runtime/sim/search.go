@@ -1,0 +1,219 @@
+package sim
+
+import (
+	"fmt"
+	"slices"
+)
+
+type searchMode struct {
+	// A greedy search lets each run go on for as long as it finds new states.
+	// Otherwise the search is breadth first, which is slower and finds the shortest failure.
+	greedy           bool
+	acknowledgements bool // are choices
+	maxDepth         int
+}
+
+// A search remembers, across runs, where it has been and where it has yet to go.
+// Goroutines cannot be copied, so each run replays the way to one of the branches.
+type search struct {
+	searchMode
+	maxStates int
+	frontier  [][]*branch // by depth
+	states    map[uint64]int
+	foreseen  map[uint64]*edge // the states that some branch leads to
+	graph     *graph
+	next      *branch
+
+	cutShort               string
+	acknowledgementsMatter bool
+	failed, diverged       *World
+}
+
+// A branch is one option of one choice.
+type branch struct {
+	parent *branch
+	option int
+	id     uint64 // of the move, to check the replay against
+	depth  int
+	edge   *edge
+}
+
+func (s *session) search(mode searchMode) *search {
+	s.t.Helper()
+	x := &search{searchMode: mode, maxStates: s.settings.maxStates, states: map[uint64]int{}, foreseen: map[uint64]*edge{}}
+	if s.settings.graph != nil {
+		x.graph = new(graph)
+	}
+	for {
+		w := s.execute(plan{explored: true}, x)
+		if mode.greedy {
+			s.count(w)
+		}
+		if e := w.finalEdge(); e != nil {
+			e.ends = true
+		}
+		switch f := w.failure.Load(); {
+		case f != nil:
+			if x.failed = w; w.over.Load() {
+				x.graph.fail(w.explorer.walk.edge(), f.message)
+			}
+		case w.explorer.walk.diverged:
+			x.diverged = w
+		case x.acknowledgementsMatter:
+		case len(x.states) >= x.maxStates:
+			x.cutShort = fmt.Sprintf("it reached MaxStates (%d)", x.maxStates)
+		case x.advance():
+			continue
+		}
+		return x
+	}
+}
+
+// finalEdge returns the last move of a run that came to its end and passed, if there is a graph.
+func (w *World) finalEdge() *edge {
+	if w.failure.Load() != nil || !w.completed {
+		return nil
+	}
+	return w.explorer.walk.edge()
+}
+
+func (s *search) postpone(b *branch) {
+	for len(s.frontier) <= b.depth {
+		s.frontier = append(s.frontier, nil)
+	}
+	s.frontier[b.depth] = append(s.frontier[b.depth], b)
+}
+
+// advance picks one of the shallowest branches for the next run.
+func (s *search) advance() bool {
+	for depth, branches := range s.frontier {
+		if last := len(branches) - 1; last >= 0 {
+			s.next, s.frontier[depth] = branches[last], branches[:last]
+			return true
+		}
+	}
+	return false
+}
+
+// A walk makes the choices of one run: first those of a known path, and then new ones.
+type walk struct {
+	search *search
+	path   []int
+	ids    []uint64
+	tip    *branch
+	taken  []int
+	// pointless means that the last move has turned out to be the same as another.
+	pointless, diverged bool
+}
+
+func newWalk(s *search, path []int) walk {
+	if s == nil {
+		return walk{path: path}
+	}
+	k := walk{search: s, tip: s.next}
+	for b := s.next; b != nil; b = b.parent {
+		k.path, k.ids = append(k.path, b.option), append(k.ids, b.id)
+	}
+	slices.Reverse(k.path)
+	slices.Reverse(k.ids)
+	return k
+}
+
+// follow returns the next option of the known path, if there is one. A replay
+// that the code has outgrown goes on with first options.
+func (k *walk) follow(options int, id func(option int) uint64) (option int, known bool) {
+	at := len(k.taken)
+	if at < len(k.path) {
+		option = k.path[at]
+	} else if k.search != nil {
+		return 0, false
+	}
+	if option >= options || k.search != nil && id(option) != k.ids[at] {
+		option, k.diverged = 0, k.search != nil
+	}
+	k.taken = append(k.taken, option)
+	return option, true
+}
+
+func (k *walk) enter(b *branch) int {
+	k.tip, k.taken = b, append(k.taken, b.option)
+	return b.option
+}
+
+func (k *walk) edge() *edge { return k.tip.edge }
+
+func noID(int) uint64 { return 0 }
+
+// fixed is a choice between 0 and 1 that the search has made for all its runs.
+func (k *walk) fixed(option int) int {
+	if known, ok := k.follow(2, noID); ok {
+		return known
+	}
+	return k.enter(&branch{option: option})
+}
+
+// choose makes a choice within a step.
+func (k *walk) choose(options int) int {
+	if option, known := k.follow(options, noID); known {
+		return option
+	}
+	first := &branch{parent: k.tip, depth: k.tip.depth, edge: k.tip.edge}
+	for option := 1; option < options; option++ {
+		other := *first
+		other.option = option
+		k.search.postpone(&other)
+	}
+	return k.enter(first)
+}
+
+// decide returns the move to take, or -1 if the run has nothing new to show.
+func (k *walk) decide(x *explorer, moves []move) int {
+	if k.diverged || k.pointless || len(moves) == 0 {
+		k.diverged = k.diverged || len(k.taken) < len(k.ids)
+		return -1
+	}
+	if option, known := k.follow(len(moves), func(option int) uint64 { return moves[option].id }); known {
+		return option
+	}
+	s, identity, key := k.search, x.identity(), ""
+	hash := identity
+	if x.key != nil {
+		key = x.key()
+		hash = x.contents(key)
+	}
+	state, seen := s.states[hash]
+	if !seen {
+		state = len(s.states)
+		s.states[hash] = state
+	}
+	s.graph.reach(k.edge(), state, key)
+	if seen || s.acknowledgementsMatter || len(s.states) >= s.maxStates {
+		return -1
+	}
+	if x.depth >= s.maxDepth {
+		s.cutShort = fmt.Sprintf("some runs are longer than MaxDepth (%d)", s.maxDepth)
+		return -1
+	}
+	var first *branch
+	for option, m := range moves {
+		target := x.identityAfter(identity, m)
+		twin, foreseen := s.foreseen[target]
+		var e *edge
+		if s.graph != nil {
+			e = s.graph.add(state, x.label(m), twin)
+		}
+		if foreseen {
+			continue
+		}
+		s.foreseen[target] = e
+		if b := (&branch{k.tip, option, m.id, x.depth + 1, e}); first == nil && s.greedy {
+			first = b
+		} else {
+			s.postpone(b)
+		}
+	}
+	if first == nil {
+		return -1
+	}
+	return k.enter(first)
+}

@@ -1,0 +1,131 @@
+package sim
+
+import (
+	"iter"
+	"runtime"
+
+	"github.com/rpcgen/rpcgen/internal/ring"
+	"github.com/rpcgen/rpcgen/internal/sched"
+)
+
+// A thread is a goroutine that runs only when the scheduler says so.
+//
+// Plumbing is a coroutine, which is the cheaper to switch to. The application's
+// threads are goroutines, so that one which blocks on a channel or in time.Sleep
+// leaves the scheduler free.
+type thread struct {
+	task
+	link      ring.Link[thread]
+	body      func()
+	goroutine int64
+	parked    bool
+	reason    string
+	ended     bool
+
+	baton chan struct{}
+
+	next  func() (struct{}, bool)
+	stop  func()
+	yield func(struct{}) bool
+}
+
+// spawn starts body on a new thread of p.
+func (p *process) spawn(c class, body func()) *thread {
+	t := &thread{body: body}
+	t.task = task{proc: p, class: c, label: "turn", thread: t}
+	if c != plumbing {
+		t.id = p.nextID()
+	}
+	t.Unpark()
+	return t
+}
+
+// resume is called by the scheduler. A coroutine has parked or ended when it
+// returns, and a goroutine once the bubble has settled.
+func (t *thread) resume() {
+	if t.baton == nil && t.next == nil {
+		t.proc.world.threads.Push(&t.link, t)
+	}
+	switch {
+	case t.class == plumbing:
+		if t.next == nil {
+			t.next, t.stop = iter.Pull(t.runPlumbing)
+		}
+		if _, parked := t.next(); !parked {
+			t.link.Remove()
+		}
+	case t.baton == nil:
+		t.baton = make(chan struct{}, 1)
+		go t.runApplication()
+	default:
+		t.baton <- struct{}{}
+	}
+}
+
+// unwound is the panic that ends plumbing, which has no recover to swallow it.
+type unwound struct{}
+
+func (t *thread) runPlumbing(yield func(struct{}) bool) {
+	defer sched.Adopt(t)()
+	defer func() {
+		if cause := recover(); cause != nil && cause != (unwound{}) {
+			t.proc.notePanic("the runtime", cause)
+		}
+	}()
+	t.yield = yield
+	t.body()
+}
+
+func (t *thread) runApplication() {
+	defer sched.Adopt(t)()
+	returned := false
+	defer func() {
+		t.ended = true
+		if !returned {
+			t.proc.notePanic("a goroutine", recover())
+		}
+	}()
+	t.goroutine = sched.GoroutineID()
+	t.body()
+	returned = true
+}
+
+// Park implements sched.Parker.
+func (t *thread) Park(reason string) {
+	if t.class == plumbing {
+		if !t.yield(struct{}{}) {
+			panic(unwound{})
+		}
+		return
+	}
+	over := &t.proc.world.over
+	if !over.Load() {
+		t.parked, t.reason = true, reason
+		<-t.baton
+		t.parked = false
+	}
+	if over.Load() {
+		runtime.Goexit()
+	}
+}
+
+// Unpark implements sched.Parker.
+func (t *thread) Unpark() {
+	w := t.proc.world
+	w.noteCaller()
+	w.agenda.add(&t.task)
+}
+
+// Host implements sched.Parker.
+func (t *thread) Host() sched.Host { return t.proc }
+
+func (t *thread) giveWay() {
+	t.Unpark()
+	t.Park("its turn")
+}
+
+// currentThread returns the thread that runs the caller, or nil.
+func currentThread() *thread {
+	t, _ := sched.ThreadOf(sched.CurrentParker()).(*thread)
+	return t
+}

@@ -1,0 +1,189 @@
+package sim
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"path/filepath"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rpcgen/rpcgen/internal/ring"
+	"github.com/rpcgen/rpcgen/internal/sched"
+	"github.com/rpcgen/rpcgen/runtime/sim/internal/trace"
+)
+
+// A World is one run of a test: its nodes, the network between them, and a clock.
+// Its methods may be called by the test's function and from any node.
+type World struct {
+	settings *settings
+	plan     plan
+	explorer *explorer // nil under Run
+	start    time.Time
+	agenda   agenda
+	chaos    chaos
+	script   *process // runs the test's function
+
+	// stopped ends the scheduling; over then unwinds whatever is parked.
+	stopped, over, wary atomic.Bool
+	steps, ticks, pulse atomic.Int64
+	holders             atomic.Int64
+	limit               atomic.Int64 // when the run has taken too long
+	digest              atomic.Uint64
+	failure             atomic.Pointer[failure]
+	outsider            atomic.Pointer[outsider]
+
+	// Only the scheduler touches these.
+	schedulerID int64
+	waitForIdle func()
+	clock       *time.Timer
+	threads     ring.List[thread]
+	active      *process
+	unchecked   bool
+	stepsNow    int
+	scriptSteps int
+	completed   bool
+
+	mu         sync.Mutex
+	nodes      []*Node
+	byName     map[string]*Node
+	processes  []*process
+	network    network
+	jobs       int
+	jobsDone   sched.Cond
+	properties properties
+
+	traceMu sync.Mutex
+	trace   trace.Trace
+}
+
+// Seed returns the number that this run's choices come from.
+func (w *World) Seed() uint64 { return w.plan.seed }
+
+// Sleep waits until d has passed in simulated time.
+func (w *World) Sleep(d time.Duration) {
+	p := w.current()
+	if p == w.script && d > 0 {
+		w.extendLimit(d)
+	}
+	var elapsed sched.Signal
+	p.after(d, chosen, "timer", elapsed.Raise)
+	elapsed.Block("a timer")
+}
+
+// extendLimit keeps a wait of the script's own from counting as being stuck.
+func (w *World) extendLimit(d time.Duration) {
+	w.limit.Store(max(w.limit.Load(), int64(w.later(d)+w.settings.timeLimit)))
+}
+
+// Wait waits until every function given to [World.Client] and [Node.Go] has
+// returned, or its node has crashed.
+func (w *World) Wait() {
+	w.await(&w.jobsDone, "the clients to finish", func() bool { return w.jobs == 0 })
+}
+
+// current returns the process that runs the caller, or else the script's.
+func (w *World) current() *process {
+	if p, ok := sched.CurrentHost().(*process); ok && p.world == w {
+		return p
+	}
+	return w.script
+}
+
+// Rand returns random numbers that the seed fixes. Each node draws its own.
+func (w *World) Rand() *rand.Rand { return rand.New(callerRandom{w}) }
+
+type callerRandom struct{ world *World }
+
+func (r callerRandom) Uint64() uint64 { return r.world.current().userRandom.Uint64() }
+
+// Choose returns a number from 0 to n-1. [Run] picks one, and [Explore] tries each.
+func (w *World) Choose(n int) int {
+	if n < 1 {
+		w.Fatalf("Choose(%d) has nothing to choose from", n)
+	}
+	p := w.current()
+	choice := w.choose(p.userRandom, n)
+	p.node.record(trace.Note, "chooses %d of 0 to %d", choice, n-1)
+	return choice
+}
+
+func (w *World) choose(random *stream, n int) int {
+	if w.explorer != nil {
+		return w.explorer.choose(n)
+	}
+	return random.below(n)
+}
+
+// Tick returns 1, 2, 3 and so on: a clock for a history of operations, which
+// has no ties. Call it wherever nodes share memory and the order of their
+// accesses matters, because [Explore] otherwise takes different nodes' steps to commute.
+func (w *World) Tick() int64 {
+	w.explorer.touchAll()
+	return w.ticks.Add(1)
+}
+
+// Logf adds a line to the trace, under the caller's node.
+func (w *World) Logf(format string, args ...any) {
+	if w.plan.traced {
+		w.current().node.record(trace.Note, format, args...)
+	}
+}
+
+// Errorf fails the run, which ends with the current step. Use it in place of
+// the test's Errorf: a failed run is run again, to shrink and to trace it.
+func (w *World) Errorf(format string, args ...any) { w.failAtCaller(format, args) }
+
+// Fatalf is [World.Errorf], and does not return.
+func (w *World) Fatalf(format string, args ...any) {
+	w.failAtCaller(format, args)
+	runtime.Goexit()
+}
+
+func (w *World) failAtCaller(format string, args []any) {
+	_, file, line, _ := runtime.Caller(2)
+	place := fmt.Sprintf("%s:%d", filepath.Base(file), line)
+	w.fail(w.current().node, place, place+": "+fmt.Sprintf(format, args...), "")
+}
+
+// misuse fails the run for a mistake in the test itself.
+func (w *World) misuse(format string, args ...any) {
+	w.fail(w.current().node, format, fmt.Sprintf(format, args...), ownFrames(allStacks()[sched.GoroutineID()]))
+	runtime.Goexit()
+}
+
+// A failure is why a run ended early.
+type failure struct {
+	// class is the same for runs that fail in the same way.
+	class           string
+	message, detail string
+}
+
+// fail ends the run, unless it has ended already.
+func (w *World) fail(at *Node, class, message, detail string) {
+	if !w.stopped.Load() && w.failure.CompareAndSwap(nil, &failure{class, message, detail}) {
+		at.record(trace.Failure, "%s", message)
+		w.stop()
+	}
+}
+
+func (w *World) stop() {
+	w.stopped.Store(true)
+	w.agenda.add(&task{class: plumbing, proc: w.script}) // wakes the scheduler
+}
+
+func (n *Node) record(kind trace.Kind, format string, args ...any) {
+	if n.world.plan.traced {
+		n.world.addEvent(trace.Event{Kind: kind, Node: n.name, Text: fmt.Sprintf(format, args...)})
+	}
+}
+
+func (w *World) addEvent(e trace.Event) {
+	e.Step, e.At = int(w.steps.Load()), w.now()
+	w.traceMu.Lock()
+	defer w.traceMu.Unlock()
+	if !w.stopped.Load() {
+		w.trace = append(w.trace, e)
+	}
+}
