@@ -122,7 +122,7 @@ func TestAnIdleConnectionLivesOnFewPackets(t *testing.T) {
 			l.Errorf("%d datagrams were sent", sent)
 		}
 		l.ok(echo(peer, 0)())
-		if <-callers != <-callers {
+		if first := <-callers; first != <-callers {
 			l.Error("the connection was replaced")
 		}
 	})

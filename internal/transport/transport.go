@@ -14,6 +14,9 @@ const Protocol = "rpcgen/1"
 // ErrHandshake is wrapped by the errors of connections that TLS refused, on either side.
 var ErrHandshake = errors.New("authentication failed")
 
+// ErrClosedByPeer is wrapped by the errors of connections that the other side closed on purpose.
+var ErrClosedByPeer = errors.New("closed by the peer")
+
 // A Transport makes one node's connections.
 type Transport interface {
 	// Listen may be called for several addresses.

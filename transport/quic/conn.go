@@ -14,6 +14,7 @@ import (
 
 	quicgo "github.com/quic-go/quic-go"
 
+	"github.com/rpcgen/rpcgen/internal/transport"
 	"github.com/rpcgen/rpcgen/internal/transport/ipnet"
 )
 
@@ -114,7 +115,7 @@ func (p *protocol) explain(err error) error {
 		if !closed.Remote {
 			return net.ErrClosed
 		}
-		return fmt.Errorf("%w: %s", ipnet.ErrClosedByPeer, closed.ErrorMessage)
+		return fmt.Errorf("%w: %s", transport.ErrClosedByPeer, closed.ErrorMessage)
 	}
 	if _, ok := errors.AsType[*quicgo.IdleTimeoutError](err); ok {
 		return errVanished
@@ -129,7 +130,7 @@ func (p *protocol) explain(err error) error {
 	case failed.ErrorCode == quicgo.ConnectionRefused:
 		return errTurnedAway
 	case failed.ErrorCode == quicgo.ApplicationErrorErrorCode:
-		return ipnet.ErrClosedByPeer // during the handshake, when reasons are withheld
+		return transport.ErrClosedByPeer // during the handshake, when reasons are withheld
 	case !failed.ErrorCode.IsCryptoError():
 		return err
 	case failed.Remote:

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net"
-	"net/netip"
 	"syscall"
 	"time"
 
@@ -18,8 +17,8 @@ import (
 
 // Dial gives each connection a connected socket of its own, because only such a
 // socket hears from the kernel that nobody listens at the other end.
-func (p *protocol) Dial(ctx context.Context, host string, addr netip.AddrPort) (transport.Conn, error) {
-	remote := net.UDPAddrFromAddrPort(addr)
+func (p *protocol) Dial(ctx context.Context, to ipnet.Target) (transport.Conn, error) {
+	remote := net.UDPAddrFromAddrPort(to.Addr)
 	udp, err := net.DialUDP("udp", nil, remote)
 	if err != nil {
 		return nil, err
@@ -29,14 +28,14 @@ func (p *protocol) Dial(ctx context.Context, host string, addr netip.AddrPort) (
 	signs := make(omens, 1)
 	t := &quicgo.Transport{
 		Tracer: signs,
-		Conn: &dialSocket{socket: newSocket(udp, p.Warn), unreachable: func(why syscall.Errno) {
+		Conn: &dialSocket{socket: newSocket(udp, p.Warn), answered: to.Answered, unreachable: func(why syscall.Errno) {
 			fail(why)
 			if why == syscall.ECONNREFUSED {
 				signs.add(errPortClosed)
 			}
 		}},
 	}
-	dialled, err := t.Dial(ctx, remote, p.Security.Client(host), settings())
+	dialled, err := t.Dial(ctx, remote, p.Security.Client(to.Host), settings())
 	if err != nil {
 		release(t)
 		if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() && ctx.Err() == nil {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net"
 	"net/netip"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -55,9 +56,11 @@ func TestPendingHandshakesAreCountedAndBounded(t *testing.T) {
 		{ipnet.MaxPendingHandshakes, key, errTurnedAway},
 	} {
 		pending.Store(c.others)
-		dialled, err := newProtocol(c.key).Dial(t.Context(), "localhost", netip.MustParseAddrPort(addr))
-		if !errors.Is(err, c.want) {
-			t.Fatalf("beside %d handshakes: %v", c.others, err)
+		var answered atomic.Bool
+		to := ipnet.Target{Addr: netip.MustParseAddrPort(addr), Answered: func() { answered.Store(true) }}
+		dialled, err := newProtocol(c.key).Dial(t.Context(), to)
+		if !errors.Is(err, c.want) || !answered.Load() {
+			t.Fatalf("beside %d handshakes: %v; answered: %v", c.others, err, answered.Load())
 		}
 		if err == nil {
 			defer dialled.Close("")

@@ -98,6 +98,7 @@ func (s *socket) receive() error {
 // anybody's word.
 type dialSocket struct {
 	*socket
+	answered    func() // nil once it has been called
 	unreachable func(syscall.Errno)
 	unanswered  atomic.Int64 // datagrams sent since one came
 }
@@ -124,6 +125,10 @@ func (s *dialSocket) ReadFrom(b []byte) (int, net.Addr, error) {
 func (s *dialSocket) settles(err error) bool {
 	if err == nil {
 		s.unanswered.Store(0)
+		if s.answered != nil {
+			s.answered()
+			s.answered = nil
+		}
 		return true
 	}
 	return !s.absorbs(err) && !errors.Is(err, syscall.EMSGSIZE)

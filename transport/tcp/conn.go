@@ -57,7 +57,7 @@ func (c *conn) explain(err error) error {
 		return c.protocol.AlertError(op.Err)
 	}
 	if isEOF(err) {
-		return ipnet.ErrClosedByPeer
+		return transport.ErrClosedByPeer
 	}
 	return err
 }

@@ -34,7 +34,7 @@ func TestSilentClientsHoldBoundedPlacesAndGiveThemUp(t *testing.T) {
 		silent = append(silent, c)
 	}
 
-	honest, err := p.Dial(t.Context(), "localhost", netip.MustParseAddrPort(addr))
+	honest, err := p.Dial(t.Context(), ipnet.Target{Addr: netip.MustParseAddrPort(addr)})
 	ok(err)
 	honest.Close("")
 	if waited := time.Since(began); waited < fairTime {

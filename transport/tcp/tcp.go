@@ -24,8 +24,8 @@ func New(config ipnet.Config) ipnet.Protocol { return protocol{config} }
 func (protocol) Name() string { return "TCP" }
 func (protocol) Close()       {}
 
-func (p protocol) Dial(ctx context.Context, host string, addr netip.AddrPort) (transport.Conn, error) {
-	c, err := p.dial(ctx, host, addr)
+func (p protocol) Dial(ctx context.Context, to ipnet.Target) (transport.Conn, error) {
+	c, err := p.dial(ctx, to)
 	if err == nil {
 		return c, nil
 	}
@@ -38,14 +38,14 @@ func (p protocol) Dial(ctx context.Context, host string, addr netip.AddrPort) (t
 	return nil, err
 }
 
-func (p protocol) dial(ctx context.Context, host string, addr netip.AddrPort) (*conn, error) {
+func (p protocol) dial(ctx context.Context, to ipnet.Target) (*conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
-	raw, err := new(net.Dialer).DialTCP(ctx, "tcp", netip.AddrPort{}, addr)
+	raw, err := new(net.Dialer).DialTCP(ctx, "tcp", netip.AddrPort{}, to.Addr)
 	if err != nil {
 		return nil, err
 	}
-	c := p.newConn(raw, tls.Client, p.Security.Client(host))
+	c := p.newConn(raw, tls.Client, p.Security.Client(to.Host))
 	if err := c.handshake(ctx); err != nil {
 		c.Close("")
 		return nil, err

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/transport"
@@ -25,8 +26,10 @@ func (e *endpoint) Dial(ctx context.Context, addr string) (transport.Conn, error
 	if err != nil {
 		return nil, err
 	}
-	c, winner, err := race(ctx, e.protocols, protocolHeadStart, isRefusalByTLS, func(ctx context.Context, p Protocol) (transport.Conn, error) {
-		return dialAny(ctx, p, host, addrs)
+	var answered atomic.Bool
+	pace := pace{headStart: protocolHeadStart, promising: &answered, final: transport.ErrHandshake}
+	c, winner, err := race(ctx, e.protocols, pace, func(ctx context.Context, p Protocol) (transport.Conn, error) {
+		return dialAny(ctx, p, host, addrs, func() { answered.Store(true) })
 	})
 	if err == nil && winner > 0 {
 		e.Warn(fmt.Sprintf("rpcgen: connected over %s, because %s got no answer", e.protocols[winner].Name(), e.protocols[0].Name()),
@@ -35,13 +38,9 @@ func (e *endpoint) Dial(ctx context.Context, addr string) (transport.Conn, error
 	return c, err
 }
 
-// isRefusalByTLS tells the failures that another protocol would only repeat.
-func isRefusalByTLS(err error) bool { return errors.Is(err, transport.ErrHandshake) }
-
-func dialAny(ctx context.Context, p Protocol, host string, addrs []netip.AddrPort) (transport.Conn, error) {
-	never := func(error) bool { return false }
-	c, _, err := race(ctx, addrs, addressHeadStart, never, func(ctx context.Context, addr netip.AddrPort) (transport.Conn, error) {
-		c, err := p.Dial(ctx, host, addr)
+func dialAny(ctx context.Context, p Protocol, host string, addrs []netip.AddrPort, answered func()) (transport.Conn, error) {
+	c, _, err := race(ctx, addrs, pace{headStart: addressHeadStart}, func(ctx context.Context, addr netip.AddrPort) (transport.Conn, error) {
+		c, err := p.Dial(ctx, Target{host, addr, answered})
 		if err != nil {
 			return nil, fmt.Errorf("%s to %s: %w", p.Name(), addr, err)
 		}
@@ -93,12 +92,18 @@ func alternateFamilies(addrs []netip.AddrPort) []netip.AddrPort {
 	return addrs
 }
 
-// race dials the ways in order, each when the one before has failed or has had
-// its head start. It returns the first connection and the index of its way. No
-// attempt outlives it.
-func race[W any](ctx context.Context, ways []W, headStart time.Duration, final func(error) bool,
-	dial func(context.Context, W) (transport.Conn, error),
-) (transport.Conn, int, error) {
+// A pace says when a race starts its next attempt: once the one before has failed,
+// or has had its head start and is not promising.
+type pace struct {
+	headStart time.Duration
+	promising *atomic.Bool
+	// final is a failure that the other ways would only repeat.
+	final error
+}
+
+// race dials the ways in order. It returns the first connection and the index of
+// its way. No attempt outlives it.
+func race[W any](ctx context.Context, ways []W, pace pace, dial func(context.Context, W) (transport.Conn, error)) (transport.Conn, int, error) {
 	type outcome struct {
 		conn transport.Conn
 		way  int
@@ -117,10 +122,10 @@ func race[W any](ctx context.Context, ways []W, headStart time.Duration, final f
 	}()
 
 	failed := make(failures, len(ways))
-	for (started < len(ways) || running > 0) && ctx.Err() == nil {
+	for due := true; (started < len(ways) || running > 0) && ctx.Err() == nil; {
 		var turn <-chan time.Time
-		if way := started; way < len(ways) {
-			started, running, turn = started+1, running+1, time.After(headStart)
+		if way := started; due && way < len(ways) {
+			started, running, turn = started+1, running+1, time.After(pace.headStart)
 			go func() {
 				c, err := dial(attempts, ways[way])
 				outcomes <- outcome{c, way, err}
@@ -128,12 +133,13 @@ func race[W any](ctx context.Context, ways []W, headStart time.Duration, final f
 		}
 		select {
 		case <-turn:
+			due = pace.promising == nil || !pace.promising.Load()
 		case o := <-outcomes:
 			running--
-			if o.err == nil || final(o.err) {
+			if o.err == nil || errors.Is(o.err, pace.final) {
 				return o.conn, o.way, o.err
 			}
-			failed[o.way] = o.err
+			failed[o.way], due = o.err, true
 		}
 	}
 	if err := ctx.Err(); err != nil {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/netip"
 	"slices"
 	"strings"
 	"sync"
@@ -22,6 +21,8 @@ type answer struct {
 	err   error
 	// deaf says that the attempt finishes even if it is cancelled.
 	deaf bool
+	// heard says that the first packets come at once.
+	heard bool
 }
 
 const silenceTime = 3 * time.Second
@@ -47,11 +48,14 @@ type scriptedConn struct {
 
 func (p scripted) Name() string { return p.name }
 
-func (p scripted) Dial(ctx context.Context, _ string, addr netip.AddrPort) (transport.Conn, error) {
-	way := p.name + " " + addr.Addr().String()
+func (p scripted) Dial(ctx context.Context, to Target) (transport.Conn, error) {
+	way := p.name + " " + to.Addr.Addr().String()
 	a, ok := p.answers[way]
 	if !ok {
 		a = answer{after: silenceTime, err: Silence(p.name, silenceTime)}
+	}
+	if a.heard {
+		to.Answered()
 	}
 	if a.deaf {
 		ctx = context.WithoutCancel(ctx)
@@ -88,6 +92,8 @@ func TestDialTakesTheFirstWayThatWorks(t *testing.T) {
 	}{
 		"QUIC first":       {ips: "::1", answers: map[string]answer{"QUIC ::1": {after: 250 * ms}, "TCP ::1": {}}, took: 250 * ms, open: "QUIC ::1"},
 		"far away":         {ips: "::1", answers: map[string]answer{"QUIC ::1": {after: 400 * ms}, "TCP ::1": {after: 800 * ms}}, took: 400 * ms, open: "QUIC ::1"},
+		"busy":             {ips: "::1", answers: map[string]answer{"QUIC ::1": {after: time.Second, heard: true}, "TCP ::1": {}}, took: time.Second, open: "QUIC ::1"},
+		"too busy":         {ips: "::1", answers: map[string]answer{"QUIC ::1": {after: time.Second, heard: true, err: refused.err}, "TCP ::1": {}}, took: time.Second, open: "TCP ::1"},
 		"UDP dropped":      {ips: "::1", answers: map[string]answer{"TCP ::1": {}}, took: 300 * ms, open: "TCP ::1"},
 		"UDP refused":      {ips: "::1", answers: map[string]answer{"QUIC ::1": refused, "TCP ::1": {}}, open: "TCP ::1"},
 		"slow, QUIC alone": {ips: "::1", answers: map[string]answer{"QUIC ::1": {after: time.Second}, "TCP ::1": refused}, took: time.Second, open: "QUIC ::1"},

@@ -44,10 +44,19 @@ type Protocol interface {
 	Name() string
 	// Listen calls deliver, which may wait, for each connection, until stop is called.
 	Listen(addr string, deliver func(transport.Conn)) (bound string, stop func(), err error)
-	// Dial reaches one address of host. It gives up by itself.
-	Dial(ctx context.Context, host string, addr netip.AddrPort) (transport.Conn, error)
+	// Dial gives up by itself.
+	Dial(ctx context.Context, to Target) (transport.Conn, error)
 	// Close frees the ports of stopped listeners.
 	Close()
+}
+
+// A Target is one address of a host.
+type Target struct {
+	Host string
+	Addr netip.AddrPort
+	// Answered, unless it is nil, may be called once the peer has been heard. It
+	// keeps a peer that is only busy from being dialled in a second way as well.
+	Answered func()
 }
 
 type endpoint struct {
@@ -66,9 +75,6 @@ func (e *endpoint) Close() {
 		p.Close()
 	}
 }
-
-// ErrClosedByPeer is how a connection ends when the peer gave no reason.
-var ErrClosedByPeer = errors.New("closed by the peer")
 
 // HandshakeError reports that this side's TLS refused the peer.
 func HandshakeError(cause error) error { return fmt.Errorf("%w: %w", transport.ErrHandshake, cause) }
