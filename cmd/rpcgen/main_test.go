@@ -36,6 +36,7 @@ type project struct {
 	*testing.T
 	dir   string
 	stdin io.Reader
+	env   []string
 }
 
 type files = map[string]string
@@ -153,6 +154,7 @@ func (p *project) run(code int, program string, args ...string) string {
 	cmd := exec.CommandContext(p.Context(), program, args...)
 	cmd.Dir, cmd.Stdin = p.dir, p.stdin
 	cmd.Env = append(cmd.Environ(), asCommand+"=1", "GOPROXY=off", "GOFLAGS=-buildvcs=false", "GOWORK=", "GORACE=atexit_sleep_ms=0")
+	cmd.Env = append(cmd.Env, p.env...)
 	var out bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &out, &out
 	if err := cmd.Run(); cmd.ProcessState == nil || cmd.ProcessState.ExitCode() != code {

@@ -107,6 +107,13 @@ func TestProtoCommentsStayComments(t *testing.T) {
 	}
 }
 
+func TestProtoLeavesGoModAlone(t *testing.T) {
+	p := newProject(t, files{"echo.proto": echoProto("example.org/dep"), "dep/go.mod": "module example.org/dep\n", "dep/dep.go": "package dep\n"})
+	p.write(files{"go.mod": p.read("go.mod") + "replace example.org/dep => ./dep\n"})
+	p.env = []string{"GOFLAGS=-mod=mod"}
+	p.contains(p.inert(exitFailed, "echo.proto"), "outside the module")
+}
+
 func TestProtoOutsideAnyModule(t *testing.T) {
 	p := newProject(t, files{"echo.proto": echoProto("example.org/talk")})
 	p.remove("go.mod")

@@ -20,7 +20,7 @@ import (
 func (r *run) checkPackage(dir string) {
 	var files []*goFile
 	for path, code := range r.want {
-		if code != nil && filepath.Dir(path) == dir && filepath.Ext(path) == ".go" {
+		if code != nil && strings.HasPrefix(path, dir) && filepath.Dir(path) == dir && filepath.Ext(path) == ".go" {
 			files = append(files, newGoFile(path, code))
 		}
 	}
@@ -43,7 +43,7 @@ func (r *run) checkPackage(dir string) {
 		if i < planned && pkg == "" {
 			pkg = syntax.Name.Name
 		}
-		if pkg != "" && syntax.Name.Name != "" && syntax.Name.Name != pkg {
+		if pkg != "" && file.pkg != "" && file.pkg != pkg {
 			r.faults.Addf(fset.Position(syntax.Name.Pos()), "package %s shares its folder with the generated package %s: end go_package with \";%[1]s\", or choose another folder", syntax.Name.Name, pkg)
 			return
 		}

@@ -88,9 +88,10 @@ type protoService struct {
 
 // addServices records u's services, and stops changes that the previous stubs cannot follow.
 func (p *protoRun) addServices(u *unit, stub string) {
+	// A service may have come from a file that is gone, or from a neighbour of u.
 	previous := map[string]string{}
-	for _, file := range slices.Concat(p.generated, p.folder(filepath.Dir(stub))) {
-		if file.isStub() && file.origin != nil && (u.made(file) || file.dir() == filepath.Dir(stub)) {
+	for _, file := range slices.Concat(p.folder(filepath.Dir(stub)), p.outputOf(u)) {
+		if file.isStub() && file.origin != nil {
 			maps.Copy(previous, file.schemas())
 		}
 	}
@@ -106,9 +107,9 @@ func (p *protoRun) addServices(u *unit, stub string) {
 	}
 }
 
-// schemas returns the schema of each service in a file of stubs, by full name.
+// readSchemas returns the schema of each service in a file of stubs, by full name.
 // It finds none in a file that a merge has left conflicts in.
-func (f *goFile) schemas() map[string]string {
+func (f *goFile) readSchemas() map[string]string {
 	schemas := map[string]string{}
 	if strings.Contains(string(f.text), "\n<<<<<<< ") {
 		return schemas
@@ -141,7 +142,6 @@ func (r *run) compareServices(ctx context.Context) error {
 		if !strings.HasSuffix(path, stubSuffix) {
 			continue
 		}
-		regenerated := slices.ContainsFunc(r.services, func(s *protoService) bool { return s.stub == path })
 		if _, planned := r.want[path]; !planned && exists(path) {
 			continue
 		}
@@ -154,7 +154,7 @@ func (r *run) compareServices(ctx context.Context) error {
 			continue
 		}
 		compared[old.source()] = true
-		covered := regenerated || slices.Contains(r.scope.sources, old.source()) || r.scope.covers(old.dir())
+		covered := r.want[path] != nil || slices.Contains(r.scope.sources, old.source()) || r.scope.covers(old.dir())
 		r.compareSchemas(old.schemas(), path, cmp.Or(old.source(), path), covered)
 	}
 	// Where generated code is not committed, the .proto file has to tell.

@@ -40,7 +40,7 @@ func (r *Rejection) Error() string { return r.Faults.Error() }
 // nothing. Each of args is a Go package pattern, a .proto file or a glob of
 // such files. Faults in the input come as a [*Rejection].
 func Prepare(ctx context.Context, options Options, args []string) (*Plan, error) {
-	r := &run{Options: options, want: map[string][]byte{}, folders: map[string][]*goFile{}}
+	r := &run{Options: options, want: map[string][]byte{}, folders: map[string][]*goFile{}, inventories: map[string]*inventory{}}
 	patterns, protos := r.splitArguments(args)
 	if options.Against != "" {
 		var err error
@@ -85,9 +85,10 @@ type run struct {
 	faults idl.Diagnostics
 	breaks idl.Diagnostics
 
-	folders  map[string][]*goFile // caches folder
-	services []*protoService
-	scope    scope
+	folders     map[string][]*goFile  // caches folder
+	inventories map[string]*inventory // by module root
+	services    []*protoService
+	scope       scope
 }
 
 // An input is a file or folder that the user named.

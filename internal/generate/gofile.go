@@ -12,6 +12,11 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
+
+	"google.golang.org/protobuf/types/descriptorpb"
+
+	"github.com/rpcgen/rpcgen/internal/pbgo"
 )
 
 const (
@@ -26,6 +31,7 @@ const (
 var (
 	doNotEditLine = regexp.MustCompile(`(?m)^// Code generated .* DO NOT EDIT\.\n`)
 	originLine    = regexp.MustCompile(`(?m)^` + originPrefix + `(\{.*\})$`)
+	sourceLine    = regexp.MustCompile(`(?m)^// (?:source: (.+)|(.+) is a deprecated file\.)$`)
 	packageClause = regexp.MustCompile(`(?m)^package +([\pL\pN_]+)`)
 )
 
@@ -33,16 +39,27 @@ var (
 type goFile struct {
 	path   string
 	text   []byte
-	header []byte  // what precedes the package clause
-	origin *origin // if rpcgen made it from a .proto file
+	header []byte // what precedes the package clause
+	pkg    string // the name in that clause, if it has one
+
+	origin    *origin                                  // if rpcgen made it from a .proto file
+	protoName string                                   // of the .proto file whose messages it declares, whoever generated it
+	embedded  func() *descriptorpb.FileDescriptorProto // that file's descriptor, or nil
+	schemas   func() map[string]string                 // see readSchemas
 }
 
 func newGoFile(path string, text []byte) *goFile {
 	f := &goFile{path: path, text: plainText(text)}
 	f.header = f.text
-	if at := packageClause.FindIndex(f.text); at != nil {
-		f.header = f.text[:at[0]]
+	if at := packageClause.FindSubmatchIndex(f.text); at != nil {
+		f.header, f.pkg = f.text[:at[0]], string(f.text[at[2]:at[3]])
 	}
+	// The second form is that of generators older than the protobuf module.
+	if match := sourceLine.FindSubmatch(f.header); match != nil && (bytes.Contains(f.text, []byte("_rawDesc = ")) || bytes.Contains(f.text, []byte("\nvar fileDescriptor"))) {
+		f.protoName = string(match[1]) + string(match[2])
+	}
+	f.embedded = sync.OnceValue(func() *descriptorpb.FileDescriptorProto { return pbgo.Descriptor(f.parse(token.NewFileSet())) })
+	f.schemas = sync.OnceValue(f.readSchemas)
 	if match := originLine.FindSubmatch(f.header); match != nil {
 		if o := new(origin); json.Unmarshal(match[1], o) == nil {
 			f.origin = o

@@ -6,10 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os/exec"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -63,37 +63,20 @@ func (ms modules) dir(importPath string) string {
 	return ""
 }
 
-// generatedFiles returns the *.pb.go and *.rpc.go files in the modules.
-func (r *run) generatedFiles(ms modules) []*goFile {
-	var files []*goFile
-	for _, m := range ms {
-		root := m.Dir + string(filepath.Separator) // so that a link to the module is followed
-		_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-			switch {
-			case err != nil || path == root: // a folder that cannot be read is in no build
-			case entry.IsDir():
-				if ignored(entry.Name()) || entry.Name() == "node_modules" || exists(filepath.Join(path, "go.mod")) {
-					return filepath.SkipDir
-				}
-			case strings.HasSuffix(path, messagesSuffix), strings.HasSuffix(path, stubSuffix):
-				for _, file := range r.folder(filepath.Dir(path)) {
-					if file.path == path {
-						files = append(files, file)
-					}
-				}
-			}
-			return nil
-		})
-	}
-	return files
-}
-
 // dependencyDirs returns the folders of those packages that the module at root can import.
 func dependencyDirs(ctx context.Context, root string, importPaths []string) (map[string]string, error) {
 	if len(importPaths) == 0 {
 		return nil, nil
 	}
-	listed, err := goList[struct{ ImportPath, Dir string }](ctx, root, append([]string{"-e", "-find", "-json=ImportPath,Dir", "--"}, importPaths...)...)
+	flags := []string{"-e", "-find", "-json=ImportPath,Dir"}
+	goflags, err := command(ctx, root, "go", "env", "GOFLAGS")
+	if err != nil {
+		return nil, err
+	}
+	if bytes.Contains(goflags, []byte("-mod=mod")) {
+		flags = append(flags, "-mod=readonly") // or asking would fetch the packages and edit go.mod
+	}
+	listed, err := goList[struct{ ImportPath, Dir string }](ctx, root, slices.Concat(flags, []string{"--"}, importPaths)...)
 	dirs := map[string]string{}
 	for _, pkg := range listed {
 		dirs[pkg.ImportPath] = pkg.Dir

@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/rpcgen/rpcgen/idl/protofile"
 )
 
 // An origin is a line in the header of each Go file that comes from a .proto
@@ -62,7 +64,7 @@ func (p *protoRun) portable(in input) bool {
 // runs with different flags may share the file.
 func (p *protoRun) origin(u *unit, dir string) origin {
 	o := origin{Name: u.Path()}
-	if p.portable(p.rootOf(u)) {
+	if p.portable(p.rootOf(u.Path())) {
 		o.Source = relative(dir, u.source)
 	}
 	return o
@@ -71,14 +73,13 @@ func (p *protoRun) origin(u *unit, dir string) origin {
 // stubOrigin returns the line for u's stubs in dir, with the flags that matter to u.
 func (p *protoRun) stubOrigin(u *unit, dir string) origin {
 	o := p.origin(u, dir)
-	needed := reachable(u.FileDescriptor, map[string]bool{})
 	used, mapped := map[input]bool{}, map[string]string{}
-	for _, other := range p.units {
-		if needed[other.Path()] {
-			used[p.rootOf(other)] = true
-			if pkg, ok := p.goPackages[other.Path()]; ok {
-				mapped[other.Path()] = pkg
-			}
+	for name := range reachable(u.FileDescriptor, map[string]bool{}) {
+		if !protofile.BuiltIn(name) {
+			used[p.rootOf(name)] = true
+		}
+		if pkg, ok := p.goPackages[name]; ok {
+			mapped[name] = pkg
 		}
 	}
 	var roots []string
@@ -97,9 +98,9 @@ func (p *protoRun) stubOrigin(u *unit, dir string) origin {
 	return o
 }
 
-// rootOf returns the import root that u was found under.
-func (p *protoRun) rootOf(u *unit) input {
-	dir := rootOf(u.source, u.Path())
+// rootOf returns the import root that the named file was found under.
+func (p *protoRun) rootOf(name string) input {
+	dir := rootOf(p.set.Path(name), name)
 	return p.roots[slices.IndexFunc(p.roots, func(root input) bool { return root.path == dir })]
 }
 

@@ -95,12 +95,12 @@ func (l *layout) placeMessages(u *unit) {
 		return
 	}
 	_, mapped := l.goPackages[u.Path()]
-	earlier := slices.IndexFunc(l.generated, func(file *goFile) bool { return u.made(file) && !file.isStub() })
+	earlier := slices.DeleteFunc(l.outputOf(u), (*goFile).isStub)
 	switch {
 	case !u.named && u.importable() && own == "" && mapped:
 		l.refer(u)
-	case !u.named && earlier >= 0:
-		l.emitInto(u, l.generated[earlier].dir())
+	case !u.named && len(earlier) > 0:
+		l.emitInto(u, earlier[0].dir())
 	case own != "" && u.declaresFolder():
 		l.emitInto(u, own)
 	case !u.named && u.importable() && own == "" && (l.out == "" || slices.ContainsFunc(published, func(prefix string) bool { return strings.HasPrefix(u.declared.Path, prefix) })):
@@ -138,8 +138,7 @@ func (l *layout) outDir(u *unit) string {
 	dir := filepath.Join(l.out, filepath.FromSlash(path.Dir(u.Path())))
 	name := u.packageName(dir)
 	taken := slices.ContainsFunc(l.folder(dir), func(file *goFile) bool {
-		clause := packageClause.FindSubmatch(file.text)
-		return file.unconditional() && !u.made(file) && !file.orphaned() && clause != nil && string(clause[1]) != name
+		return file.pkg != "" && file.pkg != name && file.unconditional() && !u.made(file) && !file.orphaned()
 	})
 	if tenant := l.tenants[dir]; taken || tenant != nil && tenant.goPackageKey() != u.goPackageKey() {
 		return filepath.Join(dir, name)
@@ -167,8 +166,8 @@ func (l *layout) emitInto(u *unit, dir string) {
 	u.home, u.dir, u.emit = protofile.GoPackage{Path: importPath, Name: u.packageName(dir)}, dir, true
 	l.placed[u.goPackageKey()] = cmp.Or(l.placed[u.goPackageKey()], u)
 	l.tenants[dir] = cmp.Or(l.tenants[dir], u)
-	for _, file := range l.generated {
-		if !file.isStub() && file.dir() != dir && !u.made(file) && !file.orphaned() && file.protoName() == u.Path() {
+	for _, file := range l.namesakesOf(u) {
+		if file.protoName == u.Path() && file.dir() != dir && !u.made(file) && !file.orphaned() {
 			l.notef("%s and %s are both registered as %q, so a program that links both will panic: use an import root (-I) that tells them apart", u.source, file.path, u.Path())
 		}
 	}

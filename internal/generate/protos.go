@@ -32,9 +32,8 @@ func (j protoJob) sameSettings(other protoJob) bool {
 type protoRun struct {
 	*run
 	protoJob
-	root      string // of the module that receives the output, or "" if there is none
-	modules   modules
-	generated []*goFile // in modules
+	root string // of the module that receives the output, or "" if there is none
+	*inventory
 
 	set   *protofile.Set
 	units []*unit // imports first
@@ -60,12 +59,9 @@ func (r *run) protoFiles(ctx context.Context, job protoJob) error {
 	if job.out != "" {
 		p.root = moduleRoot(job.out)
 	}
-	if p.root != "" {
-		var err error
-		if p.modules, err = mainModules(ctx, p.root); err != nil {
-			return err
-		}
-		p.generated = r.generatedFiles(p.modules)
+	var err error
+	if p.inventory, err = r.takeInventory(ctx, p.root); err != nil {
+		return err
 	}
 	earlierFaults := len(r.faults)
 	if err := p.compile(ctx); err != nil {
@@ -82,29 +78,29 @@ func (r *run) protoFiles(ctx context.Context, job protoJob) error {
 	if err != nil {
 		return err
 	}
-	dirs := map[string]bool{}
+	dirs, bodies := map[string]bool{}, p.bodies()
 	for _, u := range p.units {
 		if u.emit {
 			dirs[u.dir] = true
 			r.fail(p.emitMessages(binding, u))
 		}
 		if u.stubDir != "" {
-			dir, err := p.emitStubs(binding, u)
-			r.fail(err)
-			dirs[dir] = err == nil
+			if dir, err := p.emitStubs(binding, u); err != nil {
+				r.fail(err)
+			} else {
+				dirs[dir] = true
+			}
 		}
 		if u.reused != nil {
-			p.checkReused(u)
+			p.checkReused(u, bodies)
 		}
 		if u.emit || u.reused != nil && p.modules.editable(u.dir) {
 			p.checkVT(u)
 		}
 	}
 	p.removeStale(dirs)
-	for dir, written := range dirs {
-		if written {
-			r.checkPackage(dir)
-		}
+	for dir := range dirs {
+		r.checkPackage(dir)
 	}
 	return nil
 }
@@ -197,15 +193,22 @@ func (p *protoRun) emitFile(u *unit, path string, code []byte) {
 // removeStale drops earlier output of the job's files that has no successor,
 // and output in or beside dirs whose source is gone.
 func (p *protoRun) removeStale(dirs map[string]bool) {
-	files := slices.Clone(p.generated)
-	for dir := range dirs {
-		files = append(files, p.folder(dir)...)
+	for _, u := range p.units {
+		for _, file := range p.outputOf(u) {
+			if u.named || !file.isStub() {
+				p.remove(file.path)
+			}
+		}
 	}
-	for _, file := range files {
-		replaced := slices.ContainsFunc(p.units, func(u *unit) bool { return u.made(file) && (u.named || !file.isStub()) })
-		near := dirs[file.dir()] || file.isStub() && dirs[filepath.Dir(file.dir())]
-		if replaced || near && file.orphaned() {
-			p.remove(file.path)
+	for dir := range dirs {
+		files := p.folder(dir)
+		if i := slices.IndexFunc(files, (*goFile).ours); i >= 0 {
+			files = slices.Concat(files, p.folder(filepath.Join(dir, files[i].pkg+"rpc")))
+		}
+		for _, file := range files {
+			if file.orphaned() {
+				p.remove(file.path)
+			}
 		}
 	}
 	p.scope.dirs = slices.AppendSeq(p.scope.dirs, maps.Keys(dirs))

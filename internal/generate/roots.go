@@ -52,10 +52,8 @@ func packageRoot(dir, pkg string) string {
 
 // recordedRoot returns the root that a file was last generated under, or "".
 func (p *protoRun) recordedRoot(path string) string {
-	for _, file := range p.generated {
-		if file.source() == path {
-			return rootOf(path, file.origin.Name)
-		}
+	if files := p.bySource[path]; len(files) > 0 {
+		return rootOf(path, files[0].origin.Name)
 	}
 	return ""
 }
