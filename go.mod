@@ -5,6 +5,7 @@ go 1.26.0
 tool github.com/rpcgen/rpcgen/cmd/rpcgen
 
 require (
+	github.com/anishathalye/porcupine v1.3.1 // indirect
 	github.com/bufbuild/protocompile v0.14.1 // indirect
 	github.com/dave/jennifer v1.7.1 // indirect
 	github.com/inconshreveable/mousetrap v1.1.0 // indirect
