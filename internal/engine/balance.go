@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -44,26 +45,36 @@ type balancer struct {
 
 	mu sync.Mutex
 	// outer is nil once it has its outcome.
-	outer    *Call
-	attempts []*Call // that have reached their peer and not finished
-	pending  int     // those, and the ones on their way
-	tried    []*Peer
-	starts   int   // attempts that failed and may have started
-	failed   *Call // the attempt whose error says most
-	aborted  *Error
-	stop     func() bool
+	outer                   *Call
+	attempts                []*Call // that have reached their peer and not finished
+	pending                 int     // those, and the ones on their way
+	tried                   []*Peer
+	since                   uint64 // Node.epochs at the start: a member that failed a dial after it is as good as tried
+	starts                  int    // attempts that failed and may have started
+	failed                  *Call  // the attempt whose error says most
+	aborted                 *Error
+	stopHedge, stopPatience func() bool
 }
 
-var errNoMembers = refusal(Unavailable, "the group has no members")
+var (
+	errNoMembers = refusal(Unavailable, "the group has no members")
+	errNoneUp    = refusal(Unavailable, "cannot connect to any member of the group")
+)
 
 // balance is Peer.enqueue for a group.
 func (g *Group) balance(c *Call, hedge time.Duration, block bool) *Error {
-	b := &balancer{group: g, request: c.request, outer: c, pending: 1}
+	b := &balancer{group: g, request: c.request, outer: c, pending: 1, since: c.node.epochs.Load()}
 	b.movable = true
 	if c.method.Idempotent && c.stream == nil {
 		b.hedge = hedge
 	}
 	g.retries.earn()
+	if !g.dialled.Load() && !g.dialled.Swap(true) {
+		// Each will have its turn, and meanwhile gives a slow one's calls somewhere to go.
+		for _, p := range g.Members() {
+			p.revive()
+		}
+	}
 	c.body, c.balancer = nil, b
 	err := b.try(false)
 	if err != nil && err.code == ResourceExhausted && block {
@@ -90,11 +101,11 @@ func (b *balancer) pick(choosy bool) (fallback *Peer) {
 		p := members[(first+i)%uint64(len(members))]
 		switch {
 		case slices.Contains(b.tried, p):
-		case !p.troubled.Load():
+		case p.health.Load() != troubled:
 			// Skipping the turns that were passed over keeps the shares even.
 			b.group.turn.Add(i)
 			return p
-		default:
+		case p.failedAt.Load() <= b.since:
 			p.revive()
 			if fallback == nil && !choosy {
 				fallback = p
@@ -107,7 +118,7 @@ func (b *balancer) pick(choosy bool) (fallback *Peer) {
 // try hands an attempt to the first member that takes it. The caller has
 // counted it in pending.
 func (b *balancer) try(block bool) *Error {
-	err := errNoMembers
+	var err *Error
 	for {
 		b.mu.Lock()
 		var p *Peer
@@ -116,7 +127,10 @@ func (b *balancer) try(block bool) *Error {
 		}
 		if p == nil {
 			b.mu.Unlock()
-			return err
+			if len(b.group.Members()) == 0 {
+				return errNoMembers
+			}
+			return cmp.Or(err, errNoneUp)
 		}
 		b.tried = append(b.tried, p)
 		attempt := &Call{request: b.request, receiver: b, peer: p}
@@ -144,15 +158,13 @@ func (b *balancer) forget(attempt *Call) {
 
 // launched catches up with what happened while the attempt was on its way.
 func (b *balancer) launched(attempt *Call) {
-	unconnected := attempt.inBacklog()
 	b.mu.Lock()
 	aborted := b.aborted
-	if aborted == nil && b.stop == nil {
-		if b.hedge > 0 {
-			b.stop = b.node.host.AfterFunc(b.hedge, b.sendHedge)
-		} else if unconnected {
-			b.stop = b.node.host.AfterFunc(patience, b.losePatience)
-		}
+	if aborted == nil && b.hedge > 0 && b.stopHedge == nil {
+		b.stopHedge = b.node.host.AfterFunc(b.hedge, b.sendHedge)
+	}
+	if attempt.peer.health.Load() != connected {
+		b.bePatient()
 	}
 	b.mu.Unlock()
 	if aborted != nil {
@@ -160,38 +172,67 @@ func (b *balancer) launched(attempt *Call) {
 	}
 }
 
-func (c *Call) inBacklog() bool {
-	c.peer.link.lock()
-	defer c.peer.link.unlock()
-	return c.queue == &c.peer.backlog
+func (b *balancer) bePatient() {
+	if b.aborted == nil && b.stopPatience == nil {
+		b.stopPatience = b.node.host.AfterFunc(patience, b.losePatience)
+	}
 }
 
-// losePatience moves a call that still waits for a connection, if it can go elsewhere.
+// losePatience moves a call that still waits for a connection to a member that
+// has one, or else sets all the others dialling.
 func (b *balancer) losePatience() {
 	b.mu.Lock()
-	b.stop = nil
+	b.stopPatience = nil
 	attempts := slices.Clone(b.attempts)
-	elsewhere := slices.ContainsFunc(b.group.Members(), func(p *Peer) bool {
-		return !p.troubled.Load() && !slices.Contains(b.tried, p)
-	})
+	others := slices.DeleteFunc(slices.Clone(b.group.Members()), func(p *Peer) bool { return slices.Contains(b.tried, p) })
 	b.mu.Unlock()
+	elsewhere := slices.ContainsFunc(others, func(p *Peer) bool { return p.health.Load() == connected })
 	for _, attempt := range attempts {
-		p := attempt.peer
-		p.link.lock()
-		if attempt.queue == &p.backlog {
-			p.troubled.Store(true)
-			if elsewhere {
-				attempt.abandonLocked(Errorf(Unavailable, "%s is slow to connect", p.addr))
+		if !attempt.lagging() {
+			continue
+		}
+		for _, p := range others {
+			if p.health.Load() != connected && p.failedAt.Load() <= b.since {
+				p.revive()
 			}
 		}
-		p.link.unlock()
-		b.launched(attempt)
+		b.mu.Lock()
+		b.bePatient()
+		if elsewhere {
+			// It was only slow, and may yet be the one to take the call.
+			b.tried = slices.DeleteFunc(b.tried, func(p *Peer) bool { return p == attempt.peer })
+		}
+		b.mu.Unlock()
+		if elsewhere {
+			attempt.withdraw()
+		}
+	}
+}
+
+// lagging reports whether the call waits for a connection, and if so marks its peer.
+func (c *Call) lagging() bool {
+	p := c.peer
+	p.link.lock()
+	defer p.link.unlock()
+	waiting := c.queue == &p.backlog
+	if waiting {
+		p.health.Store(troubled)
+	}
+	return waiting
+}
+
+// withdraw fails the call, unless it has been sent by now.
+func (c *Call) withdraw() {
+	c.peer.link.lock()
+	defer c.peer.link.unlock()
+	if c.state == callQueued {
+		c.abandonLocked(Errorf(Unavailable, "%s is slow to connect", c.peer.addr))
 	}
 }
 
 func (b *balancer) sendHedge() {
 	b.mu.Lock()
-	b.stop = nil
+	b.stopHedge = nil
 	wanted := b.aborted == nil && b.starts+b.pending < maxStarts && b.group.retries.spend()
 	if wanted {
 		b.pending++
@@ -268,9 +309,7 @@ func (b *balancer) conclude(decisive *Call) {
 	if b.aborted == nil {
 		b.aborted = errOutrun
 	}
-	if b.stop != nil {
-		b.stop()
-	}
+	stopAll(b.stopHedge, b.stopPatience)
 	b.body.release()
 	b.mu.Unlock()
 	for _, loser := range losers {

@@ -45,7 +45,16 @@ func StartBroadcast[T any](ctx context.Context, g *Group, m *Method, body *Buffe
 	for i, p := range members {
 		c := &b.calls[i]
 		c.method, c.body, c.sharers, c.receiver = m, body.share(), int32(len(members)), b
-		if err := p.route.launch(ctx, c, encodeErr, launch{detachable: true}); err != nil {
+		err := p.route.prepare(ctx, c, encodeErr)
+		if err == nil {
+			// The broadcast watches ctx, but not a deadline that an interceptor set.
+			if !c.deadline.Equal(b.deadline) && !c.deadline.IsZero() {
+				c.limit(context.WithDeadline(context.WithoutCancel(c.ctx), c.deadline))
+				c.done = c.ctx.Done()
+			}
+			err = p.enqueue(c, false)
+		}
+		if err != nil {
 			c.fail(err)
 		}
 	}

@@ -122,7 +122,7 @@ func (c *Call) abandonLocked(err *Error) {
 		c.peer.link.finish(c, failure(err, true))
 	case callSent:
 		cancel := frame.Frame{Kind: frame.Cancel, ID: c.id}
-		if err.code == DeadlineExceeded {
+		if !c.deadline.IsZero() && time.Until(c.deadline) <= 0 {
 			cancel.Flags = frame.Expired
 		}
 		c.conn.send(&cancel)

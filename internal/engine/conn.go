@@ -60,16 +60,16 @@ type conn struct {
 	// Calls of either kind.
 	streams  map[uint64]*Stream
 	partials map[uint64]*partial
+	growth   int // of the streams' receive windows
 
 	// Bytes to write.
-	out          *Buffer
-	lastOut      int
-	refusals     int // in out
-	flows        map[uint64]*flow
-	flowTurns    ring.List[flow]
-	largeBytes   int // of the large replies among the flows
-	largeReplies int
-	relieved     sched.Cond
+	out       *Buffer
+	lastOut   int
+	refusals  int // in out
+	flows     map[uint64]*flow
+	flowTurns ring.List[flow]
+	// The large messages among the flows.
+	largeReplies, largeItems backlog
 }
 
 func newConn(l *link, t transport.Conn, dialer *Peer) *conn {
@@ -92,6 +92,7 @@ func newConn(l *link, t transport.Conn, dialer *Peer) *conn {
 	}
 	c.caller = newPeer(l, addr)
 	c.caller.conn, c.caller.bound, c.caller.ended = c, true, new(sched.Cell[struct{}])
+	c.caller.health.Store(connected)
 	return c
 }
 
@@ -102,6 +103,9 @@ func (c *conn) isOurs(id uint64) bool { return id&1 == c.nextID&1 }
 func (c *conn) serve() {
 	n := c.node
 	c.link.lock()
+	if c.drain.greeted = true; n.drainCtx.Err() != nil {
+		c.askToGo()
+	}
 	if age := n.config.MaxConnectionAge; age > 0 && c.dialer == nil && c.closed == nil {
 		// Spread out, so that connections made together do not return together.
 		age -= time.Duration(n.host.Uint64() % uint64(age/10+1))
@@ -136,6 +140,14 @@ func (c *conn) ping() {
 	}
 }
 
+func stopAll(timers ...func() bool) {
+	for _, stop := range timers {
+		if stop != nil {
+			stop()
+		}
+	}
+}
+
 // closeSoon is close for callers that hold the link or may not wait.
 func (c *conn) closeSoon(reason *Error) { c.node.host.Go(sched.Plumbing, func() { c.close(reason) }) }
 
@@ -151,11 +163,7 @@ func (c *conn) close(reason *Error) {
 		code = Canceled
 	}
 	c.closed = Errorf(code, "the connection to %s ended: %s", c.caller.addr, detail(reason))
-	for _, stop := range []func() bool{c.stopAge, c.stopPing} {
-		if stop != nil {
-			stop()
-		}
-	}
+	stopAll(c.stopAge, c.stopPing)
 	c.retire(failure(c.closed, true), true)
 	c.allowRedial()
 	unknown := Errorf(code, "%s; the call's outcome is unknown", detail(c.closed))
@@ -172,7 +180,8 @@ func (c *conn) close(reason *Error) {
 	c.inboxes, c.bindings = nil, nil
 	c.link.tell()
 	c.caughtUp.Broadcast()
-	c.relieved.Broadcast()
+	c.largeReplies.waiters.Broadcast()
+	c.largeItems.waiters.Broadcast()
 	c.link.unlock()
 	for i := range c.wake {
 		c.wake[i].Raise()

@@ -18,8 +18,17 @@ type drainState struct {
 	sentAway, gotLast, sentStarted bool
 	leaving, sentBye               bool
 	gotAway, gotBye                bool
-	active                         bool
+	greeted, active                bool
 }
+
+// askToGo is the first step of a shutdown. The node's handlers can still call the node itself.
+func (c *conn) askToGo() {
+	if c.drain.greeted && !c.isToSelf() {
+		c.sendAway()
+	}
+}
+
+func (c *conn) isToSelf() bool { return c.theirs.incarnation == c.node.incarnation }
 
 // sendAway is called with the link locked.
 func (c *conn) sendAway() {

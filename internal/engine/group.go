@@ -13,8 +13,9 @@ type Group struct {
 	routeBox
 	route   Route
 	turn    atomic.Uint64
+	dialled atomic.Bool
 	retries retryBudget
-	losses  losses
+	oneWays account
 
 	mu      sync.Mutex
 	members []*Peer // only appended to or replaced, so that calls can keep a view of it

@@ -162,10 +162,12 @@ func (c *conn) greet(exchange func() error) error {
 	stopTimer := n.host.AfterFunc(greetingTimeout, func() { c.closeSoon(errSilent) })
 	defer n.host.OnDone(n.ctx, func() { c.closeSoon(errNodeClosed) })()
 	var err error
-	if c.identity, err = n.config.Identify(c.transport.PeerCertificates()); err != nil {
-		err = Errorf(Unauthenticated, "%w", err)
-	} else {
+	if c.identity, err = c.identify(); err == nil {
 		err = classify(exchange())
+	}
+	if err == nil {
+		// Reverify did not see this connection before the exchange.
+		_, err = c.identify()
 	}
 	if !stopTimer() {
 		err = errSilent
@@ -174,6 +176,14 @@ func (c *conn) greet(exchange func() error) error {
 		c.close(failure(err, false))
 	}
 	return err
+}
+
+func (c *conn) identify() (Identity, error) {
+	identity, err := c.node.config.Identify(c.transport.PeerCertificates())
+	if err != nil {
+		return identity, Errorf(Unauthenticated, "%w", err)
+	}
+	return identity, nil
 }
 
 // classify gives a failure of TLS its own code.
@@ -207,7 +217,7 @@ func (n *Node) adopt(c *conn) *Error {
 	case n.closed.Load():
 		return Errorf(Unavailable, "the node is closed")
 	case c.dialer != nil:
-	case n.draining:
+	case n.drainCtx.Err() != nil && !c.isToSelf():
 		return Errorf(Unavailable, "the node is shutting down")
 	case older != nil && older.theirs.epoch >= c.theirs.epoch:
 		return Errorf(Unavailable, "a newer connection has taken this one's place")
@@ -228,9 +238,6 @@ func (n *Node) adopt(c *conn) *Error {
 		n.accepted++
 	}
 	c.send(n.hello(c))
-	if n.draining {
-		c.sendAway()
-	}
 	n.host.Go(sched.Plumbing, func() { c.write(0) })
 	return nil
 }

@@ -30,6 +30,7 @@ type Inbound struct {
 	stream   *Stream
 	deadline time.Time
 	rare     atomic.Pointer[inboundExtras]
+	returned atomic.Bool
 	accepted bool // only the handler's goroutine touches it
 
 	// Guarded by the link.
@@ -64,7 +65,7 @@ func (in *Inbound) admit() *Error {
 		return errSuperseded
 	case end.withdrawn.Load():
 		return Errorf(Unavailable, "%s is withdrawn", end.Method.fullName)
-	case !in.deadline.IsZero() && time.Until(in.deadline) <= 0:
+	case in.expired():
 		return Errorf(DeadlineExceeded, "the deadline passed before the call could start")
 	case end.export.loop != nil && end.export.loop.Closed():
 		return Errorf(Unavailable, "the loop that serves %s is closed", end.Method.Service.Name)
@@ -106,7 +107,7 @@ func (in *Inbound) drop(why *Error, cancel bool) {
 	in.answered = true
 	c.dropInput(in.id)
 	if cancel && in.method().Shape != OneWay {
-		in.cancel(why)
+		in.cancel()
 	}
 	if in.stream != nil {
 		in.stream.finish(why)
@@ -129,7 +130,7 @@ func (in *Inbound) abort(err *Error) {
 func (in *Inbound) orphan(why *Error) {
 	n := in.conn.node
 	if in.state == inRunning && in.method().Shape == OneWay {
-		in.extras().stopOrphan = n.host.OnDone(n.ctx, func() { in.cancel(errNodeClosed) })
+		in.extras().stopOrphan = n.host.OnDone(n.ctx, in.cancel)
 	}
 	in.drop(why, true)
 }
@@ -172,9 +173,7 @@ func (in *Inbound) awaitRoom() {
 	c := in.conn
 	c.link.lock()
 	defer c.link.unlock()
-	for !in.answered && c.congested(in.binding) {
-		_ = c.relieved.Wait(context.Background(), &c.link.mu, "room for a large reply") // cannot fail off a loop
-	}
+	_ = c.largeReplies.await(context.Background(), c) // cannot fail off a loop
 }
 
 // serve runs the handler and sends its outcome, however it ends.
@@ -234,7 +233,7 @@ func (in *Inbound) crashed(cause any) error {
 func (in *Inbound) finish(reply *Buffer, status []byte) {
 	c := in.conn
 	in.dropRequest()
-	f := frame.Frame{Kind: frame.Reply, ID: in.id, Status: status, Metadata: in.takeReplyMetadata()}
+	f := frame.Frame{Kind: frame.Reply, ID: in.id, Status: status, Metadata: in.markReturned()}
 	c.link.lock()
 	in.hold(-int(in.held)) // first, to make room for the reply
 	if in.answered {
@@ -249,7 +248,7 @@ func (in *Inbound) finish(reply *Buffer, status []byte) {
 	c.node.handlers.Add(-1)
 	if in.stream != nil {
 		in.stream.finish(errHandlerReturned)
-		in.cancel(errHandlerReturned)
+		in.cancel()
 	}
 }
 

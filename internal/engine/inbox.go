@@ -11,8 +11,8 @@ import (
 	"github.com/rpcgen/rpcgen/internal/sched"
 )
 
-// An inbox holds one connection's calls to one loop, or to the parallel
-// services, until they start. It is posted to the loop once for each of them,
+// An inbox holds one connection's calls to one loop, or to one parallel
+// method, until they start. It is posted to the loop once for each of them,
 // and each of those turns starts whichever call is first.
 type inbox struct {
 	conn    *conn
@@ -26,7 +26,7 @@ type inbox struct {
 
 func (c *conn) inbox(l *sched.Loop) *inbox {
 	at := slices.IndexFunc(c.inboxes, func(b *inbox) bool { return b.loop == l })
-	if at >= 0 {
+	if at >= 0 && l != nil {
 		return c.inboxes[at]
 	}
 	b := &inbox{conn: c, loop: l}
@@ -55,9 +55,13 @@ func (b *inbox) next() *Inbound {
 	return nil
 }
 
-// pump asks for a turn for every call that has none.
+// pump asks for turns for the next calls that have none.
 func (b *inbox) pump() {
-	wanted := b.length - b.turns
+	most := maxTurns
+	if b.conn.largeReplies.count > 0 {
+		most = minUnsentLarge // the rest may have to wait again
+	}
+	wanted := min(b.length, most) - b.turns
 	if wanted <= 0 || b.next() == nil {
 		return
 	}
@@ -83,6 +87,9 @@ func (b *inbox) Run() {
 			in = nil
 		}
 	}
+	if b.turns == 0 || b.loop == nil {
+		b.pump()
+	}
 	c.link.unlock()
 	if in != nil {
 		in.serve()
@@ -92,12 +99,10 @@ func (b *inbox) Run() {
 // congested holds calls back while the peer is slow to take their replies,
 // which need no credit and would otherwise pile up without bound.
 func (c *conn) congested(b *binding) bool {
-	return c.out.size() > maxUnsent ||
-		c.largeBytes > maxUnsentLarge && c.largeReplies >= minLargeReplies && b.repliedLarge.Load()
+	return c.out.size() > maxUnsent || c.largeReplies.full() && b.repliedLarge.Load()
 }
 
 func (c *conn) relieve() {
-	c.relieved.Broadcast()
 	for _, b := range c.inboxes {
 		b.pump()
 	}

@@ -19,22 +19,30 @@ type Interceptor func(context.Context, CallInfo) (_ context.Context, end func(er
 // began, last first.
 func intercept(ctx context.Context, n *Node, chain []Interceptor, info CallInfo) (_ context.Context, end func(error), err error) {
 	var ends []func(error)
+	end = func(outcome error) {
+		defer n.survive("an interceptor")
+		for _, end := range slices.Backward(ends) {
+			end(outcome)
+		}
+	}
+	returned := false
+	defer func() {
+		if !returned {
+			end(Errorf(Internal, "an interceptor panicked"))
+		}
+	}()
 	for _, begin := range chain {
-		next, end, refused := begin(ctx, info)
+		next, itsEnd, refused := begin(ctx, info)
 		if err = refused; err != nil {
 			break
 		}
 		if next != nil {
 			ctx = next
 		}
-		if end != nil {
-			ends = append(ends, end)
+		if itsEnd != nil {
+			ends = append(ends, itsEnd)
 		}
 	}
-	return ctx, func(outcome error) {
-		defer n.survive("an interceptor")
-		for _, end := range slices.Backward(ends) {
-			end(outcome)
-		}
-	}, err
+	returned = true
+	return ctx, end, err
 }

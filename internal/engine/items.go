@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"iter"
@@ -66,12 +67,13 @@ func (m *Message[T]) receive(ctx, waitCtx context.Context, s *Stream, yield func
 
 // Respond sends a handler's response stream, and returns how it ended.
 func (m *Message[T]) Respond(ctx context.Context, in *Inbound, items iter.Seq2[T, error]) error {
+	defer startFeeding(ctx)()
 	if err := m.send(ctx, in.stream, items); err != nil {
 		return err
 	}
 	// An iterator that stops because its call is over has not completed the stream.
-	if err := in.Err(); err != nil {
-		return Interrupted(in, err)
+	if err := cmp.Or(in.Err(), ctx.Err()); err != nil {
+		return Interrupted(ctx, err)
 	}
 	return nil
 }

@@ -50,10 +50,16 @@ const (
 // Chosen by this implementation.
 const (
 	maxStreamWindow = 8 << 20
+	// maxGrowth is how much the windows of one connection's streams may grow in all.
+	maxGrowth = 64 << 20
+	// A stream's sender waits while this much of it is unwritten.
+	maxUnsentItems = 128 << 10
+	// maxTurns is how many turns an inbox asks for at once.
+	maxTurns = 256
 	// Calls wait to start while more than this is waiting to be written.
-	maxUnsent       = 4 << 20
-	maxUnsentLarge  = 32 << 20
-	minLargeReplies = 4
+	maxUnsent      = 4 << 20
+	maxUnsentLarge = 32 << 20
+	minUnsentLarge = 4
 	// A peer can stay within its credit and see no more refusals than this.
 	maxUnsentRefusals = 1 << 18
 	// What a peer may make a connection remember.

@@ -45,6 +45,13 @@ func (l *link) unlock() {
 	}
 }
 
+// await waits for s with the link unlocked.
+func (l *link) await(ctx context.Context, s *sched.Signal, reason string) error {
+	l.unlock()
+	defer l.lock()
+	return s.Wait(ctx, reason)
+}
+
 // raise wakes a writer once it can take the lock.
 func (l *link) raise(s *sched.Signal) {
 	if l.wake != nil && l.wake != s {
@@ -97,6 +104,10 @@ func (l *link) watch(c *Call) {
 
 func (l *link) newWatch(ctx context.Context, done <-chan struct{}) *watch {
 	w := &watch{done: done}
+	// Under a wrapper, package context would watch a handler's context with a goroutine.
+	if in := InboundOf(ctx); in != nil && in.Done() == done {
+		ctx = in
+	}
 	w.stop = l.node.host.OnDone(ctx, func() {
 		err := Interrupted(ctx, ctx.Err())
 		l.lock()

@@ -102,12 +102,12 @@ func (in *Inbound) Metadata() map[string][]string {
 func (in *Inbound) AddReplyMetadata(key, value string) error {
 	c := in.conn
 	c.link.lock()
-	late := in.answered || in.state == inDone
+	late := in.answered
 	c.link.unlock()
 	x := in.extras()
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if late || x.replied {
+	if late || in.returned.Load() {
 		return Errorf(FailedPrecondition, "the call has no response left to add metadata to")
 	}
 	added := appendMetadata(slices.Clip(x.replyMetadata), key, value)
@@ -116,15 +116,4 @@ func (in *Inbound) AddReplyMetadata(key, value string) error {
 	}
 	x.replyMetadata = added
 	return nil
-}
-
-func (in *Inbound) takeReplyMetadata() []byte {
-	x := in.rare.Load()
-	if x == nil {
-		return nil
-	}
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	x.replied = true
-	return x.replyMetadata
 }

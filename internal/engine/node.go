@@ -65,6 +65,7 @@ type Node struct {
 	syncCalls sync.Pool
 	oneWays   ledger
 	warnings  throttle
+	lingerers lingerers
 
 	mu        sync.Mutex
 	listeners []transport.Listener
@@ -75,7 +76,6 @@ type Node struct {
 	peers     map[string]weak.Pointer[Peer]
 	sweepAt   int
 	pinned    []*Peer
-	draining  bool
 }
 
 var errNodeClosed = refusal(Canceled, "the node is closed")
@@ -195,8 +195,8 @@ func (n *Node) sortedConns() []*conn {
 func (n *Node) Reverify() {
 	conns, _ := n.snapshot()
 	for _, c := range conns {
-		if _, err := n.config.Identify(c.transport.PeerCertificates()); err != nil {
-			c.close(Errorf(Unauthenticated, "%w", err))
+		if _, err := c.identify(); err != nil {
+			c.close(failure(err, false))
 		}
 	}
 }

@@ -6,46 +6,44 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/rpcgen/rpcgen/internal/ring"
 	"github.com/rpcgen/rpcgen/internal/sched"
 )
 
 // A ledger follows a node's one-way calls until each is acknowledged or reported.
 type ledger struct {
-	mu      sync.Mutex
-	open    ring.List[oneWay]
-	serial  uint64
-	flushes []*flush
-	losses  losses
+	mu     sync.Mutex // guards every account of the node
+	serial uint64
+	all    account
 }
 
-// losses are the failures that a node's, peer's or group's next Flush reports.
-// The ledger's mutex guards them.
-type losses struct {
-	count, unknown int
-	first          []error
+// An account is what Flush covers for a node, a peer or a group.
+type account struct {
+	open    int
+	flushes []*flush
+	// unflushed has the outcomes that no Flush was waiting for.
+	unflushed outcomes
+}
+
+type outcomes struct {
+	started, refused, unknown int
+	first                     []error
 }
 
 const maxListedErrors = 8
 
 type oneWay struct {
 	Call
-	link   ring.Link[oneWay]
-	serial uint64
-	scopes [3]*losses
+	serial   uint64
+	accounts [3]*account
 	// rejected means that the stub itself returned the error.
 	rejected bool
 }
 
 type flush struct {
-	scope     *losses
 	through   uint64
 	remaining int
-	settled   sched.Signal
-}
-
-func (f *flush) covers(o *oneWay) bool {
-	return o.serial <= f.through && slices.Contains(o.scopes[:], f.scope)
+	outcomes  outcomes
+	settled   sched.Cond
 }
 
 // Send queues a one-way call, which from then on ignores ctx's cancellation.
@@ -55,20 +53,20 @@ func (r *Route) Send(ctx context.Context, m *Method, body *Buffer, encodeErr err
 
 func (r *Route) send(ctx context.Context, req request, encodeErr error, via *Group, block bool) error {
 	l := &r.node.oneWays
-	o := &oneWay{scopes: [3]*losses{&l.losses}}
+	o := &oneWay{accounts: [3]*account{&l.all}}
 	o.request, o.receiver = req, o
 	if r.peer != nil {
-		o.scopes[1] = &r.peer.losses
+		o.accounts[1] = &r.peer.oneWays
 	}
 	if via != nil {
-		o.scopes[2] = &via.losses
+		o.accounts[2] = &via.oneWays
 	}
-	l.mu.Lock()
-	l.serial++
-	o.serial = l.serial
-	l.open.Push(&o.link, o)
-	l.mu.Unlock()
-	if err := r.launch(ctx, &o.Call, encodeErr, launch{block: block}); err != nil {
+	err := r.prepare(ctx, &o.Call, encodeErr)
+	if err == nil {
+		l.enter(o)
+		err = r.dispatch(&o.Call, block)
+	}
+	if err != nil {
 		o.rejected = true
 		o.fail(err)
 		return err
@@ -76,39 +74,86 @@ func (r *Route) send(ctx context.Context, req request, encodeErr error, via *Gro
 	return nil
 }
 
-func (o *oneWay) Receive(c *Call) {
-	n := c.node
-	c.reply.release()
-	lost := c.err != nil && !o.rejected
-	if lost {
-		n.undelivered(c.from(), c.method, c.err)
-	}
-	l := &n.oneWays
+func (l *ledger) enter(o *oneWay) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	o.link.Remove()
-	for _, scope := range o.scopes {
-		if lost && scope != nil {
-			scope.add(c)
-		}
-	}
-	for _, f := range l.flushes {
-		if f.covers(o) {
-			if f.remaining--; f.remaining == 0 {
-				f.settled.Raise()
-			}
+	l.serial++
+	o.serial = l.serial
+	for _, a := range o.accounts {
+		if a != nil {
+			a.open++
 		}
 	}
 }
 
-func (s *losses) add(c *Call) {
-	s.count++
-	if !c.err.unstarted {
+func (o *oneWay) Receive(c *Call) {
+	c.reply.release()
+	if o.serial == 0 {
+		return
+	}
+	if c.err != nil && !o.rejected {
+		c.node.undelivered(c.from(), c.method, c.err)
+	}
+	l := &c.node.oneWays
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, a := range o.accounts {
+		if a != nil {
+			a.settle(o)
+		}
+	}
+}
+
+// settle tells every Flush that waits for o, or else the next one.
+func (a *account) settle(o *oneWay) {
+	a.open--
+	awaited := false
+	for _, f := range a.flushes {
+		if o.serial <= f.through {
+			awaited = true
+			f.outcomes.add(o)
+			if f.remaining--; f.remaining == 0 {
+				f.settled.Broadcast()
+			}
+		}
+	}
+	if !awaited {
+		a.unflushed.add(o)
+	}
+}
+
+func (s *outcomes) add(o *oneWay) {
+	switch {
+	case o.rejected:
+		return
+	case o.err == nil:
+		s.started++
+		return
+	case o.err.unstarted:
+		s.refused++
+	default:
 		s.unknown++
 	}
 	if len(s.first) < maxListedErrors {
-		s.first = append(s.first, fmt.Errorf("%s to %s: %w", c.method.fullName, c.from().Addr, c.err))
+		s.first = append(s.first, fmt.Errorf("%s to %s: %w", o.method.fullName, o.from().Addr, o.err))
 	}
+}
+
+func (s *outcomes) merge(other outcomes) {
+	s.started += other.started
+	s.refused += other.refused
+	s.unknown += other.unknown
+	s.first = append(s.first, other.first[:min(len(other.first), maxListedErrors-len(s.first))]...)
+}
+
+// report sums up the failures. It is NotExecuted only if the whole batch was.
+func (s *outcomes) report() error {
+	lost := s.refused + s.unknown
+	if lost == 0 {
+		return nil
+	}
+	text := fmt.Sprintf("%d one-way calls were not executed and %d have an unknown outcome", s.refused, s.unknown) + List(s.first, lost)
+	return Summary(CodeOf(s.first[0]), text, s.started+s.unknown == 0, s.first)
 }
 
 func (n *Node) undelivered(to Member, m *Method, err *Error) {
@@ -119,44 +164,22 @@ func (n *Node) undelivered(to Member, m *Method, err *Error) {
 	n.warn("rpcgen: a one-way call was not acknowledged", "method", m.fullName, "to", to.Addr, "not_executed", err.unstarted, "error", err)
 }
 
-// flush waits for the calls in scope that are open now, and reports its losses.
-func (l *ledger) flush(ctx context.Context, scope *losses) error {
+// flush waits for the account's calls that are open now, and reports its failures.
+func (l *ledger) flush(ctx context.Context, a *account) error {
 	l.mu.Lock()
-	f := &flush{scope: scope, through: l.serial}
-	for o := range l.open.All() {
-		if f.covers(o) {
-			f.remaining++
+	defer l.mu.Unlock()
+	f := &flush{through: l.serial, remaining: a.open, outcomes: a.unflushed}
+	a.unflushed = outcomes{}
+	if a.open > 0 {
+		a.flushes = append(a.flushes, f)
+		waitErr := f.settled.Wait(ctx, &l.mu, AwaitingAcknowledgements)
+		a.flushes = slices.DeleteFunc(a.flushes, func(other *flush) bool { return other == f })
+		if f.remaining > 0 {
+			a.unflushed.merge(f.outcomes)
+			return Errorf(CodeOf(waitErr), "%d one-way calls are not acknowledged yet: %w", f.remaining, waitErr)
 		}
 	}
-	waiting := f.remaining > 0
-	if waiting {
-		l.flushes = append(l.flushes, f)
-	}
-	l.mu.Unlock()
-	if waiting {
-		err := f.settled.Wait(ctx, "one-way calls to be acknowledged")
-		l.mu.Lock()
-		l.flushes = slices.DeleteFunc(l.flushes, func(other *flush) bool { return other == f })
-		remaining := f.remaining
-		l.mu.Unlock()
-		if err != nil && remaining > 0 {
-			return Errorf(CodeOf(err), "%d one-way calls are not acknowledged yet: %w", remaining, err)
-		}
-	}
-	return l.report(scope)
-}
-
-// report returns and clears scope's losses.
-func (l *ledger) report(scope *losses) error {
-	l.mu.Lock()
-	lost := *scope
-	*scope = losses{}
-	l.mu.Unlock()
-	if lost.count == 0 {
-		return nil
-	}
-	text := fmt.Sprintf("%d one-way calls were not executed and %d have an unknown outcome", lost.count-lost.unknown, lost.unknown)
-	return Summary(CodeOf(lost.first[0]), text+List(lost.first, lost.count), lost.unknown == 0, lost.first)
+	return f.outcomes.report()
 }
 
 // List spells out the first of total errors, to follow a summary.
@@ -172,17 +195,10 @@ func List(errs []error, total int) (text string) {
 }
 
 // Flush covers every one-way call of the node.
-func (n *Node) Flush(ctx context.Context) error { return n.oneWays.flush(ctx, &n.oneWays.losses) }
+func (n *Node) Flush(ctx context.Context) error { return n.oneWays.flush(ctx, &n.oneWays.all) }
 
 // Flush covers the one-way calls to the peer, broadcasts included.
-func (p *Peer) Flush(ctx context.Context) error { return p.link.node.oneWays.flush(ctx, &p.losses) }
+func (p *Peer) Flush(ctx context.Context) error { return p.link.node.oneWays.flush(ctx, &p.oneWays) }
 
 // Flush covers the one-way calls made through the group.
-func (g *Group) Flush(ctx context.Context) error { return g.route.node.oneWays.flush(ctx, &g.losses) }
-
-// Flushing reports whether anything waits for the acknowledgement of a one-way call.
-func (n *Node) Flushing() bool {
-	n.oneWays.mu.Lock()
-	defer n.oneWays.mu.Unlock()
-	return len(n.oneWays.flushes) > 0
-}
+func (g *Group) Flush(ctx context.Context) error { return g.route.node.oneWays.flush(ctx, &g.oneWays) }

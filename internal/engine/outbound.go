@@ -239,11 +239,13 @@ func (c *conn) retire(why *Error, trouble bool) {
 		return
 	}
 	c.refusal = why
-	c.caller.troubled.Store(true)
+	c.caller.health.Store(troubled)
 	p := c.dialer
 	if p != nil && p.conn == c {
 		p.conn, p.retiring = nil, c
-		p.troubled.Store(trouble)
+		if p.health.Store(untried); trouble {
+			p.health.Store(troubled)
+		}
 	}
 	for _, number := range slices.Sorted(maps.Keys(c.windows)) {
 		waiting := &c.windows[number].waiting

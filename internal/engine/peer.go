@@ -17,9 +17,10 @@ type Peer struct {
 	route Route
 	link  *link
 	addr  string
-	// troubled tells groups to prefer other members until there is a connection again.
-	troubled atomic.Bool
-	losses   losses
+	// Groups read these without the lock.
+	health   atomic.Uint32
+	failedAt atomic.Uint64 // Node.epochs when a dial last failed
+	oneWays  account
 	ended    *sched.Cell[struct{}]
 
 	// Guarded by link.
@@ -34,6 +35,14 @@ type Peer struct {
 	failures  int
 	notBefore time.Time
 }
+
+// A peer's health.
+const (
+	untried uint32 = iota
+	connected
+	// troubled lasts until there is a connection again.
+	troubled
+)
 
 func newPeer(l *link, addr string) *Peer {
 	p := &Peer{link: l, addr: addr, ended: &l.node.ended}
@@ -74,7 +83,6 @@ func (p *Peer) Disconnect() {
 // enqueue sends c, or queues it. It returns an error if it did neither.
 func (p *Peer) enqueue(c *Call, block bool) *Error {
 	l := p.link
-	c.peer = p
 	l.lock()
 	defer l.unlock()
 	for {
@@ -138,7 +146,7 @@ func (p *Peer) startDial() {
 	}
 }
 
-// revive looks for a troubled peer in the background.
+// revive connects to the peer in the background.
 func (p *Peer) revive() {
 	p.link.lock()
 	defer p.link.unlock()
@@ -154,15 +162,17 @@ func (p *Peer) dial(pause time.Duration) {
 		err = c.refusal
 	}
 	if err != nil {
-		p.troubled.Store(true)
+		p.health.Store(troubled)
+		p.failedAt.Store(p.link.node.epochs.Add(1))
 		backoff := min(minBackoff<<min(p.failures, 10), maxBackoff)
 		p.failures++
 		p.notBefore = time.Now().Add(backoff/2 + time.Duration(p.link.node.host.Uint64()%uint64(backoff/2)))
 		p.backlog.failAll(err)
+		p.link.tell()
 		p.link.unlock()
 		return
 	}
-	p.troubled.Store(false)
+	p.health.Store(connected)
 	p.conn, p.failures = c, 0
 	for call := p.backlog.pop(); call != nil; call = p.backlog.pop() {
 		c.place(call)

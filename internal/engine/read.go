@@ -197,7 +197,8 @@ func (c *conn) dropInput(id uint64) {
 	if s := c.streams[id]; s != nil {
 		delete(c.streams, id)
 		c.link.charge(-s.held)
-		s.held = 0
+		c.growth -= s.growth
+		s.held, s.growth = 0, 0
 	}
 }
 

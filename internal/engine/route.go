@@ -39,54 +39,52 @@ func (r *Route) Start(ctx context.Context, caller sched.Parker, c *Call, m *Meth
 type launch struct {
 	watch bool // abandon the call when its context ends
 	block bool // wait for room in the send queue
-	// detachable calls are abandoned by their broadcast alone.
-	detachable bool
 }
 
 // launch hands c to its peer or group, or returns why not. In that case c.fail must follow.
 func (r *Route) launch(ctx context.Context, c *Call, encodeErr error, how launch) *Error {
-	c.node, c.ctx = r.node, ctx
-	if err := r.prepare(c, encodeErr); err != nil {
-		c.peer = r.peer
-		return failure(err, true)
+	if err := r.prepare(ctx, c, encodeErr); err != nil {
+		return err
 	}
 	// A timeout or an interceptor gives the call a context that its caller does not watch.
-	derived := r.Timeout > 0 || len(r.node.config.ClientInterceptors) > 0
-	if how.watch || derived && !how.detachable && c.method.Shape != OneWay {
+	if how.watch || r.Timeout != 0 || len(r.node.config.ClientInterceptors) > 0 {
 		c.done = c.ctx.Done()
 	}
+	return r.dispatch(c, how.block)
+}
+
+func (r *Route) dispatch(c *Call, block bool) *Error {
 	if r.group != nil {
-		return r.group.balance(c, r.Hedge, how.block)
+		return r.group.balance(c, r.Hedge, block)
 	}
-	return r.peer.enqueue(c, how.block)
+	return r.peer.enqueue(c, block)
 }
 
 // prepare settles the call's context, and reads from it what must travel.
-func (r *Route) prepare(c *Call, encodeErr error) error {
+func (r *Route) prepare(ctx context.Context, c *Call, encodeErr error) *Error {
 	n := r.node
-	if r.Timeout > 0 {
-		ctx, cancel := context.WithTimeout(c.ctx, r.Timeout)
-		c.ctx = ctx
-		c.observe(func(*Call) { cancel() })
+	c.node, c.peer, c.ctx = n, r.peer, ctx
+	if r.Timeout != 0 {
+		c.limit(context.WithTimeout(ctx, r.Timeout))
 	}
 	if len(n.config.ClientInterceptors) > 0 {
 		ctx, end, err := intercept(c.ctx, n, n.config.ClientInterceptors, CallInfo{Method: c.method, Peer: r.peer})
 		c.ctx = ctx
 		c.observe(func(c *Call) { end(c.error()) })
 		if err != nil {
-			return err
+			return failure(err, true)
 		}
 	}
 	if encodeErr != nil {
-		return encodeErr
+		return failure(encodeErr, true)
 	}
 	if err := c.ctx.Err(); err != nil {
-		return Interrupted(c.ctx, err)
+		return failure(Interrupted(c.ctx, err), true)
 	}
 	c.deadline, _ = c.ctx.Deadline()
 	if out, ok := c.ctx.Value(outgoingKey{}).(*outgoing); ok {
 		if len(out.metadata) > n.limits.Metadata {
-			return overLimit("the metadata", len(out.metadata), n.limits.Metadata, "sender")
+			return failure(overLimit("the metadata", len(out.metadata), n.limits.Metadata, "sender"), true)
 		}
 		c.metadata = out.metadata
 		if out.captured != nil {
@@ -94,6 +92,12 @@ func (r *Route) prepare(c *Call, encodeErr error) error {
 		}
 	}
 	return nil
+}
+
+// limit gives the call a context of its own, which ends with it.
+func (c *Call) limit(ctx context.Context, cancel context.CancelFunc) {
+	c.ctx = ctx
+	c.observe(func(*Call) { cancel() })
 }
 
 func (c *Call) error() error {

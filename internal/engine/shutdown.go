@@ -26,13 +26,10 @@ func (n *Node) UntilDraining(ctx context.Context) (context.Context, context.Canc
 // Shutdown drains the node, for as long as ctx allows, and closes it.
 func (n *Node) Shutdown(ctx context.Context) error {
 	n.cancelDrain(errDraining)
-	n.mu.Lock()
-	n.draining = true
-	n.mu.Unlock()
 	conns, _ := n.snapshot()
 	for _, c := range conns {
 		c.link.lock()
-		c.sendAway()
+		c.askToGo()
 		c.link.unlock()
 	}
 
@@ -56,7 +53,8 @@ func (n *Node) Shutdown(ctx context.Context) error {
 			u.Incoming, u.Outgoing, u.Connections, err)
 	}
 	n.close(ctx)
-	return errors.Join(err, n.oneWays.report(&n.oneWays.losses))
+	// Closing has settled every one-way call, though some may still be on their way to the ledger.
+	return errors.Join(err, n.Flush(context.WithoutCancel(ctx)))
 }
 
 // poll waits for a condition that too many places affect to signal it.
@@ -81,6 +79,7 @@ func (n *Node) close(ctx context.Context) {
 	if first {
 		n.cancel(errNodeClosed)
 		n.disconnect(listeners)
+		n.lingerers.end()
 		n.ended.Set(struct{}{}, errNodeClosed)
 	}
 	ctx, cancel := sched.WithTimeout(ctx, n.host, sched.CloseGrace)

@@ -17,8 +17,9 @@ const (
 	statusUnstarted
 	statusMark
 
-	markName  = 1
-	markValue = 2
+	markName   = 1
+	markValue  = 2
+	markOrigin = 3
 )
 
 const (
@@ -29,13 +30,15 @@ const (
 
 // A mark is a marked error variable or type that an error holds.
 type mark struct {
-	name  string
-	value []byte
+	name, origin string
+	value        []byte
 }
 
 // A Marker carries one marked variable or type across the wire.
 type Marker struct {
 	Name string
+	// Origin, the Go package's path, tells apart markers that have one name.
+	Origin string
 	// Find returns the encoding of the marked error that err holds, if any.
 	Find func(err error) (value []byte, found bool, failure error)
 	// Restore is the reverse.
@@ -95,18 +98,18 @@ func encodeStatus(err error, unstarted bool) []byte {
 	)
 	add := func(m mark, failure error) {
 		switch {
-		case slices.ContainsFunc(marks, func(have mark) bool { return have.name == m.name }):
+		case slices.ContainsFunc(marks, func(have mark) bool { return have.name == m.name && have.origin == m.origin }):
 		case failure != nil:
 			text += " (its " + m.name + " cannot be sent: " + failure.Error() + ")"
-		case len(m.name)+len(m.value) > room || len(marks) == maxMarks:
+		case len(m.name)+len(m.origin)+len(m.value) > room || len(marks) == maxMarks:
 			text += " (its " + m.name + " is over the size limit for errors)"
 		default:
-			marks, room = append(marks, m), room-len(m.name)-len(m.value)
+			marks, room = append(marks, m), room-len(m.name)-len(m.origin)-len(m.value)
 		}
 	}
 	for _, marker := range allMarkers() {
 		if value, found, failure := marker.Find(err); found {
-			add(mark{marker.Name, value}, failure)
+			add(mark{marker.Name, marker.Origin, value}, failure)
 		}
 	}
 	for _, m := range arrivedMarks(err) {
@@ -114,7 +117,8 @@ func encodeStatus(err error, unstarted bool) []byte {
 	}
 	b := plainStatus(CodeOf(err), text, unstarted)
 	for _, m := range marks {
-		b = frame.AppendBytes(b, statusMark, frame.AppendBytes(frame.AppendBytes(nil, markName, m.name), markValue, m.value))
+		fields := frame.AppendBytes(frame.AppendBytes(nil, markName, m.name), markValue, m.value)
+		b = frame.AppendBytes(b, statusMark, frame.AppendBytes(fields, markOrigin, m.origin))
 	}
 	return b
 }
@@ -165,6 +169,8 @@ func decodeMark(b []byte) (m mark, err error) {
 		switch f.Number {
 		case markName:
 			m.name = string(f.Bytes)
+		case markOrigin:
+			m.origin = string(f.Bytes)
 		case markValue:
 			m.value = bytes.Clone(f.Bytes)
 		}
@@ -176,8 +182,10 @@ func decodeMark(b []byte) (m mark, err error) {
 func (e *Error) restoreMarks(n *Node) {
 	defer n.survive("decoding an error")
 	for _, m := range e.marks {
+		// The origin cannot be required, because packages move.
+		exact := slices.ContainsFunc(allMarkers(), func(k Marker) bool { return k.Name == m.name && k.Origin == m.origin })
 		for _, marker := range allMarkers() {
-			if marker.Name != m.name {
+			if marker.Name != m.name || exact && marker.Origin != m.origin {
 				continue
 			}
 			if restored, failure := marker.Restore(m.value); failure != nil {

@@ -19,7 +19,9 @@ const fairShare = 64 << 10
 type Stream struct {
 	node               *Node
 	writable, readable sched.Signal
-	held               int // bytes charged to the link, which guards this
+	// Guarded by the link.
+	held   int // bytes charged to it
+	growth int // of the window
 
 	mu       sync.Mutex
 	conn     *conn // nil until the call is sent
@@ -110,9 +112,7 @@ func (s *Stream) send(ctx context.Context, item *Buffer) error {
 	size := item.size()
 	c, id, err := s.reserve(ctx, size+itemOverhead)
 	if err == nil {
-		c.link.lock()
-		err = s.queue(c, id, item)
-		c.link.unlock()
+		err = s.queue(ctx, c, id, item)
 	}
 	if err != nil {
 		item.release()
@@ -125,16 +125,28 @@ func (s *Stream) send(ctx context.Context, item *Buffer) error {
 	return nil
 }
 
-func (s *Stream) queue(c *conn, id uint64, item *Buffer) error {
+// queue waits for the connection to take what the stream has queued before:
+// credit alone would let a slow link pile up every stream's whole window.
+func (s *Stream) queue(ctx context.Context, c *conn, id uint64, item *Buffer) error {
 	size := item.size()
+	c.link.lock()
+	defer c.link.unlock()
+	for f := c.flows[id]; f != nil && f.bytes > maxUnsentItems && c.streams[id] == s; f = c.flows[id] {
+		f.drained = &s.writable
+		if err := c.link.await(ctx, &s.writable, "room in a stream"); err != nil {
+			return Interrupted(ctx, err)
+		}
+	}
+	if size > partSize {
+		if err := c.largeItems.await(ctx, c); err != nil {
+			return Interrupted(ctx, err)
+		}
+	}
 	if c.streams[id] != s {
 		return ErrStreamOver
 	}
 	if size > c.theirs.maxMessage {
 		return overLimit("a stream's item", size, c.theirs.maxMessage, "receiver")
-	}
-	if err := c.link.afford(size, "sender"); err != nil {
-		return err
 	}
 	if size > partSize {
 		c.sendLarge(frame.Frame{Kind: frame.Item, ID: id}, item, size)
@@ -217,14 +229,16 @@ func (s *Stream) refill(ctx context.Context) error {
 // a slow one holds little memory.
 func (s *Stream) grant() {
 	growth := 0
-	if s.starved {
-		growth = min(s.consumed, maxStreamWindow-s.window)
-	}
 	s.mu.Lock()
 	c, id := s.conn, s.id
 	s.mu.Unlock()
 	c.link.lock()
 	if c.streams[id] == s {
+		if s.starved {
+			growth = min(s.consumed, maxStreamWindow-s.window, maxGrowth-c.growth)
+		}
+		s.growth += growth
+		c.growth += growth
 		c.link.charge(-s.consumed)
 		s.held -= s.consumed
 		c.send(&frame.Frame{Kind: frame.More, ID: id, Size: uint64(s.consumed + growth)})

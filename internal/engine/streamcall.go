@@ -61,8 +61,7 @@ func (s *StreamCall) Wait() *Call {
 // It runs even if the call has failed already, so that a producer always learns of that.
 func (s *StreamCall) feed(produce func(ctx context.Context) error) {
 	sched.Spawn(func() {
-		id := sched.GoroutineID()
-		feeding.Store(id, s.ctx)
+		defer startFeeding(s.ctx)()
 		var err error
 		sched.Guard(func() {
 			// An iterator that stops because the context ended has not completed the stream.
@@ -70,7 +69,6 @@ func (s *StreamCall) feed(produce func(ctx context.Context) error) {
 				err = s.call.stream.closeSend(s.ctx)
 			}
 		}, func(abnormal error) {
-			feeding.Delete(id)
 			if abnormal != nil {
 				s.call.node.config.Log.Error("rpcgen: panic in the request stream of "+s.call.method.fullName, "panic", abnormal)
 				err = Errorf(Internal, "the request stream panicked")
@@ -82,12 +80,18 @@ func (s *StreamCall) feed(produce func(ctx context.Context) error) {
 	})
 }
 
-// feeding maps a goroutine that runs a request stream to its call's context.
+// feeding maps a goroutine that runs a stream's iterator to its call's context.
 // An iterator is given nothing but yield, and that tells it of the call's end
 // only when it has an item.
 var feeding sync.Map
 
-// FeedContext returns the context of the call whose request stream the caller
+func startFeeding(ctx context.Context) (stop func()) {
+	id := sched.GoroutineID()
+	feeding.Store(id, ctx)
+	return func() { feeding.Delete(id) }
+}
+
+// FeedContext returns the context of the call whose stream the caller
 // is producing, or nil.
 func FeedContext() context.Context {
 	found, _ := feeding.Load(sched.GoroutineID())

@@ -26,7 +26,7 @@ func (n *Node) Usage() (u Usage) {
 		u.Incoming += c.inbound.length - c.running
 		u.Outgoing += c.outgoing()
 		u.Streams += len(c.streams)
-		if !c.drain.gotLast {
+		if !c.drain.gotLast && !c.isToSelf() {
 			u.Accepting++
 		}
 		c.link.tell()

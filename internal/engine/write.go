@@ -1,8 +1,11 @@
 package engine
 
 import (
+	"context"
+
 	"github.com/rpcgen/rpcgen/internal/frame"
 	"github.com/rpcgen/rpcgen/internal/ring"
+	"github.com/rpcgen/rpcgen/internal/sched"
 )
 
 // bulkBatch is how many bytes of the bulk lane go in one write.
@@ -45,6 +48,9 @@ type flow struct {
 	id     uint64
 	turn   ring.Link[flow]
 	pieces []piece
+	bytes  int
+	// drained is raised when the flow has shrunk enough for its stream to go on.
+	drained *sched.Signal
 }
 
 // A piece is a run of whole frames or, if last.Kind is set, one large message.
@@ -55,7 +61,39 @@ type piece struct {
 	sent   int
 }
 
-func (p *piece) isLargeReply() bool { return p.last.Kind == frame.Reply }
+// A backlog counts one kind of large message while it is unwritten.
+type backlog struct {
+	bytes, count int
+	waiters      sched.Cond
+}
+
+// full allows a few messages of any size, so that one huge one holds nothing up.
+func (b *backlog) full() bool { return b.bytes > maxUnsentLarge && b.count >= minUnsentLarge }
+
+// await waits for room. Each waiter wakes the next, so that none wakes in vain.
+func (b *backlog) await(ctx context.Context, c *conn) (err error) {
+	for err == nil && b.full() && c.closed == nil {
+		err = b.waiters.Wait(ctx, &c.link.mu, "room for a large message")
+	}
+	b.passTurn()
+	return err
+}
+
+func (b *backlog) passTurn() {
+	if !b.full() {
+		b.waiters.Signal()
+	}
+}
+
+func (c *conn) backlogOf(p *piece) *backlog {
+	switch p.last.Kind {
+	case frame.Reply:
+		return &c.largeReplies
+	case frame.Item:
+		return &c.largeItems
+	}
+	return nil
+}
 
 func (c *conn) flow(id uint64) *flow {
 	f := c.flows[id]
@@ -79,6 +117,7 @@ func (c *conn) sendBulk(small *frame.Frame) {
 	p := &f.pieces[len(f.pieces)-1]
 	p.data = appendFrame(p.data, small)
 	c.link.charge(p.data.size() - p.weight)
+	f.bytes += p.data.size() - p.weight
 	p.weight = p.data.size()
 }
 
@@ -88,19 +127,28 @@ func (c *conn) sendLarge(last frame.Frame, message *Buffer, weight int) {
 	p := piece{data: message, weight: weight, last: last}
 	f.pieces = append(f.pieces, p)
 	c.link.charge(weight)
-	if p.isLargeReply() {
-		c.largeBytes += weight
-		c.largeReplies++
+	f.bytes += weight
+	if b := c.backlogOf(&p); b != nil {
+		b.bytes += weight
+		b.count++
 	}
 }
 
-func (c *conn) discard(p *piece) {
+func (c *conn) discard(f *flow, p *piece) {
 	p.data.release()
 	c.link.charge(-p.weight)
-	if p.isLargeReply() {
-		c.largeBytes -= p.weight
-		c.largeReplies--
-		c.relieve()
+	if f.bytes -= p.weight; f.drained != nil && f.bytes <= maxUnsentItems/2 {
+		c.link.raise(f.drained)
+		f.drained = nil
+	}
+	if b := c.backlogOf(p); b != nil {
+		wasFull := b.full()
+		b.bytes -= p.weight
+		b.count--
+		if wasFull && !b.full() {
+			b.passTurn()
+			c.relieve()
+		}
 	}
 	*p = piece{}
 }
@@ -111,7 +159,7 @@ func (c *conn) dropFlow(id uint64) {
 	}
 	if f := c.flows[id]; f != nil {
 		for i := range f.pieces {
-			c.discard(&f.pieces[i])
+			c.discard(f, &f.pieces[i])
 		}
 		f.turn.Remove()
 		delete(c.flows, id)
@@ -127,7 +175,7 @@ func (c *conn) gather(batch *Buffer) *Buffer {
 		}
 		var done bool
 		if batch, done = f.pieces[0].appendTurn(batch); done {
-			c.discard(&f.pieces[0])
+			c.discard(f, &f.pieces[0])
 			f.pieces = f.pieces[1:]
 		}
 		if len(f.pieces) > 0 {

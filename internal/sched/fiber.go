@@ -7,6 +7,7 @@ import (
 	"iter"
 	"runtime"
 	"runtime/debug"
+	"runtime/pprof"
 	"sync/atomic"
 
 	"github.com/petermattis/goid"
@@ -43,6 +44,7 @@ func (f *fiber) main(yield func(struct{}) bool) {
 	f.yield = yield
 	f.goid.Store(goid.Get())
 	l := f.loop
+	pprof.SetGoroutineLabels(l.labels)
 	for {
 		for f.runTasks() {
 		}

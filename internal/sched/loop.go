@@ -3,6 +3,8 @@ package sched
 import (
 	"context"
 	"log/slog"
+	"runtime/pprof"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -30,6 +32,8 @@ func (f Func) Run() { f() }
 
 // A Loop runs its fibers one at a time, in the order that they became ready.
 type Loop struct {
+	name      string
+	labels    context.Context // for the profiler
 	host      Host
 	simulated bool
 	log       *slog.Logger
@@ -55,11 +59,15 @@ type Loop struct {
 	driver  Parker // set only in a simulation
 }
 
+var loopCount atomic.Uint64
+
 // NewLoop returns a loop that starts its goroutine when it first has work.
 func NewLoop(host Host, log *slog.Logger) *Loop {
 	l := &Loop{host: host, simulated: host.Simulated(), log: log}
 	l.ctx, l.cancel = context.WithCancelCause(context.Background())
 	l.done = l.ctx.Done()
+	l.name = strconv.FormatUint(loopCount.Add(1), 10)
+	l.labels = pprof.WithLabels(context.Background(), pprof.Labels(loopLabel, l.name))
 	if s, ok := host.(Simulator); ok {
 		s.AdoptLoop(l)
 	}

@@ -162,6 +162,13 @@ func (c *Cond) Wait(ctx context.Context, mu *sync.Mutex, reason string) error {
 	return w.signal.Wait(ctx, reason)
 }
 
+// Signal wakes the oldest waiter.
+func (c *Cond) Signal() {
+	if w := c.waiters.Pop(); w != nil {
+		w.signal.Raise()
+	}
+}
+
 // Broadcast wakes every waiter, oldest first.
 func (c *Cond) Broadcast() {
 	for w := c.waiters.Pop(); w != nil; w = c.waiters.Pop() {

@@ -1,9 +1,10 @@
 package sched
 
 import (
-	"bytes"
-	"fmt"
-	"runtime"
+	"cmp"
+	"runtime/pprof"
+	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -13,7 +14,8 @@ const (
 	watchPeriod = 250 * time.Millisecond
 	// stallPeriods without a new turn make a stall.
 	stallPeriods = 2
-	maxStackDump = 64 << 20
+	// loopLabel is the profiler label that tells the loops' fibers apart.
+	loopLabel = "rpcgen.loop"
 )
 
 // A watchdog logs a fiber that holds its loop. Its timer runs only while the
@@ -57,19 +59,19 @@ func (w *watchdog) disarm() {
 }
 
 func (w *watchdog) check(l *Loop) {
-	if guilty := w.stalled(l); guilty != nil {
+	if w.stalled(l) {
 		l.log.Warn("rpcgen: a fiber is blocking its loop; move the blocking work into loop.Blocking, or register the service with rpc.Parallel",
-			"for", stallPeriods*watchPeriod, "stack", stackOf(guilty.goid.Load()))
+			"for", stallPeriods*watchPeriod, "stack", runningStack(l))
 	}
 }
 
-// stalled returns the running fiber, once for each stall.
-func (w *watchdog) stalled(l *Loop) (guilty *fiber) {
+// stalled is true once for each stall.
+func (w *watchdog) stalled(l *Loop) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	// Lowered before running is read, so that enter cannot slip between the two.
 	if !w.armed.Swap(false) {
-		return nil
+		return false
 	}
 	running, turns := w.running.Load(), w.turns.Load()
 	if w.quiet++; turns != w.seen {
@@ -77,30 +79,26 @@ func (w *watchdog) stalled(l *Loop) (guilty *fiber) {
 	} else if running == nil {
 		w.wasIdle.Store(true)
 		l.work.Raise()
-		return nil
+		return false
 	}
 	w.armed.Store(true)
 	w.stop = l.host.AfterFunc(watchPeriod, func() { w.check(l) })
-	if w.quiet == stallPeriods {
-		return running
-	}
-	return nil
+	return w.quiet == stallPeriods
 }
 
-// stackOf returns another goroutine's stack, which Go offers only in a dump of all.
-func stackOf(id int64) string {
-	header := fmt.Appendf(nil, "goroutine %d [", id)
-	for size := 256 << 10; ; size *= 4 {
-		dump := make([]byte, size)
-		dump = dump[:runtime.Stack(dump, true)]
-		complete := len(dump) < size || size >= maxStackDump
-		if at := bytes.Index(dump, header); at >= 0 {
-			if stack, _, whole := bytes.Cut(dump[at:], []byte("\n\n")); whole || complete {
-				return string(stack)
-			}
-		}
-		if complete {
-			return "unavailable"
+// runningStack returns the stack of the fiber that has l's turn. It reads the
+// goroutine profile, which unlike runtime.Stack does not stop the world.
+func runningStack(l *Loop) string {
+	var profile strings.Builder
+	_ = pprof.Lookup("goroutine").WriteTo(&profile, 1) // a Builder takes all
+	var stacks []string
+	for stack := range strings.SplitSeq(profile.String(), "\n\n") {
+		// A fiber's own code may have replaced its labels, and the goroutines that it starts inherit them.
+		ours := strings.Contains(stack, strconv.Quote(loopLabel)+":"+strconv.Quote(l.name))
+		if (ours || !strings.Contains(stack, strconv.Quote(loopLabel))) &&
+			strings.Contains(stack, "sched.(*fiber).runTasks") && !strings.Contains(stack, "sched.(*fiber).giveWay") {
+			stacks = append(stacks, stack[strings.IndexByte(stack, '#'):])
 		}
 	}
+	return cmp.Or(strings.Join(stacks, "\n\n"), "not found: it has ended, or is over 128 frames deep")
 }

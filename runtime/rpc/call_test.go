@@ -16,6 +16,7 @@ import (
 	"github.com/rpcgen/rpcgen/internal/testsvc"
 	"github.com/rpcgen/rpcgen/runtime/loop"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
+	"github.com/rpcgen/rpcgen/runtime/stub"
 )
 
 // styles make one call in each of the four ways.
@@ -391,6 +392,7 @@ func TestTimeoutOption(t *testing.T) {
 		if time.Since(began) != 2*time.Second {
 			w.Errorf("two calls took %v", time.Since(began))
 		}
+		w.fails(w.echo(rpc.With(target, rpc.Timeout(-1)), ""), rpc.DeadlineExceeded, notExecuted)
 	})
 }
 
@@ -421,5 +423,61 @@ func TestInterceptors(t *testing.T) {
 		w.fails(w.echo(stranger, ""), rpc.Unauthenticated, notExecuted, "no token")
 		w.ok(testsvc.NewProbeClient(stranger).Note(w.ctx, nil))
 		w.fails(stranger.Flush(w.ctx), rpc.Unauthenticated, notExecuted, "no token")
+	})
+}
+
+func TestAHandlersContextStillExpiresAfterItReturns(t *testing.T) {
+	watchers := map[string]func(context.Context) <-chan struct{}{
+		"only the channel": context.Context.Done,
+		"a child": func(ctx context.Context) <-chan struct{} {
+			child, cancel := context.WithCancel(ctx)
+			time.AfterFunc(time.Hour, cancel)
+			return child.Done()
+		},
+		"AfterFunc": func(ctx context.Context) <-chan struct{} {
+			done := make(chan struct{})
+			context.AfterFunc(ctx, func() { close(done) })
+			return done
+		},
+	}
+	for name, watch := range watchers {
+		runWorld(t, false, func(w *world) {
+			var done <-chan struct{}
+			peer := w.peer(w.server(rpc.OnLoop, func(ctx context.Context, _ []byte) ([]byte, error) {
+				done = watch(ctx)
+				return nil, nil
+			}))
+			began := time.Now()
+			w.ok(w.echo(rpc.With(peer, rpc.Timeout(time.Minute)), ""))
+			runtime.GC()
+			if <-done; time.Since(began) != time.Minute {
+				w.Errorf("%s ended after %v", name, time.Since(began))
+			}
+		})
+	}
+}
+
+func TestAnInterceptorsPanicLeavesNothingOpen(t *testing.T) {
+	inWorld(t, func(w *world) {
+		var events record
+		client := w.node(rpc.InterceptOutgoing(func(ctx context.Context, _ rpc.CallInfo) (context.Context, func(error), error) {
+			return ctx, func(err error) { events.add(rpc.CodeOf(err).String()) }, nil
+		}), rpc.InterceptOutgoing(func(context.Context, rpc.CallInfo) (context.Context, func(error), error) { panic("bug") }))
+		if got := panicOf(func() { _ = testsvc.NewProbeClient(client.Peer("m:1")).Note(w.ctx, nil) }); got != "bug" {
+			w.Errorf("the panic is %q", got)
+		}
+		w.ok(client.Flush(w.ctx))
+		w.saw(&events, "Internal")
+	})
+}
+
+func TestErrorsWithOneNameInTwoPackagesStayApart(t *testing.T) {
+	namesake := errors.New("missing")
+	stub.MarkError("testsvc.ErrMissing", namesake)
+	inWorld(t, func(w *world) {
+		err := w.echo(w.peer(w.server(rpc.OnLoop, failing(testsvc.ErrMissing))), "")
+		if !errors.Is(err, testsvc.ErrMissing) || errors.Is(err, namesake) {
+			w.Errorf("got %#v", err)
+		}
 	})
 }

@@ -11,8 +11,11 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/internal/memnet"
+	"github.com/rpcgen/rpcgen/internal/opaque"
 	"github.com/rpcgen/rpcgen/internal/testsvc"
+	"github.com/rpcgen/rpcgen/internal/transport"
 	"github.com/rpcgen/rpcgen/runtime/loop"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
@@ -154,7 +157,7 @@ func TestOneWayBroadcast(t *testing.T) {
 		var got record
 		group := w.group(got.handler, nil, got.handler)
 		w.ok(testsvc.NewProbeBroadcast(group).Note(w.ctx, []byte(padded("x", 1<<20))))
-		w.fails(group.Flush(w.ctx), rpc.Unavailable, notExecuted, "m:2")
+		w.fails(group.Flush(w.ctx), rpc.Unavailable, mayHaveRun, "1 one-way calls were not executed", "m:2")
 		w.saw(&got, "x", "x")
 	})
 }
@@ -275,5 +278,42 @@ func TestACallDoesNotWaitForAMemberThatIsSlowToConnect(t *testing.T) {
 			w.Errorf("ten calls took %v", time.Since(began))
 		}
 		w.fails(w.echo(group.Peers()[0], ""), rpc.Unavailable, notExecuted, "no greeting")
+	})
+}
+
+type slowDialer struct{ transport.Transport }
+
+func (s slowDialer) Dial(ctx context.Context, addr string) (transport.Conn, error) {
+	if err := loop.Sleep(ctx, time.Second); err != nil {
+		return nil, err
+	}
+	return s.Transport.Dial(ctx, addr)
+}
+
+func TestDeadMembersAreWaitedForTogether(t *testing.T) {
+	inWorld(t, func(w *world) {
+		var addrs []string
+		for i := range 50 {
+			addrs = append(addrs, "dead:"+strconv.Itoa(i))
+		}
+		slow := opaque.New[rpc.NodeOption](func(s *engine.Settings) error { s.Transport = slowDialer{s.Transport}; return nil })
+		group := w.node(*slow).Group(addrs...)
+		for range 10 {
+			began := time.Now()
+			if w.fails(w.echo(group, ""), rpc.Unavailable, notExecuted); time.Since(began) > 7*time.Second {
+				w.Fatalf("a call took %v to fail", time.Since(began))
+			}
+		}
+		live := w.server(rpc.OnLoop, nil).Addr()
+		w.ok(w.echo(w.node(*slow).Group(live, "dead:1"), ""))
+		w.ok(w.echo(w.node(*slow).Group(append(addrs, live)...), ""))
+	})
+}
+
+func TestABroadcastKeepsAnInterceptorsDeadline(t *testing.T) {
+	inWorld(t, func(w *world) {
+		group := w.node(rpc.InterceptOutgoing(withTimeout)).Group(w.server(rpc.Parallel, w.gated).Addr())
+		_, err := testsvc.NewProbeBroadcast(group).Echo(w.ctx, nil).All(w.ctx)
+		w.fails(err, rpc.DeadlineExceeded, mayHaveRun)
 	})
 }

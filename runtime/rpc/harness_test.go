@@ -10,6 +10,7 @@ import (
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/internal/memnet"
@@ -176,6 +177,12 @@ func (r *record) String() string { return strings.Join(r.all(), "") }
 func (r *record) handler(_ context.Context, data []byte) ([]byte, error) {
 	r.add(string(bytes.TrimRight(data, " ")))
 	return data, nil
+}
+
+// withTimeout is an interceptor that gives each call a second.
+func withTimeout(ctx context.Context, _ rpc.CallInfo) (context.Context, func(error), error) {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	return ctx, func(error) { cancel() }, nil
 }
 
 func padded(text string, size int) string { return text + strings.Repeat(" ", size-len(text)) }

@@ -273,3 +273,37 @@ func TestMixedCallsLeaveNothingBehind(t *testing.T) {
 		}
 	})
 }
+
+func TestBackedUpLargeRepliesHoldNoOtherParallelMethod(t *testing.T) {
+	runWorld(t, false, func(w *world) {
+		blob := make([]byte, 9<<20)
+		server := w.server(rpc.Parallel, func(context.Context, []byte) ([]byte, error) { return blob, nil })
+		testsvc.RegisterOther(server, testsvc.Funcs{}, rpc.Parallel)
+		peer := w.peer(server)
+		w.ok(w.echo(peer, ""))
+		w.network.Each(func(l memnet.Link) { l.Hold(1, true, true) })
+		for range 6 {
+			w.start(w.ctx, peer, "")
+			synctest.Wait()
+		}
+		_, err := testsvc.NewOtherClient(peer).Echo(w.ctx, nil)
+		w.ok(err)
+	})
+}
+
+func TestFinishedCallsDoNotWaitInMemoryForTheirDeadline(t *testing.T) {
+	runWorld(t, false, func(w *world) {
+		last := testsvc.NewProbeClient(w.peer(w.server(rpc.OnLoop, nil)))
+		target := rpc.With(w.peer(w.server(rpc.OnLoop, last.Echo)), rpc.Timeout(time.Hour))
+		w.ok(w.echo(target, ""))
+		before := liveHeap()
+		for range 10_000 {
+			w.ok(w.echo(target, ""))
+		}
+		liveHeap()
+		time.Sleep(time.Minute)
+		if grew := liveHeap() - before; grew > 1<<20 {
+			w.Errorf("the heap grew by %d", grew)
+		}
+	})
+}

@@ -92,7 +92,8 @@ func (n *Node) Do(ctx context.Context, f func(ctx context.Context) error) error 
 }
 
 // Flush waits until every one-way call that the node has queued so far has
-// started or failed. It reports those that have failed since the last Flush.
+// started or failed. It reports those that have failed since the last Flush,
+// and its error is [NotExecuted] only if none of the calls since then can have started.
 func (n *Node) Flush(ctx context.Context) error { return n.engine().Flush(ctx) }
 
 // Shutdown tells peers to go elsewhere, finishes the calls in both directions,

@@ -116,7 +116,7 @@ func TestQueuedCallsThatEndedDoNotRun(t *testing.T) {
 		time.Sleep(2 * time.Second)
 		w.open()
 		w.saw(&started, "before", "one-way", "after")
-		w.fails(peer.Flush(w.ctx), rpc.DeadlineExceeded, notExecuted, "1 one-way calls were not executed")
+		w.fails(peer.Flush(w.ctx), rpc.DeadlineExceeded, mayHaveRun, "1 one-way calls were not executed")
 	})
 }
 
@@ -177,5 +177,21 @@ func TestAOneWayHandlerOutlivesItsConnectionButNotItsNode(t *testing.T) {
 		if !strings.Contains(w.log.String(), "nobody hears this") {
 			w.Errorf("the log is %s", &w.log)
 		}
+	})
+}
+
+func TestEveryFlushThatWaitsForACallHearsOfItsLoss(t *testing.T) {
+	inWorld(t, func(w *world) {
+		peer := w.peer(w.server(rpc.OnLoop, nil))
+		w.ok(w.echo(peer, ""))
+		w.hold(true, true)
+		w.ok(testsvc.NewProbeClient(peer).Note(w.ctx, nil))
+		var events record
+		for range 2 {
+			go func() { events.add(rpc.CodeOf(peer.Flush(w.ctx)).String()) }()
+		}
+		synctest.Wait()
+		w.breakLinks()
+		w.saw(&events, "Unavailable", "Unavailable")
 	})
 }

@@ -31,6 +31,7 @@ func With(target Target, options ...CallOption) Target {
 }
 
 // Timeout gives each call a deadline this far ahead, unless its context has an earlier one.
+// Zero means no timeout, and a negative one has passed already.
 func Timeout(d time.Duration) CallOption {
 	return CallOption{func(r *engine.Route) { r.Timeout = d }}
 }

@@ -42,6 +42,8 @@ func NewSender[T any](ctx context.Context) *Sender[T] {
 func (s *Sender[T]) Context() context.Context { return s.ctx }
 
 // Send waits until the stream has taken item, after which the caller may change it.
+// Nothing takes items before the stream is being ranged over, so send from another
+// goroutine or fiber than the one that will do that, or will return the iterator.
 func (s *Sender[T]) Send(item T) error {
 	o := &offer[T]{item: item}
 	if err := s.post(o); err != nil {
@@ -56,7 +58,7 @@ func (s *Sender[T]) Send(item T) error {
 		}
 		s.mu.Unlock()
 		if !taken {
-			return engine.Interrupted(s.ctx, err)
+			return Errorf(CodeOf(err), "the stream did not take the item: %w", engine.Interrupted(s.ctx, err))
 		}
 		o.settled.Block("a stream to take an item")
 	}
@@ -82,7 +84,7 @@ func (s *Sender[T]) post(o *offer[T]) error {
 	return errSenderClosed
 }
 
-// Close ends the stream cleanly.
+// Close ends the stream. That is a clean end, unless the sender's context has ended.
 func (s *Sender[T]) Close() { s.CloseWithError(nil) }
 
 // CloseWithError ends the stream, and unless err is nil, fails its call.
@@ -90,6 +92,9 @@ func (s *Sender[T]) CloseWithError(err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.end == nil {
+		if err == nil && s.ctx.Err() != nil {
+			err = engine.Interrupted(s.ctx, s.ctx.Err())
+		}
 		s.end = io.EOF
 		if err != nil {
 			s.end = senderFailure{err}

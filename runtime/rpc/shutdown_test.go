@@ -21,9 +21,11 @@ func TestShutdownFinishesRunningCallsAndRefusesNewOnes(t *testing.T) {
 		var server *rpc.Node
 		server = w.server(rpc.OnLoop, func(ctx context.Context, data []byte) ([]byte, error) {
 			err := loop.Sleep(ctx, time.Second)
-			// A draining handler can still call back, and dial.
-			return data, errors.Join(err, w.echo(rpc.Caller(ctx), ""), w.echo(server.Peer(downstream.Addr()), ""))
+			// A draining handler can still call its own node, call back, and dial.
+			_, ownErr := testsvc.NewOtherClient(server.Peer(server.Addr())).Echo(ctx, nil)
+			return data, errors.Join(err, ownErr, w.echo(rpc.Caller(ctx), ""), w.echo(server.Peer(downstream.Addr()), ""))
 		})
+		testsvc.RegisterOther(server, testsvc.Funcs{}, rpc.OnLoop)
 		peer := w.server(rpc.OnLoop, nil).Peer(server.Addr())
 		running := w.start(w.ctx, peer, padded("", 10<<20))
 		synctest.Wait()
@@ -47,7 +49,7 @@ func TestShutdownDeliversQueuedOneWayCalls(t *testing.T) {
 			w.ok(testsvc.NewProbeClient(peer).Note(w.ctx, []byte(padded(want[i], 20_000))))
 		}
 		w.ok(testsvc.NewProbeClient(client.Peer("nowhere:1")).Note(w.ctx, nil))
-		w.fails(client.Shutdown(w.ctx), rpc.Unavailable, notExecuted, "1 one-way calls were not executed", "nowhere:1")
+		w.fails(client.Shutdown(w.ctx), rpc.Unavailable, mayHaveRun, "1 one-way calls were not executed", "nowhere:1")
 		w.saw(&got, want...)
 	})
 }

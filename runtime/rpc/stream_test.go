@@ -7,6 +7,7 @@ import (
 	"io"
 	"iter"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -259,4 +260,91 @@ func TestAnIdleSenderLearnsThatTheCallIsOver(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestAnIteratorThatAnyContextStopsIsNotComplete(t *testing.T) {
+	inWorld(t, func(w *world) {
+		server := w.serverAt(":0", rpc.Parallel, testsvc.Funcs{OnDownload: func(ctx context.Context, _ []byte, _ func([]byte, error) bool) {
+			<-ctx.Done()
+		}}, rpc.InterceptIncoming(withTimeout))
+		_, err := collect(testsvc.NewProbeClient(w.peer(server)).Download(w.ctx, nil))
+		w.fails(err, rpc.DeadlineExceeded, mayHaveRun)
+
+		ctx, cancel := context.WithCancel(w.ctx)
+		sender := rpc.NewSender[[]byte](ctx)
+		cancel()
+		sender.Close()
+		if _, err = w.streamer(rpc.OnLoop, testsvc.Funcs{}).Upload(w.ctx, sender.Seq()); !errors.Is(err, context.Canceled) {
+			w.Errorf("got %v", err)
+		}
+	})
+}
+
+func TestAnIteratorsOwnTimeoutCancelsTheHandler(t *testing.T) {
+	inWorld(t, func(w *world) {
+		var events record
+		client := w.streamer(rpc.Parallel, testsvc.Funcs{OnUpload: func(ctx context.Context, _ items) ([]byte, error) {
+			defer events.add("ended")
+			return untilCancelled(ctx, nil)
+		}})
+		ctx, cancel := context.WithTimeout(w.ctx, time.Hour)
+		defer cancel()
+		_, err := client.Upload(ctx, func(yield func([]byte, error) bool) {
+			synctest.Wait()
+			yield(nil, context.DeadlineExceeded)
+		})
+		w.fails(err, rpc.DeadlineExceeded, mayHaveRun)
+		w.saw(&events, "ended")
+	})
+}
+
+func TestAHandlersSenderEndsWithItsCall(t *testing.T) {
+	inWorld(t, func(w *world) {
+		sender := rpc.NewSender[[]byte](w.ctx)
+		client := w.streamer(rpc.OnLoop, testsvc.Funcs{OnDownload: func(_ context.Context, _ []byte, yield func([]byte, error) bool) {
+			sender.Seq()(yield)
+		}})
+		go func() { _ = sender.Send(nil) }()
+		for range client.Download(w.ctx, nil) {
+			break
+		}
+		if synctest.Wait(); sender.Context().Err() == nil {
+			w.Error("the sender's context is still live")
+		}
+	})
+}
+
+func TestManyStreamsShareTheMemoryLimit(t *testing.T) {
+	for _, size := range []int{30_000, 1 << 20} {
+		runWorld(t, false, func(w *world) {
+			limit, item := rpc.Limit(rpc.Limits{Memory: 400 << 20}), make([]byte, size)
+			server := w.serverAt(":0", rpc.Parallel, testsvc.Funcs{OnDownload: func(_ context.Context, _ []byte, yield func([]byte, error) bool) {
+				for yield(item, nil) {
+				}
+			}}, limit)
+			node := w.node(limit)
+			client := testsvc.NewProbeClient(node.Peer(server.Addr()))
+			var readers sync.WaitGroup
+			for range 40 {
+				readers.Go(func() {
+					read := 0
+					for _, err := range client.Download(w.ctx, nil) {
+						if err != nil {
+							w.Error(err)
+						}
+						if read += size; read > 4<<20 {
+							<-w.gate
+							return
+						}
+					}
+				})
+			}
+			synctest.Wait()
+			if held := usage(node).Memory + usage(server).Memory; held > 120<<20 {
+				w.Errorf("paused streams hold %d bytes", held)
+			}
+			w.open()
+			readers.Wait()
+		})
+	}
 }
