@@ -43,17 +43,16 @@ func (f *fault) Error() string {
 // report shows the steps so far and, after a fault, what would have been right.
 func (r *run) report() string {
 	var b strings.Builder
-	for i, e := range r.log {
+	faulty := len(r.log)
+	if r.fault != nil {
+		faulty = r.fault.step - 1
+	}
+	writeSteps(&b, r.log[:faulty], 1)
+	if r.fault != nil {
+		fmt.Fprintf(&b, "\n>%4d. %v", r.fault.step, r.fault.entry)
 		// What came long after the fault explains nothing.
-		if r.fault != nil && i == r.fault.step+listed {
-			fmt.Fprintf(&b, "\n       and %d more", len(r.log)-i)
-			break
-		}
-		mark := " "
-		if r.fault != nil && i+1 == r.fault.step {
-			mark = ">"
-		}
-		fmt.Fprintf(&b, "\n%s%4d. %v", mark, i+1, e)
+		later := r.log[r.fault.step:]
+		writeSteps(&b, later[:min(len(later), listed)], r.fault.step+1)
 	}
 	if f := r.fault; f != nil && r.history.err == nil {
 		seen := f.entry.String()
@@ -65,6 +64,19 @@ func (r *run) report() string {
 		b.WriteString(section("in state", r.states(f.before)))
 	}
 	return b.String()
+}
+
+// writeSteps gives a run of equal entries, such as heartbeats, one line.
+func writeSteps(b *strings.Builder, log []entry, first int) {
+	for i, times := 0, 0; i < len(log); i += times {
+		for times = 1; i+times < len(log) && log[i+times].label.labelKey == log[i].label.labelKey; {
+			times++
+		}
+		fmt.Fprintf(b, "\n%5d. %v", first+i, log[i])
+		if times > 1 {
+			fmt.Fprintf(b, " (%d times)", times)
+		}
+	}
 }
 
 func (r *run) allowed(f *fault) (allowed []string) {

@@ -1,9 +1,9 @@
 package model
 
 const (
-	// tourLength is where a test stops looking for more to cover, so that a
-	// failure stays short enough to read.
-	tourLength = 40
+	// A test stops looking for more to cover at a length that doubles from
+	// firstLength to fullLength, so that the first failure is short to read.
+	firstLength, fullLength = 5, 40
 	// detourNodes bounds each such look, and keeps generation linear.
 	detourNodes = 200
 )
@@ -20,6 +20,7 @@ type tour struct {
 func (g *graph) tours() (tours []tour) {
 	covered := make([]bool, len(g.edges))
 	uncovered := func(e edgeID) bool { return !covered[e] }
+	usual := firstLength
 	for first, step := range g.edges {
 		if covered[first] || g.nodes[step.to].dead() {
 			continue
@@ -38,7 +39,7 @@ func (g *graph) tours() (tours []tour) {
 		}
 		walk(append(g.pathTo(step.from), edgeID(first)))
 		// A tour that has far to go in and out does more while it is there.
-		for length := max(tourLength, 2*(len(t.path)+len(g.pathOut(at)))); len(t.path) < length; {
+		for length := max(usual, 2*(len(t.path)+len(g.pathOut(at)))); len(t.path) < length; {
 			detour := g.nearest([]nodeID{at}, detourNodes, anyEdge, uncovered)
 			if detour == nil {
 				break
@@ -46,7 +47,7 @@ func (g *graph) tours() (tours []tour) {
 			walk(detour)
 		}
 		walk(g.pathOut(at))
-		tours = append(tours, t)
+		tours, usual = append(tours, t), min(2*usual, fullLength)
 	}
 	if len(tours) == 0 {
 		return []tour{{}} // which still checks that nothing is emitted
