@@ -20,6 +20,7 @@ type builder struct {
 
 	messages map[idl.Form]*typeutil.Map // of *messageState
 	aliases  *typeutil.Map              // see aliasFor
+	locks    map[types.Type]bool
 	keys     map[string]int
 	endless  bool // a generic type expands for ever
 
@@ -35,6 +36,7 @@ func newBuilder(v *variant, faultsTo *idl.Diagnostics) *builder {
 		variant:  v,
 		faultsTo: faultsTo,
 		messages: map[idl.Form]*typeutil.Map{idl.Struct: {}, idl.Wrapper: {}, idl.Union: {}},
+		locks:    map[types.Type]bool{},
 		keys:     map[string]int{},
 		blamed:   map[blame]bool{},
 		used:     usage{names: map[string]bool{}, seals: map[string]bool{}, sealed: map[string]bool{}},

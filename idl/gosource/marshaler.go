@@ -69,7 +69,7 @@ func (b *builder) marshaler(t types.Type) (*idl.Type, *fault) {
 		default:
 			return &idl.Type{
 				Kind: pair.kind, Marshal: marshalName, Unmarshal: unmarshalName, Library: b.libraryName(t),
-				Comparable: types.Comparable(t) && !holdsFloat(t) && !holdsLock(t),
+				Comparable: types.Comparable(t) && !holdsFloat(t) && !b.holdsLock(t),
 			}, nil
 		}
 	}

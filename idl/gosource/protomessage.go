@@ -1,16 +1,13 @@
 package gosource
 
 import (
-	"go/ast"
-	"go/token"
 	"go/types"
-	"strconv"
 	"strings"
 
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/descriptorpb"
 
 	"github.com/rpcgen/rpcgen/idl"
+	"github.com/rpcgen/rpcgen/internal/pbgo"
 	"github.com/rpcgen/rpcgen/internal/schema"
 )
 
@@ -58,38 +55,10 @@ func findMessage(messages []*descriptorpb.DescriptorProto, scope, want string, n
 	return ""
 }
 
-// descriptor returns the descriptor that a generated protobuf file embeds, as string or
-// byte literals. It is empty if the file has none.
+// descriptor returns the .proto file that f embeds, or nil.
 func (f *file) descriptor() *descriptorpb.FileDescriptorProto {
-	if f.embeddedDescriptor != nil {
-		return f.embeddedDescriptor
-	}
-	var raw []byte
-	for node := range ast.Preorder(f.syntax) {
-		if spec, ok := node.(*ast.ValueSpec); ok && len(spec.Values) == 1 && strings.HasSuffix(spec.Names[0].Name, "_rawDesc") {
-			raw = literalBytes(spec.Values[0])
-			break
-		}
-	}
-	f.embeddedDescriptor = new(descriptorpb.FileDescriptorProto)
-	if proto.Unmarshal(raw, f.embeddedDescriptor) != nil {
-		f.embeddedDescriptor.Reset()
+	if f.embeddedDescriptor == nil {
+		f.embeddedDescriptor = pbgo.Descriptor(f.syntax)
 	}
 	return f.embeddedDescriptor
-}
-
-func literalBytes(expr ast.Expr) []byte {
-	var raw []byte
-	for node := range ast.Preorder(expr) {
-		literal, ok := node.(*ast.BasicLit)
-		if !ok {
-			continue
-		}
-		if text, err := strconv.Unquote(literal.Value); err == nil && literal.Kind == token.STRING {
-			raw = append(raw, text...)
-		} else if value, err := strconv.ParseUint(literal.Value, 0, 8); err == nil {
-			raw = append(raw, byte(value))
-		}
-	}
-	return raw
 }

@@ -43,7 +43,7 @@ func (b *builder) typeOf(t types.Type) (*idl.Type, *fault) {
 }
 
 func (b *builder) finish(built *idl.Type, t types.Type) *idl.Type {
-	built.Go, built.HoldsLock = b.spell(t), holdsLock(t)
+	built.Go, built.HoldsLock = b.spell(t), b.holdsLock(t)
 	return built
 }
 
@@ -268,7 +268,7 @@ func (b *builder) message(t types.Type, form idl.Form, fill func(*idl.Message, t
 }
 
 func (b *builder) newMessage(t types.Type, form idl.Form) *idl.Message {
-	m := &idl.Message{Form: form, Go: b.spell(t), HoldsLock: holdsLock(t), Pos: b.fset.Position(b.root.name.Pos())}
+	m := &idl.Message{Form: form, Go: b.spell(t), HoldsLock: b.holdsLock(t), Pos: b.fset.Position(b.root.name.Pos())}
 	p := proposal{message: m, rank: rankOther, name: title(t), key: fmt.Sprint(form, " ", types.Unalias(t))}
 	if named, ok := types.Unalias(t).(*types.Named); ok && named.Obj().Pkg() != nil {
 		obj := named.Obj()
@@ -291,19 +291,20 @@ func (b *builder) newMessage(t types.Type, form idl.Form) *idl.Message {
 }
 
 // holdsLock follows the copylocks check of go vet.
-func holdsLock(t types.Type) bool {
+func (b *builder) holdsLock(t types.Type) bool {
 	switch u := t.Underlying().(type) {
 	case *types.Array:
-		return holdsLock(u.Elem())
+		return b.holdsLock(u.Elem())
 	case *types.Struct:
-		if ownMethod(t, "Lock") != nil && ownMethod(t, "Unlock") != nil {
-			return true
-		}
-		for field := range u.Fields() {
-			if holdsLock(field.Type()) {
-				return true
+		holds, known := b.locks[t]
+		if !known {
+			holds = ownMethod(t, "Lock") != nil && ownMethod(t, "Unlock") != nil
+			for field := range u.Fields() {
+				holds = holds || b.holdsLock(field.Type())
 			}
+			b.locks[t] = holds
 		}
+		return holds
 	}
 	return false
 }

@@ -16,11 +16,12 @@ import (
 type review struct {
 	old, next   *document
 	accept      string // how to accept a breaking change
+	removals    bool   // whether removing a service or method counts
 	diagnostics idl.Diagnostics
 }
 
-func compare(old, next *document, accept string) error {
-	r := review{old: old, next: next, accept: accept}
+func (r *review) run() error {
+	old, next := r.old, r.next
 	if old.pkg != next.pkg && len(old.services)+len(old.errors) > 0 {
 		r.breaks(next.pos, "keep the old name", "the package was %s and is now %s, which renames all its services and errors", old.pkg, next.pkg)
 	}
@@ -40,27 +41,37 @@ func (r *review) breaks(pos token.Position, fix, format string, args ...any) {
 	r.diagnostics.Addf(pos, "breaking change: %s; %s, or %s", fmt.Sprintf(format, args...), fix, r.accept)
 }
 
-func (r *review) renamed(pos token.Position, fix, what, was, is, harm string) {
-	r.diagnostics.Addf(pos, "possible rename: %s %s is gone and %s is new, so %s; if it is a rename, %s; if not, %s", what, was, is, harm, fix, r.accept)
+func (r *review) renamed(pos token.Position, fix, was, is, harm string) {
+	r.diagnostics.Addf(pos, "possible rename: %s is gone and %s is new, so %s; if it is a rename, %s; if not, %s", was, is, harm, fix, r.accept)
 }
 
 func keepName(name string) string { return "put //rpcgen:name " + name + " above it" }
 
 func (r *review) services() {
-	const harm = "calls between old and new peers would fail"
 	services := matchNames(r.old.services, r.next.services)
-	for _, s := range likelyRenames(services.removed, services.added, func(a, b *service) int { return len(matchNames(a.methods, b.methods).kept) }) {
-		r.renamed(s[1].pos, keepName(s[0].name), "service", s[0].name, s[1].name, harm)
-	}
+	reviewRemovals(r, r.next.pos, "service ", services, func(a, b *service) int { return len(matchNames(a.methods, b.methods).kept) })
 	for _, s := range services.kept {
 		methods := matchNames(s[0].methods, s[1].methods)
-		for _, m := range likelyRenames(methods.removed, methods.added, methodLikeness) {
-			r.renamed(m[1].pos, keepName(m[0].name), "method", s[0].name+"."+m[0].name, m[1].name, harm)
-		}
+		reviewRemovals(r, s[1].pos, "method "+s[0].name+".", methods, methodLikeness)
 		for _, m := range methods.kept {
 			if was, is := m[0].signature.Shape(), m[1].signature.Shape(); was != is {
 				r.breaks(m[1].pos, "add a method under a new name instead", "method %s.%s was %s and is now %s", s[1].name, m[1].name, was, is)
 			}
+		}
+	}
+}
+
+// reviewRemovals reports the services or methods that are gone from the package or service at pos.
+func reviewRemovals[T named](r *review, pos token.Position, prefix string, m matching[T], score func(old, next T) int) {
+	renamed := schema.Names{}
+	for _, pair := range likelyRenames(m.removed, m.added, score) {
+		was, is := pair[0].base(), pair[1].base()
+		renamed[was.name] = true
+		r.renamed(is.pos, keepName(was.name), prefix+was.name, is.name, "calls between old and new peers would fail")
+	}
+	for _, gone := range m.removed {
+		if name := gone.base().name; r.removals && !renamed[name] {
+			r.breaks(pos, "keep it until they are gone", "%s%s is removed, and callers built from the earlier lock still use it", prefix, name)
 		}
 	}
 }
@@ -91,7 +102,7 @@ func (r *review) errors() {
 	}
 	for _, e := range likelyRenames(errors.removed, errors.added, score) {
 		was, is := strings.TrimPrefix(e[0].name, "*"), strings.TrimPrefix(e[1].name, "*")
-		r.renamed(e[1].pos, keepName(was), "error", was, is, "old and new peers would not recognise each other's error")
+		r.renamed(e[1].pos, keepName(was), "error "+was, is, "old and new peers would not recognise each other's error")
 	}
 	for _, e := range errors.kept {
 		if (e[0].body == nil) != (e[1].body == nil) {
@@ -136,7 +147,7 @@ func (r *review) pair(p *schema.Pair, root token.Position) {
 	for _, f := range renames {
 		was, is := f[0].Name, f[1].Name
 		if p.B.Kind != schema.Union || !strings.HasSuffix(was, "_pointer") {
-			r.renamed(at(f[1]), renameFix(p.B.Kind, was), "field", p.Path(f[0]), is+r.goName(f[1]), "old and new peers would drop each other's data")
+			r.renamed(at(f[1]), renameFix(p.B.Kind, was), "field "+p.Path(f[0]), is+r.goName(f[1]), "old and new peers would drop each other's data")
 		}
 	}
 	if len(renames) == 0 && len(p.Conflicts) == 0 {

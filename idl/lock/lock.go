@@ -88,7 +88,8 @@ func Apply(pkg *idl.Package, previous *File, breaking bool) (*File, error) {
 		return nil, err
 	}
 	if !breaking {
-		if err := compare(old, next, "run rpcgen with -breaking"); err != nil {
+		r := review{old: old, next: next, accept: "run rpcgen with -breaking"}
+		if err := r.run(); err != nil {
 			return nil, err
 		}
 	}
@@ -97,20 +98,25 @@ func Apply(pkg *idl.Package, previous *File, breaking bool) (*File, error) {
 }
 
 // Compare returns the breaking changes from one lock to a later one, as an
-// [idl.Diagnostics]. Either may be nil, for a package without a lock.
+// [idl.Diagnostics]. Beyond what stops [Apply], those are the removal of a service
+// or a method. Either lock may be nil, for a package without one.
 func Compare(earlier, later *File) error {
-	if earlier == nil || later == nil {
+	if earlier == nil {
 		return nil
 	}
 	old, err := read(earlier)
 	if err != nil {
 		return err
 	}
-	next, err := read(later)
-	if err != nil {
-		return err
+	next := newDocument(old.pkg)
+	next.pos = old.pos
+	if later != nil {
+		if next, err = read(later); err != nil {
+			return err
+		}
 	}
-	return compare(old, next, "release it as a breaking change")
+	r := review{old: old, next: next, accept: "release it as a breaking change", removals: true}
+	return r.run()
 }
 
 func fault(pos token.Position, format string, args ...any) error {

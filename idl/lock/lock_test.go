@@ -183,7 +183,6 @@ func TestCompatibleChanges(t *testing.T) {
 		{name: "rename a parameter", edits: list("key, bucket", "id, bucket"), want: list("id = 1")},
 		{name: "add a parameter first", edits: list("key, bucket string", "fresh bool, key, bucket string"), want: list("fresh = 3")},
 		{name: "add a result", edits: list("(Item, error)", "(Item, bool, error)"), want: list("result = 1", "result2 = 2")},
-		{name: "remove a method", edits: list("\tTouch(ctx context.Context, at int64) error\n", ""), want: list("rpc Get")},
 		{name: "become idempotent", edits: list("\tGet(", "\t//rpcgen:idempotent\n\tGet("), want: list("IDEMPOTENT")},
 		{name: "add a union member", edits: list("type Added", "type Aborted int\nfunc (*Aborted) isChange() {}\ntype Added"), want: list("aborted = 4", "added = 1")},
 		{name: "rename all that has a name directive", edits: list(
@@ -237,6 +236,16 @@ func TestBreakingChanges(t *testing.T) {
 			t.Errorf("peers: %v", err)
 		}
 	})
+}
+
+func TestRemovalsBreakOnlyARelease(t *testing.T) {
+	p := load(t, store, edit(t, store, "\tTouch(ctx context.Context, at int64) error\n", ""))
+	old := apply(t, p[0], nil, false)
+	contains(t, lock.Compare(old, apply(t, p[1], old, false)), "method Store.Touch is removed")
+	contains(t, lock.Compare(old, nil), "service Store is removed")
+	if err := lock.Compare(nil, old); err != nil {
+		t.Errorf("a new package: %v", err)
+	}
 }
 
 func TestNumbersAreNeverReused(t *testing.T) {
