@@ -87,7 +87,25 @@ type field struct {
 	pos      token.Position
 	critical bool
 	imported *idl.ProtoMessage // a well-known type, declared by name
+	path     string            // as read from a lock; see goPath
 	model    []*idl.Field      // the field in each generated file
+}
+
+// untagged returns the Go field behind f, if its name was left to rpcgen.
+func (d *document) untagged(f *schema.Field) *idl.Field {
+	if extra := d.fields[f]; extra != nil && len(extra.model) > 0 && !extra.model[0].Pinned {
+		return extra.model[0]
+	}
+	return nil
+}
+
+// goPath returns the selectors of an untagged field in an embedded struct, or "".
+// The lock records them where a field of the same name has forced a longer one.
+func (d *document) goPath(f *schema.Field) string {
+	if source := d.untagged(f); source != nil && len(source.Path) > 1 {
+		return schema.Identifier(strings.Join(source.Path, "_"))
+	}
+	return ""
 }
 
 // publish writes what the lock has settled into the model.

@@ -266,6 +266,12 @@ func TestNumbersAreNeverReused(t *testing.T) {
 	contains(t, err, "no field numbers left")
 }
 
+func TestFieldNeverTakesTheNumberOfASiblingThatWent(t *testing.T) {
+	const source = "package kv\ntype Base struct{ Key string }\n//rpcgen:message\ntype T struct{ Key string; Base; ID, Id int }"
+	p := load(t, source, edit(t, source, "Key string; Base; ID, Id", "Base; Id"))
+	contains(t, apply(t, p[1], apply(t, p[0], nil, false), false).Data, "base_key = 2", "Id = 4", "reserved 1;", "reserved 3;")
+}
+
 const awkward = `package stream
 
 import ("context"; "iter"; "time")

@@ -11,9 +11,13 @@ import (
 // Protobuf keeps these field numbers for itself.
 const firstForbidden, lastForbidden = 19000, 19999
 
+// A numbering carries numbers over from one document to the next.
+type numbering struct{ old, next *document }
+
 // number gives the fields of next the numbers they had in old, and fresh ones to the rest.
 func number(old, next *document) error {
-	ancestors := findAncestors(old, next)
+	n := numbering{old, next}
+	ancestors := n.findAncestors()
 	var diagnostics idl.Diagnostics
 	for _, m := range next.messages {
 		if m.schema.Kind == schema.Wrapper || m.schema.Kind == schema.Time {
@@ -23,7 +27,7 @@ func number(old, next *document) error {
 		if ancestor == nil || ancestor.schema.Kind != m.schema.Kind {
 			ancestor = &message{schema: new(schema.Message)}
 		}
-		if !next.inherit(m, ancestor) {
+		if !n.inherit(m, ancestor) {
 			diagnostics.Addf(m.pos, "message %s has no field numbers left; narrow its reserved ranges in the lock", m.name)
 		}
 	}
@@ -33,19 +37,19 @@ func number(old, next *document) error {
 // findAncestors follows both documents from the places they share, and returns
 // the old message that each new one stands in for. Names decide only among
 // several, so that types can be renamed and moved.
-func findAncestors(old, next *document) map[*schema.Message]*message {
+func (n numbering) findAncestors() map[*schema.Message]*message {
 	ancestors := map[*schema.Message]*message{}
 	var queue [][2]*schema.Message
-	for _, m := range meetings(old, next) {
+	for _, m := range meetings(n.old, n.next) {
 		queue = append(queue, [2]*schema.Message{m.old, m.next})
 	}
 	seen := map[[2]*schema.Message]bool{}
 	for ; len(queue) > 0; queue = queue[1:] {
 		before, after := queue[0][0], queue[0][1]
 		if ancestors[after] == nil || before.Name == after.Name {
-			ancestors[after] = old.messages[before.Name]
+			ancestors[after] = n.old.messages[before.Name]
 		}
-		earlier := next.matchFields(before, after)
+		earlier := n.matchFields(before, after)
 		for _, f := range after.Fields {
 			if was := earlier[f]; was != nil && was.Message != nil && f.Message != nil && was.Shape() == f.Shape() {
 				if pair := [2]*schema.Message{was.Message, f.Message}; !seen[pair] {
@@ -59,7 +63,7 @@ func findAncestors(old, next *document) map[*schema.Message]*message {
 }
 
 // matchFields returns the field of before that each field of after continues.
-func (d *document) matchFields(before, after *schema.Message) map[*schema.Field]*schema.Field {
+func (n numbering) matchFields(before, after *schema.Message) map[*schema.Field]*schema.Field {
 	matches := make(map[*schema.Field]*schema.Field, len(after.Fields))
 	taken := make(map[*schema.Field]bool, len(before.Fields))
 	// match pairs the fields left over that are alone with their key on both sides.
@@ -87,17 +91,7 @@ func (d *document) matchFields(before, after *schema.Message) map[*schema.Field]
 	name := func(f *schema.Field) string { return f.Name }
 	folded := func(f *schema.Field) string { return schema.Fold(f.Name) + " " + f.Shape() }
 
-	// A field that was locked under its Go name, to tell it from a sibling, stays so.
-	names := schema.Names{}
-	for _, f := range after.Fields {
-		names[f.Name] = true
-	}
-	match(name, func(f *schema.Field) string {
-		if goName := d.unpinnedGoName(f); !names[goName] {
-			return goName
-		}
-		return "-"
-	})
+	match(name, n.lockedNames(before, after))
 	match(name, name)
 	match(folded, folded)
 	if after.Kind == schema.Params {
@@ -110,16 +104,32 @@ func (d *document) matchFields(before, after *schema.Message) map[*schema.Field]
 	return matches
 }
 
-func (d *document) unpinnedGoName(f *schema.Field) string {
-	if extra := d.fields[f]; extra != nil && len(extra.model) > 0 && !extra.model[0].Pinned && extra.model[0].GoName != "" {
-		return schema.Identifier(extra.model[0].GoName)
+// lockedNames returns the name that a field of after was locked under to tell it
+// from a sibling, or "-". It keeps that name when the sibling goes, and so never
+// takes the sibling's place.
+func (n numbering) lockedNames(before, after *schema.Message) func(*schema.Field) string {
+	earlier, current := fieldNames(before), fieldNames(after)
+	byPath := map[string]string{}
+	for _, was := range before.Fields {
+		if extra := n.old.fields[was]; extra != nil && extra.path != "" {
+			byPath[extra.path] = was.Name
+		}
 	}
-	return "-"
+	return func(f *schema.Field) string {
+		if source := n.next.untagged(f); source != nil {
+			for _, name := range []string{byPath[n.next.goPath(f)], schema.Identifier(source.GoName)} {
+				if earlier[name] && !current[name] {
+					return name
+				}
+			}
+		}
+		return "-"
+	}
 }
 
 // inherit numbers the fields of m, and reports whether there were numbers enough.
-func (d *document) inherit(m, ancestor *message) bool {
-	matches := d.matchFields(ancestor.schema, m.schema)
+func (n numbering) inherit(m, ancestor *message) bool {
+	matches, lockedName := n.matchFields(ancestor.schema, m.schema), n.lockedNames(ancestor.schema, m.schema)
 	kept := map[*schema.Field]bool{}
 	for f, was := range matches {
 		// A field of a new type takes a new number, so that stored messages are not
@@ -127,7 +137,7 @@ func (d *document) inherit(m, ancestor *message) bool {
 		if was.Shape() == f.Shape() || m.schema.Kind == schema.Params {
 			f.Number, kept[was] = was.Number, true
 		}
-		if was.Name == d.unpinnedGoName(f) {
+		if was.Name == lockedName(f) {
 			f.Name = was.Name
 		}
 	}

@@ -307,7 +307,7 @@ func (r *reader) field(m *message, label schema.Label) {
 		f.Label = schema.Map
 	}
 	if f.Number < schema.NilNumber {
-		m.schema.Fields, r.fields[f] = append(m.schema.Fields, f), &field{pos: it.pos}
+		m.schema.Fields, r.fields[f] = append(m.schema.Fields, f), &field{pos: it.pos, path: r.notes["embedded"]}
 	}
 }
 
