@@ -37,8 +37,9 @@ Exit codes: 0 success, 1 failure, 2 wrong usage, 3 stale files, 4 breaking chang
 			"go tool rpcgen -I proto proto/shop/cart.proto    # into the folder that go_package names",
 			"go tool rpcgen -I proto -out gen 'proto/*.proto' # into gen, whatever go_package says",
 		),
-		Args:    cobra.ArbitraryArgs,
-		Version: version(),
+		Args:                       cobra.ArbitraryArgs,
+		Version:                    version(),
+		SuggestionsMinimumDistance: 2,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(os.Args) == 1 {
 				if served, err := servePlugin(); served {
@@ -47,6 +48,11 @@ Exit codes: 0 success, 1 failure, 2 wrong usage, 3 stale files, 4 breaking chang
 			}
 			plan, err := flags.prepare(cmd, args, ".")
 			if err != nil {
+				if len(args) > 0 && !strings.ContainsAny(args[0], `./\`) {
+					if similar := cmd.SuggestionsFor(args[0]); len(similar) > 0 {
+						return usageErrorf(cmd, "%s is no package and no command: did you mean %s?", args[0], similar[0])
+					}
+				}
 				return err
 			}
 			if err := plan.Apply(); err != nil {
@@ -110,7 +116,7 @@ func (f *inputFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.tags, "tags", "", "comma-separated `list` of build tags")
 	flags.StringArrayVarP(&f.roots, "proto_path", "I", nil, "a `folder` to look up .proto imports in; may be repeated (default: inferred)")
 	flags.StringVar(&f.options.Out, "out", "", "the `folder` for the output of .proto files (default: that of go_package)")
-	flags.StringArrayVarP(&f.mapping, "map", "M", nil, "`file.proto=import/path` replaces a file's go_package; may be repeated")
+	flags.StringArrayVarP(&f.mapping, "map", "M", nil, "replace a file's go_package, as `file=path`; may be repeated")
 }
 
 func (f *inputFlags) prepare(cmd *cobra.Command, args []string, defaultPattern string) (*generate.Plan, error) {

@@ -152,10 +152,13 @@ func TestWorkspace(t *testing.T) {
 		"api/api.go":   "package api\n\nimport (\"context\"; \"example.com/lib/kv\")\n\n//rpcgen:service\ntype API interface{ Put(context.Context, kv.Item) error }\n",
 		"echo.proto":   echoProto("example.com/lib/echopb"),
 	})
-	p.module("lib", "example.com/lib")
+	// A workspace reads the go.mod of every requirement, which the module cache need not have.
+	p.write(files{"go.mod": "module example.com/app\n\ngo 1.26.0\n", "lib/go.mod": "module example.com/lib\n\ngo 1.26.0\n"})
 	p.rpcgen("./api", "example.com/lib/kv", "echo.proto")
 	p.generated("api/api.rpc.go", "api/api.rpc.proto", "lib/kv/kv.rpc.go", "lib/kv/kv.rpc.proto", "lib/echopb/echo.pb.go", "lib/echopb/echopbrpc/echo.rpc.go")
-	p.goCommand("build", "./...", "./lib/...")
+	p.contains(p.read("api/api.rpc.go"), `"example.com/lib/kv"`)
+	p.contains(p.read("lib/echopb/echopbrpc/echo.rpc.go"), `"example.com/lib/echopb"`)
+	p.in("lib").inert(0, "check")
 }
 
 func TestVendoring(t *testing.T) {

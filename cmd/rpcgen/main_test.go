@@ -205,6 +205,7 @@ func TestUsage(t *testing.T) {
 		"none is named":          {"-out", "gen", "."},
 		"file.proto=import/path": {"-M", "a.proto", "a.proto"},
 		"needs a git revision":   {"check", "-against="},
+		"did you mean check?":    {"chekc"},
 		"name of the file":       {"keygen"},
 	} {
 		p.contains(p.inert(exitUsage, args...), want, " -h` for usage")

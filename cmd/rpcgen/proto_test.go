@@ -44,7 +44,9 @@ func TestProtoServesEveryShape(t *testing.T) {
 	for _, name := range []string{"proto/shop/v1/shop.proto", "shoppb/shop.pb.go", "shoppb/shoppbrpc/shop.rpc.go"} {
 		p.write(files{name: "\ufeff" + strings.ReplaceAll(p.read(name), "\n", "\r\n")})
 	}
+	p.write(files{"proto/shop/v1/shop.proto": strings.ReplaceAll(p.read("proto/shop/v1/shop.proto"), "\r\n", "\r")})
 	p.inert(0, "./...")
+	p.contains(p.inert(0, "-M", "mony.proto=a/b", "proto/money/money.proto"), "-M mony.proto has no effect")
 
 	p.edit("proto/money/money.proto", "cents = 1;", "cents = 1; optional string currency = 9;")
 	p.contains(p.inert(exitStale, "check"), "money/money.pb.go: stale", "shop.rpc.go: stale")
@@ -246,6 +248,7 @@ func TestProtoFaultsNameThePlaceAndTheFix(t *testing.T) {
 			source: protoFile("x", pkg, "message M {}", "service S {", "//rpcgen:oneway", "rpc Do(M) returns (M); }"),
 			want:   []string{"x.proto:7:1: //rpcgen:oneway has no effect"},
 		},
+		"a folder": {source: echoProto(pkg), others: files{"y/y.proto": ""}, args: []string{"y"}, want: []string{"as in y/*.proto"}},
 		"same output": {
 			source: echoProto(pkg), others: files{"y/x.proto": protoFile("y", pkg)}, args: []string{"y/x.proto"},
 			want: []string{"pb/x.pb.go: two inputs"},

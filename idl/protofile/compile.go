@@ -106,6 +106,8 @@ func Scan(source []byte) (pkg string, imports []string) {
 
 var laterEdition = regexp.MustCompile(`(?m)^\x{feff}?[ \t]*edition\s*=\s*["'](202[4-9]|20[3-9]\d)["']\s*;`)
 
+var lineEndings = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
 // A loader finds files for the compiler and collects every fault.
 type loader struct {
 	roots []string
@@ -128,7 +130,7 @@ func (l *loader) FindFileByPath(name string) (protocompile.SearchResult, error) 
 	}
 	l.paths[name] = path
 	// Comments are copied to the output, which must not depend on line endings.
-	source = bytes.ReplaceAll(source, []byte("\r\n"), []byte("\n"))
+	source = []byte(lineEndings.Replace(string(source)))
 
 	if at := bytes.Index(source, []byte("\n<<<<<<< ")); at >= 0 {
 		l.faults.Addf(offsetPosition(path, source, at+1), "unresolved merge conflict: resolve it, then run rpcgen again")
@@ -136,7 +138,7 @@ func (l *loader) FindFileByPath(name string) (protocompile.SearchResult, error) 
 	}
 	// The compiler would stumble over the newer syntax before it looks at the edition.
 	if at := laterEdition.FindSubmatchIndex(source); at != nil {
-		l.faults.Addf(offsetPosition(path, source, at[2]-1), `the built-in compiler reads editions up to "2023": use that, or run rpcgen as a plugin of protoc or buf`)
+		l.faults.Addf(offsetPosition(path, source, at[2]-1), `the built-in compiler reads editions up to "2023": use that, or run rpcgen as a plugin of a protoc that reads this one`)
 		return protocompile.SearchResult{}, reporter.ErrInvalidSource
 	}
 	// The compiler would stop at the first import that is missing.

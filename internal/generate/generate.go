@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"go/token"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -109,15 +110,23 @@ func IsProto(arg string) bool { return strings.EqualFold(filepath.Ext(arg), ".pr
 
 func (r *run) splitArguments(args []string) (patterns []string, protos []input) {
 	for _, arg := range args {
-		if !IsProto(arg) {
+		switch dir := r.input(arg).path; {
+		case IsProto(arg):
+			found, err := r.findProtos(arg)
+			r.fail(err)
+			protos = append(protos, found...)
+		case !holds(dir, "*.go") && holds(dir, "*.proto") && !holds(dir, "*"+lockSuffix):
+			r.fail(fmt.Errorf("%s is not a Go package: name its .proto files, as in %s", arg, filepath.Join(arg, "*.proto")))
+		default:
 			patterns = append(patterns, arg)
-			continue
 		}
-		found, err := r.findProtos(arg)
-		r.fail(err)
-		protos = append(protos, found...)
 	}
 	return patterns, protos
+}
+
+func holds(dir, glob string) bool {
+	names, _ := fs.Glob(os.DirFS(dir), glob)
+	return len(names) > 0
 }
 
 // findProtos expands globs itself, because go generate and Windows shells do not.

@@ -135,6 +135,11 @@ func (p *protoRun) compile(ctx context.Context) (err error) {
 		}
 		p.units = append(p.units, u)
 	}
+	for name := range p.goPackages {
+		if !slices.ContainsFunc(p.set.Files, func(file protoreflect.FileDescriptor) bool { return file.Path() == name }) {
+			p.notef("-M %s has no effect: no file in the run has that import name", name)
+		}
+	}
 	return nil
 }
 
