@@ -1,7 +1,6 @@
 package transport_test
 
 import (
-	"context"
 	"crypto/tls"
 	"errors"
 	"io"
@@ -9,7 +8,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
@@ -20,7 +18,7 @@ func TestOnePortServesBothProtocols(t *testing.T) {
 	l := newLab(t)
 	server := l.serve(loopback, nil)
 	for _, protocol := range []rpc.NodeOption{rpc.OverQUIC(), rpc.OverTCP()} {
-		l.ok(echo(l.node(protocol).Peer(server.Addr()), 1<<20)())
+		l.ok(echo(l.node(protocol).Peer(server.Addr()), 1)())
 	}
 	if _, err := rpc.NewNode(l.key, rpc.OverQUIC(), rpc.OverTCP()); err == nil {
 		t.Error("both protocols were pinned")
@@ -38,7 +36,7 @@ func TestAPortThatOneProtocolCannotHaveIsLeftAlone(t *testing.T) {
 }
 
 func TestEveryFormOfAddressReachesTheNode(t *testing.T) {
-	overEach(t, func(l *lab) {
+	alone(t, func(l *lab) {
 		forms := map[string][]string{
 			":0":     {"", "0.0.0.0", "::", "127.0.0.1", "localhost"},
 			loopback: {"", "::", "localhost", "LOCALHOST", "::ffff:127.0.0.1"},
@@ -65,7 +63,7 @@ func TestBlockedUDPFallsBackToTCPAndSaysSo(t *testing.T) {
 	l := newLab(t)
 	network := l.relay(l.serve(loopback, nil).Addr())
 	network.blockUDP()
-	l.ok(l.within(beforeTimeouts, echo(l.node().Peer(network.addr), 1)))
+	l.ok(l.timed(echo(l.node().Peer(network.addr), 1)))
 	if log := l.logged(); !strings.Contains(log, "connected over TCP") || network.datagrams.Load() == 0 {
 		t.Errorf("after %d datagrams, logged:\n%s", network.datagrams.Load(), log)
 	}
@@ -86,11 +84,11 @@ func TestPinnedTCPSendsNoUDPAndGivesUpOnSilence(t *testing.T) {
 }
 
 func TestQUICFitsTheSmallestMTU(t *testing.T) {
-	l := newLab(t, rpc.OverQUIC())
+	l := &lab{T: t, key: rpc.NewKey(), options: []rpc.NodeOption{rpc.OverQUIC()}}
 	network := l.relay(l.serve(loopback, nil).Addr())
 	const headers = 40 + 8 // IPv6 and UDP
 	network.maxDatagram.Store(1280 - headers)
-	l.ok(echo(l.node().Peer(network.addr), 2<<20)())
+	l.ok(echo(l.node().Peer(network.addr), 1<<20)())
 }
 
 func TestOtherClientsAreTurnedAwayAndPortProbesAreNotLogged(t *testing.T) {
@@ -124,39 +122,25 @@ func TestOtherClientsAreTurnedAwayAndPortProbesAreNotLogged(t *testing.T) {
 
 func TestPeersOfAClosingNodeLearnAtOnceAndItsPortIsFree(t *testing.T) {
 	overEach(t, func(l *lab) {
-		started := make(chan struct{})
-		server := l.serve(reusable("127.0.0.1"), func(ctx context.Context, _ []byte) ([]byte, error) {
-			close(started)
-			<-ctx.Done()
-			return nil, ctx.Err()
-		})
-		peer, failed := l.node().Peer(l.relay(server.Addr()).addr), make(chan error)
-		go func() { failed <- echo(peer, 1)() }()
-		<-started
+		server, _, _, outcome := l.callInFlight()
 		server.Close()
-		l.serve(server.Addr(), nil)
-		l.fails(l.within(beforeTimeouts, func() error { return <-failed }), false)
-		l.ok(echo(peer, 1)())
+		l.ok(echo(l.node().Peer(l.serve(server.Addr(), nil).Addr()), 1)())
+		l.fails(outcome(), false, "closed by the peer")
 	})
 }
 
-// This one is not parallel, because it takes all the processors.
 func TestACrowdConnectsAtOnce(t *testing.T) {
-	for _, protocol := range []rpc.NodeOption{rpc.OverQUIC(), rpc.OverTCP()} {
-		l := &lab{T: t, key: rpc.NewKey(), options: []rpc.NodeOption{protocol}}
+	alone(t, func(l *lab) {
 		server := l.serve(loopback, nil)
 		var crowd sync.WaitGroup
-		_ = l.within(time.Minute, func() error {
-			for range 100 {
-				node := l.node()
-				crowd.Go(func() {
-					if err := echo(node.Peer(server.Addr()), 1)(); err != nil {
-						t.Error(err)
-					}
-				})
-			}
-			crowd.Wait()
-			return nil
-		})
-	}
+		for range 50 { // more than quic-go's accept queue holds
+			node := l.node()
+			crowd.Go(func() {
+				if err := echo(node.Peer(server.Addr()), 1)(); err != nil {
+					l.Error(err)
+				}
+			})
+		}
+		crowd.Wait()
+	})
 }

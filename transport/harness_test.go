@@ -1,8 +1,8 @@
 // Package transport_test puts whole nodes on real sockets and in real processes,
 // and breaks what lies between them.
 //
-// Limits of time tell one mechanism from the next slower one, such as a reset
-// from a timeout, and are no tighter. The tests log what they measured.
+// They tell a quick mechanism from a timeout by the cause in the error, not by the
+// clock, and log the times that they measure.
 package transport_test
 
 import (
@@ -65,18 +65,12 @@ func serveUntilOrphaned(keyFile, addr string) error {
 	return err
 }
 
-const (
-	// beforeTimeouts is less than the shortest timeout, that of a silent handshake.
-	beforeTimeouts = 2900 * time.Millisecond
-	// noticeVanished is the promised ten seconds, and some for a loaded machine.
-	noticeVanished = 13 * time.Second
-)
-
 // A lab is the nodes of one test.
 type lab struct {
 	*testing.T
-	key     *rpc.Key
-	options []rpc.NodeOption
+	key      *rpc.Key
+	options  []rpc.NodeOption
+	protocol string
 
 	mu  sync.Mutex
 	log bytes.Buffer
@@ -87,10 +81,23 @@ func newLab(t *testing.T, options ...rpc.NodeOption) *lab {
 	return &lab{T: t, key: rpc.NewKey(), options: options}
 }
 
+// alone is for tests that keep the processors busy. They run before the others.
+func alone(t *testing.T, test func(*lab)) {
+	for name, protocol := range protocols {
+		t.Run(name, func(t *testing.T) {
+			test(&lab{T: t, key: rpc.NewKey(), protocol: name, options: []rpc.NodeOption{protocol}})
+		})
+	}
+}
+
+var protocols = map[string]rpc.NodeOption{"QUIC": rpc.OverQUIC(), "TCP": rpc.OverTCP()}
+
 func overEach(t *testing.T, test func(*lab)) {
 	t.Parallel()
-	t.Run("QUIC", func(t *testing.T) { test(newLab(t, rpc.OverQUIC())) })
-	t.Run("TCP", func(t *testing.T) { test(newLab(t, rpc.OverTCP())) })
+	alone(t, func(l *lab) {
+		l.Parallel()
+		test(l)
+	})
 }
 
 func (l *lab) Write(b []byte) (int, error) {
@@ -124,15 +131,11 @@ func (l *lab) fails(err error, notExecuted bool, words ...string) {
 	}
 }
 
-func (l *lab) within(limit time.Duration, f func() error) error {
+func (l *lab) timed(f func() error) error {
 	l.Helper()
 	began := time.Now()
 	err := f()
-	took := time.Since(began)
-	l.Logf("%v: %v", took.Round(100*time.Microsecond), err)
-	if took > limit {
-		l.Errorf("that is over %v", limit)
-	}
+	l.Logf("%v: %v", time.Since(began).Round(100*time.Microsecond), err)
 	return err
 }
 

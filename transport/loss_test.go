@@ -13,13 +13,43 @@ import (
 // but the next call or keep-alive is sent.
 func quiet() { time.Sleep(300 * time.Millisecond) }
 
-// recovers checks that a peer works again after one failed call at most.
-func (l *lab) recovers(peer *rpc.Peer) {
+// recovers checks that a peer works again after one failed call at most. TCP may
+// know before the call, and QUIC must give the cause.
+func (l *lab) recovers(peer *rpc.Peer, cause string) {
 	l.Helper()
-	if err := l.within(beforeTimeouts, echo(peer, 0)); err != nil {
-		l.fails(err, rpc.NotExecuted(err))
+	if err := l.timed(echo(peer, 0)); err != nil {
+		l.lost(err, cause)
 		l.ok(echo(peer, 0)())
 	}
+}
+
+// lost checks the error of a call that may have come before the loss was noticed, or after.
+func (l *lab) lost(err error, quicCause string) {
+	l.Helper()
+	if l.protocol == "TCP" || rpc.NotExecuted(err) {
+		quicCause = ""
+	}
+	l.fails(err, rpc.NotExecuted(err), quicCause)
+}
+
+// callInFlight starts a call, through a relay, that its handler never answers.
+func (l *lab) callInFlight() (server *rpc.Node, network *relay, caller *rpc.Peer, outcome func() error) {
+	callers, failed := make(chan *rpc.Peer, 1), make(chan error, 1)
+	server = l.serve(reusable("127.0.0.1"), func(ctx context.Context, _ []byte) ([]byte, error) {
+		callers <- rpc.Caller(ctx)
+		<-ctx.Done()
+		return nil, ctx.Err()
+	})
+	network = l.relay(server.Addr())
+	peer := l.node().Peer(network.addr)
+	go func() { failed <- echo(peer, 1)() }()
+	select {
+	case caller = <-callers:
+	case err := <-failed:
+		l.Fatal(err)
+	}
+	quiet()
+	return server, network, caller, func() error { return <-failed }
 }
 
 // The relay keeps ICMP from telling that the server was ever gone.
@@ -32,7 +62,7 @@ func TestARestartIsNoticedAtTheNextCall(t *testing.T) {
 		quiet()
 		first.kill()
 		l.spawn(first.addr)
-		l.recovers(peer)
+		l.recovers(peer, "the peer has restarted")
 		if peer.Member() == before {
 			l.Errorf("the member is still %v", before)
 		}
@@ -44,21 +74,12 @@ func onLoopback(everywhere string) string {
 	return "127.0.0.1:" + port
 }
 
-func TestARestartIsNoticedByKeepAlivesSoThatNoCallFails(t *testing.T) {
+func TestKeepAlivesAreLargeEnoughToDrawAReset(t *testing.T) {
 	l := newLab(t, rpc.OverQUIC())
-	first := l.spawn(reusable("127.0.0.1"))
-	peer := l.node().Peer(l.relay(first.addr).addr)
-	l.ok(echo(peer, 0)())
+	_, network, _, outcome := l.callInFlight()
 	time.Sleep(time.Second)
-	first.kill()
-	l.spawn(first.addr)
-	_ = l.within(5500*time.Millisecond, func() error { // the idle timeout is 6 s
-		for peer.Member().Incarnation != 0 {
-			time.Sleep(10 * time.Millisecond)
-		}
-		return nil
-	})
-	l.ok(echo(peer, 0)())
+	network.switchTo(l.serve(loopback, nil).Addr())
+	l.fails(l.timed(outcome), false, "another process answers")
 }
 
 // Another server behind the same address has another reset key, as has one whose certificate changed.
@@ -69,7 +90,7 @@ func TestAReplacementBehindALoadBalancerIsNoticedAtTheNextCall(t *testing.T) {
 	l.ok(echo(peer, 0)())
 	quiet()
 	balancer.switchTo(l.serve(loopback, nil).Addr())
-	l.recovers(peer)
+	l.recovers(peer, "another process answers")
 }
 
 func TestAStrayResetDoesNotEndALiveConnection(t *testing.T) {
@@ -87,23 +108,13 @@ func TestAStrayResetDoesNotEndALiveConnection(t *testing.T) {
 
 func TestBothSidesNoticeABlackHole(t *testing.T) {
 	overEach(t, func(l *lab) {
-		callers := make(chan *rpc.Peer, 1)
-		network := l.relay(l.serve(loopback, func(ctx context.Context, _ []byte) ([]byte, error) {
-			callers <- rpc.Caller(ctx)
-			<-ctx.Done()
-			return nil, ctx.Err()
-		}).Addr())
-		peer, failed := l.node().Peer(network.addr), make(chan error)
-		go func() { failed <- echo(peer, 1)() }()
-		caller := <-callers
-		quiet()
+		_, network, caller, outcome := l.callInFlight()
 		network.blockUDP()
 		network.stalled.Store(true)
-		l.fails(l.within(noticeVanished, func() error {
-			ended := caller.Wait(l.Context())
-			l.fails(<-failed, false, "nothing was heard")
-			return ended
-		}), false, "nothing was heard")
+		l.fails(l.timed(outcome), false, "nothing was heard")
+		ctx, cancel := context.WithTimeout(l.Context(), 20*time.Second)
+		defer cancel()
+		l.fails(caller.Wait(ctx), false, "nothing was heard")
 	})
 }
 

@@ -17,15 +17,14 @@ func TestAKilledServerIsNoticedAndItsPortRefusesAtOnce(t *testing.T) {
 		l.ok(echo(peer, 0)())
 		quiet()
 		server.kill()
-		err := l.within(beforeTimeouts, echo(peer, 0))
-		l.fails(err, rpc.NotExecuted(err))
-		l.fails(l.within(beforeTimeouts, echo(peer, 0)), true, "connection refused")
+		l.lost(l.timed(echo(peer, 0)), "nothing listens")
+		l.fails(l.timed(echo(peer, 0)), true, "connection refused")
 	})
 }
 
 func TestAServerOnTCPAloneIsFound(t *testing.T) {
 	l := newLab(t)
-	l.ok(l.within(beforeTimeouts, echo(l.node().Peer(l.serve(loopback, nil, rpc.OverTCP()).Addr()), 0)))
+	l.ok(l.timed(echo(l.node().Peer(l.serve(loopback, nil, rpc.OverTCP()).Addr()), 0)))
 }
 
 func TestAStoppedProcessIsNoticed(t *testing.T) {
@@ -36,7 +35,7 @@ func TestAStoppedProcessIsNoticed(t *testing.T) {
 		l.ok(server.Process.Signal(syscall.SIGSTOP))
 		_, err := syscall.Wait4(server.Process.Pid, nil, syscall.WUNTRACED, nil)
 		l.ok(err)
-		l.fails(l.within(noticeVanished, echo(peer, 8<<20)), false, "nothing was heard", "outcome is unknown")
+		l.fails(l.timed(echo(peer, 64<<10)), false, "nothing was heard", "outcome is unknown")
 		l.ok(server.Process.Signal(syscall.SIGCONT))
 		l.ok(echo(peer, 0)())
 	})

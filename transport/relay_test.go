@@ -81,7 +81,13 @@ func (r *relay) relayUDP(front net.PacketConn) {
 				return
 			}
 			backs[client.String()] = back
-			r.running.Go(func() { r.pump(back, func(b []byte, _ net.Addr) { _, _ = front.WriteTo(b, client) }) })
+			r.running.Go(func() {
+				r.pump(back, func(b []byte, server net.Addr) {
+					if server.String() == r.target.Load().String() || r.copyTo.Load() != nil {
+						_, _ = front.WriteTo(b, client)
+					}
+				})
+			})
 		}
 		_, _ = back.WriteTo(b, r.target.Load())
 		if other := r.copyTo.Load(); other != nil {

@@ -68,7 +68,7 @@ func (o omens) Close() error { return nil }
 // RecordEvent is told of the packets that belong to no connection.
 func (o omens) RecordEvent(event qlogwriter.Event) {
 	if e, ok := event.(qlog.PacketDropped); ok && e.Trigger == qlog.PacketDropUnknownConnectionID && e.Raw.Length == resetSize {
-		o.add(errRestarted)
+		o.add(errReplaced)
 	}
 }
 
@@ -104,5 +104,5 @@ func (c *conn) staysSilent() bool {
 			return false
 		}
 	}
-	return silentFor(patience + 3*before.SmoothedRTT)
+	return silentFor(min(patience+3*before.SmoothedRTT, keepAlivePeriod))
 }

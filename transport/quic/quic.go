@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	handshakeSilence = 3 * time.Second
+	handshakeSilence = 5 * time.Second
 	// A vanished peer is noticed after keepAlivePeriod + idleTimeout at most.
 	keepAlivePeriod = 2 * time.Second
 	idleTimeout     = 6 * time.Second

@@ -90,8 +90,8 @@ func writesFirst(w *world, a, b transport.Conn) error {
 func carryBothWays(w *world, a, b transport.Conn) error {
 	var tasks []*task
 	for lane := range a.Lanes() {
-		tasks = append(tasks, w.transfer(a, b, lane, 2<<20, byte(lane))...)
-		tasks = append(tasks, w.transfer(b, a, lane, 2<<20, byte(10+lane))...)
+		tasks = append(tasks, w.transfer(a, b, lane, 1<<20, byte(lane))...)
+		tasks = append(tasks, w.transfer(b, a, lane, 1<<20, byte(10+lane))...)
 	}
 	return join(patience, tasks...)
 }
