@@ -6,73 +6,155 @@ import (
 	"github.com/rpcgen/rpcgen/internal/sched"
 )
 
-type asyncCall[Resp any] struct {
-	Call
-	response *Message[Resp]
-	loop     *sched.Loop
-	callback func(Resp, error)
+// An Outgoing is what a stub hands over: its request, or why that has no encoding.
+type Outgoing struct {
+	Route  *Route
+	Method *Method
+	Body   *Buffer
+	Err    error
 }
 
-// Async is Start with a callback, which runs as a fiber. It may be nil.
-func Async[Resp any](ctx context.Context, r *Route, m *Method, body *Buffer, encodeErr error, response *Message[Resp], callback func(Resp, error)) {
+// posted is a call that becomes a task on a loop when it finishes.
+type posted struct {
+	call Call
+	loop *sched.Loop
+	task sched.Task // nil if nobody wants the outcome
+}
+
+func (p *posted) start(ctx context.Context, o Outgoing) {
 	caller := sched.CurrentParker()
-	a, ok := response.asyncCalls.Get().(*asyncCall[Resp])
-	if !ok {
-		a = &asyncCall[Resp]{response: response}
+	p.loop = o.Route.node.LoopOf(caller)
+	if o.Err == nil && sched.LoopOf(caller) == nil {
+		// If this fails then ctx has ended, which start reports.
+		_ = p.loop.AwaitRoom(ctx)
 	}
-	a.loop, a.callback = r.node.LoopOf(caller), callback
-	if encodeErr == nil && sched.LoopOf(caller) == nil {
-		// If this fails then ctx has ended, which Start reports.
-		_ = a.loop.AwaitRoom(ctx)
-	}
-	r.Start(ctx, caller, &a.Call, m, body, encodeErr, a)
+	o.start(ctx, caller, &p.call, p)
 }
 
-func (a *asyncCall[Resp]) Receive(c *Call) {
-	if a.callback == nil {
+func (p *posted) Receive(c *Call) {
+	if p.task == nil {
 		c.reply.release()
 		return
 	}
-	a.loop.Post(a)
+	p.loop.Post(p.task)
+}
+
+type asyncCall[Resp any] struct {
+	posted   posted
+	response *Message[Resp]
+	callback func(Resp, error)
+}
+
+// Async runs callback, unless it is nil, as a fiber with the call's outcome.
+func Async[Resp any](ctx context.Context, o Outgoing, response *Message[Resp], callback func(Resp, error)) {
+	a, ok := response.info.asyncCalls.Get().(*asyncCall[Resp])
+	if !ok {
+		a = &asyncCall[Resp]{response: response}
+	}
+	if callback != nil {
+		a.callback, a.posted.task = callback, a
+	}
+	a.posted.start(ctx, o)
 }
 
 func (a *asyncCall[Resp]) Run() {
 	callback := a.callback
-	v, err := a.response.Result(&a.Call)
-	a.Call, a.loop, a.callback = Call{}, nil, nil
-	a.response.asyncCalls.Put(a)
+	v, err := Result(a.response, &a.posted.call)
+	a.posted, a.callback = posted{}, nil
+	a.response.info.asyncCalls.Put(a)
 	callback(v, err)
 }
 
-// A Future is a call and a cell for its outcome.
+// A syncCall is pooled by its node, and not globally, because its signal holds
+// a channel that may belong to a synctest bubble.
+type syncCall struct {
+	call     Call
+	finished sched.Signal
+}
+
+func (s *syncCall) Receive(*Call) { s.finished.Raise() }
+
+// Invoke makes the call, and parks until its receiver resumes it.
+func Invoke[Resp any](ctx context.Context, o Outgoing, response *Message[Resp]) (Resp, error) {
+	s := o.invoke(ctx)
+	v, err := Result(response, &s.call)
+	s.recycle()
+	return v, err
+}
+
+func (o Outgoing) invoke(ctx context.Context) *syncCall {
+	caller := sched.CurrentParker()
+	onFiber := sched.LoopOf(caller) != nil
+	s, ok := o.Route.node.syncCalls.Get().(*syncCall)
+	if !ok {
+		s = new(syncCall)
+	}
+	c := &s.call
+	c.receiver, c.unordered = s, true
+	// A goroutine watches ctx itself, which is cheaper. A fiber does not, so
+	// that cancellation travels even while its loop is stalled.
+	waitCtx := ctx
+	if onFiber {
+		waitCtx = context.Background()
+	}
+	if err := o.launch(ctx, c, launch{watch: onFiber, block: !onFiber}); err != nil {
+		c.fail(err)
+		yieldFiber()
+	}
+	if err := s.finished.WaitAs(waitCtx, caller, o.Method.awaiting); err != nil {
+		c.abandon(Interrupted(waitCtx, err))
+		s.finished.Block(o.Method.awaiting)
+	}
+	return s
+}
+
+//go:noinline
+func (s *syncCall) recycle() {
+	n := s.call.node
+	s.call = Call{}
+	n.syncCalls.Put(s)
+}
+
+// A Future is a call and a cell for its outcome, which is filled without the help of any loop.
 type Future[Resp any] struct {
 	call     Call
 	response *Message[Resp]
-	outcome  sched.Cell[Resp]
+	value    Resp
+	outcome  sched.Cell[struct{}]
 }
 
-// NewFuture is Start with a cell, which is filled without the help of any loop.
-func NewFuture[Resp any](ctx context.Context, r *Route, m *Method, body *Buffer, encodeErr error, response *Message[Resp]) *Future[Resp] {
+// NewFuture makes the call.
+func NewFuture[Resp any](ctx context.Context, o Outgoing, response *Message[Resp]) *Future[Resp] {
 	f := &Future[Resp]{response: response}
-	r.Start(ctx, sched.CurrentParker(), &f.call, m, body, encodeErr, f)
+	o.start(ctx, sched.CurrentParker(), &f.call, f)
 	return f
 }
 
 // Receive implements Receiver.
-func (f *Future[Resp]) Receive(c *Call) { f.outcome.Set(f.response.Result(c)) }
+func (f *Future[Resp]) Receive(c *Call) {
+	var err error
+	f.value, err = Result(f.response, c)
+	f.outcome.Set(struct{}{}, err)
+}
 
-// Ready reports whether the call has finished.
-func (f *Future[Resp]) Ready() bool { return f.outcome.Ready() }
+// Ready reports whether f's call has finished.
+func Ready[Resp any](f *Future[Resp]) bool { return f.outcome.Ready() }
 
-// Await waits for the call's outcome. Giving up leaves the call running.
-func (f *Future[Resp]) Await(ctx context.Context) (Resp, error) {
-	if err := f.outcome.Wait(ctx, f.call.method.awaiting); err != nil {
-		var zero Resp
-		return zero, Interrupted(ctx, err)
-	}
-	v, err := f.outcome.Outcome()
-	if err != nil {
-		YieldFiber()
+// Await waits for the outcome of f's call. Giving up leaves the call running.
+func Await[Resp any](ctx context.Context, f *Future[Resp]) (v Resp, err error) {
+	if err = awaitOutcome(ctx, &f.outcome, f.call.method); err == nil {
+		v = f.value
 	}
 	return v, err
+}
+
+func awaitOutcome(ctx context.Context, outcome *sched.Cell[struct{}], m *Method) error {
+	if err := outcome.Wait(ctx, m.awaiting); err != nil {
+		return Interrupted(ctx, err)
+	}
+	_, err := outcome.Outcome()
+	if err != nil {
+		yieldFiber()
+	}
+	return err
 }

@@ -9,43 +9,79 @@ import (
 	"github.com/rpcgen/rpcgen/internal/sched"
 )
 
-// An Arrival is one member's outcome.
-type Arrival[T any] struct {
-	From  Member
-	Value T
-	Err   error
+// An Arrival is one member's outcome, apart from its value.
+type Arrival struct {
+	From Member
+	Err  error
+	call int
 }
 
-// A Broadcast is one call to each member of a group, and their outcomes in the
-// order that they came.
-type Broadcast[T any] struct {
+// A Broadcast is one call to each member of a group. Its arrivals are numbered
+// in the order that they came.
+type Broadcast struct {
 	node     *Node
-	response *Message[T]
-	calls    []Call
+	calls    []memberCall
 	deadline time.Time
+	// decode stores the value of a finished call, and returns its error.
+	decode func(c *Call, call int) error
 
 	mu        sync.Mutex
-	arrivals  []Arrival[T] // only appended to, within its capacity
+	arrivals  []Arrival // the first count never change
+	count     int
 	arrived   sched.Cond
-	listeners []func(Arrival[T])
+	listeners []func(arrival int)
 	detached  bool
 	stop      func() bool // the watch on the context or, once detached, the timer
 }
 
-// StartBroadcast shares body among the members' calls. It never waits: one
-// member's full queue must not hold up the others.
-func StartBroadcast[T any](ctx context.Context, g *Group, m *Method, body *Buffer, encodeErr error, response *Message[T]) *Broadcast[T] {
-	members := g.Members()
-	b := &Broadcast[T]{
-		node: g.route.node, response: response,
-		calls:    make([]Call, len(members)),
-		arrivals: make([]Arrival[T], 0, len(members)),
+type memberCall struct {
+	Call
+	broadcast *Broadcast
+	index     int
+}
+
+// Replies are a Broadcast and its values.
+type Replies[T any] struct {
+	broadcast Broadcast
+	values    []T
+}
+
+// StartBroadcast shares one request among the calls to the members of o's group.
+// It never waits: one member's full queue must not hold up the others.
+func StartBroadcast[T any](ctx context.Context, o Outgoing, response *Message[T]) *Replies[T] {
+	members := o.Route.group.Members()
+	r := &Replies[T]{values: make([]T, len(members))}
+	r.broadcast.decode = func(c *Call, call int) (err error) {
+		r.values[call], err = Result(response, c)
+		return err
 	}
+	r.broadcast.start(ctx, o, members)
+	return r
+}
+
+// BroadcastOf returns the part of r that does not depend on the type of its values.
+func BroadcastOf[T any](r *Replies[T]) *Broadcast { return &r.broadcast }
+
+// ArrivalOf returns an arrival that has come.
+func ArrivalOf[T any](r *Replies[T], arrival int) (Arrival, T) {
+	a := r.broadcast.arrivals[arrival]
+	return a, r.values[a.call]
+}
+
+// to returns o as a call to one of several peers that share its request.
+func (o Outgoing) to(p *Peer) Outgoing {
+	o.Route, o.Body = &p.route, o.Body.share()
+	return o
+}
+
+func (b *Broadcast) start(ctx context.Context, o Outgoing, members []*Peer) {
+	b.node, b.calls, b.arrivals = o.Route.node, make([]memberCall, len(members)), make([]Arrival, len(members))
 	b.deadline, _ = ctx.Deadline()
 	for i, p := range members {
-		c := &b.calls[i]
-		c.method, c.body, c.sharers, c.receiver = m, body.share(), int32(len(members)), b
-		err := p.route.prepare(ctx, c, encodeErr)
+		member := &b.calls[i]
+		c := &member.Call
+		member.broadcast, member.index, c.sharers, c.receiver = b, i, int32(len(members)), member
+		err := o.to(p).prepare(ctx, c)
 		if err == nil {
 			// The broadcast watches ctx, but not a deadline that an interceptor set.
 			if !c.deadline.Equal(b.deadline) && !c.deadline.IsZero() {
@@ -58,11 +94,11 @@ func StartBroadcast[T any](ctx context.Context, g *Group, m *Method, body *Buffe
 			c.fail(err)
 		}
 	}
-	body.release()
+	o.Body.release()
 	if ctx.Done() != nil {
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		if len(b.arrivals) < len(b.calls) {
+		if b.count < len(b.calls) {
 			b.stop = b.node.host.OnDone(ctx, func() {
 				b.mu.Lock()
 				detached := b.detached
@@ -73,57 +109,56 @@ func StartBroadcast[T any](ctx context.Context, g *Group, m *Method, body *Buffe
 			})
 		}
 	}
-	return b
 }
 
-// Receive implements Receiver.
-func (b *Broadcast[T]) Receive(c *Call) {
-	a := Arrival[T]{From: c.from()}
-	a.Value, a.Err = b.response.Result(c)
+func (m *memberCall) Receive(c *Call) {
+	b := m.broadcast
+	a := Arrival{From: c.from(), Err: b.decode(c, m.index), call: m.index}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.arrivals = append(b.arrivals, a)
+	b.arrivals[b.count] = a
+	b.count++
 	b.arrived.Broadcast()
 	for _, listen := range b.listeners {
-		listen(a)
+		listen(b.count - 1)
 	}
-	if len(b.arrivals) == len(b.calls) && b.stop != nil {
+	if b.count == len(b.calls) && b.stop != nil {
 		b.stop()
 	}
 }
 
 // Size returns the number of members.
-func (b *Broadcast[T]) Size() int { return len(b.calls) }
+func (b *Broadcast) Size() int { return len(b.calls) }
 
 // Each runs f as a fiber for every arrival, past and future.
-func (b *Broadcast[T]) Each(f func(Arrival[T])) {
+func (b *Broadcast) Each(f func(arrival int)) {
 	l := b.node.LoopOf(sched.CurrentParker())
-	listen := func(a Arrival[T]) { l.Post(sched.Func(func() { f(a) })) }
+	listen := func(a int) { l.Post(sched.Func(func() { f(a) })) }
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for _, a := range b.arrivals {
+	for a := range b.count {
 		listen(a)
 	}
 	b.listeners = append(b.listeners, listen)
 }
 
-// Await returns the arrivals so far, once there are at least count.
-func (b *Broadcast[T]) Await(ctx context.Context, count int) ([]Arrival[T], error) {
+// Await returns the number of arrivals so far, once there are at least count.
+func (b *Broadcast) Await(ctx context.Context, count int) (int, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for len(b.arrivals) < count {
+	for b.count < count {
 		if err := b.arrived.Wait(ctx, &b.mu, "replies to a broadcast"); err != nil {
-			return b.arrivals, Interrupted(ctx, err)
+			return b.count, Interrupted(ctx, err)
 		}
 	}
-	return b.arrivals, nil
+	return b.count, nil
 }
 
-// Detach lets the remaining calls outlive the cancellation of their context.
-func (b *Broadcast[T]) Detach() {
+// detach lets the remaining calls outlive the cancellation of their context.
+func (b *Broadcast) detach() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.detached || len(b.arrivals) == len(b.calls) {
+	if b.detached || b.count == len(b.calls) {
 		return
 	}
 	b.detached = true
@@ -143,28 +178,28 @@ var (
 )
 
 // Cancel abandons the remaining calls.
-func (b *Broadcast[T]) Cancel() { b.abandon(errBroadcastCancel) }
+func (b *Broadcast) Cancel() { b.abandon(errBroadcastCancel) }
 
-func (b *Broadcast[T]) abandon(err *Error) {
+func (b *Broadcast) abandon(err *Error) {
 	for i := range b.calls {
 		b.calls[i].abandon(err)
 	}
 }
 
 // SendAll queues a one-way call for each member, and names those that could not take it.
-func (g *Group) SendAll(ctx context.Context, m *Method, body *Buffer, encodeErr error) error {
-	defer body.release()
+func (o Outgoing) SendAll(ctx context.Context) error {
+	defer o.Body.release()
+	g := o.Route.group
 	members := g.Members()
 	var failed []error
 	for _, p := range members {
-		req := request{method: m, body: body.share(), sharers: int32(len(members))}
-		if err := p.route.send(ctx, req, encodeErr, g, false); err != nil {
+		if err := o.to(p).send(ctx, len(members), g, false); err != nil {
 			failed = append(failed, fmt.Errorf("%s: %w", p.addr, err))
 		}
 	}
 	if failed == nil {
 		return nil
 	}
-	text := fmt.Sprintf("%s was not queued for %d of %d members", m.fullName, len(failed), len(members))
-	return Summary(CodeOf(failed[0]), text+List(failed, len(failed)), len(failed) == len(members), failed)
+	text := fmt.Sprintf("%s was not queued for %d of %d members", o.Method.fullName, len(failed), len(members))
+	return summary(CodeOf(failed[0]), text+listErrors(failed, len(failed)), len(failed) == len(members), failed)
 }

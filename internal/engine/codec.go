@@ -9,41 +9,58 @@ import (
 	"github.com/rpcgen/rpcgen/runtime/wire"
 )
 
-const sizingSlack = 64 << 20
-
-// A Message is one of a method's messages: its codec, and its name in errors.
+// A Message is one of a method's messages.
+//
+// It has functions and no methods, and those do little themselves: Go compiles
+// every method of a generic type for every type argument in a user's package.
 type Message[T any] struct {
-	Codec wire.Codec[T]
-	Name  string
+	codec wire.Codec[T]
+	info  messageInfo
+}
+
+type messageInfo struct {
+	name string // for errors
 	// lastSize picks the buffer for the next one.
 	lastSize   atomic.Int64
 	asyncCalls sync.Pool
 }
 
+// Describe sets up a message, which plays the given role in method.
+func Describe[T any](m *Message[T], role string, method *Method, codec wire.Codec[T]) {
+	m.codec, m.info.name = codec, role+" of "+method.fullName
+}
+
 // Encode returns v's encoding, or an error if it is over n's limit.
-func (m *Message[T]) Encode(n *Node, v T) (*Buffer, error) {
-	last := int(m.lastSize.Load())
-	b := newBuffer(last)
-	// Encoding runs on somewhat past the limit, so that the error can give the size.
-	limit := n.limits.Message
-	options := wire.Options{MaxSize: limit + min(sizingSlack, math.MaxInt-limit), Stable: n.host.Simulated()}
-	data, err := m.Codec.Append(b.bytes, v, options)
-	switch {
-	case err == nil && len(data) <= limit:
-	case errors.Is(err, wire.ErrTooLarge):
-		err = Errorf(ResourceExhausted, "%s has more than %d bytes, over the sender's limit of %d", m.Name, options.MaxSize, limit)
-	case err != nil:
-		err = Errorf(InvalidArgument, "cannot encode %s: %w", m.Name, err)
-	default:
-		err = overLimit(m.Name, len(data), limit, "sender")
-	}
-	if err != nil {
+func Encode[T any](m *Message[T], n *Node, v T) (*Buffer, error) {
+	b, options := m.info.begin(n)
+	data, err := m.codec.Append(b.bytes, v, options)
+	return m.info.end(n, b, data, err)
+}
+
+// encodingLimit is somewhat past the real one, so that the error can give the size.
+func (n *Node) encodingLimit() int {
+	return n.limits.Message + min(64<<20, math.MaxInt-n.limits.Message)
+}
+
+//go:noinline
+func (m *messageInfo) begin(n *Node) (*Buffer, wire.Options) {
+	return newBuffer(int(m.lastSize.Load())), wire.Options{MaxSize: n.encodingLimit(), Stable: n.host.Simulated()}
+}
+
+func (m *messageInfo) end(n *Node, b *Buffer, data []byte, err error) (*Buffer, error) {
+	if limit := n.limits.Message; err != nil || len(data) > limit {
 		b.release()
-		return nil, err
+		switch {
+		case err == nil:
+			return nil, overLimit(m.name, len(data), limit, "sender")
+		case errors.Is(err, wire.ErrTooLarge):
+			return nil, Errorf(ResourceExhausted, "%s has more than %d bytes, over the sender's limit of %d", m.name, n.encodingLimit(), limit)
+		}
+		return nil, Errorf(InvalidArgument, "cannot encode %s: %w", m.name, err)
 	}
 	b.bytes = data
-	if size := len(data); size > last || size < last/2 {
-		m.lastSize.Store(int64(size))
+	if size, last := int64(len(data)), m.lastSize.Load(); size > last || size < last/2 {
+		m.lastSize.Store(size)
 	}
 	// Limits count bytes, so a small message must not hold a large buffer.
 	if cap(data) > 4*len(data)+1<<minBufferBits {
@@ -53,60 +70,48 @@ func (m *Message[T]) Encode(n *Node, v T) (*Buffer, error) {
 	return b, nil
 }
 
-// take decodes b and releases it.
-func (m *Message[T]) take(n *Node, b *Buffer) (T, error) {
-	v, err := m.decode(n, b.data())
-	b.release()
-	return v, err
+func decode[T any](m *Message[T], n *Node, data []byte) (v T, err error) {
+	defer m.info.explain(n, &err)
+	return m.codec.Decode(data, wire.Options{MaxSize: n.limits.Message})
 }
 
-// decode turns a panic in a user's unmarshaler into an error,
-// because it may run on a connection's reader.
-func (m *Message[T]) decode(n *Node, data []byte) (v T, err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			n.logPanic("decoding "+m.Name, cause)
-			err = Errorf(Internal, "decoding %s panicked", m.Name)
-		}
-	}()
-	v, err = m.Codec.Decode(data, wire.Options{MaxSize: n.limits.Message})
-	if err != nil {
-		code := InvalidArgument
-		if errors.Is(err, wire.ErrTooLarge) {
-			code = ResourceExhausted
-		}
-		return v, Errorf(code, "cannot decode %s: %w", m.Name, err)
+// explain also turns a panic in a user's unmarshaler into an error, because it
+// may run on a connection's reader.
+func (m *messageInfo) explain(n *Node, err *error) {
+	switch cause := recover(); {
+	case cause != nil:
+		n.logPanic("decoding "+m.name, cause)
+		*err = Errorf(Internal, "decoding %s panicked", m.name)
+	case *err == nil:
+	case errors.Is(*err, wire.ErrTooLarge):
+		*err = Errorf(ResourceExhausted, "cannot decode %s: %w", m.name, *err)
+	default:
+		*err = Errorf(InvalidArgument, "cannot decode %s: %w", m.name, *err)
 	}
-	return v, nil
 }
 
 // Result returns the outcome of the finished call c, whose reply is an m.
-func (m *Message[T]) Result(c *Call) (T, error) {
-	reply := c.reply
-	c.reply = nil
-	if c.err != nil {
-		reply.release()
-		var zero T
-		return zero, c.err
+func Result[T any](m *Message[T], c *Call) (v T, err error) {
+	if err = c.error(); err == nil {
+		v, err = decode(m, c.node, c.reply.data())
 	}
-	return m.take(c.node, reply)
+	c.reply.release()
+	c.reply = nil
+	return v, err
 }
 
 // Accept decodes in's request. From then on the call counts as started.
-func (m *Message[T]) Accept(in *Inbound) (T, error) {
-	v, err := m.decode(in.conn.node, in.request)
-	in.dropRequest()
-	if err == nil {
-		in.accept()
-	}
+func Accept[T any](m *Message[T], in *Inbound) (T, error) {
+	v, err := decode(m, in.conn.node, in.request)
+	in.accept(err == nil)
 	return v, err
 }
 
 // Answer turns a handler's results into its reply.
-func (m *Message[T]) Answer(in *Inbound, v T, err error) (*Buffer, error) {
+func Answer[T any](m *Message[T], in *Inbound, v T, err error) (*Buffer, error) {
 	if err != nil {
 		return nil, err
 	}
 	in.awaitRoom()
-	return m.Encode(in.conn.node, v)
+	return Encode(m, in.conn.node, v)
 }

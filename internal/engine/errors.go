@@ -76,8 +76,8 @@ func Errorf(code Code, format string, args ...any) *Error {
 	return &Error{code: code, text: code.String() + ": " + cause.Error(), causes: []error{cause}}
 }
 
-// Summary returns an error that stands for those of several calls.
-func Summary(code Code, text string, unstarted bool, causes []error) error {
+// summary returns an error that stands for those of several calls.
+func summary(code Code, text string, unstarted bool, causes []error) error {
 	return &Error{code: code, text: code.String() + ": " + text, unstarted: unstarted, causes: causes}
 }
 
@@ -96,9 +96,6 @@ func overLimit(what string, size, limit int, side string) *Error {
 func failure(err error, unstarted bool) *Error {
 	return &Error{code: CodeOf(err), text: err.Error(), unstarted: unstarted, causes: []error{err}}
 }
-
-// Refused returns err as the outcome of a call that never left.
-func Refused(err error) error { return failure(err, true) }
 
 // Interrupted explains a wait under ctx that failed with err.
 func Interrupted(ctx context.Context, err error) *Error {

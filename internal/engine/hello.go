@@ -149,7 +149,7 @@ func (n *Node) welcome(accepted transport.Conn) {
 	})
 	if err == nil {
 		c.serve()
-	} else if n.drainCtx.Err() == nil {
+	} else if n.drainCtx.Err() == nil && !errors.Is(err, transport.ErrClosedByPeer) {
 		n.warn("rpcgen: a connection was not accepted", "from", accepted.RemoteAddr(), "error", err)
 	}
 }

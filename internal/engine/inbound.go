@@ -153,9 +153,10 @@ func (in *Inbound) forget() {
 }
 
 // accept marks the start of the user's code, which acknowledges a one-way call.
-func (in *Inbound) accept() {
-	in.accepted = true
-	if in.method().Shape == OneWay {
+func (in *Inbound) accept(decoded bool) {
+	in.dropRequest()
+	in.accepted = decoded
+	if decoded && in.method().Shape == OneWay {
 		c := in.conn
 		c.link.lock()
 		in.answered = true

@@ -12,7 +12,7 @@ import (
 
 // Responses returns the iterator of a call's response stream, of which m is an
 // item. Opening the call only then means that an unused iterator holds nothing.
-func (m *Message[T]) Responses(ctx context.Context, open func() *StreamCall) iter.Seq2[T, error] {
+func Responses[T any](ctx context.Context, m *Message[T], open func(context.Context) *StreamCall) iter.Seq2[T, error] {
 	var used atomic.Bool
 	return func(yield func(T, error) bool) {
 		if used.Swap(true) {
@@ -20,16 +20,16 @@ func (m *Message[T]) Responses(ctx context.Context, open func() *StreamCall) ite
 			yield(zero, Errorf(FailedPrecondition, "this stream has been ranged over already; call the stub again"))
 			return
 		}
-		call := open()
+		call := open(ctx)
 		defer call.Close()
 		// The call itself watches ctx, and its error knows whether it started.
-		m.receive(ctx, context.Background(), call.call.stream, yield)
+		receiveItems(ctx, context.Background(), m, call.call.stream, yield)
 	}
 }
 
 // Requests returns the iterator of a handler's request stream. Ranging over it
 // again goes on from where the last loop stopped.
-func (m *Message[T]) Requests(ctx context.Context, in *Inbound) iter.Seq2[T, error] {
+func Requests[T any](ctx context.Context, m *Message[T], in *Inbound) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		s := in.stream
 		if s.receiving.Swap(true) {
@@ -38,12 +38,12 @@ func (m *Message[T]) Requests(ctx context.Context, in *Inbound) iter.Seq2[T, err
 			return
 		}
 		defer s.receiving.Store(false)
-		m.receive(ctx, ctx, s, yield)
+		receiveItems(ctx, ctx, m, s, yield)
 	}
 }
 
-// receive yields items, and then an error unless the stream was complete.
-func (m *Message[T]) receive(ctx, waitCtx context.Context, s *Stream, yield func(T, error) bool) {
+// receiveItems yields items, and then an error unless the stream was complete.
+func receiveItems[T any](ctx, waitCtx context.Context, m *Message[T], s *Stream, yield func(T, error) bool) {
 	for {
 		var v T
 		item, err := s.receive(waitCtx)
@@ -54,7 +54,8 @@ func (m *Message[T]) receive(ctx, waitCtx context.Context, s *Stream, yield func
 		case ctx.Err() != nil:
 			err = Interrupted(ctx, ctx.Err())
 		default:
-			v, err = m.take(s.node, item)
+			v, err = decode(m, s.node, item.data())
+			item.release()
 		}
 		if err != nil {
 			s.fail(err)
@@ -66,9 +67,9 @@ func (m *Message[T]) receive(ctx, waitCtx context.Context, s *Stream, yield func
 }
 
 // Respond sends a handler's response stream, and returns how it ended.
-func (m *Message[T]) Respond(ctx context.Context, in *Inbound, items iter.Seq2[T, error]) error {
+func Respond[T any](ctx context.Context, m *Message[T], in *Inbound, items iter.Seq2[T, error]) error {
 	defer startFeeding(ctx)()
-	if err := m.send(ctx, in.stream, items); err != nil {
+	if err := sendItems(ctx, m, in.stream, items); err != nil {
 		return err
 	}
 	// An iterator that stops because its call is over has not completed the stream.
@@ -79,18 +80,18 @@ func (m *Message[T]) Respond(ctx context.Context, in *Inbound, items iter.Seq2[T
 }
 
 // Feed sends a call's request stream from beside the caller.
-func (m *Message[T]) Feed(call *StreamCall, items iter.Seq2[T, error]) {
-	call.feed(func(ctx context.Context) error { return m.send(ctx, call.call.stream, items) })
+func Feed[T any](m *Message[T], call *StreamCall, items iter.Seq2[T, error]) {
+	call.feed(func(ctx context.Context) error { return sendItems(ctx, m, call.call.stream, items) })
 }
 
-func (m *Message[T]) send(ctx context.Context, s *Stream, items iter.Seq2[T, error]) error {
+func sendItems[T any](ctx context.Context, m *Message[T], s *Stream, items iter.Seq2[T, error]) error {
 	if items == nil {
 		return nil
 	}
 	for v, err := range items {
 		var item *Buffer
 		if err == nil {
-			item, err = m.Encode(s.node, v)
+			item, err = Encode(m, s.node, v)
 		}
 		if err == nil {
 			err = s.send(ctx, item)

@@ -47,28 +47,29 @@ type flush struct {
 }
 
 // Send queues a one-way call, which from then on ignores ctx's cancellation.
-func (r *Route) Send(ctx context.Context, m *Method, body *Buffer, encodeErr error) error {
-	return r.send(ctx, request{method: m, body: body}, encodeErr, r.group, sched.CurrentLoop() == nil)
+func (o Outgoing) Send(ctx context.Context) error {
+	return o.send(ctx, 1, o.Route.group, sched.CurrentLoop() == nil)
 }
 
-func (r *Route) send(ctx context.Context, req request, encodeErr error, via *Group, block bool) error {
+func (o Outgoing) send(ctx context.Context, sharers int, via *Group, block bool) error {
+	r := o.Route
 	l := &r.node.oneWays
-	o := &oneWay{accounts: [3]*account{&l.all}}
-	o.request, o.receiver = req, o
+	call := &oneWay{accounts: [3]*account{&l.all}}
+	call.sharers, call.receiver = int32(sharers), call
 	if r.peer != nil {
-		o.accounts[1] = &r.peer.oneWays
+		call.accounts[1] = &r.peer.oneWays
 	}
 	if via != nil {
-		o.accounts[2] = &via.oneWays
+		call.accounts[2] = &via.oneWays
 	}
-	err := r.prepare(ctx, &o.Call, encodeErr)
+	err := o.prepare(ctx, &call.Call)
 	if err == nil {
-		l.enter(o)
-		err = r.dispatch(&o.Call, block)
+		l.enter(call)
+		err = r.dispatch(&call.Call, block)
 	}
 	if err != nil {
-		o.rejected = true
-		o.fail(err)
+		call.rejected = true
+		call.fail(err)
 		return err
 	}
 	return nil
@@ -152,8 +153,8 @@ func (s *outcomes) report() error {
 	if lost == 0 {
 		return nil
 	}
-	text := fmt.Sprintf("%d one-way calls were not executed and %d have an unknown outcome", s.refused, s.unknown) + List(s.first, lost)
-	return Summary(CodeOf(s.first[0]), text, s.started+s.unknown == 0, s.first)
+	text := fmt.Sprintf("%d one-way calls were not executed and %d have an unknown outcome", s.refused, s.unknown) + listErrors(s.first, lost)
+	return summary(CodeOf(s.first[0]), text, s.started+s.unknown == 0, s.first)
 }
 
 func (n *Node) undelivered(to Member, m *Method, err *Error) {
@@ -182,8 +183,8 @@ func (l *ledger) flush(ctx context.Context, a *account) error {
 	return f.outcomes.report()
 }
 
-// List spells out the first of total errors, to follow a summary.
-func List(errs []error, total int) (text string) {
+// listErrors spells out the first of total errors, to follow a summary.
+func listErrors(errs []error, total int) (text string) {
 	errs = errs[:min(len(errs), maxListedErrors)]
 	for _, err := range errs {
 		text += "; " + err.Error()

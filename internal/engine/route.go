@@ -24,14 +24,13 @@ type Route struct {
 // Node returns the node that the calls leave from.
 func (r *Route) Node() *Node { return r.node }
 
-// Start makes the asynchronous call that every other style is built on. It
-// takes over body, the encoded request, or reports encodeErr in its place.
-// Receiver hears the outcome exactly once, perhaps before Start returns.
+// start makes the asynchronous call that every other style is built on.
+// Receiver hears the outcome exactly once, perhaps before start returns.
 //
-// Start waits only for room in the send queue, and not if caller is a fiber.
-func (r *Route) Start(ctx context.Context, caller sched.Parker, c *Call, m *Method, body *Buffer, encodeErr error, receiver Receiver) {
-	c.method, c.body, c.receiver = m, body, receiver
-	if err := r.launch(ctx, c, encodeErr, launch{watch: true, block: sched.LoopOf(caller) == nil}); err != nil {
+// It waits only for room in the send queue, and not if caller is a fiber.
+func (o Outgoing) start(ctx context.Context, caller sched.Parker, c *Call, receiver Receiver) {
+	c.receiver = receiver
+	if err := o.launch(ctx, c, launch{watch: true, block: sched.LoopOf(caller) == nil}); err != nil {
 		c.fail(err)
 	}
 }
@@ -42,8 +41,9 @@ type launch struct {
 }
 
 // launch hands c to its peer or group, or returns why not. In that case c.fail must follow.
-func (r *Route) launch(ctx context.Context, c *Call, encodeErr error, how launch) *Error {
-	if err := r.prepare(ctx, c, encodeErr); err != nil {
+func (o Outgoing) launch(ctx context.Context, c *Call, how launch) *Error {
+	r := o.Route
+	if err := o.prepare(ctx, c); err != nil {
 		return err
 	}
 	// A timeout or an interceptor gives the call a context that its caller does not watch.
@@ -61,9 +61,9 @@ func (r *Route) dispatch(c *Call, block bool) *Error {
 }
 
 // prepare settles the call's context, and reads from it what must travel.
-func (r *Route) prepare(ctx context.Context, c *Call, encodeErr error) *Error {
-	n := r.node
-	c.node, c.peer, c.ctx = n, r.peer, ctx
+func (o Outgoing) prepare(ctx context.Context, c *Call) *Error {
+	r, n := o.Route, o.Route.node
+	c.node, c.peer, c.ctx, c.method, c.body = n, r.peer, ctx, o.Method, o.Body
 	if r.Timeout != 0 {
 		c.limit(context.WithTimeout(ctx, r.Timeout))
 	}
@@ -75,8 +75,8 @@ func (r *Route) prepare(ctx context.Context, c *Call, encodeErr error) *Error {
 			return failure(err, true)
 		}
 	}
-	if encodeErr != nil {
-		return failure(encodeErr, true)
+	if o.Err != nil {
+		return failure(o.Err, true)
 	}
 	if err := c.ctx.Err(); err != nil {
 		return failure(Interrupted(c.ctx, err), true)
@@ -118,42 +118,4 @@ type observer struct {
 func (o observer) Receive(c *Call) {
 	o.see(c)
 	o.next.Receive(c)
-}
-
-// A syncCall is pooled by its node, and not globally, because its signal holds
-// a channel that may belong to a synctest bubble.
-type syncCall struct {
-	Call
-	finished sched.Signal
-}
-
-func (s *syncCall) Receive(*Call) { s.finished.Raise() }
-
-// Invoke is Start, then park until the receiver resumes it.
-func Invoke[Resp any](ctx context.Context, r *Route, m *Method, body *Buffer, encodeErr error, response *Message[Resp]) (Resp, error) {
-	caller := sched.CurrentParker()
-	onFiber := sched.LoopOf(caller) != nil
-	s, ok := r.node.syncCalls.Get().(*syncCall)
-	if !ok {
-		s = new(syncCall)
-	}
-	s.method, s.body, s.receiver, s.unordered = m, body, s, true
-	// A goroutine watches ctx itself, which is cheaper. A fiber does not, so
-	// that cancellation travels even while its loop is stalled.
-	waitCtx := ctx
-	if onFiber {
-		waitCtx = context.Background()
-	}
-	if err := r.launch(ctx, &s.Call, encodeErr, launch{watch: onFiber, block: !onFiber}); err != nil {
-		s.fail(err)
-		YieldFiber()
-	}
-	if err := s.finished.WaitAs(waitCtx, caller, m.awaiting); err != nil {
-		s.abandon(Interrupted(waitCtx, err))
-		s.finished.Block(m.awaiting)
-	}
-	v, err := response.Result(&s.Call)
-	s.Call = Call{}
-	r.node.syncCalls.Put(s)
-	return v, err
 }

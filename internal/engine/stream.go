@@ -120,7 +120,7 @@ func (s *Stream) send(ctx context.Context, item *Buffer) error {
 	}
 	if s.sent += size + itemOverhead; s.sent >= fairShare {
 		s.sent = 0
-		YieldFiber()
+		yieldFiber()
 	}
 	return nil
 }
@@ -157,9 +157,9 @@ func (s *Stream) queue(ctx context.Context, c *conn, id uint64, item *Buffer) er
 	return nil
 }
 
-// YieldFiber lets the other fibers run, if the caller is one. Every wait that
+// yieldFiber lets the other fibers run, if the caller is one. Every wait that
 // fails at once does this, or a fiber that retries would hold its loop for ever.
-func YieldFiber() {
+func yieldFiber() {
 	if sched.CurrentLoop() != nil {
 		sched.Yield()
 	}
@@ -198,7 +198,7 @@ func (s *Stream) receive(ctx context.Context) (*Buffer, error) {
 	}
 	if s.received += cost; s.received >= fairShare {
 		s.received = 0
-		YieldFiber()
+		yieldFiber()
 	}
 	return item, nil
 }

@@ -17,14 +17,14 @@ type StreamCall struct {
 	finished sched.Cell[struct{}]
 }
 
-// Open starts a streaming call as Start does. Close must follow.
-func (r *Route) Open(ctx context.Context, m *Method, body *Buffer, encodeErr error) *StreamCall {
+// Open starts a streaming call as start does. Close must follow.
+func (o Outgoing) Open(ctx context.Context) *StreamCall {
 	s := &StreamCall{parent: ctx}
 	s.ctx, s.cancel = context.WithCancelCause(ctx)
-	s.call.stream, s.call.unordered = newStream(r.node), true
-	r.Start(ctx, sched.CurrentParker(), &s.call, m, body, encodeErr, s)
+	s.call.stream, s.call.unordered = newStream(o.Route.node), true
+	o.start(ctx, sched.CurrentParker(), &s.call, s)
 	if s.finished.Ready() {
-		YieldFiber()
+		yieldFiber()
 	}
 	return s
 }

@@ -12,7 +12,9 @@ type Future[T any] engine.Future[T]
 
 // Await waits for the outcome. If ctx ends first, the call goes on under its own
 // context and can be awaited again.
-func (f *Future[T]) Await(ctx context.Context) (T, error) { return (*engine.Future[T])(f).Await(ctx) }
+func (f *Future[T]) Await(ctx context.Context) (T, error) {
+	return engine.Await(ctx, (*engine.Future[T])(f))
+}
 
 // Ready reports whether the outcome is there.
-func (f *Future[T]) Ready() bool { return (*engine.Future[T])(f).Ready() }
+func (f *Future[T]) Ready() bool { return engine.Ready((*engine.Future[T])(f)) }

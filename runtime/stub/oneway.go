@@ -20,25 +20,23 @@ type OneWay[Req any] struct{ base method[Req] }
 // NewOneWay returns the method that spec describes.
 func NewOneWay[Req any](service *Service, spec OneWaySpec[Req]) *OneWay[Req] {
 	m := new(OneWay[Req])
-	m.base.init(service, engine.MethodSpec{Name: spec.Name, GoName: spec.GoName, Shape: engine.OneWay}, spec.Request)
+	define(&m.base, service, engine.MethodSpec{Name: spec.Name, GoName: spec.GoName, Shape: engine.OneWay}, spec.Request)
 	return m
 }
 
 // Send queues the call.
 func (m *OneWay[Req]) Send(ctx context.Context, target rpc.Target, req Req) error {
-	route, body, err := m.base.encode(target, req)
-	return route.Send(ctx, m.base.method, body, err)
+	return encode(&m.base, target, req).Send(ctx)
 }
 
 // Broadcast queues the call for every member, with one encoding of req.
 func (m *OneWay[Req]) Broadcast(ctx context.Context, group *rpc.Group, req Req) error {
-	_, body, err := m.base.encode(group, req)
-	return (*engine.Group)(group).SendAll(ctx, m.base.method, body, err)
+	return encode(&m.base, group, req).SendAll(ctx)
 }
 
 // Handle binds the method to its implementation.
 func (m *OneWay[Req]) Handle(serve func(context.Context, Req) error) Handler {
-	return m.base.handle(func(ctx context.Context, _ *engine.Inbound, req Req) (*engine.Buffer, error) {
+	return handle(&m.base, func(ctx context.Context, _ *engine.Inbound, req Req) (*engine.Buffer, error) {
 		return nil, serve(ctx, req)
 	})
 }

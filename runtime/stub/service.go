@@ -45,25 +45,21 @@ type method[Req any] struct {
 	request engine.Message[Req]
 }
 
-func (m *method[Req]) init(service *Service, spec engine.MethodSpec, request wire.Codec[Req]) {
+func define[Req any](m *method[Req], service *Service, spec engine.MethodSpec, request wire.Codec[Req]) {
 	spec.Service = &service.service
 	m.method = engine.NewMethod(spec)
-	describe(&m.request, "the request", m.method, request)
+	engine.Describe(&m.request, "the request", m.method, request)
 }
 
-func describe[T any](message *engine.Message[T], role string, m *engine.Method, codec wire.Codec[T]) {
-	message.Codec, message.Name = codec, role+" of "+m.FullName()
+func encode[Req any](m *method[Req], target rpc.Target, req Req) engine.Outgoing {
+	o := engine.Outgoing{Route: opaque.Open(target), Method: m.method}
+	o.Body, o.Err = engine.Encode(&m.request, o.Route.Node(), req)
+	return o
 }
 
-func (m *method[Req]) encode(target rpc.Target, req Req) (*engine.Route, *engine.Buffer, error) {
-	route := opaque.Open(target)
-	body, err := m.request.Encode(route.Node(), req)
-	return route, body, err
-}
-
-func (m *method[Req]) handle(serve func(context.Context, *engine.Inbound, Req) (*engine.Buffer, error)) Handler {
+func handle[Req any](m *method[Req], serve func(context.Context, *engine.Inbound, Req) (*engine.Buffer, error)) Handler {
 	return Handler{engine.Handler{Method: m.method, Serve: func(ctx context.Context, in *engine.Inbound) (*engine.Buffer, error) {
-		req, err := m.request.Accept(in)
+		req, err := engine.Accept(&m.request, in)
 		if err != nil {
 			return nil, err
 		}

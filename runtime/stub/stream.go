@@ -26,20 +26,20 @@ type ServerStream[Req, Out any] struct {
 // NewServerStream returns the method that spec describes.
 func NewServerStream[Req, Out any](service *Service, spec ServerStreamSpec[Req, Out]) *ServerStream[Req, Out] {
 	m := new(ServerStream[Req, Out])
-	m.base.init(service, engine.MethodSpec{Name: spec.Name, GoName: spec.GoName, Shape: engine.ServerStream, Idempotent: spec.Idempotent}, spec.Request)
-	describe(&m.out, "a response item", m.base.method, spec.Out)
+	define(&m.base, service, engine.MethodSpec{Name: spec.Name, GoName: spec.GoName, Shape: engine.ServerStream, Idempotent: spec.Idempotent}, spec.Request)
+	engine.Describe(&m.out, "a response item", m.base.method, spec.Out)
 	return m
 }
 
 // Call encodes req now, and makes the call when the result is ranged over.
 func (m *ServerStream[Req, Out]) Call(ctx context.Context, target rpc.Target, req Req) iter.Seq2[Out, error] {
-	return m.out.Responses(ctx, m.base.opener(ctx, target, req))
+	return engine.Responses(ctx, &m.out, encode(&m.base, target, req).Open)
 }
 
 // Handle binds the method to its implementation.
 func (m *ServerStream[Req, Out]) Handle(serve func(context.Context, Req) iter.Seq2[Out, error]) Handler {
-	return m.base.handle(func(ctx context.Context, in *engine.Inbound, req Req) (*engine.Buffer, error) {
-		return nil, m.out.Respond(ctx, in, serve(ctx, req))
+	return handle(&m.base, func(ctx context.Context, in *engine.Inbound, req Req) (*engine.Buffer, error) {
+		return nil, engine.Respond(ctx, &m.out, in, serve(ctx, req))
 	})
 }
 
@@ -62,24 +62,24 @@ type ClientStream[Req, In, Resp any] struct {
 // NewClientStream returns the method that spec describes.
 func NewClientStream[Req, In, Resp any](service *Service, spec ClientStreamSpec[Req, In, Resp]) *ClientStream[Req, In, Resp] {
 	m := new(ClientStream[Req, In, Resp])
-	m.base.init(service, engine.MethodSpec{Name: spec.Name, GoName: spec.GoName, Shape: engine.ClientStream, Idempotent: spec.Idempotent}, spec.Request)
-	describe(&m.in, "a request item", m.base.method, spec.In)
-	describe(&m.response, "the response", m.base.method, spec.Response)
+	define(&m.base, service, engine.MethodSpec{Name: spec.Name, GoName: spec.GoName, Shape: engine.ClientStream, Idempotent: spec.Idempotent}, spec.Request)
+	engine.Describe(&m.in, "a request item", m.base.method, spec.In)
+	engine.Describe(&m.response, "the response", m.base.method, spec.Response)
 	return m
 }
 
 // Call sends items and waits for the response.
 func (m *ClientStream[Req, In, Resp]) Call(ctx context.Context, target rpc.Target, req Req, items iter.Seq2[In, error]) (Resp, error) {
-	call := m.base.opener(ctx, target, req)()
-	m.in.Feed(call, items)
-	return m.response.Result(call.Wait())
+	call := encode(&m.base, target, req).Open(ctx)
+	engine.Feed(&m.in, call, items)
+	return engine.Result(&m.response, call.Wait())
 }
 
 // Handle binds the method to its implementation.
 func (m *ClientStream[Req, In, Resp]) Handle(serve func(context.Context, Req, iter.Seq2[In, error]) (Resp, error)) Handler {
-	return m.base.handle(func(ctx context.Context, in *engine.Inbound, req Req) (*engine.Buffer, error) {
-		resp, err := serve(ctx, req, m.in.Requests(ctx, in))
-		return m.response.Answer(in, resp, err)
+	return handle(&m.base, func(ctx context.Context, in *engine.Inbound, req Req) (*engine.Buffer, error) {
+		resp, err := serve(ctx, req, engine.Requests(ctx, &m.in, in))
+		return engine.Answer(&m.response, in, resp, err)
 	})
 }
 
@@ -102,31 +102,25 @@ type BidiStream[Req, In, Out any] struct {
 // NewBidiStream returns the method that spec describes.
 func NewBidiStream[Req, In, Out any](service *Service, spec BidiStreamSpec[Req, In, Out]) *BidiStream[Req, In, Out] {
 	m := new(BidiStream[Req, In, Out])
-	m.base.init(service, engine.MethodSpec{Name: spec.Name, GoName: spec.GoName, Shape: engine.BidiStream, Idempotent: spec.Idempotent}, spec.Request)
-	describe(&m.in, "a request item", m.base.method, spec.In)
-	describe(&m.out, "a response item", m.base.method, spec.Out)
+	define(&m.base, service, engine.MethodSpec{Name: spec.Name, GoName: spec.GoName, Shape: engine.BidiStream, Idempotent: spec.Idempotent}, spec.Request)
+	engine.Describe(&m.in, "a request item", m.base.method, spec.In)
+	engine.Describe(&m.out, "a response item", m.base.method, spec.Out)
 	return m
 }
 
 // Call encodes req now, and makes the call when the result is ranged over.
 func (m *BidiStream[Req, In, Out]) Call(ctx context.Context, target rpc.Target, req Req, items iter.Seq2[In, error]) iter.Seq2[Out, error] {
-	open := m.base.opener(ctx, target, req)
-	return m.out.Responses(ctx, func() *engine.StreamCall {
-		call := open()
-		m.in.Feed(call, items)
+	request := encode(&m.base, target, req)
+	return engine.Responses(ctx, &m.out, func(ctx context.Context) *engine.StreamCall {
+		call := request.Open(ctx)
+		engine.Feed(&m.in, call, items)
 		return call
 	})
 }
 
 // Handle binds the method to its implementation.
 func (m *BidiStream[Req, In, Out]) Handle(serve func(context.Context, Req, iter.Seq2[In, error]) iter.Seq2[Out, error]) Handler {
-	return m.base.handle(func(ctx context.Context, in *engine.Inbound, req Req) (*engine.Buffer, error) {
-		return nil, m.out.Respond(ctx, in, serve(ctx, req, m.in.Requests(ctx, in)))
+	return handle(&m.base, func(ctx context.Context, in *engine.Inbound, req Req) (*engine.Buffer, error) {
+		return nil, engine.Respond(ctx, &m.out, in, serve(ctx, req, engine.Requests(ctx, &m.in, in)))
 	})
-}
-
-// opener encodes req, and returns the function that starts its call.
-func (m *method[Req]) opener(ctx context.Context, target rpc.Target, req Req) func() *engine.StreamCall {
-	route, body, err := m.encode(target, req)
-	return func() *engine.StreamCall { return route.Open(ctx, m.method, body, err) }
 }

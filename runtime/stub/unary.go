@@ -26,40 +26,36 @@ type Unary[Req, Resp any] struct {
 // NewUnary returns the method that spec describes.
 func NewUnary[Req, Resp any](service *Service, spec UnarySpec[Req, Resp]) *Unary[Req, Resp] {
 	m := new(Unary[Req, Resp])
-	m.base.init(service, engine.MethodSpec{Name: spec.Name, GoName: spec.GoName, Shape: engine.Unary, Idempotent: spec.Idempotent}, spec.Request)
-	describe(&m.response, "the response", m.base.method, spec.Response)
+	define(&m.base, service, engine.MethodSpec{Name: spec.Name, GoName: spec.GoName, Shape: engine.Unary, Idempotent: spec.Idempotent}, spec.Request)
+	engine.Describe(&m.response, "the response", m.base.method, spec.Response)
 	return m
 }
 
 // Call waits for the response.
 func (m *Unary[Req, Resp]) Call(ctx context.Context, target rpc.Target, req Req) (Resp, error) {
-	route, body, err := m.base.encode(target, req)
-	return engine.Invoke(ctx, route, m.base.method, body, err, &m.response)
+	return engine.Invoke(ctx, encode(&m.base, target, req), &m.response)
 }
 
 // Async runs done, unless it is nil, as a fiber with the outcome.
 func (m *Unary[Req, Resp]) Async(ctx context.Context, target rpc.Target, req Req, done func(Resp, error)) {
-	route, body, err := m.base.encode(target, req)
-	engine.Async(ctx, route, m.base.method, body, err, &m.response, done)
+	engine.Async(ctx, encode(&m.base, target, req), &m.response, done)
 }
 
 // Future returns the outcome to come.
 func (m *Unary[Req, Resp]) Future(ctx context.Context, target rpc.Target, req Req) *rpc.Future[Resp] {
-	route, body, err := m.base.encode(target, req)
-	return (*rpc.Future[Resp])(engine.NewFuture(ctx, route, m.base.method, body, err, &m.response))
+	return (*rpc.Future[Resp])(engine.NewFuture(ctx, encode(&m.base, target, req), &m.response))
 }
 
 // Broadcast calls every member, with one encoding of req.
 func (m *Unary[Req, Resp]) Broadcast(ctx context.Context, group *rpc.Group, req Req) *rpc.Replies[Resp] {
-	_, body, err := m.base.encode(group, req)
-	return (*rpc.Replies[Resp])(engine.StartBroadcast(ctx, (*engine.Group)(group), m.base.method, body, err, &m.response))
+	return (*rpc.Replies[Resp])(engine.StartBroadcast(ctx, encode(&m.base, group, req), &m.response))
 }
 
 // Handle binds the method to its implementation.
 func (m *Unary[Req, Resp]) Handle(serve func(context.Context, Req) (Resp, error)) Handler {
-	return m.base.handle(func(ctx context.Context, in *engine.Inbound, req Req) (*engine.Buffer, error) {
+	return handle(&m.base, func(ctx context.Context, in *engine.Inbound, req Req) (*engine.Buffer, error) {
 		resp, err := serve(ctx, req)
-		return m.response.Answer(in, resp, err)
+		return engine.Answer(&m.response, in, resp, err)
 	})
 }
 
