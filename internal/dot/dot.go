@@ -59,7 +59,7 @@ func (g *Graph) Write(w io.Writer) error {
 	edge [fontname=Helvetica, fontsize=10];
 `, quote(g.Caption))
 	if len(g.Nodes) > 0 {
-		out.WriteString("\tstart [shape=point];\n\tstart -> 0;\n")
+		fmt.Fprint(out, "\tstart [shape=point];\n\tstart -> 0;\n")
 	}
 	for i, n := range g.Nodes {
 		fmt.Fprintf(out, "\t%d [label=%s%s];\n", i, quote(n.Label), n.attributes())
@@ -68,7 +68,7 @@ func (g *Graph) Write(w io.Writer) error {
 		// The spaces keep a label clear of its own line and of the next.
 		fmt.Fprintf(out, "\t%d -> %d [label=%s%s];\n", e.From, e.To, quote(" "+e.Label+"  "), e.attributes())
 	}
-	out.WriteString("}\n")
+	fmt.Fprintln(out, "}")
 	return out.Flush()
 }
 

@@ -76,10 +76,9 @@ const (
 // evidence returns the graph's edges on the paths through a history to any of
 // its ends. One that is on all of them is certain.
 func (h *history) evidence(g *graph, ends []*point) map[edgeID]evidence {
-	// A path explains each entry with exactly one link, so an edge that alone
-	// explains an entry is certain without a search.
-	type entry struct{ act, event int }
-	explains, found := map[entry]edgeID{}, map[edgeID]evidence{}
+	// A path explains each act and event with exactly one link, so an edge that alone
+	// explains one is certain without a search.
+	explains, found := map[cell]edgeID{}, map[edgeID]evidence{}
 	edgeOf := map[*link]edgeID{}
 	walkBack(ends, func(l *link, to *point) bool {
 		e := noEdge
@@ -87,15 +86,11 @@ func (h *history) evidence(g *graph, ends []*point) map[edgeID]evidence {
 			e = g.find(h.place(l.from), h.place(to), l.label)
 		}
 		edgeOf[l], found[e] = e, possible
-		if l.from.cell != to.cell {
-			explained := entry{event: to.events}
-			if l.from.acts != to.acts {
-				explained = entry{act: to.acts}
-			}
-			if other, known := explains[explained]; known && other != e {
+		if l.explains != (cell{}) {
+			if other, known := explains[l.explains]; known && other != e {
 				e = noEdge
 			}
-			explains[explained] = e
+			explains[l.explains] = e
 		}
 		return true
 	})
@@ -104,7 +99,7 @@ func (h *history) evidence(g *graph, ends []*point) map[edgeID]evidence {
 	}
 	delete(found, noEdge)
 	for e := range found {
-		if found[e] != certain && !walkBack(ends, func(l *link, _ *point) bool { return edgeOf[l] != e })[h.start] {
+		if found[e] != certain && !walkBack(ends, func(l *link, _ *point) bool { return edgeOf[l] != e })[h.all[0]] {
 			found[e] = certain
 		}
 	}

@@ -40,8 +40,8 @@ func (f *fault) Error() string {
 	}
 }
 
-// report shows the steps so far and, after a fault, what would have been right.
-func (r *run) report() string {
+// transcript shows the steps so far and, after a fault, what would have been right.
+func (r *run) transcript() string {
 	var b strings.Builder
 	faulty := len(r.log)
 	if r.fault != nil {

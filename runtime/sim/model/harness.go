@@ -34,9 +34,15 @@ type Harness struct {
 
 	mu             sync.Mutex
 	calls          map[*action]binding
-	inbox          []label
+	inbox          []report
 	err            error
 	started, ended bool
+}
+
+// A report is an event as it was observed.
+type report struct {
+	label
+	source string
 }
 
 type binding func(ctx context.Context, arg string) (label, error)
@@ -59,14 +65,17 @@ func (c *Call[S, A, R]) Bind(h *Harness, call func(ctx context.Context, arg A) (
 // Emit reports that the event was observed. It never waits, and may be called
 // from any goroutine or fiber, during a call too.
 //
-// An event may be reported any time after it happened, but events must be
-// reported in an order that the model allows. Where they come by separate
-// connections, let the model emit them in any order.
-func (e *Event[E]) Emit(h *Harness, observed E) {
+// An event may be reported any time after it happened, but in order with the
+// others. Where events come by separate routes, use [Event.EmitFrom] for all.
+func (e *Event[E]) Emit(h *Harness, observed E) { e.EmitFrom(h, "", observed) }
+
+// EmitFrom is [Event.Emit] for events that come by several routes, such as a
+// stream for each subscriber. Only those with the same source must be in order.
+func (e *Event[E]) EmitFrom(h *Harness, source string, observed E) {
 	event, err := newLabel(e.action, "", observed, nil)
 	h.mu.Lock()
 	if !h.ended {
-		h.inbox, h.err = append(h.inbox, event), cmp.Or(h.err, err)
+		h.inbox, h.err = append(h.inbox, report{event, source}), cmp.Or(h.err, err)
 	}
 	h.mu.Unlock()
 	h.arrival.Raise()
@@ -113,7 +122,7 @@ func (h *Harness) binding(a *action) binding {
 }
 
 // take returns the events that have arrived since it was last called.
-func (h *Harness) take() (events []label, _ error) {
+func (h *Harness) take() (events []report, _ error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	events, h.inbox = h.inbox, nil
@@ -122,7 +131,7 @@ func (h *Harness) take() (events []label, _ error) {
 
 // await is take that waits for an event until the deadline. After the
 // deadline it returns none, so that a flood of events cannot prolong a wait.
-func (h *Harness) await(ctx context.Context, deadline time.Time) ([]label, error) {
+func (h *Harness) await(ctx context.Context, deadline time.Time) ([]report, error) {
 	left := time.Until(deadline)
 	if left <= 0 {
 		return nil, nil

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"encoding/binary"
 	"fmt"
 	"slices"
 )
@@ -11,22 +12,22 @@ const maxHiddenStates = 100_000
 // A history is what a test has done and seen, with every path of the model that
 // explains it.
 //
-// Acts (calls and silences) are in order, and so are events. Between the two,
-// all that is known is that an event which arrived before an act began came
-// before it: one that arrived later may have been on its way for any time. So
-// the paths are the ways to merge the two lists, and they meet at points.
+// Acts (calls and silences) are in order, and so are the events of each source.
+// Beyond that, all that is known is that an event which arrived before an act
+// began came before it: one that arrived later may have been on its way for any
+// time. So the paths are the ways to merge the lists, and they meet at points.
 type history struct {
-	spec   *spec
-	acts   []act
-	events []label
+	spec    *spec
+	acts    []act
+	events  []label
+	sources []*source
 	// stages has the scenario's stage after each number of acts.
 	stages []*stage
 
-	start  *point
+	// all has the points in the order found, from the start.
+	all    []*point
 	points map[position]*point
 	cells  map[cell][]*point
-	// caughtUp are the points that have explained every event.
-	caughtUp []*point
 	// races are the points at which the next call turned out to be disabled.
 	races []*point
 	// settled is the number of acts up to the last silence.
@@ -38,24 +39,62 @@ type history struct {
 	err error
 }
 
+// A source reports events in the order that they happened.
+type source struct {
+	name string
+	// events has indexes into the history's.
+	events []int
+	// caughtUp are the points that have explained them all.
+	caughtUp []*point
+}
+
+// counts has a number of events for each source, and never ends in a zero.
+type counts []int
+
+func (c counts) of(source int) int {
+	if source < len(c) {
+		return c[source]
+	}
+	return 0
+}
+
+func (c counts) plusOne(source int) counts {
+	next := make(counts, max(len(c), source+1))
+	copy(next, c)
+	next[source]++
+	return next
+}
+
+// beyond returns a source of which c has more events than other, or -1.
+func (c counts) beyond(other counts) int {
+	for source, n := range c {
+		if n > other.of(source) {
+			return source
+		}
+	}
+	return -1
+}
+
 // An act is a call with its outcome or, with no action, a silence long enough
 // for everything owed to have arrived.
 type act struct {
 	label
-	// after is the number of events that arrived before it began.
-	after int
+	// after counts the events that arrived before it began.
+	after counts
 }
 
 // A cell is a number of acts and of events explained.
 type cell struct{ acts, events int }
 
 type position struct {
-	cell
-	state string
+	acts          int
+	counts, state string
 }
 
 type point struct {
-	position
+	cell
+	explained counts
+	state     string
 	// links are the ways to get here.
 	links []*link
 }
@@ -63,6 +102,8 @@ type point struct {
 type link struct {
 	from  *point
 	label labelKey
+	// explains has the number, from 1, of one act or one event; of neither for a hidden step.
+	explains cell
 }
 
 func newHistory(s *spec, start *stage) *history {
@@ -70,8 +111,7 @@ func newHistory(s *spec, start *stage) *history {
 		spec: s, stages: []*stage{start},
 		points: map[position]*point{}, cells: map[cell][]*point{}, spontaneous: map[string][]move{},
 	}
-	h.start, _ = h.point(position{state: s.initial})
-	h.extend([]*point{h.start}, h.takeHidden)
+	h.extend(func() { h.reach(point{state: s.initial}) })
 	return h
 }
 
@@ -85,9 +125,16 @@ func (h *history) stage() *stage { return h.stages[len(h.acts)] }
 
 // addCall adds a call that began after all the events so far.
 func (h *history) addCall(outcome label, next *stage) {
-	before := h.current()
-	h.acts, h.stages = append(h.acts, act{outcome, len(h.events)}), append(h.stages, next)
-	h.extend(before, h.takeAct)
+	before, after := h.current(), make(counts, len(h.sources))
+	for i, s := range h.sources {
+		after[i] = len(s.events)
+	}
+	h.acts, h.stages = append(h.acts, act{outcome, after}), append(h.stages, next)
+	h.extend(func() {
+		for _, p := range before {
+			h.takeAct(p)
+		}
+	})
 }
 
 func (h *history) addSilence() {
@@ -95,83 +142,94 @@ func (h *history) addSilence() {
 	h.settled = len(h.acts)
 }
 
-func (h *history) addEvent(event label) {
-	before := h.caughtUp
-	h.events, h.caughtUp = append(h.events, event), nil
-	h.extend(before, h.takeEvent)
+func (h *history) addEvent(event report) {
+	i := slices.IndexFunc(h.sources, func(s *source) bool { return s.name == event.source })
+	if i < 0 {
+		i, h.sources = len(h.sources), append(h.sources, &source{name: event.source, caughtUp: slices.Clone(h.all)})
+	}
+	s, before := h.sources[i], h.sources[i].caughtUp
+	s.events, s.caughtUp = append(s.events, len(h.events)), nil
+	h.events = append(h.events, event.label)
+	h.extend(func() {
+		for _, p := range before {
+			h.takeEvent(p, i)
+		}
+	})
 }
 
-// A taker reports the moves of one sort from a point that fit the history.
-type taker func(from *point, found func(to cell, m move))
+// extend calls add, and then takes every move that fits from the new points.
+func (h *history) extend(add func()) {
+	next := len(h.all)
+	for add(); next < len(h.all) && h.err == nil; next++ {
+		p := h.all[next]
+		h.takeHidden(p)
+		for source := range h.sources {
+			h.takeEvent(p, source)
+		}
+		h.takeAct(p)
+	}
+}
 
-// extend takes one sort of move from known points, and then every sort from
-// the points that this adds.
-func (h *history) extend(known []*point, take taker) {
-	var added []*point
-	apply := func(take taker, from *point) {
-		take(from, func(to cell, m move) {
-			p, fresh := h.point(position{to, m.next})
-			p.links = append(p.links, &link{from, m.labelKey})
-			if fresh {
-				added = append(added, p)
+// reach adds links to the point that equals at, which it adds if it is new.
+func (h *history) reach(at point, links ...*link) {
+	var encoded []byte
+	for _, n := range at.explained {
+		encoded = binary.AppendUvarint(encoded, uint64(n))
+	}
+	key := position{at.acts, string(encoded), at.state}
+	p := h.points[key]
+	if p == nil {
+		p = &at
+		h.all, h.points[key], h.cells[p.cell] = append(h.all, p), p, append(h.cells[p.cell], p)
+		for i, s := range h.sources {
+			if p.explained.of(i) == len(s.events) {
+				s.caughtUp = append(s.caughtUp, p)
 			}
-		})
+		}
+		if len(h.cells[p.cell]) > maxHiddenStates {
+			h.fail(p.state, fmt.Errorf("more than %d states fit what was seen: guard the hidden actions", maxHiddenStates))
+		}
 	}
-	for _, p := range known {
-		apply(take, p)
-	}
-	for ; len(added) > 0 && h.err == nil; added = added[1:] {
-		apply(h.takeHidden, added[0])
-		apply(h.takeEvent, added[0])
-		apply(h.takeAct, added[0])
-	}
+	p.links = append(p.links, links...)
 }
 
-func (h *history) point(at position) (p *point, fresh bool) {
-	if p = h.points[at]; p != nil {
-		return p, false
-	}
-	p = &point{position: at}
-	h.points[at], h.cells[at.cell] = p, append(h.cells[at.cell], p)
-	if at.events == len(h.events) {
-		h.caughtUp = append(h.caughtUp, p)
-	}
-	if len(h.cells[at.cell]) > maxHiddenStates {
-		h.fail(at.state, fmt.Errorf("more than %d states fit what was seen: guard the hidden actions", maxHiddenStates))
-	}
-	return p, true
-}
-
-func (h *history) takeHidden(from *point, found func(cell, move)) {
+func (h *history) takeHidden(from *point) {
 	for _, m := range h.unprompted(from.state) {
 		if m.action.kind == hidden {
-			found(from.cell, m)
+			h.reach(point{cell: from.cell, explained: from.explained, state: m.next}, &link{from: from, label: m.labelKey})
 		}
 	}
 }
 
-func (h *history) takeEvent(from *point, found func(cell, move)) {
-	if from.events == len(h.events) {
+func (h *history) takeEvent(from *point, source int) {
+	waiting := h.sources[source].events[from.explained.of(source):]
+	if len(waiting) == 0 {
 		return
 	}
 	for _, m := range h.unprompted(from.state) {
-		if m.allows(h.events[from.events]) {
-			found(cell{from.acts, from.events + 1}, m)
-			if !m.optional {
-				h.paid = max(h.paid, from.events+1)
-			}
+		if !m.allows(h.events[waiting[0]]) {
+			continue
+		}
+		to := point{cell: cell{from.acts, from.events + 1}, explained: from.explained.plusOne(source), state: m.next}
+		h.reach(to, &link{from, m.labelKey, cell{events: waiting[0] + 1}})
+		if !m.optional {
+			h.paid = max(h.paid, waiting[0]+1)
 		}
 	}
 }
 
-func (h *history) takeAct(from *point, found func(cell, move)) {
-	if from.acts == len(h.acts) || from.events < h.acts[from.acts].after {
+func (h *history) takeAct(from *point) {
+	if from.acts == len(h.acts) || h.acts[from.acts].after.beyond(from.explained) >= 0 {
 		return
 	}
-	a, to := h.acts[from.acts], cell{from.acts + 1, from.events}
+	a := h.acts[from.acts]
+	take := func(m move) {
+		to := point{cell: cell{from.acts + 1, from.events}, explained: from.explained, state: m.next}
+		h.reach(to, &link{from, m.labelKey, cell{acts: to.acts}})
+	}
 	if a.action == nil {
-		if from.events == a.after && h.resting(from) {
-			found(to, move{next: from.state})
+		if from.explained.beyond(a.after) < 0 && h.resting(from) {
+			take(move{next: from.state})
 		}
 		return
 	}
@@ -181,7 +239,7 @@ func (h *history) takeAct(from *point, found func(cell, move)) {
 	}
 	for _, m := range moves {
 		if m.allows(a.label) {
-			found(to, m)
+			take(m)
 		}
 	}
 }
@@ -214,23 +272,30 @@ func (h *history) fail(state string, err error) {
 
 // awaitsEvent reports whether an event still on its way could explain the history.
 func (h *history) awaitsEvent() bool {
-	return slices.ContainsFunc(h.caughtUp, func(p *point) bool {
+	candidates := h.all // since a source that has said nothing yet may still do so
+	if len(h.sources) == 1 && h.sources[0].name == "" {
+		candidates = h.sources[0].caughtUp
+	}
+	return slices.ContainsFunc(candidates, func(p *point) bool {
 		return p.acts >= h.settled &&
 			slices.ContainsFunc(h.unprompted(p.state), func(m move) bool { return m.action.kind == observable })
 	})
 }
 
-// lostRace returns a point at which an event overtook a call and disabled it,
-// if no other order explains both. The model then says nothing of what follows.
-func (h *history) lostRace() *point {
+// lostRace is not nil if an event may have overtaken a call and disabled it,
+// and no other order explains both. The model then says nothing of what follows.
+func (h *history) lostRace() error {
 	for _, race := range h.races {
-		explained := false
-		for c := range h.cells {
-			explained = explained || c.acts > race.acts && c.events >= race.events
+		if slices.ContainsFunc(h.all, func(p *point) bool { return p.acts > race.acts && race.explained.beyond(p.explained) < 0 }) {
+			continue
 		}
-		if !explained {
-			return race
+		call := h.acts[race.acts]
+		source := race.explained.beyond(call.after)
+		if source < 0 { // the run had found the call enabled at this very point
+			return fmt.Errorf("the model's %s differs between two runs on one state", call.action.name)
 		}
+		return inconclusive(fmt.Sprintf("%v may have overtaken call %s, which is disabled in %s: give the call an outcome there",
+			h.events[h.sources[source].events[race.explained[source]-1]], call.action.invocation(call.arg), h.spec.formatState(race.state)))
 	}
 	return nil
 }

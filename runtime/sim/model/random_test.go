@@ -38,7 +38,7 @@ func (m machine) from(state int, actions ...int) []transition {
 }
 
 // An implementation that follows its own model, with random choices and events
-// that arrive late, never fails. One that once gives a value that the model
+// that arrive late by one route or two, never fails. One that once gives a value that the model
 // lacks always does, unless a race has made the run inconclusive.
 func TestRandomModels(t *testing.T) {
 	covered, caught := 0, 0
@@ -59,10 +59,13 @@ func TestRandomModels(t *testing.T) {
 		event := model.Observable(m, "Event", func(step *model.Step, state *int) int { return take(step, state, 2) })
 		model.Hidden(m, "Slip", func(step *model.Step, state *int) { take(step, state, 3) })
 
+		sources := [][]string{{""}, {"left", "right"}}[seed%2]
 		var lie, lied bool
 		implement := func(_ context.Context, h *model.Harness) {
-			state, outbox := 0, make(chan int, 1000)
-			var lastArrival time.Time
+			var (
+				state       int
+				lastArrival [2]time.Time
+			)
 			call.Bind(h, func(_ context.Context, action int) (int, error) {
 				options := machine.from(state, action)
 				if len(options) == 0 {
@@ -76,10 +79,10 @@ func TestRandomModels(t *testing.T) {
 					}
 					step := steps[r.IntN(len(steps))]
 					if state = step.to; step.action == 2 {
-						outbox <- step.value
-						delay := max(time.Until(lastArrival), 0) + time.Duration(1+r.IntN(8000))*time.Microsecond
-						lastArrival = time.Now().Add(delay)
-						time.AfterFunc(delay, func() { event.Emit(h, <-outbox) })
+						source := r.IntN(len(sources))
+						delay := max(time.Until(lastArrival[source]), 0) + time.Duration(1+r.IntN(8000))*time.Microsecond
+						lastArrival[source] = time.Now().Add(delay)
+						time.AfterFunc(delay, func() { event.EmitFrom(h, sources[source], step.value) })
 					}
 				}
 				time.Sleep(time.Duration(r.IntN(4000)) * time.Microsecond)

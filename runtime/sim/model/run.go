@@ -54,7 +54,7 @@ func (t *Test) record(r *run, verdict error) (failure error) {
 	if reason, ok := errors.AsType[inconclusive](verdict); ok {
 		doubtful = fmt.Sprintf("test %d: %s", t.number, reason)
 	} else if verdict != nil {
-		failure = fmt.Errorf("model: test %d of %d: %w%s\nrerun: %s", t.number, len(s.tests), verdict, r.report(), t.rerun())
+		failure = fmt.Errorf("model: test %d of %d: %w%s\nrerun: %s", t.number, len(s.tests), verdict, r.transcript(), t.rerun())
 	} else {
 		taken = r.history.evidence(r.graph, r.accepting())
 	}
@@ -292,10 +292,8 @@ func (r *run) catchUp(ctx context.Context) error {
 func (r *run) judge(ctx context.Context) error {
 	h := r.history
 	for deadline := time.Now().Add(r.harness.timeout()); h.err == nil && r.fault != nil; {
-		if race := h.lostRace(); race != nil {
-			call := h.acts[race.acts]
-			return inconclusive(fmt.Sprintf("%v may have overtaken call %s, which is disabled in %s: give the call an outcome there",
-				h.events[race.events-1], call.action.invocation(call.arg), h.spec.formatState(race.state)))
+		if err := h.lostRace(); err != nil {
+			return err
 		}
 		if !h.awaitsEvent() {
 			return r.fault
@@ -309,9 +307,9 @@ func (r *run) judge(ctx context.Context) error {
 	return h.err
 }
 
-func (r *run) noteEvents(events []label) {
+func (r *run) noteEvents(events []report) {
 	for _, event := range events {
-		r.note(entry{label: event}, func() { r.history.addEvent(event) })
+		r.note(entry{label: event.label}, func() { r.history.addEvent(event) })
 	}
 }
 

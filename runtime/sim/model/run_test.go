@@ -267,3 +267,37 @@ func TestMisuseOfAHarnessIsAnError(t *testing.T) {
 		wantError(t, test.Run(t.Context(), &h), "has been used")
 	})
 }
+
+// Ann's delivery comes before she leaves, and Bob's after. Hers is slow.
+func TestEventsOfDifferentSourcesMayOvertakeEachOther(t *testing.T) {
+	type dispatcher struct {
+		Left bool
+		Owed []string
+	}
+	m := model.New(dispatcher{})
+	publish := command(m, "Publish", func(_ *model.Step, d *dispatcher) {
+		d.Owed = append(d.Owed, map[bool]string{false: "ann", true: "bob"}[d.Left])
+	})
+	leave := command(m, "Leave", func(_ *model.Step, d *dispatcher) { d.Left, d.Owed = true, nil })
+	deliver := model.Observable(m, "Deliver", func(step *model.Step, d *dispatcher) string {
+		step.Require(len(d.Owed) > 0)
+		to := d.Owed[0]
+		d.Owed = d.Owed[1:]
+		return to
+	})
+	through := func(source func(to string) string) error {
+		s := suiteOf(t, m, model.Following(model.Sequence(publish, leave, publish)))
+		return runAll(t, s, func(_ context.Context, h *model.Harness) {
+			to, delay := "ann", 30*time.Millisecond
+			leave.Bind(h, doing(func() { to, delay = "bob", time.Millisecond }))
+			publish.Bind(h, doing(func() {
+				to := to
+				time.AfterFunc(delay, func() { deliver.EmitFrom(h, source(to), to) })
+			}))
+		})
+	}
+	if err := through(func(to string) string { return to }); err != nil {
+		t.Error(err)
+	}
+	wantError(t, through(func(string) string { return "one stream" }), "unexpected event Deliver")
+}

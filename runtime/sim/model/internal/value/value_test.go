@@ -47,6 +47,7 @@ func TestCopiesAreEqualAndSeparate(t *testing.T) {
 		on: true, small: -128, large: 1 << 63, ratio: 0.1, wait: time.Second, raw: []byte{0xff}, pair: [2]string{"", "\n"},
 		nested:  map[inserted][]*int{{"b"}: {nil, new(7)}, {"a"}: nil},
 		changes: []any{inserted{"k"}, &removed{"k"}, 3, nil},
+		unset:   0,
 		day:     date(time.Date(1960, 1, 2, 3, 4, 5, 6, time.UTC)),
 	}
 	s := frozen(t, original)
