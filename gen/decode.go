@@ -86,9 +86,10 @@ func (g *generator) decodeFields(m *idl.Message, v place) []jen.Code {
 func (g *generator) decodeMember(t *idl.Type, union place) []jen.Code {
 	member := g.local("member")
 	return list(
-		define(member, call(instance(g.wire("Member"), g.spell(t.Go)), g.local("d"), union.value())),
-		g.decode(t, variable(member)),
-		assign(union.value(), member),
+		define(member, g.member(t, union)),
+		g.read("ChargeMember", member),
+		g.decode(t, pointedBy(member)),
+		assign(union.value(), star(member)),
 	)
 }
 

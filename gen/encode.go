@@ -77,10 +77,21 @@ func (g *generator) encodeUnion(m *idl.Message, v place) jen.Code {
 	member := g.local("member")
 	var cases []jen.Code
 	for _, f := range m.Fields {
-		cases = append(cases, jen.Case(g.spell(f.Type.Go)).Block(g.encode(f.Type, variable(member), g.always(number(f)))))
+		value := variable(member)
+		switch f.Type.Kind {
+		case idl.Nested, idl.ByteArray, idl.Binary, idl.Text:
+			// These may be too large for the stack.
+			value = returnedBy(g.member(f.Type, v))
+		}
+		cases = append(cases, jen.Case(g.spell(f.Type.Go)).Block(g.encode(f.Type, value, g.always(number(f)))))
 	}
 	cases = append(cases, jen.Default().Block(g.encoder("NoMember", jen.Lit(m.Name), member)))
 	return jen.Switch(define(member, v.operand().Assert(jen.Type()))).Block(cases...)
+}
+
+// member writes a pointer to a copy of the member of type t that a union holds.
+func (g *generator) member(t *idl.Type, union place) jen.Code {
+	return call(instance(g.wire("Member"), g.spell(t.Go)), union.value())
 }
 
 func number(f *idl.Field) jen.Code { return jen.Lit(int(f.Number)) }
@@ -90,24 +101,10 @@ func (g *generator) encodeField(f *idl.Field, v place) []jen.Code {
 	t, b := f.Type, g.local("b")
 	code, trim := g.encodeValue(t, v, number(f)), false
 	switch t.Kind {
-	case idl.ByteArray:
-		code = g.unlessZero(v, code)
-	case idl.Binary, idl.Text:
-		if t.Comparable {
-			code = g.unlessZero(v, code)
-		}
-	case idl.Array:
-		switch t.Elem.Kind {
-		case idl.Float:
-			code = jen.If(jen.Op("!").Add(call(g.wire("AllZero"), v.slice()))).Block(code)
-		case idl.Nested, idl.Bytes, idl.Complex:
-			trim = true
-		case idl.Binary, idl.Text:
-			if t.Elem.Comparable {
-				code = g.unlessZero(v, code)
-			}
-		default:
-			code = g.unlessZero(v, code)
+	case idl.Array, idl.ByteArray, idl.Binary, idl.Text:
+		// Messages and bytes count as zero whenever they encode as empty.
+		if trim = t.Kind == idl.Array && (t.Elem.Kind == idl.Nested || t.Elem.Kind == idl.Bytes); !trim {
+			code = jen.If(jen.Op("!").Add(call(g.wire("IsZero"), v.address()))).Block(code)
 		}
 	}
 	if !trim && !f.Critical {
@@ -122,10 +119,6 @@ func (g *generator) encodeField(f *idl.Field, v place) []jen.Code {
 		body = append(body, g.appendWith(g.wire("MarkCritical"), before, jen.Lit(f.Marker())))
 	}
 	return body
-}
-
-func (g *generator) unlessZero(v place, code jen.Code) jen.Code {
-	return jen.If(jen.Op("!").Add(call(g.wire("IsZero"), v.address()))).Block(code)
 }
 
 // encodeValue writes as many occurrences of a field as v needs.

@@ -72,8 +72,7 @@ func setMessage(m protoreflect.Message, v reflect.Value) {
 }
 
 func setField(m protoreflect.Message, fd protoreflect.FieldDescriptor, v reflect.Value) {
-	_, opaque := marshaled(v)
-	if dump(v) == dump(reflect.Zero(v.Type())) && (!opaque || v.Comparable()) {
+	if dump(v) == dump(reflect.Zero(v.Type())) {
 		return
 	}
 	switch {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"math"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -109,6 +110,21 @@ func TestValuesThatCannotComeBackAreErrors(t *testing.T) {
 	}
 	if err := encodeError(kinds.MarshalersCodec(), kinds.Marshalers{Word: kinds.NewWord("bad")}); !errors.Is(err, kinds.ErrBadWord) {
 		t.Errorf("errors.Is does not find the marshaler's error in %v", err)
+	}
+}
+
+func TestZeroValuesAreLeftOut(t *testing.T) {
+	for _, s := range subjects {
+		if data := must(s.append(nil, reflect.Zero(s.typ), wire.Options{})); len(data) > 0 {
+			t.Errorf("the zero %s encodes as %x", s.typ, data)
+		}
+	}
+	// These are zero, though their memory is not.
+	empty := strings.Repeat("x", 2)[:0]
+	words := must(kinds.MarshalersCodec().Marshal(kinds.Marshalers{Word: kinds.NewWord(empty)}))
+	arrays := must(kinds.ArraysCodec().Marshal(kinds.Arrays{Names: [2]string{empty}, Blobs: [2][]byte{{}}}))
+	if len(words)+len(arrays) > 0 {
+		t.Errorf("got %x and %x", words, arrays)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -52,6 +53,25 @@ func TestDepthLimit(t *testing.T) {
 		t.Errorf("the error has %d bytes", len(err.Error()))
 	}
 	wantError(t, decodeError(codec, bytes.Repeat(protowire.AppendTag(nil, 9, protowire.StartGroupType), 1<<20)), tooDeep)
+}
+
+func TestLargeValuesStayOffTheStack(t *testing.T) {
+	var fat kinds.Fat
+	for range maxDepth/2 - 1 {
+		fat.Cargo = kinds.Crate{Cargo: fat.Cargo}
+	}
+	var deep kinds.Fat
+	for range maxDepth - 2 {
+		deep = kinds.Fat{Next: new(deep)}
+	}
+	// Overflowing this ends the test binary.
+	defer debug.SetMaxStack(debug.SetMaxStack(64 << 20))
+	for _, v := range []kinds.Fat{fat, deep, {ByID: map[int]kinds.Slab{1: {Cargo: kinds.Slab{Bytes: [60000]byte{1}}}, 2: {}}}} {
+		data := must(kinds.FatCodec().Append(nil, v, wire.Options{}))
+		if got := must(kinds.FatCodec().Unmarshal(data)); !bytes.Equal(must(kinds.FatCodec().Marshal(got)), data) {
+			t.Error("the value changed")
+		}
+	}
 }
 
 func TestCyclesAreErrors(t *testing.T) {
@@ -171,19 +191,22 @@ func TestAllocations(t *testing.T) {
 	lists := kinds.Lists{Ints: make([]int64, 500), Points: make([]kinds.Point, 500)}
 	arrays := kinds.Arrays{Ints: [3]int32{1}, Points: [2]kinds.Point{{X: 1}}}
 	maps := kinds.Maps{Counts: map[string]int{"a": 1, "b": 2}}
-	deep := chain(100)
+	deep, drawing := chain(100), kinds.Drawing{Main: kinds.Circle{Radius: 1000}}
 	check("encoding", 0, func() {
 		must(kinds.ScalarsCodec().Append(buf, scalars, wire.Options{}))
 		must(kinds.ListsCodec().Append(buf, lists, wire.Options{}))
 		must(kinds.ArraysCodec().Append(buf, arrays, wire.Options{}))
 		must(kinds.MapsCodec().Append(buf, maps, wire.Options{}))
 		must(kinds.TreeCodec().Append(buf, deep, wire.Options{}))
+		must(kinds.DrawingCodec().Append(buf, drawing, wire.Options{}))
 	})
 
 	data := must(kinds.ScalarsCodec().Marshal(scalars))
 	check("decoding two strings", 1, func() { must(kinds.ScalarsCodec().Unmarshal(data)) })
 	data = must(kinds.ListsCodec().Marshal(lists))
 	check("decoding two lists", 2, func() { must(kinds.ListsCodec().Unmarshal(data)) })
+	data = must(kinds.DrawingCodec().Marshal(drawing))
+	check("decoding a union", 1, func() { must(kinds.DrawingCodec().Unmarshal(data)) })
 	data = must(kinds.ArraysCodec().Marshal(arrays))
 	check("decoding arrays", 0, func() { must(kinds.ArraysCodec().Unmarshal(data)) })
 }

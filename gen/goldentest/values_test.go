@@ -128,6 +128,8 @@ func fillOpaque(t *rapid.T, v reflect.Value) bool {
 		value = time.Unix(seconds, rapid.Int64Range(0, 1e9-1).Draw(t, "nanos")).In(time.FixedZone("zone", offset))
 	case typ == reflect.TypeFor[kinds.Word]():
 		value = kinds.NewWord(rapid.StringMatching(`[x-z]{0,3}`).Draw(t, "word"))
+	case typ == reflect.TypeFor[kinds.Celsius]():
+		value = kinds.NewCelsius(drawFloat(t))
 	case typ == reflect.TypeFor[netip.Addr]():
 		value = netip.AddrFrom4([4]byte{10, 0, 0, rapid.Byte().Draw(t, "host")})
 	case typ == reflect.TypeFor[big.Int]():

@@ -54,7 +54,6 @@ func appendVarint(b []byte, x uint64) []byte {
 	return append(b, byte(x))
 }
 
-
 // Generic code is compiled in the package that uses it, where the methods of
 // package binary are inlined only if they are reached through plain functions.
 

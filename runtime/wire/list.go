@@ -79,30 +79,3 @@ func CheckArray[E any](d *Decoder, field uint32, got, array []E) {
 		d.Fail(fmt.Errorf("%d elements for an array of %d", len(got), len(array)))
 	}
 }
-
-// An array that is zero is left out like any other field. What tells that
-// depends on its elements.
-
-// IsZero reports whether *p equals the zero value.
-func IsZero[T comparable](p *T) bool {
-	var zero T
-	return *p == zero
-}
-
-// AllZero reports whether every number of s is zero. Negative zero is not.
-func AllZero[E float](s []E) bool {
-	return !slices.ContainsFunc(memory(s), func(c byte) bool { return c != 0 })
-}
-
-// OmitEmpty takes back the length-delimited fields that b has gained since it
-// was before, if all of them are empty.
-func OmitEmpty(b, before []byte) []byte {
-	for rest := b[len(before):]; len(rest) > 0; {
-		_, n := binary.Uvarint(rest)
-		if rest[n] != 0 {
-			return b
-		}
-		rest = rest[n+1:]
-	}
-	return b[:len(before)]
-}

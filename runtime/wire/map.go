@@ -24,11 +24,11 @@ type Entry[K comparable, V any] struct {
 // entry's key as field 1 when it is given true, and else its value as field 2.
 func AppendEntries[M ~map[K]V, K comparable, V any](e *Encoder, b *[]byte, field Field, m M) iter.Seq2[bool, *Entry[K, V]] {
 	return func(yield func(bool, *Entry[K, V]) bool) {
-		if e.stable && len(m) > 1 {
-			appendSorted(e, b, field, m, yield)
+		if len(m) == 0 {
 			return
 		}
-		if len(m) == 0 {
+		if unsafe.Sizeof(Entry[K, V]{}) > maxOnStack || e.stable && len(m) > 1 {
+			appendSorted(e, b, field, collect(e, m), yield)
 			return
 		}
 		var entry Entry[K, V]
@@ -55,21 +55,28 @@ func checkKey[K comparable](e *Encoder, key *K) {
 	}
 }
 
-// appendSorted orders entries by their encoded keys, which every type of key has.
-func appendSorted[K comparable, V any](e *Encoder, b *[]byte, field Field, m map[K]V, yield func(bool, *Entry[K, V]) bool) {
-	type span struct{ entry, from, to int }
+//go:noinline
+func collect[K comparable, V any](e *Encoder, m map[K]V) []Entry[K, V] {
 	entries := make([]Entry[K, V], 0, len(m))
-	spans := make([]span, 0, 8)
-	start := len(*b)
-	e.depth++
 	for key, value := range m {
 		checkKey(e, &key)
 		entries = append(entries, Entry[K, V]{key, value})
+	}
+	return entries
+}
+
+// appendSorted orders entries by their encoded keys, which every type of key has.
+func appendSorted[K comparable, V any](e *Encoder, b *[]byte, field Field, entries []Entry[K, V], yield func(bool, *Entry[K, V]) bool) {
+	type span struct{ entry, from, to int }
+	spans := slices.Grow(make([]span, 0, 8), len(entries))
+	start := len(*b)
+	e.depth++
+	for i := range entries {
 		from := len(*b) - start
-		if !yield(true, &entries[len(spans)]) {
+		if !yield(true, &entries[i]) {
 			return
 		}
-		spans = append(spans, span{len(spans), from, len(*b) - start})
+		spans = append(spans, span{i, from, len(*b) - start})
 	}
 	e.depth--
 	keys := append(make([]byte, 0, 128), (*b)[start:]...)
@@ -110,26 +117,26 @@ func readEntries[M ~map[K]V, K comparable, V any](d *Decoder, m *M, distinct boo
 		if !growMap(d, m, n) {
 			return
 		}
-		var entry Entry[K, V]
+		var entry *Entry[K, V]
+		if unsafe.Sizeof(*entry) > maxOnStack {
+			entry = onHeap[Entry[K, V]](nil)
+		} else {
+			entry = new(Entry[K, V])
+		}
 		for {
 			outer := d.Enter()
 			for d.Next() {
 				if field := d.Field(); field != 1 && field != 2 {
 					d.Skip(names)
-				} else if !yield(field == 1, &entry) {
+				} else if !yield(field == 1, entry) {
 					return
 				}
 			}
 			d.Leave(outer, names)
-			if distinct {
-				storeDistinct(d, *m, &entry)
-			} else {
-				(*m)[entry.Key] = entry.Value
-			}
+			store(d, *m, entry, distinct)
 			if n--; n == 0 || !d.Next() {
 				return
 			}
-			entry = Entry[K, V]{}
 		}
 	}
 }
@@ -160,13 +167,18 @@ func growMap[M ~map[K]V, K comparable, V any](d *Decoder, m *M, n int) bool {
 	return true
 }
 
-func storeDistinct[K comparable, V any](d *Decoder, m map[K]V, entry *Entry[K, V]) {
-	if isNaN(&entry.Key) {
-		d.Fail(errNaNKey)
-		return
-	}
+// store moves entry into m.
+//
+//go:noinline
+func store[K comparable, V any](d *Decoder, m map[K]V, entry *Entry[K, V], distinct bool) {
 	before := len(m)
-	if m[entry.Key] = entry.Value; len(m) == before {
+	m[entry.Key] = entry.Value
+	switch {
+	case !distinct:
+	case isNaN(&entry.Key):
+		d.Fail(errNaNKey)
+	case len(m) == before:
 		d.Fail(errSameKey)
 	}
+	*entry = Entry[K, V]{}
 }

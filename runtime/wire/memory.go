@@ -9,6 +9,10 @@ import (
 // Two bytes of input can stand for a struct of any size, so every allocation
 // that decoding makes is charged to a budget.
 
+// maxOnStack is the largest copy of a value that a codec keeps on the stack,
+// where recursion could repeat it ten thousand times.
+const maxOnStack = 512
+
 var errMemory = fmt.Errorf("%w: decoding it would take over %d times the size limit in memory", ErrTooLarge, memoryFactor)
 
 // charge is Charge for n values of the given size.

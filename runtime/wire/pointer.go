@@ -46,11 +46,24 @@ func (d *Decoder) NoMember(union string) {
 	d.Fail(fmt.Errorf("a member of the union %s that this program does not know", union))
 }
 
-// Member returns the value to decode a union's member of type T into: the one
-// that the union holds, since a repeated message merges, or else a zero one.
-func Member[T any](d *Decoder, union any) T {
-	member, _ := union.(T)
-	// One copy may move to the heap while it is decoded, and one is stored.
-	d.charge(2, unsafe.Sizeof(member))
-	return member
+// Member returns a copy of the T that a union holds, or else a zero T. Decoding
+// starts from it too, since a repeated message merges.
+func Member[T any](union any) *T { return member(union, onHeap[T]) }
+
+// member takes large as a parameter so as to be inlined; see [Decoder.next].
+func member[T any](union any, large func(any) *T) (p *T) {
+	if unsafe.Sizeof(*p) > maxOnStack {
+		return large(union)
+	}
+	small, _ := union.(T)
+	return &small
 }
+
+//go:noinline
+func onHeap[T any](union any) *T {
+	large, _ := union.(T)
+	return &large
+}
+
+// ChargeMember accounts for a result of [Member], and for storing it in a union.
+func ChargeMember[T any](d *Decoder, p *T) { d.charge(2, unsafe.Sizeof(*p)) }

@@ -21,11 +21,9 @@ type layout struct {
 	descriptor protoreflect.MessageDescriptor
 	size       int64 // of the Go struct
 	fields     map[protowire.Number]field
-	nested     []field // those that hold messages
 	extendable bool
 
 	recursive bool // it reaches a cycle or an extendable type, whose extensions may be anything
-	depth     int  // levels of messages below this one, unless recursive
 
 	// In what layoutOf returns, these cover all the types reached.
 	hasMap        bool
@@ -119,9 +117,7 @@ func (b builder) add(l *layout, f field) {
 	l.hasMap = l.hasMap || f.descriptor.IsMap()
 	l.worstCost = max(l.worstCost, f.cost)
 	if f.message != nil {
-		l.nested = append(l.nested, f)
 		l.recursive = l.recursive || f.message.recursive || b.open[f.message]
-		l.depth = max(l.depth, f.message.depth+1)
 	}
 }
 

@@ -2,6 +2,7 @@ package protomsg
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"sync"
 
@@ -27,21 +28,29 @@ func Codec[T any, P interface {
 	// Descriptors are not ready until the message's package is initialized.
 	layout := sync.OnceValue(func() *layout { return layoutOf(P(new(T)).ProtoReflect()) })
 	return wire.NewCodec(
-		func(b []byte, m P, o wire.Options) (_ []byte, err error) {
-			e := wire.NewEncoder(b, o)
-			defer e.Recover(&err)
-			return e.Finish(layout().append(e, b, m))
-		},
+		func(b []byte, m P, o wire.Options) ([]byte, error) { return layout().encode(b, m, o) },
 		func(b []byte, o wire.Options) (P, error) {
-			d, m := wire.NewDecoder(b, o), P(new(T))
-			l, data := layout(), d.Rest()
-			// Nothing else shares the budget, so the worst case will do if it fits.
-			if l.harmless(d, m, len(data)) || l.admit(d, data) {
-				unmarshal(d, data, m)
+			m := P(new(T))
+			if err := layout().decode(b, m, o); err != nil {
+				return nil, err
 			}
-			err := wire.Finish(d, &m, "")
-			return m, err
+			return m, nil
 		})
+}
+
+func (l *layout) encode(b []byte, m proto.Message, o wire.Options) (_ []byte, err error) {
+	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
+	return e.Finish(l.append(e, b, m))
+}
+
+func (l *layout) decode(b []byte, m proto.Message, o wire.Options) error {
+	d := wire.NewDecoder(b, o)
+	// Nothing else shares the budget, so the worst case will do if it fits.
+	if data := d.Rest(); l.harmless(d, m, len(data)) || l.admit(d, data) {
+		unmarshal(d, data, m)
+	}
+	return wire.Finish(d, &m, "")
 }
 
 // Append appends m as a field.
@@ -60,9 +69,9 @@ func Read(d *wire.Decoder, m proto.Message) {
 }
 
 func (l *layout) append(e *wire.Encoder, b []byte, m proto.Message) []byte {
-	if l.recursive || l.depth > e.DepthLeft() {
+	if l.recursive {
 		w := walk{e: e, b: b}
-		w.message(l, m.ProtoReflect(), e.DepthLeft())
+		w.value(reflect.ValueOf(m), nil, e.DepthLeft())
 	}
 	var err error
 	// vtprotobuf does not sort maps.

@@ -82,6 +82,14 @@ func TestMessagesComeBack(t *testing.T) {
 	}
 }
 
+func TestEncodingDoesNotAllocate(t *testing.T) {
+	codec, buf := protomsg.Codec[structpb.Value](), make([]byte, 0, 100)
+	value := structpb.NewListValue(&structpb.ListValue{Values: []*structpb.Value{structpb.NewBoolValue(true)}})
+	if n := testing.AllocsPerRun(10, func() { _, _ = codec.Append(buf, value, wire.Options{}) }); n > 0 {
+		t.Errorf("%v allocations", n)
+	}
+}
+
 func TestNilIsTheEmptyMessage(t *testing.T) {
 	codec := protomsg.Codec[structpb.Value]()
 	if data, err := codec.Marshal(nil); err != nil || len(data) > 0 {

@@ -3,6 +3,7 @@ package kinds
 
 import (
 	"errors"
+	"fmt"
 	"math/big"
 	"net/netip"
 	"sync"
@@ -143,6 +144,21 @@ type Raw struct{ Data []byte }
 func (r *Raw) MarshalBinary() ([]byte, error)    { return r.Data, nil }
 func (r *Raw) UnmarshalBinary(data []byte) error { r.Data = data; return nil }
 
+// Celsius equals its zero value when it is negative zero.
+type Celsius struct {
+	valid   bool
+	degrees float64
+}
+
+func NewCelsius(degrees float64) Celsius { return Celsius{degrees: degrees} }
+
+func (c Celsius) MarshalText() ([]byte, error) { return fmt.Appendln(nil, c.valid, c.degrees), nil }
+
+func (c *Celsius) UnmarshalText(text []byte) error {
+	_, err := fmt.Sscan(string(text), &c.valid, &c.degrees)
+	return err
+}
+
 //rpcgen:message
 type Marshalers struct {
 	Word   Word
@@ -152,6 +168,7 @@ type Marshalers struct {
 	Words  []Word
 	Pair   [2]Word
 	ByWord map[Word]Raw
+	Heat   Celsius
 }
 
 //rpcgen:union
@@ -217,6 +234,30 @@ type Guarded struct {
 	List   []Guarded
 	ByName map[string]Guarded
 }
+
+// Fat is recursive, and has values that would overflow the stack if each level
+// kept a copy there.
+//
+//rpcgen:message
+type Fat struct {
+	Next   *Fat
+	ByID   map[int]Slab
+	BySlab map[[60000]byte]bool
+	Cargo  Cargo
+}
+
+//rpcgen:union
+type Cargo interface{ isCargo() }
+
+type Slab struct {
+	Bytes [60000]byte
+	Cargo Cargo
+}
+
+type Crate struct{ Cargo Cargo }
+
+func (Slab) isCargo()  {}
+func (Crate) isCargo() {}
 
 // Wide is far larger in memory than on the wire.
 type Wide struct{ Cells [512]int64 }

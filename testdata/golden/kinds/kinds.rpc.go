@@ -68,6 +68,11 @@ func GuardedCodec() wire.Codec[Guarded] {
 	return wire.ByValue(wire.NewCodec(marshalGuarded, unmarshalGuarded))
 }
 
+// FatCodec returns the codec that marshals and unmarshals Fat.
+func FatCodec() wire.Codec[Fat] {
+	return wire.NewCodec(marshalFat, unmarshalFat)
+}
+
 // HeavyCodec returns the codec that marshals and unmarshals Heavy.
 func HeavyCodec() wire.Codec[Heavy] {
 	return wire.NewCodec(marshalHeavy, unmarshalHeavy)
@@ -224,6 +229,20 @@ func unmarshalGuarded(b []byte, o wire.Options) (v *Guarded, err error) {
 	d := wire.NewDecoder(b, o)
 	wire.New(d, &v)
 	decodeGuarded(d, v)
+	err = wire.Finish(d, &v, "")
+	return v, err
+}
+
+func marshalFat(b []byte, v Fat, o wire.Options) (_ []byte, err error) {
+	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
+	b = encodeFat(e, b, 0, &v)
+	return e.Finish(b)
+}
+
+func unmarshalFat(b []byte, o wire.Options) (v Fat, err error) {
+	d := wire.NewDecoder(b, o)
+	decodeFat(d, &v)
 	err = wire.Finish(d, &v, "")
 	return v, err
 }
@@ -414,7 +433,7 @@ func encodeArrays(e *wire.Encoder, b []byte, field wire.Field, v *Arrays) []byte
 	if !wire.IsZero(&v.Ints) {
 		b = wire.AppendInts(e, b, 1, v.Ints[:])
 	}
-	if !wire.AllZero(v.Floats[:]) {
+	if !wire.IsZero(&v.Floats) {
 		b = wire.AppendFloats(e, b, 2, v.Floats[:])
 	}
 	if !wire.IsZero(&v.Names) {
@@ -762,7 +781,9 @@ func encodeMarshalers(e *wire.Encoder, b []byte, field wire.Field, v *Marshalers
 	if !wire.IsZero(&v.Word) {
 		b = wire.AppendMarshaled(e, b, 1, "kinds.Word.MarshalText", v.Word.MarshalText)
 	}
-	b = wire.AppendMarshaled(e, b, 2, "kinds.Raw.MarshalBinary", v.Raw.MarshalBinary)
+	if !wire.IsZero(&v.Raw) {
+		b = wire.AppendMarshaled(e, b, 2, "kinds.Raw.MarshalBinary", v.Raw.MarshalBinary)
+	}
 	if !wire.IsZero(&v.Addr) {
 		b = wire.AppendMarshaled(e, b, 3, "netip.Addr.MarshalBinary", v.Addr.MarshalBinary)
 	}
@@ -784,11 +805,14 @@ func encodeMarshalers(e *wire.Encoder, b []byte, field wire.Field, v *Marshalers
 			b = wire.AppendMarshaled(e, b, 2|wire.Always, "kinds.Raw.MarshalBinary", entry.Value.MarshalBinary)
 		}
 	}
+	if !wire.IsZero(&v.Heat) {
+		b = wire.AppendMarshaled(e, b, 8, "kinds.Celsius.MarshalText", v.Heat.MarshalText)
+	}
 	return e.Close(b, mark)
 }
 
 func decodeMarshalers(d *wire.Decoder, v *Marshalers) {
-	const names = "1:word 2:raw 3:addr 4:big 5:words 6:pair 7:by_word"
+	const names = "1:word 2:raw 3:addr 4:big 5:words 6:pair 7:by_word 8:heat"
 	outer := d.Enter()
 	items6 := v.Pair[:0]
 	for d.Next() {
@@ -813,6 +837,8 @@ func decodeMarshalers(d *wire.Decoder, v *Marshalers) {
 					wire.ReadMarshaled(d, entry.Value.UnmarshalBinary)
 				}
 			}
+		case 8:
+			wire.ReadMarshaled(d, v.Heat.UnmarshalText)
 		default:
 			d.Skip(names)
 		}
@@ -1031,6 +1057,61 @@ func decodeGuarded(d *wire.Decoder, v *Guarded) {
 					decodeGuarded(d, &entry.Value)
 				}
 			}
+		default:
+			d.Skip(names)
+		}
+	}
+	d.Leave(outer, names)
+}
+
+func encodeFat(e *wire.Encoder, b []byte, field wire.Field, v *Fat) []byte {
+	b, mark := e.Open(b, field)
+	if v.Next != nil {
+		b = encodeFat(e, b, 1|wire.Always, v.Next)
+	}
+	for isKey, entry := range wire.AppendEntries(e, &b, 2, v.ByID) {
+		if isKey {
+			b = wire.AppendInt(b, 1|wire.Always, entry.Key)
+		} else {
+			b = encodeSlab(e, b, 2|wire.Always, &entry.Value)
+		}
+	}
+	for isKey, entry := range wire.AppendEntries(e, &b, 3, v.BySlab) {
+		if isKey {
+			b = wire.AppendBytes(e, b, 1|wire.Always, entry.Key[:])
+		} else {
+			b = wire.AppendBool(b, 2|wire.Always, entry.Value)
+		}
+	}
+	b = encodeCargo(e, b, 4, &v.Cargo)
+	return e.Close(b, mark)
+}
+
+func decodeFat(d *wire.Decoder, v *Fat) {
+	const names = "1:next 2:by_id 3:by_slab 4:cargo"
+	outer := d.Enter()
+	for d.Next() {
+		switch d.Field() {
+		case 1:
+			decodeFat(d, wire.New(d, &v.Next))
+		case 2:
+			for isKey, entry := range wire.ReadEntries(d, &v.ByID) {
+				if isKey {
+					wire.ReadInt(d, &entry.Key)
+				} else {
+					decodeSlab(d, &entry.Value)
+				}
+			}
+		case 3:
+			for isKey, entry := range wire.ReadDistinctEntries(d, &v.BySlab) {
+				if isKey {
+					wire.ReadByteArray(d, entry.Key[:])
+				} else {
+					wire.ReadBool(d, &entry.Value)
+				}
+			}
+		case 4:
+			decodeCargo(d, &v.Cargo)
 		default:
 			d.Skip(names)
 		}
@@ -1300,7 +1381,7 @@ func encodeShape(e *wire.Encoder, b []byte, field wire.Field, v *Shape) []byte {
 	b, mark := e.Open(b, field)
 	switch member := (*v).(type) {
 	case Circle:
-		b = encodeCircle(e, b, 1|wire.Always, &member)
+		b = encodeCircle(e, b, 1|wire.Always, wire.Member[Circle](*v))
 	case *Circle:
 		if member != nil {
 			b = encodeCircle(e, b, 2|wire.Always, member)
@@ -1310,11 +1391,11 @@ func encodeShape(e *wire.Encoder, b []byte, field wire.Field, v *Shape) []byte {
 	case Label:
 		b = wire.AppendString(e, b, 3|wire.Always, member)
 	case *Label:
-		b = encodeLabelPointer(e, b, 4|wire.Always, &member)
+		b = encodeLabelPointer(e, b, 4|wire.Always, wire.Member[*Label](*v))
 	case Path:
-		b = encodePath(e, b, 5|wire.Always, &member)
+		b = encodePath(e, b, 5|wire.Always, wire.Member[Path](*v))
 	case *Path:
-		b = encodePathPointer(e, b, 6|wire.Always, &member)
+		b = encodePathPointer(e, b, 6|wire.Always, wire.Member[*Path](*v))
 	case *Polygon:
 		if member != nil {
 			b = encodePolygon(e, b, 7|wire.Always, member)
@@ -1333,37 +1414,44 @@ func decodeShape(d *wire.Decoder, v *Shape) {
 	for d.Next() {
 		switch d.Field() {
 		case 1:
-			member := wire.Member[Circle](d, *v)
-			decodeCircle(d, &member)
-			*v = member
+			member := wire.Member[Circle](*v)
+			wire.ChargeMember(d, member)
+			decodeCircle(d, member)
+			*v = *member
 		case 2:
-			member := wire.Member[*Circle](d, *v)
+			member := wire.Member[*Circle](*v)
+			wire.ChargeMember(d, member)
 			if !d.Nil() {
-				decodeCircle(d, wire.New(d, &member))
+				decodeCircle(d, wire.New(d, member))
 			}
-			*v = member
+			*v = *member
 		case 3:
-			member := wire.Member[Label](d, *v)
-			wire.ReadString(d, &member)
-			*v = member
+			member := wire.Member[Label](*v)
+			wire.ChargeMember(d, member)
+			wire.ReadString(d, member)
+			*v = *member
 		case 4:
-			member := wire.Member[*Label](d, *v)
-			decodeLabelPointer(d, &member)
-			*v = member
+			member := wire.Member[*Label](*v)
+			wire.ChargeMember(d, member)
+			decodeLabelPointer(d, member)
+			*v = *member
 		case 5:
-			member := wire.Member[Path](d, *v)
-			decodePath(d, &member)
-			*v = member
+			member := wire.Member[Path](*v)
+			wire.ChargeMember(d, member)
+			decodePath(d, member)
+			*v = *member
 		case 6:
-			member := wire.Member[*Path](d, *v)
-			decodePathPointer(d, &member)
-			*v = member
+			member := wire.Member[*Path](*v)
+			wire.ChargeMember(d, member)
+			decodePathPointer(d, member)
+			*v = *member
 		case 7:
-			member := wire.Member[*Polygon](d, *v)
+			member := wire.Member[*Polygon](*v)
+			wire.ChargeMember(d, member)
 			if !d.Nil() {
-				decodePolygon(d, wire.New(d, &member))
+				decodePolygon(d, wire.New(d, member))
 			}
-			*v = member
+			*v = *member
 		default:
 			d.NoMember("Shape")
 		}
@@ -1719,6 +1807,92 @@ func decodeMachine(d *wire.Decoder, v *vendorlib.Machine) {
 	d.Leave(outer, names)
 }
 
+func encodeSlab(e *wire.Encoder, b []byte, field wire.Field, v *Slab) []byte {
+	b, mark := e.Open(b, field)
+	if !wire.IsZero(&v.Bytes) {
+		b = wire.AppendBytes(e, b, 1, v.Bytes[:])
+	}
+	b = encodeCargo(e, b, 2, &v.Cargo)
+	return e.Close(b, mark)
+}
+
+func decodeSlab(d *wire.Decoder, v *Slab) {
+	const names = "1:bytes 2:cargo"
+	outer := d.Enter()
+	for d.Next() {
+		switch d.Field() {
+		case 1:
+			wire.ReadByteArray(d, v.Bytes[:])
+		case 2:
+			decodeCargo(d, &v.Cargo)
+		default:
+			d.Skip(names)
+		}
+	}
+	d.Leave(outer, names)
+}
+
+func encodeCargo(e *wire.Encoder, b []byte, field wire.Field, v *Cargo) []byte {
+	b, mark := e.Open(b, field)
+	switch member := (*v).(type) {
+	case Crate:
+		b = encodeCrate(e, b, 1|wire.Always, wire.Member[Crate](*v))
+	case *Crate:
+		if member != nil {
+			b = encodeCrate(e, b, 2|wire.Always, member)
+		} else {
+			b = wire.AppendNil(e, b, 2|wire.Always)
+		}
+	case Slab:
+		b = encodeSlab(e, b, 3|wire.Always, wire.Member[Slab](*v))
+	case *Slab:
+		if member != nil {
+			b = encodeSlab(e, b, 4|wire.Always, member)
+		} else {
+			b = wire.AppendNil(e, b, 4|wire.Always)
+		}
+	default:
+		e.NoMember("Cargo", member)
+	}
+	return e.Close(b, mark)
+}
+
+func decodeCargo(d *wire.Decoder, v *Cargo) {
+	const names = "1:crate 2:crate_pointer 3:slab 4:slab_pointer"
+	outer := d.Enter()
+	for d.Next() {
+		switch d.Field() {
+		case 1:
+			member := wire.Member[Crate](*v)
+			wire.ChargeMember(d, member)
+			decodeCrate(d, member)
+			*v = *member
+		case 2:
+			member := wire.Member[*Crate](*v)
+			wire.ChargeMember(d, member)
+			if !d.Nil() {
+				decodeCrate(d, wire.New(d, member))
+			}
+			*v = *member
+		case 3:
+			member := wire.Member[Slab](*v)
+			wire.ChargeMember(d, member)
+			decodeSlab(d, member)
+			*v = *member
+		case 4:
+			member := wire.Member[*Slab](*v)
+			wire.ChargeMember(d, member)
+			if !d.Nil() {
+				decodeSlab(d, wire.New(d, member))
+			}
+			*v = *member
+		default:
+			d.NoMember("Cargo")
+		}
+	}
+	d.Leave(outer, names)
+}
+
 func encodeWide(e *wire.Encoder, b []byte, field wire.Field, v *Wide) []byte {
 	b, mark := e.Open(b, field)
 	if !wire.IsZero(&v.Cells) {
@@ -1896,6 +2070,26 @@ func decodePolygon(d *wire.Decoder, v *Polygon) {
 		switch d.Field() {
 		case 1:
 			decodePoint(d, wire.Add(d, &v.Corners))
+		default:
+			d.Skip(names)
+		}
+	}
+	d.Leave(outer, names)
+}
+
+func encodeCrate(e *wire.Encoder, b []byte, field wire.Field, v *Crate) []byte {
+	b, mark := e.Open(b, field)
+	b = encodeCargo(e, b, 1, &v.Cargo)
+	return e.Close(b, mark)
+}
+
+func decodeCrate(d *wire.Decoder, v *Crate) {
+	const names = "1:cargo"
+	outer := d.Enter()
+	for d.Next() {
+		switch d.Field() {
+		case 1:
+			decodeCargo(d, &v.Cargo)
 		default:
 			d.Skip(names)
 		}

@@ -670,7 +670,7 @@ func encodeV(e2 *wire.Encoder, b2 []predeclared.Byte, field wire.Field, v *v) []
 	case b:
 		b2 = wire.AppendInt(b2, 1|wire.Always, member2)
 	case *b:
-		b2 = encodeBPointer(e2, b2, 2|wire.Always, &member2)
+		b2 = encodeBPointer(e2, b2, 2|wire.Always, wire.Member[*b](*v))
 	case *d:
 		if !predeclared.IsNil(member2) {
 			b2 = encodeD(e2, b2, 3|wire.Always, member2)
@@ -678,7 +678,7 @@ func encodeV(e2 *wire.Encoder, b2 []predeclared.Byte, field wire.Field, v *v) []
 			b2 = wire.AppendNil(e2, b2, 3|wire.Always)
 		}
 	case e:
-		b2 = encodeE(e2, b2, 4|wire.Always, &member2)
+		b2 = encodeE(e2, b2, 4|wire.Always, wire.Member[e](*v))
 	case *e:
 		if !predeclared.IsNil(member2) {
 			b2 = encodeE(e2, b2, 5|wire.Always, member2)
@@ -686,7 +686,7 @@ func encodeV(e2 *wire.Encoder, b2 []predeclared.Byte, field wire.Field, v *v) []
 			b2 = wire.AppendNil(e2, b2, 5|wire.Always)
 		}
 	case member:
-		b2 = encodeMember(e2, b2, 6|wire.Always, &member2)
+		b2 = encodeMember(e2, b2, 6|wire.Always, wire.Member[member](*v))
 	case *member:
 		if !predeclared.IsNil(member2) {
 			b2 = encodeMember(e2, b2, 7|wire.Always, member2)
@@ -705,39 +705,46 @@ func decodeV(d2 *wire.Decoder, v *v) {
 	for d2.Next() {
 		switch d2.Field() {
 		case 1:
-			member2 := wire.Member[b](d2, *v)
-			wire.ReadInt(d2, &member2)
-			*v = member2
+			member2 := wire.Member[b](*v)
+			wire.ChargeMember(d2, member2)
+			wire.ReadInt(d2, member2)
+			*v = *member2
 		case 2:
-			member2 := wire.Member[*b](d2, *v)
-			decodeBPointer(d2, &member2)
-			*v = member2
+			member2 := wire.Member[*b](*v)
+			wire.ChargeMember(d2, member2)
+			decodeBPointer(d2, member2)
+			*v = *member2
 		case 3:
-			member2 := wire.Member[*d](d2, *v)
+			member2 := wire.Member[*d](*v)
+			wire.ChargeMember(d2, member2)
 			if !d2.Nil() {
-				decodeD(d2, wire.New(d2, &member2))
+				decodeD(d2, wire.New(d2, member2))
 			}
-			*v = member2
+			*v = *member2
 		case 4:
-			member2 := wire.Member[e](d2, *v)
-			decodeE(d2, &member2)
-			*v = member2
+			member2 := wire.Member[e](*v)
+			wire.ChargeMember(d2, member2)
+			decodeE(d2, member2)
+			*v = *member2
 		case 5:
-			member2 := wire.Member[*e](d2, *v)
+			member2 := wire.Member[*e](*v)
+			wire.ChargeMember(d2, member2)
 			if !d2.Nil() {
-				decodeE(d2, wire.New(d2, &member2))
+				decodeE(d2, wire.New(d2, member2))
 			}
-			*v = member2
+			*v = *member2
 		case 6:
-			member2 := wire.Member[member](d2, *v)
-			decodeMember(d2, &member2)
-			*v = member2
+			member2 := wire.Member[member](*v)
+			wire.ChargeMember(d2, member2)
+			decodeMember(d2, member2)
+			*v = *member2
 		case 7:
-			member2 := wire.Member[*member](d2, *v)
+			member2 := wire.Member[*member](*v)
+			wire.ChargeMember(d2, member2)
 			if !d2.Nil() {
-				decodeMember(d2, wire.New(d2, &member2))
+				decodeMember(d2, wire.New(d2, member2))
 			}
-			*v = member2
+			*v = *member2
 		default:
 			d2.NoMember("v")
 		}

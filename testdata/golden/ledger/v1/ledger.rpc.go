@@ -331,7 +331,7 @@ func encodePayment(e *wire.Encoder, b []byte, field wire.Field, v *Payment) []by
 	b, mark := e.Open(b, field)
 	switch member := (*v).(type) {
 	case Cash:
-		b = encodeCash(e, b, 1|wire.Always, &member)
+		b = encodeCash(e, b, 1|wire.Always, wire.Member[Cash](*v))
 	case *Cash:
 		if member != nil {
 			b = encodeCash(e, b, 2|wire.Always, member)
@@ -350,15 +350,17 @@ func decodePayment(d *wire.Decoder, v *Payment) {
 	for d.Next() {
 		switch d.Field() {
 		case 1:
-			member := wire.Member[Cash](d, *v)
-			decodeCash(d, &member)
-			*v = member
+			member := wire.Member[Cash](*v)
+			wire.ChargeMember(d, member)
+			decodeCash(d, member)
+			*v = *member
 		case 2:
-			member := wire.Member[*Cash](d, *v)
+			member := wire.Member[*Cash](*v)
+			wire.ChargeMember(d, member)
 			if !d.Nil() {
-				decodeCash(d, wire.New(d, &member))
+				decodeCash(d, wire.New(d, member))
 			}
-			*v = member
+			*v = *member
 		default:
 			d.NoMember("Payment")
 		}

@@ -373,7 +373,7 @@ func encodePayment(e *wire.Encoder, b []byte, field wire.Field, v *Payment) []by
 	b, mark := e.Open(b, field)
 	switch member := (*v).(type) {
 	case Card:
-		b = encodeCard(e, b, 3|wire.Always, &member)
+		b = encodeCard(e, b, 3|wire.Always, wire.Member[Card](*v))
 	case *Card:
 		if member != nil {
 			b = encodeCard(e, b, 4|wire.Always, member)
@@ -381,7 +381,7 @@ func encodePayment(e *wire.Encoder, b []byte, field wire.Field, v *Payment) []by
 			b = wire.AppendNil(e, b, 4|wire.Always)
 		}
 	case Cash:
-		b = encodeCash(e, b, 1|wire.Always, &member)
+		b = encodeCash(e, b, 1|wire.Always, wire.Member[Cash](*v))
 	case *Cash:
 		if member != nil {
 			b = encodeCash(e, b, 2|wire.Always, member)
@@ -400,25 +400,29 @@ func decodePayment(d *wire.Decoder, v *Payment) {
 	for d.Next() {
 		switch d.Field() {
 		case 3:
-			member := wire.Member[Card](d, *v)
-			decodeCard(d, &member)
-			*v = member
+			member := wire.Member[Card](*v)
+			wire.ChargeMember(d, member)
+			decodeCard(d, member)
+			*v = *member
 		case 4:
-			member := wire.Member[*Card](d, *v)
+			member := wire.Member[*Card](*v)
+			wire.ChargeMember(d, member)
 			if !d.Nil() {
-				decodeCard(d, wire.New(d, &member))
+				decodeCard(d, wire.New(d, member))
 			}
-			*v = member
+			*v = *member
 		case 1:
-			member := wire.Member[Cash](d, *v)
-			decodeCash(d, &member)
-			*v = member
+			member := wire.Member[Cash](*v)
+			wire.ChargeMember(d, member)
+			decodeCash(d, member)
+			*v = *member
 		case 2:
-			member := wire.Member[*Cash](d, *v)
+			member := wire.Member[*Cash](*v)
+			wire.ChargeMember(d, member)
 			if !d.Nil() {
-				decodeCash(d, wire.New(d, &member))
+				decodeCash(d, wire.New(d, member))
 			}
-			*v = member
+			*v = *member
 		default:
 			d.NoMember("Payment")
 		}

@@ -11,65 +11,13 @@ import (
 	"github.com/rpcgen/rpcgen/runtime/wire"
 )
 
-// Protobuf's encoders overflow the stack on a cycle, and its decoders allocate
-// whatever the input asks for. So values and bytes are looked over first.
+// Protobuf's decoders allocate whatever the input asks for, and vtprotobuf's
+// recurse as deep as it goes. So the bytes are looked over first.
 
 var (
 	errTooDeep   = errors.New("messages nest more than 10000 deep")
 	errMalformed = errors.New("malformed protobuf message")
 )
-
-// A walk checks that a value ends, within the limits of depth and size.
-type walk struct {
-	e        *wire.Encoder
-	b        []byte
-	messages int
-}
-
-func (w *walk) message(l *layout, m protoreflect.Message, depthLeft int) {
-	if depthLeft < 0 {
-		w.e.Fail(fmt.Errorf("%s: %w: the value may have a pointer cycle", l.descriptor.FullName(), errTooDeep))
-	}
-	// Every nested message takes a tag and a length.
-	w.e.Need(w.b, 2*w.messages)
-	w.messages++
-	for _, f := range l.nested {
-		if (f.message.recursive || f.message.depth >= depthLeft) && m.Has(f.descriptor) {
-			w.field(f, m.Get(f.descriptor), depthLeft)
-		}
-	}
-	if l.extendable {
-		m.Range(func(fd protoreflect.FieldDescriptor, v protoreflect.Value) bool {
-			if fd.IsExtension() && fd.Message() != nil {
-				w.field(field{descriptor: fd}, v, depthLeft)
-			}
-			return true
-		})
-	}
-}
-
-func (w *walk) field(f field, v protoreflect.Value, depthLeft int) {
-	visit := func(l *layout, v protoreflect.Value, depthLeft int) {
-		if l == nil {
-			l = layoutOf(v.Message())
-		}
-		w.message(l, v.Message(), depthLeft)
-	}
-	switch {
-	case f.descriptor.IsList():
-		list := v.List()
-		for i := range list.Len() {
-			visit(f.message, list.Get(i), depthLeft-1)
-		}
-	case !f.descriptor.IsMap():
-		visit(f.message, v, depthLeft-1)
-	case f.descriptor.MapValue().Message() != nil:
-		v.Map().Range(func(_ protoreflect.MapKey, v protoreflect.Value) bool {
-			visit(f.message.fields[2].message, v, depthLeft-2)
-			return true
-		})
-	}
-}
 
 // harmless reports whether no input of the given size can pass d's limits.
 func (l *layout) harmless(d *wire.Decoder, m proto.Message, size int) bool {
