@@ -9,9 +9,15 @@ import (
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
-// quiet lets acknowledgements and the search for the MTU end, so that nothing
-// but the next call or keep-alive is sent.
-func quiet() { time.Sleep(300 * time.Millisecond) }
+// settle lets QUIC's search for the MTU end, whose large probes go out with calls
+// and keep-alives, so that what is sent afterwards is as small as it can be.
+func (l *lab) settle(peer *rpc.Peer) {
+	l.Helper()
+	for range 30 {
+		l.ok(echo(peer, 0)())
+		time.Sleep(50 * time.Millisecond)
+	}
+}
 
 // recovers checks that a peer works again after one failed call at most. TCP may
 // know before the call, and QUIC must give the cause.
@@ -35,20 +41,23 @@ func (l *lab) lost(err error, quicCause string) {
 // callInFlight starts a call, through a relay, that its handler never answers.
 func (l *lab) callInFlight() (server *rpc.Node, network *relay, caller *rpc.Peer, outcome func() error) {
 	callers, failed := make(chan *rpc.Peer, 1), make(chan error, 1)
-	server = l.serve(reusable("127.0.0.1"), func(ctx context.Context, _ []byte) ([]byte, error) {
+	server = l.serve(reusable("127.0.0.1"), func(ctx context.Context, data []byte) ([]byte, error) {
+		if len(data) == 0 {
+			return nil, nil
+		}
 		callers <- rpc.Caller(ctx)
 		<-ctx.Done()
 		return nil, ctx.Err()
 	})
 	network = l.relay(server.Addr())
 	peer := l.node().Peer(network.addr)
+	l.settle(peer)
 	go func() { failed <- echo(peer, 1)() }()
 	select {
 	case caller = <-callers:
 	case err := <-failed:
 		l.Fatal(err)
 	}
-	quiet()
 	return server, network, caller, func() error { return <-failed }
 }
 
@@ -57,9 +66,8 @@ func TestARestartIsNoticedAtTheNextCall(t *testing.T) {
 	overEach(t, func(l *lab) {
 		first := l.spawn(reusable(""))
 		peer := l.node().Peer(l.relay(onLoopback(first.addr)).addr)
-		l.ok(echo(peer, 0)())
+		l.settle(peer)
 		before := peer.Member()
-		quiet()
 		first.kill()
 		l.spawn(first.addr)
 		l.recovers(peer, "the peer has restarted")
@@ -77,7 +85,7 @@ func onLoopback(everywhere string) string {
 func TestKeepAlivesAreLargeEnoughToDrawAReset(t *testing.T) {
 	l := newLab(t, rpc.OverQUIC())
 	_, network, _, outcome := l.callInFlight()
-	time.Sleep(time.Second)
+	time.Sleep(time.Second) // for the last acknowledgement
 	network.switchTo(l.serve(loopback, nil).Addr())
 	l.fails(l.timed(outcome), false, "another process answers")
 }
@@ -87,8 +95,7 @@ func TestAReplacementBehindALoadBalancerIsNoticedAtTheNextCall(t *testing.T) {
 	l := newLab(t, rpc.OverQUIC())
 	balancer := l.relay(l.serve(loopback, nil).Addr())
 	peer := l.node().Peer(balancer.addr)
-	l.ok(echo(peer, 0)())
-	quiet()
+	l.settle(peer)
 	balancer.switchTo(l.serve(loopback, nil).Addr())
 	l.recovers(peer, "another process answers")
 }

@@ -14,8 +14,7 @@ func TestAKilledServerIsNoticedAndItsPortRefusesAtOnce(t *testing.T) {
 	overEach(t, func(l *lab) {
 		server := l.spawn(reusable("127.0.0.1"))
 		peer := l.node().Peer(server.addr)
-		l.ok(echo(peer, 0)())
-		quiet()
+		l.settle(peer)
 		server.kill()
 		l.lost(l.timed(echo(peer, 0)), "nothing listens")
 		l.fails(l.timed(echo(peer, 0)), true, "connection refused")
