@@ -27,9 +27,6 @@ type Type struct {
 	Message *Message // Nested
 	Proto   *ProtoMessage
 
-	// Comparable says of a Binary or Text type that == finds its zero value.
-	Comparable bool
-
 	// Marshal and Unmarshal name the methods of a Binary or Text type.
 	Marshal, Unmarshal string
 
@@ -68,7 +65,7 @@ const (
 
 	// Binary is bytes from MarshalBinary and Text a string from MarshalText.
 	// Either method of a pair may have a pointer receiver. A value that is not
-	// zero, or not Comparable, is written even if its bytes are empty.
+	// zero is written even if its bytes are empty.
 	Binary
 	Text
 

@@ -67,10 +67,7 @@ func (b *builder) marshaler(t types.Type) (*idl.Type, *fault) {
 		case !hasPointerReceiver(unmarshal) && !isEmpty(t):
 			half = faultf("give it a pointer receiver", "%s of %s has a value receiver, so it cannot set the value", unmarshalName, b.show(t))
 		default:
-			return &idl.Type{
-				Kind: pair.kind, Marshal: marshalName, Unmarshal: unmarshalName, Library: b.libraryName(t),
-				Comparable: types.Comparable(t) && !holdsFloat(t) && !b.holdsLock(t),
-			}, nil
+			return &idl.Type{Kind: pair.kind, Marshal: marshalName, Unmarshal: unmarshalName, Library: b.libraryName(t)}, nil
 		}
 	}
 	if half != nil && !b.isLocal(types.Unalias(t).(*types.Named).Obj()) {
@@ -91,21 +88,4 @@ func (b *builder) libraryName(t types.Type) string {
 func hasPointerReceiver(fn *types.Func) bool {
 	_, ok := types.Unalias(fn.Signature().Recv().Type()).(*types.Pointer)
 	return ok
-}
-
-// holdsFloat reports whether == could mistake a negative zero in t for the zero value.
-func holdsFloat(t types.Type) bool {
-	switch u := t.Underlying().(type) {
-	case *types.Basic:
-		return u.Info()&(types.IsFloat|types.IsComplex) != 0
-	case *types.Array:
-		return holdsFloat(u.Elem())
-	case *types.Struct:
-		for field := range u.Fields() {
-			if holdsFloat(field.Type()) {
-				return true
-			}
-		}
-	}
-	return false
 }
