@@ -19,7 +19,7 @@ var rows = [][]string{
 	{"runtime/stub"},
 	{"runtime/rpctest", "runtime/rpchttp", "runtime/sim", "internal/testsvc"},
 	{"idl", "gen", "internal/generate", "internal/pbgo"},
-	{"cmd", "examples", "internal/layers"},
+	{"cmd", "examples", "internal/layers", "internal/promises"},
 }
 
 func rowOf(t *testing.T, path string) (row int) {
