@@ -71,14 +71,11 @@ type Member struct {
 }
 
 // from says whom a finished call went to.
-func (c *Call) from() (m Member) {
-	if c.peer != nil {
-		m.Addr = c.peer.addr
+func (c *Call) from() Member {
+	if c.peer == nil {
+		return Member{}
 	}
-	if c.conn != nil {
-		m.Incarnation = c.conn.theirs.incarnation
-	}
-	return m
+	return c.peer.member(c.conn)
 }
 
 func (c *Call) cost() int { return c.body.size() + len(c.metadata) + callOverhead }

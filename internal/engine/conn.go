@@ -132,7 +132,7 @@ func (c *conn) ping() {
 	}
 	switch {
 	case c.closed != nil:
-	case c.silentPings > maxSilentPings:
+	case c.silentPings >= maxSilentPings:
 		c.closeSoon(Errorf(Unavailable, "nothing was heard for %v", maxSilentPings*pingPeriod))
 	default:
 		c.send(&frame.Frame{Kind: frame.Ping})
@@ -186,7 +186,7 @@ func (c *conn) close(reason *Error) {
 	for i := range c.wake {
 		c.wake[i].Raise()
 	}
-	c.caller.ended.Set(struct{}{}, c.closed)
+	c.node.presence.depart(c)
 	c.transport.Close(detail(reason))
 	c.node.forget(c)
 }

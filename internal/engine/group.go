@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -18,8 +19,9 @@ type Group struct {
 	oneWays account
 
 	mu      sync.Mutex
-	members []*Peer // only appended to or replaced, so that calls can keep a view of it
-	has     map[*Peer]bool
+	members []*Peer        // only appended to or replaced, so that calls can keep a view of it
+	has     map[*Peer]bool // false for one that is removed, but still in members
+	removed int
 }
 
 // NewGroup returns an empty group.
@@ -37,31 +39,61 @@ func (g *Group) Node() *Node { return g.route.node }
 func (g *Group) Members() []*Peer {
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	g.compact()
 	return slices.Clip(g.members)
 }
 
-// Change removes the members that drop accepts, if it is not nil, and adds those
-// of add that are missing, as one step.
-func (g *Group) Change(drop func(*Peer) bool, add []*Peer) {
-	for _, p := range add {
+// compact drops the removed members, all at once so that removing many is linear.
+func (g *Group) compact() {
+	if g.removed > 0 {
+		g.members = slices.DeleteFunc(slices.Clone(g.members), func(p *Peer) bool { return !g.has[p] })
+		maps.DeleteFunc(g.has, func(_ *Peer, member bool) bool { return !member })
+		g.removed = 0
+	}
+}
+
+// Add adds the peers that are missing.
+func (g *Group) Add(peers ...*Peer) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.add(peers)
+}
+
+func (g *Group) add(peers []*Peer) {
+	for _, p := range peers {
 		if p.link.node != g.route.node {
 			panic("rpcgen: the peer " + p.addr + " belongs to another node than the group")
 		}
-	}
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if drop != nil {
-		g.members = slices.DeleteFunc(slices.Clone(g.members), func(p *Peer) bool {
-			if drop(p) {
-				delete(g.has, p)
-			}
-			return !g.has[p]
-		})
-	}
-	for _, p := range add {
-		if !g.has[p] {
+		member, listed := g.has[p]
+		if listed && !member {
+			g.compact()
+		}
+		if !member {
 			g.has[p] = true
 			g.members = append(g.members, p)
 		}
 	}
+}
+
+// Remove removes the peers that are members.
+func (g *Group) Remove(peers ...*Peer) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, p := range peers {
+		if g.has[p] {
+			g.has[p] = false
+			g.removed++
+		}
+	}
+	if g.removed > len(g.members)/2 {
+		g.compact()
+	}
+}
+
+// Set replaces the members.
+func (g *Group) Set(peers ...*Peer) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.members, g.has, g.removed = nil, map[*Peer]bool{}, 0
+	g.add(peers)
 }

@@ -116,7 +116,11 @@ func (c *conn) readHello() error {
 
 // dial returns a connection that is ready for calls. That takes the server's
 // greeting: TLS lets a client finish before its certificate has been judged.
-func (n *Node) dial(ctx context.Context, p *Peer, addr, required string) (*conn, error) {
+func (n *Node) dial(ctx context.Context, p *Peer) (*conn, error) {
+	required, addr, incarnation, err := splitAddr(p.addr)
+	if err != nil {
+		return nil, err
+	}
 	dialled, err := n.config.Transport.Dial(ctx, addr)
 	if err != nil {
 		return nil, classify(err)
@@ -129,7 +133,11 @@ func (n *Node) dial(ctx context.Context, p *Peer, addr, required string) (*conn,
 		if err := n.adopt(c); err != nil {
 			return err
 		}
-		return c.readHello()
+		err := c.readHello()
+		if err == nil && incarnation != 0 && c.theirs.incarnation != incarnation {
+			return errors.New("that run of the node has ended, and another has its address")
+		}
+		return err
 	})
 	return c, err
 }
@@ -148,6 +156,7 @@ func (n *Node) welcome(accepted transport.Conn) {
 		return nil
 	})
 	if err == nil {
+		n.presence.arrive(c)
 		c.serve()
 	} else if n.drainCtx.Err() == nil && !errors.Is(err, transport.ErrClosedByPeer) {
 		n.warn("rpcgen: a connection was not accepted", "from", accepted.RemoteAddr(), "error", err)

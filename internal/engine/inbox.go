@@ -92,6 +92,9 @@ func (b *inbox) Run() {
 	}
 	c.link.unlock()
 	if in != nil {
+		if b.loop == nil && c.node.host.Simulated() {
+			c.node.host.Yield() // real goroutines can overtake one another here
+		}
 		in.serve()
 	}
 }

@@ -66,6 +66,7 @@ type Node struct {
 	oneWays   ledger
 	warnings  throttle
 	lingerers lingerers
+	presence  presence
 
 	mu        sync.Mutex
 	listeners []transport.Listener
@@ -97,6 +98,7 @@ func NewNode(config Config) *Node {
 	n.ctx, n.cancel = context.WithCancelCause(context.Background())
 	n.drainCtx, n.cancelDrain = context.WithCancelCause(n.ctx)
 	n.services.Store(&map[string]*Export{})
+	n.presence.group = n.NewGroup()
 	return n
 }
 

@@ -2,6 +2,8 @@ package engine
 
 import (
 	"context"
+	"errors"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -32,7 +34,9 @@ type Peer struct {
 	// retiring is the last connection while its calls have yet to start. A new
 	// one would overtake them.
 	retiring  *conn
+	keepers   int // want a connection even without calls
 	failures  int
+	dialErr   *Error
 	notBefore time.Time
 }
 
@@ -65,9 +69,9 @@ func (p *Peer) Remote() (Member, Identity) {
 	p.link.lock()
 	defer p.link.unlock()
 	if p.conn == nil {
-		return Member{Addr: p.addr}, Identity{}
+		return p.member(nil), Identity{}
 	}
-	return Member{p.addr, p.conn.theirs.incarnation}, p.conn.identity
+	return p.member(p.conn), p.conn.identity
 }
 
 // Disconnect ends the current connection.
@@ -133,15 +137,23 @@ func (p *Peer) watch(c *Call) {
 
 func (p *Peer) dialIfNeeded() {
 	if p.backlog.calls.Front() != nil {
-		p.startDial()
+		p.startDial(0)
+	} else if p.keepers > 0 {
+		// The pause keeps a server that hangs up at once from being dialled without rest.
+		p.startDial(p.link.node.jitter(2 * minBackoff))
 	}
 }
 
-func (p *Peer) startDial() {
+// jitter returns between half of d and all of it.
+func (n *Node) jitter(d time.Duration) time.Duration {
+	return d/2 + time.Duration(n.host.Uint64()%uint64(d/2))
+}
+
+func (p *Peer) startDial(pause time.Duration) {
 	n := p.link.node
 	if p.conn == nil && !p.dialing && p.retiring == nil && !n.closed.Load() {
 		p.dialing = true
-		pause := time.Until(p.notBefore)
+		pause = max(pause, time.Until(p.notBefore))
 		n.host.Go(sched.Plumbing, func() { p.dial(pause) })
 	}
 }
@@ -150,7 +162,7 @@ func (p *Peer) startDial() {
 func (p *Peer) revive() {
 	p.link.lock()
 	defer p.link.unlock()
-	p.startDial()
+	p.startDial(0)
 }
 
 // dial makes one attempt, on behalf of all the calls in the backlog.
@@ -166,14 +178,17 @@ func (p *Peer) dial(pause time.Duration) {
 		p.failedAt.Store(p.link.node.epochs.Add(1))
 		backoff := min(minBackoff<<min(p.failures, 10), maxBackoff)
 		p.failures++
-		p.notBefore = time.Now().Add(backoff/2 + time.Duration(p.link.node.host.Uint64()%uint64(backoff/2)))
+		p.notBefore = time.Now().Add(p.link.node.jitter(backoff))
 		p.backlog.failAll(err)
 		p.link.tell()
+		p.dialErr = err
+		p.dialIfNeeded()
 		p.link.unlock()
 		return
 	}
 	p.health.Store(connected)
-	p.conn, p.failures = c, 0
+	p.conn, p.failures, p.dialErr = c, 0, nil
+	p.link.room.Broadcast()
 	for call := p.backlog.pop(); call != nil; call = p.backlog.pop() {
 		c.place(call)
 	}
@@ -186,8 +201,7 @@ func (p *Peer) connect(pause time.Duration) (*conn, *Error) {
 	if pause > 0 && sched.Sleep(n.ctx, pause) != nil {
 		return nil, errNodeClosed
 	}
-	required, addr := SplitAddr(p.addr)
-	c, err := n.dial(n.ctx, p, addr, required)
+	c, err := n.dial(n.ctx, p)
 	switch {
 	case n.closed.Load():
 		return nil, errNodeClosed
@@ -204,10 +218,29 @@ func (p *Peer) connect(pause time.Duration) (*conn, *Error) {
 // detail is err's text without the code that it may start with.
 func detail(err error) string { return strings.TrimPrefix(err.Error(), CodeOf(err).String()+": ") }
 
-// SplitAddr takes apart "identity@host:port", where the identity is optional.
-func SplitAddr(addr string) (identity, hostPort string) {
+// splitAddr takes apart "identity@host:port#incarnation", whose first and last parts are optional.
+func splitAddr(addr string) (identity, hostPort string, incarnation uint64, err error) {
 	at := strings.LastIndexByte(addr, '@')
-	return addr[:max(at, 0)], addr[at+1:]
+	hostPort, digits, pinned := strings.Cut(addr[at+1:], "#")
+	if pinned {
+		if incarnation, err = strconv.ParseUint(digits, 16, 64); err != nil {
+			err = errors.New("the incarnation after # must be a hexadecimal number")
+		}
+	}
+	return addr[:max(at, 0)], hostPort, incarnation, err
+}
+
+// member names the other end of c, which may be nil.
+func (p *Peer) member(c *conn) Member {
+	m := Member{Addr: p.addr}
+	if at := strings.LastIndexAny(p.addr, "#@"); at >= 0 && p.addr[at] == '#' {
+		m.Addr = p.addr[:at]
+		_, _, m.Incarnation, _ = splitAddr(p.addr)
+	}
+	if c != nil {
+		m.Incarnation = c.theirs.incarnation
+	}
+	return m
 }
 
 // Wait waits until the peer has ended, and returns why.

@@ -99,6 +99,7 @@ func (n *Node) disconnect(listeners []transport.Listener) {
 	for _, p := range peers {
 		p.link.lock()
 		p.backlog.failAll(errNodeClosed)
+		p.link.room.Broadcast()
 		p.link.unlock()
 	}
 	for _, l := range listeners {

@@ -28,22 +28,18 @@ func (n *Node) LoadGroup(path string) (*Group, error) {
 }
 
 // Add adds peers of the group's node. One that is a member already stays as it is.
-func (g *Group) Add(peers ...*Peer) {
-	added := make([]*engine.Peer, len(peers))
-	for i, p := range peers {
-		added[i] = p.engine()
-	}
-	g.engine().Change(nil, added)
-}
+func (g *Group) Add(peers ...*Peer) { g.engine().Add(enginePeers(peers)...) }
 
 // Remove takes peers out of the group. Their calls go on. A member is never
 // removed for being down, because that would change what a majority is.
-func (g *Group) Remove(peers ...*Peer) {
-	removed := make(map[*Peer]bool, len(peers))
-	for _, p := range peers {
-		removed[p] = true
+func (g *Group) Remove(peers ...*Peer) { g.engine().Remove(enginePeers(peers)...) }
+
+func enginePeers(peers []*Peer) []*engine.Peer {
+	converted := make([]*engine.Peer, len(peers))
+	for i, p := range peers {
+		converted[i] = p.engine()
 	}
-	g.engine().Change(func(p *engine.Peer) bool { return removed[(*Peer)(p)] }, nil)
+	return converted
 }
 
 // Set replaces the members with the peers at addrs, in one step.
@@ -52,7 +48,7 @@ func (g *Group) Set(addrs ...string) {
 	for i, addr := range addrs {
 		peers[i] = g.engine().Node().Peer(addr)
 	}
-	g.engine().Change(func(*engine.Peer) bool { return true }, peers)
+	g.engine().Set(peers...)
 }
 
 // Peers returns the members, in the order that they were added.

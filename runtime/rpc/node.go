@@ -68,9 +68,11 @@ func (n *Node) Self() Member { return Member(n.engine().Self()) }
 // Ready reports whether the node listens and has not begun to shut down.
 func (n *Node) Ready() bool { return n.engine().Ready() }
 
-// Peer returns the peer at addr, which is "host:port", or "identity@host:port"
-// to accept only a peer that proves that identity. It dials on first use and
-// after a lost connection. The same addr gives the same peer.
+// Peer returns the peer at addr. It dials on first use and after a lost
+// connection. The same addr gives the same peer.
+//
+// The address is "host:port", or "identity@host:port" to accept only a node that
+// proves that identity. A [Member]'s String reaches only that run of its node.
 func (n *Node) Peer(addr string) *Peer { return (*Peer)(n.engine().Peer(addr)) }
 
 // Group returns a new group of the peers at addrs, which may include the node's own.
@@ -78,6 +80,16 @@ func (n *Node) Group(addrs ...string) *Group {
 	g := (*Group)(n.engine().NewGroup())
 	g.Set(addrs...)
 	return g
+}
+
+// Callers returns the group of the peers that have dialled this node, as [Caller]
+// gives them. The node adds and removes them as their connections come and go.
+func (n *Node) Callers() *Group { return (*Group)(n.engine().Callers()) }
+
+// OnConnect runs f as a fiber for each of the [Node.Callers], present and future,
+// until stop is called. [Peer.OnEnd] tells of its leaving.
+func (n *Node) OnConnect(f func(caller *Peer)) (stop func()) {
+	return n.engine().OnConnect(func(p *engine.Peer) { f((*Peer)(p)) })
 }
 
 // Loop returns the node's event loop, which closes with it.

@@ -46,10 +46,11 @@ func Hedge(delay time.Duration) CallOption {
 type Member struct {
 	Addr string
 	// Incarnation is random for each node, and the same under all its addresses.
-	// It is zero if there was no connection.
+	// It is zero if it is not known.
 	Incarnation uint64
 }
 
+// String returns an address that reaches only this run of the node.
 func (m Member) String() string { return fmt.Sprintf("%s#%016x", m.Addr, m.Incarnation) }
 
 // A Peer is another node, as seen from this one. Calls through one peer to one
@@ -78,6 +79,14 @@ func (p *Peer) Identity() string {
 
 // Flush is [Node.Flush] for the one-way calls to this peer.
 func (p *Peer) Flush(ctx context.Context) error { return p.engine().Flush(ctx) }
+
+// Connect waits until the peer has a connection, dialling again and again until
+// ctx ends. Calls need no Connect, but fail if one attempt to dial does.
+func (p *Peer) Connect(ctx context.Context) error { return p.engine().Connect(ctx) }
+
+// KeepConnected redials whenever the connection is lost, with or without calls to
+// make, until stop is called. That lets the peer call a node that it cannot dial.
+func (p *Peer) KeepConnected() (stop func()) { return p.engine().KeepConnected() }
 
 // Disconnect closes the current connection and fails the calls on it. That ends
 // a [Caller]; any other peer dials again when it is next used.
