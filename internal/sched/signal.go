@@ -118,7 +118,8 @@ func (s *Signal) arm(p Parker) bool {
 	if p == nil && s.woken == nil {
 		s.woken = make(chan struct{}, 1)
 	}
-	return s.state.CompareAndSwap(lowered, awaited)
+	// It is awaited already if a simulator has unwound the waiter, whose deferred calls wait again.
+	return s.state.CompareAndSwap(lowered, awaited) || s.state.Load() == awaited
 }
 
 // sleep returns when the signal is raised or interrupted or, on a goroutine, done is closed.

@@ -72,9 +72,10 @@ func (s *session) execute(p plan, search *search) *World {
 		})
 	}()
 
-	watchdog := time.NewTicker(s.settings.watchdog)
+	const looks = 4
+	watchdog := time.NewTicker(s.settings.watchdog/looks + 1)
 	defer watchdog.Stop()
-	for last := int64(0); ; {
+	for last, quiet := int64(0), 0; ; {
 		select {
 		case cause := <-ended:
 			s.noteEnding(world.Load(), cause)
@@ -85,7 +86,10 @@ func (s *session) execute(p plan, search *search) *World {
 				continue
 			}
 			if progress := w.steps.Load() + w.pulse.Load(); progress != last {
-				last = progress
+				last, quiet = progress, 0
+				continue
+			}
+			if quiet++; quiet < looks {
 				continue
 			}
 			w.failure.CompareAndSwap(nil, &failure{classHung, fmt.Sprintf(
@@ -185,7 +189,7 @@ func (w *World) unwind() {
 		}
 	}
 	// Whatever is in time.Sleep gets a chance to end.
-	time.Sleep(w.settings.timeLimit)
+	time.Sleep(time.Minute)
 	if w.outsider.Load() != nil {
 		unwindParked()
 	}

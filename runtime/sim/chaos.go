@@ -32,11 +32,15 @@ const (
 	AllFaults = NetworkFaults | Pauses | Crashes | SyncErrors
 )
 
-const maxOutage = 16 * time.Second
+const (
+	maxOutage = 16 * time.Second
+	// maxDraws bounds the search for a fault that has something to strike.
+	maxDraws = 8
+)
 
 // Chaos injects faults of the given kinds from now until [World.Calm], or until
-// the test's function and its clients have finished. They strike the given
-// nodes or, with none, any node.
+// a second after the test's function and its clients have finished. They strike
+// the given nodes or, with none, any node.
 //
 // Under [Run] each seed has its own mix and rate of faults, which thin out as
 // the run goes on, so that a workload which retries does finish. [Explore] tries
@@ -69,7 +73,7 @@ type chaos struct {
 	// Guarded by the world.
 	kinds     Faults
 	targets   []*Node
-	countdown int // turns until the next fault
+	countdown int // steps until the next fault
 	drawn     int
 	injected  []injection
 	outages   []*outage
@@ -96,16 +100,16 @@ type outage struct {
 	timer *task
 }
 
-// plan sets the number of turns before the next fault.
+// plan sets the number of steps before the next fault.
 func (c *chaos) plan() {
 	w := c.world
 	rate := newStream(w.plan.seed, "rate")
-	usual := min(spread(rate, 2, 255), spread(rate, 2, 255)) * max(1, len(w.nodes)/8)
+	usual := min(spread(rate, 4, 511), spread(rate, 4, 511)) * max(1, len(w.nodes)/8)
 	c.countdown = 1 + newStream(w.plan.seed, "gap", uint64(c.drawn)).below(usual*(4+c.drawn)/2)
 }
 
-// afterTurn is called when a thread of the given node has taken a step.
-func (c *chaos) afterTurn(last *Node) {
+// afterStep is called when the given node has taken a step.
+func (c *chaos) afterStep(last *Node) {
 	w := c.world
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -123,11 +127,11 @@ func (c *chaos) afterTurn(last *Node) {
 	}
 	random := newStream(w.plan.seed, "fault", uint64(number))
 	strike := func() {
-		if c.kinds == 0 {
-			return
-		}
-		if f, lasts := c.draw(random, last); f.begin != nil {
-			c.inject(number, f, lasts)
+		for tries := 0; c.kinds != 0 && tries < maxDraws; tries++ {
+			if f, lasts := c.draw(random, last); f.begin != nil {
+				c.inject(number, f, lasts)
+				return
+			}
 		}
 	}
 	if random.oneIn(3) {

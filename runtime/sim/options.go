@@ -19,6 +19,7 @@ type Option struct{ apply func(*settings) }
 type settings struct {
 	seeds, recheck      int
 	timeLimit, watchdog time.Duration
+	livelock            int // steps with no time passing
 	mustFail            bool
 
 	maxDepth, maxFaults, maxPreemptions, maxStates int
@@ -27,11 +28,11 @@ type settings struct {
 }
 
 var defaults = settings{
-	seeds: 300, recheck: 20, timeLimit: 10 * time.Minute, watchdog: 10 * time.Second,
+	seeds: 500, recheck: 20, timeLimit: 10 * time.Minute, watchdog: 10 * time.Second, livelock: 1_000_000,
 	maxDepth: 200, maxFaults: 1, maxPreemptions: 1, maxStates: 200_000,
 }
 
-// Seeds sets how many seeds [Run] tries. The default is 300, and the flag -sim.seeds overrides both.
+// Seeds sets how many seeds [Run] tries. The default is 500, and the flag -sim.seeds overrides both.
 func Seeds(n int) Option { return Option{func(s *settings) { s.seeds = n }} }
 
 // Recheck makes [Run] repeat every nth seed, starting with the first, and fail

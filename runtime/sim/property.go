@@ -106,6 +106,13 @@ func (w *World) check() {
 func (w *World) play(body func(*World)) {
 	body(w)
 	w.Wait()
+	w.mu.Lock()
+	stormy := w.chaos.kinds != 0
+	w.mu.Unlock()
+	// Faults must reach what the clients have left in flight too.
+	if stormy {
+		w.Sleep(windDown)
+	}
 	w.Calm()
 	w.Sleep(windDown)
 	w.Wait()

@@ -9,9 +9,6 @@ import (
 	"github.com/rpcgen/rpcgen/runtime/sim/internal/trace"
 )
 
-// maxStepsPerInstant tells a livelock from a burst of work.
-const maxStepsPerInstant = 2_000_000
-
 func (w *World) now() time.Duration { return time.Since(w.start) }
 
 // later is now plus d, short of overflow.
@@ -31,8 +28,8 @@ func (w *World) runRandomly() {
 	for w.drain() {
 		if t := w.agenda.takeAny(random); t == nil {
 			w.passTime(0)
-		} else if w.perform(t); t.thread != nil && w.drain() {
-			w.chaos.afterTurn(t.proc.node)
+		} else if w.perform(t); t.proc != w.script && w.drain() {
+			w.chaos.afterStep(t.proc.node)
 		}
 	}
 }
@@ -63,8 +60,8 @@ func (w *World) drain() bool {
 // perform takes one step.
 func (w *World) perform(t *task) {
 	w.steps.Add(1)
-	if w.stepsNow++; w.stepsNow > maxStepsPerInstant {
-		w.failStuck("livelock", fmt.Sprintf("livelock: %d steps were taken while no time passed", maxStepsPerInstant))
+	if w.stepsNow++; w.stepsNow > w.settings.livelock {
+		w.failStuck("livelock", fmt.Sprintf("livelock: %d steps were taken while no time passed", w.settings.livelock))
 		return
 	}
 	w.digest.Store(mix(w.digest.Load(), t.proc.node.id, uint64(w.now())))

@@ -37,8 +37,9 @@ func allStacks() map[int64]string {
 }
 
 var machinery = []string{
-	"runtime.", "runtime/debug.", "iter.", "internal/", "testing.", "testing/synctest.", "panic",
-	modulePath + "internal/sched.", modulePath + "internal/engine.", modulePath + "runtime/stub.", modulePath + "runtime/sim.",
+	"runtime.", "sync/atomic.", "runtime/debug.", "iter.", "internal/", "testing.", "testing/synctest.", "panic",
+	modulePath + "internal/sched.", modulePath + "internal/engine.", modulePath + "internal/frame.",
+	modulePath + "runtime/stub.", modulePath + "runtime/sim.",
 }
 
 // ownFrames returns the frames of a stack that are not the machinery's, one to a line.

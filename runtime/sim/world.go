@@ -101,7 +101,7 @@ func (r callerRandom) Uint64() uint64 { return r.world.current().userRandom.Uint
 // Choose returns a number from 0 to n-1. [Run] picks one, and [Explore] tries each.
 func (w *World) Choose(n int) int {
 	if n < 1 {
-		w.Fatalf("Choose(%d) has nothing to choose from", n)
+		w.misuse("Choose(%d) has nothing to choose from", n)
 	}
 	p := w.current()
 	choice := w.choose(p.userRandom, n)

@@ -1,0 +1,173 @@
+package sim
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"net"
+	"slices"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/test/bufconn"
+	"google.golang.org/protobuf/types/known/wrapperspb"
+
+	"github.com/rpcgen/rpcgen/runtime/loop"
+	"github.com/rpcgen/rpcgen/runtime/rpc"
+	"github.com/rpcgen/rpcgen/runtime/sim"
+)
+
+var measure = flag.Bool("measure", false, "run at full size and hold the results to their targets")
+
+// size returns full when measuring, and otherwise just enough to show that the code works.
+func size(full, small int) int {
+	if *measure {
+		return full
+	}
+	return small
+}
+
+// medians runs each function in turn, several times over, and returns their wall times.
+func medians(runs ...func()) []time.Duration {
+	samples := make([][]time.Duration, len(runs))
+	for range size(7, 1) {
+		for i, run := range runs {
+			began := time.Now()
+			run()
+			samples[i] = append(samples[i], time.Since(began))
+		}
+	}
+	result := make([]time.Duration, len(runs))
+	for i, times := range samples {
+		slices.Sort(times)
+		result[i] = times[len(times)/2]
+	}
+	return result
+}
+
+func once(t *testing.T, body func(*sim.World)) { sim.Run(t, body, sim.Seeds(1), sim.Recheck(0)) }
+
+var payload = make([]byte, 64)
+
+type echoer struct{}
+
+func (echoer) Echo(_ context.Context, data []byte) ([]byte, error) { return data, nil }
+
+func addEchoes(w *sim.World, count int) (nodes []*sim.Node, names []string) {
+	for i := range count {
+		names = append(names, fmt.Sprint("node", i))
+		nodes = append(nodes, w.Node(names[i], func(n *sim.Node) { RegisterEcho(n.RPC(), echoer{}, rpc.OnLoop) }))
+	}
+	return nodes, names
+}
+
+// simulatedCalls has the default latency, so the clock moves for every message.
+func simulatedCalls(t *testing.T, clients, each int) {
+	once(t, func(w *sim.World) {
+		_, names := addEchoes(w, 1)
+		for i := range clients {
+			w.Client(fmt.Sprint("client", i), func(ctx context.Context, node *rpc.Node) error {
+				client := NewEchoClient(node.Peer(names[0]))
+				for range each {
+					if _, err := client.Echo(ctx, payload); err != nil {
+						return err
+					}
+				}
+				return nil
+			})
+		}
+	})
+}
+
+// grpcCalls has no latency, which favours it.
+func grpcCalls(t *testing.T, clients, each int) {
+	synctest.Test(t, func(t *testing.T) {
+		listener, server := bufconn.Listen(1<<20), grpc.NewServer()
+		defer server.Stop()
+		server.RegisterService(&grpc.ServiceDesc{ServiceName: "Echo", Methods: []grpc.MethodDesc{{
+			MethodName: "Echo",
+			Handler: func(_ any, _ context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
+				request := new(wrapperspb.BytesValue)
+				return request, decode(request)
+			},
+		}}}, nil)
+		go func() { _ = server.Serve(listener) }()
+		var callers sync.WaitGroup
+		for range clients {
+			conn, err := grpc.NewClient("passthrough:///echo", grpc.WithTransportCredentials(insecure.NewCredentials()),
+				grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return listener.DialContext(ctx) }))
+			if err != nil {
+				t.Fatal(err)
+			}
+			callers.Go(func() {
+				defer conn.Close()
+				for range each {
+					if err := conn.Invoke(t.Context(), "/Echo/Echo", wrapperspb.Bytes(payload), new(wrapperspb.BytesValue)); err != nil {
+						t.Error(err)
+						return
+					}
+				}
+			})
+		}
+		callers.Wait()
+	})
+}
+
+func TestCallsAgainstGRPC(t *testing.T) {
+	for _, clients := range []int{1, 8} {
+		calls := size(20_000, 80)
+		times := medians(func() { simulatedCalls(t, clients, calls/clients) }, func() { grpcCalls(t, clients, calls/clients) })
+		ratio := times[1].Seconds() / times[0].Seconds()
+		fmt.Printf("%d clients: %.0f simulated calls/s, %.0f for gRPC over bufconn: %.1fx\n",
+			clients, float64(calls)/times[0].Seconds(), float64(calls)/times[1].Seconds(), ratio)
+		if *measure && ratio < 3 {
+			t.Errorf("%d clients: the target is 3x", clients)
+		}
+	}
+}
+
+// everyone has each node call the given number of the nodes after it, in rounds.
+func everyone(w *sim.World, count, peers, rounds int, pause time.Duration) {
+	nodes, names := addEchoes(w, count)
+	names = append(names, names...)
+	for i, n := range nodes {
+		n.Go(func(ctx context.Context, node *rpc.Node) error {
+			others := NewEchoBroadcast(node.Group(names[i+1 : i+1+peers]...))
+			for range rounds {
+				if _, err := others.Echo(ctx, payload).All(ctx); err != nil {
+					return err
+				}
+				if err := loop.Sleep(ctx, pause); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+}
+
+func TestAnHourOfFiveNodes(t *testing.T) {
+	hour := func(rounds int, pause time.Duration) func() {
+		return func() {
+			once(t, func(w *sim.World) {
+				everyone(w, 5, 4, rounds, pause)
+				w.Sleep(time.Hour)
+			})
+		}
+	}
+	times := medians(hour(1, 0), hour(size(3600, 10), time.Second))
+	fmt.Printf("an hour of 5 connected nodes: %v idle, %v with a heartbeat from each to each every second\n", times[0], times[1])
+	if *measure && times[0] >= time.Second {
+		t.Error("the target for an idle hour is under a second")
+	}
+}
+
+func TestFiveHundredNodes(t *testing.T) {
+	peers, rounds := size(10, 2), size(10, 1)
+	times := medians(func() { once(t, func(w *sim.World) { everyone(w, 500, peers, rounds, time.Second) }) })
+	fmt.Printf("500 nodes, %d connections, %d calls: %v\n", 500*peers, 500*peers*rounds, times[0])
+}
