@@ -229,9 +229,7 @@ func TestMixedCallsLeaveNothingBehind(t *testing.T) {
 			case 3:
 				_ = client.Note(ctx, data)
 			case 4:
-				for range client.Download(ctx, data) {
-					break
-				}
+				_ = takeOne(client.Download(ctx, data))
 			case 5:
 				_, _ = client.Upload(ctx, rpc.NewSender[[]byte](ctx).Seq())
 			default:

@@ -31,6 +31,14 @@ func collect(stream items) (string, error) {
 	return joined.String(), nil
 }
 
+// takeOne abandons stream after its first item.
+func takeOne(stream items) error {
+	for _, err := range stream {
+		return err
+	}
+	return nil
+}
+
 // itemsOf yields texts and then, unless it is nil, end.
 func itemsOf(end error, texts ...string) items {
 	return func(yield func([]byte, error) bool) {
@@ -305,9 +313,7 @@ func TestAHandlersSenderEndsWithItsCall(t *testing.T) {
 			sender.Seq()(yield)
 		}})
 		go func() { _ = sender.Send(nil) }()
-		for range client.Download(w.ctx, nil) {
-			break
-		}
+		w.ok(takeOne(client.Download(w.ctx, nil)))
 		if synctest.Wait(); sender.Context().Err() == nil {
 			w.Error("the sender's context is still live")
 		}
