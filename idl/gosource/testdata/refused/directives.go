@@ -1,18 +1,20 @@
 package refused
 
-//rpcgen:Service // want did you mean //rpcgen:service?
-//rpcgen:stream // want the directives are service, oneway
-//rpcgen: service // want spelt and spaced just so
-//rpcgne:service // want write //rpcgen:service
-//rpcgen:service fast // want takes no argument
-//rpcgen:name // want takes one name
-//rpcgen:name a.b // want only a package's name may hold dots
-//rpcgen:oneway // want above a method of an interface
-type Slips interface {
-	//rpcgen:service // want above a package-level interface type
-	Method()
-	Trailing() //rpcgen:idempotent // want on a line of its own
-}
+type (
+	//rpcgen:Service // want did you mean //rpcgen:service?
+	//rpcgen:stream // want the directives are service, oneway
+	//rpcgen: service // want spelt and spaced just so
+	//rpcgne:service // want write //rpcgen:service
+	//rpcgen:service fast // want takes no argument
+	//rpcgen:name // want takes one name
+	//rpcgen:name a.b // want only a package's name may hold dots
+	//rpcgen:oneway // want above a method of an interface
+	Slips interface {
+		//rpcgen:service // want above a package-level interface type
+		Method()
+		Trailing() //rpcgen:idempotent // want on a line of its own
+	}
+)
 
 //rpcgen:service // want misplaced
 
