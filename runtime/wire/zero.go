@@ -1,10 +1,10 @@
 package wire
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math"
 	"reflect"
-	"slices"
 	"unsafe"
 )
 
@@ -14,8 +14,9 @@ func IsZero[T any](p *T) bool {
 	return isBlank(memory(unsafe.Slice(p, 1))) || isZero(reflect.ValueOf(p).Elem())
 }
 
+// isBlank reports whether the first byte is zero and each equals the next.
 func isBlank(b []byte) bool {
-	return !slices.ContainsFunc(b, func(c byte) bool { return c != 0 })
+	return len(b) == 0 || b[0] == 0 && bytes.Equal(b[1:], b[:len(b)-1])
 }
 
 // isZero looks past what memory may hold in a zero value: padding, and the

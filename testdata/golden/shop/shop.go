@@ -46,8 +46,6 @@ type Shop interface {
 	Get(ctx context.Context, name string) (Item, error)
 	Put(ctx context.Context, item *Item) error
 	// Range returns the lowest and highest price.
-	//
-	// Deprecated: use List.
 	Range(ctx context.Context) (low, high int64, err error)
 	Total(ctx context.Context, discount int, names ...string) (int64, error)
 	Swap(context.Context, string, int) (int, string, error)

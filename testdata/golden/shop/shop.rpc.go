@@ -46,8 +46,6 @@ func (s *ShopClient) Put(ctx context.Context, item *Item) error {
 }
 
 // Range returns the lowest and highest price.
-//
-// Deprecated: use List.
 func (s *ShopClient) Range(ctx context.Context) (low int64, high int64, err error) {
 	resp, err := shop_Range.Call(ctx, s.target, struct{}{})
 	return resp.Low, resp.High, err
@@ -112,8 +110,6 @@ func (s *ShopAsync) Put(ctx context.Context, item *Item, done func(error)) {
 }
 
 // Range returns the lowest and highest price.
-//
-// Deprecated: use List.
 func (s *ShopAsync) Range(ctx context.Context, done func(low int64, high int64, err error)) {
 	var unpack func(ShopRangeResult, error)
 	if done != nil {
@@ -171,8 +167,6 @@ func (s *ShopFuture) Put(ctx context.Context, item *Item) *rpc.Future[struct{}] 
 }
 
 // Range returns the lowest and highest price.
-//
-// Deprecated: use List.
 func (s *ShopFuture) Range(ctx context.Context) *rpc.Future[ShopRangeResult] {
 	return shop_Range.Future(ctx, s.target, struct{}{})
 }
@@ -218,8 +212,6 @@ func (s *ShopBroadcast) Put(ctx context.Context, item *Item) *rpc.Replies[struct
 }
 
 // Range returns the lowest and highest price.
-//
-// Deprecated: use List.
 func (s *ShopBroadcast) Range(ctx context.Context) *rpc.Replies[ShopRangeResult] {
 	return shop_Range.Broadcast(ctx, s.group, struct{}{})
 }
