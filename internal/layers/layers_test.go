@@ -17,9 +17,9 @@ var rows = [][]string{
 	{"internal/engine"},
 	{"runtime/rpc"},
 	{"runtime/stub"},
-	{"runtime/rpctest", "runtime/rpchttp", "runtime/sim", "internal/testsvc"},
+	{"runtime/cluster", "runtime/rpctest", "runtime/rpchttp", "runtime/sim", "internal/testsvc"},
 	{"idl", "gen", "internal/generate", "internal/pbgo"},
-	{"cmd", "examples", "internal/layers", "internal/promises"},
+	{"cmd", "contrib", "examples", "internal/layers", "internal/promises"},
 }
 
 func rowOf(t *testing.T, path string) (row int) {

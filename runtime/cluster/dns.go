@@ -1,0 +1,103 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/rpcgen/rpcgen/runtime/loop"
+)
+
+const (
+	dnsInterval = 2 * time.Second
+	dnsTimeout  = 15 * time.Second
+)
+
+// DNS returns the list of a name's A and AAAA records, such as those of a
+// Kubernetes headless service. The address is "name:port" or "identity@name:port".
+//
+// It looks the name up every two seconds. A lookup that fails or finds nothing is
+// reported, and the last list stays. The resolver may be nil, for the system's.
+func DNS(addr string, resolver *net.Resolver) Source {
+	identity, hostPort := cutIdentity(addr)
+	host, digits, _ := net.SplitHostPort(hostPort)
+	port, err := strconv.ParseUint(digits, 10, 16)
+	if err != nil || host == "" || port == 0 {
+		return &lookup{invalid: fmt.Errorf("cannot look up %q: want a name and a port, such as shop.internal:7000", addr)}
+	}
+	return &lookup{every: dnsInterval, resolve: func(ctx context.Context) (addrs []string, _ error) {
+		ips, err := strict(resolver).LookupNetIP(ctx, "ip", host)
+		for _, ip := range ips {
+			addrs = append(addrs, identity+netip.AddrPortFrom(ip.Unmap(), uint16(port)).String())
+		}
+		return addrs, err
+	}}
+}
+
+// SRV is [DNS] for the hosts and ports in the SRV records of a full name, such as
+// "_rpc._tcp.shop.default.svc.cluster.local". It ignores priorities and weights.
+func SRV(name string, resolver *net.Resolver) Source {
+	identity, name := cutIdentity(name)
+	return &lookup{every: dnsInterval, resolve: func(ctx context.Context) (addrs []string, _ error) {
+		_, records, err := strict(resolver).LookupSRV(ctx, "", "", name)
+		for _, r := range records {
+			// A lone dot says that the service is not offered.
+			if host := strings.ToLower(strings.TrimSuffix(r.Target, ".")); host != "" {
+				addrs = append(addrs, identity+net.JoinHostPort(host, strconv.Itoa(int(r.Port))))
+			}
+		}
+		if err == nil && addrs == nil {
+			err = fmt.Errorf("lookup %s: no record names a host", name)
+		}
+		return addrs, err
+	}}
+}
+
+// cutIdentity leaves the @ on the identity.
+func cutIdentity(addr string) (identity, rest string) {
+	at := strings.LastIndexByte(addr, '@')
+	return addr[:at+1], addr[at+1:]
+}
+
+// strict keeps a lost answer for one address family from passing as a shorter list.
+func strict(r *net.Resolver) *net.Resolver {
+	if r == nil {
+		r = net.DefaultResolver
+	}
+	return &net.Resolver{PreferGo: r.PreferGo, Dial: r.Dial, StrictErrors: true}
+}
+
+type lookup struct {
+	invalid error
+	every   time.Duration
+	resolve func(context.Context) ([]string, error)
+}
+
+func (l *lookup) Watch(ctx context.Context, update func([]string, error)) error {
+	if l.invalid != nil {
+		return l.invalid
+	}
+	var previous reading
+	for {
+		latest := read(func() ([]string, error) {
+			ctx, cancel := context.WithTimeout(ctx, dnsTimeout)
+			defer cancel()
+			addrs, err := l.resolve(ctx)
+			slices.Sort(addrs)
+			return addrs, err
+		})
+		// The errors of one outage differ in their port numbers.
+		if sameOutage := latest.err != nil && previous.err != nil; !sameOutage && !latest.equal(previous) {
+			update(latest.addrs, latest.err)
+		}
+		previous = latest
+		if loop.Sleep(ctx, l.every) != nil {
+			return nil
+		}
+	}
+}

@@ -1,0 +1,78 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+
+	"github.com/rpcgen/rpcgen/runtime/loop"
+	"github.com/rpcgen/rpcgen/runtime/rpc"
+)
+
+// An Option configures [Join] or [Follow].
+type Option struct{ apply func(*feed) }
+
+// OnError runs f as a fiber on the node's loop for each problem that the source
+// reports, in place of a warning to slog.Default.
+func OnError(f func(error)) Option { return Option{func(to *feed) { to.report = f }} }
+
+// A feed brings a source's lists to the node's loop, to which its fields belong.
+type feed struct {
+	ctx  context.Context // ends at stop
+	stop context.CancelFunc
+
+	report  func(error)
+	problem error // the latest
+	first   *loop.Future[struct{}]
+}
+
+// startFeed calls apply with each list, sorted and without repeats.
+func startFeed(node *rpc.Node, source Source, options []Option, apply func([]string)) *feed {
+	f := &feed{report: func(err error) { slog.Warn("rpcgen: the list of addresses stays as it was", "error", err) }}
+	for _, option := range options {
+		option.apply(f)
+	}
+	var settle func(struct{}, error)
+	f.first, settle = loop.NewFuture[struct{}]()
+	f.ctx, f.stop = context.WithCancel(context.Background())
+
+	update := func(addrs []string, err error) {
+		addrs = slices.Compact(slices.Sorted(slices.Values(addrs)))
+		node.Go(func(context.Context) {
+			switch {
+			case f.ctx.Err() != nil:
+			case err != nil:
+				f.problem = err
+				f.report(err)
+			default:
+				apply(addrs)
+				settle(struct{}{}, nil)
+			}
+		})
+	}
+	node.Go(func(context.Context) {
+		// This wait also ends when the loop closes.
+		_ = new(signal).wait(f.ctx)
+		f.stop()
+	})
+	node.Go(func(context.Context) {
+		err := source.Watch(f.ctx, update)
+		loop.Yield() // to the updates that are still queued
+		if !f.first.Ready() {
+			settle(struct{}{}, cmp.Or(err, f.problem, errors.New("the source gave no list")))
+		} else if err != nil {
+			update(nil, err)
+		}
+	})
+	return f
+}
+
+func (f *feed) awaitList(ctx context.Context) error {
+	_, err := f.first.Await(ctx)
+	if err != nil && !f.first.Ready() {
+		return interrupted(err, "the first list of addresses", f.problem)
+	}
+	return err
+}

@@ -1,0 +1,140 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rpcgen/rpcgen/runtime/cluster/internal/protocol"
+	"github.com/rpcgen/rpcgen/runtime/rpc"
+)
+
+const (
+	// reconnectGrace is how long a member stays one after its connection is lost.
+	reconnectGrace = 2 * time.Second
+	// maxNamed bounds the addresses in one error.
+	maxNamed = 10
+)
+
+// A seat is a listed address, with a fiber that finds out who is there.
+type seat struct {
+	addr     string
+	stop     context.CancelFunc
+	occupant *member
+	problem  error // why there is no occupant
+}
+
+// list makes the seats match addrs, which are sorted.
+func (a *App) list(addrs []string) {
+	kept := map[string]*seat{}
+	for _, s := range a.seats {
+		if _, listed := slices.BinarySearch(addrs, s.addr); listed {
+			kept[s.addr] = s
+		} else {
+			s.stop()
+		}
+	}
+	a.seats = make([]*seat, len(addrs))
+	for i, addr := range addrs {
+		if a.seats[i] = kept[addr]; a.seats[i] == nil {
+			ctx, stop := context.WithCancel(a.feed.ctx)
+			s := &seat{addr: addr, stop: stop, problem: errors.New("no answer yet")}
+			a.seats[i] = s
+			a.host.node.Go(func(context.Context) { a.attend(ctx, s) })
+		}
+	}
+	a.publish()
+	a.changed.raise()
+}
+
+func (a *App) attend(ctx context.Context, s *seat) {
+	whoever := protocol.NewMembershipClient(a.host.node.Peer(s.addr))
+	for failures := 0; ; failures++ {
+		card, err := whoever.Greet(ctx, a.name)
+		if rpc.CodeOf(err) == rpc.Unimplemented {
+			err = errNotJoined(a.name)
+		}
+		if err == nil && ctx.Err() == nil {
+			failures = 0
+			err = a.accompany(ctx, s, card)
+		}
+		s.problem = err
+		if a.strangers.backOff(ctx, failures) != nil {
+			return
+		}
+	}
+}
+
+// accompany has card's holder in the seat for as long as it is a member, and returns why it no longer is.
+func (a *App) accompany(ctx context.Context, s *seat, card protocol.Card) error {
+	self := card.Incarnation == a.card.Incarnation
+	if self {
+		if a.card.Name == "" {
+			a.card.Name = unpin(s.addr)
+		}
+		card = a.card
+	}
+	m := rpc.Member{Addr: unpin(s.addr), Incarnation: card.Incarnation}
+	if self {
+		m = a.Self()
+	}
+	peer := a.host.node.Peer(m.String())
+	s.occupant = &member{Member: m, card: card, peer: peer}
+	a.publish()
+	defer func() {
+		s.occupant = nil
+		a.publish()
+	}()
+	if self {
+		return new(signal).wait(ctx)
+	}
+
+	occupant := protocol.NewMembershipClient(peer)
+	prompt := protocol.NewMembershipClient(rpc.With(peer, rpc.Timeout(reconnectGrace)))
+	for occupant.AwaitLeave(ctx, a.name, card.Joins) != nil {
+		if _, err := prompt.Greet(ctx, a.name); err != nil {
+			return err
+		}
+	}
+	return errors.New("it has left")
+}
+
+func unpin(addr string) string {
+	identity, rest := cutIdentity(addr)
+	hostPort, _, _ := strings.Cut(rest, "#")
+	return identity + hostPort
+}
+
+// census says who is a member and who is missing.
+func (a *App) census() error {
+	var present, missing []string
+	for _, m := range a.view.Load().members {
+		present = append(present, m.Addr)
+	}
+	listed := map[string]bool{}
+	for _, s := range a.seats {
+		listed[unpin(s.addr)] = true
+		if s.occupant == nil {
+			missing = append(missing, fmt.Sprintf("%s (%v)", s.addr, s.problem))
+		}
+	}
+	for _, addr := range a.lost {
+		if !listed[addr] {
+			missing = append(missing, addr+" (no longer on the list)")
+		}
+	}
+	if missing == nil {
+		return fmt.Errorf("the list has only %d: %s", len(present), enumerate(present))
+	}
+	return fmt.Errorf("%d present, and missing: %s", len(present), enumerate(missing))
+}
+
+func enumerate(items []string) string {
+	if more := len(items) - maxNamed; more > 0 {
+		return fmt.Sprintf("%s and %d more", strings.Join(items[:maxNamed], ", "), more)
+	}
+	return strings.Join(items, ", ")
+}

@@ -1,0 +1,148 @@
+package cluster
+
+import (
+	"cmp"
+	"hash/fnv"
+	"slices"
+
+	"github.com/rpcgen/rpcgen/runtime/cluster/internal/protocol"
+	"github.com/rpcgen/rpcgen/runtime/rpc"
+)
+
+type member struct {
+	rpc.Member
+	card protocol.Card
+	peer *rpc.Peer
+}
+
+// A view is the members of one moment. It never changes.
+type view struct {
+	members []*member // by incarnation
+	seeds   []uint64  // for each member's weights
+	// digest is the same on nodes that see the same members.
+	digest uint64
+}
+
+func newView(members []*member) *view {
+	slices.SortStableFunc(members, func(a, b *member) int { return cmp.Compare(a.Incarnation, b.Incarnation) })
+	// A process that is listed under two addresses counts once.
+	v := &view{members: slices.CompactFunc(members, func(a, b *member) bool { return a.Incarnation == b.Incarnation })}
+	namesakes := map[string]int{}
+	for _, m := range v.members {
+		namesakes[m.card.Name]++
+		v.digest = mix(mix(v.digest^m.Incarnation) + m.card.Joins)
+	}
+	for _, m := range v.members {
+		seed := hash(m.card.Name)
+		if namesakes[m.card.Name] > 1 { // each knows itself as localhost, say
+			seed ^= m.Incarnation
+		}
+		v.seeds = append(v.seeds, seed)
+	}
+	return v
+}
+
+// index returns -1 for a stranger.
+func (v *view) index(incarnation uint64) int {
+	i, found := slices.BinarySearchFunc(v.members, incarnation, func(m *member, x uint64) int { return cmp.Compare(m.Incarnation, x) })
+	if !found {
+		return -1
+	}
+	return i
+}
+
+// without returns the members that other lacks.
+func (v *view) without(other *view) (rest []*member) {
+	for _, m := range v.members {
+		if i := other.index(m.Incarnation); i < 0 || other.members[i].card != m.card {
+			rest = append(rest, m)
+		}
+	}
+	return rest
+}
+
+// publish makes the seats' occupants the view.
+func (a *App) publish() {
+	old := a.view.Load()
+	var occupants []*member
+	for _, s := range a.seats {
+		if m := s.occupant; m != nil {
+			// A member keeps its address, and so its order of calls, when it gains a second.
+			if i := old.index(m.Incarnation); i >= 0 && old.members[i] != m && old.members[i].card == m.card && a.seated(old.members[i]) {
+				continue
+			}
+			occupants = append(occupants, m)
+		}
+	}
+	v := newView(occupants)
+	if slices.Equal(v.members, old.members) {
+		return
+	}
+
+	var all, others []string
+	for _, m := range v.members {
+		all = append(all, m.peer.Addr())
+		if m.Incarnation != a.card.Incarnation {
+			others = append(others, m.peer.Addr())
+		}
+	}
+	a.mu.Lock()
+	a.all.Set(all...)
+	a.others.Set(others...)
+	a.view.Store(v)
+	for _, m := range old.without(v) {
+		a.lost = append(slices.DeleteFunc(a.lost, func(addr string) bool { return addr == m.Addr }), m.Addr)
+		a.announce(Event{Member: m.Member, Left: true})
+	}
+	for _, m := range v.without(old) {
+		a.announce(Event{Member: m.Member})
+	}
+	a.mu.Unlock()
+
+	a.lost = a.lost[max(len(a.lost)-maxNamed, 0):]
+	a.abortRounds()
+	a.changed.raise()
+}
+
+func (a *App) seated(m *member) bool {
+	return slices.ContainsFunc(a.seats, func(s *seat) bool { return s.occupant == m })
+}
+
+func (a *App) announce(e Event) {
+	for _, o := range a.observers {
+		a.tell(o, e)
+	}
+}
+
+// Owner returns the member that key belongs to, by rendezvous hashing. Members
+// with the same view give the same answer, in every release. When one joins or
+// leaves, only its share of the keys moves, and a restart at the same address gets
+// the same share back. With no members, it returns the zero Member.
+//
+// While views differ a key can have two owners, so an owner is not a lock.
+func (a *App) Owner(key string) rpc.Member { return a.view.Load().owner(key) }
+
+func (v *view) owner(key string) (owner rpc.Member) {
+	var best uint64
+	hashed := hash(key)
+	for i, m := range v.members {
+		if weight := mix(hashed + v.seeds[i]); weight >= best {
+			owner, best = m.Member, weight
+		}
+	}
+	return owner
+}
+
+// hash and mix can never change: releases must agree on owners and digests.
+func hash(s string) uint64 {
+	h := fnv.New64a()
+	h.Write([]byte(s))
+	return mix(h.Sum64())
+}
+
+// mix is the finalizer of SplitMix64.
+func mix(x uint64) uint64 {
+	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
+	x = (x ^ x>>27) * 0x94d049bb133111eb
+	return x ^ x>>31
+}
