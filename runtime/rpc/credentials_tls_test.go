@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rpcgen/rpcgen/internal/testsvc"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
@@ -158,6 +159,7 @@ func TestCallbacksReloadCertificatesAndRoots(t *testing.T) {
 		certificate := func() (*tls.Certificate, error) { return &current.Load().Certificates[0], nil }
 		asClient := rpc.TLS(&tls.Config{
 			InsecureSkipVerify:    true,
+			ClientAuth:            tls.RequireAnyClientCert,
 			VerifyPeerCertificate: current.verify,
 			GetClientCertificate:  func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return certificate() },
 		})
@@ -197,5 +199,27 @@ func TestAConfigurationChosenPerClientIsHeldToTheSameRules(t *testing.T) {
 		c.refuses(choosing(open, nil), client, "turned us down", "needs ClientCAs")
 		c.refuses(choosing(nil, nil), client, "turned us down", "needs ClientCAs")
 		c.refuses(choosing(nil, errors.New("the agent is down")), client, "turned us down", "the agent is down")
+	})
+}
+
+// The verifier is one that suits a dialer: it takes any certificate from a public
+// authority that is good for the name asked for. A client chooses that name itself.
+func TestAVerifierForServersDoesNotAdmitClients(t *testing.T) {
+	inCluster(t, func(c cluster) {
+		public := c.authority()
+		config := public.config(onLoopback("store"))
+		config.ClientCAs, config.InsecureSkipVerify = nil, true
+		config.VerifyConnection = func(state tls.ConnectionState) error {
+			_, err := state.PeerCertificates[0].Verify(x509.VerifyOptions{DNSName: state.ServerName, Roots: public.pool})
+			return err
+		}
+		c.knownAs("store", c.join(rpc.TLS(config)).Peer(c.serve(rpc.TLS(public.config(onLoopback("web")))).Addr()))
+
+		server := c.join(rpc.TLS(config))
+		testsvc.RegisterProbe(server.Node, testsvc.Funcs{}, rpc.Parallel)
+		if err := server.Listen("127.0.0.1:0"); !strings.Contains(fmt.Sprint(err), "RequireAnyClientCert") {
+			stranger := c.join(rpc.TLS(public.config(onLoopback("stranger"))))
+			c.Errorf("Listen: %v; a stranger's call: %v", err, c.echo(stranger.Peer(server.Addr()), ""))
+		}
 	})
 }

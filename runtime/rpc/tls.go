@@ -21,7 +21,8 @@ import (
 // sides. A server is checked against RootCAs and the host that was dialled (or
 // ServerName), and a client against ClientCAs, without which a node cannot listen.
 // To check peers with only a VerifyPeerCertificate or VerifyConnection of one's
-// own, as SPIFFE does, set InsecureSkipVerify beside it.
+// own, as SPIFFE does, say so for each side: InsecureSkipVerify leaves servers to
+// it, and ClientAuth: tls.RequireAnyClientCert, without ClientCAs, leaves it clients.
 //
 // A peer's identity is its certificate's first URI, or else its common name, or
 // else its first DNS name.
@@ -111,12 +112,13 @@ func accepting(c *tls.Config) (*tls.Config, error) {
 	switch {
 	case c.ClientCAs != nil:
 		c.ClientAuth = tls.RequireAndVerifyClientCert
-	// Without one of these two, a verifier may count on a chain that was checked before it.
-	case hasVerifier(c) && (c.InsecureSkipVerify || c.ClientAuth == tls.RequireAnyClientCert):
-		c.ClientAuth = tls.RequireAnyClientCert
-	default:
-		// RootCAs will not do either: it often includes the system's.
+	case !hasVerifier(c):
+		// RootCAs will not do: it often includes the system's.
 		return nil, errors.New("rpc.TLS: a node that listens needs ClientCAs, the authorities whose certificates may call it; the system's roots are never used for that")
+	case c.ClientAuth != tls.RequireAnyClientCert:
+		// The verifier may count on a chain that was checked before it, or be meant
+		// for servers and trust the name that a client asks for.
+		return nil, errors.New("rpc.TLS: a node that listens needs ClientCAs or, if its verifier alone is to judge clients, ClientAuth: tls.RequireAnyClientCert")
 	}
 	if len(c.Certificates) == 0 && c.GetCertificate == nil {
 		if c.GetClientCertificate == nil {
