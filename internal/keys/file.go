@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 // Create writes the key to a new file that only its owner can read. It never
@@ -15,6 +16,7 @@ func (k *Key) Create(path string) error {
 	if k.isEmpty() {
 		return errEmpty
 	}
+	text := k.latest().encode()
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if errors.Is(err, fs.ErrExist) {
 		return fmt.Errorf("%s: %w, and a key never replaces a file: choose another name", path, fs.ErrExist)
@@ -22,7 +24,7 @@ func (k *Key) Create(path string) error {
 	if err != nil {
 		return fmt.Errorf("create key: %w", err)
 	}
-	if err := writeAndClose(file, k.encode()); err != nil {
+	if err := writeAndClose(file, text); err != nil {
 		return fmt.Errorf("create key: %w", errors.Join(err, os.Remove(path)))
 	}
 	return nil
@@ -36,6 +38,9 @@ func writeAndClose(file *os.File, text []byte) error {
 // Load reads a key file. White space and text around its blocks do not matter.
 // No error quotes a secret.
 func Load(path string) (*Key, error) {
+	if strings.Contains(path, "-----BEGIN") {
+		return nil, errors.New("load key: this is the text of a key, not the name of its file: put it in a file that only its owner can read")
+	}
 	text, err := read(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("load key: %w (copy the cluster's key here, or start a new cluster with `go tool rpcgen keygen`)", err)
@@ -54,6 +59,18 @@ func Load(path string) (*Key, error) {
 		}
 	}
 	return key, nil
+}
+
+// latest returns what k's file holds now, or k if it has none that can be read.
+// A program may keep a key for longer than the cluster does.
+func (k *Key) latest() *Key {
+	if k.isEmpty() || k.path == "" {
+		return k
+	}
+	if now, err := Load(k.path); err == nil {
+		return now
+	}
+	return k
 }
 
 func read(path string) (string, error) {

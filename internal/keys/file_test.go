@@ -208,3 +208,55 @@ func TestNamesHaveOneSpelling(t *testing.T) {
 		}
 	}
 }
+
+func TestAKeyGivenInPlaceOfItsPathIsNotQuoted(t *testing.T) {
+	for _, text := range []string{stored, storedNamed} {
+		_, loadErr := Load(text)
+		for _, err := range []error{loadErr, Revoke("alice", text)} {
+			if got := fmt.Sprint(err); !strings.Contains(got, "not the name of its file") || strings.Contains(got, "BEGIN") {
+				t.Errorf("got %s", got)
+			}
+		}
+	}
+}
+
+// Windows PowerShell's >> writes UTF-16, whatever the file holds so far.
+func TestBlocksInUTF16AreNotLost(t *testing.T) {
+	wide := func(text string) string { return strings.Join(strings.Split(text, ""), "\x00") + "\x00" }
+	rest := string(appendRevocation(New().encode(), "mallory"))
+	for _, text := range []string{stored + wide(rest), "\xff\xfe" + wide(stored+rest)} {
+		if key, err := loadText(t, text); err != nil || len(key.parts) != 2 || !key.revoked["mallory"] {
+			t.Errorf("got %v, %v", key, err)
+		}
+	}
+}
+
+func TestAKeyLoadedLongAgoActsAsItsFileSaysNow(t *testing.T) {
+	path, next := writeFile(t, stored), New()
+	loaded := must(Load(path))
+	if err := os.WriteFile(path, appendRevocation(next.encode(), "mallory"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	copied := filepath.Join(t.TempDir(), "copy.key")
+	if err := loaded.Create(copied); err != nil {
+		t.Fatal(err)
+	}
+	for use, key := range map[string]*Key{
+		"a new node":   must(NewRing(loaded)).current.Load().Key,
+		"a key issued": must(loaded.Issue("worker")),
+		"a copy":       must(Load(copied)),
+	} {
+		if !strings.HasSuffix(key.String(), next.String()) || !key.revoked["mallory"] {
+			t.Errorf("%s has the %v, which revokes %v", use, key, key.revoked)
+		}
+	}
+	if _, err := loaded.Issue("mallory"); err == nil {
+		t.Error("a revoked name was issued")
+	}
+	if err := os.Remove(path); err != nil {
+		t.Fatal(err)
+	}
+	if got := must(NewRing(loaded)).current.Load().String(); got != storedName {
+		t.Errorf("without its file, the key is %s", got)
+	}
+}

@@ -70,7 +70,8 @@ func decode(text string) (*Key, error) {
 	if len(text) > maxFileSize {
 		return nil, fmt.Errorf("the file is larger than a key file can be, %d MiB", maxFileSize>>20)
 	}
-	text = strings.Join(strings.Fields(text), " ")
+	// Without its zero bytes, the UTF-16 that PowerShell writes and appends is ASCII.
+	text = strings.Join(strings.Fields(strings.ReplaceAll(text, "\x00", "")), " ")
 	if text == "" {
 		return nil, errors.New("the file is empty")
 	}
@@ -93,7 +94,7 @@ func decode(text string) (*Key, error) {
 		}
 	}
 	if k.isEmpty() {
-		return nil, fmt.Errorf("the file holds no key, which is UTF-8 text with the line -----BEGIN %s----- or -----BEGIN %s-----", clusterBlock, namedBlock)
+		return nil, fmt.Errorf("the file holds no key, which is text with the line -----BEGIN %s----- or -----BEGIN %s-----", clusterBlock, namedBlock)
 	}
 	return k, nil
 }

@@ -92,7 +92,7 @@ func checkName(name string) error {
 // Issue returns a new key that proves name and nothing else. It starts out with
 // k's revocations.
 func (k *Key) Issue(name string) (*Key, error) {
-	if k.isEmpty() {
+	if k = k.latest(); k.isEmpty() {
 		return nil, errEmpty
 	}
 	if err := checkName(name); err != nil {

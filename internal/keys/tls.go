@@ -26,7 +26,7 @@ type worn struct {
 // NewRing returns a ring that starts with k.
 func NewRing(k *Key) (*Ring, error) {
 	r := new(Ring)
-	return r, r.wear(k)
+	return r, r.wear(k.latest())
 }
 
 func (r *Ring) wear(k *Key) (err error) {

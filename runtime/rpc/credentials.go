@@ -32,7 +32,8 @@ func NewKey() *Key { return &Key{keys.New()} }
 
 // LoadKey reads a file that "go tool rpcgen keygen" wrote. A node with this key
 // follows the file: a change, such as a revocation or a further key, takes effect
-// within three seconds.
+// within three seconds. [NewNode], [Key.Issue] and [Key.Save] go by what the file
+// holds when they are called, or if it cannot be read then, by what was loaded.
 func LoadKey(path string) (*Key, error) {
 	key, err := keys.Load(path)
 	if err != nil {
