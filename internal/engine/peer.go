@@ -221,6 +221,9 @@ func detail(err error) string { return strings.TrimPrefix(err.Error(), CodeOf(er
 // splitAddr takes apart "identity@host:port#incarnation", whose first and last parts are optional.
 func splitAddr(addr string) (identity, hostPort string, incarnation uint64, err error) {
 	at := strings.LastIndexByte(addr, '@')
+	if at == 0 {
+		return "", "", 0, errors.New("the identity before @ is empty")
+	}
 	hostPort, digits, pinned := strings.Cut(addr[at+1:], "#")
 	if pinned {
 		if incarnation, err = strconv.ParseUint(digits, 16, 64); err != nil {

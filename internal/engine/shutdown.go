@@ -84,6 +84,7 @@ func (n *Node) close(ctx context.Context) {
 	}
 	ctx, cancel := sched.WithTimeout(ctx, n.host, sched.CloseGrace)
 	defer cancel()
+	_ = n.ended.Wait(ctx, "another Close") // it is given up with the rest
 	n.loop.CloseWithin(ctx)
 	if sched.CurrentLoop() == nil {
 		_ = n.poll(ctx, func() bool { return n.handlers.Load() == 0 }) // the stuck ones are their owner's

@@ -71,7 +71,8 @@ func (p *Peer) Member() Member {
 }
 
 // Identity returns the verified name of the other end of the current
-// connection. It is empty for a holder of a cluster's root key.
+// connection. It is empty for a holder of a cluster's root key, and while a peer
+// that dials has no connection. A [Caller] keeps its identity for good.
 func (p *Peer) Identity() string {
 	_, identity := p.engine().Remote()
 	return identity.Name

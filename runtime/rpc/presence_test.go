@@ -72,5 +72,6 @@ func TestAMembersAddressReachesOnlyThatRun(t *testing.T) {
 		}
 		w.fails(w.echo(group, ""), rpc.Unavailable, notExecuted, "has ended")
 		w.fails(w.echo(w.node().Peer("m:1#x"), ""), rpc.Unavailable, notExecuted, "hexadecimal")
+		w.fails(w.echo(w.node().Peer("@m:1"), ""), rpc.Unavailable, notExecuted, "identity before @ is empty")
 	})
 }

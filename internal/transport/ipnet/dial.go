@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"net/netip"
 	"slices"
@@ -76,6 +77,16 @@ func (e *endpoint) lookUp(ctx context.Context, addr string) (string, []netip.Add
 	}
 	host, _, _ = strings.Cut(host, "%")
 	return host, alternateFamilies(addrs), nil
+}
+
+// spread keeps all callers of a name from choosing the same server, and one caller
+// from choosing a full or draining one again and again. The preferred family stays first.
+func spread(ips []net.IPAddr) {
+	preferred := 0
+	for preferred < len(ips) && (ips[preferred].IP.To4() == nil) == (ips[0].IP.To4() == nil) {
+		preferred++
+	}
+	rand.Shuffle(preferred, func(i, j int) { ips[i], ips[j] = ips[j], ips[i] })
 }
 
 // alternateFamilies keeps a broken IPv6 or IPv4 from costing more than one turn.

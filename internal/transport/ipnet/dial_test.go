@@ -154,3 +154,15 @@ func TestDialEndsWithItsContext(t *testing.T) {
 		}
 	})
 }
+
+func TestEachAddressOfThePreferredFamilyComesFirstSometimes(t *testing.T) {
+	firsts := map[string]bool{}
+	for range 200 {
+		ips := []net.IPAddr{{IP: net.IPv4(127, 0, 0, 1)}, {IP: net.IPv4(127, 0, 0, 2)}, {IP: net.IPv6loopback}}
+		spread(ips)
+		firsts[ips[0].String()] = true
+	}
+	if len(firsts) != 2 || firsts["::1"] {
+		t.Errorf("the first addresses were %v", firsts)
+	}
+}

@@ -67,7 +67,13 @@ type endpoint struct {
 
 // New returns a transport that listens on all the protocols, and dials the first that works.
 func New(config Config, protocols ...Protocol) transport.Transport {
-	return &endpoint{config, protocols, net.DefaultResolver.LookupIPAddr}
+	return &endpoint{config, protocols, resolve}
+}
+
+func resolve(ctx context.Context, host string) ([]net.IPAddr, error) {
+	ips, err := net.DefaultResolver.LookupIPAddr(ctx, host)
+	spread(ips)
+	return ips, err
 }
 
 func (e *endpoint) Close() {
