@@ -254,6 +254,10 @@ func (w *worker) async(ctx, life context.Context, count int) {
 		})
 		w.ledger.stubReturned(o.id)
 		clear(u.request) // the stub has encoded it
+		if len(u.request) > 32<<10 || w.oneIn(w.Rare) {
+			// The rest may then take another connection, while this one is on its way.
+			_ = loop.Sleep(life, w.upTo(10*pause)) // fails only if the node closes
+		}
 	}
 	if w.Disconnects > 0 && !w.toGroup() && w.oneIn(w.Disconnects) && loop.Sleep(life, w.upTo(pause)) == nil {
 		w.config.Disconnect(w.peer())

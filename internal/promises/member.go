@@ -20,7 +20,7 @@ type Config struct {
 	// Index is the node's place in Servers, if it has one.
 	Index int
 	// NewNode makes the node, with these options among its own.
-	NewNode func(options ...rpc.NodeOption) *rpc.Node
+	NewNode func(options ...rpc.NodeOption) (*rpc.Node, error)
 	// Stall blocks the calling handler, and with it the handler's loop, for a while.
 	Stall func()
 	// Disconnect drops the connection to a peer.
@@ -51,15 +51,19 @@ type laneKey struct {
 }
 
 // Join makes a node and registers its services. The caller has it listen.
-func Join(c Config) *Member {
+func Join(c Config) (*Member, error) {
 	m := &Member{config: c, ledger: c.Ledger, life: c.Ledger.lastLife.Add(1), lanes: map[laneKey]uint32{}}
-	m.Node = c.NewNode(rpc.OnUndelivered(func(u rpc.Undelivered) {
+	node, err := c.NewNode(rpc.OnUndelivered(func(u rpc.Undelivered) {
 		life := &m.ledger.lives[m.life]
 		life.reported.Add(1)
 		if rpc.NotExecuted(u.Err) {
 			life.reportedNotExecuted.Add(1)
 		}
 	}))
+	if err != nil {
+		return nil, err
+	}
+	m.Node = node
 	probe, other := rpc.OnLoop, rpc.Parallel
 	if c.Index == parallelProbe {
 		probe = rpc.Parallel
@@ -69,7 +73,7 @@ func Join(c Config) *Member {
 	}
 	testsvc.RegisterProbe(m.Node, handlers{m}, probe, rpc.Callbacks(true), rpc.Intercept(m.intercept))
 	testsvc.RegisterOther(m.Node, handlers{m}, other)
-	return m
+	return m, nil
 }
 
 // Finish declares that all the member's calls should have had their outcome by now.

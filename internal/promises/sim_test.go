@@ -62,17 +62,21 @@ func newCluster(w *sim.World) *cluster {
 	c := &cluster{World: w, ledger: promises.OpenLedger(make([]byte, promises.LedgerSize(10_000)))}
 	c.storm = promises.Load{
 		Seed: w.Seed(), Until: 250, Workers: 4, Burst: 2 + r.IntN(8), Rare: 4 << r.IntN(4),
-		Pause: 10 * time.Millisecond << r.IntN(8), Disconnects: 4 * r.IntN(4),
+		Pause: 10 * time.Millisecond << r.IntN(8), Disconnects: []int{0, 2, 4, 16}[r.IntN(4)],
 	}
 	c.healed = promises.Load{Seed: w.Seed() + 1, Workers: 4, Burst: 4, Rare: 8, Pause: 50 * time.Millisecond, Healed: true}
-	switch r.IntN(16) {
+	switch r.IntN(32) {
 	case 0: // deep queues
 		c.storm.Until, c.storm.Burst, c.storm.Rare, c.storm.Pause, c.storm.Disconnects = 2000, 600, 64, time.Millisecond, 1
-	case 1, 2, 3, 4:
+	case 1, 2, 3, 4, 5, 6:
 		c.options = append(c.options, rpc.Limit(rpc.Limits{Handlers: 8, ConnectionHandlers: 4, ConnectionStreams: 1, QueuedBytes: 1 << 10, Memory: 1 << 20}))
 		c.healed.Workers, c.healed.Burst = 1, 1
 	}
 	if r.IntN(3) == 0 {
+		// On a slow link, a large request is still on its way when its connection is replaced.
+		w.SetLink(sim.Link{Latency: time.Millisecond, Jitter: 4 * time.Millisecond, Bandwidth: 64 << 10 << r.IntN(4)})
+	}
+	if r.IntN(2) == 0 {
 		c.options = append(c.options, rpc.MaxConnectionAge(100*time.Millisecond<<r.IntN(6)))
 	}
 	for i, name := range []string{"s0", "s1", "s2", "c0", "c1"} {
@@ -83,9 +87,11 @@ func newCluster(w *sim.World) *cluster {
 }
 
 func (c *cluster) boot(n *sim.Node, index int) {
-	l := &life{Member: promises.Join(promises.Config{
+	member, err := promises.Join(promises.Config{
 		Ledger: c.ledger, Servers: servers, Index: index,
-		NewNode: func(options ...rpc.NodeOption) *rpc.Node { return n.RPC(append(options, c.options...)...) },
+		NewNode: func(options ...rpc.NodeOption) (*rpc.Node, error) {
+			return n.RPC(append(options, c.options...)...), nil
+		},
 		Stall: func() {
 			// Parking the thread that drives the loop is blocking, as the simulator can repeat it.
 			thread := sched.ThreadOf(sched.CurrentParker())
@@ -99,7 +105,11 @@ func (c *cluster) boot(n *sim.Node, index int) {
 			_ = loop.Sleep(context.Background(), 10*time.Millisecond) // fails only if the node closes
 			c.Heal()
 		},
-	})}
+	})
+	if err != nil {
+		c.Fatalf("%v", err)
+	}
+	l := &life{Member: member}
 	c.lives[index] = l
 	if index >= len(servers) {
 		l.drive(c.storm)

@@ -1,0 +1,144 @@
+//go:build linux
+
+// Soak checks the runtime's promises on real processes, among lost packets,
+// partitions and kills. It needs root, iproute2 and nftables.
+//
+// It works in mount and network namespaces that nothing else holds, so all that
+// it makes goes away with it, however it ends, and no packet can leave them.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"regexp"
+	"runtime"
+	"syscall"
+	"time"
+
+	"github.com/rpcgen/rpcgen/internal/promises/child"
+	"github.com/rpcgen/rpcgen/internal/promises/strain"
+	"github.com/rpcgen/rpcgen/runtime/rpc"
+)
+
+type settings struct {
+	Calls int
+	Seed  uint64
+	Limit time.Duration
+	Only  string
+}
+
+func main() {
+	strain.Main()
+	child.Main("member", runMember)
+	var s settings
+	flag.IntVar(&s.Calls, "calls", 10_000_000, "how many calls to make among faults")
+	flag.Uint64Var(&s.Seed, "seed", 1, "chooses the faults and the calls")
+	flag.DurationVar(&s.Limit, "limit", 20*time.Minute, "fail after this long")
+	flag.StringVar(&s.Only, "only", "", "run only the checks whose names match this `regexp`")
+	flag.Parse()
+	run := isolate
+	if os.Getenv(isolated) != "" {
+		run = s.run
+	}
+	if err := run(); err != nil {
+		fmt.Fprintln(os.Stderr, "soak:", err)
+		os.Exit(1)
+	}
+}
+
+const (
+	isolated = "RPCGEN_SOAK_ISOLATED"
+	// scratch gets a file system of its own, because ip keeps its namespaces there.
+	scratch = "/run"
+)
+
+// isolate runs this program again as the first process of new namespaces. The
+// kernel ends all the others with it, and it with this one.
+func isolate() error {
+	runtime.LockOSThread() // Pdeathsig follows the thread
+	program, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	cmd := exec.Command(program, os.Args[1:]...)
+	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), isolated+"=1"), os.Stdout, os.Stderr
+	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET | syscall.CLONE_NEWPID, Unshareflags: syscall.CLONE_NEWNS, Pdeathsig: syscall.SIGKILL}
+	if err := cmd.Start(); err != nil {
+		return fmt.Errorf("cannot make namespaces, which takes root: %w", err)
+	}
+	return cmd.Wait()
+}
+
+type check struct {
+	name string
+	run  func() (report string, _ error)
+}
+
+func (s settings) run() error {
+	wanted, err := regexp.Compile(s.Only)
+	if err != nil {
+		return err
+	}
+	if s.Calls < 1 || s.Calls > 1<<31 {
+		return fmt.Errorf("-calls is %d, and must be from 1 to %d", s.Calls, 1<<31)
+	}
+	if os.Getpid() != 1 {
+		return errors.New(isolated + " is set, but this process has no namespaces of its own")
+	}
+	if err := errors.Join(syscall.Mount("soak", scratch, "tmpfs", 0, ""), buildNetwork()); err != nil {
+		return err
+	}
+	lab, err := strain.NewLab(scratch)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), s.Limit)
+	defer cancel()
+	ran, failed := 0, 0
+	for _, c := range s.checks(ctx, lab) {
+		if !wanted.MatchString(c.name) {
+			continue
+		}
+		report, err := c.run()
+		lab.Clear()
+		if ran++; err != nil {
+			failed++
+			fmt.Printf("FAIL %s: %v\n     %s\n", c.name, err, report)
+		} else {
+			fmt.Printf("ok   %s: %s\n", c.name, report)
+		}
+		if ctx.Err() != nil {
+			return fmt.Errorf("the limit of %v has passed", s.Limit)
+		}
+	}
+	if failed > 0 || ran == 0 {
+		return fmt.Errorf("%d of %d checks passed", ran-failed, ran)
+	}
+	return nil
+}
+
+func (s settings) checks(ctx context.Context, lab *strain.Lab) []check {
+	links := links{ctx, lab}
+	return []check{
+		{"blocked UDP", links.blockedUDP},
+		{"IPv6", func() (string, error) { return links.carries(spare.addr6(), 1500) }},
+		{"small MTU", func() (string, error) { return links.carries(spare.addr(), 1280) }},
+		{"small MTU, IPv6", func() (string, error) { return links.carries(spare.addr6(), 1280) }},
+		{"vanished peer, QUIC", func() (string, error) { return links.vanishedPeer(rpc.OverQUIC()) }},
+		{"vanished peer, TCP", func() (string, error) { return links.vanishedPeer(rpc.OverTCP()) }},
+		{"restarted peer, QUIC", func() (string, error) { return links.restartedPeer(rpc.OverQUIC()) }},
+		{"restarted peer, TCP", func() (string, error) { return links.restartedPeer(rpc.OverTCP()) }},
+		{"big stream, QUIC", func() (string, error) { return lab.BigStream(ctx, 1<<30, rpc.OverQUIC()) }},
+		{"big stream, TCP", func() (string, error) { return lab.BigStream(ctx, 1<<30, rpc.OverTCP()) }},
+		{"overload", func() (string, error) { return lab.Overload(ctx, 100_000) }},
+		{"parked handlers", func() (string, error) { return lab.ParkedHandlers(ctx, 100_000) }},
+		{"blocked loop", func() (string, error) { return lab.BlockedLoop(ctx, 100_000) }},
+		{"slow reader", func() (string, error) { return lab.SlowReader(ctx, 1000) }},
+		{"rolling restart", func() (string, error) { return lab.RollingRestart(ctx, 10) }},
+		{"storm", func() (string, error) { return runStorm(ctx, s, lab.KeyFile) }},
+	}
+}
