@@ -88,6 +88,9 @@ func TestLockSurvivesRenames(t *testing.T) {
 	p.generated("cache/cache.rpc.go", "cache/cache.rpc.proto")
 	p.contains(p.read("cache/cache.rpc.proto"), "package kv;", "owner = 3")
 	p.goCommand("build", "./...")
+
+	p.remove("cache/cache.rpc.proto")
+	p.contains(p.rpcgen("./cache"), "field numbers start afresh")
 }
 
 func TestOutputGoesWithItsSourceButNumbersSurvive(t *testing.T) {

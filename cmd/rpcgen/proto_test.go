@@ -197,15 +197,16 @@ func TestProtoImportsAreGeneratedOnceOrNotAtAll(t *testing.T) {
 }
 
 func TestProtoBreakingChangeNeedsTheFlag(t *testing.T) {
-	p := newProject(t, files{"echo.proto": echoProto("example.com/app/pb")})
+	source := strings.Replace(echoProto("example.com/app/pb"), "text = 1;", "text = 1; enum Tone { FLAT = 0; LOUD = 1; } Tone tone = 9;", 1)
+	p := newProject(t, files{"echo.proto": source})
 	p.rpcgen("echo.proto")
 	for _, c := range [][3]string{
-		{"string text", "bytes text", "text is string before and bytes now"},
-		{"string text", "repeated string text", "[]string now"},
+		{"string text", "repeated bytes text", "text is string before and []bytes now"},
+		{"LOUD = 1", "SOFT = 1; LOUD = 2", "echo.proto:4:65: field Say.request.tone.LOUD has number 1 before and 2 now"},
 		{"text = 1", "text = 2", "has number 1 before and 2 now"},
 		{"returns (Note)", "returns (stream Note)", "was unary and is now server stream"},
 	} {
-		p.write(files{"echo.proto": strings.Replace(echoProto("example.com/app/pb"), c[0], c[1], 1)})
+		p.write(files{"echo.proto": strings.Replace(source, c[0], c[1], 1)})
 		p.contains(p.inert(exitBreaking, "echo.proto"), c[2], "-breaking")
 	}
 	p.rpcgen("-breaking", "echo.proto")

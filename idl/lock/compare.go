@@ -14,9 +14,9 @@ import (
 // survive. Beyond the conflicts that peers notice themselves, those are renames,
 // which look to a peer like one thing removed and another added.
 type review struct {
-	old, next   *document
+	numbering
 	accept      string // how to accept a breaking change
-	removals    bool   // whether removing a service or method counts
+	removals    bool   // whether every removal of a service, method or stored message counts
 	diagnostics idl.Diagnostics
 }
 
@@ -27,6 +27,7 @@ func (r *review) run() error {
 	}
 	r.services()
 	r.errors()
+	r.codecs()
 	var c schema.Comparison
 	for _, m := range meetings(old, next) {
 		c.Add(m.place, m.old, m.next)
@@ -111,6 +112,34 @@ func (r *review) errors() {
 	}
 }
 
+// codecs reports the stored messages that are gone. Once out of the lock, a type
+// is numbered afresh wherever it is marked next, and no peer is there to object.
+func (r *review) codecs() {
+	for _, gone := range matchCodecs(r.old, r.next).removed {
+		if r.removals || r.old.hasHistory(gone) {
+			r.breaks(gone.pos, "if it has moved to another package, keep its codec here by marking an alias",
+				"stored message %s is removed, and what was stored can be read only with this lock's numbers", gone.name)
+		}
+	}
+}
+
+// hasHistory reports whether a new lock would number what root reaches in another way.
+func (d *document) hasHistory(root *root) bool {
+	var reached schema.Comparison
+	reached.Add("", root.body.Message, root.body.Message)
+	for pair := range reached.Pairs() {
+		if m := d.messages[pair.A.Name]; m != nil && len(m.reserved) > 0 {
+			return true
+		}
+		for i, f := range pair.A.Fields {
+			if int(f.Number) != i+1 {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // pair reviews two messages. root is where to report what has no position of its own.
 func (r *review) pair(p *schema.Pair, root token.Position) {
 	at := func(f *schema.Field) token.Position {
@@ -120,6 +149,11 @@ func (r *review) pair(p *schema.Pair, root token.Position) {
 		return root
 	}
 	for _, c := range p.Conflicts {
+		if hidden := r.hidden(c.A, c.B, p.B); hidden != nil {
+			r.breaks(at(c.B), "give the new field a name of its own with a tag, or tag it `rpc:\""+c.A.Name+"\"` if it takes over the data",
+				"field %s was %s, which a new field now hides", p.Path(c.A), strings.Join(r.next.untagged(hidden).Path, "."))
+			continue
+		}
 		fix := "restore the earlier numbers in the lock"
 		switch {
 		case c.A.Shape() == c.B.Shape():
@@ -139,15 +173,23 @@ func (r *review) pair(p *schema.Pair, root token.Position) {
 		}
 	}
 	renames := likelyRenames(p.OnlyA, p.OnlyB, func(a, b *schema.Field) int {
+		score := 3 * likeness(a, b)
 		if schema.Fold(a.Name) == schema.Fold(b.Name) {
-			return 1 + likeness(a, b)
+			score += 3
 		}
-		return likeness(a, b)
+		if p.B.Kind != schema.Union && related(a, b) {
+			score++
+		}
+		return score
 	})
 	for _, f := range renames {
 		was, is := f[0].Name, f[1].Name
+		fix := renameFix(p.B.Kind, was)
+		if f[0].Shape() != f[1].Shape() {
+			fix += ", and the old type"
+		}
 		if p.B.Kind != schema.Union || !strings.HasSuffix(was, "_pointer") {
-			r.renamed(at(f[1]), renameFix(p.B.Kind, was), "field "+p.Path(f[0]), is+r.goName(f[1]), "old and new peers would drop each other's data")
+			r.renamed(at(f[1]), fix, "field "+p.Path(f[0]), is+r.goName(f[1]), "old and new peers would drop each other's data")
 		}
 	}
 	if len(renames) == 0 && len(p.Conflicts) == 0 {

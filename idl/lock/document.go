@@ -87,7 +87,7 @@ type field struct {
 	pos      token.Position
 	critical bool
 	imported *idl.ProtoMessage // a well-known type, declared by name
-	path     string            // as read from a lock; see goPath
+	path     string            // the selectors of an untagged field of an embedded struct
 	model    []*idl.Field      // the field in each generated file
 }
 
@@ -99,11 +99,10 @@ func (d *document) untagged(f *schema.Field) *idl.Field {
 	return nil
 }
 
-// goPath returns the selectors of an untagged field in an embedded struct, or "".
-// The lock records them where a field of the same name has forced a longer one.
-func (d *document) goPath(f *schema.Field) string {
-	if source := d.untagged(f); source != nil && len(source.Path) > 1 {
-		return schema.Identifier(strings.Join(source.Path, "_"))
+// path returns the field.path of f.
+func (d *document) path(f *schema.Field) string {
+	if extra := d.fields[f]; extra != nil {
+		return extra.path
 	}
 	return ""
 }
@@ -166,25 +165,6 @@ func matchNames[T named](old, next []T) matching[T] {
 	return m
 }
 
-// likelyRenames pairs each removed item with the added one that scores best, if any is above zero.
-func likelyRenames[T any](removed, added []T, score func(old, next T) int) [][2]T {
-	var pairs [][2]T
-	added = slices.Clone(added)
-	for _, old := range removed {
-		best, bestScore := -1, 0
-		for i, next := range added {
-			if s := score(old, next); s > bestScore {
-				best, bestScore = i, s
-			}
-		}
-		if best >= 0 {
-			pairs = append(pairs, [2]T{old, added[best]})
-			added = slices.Delete(added, best, best+1)
-		}
-	}
-	return pairs
-}
-
 // A meeting is a place where a message of the old document meets one of the new.
 type meeting struct {
 	place     string
@@ -200,49 +180,18 @@ func meetings(old, next *document) []meeting {
 			all = append(all, meeting{s[1].name + "." + m[1].name, m[1].pos, m[0].signature.Message(), m[1].signature.Message()})
 		}
 	}
-	// A stored message's name is not in its bytes, so a renamed one simply carries on.
-	codecs := matchNames(old.codecs, next.codecs)
-	renamed := likelyRenames(codecs.removed, codecs.added, func(a, b *root) int { return likeness(a.body, b.body) })
-	for _, r := range slices.Concat(matchNames(old.errors, next.errors).kept, codecs.kept, renamed) {
+	for _, r := range slices.Concat(matchNames(old.errors, next.errors).kept, matchCodecs(old, next).kept) {
 		all = append(all, meeting{r[1].name, r[1].pos, r[0].message(), r[1].message()})
 	}
 	return all
 }
 
-// likeness is zero for fields of different types, and grows with what their structs have in common.
-func likeness(a, b *schema.Field) int {
-	if a.Shape() != b.Shape() {
-		return 0
+// matchCodecs counts a renamed stored message as kept, since its name is not in its bytes.
+func matchCodecs(old, next *document) matching[*root] {
+	m := matchNames(old.codecs, next.codecs)
+	for _, pair := range likelyRenames(m.removed, m.added, func(a, b *root) int { return likeness(a.body, b.body) }) {
+		m.kept = append(m.kept, pair)
+		m.removed = slices.DeleteFunc(m.removed, func(r *root) bool { return r == pair[0] })
 	}
-	x, y := structOf(a), structOf(b)
-	if x == nil || y == nil || len(x.Fields)+len(y.Fields) == 0 {
-		return 1
-	}
-	score := 0
-	if x.Name == y.Name {
-		score++
-	}
-	for _, f := range x.Fields {
-		if holdsLike(y, f) {
-			score++
-		}
-	}
-	return score
-}
-
-// holdsLike reports whether m, which may be nil, has a field with the name and type of f.
-func holdsLike(m *schema.Message, f *schema.Field) bool {
-	return m != nil && slices.ContainsFunc(m.Fields, func(g *schema.Field) bool { return g.Name == f.Name && g.Shape() == f.Shape() })
-}
-
-// structOf returns the struct or union that f holds, within any containers, or nil.
-func structOf(f *schema.Field) *schema.Message {
-	seen := map[*schema.Message]bool{}
-	for m := f.Message; m != nil && !seen[m]; m = m.Fields[len(m.Fields)-1].Message {
-		if m.Kind != schema.Wrapper || len(m.Fields) == 0 {
-			return m
-		}
-		seen[m] = true
-	}
-	return nil
+	return m
 }

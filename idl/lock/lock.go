@@ -15,7 +15,10 @@ import (
 	"github.com/rpcgen/rpcgen/internal/schema"
 )
 
-const suffix = ".rpc.proto"
+const (
+	suffix       = ".rpc.proto"
+	acceptByFlag = "run rpcgen with -breaking"
+)
 
 // A File is a lock and its path.
 type File struct {
@@ -64,7 +67,10 @@ func isLock(data []byte) bool {
 // an [idl.Diagnostics], unless breaking is set.
 func Apply(pkg *idl.Package, previous *File, breaking bool) (*File, error) {
 	if len(pkg.Files) == 0 {
-		return nil, nil
+		if previous == nil || breaking {
+			return nil, nil
+		}
+		return nil, compare(previous, nil, review{accept: acceptByFlag})
 	}
 	name := filepath.Join(pkg.Dir, pkg.Name+suffix)
 	if data, err := os.ReadFile(name); err == nil && !isLock(data) {
@@ -88,7 +94,7 @@ func Apply(pkg *idl.Package, previous *File, breaking bool) (*File, error) {
 		return nil, err
 	}
 	if !breaking {
-		r := review{old: old, next: next, accept: "run rpcgen with -breaking"}
+		r := review{numbering: numbering{old, next}, accept: acceptByFlag}
 		if err := r.run(); err != nil {
 			return nil, err
 		}
@@ -98,12 +104,16 @@ func Apply(pkg *idl.Package, previous *File, breaking bool) (*File, error) {
 }
 
 // Compare returns the breaking changes from one lock to a later one, as an
-// [idl.Diagnostics]. Beyond what stops [Apply], those are the removal of a service
-// or a method. Either lock may be nil, for a package without one.
+// [idl.Diagnostics]. Beyond what stops [Apply], those are the removal of any service,
+// method or stored message. Either lock may be nil, for a package without one.
 func Compare(earlier, later *File) error {
 	if earlier == nil {
 		return nil
 	}
+	return compare(earlier, later, review{accept: "release it as a breaking change", removals: true})
+}
+
+func compare(earlier, later *File, r review) error {
 	old, err := read(earlier)
 	if err != nil {
 		return err
@@ -115,7 +125,7 @@ func Compare(earlier, later *File) error {
 			return err
 		}
 	}
-	r := review{old: old, next: next, accept: "release it as a breaking change", removals: true}
+	r.numbering = numbering{old, next}
 	return r.run()
 }
 

@@ -216,6 +216,9 @@ func TestBreakingChanges(t *testing.T) {
 		{"one-way", list("\tTouch(", "\t//rpcgen:oneway\n\tTouch("), list("was unary and is now one-way"), "one-way"},
 		{"stored message", list("Second uint64", "Second int64"), list("Snapshot.first is uint64"), ""},
 		{"field rename", list("Name string", "Title string"), list("possible rename", "title", "`rpc:\"name\"`"), ""},
+		{"rename to a related name and another type", list("Size int32", "SizeText string"), list("possible rename", "`rpc:\"size\"`, and the old type"), ""},
+		{"rename to a plural", list("Owner Person", "Owners []Person"), list("`rpc:\"owner\"`"), ""},
+		{"rename and widen", list("Size int32", "Bytes *int64"), list("`rpc:\"size\"`"), ""},
 		{"struct field rename", list("Owner Person", "Keeper Person"), list("`rpc:\"owner\"`"), ""},
 		{"rename within a renamed type", list("Person", "Human", "Email", "Mail"), list("`rpc:\"email\"`"), ""},
 		{"parameter renamed and moved", list("key, bucket", "bucket, id"), list("keep the name key"), ""},
@@ -270,6 +273,30 @@ func TestFieldNeverTakesTheNumberOfASiblingThatWent(t *testing.T) {
 	const source = "package kv\ntype Base struct{ Key string }\n//rpcgen:message\ntype T struct{ Key string; Base; ID, Id int }"
 	p := load(t, source, edit(t, source, "Key string; Base; ID, Id", "Base; Id"))
 	contains(t, apply(t, p[1], apply(t, p[0], nil, false), false).Data, "base_key = 2", "Id = 4", "reserved 1;", "reserved 3;")
+}
+
+func TestNewFieldThatHidesAnEmbeddedOne(t *testing.T) {
+	const source = "package kv\ntype Base struct{ Key string }\ntype More struct{ Key string }\n//rpcgen:message\ntype T struct{ Base }"
+	with := func(field string) string { return edit(t, source, "{ Base }", "{ Base; "+field+" }") }
+	p := load(t, source, with("Key string"), with("Key string `rpc:\"own\"`"), with("Key string `rpc:\"key\"`"), with("More"))
+	old := apply(t, p[0], nil, false)
+	_, err := lock.Apply(p[1], old, false)
+	contains(t, err, "T.key was Base.Key, which a new field now hides")
+	contains(t, apply(t, p[1], old, true).Data, "reserved 1;")
+	contains(t, apply(t, p[2], old, false).Data, "key = 1; // rpcgen: embedded=Base_Key", "own = 2;")
+	contains(t, apply(t, p[3], old, false).Data, "key = 1;\n", "base_key = 2;")
+	contains(t, apply(t, p[4], old, false).Data, "key = 1; // rpcgen: embedded=Base_Key", "more_key = 2;")
+}
+
+func TestStoredMessageDoesNotLeaveItsNumbersBehind(t *testing.T) {
+	p := load(t, store, edit(t, store, "First, Second", "Second, First"), edit(t, store, "//rpcgen:message\n", ""), "package kv")
+	fresh := apply(t, p[0], nil, false)
+	contains(t, lock.Compare(fresh, apply(t, p[2], fresh, false)), "stored message Snapshot is removed")
+	reordered := apply(t, p[1], fresh, false)
+	for _, without := range p[2:] {
+		_, err := lock.Apply(without, reordered, false)
+		contains(t, err, "stored message Snapshot is removed", "alias", "-breaking")
+	}
 }
 
 const awkward = `package stream

@@ -89,6 +89,9 @@ func (l *lowering) fill(m *message, from *idl.Message) {
 		}
 		extra := l.fields[f]
 		extra.doc, extra.pos, extra.critical, extra.model = source.Doc, source.Pos, source.Critical, []*idl.Field{source}
+		if !source.Pinned && len(source.Path) > 1 {
+			extra.path = schema.Identifier(strings.Join(source.Path, "_"))
+		}
 		m.schema.Fields = append(m.schema.Fields, f)
 	}
 }

@@ -111,13 +111,13 @@ func (n numbering) lockedNames(before, after *schema.Message) func(*schema.Field
 	earlier, current := fieldNames(before), fieldNames(after)
 	byPath := map[string]string{}
 	for _, was := range before.Fields {
-		if extra := n.old.fields[was]; extra != nil && extra.path != "" {
-			byPath[extra.path] = was.Name
+		if path := n.old.path(was); path != "" {
+			byPath[path] = was.Name
 		}
 	}
 	return func(f *schema.Field) string {
 		if source := n.next.untagged(f); source != nil {
-			for _, name := range []string{byPath[n.next.goPath(f)], schema.Identifier(source.GoName)} {
+			for _, name := range []string{byPath[n.next.path(f)], schema.Identifier(source.GoName)} {
 				if earlier[name] && !current[name] {
 					return name
 				}
@@ -127,6 +127,20 @@ func (n numbering) lockedNames(before, after *schema.Message) func(*schema.Field
 	}
 }
 
+// hidden returns the embedded field of after that was locked as was, if the new field f has taken its name.
+func (n numbering) hidden(was, f *schema.Field, after *schema.Message) *schema.Field {
+	path := n.old.path(was)
+	if path == "" || path == n.next.path(f) || n.next.untagged(f) == nil {
+		return nil
+	}
+	for _, other := range after.Fields {
+		if n.next.path(other) == path {
+			return other
+		}
+	}
+	return nil
+}
+
 // inherit numbers the fields of m, and reports whether there were numbers enough.
 func (n numbering) inherit(m, ancestor *message) bool {
 	matches, lockedName := n.matchFields(ancestor.schema, m.schema), n.lockedNames(ancestor.schema, m.schema)
@@ -134,7 +148,7 @@ func (n numbering) inherit(m, ancestor *message) bool {
 	for f, was := range matches {
 		// A field of a new type takes a new number, so that stored messages are not
 		// misread. Parameters are not stored, and peers know them only by number.
-		if was.Shape() == f.Shape() || m.schema.Kind == schema.Params {
+		if was.Shape() == f.Shape() && n.hidden(was, f, m.schema) == nil || m.schema.Kind == schema.Params {
 			f.Number, kept[was] = was.Number, true
 		}
 		if was.Name == lockedName(f) {

@@ -264,12 +264,8 @@ func (w *writer) field(indent, label string, f *schema.Field) {
 	case f.Label == schema.Repeated:
 		declared, options = "repeated "+w.typeName(f), flag(" [packed = true]", f.Type.Packable())
 	}
-	path := w.goPath(f)
-	if path != "" && schema.Fold(f.Name) == schema.Fold(schema.Identifier(extra.model[0].GoName)) {
-		path = ""
-	}
 	w.comment(indent, extra.doc)
-	w.printf("%s%s %s = %d%s;%s\n", indent, declared, f.Name, f.Number, options, annotation(setting("type", detail), flag("critical", extra.critical), setting("embedded", path)))
+	w.printf("%s%s %s = %d%s;%s\n", indent, declared, f.Name, f.Number, options, annotation(setting("type", detail), flag("critical", extra.critical), setting("embedded", extra.path)))
 }
 
 func (w *writer) typeName(f *schema.Field) string {

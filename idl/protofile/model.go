@@ -10,7 +10,6 @@ import (
 	"google.golang.org/protobuf/types/descriptorpb"
 
 	"github.com/rpcgen/rpcgen/idl"
-	"github.com/rpcgen/rpcgen/internal/schema"
 )
 
 // Stubs returns the model of the named file's services: a package with one
@@ -63,7 +62,7 @@ func (m *modeler) service(s *protogen.Service) *idl.Service {
 	service := &idl.Service{
 		Name:     string(s.Desc.Name()),
 		FullName: string(s.Desc.FullName()),
-		Schema:   schema.Encode(signatures(s.Desc)),
+		Schema:   Schema(s.Desc),
 		GoName:   s.GoName,
 		Doc:      doc(s.Comments, s.Desc.Options().(*descriptorpb.ServiceOptions).GetDeprecated()),
 		Pos:      m.set.Position(s.Desc),

@@ -1,8 +1,6 @@
 package protofile
 
 import (
-	"slices"
-
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/rpcgen/rpcgen/idl"
@@ -56,13 +54,25 @@ func (d describer) describe(source protoreflect.MessageDescriptor) *schema.Messa
 		}
 		switch {
 		case f.Enum() != nil:
-			field.Type = schema.Int32
+			field.Type, field.Enum = schema.Int32, d.enum(f.Enum())
 		case f.Message() != nil:
 			field.Message = d.describe(f.Message())
 		}
 		message.Fields = append(message.Fields, field)
 	}
 	return message
+}
+
+func (d describer) enum(source protoreflect.EnumDescriptor) *schema.Message {
+	if d[source.FullName()] == nil {
+		enum := &schema.Message{Name: string(source.FullName()), Kind: schema.Enum}
+		for i := range source.Values().Len() {
+			v := source.Values().Get(i)
+			enum.Fields = append(enum.Fields, &schema.Field{Name: string(v.Name()), Number: int32(v.Number()), Label: schema.Single, Type: schema.Int32})
+		}
+		d[source.FullName()] = enum
+	}
+	return d[source.FullName()]
 }
 
 // Breaks reports how service would misread or drop the data of a peer that
@@ -91,14 +101,12 @@ func (s *Set) Breaks(service protoreflect.ServiceDescriptor, previous string) (f
 		}
 	}
 	for pair := range comparison.Pairs() {
-		conflicts := pair.Conflicts
-		for _, old := range pair.A.Fields {
-			if i := slices.IndexFunc(pair.B.Fields, func(f *schema.Field) bool { return f.Name == old.Name }); i >= 0 && pair.B.Fields[i].Number != old.Number {
-				conflicts = append(conflicts, schema.Conflict{A: old, B: pair.B.Fields[i]})
-			}
+		scope := protoreflect.FullName(pair.B.Name)
+		if pair.B.Kind == schema.Enum {
+			scope = scope.Parent() // values are declared beside their enum
 		}
-		for _, c := range conflicts {
-			field, err := s.registry.FindDescriptorByName(protoreflect.FullName(pair.B.Name + "." + c.B.Name))
+		for _, c := range pair.Conflicts {
+			field, err := s.registry.FindDescriptorByName(scope.Append(protoreflect.Name(c.B.Name)))
 			if err != nil {
 				field = service
 			}

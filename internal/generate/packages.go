@@ -1,6 +1,7 @@
 package generate
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"go/token"
@@ -76,11 +77,7 @@ func (r *run) goPackage(pkg *idl.Package) (*lock.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(pkg.Files) == 0 {
-		r.retire(previous)
-		return nil, nil
-	}
-	if previous == nil {
+	if previous == nil && len(pkg.Files) > 0 {
 		if previous, err = findRetired(pkg.Dir); err != nil {
 			return nil, err
 		}
@@ -93,6 +90,10 @@ func (r *run) goPackage(pkg *idl.Package) (*lock.File, error) {
 		}
 		return nil, err
 	}
+	if next == nil {
+		r.retire(previous)
+		return nil, nil
+	}
 	files, err := gen.Generate(pkg)
 	if err != nil {
 		return nil, err
@@ -102,7 +103,11 @@ func (r *run) goPackage(pkg *idl.Package) (*lock.File, error) {
 	}
 	r.write(next.Name, next.Data)
 	for _, file := range files {
-		r.write(filepath.Join(pkg.Dir, file.Name), file.Data)
+		path := filepath.Join(pkg.Dir, file.Name)
+		r.write(path, file.Data)
+		if old, err := os.ReadFile(path); previous == nil && err == nil && !bytes.Equal(plainText(old), file.Data) {
+			r.notef("%s was missing, so field numbers start afresh: if peers or stored messages rely on the old ones, restore it and run again", next.Name)
+		}
 	}
 	return next, nil
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -87,32 +88,30 @@ func (c *Comparison) Pairs() iter.Seq[*Pair] {
 }
 
 func (c *Comparison) compare(p *Pair) {
-	numbersOnly := p.A.Kind == Proto || p.B.Kind == Proto
-	renamable := numbersOnly || p.A.Kind == Params && p.B.Kind == Params
-	byNumber := make(map[int32]*Field, len(p.B.Fields))
+	fromProto := p.A.Kind == Proto || p.B.Kind == Proto || p.A.Kind == Enum || p.B.Kind == Enum
+	renamable := fromProto || p.A.Kind == Params && p.B.Kind == Params
+	numbersOfA, numbersOfB := byNumber(p.A), byNumber(p.B)
 	byName := make(map[string]*Field, len(p.B.Fields))
 	for _, b := range p.B.Fields {
-		byNumber[b.Number] = b
-		if !numbersOnly {
-			byName[b.Name] = b
-		}
+		byName[b.Name] = b
 	}
 	matched := make(map[*Field]bool, len(p.B.Fields))
 	for _, a := range p.A.Fields {
 		b := byName[a.Name]
-		if b == nil {
-			b = byNumber[a.Number]
+		if b == nil || fromProto && a.Number != b.Number && (retired(numbersOfB[a.Number]) || retired(numbersOfA[b.Number])) {
+			b = numbersOfB[a.Number]
 		}
 		if b == nil {
 			p.OnlyA = append(p.OnlyA, a)
 			continue
 		}
 		matched[b] = true
-		if a.Number != b.Number || !renamable && Fold(a.Name) != Fold(b.Name) || !sameType(a, b, numbersOnly) {
+		if a.Number != b.Number || !renamable && Fold(a.Name) != Fold(b.Name) || !sameType(a, b, fromProto) {
 			p.Conflicts = append(p.Conflicts, Conflict{a, b})
 			continue
 		}
 		c.add(p, b.Name, a.Message, b.Message)
+		c.add(p, b.Name, a.Enum, b.Enum)
 	}
 	for _, b := range p.B.Fields {
 		if !matched[b] {
@@ -121,8 +120,22 @@ func (c *Comparison) compare(p *Pair) {
 	}
 }
 
-func sameType(a, b *Field, numbersOnly bool) bool {
-	if !numbersOnly {
+func byNumber(m *Message) map[int32]*Field {
+	fields := make(map[int32]*Field, len(m.Fields))
+	for _, f := range m.Fields {
+		fields[f.Number] = f
+	}
+	return fields
+}
+
+var retiredName = regexp.MustCompile(`(?i)(^|_)(deprecated|legacy|obsolete|old)(_|$)`)
+
+// retired reports whether f, which may be nil, has given up its name to a
+// successor, as is the custom in .proto files.
+func retired(f *Field) bool { return f != nil && retiredName.MatchString(clip(f.Name)) }
+
+func sameType(a, b *Field, fromProto bool) bool {
+	if !fromProto {
 		return a.Label == b.Label && a.Type == b.Type && a.Shape() == b.Shape()
 	}
 	opaque := func(x, y *Field) bool {

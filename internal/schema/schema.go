@@ -59,8 +59,10 @@ const (
 	Wrapper Kind = 'w'
 	// Time is the Struct that carries a time.Time.
 	Time Kind = 't'
-	// Proto is declared in a .proto file, where only numbers count.
+	// Proto is declared in a .proto file. Its fields may be renamed, and carry no Detail.
 	Proto Kind = 'n'
+	// Enum is like Proto, with the values of an enum for fields.
+	Enum Kind = 'e'
 )
 
 // A Field describes one field of a message.
@@ -70,6 +72,7 @@ type Field struct {
 	Label   Label
 	Type    Type
 	Message *Message // for the types Nested and Group
+	Enum    *Message // for an Int32 that a .proto file declares as an enum
 
 	// Detail tells apart Go types that share a protobuf type, such as "int8" and
 	// "*int32". It is "" where it would say no more than Label and Type, holds no

@@ -20,7 +20,8 @@ p GetResponse 1:result:@Item
 s Item 1:name:string 2:level:int32:int8 3:parts:[]@Item:[]*struct 4:stock:{}@Stock 5:made:@Time 6:sizes:[]double 7:wait:int64:duration 8:old:%Old
 w Stock 1:key:int64 2:value:bool
 t Time 1:seconds:int64 2:nanos:int32 3:offset:sint64
-n Old 1:n:sint32
+n Old 1:n:sint32 2:mood:int32::Mood
+e Mood 0:CALM:int32 -1:SAD:int32
 send Touch TouchRequest - - -
 p TouchRequest
 call Watch GetRequest - - Item:*struct`
@@ -65,8 +66,12 @@ func TestCompatible(t *testing.T) {
 		{"type renamed", "Get", []string{"Item", "Thing"}, ""},
 		{"parameter renamed", "Get", []string{"1:key:string", "1:id:string"}, ""},
 		{"field recased", "Get", []string{"1:name:", "1:Name:"}, ""},
-		{"later additions to the format", "Get", []string{"1:name:string", "1:name:string::more", "GetResponse - -", "GetResponse - - more\nnote more"}, ""},
+		{"later additions to the format", "Get", []string{"1:name:string", "1:name:string:::more", "GetResponse - -", "GetResponse - - more\nnote more"}, ""},
 		{"a .proto goes by numbers", "Get", []string{"s Item 1:name:", "n Item 1:title:", "int32:int8", "int32"}, ""},
+		{"an enum grows", "Get", []string{"-1:SAD:", "1:GLAD:int32 -1:BLUE:"}, ""},
+		{"a .proto field gives up its name", "Get", []string{"1:n:sint32", "1:deprecated_n:sint32 3:n:string"}, ""},
+		{"a .proto field moves", "Get", []string{"1:n:sint32", "1:m:sint32 3:n:sint32"}, "old.n has number 1 for the caller and 3"},
+		{"an enum value moves", "Get", []string{"-1:SAD:", "1:SAD:"}, "old.mood.SAD has number -1 for the caller and 1"},
 		{"type", "Get", []string{"1:name:string", "1:name:bytes"}, "field response.result.name is string for the caller and bytes for the callee"},
 		{"type in a .proto", "Get", []string{"s Item 1:name:string", "n Item 1:name:bool"}, "response.result.name is string"},
 		{"width", "Get", []string{"int32:int8", "int32"}, "response.result.level is int8 for the caller and int32"},

@@ -16,9 +16,10 @@ import (
 //	s Item 1:tags:[]string 2:level:int32:int8
 //
 // A method's line starts with "call", or "send" if it is one-way, and names its
-// messages by Part, each with any detail after a colon. A message's line starts with its Kind. A field is number,
-// name, type and optionally Detail. Readers skip other lines, and further words
-// of a method or parts of a field, so the format can grow within one version.
+// messages by Part, each with any detail after a colon. A message's line starts
+// with its Kind. A field is number, name, type and optionally Detail and Enum.
+// Readers skip other lines, and further words of a method or parts of a field,
+// so the format can grow within one version.
 const (
 	version = "v1"
 	absent  = "-"
@@ -81,10 +82,10 @@ func encodeField(f *Field, name func(*Message) string) string {
 	default:
 		text += string(f.Type)
 	}
-	if f.Detail != "" {
-		text += ":" + f.Detail
+	if text += ":" + f.Detail; f.Enum != nil {
+		text += ":" + name(f.Enum)
 	}
-	return text
+	return strings.TrimSuffix(text, ":")
 }
 
 // Decode reads all that Encode wrote.
@@ -179,7 +180,7 @@ func (d *decoder) fill(m *Message) bool {
 	_, fields, _ := strings.Cut(line[min(2, len(line)):], " ")
 	for word := range strings.FieldsSeq(fields) {
 		f := d.field(word)
-		if f == nil {
+		if f == nil || m.Kind != Enum && (f.Number < 1 || f.Number > CriticalNumber) {
 			return false
 		}
 		m.Fields = append(m.Fields, f)
@@ -191,12 +192,16 @@ func (d *decoder) field(word string) *Field {
 	digits, word, _ := strings.Cut(word, ":")
 	name, word, _ := strings.Cut(word, ":")
 	typ, word, _ := strings.Cut(word, ":")
-	detail, _, _ := strings.Cut(word, ":")
-	number, err := strconv.ParseUint(digits, 10, 29)
-	if err != nil || number == 0 {
+	detail, word, _ := strings.Cut(word, ":")
+	enum, _, _ := strings.Cut(word, ":")
+	number, err := strconv.ParseInt(digits, 10, 32)
+	if err != nil {
 		return nil
 	}
 	f := &Field{Name: name, Number: int32(number), Label: Single, Detail: detail}
+	if enum != "" {
+		f.Enum = d.message(enum)
+	}
 	if rest, ok := strings.CutPrefix(typ, "[]"); ok {
 		f.Label, typ = Repeated, rest
 	} else if rest, ok := strings.CutPrefix(typ, "{}"); ok {
