@@ -285,7 +285,7 @@ func throttleFault(l *link, bandwidth int) fault {
 		l.throttle = bandwidth
 		return func(class) {
 			l.from.record(trace.Fault, "the throttle to %s ends", l.to)
-			l.throttle = 0
+			l.unthrottle()
 		}
 	}}
 }

@@ -113,6 +113,28 @@ func (l *link) transmit(lane, size int, now time.Duration) time.Duration {
 	return l.busyUntil[lane]
 }
 
+// unthrottle also speeds up what is waiting to leave, or the fault would outlast its end.
+func (l *link) unthrottle() {
+	w := l.from.world
+	l.throttle, l.busyUntil = 0, [lanes]time.Duration{}
+	for lane := range lanes {
+		for _, e := range w.network.ends {
+			p := &e.in[lane]
+			if e.other.link != l || len(p.flights) == 0 {
+				continue
+			}
+			for i, f := range p.flights {
+				if f.at > w.now() {
+					p.flights[i].at = min(f.at, l.transmit(lane, f.size, w.now())+l.latency())
+				}
+			}
+			w.agenda.cancel(&p.delivery)
+			p.armed = false
+			p.arm()
+		}
+	}
+}
+
 func (n *network) add(ends ...*end) {
 	if len(n.ends) >= n.sweepAt {
 		n.ends = slices.DeleteFunc(n.ends, func(e *end) bool { return e.err != nil })
