@@ -19,7 +19,7 @@ type Load struct {
 	Until int
 	// Each of the Workers makes up to Burst calls at once, and then waits for them.
 	Workers, Burst int
-	// One call in Rare has a large request, one a large reply, and one a handler that misbehaves.
+	// One call in Rare has a large request, one a large reply, and two a handler that misbehaves.
 	Rare int
 	// Pause is the most that a worker rests between bursts.
 	Pause time.Duration
@@ -172,7 +172,7 @@ func (w *worker) size() int {
 // begin records count calls, and returns the order for their one stub.
 func (w *worker) begin(count int, lane, marks uint32) order {
 	o := order{size: uint32(w.size()), items: uint8(w.random.IntN(6))}
-	if w.oneIn(w.Rare) || w.oneIn(w.Rare) {
+	if w.random.IntN(w.Rare) < 2 {
 		o.behaviour = behaviour(w.random.IntN(int(behaviours)))
 	}
 	if w.Healed {

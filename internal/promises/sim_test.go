@@ -3,6 +3,7 @@ package promises_test
 import (
 	"context"
 	"fmt"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"testing"
@@ -32,11 +33,19 @@ func TestPromisesHoldAmongRandomFaults(t *testing.T) {
 			counted[w.Seed()] = true
 			total.Add(tally)
 		}
-	}, sim.Seeds(200))
+	}, sim.Seeds(defaultSeeds()))
 	t.Log(total)
 	if err := total.CheckProgress(); err != nil && report.Runs > 10 && report.Finished {
 		t.Error(err)
 	}
+}
+
+// defaultSeeds is lower for the race detector, which makes a seed ten times as slow.
+func defaultSeeds() int {
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		return 30
+	}
+	return 200
 }
 
 var servers = []string{"s0:7000", "s1:7000", "s2:7000"}
