@@ -212,6 +212,11 @@ func TestUsage(t *testing.T) {
 	}
 }
 
+func TestGettingTheToolGetsTheRuntime(t *testing.T) {
+	p := &project{T: t, dir: "."}
+	p.contains(p.goCommand("list", "-tags=tools", "-deps"), "runtime/rpc\n", "runtime/stub\n", "runtime/wire/protomsg\n")
+}
+
 func TestKeygenNeverReplacesAKey(t *testing.T) {
 	p := newProject(t, nil)
 	p.rpcgen("keygen", "cluster.key")
