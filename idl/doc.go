@@ -5,4 +5,6 @@
 // The model settles how each Go value is laid out in protobuf's wire format;
 // see [Kind] and [Form]. That layout is permanent, because stored messages and
 // running peers depend on it.
+//
+// This package is a part of the rpcgen command, and its API may change in any release.
 package idl

@@ -1,15 +1,9 @@
 package main
 
-import (
-	"os/exec"
-	"testing"
-)
+import "testing"
 
 // commit records the project in git, which is the one thing these tests need besides Go.
 func (p *project) commit() {
-	if _, err := exec.LookPath("git"); err != nil {
-		p.Skip("check -against needs git")
-	}
 	p.run(0, "git", "init", "--quiet")
 	p.run(0, "git", "add", "--all")
 	p.run(0, "git", "-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false", "commit", "--quiet", "--no-verify", "--message=state")

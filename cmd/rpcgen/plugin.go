@@ -19,8 +19,10 @@ const requestWait = 3 * time.Second
 // servePlugin answers protoc or buf, and reports false if neither is calling.
 // All that marks their call is the lack of arguments and a request on standard input.
 func servePlugin() (served bool, err error) {
-	if info, err := os.Stdin.Stat(); err != nil || info.Mode()&fs.ModeCharDevice != 0 {
-		return false, nil
+	for _, stream := range []*os.File{os.Stdin, os.Stdout} {
+		if info, err := stream.Stat(); err != nil || info.Mode()&fs.ModeCharDevice != 0 {
+			return false, nil // a terminal, or the null device
+		}
 	}
 	input := bufio.NewReader(os.Stdin)
 	if !strings.HasPrefix(filepath.Base(os.Args[0]), "protoc-gen-") && !speaksSoon(input) {

@@ -148,7 +148,7 @@ func (r *directiveReader) parse(c *ast.Comment) *directive {
 	case v == verbName && (len(arguments) != 1 || !schema.IsFullName(arguments[0])):
 		r.errorf(c.Pos(), "//rpcgen:name takes one name of ASCII letters, digits and underscores, as in //rpcgen:name Store")
 	case v != verbName && len(arguments) > 0:
-		r.errorf(c.Pos(), "//rpcgen:%s takes no argument; remove %q, or give it a line of its own", v, strings.Join(arguments, " "))
+		r.errorf(c.Pos(), "//rpcgen:%s takes no argument; remove %q, or give it a line of its own (//rpcgen:name sets a name)", v, strings.Join(arguments, " "))
 	default:
 		return &directive{verb: v, argument: strings.Join(arguments, "")}
 	}

@@ -5,4 +5,6 @@
 // is read by every protobuf tool. What protobuf cannot say, such as the width of
 // an integer or that a method is one-way, stands in comments that open with
 // "rpcgen" and a colon.
+//
+// This package is a part of the rpcgen command, and its API may change in any release.
 package lock

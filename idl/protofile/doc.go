@@ -4,4 +4,6 @@
 // protoc hands a plugin. [Set.Bind] gives each file its Go package, and the
 // [Binding] then yields the model of a file's services and the standard
 // *.pb.go of its messages.
+//
+// This package is a part of the rpcgen command, and its API may change in any release.
 package protofile
