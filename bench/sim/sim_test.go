@@ -65,9 +65,11 @@ func addEchoes(w *sim.World, count int) (nodes []*sim.Node, names []string) {
 	return nodes, names
 }
 
-// simulatedCalls has the default latency, so the clock moves for every message.
-func simulatedCalls(t *testing.T, clients, each int) {
+func simulatedCalls(t *testing.T, clients, each int, latency bool) {
 	once(t, func(w *sim.World) {
+		if !latency {
+			w.SetLink(sim.Link{})
+		}
 		_, names := addEchoes(w, 1)
 		for i := range clients {
 			w.Client(fmt.Sprint("client", i), func(ctx context.Context, node *rpc.Node) error {
@@ -83,7 +85,7 @@ func simulatedCalls(t *testing.T, clients, each int) {
 	})
 }
 
-// grpcCalls has no latency, which favours it.
+// grpcCalls has no latency: bufconn cannot model it.
 func grpcCalls(t *testing.T, clients, each int) {
 	synctest.Test(t, func(t *testing.T) {
 		listener, server := bufconn.Listen(1<<20), grpc.NewServer()
@@ -120,11 +122,14 @@ func grpcCalls(t *testing.T, clients, each int) {
 func TestCallsAgainstGRPC(t *testing.T) {
 	for _, clients := range []int{1, 8} {
 		calls := size(20_000, 80)
-		times := medians(func() { simulatedCalls(t, clients, calls/clients) }, func() { grpcCalls(t, clients, calls/clients) })
-		ratio := times[1].Seconds() / times[0].Seconds()
-		fmt.Printf("%d clients: %.0f simulated calls/s, %.0f for gRPC over bufconn: %.1fx\n",
-			clients, float64(calls)/times[0].Seconds(), float64(calls)/times[1].Seconds(), ratio)
-		if *measure && ratio < 3 {
+		times := medians(
+			func() { grpcCalls(t, clients, calls/clients) },
+			func() { simulatedCalls(t, clients, calls/clients, false) },
+			func() { simulatedCalls(t, clients, calls/clients, true) })
+		rate := func(i int) float64 { return float64(calls) / times[i].Seconds() }
+		fmt.Printf("%d clients, calls/s: gRPC over bufconn %.0f; simulated with no latency %.0f (%.1fx), with the default latency %.0f (%.1fx)\n",
+			clients, rate(0), rate(1), rate(1)/rate(0), rate(2), rate(2)/rate(0))
+		if *measure && min(rate(1), rate(2)) < 3*rate(0) {
 			t.Errorf("%d clients: the target is 3x", clients)
 		}
 	}

@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"cmp"
 	"container/heap"
 	"slices"
 	"sync"
@@ -44,7 +43,7 @@ type agenda struct {
 	heads    [3]int
 	timers   timerHeap
 	serial   uint64
-	ended    []*task // the watches of contexts that have ended, in no order
+	ended    []*watcher // of contexts that have ended, in no order
 	sleeping bool
 	alarm    chan struct{}
 }
@@ -68,38 +67,17 @@ func (a *agenda) addAt(t *task, due time.Duration) {
 	a.wake()
 }
 
-// register prepares a task that any goroutine may later pass to addEnded.
-func (a *agenda) register(t *task) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.serial++
-	t.pending, t.serial = true, a.serial
-}
-
-func (a *agenda) addEnded(t *task) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.ended = append(a.ended, t)
-	a.wake()
-}
-
-// mergeEnded is called once the bubble is idle. One cancellation reaches its
-// watchers in any order, so they are sorted.
-func (a *agenda) mergeEnded() {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	slices.SortFunc(a.ended, func(x, y *task) int { return cmp.Compare(x.serial, y.serial) })
-	a.queues[plumbing] = append(a.queues[plumbing], a.ended...)
-	a.ended = a.ended[:0]
-}
-
 // cancel reports whether it kept t from running. A nil t is allowed.
 func (a *agenda) cancel(t *task) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.withdraw(t)
+}
+
+func (a *agenda) withdraw(t *task) bool {
 	if t == nil {
 		return false
 	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
 	if t.position > 0 {
 		heap.Remove(&a.timers, t.position-1)
 	}

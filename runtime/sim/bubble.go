@@ -20,7 +20,9 @@ type plan struct {
 	// If explored, path has the option to take at each choice.
 	explored bool
 	path     []int
-	traced   bool
+	// A traced run records its events, from the step traceFrom on.
+	traced    bool
+	traceFrom int64
 }
 
 // A session is one call of Run or Explore.
@@ -187,6 +189,9 @@ func (w *World) unwind() {
 		if t.stop != nil {
 			t.stop()
 		}
+	}
+	for _, p := range processes {
+		w.agenda.keep(p, nil)
 	}
 	// Whatever is in time.Sleep gets a chance to end.
 	time.Sleep(time.Minute)

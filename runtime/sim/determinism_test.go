@@ -72,7 +72,7 @@ func anyCall(ctx context.Context, w *sim.World, peer *rpc.Peer, group *rpc.Group
 	case 4:
 		err = errors.Join(testsvc.NewProbeBroadcast(group).Note(ctx, data), group.Flush(ctx))
 	case 5:
-		for _, err = range c.Chat(ctx, func(yield func([]byte, error) bool) { _ = yield(data, nil) && yield(data, nil) }) {
+		for _, err = range c.Chat(ctx, func(yield func([]byte, error) bool) { _ = yield(data, nil) && yield(nil, nil) }) {
 		}
 	case 6:
 		_, err = testsvc.NewProbeClient(rpc.With(peer, rpc.Timeout(4*time.Millisecond))).Echo(ctx, data)

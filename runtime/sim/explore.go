@@ -31,16 +31,21 @@ func Explore(t *testing.T, body func(w *World), options ...Option) Report {
 	if s.replay() {
 		return s.report
 	}
-	search := s.search(searchMode{greedy: true, maxDepth: s.settings.maxDepth})
-	if search.acknowledgementsMatter {
-		search = s.search(searchMode{greedy: true, maxDepth: s.settings.maxDepth, acknowledgements: true})
+	search := s.search(searchMode{greedy: true, counted: true, maxDepth: s.settings.maxDepth})
+	for search.failed == nil && search.diverged == nil && (search.acknowledgementsMatter || search.wandered) {
+		mode := search.searchMode
+		mode.acknowledgements = mode.acknowledgements || search.acknowledgementsMatter
+		mode.greedy = mode.greedy && !search.wandered
+		search = s.search(mode)
 	}
 	s.report.States = len(search.states)
 	if failed := search.failed; failed != nil {
-		if failed.repeatable() && failed.explorer.depth > 0 {
+		if failed.repeatable() && search.greedy && failed.explorer.depth > 0 {
 			shorter := s.search(searchMode{maxDepth: failed.explorer.depth, acknowledgements: search.acknowledgements})
 			if shorter.failed != nil {
 				failed = shorter.failed
+			} else {
+				t.Log("sim: the search for the shortest failure did not finish, so there may be a shorter one")
 			}
 		}
 		s.explain(failed)
@@ -161,7 +166,6 @@ func (x *explorer) classify(p *pipe) {
 
 func (x *explorer) run() {
 	w := x.world
-	defer func() { w.plan.path = x.walk.taken }()
 	for w.drain() {
 		x.closeStep()
 		moves := x.moves()

@@ -73,7 +73,7 @@ func TestExploreTriesEveryOrderThatTheRuntimeAllows(t *testing.T) {
 	}
 	wantOutcomes(t, merge(rpc.OnLoop), "12x 1x2 x12")
 	wantOutcomes(t, merge(rpc.Parallel), "12x 1x2 x12", sim.MaxPreemptions(0))
-	wantOutcomes(t, merge(rpc.Parallel), "12x 1x2 21x 2x1 x12 x21", sim.MaxPreemptions(2))
+	wantOutcomes(t, merge(rpc.Parallel), "12x 1x2 21x x12 x21") // 2x1 takes two preemptions
 }
 
 func TestAPreemptionPutsAMessageBetweenTwoTurns(t *testing.T) {
@@ -279,4 +279,20 @@ func TestExploreNoticesRunsThatDoNotRepeat(t *testing.T) {
 		sender(w, "b", "s", fmt.Sprint(rand.Uint64()))
 	}, sim.MustFail()).Failure
 	wantText(t, f.Message+f.Detail, "the same choices give different runs", "global randomness")
+}
+
+func TestALongWayRoundDoesNotCutTheSearchShort(t *testing.T) {
+	report := sim.Explore(t, func(w *sim.World) {
+		position := 0
+		w.StateKey(func() string { return fmt.Sprint(position) })
+		w.Client("walker", func(ctx context.Context, _ *rpc.Node) error {
+			for loop.Sleep(ctx, time.Second) == nil {
+				position = (position + 1 + w.Choose(10)) % 30
+			}
+			return nil
+		})
+	}, sim.MaxDepth(20))
+	if !report.Finished {
+		t.Errorf("%+v", report)
+	}
 }

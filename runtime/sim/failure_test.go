@@ -139,7 +139,10 @@ func TestTheTraceShowsEveryKindOfMessage(t *testing.T) {
 			_, _ = c.Echo(ctx, []byte(hostile))
 			_, _ = c.Echo(ctx, make([]byte, 100_000))
 			_ = c.Note(ctx, []byte("note"))
-			for range c.Chat(ctx, func(yield func([]byte, error) bool) { yield([]byte("ping"), nil) }) {
+			for _, err := range c.Chat(ctx, func(yield func([]byte, error) bool) { yield([]byte("ping"), nil) }) {
+				if err != nil {
+					w.Fatalf("%v", err)
+				}
 			}
 			w.Logf("%s", hostile)
 			server.Crash()

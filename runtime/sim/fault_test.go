@@ -276,3 +276,22 @@ func TestAMutexMayBeHeldAcrossTheDisk(t *testing.T) {
 		})
 	}, few)
 }
+
+func TestWorkWaitsForTheBoot(t *testing.T) {
+	sim.Run(t, func(w *sim.World) {
+		w.Node("slow", func(n *sim.Node) {
+			w.Sleep(time.Second)
+			testsvc.RegisterProbe(n.RPC(rpc.Advertise("elsewhere:1")), testsvc.Funcs{}, rpc.OnLoop)
+		}).Go(calling("localhost"))
+	}, few)
+}
+
+func TestTheTestsOwnContextWorks(t *testing.T) {
+	withPair(t, func(p *pair) {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		if err := errors.Join(echo(ctx, p.client.RPC(), "server"), echo(t.Context(), p.client.RPC(), "server")); err != nil {
+			p.Errorf("%v", err)
+		}
+	})
+}

@@ -42,7 +42,7 @@ func (w *World) newNode(name string) *Node {
 	n.random = newStream(w.plan.seed, "node", n.id)
 	n.disk.Await = w.awaitDisk
 	n.disk.Note = func(format string, args ...any) {
-		if w.plan.traced {
+		if w.tracing() {
 			n.record(trace.Note, "disk: "+format, args...)
 		}
 	}
@@ -88,7 +88,12 @@ func (n *Node) start(c class) {
 		if n.boot != nil {
 			n.boot(n)
 		}
-		p.booted.Store(true)
+		n.world.locked(func() {
+			p.booted.Store(true)
+			for _, start := range p.unstarted {
+				p.after(0, chosen, "start", start)
+			}
+		})()
 		p.listen()
 	})
 }
@@ -147,9 +152,9 @@ func (n *Node) RPC(options ...rpc.NodeOption) *rpc.Node {
 	return node
 }
 
-// Go runs work as a fiber on the loop of [Node.RPC]. The run lasts until work
-// returns or the node crashes, and fails if it returns an error. On a node that
-// has crashed, Go does nothing.
+// Go runs work as a fiber on the loop of [Node.RPC], once boot has returned. The
+// run lasts until work returns or the node crashes, and fails if it returns an
+// error. On a node that has crashed, Go does nothing.
 func (n *Node) Go(work func(ctx context.Context, node *rpc.Node) error) {
 	w, p := n.world, n.proc.Load()
 	w.mu.Lock()
@@ -158,7 +163,7 @@ func (n *Node) Go(work func(ctx context.Context, node *rpc.Node) error) {
 		return
 	}
 	p.addJobs(1)
-	p.after(0, chosen, "start", func() {
+	start := func() {
 		node := n.RPC()
 		node.Go(func(ctx context.Context) {
 			if err := work(ctx, node); err != nil {
@@ -168,7 +173,12 @@ func (n *Node) Go(work func(ctx context.Context, node *rpc.Node) error) {
 			defer w.mu.Unlock()
 			p.addJobs(-1)
 		})
-	})
+	}
+	if p.booted.Load() {
+		p.after(0, chosen, "start", start)
+	} else {
+		p.unstarted = append(p.unstarted, start)
+	}
 }
 
 func (p *process) addJobs(n int) {

@@ -15,6 +15,8 @@ const (
 	maxFlight = 16 << 10
 )
 
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
 // A pipe is one direction of one lane. It is guarded by the world.
 type pipe struct {
 	world *World
@@ -76,7 +78,7 @@ func (p *pipe) Write(b []byte) (written int, err error) {
 	if from.err != nil {
 		return 0, from.err
 	}
-	w.digest.Store(mix(w.digest.Load(), from.id, uint64(crc32.ChecksumIEEE(b))))
+	w.digest.Store(mix(w.digest.Load(), from.id, uint64(crc32.Checksum(b, castagnoli))))
 	first := len(p.messages)
 	if w.plan.traced || w.explorer != nil {
 		p.follow(b)
@@ -101,7 +103,7 @@ func (p *pipe) Write(b []byte) (written int, err error) {
 			p.wait(&p.writable, "room to write")
 			continue
 		}
-		if from.link.random.oneIn(8) {
+		if from.link.random.oneIn(32) {
 			size = 1 + from.link.random.below(size) // a packet may end anywhere
 		}
 		p.send(b[written : written+size])
@@ -193,7 +195,7 @@ func (p *pipe) orphan() {
 // follow notes the frames in b, which is about to be sent.
 func (p *pipe) follow(b []byte) {
 	from := p.to.other
-	for _, m := range from.tap.read(b, &p.to.tap, p.world.plan.traced || p.world.settings.graph != nil) {
+	for _, m := range from.tap.read(b, &p.to.tap, p.world.tracing() || p.world.settings.graph != nil) {
 		p.world.network.messages++
 		p.written += m.size
 		m.end, m.number = p.written, p.world.network.messages
@@ -203,7 +205,7 @@ func (p *pipe) follow(b []byte) {
 }
 
 func (p *pipe) record(kind trace.Kind, m *message) {
-	if !p.world.plan.traced || m.hidden {
+	if !p.world.tracing() || m.hidden || m.text == "" {
 		return
 	}
 	node, peer := p.to.link.from, p.to.link.to

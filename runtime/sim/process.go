@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"context"
 	"crypto/x509"
 	"fmt"
 	"log/slog"
@@ -30,9 +29,10 @@ type process struct {
 	history, created atomic.Uint64
 
 	// Guarded by the agenda.
-	pauses   int
-	holder   *thread // the only one that may run, while it waits for the disk
-	deferred []*task
+	pauses    int
+	holder    *thread // the only one that may run, while it waits for the disk
+	deferred  []*task
+	lastWatch *watch
 
 	// Guarded by the world.
 	rpc       *rpc.Node
@@ -41,6 +41,7 @@ type process struct {
 	listeners map[string]*listener
 	ports     int
 	jobs      int
+	unstarted []func() // jobs that wait for the boot
 }
 
 var _ engine.Simulator = (*process)(nil)
@@ -88,27 +89,6 @@ func (p *process) AfterFunc(d time.Duration, f func()) func() bool {
 	p.world.noteCaller()
 	t := p.after(d, chosen, "timer", f)
 	return func() bool { return p.world.agenda.cancel(t) }
-}
-
-// OnDone implements sched.Host.
-func (p *process) OnDone(ctx context.Context, f func()) func() bool {
-	a := &p.world.agenda
-	t := &task{proc: p, class: plumbing, fire: f}
-	a.register(t)
-	// The deadline is the bubble's to enforce. This timer only tells the scheduler of it.
-	var marker *task
-	if deadline, ok := ctx.Deadline(); ok {
-		marker = p.after(time.Until(deadline), plumbing, "deadline", func() {})
-	}
-	stop := context.AfterFunc(ctx, func() {
-		a.cancel(marker)
-		a.addEnded(t)
-	})
-	return func() bool {
-		stop()
-		a.cancel(marker)
-		return a.cancel(t)
-	}
 }
 
 // Yield implements sched.Host.

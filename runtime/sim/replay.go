@@ -86,6 +86,7 @@ func (s *session) replay() bool {
 	if ordinal != s.ordinal {
 		return false
 	}
+	// Only one run is made, for the sake of debuggers and print statements.
 	p.traced = true
 	w := s.count(s.execute(p, nil))
 	success := p.name() + " passed"

@@ -41,8 +41,12 @@ type Failure struct {
 	Trace, Diagram string
 }
 
-// shownEvents is how much of a trace goes in the test's output.
-const shownEvents = 30
+const (
+	// tracedSteps is how much of the end of a run is traced.
+	tracedSteps = 100_000
+	// How much of a trace goes in the test's output.
+	shownEvents, shownWidth = 30, 200
+)
 
 // sessions counts the calls of Run and Explore by each running test.
 var sessions sync.Map
@@ -58,6 +62,8 @@ func newSession(t *testing.T, body func(*World), options []Option) *session {
 	} else if min(c.recheck, c.maxFaults, c.maxPreemptions) < 0 {
 		t.Fatal("sim: Recheck, MaxFaults and MaxPreemptions must not be negative")
 	}
+	// Made first inside a bubble, this channel would be fatal to close at the test's end.
+	t.Context().Done()
 	if earlier, ok := sessions.Load(t); ok {
 		s.ordinal += earlier.(int)
 	} else {
@@ -72,17 +78,23 @@ func (s *session) explain(failed *World) {
 	s.t.Helper()
 	f := *failed.failure.Load()
 	if failed.repeatable() && !failed.plan.traced {
-		p := failed.plan
-		p.traced = true
-		again := s.execute(p, nil)
+		again := s.retrace(failed)
 		if g := again.failure.Load(); g != nil && g.class == f.class {
 			f, failed.trace = *g, again.events()
 		}
 		if again.repeatable() && again.digest.Load() != failed.digest.Load() {
-			f.detail += "This run does not repeat exactly, so the replay may pass. " + s.diagnose(p)
+			f.detail += "This run does not repeat exactly, so the replay may pass. " + s.diagnose(failed.plan)
 		}
 	}
 	s.report.Failure = s.describe(failed, &f)
+}
+
+// retrace makes a run again, with a trace.
+func (s *session) retrace(w *World) *World {
+	s.t.Helper()
+	p := w.plan
+	p.traced, p.traceFrom = true, w.steps.Load()-tracedSteps
+	return s.execute(p, nil)
 }
 
 func (w *World) events() trace.Trace {
@@ -135,7 +147,13 @@ func (s *session) present(f *Failure) string {
 			fmt.Fprintf(&b, "       (%d earlier events)\n", omitted)
 			lines = lines[omitted:]
 		}
-		b.WriteString(strings.Join(lines[1:], "") + "\n" + s.save(f))
+		for _, line := range lines[1:] {
+			if len(line) > shownWidth {
+				line = strings.ToValidUTF8(line[:shownWidth], "") + "...\n"
+			}
+			b.WriteString(line)
+		}
+		b.WriteString("\n" + s.save(f))
 	}
 	return b.String() + "Replay:  " + f.Replay
 }

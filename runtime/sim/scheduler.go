@@ -9,7 +9,15 @@ import (
 	"github.com/rpcgen/rpcgen/runtime/sim/internal/trace"
 )
 
-func (w *World) now() time.Duration { return time.Since(w.start) }
+// now asks the bubble only while the scheduler sleeps, which is when time moves.
+func (w *World) now() time.Duration {
+	if now := w.instant.Load(); now != moving {
+		return time.Duration(now)
+	}
+	return time.Since(w.start)
+}
+
+const moving = -1
 
 // later is now plus d, short of overflow.
 func (w *World) later(d time.Duration) time.Duration { return w.now() + min(d, math.MaxInt64/4) }
@@ -65,7 +73,7 @@ func (w *World) perform(t *task) {
 		return
 	}
 	w.digest.Store(mix(w.digest.Load(), t.proc.node.id, uint64(w.now())))
-	if w.plan.traced {
+	if w.tracing() {
 		t.proc.node.record(trace.Step, "%s", t.label)
 	}
 	w.dispatch(t)
@@ -109,11 +117,13 @@ func (w *World) passTime(left int) {
 			due = limit
 		}
 		w.clock.Reset(due - w.now())
+		w.instant.Store(moving)
 		select {
 		case <-w.clock.C:
 			w.stepsNow = 0
 		case <-w.agenda.alarm:
 		}
+		w.instant.Store(int64(w.now()))
 		w.agenda.getUp()
 	}
 	w.settle()

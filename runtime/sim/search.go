@@ -11,6 +11,7 @@ type searchMode struct {
 	greedy           bool
 	acknowledgements bool // are choices
 	maxDepth         int
+	counted          bool // in the report
 }
 
 // A search remembers, across runs, where it has been and where it has yet to go.
@@ -26,7 +27,9 @@ type search struct {
 
 	cutShort               string
 	acknowledgementsMatter bool
-	failed, diverged       *World
+	// wandered means that a run was too long, where a shorter way may lead to the same state.
+	wandered         bool
+	failed, diverged *World
 }
 
 // A branch is one option of one choice.
@@ -46,7 +49,8 @@ func (s *session) search(mode searchMode) *search {
 	}
 	for {
 		w := s.execute(plan{explored: true}, x)
-		if mode.greedy {
+		w.plan.path = w.explorer.walk.taken
+		if mode.counted {
 			s.count(w)
 		}
 		if e := w.finalEdge(); e != nil {
@@ -59,7 +63,7 @@ func (s *session) search(mode searchMode) *search {
 			}
 		case w.explorer.walk.diverged:
 			x.diverged = w
-		case x.acknowledgementsMatter:
+		case x.acknowledgementsMatter || x.wandered:
 		case len(x.states) >= x.maxStates:
 			x.cutShort = fmt.Sprintf("it reached MaxStates (%d)", x.maxStates)
 		case x.advance():
@@ -191,6 +195,7 @@ func (k *walk) decide(x *explorer, moves []move) int {
 		return -1
 	}
 	if x.depth >= s.maxDepth {
+		s.wandered = s.greedy && x.key != nil
 		s.cutShort = fmt.Sprintf("some runs are longer than MaxDepth (%d)", s.maxDepth)
 		return -1
 	}

@@ -60,6 +60,9 @@ func ownFrames(stack string) string {
 			continue
 		}
 		place, _, _ := strings.Cut(strings.TrimSpace(lines[i+1]), " +0x")
+		if strings.Contains(place, "/internal/sched/") {
+			continue // inlined into a function of another package
+		}
 		if function = function[strings.LastIndexByte(function, '/')+1:]; created {
 			function = "started by " + function
 		}

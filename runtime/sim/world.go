@@ -28,6 +28,7 @@ type World struct {
 	// stopped ends the scheduling; over then unwinds whatever is parked.
 	stopped, over, wary atomic.Bool
 	steps, ticks, pulse atomic.Int64
+	instant             atomic.Int64
 	holders             atomic.Int64
 	limit               atomic.Int64 // when the run has taken too long
 	digest              atomic.Uint64
@@ -126,7 +127,7 @@ func (w *World) Tick() int64 {
 
 // Logf adds a line to the trace, under the caller's node.
 func (w *World) Logf(format string, args ...any) {
-	if w.plan.traced {
+	if w.tracing() {
 		w.current().node.record(trace.Note, format, args...)
 	}
 }
@@ -173,8 +174,10 @@ func (w *World) stop() {
 	w.agenda.add(&task{class: plumbing, proc: w.script}) // wakes the scheduler
 }
 
+func (w *World) tracing() bool { return w.plan.traced && w.steps.Load() >= w.plan.traceFrom }
+
 func (n *Node) record(kind trace.Kind, format string, args ...any) {
-	if n.world.plan.traced {
+	if n.world.tracing() {
 		n.world.addEvent(trace.Event{Kind: kind, Node: n.name, Text: fmt.Sprintf(format, args...)})
 	}
 }

@@ -32,7 +32,7 @@ func blindRetry(w *sim.World, fixed bool) {
 		}
 		return nil
 	})
-	w.Chaos(sim.AllFaults)
+	w.Chaos(sim.NetworkFaults)
 }
 
 func lostNotification(w *sim.World, fixed bool) {
