@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"time"
 
@@ -50,15 +51,22 @@ type hostFile string
 const hostFileInterval = 500 * time.Millisecond
 
 func (path hostFile) Watch(ctx context.Context, update func([]string, error)) error {
-	load := func() ([]string, error) { return hostfile.Load(string(path)) }
+	var size int64 // shows a write in progress that has not changed the list yet
+	load := func() ([]string, error) {
+		if info, err := os.Stat(string(path)); err == nil {
+			size = info.Size()
+		}
+		return hostfile.Load(string(path))
+	}
 	applied := read(load)
 	if applied.err != nil {
 		return applied.err
 	}
 	update(applied.addrs, nil)
 	for previous := applied; loop.Sleep(ctx, hostFileInterval) == nil; {
+		previousSize := size
 		latest := read(load)
-		if latest.equal(previous) && !latest.equal(applied) {
+		if size == previousSize && latest.equal(previous) && !latest.equal(applied) {
 			applied = latest
 			update(latest.addrs, latest.err)
 		}
