@@ -1,6 +1,7 @@
 package gen
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -16,7 +17,7 @@ type funcPair struct{ encode, decode string }
 type bodyKey struct {
 	message *idl.Message
 	proto   string
-	pointer bool
+	pointer string // its spelling, since a named pointer is a type of its own
 }
 
 // codec writes the wire.Codec of a body.
@@ -33,9 +34,9 @@ func (g *generator) bodyCodec(t *idl.Type, inline bool) jen.Code {
 	case t.Kind == idl.Proto:
 		return call(instance(g.protomsg("Codec"), g.spell(t.Proto.Struct)))
 	}
-	inner, key := t, bodyKey{pointer: t.Kind == idl.Nullable}
-	if key.pointer {
-		inner = t.Elem
+	inner, key := t, bodyKey{}
+	if t.Kind == idl.Nullable {
+		inner, key.pointer = t.Elem, fmt.Sprint([]idl.GoTerm(t.Go))
 	}
 	var name string
 	if inner.Kind == idl.Proto {
@@ -44,7 +45,7 @@ func (g *generator) bodyCodec(t *idl.Type, inline bool) jen.Code {
 	} else {
 		key.message, name = inner.Message, inner.Message.Name
 	}
-	if key.pointer {
+	if t.Kind == idl.Nullable {
 		name += "Pointer"
 	}
 	byPointer := t.Kind == idl.Nested && t.HoldsLock
@@ -140,6 +141,9 @@ func (g *generator) messageFuncs(m *idl.Message) funcPair {
 	}
 	return funcs
 }
+
+// origin writes a name for m that no message with other field numbers has.
+func (g *generator) origin(m *idl.Message) jen.Code { return jen.Lit(g.pkg.Path + "." + m.Name) }
 
 // hidden reports whether the generated package cannot name the type of m. No
 // function can take it, so its fields are handled where it is used.

@@ -73,7 +73,7 @@ func (g *generator) decodeFields(m *idl.Message, v place) []jen.Code {
 	case m.Form == idl.Union:
 		other = g.decoder("NoMember", jen.Lit(m.Name))
 	case m.Unknown != nil:
-		other = g.read("ReadUnknown", v.field(m.Unknown).address(), g.local("names"))
+		other = g.read("ReadUnknown", v.field(m.Unknown).address(), g.local("names"), g.origin(m))
 	default:
 		other = g.decoder("Skip", g.local("names"))
 	}

@@ -4,4 +4,6 @@
 // The output is formatted, and the same for the same model. It holds no logic
 // of its own: a stub is one call into runtime/stub, and a codec is one call
 // into runtime/wire for each field.
+//
+// This package is a part of the rpcgen command, and its API may change in any release.
 package gen

@@ -68,7 +68,7 @@ func (g *generator) encodeFields(m *idl.Message, v place) []jen.Code {
 		body = append(body, g.encodeField(f, v.field(f.Path))...)
 	}
 	if m.Unknown != nil {
-		body = append(body, g.appendWith(g.wire("AppendUnknown"), v.field(m.Unknown).value()))
+		body = append(body, g.appendWith(g.wire("AppendUnknown"), v.field(m.Unknown).value(), g.origin(m)))
 	}
 	return body
 }

@@ -88,6 +88,12 @@ func TestUnknownFieldsPassThrough(t *testing.T) {
 	wantError(t, err, "sealed")
 }
 
+func TestUnknownFieldsStayInTheirMessage(t *testing.T) {
+	envelope := must(v1.EnvelopeCodec().Unmarshal(must(v2.EnvelopeCodec().Marshal(v2.Envelope{To: "b", Hops: []int32{1}}))))
+	_, err := v1.StampedCodec().Marshal(v1.Stamped{Envelope: envelope})
+	wantError(t, err, "holds fields of")
+}
+
 func TestCriticalFieldsReachPeersThatKnowThem(t *testing.T) {
 	entry := v2.Entry{Currency: "EUR", Hold: v2.Hold{Days: [2]int{0, 3}}}
 	got, err := v2.EntryCodec().Unmarshal(must(v2.EntryCodec().Marshal(entry)))

@@ -11,24 +11,31 @@ var errNil = errors.New("a nil pointer where a value is needed")
 // Unknown carries the fields that a struct's type does not declare. Give a
 // struct a field of this type, and a program that decodes a value from a newer
 // peer and encodes it again passes the new fields on.
+//
+// The fields have the numbers of one struct in one package's lock. Encoding them
+// as part of another struct, or with another package's generated code, is an error.
 type Unknown struct {
-	fields []byte
+	fields  []byte
+	message string // the one that the fields were read in
 }
 
-// AppendUnknown appends the fields that u carries.
-func AppendUnknown(e *Encoder, b []byte, u Unknown) []byte {
+// AppendUnknown appends the fields that u carries to the named message.
+func AppendUnknown(e *Encoder, b []byte, u Unknown, message string) []byte {
+	if len(u.fields) > 0 && u.message != message {
+		e.Fail(fmt.Errorf("a wire.Unknown holds fields of %s, whose numbers mean something else in %s", u.message, message))
+	}
 	e.Need(b, len(u.fields))
 	return append(b, u.fields...)
 }
 
-// ReadUnknown is [Decoder.Skip], but keeps the field in u.
-func ReadUnknown(d *Decoder, u *Unknown, names string) {
+// ReadUnknown is [Decoder.Skip], but keeps the field of the named message in u.
+func ReadUnknown(d *Decoder, u *Unknown, names, message string) {
 	tag, start := uint64(d.tag), d.pos
 	d.Skip(names)
 	if d.err == nil && d.Field() < nilField && reserve(d, &u.fields, varintSize(tag)+d.pos-start) {
 		n := len(u.fields)
 		field := append(appendVarint(u.fields[n:], tag), d.buf[start:d.pos]...)
-		u.fields = u.fields[:n+len(field)]
+		u.fields, u.message = u.fields[:n+len(field)], message
 	}
 }
 

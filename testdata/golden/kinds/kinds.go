@@ -84,7 +84,13 @@ type Arrays struct {
 	None    [0]int
 }
 
+// PointRef and PointPointer share a message, but not a codec.
+//
+//rpcgen:message
 type PointRef *Point
+
+//rpcgen:message
+type PointPointer = *Point
 
 //rpcgen:message
 type Pointers struct {

@@ -28,6 +28,16 @@ func ArraysCodec() wire.Codec[Arrays] {
 	return wire.NewCodec(marshalArrays, unmarshalArrays)
 }
 
+// PointRefCodec returns the codec that marshals and unmarshals PointRef.
+func PointRefCodec() wire.Codec[PointRef] {
+	return wire.NewCodec(marshalPointPointer, unmarshalPointPointer)
+}
+
+// PointPointerCodec returns the codec that marshals and unmarshals PointPointer.
+func PointPointerCodec() wire.Codec[PointPointer] {
+	return wire.NewCodec(marshalPointPointer2, unmarshalPointPointer2)
+}
+
 // PointersCodec returns the codec that marshals and unmarshals Pointers.
 func PointersCodec() wire.Codec[Pointers] {
 	return wire.NewCodec(marshalPointers, unmarshalPointers)
@@ -116,6 +126,46 @@ func marshalArrays(b []byte, v Arrays, o wire.Options) (_ []byte, err error) {
 func unmarshalArrays(b []byte, o wire.Options) (v Arrays, err error) {
 	d := wire.NewDecoder(b, o)
 	decodeArrays(d, &v)
+	err = wire.Finish(d, &v, "")
+	return v, err
+}
+
+func marshalPointPointer(b []byte, v PointRef, o wire.Options) (_ []byte, err error) {
+	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
+	if v != nil {
+		b = encodePoint(e, b, 0, v)
+	} else {
+		b = wire.AppendNil(e, b, 0)
+	}
+	return e.Finish(b)
+}
+
+func unmarshalPointPointer(b []byte, o wire.Options) (v PointRef, err error) {
+	d := wire.NewDecoder(b, o)
+	if !d.Nil() {
+		decodePoint(d, wire.New(d, &v))
+	}
+	err = wire.Finish(d, &v, "")
+	return v, err
+}
+
+func marshalPointPointer2(b []byte, v PointPointer, o wire.Options) (_ []byte, err error) {
+	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
+	if v != nil {
+		b = encodePoint(e, b, 0, v)
+	} else {
+		b = wire.AppendNil(e, b, 0)
+	}
+	return e.Finish(b)
+}
+
+func unmarshalPointPointer2(b []byte, o wire.Options) (v PointPointer, err error) {
+	d := wire.NewDecoder(b, o)
+	if !d.Nil() {
+		decodePoint(d, wire.New(d, &v))
+	}
 	err = wire.Finish(d, &v, "")
 	return v, err
 }
@@ -537,6 +587,29 @@ func decodeArrays(d *wire.Decoder, v *Arrays) {
 	wire.CheckArray(d, 8, items8, v.Maybe[:])
 	wire.CheckArray(d, 9, items9, v.Square[:])
 	wire.CheckArray(d, 11, items11, v.None[:])
+	d.Leave(outer, names)
+}
+
+func encodePoint(e *wire.Encoder, b []byte, field wire.Field, v *Point) []byte {
+	b, mark := e.Open(b, field)
+	b = wire.AppendInt(b, 1, v.X)
+	b = wire.AppendInt(b, 2, v.Y)
+	return e.Close(b, mark)
+}
+
+func decodePoint(d *wire.Decoder, v *Point) {
+	const names = "1:x 2:y"
+	outer := d.Enter()
+	for d.Next() {
+		switch d.Field() {
+		case 1:
+			wire.ReadInt(d, &v.X)
+		case 2:
+			wire.ReadInt(d, &v.Y)
+		default:
+			d.Skip(names)
+		}
+	}
 	d.Leave(outer, names)
 }
 
@@ -1165,29 +1238,6 @@ func decodeHeavy(d *wire.Decoder, v *Heavy) {
 			}
 		case 4:
 			decodeInt32ToString(d, wire.Add(d, &v.Maps))
-		default:
-			d.Skip(names)
-		}
-	}
-	d.Leave(outer, names)
-}
-
-func encodePoint(e *wire.Encoder, b []byte, field wire.Field, v *Point) []byte {
-	b, mark := e.Open(b, field)
-	b = wire.AppendInt(b, 1, v.X)
-	b = wire.AppendInt(b, 2, v.Y)
-	return e.Close(b, mark)
-}
-
-func decodePoint(d *wire.Decoder, v *Point) {
-	const names = "1:x 2:y"
-	outer := d.Enter()
-	for d.Next() {
-		switch d.Field() {
-		case 1:
-			wire.ReadInt(d, &v.X)
-		case 2:
-			wire.ReadInt(d, &v.Y)
 		default:
 			d.Skip(names)
 		}

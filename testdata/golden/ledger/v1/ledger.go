@@ -21,6 +21,14 @@ type Envelope struct {
 	Unknown wire.Unknown
 }
 
+// Stamped gives Stamp the number that the next version gives a field of Envelope.
+//
+//rpcgen:message
+type Stamped struct {
+	Envelope
+	Stamp []int32
+}
+
 //rpcgen:union
 type Payment interface{ isPayment() }
 

@@ -122,6 +122,11 @@ func EnvelopeCodec() wire.Codec[Envelope] {
 	return wire.NewCodec(marshalEnvelope, unmarshalEnvelope)
 }
 
+// StampedCodec returns the codec that marshals and unmarshals Stamped.
+func StampedCodec() wire.Codec[Stamped] {
+	return wire.NewCodec(marshalStamped, unmarshalStamped)
+}
+
 var ledger_service = stub.NewService(stub.ServiceSpec{
 	Name: "ledger.Ledger",
 	Schema: `v1
@@ -182,6 +187,20 @@ func marshalEnvelope(b []byte, v Envelope, o wire.Options) (_ []byte, err error)
 func unmarshalEnvelope(b []byte, o wire.Options) (v Envelope, err error) {
 	d := wire.NewDecoder(b, o)
 	decodeEnvelope(d, &v)
+	err = wire.Finish(d, &v, "")
+	return v, err
+}
+
+func marshalStamped(b []byte, v Stamped, o wire.Options) (_ []byte, err error) {
+	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
+	b = encodeStamped(e, b, 0, &v)
+	return e.Finish(b)
+}
+
+func unmarshalStamped(b []byte, o wire.Options) (v Stamped, err error) {
+	d := wire.NewDecoder(b, o)
+	decodeStamped(d, &v)
 	err = wire.Finish(d, &v, "")
 	return v, err
 }
@@ -309,7 +328,7 @@ func decodeEntry(d *wire.Decoder, v *Entry) {
 func encodeEnvelope(e *wire.Encoder, b []byte, field wire.Field, v *Envelope) []byte {
 	b, mark := e.Open(b, field)
 	b = wire.AppendString(e, b, 1, v.To)
-	b = wire.AppendUnknown(e, b, v.Unknown)
+	b = wire.AppendUnknown(e, b, v.Unknown, "github.com/rpcgen/rpcgen/testdata/golden/ledger/v1.Envelope")
 	return e.Close(b, mark)
 }
 
@@ -321,7 +340,31 @@ func decodeEnvelope(d *wire.Decoder, v *Envelope) {
 		case 1:
 			wire.ReadString(d, &v.To)
 		default:
-			wire.ReadUnknown(d, &v.Unknown, names)
+			wire.ReadUnknown(d, &v.Unknown, names, "github.com/rpcgen/rpcgen/testdata/golden/ledger/v1.Envelope")
+		}
+	}
+	d.Leave(outer, names)
+}
+
+func encodeStamped(e *wire.Encoder, b []byte, field wire.Field, v *Stamped) []byte {
+	b, mark := e.Open(b, field)
+	b = wire.AppendString(e, b, 1, v.Envelope.To)
+	b = wire.AppendInts(e, b, 2, v.Stamp)
+	b = wire.AppendUnknown(e, b, v.Envelope.Unknown, "github.com/rpcgen/rpcgen/testdata/golden/ledger/v1.Stamped")
+	return e.Close(b, mark)
+}
+
+func decodeStamped(d *wire.Decoder, v *Stamped) {
+	const names = "1:to 2:stamp"
+	outer := d.Enter()
+	for d.Next() {
+		switch d.Field() {
+		case 1:
+			wire.ReadString(d, &v.Envelope.To)
+		case 2:
+			wire.ReadInts(d, &v.Stamp)
+		default:
+			wire.ReadUnknown(d, &v.Envelope.Unknown, names, "github.com/rpcgen/rpcgen/testdata/golden/ledger/v1.Stamped")
 		}
 	}
 	d.Leave(outer, names)
