@@ -6,33 +6,36 @@ import (
 	"net/http"
 
 	"connectrpc.com/connect"
+
+	"github.com/rpcgen/rpcgen/bench/internal/echo"
+	"github.com/rpcgen/rpcgen/bench/internal/rig"
 )
 
-func serveConnect(j job) string {
+func serveConnect(j rig.Job) string {
 	server := http.Server{
-		Handler:   connect.NewUnaryHandlerSimple(unaryPath, func(_ context.Context, p *payload) (*payload, error) { return p, nil }),
-		TLSConfig: j.tls(),
+		Handler:   connect.NewUnaryHandlerSimple(echo.UnaryPath, func(_ context.Context, p *echo.Payload) (*echo.Payload, error) { return p, nil }),
+		TLSConfig: j.TLS(),
 		// Past this limit, the client would open more connections.
 		HTTP2: &http.HTTP2Config{MaxConcurrentStreams: 2*j.Load.InFlight + 100},
 	}
-	listener := must(net.Listen("tcp", anyLocalPort))
-	go func() { check(server.ServeTLS(listener, "", "")) }()
+	listener := rig.Must(net.Listen("tcp", rig.AnyLocalPort))
+	go func() { rig.Check(server.ServeTLS(listener, "", "")) }()
 	return listener.Addr().String()
 }
 
 // dialConnect turns compression off, as it is for the others.
-func dialConnect(j job) echoFunc {
-	transport := &http.Transport{TLSClientConfig: j.tls(), ForceAttemptHTTP2: true, DisableCompression: true}
-	client := connect.NewClient[payload, payload](&http.Client{Transport: transport}, "https://"+j.Addr+unaryPath,
+func dialConnect(j rig.Job) rig.EchoFunc {
+	transport := &http.Transport{TLSClientConfig: j.TLS(), ForceAttemptHTTP2: true, DisableCompression: true}
+	client := connect.NewClient[echo.Payload, echo.Payload](&http.Client{Transport: transport}, "https://"+j.Addr+echo.UnaryPath,
 		connect.WithAcceptCompression("gzip", nil, nil))
-	echo := func(ctx context.Context, request []byte) ([]byte, error) {
-		reply, err := client.CallUnary(ctx, connect.NewRequest(&payload{Value: request}))
+	call := func(ctx context.Context, request []byte) ([]byte, error) {
+		reply, err := client.CallUnary(ctx, connect.NewRequest(&echo.Payload{Value: request}))
 		if err != nil {
 			return nil, err
 		}
 		return reply.Msg.Value, nil
 	}
 	// Callers that find no connection would each make one.
-	must(echo(context.Background(), nil))
-	return echo
+	rig.Must(call(context.Background(), nil))
+	return call
 }

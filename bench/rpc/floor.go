@@ -10,6 +10,8 @@ import (
 	"sync"
 
 	"github.com/quic-go/quic-go"
+
+	"github.com/rpcgen/rpcgen/bench/internal/rig"
 )
 
 // A floor shows what the transport can do. Each call is a frame on one stream: a
@@ -20,8 +22,8 @@ const (
 	floorWindow     = 32 << 20
 )
 
-func floorQUIC(j job) (*tls.Config, *quic.Config) {
-	config := j.tls()
+func floorQUIC(j rig.Job) (*tls.Config, *quic.Config) {
+	config := j.TLS()
 	config.NextProtos = []string{"floor"}
 	return config, &quic.Config{
 		InitialStreamReceiveWindow: floorWindow, MaxStreamReceiveWindow: floorWindow,
@@ -29,21 +31,21 @@ func floorQUIC(j job) (*tls.Config, *quic.Config) {
 	}
 }
 
-func serveFloor(j job) string {
+func serveFloor(j rig.Job) string {
 	mirror := func(stream io.ReadWriter) {
 		// An error means that the client has gone, which it reports itself.
 		_, _ = io.CopyBuffer(stream, stream, make([]byte, floorBufferSize))
 	}
-	if j.Entry.has(tcp) {
-		listener := j.listenTLS()
-		go func() { mirror(must(listener.Accept())) }()
+	if j.Entry.Has(rig.TCP) {
+		listener := j.ListenTLS()
+		go func() { mirror(rig.Must(listener.Accept())) }()
 		return listener.Addr().String()
 	}
 	config, settings := floorQUIC(j)
-	listener := must(quic.ListenAddr(anyLocalPort, config, settings))
+	listener := rig.Must(quic.ListenAddr(rig.AnyLocalPort, config, settings))
 	go func() {
-		conn := must(listener.Accept(context.Background()))
-		mirror(must(conn.AcceptStream(context.Background())))
+		conn := rig.Must(listener.Accept(context.Background()))
+		mirror(rig.Must(conn.AcceptStream(context.Background())))
 	}()
 	return listener.Addr().String()
 }
@@ -58,13 +60,13 @@ type floorClient struct {
 }
 
 // dialFloor's writer, with yield, lets other callers add their frames first.
-func dialFloor(j job, yield bool) *floorClient {
+func dialFloor(j rig.Job, yield bool) *floorClient {
 	var stream io.ReadWriter
-	if j.Entry.has(tcp) {
-		stream = must(tls.Dial("tcp", j.Addr, j.tls()))
+	if j.Entry.Has(rig.TCP) {
+		stream = rig.Must(tls.Dial("tcp", j.Addr, j.TLS()))
 	} else {
 		config, settings := floorQUIC(j)
-		stream = must(must(quic.DialAddr(context.Background(), j.Addr, config, settings)).OpenStream())
+		stream = rig.Must(rig.Must(quic.DialAddr(context.Background(), j.Addr, config, settings)).OpenStream())
 	}
 	size := slotNumberSize + j.Load.Bytes
 	c := &floorClient{reader: bufio.NewReaderSize(stream, size+floorBufferSize), size: size, wanted: make(chan struct{}, 1)}
@@ -77,7 +79,7 @@ func dialFloor(j job, yield bool) *floorClient {
 			c.mu.Lock()
 			batch, c.pending = c.pending, batch[:0]
 			c.mu.Unlock()
-			must(stream.Write(batch))
+			rig.Must(stream.Write(batch))
 		}
 	}()
 	return c
@@ -98,17 +100,17 @@ func (c *floorClient) flush() {
 
 // next returns a reply that is valid until the next call.
 func (c *floorClient) next() (number int, reply []byte) {
-	frame := must(c.reader.Peek(c.size))
-	must(c.reader.Discard(c.size))
+	frame := rig.Must(c.reader.Peek(c.size))
+	rig.Must(c.reader.Discard(c.size))
 	return int(binary.BigEndian.Uint32(frame)), frame[slotNumberSize:]
 }
 
-func driveFloor(j job, slots []slot) {
+func driveFloor(j rig.Job, slots []rig.Slot) {
 	c := dialFloor(j, len(slots) > 1)
 	replies, arrived := make([][]byte, len(slots)), make([]chan struct{}, len(slots))
 	for i := range slots {
 		arrived[i] = make(chan struct{}, 1)
-		go slots[i].repeat(j.Entry.contexts(), func(_ context.Context, request []byte) ([]byte, error) {
+		go slots[i].Repeat(j.Entry.Contexts(), func(_ context.Context, request []byte) ([]byte, error) {
 			c.queue(i, request)
 			c.flush()
 			<-arrived[i]
@@ -124,10 +126,10 @@ func driveFloor(j job, slots []slot) {
 	}()
 }
 
-func driveFloorAsync(j job, slots []slot) {
+func driveFloorAsync(j rig.Job, slots []rig.Slot) {
 	c := dialFloor(j, false)
 	for i, s := range slots {
-		c.queue(i, s.request)
+		c.queue(i, s.Request)
 	}
 	go func() {
 		for {
@@ -135,8 +137,8 @@ func driveFloorAsync(j job, slots []slot) {
 				c.flush()
 			}
 			i, reply := c.next()
-			slots[i].finish(reply, nil)
-			c.queue(i, slots[i].request)
+			slots[i].Finish(reply, nil)
+			c.queue(i, slots[i].Request)
 		}
 	}()
 }

@@ -13,14 +13,12 @@ package main
 
 import (
 	"context"
-	"flag"
-	"fmt"
-	"io"
 	"log"
 	"os"
 	"os/signal"
-	"strings"
-	"time"
+
+	"github.com/rpcgen/rpcgen/bench/internal/echo"
+	"github.com/rpcgen/rpcgen/bench/internal/rig"
 )
 
 const (
@@ -29,94 +27,46 @@ const (
 		"nats,netrpc,drpc,connect,floor,floor-async"
 )
 
-// A plan is what to measure.
-type plan struct {
-	entries          []entry
-	workloads        []workload
-	rounds           int
-	warmup, duration time.Duration
-	profiles         string
+var rpcgenOptions = []string{rig.Deadline, rig.Parallel, rig.TCP}
+
+var contenders = map[string]rig.Contender{
+	"rpcgen":        {About: "the sync stub, from goroutines", Options: rpcgenOptions, Serve: echo.ServeRPCGen, Drive: rig.FromGoroutines(dialRPCGen)},
+	"rpcgen-fiber":  {About: "the sync stub, from fibers", Options: rpcgenOptions, Serve: echo.ServeRPCGen, Drive: driveFibers},
+	"rpcgen-async":  {About: "the async stub, from its callbacks", Options: rpcgenOptions, Serve: echo.ServeRPCGen, Drive: driveAsync},
+	"rpcgen-future": {About: "the future stub, from one fiber", Options: rpcgenOptions, Serve: echo.ServeRPCGen, Drive: driveFutures},
+	"grpc":          {About: "unary gRPC", Options: []string{rig.Deadline, rig.Tuned}, Serve: echo.ServeGRPC, Drive: rig.FromGoroutines(echo.DialGRPC)},
+	"grpc-stream":   {About: "all calls on one bidirectional gRPC stream", Options: []string{rig.Tuned}, Serve: serveGRPCStream, Drive: driveGRPCStream},
+	"nats":          {About: "request-reply, with the responder inside the broker", Options: []string{rig.Deadline}, Serve: serveNATS, Drive: rig.FromGoroutines(dialNATS)},
+	"netrpc":        {About: "net/rpc with gob", Options: nil, Serve: serveNetRPC, Drive: rig.FromGoroutines(dialNetRPC)},
+	"drpc":          {About: "a connection for each call in flight", Options: []string{rig.Deadline}, Serve: serveDRPC, Drive: rig.FromGoroutines(dialDRPC)},
+	"connect":       {About: "the Connect protocol over HTTP/2", Options: []string{rig.Deadline}, Serve: serveConnect, Drive: rig.FromGoroutines(dialConnect)},
+	"floor":         {About: "bare frames on one stream, from goroutines", Options: []string{rig.TCP}, Serve: serveFloor, Drive: driveFloor},
+	"floor-async":   {About: "bare frames on one stream, sent by the reader", Options: []string{rig.TCP}, Serve: serveFloor, Drive: driveFloorAsync},
 }
+
+var (
+	unaryGRPC  = rig.Rivals{Name: "gRPC", Entries: []string{"grpc", "grpc+tuned"}}
+	streamGRPC = rig.Rivals{Name: "a gRPC stream", Entries: []string{"grpc-stream", "grpc-stream+tuned"}}
+	// A stream is left out: it has no blocking calls, and its replies cannot overtake each other.
+	bestPeer = rig.Rivals{Name: "the best peer", Entries: []string{"grpc", "grpc+tuned", "nats", "netrpc", "drpc", "connect"}}
+)
+
+var targets = []rig.Target{
+	{Load: rig.Workload{Bytes: 64, InFlight: 64}, Entry: "rpcgen", Factor: 2, Rivals: bestPeer},
+	{Load: rig.Workload{Bytes: 64, InFlight: 64}, Entry: "rpcgen", Factor: 5, Rivals: unaryGRPC},
+	{Load: rig.Workload{Bytes: 64, InFlight: 1024}, Entry: "rpcgen-async", Factor: 2.5, Rivals: streamGRPC},
+	{Load: rig.Workload{Bytes: 64, InFlight: 1024}, Entry: "rpcgen-async", Factor: 15, Rivals: unaryGRPC},
+	{Load: rig.Workload{Bytes: 64, InFlight: 1}, Entry: "rpcgen", Factor: 1, Rivals: unaryGRPC},
+}
+
+var suite = rig.Suite{Contenders: contenders, Entries: defaultEntries, Workloads: defaultWorkloads, Targets: targets}
 
 func main() {
 	log.SetFlags(0)
-	if role := os.Getenv(roleVariable); role != "" {
-		runChild(role)
+	if suite.RunChild() {
 		return
 	}
-
-	var p plan
-	entries := flag.String("c", defaultEntries, "contenders, each `name[+option...]`:\n"+describeContenders())
-	workloads := flag.String("w", defaultWorkloads, "workloads, each `BYTESxCALLS` in flight")
-	flag.IntVar(&p.rounds, "rounds", 5, "samples of each contender and workload")
-	flag.DurationVar(&p.warmup, "warmup", 300*time.Millisecond, "time before each sample is measured")
-	flag.DurationVar(&p.duration, "d", time.Second, "measured time of each sample")
-	flag.StringVar(&p.profiles, "prof", "", "write the last round's CPU and allocation profiles to this `folder`")
-	flag.Parse()
-	if flag.NArg() > 0 || p.rounds < 1 {
-		flag.Usage()
-		os.Exit(2)
-	}
-	p.entries = must(parseList(*entries, parseEntry))
-	p.workloads = must(parseList(*workloads, parseWorkload))
-
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
-	rows, err := p.run(ctx, os.Stderr)
-	check(err)
-	printTable(os.Stdout, rows)
-	printTargets(os.Stdout, rows)
-}
-
-func (p plan) run(ctx context.Context, progress io.Writer) ([]row, error) {
-	secrets, err := os.MkdirTemp("", "rpcbench")
-	if err != nil {
-		return nil, err
-	}
-	defer os.RemoveAll(secrets)
-	if err := writeSecrets(secrets); err != nil {
-		return nil, err
-	}
-
-	var rows []row
-	for _, w := range p.workloads {
-		for _, e := range p.entries {
-			rows = append(rows, row{entry: e, load: w})
-		}
-	}
-	for round := range p.rounds {
-		fmt.Fprintf(progress, "round %d of %d\n", round+1, p.rounds)
-		for i, r := range rows {
-			s, err := p.sample(ctx, job{Entry: r.entry, Load: r.load, Secrets: secrets, Profiles: p.profiles})
-			if err != nil {
-				return nil, fmt.Errorf("%v at %v: %w", r.entry, r.load, err)
-			}
-			rows[i].samples = append(r.samples, s)
-		}
-	}
-	return rows, nil
-}
-
-func parseList[T any](list string, parse func(string) (T, error)) ([]T, error) {
-	var values []T
-	for text := range strings.SplitSeq(list, ",") {
-		v, err := parse(strings.TrimSpace(text))
-		if err != nil {
-			return nil, err
-		}
-		values = append(values, v)
-	}
-	return values, nil
-}
-
-// check ends the process on an error: a sample with a failed call is worthless.
-func check(err error) {
-	if err != nil {
-		log.Fatal(err)
-	}
-}
-
-func must[T any](v T, err error) T {
-	check(err)
-	return v
+	suite.Main(ctx)
 }

@@ -4,50 +4,34 @@ import (
 	"context"
 
 	"github.com/rpcgen/rpcgen/runtime/rpc"
+
+	"github.com/rpcgen/rpcgen/bench/internal/echo"
+	"github.com/rpcgen/rpcgen/bench/internal/rig"
 )
 
-func newNode(j job, options ...rpc.NodeOption) *rpc.Node {
-	if j.Entry.has(tcp) {
-		options = []rpc.NodeOption{rpc.OverTCP()}
-	}
-	return must(rpc.NewNode(j.key(), options...))
-}
-
-func serveRPCGen(j job) string {
-	mode := rpc.OnLoop
-	if j.Entry.has(parallel) {
-		mode = rpc.Parallel
-	}
-	// Otherwise a slow handshake could have the client fall back to TCP unnoticed.
-	node := newNode(j, rpc.OverQUIC())
-	RegisterEcho(node, echoService{}, mode)
-	check(node.Listen(anyLocalPort))
-	return node.Addr()
-}
-
 // connectNode makes one call, so that the warm-up starts with a connection.
-func connectNode(j job) (*rpc.Node, *rpc.Peer) {
-	node := newNode(j)
+func connectNode(j rig.Job) (*rpc.Node, *rpc.Peer) {
+	node := echo.NewNode(j)
 	peer := node.Peer(j.Addr)
-	must(NewEchoClient(peer).Echo(context.Background(), nil))
+	rig.Must(echo.NewEchoClient(peer).Echo(context.Background(), nil))
 	return node, peer
 }
 
-func dialRPCGen(j job) echoFunc {
+func dialRPCGen(j rig.Job) rig.EchoFunc {
 	_, peer := connectNode(j)
-	return NewEchoClient(peer).Echo
+	return echo.NewEchoClient(peer).Echo
 }
 
-func driveFibers(j job, slots []slot) {
+func driveFibers(j rig.Job, slots []rig.Slot) {
 	node, peer := connectNode(j)
 	for i := range slots {
-		node.Go(func(context.Context) { slots[i].repeat(j.Entry.contexts(), NewEchoClient(peer).Echo) })
+		node.Go(func(context.Context) { slots[i].Repeat(j.Entry.Contexts(), echo.NewEchoClient(peer).Echo) })
 	}
 }
 
-func driveAsync(j job, slots []slot) {
+func driveAsync(j rig.Job, slots []rig.Slot) {
 	node, peer := connectNode(j)
-	stub, newContext := NewEchoAsync(peer), j.Entry.contexts()
+	stub, newContext := echo.NewEchoAsync(peer), j.Entry.Contexts()
 	for i := range slots {
 		var (
 			s      = &slots[i]
@@ -57,27 +41,27 @@ func driveAsync(j job, slots []slot) {
 		send := func() {
 			var ctx context.Context
 			ctx, cancel = newContext()
-			stub.Echo(ctx, s.request, done)
+			stub.Echo(ctx, s.Request, done)
 		}
 		done = func(reply []byte, err error) {
 			cancel()
-			s.finish(reply, err)
+			s.Finish(reply, err)
 			send()
 		}
 		node.Go(func(context.Context) { send() })
 	}
 }
 
-func driveFutures(j job, slots []slot) {
+func driveFutures(j rig.Job, slots []rig.Slot) {
 	node, peer := connectNode(j)
-	stub, newContext := NewEchoFuture(peer), j.Entry.contexts()
+	stub, newContext := echo.NewEchoFuture(peer), j.Entry.Contexts()
 	type pending struct {
 		future *rpc.Future[[]byte]
 		cancel context.CancelFunc
 	}
-	send := func(s *slot) pending {
+	send := func(s *rig.Slot) pending {
 		ctx, cancel := newContext()
-		return pending{stub.Echo(ctx, s.request), cancel}
+		return pending{stub.Echo(ctx, s.Request), cancel}
 	}
 	node.Go(func(ctx context.Context) {
 		calls := make([]pending, len(slots))
@@ -86,7 +70,7 @@ func driveFutures(j job, slots []slot) {
 		}
 		for {
 			for i, call := range calls {
-				slots[i].finish(call.future.Await(ctx))
+				slots[i].Finish(call.future.Await(ctx))
 				call.cancel()
 				calls[i] = send(&slots[i])
 			}

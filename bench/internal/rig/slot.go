@@ -1,4 +1,4 @@
-package main
+package rig
 
 import (
 	"bytes"
@@ -13,58 +13,63 @@ import (
 	"time"
 )
 
-// A workload is a message size, the same both ways, and a number of calls in flight.
-type workload struct{ Bytes, InFlight int }
+// A Workload is a message size, the same both ways, a number of calls in flight, and
+// for broadcasts, the number of servers.
+type Workload struct{ Bytes, InFlight, Members int }
 
 // counterSize is the part of a request that differs from one call to the next.
 const counterSize = 8
 
-func parseWorkload(text string) (workload, error) {
-	size, calls, _ := strings.Cut(text, "x")
+func parseWorkload(text string) (Workload, error) {
+	each, servers, many := strings.Cut(text, "@")
+	members, _ := strconv.Atoi(servers)
+	size, calls, _ := strings.Cut(each, "x")
 	n, sizeErr := strconv.Atoi(size)
 	inFlight, callsErr := strconv.Atoi(calls)
-	if sizeErr != nil || callsErr != nil || n < counterSize || inFlight < 1 {
-		return workload{}, fmt.Errorf("workload %q is not BYTESxCALLS, with at least %d bytes and 1 call", text, counterSize)
+	if sizeErr != nil || callsErr != nil || n < counterSize || inFlight < 1 || many && members < 1 {
+		return Workload{}, fmt.Errorf("workload %q is not BYTESxCALLS[@SERVERS], with at least %d bytes and 1 call", text, counterSize)
 	}
-	return workload{n, inFlight}, nil
+	return Workload{n, inFlight, members}, nil
 }
 
-func (w workload) String() string { return fmt.Sprintf("%dx%d", w.Bytes, w.InFlight) }
+func (w Workload) String() string {
+	return strings.TrimSuffix(fmt.Sprintf("%dx%d@%d", w.Bytes, w.InFlight, w.Members), "@0")
+}
 
-// A slot has one call in flight at all times.
-type slot struct {
-	request []byte
+// A Slot has one call in flight at all times.
+type Slot struct {
+	Request []byte
 	sent    time.Duration
 	meter   *meter
 }
 
-func newSlots(w workload, m *meter) []slot {
-	slots := make([]slot, w.InFlight)
+func newSlots(w Workload, m *meter) []Slot {
+	slots := make([]Slot, w.InFlight)
 	for i := range slots {
-		slots[i] = slot{request: make([]byte, w.Bytes), meter: m}
-		rand.Read(slots[i].request)
+		slots[i] = Slot{Request: make([]byte, w.Bytes), meter: m}
+		rand.Read(slots[i].Request)
 	}
 	return slots
 }
 
-// finish checks and records a call's outcome, and makes the slot's next request.
-func (s *slot) finish(reply []byte, err error) {
-	check(err)
-	if !bytes.Equal(reply, s.request) {
+// Finish checks and records a call's outcome, and makes the slot's next request.
+func (s *Slot) Finish(reply []byte, err error) {
+	Check(err)
+	if !bytes.Equal(reply, s.Request) {
 		log.Fatal("a reply differs from its request")
 	}
 	now := time.Since(s.meter.epoch)
 	s.meter.record(now - s.sent)
 	s.sent = now
-	binary.BigEndian.PutUint64(s.request, binary.BigEndian.Uint64(s.request)+1)
+	binary.BigEndian.PutUint64(s.Request, binary.BigEndian.Uint64(s.Request)+1)
 }
 
-func (s *slot) repeat(newContext contextMaker, echo echoFunc) {
+func (s *Slot) Repeat(newContext ContextMaker, echo EchoFunc) {
 	for {
 		ctx, cancel := newContext()
-		reply, err := echo(ctx, s.request)
+		reply, err := echo(ctx, s.Request)
 		cancel()
-		s.finish(reply, err)
+		s.Finish(reply, err)
 	}
 }
 

@@ -1,4 +1,4 @@
-package main
+package rig
 
 import (
 	"encoding/json"
@@ -16,15 +16,16 @@ const (
 	roleVariable = "RPCBENCH_ROLE"
 	serverRole   = "server"
 	clientRole   = "client"
-	anyLocalPort = "127.0.0.1:0"
+	AnyLocalPort = "127.0.0.1:0"
 )
 
-// A job tells a child process what to run.
-type job struct {
-	Entry entry
-	Load  workload
-	// Addr is the server's, for the client.
-	Addr string
+// A Job tells a child process what to run.
+type Job struct {
+	Entry Entry
+	Load  Workload
+	// Addrs are the servers', for the client, and Addr is the last of them.
+	Addr  string
+	Addrs []string
 	// Secrets and Profiles are folders.
 	Secrets, Profiles string
 }
@@ -39,32 +40,44 @@ type usage struct {
 
 func (u usage) cpuShare() float64 { return u.CPU.Seconds() / u.Elapsed.Seconds() }
 
-func runChild(role string) {
-	from, to := json.NewDecoder(os.Stdin), json.NewEncoder(os.Stdout)
-	var j job
-	check(from.Decode(&j))
-	log.SetPrefix(role + ": ")
-
-	m := &meter{epoch: time.Now()}
-	if c := contenders[j.Entry.Name]; role == serverRole {
-		j.Addr = c.serve(j)
-	} else {
-		c.drive(j, newSlots(j.Load, m))
+// RunChild plays the process's role and returns true, if it is a child.
+func (s Suite) RunChild() bool {
+	role := os.Getenv(roleVariable)
+	if role == "" {
+		return false
 	}
-	check(to.Encode(j.Addr))
+	log.SetPrefix(role + ": ")
+	from, to := json.NewDecoder(os.Stdin), json.NewEncoder(os.Stdout)
+	var j Job
+	Check(from.Decode(&j))
+	if play := s.Roles[role]; play != nil {
+		play(j, to)
+	} else {
+		contend(s.Contenders[j.Entry.Name], role, j, from, to)
+	}
+	// The other processes may still be measuring. The input ends if the parent dies.
+	Must(io.Copy(io.Discard, os.Stdin))
+	return true
+}
+
+func contend(c Contender, role string, j Job, from *json.Decoder, to *json.Encoder) {
+	m := &meter{epoch: time.Now()}
+	if role == serverRole {
+		j.Addr = c.Serve(j)
+	} else {
+		c.Drive(j, newSlots(j.Load, m))
+	}
+	Check(to.Encode(j.Addr))
 
 	var duration time.Duration
-	check(from.Decode(&duration))
+	Check(from.Decode(&duration))
 	stopProfiling := func() {}
 	if j.Profiles != "" {
 		stopProfiling = profile(filepath.Join(j.Profiles, fmt.Sprintf("%v.%v.%s", j.Entry, j.Load, role)))
 	}
 	u := measure(m, duration)
 	stopProfiling()
-	check(to.Encode(u))
-
-	// The other process may still be measuring. The input ends if the parent dies.
-	must(io.Copy(io.Discard, os.Stdin))
+	Check(to.Encode(u))
 }
 
 func measure(m *meter, duration time.Duration) usage {
@@ -82,14 +95,14 @@ func measure(m *meter, duration time.Duration) usage {
 }
 
 func profile(prefix string) (stop func()) {
-	check(os.MkdirAll(filepath.Dir(prefix), 0o777))
-	cpu := must(os.Create(prefix + ".cpu.pprof"))
-	check(pprof.StartCPUProfile(cpu))
+	Check(os.MkdirAll(filepath.Dir(prefix), 0o777))
+	cpu := Must(os.Create(prefix + ".cpu.pprof"))
+	Check(pprof.StartCPUProfile(cpu))
 	return func() {
 		pprof.StopCPUProfile()
-		check(cpu.Close())
-		allocs := must(os.Create(prefix + ".allocs.pprof"))
-		check(pprof.Lookup("allocs").WriteTo(allocs, 0))
-		check(allocs.Close())
+		Check(cpu.Close())
+		allocs := Must(os.Create(prefix + ".allocs.pprof"))
+		Check(pprof.Lookup("allocs").WriteTo(allocs, 0))
+		Check(allocs.Close())
 	}
 }

@@ -1,4 +1,4 @@
-package main
+package rig
 
 import (
 	"crypto/ed25519"
@@ -16,6 +16,18 @@ import (
 )
 
 const keyFile, certificateFile = "cluster.key", "certificate.pem"
+
+// NewSecrets returns a temporary folder for Job.Secrets, which the caller removes.
+func NewSecrets() (string, error) {
+	dir, err := os.MkdirTemp("", "rpcbench")
+	if err != nil {
+		return "", err
+	}
+	if err := writeSecrets(dir); err != nil {
+		return "", errors.Join(err, os.RemoveAll(dir))
+	}
+	return dir, nil
+}
 
 // writeSecrets writes a cluster key for rpcgen, and a self-signed certificate for the others.
 func writeSecrets(dir string) error {
@@ -40,15 +52,15 @@ func writeSecrets(dir string) error {
 		rpc.NewKey().Save(filepath.Join(dir, keyFile)))
 }
 
-func (j job) key() *rpc.Key { return must(rpc.LoadKey(filepath.Join(j.Secrets, keyFile))) }
+func (j Job) Key() *rpc.Key { return Must(rpc.LoadKey(filepath.Join(j.Secrets, keyFile))) }
 
-// tls returns a configuration that suits both ends.
-func (j job) tls() *tls.Config {
+// TLS returns a configuration that suits both ends.
+func (j Job) TLS() *tls.Config {
 	path := filepath.Join(j.Secrets, certificateFile)
-	pair := must(tls.LoadX509KeyPair(path, path))
+	pair := Must(tls.LoadX509KeyPair(path, path))
 	trusted := x509.NewCertPool()
 	trusted.AddCert(pair.Leaf)
 	return &tls.Config{MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{pair}, RootCAs: trusted}
 }
 
-func (j job) listenTLS() net.Listener { return must(tls.Listen("tcp", anyLocalPort, j.tls())) }
+func (j Job) ListenTLS() net.Listener { return Must(tls.Listen("tcp", AnyLocalPort, j.TLS())) }

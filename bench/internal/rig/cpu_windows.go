@@ -1,4 +1,4 @@
-package main
+package rig
 
 import (
 	"syscall"
@@ -8,6 +8,6 @@ import (
 // cpuTime returns the process's user and system time, plus a constant.
 func cpuTime() time.Duration {
 	var created, exited, kernel, user syscall.Filetime
-	check(syscall.GetProcessTimes(must(syscall.GetCurrentProcess()), &created, &exited, &kernel, &user))
+	Check(syscall.GetProcessTimes(Must(syscall.GetCurrentProcess()), &created, &exited, &kernel, &user))
 	return time.Duration(kernel.Nanoseconds() + user.Nanoseconds())
 }

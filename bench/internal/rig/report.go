@@ -1,4 +1,4 @@
-package main
+package rig
 
 import (
 	"cmp"
@@ -10,8 +10,8 @@ import (
 
 // A row holds the samples of one entry at one workload.
 type row struct {
-	entry   entry
-	load    workload
+	entry   Entry
+	load    Workload
 	samples []sample
 }
 
@@ -25,7 +25,12 @@ func sorted[T cmp.Ordered](r row, figure func(sample) T) []T {
 }
 
 func median[T ~float64 | ~int64](r row, figure func(sample) T) T {
-	values := sorted(r, figure)
+	return Median(sorted(r, figure))
+}
+
+// Median sorts values and returns their middle.
+func Median[T ~float64 | ~int64](values []T) T {
+	slices.Sort(values)
 	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
 }
 

@@ -1,0 +1,42 @@
+// Package echo holds the service that the benchmarks call, in rpcgen and in gRPC.
+package echo
+
+import (
+	"context"
+
+	"github.com/rpcgen/rpcgen/bench/internal/rig"
+	"github.com/rpcgen/rpcgen/runtime/rpc"
+)
+
+//go:generate go tool rpcgen .
+
+// Echo is the service that the benchmark calls.
+//
+//rpcgen:service
+type Echo interface {
+	// Echo returns its argument.
+	Echo(ctx context.Context, payload []byte) ([]byte, error)
+}
+
+type echoService struct{}
+
+func (echoService) Echo(_ context.Context, payload []byte) ([]byte, error) { return payload, nil }
+
+func NewNode(j rig.Job, options ...rpc.NodeOption) *rpc.Node {
+	if j.Entry.Has(rig.TCP) {
+		options = []rpc.NodeOption{rpc.OverTCP()}
+	}
+	return rig.Must(rpc.NewNode(j.Key(), options...))
+}
+
+func ServeRPCGen(j rig.Job) string {
+	mode := rpc.OnLoop
+	if j.Entry.Has(rig.Parallel) {
+		mode = rpc.Parallel
+	}
+	// Otherwise a slow handshake could have the client fall back to TCP unnoticed.
+	node := NewNode(j, rpc.OverQUIC())
+	RegisterEcho(node, echoService{}, mode)
+	rig.Check(node.Listen(rig.AnyLocalPort))
+	return node.Addr()
+}

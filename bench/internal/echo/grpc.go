@@ -1,0 +1,96 @@
+package echo
+
+import (
+	"context"
+	"math"
+	"net"
+	"runtime"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/protobuf/types/known/wrapperspb"
+
+	"github.com/rpcgen/rpcgen/bench/internal/rig"
+)
+
+// A Payload is the message of every contender that uses protobuf.
+type Payload = wrapperspb.BytesValue
+
+const (
+	echoServiceName = "bench.Echo"
+	UnaryPath       = "/" + echoServiceName + "/Unary"
+	StreamPath      = "/" + echoServiceName + "/Stream"
+	grpcBufferSize  = 256 << 10
+)
+
+// GRPCService is what protoc-gen-go-grpc would describe, without the interceptor checks.
+var GRPCService = grpc.ServiceDesc{
+	ServiceName: echoServiceName,
+	Methods: []grpc.MethodDesc{{
+		MethodName: "Unary",
+		Handler: func(_ any, _ context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
+			var p Payload
+			return &p, decode(&p)
+		},
+	}},
+	Streams: []grpc.StreamDesc{{
+		StreamName: "Stream", ClientStreams: true, ServerStreams: true,
+		Handler: func(_ any, stream grpc.ServerStream) (err error) {
+			var p Payload
+			for err == nil {
+				if err = stream.RecvMsg(&p); err == nil {
+					err = stream.SendMsg(&p)
+				}
+			}
+			return err
+		},
+	}},
+}
+
+// grpcWindow has room for all the calls in flight.
+func grpcWindow(w rig.Workload) int32 {
+	return int32(min(32<<20+int64(w.Bytes+16)*int64(w.InFlight), math.MaxInt32))
+}
+
+// StartGRPC and ConnectGRPC keep the default flow control unless wide is set.
+func StartGRPC(j rig.Job, wide bool) string {
+	options := []grpc.ServerOption{grpc.Creds(credentials.NewTLS(j.TLS())), grpc.MaxRecvMsgSize(math.MaxInt32)}
+	if wide {
+		options = append(options, grpc.StaticConnWindowSize(grpcWindow(j.Load)), grpc.StaticStreamWindowSize(grpcWindow(j.Load)))
+	}
+	if j.Entry.Has(rig.Tuned) {
+		options = append(options, grpc.ReadBufferSize(grpcBufferSize), grpc.WriteBufferSize(grpcBufferSize),
+			grpc.NumStreamWorkers(uint32(max(j.Load.InFlight, runtime.NumCPU()))))
+	}
+	server := grpc.NewServer(options...)
+	server.RegisterService(&GRPCService, nil)
+	listener := rig.Must(net.Listen("tcp", rig.AnyLocalPort))
+	go func() { rig.Check(server.Serve(listener)) }()
+	return listener.Addr().String()
+}
+
+func ConnectGRPC(j rig.Job, wide bool) *grpc.ClientConn {
+	options := []grpc.DialOption{
+		grpc.WithTransportCredentials(credentials.NewTLS(j.TLS())),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)),
+		grpc.WithNoProxy(),
+	}
+	if wide {
+		options = append(options, grpc.WithStaticConnWindowSize(grpcWindow(j.Load)), grpc.WithStaticStreamWindowSize(grpcWindow(j.Load)))
+	}
+	if j.Entry.Has(rig.Tuned) {
+		options = append(options, grpc.WithReadBufferSize(grpcBufferSize), grpc.WithWriteBufferSize(grpcBufferSize))
+	}
+	return rig.Must(grpc.NewClient("passthrough:///"+j.Addr, options...))
+}
+
+func ServeGRPC(j rig.Job) string { return StartGRPC(j, j.Entry.Has(rig.Tuned)) }
+
+func DialGRPC(j rig.Job) rig.EchoFunc {
+	conn := ConnectGRPC(j, j.Entry.Has(rig.Tuned))
+	return func(ctx context.Context, request []byte) ([]byte, error) {
+		var reply Payload
+		err := conn.Invoke(ctx, UnaryPath, &Payload{Value: request}, &reply)
+		return reply.Value, err
+	}
+}

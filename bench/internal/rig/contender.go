@@ -1,0 +1,92 @@
+package rig
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+// A Contender is one way to make echo calls. Its functions run in child
+// processes, start their work in the background and never clean up.
+type Contender struct {
+	About   string
+	Options []string
+	// Serve starts an echo server and returns its address.
+	Serve func(Job) string
+	// Drive keeps one call in flight for each slot.
+	Drive func(Job, []Slot)
+}
+
+// The options that follow a contender's name.
+const (
+	Deadline = "deadline" // a fresh context with a timeout for each call
+	Parallel = "parallel" // rpc.Parallel in place of rpc.OnLoop
+	TCP      = "tcp"      // TLS over TCP in place of QUIC
+	Tuned    = "tuned"    // large windows and buffers, and a pool of stream workers
+)
+
+func (s Suite) describeContenders() string {
+	var b strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(s.Contenders)) {
+		c := s.Contenders[name]
+		fmt.Fprintf(&b, "  %-14s %s", name, c.About)
+		for _, option := range c.Options {
+			fmt.Fprintf(&b, " [+%s]", option)
+		}
+		b.WriteByte('\n')
+	}
+	return b.String()
+}
+
+// An Entry is a contender with options.
+type Entry struct {
+	Name    string
+	Options []string
+}
+
+func (s Suite) parseEntry(text string) (Entry, error) {
+	words := strings.Split(text, "+")
+	e := Entry{words[0], words[1:]}
+	c, ok := s.Contenders[e.Name]
+	if !ok {
+		return e, fmt.Errorf("there is no contender %q; choose from\n%s", e.Name, s.describeContenders())
+	}
+	for _, option := range e.Options {
+		if !slices.Contains(c.Options, option) {
+			return e, fmt.Errorf("%s has no option %q, only %v", e.Name, option, c.Options)
+		}
+	}
+	return e, nil
+}
+
+func (e Entry) String() string { return strings.Join(append([]string{e.Name}, e.Options...), "+") }
+
+func (e Entry) Has(option string) bool { return slices.Contains(e.Options, option) }
+
+// A ContextMaker returns the context for one call.
+type ContextMaker func() (context.Context, context.CancelFunc)
+
+func (e Entry) Contexts() ContextMaker {
+	if e.Has(Deadline) {
+		return func() (context.Context, context.CancelFunc) {
+			return context.WithTimeout(context.Background(), 10*time.Second)
+		}
+	}
+	return func() (context.Context, context.CancelFunc) { return context.Background(), func() {} }
+}
+
+// An EchoFunc makes one blocking call. Many run at once.
+type EchoFunc func(ctx context.Context, request []byte) ([]byte, error)
+
+// FromGoroutines returns a Drive function with a goroutine for each slot.
+func FromGoroutines(dial func(Job) EchoFunc) func(Job, []Slot) {
+	return func(j Job, slots []Slot) {
+		echo := dial(j)
+		for i := range slots {
+			go slots[i].Repeat(j.Entry.Contexts(), echo)
+		}
+	}
+}

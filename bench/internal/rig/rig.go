@@ -1,0 +1,128 @@
+// Package rig measures calls between processes, for the benchmarks' commands.
+package rig
+
+import (
+	"context"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"io"
+	"log"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"time"
+)
+
+// A plan is what to measure.
+type plan struct {
+	entries          []Entry
+	workloads        []Workload
+	rounds           int
+	warmup, duration time.Duration
+	profiles         string
+}
+
+// A Suite is what one command measures.
+type Suite struct {
+	Contenders map[string]Contender
+	// Entries and Workloads are the defaults of the flags.
+	Entries, Workloads string
+	Targets            []Target
+	// Roles are further kinds of child, for [Start]. What they encode, the parent hears.
+	Roles map[string]func(Job, *json.Encoder)
+}
+
+// Main parses the flags, measures and prints. It returns the number of rounds.
+func (s Suite) Main(ctx context.Context) (rounds int) {
+	var p plan
+	entries := flag.String("c", s.Entries, "contenders, each `name[+option...]`:\n"+s.describeContenders())
+	workloads := flag.String("w", s.Workloads, "workloads, each `BYTESxCALLS` in flight, with @SERVERS for broadcasts")
+	flag.IntVar(&p.rounds, "rounds", 5, "samples of each contender and workload")
+	flag.DurationVar(&p.warmup, "warmup", 300*time.Millisecond, "time before each sample is measured")
+	flag.DurationVar(&p.duration, "d", time.Second, "measured time of each sample")
+	flag.StringVar(&p.profiles, "prof", "", "write the last round's CPU and allocation profiles to this `folder`")
+	flag.Parse()
+	if flag.NArg() > 0 || p.rounds < 1 {
+		flag.Usage()
+		os.Exit(2)
+	}
+	p.entries = Must(parseList(*entries, s.parseEntry))
+	p.workloads = Must(parseList(*workloads, parseWorkload))
+
+	rows, err := p.run(ctx, os.Stderr)
+	Check(err)
+	printTable(os.Stdout, rows)
+	printTargets(os.Stdout, rows, s.Targets)
+	return p.rounds
+}
+
+// Try takes a brief sample of each contender, without options and with all of them.
+// It fails on a wrong reply, and when there is none.
+func (s Suite) Try(ctx context.Context, load Workload) error {
+	p := plan{workloads: []Workload{load}, rounds: 1, duration: 300 * time.Millisecond}
+	for _, name := range slices.Sorted(maps.Keys(s.Contenders)) {
+		p.entries = append(p.entries, Entry{Name: name})
+		if options := s.Contenders[name].Options; options != nil {
+			p.entries = append(p.entries, Entry{name, options})
+		}
+	}
+	rows, err := p.run(ctx, io.Discard)
+	for _, r := range rows {
+		if s := r.samples[0]; s.p50 > s.p99 || s.cpu <= 0 {
+			return fmt.Errorf("%v measured %+v", r.entry, s)
+		}
+	}
+	return err
+}
+
+func (p plan) run(ctx context.Context, progress io.Writer) ([]row, error) {
+	secrets, err := NewSecrets()
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(secrets)
+
+	var rows []row
+	for _, w := range p.workloads {
+		for _, e := range p.entries {
+			rows = append(rows, row{entry: e, load: w})
+		}
+	}
+	for round := range p.rounds {
+		fmt.Fprintf(progress, "round %d of %d\n", round+1, p.rounds)
+		for i, r := range rows {
+			s, err := p.sample(ctx, Job{Entry: r.entry, Load: r.load, Secrets: secrets, Profiles: p.profiles})
+			if err != nil {
+				return nil, fmt.Errorf("%v at %v: %w", r.entry, r.load, err)
+			}
+			rows[i].samples = append(r.samples, s)
+		}
+	}
+	return rows, nil
+}
+
+func parseList[T any](list string, parse func(string) (T, error)) ([]T, error) {
+	var values []T
+	for text := range strings.SplitSeq(list, ",") {
+		v, err := parse(strings.TrimSpace(text))
+		if err != nil {
+			return nil, err
+		}
+		values = append(values, v)
+	}
+	return values, nil
+}
+
+// Check ends the process on an error: a sample with a failed call is worthless.
+func Check(err error) {
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+func Must[T any](v T, err error) T {
+	Check(err)
+	return v
+}

@@ -1,0 +1,122 @@
+package rig
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"time"
+)
+
+// A sample is the outcome of one set of processes. CPU time and allocations
+// are for each call, all processes together.
+type sample struct {
+	rate          float64
+	p50, p99, cpu time.Duration
+	allocations   float64
+}
+
+// sample starts the servers and a client, and has all measure the same stretch of time.
+func (p plan) sample(ctx context.Context, j Job) (sample, error) {
+	ctx, cancel := context.WithTimeout(ctx, p.warmup+p.duration+30*time.Second)
+	defer cancel()
+
+	var children []*Child
+	for i, role := range append(slices.Repeat([]string{serverRole}, max(j.Load.Members, 1)), clientRole) {
+		mine := j
+		if role == serverRole && i > 0 {
+			mine.Profiles = ""
+		}
+		child, err := Start(ctx, role, mine)
+		if err != nil {
+			return sample{}, err
+		}
+		defer child.Kill()
+		if err := child.Hear(&j.Addr); err != nil {
+			return sample{}, err
+		}
+		children, j.Addrs = append(children, child), append(j.Addrs, j.Addr)
+	}
+
+	time.Sleep(p.warmup)
+	for _, child := range slices.Backward(children) {
+		if err := child.tell(p.duration); err != nil {
+			return sample{}, err
+		}
+	}
+	var (
+		c           usage // the client's, in the end
+		cpuShare    float64
+		allocations uint64
+	)
+	for _, child := range children {
+		if err := child.Hear(&c); err != nil {
+			return sample{}, err
+		}
+		cpuShare, allocations = cpuShare+c.cpuShare(), allocations+c.Allocations
+	}
+	if c.Calls == 0 {
+		return sample{}, errors.New("no call finished; try a longer -d")
+	}
+	return sample{
+		rate:        float64(c.Calls) / c.Elapsed.Seconds(),
+		p50:         c.P50,
+		p99:         c.P99,
+		cpu:         time.Duration(cpuShare * float64(c.Elapsed) / float64(c.Calls)),
+		allocations: float64(allocations) / float64(c.Calls),
+	}, nil
+}
+
+// A Child is this program in a role, exchanging JSON over its standard input and output.
+type Child struct {
+	role string
+	cmd  *exec.Cmd
+	to   *json.Encoder
+	from *json.Decoder
+}
+
+// Start gives a new child its job. The child is killed when ctx ends.
+func Start(ctx context.Context, role string, j Job) (*Child, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	cmd := exec.CommandContext(ctx, self)
+	cmd.Env = append(os.Environ(), roleVariable+"="+role)
+	cmd.Stderr = os.Stderr
+	to, err := cmd.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
+	from, err := cmd.StdoutPipe()
+	if err != nil {
+		return nil, err
+	}
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	c := &Child{role, cmd, json.NewEncoder(to), json.NewDecoder(from)}
+	if err := c.tell(j); err != nil {
+		c.Kill()
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *Child) tell(message any) error { return c.blame(c.to.Encode(message)) }
+func (c *Child) Hear(message any) error { return c.blame(c.from.Decode(message)) }
+
+func (c *Child) blame(err error) error {
+	if err != nil {
+		return fmt.Errorf("the %s failed or ran out of time: %w", c.role, err)
+	}
+	return nil
+}
+
+func (c *Child) Kill() {
+	_ = c.cmd.Process.Kill()
+	_ = c.cmd.Wait()
+}
