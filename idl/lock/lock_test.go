@@ -288,6 +288,14 @@ func TestNewFieldThatHidesAnEmbeddedOne(t *testing.T) {
 	contains(t, apply(t, p[4], old, false).Data, "key = 1; // rpcgen: embedded=Base_Key", "more_key = 2;")
 }
 
+func TestMergedTypesKeepTheNumbersOfBoth(t *testing.T) {
+	const source = "package kv\n//rpcgen:message\ntype T struct{ A A; B B }\ntype A struct{ X int }\ntype B struct{ X, Y, Z int }"
+	p := load(t, source, edit(t, source, "B B", "B A", "{ X int }", "{ X int; New bool; Z int }"), edit(t, source, "B B", "B A"))
+	old := apply(t, p[0], nil, false)
+	contains(t, apply(t, p[2], old, false).Data, "reserved 2;", "reserved 3;")
+	contains(t, apply(t, p[1], old, false).Data, "z = 3", "new = 4", "reserved 2;")
+}
+
 func TestStoredMessageDoesNotLeaveItsNumbersBehind(t *testing.T) {
 	p := load(t, store, edit(t, store, "First, Second", "Second, First"), edit(t, store, "//rpcgen:message\n", ""), "package kv")
 	fresh := apply(t, p[0], nil, false)

@@ -23,11 +23,12 @@ func number(old, next *document) error {
 		if m.schema.Kind == schema.Wrapper || m.schema.Kind == schema.Time {
 			continue
 		}
-		ancestor := cmp.Or(ancestors[m.schema], old.messages[m.name])
-		if ancestor == nil || ancestor.schema.Kind != m.schema.Kind {
-			ancestor = &message{schema: new(schema.Message)}
+		from := ancestors[m.schema]
+		if from == nil {
+			from = []*message{old.messages[m.name]}
 		}
-		if !n.inherit(m, ancestor) {
+		from = slices.DeleteFunc(from, func(a *message) bool { return a == nil || a.schema.Kind != m.schema.Kind })
+		if !n.inherit(m, merge(from)) {
 			diagnostics.Addf(m.pos, "message %s has no field numbers left; narrow its reserved ranges in the lock", m.name)
 		}
 	}
@@ -35,10 +36,10 @@ func number(old, next *document) error {
 }
 
 // findAncestors follows both documents from the places they share, and returns
-// the old message that each new one stands in for. Names decide only among
-// several, so that types can be renamed and moved.
-func (n numbering) findAncestors() map[*schema.Message]*message {
-	ancestors := map[*schema.Message]*message{}
+// the old messages that each new one stands in for, its namesake first. Names
+// decide no more than that, so that types can be renamed and moved.
+func (n numbering) findAncestors() map[*schema.Message][]*message {
+	ancestors := map[*schema.Message][]*message{}
 	var queue [][2]*schema.Message
 	for _, m := range meetings(n.old, n.next) {
 		queue = append(queue, [2]*schema.Message{m.old, m.next})
@@ -46,9 +47,11 @@ func (n numbering) findAncestors() map[*schema.Message]*message {
 	seen := map[[2]*schema.Message]bool{}
 	for ; len(queue) > 0; queue = queue[1:] {
 		before, after := queue[0][0], queue[0][1]
-		if ancestors[after] == nil || before.Name == after.Name {
-			ancestors[after] = n.old.messages[before.Name]
+		place := len(ancestors[after])
+		if before.Name == after.Name {
+			place = 0
 		}
+		ancestors[after] = slices.Insert(ancestors[after], place, n.old.messages[before.Name])
 		earlier := n.matchFields(before, after)
 		for _, f := range after.Fields {
 			if was := earlier[f]; was != nil && was.Message != nil && f.Message != nil && was.Shape() == f.Shape() {
@@ -60,6 +63,36 @@ func (n numbering) findAncestors() map[*schema.Message]*message {
 		}
 	}
 	return ancestors
+}
+
+// merge returns a message in which every number of the ancestors is a field or
+// reserved. Where they disagree, the earliest of them decides.
+func merge(ancestors []*message) *message {
+	if len(ancestors) == 1 {
+		return ancestors[0]
+	}
+	merged := &message{schema: new(schema.Message)}
+	names, numbers := schema.Names{}, map[int32]bool{}
+	for _, a := range ancestors {
+		for _, f := range a.schema.Fields {
+			switch {
+			case numbers[f.Number] || merged.reserves(f.Number):
+			case names[f.Name]:
+				merged.reserved = append(merged.reserved, span{f.Number, f.Number, f.Name})
+			default:
+				names[f.Name], numbers[f.Number] = true, true
+				merged.schema.Fields = append(merged.schema.Fields, f)
+			}
+		}
+		for _, s := range a.reserved {
+			overlaps := func(other span) bool { return other.first <= s.last && s.first <= other.last }
+			holds := func(f *schema.Field) bool { return overlaps(span{first: f.Number, last: f.Number}) }
+			if !slices.ContainsFunc(merged.reserved, overlaps) && !slices.ContainsFunc(merged.schema.Fields, holds) {
+				merged.reserved = append(merged.reserved, s)
+			}
+		}
+	}
+	return merged
 }
 
 // matchFields returns the field of before that each field of after continues.
