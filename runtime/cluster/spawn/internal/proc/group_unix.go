@@ -75,7 +75,12 @@ func outcome(state *os.ProcessState) (code int, signal string) {
 	return state.ExitCode(), ""
 }
 
-func isPipe(fd uintptr) bool {
+// claimPipe reports whether this is a pipe, and if so keeps it from this process's children.
+func claimPipe(fd uintptr) bool {
 	var stat syscall.Stat_t
-	return syscall.Fstat(int(fd), &stat) == nil && stat.Mode&syscall.S_IFMT == syscall.S_IFIFO
+	if syscall.Fstat(int(fd), &stat) != nil || stat.Mode&syscall.S_IFMT != syscall.S_IFIFO {
+		return false
+	}
+	syscall.CloseOnExec(int(fd))
+	return true
 }

@@ -99,7 +99,8 @@ func (g *group) release() { _ = windows.CloseHandle(g.job) }
 
 func outcome(state *os.ProcessState) (code int, signal string) { return state.ExitCode(), "" }
 
-func isPipe(handle uintptr) bool {
+// claimPipe reports whether this is a pipe, and if so keeps it from this process's children.
+func claimPipe(handle uintptr) bool {
 	kind, err := windows.GetFileType(windows.Handle(handle))
-	return err == nil && kind == windows.FILE_TYPE_PIPE
+	return err == nil && kind == windows.FILE_TYPE_PIPE && windows.SetHandleInformation(windows.Handle(handle), windows.HANDLE_FLAG_INHERIT, 0) == nil
 }

@@ -85,7 +85,7 @@ func Inherited() (in, out *os.File, err error) {
 	if _, err := fmt.Sscanf(os.Getenv(pipesVariable), "%d,%d", &numbers[0], &numbers[1]); err != nil {
 		return nil, nil, fmt.Errorf("read $%s: %w", pipesVariable, err)
 	}
-	if !isPipe(numbers[0]) || !isPipe(numbers[1]) {
+	if !claimPipe(numbers[0]) || !claimPipe(numbers[1]) {
 		return nil, nil, fmt.Errorf("the pipes in $%s are closed: a program that starts this one must pass them on", pipesVariable)
 	}
 	return os.NewFile(numbers[0], "rpcd-in"), os.NewFile(numbers[1], "rpcd-out"), os.Unsetenv(pipesVariable)

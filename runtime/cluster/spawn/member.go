@@ -1,0 +1,122 @@
+package spawn
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+
+	"github.com/rpcgen/rpcgen/runtime/cluster"
+	"github.com/rpcgen/rpcgen/runtime/cluster/spawn/internal/proc"
+	"github.com/rpcgen/rpcgen/runtime/loop"
+	"github.com/rpcgen/rpcgen/runtime/rpc"
+)
+
+// A process and its daemon, which may be of different releases, talk in JSON over
+// two private pipes. The daemon sends a ticket, the process answers with an
+// arrival, and the daemon then sends a roster after each change.
+type (
+	ticket struct {
+		Application string `json:"application"`
+		Name        string `json:"name"`
+		Index       int    `json:"index"`
+		Count       int    `json:"count"`
+		Key         []byte `json:"key"`
+		Host        string `json:"host"`
+	}
+	arrival struct {
+		Port uint16 `json:"port"`
+	}
+	rosterUpdate struct {
+		Addrs []string `json:"addrs"`
+	}
+)
+
+// ErrNotSpawned is the error of [Self] in a process that was started in another way.
+var ErrNotSpawned = errors.New("this process was not spawned: start it with `rpcd run`")
+
+// A Member is a spawned process, as it sees itself.
+type Member struct {
+	// Node has the key that the owner chose. It listens once Join is called.
+	Node *rpc.Node
+	// Name is what the owner calls this process, such as "worker.0".
+	Name string
+	// Index counts the application's processes from zero, in the order that they
+	// were asked for. Count is how many this one's job has.
+	Index, Count int
+
+	application, host string
+	in, out           *os.File
+	updates           *json.Decoder
+}
+
+// Self takes what this process was handed at its start, and makes its node. It
+// works once.
+func Self(options ...rpc.NodeOption) (*Member, error) {
+	if !proc.HasPipes() {
+		return nil, ErrNotSpawned
+	}
+	in, out, err := proc.Inherited()
+	if err != nil {
+		return nil, err
+	}
+	var t ticket
+	updates := json.NewDecoder(in)
+	if err := updates.Decode(&t); err != nil {
+		return nil, fmt.Errorf("read this process's credentials: %w", err)
+	}
+	key, err := rpc.ParseKey(t.Key)
+	if err != nil {
+		return nil, err
+	}
+	node, err := rpc.NewNode(key, options...)
+	if err != nil {
+		return nil, err
+	}
+	return &Member{node, t.Name, t.Index, t.Count, t.Application, t.Host, in, out, updates}, nil
+}
+
+// Join listens on a free port, unless the node listens already, and joins the
+// application as [cluster.Join] does. It works once. Register services first. To
+// wait for the whole job, pass Count to [cluster.App.Await].
+func (m *Member) Join(ctx context.Context, options ...cluster.Option) (*cluster.App, error) {
+	if !m.Node.Ready() {
+		if err := m.Node.Listen(net.JoinHostPort(m.host, "0")); err != nil {
+			return nil, err
+		}
+	}
+	addr, err := netip.ParseAddrPort(m.Node.Addr())
+	if err == nil {
+		err = errors.Join(json.NewEncoder(m.out).Encode(arrival{addr.Port()}), m.out.Close())
+	}
+	if err != nil {
+		return nil, fmt.Errorf("tell the owner where this process listens: %w", err)
+	}
+	return cluster.Join(ctx, m.Node, m.application, pipedRoster{m}, options...)
+}
+
+type pipedRoster struct{ *Member }
+
+func (r pipedRoster) Watch(ctx context.Context, update func([]string, error)) error {
+	// Nothing can interrupt a read of an inherited pipe, so the loop does not wait for one.
+	go func() {
+		defer r.in.Close()
+		for {
+			var next rosterUpdate
+			if r.updates.Decode(&next) != nil || ctx.Err() != nil {
+				return
+			}
+			update(next.Addrs, nil)
+		}
+	}()
+	awaitEnd(ctx)
+	return nil
+}
+
+// awaitEnd is a receive from ctx.Done that suits a fiber.
+func awaitEnd(ctx context.Context) {
+	_, _ = loop.Park(ctx, func(func(struct{}, error)) {})
+}
