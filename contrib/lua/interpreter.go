@@ -1,0 +1,145 @@
+package lua
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"time"
+
+	glua "github.com/yuin/gopher-lua"
+
+	"github.com/rpcgen/rpcgen/runtime/loop"
+	"github.com/rpcgen/rpcgen/runtime/rpc"
+)
+
+// An interpreter belongs to its node's loop.
+type interpreter struct {
+	state    *glua.LState
+	deadline time.Duration
+	log      *slog.Logger
+	postman  postman
+
+	output strings.Builder
+	// last ends with the latest chunk. It matters only when a Go function waits.
+	last *loop.Future[struct{}]
+}
+
+func (in *interpreter) Members(context.Context) (addrs []string, _ error) {
+	for _, peer := range in.postman.group.Peers() {
+		addrs = append(addrs, peer.Addr())
+	}
+	return addrs, nil
+}
+
+func (in *interpreter) Run(ctx context.Context, chunk string, args ...string) (Result, error) {
+	var values []string
+	output, err := in.run(ctx, chunk, args, func(returned []glua.LValue) error {
+		s := speller{lenient: true}
+		for _, v := range returned {
+			from := s.Len()
+			s.value(v)
+			values = append(values, s.String()[from:])
+		}
+		if s.err != nil {
+			return rpc.Errorf(rpc.ResourceExhausted, "the chunk ran, but %v", s.err)
+		}
+		return nil
+	})
+	if err != nil && output != "" {
+		err = fmt.Errorf("%w\nafter printing:\n%s", err, strings.TrimSuffix(output, "\n"))
+	}
+	return Result{output, values}, err
+}
+
+func (in *interpreter) Post(ctx context.Context, chunk string, args ...string) error {
+	output, err := in.run(ctx, chunk, args, func([]glua.LValue) error { return nil })
+	for line := range strings.Lines(output) {
+		in.log.Info("lua: a chunk printed", "line", strings.TrimSuffix(line, "\n"))
+	}
+	if err != nil {
+		in.log.Warn("lua: a chunk failed", "from", rpc.Caller(ctx).String(), "error", err)
+	}
+	return nil
+}
+
+func (in *interpreter) run(ctx context.Context, chunk string, args []string, use func(returned []glua.LValue) error) (output string, err error) {
+	if len(chunk) > maxChunk {
+		return "", errLongChunk(len(chunk))
+	}
+	done, err := in.takeTurn(ctx)
+	defer done()
+	if err != nil {
+		return "", err
+	}
+
+	l := in.state
+	defer l.SetTop(0)
+	f, err := l.Load(strings.NewReader(strings.TrimPrefix(chunk, "\ufeff")), "chunk")
+	if err != nil {
+		return "", rpc.Errorf(rpc.InvalidArgument, "%s", oneLine(err))
+	}
+	l.Push(f)
+	for _, arg := range args {
+		l.Push(glua.LString(arg))
+	}
+
+	// A caller that gives up must not leave half a chunk done.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), in.deadline)
+	defer cancel()
+	l.SetContext(ctx)
+	defer l.RemoveContext()
+	in.output.Reset()
+	err = l.PCall(len(args), glua.MultRet, nil)
+	if failure, ok := errors.AsType[*glua.ApiError](err); !ok {
+		err = use(stack(l, 1))
+	} else if ctx.Err() != nil {
+		err = rpc.Errorf(rpc.DeadlineExceeded, "the chunk was stopped after %v", in.deadline)
+	} else {
+		err = errors.New(describe(failure.Object))
+	}
+	return in.output.String(), err
+}
+
+func errLongChunk(size int) error {
+	return rpc.Errorf(rpc.ResourceExhausted, "the chunk has %d bytes, and the limit is %d", size, maxChunk)
+}
+
+// takeTurn waits for the chunks that came earlier. The turn lasts until done is called.
+func (in *interpreter) takeTurn(ctx context.Context) (done func(), err error) {
+	previous := in.last
+	mine, finish := loop.NewFuture[struct{}]()
+	in.last = mine
+	if previous != nil {
+		_, err = previous.Await(context.WithoutCancel(ctx))
+	}
+	return func() { finish(struct{}{}, nil) }, cmp.Or(err, ctx.Err())
+}
+
+// describe is like tostring, but shows what a table holds.
+func describe(v glua.LValue) string {
+	if text, ok := v.(glua.LString); ok {
+		return string(text)
+	}
+	s := speller{lenient: true}
+	s.value(v)
+	return s.String()
+}
+
+func (in *interpreter) print(l *glua.LState) int {
+	var words []string
+	size := in.output.Len()
+	for _, v := range stack(l, 1) {
+		if l.GetMetaField(v, "__tostring") != glua.LNil {
+			v = l.ToStringMeta(v)
+		}
+		word := describe(v)
+		if words, size = append(words, word), size+len(word)+1; size > maxOutput {
+			l.RaiseError("a chunk can print at most %d MiB", maxOutput>>20)
+		}
+	}
+	in.output.WriteString(strings.Join(words, "\t") + "\n")
+	return 0
+}

@@ -1,0 +1,82 @@
+package lua
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/rpcgen/rpcgen/runtime/rpc"
+)
+
+//go:generate go tool rpcgen .
+
+// Interpreter runs chunks. In a chunk, args are the strings in "...".
+//
+//rpcgen:service
+type Interpreter interface {
+	// Run runs a chunk. What it did before an error stays done.
+	Run(ctx context.Context, chunk string, args ...string) (Result, error)
+	// Post is Run without an answer. The receiver logs the chunk's output and its error.
+	//
+	//rpcgen:oneway
+	Post(ctx context.Context, chunk string, args ...string) error
+	// Members returns the addresses that the receiver's chunks can send to.
+	//
+	//rpcgen:idempotent
+	Members(ctx context.Context) ([]string, error)
+}
+
+// A Result is what a chunk printed and returned.
+type Result struct {
+	Output string
+	// Values are written as in Lua: a string is in quotes, and a table in braces.
+	Values []string
+}
+
+// A Config says who may send chunks, and what chunks can do.
+type Config struct {
+	// Allow lists the identities that may send chunks; "" is every holder of the
+	// cluster key. A chunk that sends another does so under its node's identity.
+	Allow []string
+	// Members is where chunks can send chunks, such as cluster.App.All.
+	Members *rpc.Group
+	// Functions become Lua's globals. Each is an ordinary Go function, which may
+	// take a context first and return an error last. It runs on the loop, and one
+	// that waits lets other fibers run, though no other chunk.
+	Functions map[string]any
+	// Deadline is how long one chunk may hold the loop. The default is one second.
+	Deadline time.Duration
+	// Log gets the output and errors of posted chunks. The default is [slog.Default].
+	Log *slog.Logger
+}
+
+// Register serves an [Interpreter] on node's loop.
+func Register(node *rpc.Node, config Config) (*rpc.Export, error) {
+	if len(config.Allow) == 0 {
+		return nil, errors.New("lua: list the identities that may send chunks")
+	}
+	if config.Deadline < 0 {
+		return nil, fmt.Errorf("lua: the deadline %v is negative", config.Deadline)
+	}
+	in := &interpreter{
+		state:    newState(),
+		deadline: cmp.Or(config.Deadline, time.Second),
+		log:      cmp.Or(config.Log, slog.Default()),
+		postman:  postman{node, cmp.Or(config.Members, node.Group())},
+	}
+	in.state.Register("print", in.print)
+	in.state.Register("self", in.postman.self)
+	in.state.Register("members", in.postman.members)
+	in.state.Register("send", in.postman.send)
+	for name, function := range config.Functions {
+		f, err := expose(name, function)
+		if err != nil {
+			return nil, err
+		}
+		in.state.Register(name, f)
+	}
+	return RegisterInterpreter(node, in, rpc.OnLoop, rpc.Allow(config.Allow...)), nil
+}

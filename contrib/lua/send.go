@@ -1,0 +1,105 @@
+package lua
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	glua "github.com/yuin/gopher-lua"
+	"github.com/yuin/gopher-lua/parse"
+
+	"github.com/rpcgen/rpcgen/runtime/rpc"
+)
+
+// A postman gives chunks their names for the members, and a way to send to them.
+type postman struct {
+	node  *rpc.Node
+	group *rpc.Group
+}
+
+// nameOf returns an address without its incarnation.
+func nameOf(addr string) string {
+	name, _, _ := strings.Cut(addr, "#")
+	return name
+}
+
+// self prefers the group's spelling of the node's address.
+func (p postman) self(l *glua.LState) int {
+	for _, peer := range p.group.Peers() {
+		name := nameOf(peer.Addr())
+		pinned := rpc.Member{Addr: name, Incarnation: p.node.Self().Incarnation}
+		if peer.Addr() == pinned.String() || peer.Member().Incarnation == pinned.Incarnation {
+			return push(l, glua.LString(name))
+		}
+	}
+	return push(l, glua.LString(p.node.Addr()))
+}
+
+func (p postman) members(l *glua.LState) int {
+	var names []string
+	for _, peer := range p.group.Peers() {
+		names = append(names, nameOf(peer.Addr()))
+	}
+	slices.Sort(names)
+	list := l.NewTable()
+	for _, name := range names {
+		list.Append(glua.LString(name))
+	}
+	return push(l, list)
+}
+
+// send is send(to, chunk, ...). It queues nothing unless all its arguments are good.
+func (p postman) send(l *glua.LState) int {
+	l.CheckTypes(1, glua.LTString, glua.LTTable)
+	names := []glua.LValue{l.Get(1)}
+	if list, ok := l.Get(1).(*glua.LTable); ok {
+		names = nil
+		list.ForEach(func(_, name glua.LValue) { names = append(names, name) })
+	}
+	byName := map[glua.LValue]*rpc.Peer{}
+	for _, peer := range p.group.Peers() {
+		byName[glua.LString(nameOf(peer.Addr()))] = peer
+	}
+	for _, name := range names {
+		if byName[name] == nil {
+			l.RaiseError("%s is not a member", describe(name))
+		}
+	}
+	chunk, err := bind(l.CheckString(2), stack(l, 3))
+	raise(l, err)
+
+	// What is sent must outlast the sender's deadline.
+	ctx := context.WithoutCancel(l.Context())
+	for _, name := range names {
+		err = errors.Join(err, NewInterpreterAsync(byName[name]).Post(ctx, chunk))
+	}
+	raise(l, err)
+	return 0
+}
+
+// bind returns a chunk that runs chunk with args as its "...".
+func bind(chunk string, args []glua.LValue) (string, error) {
+	if len(chunk) > maxChunk {
+		return "", errLongChunk(len(chunk))
+	}
+	if _, err := parse.Parse(strings.NewReader(chunk), "the chunk to send:"); err != nil {
+		return "", errors.New(oneLine(err))
+	}
+	var s speller
+	s.WriteString("(function(...) " + chunk + "\nend)(")
+	for i, arg := range args {
+		if i > 0 {
+			s.WriteString(", ")
+		}
+		s.value(arg)
+	}
+	s.WriteString(")")
+	if s.err == nil && s.Len() > maxChunk {
+		s.err = errLongChunk(s.Len())
+	}
+	return s.String(), s.err
+}
+
+// oneLine tidies a parser's error.
+func oneLine(err error) string { return strings.Join(strings.Fields(err.Error()), " ") }

@@ -1,0 +1,71 @@
+package lua
+
+import (
+	glua "github.com/yuin/gopher-lua"
+)
+
+const (
+	maxChunk  = 1 << 20
+	maxOutput = 1 << 20 // what one chunk prints, and again what it returns or sends
+	maxString = 16 << 20
+	maxList   = 1 << 20
+	maxDepth  = 64 // of nested values
+)
+
+// Storing at a list's index n fills in the n places before it, in one instruction.
+// The library has only this one setting for the whole process.
+func init() { glua.MaxArrayIndex = min(glua.MaxArrayIndex, maxList+1) }
+
+// newState returns an interpreter that can reach nothing outside itself.
+func newState() *glua.LState {
+	l := glua.NewState(glua.Options{SkipOpenLibs: true, RegistryMaxSize: 4 * maxList, RegistryGrowStep: 1 << 16})
+	for _, open := range []glua.LGFunction{glua.OpenBase, glua.OpenTable, glua.OpenString, glua.OpenMath} {
+		l.Push(l.NewFunction(open))
+		l.Call(0, 0)
+	}
+	for _, name := range []string{"dofile", "loadfile", "require", "module", "collectgarbage", "newproxy", "_printregs"} {
+		l.SetGlobal(name, glua.LNil)
+	}
+	l.SetFuncs(l.GetGlobal("string").(*glua.LTable), boundedStrings)
+
+	tables := l.GetGlobal("table")
+	insert := l.GetField(tables, "insert").(*glua.LFunction).GFunction
+	l.SetField(tables, "insert", l.NewFunction(func(l *glua.LState) int {
+		if l.CheckTable(1).Len() >= maxList {
+			l.RaiseError("a list can have at most %d items", maxList)
+		}
+		return insert(l)
+	}))
+	concat := l.GetField(tables, "concat").(*glua.LFunction).GFunction
+	l.SetField(tables, "concat", l.NewFunction(func(l *glua.LState) int {
+		list, separator, length := l.CheckTable(1), l.OptString(2, ""), 0
+		for i, last := max(l.OptInt(3, 1), 1), min(l.OptInt(4, maxList), list.Len()); i <= last; i++ {
+			length += len(glua.LVAsString(list.RawGetInt(i))) + len(separator)
+			checkLength(l, float64(length-len(separator)))
+		}
+		return concat(l)
+	}))
+	return l
+}
+
+func push(l *glua.LState, values ...glua.LValue) int {
+	for _, v := range values {
+		l.Push(v)
+	}
+	return len(values)
+}
+
+// stack returns the values on the stack, from the index first on.
+func stack(l *glua.LState, first int) (values []glua.LValue) {
+	for i := first; i <= l.GetTop(); i++ {
+		values = append(values, l.Get(i))
+	}
+	return values
+}
+
+// raise makes err, unless it is nil, a Lua error.
+func raise(l *glua.LState, err error) {
+	if err != nil {
+		l.RaiseError("%v", err)
+	}
+}
