@@ -1,31 +1,76 @@
-// Command workers counts primes on a pool of processes, first handing out tasks
-// round-robin and then to whichever worker is free. Both times one worker joins
-// and another is killed halfway, and the total is still right.
+// Command workers counts primes on a pool of spawned processes, first handing out
+// tasks round-robin and then to whichever worker broadcasts that it is free. Both
+// times one worker joins and another is killed halfway, and the total is still right.
+//
+// The workers run on this machine or, with -on, under the rpcd daemons of others,
+// which must list this program as "workers".
 package main
 
 import (
 	"context"
+	"errors"
+	"flag"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/rpcgen/rpcgen/examples/internal/local"
+	"github.com/rpcgen/rpcgen/runtime/cluster"
+	"github.com/rpcgen/rpcgen/runtime/cluster/spawn"
+	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
-const limit, taskSize = 3_000_000, 25_000
+const taskSize = 25_000
 
-func main() { local.Main(demo, local.Roles{"worker": work}) }
+var (
+	limit   = flag.Int("limit", 3_000_000, "count the primes below this")
+	count   = flag.Int("n", 2, "the number of workers at the start")
+	steady  = flag.Bool("steady", false, "let no worker join or die")
+	daemons = flag.String("on", "", "the addresses of rpcd daemons, with commas between them")
+	keyPath = flag.String("key", "", "the file of a key that those daemons allow")
+	listen  = flag.String("listen", local.AnyPort, "an address of this machine that the workers can reach")
+)
 
-func demo(ctx context.Context, cluster *local.Cluster) error {
-	m := newMaster(cluster.Node)
-	if err := cluster.Node.Listen(local.AnyPort); err != nil {
+func main() {
+	flag.Parse()
+	local.Split(lead, work)
+}
+
+func lead(ctx context.Context) error {
+	if *count < 1 {
+		return errors.New("-n must be at least 1")
+	}
+	job, err := workerJob()
+	if err != nil {
 		return err
 	}
-	c := &crew{cluster: cluster}
-	for range 2 {
-		if _, err := c.hire(ctx); err != nil {
-			return err
-		}
+	if job.Node != nil {
+		defer job.Node.Close()
+	}
+
+	// The application has a key of its own, so workers can call nobody else.
+	key := rpc.NewKey()
+	node, err := rpc.NewNode(key)
+	if err != nil {
+		return err
+	}
+	defer node.Close()
+	m := new(master)
+	RegisterMaster(node, m, rpc.OnLoop)
+	if err := node.Listen(*listen); err != nil {
+		return err
+	}
+	owner := spawn.NewApplication("primes", key)
+	defer owner.Close()
+	if m.app, err = owner.Join(ctx, node); err != nil {
+		return err
+	}
+	c := &crew{node: node, app: m.app, owner: owner, job: job}
+	if err := c.hire(ctx, *count); err != nil {
+		return err
 	}
 
 	fmt.Println("round-robin")
@@ -36,39 +81,58 @@ func demo(ctx context.Context, cluster *local.Cluster) error {
 	return c.run(ctx, m.toTheFree)
 }
 
+// workerJob says where workers run.
+func workerJob() (spawn.Job, error) {
+	if *daemons == "" {
+		self, err := os.Executable()
+		return spawn.Job{Program: self}, err
+	}
+	key, err := rpc.LoadKey(*keyPath)
+	if err != nil {
+		return spawn.Job{}, fmt.Errorf("-on needs -key: %w", err)
+	}
+	node, err := rpc.NewNode(key)
+	return spawn.Job{Program: "workers", Daemons: strings.Split(*daemons, ","), Node: node}, err
+}
+
 // A crew is the worker processes, oldest first.
 type crew struct {
-	cluster *local.Cluster
-	workers []*local.Process
+	node    *rpc.Node
+	app     *cluster.App
+	owner   *spawn.Application
+	job     spawn.Job
+	workers []*spawn.Process
 	killed  int
 }
 
 func workerName(index int) string { return fmt.Sprint("worker ", index+1) }
 
-func (c *crew) hire(ctx context.Context) (name string, err error) {
-	name = workerName(len(c.workers))
-	p, err := c.cluster.Start(ctx, "worker", c.cluster.Node.Addr(), name)
+// hire starts n more workers, and waits until they are members.
+func (c *crew) hire(ctx context.Context, n int) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	c.job.Count = n
+	hired, err := c.owner.Start(ctx, c.job)
 	if err != nil {
-		return "", err
+		return err
 	}
-	c.workers = append(c.workers, p)
-	return name, nil
-}
-
-func (c *crew) killOldest() (name string) {
-	c.workers[c.killed].Kill()
-	c.killed++
-	return workerName(c.killed - 1)
+	c.workers = append(c.workers, hired...)
+	for _, p := range hired {
+		if _, err := p.Addr(ctx); err != nil {
+			return err
+		}
+	}
+	return c.app.Await(ctx, 1+len(c.workers)-c.killed)
 }
 
 // run adds up one job's results, and changes the crew while they come in.
 func (c *crew) run(ctx context.Context, start strategy) error {
 	var tasks []Span
-	for from := 0; from < limit; from += taskSize {
-		tasks = append(tasks, Span{from, min(from+taskSize, limit)})
+	for from := 0; from < *limit; from += taskSize {
+		tasks = append(tasks, Span{from, min(from+taskSize, *limit)})
 	}
-	results := make(chan result, len(tasks))
-	c.cluster.Node.Go(func(ctx context.Context) { start(ctx, tasks, results) })
+	began, results := time.Now(), make(chan result, len(tasks))
+	c.node.Go(func(ctx context.Context) { start(ctx, tasks, results) })
 
 	line := newProgress(len(tasks))
 	primes, shares := 0, map[string]int{}
@@ -87,21 +151,23 @@ func (c *crew) run(ctx context.Context, start strategy) error {
 		shares[r.Worker]++
 		line.show(done)
 
-		switch done {
-		case len(tasks) / 4:
-			name, err := c.hire(ctx)
-			if err != nil {
+		switch {
+		case *steady:
+		case done == len(tasks)/4:
+			if err := c.hire(ctx, 1); err != nil {
 				return err
 			}
-			line.say("%s joined", name)
-		case len(tasks) / 2:
-			line.say("%s was killed", c.killOldest())
+			line.say("%s joined", workerName(len(c.workers)-1))
+		case done == len(tasks)/2:
+			c.workers[c.killed].Kill()
+			line.say("%s was killed", workerName(c.killed))
+			c.killed++
 		}
 	}
 
 	for _, name := range slices.Sorted(maps.Keys(shares)) {
 		line.say("%s did %d tasks", name, shares[name])
 	}
-	line.say("there are %d primes below %d", primes, limit)
+	line.say("there are %d primes below %d, counted in %.3f s", primes, *limit, time.Since(began).Seconds())
 	return nil
 }

@@ -17,8 +17,7 @@ const _ = stub.SupportsGeneratedCodeVersion1
 // MasterClient calls [Master] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
 //
-// Master hands out tasks. It calls workers back over their own connections, so
-// it needs no list of their addresses.
+// Master hears what workers publish.
 type MasterClient struct {
 	target rpc.Target
 }
@@ -30,14 +29,9 @@ func NewMasterClient(target rpc.Target) *MasterClient {
 	return &MasterClient{target}
 }
 
-// Join adds the caller to the pool, for as long as its connection lasts.
-func (s *MasterClient) Join(ctx context.Context) error {
-	return stub.ErrorOnly(master_Join.Call(ctx, s.target, struct{}{}))
-}
-
-// Free reports that the caller is free. It returns once the caller has done a task.
+// Free says that the caller has nothing to do.
 func (s *MasterClient) Free(ctx context.Context) error {
-	return stub.ErrorOnly(master_Free.Call(ctx, s.target, struct{}{}))
+	return master_Free.Send(ctx, s.target, struct{}{})
 }
 
 // MasterAsync calls [Master] without waiting.
@@ -51,14 +45,9 @@ func NewMasterAsync(target rpc.Target) *MasterAsync {
 	return &MasterAsync{target}
 }
 
-// Join adds the caller to the pool, for as long as its connection lasts.
-func (s *MasterAsync) Join(ctx context.Context, done func(error)) {
-	master_Join.Async(ctx, s.target, struct{}{}, stub.ErrorCallback(done))
-}
-
-// Free reports that the caller is free. It returns once the caller has done a task.
-func (s *MasterAsync) Free(ctx context.Context, done func(error)) {
-	master_Free.Async(ctx, s.target, struct{}{}, stub.ErrorCallback(done))
+// Free says that the caller has nothing to do.
+func (s *MasterAsync) Free(ctx context.Context) error {
+	return master_Free.Send(ctx, s.target, struct{}{})
 }
 
 // MasterFuture calls [Master] without waiting, and returns futures.
@@ -71,14 +60,9 @@ func NewMasterFuture(target rpc.Target) *MasterFuture {
 	return &MasterFuture{target}
 }
 
-// Join adds the caller to the pool, for as long as its connection lasts.
-func (s *MasterFuture) Join(ctx context.Context) *rpc.Future[struct{}] {
-	return master_Join.Future(ctx, s.target, struct{}{})
-}
-
-// Free reports that the caller is free. It returns once the caller has done a task.
-func (s *MasterFuture) Free(ctx context.Context) *rpc.Future[struct{}] {
-	return master_Free.Future(ctx, s.target, struct{}{})
+// Free says that the caller has nothing to do.
+func (s *MasterFuture) Free(ctx context.Context) error {
+	return master_Free.Send(ctx, s.target, struct{}{})
 }
 
 // MasterBroadcast calls [Master] on every member of a group, without waiting.
@@ -91,13 +75,8 @@ func NewMasterBroadcast(group *rpc.Group) *MasterBroadcast {
 	return &MasterBroadcast{group}
 }
 
-// Join adds the caller to the pool, for as long as its connection lasts.
-func (s *MasterBroadcast) Join(ctx context.Context) *rpc.Replies[struct{}] {
-	return master_Join.Broadcast(ctx, s.group, struct{}{})
-}
-
-// Free reports that the caller is free. It returns once the caller has done a task.
-func (s *MasterBroadcast) Free(ctx context.Context) *rpc.Replies[struct{}] {
+// Free says that the caller has nothing to do.
+func (s *MasterBroadcast) Free(ctx context.Context) error {
 	return master_Free.Broadcast(ctx, s.group, struct{}{})
 }
 
@@ -106,11 +85,8 @@ func (s *MasterBroadcast) Free(ctx context.Context) *rpc.Replies[struct{}] {
 func RegisterMaster(node *rpc.Node, impl Master, mode rpc.Mode, options ...rpc.ServiceOption) *rpc.Export {
 	return stub.Register(
 		node, master_service, mode, options,
-		master_Join.Handle(func(ctx context.Context, req struct{}) (struct{}, error) {
-			return struct{}{}, impl.Join(ctx)
-		}),
-		master_Free.Handle(func(ctx context.Context, req struct{}) (struct{}, error) {
-			return struct{}{}, impl.Free(ctx)
+		master_Free.Handle(func(ctx context.Context, req struct{}) error {
+			return impl.Free(ctx)
 		}),
 	)
 }
@@ -118,7 +94,7 @@ func RegisterMaster(node *rpc.Node, impl Master, mode rpc.Mode, options ...rpc.S
 // WorkerClient calls [Worker] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
 //
-// Worker does tasks.
+// Worker does tasks, one at a time.
 type WorkerClient struct {
 	target rpc.Target
 }
@@ -133,6 +109,11 @@ func NewWorkerClient(target rpc.Target) *WorkerClient {
 // Count counts the primes in a span.
 func (s *WorkerClient) Count(ctx context.Context, span Span) (Tally, error) {
 	return worker_Count.Call(ctx, s.target, workerCountRequest{span})
+}
+
+// Subscribe has the caller told, through Master.Free, whenever the worker is free.
+func (s *WorkerClient) Subscribe(ctx context.Context) error {
+	return stub.ErrorOnly(worker_Subscribe.Call(ctx, s.target, struct{}{}))
 }
 
 // WorkerAsync calls [Worker] without waiting.
@@ -151,6 +132,11 @@ func (s *WorkerAsync) Count(ctx context.Context, span Span, done func(Tally, err
 	worker_Count.Async(ctx, s.target, workerCountRequest{span}, done)
 }
 
+// Subscribe has the caller told, through Master.Free, whenever the worker is free.
+func (s *WorkerAsync) Subscribe(ctx context.Context, done func(error)) {
+	worker_Subscribe.Async(ctx, s.target, struct{}{}, stub.ErrorCallback(done))
+}
+
 // WorkerFuture calls [Worker] without waiting, and returns futures.
 type WorkerFuture struct {
 	target rpc.Target
@@ -164,6 +150,11 @@ func NewWorkerFuture(target rpc.Target) *WorkerFuture {
 // Count counts the primes in a span.
 func (s *WorkerFuture) Count(ctx context.Context, span Span) *rpc.Future[Tally] {
 	return worker_Count.Future(ctx, s.target, workerCountRequest{span})
+}
+
+// Subscribe has the caller told, through Master.Free, whenever the worker is free.
+func (s *WorkerFuture) Subscribe(ctx context.Context) *rpc.Future[struct{}] {
+	return worker_Subscribe.Future(ctx, s.target, struct{}{})
 }
 
 // WorkerBroadcast calls [Worker] on every member of a group, without waiting.
@@ -181,6 +172,11 @@ func (s *WorkerBroadcast) Count(ctx context.Context, span Span) *rpc.Replies[Tal
 	return worker_Count.Broadcast(ctx, s.group, workerCountRequest{span})
 }
 
+// Subscribe has the caller told, through Master.Free, whenever the worker is free.
+func (s *WorkerBroadcast) Subscribe(ctx context.Context) *rpc.Replies[struct{}] {
+	return worker_Subscribe.Broadcast(ctx, s.group, struct{}{})
+}
+
 // RegisterWorker serves impl on node as main.Worker. The mode says where its methods
 // run: rpc.OnLoop, rpc.Parallel or rpc.On(loop).
 func RegisterWorker(node *rpc.Node, impl Worker, mode rpc.Mode, options ...rpc.ServiceOption) *rpc.Export {
@@ -189,30 +185,22 @@ func RegisterWorker(node *rpc.Node, impl Worker, mode rpc.Mode, options ...rpc.S
 		worker_Count.Handle(func(ctx context.Context, req workerCountRequest) (Tally, error) {
 			return impl.Count(ctx, req.Span)
 		}),
+		worker_Subscribe.Handle(func(ctx context.Context, req struct{}) (struct{}, error) {
+			return struct{}{}, impl.Subscribe(ctx)
+		}),
 	)
 }
 
 var master_service = stub.NewService(stub.ServiceSpec{
 	Name: "main.Master",
 	Schema: `v1
-call Join MasterJoinRequest MasterJoinResponse - -
-p MasterJoinRequest
-p MasterJoinResponse
-call Free MasterFreeRequest MasterFreeResponse - -
-p MasterFreeRequest
-p MasterFreeResponse`,
+send Free MasterFreeRequest - - -
+p MasterFreeRequest`,
 })
 
-var master_Join = stub.NewUnary(master_service, stub.UnarySpec[struct{}, struct{}]{
-	Name:     "Join",
-	Request:  wire.Empty(),
-	Response: wire.Empty(),
-})
-
-var master_Free = stub.NewUnary(master_service, stub.UnarySpec[struct{}, struct{}]{
-	Name:     "Free",
-	Request:  wire.Empty(),
-	Response: wire.Empty(),
+var master_Free = stub.NewOneWay(master_service, stub.OneWaySpec[struct{}]{
+	Name:    "Free",
+	Request: wire.Empty(),
 })
 
 var worker_service = stub.NewService(stub.ServiceSpec{
@@ -222,7 +210,10 @@ call Count WorkerCountRequest WorkerCountResponse - -
 p WorkerCountRequest 1:span:@Span
 p WorkerCountResponse 1:result:@Tally
 s Span 1:from:int64 2:to:int64
-s Tally 1:primes:int64 2:worker:string`,
+s Tally 1:primes:int64 2:worker:string
+call Subscribe WorkerSubscribeRequest WorkerSubscribeResponse - -
+p WorkerSubscribeRequest
+p WorkerSubscribeResponse`,
 })
 
 type workerCountRequest struct {
@@ -234,6 +225,12 @@ var worker_Count = stub.NewUnary(worker_service, stub.UnarySpec[workerCountReque
 	Idempotent: true,
 	Request:    wire.NewCodec(marshalWorkerCountRequest, unmarshalWorkerCountRequest),
 	Response:   wire.NewCodec(marshalWorkerCountResponse, unmarshalWorkerCountResponse),
+})
+
+var worker_Subscribe = stub.NewUnary(worker_service, stub.UnarySpec[struct{}, struct{}]{
+	Name:     "Subscribe",
+	Request:  wire.Empty(),
+	Response: wire.Empty(),
 })
 
 func marshalWorkerCountRequest(b []byte, v workerCountRequest, o wire.Options) (_ []byte, err error) {

@@ -3,13 +3,19 @@ package main
 import (
 	"context"
 	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/rpcgen/rpcgen/examples/internal/local"
 	"github.com/rpcgen/rpcgen/examples/internal/local/localtest"
+	"github.com/rpcgen/rpcgen/runtime/cluster"
+	"github.com/rpcgen/rpcgen/runtime/cluster/spawn"
 	"github.com/rpcgen/rpcgen/runtime/loop"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 	"github.com/rpcgen/rpcgen/runtime/rpctest"
@@ -30,7 +36,7 @@ func sieve(below int) (primes int) {
 	return primes
 }
 
-func TestTheTotalSurvivesJoinsAndKills(t *testing.T) {
+func checkRun(t *testing.T, args ...string) {
 	job := func(title string, joined, killed int) string {
 		return fmt.Sprintf(`%s
   \[#+ +\] 30/120 tasks
@@ -39,17 +45,50 @@ func TestTheTotalSurvivesJoinsAndKills(t *testing.T) {
   worker %d was killed
   \[#+ +\] 90/120 tasks
   \[#+\] 120/120 tasks
-(  worker \d did \d+ tasks\n)+  there are %d primes below %d
-`, title, joined, killed, sieve(limit), limit)
+(  worker \d did \d+ tasks\n)+  there are %d primes below %d, counted in [\d.]+ s
+`, title, joined, killed, sieve(*limit), *limit)
 	}
 	want := regexp.MustCompile("^" + job("round-robin", 3, 1) + job("to whichever worker is free", 4, 2) + "$")
-	if got := localtest.Output(t); !want.MatchString(got) {
+	if got := localtest.Output(t, args...); !want.MatchString(got) {
 		t.Errorf("got:\n%s\nwant:\n%s", got, want)
 	}
 }
 
+func TestTheTotalSurvivesJoinsAndKills(t *testing.T) { checkRun(t) }
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func TestWorkersRunUnderDaemons(t *testing.T) {
+	root, keyPath := rpc.NewKey(), filepath.Join(t.TempDir(), "ada.key")
+	if err := must(root.Issue("ada")).Save(keyPath); err != nil {
+		t.Fatal(err)
+	}
+	var addrs []string
+	for range 2 {
+		node := must(rpc.NewNode(must(root.Issue("rpcd"))))
+		defer node.Close()
+		must(spawn.Serve(node, spawn.Policy{
+			Allow: []string{"ada"}, Programs: map[string]string{"workers": must(os.Executable())},
+			Host: "127.0.0.1", Log: slog.New(slog.DiscardHandler),
+		}))
+		if err := node.Listen(local.AnyPort); err != nil {
+			t.Fatal(err)
+		}
+		addrs = append(addrs, node.Addr())
+	}
+	checkRun(t, "-on", strings.Join(addrs, ","), "-key", keyPath)
+}
+
 // A stuckWorker takes tasks and never answers, like one whose machine has lost power.
-type stuckWorker struct{ taken int }
+type stuckWorker struct {
+	*worker
+	taken int
+}
 
 func (w *stuckWorker) Count(ctx context.Context, _ Span) (Tally, error) {
 	w.taken++
@@ -65,13 +104,18 @@ func TestANewcomerTakesOverLostTasks(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				network := rpctest.NewNetwork(t)
-				boss, doomed, stuck := network.Node(""), network.Node(""), new(stuckWorker)
-				start := choose(newMaster(boss))
+				boss, doomed, newcomer := network.Node(""), network.Node(""), network.Node("")
+				join := func(node *rpc.Node) *cluster.App {
+					return must(cluster.Join(t.Context(), node, "primes", cluster.Fixed(boss.Addr(), doomed.Addr(), newcomer.Addr())))
+				}
+				m, stuck := &master{app: join(boss)}, &stuckWorker{worker: newWorker(doomed, "doomed")}
+				RegisterMaster(boss, m, rpc.OnLoop)
 				RegisterWorker(doomed, stuck, rpc.OnLoop)
-				if err := NewMasterClient(doomed.Peer(boss.Addr())).Join(t.Context()); err != nil {
+				join(doomed)
+				if err := m.app.Await(t.Context(), 2); err != nil {
 					t.Fatal(err)
 				}
-				NewMasterAsync(doomed.Peer(boss.Addr())).Free(t.Context(), nil)
+				start := choose(m)
 
 				tasks := []Span{{0, 10}, {10, 100}, {100, 1000}}
 				results := make(chan result, len(tasks))
@@ -80,9 +124,8 @@ func TestANewcomerTakesOverLostTasks(t *testing.T) {
 				if stuck.taken == 0 {
 					t.Fatal("the first worker was given no task")
 				}
-				if err := work(t.Context(), network.Node(""), []string{boss.Addr(), "newcomer"}); err != nil {
-					t.Fatal(err)
-				}
+				RegisterWorker(newcomer, newWorker(newcomer, "newcomer"), rpc.OnLoop)
+				join(newcomer)
 
 				primes := 0
 				for range cap(results) {

@@ -4,18 +4,17 @@ import (
 	"context"
 	"time"
 
-	"github.com/rpcgen/rpcgen/runtime/loop"
+	"github.com/rpcgen/rpcgen/runtime/cluster"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
-// Master hands out tasks. It calls workers back over their own connections, so
-// it needs no list of their addresses.
+// Master hears what workers publish.
 //
 //rpcgen:service
 type Master interface {
-	// Join adds the caller to the pool, for as long as its connection lasts.
-	Join(ctx context.Context) error
-	// Free reports that the caller is free. It returns once the caller has done a task.
+	// Free says that the caller has nothing to do.
+	//
+	//rpcgen:oneway
 	Free(ctx context.Context) error
 }
 
@@ -31,29 +30,14 @@ type strategy func(ctx context.Context, tasks []Span, results chan<- result)
 
 // A master's state belongs to its node's loop, so it needs no lock.
 type master struct {
-	pool    *rpc.Group
-	offered *loop.Future[*job]
-	offer   func(*job, error)
-}
-
-func newMaster(node *rpc.Node) *master {
-	m := &master{pool: node.Group()}
-	m.offered, m.offer = loop.NewFuture[*job]()
-	RegisterMaster(node, m, rpc.OnLoop)
-	return m
-}
-
-func (m *master) Join(ctx context.Context) error {
-	worker := rpc.Caller(ctx)
-	m.pool.Add(worker)
-	worker.OnEnd(func(error) { m.pool.Remove(worker) })
-	return nil
+	app *cluster.App // its other members are the workers
+	job *job
 }
 
 // roundRobin leaves the choice of worker to the group. Count is idempotent, so
 // the group also gives a task to another worker if the first fails or is slow.
 func (m *master) roundRobin(ctx context.Context, tasks []Span, results chan<- result) {
-	workers := NewWorkerAsync(rpc.With(m.pool, rpc.Hedge(250*time.Millisecond)))
+	workers := NewWorkerAsync(rpc.With(m.app.Others(), rpc.Hedge(time.Second)))
 	var sendNext func()
 	sendNext = func() {
 		if len(tasks) == 0 {
@@ -72,26 +56,29 @@ func (m *master) roundRobin(ctx context.Context, tasks []Span, results chan<- re
 	}
 }
 
-// toTheFree offers the master's one such job to the workers that call Free.
-func (m *master) toTheFree(_ context.Context, tasks []Span, results chan<- result) {
-	m.offer(&job{queue: tasks, done: map[Span]bool{}, results: results}, nil)
+// toTheFree subscribes to every worker, present and future. The master has one such job.
+func (m *master) toTheFree(ctx context.Context, tasks []Span, results chan<- result) {
+	m.job = &job{queue: tasks, done: map[Span]bool{}, results: results}
+	m.app.OnChange(func(e cluster.Event) {
+		if !e.Left && e.Member != m.app.Self() {
+			// If this fails, the worker has gone. Should it come back, it joins again.
+			_ = NewWorkerClient(m.app.Peer(e.Member)).Subscribe(ctx)
+		}
+	})
 }
 
+// Free gives the caller a task, over the caller's own connection.
 func (m *master) Free(ctx context.Context) error {
-	job, err := m.offered.Await(ctx)
-	if err != nil {
-		return err
-	}
-	task, ok := job.next()
+	task, ok := m.job.next()
 	if !ok {
-		return rpc.Errorf(rpc.OutOfRange, "all tasks are done")
+		return nil
 	}
 	tally, err := NewWorkerClient(rpc.Caller(ctx)).Count(ctx, task)
-	if err == nil && !job.done[task] {
-		job.done[task] = true
-		job.results <- result{Tally: tally}
+	if err == nil && !m.job.done[task] {
+		m.job.done[task] = true
+		m.job.results <- result{Tally: tally}
 	}
-	return err
+	return nil
 }
 
 type job struct {

@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 
+	"github.com/rpcgen/rpcgen/runtime/cluster/spawn"
+	"github.com/rpcgen/rpcgen/runtime/loop"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
@@ -17,7 +19,7 @@ type Tally struct {
 	Worker string
 }
 
-// Worker does tasks.
+// Worker does tasks, one at a time.
 //
 //rpcgen:service
 type Worker interface {
@@ -25,18 +27,61 @@ type Worker interface {
 	//
 	//rpcgen:idempotent
 	Count(ctx context.Context, span Span) (Tally, error)
+	// Subscribe has the caller told, through Master.Free, whenever the worker is free.
+	Subscribe(ctx context.Context) error
 }
 
-type worker struct{ name string }
+// work is all that a spawned process does.
+func work(ctx context.Context, self *spawn.Member) error {
+	RegisterWorker(self.Node, newWorker(self.Node, workerName(self.Index)), rpc.OnLoop)
+	_, err := self.Join(ctx)
+	return err
+}
 
-func (w worker) Count(_ context.Context, span Span) (Tally, error) {
-	tally := Tally{Worker: w.name}
-	for n := span.From; n < span.To; n++ {
-		if isPrime(n) {
-			tally.Primes++
-		}
+// A worker's state belongs to its node's loop, so it needs no lock.
+type worker struct {
+	name        string
+	subscribers *rpc.Group
+	tasks       int           // running or waiting
+	core        chan struct{} // held by the running one
+}
+
+func newWorker(node *rpc.Node, name string) *worker {
+	return &worker{name: name, subscribers: node.Group(), core: make(chan struct{}, 1)}
+}
+
+func (w *worker) Subscribe(ctx context.Context) error {
+	master := rpc.Caller(ctx)
+	w.subscribers.Add(master)
+	master.OnEnd(func(error) { w.subscribers.Remove(master) })
+	return w.publish()
+}
+
+// publish broadcasts that the worker is free, if it is.
+func (w *worker) publish() error {
+	if w.tasks > 0 {
+		return nil
 	}
-	return tally, nil
+	return NewMasterBroadcast(w.subscribers).Free(context.Background())
+}
+
+func (w *worker) Count(ctx context.Context, span Span) (Tally, error) {
+	tally := Tally{Worker: w.name}
+	w.tasks++
+	// A long computation would hold up the loop.
+	err := loop.Blocking(func() error {
+		w.core <- struct{}{}
+		defer func() { <-w.core }()
+		for n := span.From; n < span.To && ctx.Err() == nil; n++ {
+			if isPrime(n) {
+				tally.Primes++
+			}
+		}
+		return ctx.Err()
+	})
+	w.tasks--
+	_ = w.publish() // fails only for a master that has gone
+	return tally, err
 }
 
 func isPrime(n int) bool {
@@ -46,21 +91,4 @@ func isPrime(n int) bool {
 		}
 	}
 	return n >= 2
-}
-
-// work joins the master at args[0], under the name args[1].
-func work(ctx context.Context, node *rpc.Node, args []string) error {
-	// Long computations would hold up the loop, so they get goroutines.
-	RegisterWorker(node, worker{name: args[1]}, rpc.Parallel)
-
-	master := NewMasterClient(node.Peer(args[0]))
-	if err := master.Join(ctx); err != nil {
-		return err
-	}
-	node.Go(func(ctx context.Context) {
-		// This ends when the master has no more work, or has gone.
-		for master.Free(ctx) == nil {
-		}
-	})
-	return nil
 }

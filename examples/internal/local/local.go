@@ -1,27 +1,18 @@
-// Package local runs an example as several processes on this machine. It stands
-// in for whatever starts your programs and hands them the cluster's key.
+// Package local runs an example as several processes on this machine, each of
+// them the same program in some role. Package spawn does the work.
 package local
 
 import (
-	"bufio"
 	"context"
+	"errors"
 	"fmt"
-	"io"
 	"log"
 	"os"
-	"os/exec"
 	"os/signal"
-	"path/filepath"
-	"strings"
 	"syscall"
 
+	"github.com/rpcgen/rpcgen/runtime/cluster/spawn"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
-)
-
-// A child process is this program again, with these set in its environment.
-const (
-	roleVariable = "RPCGEN_EXAMPLE_ROLE"
-	keyVariable  = "RPCGEN_EXAMPLE_KEY"
 )
 
 // AnyPort is a free port that only this machine can reach.
@@ -37,79 +28,63 @@ type Roles map[string]Role
 type Cluster struct {
 	Node *rpc.Node
 
-	key       *rpc.Key
-	processes []*Process
+	app *spawn.Application
 }
 
-// Main runs demo and then kills the processes that it started. In those
+// Main runs demo and then stops the processes that it started. In those
 // processes, it runs their role instead.
 func Main(demo func(context.Context, *Cluster) error, roles Roles) {
-	log.SetFlags(0)
-	if name := os.Getenv(roleVariable); name != "" {
-		if err := serve(roles[name]); err != nil {
-			log.Fatalf("%s: %v", name, err)
+	Split(func(ctx context.Context) error {
+		key := rpc.NewKey()
+		node, err := rpc.NewNode(key)
+		if err != nil {
+			return err
 		}
-		return
-	}
+		defer node.Close()
+		app := spawn.NewApplication("roles", key)
+		defer app.Close()
+		return demo(ctx, &Cluster{node, app})
+	}, func(ctx context.Context, self *spawn.Member) error {
+		if len(os.Args) < 2 || roles[os.Args[1]] == nil {
+			return errors.New("this example starts its own processes: run it with `go run`")
+		}
+		if err := roles[os.Args[1]](ctx, self.Node, os.Args[2:]); err != nil {
+			return err
+		}
+		_, err := self.Join(ctx)
+		return err
+	})
+}
 
+// Split is the main function of a program that spawns itself. The first process
+// runs owner, with a context that Ctrl-C ends. The others run member, and then
+// serve until they are stopped.
+func Split(owner func(context.Context) error, member func(context.Context, *spawn.Member) error) {
+	log.SetFlags(0)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	err := lead(ctx, demo)
-	if ctx.Err() != nil {
-		log.Fatal("interrupted")
+
+	self, err := spawn.Self()
+	if errors.Is(err, spawn.ErrNotSpawned) {
+		if err = owner(ctx); ctx.Err() != nil {
+			err = errors.New("interrupted")
+		}
+	} else if err == nil {
+		defer self.Node.Close()
+		if err = member(ctx, self); err == nil || ctx.Err() != nil {
+			<-ctx.Done()
+			return
+		}
 	}
 	if err != nil {
 		log.Fatal(err)
 	}
 }
 
-func lead(ctx context.Context, demo func(context.Context, *Cluster) error) error {
-	key := rpc.NewKey()
-	node, err := rpc.NewNode(key)
-	if err != nil {
-		return err
-	}
-	defer node.Close()
-
-	c := &Cluster{Node: node, key: key}
-	defer func() {
-		for _, p := range c.processes {
-			p.Kill()
-		}
-	}()
-	return demo(ctx, c)
-}
-
-func serve(role Role) error {
-	// Ctrl-C reaches every process of a terminal. The first one deals with it.
-	signal.Ignore(os.Interrupt)
-
-	key, err := rpc.LoadKey(os.Getenv(keyVariable))
-	if err != nil {
-		return err
-	}
-	node, err := rpc.NewNode(key)
-	if err != nil {
-		return err
-	}
-	defer node.Close()
-	if err := role(context.Background(), node, os.Args[1:]); err != nil {
-		return err
-	}
-	if err := node.Listen(AnyPort); err != nil {
-		return err
-	}
-	fmt.Println(node.Addr())
-
-	// The input ends when the first process does, however that happens.
-	_, err = io.Copy(io.Discard, os.Stdin)
-	return err
-}
-
 // A Process is a running child.
 type Process struct {
-	Addr string
-	cmd  *exec.Cmd
+	Addr    string
+	process *spawn.Process
 }
 
 // Start starts a process in a role, and waits until it listens.
@@ -118,42 +93,19 @@ func (c *Cluster) Start(ctx context.Context, role string, args ...string) (*Proc
 	if err != nil {
 		return nil, err
 	}
-	dir, err := os.MkdirTemp("", "rpcgen-example")
+	started, err := c.app.Start(ctx, spawn.Job{Program: self, Args: append([]string{role}, args...)})
 	if err != nil {
 		return nil, err
 	}
-	defer os.RemoveAll(dir)
-	keyPath := filepath.Join(dir, "cluster.key")
-	if err := c.key.Save(keyPath); err != nil {
-		return nil, err
-	}
-
-	cmd := exec.CommandContext(ctx, self, args...)
-	cmd.Env = append(os.Environ(), roleVariable+"="+role, keyVariable+"="+keyPath)
-	cmd.Stderr = os.Stderr
-	if _, err := cmd.StdinPipe(); err != nil {
-		return nil, err
-	}
-	output, err := cmd.StdoutPipe()
+	addr, err := started[0].Addr(ctx)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("start a %s: %w", role, err)
 	}
-	if err := cmd.Start(); err != nil {
-		return nil, err
-	}
-	p := &Process{cmd: cmd}
-	c.processes = append(c.processes, p)
-
-	line, err := bufio.NewReader(output).ReadString('\n')
-	if err != nil {
-		return nil, fmt.Errorf("the %s process ended before it listened", role)
-	}
-	p.Addr = strings.TrimSpace(line)
-	return p, nil
+	return &Process{addr, started[0]}, nil
 }
 
 // Kill ends the process as a crash would: it has no time to tell its peers.
 func (p *Process) Kill() {
-	_ = p.cmd.Process.Kill()
-	_ = p.cmd.Wait()
+	p.process.Kill()
+	_ = p.process.Wait(context.Background())
 }

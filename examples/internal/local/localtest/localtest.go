@@ -12,18 +12,19 @@ import (
 
 const programVariable = "RPCGEN_EXAMPLE_PROGRAM"
 
-// Main is the body of a TestMain. In the processes of a [Command], it runs main instead of the tests.
+// Main is the body of a TestMain. In the processes of a [Command], and in spawned ones,
+// it runs main instead of the tests.
 func Main(m *testing.M, main func()) {
-	if os.Getenv(programVariable) != "" {
+	if os.Getenv(programVariable) != "" || os.Getenv("RPCD_PIPES") != "" {
 		main()
 		return
 	}
 	m.Run()
 }
 
-// Command returns a command that runs the example. Its Wait fails if a process
-// is left behind, and the test fails if a file is, or on a data race in any process.
-func Command(t *testing.T) *exec.Cmd {
+// Command returns a command that runs the example. The test fails if a file is left
+// behind, or on a data race in any process.
+func Command(t *testing.T, args ...string) *exec.Cmd {
 	self, err := os.Executable()
 	if err != nil {
 		t.Fatal(err)
@@ -40,19 +41,17 @@ func Command(t *testing.T) *exec.Cmd {
 		}
 	})
 
-	cmd := exec.CommandContext(ctx, self)
+	cmd := exec.CommandContext(ctx, self, args...)
 	cmd.Dir = dir
 	cmd.Env = append(os.Environ(), programVariable+"=1", "TMPDIR="+dir, "TMP="+dir)
-	// Every child inherits this pipe, and Wait waits for all of them to close it.
 	cmd.Stderr = stderr
-	cmd.WaitDelay = 20 * time.Second
 	return cmd
 }
 
 // Output runs the example to its end, and returns what it printed.
-func Output(t *testing.T) string {
+func Output(t *testing.T, args ...string) string {
 	t.Helper()
-	output, err := Command(t).Output()
+	output, err := Command(t, args...).Output()
 	if err != nil {
 		t.Fatalf("%v, after printing:\n%s", err, output)
 	}

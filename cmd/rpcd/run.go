@@ -1,0 +1,207 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rpcgen/rpcgen/internal/hostfile"
+	"github.com/rpcgen/rpcgen/runtime/cluster/spawn"
+	"github.com/rpcgen/rpcgen/runtime/rpc"
+)
+
+// A runner is the run command's flags.
+type runner struct {
+	job                             spawn.Job
+	app, appKeyPath, keyPath, hosts string
+	keepGoing, raw, console         bool
+}
+
+func runCommand() *cobra.Command {
+	var r runner
+	cmd := &cobra.Command{
+		Use:   "run [flags] PROGRAM [ARGUMENT...]",
+		Short: "Run processes as one application, and wait for them",
+		Long: `Run starts processes of PROGRAM, hands them an application to join and a new key
+for it, and prints their output behind their names. On this machine PROGRAM is an
+executable or the folder of a Go program. With --on or --hosts it is a name that
+those daemons list. Whatever follows PROGRAM is passed to it as it is.
+
+When one process fails, or at Ctrl-C, run stops them all. Its exit code is that of
+the first to fail; or 125 if rpcd itself failed, 127 if there is no such program,
+and 128 plus the number of a signal.`,
+		Example: `  rpcd run -n 4 ./worker --verbose
+  rpcd run -n 3 --console ./examples/ticker
+  rpcd run -n 8 --key ada.key --hosts daemons.txt worker`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			remote := len(r.job.Daemons) > 0 || cmd.Flags().Changed("on") || cmd.Flags().Changed("hosts")
+			switch {
+			case len(args) == 0:
+				return usageErrorf(cmd, "run takes the program to run")
+			case cmd.Flags().Changed("count") && r.job.Count < 1:
+				return usageErrorf(cmd, "-n must be at least 1")
+			case r.job.Grace <= 0:
+				return usageErrorf(cmd, "--grace must be more than zero")
+			case remote && len(r.job.Daemons) == 0 && r.hosts == "":
+				return usageErrorf(cmd, "--on or --hosts is empty")
+			case remote != (r.keyPath != ""):
+				return usageErrorf(cmd, "--key, for calling daemons, goes with --on or --hosts; the processes' own key is --app-key")
+			}
+			r.job.Program, r.job.Args = args[0], args[1:]
+			return exitOf(cmd.Context(), r.run(cmd.Context()))
+		},
+	}
+	flags := cmd.Flags()
+	flags.SetInterspersed(false)
+	flags.IntVarP(&r.job.Count, "count", "n", 0, "start `N` processes (default one for each machine)")
+	flags.StringSliceVar(&r.job.Daemons, "on", nil, "the `ADDRESSES` of the daemons to use, in place of this machine")
+	flags.StringVar(&r.hosts, "hosts", "", "a `FILE` of such addresses, one to a line")
+	flags.StringVar(&r.keyPath, "key", "", "the `FILE` of the key that the daemons allow")
+	flags.StringVar(&r.app, "app", "main", "the `NAME` of the application")
+	flags.StringVar(&r.appKeyPath, "app-key", "", "the `FILE` of the key to hand the processes (default a new one)")
+	flags.StringArrayVarP(&r.job.Env, "env", "e", nil, "set `NAME=VALUE` for the processes, or with only NAME, pass it on")
+	flags.DurationVar(&r.job.Grace, "grace", 5*time.Second, "the time from asking a process to end to killing it")
+	flags.BoolVarP(&r.keepGoing, "keep-going", "k", false, "let the others run on when one fails")
+	flags.BoolVar(&r.raw, "raw", false, "print output without names")
+	flags.BoolVar(&r.console, "console", false, "open a Lua prompt as the identity \"console\"; leaving it stops the processes")
+	return cmd
+}
+
+// exitOf gives err the code that run ends with.
+func exitOf(ctx context.Context, err error) error {
+	_, coded := errors.AsType[exitError](err)
+	switch {
+	case err == nil || coded:
+		return err
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case rpc.CodeOf(err) == rpc.NotFound:
+		return exitError{exitNotFound, err.Error()}
+	}
+	return exitError{exitRunFailed, err.Error()}
+}
+
+func (r *runner) run(ctx context.Context) (err error) {
+	appKey := rpc.NewKey()
+	if r.appKeyPath != "" {
+		if appKey, err = rpc.LoadKey(r.appKeyPath); err != nil {
+			return err
+		}
+	}
+	if err := r.prepare(ctx); err != nil {
+		return err
+	}
+	if r.job.Node != nil {
+		defer r.job.Node.Close()
+	}
+
+	var stdout, stderr io.Writer = os.Stdout, os.Stderr
+	var prompt *console
+	if r.console {
+		if prompt, err = openOwnConsole(appKey); err != nil {
+			return err
+		}
+		defer prompt.close()
+		stdout, stderr = prompt.out, prompt.errors
+	}
+	if r.raw || r.console {
+		r.job.Output = func(line spawn.Line) {
+			to := stdout
+			if line.Stderr {
+				to = stderr
+			}
+			if r.raw {
+				_, _ = io.WriteString(to, line.Text)
+			} else {
+				printLabelled(to, line.Process.Name(), line.Text)
+			}
+		}
+	}
+
+	app := spawn.NewApplication(r.app, appKey)
+	defer app.Close()
+	processes, err := app.Start(ctx, r.job)
+	if err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	if prompt != nil {
+		go func() { stop(cmp.Or(prompt.attend(ctx, processes), errLeftConsole)) }()
+	}
+	if err := r.wait(ctx, processes, stderr); !errors.Is(err, errLeftConsole) {
+		return err
+	}
+	return nil
+}
+
+var errLeftConsole = errors.New("the console was left")
+
+// prepare completes the job.
+func (r *runner) prepare(ctx context.Context) (err error) {
+	for i, setting := range r.job.Env {
+		if strings.Contains(setting, "=") {
+			continue
+		}
+		value, ok := os.LookupEnv(setting)
+		if !ok {
+			return fmt.Errorf("--env %s: there is no such variable to pass on", setting)
+		}
+		r.job.Env[i] += "=" + value
+	}
+	if r.keyPath == "" {
+		r.job.Program, err = executable(ctx, r.job.Program)
+		return err
+	}
+	if r.job.Daemons, err = withHostFile(r.job.Daemons, r.hosts); err != nil {
+		return err
+	}
+	key, err := rpc.LoadKey(r.keyPath)
+	if err != nil {
+		return err
+	}
+	r.job.Node, err = rpc.NewNode(key)
+	return err
+}
+
+func withHostFile(addrs []string, path string) ([]string, error) {
+	if path == "" {
+		return addrs, nil
+	}
+	listed, err := hostfile.Load(path)
+	return append(addrs, listed...), err
+}
+
+// wait reports failures as they come, and returns when it is time to stop the rest.
+func (r *runner) wait(ctx context.Context, processes []*spawn.Process, stderr io.Writer) (first error) {
+	exits := make(chan error, len(processes))
+	for _, p := range processes {
+		go func() { exits <- p.Wait(context.Background()) }()
+	}
+	for range processes {
+		select {
+		case <-ctx.Done():
+			return cmp.Or(first, context.Cause(ctx))
+		case err := <-exits:
+			if err == nil {
+				continue
+			}
+			fmt.Fprintln(stderr, "rpcd:", err)
+			failure := exitError{code: exitRunFailed}
+			if exit, ok := errors.AsType[*spawn.ExitError](err); ok {
+				failure.code = exit.Code
+			}
+			if first = cmp.Or(first, error(failure)); !r.keepGoing {
+				return first
+			}
+		}
+	}
+	return first
+}
