@@ -19,11 +19,15 @@ import (
 const (
 	rpcgenModule = "github.com/rpcgen/rpcgen"
 	asCommand    = "RPCGEN_TEST_AS_COMMAND"
+	impatient    = "RPCGEN_TEST_IMPATIENT"
 )
 
 // TestMain lets the test binary stand in for the command.
 func TestMain(m *testing.M) {
 	if os.Getenv(asCommand) != "" {
+		if os.Getenv(impatient) != "" {
+			requestWait = 0
+		}
 		main()
 		return
 	}

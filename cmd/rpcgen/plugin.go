@@ -14,7 +14,7 @@ import (
 
 // requestWait bounds the wait for a request's first byte. protoc and buf write
 // at once, but a script or a remote shell may hand over a pipe that stays silent.
-const requestWait = 3 * time.Second
+var requestWait = 3 * time.Second
 
 // servePlugin answers protoc or buf, and reports false if neither is calling.
 // All that marks their call is the lack of arguments and a request on standard input.

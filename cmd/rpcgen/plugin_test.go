@@ -73,7 +73,7 @@ func TestOtherStandardInput(t *testing.T) {
 	p.must(err)
 	defer keepOpen.Close()
 	defer silent.Close()
-	p.stdin = silent
+	p.stdin, p.env = silent, []string{impatient + "=1"}
 	p.rpcgen()
 	p.generated("kv.rpc.go", "kv.rpc.proto")
 }

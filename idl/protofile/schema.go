@@ -101,16 +101,16 @@ func (s *Set) Breaks(service protoreflect.ServiceDescriptor, previous string) (f
 		}
 	}
 	for pair := range comparison.Pairs() {
-		scope := protoreflect.FullName(pair.B.Name)
+		scope, fix := protoreflect.FullName(pair.B.Name), "keep the old field, and add one with a new name and number"
 		if pair.B.Kind == schema.Enum {
-			scope = scope.Parent() // values are declared beside their enum
+			scope, fix = scope.Parent(), "keep its number" // values are declared beside their enum
 		}
 		for _, c := range pair.Conflicts {
 			field, err := s.registry.FindDescriptorByName(scope.Append(protoreflect.Name(c.B.Name)))
 			if err != nil {
 				field = service
 			}
-			faults.Addf(s.Position(field), "%s: keep the old field, and add one with a new name and number", pair.Describe(c, "before", "now"))
+			faults.Addf(s.Position(field), "%s: %s", pair.Describe(c, "before", "now"), fix)
 		}
 	}
 	return faults, removed
