@@ -155,12 +155,14 @@ func (w *World) unwind() {
 	processes := w.processes
 	w.mu.Unlock()
 	aside := func(f func()) {
+		w.pulse.Add(1)
 		go f()
 		w.waitForIdle()
 	}
 	unwindParked := func() {
 		for t := range w.threads.All() {
 			if t.parked {
+				w.pulse.Add(1)
 				t.resume()
 				w.waitForIdle()
 			}
@@ -187,6 +189,7 @@ func (w *World) unwind() {
 	}
 	for t := range w.threads.All() {
 		if t.stop != nil {
+			w.pulse.Add(1)
 			t.stop()
 		}
 	}

@@ -35,7 +35,8 @@ const (
 const (
 	maxOutage = 16 * time.Second
 	// maxDraws bounds the search for a fault that has something to strike.
-	maxDraws = 8
+	maxDraws   = 8
+	diskWeight = 4
 )
 
 // Chaos injects faults of the given kinds from now until [World.Calm], or until
@@ -115,6 +116,10 @@ func (c *chaos) afterStep(last *Node) {
 	defer w.mu.Unlock()
 	if c.kinds == 0 {
 		return
+	}
+	// The moments between operations on a disk are few, and the most dangerous.
+	if w.holders.Load() > 0 {
+		c.countdown -= diskWeight
 	}
 	if c.countdown--; c.countdown > 0 {
 		return

@@ -27,7 +27,8 @@ type World struct {
 
 	// stopped ends the scheduling; over then unwinds whatever is parked.
 	stopped, over, wary atomic.Bool
-	steps, ticks, pulse atomic.Int64
+	steps, ticks        atomic.Int64
+	pulse               atomic.Int64 // shows the watchdog progress that is not a step
 	instant             atomic.Int64
 	holders             atomic.Int64
 	limit               atomic.Int64 // when the run has taken too long
