@@ -205,5 +205,8 @@ func (a *App) obstacle(l *lock, processes int) error {
 	for _, m := range l.awaited {
 		addrs = append(addrs, m.Addr)
 	}
-	return errors.Join(fmt.Errorf("no consent from %s", enumerate(addrs)), l.problem)
+	if l.problem != nil {
+		return fmt.Errorf("no consent from %s; before that, %w", enumerate(addrs), l.problem)
+	}
+	return fmt.Errorf("no consent from %s", enumerate(addrs))
 }

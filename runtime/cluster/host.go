@@ -36,25 +36,25 @@ func hostOf(node *rpc.Node) *host {
 
 func errNotJoined(app string) error { return rpc.Errorf(rpc.NotFound, "it has not joined %q", app) }
 
-func (h *host) Greet(ctx context.Context, app string) (protocol.Card, error) {
+func (h *host) Greet(ctx context.Context, app string) (protocol.Card, uint64, error) {
 	a := h.apps[app]
 	if a == nil {
-		return protocol.Card{}, errNotJoined(app)
+		return protocol.Card{}, 0, errNotJoined(app)
 	}
 	caller := rpc.Caller(ctx).Member().Incarnation
 	if caller == a.card.Incarnation {
-		return a.card, nil
+		return a.card, a.clock.time.Load(), nil
 	}
 	if err := a.changed.until(ctx, func() bool { return a.card.Name != "" || a.left }); err != nil {
-		return protocol.Card{}, err
+		return protocol.Card{}, 0, err
 	}
 	if a.left {
-		return protocol.Card{}, errNotJoined(app)
+		return protocol.Card{}, 0, errNotJoined(app)
 	}
 	if a.view.Load().index(caller) < 0 {
 		a.strangers.raise()
 	}
-	return a.card, nil
+	return a.card, a.clock.time.Load(), nil
 }
 
 func (h *host) AwaitLeave(ctx context.Context, app string, joins uint64) error {

@@ -225,19 +225,64 @@ func TestAWrongCountLetsNobodyIn(t *testing.T) {
 func TestTokensRiseOverRestarts(t *testing.T) {
 	trio(t, abc, func(w *sim.World, a, b, c *process) {
 		var s section
-		// Each holder crashes with the lock.
-		for _, crashing := range [][]*process{{a}, {a}, {b, c}, {a, b, c}, {c}} {
-			p := crashing[0]
+		enter := func(p *process) {
 			p.do(func(ctx context.Context) error {
 				token, err := p.mutex("x").Lock(ctx)
 				s.enter(w, token, nil)
 				return err
 			})
-			for _, p := range crashing {
+		}
+		restart := func(processes ...*process) {
+			for _, p := range processes {
 				p.Restart()
 			}
+			w.Sleep(20 * time.Second)
 			settle(w, "a b c", a, b, c)
 		}
+		// Each holder crashes with the lock.
+		enter(a)
+		restart(a, b, c)
+		cluster.Skew(b.app, time.Hour)
+		enter(b)
+		restart(b)
+		enter(b)
+		restart(a, b)
+		restart(c)
+		enter(c)
+		restart(c)
+
+		// The time that a newcomer is greeted with can be out of date by its first request.
+		cluster.Skew(a.app, 2*time.Hour)
+		enter(b)
+		expect(w, s.token > cluster.Token(time.Now().Add(time.Hour).UnixMicro())<<10, "true")
+	})
+}
+
+// A process that restarts has forgotten the consent that it gave.
+func TestConsentDoesNotOutliveItsGiver(t *testing.T) {
+	trio(t, abc, func(w *sim.World, a, b, c *process) {
+		var s section
+		enter := func(p *process, hold time.Duration) {
+			p.Go(func(ctx context.Context, _ *rpc.Node) error {
+				m := p.mutex("x")
+				token, err := m.Lock(ctx)
+				if err != nil {
+					return err
+				}
+				defer m.Unlock()
+				s.enter(w, token, p.Up)
+				defer func() { s.holderLives = nil }()
+				return loop.Sleep(ctx, hold)
+			})
+			w.Sleep(time.Second)
+		}
+		enter(a, time.Minute)
+		enter(b, time.Minute) // has c's consent, and waits for a's
+		c.Restart()
+		w.Sleep(20 * time.Second)
+		settle(w, "a b c", a, b, c)
+		enter(c, time.Minute)
+		w.Wait()
 	})
 }
 

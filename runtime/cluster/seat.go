@@ -53,12 +53,13 @@ func (a *App) list(addrs []string) {
 func (a *App) attend(ctx context.Context, s *seat) {
 	whoever := protocol.NewMembershipClient(a.host.node.Peer(s.addr))
 	for failures := 0; ; failures++ {
-		card, err := whoever.Greet(ctx, a.name)
+		card, now, err := whoever.Greet(ctx, a.name)
 		if rpc.CodeOf(err) == rpc.Unimplemented {
 			err = errNotJoined(a.name)
 		}
 		if err == nil && ctx.Err() == nil {
 			failures = 0
+			a.clock.Observe(now)
 			err = a.accompany(ctx, s, card)
 		}
 		s.problem = err
@@ -70,16 +71,13 @@ func (a *App) attend(ctx context.Context, s *seat) {
 
 // accompany has card's holder in the seat for as long as it is a member, and returns why it no longer is.
 func (a *App) accompany(ctx context.Context, s *seat, card protocol.Card) error {
+	m := rpc.Member{Addr: unpin(s.addr), Incarnation: card.Incarnation}
 	self := card.Incarnation == a.card.Incarnation
 	if self {
 		if a.card.Name == "" {
-			a.card.Name = unpin(s.addr)
+			a.card.Name = m.Addr
 		}
-		card = a.card
-	}
-	m := rpc.Member{Addr: unpin(s.addr), Incarnation: card.Incarnation}
-	if self {
-		m = a.Self()
+		m, card = a.Self(), a.card
 	}
 	peer := a.host.node.Peer(m.String())
 	s.occupant = &member{Member: m, card: card, peer: peer}
@@ -95,7 +93,7 @@ func (a *App) accompany(ctx context.Context, s *seat, card protocol.Card) error 
 	occupant := protocol.NewMembershipClient(peer)
 	prompt := protocol.NewMembershipClient(rpc.With(peer, rpc.Timeout(reconnectGrace)))
 	for occupant.AwaitLeave(ctx, a.name, card.Joins) != nil {
-		if _, err := prompt.Greet(ctx, a.name); err != nil {
+		if _, _, err := prompt.Greet(ctx, a.name); err != nil {
 			return err
 		}
 	}

@@ -21,8 +21,9 @@ type Card struct {
 //
 //rpcgen:service
 type Membership interface {
-	// Greet fails unless the node is a member of app.
-	Greet(ctx context.Context, app string) (Card, error)
+	// Greet fails unless the node is a member of app. It passes on the member's
+	// Lamport time, so that the time outlives a restart of one member after another.
+	Greet(ctx context.Context, app string) (card Card, time uint64, err error)
 	// AwaitLeave returns when the stay that joins numbers is over.
 	AwaitLeave(ctx context.Context, app string, joins uint64) error
 }

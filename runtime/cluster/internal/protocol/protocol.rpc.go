@@ -29,9 +29,11 @@ func NewMembershipClient(target rpc.Target) *MembershipClient {
 	return &MembershipClient{target}
 }
 
-// Greet fails unless the node is a member of app.
-func (s *MembershipClient) Greet(ctx context.Context, app string) (Card, error) {
-	return membership_Greet.Call(ctx, s.target, membershipGreetRequest{app})
+// Greet fails unless the node is a member of app. It passes on the member's
+// Lamport time, so that the time outlives a restart of one member after another.
+func (s *MembershipClient) Greet(ctx context.Context, app string) (card Card, time uint64, err error) {
+	resp, err := membership_Greet.Call(ctx, s.target, membershipGreetRequest{app})
+	return resp.Card, resp.Time, err
 }
 
 // AwaitLeave returns when the stay that joins numbers is over.
@@ -50,9 +52,16 @@ func NewMembershipAsync(target rpc.Target) *MembershipAsync {
 	return &MembershipAsync{target}
 }
 
-// Greet fails unless the node is a member of app.
-func (s *MembershipAsync) Greet(ctx context.Context, app string, done func(Card, error)) {
-	membership_Greet.Async(ctx, s.target, membershipGreetRequest{app}, done)
+// Greet fails unless the node is a member of app. It passes on the member's
+// Lamport time, so that the time outlives a restart of one member after another.
+func (s *MembershipAsync) Greet(ctx context.Context, app string, done func(card Card, time uint64, err error)) {
+	var unpack func(MembershipGreetResult, error)
+	if done != nil {
+		unpack = func(resp MembershipGreetResult, err error) {
+			done(resp.Card, resp.Time, err)
+		}
+	}
+	membership_Greet.Async(ctx, s.target, membershipGreetRequest{app}, unpack)
 }
 
 // AwaitLeave returns when the stay that joins numbers is over.
@@ -70,8 +79,9 @@ func NewMembershipFuture(target rpc.Target) *MembershipFuture {
 	return &MembershipFuture{target}
 }
 
-// Greet fails unless the node is a member of app.
-func (s *MembershipFuture) Greet(ctx context.Context, app string) *rpc.Future[Card] {
+// Greet fails unless the node is a member of app. It passes on the member's
+// Lamport time, so that the time outlives a restart of one member after another.
+func (s *MembershipFuture) Greet(ctx context.Context, app string) *rpc.Future[MembershipGreetResult] {
 	return membership_Greet.Future(ctx, s.target, membershipGreetRequest{app})
 }
 
@@ -90,8 +100,9 @@ func NewMembershipBroadcast(group *rpc.Group) *MembershipBroadcast {
 	return &MembershipBroadcast{group}
 }
 
-// Greet fails unless the node is a member of app.
-func (s *MembershipBroadcast) Greet(ctx context.Context, app string) *rpc.Replies[Card] {
+// Greet fails unless the node is a member of app. It passes on the member's
+// Lamport time, so that the time outlives a restart of one member after another.
+func (s *MembershipBroadcast) Greet(ctx context.Context, app string) *rpc.Replies[MembershipGreetResult] {
 	return membership_Greet.Broadcast(ctx, s.group, membershipGreetRequest{app})
 }
 
@@ -105,13 +116,20 @@ func (s *MembershipBroadcast) AwaitLeave(ctx context.Context, app string, joins 
 func RegisterMembership(node *rpc.Node, impl Membership, mode rpc.Mode, options ...rpc.ServiceOption) *rpc.Export {
 	return stub.Register(
 		node, membership_service, mode, options,
-		membership_Greet.Handle(func(ctx context.Context, req membershipGreetRequest) (Card, error) {
-			return impl.Greet(ctx, req.App)
+		membership_Greet.Handle(func(ctx context.Context, req membershipGreetRequest) (resp MembershipGreetResult, err error) {
+			resp.Card, resp.Time, err = impl.Greet(ctx, req.App)
+			return resp, err
 		}),
 		membership_AwaitLeave.Handle(func(ctx context.Context, req membershipAwaitLeaveRequest) (struct{}, error) {
 			return struct{}{}, impl.AwaitLeave(ctx, req.App, req.Joins)
 		}),
 	)
+}
+
+// MembershipGreetResult holds the results of Membership.Greet.
+type MembershipGreetResult struct {
+	Card Card
+	Time uint64
 }
 
 // VoterClient calls [Voter] and waits for the answer.
@@ -220,7 +238,7 @@ var membership_service = stub.NewService(stub.ServiceSpec{
 	Schema: `v1
 call Greet MembershipGreetRequest MembershipGreetResponse - -
 p MembershipGreetRequest 1:app:string
-p MembershipGreetResponse 1:result:@Card
+p MembershipGreetResponse 1:card:@Card 2:time:uint64
 s Card 1:incarnation:uint64 2:joins:uint64 3:name:string
 call AwaitLeave MembershipAwaitLeaveRequest MembershipAwaitLeaveResponse - -
 p MembershipAwaitLeaveRequest 1:app:string 2:joins:uint64
@@ -231,7 +249,7 @@ type membershipGreetRequest struct {
 	App string
 }
 
-var membership_Greet = stub.NewUnary(membership_service, stub.UnarySpec[membershipGreetRequest, Card]{
+var membership_Greet = stub.NewUnary(membership_service, stub.UnarySpec[membershipGreetRequest, MembershipGreetResult]{
 	Name:     "Greet",
 	Request:  wire.NewCodec(marshalMembershipGreetRequest, unmarshalMembershipGreetRequest),
 	Response: wire.NewCodec(marshalMembershipGreetResponse, unmarshalMembershipGreetResponse),
@@ -305,20 +323,23 @@ func unmarshalMembershipGreetRequest(b []byte, o wire.Options) (v membershipGree
 	return v, err
 }
 
-func marshalMembershipGreetResponse(b []byte, v Card, o wire.Options) (_ []byte, err error) {
+func marshalMembershipGreetResponse(b []byte, v MembershipGreetResult, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
 	defer e.Recover(&err)
-	b = encodeCard(e, b, 1, &v)
+	b = encodeCard(e, b, 1, &v.Card)
+	b = wire.AppendInt(b, 2, v.Time)
 	return e.Finish(b)
 }
 
-func unmarshalMembershipGreetResponse(b []byte, o wire.Options) (v Card, err error) {
-	const names = "1:result"
+func unmarshalMembershipGreetResponse(b []byte, o wire.Options) (v MembershipGreetResult, err error) {
+	const names = "1:card 2:time"
 	d := wire.NewDecoder(b, o)
 	for d.Next() {
 		switch d.Field() {
 		case 1:
-			decodeCard(d, &v)
+			decodeCard(d, &v.Card)
+		case 2:
+			wire.ReadInt(d, &v.Time)
 		default:
 			d.Skip(names)
 		}
