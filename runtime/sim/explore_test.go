@@ -296,3 +296,27 @@ func TestALongWayRoundDoesNotCutTheSearchShort(t *testing.T) {
 		t.Errorf("%+v", report)
 	}
 }
+
+func TestTheReductionLosesNoStateUnderFaults(t *testing.T) {
+	states := func(options ...sim.Option) map[string]bool {
+		seen := map[string]bool{}
+		outcomes(t, sim.Explore, func(w *sim.World) func() string {
+			log, failures := recorder(w, "s", rpc.OnLoop), make([]bool, 2)
+			for i, name := range []string{"a", "b"} {
+				w.Client(name, func(ctx context.Context, node *rpc.Node) error {
+					_, err := probe(node, "s").Echo(ctx, []byte(name))
+					failures[i] = err != nil
+					return nil
+				})
+			}
+			w.Chaos(sim.Breaks)
+			state := func() string { return fmt.Sprint(*log, failures) }
+			w.Invariant("noted", func() error { seen[state()] = true; return nil })
+			return state
+		}, append(options, sim.MaxPreemptions(0))...)
+		return seen
+	}
+	if reduced, full := states(), states(sim.Unreduced()); !maps.Equal(reduced, full) || len(full) < 10 {
+		t.Errorf("reduced: %v\nunreduced: %v", reduced, full)
+	}
+}
