@@ -106,8 +106,10 @@ func (b *builder) explainUndefined(pos token.Pos) string {
 	for _, e := range b.faults {
 		p := b.fset.Position(e.Pos)
 		text := strings.Join(strings.Fields(e.Msg), " ")
-		switch {
-		case p.Filename == at.Filename && p.Line == at.Line:
+		switch here := p.Filename == at.Filename && p.Line == at.Line; {
+		case here && strings.HasPrefix(text, "undefined: ") && strings.HasSuffix(text, "Result"):
+			return text + "; if rpcgen generates that struct, send one of your own instead"
+		case here:
 			return text
 		case inPackage == "" && strings.HasPrefix(text, "could not import"):
 			inPackage = text

@@ -34,6 +34,7 @@ type Fields struct {
 	Message  emptypb.Empty         // want use *emptypb.Empty
 	Defined  Defined               // want lacks its methods
 	Missing  Missing               // want undefined: Missing
+	Later    StoreStatResult       // want send one of your own
 	Sized    [missing]int          // want missing
 	Keyed    map[Listed]bool       // want which cannot be hashed
 	Empty    Lonely                // want union Lonely has no members
