@@ -1,8 +1,10 @@
+//go:build git
+
 package main
 
 import "testing"
 
-// commit records the project in git, which is the one thing these tests need besides Go.
+// commit records the project in git. These tests have a build tag, so that the others need only Go.
 func (p *project) commit() {
 	p.run(0, "git", "init", "--quiet")
 	p.run(0, "git", "add", "--all")
