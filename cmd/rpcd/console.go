@@ -24,7 +24,7 @@ more lines. Globals stay. self(), members() and send(to, chunk, ...) reach the g
   :members     list the members
   :on MEMBER   talk to one, by its number or name; ":on all" goes back to all
   :load FILE   run a file of this machine as one chunk
-  :quit        leave, as Ctrl-D and Ctrl-C do`
+  :quit        leave, as Ctrl-D does. Ctrl-C drops what is typed or, with nothing typed, leaves.`
 
 // patience bounds each wait for the members.
 const patience = 30 * time.Second

@@ -2,11 +2,13 @@ package main
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"io"
 	"os"
 	"strings"
+	"syscall"
 
 	"github.com/yuin/gopher-lua/parse"
 	"golang.org/x/term"
@@ -19,6 +21,39 @@ type screen struct {
 	terminal    *term.Terminal // nil for a file or a pipe
 	script      *bufio.Reader
 	restore     func()
+
+	// interrupted says that Ctrl-C ended the last line, and dropped what it had held.
+	interrupted bool
+	dropped     string
+}
+
+// A term.Terminal takes Ctrl-C for the end of its input, so it gets another key and Enter.
+const ctrlC, interruptKey = "\x03", '\x1c'
+
+type keyboard struct{ pending []byte }
+
+func (k *keyboard) Read(b []byte) (int, error) {
+	if len(k.pending) == 0 {
+		n, err := os.Stdin.Read(b)
+		if err != nil {
+			return 0, err
+		}
+		k.pending = bytes.ReplaceAll(b[:n], []byte(ctrlC), []byte{interruptKey, '\r'})
+	}
+	n := copy(b, k.pending)
+	k.pending = k.pending[n:]
+	return n, nil
+}
+
+func (s *screen) handleKey(line string, at int, key rune) (string, int, bool) {
+	switch key {
+	case interruptKey:
+		s.interrupted, s.dropped = true, line
+		return "", 0, true
+	case '\t':
+		return line[:at] + "  " + line[at:], at + 2, true
+	}
+	return "", 0, false
 }
 
 func openScreen(prompts bool) (*screen, error) {
@@ -34,26 +69,33 @@ func openScreen(prompts bool) (*screen, error) {
 	t := term.NewTerminal(struct {
 		io.Reader
 		io.Writer
-	}{os.Stdin, os.Stdout}, "")
-	return &screen{out: t, errors: t, terminal: t, restore: func() {
+	}{new(keyboard), os.Stdout}, "")
+	s := &screen{out: t, errors: t, terminal: t, restore: func() {
 		t.SetPrompt("")
 		_, _ = t.Write(nil)
 		_ = term.Restore(in, state)
-	}}, nil
+	}}
+	t.AutoCompleteCallback = s.handleKey
+	return s, nil
 }
 
 // readInput returns a command, or as many lines as make a chunk.
 func (s *screen) readInput(ctx context.Context, prompt string) (input string, err error) {
 	for input == "" || unfinished(input) {
+		shown := prompt
 		if input != "" {
-			prompt = strings.Repeat(".", len(prompt))
+			shown = strings.Repeat(".", len(prompt))
 		}
-		line, err := s.readLine(ctx, prompt+"> ")
+		line, err := s.readLine(ctx, shown+"> ")
 		switch trimmed := strings.TrimSpace(line); {
 		case errors.Is(err, io.EOF) && input != "" && s.terminal == nil:
 			return input, nil // for its syntax error
 		case err != nil:
 			return "", err
+		case s.interrupted && input+s.dropped == "":
+			return "", exitError{code: exitSignal + int(syscall.SIGINT)}
+		case s.interrupted:
+			input, s.interrupted = "", false
 		case input == "" && strings.HasPrefix(trimmed, ":"):
 			return trimmed, nil
 		case input != "" || trimmed != "":
@@ -64,6 +106,9 @@ func (s *screen) readInput(ctx context.Context, prompt string) (input string, er
 }
 
 func (s *screen) readLine(ctx context.Context, prompt string) (string, error) {
+	if ctx.Err() != nil {
+		return "", context.Cause(ctx)
+	}
 	var line string
 	read := make(chan error, 1)
 	if s.terminal == nil {

@@ -47,7 +47,8 @@ type Config struct {
 	// take a context first and return an error last. It runs on the loop, and one
 	// that waits lets other fibers run, though no other chunk.
 	Functions map[string]any
-	// Deadline is how long one chunk may hold the loop. The default is one second.
+	// Deadline is how long one chunk may hold the loop. The default is 400 ms,
+	// a little less than the loop takes to report a stall.
 	Deadline time.Duration
 	// Log gets the output and errors of posted chunks. The default is [slog.Default].
 	Log *slog.Logger
@@ -63,7 +64,7 @@ func Register(node *rpc.Node, config Config) (*rpc.Export, error) {
 	}
 	in := &interpreter{
 		state:    newState(),
-		deadline: cmp.Or(config.Deadline, time.Second),
+		deadline: cmp.Or(config.Deadline, 400*time.Millisecond),
 		log:      cmp.Or(config.Log, slog.Default()),
 		postman:  postman{node, cmp.Or(config.Members, node.Group())},
 	}
