@@ -1,3 +1,6 @@
+// A search runs one thread at a time, so the race detector would only slow it down.
+//go:build !race
+
 package cluster
 
 import (
