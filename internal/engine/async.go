@@ -70,9 +70,16 @@ func (a *asyncCall[Resp]) Run() {
 type syncCall struct {
 	call     Call
 	finished sched.Signal
+	// corks is true for a plain goroutine. A fiber's loop may be stalled.
+	corks bool
 }
 
-func (s *syncCall) Receive(*Call) { s.finished.Raise() }
+func (s *syncCall) Receive(c *Call) {
+	if s.corks && c.conn != nil {
+		c.conn.cork.woken.Add(1)
+	}
+	s.finished.Raise()
+}
 
 // Invoke makes the call, and parks until its receiver resumes it.
 func Invoke[Resp any](ctx context.Context, o Outgoing, response *Message[Resp]) (Resp, error) {
@@ -90,7 +97,7 @@ func (o Outgoing) invoke(ctx context.Context) *syncCall {
 		s = new(syncCall)
 	}
 	c := &s.call
-	c.receiver, c.unordered = s, true
+	c.receiver, c.unordered, s.corks = s, true, caller == nil
 	// A goroutine watches ctx itself, which is cheaper. A fiber does not, so
 	// that cancellation travels even while its loop is stalled.
 	waitCtx := ctx
@@ -104,6 +111,9 @@ func (o Outgoing) invoke(ctx context.Context) *syncCall {
 	if err := s.finished.WaitAs(waitCtx, caller, o.Method.awaiting); err != nil {
 		c.abandon(Interrupted(waitCtx, err))
 		s.finished.Block(o.Method.awaiting)
+	}
+	if s.corks && c.conn != nil {
+		c.conn.resumed()
 	}
 	return s
 }

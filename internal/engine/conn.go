@@ -24,6 +24,7 @@ type conn struct {
 	identity  Identity
 	theirs    greeting
 	wake      [2]sched.Signal // the lanes' writers
+	cork      cork
 	bulkLane  int
 	busy      atomic.Bool // several calls are in flight
 	heard     atomic.Bool // something was read since the last ping

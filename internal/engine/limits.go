@@ -55,7 +55,7 @@ const (
 	// A stream's sender waits while this much of it is unwritten.
 	maxUnsentItems = 128 << 10
 	// maxTurns is how many turns an inbox asks for at once.
-	maxTurns = 256
+	maxTurns = 64
 	// Calls wait to start while more than this is waiting to be written.
 	maxUnsent      = 4 << 20
 	maxUnsentLarge = 32 << 20

@@ -48,6 +48,7 @@ type Node struct {
 	host        sched.Host
 	limits      Limits
 	incarnation uint64
+	started     time.Time
 	loop        *sched.Loop
 	publicLoop  *loop.Loop
 
@@ -88,6 +89,7 @@ func NewNode(config Config) *Node {
 		host:        config.Host,
 		limits:      config.Limits.withDefaults(),
 		incarnation: config.Host.Uint64() | 1,
+		started:     time.Now(),
 		loop:        sched.NewLoop(config.Host, config.Log),
 		conns:       map[*conn]struct{}{},
 		sessions:    map[session]*conn{},

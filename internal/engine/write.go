@@ -18,11 +18,14 @@ func (c *conn) send(f *frame.Frame) {
 	}
 	if c.out == nil {
 		c.out = newBuffer(c.lastOut)
-		c.link.raise(&c.wake[0])
+		c.wakeWriter()
 	}
 	before := len(c.out.bytes)
 	c.out = appendFrame(c.out, f)
 	c.link.charge(len(c.out.bytes) - before)
+	if len(c.out.bytes) > maxCorkBytes {
+		c.uncork()
+	}
 }
 
 // appendFrame grows b through the pools.
