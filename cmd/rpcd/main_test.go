@@ -10,6 +10,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -31,6 +32,7 @@ func TestMain(m *testing.M) {
 		os.Args = os.Args[1:]
 		main()
 	case len(os.Args) > 1 && os.Args[1] == "hold":
+		signal.Ignore(syscall.SIGTERM)
 		defer must(net.Dial("tcp", os.Args[2])).Close()
 		time.Sleep(time.Hour)
 	default:
@@ -58,10 +60,14 @@ func command(t *testing.T, args ...string) *exec.Cmd {
 	return cmd
 }
 
+// On a busy machine, a node may report that it fell back to TCP.
+var transportWarning = regexp.MustCompile(`.* WARN rpcgen: .*\n`)
+
 // expect runs cmd, and checks its exit code and that its output and error together match a pattern.
 func expect(t *testing.T, cmd *exec.Cmd, code int, pattern string) {
 	t.Helper()
 	output, _ := cmd.CombinedOutput()
+	output = transportWarning.ReplaceAll(output, nil)
 	if cmd.ProcessState.ExitCode() != code || !regexp.MustCompile(pattern).Match(output) {
 		t.Errorf("%q: got %v and:\n%.2000s\nwant %d and:\n%s", cmd.Args[2:], cmd.ProcessState, output, code, pattern)
 	}
@@ -185,17 +191,17 @@ func TestRunOnDaemons(t *testing.T) {
 }
 
 func TestProcessesEndWithTheirDaemon(t *testing.T) {
-	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
-		t.Run(signal.String(), func(t *testing.T) {
+	for _, s := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
+		t.Run(s.String(), func(t *testing.T) {
 			t.Parallel()
 			root := rpc.NewKey()
 			daemon, addr := startDaemon(t, root)
 			owner := command(t, "run", "--grace", "10ms", "--key", keyFile(t, root, "ada"), "--on", addr)
 			awaitDeaths := holders(t, owner)
-			check(daemon.Process.Signal(signal))
+			check(daemon.Process.Signal(s))
 			awaitDeaths()
-			if err := owner.Wait(); err == nil {
-				t.Error("the owner reported success")
+			if err := owner.Wait(); owner.ProcessState.ExitCode() != exitRunFailed {
+				t.Errorf("the owner ended with %v", err)
 			}
 		})
 	}

@@ -152,7 +152,7 @@ func (c *crew) run(ctx context.Context, start strategy) error {
 		line.show(done)
 
 		switch {
-		case *steady:
+		case *steady || len(tasks) < 4:
 		case done == len(tasks)/4:
 			if err := c.hire(ctx, 1); err != nil {
 				return err

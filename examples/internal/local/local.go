@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/rpcgen/rpcgen/runtime/cluster/spawn"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
@@ -70,7 +71,7 @@ func Split(owner func(context.Context) error, member func(context.Context, *spaw
 			err = errors.New("interrupted")
 		}
 	} else if err == nil {
-		defer self.Node.Close()
+		defer drain(self.Node)
 		if err = member(ctx, self); err == nil || ctx.Err() != nil {
 			<-ctx.Done()
 			return
@@ -79,6 +80,13 @@ func Split(owner func(context.Context) error, member func(context.Context, *spaw
 	if err != nil {
 		log.Fatal(err)
 	}
+}
+
+// drain closes node once its last one-way calls have arrived, or after a second.
+func drain(node *rpc.Node) {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	_ = node.Shutdown(ctx)
 }
 
 // A Process is a running child.

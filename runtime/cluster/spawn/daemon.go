@@ -96,7 +96,7 @@ func (d *daemon) Run(ctx context.Context, launch protocol.Launch, orders orderSt
 		log := d.log.With("caller", rpc.Caller(ctx).Identity(), "program", fmt.Sprintf("%.100s", launch.Program))
 		err := d.run(ctx, log, launch, orders, report)
 		if err != nil {
-			log.Warn("rpcd: refused", "error", err)
+			log.Warn("rpcd: failed", "error", err)
 		}
 		return err
 	})
@@ -117,7 +117,8 @@ func (d *daemon) run(ctx context.Context, log *slog.Logger, launch protocol.Laun
 
 	ctx, stop := rpc.UntilDraining(ctx)
 	defer stop()
-	return supervise(ctx, cmd, d.host, launch, orders, func(e protocol.Event) {
+	var cutShort error
+	err = supervise(ctx, cmd, d.host, launch, orders, func(e protocol.Event) {
 		switch {
 		case e.PID != 0:
 			log = log.With("pid", e.PID)
@@ -125,9 +126,15 @@ func (d *daemon) run(ctx context.Context, log *slog.Logger, launch protocol.Laun
 		case e.Exit != nil:
 			release() // before the owner hears, and asks for another
 			log.Info("rpcd: exited", "code", e.Exit.Code)
+			// A process that ends politely has still not finished its work.
+			if ctx.Err() != nil {
+				cutShort = rpc.Errorf(rpc.Unavailable, "the daemon stopped the process, because it is shutting down or the caller has gone")
+				return
+			}
 		}
 		report(e)
 	})
+	return cmp.Or(err, cutShort)
 }
 
 func (d *daemon) command(launch protocol.Launch) (*exec.Cmd, error) {

@@ -44,8 +44,9 @@ type Job struct {
 	// is 5 seconds, and the most 5 minutes.
 	Grace time.Duration
 	// Output gets what the processes print. An application makes one such call at
-	// a time, on a goroutine, and while it lasts the processes wait. The default
-	// copies lines to this process's own output and error, behind their names.
+	// a time, on a goroutine, and while it lasts the processes wait: so it may
+	// stop them, but not wait for them. The default copies lines to this process's
+	// own output and error, behind their names.
 	Output func(Line)
 }
 

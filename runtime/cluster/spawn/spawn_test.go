@@ -121,6 +121,19 @@ func TestStopAsksFirst(t *testing.T) {
 	})
 }
 
+func TestAPoliteExitAtItsDaemonsShutdownIsNoSuccess(t *testing.T) {
+	s := newSite(t).addDaemon("rpcd", 0)
+	job := s.job("polite")
+	job.Grace = time.Minute
+	p := s.start(job)
+	s.expect("ready")
+	check(s.daemon.Shutdown(t.Context()))
+	s.expect("goodbye")
+	if err := p.Wait(t.Context()); rpc.CodeOf(err) != rpc.Unavailable || !strings.Contains(err.Error(), "shutting down") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestStopThenUsesForce(t *testing.T) {
 	hereAndThere(t, func(t *testing.T, s *site) {
 		job := s.job("stubborn", newLifeline(t).Addr().String())
