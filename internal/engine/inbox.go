@@ -30,9 +30,21 @@ func (c *conn) inbox(l *sched.Loop) *inbox {
 		return c.inboxes[at]
 	}
 	b := &inbox{conn: c, loop: l}
-	b.run = b.Run
+	b.run = func() {
+		growStack(0)
+		b.Run()
+	}
 	c.inboxes = append(c.inboxes, b)
 	return b
+}
+
+// growStack gives a new goroutine the stack that any call needs. That is cheap
+// now, with one frame to move, and costly from deep in a handler.
+//
+//go:noinline
+func growStack(at int) byte {
+	var room [3 << 10]byte
+	return room[at]
 }
 
 func (b *inbox) push(in *Inbound) {
