@@ -2,6 +2,7 @@ package engine
 
 import (
 	"fmt"
+	"log/slog"
 	"runtime/debug"
 	"sync"
 	"time"
@@ -24,6 +25,9 @@ type omission struct {
 	message string
 	count   int
 }
+
+// Logger returns the node's log.
+func (n *Node) Logger() *slog.Logger { return n.config.Log }
 
 // warn logs within the node's rate. No link may be locked.
 func (n *Node) warn(message string, args ...any) {

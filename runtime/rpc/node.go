@@ -108,6 +108,15 @@ func (n *Node) Do(ctx context.Context, f func(ctx context.Context) error) error 
 // and its error is [NotExecuted] only if none of the calls since then can have started.
 func (n *Node) Flush(ctx context.Context) error { return n.engine().Flush(ctx) }
 
+// Logger returns where the node logs, for code that runs beside it.
+func (n *Node) Logger() *slog.Logger { return n.engine().Logger() }
+
+// UntilDraining returns a child of ctx that also ends when the node begins to
+// shut down, or closes.
+func (n *Node) UntilDraining(ctx context.Context) (context.Context, context.CancelFunc) {
+	return n.engine().UntilDraining(ctx)
+}
+
 // Shutdown tells peers to go elsewhere, finishes the calls in both directions,
 // delivers queued one-way calls, and closes the node. It returns when ctx ends at
 // the latest, and its error says what was cut short or not delivered.

@@ -33,8 +33,8 @@ func (e *endpoint) Dial(ctx context.Context, addr string) (transport.Conn, error
 		return dialAny(ctx, p, host, addrs, func() { answered.Store(true) })
 	})
 	if err == nil && winner > 0 {
-		e.Warn(fmt.Sprintf("rpcgen: connected over %s, because %s got no answer", e.protocols[winner].Name(), e.protocols[0].Name()),
-			"peer", addr, "remedy", "let UDP through to this port, or choose TCP with rpc.OverTCP()")
+		e.Warn(fmt.Sprintf("rpcgen: connected over %s, because %s got no answer within %v", e.protocols[winner].Name(), e.protocols[0].Name(), protocolHeadStart),
+			"peer", addr, "remedy", "unless the peer was only busy, let UDP through to this port, or choose TCP with rpc.OverTCP()")
 	}
 	return c, err
 }
