@@ -20,6 +20,7 @@ type plan struct {
 	// If explored, path has the option to take at each choice.
 	explored bool
 	path     []int
+	onward   *stream // if there is one, picks the options after the path
 	// A traced run records its events, from the step traceFrom on.
 	traced    bool
 	traceFrom int64

@@ -3,19 +3,17 @@ package sim
 import (
 	"crypto/x509"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"time"
 
+	"github.com/rpcgen/rpcgen/internal/transport"
 	"github.com/rpcgen/rpcgen/runtime/sim/internal/trace"
 )
 
-// These follow the settings of the QUIC transport.
-const (
-	lanes       = 2
-	idleTimeout = 6 * time.Second
-	keepAlive   = 2 * time.Second
-)
+// lanes is as in the QUIC transport.
+const lanes = 2
 
 var (
 	errIdle  = errors.New("timeout: no recent network activity")
@@ -62,7 +60,7 @@ func (e *end) Close(reason string) { e.proc.world.locked(func() { e.close(reason
 // close sends one packet, which may overtake data or be lost.
 func (e *end) close(reason string) {
 	if e.err == nil {
-		e.other.expect(e.link.latency(), errors.New("closed by the peer: "+reason))
+		e.other.expect(e.link.latency(), fmt.Errorf("%w: %s", transport.ErrClosedByPeer, reason))
 		e.fail(net.ErrClosed)
 	}
 }
@@ -144,10 +142,10 @@ func (e *end) review() {
 		e.proc.world.agenda.cancel(e.timeout)
 		e.timeout = nil
 	case e.timeout == nil:
-		e.timeout = e.after(e.link.between(idleTimeout, idleTimeout+keepAlive), errIdle, func() { e.lose(errIdle) })
+		e.timeout = e.after(e.link.between(transport.IdleTimeout, transport.IdleTimeout+transport.KeepAlivePeriod), errIdle, func() { e.lose(errIdle) })
 	}
 	if connected && e.other.err != nil && e.notice == nil {
-		e.provoke(e.link.between(time.Millisecond, keepAlive))
+		e.provoke(e.link.between(time.Millisecond, transport.KeepAlivePeriod))
 	}
 	for i := range e.in {
 		e.in[i].retransmit()

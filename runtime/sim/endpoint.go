@@ -18,8 +18,7 @@ const (
 	firstFreePort = 49152
 
 	// A dial is repeated, at twice the interval each time, until it times out.
-	firstRetry       = 200 * time.Millisecond
-	handshakeTimeout = 3 * time.Second
+	firstRetry = 200 * time.Millisecond
 )
 
 // An endpoint is a process's transport.
@@ -63,7 +62,9 @@ func (e endpoint) Listen(addr string) (transport.Listener, error) {
 	return l, nil
 }
 
-// Dial gets no refusal from a node that does not listen, because QUIC gets none.
+var errRefused = errors.New("connection refused: nothing listens on that port")
+
+// Dial is refused by a node that does not listen. One that has crashed has no power, and is silent.
 func (e endpoint) Dial(ctx context.Context, addr string) (transport.Conn, error) {
 	host, port, err := addr, defaultPort, ctx.Err()
 	if err == nil && strings.Contains(addr, ":") {
@@ -85,30 +86,33 @@ func (e endpoint) Dial(ctx context.Context, addr string) (transport.Conn, error)
 	out, back := w.network.link(e.node, target), w.network.link(target, e.node)
 	pause := out.latency() + back.latency()
 	w.mu.Unlock()
-	for waited, retry := time.Duration(0), firstRetry; waited < handshakeTimeout; retry *= 2 {
+	for waited, retry := time.Duration(0), firstRetry; waited < transport.HandshakeSilence; retry *= 2 {
 		if pause > 0 {
 			if err := sched.Sleep(ctx, pause); err != nil {
 				return nil, err
 			}
 		}
-		if c := e.connect(out, back, port); c != nil {
-			return c, nil
+		if c, err := e.connect(out, back, port); c != nil || err != nil {
+			return c, err
 		}
 		waited += pause
-		pause = min(retry, handshakeTimeout-waited)
+		pause = min(retry, transport.HandshakeSilence-waited)
 	}
-	return nil, errors.New("timeout: the handshake got no answer")
+	return nil, fmt.Errorf("no answer within %v", transport.HandshakeSilence)
 }
 
-// connect returns nil if the handshake cannot get through.
-func (e endpoint) connect(out, back *link, port string) *end {
+// connect returns neither a connection nor an error if no answer comes.
+func (e endpoint) connect(out, back *link, port string) (transport.Conn, error) {
 	w := e.world
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	server := out.to.proc.Load()
 	l := server.listeners[port]
-	if l == nil || e.dead.Load() || !server.answers() || !out.open() || !back.open() {
-		return nil
+	if e.dead.Load() || !server.answers() || !out.open() || !back.open() {
+		return nil, nil
+	}
+	if l == nil {
+		return nil, errRefused
 	}
 	out.dials++
 	id := mix(out.from.id, out.to.id, out.dials)
@@ -119,7 +123,7 @@ func (e endpoint) connect(out, back *link, port string) *end {
 	w.network.add(near, far)
 	l.backlog = append(l.backlog, far)
 	l.changed.Broadcast()
-	return near
+	return near, nil
 }
 
 type listener struct {

@@ -21,10 +21,12 @@ import (
 //
 // Orders that differ only in which of two nodes went first count as one, though
 // invariants see every state along each. That is sound if nodes share memory
-// only in steps that call [World.Tick].
+// only in steps that call [World.Tick]. In case they do so elsewhere, a search that
+// finds no failure is followed by some hundreds of runs in random orders.
 //
-// If [MaxDepth] or [MaxStates] cuts the search short, the test's log and the
-// report say so, and the test passes.
+// If [MaxDepth] or [MaxStates] cuts the search short, or the test uses [World.Rand]
+// or goroutines of its own, the test's log and the report say that the search
+// did not finish, and the test passes.
 func Explore(t *testing.T, body func(w *World), options ...Option) Report {
 	t.Helper()
 	s := newSession(t, body, options)
@@ -52,6 +54,10 @@ func Explore(t *testing.T, body func(w *World), options ...Option) Report {
 	} else if search.diverged != nil {
 		p := search.diverged.plan
 		s.report.Failure = s.describe(search.diverged, &failure{message: "the same choices give different runs", detail: s.diagnose(p)})
+	} else if failed := s.crossCheck(search); failed != nil {
+		s.explain(failed)
+		s.report.Failure.Detail += "The search passed over this run, so a shorter one may fail too. Either nodes share memory " +
+			"(call World.Tick in those steps, or pass sim.Unreduced), or the state key leaves something out.\n"
 	}
 	s.report.Finished = s.report.Failure == nil && search.cutShort == ""
 	outcome := fmt.Sprintf("exploration finished: no run with up to %d faults and %d preemptions fails", s.settings.maxFaults, s.settings.maxPreemptions)
@@ -125,7 +131,7 @@ type move struct {
 
 func newExplorer(w *World, s *search) *explorer {
 	x := &explorer{world: w, search: s, stepped: w.script, deliveries: map[*task]*pipe{}, notes: map[*process]*processNotes{}}
-	x.walk = newWalk(s, w.plan.path)
+	x.walk = newWalk(s, w.plan)
 	// The first choice says how acknowledgements travel, so that a replay knows.
 	x.acknowledgements = x.walk.fixed(int(bit(s != nil && s.acknowledgements))) == 1
 	w.wary.Store(true)

@@ -72,7 +72,7 @@ func TestALongOutageEndsTheConnection(t *testing.T) {
 				if o := p.call(); o.err == nil || rpc.NotExecuted(o.err) || o.took < 6*time.Second || o.took > 10*time.Second {
 					p.Errorf("the call in flight: %+v", o)
 				}
-				if o := p.call(); !rpc.NotExecuted(o.err) || o.took > 4*time.Second {
+				if o := p.call(); !rpc.NotExecuted(o.err) || o.took > 6*time.Second {
 					p.Errorf("the next call: %+v", o)
 				}
 				outage[1](p)

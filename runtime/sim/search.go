@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 )
@@ -25,7 +26,7 @@ type search struct {
 	graph     *graph
 	next      *branch
 
-	cutShort               string
+	cutShort               string // why something is left untried
 	acknowledgementsMatter bool
 	// wandered means that a run was too long, where a shorter way may lead to the same state.
 	wandered         bool
@@ -53,6 +54,7 @@ func (s *session) search(mode searchMode) *search {
 		if mode.counted {
 			s.count(w)
 		}
+		x.cutShort = cmp.Or(x.cutShort, w.untried())
 		if e := w.finalEdge(); e != nil {
 			e.ends = true
 		}
@@ -71,6 +73,35 @@ func (s *session) search(mode searchMode) *search {
 		}
 		return x
 	}
+}
+
+// untried names a choice in the run that was not the explorer's to make, if there was one.
+func (w *World) untried() string {
+	if o := w.outsider.Load(); o != nil {
+		return "the test has " + o.what
+	}
+	if w.drewRandom.Load() {
+		return "it tries only one sequence of World.Rand, and every result of World.Choose"
+	}
+	return ""
+}
+
+// The bounds on the runs of crossCheck.
+const minCrossChecks, maxCrossChecks = 200, 2000
+
+// crossCheck makes runs at random, with no reduction and no key, and returns the
+// first that fails. A search cannot see memory that nodes share, or that a key leaves out.
+func (s *session) crossCheck(x *search) *World {
+	s.t.Helper()
+	for i := range min(max(s.report.Runs/4, minCrossChecks), maxCrossChecks) {
+		p := plan{explored: true, path: []int{int(bit(x.acknowledgements))}}
+		p.onward = newStream(uint64(i), "cross-check")
+		if w := s.execute(p, nil); w.failure.Load() != nil {
+			w.plan.path, w.plan.onward = w.explorer.walk.taken, nil
+			return w
+		}
+	}
+	return nil
 }
 
 // finalEdge returns the last move of a run that came to its end and passed, if there is a graph.
@@ -103,6 +134,7 @@ func (s *search) advance() bool {
 type walk struct {
 	search *search
 	path   []int
+	onward *stream
 	ids    []uint64
 	tip    *branch
 	taken  []int
@@ -110,9 +142,9 @@ type walk struct {
 	pointless, diverged bool
 }
 
-func newWalk(s *search, path []int) walk {
+func newWalk(s *search, p plan) walk {
 	if s == nil {
-		return walk{path: path}
+		return walk{path: p.path, onward: p.onward}
 	}
 	k := walk{search: s, tip: s.next}
 	for b := s.next; b != nil; b = b.parent {
@@ -131,6 +163,8 @@ func (k *walk) follow(options int, id func(option int) uint64) (option int, know
 		option = k.path[at]
 	} else if k.search != nil {
 		return 0, false
+	} else if k.onward != nil {
+		option = k.onward.below(options)
 	}
 	if option >= options || k.search != nil && id(option) != k.ids[at] {
 		option, k.diverged = 0, k.search != nil
@@ -175,6 +209,15 @@ func (k *walk) decide(x *explorer, moves []move) int {
 	if k.diverged || k.pointless || len(moves) == 0 {
 		k.diverged = k.diverged || len(k.taken) < len(k.ids)
 		return -1
+	}
+	if k.onward != nil {
+		if x.depth >= x.world.settings.maxDepth {
+			return -1
+		}
+		// Faults are most of the moves, and would all be spent at the start.
+		if steps := slices.IndexFunc(moves, func(m move) bool { return m.task == nil }); steps > 0 && !k.onward.oneIn(8) {
+			moves = moves[:steps]
+		}
 	}
 	if option, known := k.follow(len(moves), func(option int) uint64 { return moves[option].id }); known {
 		return option

@@ -27,6 +27,7 @@ type World struct {
 
 	// stopped ends the scheduling; over then unwinds whatever is parked.
 	stopped, over, wary atomic.Bool
+	drewRandom          atomic.Bool
 	steps, ticks        atomic.Int64
 	pulse               atomic.Int64 // shows the watchdog progress that is not a step
 	instant             atomic.Int64
@@ -94,11 +95,15 @@ func (w *World) current() *process {
 }
 
 // Rand returns random numbers that the seed fixes. Each node draws its own.
+// [Explore] cannot try them all, and so does not finish; use [World.Choose] there.
 func (w *World) Rand() *rand.Rand { return rand.New(callerRandom{w}) }
 
 type callerRandom struct{ world *World }
 
-func (r callerRandom) Uint64() uint64 { return r.world.current().userRandom.Uint64() }
+func (r callerRandom) Uint64() uint64 {
+	r.world.drewRandom.Store(true)
+	return r.world.current().userRandom.Uint64()
+}
 
 // Choose returns a number from 0 to n-1. [Run] picks one, and [Explore] tries each.
 func (w *World) Choose(n int) int {

@@ -28,7 +28,7 @@ var (
 	errRestarted  = errors.New("the peer has restarted")
 	errReplaced   = errors.New("another process answers at the peer's address")
 	errPortClosed = errors.New("nothing listens at the peer's port any more")
-	errVanished   = fmt.Errorf("nothing was heard for %v (the peer has stopped, or the network no longer carries UDP to it)", idleTimeout)
+	errVanished   = fmt.Errorf("nothing was heard for %v (the peer has stopped, or the network no longer carries UDP to it)", transport.IdleTimeout)
 	errTurnedAway = errors.New("the peer takes no connections now: it is closing or overloaded")
 )
 

@@ -39,7 +39,7 @@ func (p *protocol) Dial(ctx context.Context, to ipnet.Target) (transport.Conn, e
 	if err != nil {
 		release(t)
 		if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() && ctx.Err() == nil {
-			return nil, ipnet.Silence("UDP", handshakeSilence)
+			return nil, ipnet.Silence("UDP", transport.HandshakeSilence)
 		}
 		return nil, p.explain(err)
 	}
@@ -104,5 +104,5 @@ func (c *conn) staysSilent() bool {
 			return false
 		}
 	}
-	return silentFor(min(patience+3*before.SmoothedRTT, keepAlivePeriod))
+	return silentFor(min(patience+3*before.SmoothedRTT, transport.KeepAlivePeriod))
 }

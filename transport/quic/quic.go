@@ -2,26 +2,20 @@ package quic
 
 import (
 	"sync"
-	"time"
 
 	quicgo "github.com/quic-go/quic-go"
 
+	"github.com/rpcgen/rpcgen/internal/transport"
 	"github.com/rpcgen/rpcgen/internal/transport/ipnet"
 )
 
-const (
-	handshakeSilence = 5 * time.Second
-	// A vanished peer is noticed after keepAlivePeriod + idleTimeout at most.
-	keepAlivePeriod = 2 * time.Second
-	idleTimeout     = 6 * time.Second
-	laneWindow      = 16 << 20
-)
+const laneWindow = 16 << 20
 
 func settings() *quicgo.Config {
 	return &quicgo.Config{
-		HandshakeIdleTimeout:  handshakeSilence,
-		MaxIdleTimeout:        idleTimeout,
-		KeepAlivePeriod:       keepAlivePeriod,
+		HandshakeIdleTimeout:  transport.HandshakeSilence,
+		MaxIdleTimeout:        transport.IdleTimeout,
+		KeepAlivePeriod:       transport.KeepAlivePeriod,
 		MaxIncomingStreams:    -1,
 		MaxIncomingUniStreams: lanes,
 		// The default does not fit a link with an MTU of 1280. Discovery grows it.
