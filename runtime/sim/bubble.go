@@ -110,7 +110,10 @@ const classHung, classTest = "hung", "test"
 
 func (s *session) noteEnding(w *World, cause any) {
 	s.t.Helper()
-	if cause != nil {
+	if strings.Contains(fmt.Sprint(cause), "all goroutines in bubble are blocked") {
+		// The scheduler's own waits have timers, so it is stuck in a function of the test's.
+		w.failure.CompareAndSwap(nil, &failure{classHung, checkWaited, ownFrames(allStacks()[w.schedulerID])})
+	} else if cause != nil {
 		if !strings.Contains(fmt.Sprint(cause), "blocked goroutines remain") {
 			panic(cause)
 		}

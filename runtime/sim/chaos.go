@@ -47,6 +47,7 @@ const (
 // the run goes on, so that a workload which retries does finish. [Explore] tries
 // each fault at each step.
 func (w *World) Chaos(kinds Faults, nodes ...*Node) {
+	w.mustOwn("Chaos", nodes...)
 	w.explorer.touchAll()
 	w.mu.Lock()
 	defer w.mu.Unlock()

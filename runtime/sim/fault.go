@@ -14,9 +14,7 @@ import (
 
 // scripted applies a change to the world on behalf of the test.
 func (w *World) scripted(change func()) {
-	w.mu.Lock()
-	change()
-	w.mu.Unlock()
+	w.locked(change)()
 	w.afterScripted()
 }
 
@@ -120,12 +118,16 @@ func (w *World) Partition(nodes ...*Node) {
 	if len(nodes) == 0 {
 		w.misuse("Partition needs at least one node")
 	}
+	w.mustOwn("Partition", nodes...)
 	w.scripted(func() { w.addCut(partition(slices.Clone(nodes)), true) })
 }
 
 // Cut is [World.Partition] for the packets from one node to another. Those that
 // go the other way still arrive.
-func (w *World) Cut(from, to *Node) { w.scripted(func() { w.addCut(oneWay(from, to), true) }) }
+func (w *World) Cut(from, to *Node) {
+	w.mustOwn("Cut", from, to)
+	w.scripted(func() { w.addCut(oneWay(from, to), true) })
+}
 
 // Heal undoes every [World.Partition] and [World.Cut].
 func (w *World) Heal() {
@@ -181,7 +183,10 @@ var errBroken = errors.New("the connection was reset")
 
 // Break ends the connections between two nodes, and loses what is in flight on
 // them. The next call dials again.
-func (w *World) Break(a, b *Node) { w.scripted(func() { w.breakBetween(a, b) }) }
+func (w *World) Break(a, b *Node) {
+	w.mustOwn("Break", a, b)
+	w.scripted(func() { w.breakBetween(a, b) })
+}
 
 func (w *World) breakBetween(a, b *Node) {
 	a.record(trace.Fault, "the connections to %s break", b)

@@ -13,6 +13,9 @@ import (
 // windDown is how long a run goes on after its clients, for messages in flight to land.
 const windDown = time.Second
 
+const checkWaited = "a function given to Invariant, Eventually, Until or StateKey has waited, as a call or a sleep does. " +
+	"Nothing else runs meanwhile, so it may only read memory; make calls from a client"
+
 type properties struct {
 	invariants, eventual []property
 	conditions           []*condition
@@ -83,6 +86,14 @@ func (w *World) check() {
 	w.mu.Lock()
 	invariants, conditions := w.properties.invariants, slices.Clone(w.properties.conditions)
 	w.mu.Unlock()
+	if len(invariants)+len(conditions) == 0 {
+		return
+	}
+	defer func() {
+		if time.Since(w.start) != w.now() {
+			w.fail(w.script.node, checkWaited, checkWaited, "")
+		}
+	}()
 	if w.holders.Load() == 0 {
 		for _, p := range invariants {
 			if err := p.check(); err != nil {

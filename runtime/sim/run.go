@@ -152,7 +152,7 @@ func (s *session) diagnose(p plan) string {
 		case o != nil:
 			fmt.Fprintf(&b, "%s:\n%s", o.what, o.stack)
 		case d.Reordered:
-			b.WriteString("map order: that step does the same things in another order. Range over sorted keys.\n")
+			b.WriteString("map order: the node does the same things in another order. Range over sorted keys.\n")
 		default:
 			b.WriteString("global randomness: use World.Rand, not math/rand or crypto/rand. " +
 				"Otherwise look for a value picked by map order or by select, and for state that is kept between runs.\n")

@@ -160,6 +160,17 @@ func (w *World) misuse(format string, args ...any) {
 	runtime.Goexit()
 }
 
+// mustOwn refuses what is no node of this run.
+func (w *World) mustOwn(method string, nodes ...*Node) {
+	for _, n := range nodes {
+		if n == nil {
+			w.misuse("%s was given a nil node", method)
+		} else if n.world != w {
+			w.misuse("%s was given the node %s of an earlier run; keep no state from one run to the next", method, n)
+		}
+	}
+}
+
 // A failure is why a run ended early.
 type failure struct {
 	// class is the same for runs that fail in the same way.

@@ -98,7 +98,7 @@ func OneLine(text string) string {
 type Divergence struct {
 	Step          int
 	First, Second string
-	// Reordered means that the step did the same things in another order.
+	// Reordered means that the node did the same things in another order.
 	Reordered bool
 }
 
@@ -113,6 +113,7 @@ func Compare(a, b Trace) *Divergence {
 	}
 	restA, restB := a[at:].restOfStep(), b[at:].restOfStep()
 	d := &Divergence{First: a.describe(at), Second: b.describe(at), Reordered: len(restA) > 1 && slices.Equal(restA, restB)}
+	d.Reordered = d.Reordered || a[at:].beginsWithLaterPartOf(b[at:]) && b[at:].beginsWithLaterPartOf(a[at:])
 	if at < len(a) {
 		d.Step = a[at].Step
 	} else {
@@ -128,15 +129,28 @@ func (t Trace) describe(at int) string {
 	return Clock(t[at].At) + "  " + t[at].Node + "  " + t[at].action()
 }
 
-// restOfStep returns the events up to the next step, sorted and without the
-// numbers of calls, which depend on their order.
+// beginsWithLaterPartOf reports whether t begins with a message or a note that other has only further on.
+func (t Trace) beginsWithLaterPartOf(other Trace) bool {
+	if len(t) == 0 || len(other) == 0 || t[0].Kind == Step {
+		return false
+	}
+	gist := t[0].gist()
+	return slices.IndexFunc(other, func(e Event) bool { return e.Node == t[0].Node && e.gist() == gist }) > 0
+}
+
+// gist leaves out the numbers of calls, which depend on their order.
+func (e Event) gist() string {
+	words := slices.DeleteFunc(strings.Fields(e.action()), func(word string) bool { return word[0] == '#' })
+	return e.Node + " " + strings.Join(words, " ")
+}
+
+// restOfStep returns the gists of the events up to the next step, sorted.
 func (t Trace) restOfStep() (lines []string) {
 	for _, e := range t {
 		if e.Kind == Step {
 			break
 		}
-		words := slices.DeleteFunc(strings.Fields(e.action()), func(word string) bool { return word[0] == '#' })
-		lines = append(lines, e.Node+" "+strings.Join(words, " "))
+		lines = append(lines, e.gist())
 	}
 	slices.Sort(lines)
 	return lines
