@@ -26,7 +26,6 @@ const (
 	mendInterval   = 5 * time.Second
 	seedsAtOnce    = 3
 
-	shutdownPoll = 100 * time.Millisecond
 	leaveTimeout = 2 * time.Second
 )
 
@@ -68,21 +67,19 @@ func start(ctx context.Context, node *rpc.Node, seeds cluster.Source, config *me
 	config.Name, config.Transport, config.Events = nameOf(node.Addr()), t, &g.roster
 	config.RequireNodeNames = true
 	config.DisableTcpPings = true // they would take the same connection
-	config.Logger = slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug)
+	config.Logger = slog.NewLogLogger(node.Logger().Handler(), slog.LevelDebug)
 	carrier.RegisterGossip(node, t, rpc.Parallel, options...)
 	if g.list, err = memberlist.Create(config); err != nil {
 		unfollow()
 		return nil, errors.Join(fmt.Errorf("cannot gossip: %w", err), t.Shutdown())
 	}
 
-	ctx, g.stop = context.WithCancel(context.Background())
+	ctx, g.stop = node.UntilDraining(context.Background())
 	var finish func(struct{}, error)
 	g.done, finish = loop.NewFuture[struct{}]()
 	go g.seek(ctx, seedGroup)
 	go func() {
-		for node.Ready() && loop.Sleep(ctx, shutdownPoll) == nil {
-		}
-		g.stop()
+		<-ctx.Done()
 		unfollow()
 		// Those who miss the news find out as they would of a crash.
 		_ = g.list.Leave(leaveTimeout)

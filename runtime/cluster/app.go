@@ -33,8 +33,8 @@ type App struct {
 
 	// The rest belongs to the node's loop.
 	feed          *feed
-	seats         []*seat // one for each listed address, in their order
-	lost          []string
+	seats         []*seat  // one for each listed address, in their order
+	lost          []string // the addresses of members that left and have no successor
 	leaving, left bool
 	changed       signal // raised for a new view, and for leaving
 	strangers     signal // raised when a node that is not in the view greets this one
@@ -101,7 +101,8 @@ func (a *App) findSelf(ctx context.Context) error {
 	return nil
 }
 
-// leaveAtShutdown keeps a call to this node open, because only a handler hears of a shutdown.
+// leaveAtShutdown keeps a call to this node open, because Shutdown waits only for
+// calls, and must wait for a holder that no other member has on its list.
 func (a *App) leaveAtShutdown() {
 	self := protocol.NewMembershipClient(a.host.node.Peer(a.Self().String()))
 	for failures := 0; self.AwaitLeave(a.feed.ctx, a.name, a.card.Joins) != nil && a.host.node.Ready(); failures++ {

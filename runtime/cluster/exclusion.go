@@ -14,6 +14,7 @@ package cluster
 
 import (
 	"cmp"
+	"container/list"
 	"context"
 	"errors"
 	"fmt"
@@ -30,7 +31,7 @@ const rankBits = 10
 // A lock is this process's interest in one name. It exists while its queue is not empty.
 type lock struct {
 	name  string
-	queue []*signal // a turn for each local waiter; the first asks or holds
+	queue list.List // a *signal for each local waiter; the first asks or holds
 
 	stamp uint64 // of the request that is out or holds; zero if there is none
 	held  bool
@@ -80,9 +81,9 @@ func (a *App) acquire(ctx context.Context, name string, processes int) (Token, e
 		a.locks[name] = l
 	}
 	turn := new(signal)
-	l.queue = append(l.queue, turn)
+	place := l.queue.PushBack(turn)
 
-	err := turn.until(ctx, func() bool { return l.queue[0] == turn || a.leaving })
+	err := turn.until(ctx, func() bool { return l.queue.Front() == place || a.leaving })
 	for failures := 0; err == nil; failures++ {
 		err = a.changed.until(ctx, func() bool { return a.complete(processes) || a.leaving })
 		if err = cmp.Or(err, ctx.Err()); err != nil || a.leaving {
@@ -105,7 +106,7 @@ func (a *App) acquire(ctx context.Context, name string, processes int) (Token, e
 	} else {
 		err = interrupted(err, fmt.Sprintf("the lock %q of %d processes", name, processes), a.obstacle(l, processes))
 	}
-	a.withdraw(l, turn)
+	a.withdraw(l, place)
 	return 0, err
 }
 
@@ -157,16 +158,15 @@ func (l *lock) endRequest() {
 }
 
 // withdraw takes a waiter or the holder out of the queue.
-func (a *App) withdraw(l *lock, turn *signal) {
-	if l.queue[0] == turn {
+func (a *App) withdraw(l *lock, place *list.Element) {
+	if l.queue.Front() == place {
 		l.endRequest()
-		if l.queue = l.queue[1:]; len(l.queue) > 0 {
-			l.queue[0].raise()
+		if next := place.Next(); next != nil {
+			next.Value.(*signal).raise()
 		}
-	} else {
-		l.queue = slices.DeleteFunc(l.queue, func(other *signal) bool { return other == turn })
 	}
-	if len(l.queue) == 0 {
+	l.queue.Remove(place)
+	if l.queue.Len() == 0 {
 		delete(a.locks, l.name)
 		if a.leaving {
 			a.depart()
@@ -182,8 +182,8 @@ func (a *App) abortRounds() {
 			l.abort()
 		}
 		if a.leaving {
-			for _, turn := range l.queue {
-				turn.raise()
+			for place := l.queue.Front(); place != nil; place = place.Next() {
+				place.Value.(*signal).raise()
 			}
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"log/slog"
 	"slices"
 
 	"github.com/rpcgen/rpcgen/runtime/loop"
@@ -15,7 +14,7 @@ import (
 type Option struct{ apply func(*feed) }
 
 // OnError runs f as a fiber on the node's loop for each problem that the source
-// reports, in place of a warning to slog.Default.
+// reports, in place of a warning in the node's log.
 func OnError(f func(error)) Option { return Option{func(to *feed) { to.report = f }} }
 
 // A feed brings a source's lists to the node's loop, to which its fields belong.
@@ -30,7 +29,7 @@ type feed struct {
 
 // startFeed calls apply with each list, sorted and without repeats.
 func startFeed(node *rpc.Node, source Source, options []Option, apply func([]string)) *feed {
-	f := &feed{report: func(err error) { slog.Warn("rpcgen: the list of addresses stays as it was", "error", err) }}
+	f := &feed{report: func(err error) { node.Logger().Warn("rpcgen: the list of addresses stays as it was", "error", err) }}
 	for _, option := range options {
 		option.apply(f)
 	}

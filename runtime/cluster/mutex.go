@@ -72,6 +72,6 @@ func (m *Mutex) Unlock() {
 	}
 	m.app.host.node.Go(func(context.Context) {
 		l := m.app.locks[m.name]
-		m.app.withdraw(l, l.queue[0])
+		m.app.withdraw(l, l.queue.Front())
 	})
 }

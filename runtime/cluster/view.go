@@ -51,10 +51,10 @@ func (v *view) index(incarnation uint64) int {
 	return i
 }
 
-// without returns the members that other lacks.
+// without returns the members that other lacks, or has at another address.
 func (v *view) without(other *view) (rest []*member) {
 	for _, m := range v.members {
-		if i := other.index(m.Incarnation); i < 0 || other.members[i].card != m.card {
+		if i := other.index(m.Incarnation); i < 0 || other.members[i].card != m.card || other.members[i].Addr != m.Addr {
 			rest = append(rest, m)
 		}
 	}
@@ -91,10 +91,15 @@ func (a *App) publish() {
 	a.others.Set(others...)
 	a.view.Store(v)
 	for _, m := range old.without(v) {
-		a.lost = append(slices.DeleteFunc(a.lost, func(addr string) bool { return addr == m.Addr }), m.Addr)
+		a.lost = append(a.lost, m.Addr)
 		a.announce(Event{Member: m.Member, Left: true})
 	}
 	for _, m := range v.without(old) {
+		if len(a.lost) > 0 {
+			// It has come back, or else it takes the place of the first to go.
+			i := max(slices.Index(a.lost, m.Addr), 0)
+			a.lost = slices.Delete(a.lost, i, i+1)
+		}
 		a.announce(Event{Member: m.Member})
 	}
 	a.mu.Unlock()
