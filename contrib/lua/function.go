@@ -73,7 +73,7 @@ type converter struct {
 
 func (c *converter) descend() error {
 	if c.depth++; c.depth > maxDepth {
-		return fmt.Errorf("the value holds itself, or is more than %d deep", maxDepth)
+		return errTooDeep
 	}
 	return c.l.Context().Err()
 }

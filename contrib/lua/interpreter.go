@@ -37,7 +37,7 @@ func (in *interpreter) Members(context.Context) (addrs []string, _ error) {
 func (in *interpreter) Run(ctx context.Context, chunk string, args ...string) (Result, error) {
 	var values []string
 	output, err := in.run(ctx, chunk, args, func(returned []glua.LValue) error {
-		s := speller{lenient: true}
+		var s speller
 		for _, v := range returned {
 			from := s.Len()
 			s.value(v)
@@ -66,8 +66,9 @@ func (in *interpreter) Post(ctx context.Context, chunk string, args ...string) e
 }
 
 func (in *interpreter) run(ctx context.Context, chunk string, args []string, use func(returned []glua.LValue) error) (output string, err error) {
-	if len(chunk) > maxChunk {
-		return "", errLongChunk(len(chunk))
+	proto, err := compile(chunk, "chunk")
+	if err != nil {
+		return "", err
 	}
 	done, err := in.takeTurn(ctx)
 	defer done()
@@ -77,11 +78,7 @@ func (in *interpreter) run(ctx context.Context, chunk string, args []string, use
 
 	l := in.state
 	defer l.SetTop(0)
-	f, err := l.Load(strings.NewReader(strings.TrimPrefix(chunk, "\ufeff")), "chunk")
-	if err != nil {
-		return "", rpc.Errorf(rpc.InvalidArgument, "%s", oneLine(err))
-	}
-	l.Push(f)
+	l.Push(l.NewFunctionFromProto(proto))
 	for _, arg := range args {
 		l.Push(glua.LString(arg))
 	}
@@ -103,10 +100,6 @@ func (in *interpreter) run(ctx context.Context, chunk string, args []string, use
 	return in.output.String(), err
 }
 
-func errLongChunk(size int) error {
-	return rpc.Errorf(rpc.ResourceExhausted, "the chunk has %d bytes, and the limit is %d", size, maxChunk)
-}
-
 // takeTurn waits for the chunks that came earlier. The turn lasts until done is called.
 func (in *interpreter) takeTurn(ctx context.Context) (done func(), err error) {
 	previous := in.last
@@ -123,7 +116,7 @@ func describe(v glua.LValue) string {
 	if text, ok := v.(glua.LString); ok {
 		return string(text)
 	}
-	s := speller{lenient: true}
+	var s speller
 	s.value(v)
 	return s.String()
 }

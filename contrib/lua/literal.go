@@ -14,13 +14,11 @@ import (
 	glua "github.com/yuin/gopher-lua"
 )
 
-// A speller writes values as Lua source.
+// A speller writes values as Lua source, and describes what has none, such as a function.
 type speller struct {
 	strings.Builder
-	// lenient describes what has no literal, such as a function, in place of failing.
-	lenient bool
-	inside  []*glua.LTable
-	err     error
+	inside []*glua.LTable
+	err    error
 }
 
 func (s *speller) value(v glua.LValue) {
@@ -40,14 +38,11 @@ func (s *speller) value(v glua.LValue) {
 		s.describe(v.Type().String())
 	}
 	if s.Len() > maxOutput {
-		s.err = fmt.Errorf("the values take more than %d MiB", maxOutput>>20)
+		s.err = errLargeValues
 	}
 }
 
 func (s *speller) describe(what string) {
-	if !s.lenient {
-		s.err = fmt.Errorf("a %s cannot be sent", what)
-	}
 	s.WriteString("<" + what + ">")
 }
 

@@ -71,11 +71,60 @@ func TestLimits(t *testing.T) {
 		{`big = ("x"):rep(2^20) return (big:gsub("x", big))`, "!longer than 16 MiB"},
 		{`local t = {} for i = 1, 100 do t[i] = big end return table.concat(t)`, "!longer than 16 MiB"},
 		{`return table.concat({1, "b", 3}, "-", 2)`, `"b-3"`},
+		{`unpack({}, 1, 1e9)`, "!at most 1048576 values"},
+		{`local function f(n) return n > 0 and 1 + f(n - 1) or 0 end return f(1900)`, "1900"},
 		{`print(big, big)`, "!print at most"},
 		{`local t = {} for i = 1, 50 do t = {t, t} end return t`, "!more than 1 MiB"},
 		{`local t = {} t[2^24] = 1 return #t, t[2^24]`, "0, 1"},
 		{`local t = {} t[2^20] = 1 table.insert(t, 2)`, "!at most 1048576 items"},
 		{strings.Repeat(" ", 1<<20+1), "!the limit is"},
+	})
+}
+
+func TestChunksThatStrainTheCompiler(t *testing.T) {
+	var numbers strings.Builder
+	for i := range 20_000 {
+		fmt.Fprint(&numbers, i, ",")
+	}
+	fifty := strings.Repeat("1,", 50)
+	expect(t, serve(t, lua.Config{}), [][2]string{
+		{`function two() return 2, 3 end`, ""},
+		{`local t = {` + fifty + `x = {7}} return #t, t[1], t.x`, "50, 1, {7}"},
+		{`local t = {` + fifty + `x = {7}, two(), y = two()} return #t, t[1], t[51], t.y`, "51, 1, 2, 2"},
+		{`return {1, x = two()}, {x = 1, two()}`, "{1, x = 2}, {2, 3, x = 1}"},
+		{`return #{` + fifty + `1, two()}, #{` + fifty + `(two())}`, "53, 51"},
+		{`return {` + fifty + `two()}`, "!after exactly 50 items"},
+		{`return #{` + strings.Repeat("1,", 25_550) + `}`, "25550"},
+		{`return #{` + strings.Repeat("1,", 25_551) + `}`, "!at most 25550 items"},
+		{`assert(loadstring("return {" .. ("1,"):rep(30000) .. "}"))`, "!at most 25550 items"},
+		{`return loadstring("return ...")(4)`, "4"},
+		{`return {` + numbers.String() + `}`, "!at most 10000 different"},
+		{`return x` + strings.Repeat("+x", 10_000), "!nest too deeply"},
+	})
+}
+
+func TestSentValuesArriveWhole(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		node := rpctest.NewNetwork(t).Node("ada")
+		must(lua.Register(node, lua.Config{Allow: []string{"ada"}, Members: node.Group(node.Addr())}))
+		client := lua.NewInterpreterClient(node.Peer(node.Addr()))
+		for _, c := range [][3]string{
+			{`t = {x = {7}} for i = 1, 100 do t[i] = {i} end send(self(), "got = ...", t)`, `#got, got[51], got.x`, "100, {51}, {7}"},
+			{`t = {} for i = 1, 40000 do t[i] = i end send(self(), "got = ...", t)`, `#got, got[40000]`, "40000, 40000"},
+			{`send(self(), "got = {...}", unpack(t, 1, 300))`, `#got`, "300"},
+			{`t = {} for i = 1, 60 do t = {1, 2, 3, 4, 5, t} end send(self(), "got = ...", t)`, `#got`, "6"},
+			{`send(self(), "got = {select('#', ...), ...}", false, nil, "", nil)`, `got`, `{4, false, [4] = ""}`},
+		} {
+			expect(t, client, [][2]string{{c[0], ""}})
+			synctest.Wait()
+			expect(t, client, [][2]string{{"return " + c[1], c[2]}})
+		}
+		expect(t, client, [][2]string{
+			{`t = {} t.t = t send(self(), "", t)`, "!holds itself"},
+			{`t = {} for i = 1, 50 do t = {t, t} end send(self(), "", t)`, "!more than 1 MiB"},
+			{`_parcel("{s")`, "!cut short"},
+			{`_parcel(("{"):rep(100))`, "!damaged"},
+		})
 	})
 }
 

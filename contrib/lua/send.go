@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	glua "github.com/yuin/gopher-lua"
-	"github.com/yuin/gopher-lua/parse"
 
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
@@ -66,40 +65,22 @@ func (p postman) send(l *glua.LState) int {
 			l.RaiseError("%s is not a member", describe(name))
 		}
 	}
-	chunk, err := bind(l.CheckString(2), stack(l, 3))
+	chunk := l.CheckString(2)
+	_, err := compile(chunk, "the chunk to send")
 	raise(l, err)
+	chunk = "(function(...) " + strings.TrimPrefix(chunk, "\ufeff") + "\nend)(" + openParcelName + "(...))"
+	raise(l, checkSize(chunk))
+	var parcel []byte
+	for _, arg := range stack(l, 3) {
+		parcel, err = pack(parcel, arg, 0)
+		raise(l, err)
+	}
 
 	// What is sent must outlast the sender's deadline.
 	ctx := context.WithoutCancel(l.Context())
 	for _, name := range names {
-		err = errors.Join(err, NewInterpreterAsync(byName[name]).Post(ctx, chunk))
+		err = errors.Join(err, NewInterpreterAsync(byName[name]).Post(ctx, chunk, string(parcel)))
 	}
 	raise(l, err)
 	return 0
 }
-
-// bind returns a chunk that runs chunk with args as its "...".
-func bind(chunk string, args []glua.LValue) (string, error) {
-	if len(chunk) > maxChunk {
-		return "", errLongChunk(len(chunk))
-	}
-	if _, err := parse.Parse(strings.NewReader(chunk), "the chunk to send:"); err != nil {
-		return "", errors.New(oneLine(err))
-	}
-	var s speller
-	s.WriteString("(function(...) " + chunk + "\nend)(")
-	for i, arg := range args {
-		if i > 0 {
-			s.WriteString(", ")
-		}
-		s.value(arg)
-	}
-	s.WriteString(")")
-	if s.err == nil && s.Len() > maxChunk {
-		s.err = errLongChunk(s.Len())
-	}
-	return s.String(), s.err
-}
-
-// oneLine tidies a parser's error.
-func oneLine(err error) string { return strings.Join(strings.Fields(err.Error()), " ") }

@@ -1,6 +1,8 @@
 package lua
 
 import (
+	"fmt"
+
 	glua "github.com/yuin/gopher-lua"
 )
 
@@ -10,6 +12,12 @@ const (
 	maxString = 16 << 20
 	maxList   = 1 << 20
 	maxDepth  = 64 // of nested values
+	maxCalls  = 2000
+)
+
+var (
+	errTooDeep     = fmt.Errorf("the value holds itself, or is more than %d deep", maxDepth)
+	errLargeValues = fmt.Errorf("the values take more than %d MiB", maxOutput>>20)
 )
 
 // Storing at a list's index n fills in the n places before it, in one instruction.
@@ -18,15 +26,24 @@ func init() { glua.MaxArrayIndex = min(glua.MaxArrayIndex, maxList+1) }
 
 // newState returns an interpreter that can reach nothing outside itself.
 func newState() *glua.LState {
-	l := glua.NewState(glua.Options{SkipOpenLibs: true, RegistryMaxSize: 4 * maxList, RegistryGrowStep: 1 << 16})
+	l := glua.NewState(glua.Options{SkipOpenLibs: true, CallStackSize: maxCalls, RegistryMaxSize: 4 * maxList, RegistryGrowStep: 1 << 16})
 	for _, open := range []glua.LGFunction{glua.OpenBase, glua.OpenTable, glua.OpenString, glua.OpenMath} {
 		l.Push(l.NewFunction(open))
 		l.Call(0, 0)
 	}
-	for _, name := range []string{"dofile", "loadfile", "require", "module", "collectgarbage", "newproxy", "_printregs"} {
+	for _, name := range []string{"dofile", "load", "loadfile", "require", "module", "collectgarbage", "newproxy", "_printregs"} {
 		l.SetGlobal(name, glua.LNil)
 	}
 	l.SetFuncs(l.GetGlobal("string").(*glua.LTable), boundedStrings)
+	l.Register("loadstring", loadString)
+	l.Register(openParcelName, openParcel)
+	unpack := l.GetGlobal("unpack").(*glua.LFunction).GFunction
+	l.Register("unpack", func(l *glua.LState) int {
+		if l.OptNumber(3, 0)-l.OptNumber(2, 1) >= maxList {
+			l.RaiseError("unpack can return at most %d values", maxList)
+		}
+		return unpack(l)
+	})
 
 	tables := l.GetGlobal("table")
 	insert := l.GetField(tables, "insert").(*glua.LFunction).GFunction

@@ -1,0 +1,134 @@
+package lua
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	glua "github.com/yuin/gopher-lua"
+	"github.com/yuin/gopher-lua/ast"
+	"github.com/yuin/gopher-lua/parse"
+
+	"github.com/rpcgen/rpcgen/runtime/rpc"
+)
+
+const (
+	// No deadline stops the compiler, whose time grows with the square of these two.
+	maxWords   = 10_000
+	maxNesting = 1000
+	// The compiler silently drops a constructor's items past this many.
+	maxListed = 25_550
+)
+
+// compile refuses what gopher-lua's compiler would get wrong, or take seconds over.
+func compile(chunk, name string) (*glua.FunctionProto, error) {
+	if err := checkSize(chunk); err != nil {
+		return nil, err
+	}
+	var proto *glua.FunctionProto
+	statements, err := parse.Parse(strings.NewReader(strings.TrimPrefix(chunk, "\ufeff")), name)
+	if err == nil {
+		err = vocabulary{}.review(reflect.ValueOf(statements), 0)
+	}
+	if err == nil {
+		proto, err = glua.Compile(statements, name)
+	}
+	if err != nil {
+		return nil, rpc.Errorf(rpc.InvalidArgument, "%s", strings.Join(strings.Fields(err.Error()), " "))
+	}
+	return proto, nil
+}
+
+func checkSize(chunk string) error {
+	if len(chunk) > maxChunk {
+		return rpc.Errorf(rpc.ResourceExhausted, "the chunk has %d bytes, and the limit is %d", len(chunk), maxChunk)
+	}
+	return nil
+}
+
+func loadString(l *glua.LState) int {
+	proto, err := compile(l.CheckString(1), l.OptString(2, "<string>"))
+	if err != nil {
+		return push(l, glua.LNil, glua.LString(err.Error()))
+	}
+	return push(l, l.NewFunctionFromProto(proto))
+}
+
+// A vocabulary is the names, numbers and strings in a syntax tree.
+type vocabulary map[string]bool
+
+// review walks a syntax tree, for which the library has no visitor.
+func (words vocabulary) review(v reflect.Value, depth int) (err error) {
+	switch v.Kind() {
+	case reflect.String:
+		if words[v.String()] = true; len(words) > maxWords {
+			return fmt.Errorf("a chunk can have at most %d different names, numbers and strings: pass data as arguments", maxWords)
+		}
+	case reflect.Interface:
+		return words.review(v.Elem(), depth)
+	case reflect.Pointer:
+		if depth == maxNesting {
+			return errors.New("the chunk's blocks or expressions nest too deeply")
+		}
+		if table, ok := reflect.TypeAssert[*ast.TableExpr](v); ok {
+			if err := arrange(table); err != nil {
+				return err
+			}
+		}
+		return words.review(v.Elem(), depth+1)
+	case reflect.Slice:
+		for i := 0; i < v.Len() && err == nil; i++ {
+			err = words.review(v.Index(i), depth)
+		}
+	case reflect.Struct:
+		for i := 0; i < v.NumField() && err == nil; i++ {
+			err = words.review(v.Field(i), depth)
+		}
+	}
+	return err
+}
+
+// arrange works round the compiler, which stores a constructor's items in batches,
+// and overwrites a full batch if anything but a plain item follows it.
+func arrange(table *ast.TableExpr) error {
+	var keyed, listed []*ast.Field
+	overwrites := false
+	for _, field := range table.Fields {
+		if field.Key == nil {
+			listed = append(listed, field)
+			continue
+		}
+		keyed = append(keyed, field)
+		overwrites = overwrites || len(listed) > 0 && len(listed)%glua.FieldsPerFlush == 0
+	}
+	if len(listed) > maxListed {
+		return fmt.Errorf("line %d: a table can be written with at most %d items: pass data as arguments", table.Line(), maxListed)
+	}
+	if len(listed) == 0 {
+		return nil
+	}
+	last := table.Fields[len(table.Fields)-1]
+	if last.Key != nil {
+		// Neither may count as a call that ends the list, and adds all its results to it.
+		*singleValued(last.Value), *singleValued(listed[len(listed)-1].Value) = true, true
+	} else if len(listed) > 1 && len(listed)%glua.FieldsPerFlush == 1 && !*singleValued(last.Value) {
+		return fmt.Errorf("line %d: a call or ... cannot end a table after exactly %d items: put it in parentheses", table.Line(), len(listed)-1)
+	}
+	if overwrites {
+		table.Fields = slices.Concat(keyed, listed)
+	}
+	return nil
+}
+
+// singleValued returns the flag that limits e to one value.
+func singleValued(e ast.Expr) *bool {
+	switch e := e.(type) {
+	case *ast.FuncCallExpr:
+		return &e.AdjustRet
+	case *ast.Comma3Expr:
+		return &e.AdjustRet
+	}
+	return new(true)
+}
