@@ -23,8 +23,7 @@ func executable(ctx context.Context, program string) (string, error) {
 	if err != nil || !info.IsDir() {
 		return dir, err
 	}
-	// Each folder has one place in the cache, which spares a link when nothing
-	// has changed, and leaves no temporary file if rpcd is killed.
+	// Each folder has one place in the cache, which spares a link when nothing has changed.
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		return "", err
@@ -36,6 +35,13 @@ func executable(ctx context.Context, program string) (string, error) {
 	}
 	build := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-o", out, ".")
 	build.Dir, build.Stderr = dir, os.Stderr
+	// An interrupted go leaves its work folder behind.
+	work, err := os.MkdirTemp(os.Getenv("GOTMPDIR"), "rpcd-build")
+	if err != nil {
+		return "", err
+	}
+	defer os.RemoveAll(work)
+	build.Env = append(build.Environ(), "GOTMPDIR="+work)
 	if err := build.Run(); err != nil {
 		return "", fmt.Errorf("build the Go program in %s: %w", program, err)
 	}

@@ -276,6 +276,9 @@ func (c *console) run(ctx context.Context, chunk string) (failure error) {
 	}
 	for i, addr := range targets {
 		result, err := answers[i].Await(ctx)
+		if errors.Is(ctx.Err(), context.Canceled) {
+			return context.Cause(ctx)
+		}
 		if err != nil {
 			printLabelled(c.errors, c.label(addr), "error: "+err.Error())
 			failure = exitError{code: exitFailed}

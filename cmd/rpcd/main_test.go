@@ -79,7 +79,7 @@ func TestExitCodes(t *testing.T) {
 		code   int
 		output string
 	}{
-		{[]string{"run", "echo", "-n", "$HOME"}, 0, `^echo.0 \| \$HOME\n$`},
+		{[]string{"run", "echo", "$HOME", "-n"}, 0, `^echo.0 \| \$HOME -n\n$`},
 		{[]string{"run", "--raw", "-e", "A=b", "sh", "-c", `printf "$A"; cat`}, 0, `^b$`},
 		{[]string{"run", "-n", "3", "sh", "-c", `[ $RPCD_INDEX = 1 ] && exit 9; sleep 1000`}, 9, `^rpcd: sh.1: exit code 9\n`},
 		{[]string{"run", "-k", "-n", "2", "sh", "-c", `exit 4`}, 4, `^(rpcd: sh.\d: exit code 4\n){2}$`},
@@ -92,6 +92,10 @@ func TestExitCodes(t *testing.T) {
 		{[]string{"run", "--on", "127.0.0.1:1", "true"}, 2, `--key`},
 		{[]string{"run", "--on", "", "true"}, 2, `is empty`},
 		{[]string{"serve", "true"}, 2, `needs --key, --allow`},
+		{[]string{"run", "-n", "5000", "true"}, 2, `4096`},
+		{[]string{"run", "--grace", "10m", "true"}, 2, `up to 5m`},
+		{[]string{"run", "-e", "=x", "true"}, 2, `NAME=value`},
+		{[]string{"serve", "--key", "k", "--allow", "ada,", "true"}, 2, `empty name`},
 		{[]string{"console"}, 2, `needs --key`},
 		{[]string{"spawn"}, 2, `no command "spawn"`},
 	} {
@@ -160,6 +164,22 @@ func TestRunLeavesNothingBehind(t *testing.T) {
 	}
 }
 
+func TestAnInterruptedBuildLeavesNoFiles(t *testing.T) {
+	bin, temp := t.TempDir(), t.TempDir()
+	const slowGo = "#!/bin/sh\nmkdir \"${GOTMPDIR:-$TMPDIR}/go-build\"; echo >&2; exec sleep 1000\n"
+	check(os.WriteFile(filepath.Join(bin, "go"), []byte(slowGo), 0o700))
+	cmd := command(t, "run", bin)
+	cmd.Env = append(cmd.Env, "PATH="+bin+":"+os.Getenv("PATH"), "TMPDIR="+temp, "GOTMPDIR=")
+	building := must(cmd.StderrPipe())
+	check(cmd.Start())
+	must(building.Read(make([]byte, 1)))
+	check(cmd.Process.Signal(os.Interrupt))
+	err := cmd.Wait()
+	if left := must(os.ReadDir(temp)); len(left) > 0 || cmd.ProcessState.ExitCode() != 130 {
+		t.Errorf("got %v, and %v was left", err, left)
+	}
+}
+
 // keyFile saves the key for name, or for "" the cluster key.
 func keyFile(t *testing.T, root *rpc.Key, name string) string {
 	key, path := root, filepath.Join(t.TempDir(), "test.key")
@@ -171,7 +191,7 @@ func keyFile(t *testing.T, root *rpc.Key, name string) string {
 }
 
 func startDaemon(t *testing.T, root *rpc.Key) (daemon *exec.Cmd, addr string) {
-	daemon = command(t, "serve", "--listen", "127.0.0.1:0", "--key", keyFile(t, root, "rpcd"), "--allow", "ada", "sh", "say=echo")
+	daemon = command(t, "serve", "--listen", "127.0.0.1:0", "--key", keyFile(t, root, "rpcd"), "--allow", "eve, ada", "sh", "say=echo")
 	output := must(daemon.StdoutPipe())
 	check(daemon.Start())
 	t.Cleanup(func() { _ = daemon.Wait() })
@@ -185,7 +205,7 @@ func TestRunOnDaemons(t *testing.T) {
 	check(os.WriteFile(hosts, []byte("\ufeff# ours\r\n"+second+"\r\n"), 0o600))
 	ada := keyFile(t, root, "ada")
 	expect(t, command(t, "run", "--key", ada, "--on", first, "--hosts", hosts, "say", "hi"), 0, `^(say.[01] \| hi\n){2}$`)
-	expect(t, command(t, "run", "--key", ada, "--on", first, "echo"), 127, `no program "echo", only \["say" "sh"\]`)
+	expect(t, command(t, "run", "--key", ada, "--on", " "+first, "echo"), 127, `no program "echo", only \["say" "sh"\]`)
 	expect(t, command(t, "run", "--key", keyFile(t, root, "bob"), "--on", first, "say"), 125, `bob`)
 	expect(t, command(t, "serve", "--listen", "127.0.0.1:0", "--key", keyFile(t, root, ""), "--allow", "ada", "echo"), 1, `is a cluster key`)
 }

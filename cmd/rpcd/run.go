@@ -82,6 +82,8 @@ func exitOf(ctx context.Context, err error) error {
 		return err
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
+	case rpc.CodeOf(err) == rpc.InvalidArgument:
+		return exitError{exitUsage, err.Error()}
 	case rpc.CodeOf(err) == rpc.NotFound:
 		return exitError{exitNotFound, err.Error()}
 	}
@@ -160,7 +162,7 @@ func (r *runner) prepare(ctx context.Context) (err error) {
 		r.job.Program, err = executable(ctx, r.job.Program)
 		return err
 	}
-	if r.job.Daemons, err = withHostFile(r.job.Daemons, r.hosts); err != nil {
+	if r.job.Daemons, err = withHostFile(trimmed(r.job.Daemons), r.hosts); err != nil {
 		return err
 	}
 	key, err := rpc.LoadKey(r.keyPath)
@@ -169,6 +171,14 @@ func (r *runner) prepare(ctx context.Context) (err error) {
 	}
 	r.job.Node, err = rpc.NewNode(key)
 	return err
+}
+
+// trimmed lets a flag's list have spaces after its commas.
+func trimmed(list []string) []string {
+	for i := range list {
+		list[i] = strings.TrimSpace(list[i])
+	}
+	return list
 }
 
 func withHostFile(addrs []string, path string) ([]string, error) {

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -40,6 +41,10 @@ Processes run as the daemon's user, and end when it or their caller does.`,
 			}
 			if policy.Host, _, err = net.SplitHostPort(listen); err != nil {
 				return usageErrorf(cmd, "--listen takes host:port or :port, not %q", listen)
+			}
+			policy.Allow, policy.Env = trimmed(policy.Allow), trimmed(policy.Env)
+			if slices.Contains(policy.Allow, "") {
+				return usageErrorf(cmd, "--allow has an empty name")
 			}
 			for _, program := range programs {
 				name, path, named := strings.Cut(program, "=")

@@ -31,7 +31,7 @@ type Policy struct {
 	MaxProcesses int
 	// Host is the IP address that processes listen at. The default is all of the machine's.
 	Host string
-	// Log gets each start, exit and refusal, without arguments or environments.
+	// Log gets each start, exit and refusal of an allowed caller, without arguments or environments.
 	// The default is [slog.Default].
 	Log *slog.Logger
 }

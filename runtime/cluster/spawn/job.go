@@ -2,7 +2,6 @@ package spawn
 
 import (
 	"errors"
-	"fmt"
 	"net"
 	"strings"
 	"time"
@@ -72,7 +71,7 @@ func (j *Job) machines() ([]machine, error) {
 		}
 		host, _, err := net.SplitHostPort(place)
 		if err != nil || host == "" || identity == "" {
-			return nil, fmt.Errorf("%q is not a daemon's address: want host:port or identity@host:port", addr)
+			return nil, rpc.Errorf(rpc.InvalidArgument, "%q is not a daemon's address: want host:port or identity@host:port", addr)
 		}
 		machines = append(machines, machine{protocol.NewDaemonClient(j.Node.Peer(identity + "@" + place)), host, place})
 	}
@@ -82,9 +81,9 @@ func (j *Job) machines() ([]machine, error) {
 func (j *Job) check() error {
 	switch {
 	case j.Program == "":
-		return errors.New("the job has no Program")
+		return rpc.Errorf(rpc.InvalidArgument, "the job has no Program")
 	case j.Count < 0 || j.Count > maxCount:
-		return fmt.Errorf("a job has from 1 to %d processes, not %d", maxCount, j.Count)
+		return rpc.Errorf(rpc.InvalidArgument, "a job has from 1 to %d processes, not %d", maxCount, j.Count)
 	}
 	return checkSettings(j.Env, j.Grace)
 }
