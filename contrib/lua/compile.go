@@ -22,7 +22,7 @@ const (
 	maxListed = 25_550
 )
 
-// compile refuses what gopher-lua's compiler would get wrong, or take seconds over.
+// compile mends or refuses what gopher-lua's compiler would get wrong, or take seconds over.
 func compile(chunk, name string) (*glua.FunctionProto, error) {
 	if err := checkSize(chunk); err != nil {
 		return nil, err
@@ -67,6 +67,9 @@ func (words vocabulary) review(v reflect.Value, depth int) (err error) {
 			return fmt.Errorf("a chunk can have at most %d different names, numbers and strings: pass data as arguments", maxWords)
 		}
 	case reflect.Interface:
+		if s, ok := v.Interface().(*ast.AssignStmt); ok && len(s.Lhs) > 1 {
+			v.Set(reflect.ValueOf(inSteps(s)))
+		}
 		return words.review(v.Elem(), depth)
 	case reflect.Pointer:
 		if depth == maxNesting {
@@ -131,4 +134,34 @@ func singleValued(e ast.Expr) *bool {
 		return &e.AdjustRet
 	}
 	return new(true)
+}
+
+// inSteps rewrites "a, b = b, a" to go through temporaries, because the compiler
+// stores into a local before it has read the values that follow.
+func inSteps(s *ast.AssignStmt) ast.Stmt {
+	held := at(s, &ast.LocalAssignStmt{})
+	hold := func() ast.Expr {
+		name := fmt.Sprint("(", len(held.Names), ")") // which no chunk can spell
+		held.Names = append(held.Names, name)
+		return at(s, &ast.IdentExpr{Value: name})
+	}
+	for _, target := range s.Lhs {
+		if field, ok := target.(*ast.AttrGetExpr); ok {
+			held.Exprs = append(held.Exprs, field.Object, field.Key)
+			field.Object, field.Key = hold(), hold()
+		}
+	}
+	held.Exprs = append(held.Exprs, s.Rhs...)
+	block := at(s, &ast.DoBlockStmt{Stmts: []ast.Stmt{held}})
+	for _, target := range s.Lhs {
+		block.Stmts = append(block.Stmts, at(s, &ast.AssignStmt{Lhs: []ast.Expr{target}, Rhs: []ast.Expr{hold()}}))
+	}
+	return block
+}
+
+// at gives node the lines of another.
+func at[N ast.PositionHolder](other ast.PositionHolder, node N) N {
+	node.SetLine(other.Line())
+	node.SetLastLine(other.LastLine())
+	return node
 }

@@ -103,6 +103,28 @@ func TestChunksThatStrainTheCompiler(t *testing.T) {
 	})
 }
 
+func TestWhereTheLibraryStraysFromLua(t *testing.T) {
+	expect(t, serve(t, lua.Config{}), [][2]string{
+		{`local a, b, c = 1, 2, 3 a, b, c = c, a, b return a, b, c`, "3, 1, 2"},
+		{`local a, b = 0, 1 for _ = 1, 10 do a, b = b, a + b end return a`, "55"},
+		{`local i, t = 1, {} i, t[i], t.x = i + 1, "a" return i, t`, `2, {"a"}`},
+		{`local a, t = 0, {} t.x, a, g = unpack{1, 2, 3, 4} return t, a, g`, "{x = 1}, 2, 3"},
+		{"local a\n\na, a.x = 1, 2", "!chunk:3:"},
+		{`local n = 0 local function bump() n = n + 1 end pcall(error, "x") bump() return n`, "1"},
+		{`local n = 0 xpcall(function() local m = 7 n = 1 get = function() return m end error() end, tostring) return n, get()`, "1, 7"},
+		{`local n = 5 get = function() return n end error("kept")`, "!kept"},
+		{`return get()`, "5"},
+		{`return pcall(function(...) return ... end, 1, nil, 3)`, "true, 1, nil, 3"},
+		{`return pcall(error, {1})`, "false, {1}"},
+		{`return (pcall(nil)), pcall(pcall, error, "x", 0)`, `false, true, false, "x"`},
+		{`return xpcall(function() error({2}) end, function(e) return e[1] end)`, "false, 2"},
+		{`local function f() assert(pcall(f)) end f()`, "!stack overflow"},
+		{`each = select(2, pcall(string.gmatch, "ab", "."))`, ""},
+		{`return each(), each()`, `"a", "b"`},
+		{`return tonumber("1e3"), tonumber("0x10"), tonumber("10", 2), tonumber("inf"), math.huge`, "1000, 16, 2, nil, 1/0"},
+	})
+}
+
 func TestSentValuesArriveWhole(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		node := rpctest.NewNetwork(t).Node("ada")

@@ -2,6 +2,9 @@ package lua
 
 import (
 	"fmt"
+	"math"
+	"strconv"
+	"strings"
 
 	glua "github.com/yuin/gopher-lua"
 )
@@ -35,6 +38,20 @@ func newState() *glua.LState {
 		l.SetGlobal(name, glua.LNil)
 	}
 	l.SetFuncs(l.GetGlobal("string").(*glua.LTable), boundedStrings)
+	var p protector
+	l.Register("pcall", p.pcall)
+	l.Register("xpcall", p.xpcall)
+	l.SetField(l.GetGlobal("math"), "huge", glua.LNumber(math.Inf(1)))
+	toNumber := l.GetGlobal("tonumber").(*glua.LFunction).GFunction
+	l.Register("tonumber", func(l *glua.LState) int {
+		// The library's takes neither "1e3" nor an integer past 64 bits.
+		if text, ok := l.Get(1).(glua.LString); ok && l.OptInt(2, 10) == 10 && !strings.ContainsAny(string(text), "nN_") {
+			if n, err := strconv.ParseFloat(strings.TrimSpace(string(text)), 64); err == nil {
+				return push(l, glua.LNumber(n))
+			}
+		}
+		return toNumber(l)
+	})
 	l.Register("loadstring", loadString)
 	l.Register(openParcelName, openParcel)
 	unpack := l.GetGlobal("unpack").(*glua.LFunction).GFunction

@@ -108,6 +108,7 @@ func matchEach(l *glua.LState) int {
 	}
 	s, from := newSearch(l), 0
 	return push(l, l.NewFunction(func(l *glua.LState) int {
+		s.l = l // which differs inside a pcall
 		spans := s.next(from)
 		if spans == nil {
 			return 0
