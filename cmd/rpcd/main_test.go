@@ -103,6 +103,18 @@ func TestExitCodes(t *testing.T) {
 	}
 }
 
+func TestOutputThatCannotBeWrittenIsAFailure(t *testing.T) {
+	readOnly := must(os.Open(os.DevNull))
+	defer readOnly.Close()
+	for _, raw := range []string{"--raw=false", "--raw"} {
+		cmd, stderr := command(t, "run", raw, "printf", "hi"), new(strings.Builder)
+		cmd.Stdout, cmd.Stderr = readOnly, stderr
+		if err := cmd.Run(); cmd.ProcessState.ExitCode() != exitRunFailed || !strings.Contains(stderr.String(), "output was lost") {
+			t.Errorf("%s: got %v and %s", raw, err, stderr)
+		}
+	}
+}
+
 func TestLinesOfSeveralProcessesStayApart(t *testing.T) {
 	output := must(command(t, "run", "-n", "3", "sh", "-c", `i=0; while [ $i -lt 2000 ]; do printf "$RPCD_INDEX:"; echo $i; i=$((i+1)); done; printf end`).Output())
 	var want []string

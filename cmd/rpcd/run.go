@@ -113,6 +113,7 @@ func (r *runner) run(ctx context.Context) (err error) {
 		defer prompt.close()
 		stdout, stderr = prompt.out, prompt.errors
 	}
+	var lost error
 	if r.raw || r.console {
 		r.job.Output = func(line spawn.Line) {
 			to := stdout
@@ -120,7 +121,9 @@ func (r *runner) run(ctx context.Context) (err error) {
 				to = stderr
 			}
 			if r.raw {
-				_, _ = io.WriteString(to, line.Text)
+				if _, err := io.WriteString(to, line.Text); err != nil {
+					lost = fmt.Errorf("output was lost: %w", err)
+				}
 			} else {
 				printLabelled(to, line.Process.Name(), line.Text)
 			}
@@ -128,7 +131,10 @@ func (r *runner) run(ctx context.Context) (err error) {
 	}
 
 	app := spawn.NewApplication(r.app, appKey)
-	defer app.Close()
+	defer func() {
+		app.Close()
+		err = cmp.Or(err, lost)
+	}()
 	processes, err := app.Start(ctx, r.job)
 	if err != nil {
 		return err

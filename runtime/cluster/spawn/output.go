@@ -2,6 +2,7 @@ package spawn
 
 import (
 	"bytes"
+	"fmt"
 	"os"
 	"strings"
 	"sync"
@@ -25,6 +26,7 @@ type splitter struct {
 	process *Process
 	stderr  bool
 	pending []byte
+	lost    error // from writing to this process's own output
 }
 
 func (s *splitter) write(data []byte) {
@@ -87,7 +89,9 @@ func (p *printer) print(from *splitter, text string) {
 	if !strings.HasSuffix(text, "\n") {
 		p.midLine = from
 	}
-	_, _ = from.file().Write(labelled)
+	if _, err := from.file().Write(labelled); err != nil {
+		from.lost = fmt.Errorf("its output was lost: %w", err)
+	}
 }
 
 func (p *printer) finish(s *splitter) {

@@ -1,6 +1,7 @@
 package spawn
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -69,7 +70,8 @@ func (p *Process) Kill() { p.kill() }
 
 // Wait waits until the process has ended and all its output has been delivered.
 // The error is nil for the exit code zero, and wraps an [*ExitError] for any other.
-// Otherwise ctx has ended, or the daemon was lost, which also ends the process.
+// Otherwise ctx has ended, its output could not be written, or the
+// daemon was lost, which also ends the process.
 func (p *Process) Wait(ctx context.Context) error {
 	_, err := p.ended.Await(ctx)
 	return err
@@ -91,12 +93,15 @@ func (p *Process) run(ctx context.Context, launch protocol.Launch) {
 }
 
 // follow handles the process's events, up to the last.
-func (p *Process) follow(ctx context.Context, launch protocol.Launch) error {
+func (p *Process) follow(ctx context.Context, launch protocol.Launch) (err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	stdout, stderr := splitter{process: p}, splitter{process: p, stderr: true}
-	defer stdout.close()
-	defer stderr.close()
+	defer func() {
+		stdout.close()
+		stderr.close()
+		err = cmp.Or(err, stdout.lost, stderr.lost)
+	}()
 
 	outcome := errors.New("the daemon reported no exit")
 	for event, err := range p.machine.Run(ctx, launch, p.orders(ctx)) {
