@@ -4,6 +4,7 @@ import (
 	"container/heap"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -45,7 +46,11 @@ type agenda struct {
 	serial   uint64
 	ended    []*watcher // of contexts that have ended, in no order
 	sleeping bool
-	alarm    chan struct{}
+	alarm    *time.Timer
+
+	// These spare the scheduler the lock when there is nothing to take.
+	queued   [3]atomic.Bool
+	anyEnded atomic.Bool
 }
 
 // add makes t ready to run.
@@ -53,8 +58,15 @@ func (a *agenda) add(t *task) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	t.pending = true
-	a.queues[t.class] = append(a.queues[t.class], t)
+	a.enqueue(t)
 	a.wake()
+}
+
+func (a *agenda) enqueue(t *task) {
+	a.queues[t.class] = append(a.queues[t.class], t)
+	if queued := &a.queued[t.class]; !queued.Load() {
+		queued.Store(true)
+	}
 }
 
 // addAt makes t ready when the run has lasted for due.
@@ -89,7 +101,7 @@ func (a *agenda) withdraw(t *task) bool {
 func (a *agenda) wake() {
 	if a.sleeping {
 		a.sleeping = false
-		a.alarm <- struct{}{}
+		a.alarm.Reset(0)
 	}
 }
 
@@ -112,7 +124,7 @@ func (a *agenda) adjust(p *process, change func()) {
 	defer a.mu.Unlock()
 	change()
 	for _, t := range p.deferred {
-		a.queues[t.class] = append(a.queues[t.class], t)
+		a.enqueue(t)
 	}
 	p.deferred = nil
 	a.wake()
@@ -120,6 +132,9 @@ func (a *agenda) adjust(p *process, change func()) {
 
 // takeFirst returns the oldest task of a class that can run, or nil.
 func (a *agenda) takeFirst(c class) *task {
+	if !a.queued[c].Load() {
+		return nil
+	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for a.heads[c] < len(a.queues[c]) {
@@ -130,6 +145,7 @@ func (a *agenda) takeFirst(c class) *task {
 		}
 	}
 	a.queues[c], a.heads[c] = a.queues[c][:0], 0
+	a.queued[c].Store(false)
 	return nil
 }
 
@@ -174,7 +190,7 @@ func (a *agenda) release(now time.Duration) {
 	defer a.mu.Unlock()
 	for len(a.timers) > 0 && a.timers[0].due <= now {
 		t := heap.Pop(&a.timers).(*task)
-		a.queues[t.class] = append(a.queues[t.class], t)
+		a.enqueue(t)
 	}
 }
 
@@ -191,21 +207,24 @@ func (a *agenda) nextTimer() (due time.Duration, ok bool) {
 	return 0, false
 }
 
-// lieDown reports whether the scheduler may sleep, given how many choices it
-// means to leave waiting. If so, new work rings the alarm until getUp.
-func (a *agenda) lieDown(left int) bool {
+// idle reports whether the scheduler has nothing to do, given how many choices it means to leave waiting.
+func (a *agenda) idle(left int) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.sleeping = len(a.ended)+len(a.queues[plumbing])+len(a.queues[urgent])+len(a.queues[chosen]) <= left
 	return a.sleeping
 }
 
-func (a *agenda) getUp() {
+// sleep waits for d, or until work has come since idle.
+func (a *agenda) sleep(d time.Duration) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.sleeping = false
-	if len(a.alarm) > 0 {
-		<-a.alarm
+	if a.sleeping {
+		a.alarm.Reset(d)
+		a.mu.Unlock()
+		<-a.alarm.C
+		a.mu.Lock()
+		a.sleeping = false
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/rpcgen/rpcgen/internal/sched"
 	"github.com/rpcgen/rpcgen/internal/transport"
+	"github.com/rpcgen/rpcgen/runtime/sim/internal/trace"
 )
 
 const (
@@ -83,6 +84,7 @@ func (e endpoint) Dial(ctx context.Context, addr string) (transport.Conn, error)
 		w.mu.Unlock()
 		return nil, fmt.Errorf("dial %s: no such host in the simulation", addr)
 	}
+	e.node.record(trace.Dial, "dials %s", addr)
 	out, back := w.network.link(e.node, target), w.network.link(target, e.node)
 	pause := out.latency() + back.latency()
 	w.mu.Unlock()

@@ -107,7 +107,7 @@ func (w *World) settle() {
 // brings work. It leaves that many choices waiting.
 func (w *World) passTime(left int) {
 	limit := time.Duration(w.limit.Load())
-	if w.agenda.lieDown(left) {
+	if w.agenda.idle(left) {
 		due, ok := w.agenda.nextTimer()
 		if w.now() >= limit {
 			w.failIdle(ok)
@@ -116,15 +116,12 @@ func (w *World) passTime(left int) {
 		if !ok || due > limit {
 			due = limit
 		}
-		w.clock.Reset(due - w.now())
-		w.instant.Store(moving)
-		select {
-		case <-w.clock.C:
+		before := time.Duration(w.instant.Swap(moving))
+		w.agenda.sleep(due - before)
+		now := w.now()
+		if w.instant.Store(int64(now)); now > before {
 			w.stepsNow = 0
-		case <-w.agenda.alarm:
 		}
-		w.instant.Store(int64(w.now()))
-		w.agenda.getUp()
 	}
 	w.settle()
 	w.agenda.release(w.now())

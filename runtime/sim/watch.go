@@ -90,6 +90,7 @@ func (a *agenda) end(w *watch) {
 	w.ended = true
 	for v := w.watchers.Pop(); v != nil; v = w.watchers.Pop() {
 		a.ended = append(a.ended, v)
+		a.anyEnded.Store(true)
 		a.wake()
 	}
 }
@@ -97,12 +98,16 @@ func (a *agenda) end(w *watch) {
 // mergeEnded is called once the bubble is idle. One cancellation reaches its
 // watchers in any order, so they are sorted.
 func (a *agenda) mergeEnded() {
+	if !a.anyEnded.Load() {
+		return
+	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	slices.SortFunc(a.ended, func(x, y *watcher) int { return cmp.Compare(x.serial, y.serial) })
 	for _, v := range a.ended {
 		a.withdraw(v.marker)
-		a.queues[plumbing] = append(a.queues[plumbing], &v.task)
+		a.enqueue(&v.task)
 	}
 	a.ended = a.ended[:0]
+	a.anyEnded.Store(false)
 }

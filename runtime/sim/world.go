@@ -40,7 +40,6 @@ type World struct {
 	// Only the scheduler touches these.
 	schedulerID int64
 	waitForIdle func()
-	clock       *time.Timer
 	threads     ring.List[thread]
 	active      *process
 	unchecked   bool

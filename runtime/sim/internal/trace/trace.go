@@ -15,9 +15,10 @@ import (
 // A Kind says what an Event is.
 type Kind uint8
 
-// The kinds. A Step marks a choice of the scheduler, and is there only to be compared.
+// The kinds. A Step marks a choice of the scheduler. It and a Dial are there only to be compared.
 const (
 	Step Kind = iota
+	Dial
 	Send
 	Receive
 	Note
@@ -44,7 +45,7 @@ type Trace []Event
 
 // Shown returns the events that a reader wants.
 func (t Trace) Shown() Trace {
-	return slices.DeleteFunc(slices.Clone(t), func(e Event) bool { return e.Kind == Step })
+	return slices.DeleteFunc(slices.Clone(t), func(e Event) bool { return e.Kind == Step || e.Kind == Dial })
 }
 
 // String returns a table with a line for each event.
@@ -129,7 +130,7 @@ func (t Trace) describe(at int) string {
 	return Clock(t[at].At) + "  " + t[at].Node + "  " + t[at].action()
 }
 
-// beginsWithLaterPartOf reports whether t begins with a message or a note that other has only further on.
+// beginsWithLaterPartOf reports whether t begins with an action that other has only further on.
 func (t Trace) beginsWithLaterPartOf(other Trace) bool {
 	if len(t) == 0 || len(other) == 0 || t[0].Kind == Step {
 		return false
