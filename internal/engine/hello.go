@@ -159,7 +159,7 @@ func (n *Node) welcome(accepted transport.Conn) {
 		n.presence.arrive(c)
 		c.serve()
 	} else if n.drainCtx.Err() == nil && !errors.Is(err, transport.ErrClosedByPeer) {
-		n.warn("rpcgen: a connection was not accepted", "from", accepted.RemoteAddr(), "error", err)
+		n.Warn("rpcgen: a connection was not accepted", "from", accepted.RemoteAddr(), "error", err)
 	}
 }
 
@@ -185,14 +185,6 @@ func (c *conn) greet(exchange func() error) error {
 		c.close(failure(err, false))
 	}
 	return err
-}
-
-func (c *conn) identify() (Identity, error) {
-	identity, err := c.node.config.Identify(c.transport.PeerCertificates())
-	if err != nil {
-		return identity, Errorf(Unauthenticated, "%w", err)
-	}
-	return identity, nil
 }
 
 // classify gives a failure of TLS its own code.

@@ -208,7 +208,7 @@ func (in *Inbound) serve() {
 	switch {
 	case err == nil:
 	case in.accepted && end.Method.Shape == OneWay:
-		n.warn("rpcgen: a one-way handler failed", "method", end.Method.fullName, "error", err)
+		n.Warn("rpcgen: a one-way handler failed", "method", end.Method.fullName, "error", err)
 	default:
 		status = encodeStatus(err, !in.accepted)
 	}

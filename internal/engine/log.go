@@ -29,8 +29,8 @@ type omission struct {
 // Logger returns the node's log.
 func (n *Node) Logger() *slog.Logger { return n.config.Log }
 
-// warn logs within the node's rate. No link may be locked.
-func (n *Node) warn(message string, args ...any) {
+// Warn logs within the node's rate. No link may be locked.
+func (n *Node) Warn(message string, args ...any) {
 	if n.warnings.admit(n, message) {
 		n.config.Log.Warn(message, args...)
 	}

@@ -18,13 +18,6 @@ import (
 	"github.com/rpcgen/rpcgen/runtime/loop"
 )
 
-// An Identity is who a peer has proved to be.
-type Identity struct {
-	Name string
-	// Equal means that the peer holds the very secret that this node holds.
-	Equal bool
-}
-
 // Config is everything that a node is made from.
 type Config struct {
 	Host      sched.Host
@@ -195,12 +188,5 @@ func (n *Node) sortedConns() []*conn {
 	return slices.SortedFunc(maps.Keys(n.conns), func(a, b *conn) int { return cmp.Compare(a.serial, b.serial) })
 }
 
-// Reverify ends the connections of peers whose credentials have stopped being good.
-func (n *Node) Reverify() {
-	conns, _ := n.snapshot()
-	for _, c := range conns {
-		if _, err := c.identify(); err != nil {
-			c.close(failure(err, false))
-		}
-	}
-}
+// Accompany runs f on a goroutine, with a context that ends when the node closes.
+func (n *Node) Accompany(f func(context.Context)) { n.host.Go(sched.Plumbing, func() { f(n.ctx) }) }

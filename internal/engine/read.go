@@ -27,7 +27,7 @@ func (c *conn) read(frames *frame.Reader, bulk bool) {
 		more, err := r.batch(frames)
 		if err != nil {
 			c.close(Errorf(Internal, "protocol error: %w", err))
-			c.node.warn("rpcgen: a peer broke the protocol", "peer", c.caller.addr, "error", err)
+			c.node.Warn("rpcgen: a peer broke the protocol", "peer", c.caller.addr, "error", err)
 			return
 		}
 		if more {
