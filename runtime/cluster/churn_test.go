@@ -148,3 +148,76 @@ func (failingSource) Watch(_ context.Context, update func([]string, error)) erro
 	update([]string{"a"}, nil)
 	return errors.New("the registry is down")
 }
+
+// pairEvents fails the test unless each member's joins and leaves alternate.
+func pairEvents(w *sim.World, app *cluster.App) (present map[rpc.Member]bool) {
+	present = map[rpc.Member]bool{}
+	app.OnChange(func(e cluster.Event) {
+		if present[e.Member] != e.Left {
+			w.Errorf("%+v came with %v present", e, present)
+		}
+		if present[e.Member] = true; e.Left {
+			delete(present, e.Member)
+		}
+	})
+	return present
+}
+
+// stay joins, asks for the lock a few times with little patience, and leaves in the midst of it.
+func stay(ctx context.Context, w *sim.World, node *rpc.Node, enter func(cluster.Token) (exit func())) {
+	app, err := cluster.Join(ctx, node, "test", sourceFunc(func() []string {
+		return []string{"a", "b", "c", []string{"a", "b", "c"}[w.Rand().IntN(3)] + ":7000"}
+	}))
+	if err != nil {
+		return
+	}
+	upTo := func(d time.Duration) time.Duration { return time.Duration(w.Rand().Int64N(int64(d))) }
+	present, m, open := pairEvents(w, app), cluster.NewMutex(app, "x", 3), 0
+	for range 1 + w.Rand().IntN(20) {
+		brief, cancel := context.WithTimeout(ctx, upTo(time.Millisecond<<w.Rand().IntN(12)))
+		open++
+		m.Request(brief, func(token cluster.Token, err error) {
+			cancel()
+			if open--; err == nil {
+				exit := enter(token)
+				_ = loop.Sleep(ctx, upTo(100*time.Millisecond))
+				exit()
+				m.Unlock()
+			}
+		})
+		_ = loop.Sleep(ctx, upTo(200*time.Millisecond))
+	}
+	if app.Leave(ctx) == nil && loop.Sleep(ctx, time.Millisecond) == nil && len(present)+open > 0 {
+		w.Errorf("after leaving, %v are present and %d requests are open", present, open)
+	}
+}
+
+func TestComingAndGoingAmongFaults(t *testing.T) {
+	sim.Run(t, func(w *sim.World) {
+		var s section
+		entered := map[string]bool{}
+		for _, name := range []string{"a", "b", "c"} {
+			var life int
+			w.Node(name, func(n *sim.Node) {
+				life++
+				thisLife := life
+				n.RPC().Go(func(ctx context.Context) {
+					for ctx.Err() == nil {
+						stay(ctx, w, n.RPC(), func(token cluster.Token) func() {
+							s.enter(w, token, func() bool { return n.Up() && life == thisLife })
+							entered[name] = true
+							return func() { s.holderLives = nil }
+						})
+					}
+				})
+			})
+		}
+		w.Chaos(sim.AllFaults)
+		w.Sleep(15 * time.Second)
+		w.Calm()
+		clear(entered)
+		if !w.Until(2*time.Minute, func() bool { return len(entered) == 3 }) {
+			w.Errorf("after the faults, only these got in: %v", entered)
+		}
+	}, sim.Seeds(10))
+}
