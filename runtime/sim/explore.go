@@ -22,7 +22,7 @@ import (
 // Orders that differ only in which of two nodes went first count as one, though
 // invariants see every state along each. That is sound if nodes share memory
 // only in steps that call [World.Tick]. In case they do so elsewhere, a search that
-// finds no failure is followed by some hundreds of runs in random orders.
+// finds no failure is followed by some runs in random orders.
 //
 // If [MaxDepth] or [MaxStates] cuts the search short, or the test uses [World.Rand]
 // or goroutines of its own, the test's log and the report say that the search

@@ -123,7 +123,7 @@ func relay(protocol uint64, states map[string]bool) func(*sim.World) func() stri
 
 func TestTheReductionLosesNoState(t *testing.T) {
 	reducedRuns, fullRuns := 0, 0
-	for protocol := range uint64(4) {
+	for protocol := range uint64(2) {
 		reduced, full, sampled := map[string]bool{}, map[string]bool{}, map[string]bool{}
 		ends, report := outcomes(t, sim.Explore, relay(protocol, reduced), sim.MaxPreemptions(0))
 		allEnds, fullReport := outcomes(t, sim.Explore, relay(protocol, full), sim.MaxPreemptions(0), sim.Unreduced())

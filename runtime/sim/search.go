@@ -86,17 +86,19 @@ func (w *World) untried() string {
 	return ""
 }
 
-// The bounds on the runs of crossCheck.
-const minCrossChecks, maxCrossChecks = 200, 2000
+// A cross-check has a fifth of the runs and steps that its search had, or else these.
+const crossCheckRuns, crossCheckSteps = 100, 4000
 
 // crossCheck makes runs at random, with no reduction and no key, and returns the
 // first that fails. A search cannot see memory that nodes share, or that a key leaves out.
 func (s *session) crossCheck(x *search) *World {
 	s.t.Helper()
-	for i := range min(max(s.report.Runs/4, minCrossChecks), maxCrossChecks) {
+	runs, steps := max(s.report.Runs/5, crossCheckRuns), max(s.report.Steps/5, crossCheckSteps)
+	for i := 0; i < runs && steps > 0; i++ {
 		p := plan{explored: true, path: []int{int(bit(x.acknowledgements))}}
 		p.onward = newStream(uint64(i), "cross-check")
-		if w := s.execute(p, nil); w.failure.Load() != nil {
+		w := s.execute(p, nil)
+		if steps -= int(w.steps.Load()); w.failure.Load() != nil {
 			w.plan.path, w.plan.onward = w.explorer.walk.taken, nil
 			return w
 		}

@@ -80,7 +80,7 @@ func (t *thread) runApplication() {
 	defer sched.Adopt(t)()
 	returned := false
 	defer func() {
-		t.ended = true
+		t.report(func() { t.ended = true })
 		if !returned {
 			t.proc.notePanic("a goroutine", recover())
 		}
@@ -88,6 +88,15 @@ func (t *thread) runApplication() {
 	t.goroutine = sched.GoroutineID()
 	t.body()
 	returned = true
+}
+
+// report changes what the scheduler reads between steps. The lock orders that
+// after the reads when a stray goroutine, and not the baton, has woken the thread.
+func (t *thread) report(change func()) {
+	a := &t.proc.world.agenda
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	change()
 }
 
 // Park implements sched.Parker.
@@ -100,7 +109,7 @@ func (t *thread) Park(reason string) {
 	}
 	over := &t.proc.world.over
 	if !over.Load() {
-		t.parked, t.reason = true, reason
+		t.report(func() { t.parked, t.reason = true, reason })
 		<-t.baton
 		t.parked = false
 	}

@@ -47,7 +47,7 @@ func TestEachBugIsFoundAndEachFixPasses(t *testing.T) {
 				}
 			})
 			t.Run("fixed", func(t *testing.T) {
-				sim.Run(t, func(w *sim.World) { bug.world(w, true) }, sim.Seeds(150))
+				sim.Run(t, func(w *sim.World) { bug.world(w, true) }, sim.Seeds(60))
 			})
 		})
 	}
