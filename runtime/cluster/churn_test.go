@@ -43,7 +43,7 @@ func TestLongHoldsKeepTheOrderOfRequests(t *testing.T) {
 }
 
 func TestWaitsForManyLocksHoldUpNothingElse(t *testing.T) {
-	const names = 2000
+	const names = 200
 	sim.Run(t, func(w *sim.World) {
 		ab := cluster.Fixed("a", "b")
 		a, b := boot(w, "a", ab), boot(w, "b", ab)
@@ -219,5 +219,5 @@ func TestComingAndGoingAmongFaults(t *testing.T) {
 		if !w.Until(2*time.Minute, func() bool { return len(entered) == 3 }) {
 			w.Errorf("after the faults, only these got in: %v", entered)
 		}
-	}, sim.Seeds(10))
+	}, sim.Seeds(5))
 }

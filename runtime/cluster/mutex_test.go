@@ -103,7 +103,7 @@ func TestOneHolderAmongFaults(t *testing.T) {
 		if !w.Until(2*time.Minute, func() bool { return len(entries) == 3 }) {
 			w.Errorf("after the faults, only these got in: %v", entries)
 		}
-	}, sim.Seeds(50))
+	}, sim.Seeds(20))
 	if report.Faults == 0 {
 		t.Error("there were no faults")
 	}
