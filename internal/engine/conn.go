@@ -55,6 +55,7 @@ type conn struct {
 	declared int // bytes that the peer has made this side remember
 	inboxes  []*inbox
 	owed     []int // credit not yet returned, by window
+	spares   *spares
 	running  int
 	serving  int // streams among the inbound calls
 

@@ -3,16 +3,25 @@ package engine
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/ring"
 )
 
-// inboundExtras is the part of an Inbound that most calls never need.
-//
-// The context is not the standard library's because the handler's return must
-// not cancel it, and an uncancelled one stays in memory until its deadline.
-type inboundExtras struct {
+// A HandlerContext is the context of an incoming call. It is not the standard
+// library's because the handler's return must not cancel it, and an uncancelled
+// one of those stays in memory until its deadline.
+type HandlerContext struct {
+	conn     *conn
+	deadline time.Time
+	rare     atomic.Pointer[contextExtras]
+	returned atomic.Bool
+	replied  atomic.Bool // a one-way call has been acknowledged
+}
+
+// contextExtras is the part that most calls never need.
+type contextExtras struct {
 	metadata   []byte
 	stopOrphan func() bool // guarded by the link
 
@@ -31,59 +40,59 @@ type dependent struct {
 	notify func()
 }
 
-func (in *Inbound) extras() *inboundExtras {
-	if in.rare.Load() == nil {
-		in.rare.CompareAndSwap(nil, new(inboundExtras))
+func (h *HandlerContext) extras() *contextExtras {
+	if h.rare.Load() == nil {
+		h.rare.CompareAndSwap(nil, new(contextExtras))
 	}
-	return in.rare.Load()
+	return h.rare.Load()
 }
 
-func (in *Inbound) expired() bool { return !in.deadline.IsZero() && time.Until(in.deadline) <= 0 }
+func (h *HandlerContext) expired() bool { return !h.deadline.IsZero() && time.Until(h.deadline) <= 0 }
 
 // Deadline implements context.Context.
-func (in *Inbound) Deadline() (time.Time, bool) { return in.deadline, !in.deadline.IsZero() }
+func (h *HandlerContext) Deadline() (time.Time, bool) { return h.deadline, !h.deadline.IsZero() }
 
 // Done implements context.Context.
-func (in *Inbound) Done() <-chan struct{} {
-	x := in.extras()
+func (h *HandlerContext) Done() <-chan struct{} {
+	x := h.extras()
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	if x.done == nil {
 		x.done = make(chan struct{})
-		if x.err == nil && in.expired() {
+		if x.err == nil && h.expired() {
 			x.err = context.DeadlineExceeded
 		}
 		if x.err != nil {
 			close(x.done)
 		}
-		in.schedule(x)
+		h.schedule(x)
 	}
 	return x.done
 }
 
 // Err implements context.Context.
-func (in *Inbound) Err() error {
-	if x := in.rare.Load(); x != nil {
+func (h *HandlerContext) Err() error {
+	if x := h.rare.Load(); x != nil {
 		x.mu.Lock()
 		err, orphaned := x.err, x.lingering && isClosed(x.done)
 		x.mu.Unlock()
 		if err != nil {
 			return err
 		}
-		if orphaned && !in.expired() {
-			return in.end(context.Canceled)
+		if orphaned && !h.expired() {
+			return h.end(context.Canceled)
 		}
 	}
-	if in.expired() {
-		return in.end(context.DeadlineExceeded)
+	if h.expired() {
+		return h.end(context.DeadlineExceeded)
 	}
 	return nil
 }
 
 // AfterFunc lets package context derive contexts from this one without a goroutine.
-func (in *Inbound) AfterFunc(f func()) (stop func() bool) {
-	in.Done()
-	x, d := in.extras(), &dependent{notify: f}
+func (h *HandlerContext) AfterFunc(f func()) (stop func() bool) {
+	h.Done()
+	x, d := h.extras(), &dependent{notify: f}
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	if x.err != nil {
@@ -91,40 +100,40 @@ func (in *Inbound) AfterFunc(f func()) (stop func() bool) {
 		return func() bool { return false }
 	}
 	x.dependents.Push(&d.link, d)
-	in.schedule(x)
+	h.schedule(x)
 	return func() bool {
 		x.mu.Lock()
 		defer x.mu.Unlock()
 		waiting := d.link.Linked()
 		d.link.Remove()
-		in.schedule(x)
+		h.schedule(x)
 		return waiting
 	}
 }
 
 // schedule sees to it that done closes at the deadline. A timer keeps the call
 // in memory, so there is one only while the handler or a dependent needs it.
-func (in *Inbound) schedule(x *inboundExtras) {
-	n := in.conn.node
-	needed := x.done != nil && x.err == nil && !in.deadline.IsZero()
-	timed := needed && (!in.returned.Load() || x.dependents.Front() != nil || n.host.Simulated())
+func (h *HandlerContext) schedule(x *contextExtras) {
+	n := h.conn.node
+	needed := x.done != nil && x.err == nil && !h.deadline.IsZero()
+	timed := needed && (!h.returned.Load() || x.dependents.Front() != nil || n.host.Simulated())
 	if timed && x.stopTimer == nil {
-		x.stopTimer = n.host.AfterFunc(time.Until(in.deadline), func() { _ = in.end(context.DeadlineExceeded) })
+		x.stopTimer = n.host.AfterFunc(time.Until(h.deadline), func() { _ = h.end(context.DeadlineExceeded) })
 	} else if !timed && x.stopTimer != nil {
 		x.stopTimer()
 		x.stopTimer = nil
 	}
 	if needed && !timed && !x.lingering {
 		x.lingering = true
-		n.lingerers.add(in.deadline, x.done)
+		n.lingerers.add(h.deadline, x.done)
 	}
 }
 
-func (in *Inbound) cancel() { _ = in.end(context.Canceled) }
+func (h *HandlerContext) cancel() { _ = h.end(context.Canceled) }
 
 // end returns the context's error, which is err unless it had ended already.
-func (in *Inbound) end(err error) error {
-	x := in.extras()
+func (h *HandlerContext) end(err error) error {
+	x := h.extras()
 	x.mu.Lock()
 	if x.err != nil {
 		defer x.mu.Unlock()
@@ -132,11 +141,11 @@ func (in *Inbound) end(err error) error {
 	}
 	x.err = err
 	if x.lingering {
-		in.conn.node.lingerers.close(x.done)
+		h.conn.node.lingerers.close(x.done)
 	} else if x.done != nil {
 		close(x.done)
 	}
-	in.schedule(x)
+	h.schedule(x)
 	var notify []func()
 	for d := x.dependents.Pop(); d != nil; d = x.dependents.Pop() {
 		notify = append(notify, d.notify)
@@ -149,36 +158,36 @@ func (in *Inbound) end(err error) error {
 }
 
 // markReturned is called when the handler has returned. It gives the response's metadata.
-func (in *Inbound) markReturned() []byte {
-	in.returned.Store(true)
-	x := in.rare.Load()
+func (h *HandlerContext) markReturned() []byte {
+	h.returned.Store(true)
+	x := h.rare.Load()
 	if x == nil {
 		return nil
 	}
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	in.schedule(x)
+	h.schedule(x)
 	return x.replyMetadata
 }
 
-type inboundKey struct{}
+type handlerKey struct{}
 
 // Value implements context.Context.
-func (in *Inbound) Value(key any) any {
-	if _, ours := key.(inboundKey); ours {
-		return in
+func (h *HandlerContext) Value(key any) any {
+	if _, ours := key.(handlerKey); ours {
+		return h
 	}
 	return nil
 }
 
 // String keeps fmt from reading fields that other goroutines write.
-func (in *Inbound) String() string { return "rpcgen handler context of " + in.method().fullName }
+func (h *HandlerContext) String() string { return "rpcgen handler context" }
 
-// InboundOf returns the call whose handler ctx belongs to, or nil.
-func InboundOf(ctx context.Context) *Inbound {
-	in, _ := ctx.Value(inboundKey{}).(*Inbound)
-	return in
+// HandlerOf returns the handler's context that ctx derives from, or nil.
+func HandlerOf(ctx context.Context) *HandlerContext {
+	h, _ := ctx.Value(handlerKey{}).(*HandlerContext)
+	return h
 }
 
 // Caller returns the peer that calls back over this call's connection.
-func (in *Inbound) Caller() *Peer { return in.conn.caller }
+func (h *HandlerContext) Caller() *Peer { return h.conn.caller }

@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"runtime/debug"
-	"sync/atomic"
-	"time"
 
 	"github.com/rpcgen/rpcgen/internal/frame"
 	"github.com/rpcgen/rpcgen/internal/ring"
@@ -20,17 +18,20 @@ const (
 	inDone
 )
 
-// An Inbound is an incoming call, and its handler's context.
+// An Inbound is an incoming call. It is reused once its handler has returned.
 type Inbound struct {
+	inboundCall
+	small [112]byte // room for a small request
+}
+
+type inboundCall struct {
 	conn     *conn
 	binding  *binding
 	id       uint64
+	ctx      *HandlerContext
 	request  []byte
-	body     *Buffer // holds request, unless an arena does
+	body     *Buffer // holds request, unless that is small
 	stream   *Stream
-	deadline time.Time
-	rare     atomic.Pointer[inboundExtras]
-	returned atomic.Bool
 	accepted bool // only the handler's goroutine touches it
 
 	// Guarded by the link.
@@ -65,7 +66,7 @@ func (in *Inbound) admit() *Error {
 		return errSuperseded
 	case end.withdrawn.Load():
 		return Errorf(Unavailable, "%s is withdrawn", end.Method.fullName)
-	case in.expired():
+	case in.ctx.expired():
 		return Errorf(DeadlineExceeded, "the deadline passed before the call could start")
 	case end.export.loop != nil && end.export.loop.Closed():
 		return Errorf(Unavailable, "the loop that serves %s is closed", end.Method.Service.Name)
@@ -107,7 +108,7 @@ func (in *Inbound) drop(why *Error, cancel bool) {
 	in.answered = true
 	c.dropInput(in.id)
 	if cancel && in.method().Shape != OneWay {
-		in.cancel()
+		in.ctx.cancel()
 	}
 	if in.stream != nil {
 		in.stream.finish(why)
@@ -130,7 +131,7 @@ func (in *Inbound) abort(err *Error) {
 func (in *Inbound) orphan(why *Error) {
 	n := in.conn.node
 	if in.state == inRunning && in.method().Shape == OneWay {
-		in.extras().stopOrphan = n.host.OnDone(n.ctx, in.cancel)
+		in.ctx.extras().stopOrphan = n.host.OnDone(n.ctx, in.ctx.cancel)
 	}
 	in.drop(why, true)
 }
@@ -146,7 +147,7 @@ func (in *Inbound) forget() {
 	}
 	if c.closed != nil {
 		c.link.tell()
-		if x := in.rare.Load(); x != nil && x.stopOrphan != nil {
+		if x := in.ctx.rare.Load(); x != nil && x.stopOrphan != nil {
 			x.stopOrphan()
 		}
 	}
@@ -157,6 +158,7 @@ func (in *Inbound) accept(decoded bool) {
 	in.dropRequest()
 	in.accepted = decoded
 	if decoded && in.method().Shape == OneWay {
+		in.ctx.replied.Store(true)
 		c := in.conn
 		c.link.lock()
 		in.answered = true
@@ -182,7 +184,7 @@ func (in *Inbound) serve() {
 	var (
 		end      = in.binding.endpoint
 		n        = in.conn.node
-		ctx      = context.Context(in)
+		ctx      = context.Context(in.ctx)
 		reply    *Buffer
 		status   []byte
 		err      error
@@ -234,7 +236,7 @@ func (in *Inbound) crashed(cause any) error {
 func (in *Inbound) finish(reply *Buffer, status []byte) {
 	c := in.conn
 	in.dropRequest()
-	f := frame.Frame{Kind: frame.Reply, ID: in.id, Status: status, Metadata: in.markReturned()}
+	f := frame.Frame{Kind: frame.Reply, ID: in.id, Status: status, Metadata: in.ctx.markReturned()}
 	c.link.lock()
 	in.hold(-int(in.held)) // first, to make room for the reply
 	if in.answered {
@@ -245,11 +247,13 @@ func (in *Inbound) finish(reply *Buffer, status []byte) {
 	c.running--
 	in.forget()
 	c.advanceDrain()
+	stream, ctx := in.stream, in.ctx
+	c.recycle(in)
 	c.link.unlock()
 	c.node.handlers.Add(-1)
-	if in.stream != nil {
-		in.stream.finish(errHandlerReturned)
-		in.cancel()
+	if stream != nil {
+		stream.finish(errHandlerReturned)
+		ctx.cancel()
 	}
 }
 

@@ -137,31 +137,26 @@ func (r *reading) onCall(f *frame.Frame) error {
 		return errors.New("the peer ignores its credit and reads no replies")
 	}
 	c.lastID = f.ID
-	var in *Inbound
-	burst := c.inbound.length >= arenaRecords
-	if burst {
-		in = r.arena.record()
-	} else {
-		in = new(Inbound)
-	}
-	in.conn, in.id, in.binding, in.window = c, f.ID, c.bindings[f.Method], uint16(f.Window)
+	in := c.newInbound()
+	in.id, in.binding, in.window = f.ID, c.bindings[f.Method], uint16(f.Window)
 	in.cost = int32(int(f.Size) + len(f.Payload) + len(f.Metadata) + callOverhead)
 	if err := in.vet(f); err != nil {
 		c.returnCredit(in)
 		c.sendRefusal(in.id, err)
+		c.recycle(in)
 		return nil
 	}
 	if f.Timeout != 0 {
 		if r.now.IsZero() {
 			r.now = time.Now()
 		}
-		in.deadline = r.now.Add(time.Duration(min(f.Timeout, math.MaxInt64/1000)) * time.Microsecond)
+		in.ctx.deadline = r.now.Add(time.Duration(min(f.Timeout, math.MaxInt64/1000)) * time.Microsecond)
 	}
 	if len(f.Metadata) > 0 {
-		in.extras().metadata = slices.Clone(f.Metadata)
+		in.ctx.extras().metadata = slices.Clone(f.Metadata)
 	}
-	if burst && len(f.Payload) <= maxArenaRequest {
-		in.request = r.arena.copy(f.Payload)
+	if len(f.Payload) <= len(in.small) {
+		in.request = append(in.small[:0], f.Payload...)
 	} else {
 		in.setRequest(bufferOf(f.Payload))
 	}
@@ -231,7 +226,7 @@ func (r *reading) onCancel(f *frame.Frame) {
 	}
 	r.dropFlow(f.ID)
 	if in := r.inbound.get(f.ID); in != nil {
-		if f.Flags&frame.Expired != 0 && !in.deadline.IsZero() {
+		if f.Flags&frame.Expired != 0 && !in.ctx.deadline.IsZero() {
 			// The handler's own deadline is a moment away, and is the better error.
 			in.drop(errCallerExpired, false)
 		} else {

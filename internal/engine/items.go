@@ -30,8 +30,8 @@ func Responses[T any](ctx context.Context, m *Message[T], open func(context.Cont
 // Requests returns the iterator of a handler's request stream. Ranging over it
 // again goes on from where the last loop stopped.
 func Requests[T any](ctx context.Context, m *Message[T], in *Inbound) iter.Seq2[T, error] {
+	s := in.stream // the iterator may outlive in
 	return func(yield func(T, error) bool) {
-		s := in.stream
 		if s.receiving.Swap(true) {
 			var zero T
 			yield(zero, Errorf(FailedPrecondition, "this stream is being ranged over already"))
@@ -73,7 +73,7 @@ func Respond[T any](ctx context.Context, m *Message[T], in *Inbound, items iter.
 		return err
 	}
 	// An iterator that stops because its call is over has not completed the stream.
-	if err := cmp.Or(in.Err(), ctx.Err()); err != nil {
+	if err := cmp.Or(in.ctx.Err(), ctx.Err()); err != nil {
 		return Interrupted(ctx, err)
 	}
 	return nil

@@ -105,8 +105,8 @@ func (l *link) watch(c *Call) {
 func (l *link) newWatch(ctx context.Context, done <-chan struct{}) *watch {
 	w := &watch{done: done}
 	// Under a wrapper, package context would watch a handler's context with a goroutine.
-	if in := InboundOf(ctx); in != nil && in.Done() == done {
-		ctx = in
+	if h := HandlerOf(ctx); h != nil && h.Done() == done {
+		ctx = h
 	}
 	w.stop = l.node.host.OnDone(ctx, func() {
 		err := Interrupted(ctx, ctx.Err())

@@ -91,27 +91,23 @@ func CaptureMetadata(ctx context.Context) (context.Context, func() map[string][]
 }
 
 // Metadata returns what the request carried.
-func (in *Inbound) Metadata() map[string][]string {
-	if x := in.rare.Load(); x != nil {
+func (h *HandlerContext) Metadata() map[string][]string {
+	if x := h.rare.Load(); x != nil {
 		return decodeMetadata(x.metadata)
 	}
 	return nil
 }
 
 // AddReplyMetadata adds a pair to the response.
-func (in *Inbound) AddReplyMetadata(key, value string) error {
-	c := in.conn
-	c.link.lock()
-	late := in.answered
-	c.link.unlock()
-	x := in.extras()
+func (h *HandlerContext) AddReplyMetadata(key, value string) error {
+	x := h.extras()
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if late || in.returned.Load() {
+	if h.replied.Load() || h.returned.Load() {
 		return Errorf(FailedPrecondition, "the call has no response left to add metadata to")
 	}
 	added := appendMetadata(slices.Clip(x.replyMetadata), key, value)
-	if limit := c.node.limits.Metadata; len(added) > limit {
+	if limit := h.conn.node.limits.Metadata; len(added) > limit {
 		return overLimit("the response's metadata", len(added), limit, "sender")
 	}
 	x.replyMetadata = added

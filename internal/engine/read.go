@@ -18,7 +18,6 @@ type reading struct {
 	bulk    bool
 	now     time.Time // of this batch; read only if a call has a deadline
 	touched []*inbox
-	arena   arena
 }
 
 func (c *conn) read(frames *frame.Reader, bulk bool) {

@@ -12,8 +12,8 @@ import (
 // caller need not listen. It can be kept until that connection ends, and is the
 // same pointer for all calls on it.
 func Caller(ctx context.Context) *Peer {
-	if in := engine.InboundOf(ctx); in != nil {
-		return (*Peer)(in.Caller())
+	if h := engine.HandlerOf(ctx); h != nil {
+		return (*Peer)(h.Caller())
 	}
 	return nil
 }
@@ -22,11 +22,11 @@ func Caller(ctx context.Context) *Peer {
 // that has ctx begins to shut down. An endless stream waits on it, so that
 // [Node.Shutdown] need not cut it off.
 func UntilDraining(ctx context.Context) (context.Context, context.CancelFunc) {
-	in := engine.InboundOf(ctx)
-	if in == nil {
+	h := engine.HandlerOf(ctx)
+	if h == nil {
 		return context.WithCancel(ctx)
 	}
-	return in.Caller().Node().UntilDraining(ctx)
+	return h.Caller().Node().UntilDraining(ctx)
 }
 
 // Metadata holds values by key. Keys are in lower case.
@@ -48,8 +48,8 @@ func WithMetadata(ctx context.Context, key, value string) context.Context {
 // RequestMetadata returns what came with the call whose handler has ctx. Calls
 // that the handler makes do not pass it on.
 func RequestMetadata(ctx context.Context) Metadata {
-	if in := engine.InboundOf(ctx); in != nil {
-		return in.Metadata()
+	if h := engine.HandlerOf(ctx); h != nil {
+		return h.Metadata()
 	}
 	return nil
 }
@@ -57,11 +57,11 @@ func RequestMetadata(ctx context.Context) Metadata {
 // AddResponseMetadata adds a key and value to the response, or the error, of the
 // handler that has ctx.
 func AddResponseMetadata(ctx context.Context, key, value string) error {
-	in := engine.InboundOf(ctx)
-	if in == nil {
+	h := engine.HandlerOf(ctx)
+	if h == nil {
 		return Errorf(FailedPrecondition, "the context is not a handler's")
 	}
-	return in.AddReplyMetadata(key, value)
+	return h.AddReplyMetadata(key, value)
 }
 
 // ResponseMetadata returns a context for calls, and a function that returns the
