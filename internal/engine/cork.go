@@ -16,6 +16,7 @@ type cork struct {
 const (
 	maxCorkTime  = 150 * time.Microsecond
 	maxCorkBytes = 16 << 10
+	clockEvery   = 4 // callers, because the clock costs a tenth of a call
 )
 
 func (n *Node) clock() int64 { return int64(time.Since(n.started)) + 1 }
@@ -33,8 +34,8 @@ func (c *conn) wakeWriter() {
 
 // resumed is called by each of the woken goroutines.
 func (c *conn) resumed() {
-	last := c.cork.woken.Add(-1) == 0
-	if since := c.cork.since.Load(); since != 0 && (last || c.node.clock()-since > int64(maxCorkTime)) {
+	left := c.cork.woken.Add(-1)
+	if since := c.cork.since.Load(); since != 0 && (left == 0 || left%clockEvery == 0 && c.node.clock()-since > int64(maxCorkTime)) {
 		c.uncork()
 	}
 }
