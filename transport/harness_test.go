@@ -10,6 +10,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -23,6 +24,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -57,7 +59,7 @@ func serveUntilOrphaned(keyFile, addr string) error {
 		return err
 	}
 	testsvc.RegisterProbe(node, testsvc.Funcs{}, rpc.Parallel)
-	if err := node.Listen(addr); err != nil {
+	if err := listen(node, addr); err != nil {
 		return err
 	}
 	fmt.Println(node.Addr())
@@ -152,7 +154,7 @@ func (l *lab) serve(addr string, call func(context.Context, []byte) ([]byte, err
 	l.Helper()
 	node := l.node(options...)
 	testsvc.RegisterProbe(node, testsvc.Funcs{Call: call}, rpc.Parallel)
-	l.ok(node.Listen(addr))
+	l.ok(listen(node, addr))
 	return node
 }
 
@@ -169,6 +171,17 @@ func echo(peer *rpc.Peer, size int) func() error {
 		}
 		return err
 	}
+}
+
+// listen allows for the moment in which a process that another test is starting
+// still has copies of this one's closed sockets.
+func listen(node *rpc.Node, addr string) error {
+	err := node.Listen(addr)
+	for tries := 100; errors.Is(err, syscall.EADDRINUSE) && tries > 0; tries-- {
+		time.Sleep(20 * time.Millisecond)
+		err = node.Listen(addr)
+	}
+	return err
 }
 
 // reusable returns a free address whose port the system gives to nobody else while it is closed.
