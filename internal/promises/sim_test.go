@@ -158,7 +158,7 @@ func (c *cluster) run() (promises.Tally, error) {
 			l.drive(c.healed)
 		}
 		stuck = !c.Until(time.Minute, c.idle)
-		c.Sleep(time.Second) // for one-way calls' handlers
+		c.Sleep(settleTime) // for one-way calls' handlers, which may call back over a slow link
 	}
 	for _, l := range c.lives {
 		l.Finish()
