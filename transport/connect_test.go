@@ -26,7 +26,7 @@ func TestOnePortServesBothProtocols(t *testing.T) {
 }
 
 func TestAPortThatOneProtocolCannotHaveIsLeftAlone(t *testing.T) {
-	l := newLab(t)
+	l := &lab{T: t, key: rpc.NewKey()} // not in parallel: a process that is starting could hold the port
 	addr := reusable("127.0.0.1")
 	l.serve(addr, nil, rpc.OverQUIC())
 	if err := l.node().Listen(addr); err == nil || !strings.Contains(err.Error(), "udp") {
