@@ -4,7 +4,21 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+
+	"github.com/rpcgen/rpcgen/internal/ring"
 )
+
+// An Event happens once. It is a Cell of any type, to those who only watch it.
+type Event interface {
+	// Notify runs f, which must not wait, once the event has happened: at once,
+	// if it already has. Stop reports whether it kept f from running.
+	Notify(f func()) (stop func() bool)
+}
+
+type watcher struct {
+	link ring.Link[watcher]
+	f    func()
+}
 
 // A Cell holds one outcome, which is set once and read by any number of waiters.
 type Cell[T any] struct {
@@ -13,25 +27,27 @@ type Cell[T any] struct {
 	full   atomic.Bool
 	value  T
 	err    error
-	then   []func()
+	then   ring.List[watcher] // belongs to TrySet once the cell is full
 }
 
 // Set stores the outcome, unless there already is one.
-func (c *Cell[T]) Set(value T, err error) {
+func (c *Cell[T]) Set(value T, err error) { c.TrySet(value, err) }
+
+// TrySet is Set, and reports whether this outcome is the one that counts.
+func (c *Cell[T]) TrySet(value T, err error) bool {
 	c.mu.Lock()
 	if c.full.Load() {
 		c.mu.Unlock()
-		return
+		return false
 	}
 	c.value, c.err = value, err
 	c.full.Store(true)
 	c.filled.Broadcast()
-	then := c.then
-	c.then = nil
 	c.mu.Unlock()
-	for _, f := range then {
-		f()
+	for w := c.then.Pop(); w != nil; w = c.then.Pop() {
+		w.f()
 	}
+	return true
 }
 
 // Ready reports whether the outcome is there.
@@ -58,21 +74,34 @@ func (c *Cell[T]) Wait(ctx context.Context, reason string) error {
 // Block waits until Ready is true, whatever happens.
 func (c *Cell[T]) Block(reason string) {
 	var filled Signal
-	c.notify(filled.Raise)
+	c.Notify(filled.Raise)
 	filled.Block(reason)
 }
 
 // Then runs f as a fiber of l once the outcome is there.
 func (c *Cell[T]) Then(l *Loop, f func(T, error)) {
-	c.notify(func() { l.Post(Func(func() { f(c.Outcome()) })) })
+	c.Notify(func() { l.Post(Func(func() { f(c.Outcome()) })) })
 }
 
-func (c *Cell[T]) notify(f func()) {
+// Notify implements Event.
+func (c *Cell[T]) Notify(f func()) (stop func() bool) {
+	w := &watcher{f: f}
 	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.full.Load() {
+	full := c.full.Load()
+	if !full {
+		c.then.Push(&w.link, w)
+	}
+	c.mu.Unlock()
+	if full {
 		f()
-	} else {
-		c.then = append(c.then, f)
+	}
+	return func() bool {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if c.full.Load() || !w.link.Linked() {
+			return false
+		}
+		w.link.Remove()
+		return true
 	}
 }

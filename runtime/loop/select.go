@@ -1,0 +1,184 @@
+package loop
+
+import (
+	"context"
+	"math/bits"
+	"sync/atomic"
+
+	"github.com/rpcgen/rpcgen/internal/sched"
+)
+
+// A Case is one thing that [Select] may do, with a function to call afterwards,
+// which may be nil. A Case can be used any number of times, even concurrently.
+// The zero Case is never ready, so assigning it turns a case off.
+type Case struct{ op operation }
+
+// An operation is what a Case does.
+type operation interface {
+	// ready reports whether try is likely to succeed.
+	ready() bool
+	// try does the operation and calls its function, unless that needs a wait.
+	try() (done bool, err error)
+	// enroll arranges for s to be decided for index when the operation is done.
+	// It fails if the operation has become ready in the meantime.
+	enroll(s *selection, index int32) (t ticket, ok bool)
+	// finish undoes enroll and, if the case won, calls its function.
+	finish(t ticket, won bool) error
+	// spare holds a selection that is free for the next Select of these cases.
+	spare() *atomic.Pointer[selection]
+}
+
+// A ticket is what an operation needs in order to finish. Its type is the operation's own.
+type ticket any
+
+type spareSelection struct{ slot atomic.Pointer[selection] }
+
+func (s *spareSelection) spare() *atomic.Pointer[selection] { return &s.slot }
+
+// The winner of a selection is the index of a case, or one of these.
+const (
+	undecided int32 = -1 - iota
+	abandoned
+)
+
+// A selection is one wait of a Select. Whoever decides it for a case does that
+// case's operation and then raises the signal.
+type selection struct {
+	winner  atomic.Int32
+	signal  sched.Signal
+	tickets []ticket
+	// exposed means that a late callback may still try to decide it, so it cannot be reused.
+	exposed bool
+}
+
+func (s *selection) decide(winner int32) bool { return s.winner.CompareAndSwap(undecided, winner) }
+
+// trigger returns a function that decides s for a case that moves no item.
+func (s *selection) trigger(index int32) func() {
+	s.exposed = true
+	return func() {
+		if s.decide(index) {
+			s.signal.Raise()
+		}
+	}
+}
+
+// Select waits until one of the cases is ready, does that one alone, and calls
+// its function before it returns. Among several that are ready it picks at random.
+//
+// If it returns an error, it has done no case: the wait has failed, or the case
+// that it picked was a send on a closed channel ([ErrChanClosed]). It panics if
+// there are two [Default] cases.
+func Select(ctx context.Context, cases ...Case) error {
+	if ctx.Err() != nil {
+		return refuse(ctx)
+	}
+	for {
+		var done bool
+		var err error
+		if op := pick(cases); op != nil {
+			done, err = op.try()
+		} else {
+			done, err = awaitCase(ctx, cases)
+		}
+		if done {
+			return err
+		}
+	}
+}
+
+// pick returns a ready operation, or else the default, or else nil.
+func pick(cases []Case) (fallback operation) {
+	ready := make([]operation, 0, 8)
+	for _, c := range cases {
+		if _, isDefault := c.op.(*defaultCase); isDefault {
+			if fallback != nil {
+				panic("loop: Select with two Default cases")
+			}
+			fallback = c.op
+		} else if c.op != nil && c.op.ready() {
+			ready = append(ready, c.op)
+		}
+	}
+	if len(ready) == 0 {
+		return fallback
+	}
+	return ready[choose(len(ready))]
+}
+
+// choose returns a number below n. A simulator that explores every run tries each.
+func choose(n int) int {
+	if n == 1 {
+		return 0
+	}
+	host := sched.CurrentHost()
+	if explorer, ok := host.(interface{ Choose(n int) int }); ok {
+		return explorer.Choose(n)
+	}
+	choice, _ := bits.Mul64(host.Uint64(), uint64(n))
+	return int(choice)
+}
+
+// awaitCase waits on all the cases. It is not done if one became ready before the wait began.
+func awaitCase(ctx context.Context, cases []Case) (done bool, err error) {
+	s, home := newSelection(cases)
+	done = s.enroll(cases)
+	if done {
+		err = s.signal.Wait(ctx, "a select")
+	}
+	if (!done || err != nil) && !s.decide(abandoned) {
+		s.signal.Block("a select") // a case won first, and is being done
+	}
+	winner, won := s.withdraw(cases)
+	if home != nil && !s.exposed {
+		home.Store(s)
+	}
+	if winner == nil {
+		return done, err
+	}
+	return true, winner.finish(won, true)
+}
+
+// newSelection returns an undecided selection, and where to keep it afterwards.
+func newSelection(cases []Case) (s *selection, home *atomic.Pointer[selection]) {
+	for _, c := range cases {
+		if c.op != nil {
+			home = c.op.spare()
+			s = home.Swap(nil)
+			break
+		}
+	}
+	if s == nil {
+		s = &selection{tickets: make([]ticket, 0, len(cases))}
+	}
+	s.winner.Store(undecided)
+	return s, home
+}
+
+func (s *selection) enroll(cases []Case) bool {
+	for i, c := range cases {
+		var t ticket
+		if c.op != nil {
+			var ok bool
+			if t, ok = c.op.enroll(s, int32(i)); !ok {
+				return false
+			}
+		}
+		s.tickets = append(s.tickets, t)
+	}
+	return true
+}
+
+// withdraw finishes the cases that lost, and returns the one that won, if any.
+func (s *selection) withdraw(cases []Case) (winner operation, won ticket) {
+	for i, t := range s.tickets {
+		if op := cases[i].op; int32(i) == s.winner.Load() {
+			winner, won = op, t
+		} else if op != nil {
+			_ = op.finish(t, false) // only a winner fails
+		}
+	}
+	clear(s.tickets)
+	s.tickets = s.tickets[:0]
+	return winner, won
+}
