@@ -52,8 +52,8 @@ func grpcWindow(w rig.Workload) int32 {
 	return int32(min(32<<20+int64(w.Bytes+16)*int64(w.InFlight), math.MaxInt32))
 }
 
-// StartGRPC and ConnectGRPC keep the default flow control unless wide is set.
-func StartGRPC(j rig.Job, wide bool) string {
+// GRPCServerOptions and GRPCDialOptions keep the default flow control unless wide is set.
+func GRPCServerOptions(j rig.Job, wide bool) []grpc.ServerOption {
 	options := []grpc.ServerOption{grpc.Creds(credentials.NewTLS(j.TLS())), grpc.MaxRecvMsgSize(math.MaxInt32)}
 	if wide {
 		options = append(options, grpc.StaticConnWindowSize(grpcWindow(j.Load)), grpc.StaticStreamWindowSize(grpcWindow(j.Load)))
@@ -62,14 +62,18 @@ func StartGRPC(j rig.Job, wide bool) string {
 		options = append(options, grpc.ReadBufferSize(grpcBufferSize), grpc.WriteBufferSize(grpcBufferSize),
 			grpc.NumStreamWorkers(uint32(max(j.Load.InFlight, runtime.NumCPU()))))
 	}
-	server := grpc.NewServer(options...)
+	return options
+}
+
+func StartGRPC(j rig.Job, wide bool) string {
+	server := grpc.NewServer(GRPCServerOptions(j, wide)...)
 	server.RegisterService(&GRPCService, nil)
 	listener := rig.Must(net.Listen("tcp", rig.AnyLocalPort))
 	go func() { rig.Check(server.Serve(listener)) }()
 	return listener.Addr().String()
 }
 
-func ConnectGRPC(j rig.Job, wide bool) *grpc.ClientConn {
+func GRPCDialOptions(j rig.Job, wide bool) []grpc.DialOption {
 	options := []grpc.DialOption{
 		grpc.WithTransportCredentials(credentials.NewTLS(j.TLS())),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)),
@@ -81,7 +85,11 @@ func ConnectGRPC(j rig.Job, wide bool) *grpc.ClientConn {
 	if j.Entry.Has(rig.Tuned) {
 		options = append(options, grpc.WithReadBufferSize(grpcBufferSize), grpc.WithWriteBufferSize(grpcBufferSize))
 	}
-	return rig.Must(grpc.NewClient("passthrough:///"+j.Addr, options...))
+	return options
+}
+
+func ConnectGRPC(j rig.Job, wide bool) *grpc.ClientConn {
+	return rig.Must(grpc.NewClient("passthrough:///"+j.Addr, GRPCDialOptions(j, wide)...))
 }
 
 func ServeGRPC(j rig.Job) string { return StartGRPC(j, j.Entry.Has(rig.Tuned)) }

@@ -62,9 +62,12 @@ func (s Suite) RunChild() bool {
 
 func contend(c Contender, role string, j Job, from *json.Decoder, to *json.Encoder) {
 	m := &meter{epoch: time.Now()}
-	if role == serverRole {
+	switch {
+	case role == serverRole:
 		j.Addr = c.Serve(j)
-	} else {
+	case c.Flow != nil:
+		c.Flow(j, &m.untimed)
+	default:
 		c.Drive(j, newSlots(j.Load, m))
 	}
 	Check(to.Encode(j.Addr))
@@ -84,13 +87,14 @@ func measure(m *meter, duration time.Duration) usage {
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	start, cpu := time.Now(), cpuTime()
+	m.untimed.total.Store(0)
 	m.on.Store(true)
 	time.Sleep(duration)
 	m.on.Store(false)
-	u := usage{Elapsed: time.Since(start), CPU: cpuTime() - cpu}
+	u := usage{Calls: m.untimed.total.Load(), Elapsed: time.Since(start), CPU: cpuTime() - cpu}
 	runtime.ReadMemStats(&after)
 	u.Allocations = after.Mallocs - before.Mallocs
-	u.Calls, u.P50, u.P99 = m.calls(), m.percentile(50), m.percentile(99)
+	u.Calls, u.P50, u.P99 = u.Calls+m.calls(), m.percentile(50), m.percentile(99)
 	return u
 }
 

@@ -9,15 +9,17 @@ import (
 	"time"
 )
 
-// A Contender is one way to make echo calls. Its functions run in child
-// processes, start their work in the background and never clean up.
+// A Contender is one way to make echo calls or to pass messages. Its functions run
+// in child processes, start their work in the background and never clean up.
 type Contender struct {
 	About   string
 	Options []string
-	// Serve starts an echo server and returns its address.
+	// Serve starts a server and returns its address.
 	Serve func(Job) string
 	// Drive keeps one call in flight for each slot.
 	Drive func(Job, []Slot)
+	// Flow stands in for Drive where messages are counted and not timed.
+	Flow func(Job, *Counter)
 }
 
 // The options that follow a contender's name.

@@ -38,19 +38,34 @@ func rateOf(s sample) float64 { return s.rate }
 
 func (r row) rate() float64 { return median(r, rateOf) }
 
+// printTable leaves out the latencies if nothing was timed.
 func printTable(w io.Writer, rows []row) {
-	const line = "| %-10v | %-22v | %9v | %17v | %8v | %8v | %11v | %11v |\n"
-	fmt.Fprintf(w, line, "workload", "contender", "calls/s", "min-max", "p50 µs", "p99 µs", "CPU µs/call", "allocs/call")
-	fmt.Fprintf(w, line, "---", "---", "--:", "--:", "--:", "--:", "--:", "--:")
+	timed := slices.ContainsFunc(rows, func(r row) bool { return r.samples[0].p50 > 0 })
+	unit, digits, loadWidth := "msg", 3, 10
+	if timed {
+		unit, digits = "call", 2
+	}
+	for _, r := range rows {
+		loadWidth = max(loadWidth, len(r.load.String()))
+	}
+	line := func(load, entry, rate, spread, p50, p99, cpu, allocations string) {
+		fmt.Fprintf(w, "| %-*s | %-22s | %9s | %17s |", loadWidth, load, entry, rate, spread)
+		if timed {
+			fmt.Fprintf(w, " %8s | %8s |", p50, p99)
+		}
+		fmt.Fprintf(w, " %11s | %11s |\n", cpu, allocations)
+	}
+	line("workload", "contender", unit+"s/s", "min-max", "p50 µs", "p99 µs", "CPU µs/"+unit, "allocs/"+unit)
+	line("---", "---", "--:", "--:", "--:", "--:", "--:", "--:")
 	micros := func(d time.Duration) float64 { return float64(d) / float64(time.Microsecond) }
 	for _, r := range rows {
 		rates := sorted(r, rateOf)
-		fmt.Fprintf(w, line, r.load, r.entry,
+		line(r.load.String(), r.entry.String(),
 			fmt.Sprintf("%.0f", r.rate()),
 			fmt.Sprintf("%.0f-%.0f", rates[0], rates[len(rates)-1]),
 			fmt.Sprintf("%.0f", micros(median(r, func(s sample) time.Duration { return s.p50 }))),
 			fmt.Sprintf("%.0f", micros(median(r, func(s sample) time.Duration { return s.p99 }))),
-			fmt.Sprintf("%.2f", micros(median(r, func(s sample) time.Duration { return s.cpu }))),
+			fmt.Sprintf("%.*f", digits, micros(median(r, func(s sample) time.Duration { return s.cpu }))),
 			fmt.Sprintf("%.1f", median(r, func(s sample) float64 { return s.allocations })))
 	}
 }

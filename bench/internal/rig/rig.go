@@ -2,6 +2,7 @@
 package rig
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"flag"
@@ -29,7 +30,12 @@ type Suite struct {
 	Contenders map[string]Contender
 	// Entries and Workloads are the defaults of the flags.
 	Entries, Workloads string
-	Targets            []Target
+	// Patterns are what a workload must begin with, if there are any.
+	Patterns []string
+	// Rounds and Duration are the defaults of their flags, if not 5 and a second.
+	Rounds   int
+	Duration time.Duration
+	Targets  []Target
 	// Roles are further kinds of child, for [Start]. What they encode, the parent hears.
 	Roles map[string]func(Job, *json.Encoder)
 }
@@ -38,10 +44,10 @@ type Suite struct {
 func (s Suite) Main(ctx context.Context) (rounds int) {
 	var p plan
 	entries := flag.String("c", s.Entries, "contenders, each `name[+option...]`:\n"+s.describeContenders())
-	workloads := flag.String("w", s.Workloads, "workloads, each `BYTESxCALLS` in flight, with @SERVERS for broadcasts")
-	flag.IntVar(&p.rounds, "rounds", 5, "samples of each contender and workload")
+	workloads := flag.String("w", s.Workloads, "workloads, each "+s.describeWorkloads())
+	flag.IntVar(&p.rounds, "rounds", cmp.Or(s.Rounds, 5), "samples of each contender and workload")
 	flag.DurationVar(&p.warmup, "warmup", 300*time.Millisecond, "time before each sample is measured")
-	flag.DurationVar(&p.duration, "d", time.Second, "measured time of each sample")
+	flag.DurationVar(&p.duration, "d", cmp.Or(s.Duration, time.Second), "measured time of each sample")
 	flag.StringVar(&p.profiles, "prof", "", "write the last round's CPU and allocation profiles to this `folder`")
 	flag.Parse()
 	if flag.NArg() > 0 || p.rounds < 1 {
@@ -49,7 +55,7 @@ func (s Suite) Main(ctx context.Context) (rounds int) {
 		os.Exit(2)
 	}
 	p.entries = Must(parseList(*entries, s.parseEntry))
-	p.workloads = Must(parseList(*workloads, parseWorkload))
+	p.workloads = Must(parseList(*workloads, s.parseWorkload))
 
 	rows, err := p.run(ctx, os.Stderr)
 	Check(err)
@@ -87,7 +93,10 @@ func (p plan) run(ctx context.Context, progress io.Writer) ([]row, error) {
 	var rows []row
 	for _, w := range p.workloads {
 		for _, e := range p.entries {
-			rows = append(rows, row{entry: e, load: w})
+			// One process has no transport to choose.
+			if !w.Local || !e.Has(TCP) {
+				rows = append(rows, row{entry: e, load: w})
+			}
 		}
 	}
 	for round := range p.rounds {

@@ -51,10 +51,49 @@ func TestTargetsUseMediansAndTheFastestRival(t *testing.T) {
 	}
 }
 
+func TestPatterns(t *testing.T) {
+	s := Suite{Patterns: []string{"fanin"}}
+	for text, want := range map[string]Workload{
+		"fanin:64x2":       {Pattern: "fanin", Bytes: 64, InFlight: 2},
+		"local-fanin:64x2": {Pattern: "fanin", Local: true, Bytes: 64, InFlight: 2},
+	} {
+		if got, err := s.parseWorkload(text); got != want || err != nil || got.String() != text {
+			t.Errorf("%q is read as %#v, %v", text, got, err)
+		}
+	}
+	for _, text := range []string{"64x2", "fanout:64x2", "local-:64x2", "fanin:"} {
+		if w, err := s.parseWorkload(text); err == nil {
+			t.Errorf("workload %q is read as %v", text, w)
+		}
+	}
+}
+
+func TestATallyTakesEachMessageOnceAndInOrder(t *testing.T) {
+	var c Counter
+	tally, message := c.NewTally(16, 2), make([]byte, 16)
+	for n := range uint64(tallyBatch) {
+		Number(message, n)
+		if err := tally.Add(message); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if got := c.total.Load(); got != 2*tallyBatch {
+		t.Errorf("counted %d, want %d", got, 2*tallyBatch)
+	}
+	for _, n := range []uint64{tallyBatch - 1, tallyBatch + 1} {
+		if Number(message, n); tally.Add(message) == nil {
+			t.Errorf("took message %d after %d others", n, tallyBatch)
+		}
+	}
+	if Number(message, tallyBatch); tally.Add(message[:15]) == nil {
+		t.Error("took a short message")
+	}
+}
+
 func TestBadArguments(t *testing.T) {
 	s := Suite{Contenders: map[string]Contender{"netrpc": {}, "grpc": {Options: []string{Tuned}}}}
-	for _, text := range []string{"", "64", "64x", "x1", "7x1", "64x0", "64x1x1", "64x1@", "64x1@0"} {
-		if w, err := parseWorkload(text); err == nil {
+	for _, text := range []string{"", "64", "64x", "x1", "7x1", "64x0", "64x1x1", "64x1@", "64x1@0", "fanin:64x1", "local:64x1"} {
+		if w, err := s.parseWorkload(text); err == nil {
 			t.Errorf("workload %q is read as %v", text, w)
 		}
 	}

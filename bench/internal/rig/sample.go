@@ -25,7 +25,7 @@ func (p plan) sample(ctx context.Context, j Job) (sample, error) {
 	defer cancel()
 
 	var children []*Child
-	for i, role := range append(slices.Repeat([]string{serverRole}, max(j.Load.Members, 1)), clientRole) {
+	for i, role := range append(slices.Repeat([]string{serverRole}, j.Load.servers()), clientRole) {
 		mine := j
 		if role == serverRole && i > 0 {
 			mine.Profiles = ""

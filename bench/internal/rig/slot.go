@@ -4,37 +4,11 @@ import (
 	"bytes"
 	"crypto/rand"
 	"encoding/binary"
-	"fmt"
 	"log"
 	"math"
-	"strconv"
-	"strings"
 	"sync/atomic"
 	"time"
 )
-
-// A Workload is a message size, the same both ways, a number of calls in flight, and
-// for broadcasts, the number of servers.
-type Workload struct{ Bytes, InFlight, Members int }
-
-// counterSize is the part of a request that differs from one call to the next.
-const counterSize = 8
-
-func parseWorkload(text string) (Workload, error) {
-	each, servers, many := strings.Cut(text, "@")
-	members, _ := strconv.Atoi(servers)
-	size, calls, _ := strings.Cut(each, "x")
-	n, sizeErr := strconv.Atoi(size)
-	inFlight, callsErr := strconv.Atoi(calls)
-	if sizeErr != nil || callsErr != nil || n < counterSize || inFlight < 1 || many && members < 1 {
-		return Workload{}, fmt.Errorf("workload %q is not BYTESxCALLS[@SERVERS], with at least %d bytes and 1 call", text, counterSize)
-	}
-	return Workload{n, inFlight, members}, nil
-}
-
-func (w Workload) String() string {
-	return strings.TrimSuffix(fmt.Sprintf("%dx%d@%d", w.Bytes, w.InFlight, w.Members), "@0")
-}
 
 // A Slot has one call in flight at all times.
 type Slot struct {
@@ -80,6 +54,7 @@ const droppedBits = 17
 type meter struct {
 	epoch   time.Time
 	on      atomic.Bool
+	untimed Counter
 	buckets [1 << (32 - droppedBits)]atomic.Int64
 }
 

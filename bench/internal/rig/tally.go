@@ -1,0 +1,43 @@
+package rig
+
+import (
+	"encoding/binary"
+	"fmt"
+	"sync/atomic"
+)
+
+// A Counter counts messages that cost too little to read the clock for each.
+type Counter struct{ total atomic.Int64 }
+
+// tallyBatch is how many messages a tally takes before it tells its counter.
+const tallyBatch = 16
+
+// A Tally checks and counts the messages from one sender to one receiver, which alone uses it.
+type Tally struct {
+	next         uint64
+	size, weight int
+	counter      *Counter
+	_            [96]byte // keeps other tallies off its cache line
+}
+
+// NewTally returns a tally of messages of a size, each of which counts weight times.
+func (c *Counter) NewTally(size, weight int) *Tally {
+	return &Tally{size: size, weight: weight, counter: c}
+}
+
+// Number makes a message its sender's nth, from 0.
+func Number(message []byte, n uint64) { binary.BigEndian.PutUint64(message, n) }
+
+// Add fails if a message was lost, repeated, overtaken or cut.
+func (t *Tally) Add(message []byte) error {
+	if len(message) != t.size || binary.BigEndian.Uint64(message) != t.next {
+		return fmt.Errorf("expected message %#x of %d bytes, and got %x", t.next, t.size, message)
+	}
+	if t.next++; t.next%tallyBatch == 0 {
+		t.counter.total.Add(int64(tallyBatch * t.weight))
+	}
+	return nil
+}
+
+// Taken returns the number of messages so far.
+func (t *Tally) Taken() uint64 { return t.next }
