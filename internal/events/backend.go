@@ -1,0 +1,88 @@
+// Package events is what the back ends of runtime/pubsub have in common: the
+// interface that they implement, topic matching, content filters, and the
+// subscriber's pool with its reports of loss.
+//
+// A back end makes its *pubsub.Client with opaque.New[pubsub.Client](backend).
+package events
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+)
+
+// The limits that hold on every back end.
+const (
+	// MaxEvent is the size of an encoded value.
+	MaxEvent = 1 << 20
+	// MaxName is the length of a topic, and of a component's, subscription's or type's name.
+	MaxName = 255
+	// MaxPool is the most events that a pool can be made for.
+	MaxPool = 1 << 22
+	// PoolBytes is how many bytes of encoded values make a pool full.
+	PoolBytes = 64 << 20
+)
+
+// A Backend is one component's connection to a dispatcher. Its methods are
+// called from any goroutine or fiber, with arguments that have been checked, and
+// do what the methods of pubsub's Topic, Subscription and Client document.
+type Backend interface {
+	// Publish queues p, and with wait, waits until the dispatcher has accepted it.
+	// It must not keep p.Data.
+	Publish(ctx context.Context, p Publication, wait bool) error
+	// Subscribe returns the inbox that the back end fills from now on.
+	Subscribe(ctx context.Context, spec Spec) (*Inbox, error)
+	// Unsubscribe ends the subscription of that inbox, and the inbox.
+	Unsubscribe(ctx context.Context, inbox *Inbox) error
+	Flush(ctx context.Context) error
+	// Close ends every inbox.
+	Close(ctx context.Context) error
+}
+
+// A Publication is an event on its way to the dispatcher.
+type Publication struct {
+	Topic, Type string
+	Priority    int
+	Time        int64 // Unix nanoseconds
+	Data        []byte
+}
+
+// A Spec describes a subscription.
+type Spec struct {
+	// Name is unique within the component.
+	Name          string
+	Pattern, Type string
+	Filter        Filter
+	// Priority is the subscriber's, for the order of notification.
+	Priority  int
+	PoolSize  int
+	PoolOrder Order
+}
+
+// An Origin is what many events have in common. It never changes.
+type Origin struct{ Topic, Publisher string }
+
+// An Event is on its way to a subscriber.
+type Event struct {
+	// ID is above zero, grows in the order of acceptance, and stays the same on redelivery.
+	ID          uint64
+	Origin      *Origin
+	Priority    int
+	Time        int64 // Unix nanoseconds
+	Data        []byte
+	Redelivered bool
+}
+
+// Check returns an error unless a back end can rely on the spec.
+func (s *Spec) Check() error {
+	switch {
+	case s.Name == "":
+		return errors.New("the subscription's name is empty")
+	case s.PoolSize < 1 || s.PoolSize > MaxPool:
+		return fmt.Errorf("a pool holds from 1 to %d events, not %d", MaxPool, s.PoolSize)
+	case s.PoolOrder > ByPriority:
+		return fmt.Errorf("there is no pool order %d", s.PoolOrder)
+	}
+	return cmp.Or(CheckPattern(s.Pattern), CheckName("subscription's name", s.Name), CheckName("type's name", s.Type), s.Filter.Check())
+}

@@ -1,0 +1,222 @@
+package events
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+)
+
+// The limits of a filter.
+const (
+	MaxTerms = 256
+	MaxPath  = 16
+	MaxText  = 1024
+)
+
+// A Filter is a condition on an encoded value, as terms in prefix order. An
+// empty one holds for every value.
+type Filter []Term
+
+// A Term combines the terms after it, or compares a field with a constant.
+type Term struct {
+	Op Op
+	// Operands is how many conditions All, Any or None combines.
+	Operands int
+	// Path is the field numbers that lead to the field.
+	Path     []uint32
+	Encoding Encoding
+	// The constant is Text for Bytes, and else Number: an int64, a uint64 or the bits of a float64.
+	Number uint64
+	Text   []byte
+}
+
+// An Op is what a term does. The numbers are part of the protocol.
+type Op uint8
+
+// The operations.
+const (
+	All Op = iota + 1
+	Any
+	None
+	Equal
+	NotEqual
+	Less
+	AtMost
+	Greater
+	AtLeast
+	HasPrefix
+)
+
+// An Encoding says how a field is read. The numbers are part of the protocol.
+type Encoding uint8
+
+// The encodings. Those of integers hold for varints and for fixed widths alike.
+const (
+	Signed Encoding = iota + 1
+	Unsigned
+	Zigzag
+	Float
+	Bytes
+)
+
+// The wire types of the protobuf format.
+const (
+	varint    = 0
+	fixed64   = 1
+	delimited = 2
+	fixed32   = 5
+)
+
+// Check returns an error unless the filter is safe to use.
+func (f Filter) Check() error {
+	if len(f) > MaxTerms {
+		return fmt.Errorf("the filter has more than %d terms", MaxTerms)
+	}
+	missing := min(len(f), 1)
+	for _, t := range f {
+		combines := t.Op >= All && t.Op <= None
+		switch {
+		case len(t.Text) > MaxText:
+			return fmt.Errorf("the filter compares with a text of %d bytes, and the limit is %d", len(t.Text), MaxText)
+		case len(t.Path) > MaxPath:
+			return fmt.Errorf("the filter has a field that is nested more than %d deep", MaxPath)
+		case missing == 0, t.Operands < 0, t.Operands > len(f),
+			!combines && (t.Op < Equal || t.Op > HasPrefix || t.Operands != 0 || len(t.Path) == 0 || t.Encoding < Signed || t.Encoding > Bytes):
+			return errMalformed
+		}
+		missing += t.Operands - 1
+	}
+	if missing != 0 {
+		return errMalformed
+	}
+	return nil
+}
+
+var errMalformed = errors.New("the filter is malformed, or uses an operation that is not known here")
+
+// Match reports whether the filter, which has passed Check, holds for a
+// message. A field that is absent or cannot be read counts as zero.
+func (f Filter) Match(message []byte) bool {
+	if len(f) == 0 {
+		return true
+	}
+	holds, _ := f.first(message)
+	return holds
+}
+
+// first evaluates the condition that f starts with, and returns the terms after it.
+func (f Filter) first(message []byte) (holds bool, rest Filter) {
+	t, rest := &f[0], f[1:]
+	if t.Op > None {
+		return t.compare(lookUp(message, t.Path)), rest
+	}
+	held := 0
+	for range t.Operands {
+		if holds, rest = rest.first(message); holds {
+			held++
+		}
+	}
+	return t.Op == All && held == t.Operands || t.Op == Any && held > 0 || t.Op == None && held == 0, rest
+}
+
+func (t *Term) compare(f field) bool {
+	var order int
+	switch t.Encoding {
+	case Bytes:
+		if t.Op == HasPrefix {
+			return bytes.HasPrefix(f.text, t.Text)
+		}
+		order = bytes.Compare(f.text, t.Text)
+	case Unsigned:
+		order = cmp.Compare(f.bits, t.Number)
+	case Float:
+		have, want := math.Float64frombits(f.as(Float)), math.Float64frombits(t.Number)
+		if math.IsNaN(have) || math.IsNaN(want) {
+			return t.Op == NotEqual
+		}
+		order = cmp.Compare(have, want)
+	default:
+		order = cmp.Compare(int64(f.as(t.Encoding)), int64(t.Number))
+	}
+	switch t.Op {
+	case Equal:
+		return order == 0
+	case NotEqual:
+		return order != 0
+	case Less:
+		return order < 0
+	case AtMost:
+		return order <= 0
+	case Greater:
+		return order > 0
+	default:
+		return order >= 0
+	}
+}
+
+// A field is one occurrence of a field in a message.
+type field struct {
+	number   uint32
+	wireType uint8
+	bits     uint64
+	text     []byte
+}
+
+// as returns a numeric field in the form of Term.Number.
+func (f field) as(e Encoding) uint64 {
+	switch {
+	case e == Zigzag:
+		return f.bits>>1 ^ -(f.bits & 1)
+	case e == Signed && f.wireType == fixed32:
+		return uint64(int32(f.bits))
+	case e == Float && f.wireType == fixed32:
+		return math.Float64bits(float64(math.Float32frombits(uint32(f.bits))))
+	}
+	return f.bits
+}
+
+// cutField reads the first field of a message. Its number is zero if there is none.
+func cutField(message []byte) (f field, rest []byte) {
+	tag, n := binary.Uvarint(message)
+	if n <= 0 {
+		return field{}, nil
+	}
+	f.number, f.wireType, rest = uint32(tag>>3), uint8(tag&7), message[n:]
+	switch {
+	case f.wireType == fixed64 && len(rest) >= 8:
+		f.bits = binary.LittleEndian.Uint64(rest)
+		return f, rest[8:]
+	case f.wireType == fixed32 && len(rest) >= 4:
+		f.bits = uint64(binary.LittleEndian.Uint32(rest))
+		return f, rest[4:]
+	}
+	value, n := binary.Uvarint(rest)
+	switch {
+	case n > 0 && f.wireType == varint:
+		f.bits = value
+		return f, rest[n:]
+	case n > 0 && f.wireType == delimited && value <= uint64(len(rest)-n):
+		f.text = rest[n:][:value]
+		return f, rest[n:][value:]
+	}
+	return field{}, nil
+}
+
+// lookUp returns the last occurrence of the field at path, as a decoder would keep it.
+func lookUp(message []byte, path []uint32) (last field) {
+	for f, rest := cutField(message); f.number != 0; f, rest = cutField(rest) {
+		if f.number != path[0] {
+			continue
+		}
+		if len(path) > 1 {
+			f = lookUp(f.text, path[1:])
+		}
+		if f.number != 0 {
+			last = f
+		}
+	}
+	return last
+}

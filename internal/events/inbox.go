@@ -1,0 +1,161 @@
+package events
+
+import (
+	"context"
+	"sync"
+
+	"github.com/rpcgen/rpcgen/internal/sched"
+)
+
+// A Loss counts the events that a subscriber will never get.
+type Loss struct {
+	Count uint64
+	// Unknown is true if there may be more than Count.
+	Unknown bool
+}
+
+// A Span is the IDs from First to Last.
+type Span struct{ First, Last uint64 }
+
+// An Inbox is a subscriber's pool. A back end fills it, and the subscriber
+// chooses and acknowledges. Its methods may be called from anywhere.
+type Inbox struct {
+	spec  Spec
+	kept  bool
+	onAck func()
+
+	mu      sync.Mutex
+	changed sched.Cond
+	pool    pool
+	loss    Loss   // not yet reported
+	told    uint64 // how many lost events have been reported
+	acks    []Span
+	due     bool // onAck has been called since TakeAcks
+	end     error
+}
+
+// NewInbox returns an empty inbox.
+//
+// With kept, the back end keeps what does not fit, and puts no more than
+// spec.PoolSize unacknowledged events. Without, a full pool loses one for each that comes.
+//
+// Unless it is nil, onAck is called, with no lock held, when there is something
+// new for [Inbox.TakeAcks]. It must not wait.
+func NewInbox(spec Spec, kept bool, onAck func()) *Inbox {
+	return &Inbox{spec: spec, kept: kept, onAck: onAck, pool: pool{order: spec.PoolOrder}}
+}
+
+// Spec returns what the inbox was made for.
+func (in *Inbox) Spec() Spec { return in.spec }
+
+// Put adds events, which are not in the pool already. It keeps their Data but not the slice.
+func (in *Inbox) Put(events ...Event) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.end != nil {
+		return
+	}
+	p := &in.pool
+	for i := range events {
+		p.add(&events[i])
+		for !in.kept && (p.count > in.spec.PoolSize || p.bytes > PoolBytes) {
+			p.remove(p.last())
+			in.loss.Count++
+		}
+	}
+	p.unpin()
+	in.changed.Broadcast()
+}
+
+// Lose has the next Choose report a loss.
+func (in *Inbox) Lose(loss Loss) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.loss = Loss{in.loss.Count + loss.Count, in.loss.Unknown || loss.Unknown}
+	in.changed.Broadcast()
+}
+
+// Reoffer lets the events that are chosen and not acknowledged be chosen again, as redelivered.
+func (in *Inbox) Reoffer() {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.pool.reoffer()
+	in.changed.Broadcast()
+}
+
+// End empties the pool, and has every Choose fail with err. Only the first call counts.
+func (in *Inbox) End(err error) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.end == nil {
+		in.end, in.pool = err, pool{}
+		in.changed.Broadcast()
+	}
+}
+
+// Len returns the number of events in the pool, chosen or not.
+func (in *Inbox) Len() int {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return in.pool.count
+}
+
+// Choose waits for a loss, or else for an event, which it stores in e.
+func (in *Inbox) Choose(ctx context.Context, e *Event) (s Slot, loss Loss, err error) {
+	in.mu.Lock()
+	for in.loss == (Loss{}) {
+		if in.pool.anyWaiting() {
+			s = in.pool.choose()
+			*e = in.pool.entries[s].Event
+			in.mu.Unlock()
+			return s, Loss{}, nil
+		}
+		if err = in.end; err == nil {
+			err = in.changed.Wait(ctx, &in.mu, "an event")
+		}
+		if err != nil {
+			in.mu.Unlock()
+			return 0, Loss{}, err
+		}
+	}
+	loss, in.loss = in.loss, Loss{}
+	in.told += loss.Count
+	in.unlockAndTell()
+	return 0, loss, nil
+}
+
+// Ack removes the event with that ID from its slot, if it is still there.
+func (in *Inbox) Ack(s Slot, id uint64) {
+	in.mu.Lock()
+	if !in.pool.holds(s, id) {
+		in.mu.Unlock()
+		return
+	}
+	in.pool.remove(s)
+	switch n := len(in.acks); {
+	case !in.kept:
+	case n > 0 && in.acks[n-1].Last+1 == id:
+		in.acks[n-1].Last = id
+	default:
+		in.acks = append(in.acks, Span{id, id})
+	}
+	in.unlockAndTell()
+}
+
+func (in *Inbox) unlockAndTell() {
+	tell := !in.due && in.onAck != nil
+	in.due = true
+	in.mu.Unlock()
+	if tell {
+		in.onAck()
+	}
+}
+
+// TakeAcks returns the kept events that have been acknowledged since its last
+// call, and how many lost events Choose has reported in all.
+func (in *Inbox) TakeAcks() (acks []Span, told uint64) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	acks, in.acks, in.due = in.acks, nil, false
+	return acks, in.told
+}

@@ -1,0 +1,167 @@
+package events
+
+import (
+	"cmp"
+	"slices"
+)
+
+// An Order says which event of a pool is chosen next.
+type Order uint8
+
+// The orders.
+const (
+	FIFO Order = iota
+	Stack
+	ByPriority
+)
+
+// A Slot is the place of an event in its pool. Zero is no place.
+type Slot int32
+
+type entry struct {
+	Event
+	prev, next Slot
+	chosen     bool
+}
+
+// A level lists the waiting events of one priority, oldest first.
+type level struct {
+	priority       int
+	oldest, newest Slot
+}
+
+// A pool holds events until they are removed. Those not yet chosen are waiting.
+type pool struct {
+	order   Order
+	entries []entry // by Slot
+	free    Slot    // the first of a list through next
+	levels  []level // ascending; just one unless the order is ByPriority
+	count   int
+	bytes   int
+	// pinned is how many bytes the events' Data may keep alive, being parts of larger arrays.
+	pinned int
+}
+
+func (p *pool) add(e *Event) {
+	s := p.free
+	if s != 0 {
+		p.free = p.entries[s].next
+	} else {
+		s = Slot(max(len(p.entries), 1))
+		p.entries = slices.Grow(p.entries, 2)[:s+1]
+	}
+	p.entries[s].Event = *e
+	p.count++
+	p.bytes += len(e.Data)
+	p.pinned += len(e.Data) + 16
+	p.link(s)
+}
+
+// levelOf finds the level of the event at s, or where it belongs.
+func (p *pool) levelOf(s Slot) (i int, found bool) {
+	if p.order != ByPriority {
+		return 0, len(p.levels) > 0
+	}
+	return slices.BinarySearchFunc(p.levels, p.entries[s].Priority, func(l level, priority int) int { return cmp.Compare(l.priority, priority) })
+}
+
+func (p *pool) link(s Slot) {
+	e := &p.entries[s]
+	e.prev, e.next, e.chosen = 0, 0, false
+	i, found := p.levelOf(s)
+	if !found {
+		p.levels = slices.Insert(p.levels, i, level{e.Priority, s, s})
+		return
+	}
+	l := &p.levels[i]
+	e.prev, p.entries[l.newest].next, l.newest = l.newest, s, s
+}
+
+func (p *pool) unlink(s Slot) {
+	e := &p.entries[s]
+	i, _ := p.levelOf(s)
+	l := &p.levels[i]
+	if e.prev != 0 {
+		p.entries[e.prev].next = e.next
+	} else {
+		l.oldest = e.next
+	}
+	if e.next != 0 {
+		p.entries[e.next].prev = e.prev
+	} else {
+		l.newest = e.prev
+	}
+	if l.oldest == 0 {
+		p.levels = slices.Delete(p.levels, i, i+1)
+	}
+}
+
+func (p *pool) anyWaiting() bool { return len(p.levels) > 0 }
+
+// choose takes the next of the waiting events.
+func (p *pool) choose() Slot {
+	top := p.levels[len(p.levels)-1]
+	s := top.oldest
+	if p.order == Stack {
+		s = top.newest
+	}
+	p.unlink(s)
+	p.entries[s].chosen = true
+	return s
+}
+
+// last returns the waiting event that would be chosen last.
+func (p *pool) last() Slot {
+	if p.order == Stack {
+		return p.levels[0].oldest
+	}
+	return p.levels[0].newest
+}
+
+func (p *pool) holds(s Slot, id uint64) bool { return int(s) < len(p.entries) && p.entries[s].ID == id }
+
+func (p *pool) remove(s Slot) {
+	e := &p.entries[s]
+	if !e.chosen {
+		p.unlink(s)
+	}
+	p.count--
+	p.bytes -= len(e.Data)
+	*e = entry{next: p.free}
+	p.free = s
+	if p.count == 0 {
+		// Starting over keeps the next events side by side in memory.
+		p.entries, p.free, p.pinned = p.entries[:0], 0, 0
+	}
+}
+
+// reoffer makes the chosen events wait again, in their old places.
+func (p *pool) reoffer() {
+	slots := make([]Slot, 0, p.count)
+	for s := range p.entries {
+		if e := &p.entries[s]; e.ID != 0 {
+			e.Redelivered = e.Redelivered || e.chosen
+			slots = append(slots, Slot(s))
+		}
+	}
+	slices.SortFunc(slots, func(a, b Slot) int { return cmp.Compare(p.entries[a].ID, p.entries[b].ID) })
+	p.levels = p.levels[:0]
+	for _, s := range slots {
+		p.link(s)
+	}
+}
+
+// unpin copies the events' data once much more has passed through than is left,
+// so that a few events which stay long do not keep whole batches alive.
+func (p *pool) unpin() {
+	if p.pinned < 4*(p.bytes+16*len(p.entries))+1<<20 {
+		return
+	}
+	all := make([]byte, 0, p.bytes)
+	for s := range p.entries {
+		e := &p.entries[s]
+		all = append(all, e.Data...)
+		e.Data = all[len(all)-len(e.Data):]
+	}
+	p.pinned = p.bytes
+}

@@ -1,0 +1,56 @@
+package pubsub
+
+import (
+	"fmt"
+
+	"github.com/rpcgen/rpcgen/internal/events"
+	"github.com/rpcgen/rpcgen/runtime/rpc"
+)
+
+// These errors are matched with errors.Is.
+var (
+	// ErrNotJoined refuses what a component may do only as a member; see [Join].
+	ErrNotJoined = events.ErrNotJoined
+	// ErrLeft ends the subscriptions of a component that was idle for
+	// [Semantics.IdleTime]. Its client can join again.
+	ErrLeft = events.ErrLeft
+	// ErrReplaced ends a client, and its subscriptions, when another connects under its name.
+	ErrReplaced = events.ErrReplaced
+	// ErrClosed comes after [Subscription.Unsubscribe], [Client.Close] or the end of the client's node.
+	ErrClosed = events.ErrClosed
+)
+
+// A Loss is the error with which [Subscription.Choose] reports the events that
+// the subscriber has missed since the last report. The subscription goes on.
+type Loss struct {
+	// Count is how many events are known to be lost.
+	Count int
+	// Unknown is true if there may be more, because the dispatcher has restarted
+	// or has forgotten the subscription. It has been made again.
+	Unknown bool
+	// Cause is why one event could not be decoded, and nil for any other loss.
+	Cause error
+}
+
+func (l *Loss) Error() string {
+	switch {
+	case l.Cause != nil:
+		return fmt.Sprintf("an event was lost: %v", l.Cause)
+	case l.Unknown:
+		return fmt.Sprintf("an unknown number of events were lost, at least %d", l.Count)
+	case l.Count == 1:
+		return "1 event was lost"
+	}
+	return fmt.Sprintf("%d events were lost", l.Count)
+}
+
+// Unwrap returns the Cause.
+func (l *Loss) Unwrap() error { return l.Cause }
+
+// invalid gives err, unless it is nil, the code InvalidArgument.
+func invalid(err error) error {
+	if err == nil {
+		return nil
+	}
+	return rpc.Errorf(rpc.InvalidArgument, "%w", err)
+}
