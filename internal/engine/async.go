@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 
+	"github.com/rpcgen/rpcgen/internal/opaque"
 	"github.com/rpcgen/rpcgen/internal/sched"
 )
 
@@ -57,7 +58,10 @@ func Async[Resp any](ctx context.Context, o Outgoing, response *Message[Resp], c
 	a.posted.start(ctx, o)
 }
 
+func (*asyncCall[Resp]) Performs() {}
+
 func (a *asyncCall[Resp]) Run() {
+	a.posted.loop.Perform(&a.posted.call.method.callingBack)
 	callback := a.callback
 	v, err := Result(a.response, &a.posted.call)
 	a.posted, a.callback = posted{}, nil
@@ -108,7 +112,7 @@ func (o Outgoing) invoke(ctx context.Context) *syncCall {
 		c.fail(err)
 		yieldFiber()
 	}
-	if err := s.finished.WaitAs(waitCtx, caller, o.Method.awaiting); err != nil {
+	if err := s.finished.Wait(waitCtx, o.Method.awaiting); err != nil {
 		c.abandon(Interrupted(waitCtx, err))
 		s.finished.Block(o.Method.awaiting)
 	}
@@ -125,8 +129,12 @@ func (s *syncCall) recycle() {
 	n.syncCalls.Put(s)
 }
 
+type box[T any] = opaque.Box[T]
+
 // A Future is a call and a cell for its outcome, which is filled without the help of any loop.
 type Future[Resp any] struct {
+	box[sched.Event] // the outcome, for package loop to watch
+
 	call     Call
 	response *Message[Resp]
 	value    Resp
@@ -136,6 +144,7 @@ type Future[Resp any] struct {
 // NewFuture makes the call.
 func NewFuture[Resp any](ctx context.Context, o Outgoing, response *Message[Resp]) *Future[Resp] {
 	f := &Future[Resp]{response: response}
+	f.box = opaque.Of[sched.Event](&f.outcome)
 	o.start(ctx, sched.CurrentParker(), &f.call, f)
 	return f
 }

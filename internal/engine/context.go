@@ -13,7 +13,7 @@ import (
 // library's because the handler's return must not cancel it, and an uncancelled
 // one of those stays in memory until its deadline.
 type HandlerContext struct {
-	conn     *conn
+	binding  *binding
 	deadline time.Time
 	rare     atomic.Pointer[contextExtras]
 	returned atomic.Bool
@@ -114,7 +114,7 @@ func (h *HandlerContext) AfterFunc(f func()) (stop func() bool) {
 // schedule sees to it that done closes at the deadline. A timer keeps the call
 // in memory, so there is one only while the handler or a dependent needs it.
 func (h *HandlerContext) schedule(x *contextExtras) {
-	n := h.conn.node
+	n := h.binding.conn.node
 	needed := x.done != nil && x.err == nil && !h.deadline.IsZero()
 	timed := needed && (!h.returned.Load() || x.dependents.Front() != nil || n.host.Simulated())
 	if timed && x.stopTimer == nil {
@@ -141,7 +141,7 @@ func (h *HandlerContext) end(err error) error {
 	}
 	x.err = err
 	if x.lingering {
-		h.conn.node.lingerers.close(x.done)
+		h.binding.conn.node.lingerers.close(x.done)
 	} else if x.done != nil {
 		close(x.done)
 	}
@@ -177,7 +177,7 @@ func (h *HandlerContext) Value(key any) any {
 	if _, ours := key.(handlerKey); ours {
 		return h
 	}
-	return nil
+	return h.binding.endpoint.labels.Value(key) // so that pprof.Do keeps them
 }
 
 // String keeps fmt from reading fields that other goroutines write.
@@ -190,4 +190,4 @@ func HandlerOf(ctx context.Context) *HandlerContext {
 }
 
 // Caller returns the peer that calls back over this call's connection.
-func (h *HandlerContext) Caller() *Peer { return h.conn.caller }
+func (h *HandlerContext) Caller() *Peer { return h.binding.conn.caller }

@@ -3,6 +3,7 @@ package engine
 import (
 	"errors"
 	"math"
+	"runtime/pprof"
 	"slices"
 	"time"
 
@@ -103,13 +104,22 @@ func (b *inbox) Run() {
 		b.pump()
 	}
 	c.link.unlock()
-	if in != nil {
-		if b.loop == nil && c.node.host.Simulated() {
+	if in == nil {
+		return
+	}
+	if b.loop != nil {
+		b.loop.Perform(&in.method().handling)
+	} else {
+		pprof.SetGoroutineLabels(in.binding.endpoint.labels)
+		if c.node.host.Simulated() {
 			c.node.host.Yield() // real goroutines can overtake one another here
 		}
-		in.serve()
 	}
+	in.serve()
 }
+
+// Performs implements sched.Performer.
+func (*inbox) Performs() {}
 
 // congested holds calls back while the peer is slow to take their replies,
 // which need no credit and would otherwise pile up without bound.
@@ -137,8 +147,8 @@ func (r *reading) onCall(f *frame.Frame) error {
 		return errors.New("the peer ignores its credit and reads no replies")
 	}
 	c.lastID = f.ID
-	in := c.newInbound()
-	in.id, in.binding, in.window = f.ID, c.bindings[f.Method], uint16(f.Window)
+	in := c.newInbound(c.bindings[f.Method])
+	in.id, in.window = f.ID, uint16(f.Window)
 	in.cost = int32(int(f.Size) + len(f.Payload) + len(f.Metadata) + callOverhead)
 	if err := in.vet(f); err != nil {
 		c.returnCredit(in)

@@ -107,7 +107,7 @@ func (h *HandlerContext) AddReplyMetadata(key, value string) error {
 		return Errorf(FailedPrecondition, "the call has no response left to add metadata to")
 	}
 	added := appendMetadata(slices.Clip(x.replyMetadata), key, value)
-	if limit := h.conn.node.limits.Metadata; len(added) > limit {
+	if limit := h.binding.conn.node.limits.Metadata; len(added) > limit {
 		return overLimit("the response's metadata", len(added), limit, "sender")
 	}
 	x.replyMetadata = added

@@ -43,9 +43,10 @@ type MethodSpec struct {
 // A Method is shared by all the nodes of a process.
 type Method struct {
 	MethodSpec
-	fullName string
-	awaiting string // what a parked caller waits for
-	schema   func() []byte
+	fullName              string
+	awaiting              string // what a parked caller waits for
+	handling, callingBack sched.Activity
+	schema                func() []byte
 }
 
 // NewMethod is cheap: the method's schema is worked out when first needed.
@@ -55,6 +56,8 @@ func NewMethod(spec MethodSpec) *Method {
 		m.GoName = m.Name
 	}
 	m.awaiting = "the reply to " + m.fullName
+	m.handling = sched.Activity{Role: "handler", Method: m.fullName}
+	m.callingBack = sched.Activity{Role: "callback", Method: m.fullName}
 	m.schema = sync.OnceValue(func() []byte {
 		// A service without a schema, which no generator writes, is not compared.
 		described, _ := schema.Method(spec.Service.Schema, spec.Name)
@@ -102,6 +105,7 @@ type Export struct {
 type endpoint struct {
 	Handler
 	export    *Export
+	labels    context.Context // for the profiler
 	withdrawn atomic.Bool
 }
 
@@ -116,7 +120,7 @@ func (n *Node) Register(service *Service, mode Mode, options ServiceOptions, han
 		panic("rpcgen: register " + service.Name + " with rpc.OnLoop, rpc.Parallel or rpc.On(loop)")
 	}
 	for _, h := range handlers {
-		e.endpoints[h.Method.Name] = &endpoint{Handler: h, export: e}
+		e.endpoints[h.Method.Name] = &endpoint{Handler: h, export: e, labels: h.Method.handling.Labels(e.loop)}
 	}
 
 	n.mu.Lock()
@@ -180,6 +184,7 @@ func (e *Export) admit(c *conn) *Error {
 
 // A binding is a method that the peer has declared.
 type binding struct {
+	conn            *conn
 	service, method string
 	schema          []byte
 	// Once the service exists, either endpoint and inbox or refusal is set for good.
@@ -210,6 +215,7 @@ func (c *conn) onDeclare(f *frame.Frame) error {
 	if err != nil || f.Method != uint64(len(c.bindings)) {
 		return frame.ErrMalformed
 	}
+	b.conn = c
 	c.bindings = append(c.bindings, b)
 	return c.remember(len(f.Payload))
 }

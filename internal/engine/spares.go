@@ -19,7 +19,7 @@ const (
 var idleSpares = sync.Pool{New: func() any { return new(spares) }}
 
 // newInbound is called with the link locked.
-func (c *conn) newInbound() (in *Inbound) {
+func (c *conn) newInbound(b *binding) (in *Inbound) {
 	if c.spares == nil {
 		c.spares, _ = idleSpares.Get().(*spares)
 	}
@@ -39,7 +39,7 @@ func (c *conn) newInbound() (in *Inbound) {
 	} else {
 		in.ctx = new(HandlerContext)
 	}
-	in.conn, in.ctx.conn = c, c
+	in.conn, in.binding, in.ctx.binding = c, b, b
 	return in
 }
 

@@ -13,6 +13,8 @@ type Event interface {
 	// Notify runs f, which must not wait, once the event has happened: at once,
 	// if it already has. Stop reports whether it kept f from running.
 	Notify(f func()) (stop func() bool)
+	// Err may be called once the event has happened.
+	Err() error
 }
 
 type watcher struct {
@@ -55,6 +57,9 @@ func (c *Cell[T]) Ready() bool { return c.full.Load() }
 
 // Outcome may be called once Ready is true.
 func (c *Cell[T]) Outcome() (T, error) { return c.value, c.err }
+
+// Err implements Event.
+func (c *Cell[T]) Err() error { return c.err }
 
 // Wait waits until Ready is true. It fails as Signal.Wait does.
 func (c *Cell[T]) Wait(ctx context.Context, reason string) error {

@@ -7,8 +7,8 @@ import (
 	"iter"
 	"runtime"
 	"runtime/debug"
-	"runtime/pprof"
 	"sync/atomic"
+	"time"
 
 	"github.com/petermattis/goid"
 
@@ -27,33 +27,44 @@ type fiber struct {
 	next     func() (struct{}, bool)
 	stop     func()
 	yield    func(struct{}) bool
-	awaiting *Signal // nil unless closing the loop ends the wait
-	reason   string  // of its last wait
+	awaiting *Signal // nil unless a context or the loop's closing ends the wait
+	guest    bool    // another fiber resumed it
+	exiting  bool
+	watched  <-chan struct{}
+	unwatch  func() bool
+	labels   context.Context // for the profiler
+
+	// The fiber changes these under its loop's census.
+	Traits
+	reason string        // of its task's last wait
+	since  time.Duration // the loop's age at its task's first wait
 }
 
 func newFiber(l *Loop) *fiber {
 	f := &fiber{loop: l}
 	f.next, f.stop = iter.Pull(f.main)
-	l.fibers.Push(&f.link, f)
+	f.enlist()
 	return f
 }
 
 func (f *fiber) main(yield func(struct{}) bool) {
 	defer Adopt(f)()
 	defer unlockThread()
+	defer f.exit()
 	f.yield = yield
 	f.goid.Store(goid.Get())
 	l := f.loop
-	pprof.SetGoroutineLabels(l.labels)
+	f.labels = l.labels
 	for {
 		for f.runTasks() {
 		}
 		if len(l.spare) >= maxSpareFibers {
-			f.link.Remove()
+			f.delist()
 			return
 		}
 		l.spare = append(l.spare, f)
-		if !f.giveWay() {
+		unlockThread()
+		if !f.yield(struct{}{}) {
 			return
 		}
 	}
@@ -64,6 +75,7 @@ func (f *fiber) main(yield func(struct{}) bool) {
 func (f *fiber) runTasks() (again bool) {
 	l := f.loop
 	defer func() {
+		f.finishTask()
 		if cause := recover(); cause != nil {
 			ReportPanic(l.host, "a fiber", cause)
 			l.log.Error("rpcgen: a fiber panicked", "panic", cause, "stack", string(debug.Stack()))
@@ -72,20 +84,79 @@ func (f *fiber) runTasks() (again bool) {
 	}()
 	for {
 		task := l.peek()
-		if _, parked := task.(*fiber); parked || task == nil {
+		switch t := task.(type) {
+		case nil, *fiber:
 			return false
+		case *job:
+			f.become(t.Traits)
+		case Performer: // it calls Perform
+		default:
+			f.become(Traits{})
 		}
 		l.advance()
 		task.Run()
 		if l.simulated {
 			return false
 		}
+		f.finishTask()
 	}
 }
 
-func (f *fiber) giveWay() bool {
+func (f *fiber) finishTask() {
+	if f.reason != "" {
+		f.note("")
+	}
+	if f.watched != nil {
+		f.unwatch()
+		f.watched, f.unwatch = nil, nil
+	}
+}
+
+// watch lasts until the task ends, because its next wait probably has the same context.
+func (f *fiber) watch(ctx context.Context) {
+	if f.watched != nil {
+		f.unwatch()
+	}
+	f.watched = ctx.Done()
+	f.unwatch = f.loop.host.OnDone(ctx, func() { f.loop.Post(urgent(f.interrupt)) })
+}
+
+// interrupt runs on the fiber's loop.
+func (f *fiber) interrupt() {
+	if f.awaiting != nil {
+		f.awaiting.interrupt()
+	}
+}
+
+// giveWay returns at the fiber's next turn. While the turns are other parked
+// fibers', it stands in for the driver, which halves the switches between two.
+func (f *fiber) giveWay() {
 	unlockThread()
-	return f.yield(struct{}{})
+	for l := f.loop; !l.simulated && !f.guest; {
+		next, parked := l.peek().(*fiber)
+		if !parked || next.exiting {
+			break
+		}
+		l.advance()
+		if l.hand(next); next == f {
+			return
+		}
+		next.guest = true
+		next.resume()
+		next.guest = false
+	}
+	if !f.yield(struct{}{}) {
+		runtime.Goexit() // a simulator has abandoned the loop; no recover can stop this
+	}
+}
+
+// exit has the driver see a runtime.Goexit, which is repeated in whoever resumed the fiber.
+func (f *fiber) exit() {
+	if f.guest {
+		f.exiting = true
+		f.Unpark()
+		f.giveWay()
+	}
 }
 
 // unlockThread precedes every switch: the Go runtime kills the process if a
@@ -99,7 +170,7 @@ func unlockThread() {
 func (f *fiber) resume() { f.next() }
 
 func (f *fiber) end() {
-	f.link.Remove()
+	f.delist()
 	f.stop()
 }
 
@@ -108,10 +179,10 @@ func (f *fiber) end() {
 func (f *fiber) Run() {}
 
 func (f *fiber) Park(reason string) {
-	f.reason = reason
-	if !f.giveWay() {
-		runtime.Goexit() // a simulator has abandoned the loop; no recover can stop this
+	if f.reason != reason {
+		f.note(reason)
 	}
+	f.giveWay()
 }
 
 func (f *fiber) Unpark()    { f.loop.Post(f) }
@@ -140,42 +211,4 @@ func Guard(f func(), finish func(abnormal error)) {
 	}()
 	f()
 	abnormal = nil
-}
-
-// Go runs f as a fiber, with the loop's context.
-func (l *Loop) Go(f func(context.Context)) { l.Post(Func(func() { f(l.ctx) })) }
-
-// Do runs f as a fiber and waits for it. If the wait fails before f starts, f
-// never runs; once it has started, Do waits for its end.
-func (l *Loop) Do(ctx context.Context, f func(context.Context) error) error {
-	var (
-		claimed atomic.Bool
-		ended   Signal
-		result  error
-	)
-	if l.closed.Load() {
-		return ErrClosed
-	}
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	l.Post(Func(func() {
-		if claimed.Swap(true) {
-			return
-		}
-		Guard(func() { result = f(ctx) }, func(abnormal error) {
-			if abnormal != nil {
-				result = abnormal
-				ReportPanic(l.host, "a fiber", abnormal)
-			}
-			ended.Raise()
-		})
-	}))
-	if err := ended.Wait(ctx, "a function on a loop"); err != nil {
-		if !claimed.Swap(true) {
-			return err
-		}
-		ended.Block("a function on a loop")
-	}
-	return result
 }

@@ -8,11 +8,8 @@ import (
 	"context"
 	"math/rand/v2"
 	"runtime"
-	"sync"
-	"sync/atomic"
+	"runtime/pprof"
 	"time"
-
-	"github.com/petermattis/goid"
 )
 
 // A Role says whose code a goroutine runs.
@@ -47,102 +44,22 @@ var System Host = system{}
 
 type system struct{}
 
-func (system) Go(_ Role, f func()) { go f() }
-func (system) Yield()              { runtime.Gosched() }
-func (system) Uint64() uint64      { return rand.Uint64() }
-func (system) Simulated() bool     { return false }
+func (system) Go(role Role, f func()) {
+	if role == Application {
+		go f()
+		return
+	}
+	go func() {
+		// A connection's time does not belong to the method that happened to dial it.
+		pprof.SetGoroutineLabels(context.Background())
+		f()
+	}()
+}
+
+func (system) Yield()          { runtime.Gosched() }
+func (system) Uint64() uint64  { return rand.Uint64() }
+func (system) Simulated() bool { return false }
 
 func (system) AfterFunc(d time.Duration, f func()) func() bool { return time.AfterFunc(d, f).Stop }
 
 func (system) OnDone(ctx context.Context, f func()) func() bool { return context.AfterFunc(ctx, f) }
-
-// A Parker is a goroutine that waits by handing control to a scheduler: a
-// fiber, or one of a simulator's threads.
-type Parker interface {
-	// Park gives way until Unpark, which may be called first.
-	Park(reason string)
-	// Unpark may be called from any goroutine, once for each Park.
-	Unpark()
-	Host() Host
-}
-
-// parkers is keyed by goroutine, not carried in a context: contexts leak into
-// the goroutines that a fiber starts.
-var parkers sync.Map
-
-type adoption struct {
-	goid   int64
-	parker Parker
-}
-
-// recentParkers spares a busy fiber the map's hashing.
-var recentParkers [256]atomic.Pointer[adoption]
-
-func recent(goid int64) *atomic.Pointer[adoption] { return &recentParkers[uint8(goid)] }
-
-// Adopt makes the calling goroutine wait through p until it calls release.
-func Adopt(p Parker) (release func()) {
-	id := goid.Get()
-	a := &adoption{id, p}
-	parkers.Store(id, a)
-	return func() {
-		parkers.Delete(id)
-		recent(id).CompareAndSwap(a, nil)
-	}
-}
-
-// CurrentParker returns the caller's Parker, or nil on an ordinary goroutine.
-func CurrentParker() Parker {
-	id := goid.Get()
-	if a := recent(id).Load(); a != nil && a.goid == id {
-		return a.parker
-	}
-	found, _ := parkers.Load(id)
-	a, ok := found.(*adoption)
-	if !ok {
-		return nil
-	}
-	recent(id).Store(a)
-	return a.parker
-}
-
-// CurrentHost returns the Host that runs the caller.
-func CurrentHost() Host {
-	if p := CurrentParker(); p != nil {
-		return p.Host()
-	}
-	return System
-}
-
-// CurrentLoop returns the loop of the calling fiber, or nil off the loops.
-func CurrentLoop() *Loop { return LoopOf(CurrentParker()) }
-
-// LoopOf returns p's loop if it is a fiber, or else nil.
-func LoopOf(p Parker) *Loop {
-	if f, ok := p.(*fiber); ok {
-		return f.loop
-	}
-	return nil
-}
-
-// GoroutineID identifies the calling goroutine or fiber.
-func GoroutineID() int64 { return goid.Get() }
-
-// Yield lets the other ready fibers of the caller's loop, or other goroutines, run.
-func Yield() {
-	if p := CurrentParker(); p != nil {
-		p.Unpark()
-		p.Park("its turn")
-		return
-	}
-	runtime.Gosched()
-}
-
-// Spawn runs f beside the caller: as a fiber on its loop, or else as a goroutine.
-func Spawn(f func()) {
-	if l := CurrentLoop(); l != nil {
-		l.Post(Func(f))
-		return
-	}
-	CurrentHost().Go(Application, f)
-}

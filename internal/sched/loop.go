@@ -14,8 +14,6 @@ import (
 
 const (
 	maxSpareFibers = 4096
-	// maxBacklog is how many turns may be queued before AwaitRoom waits.
-	maxBacklog = 1 << 16
 	// CloseGrace is how long closing waits for code that ignores it.
 	CloseGrace = 2 * time.Second
 )
@@ -30,7 +28,8 @@ type Func func()
 // Run calls f.
 func (f Func) Run() { f() }
 
-// A Loop runs its fibers one at a time, in the order that they became ready.
+// A Loop runs its fibers one at a time, in the order that they became ready,
+// or by priority and then in that order.
 type Loop struct {
 	name      string
 	labels    context.Context // for the profiler
@@ -41,29 +40,36 @@ type Loop struct {
 	cancel    context.CancelCauseFunc
 	done      <-chan struct{}
 	closed    atomic.Bool
-	crowded   atomic.Bool // len(posted) >= maxBacklog
+	born      time.Time
+	crowded   atomic.Bool // too many turns are queued
+	pending   atomic.Bool // posted is not empty
+	census    sync.Mutex  // guards what Fibers reads
 	work      Signal      // the driver waits on it
 	watch     watchdog
 
 	mu      sync.Mutex
 	posted  []Task // a *fiber here is one to resume
+	ranked  int    // how many tasks the ranking held when posted was last taken
 	driven  bool   // a driver goroutine exists
 	changed Cond   // posted was taken, or the driver ended
 
 	// Only the driver and the running fiber touch these.
-	batch   []Task
-	next    int
-	fibers  ring.List[fiber]
-	spare   []*fiber
-	running *fiber
-	driver  Parker // set only in a simulation
+	batch    []Task
+	next     int
+	local    []Task   // posted by the loop's own fibers, before anything in posted
+	ranking  *ranking // nil unless the loop goes by priority
+	labelsOf map[*Activity]context.Context
+	fibers   ring.List[fiber]
+	spare    []*fiber
+	running  *fiber
+	driver   Parker // set only in a simulation
 }
 
 var loopCount atomic.Uint64
 
 // NewLoop returns a loop that starts its goroutine when it first has work.
 func NewLoop(host Host, log *slog.Logger) *Loop {
-	l := &Loop{host: host, simulated: host.Simulated(), log: log}
+	l := &Loop{host: host, simulated: host.Simulated(), log: log, born: time.Now(), labelsOf: map[*Activity]context.Context{}}
 	l.ctx, l.cancel = context.WithCancelCause(context.Background())
 	l.done = l.ctx.Done()
 	l.name = strconv.FormatUint(loopCount.Add(1), 10)
@@ -74,49 +80,14 @@ func NewLoop(host Host, log *slog.Logger) *Loop {
 	return l
 }
 
+// UsePriorities makes a loop that has had no work yet run its most urgent fibers first.
+func (l *Loop) UsePriorities() { l.ranking = &ranking{queues: map[int][]Task{}} }
+
 // Context ends when the loop is closed.
 func (l *Loop) Context() context.Context { return l.ctx }
 
 // Closed reports whether Close has been called.
 func (l *Loop) Closed() bool { return l.closed.Load() }
-
-// Post queues a task to run as a fiber. A closed loop still runs it, so that no
-// callback is lost; its waits fail at once.
-func (l *Loop) Post(task Task) { l.PostTimes(task, 1) }
-
-// PostTimes is Post, several times over.
-func (l *Loop) PostTimes(task Task, times int) {
-	l.mu.Lock()
-	idle, driven := len(l.posted) == 0, l.driven
-	for range times {
-		l.posted = append(l.posted, task)
-	}
-	l.driven = true
-	if len(l.posted) >= maxBacklog {
-		l.crowded.Store(true)
-	}
-	l.mu.Unlock()
-	if !driven {
-		l.host.Go(Application, l.drive)
-	} else if idle {
-		l.work.Raise()
-	}
-}
-
-// AwaitRoom holds back a goroutine that produces work faster than the loop runs it.
-func (l *Loop) AwaitRoom(ctx context.Context) error {
-	if !l.crowded.Load() {
-		return nil
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for l.crowded.Load() && !l.closed.Load() {
-		if err := l.changed.Wait(ctx, &l.mu, "room on the loop"); err != nil {
-			return err
-		}
-	}
-	return nil
-}
 
 // Close cancels the loop's context, fails its fibers' waits, and waits up to
 // CloseGrace for the fibers to end. From one of them it does not wait.
@@ -130,11 +101,9 @@ func (l *Loop) Close() {
 func (l *Loop) CloseWithin(ctx context.Context) {
 	if !l.closed.Swap(true) {
 		l.cancel(ErrClosed)
-		l.Post(Func(func() {
+		l.Post(urgent(func() {
 			for f := range l.fibers.All() {
-				if f.awaiting != nil {
-					f.awaiting.interrupt()
-				}
+				f.interrupt()
 			}
 		}))
 	}
@@ -161,12 +130,13 @@ func (l *Loop) drive() {
 	if l.simulated {
 		l.driver = CurrentParker()
 	}
+	pprof.SetGoroutineLabels(l.labels)
 	// Local, because the next driver may start before this one has returned.
 	running := false
 	defer func() {
 		// A fiber's runtime.Goexit is repeated in the goroutine that resumed it.
 		if running {
-			l.running.link.Remove()
+			l.running.delist()
 			l.running = nil
 			l.host.Go(Application, l.drive)
 		}
@@ -185,40 +155,21 @@ func (l *Loop) drive() {
 		} else {
 			f = l.spareFiber()
 		}
-		l.watch.enter(l, f)
-		l.running, running = f, true
+		l.hand(f)
+		running = true
 		f.resume()
 		l.running, running = nil, false
 		if l.simulated && l.peek() != nil {
+			l.watch.running.Store(nil)
 			l.host.Yield()
 		}
 	}
 }
 
-// peek returns the next turn's task, or nil.
-func (l *Loop) peek() Task {
-	if l.next == len(l.batch) {
-		if cap(l.batch) > maxBacklog {
-			l.batch = nil
-		}
-		l.mu.Lock()
-		l.batch, l.posted, l.next = l.posted, l.batch[:0], 0
-		if l.crowded.Load() {
-			l.crowded.Store(false)
-			l.changed.Broadcast()
-		}
-		l.mu.Unlock()
-		if len(l.batch) == 0 {
-			return nil
-		}
-	}
-	return l.batch[l.next]
-}
-
-func (l *Loop) advance() {
-	l.batch[l.next] = nil
-	l.next++
-	l.watch.turns.Add(1)
+// hand gives f the turn.
+func (l *Loop) hand(f *fiber) {
+	l.watch.enter(l, f)
+	l.running = f
 }
 
 // rest waits for work. It returns false once a closed loop has no fibers left.

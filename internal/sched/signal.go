@@ -52,14 +52,44 @@ func (s *Signal) wake() {
 
 // Wait waits for Raise. It fails if ctx ends or the calling fiber's loop closes.
 func (s *Signal) Wait(ctx context.Context, reason string) error {
-	return s.WaitAs(ctx, CurrentParker(), reason)
-}
-
-// WaitAs is Wait for a caller that has already looked up its CurrentParker.
-func (s *Signal) WaitAs(ctx context.Context, p Parker, reason string) error {
 	if s.take() {
 		return nil
 	}
+	p := CurrentParker()
+	f, ok := p.(*fiber)
+	if !ok {
+		return s.waitOffLoop(ctx, p, reason)
+	}
+	for parked := false; ; parked = true {
+		err := ErrClosed
+		if !f.loop.closed.Load() {
+			err = ctx.Err()
+		}
+		if err != nil {
+			if !parked {
+				Yield() // or a fiber that retries would hold its loop for ever
+			}
+			return err
+		}
+		if done := ctx.Done(); done != nil && done != f.loop.done && done != f.watched {
+			f.watch(ctx)
+		}
+		if s.arm(p) {
+			// Not f.Park: the processor mispredicts the return of each call that spans a switch.
+			f.awaiting = s
+			if f.reason != reason {
+				f.note(reason)
+			}
+			f.giveWay()
+			f.awaiting = nil
+		}
+		if s.take() {
+			return nil
+		}
+	}
+}
+
+func (s *Signal) waitOffLoop(ctx context.Context, p Parker, reason string) error {
 	done := ctx.Done()
 	if p == nil {
 		for s.sleep(nil, done, reason); !s.take(); s.sleep(nil, done, reason) {
@@ -69,30 +99,19 @@ func (s *Signal) WaitAs(ctx context.Context, p Parker, reason string) error {
 		}
 		return nil
 	}
-	f, _ := p.(*fiber)
-	if done != nil && (f == nil || done != f.loop.done) {
+	if done != nil {
 		defer p.Host().OnDone(ctx, s.interrupt)()
 	}
-	ended := func() error {
-		if f != nil && f.loop.closed.Load() {
-			return ErrClosed
-		}
-		return ctx.Err()
-	}
-	if f != nil {
-		f.awaiting = s
-		defer func() { f.awaiting = nil }()
-	}
 	for parked := false; ; parked = true {
-		if err := ended(); err != nil {
+		if err := ctx.Err(); err != nil {
 			if !parked {
-				Yield() // or a fiber that retries would hold its loop for ever
+				Yield() // or a thread that retries would hold up the simulation
 			}
 			return err
 		}
 		if s.arm(p) {
 			// An end that came before arm found nobody to interrupt.
-			if ended() != nil {
+			if ctx.Err() != nil {
 				s.interrupt()
 			}
 			p.Park(reason)
@@ -110,7 +129,9 @@ func (s *Signal) Block(reason string) {
 	}
 }
 
-func (s *Signal) take() bool { return s.state.CompareAndSwap(raised, lowered) }
+func (s *Signal) take() bool {
+	return s.state.Load() == raised && s.state.CompareAndSwap(raised, lowered)
+}
 
 // arm announces the waiter, unless the signal is raised.
 func (s *Signal) arm(p Parker) bool {

@@ -14,8 +14,6 @@ const (
 	watchPeriod = 250 * time.Millisecond
 	// stallPeriods without a new turn make a stall.
 	stallPeriods = 2
-	// loopLabel is the profiler label that tells the loops' fibers apart.
-	loopLabel = "rpcgen.loop"
 )
 
 // A watchdog logs a fiber that holds its loop. Its timer runs only while the
@@ -48,6 +46,16 @@ func (w *watchdog) enter(l *Loop, f *fiber) {
 func (w *watchdog) leave() bool {
 	w.running.Store(nil)
 	return w.wasIdle.Load() && w.wasIdle.Swap(false)
+}
+
+// held returns for how long, at least, the loop has not started a turn.
+func (w *watchdog) held() time.Duration {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.turns.Load() != w.seen {
+		return 0
+	}
+	return time.Duration(w.quiet) * watchPeriod
 }
 
 func (w *watchdog) disarm() {

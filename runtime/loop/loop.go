@@ -13,14 +13,17 @@ var ErrClosed = sched.ErrClosed
 
 type box[T any] = opaque.Box[T]
 
-// A Loop runs fibers one at a time, in the order that they became ready. Its
-// methods may be called from any goroutine.
+// A Loop runs fibers one at a time, in the order that they became ready, unless
+// it was made with [ByPriority]. Its methods may be called from any goroutine.
 type Loop struct{ box[*sched.Loop] }
 
 // An Option configures a Loop.
 type Option struct{ apply func(*config) }
 
-type config struct{ log *slog.Logger }
+type config struct {
+	log        *slog.Logger
+	byPriority bool
+}
 
 // Logger sets where panics and stalls are reported. The default is [slog.Default].
 func Logger(log *slog.Logger) Option { return Option{func(c *config) { c.log = log }} }
@@ -31,12 +34,27 @@ func New(options ...Option) *Loop {
 	for _, o := range options {
 		o.apply(&c)
 	}
-	return &Loop{opaque.Of(sched.NewLoop(sched.CurrentHost(), c.log))}
+	l := sched.NewLoop(sched.CurrentHost(), c.log)
+	if c.byPriority {
+		l.UsePriorities()
+	}
+	return &Loop{opaque.Of(l)}
 }
 
 // Go runs f as a fiber, with a context that ends when the loop closes. A panic
 // in f is logged and, like [runtime.Goexit], ends that fiber alone.
-func (l *Loop) Go(f func(ctx context.Context)) { opaque.Open(l).Go(f) }
+func (l *Loop) Go(f func(ctx context.Context), options ...FiberOption) {
+	traits := sched.Inherited()
+	for _, o := range options {
+		traits = o.apply(traits)
+	}
+	opaque.Open(l).GoWith(traits, f)
+}
+
+// A FiberOption configures the fiber that [Loop.Go] starts.
+type FiberOption struct {
+	apply func(sched.Traits) sched.Traits
+}
 
 // Do runs f as a fiber and returns its error. A panic in f comes back as an error.
 //

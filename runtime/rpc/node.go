@@ -96,7 +96,9 @@ func (n *Node) OnConnect(f func(caller *Peer)) (stop func()) {
 func (n *Node) Loop() *loop.Loop { return n.engine().Loop() }
 
 // Go runs f as a fiber on the node's loop. Its context ends when the node closes.
-func (n *Node) Go(f func(ctx context.Context)) { n.Loop().Go(f) }
+func (n *Node) Go(f func(ctx context.Context), options ...loop.FiberOption) {
+	n.Loop().Go(f, options...)
+}
 
 // Do runs f as a fiber on the node's loop and waits for it; see [loop.Loop.Do].
 func (n *Node) Do(ctx context.Context, f func(ctx context.Context) error) error {

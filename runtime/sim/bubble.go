@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/sched"
+	"github.com/rpcgen/rpcgen/internal/stacks"
 )
 
 // A plan is all that a run depends on, besides the test's function.
@@ -112,7 +113,7 @@ func (s *session) noteEnding(w *World, cause any) {
 	s.t.Helper()
 	if strings.Contains(fmt.Sprint(cause), "all goroutines in bubble are blocked") {
 		// The scheduler's own waits have timers, so it is stuck in a function of the test's.
-		w.failure.CompareAndSwap(nil, &failure{classHung, checkWaited, ownFrames(allStacks()[w.schedulerID])})
+		w.failure.CompareAndSwap(nil, &failure{classHung, checkWaited, ownFrames(stacks.All()[w.schedulerID])})
 	} else if cause != nil {
 		if !strings.Contains(fmt.Sprint(cause), "blocked goroutines remain") {
 			panic(cause)

@@ -220,7 +220,7 @@ func (x *explorer) closeStep() {
 	}
 }
 
-func isFlushing(w sched.Waiter) bool { return w.Reason == engine.AwaitingAcknowledgements }
+func isFlushing(w sched.Report) bool { return w.Reason == engine.AwaitingAcknowledgements }
 
 func (x *explorer) turnsOf(p *process) (turns []*task) {
 	for _, t := range x.world.agenda.choices() {

@@ -97,6 +97,9 @@ func (p *process) Yield() { sched.Yield() }
 // Uint64 implements sched.Host.
 func (p *process) Uint64() uint64 { return p.random.Uint64() }
 
+// Choose picks among a select's ready cases, so that Explore tries each.
+func (p *process) Choose(n int) int { return p.world.choose(p.random, n) }
+
 // Simulated implements sched.Host.
 func (p *process) Simulated() bool { return true }
 

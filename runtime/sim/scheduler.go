@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/sched"
+	"github.com/rpcgen/rpcgen/internal/stacks"
 	"github.com/rpcgen/rpcgen/runtime/sim/internal/trace"
 )
 
@@ -161,7 +162,7 @@ func (w *World) noteBlocked(t *thread) {
 func (w *World) noteOutsider(what string, goroutine int64) {
 	w.wary.Store(true)
 	if w.outsider.CompareAndSwap(nil, &outsider{what: what}) && w.plan.traced {
-		w.outsider.Store(&outsider{what, ownFrames(allStacks()[goroutine])})
+		w.outsider.Store(&outsider{what, ownFrames(stacks.All()[goroutine])})
 	}
 }
 

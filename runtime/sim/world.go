@@ -11,6 +11,7 @@ import (
 
 	"github.com/rpcgen/rpcgen/internal/ring"
 	"github.com/rpcgen/rpcgen/internal/sched"
+	"github.com/rpcgen/rpcgen/internal/stacks"
 	"github.com/rpcgen/rpcgen/runtime/sim/internal/trace"
 )
 
@@ -155,7 +156,7 @@ func (w *World) failAtCaller(format string, args []any) {
 
 // misuse fails the run for a mistake in the test itself.
 func (w *World) misuse(format string, args ...any) {
-	w.fail(w.current().node, format, fmt.Sprintf(format, args...), ownFrames(allStacks()[sched.GoroutineID()]))
+	w.fail(w.current().node, format, fmt.Sprintf(format, args...), ownFrames(stacks.All()[sched.GoroutineID()]))
 	runtime.Goexit()
 }
 

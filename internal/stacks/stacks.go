@@ -1,0 +1,80 @@
+// Package stacks reads the stacks of all goroutines.
+package stacks
+
+import (
+	"iter"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// All returns every goroutine's stack, by its number. It stops the world.
+func All() map[int64]string {
+	dump := make([]byte, max(256<<10, runtime.NumGoroutine()<<11))
+	for n := runtime.Stack(dump, true); ; n = runtime.Stack(dump, true) {
+		if n < len(dump) {
+			dump = dump[:n]
+			break
+		}
+		dump = make([]byte, 4*len(dump))
+	}
+	stacks := map[int64]string{}
+	for stack := range strings.SplitSeq(string(dump), "\n\n") {
+		number, _, _ := strings.Cut(strings.TrimPrefix(stack, "goroutine "), " ")
+		if id, err := strconv.ParseInt(number, 10, 64); err == nil {
+			stacks[id] = stack
+		}
+	}
+	return stacks
+}
+
+// Module starts the name of each of this module's functions.
+const Module = "github.com/rpcgen/rpcgen/"
+
+// A Frame is one call on a stack.
+type Frame struct {
+	// Function has its package's path.
+	Function string
+	// Place is a file and a line.
+	Place string
+	// Creator marks the call that started the goroutine.
+	Creator bool
+}
+
+// Name is Function with its package's name only.
+func (f Frame) Name() string { return f.Function[strings.LastIndexByte(f.Function, '/')+1:] }
+
+// In reports whether the function's full name has one of the prefixes.
+func (f Frame) In(prefixes ...string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(f.Function, prefix) })
+}
+
+var machinery = []string{
+	"runtime.", "sync/atomic.", "runtime/debug.", "iter.", "internal/", "testing.", "testing/synctest.", "panic",
+	Module + "internal/sched.", Module + "internal/stacks.", Module + "internal/engine.", Module + "internal/frame.",
+	Module + "runtime/stub.", Module + "runtime/sim.",
+}
+
+// Frames yields the frames that are not Go's machinery or ours, innermost first.
+func Frames(stack string) iter.Seq[Frame] {
+	return func(yield func(Frame) bool) {
+		lines := strings.Split(strings.TrimSpace(stack), "\n")
+		for i := 1; i+1 < len(lines); i++ {
+			if !strings.HasPrefix(lines[i+1], "\t") {
+				continue
+			}
+			var f Frame
+			if f.Function, f.Creator = strings.CutPrefix(lines[i], "created by "); f.Creator {
+				f.Function, _, _ = strings.Cut(f.Function, " ")
+			} else {
+				f.Function = f.Function[:max(strings.LastIndexByte(f.Function, '('), 0)]
+			}
+			f.Place, _, _ = strings.Cut(strings.TrimSpace(lines[i+1]), " +0x")
+			// The scheduler's closures can be inlined into a function of another package.
+			if !f.In(machinery...) && !strings.Contains(f.Place, "/internal/sched/") && !yield(f) {
+				return
+			}
+		}
+	}
+}
