@@ -1,8 +1,10 @@
 package loop
 
 import (
+	"context"
 	"time"
 
+	"github.com/rpcgen/rpcgen/internal/opaque"
 	"github.com/rpcgen/rpcgen/internal/sched"
 )
 
@@ -105,6 +107,38 @@ func (o *sendCase[T]) finish(t ticket, won bool) error {
 	var item T
 	err := o.c.release(t.(*waiter[T]), &item, nil)
 	callIf(won && err == nil, o.then)
+	return err
+}
+
+// OnReady is a case that is ready once f has its outcome, and from then on.
+func OnReady[T any](f Awaitable[T], then func(T, error)) Case {
+	return Case{&readyCase[T]{f: f, then: then}}
+}
+
+type readyCase[T any] struct {
+	spareSelection
+	f    Awaitable[T]
+	then func(T, error)
+}
+
+func (o *readyCase[T]) ready() bool { return o.f.Ready() }
+
+func (o *readyCase[T]) try() (bool, error) {
+	// Await, for it gives way after a failed call: a fiber that retries cannot hold its loop.
+	if value, err := o.f.Await(context.Background()); o.then != nil {
+		o.then(value, err)
+	}
+	return true, nil
+}
+
+func (o *readyCase[T]) enroll(s *selection, index int32) (ticket, bool) {
+	return opaque.Open(o.f).Notify(s.trigger(index)), true
+}
+
+func (o *readyCase[T]) finish(stop ticket, won bool) (err error) {
+	if stop.(func() bool)(); won {
+		_, err = o.try()
+	}
 	return err
 }
 

@@ -13,8 +13,7 @@ import (
 type Scope struct {
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
-	host    sched.Host
-	loop    *sched.Loop // nil off the loops
+	where   place
 	running WaitGroup
 
 	mu       sync.Mutex
@@ -27,7 +26,7 @@ type Scope struct {
 // derived from ctx. Made off the loops, it starts goroutines instead.
 // Call [Scope.Wait] or [Scope.Close] on every path.
 func NewScope(ctx context.Context) *Scope {
-	s := &Scope{host: sched.CurrentHost(), loop: sched.CurrentLoop()}
+	s := &Scope{where: here()}
 	s.ctx, s.cancel = context.WithCancelCause(ctx)
 	return s
 }
@@ -37,25 +36,14 @@ func NewScope(ctx context.Context) *Scope {
 // In a scope that has already ended f still runs, with the ended context.
 func (s *Scope) Go(f func(ctx context.Context) error) {
 	s.running.Add(1)
-	startOn(s.host, s.loop, func() {
-		var err error
-		sched.Guard(func() { err = f(s.ctx) }, func(abnormal error) { s.finish(err, abnormal) })
-	})
-}
-
-func startOn(host sched.Host, l *sched.Loop, f func()) {
-	if l != nil {
-		l.Post(sched.Func(f))
-	} else {
-		host.Go(sched.Application, f)
-	}
+	var err error
+	s.where.start(func() { err = f(s.ctx) }, func(abnormal error) { s.finish(err, abnormal) })
 }
 
 func (s *Scope) finish(err, abnormal error) {
 	defer s.running.Done()
 	if abnormal != nil {
 		err = abnormal
-		defer sched.ReportPanic(s.host, "a fiber", abnormal)
 	}
 	if err == nil {
 		return
@@ -98,4 +86,28 @@ func (s *Scope) Wait() error {
 func (s *Scope) Close() error {
 	s.Cancel()
 	return s.Wait()
+}
+
+// A place is where functions start: on a loop or, if that is nil, as goroutines.
+type place struct {
+	host sched.Host
+	loop *sched.Loop
+}
+
+func here() place { return place{sched.CurrentHost(), sched.CurrentLoop()} }
+
+// start runs f, and then finish as sched.Guard does.
+func (p place) start(f func(), finish func(abnormal error)) {
+	run := func() {
+		sched.Guard(f, func(abnormal error) {
+			if finish(abnormal); abnormal != nil {
+				sched.ReportPanic(p.host, "a fiber", abnormal)
+			}
+		})
+	}
+	if p.loop != nil {
+		p.loop.Go(func(context.Context) { run() })
+	} else {
+		p.host.Go(sched.Application, run)
+	}
 }

@@ -1,0 +1,110 @@
+package loop
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"sync"
+
+	"github.com/rpcgen/rpcgen/internal/opaque"
+	"github.com/rpcgen/rpcgen/internal/sched"
+)
+
+// ErrBound is what [Var.Bind] returns if the variable already has a value.
+var ErrBound = errors.New("the variable is already bound")
+
+// A Var is a dataflow variable: it is written once, and reading it waits for that.
+// Fibers that share only Vars compute the same result in whatever order they run.
+type Var[T any] struct {
+	box[sched.Event]
+	cell sched.Cell[T]
+}
+
+// NewVar returns an unbound variable.
+func NewVar[T any]() *Var[T] {
+	v := new(Var[T])
+	v.box = opaque.Of[sched.Event](&v.cell)
+	return v
+}
+
+// Bind gives v its value. If it has one already, that stays and Bind returns [ErrBound].
+func (v *Var[T]) Bind(value T) error {
+	if !v.cell.TrySet(value, nil) {
+		return ErrBound
+	}
+	return nil
+}
+
+// Await waits until v is bound, and returns its value.
+func (v *Var[T]) Await(ctx context.Context) (T, error) {
+	return await(ctx, &v.cell, "a dataflow variable")
+}
+
+// Ready reports whether v is bound.
+func (v *Var[T]) Ready() bool { return v.cell.Ready() }
+
+// An Observable is a variable whose changes can be waited for. The zero Observable
+// holds T's zero value, and must not be copied once used.
+type Observable[T any] struct {
+	mu       sync.Mutex
+	value    T
+	version  uint64
+	watchers queue[struct{}]
+}
+
+// NewObservable returns a variable that holds value.
+func NewObservable[T any](value T) *Observable[T] { return &Observable[T]{value: value} }
+
+// Get returns the present value.
+func (o *Observable[T]) Get() T {
+	value, _ := o.read()
+	return value
+}
+
+// Set replaces the value and wakes the watchers. It never waits for them.
+func (o *Observable[T]) Set(value T) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.value = value
+	o.version++
+	o.watchers.wakeAll()
+}
+
+// Watch yields the present value, and then the newest one after each Set. A
+// watcher that falls behind skips values but always gets the last; to get every
+// one, use a [Chan]. If a wait fails, its error is the last pair.
+func (o *Observable[T]) Watch(ctx context.Context) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		for {
+			value, version := o.read()
+			if !yield(value, nil) {
+				return
+			}
+			if err := o.awaitChange(ctx, version); err != nil {
+				var zero T
+				yield(zero, err)
+				return
+			}
+		}
+	}
+}
+
+func (o *Observable[T]) read() (value T, version uint64) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.value, o.version
+}
+
+func (o *Observable[T]) awaitChange(ctx context.Context, seen uint64) error {
+	if ctx.Err() != nil {
+		return refuse(ctx)
+	}
+	o.mu.Lock()
+	if o.version != seen {
+		o.mu.Unlock()
+		return nil
+	}
+	w := o.watchers.join(new(turn))
+	o.mu.Unlock()
+	return settle(&o.mu, w, w.signal.Wait(ctx, "a variable to change"))
+}
