@@ -14,9 +14,7 @@ import (
 	"context"
 	"encoding/json"
 	"flag"
-	"log"
 	"os"
-	"os/signal"
 
 	"github.com/rpcgen/rpcgen/bench/internal/echo"
 	"github.com/rpcgen/rpcgen/bench/internal/rig"
@@ -39,15 +37,11 @@ var suite = rig.Suite{
 }
 
 func main() {
-	log.SetFlags(0)
-	if suite.RunChild() {
-		return
-	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	defer stop()
 	agents := flag.Int("agents", 2000, "agents that dial one server; 0 for none")
-	rounds := suite.Main(ctx)
-	if *agents > 0 {
-		rig.Check(compareHubs(ctx, os.Stdout, *agents, rounds))
-	}
+	suite.Main(func(ctx context.Context, rounds int) error {
+		if *agents <= 0 {
+			return nil
+		}
+		return compareHubs(ctx, os.Stdout, *agents, rounds)
+	})
 }

@@ -12,11 +12,6 @@
 package main
 
 import (
-	"context"
-	"log"
-	"os"
-	"os/signal"
-
 	"github.com/rpcgen/rpcgen/bench/internal/echo"
 	"github.com/rpcgen/rpcgen/bench/internal/rig"
 )
@@ -61,12 +56,4 @@ var targets = []rig.Target{
 
 var suite = rig.Suite{Contenders: contenders, Entries: defaultEntries, Workloads: defaultWorkloads, Targets: targets}
 
-func main() {
-	log.SetFlags(0)
-	if suite.RunChild() {
-		return
-	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	defer stop()
-	suite.Main(ctx)
-}
+func main() { suite.Main() }

@@ -11,6 +11,7 @@ import (
 	"log"
 	"maps"
 	"os"
+	"os/signal"
 	"slices"
 	"strings"
 	"time"
@@ -40,8 +41,16 @@ type Suite struct {
 	Roles map[string]func(Job, *json.Encoder)
 }
 
-// Main parses the flags, measures and prints. It returns the number of rounds.
-func (s Suite) Main(ctx context.Context) (rounds int) {
+// Main is a command's main function. It parses the flags, measures and prints, and then
+// makes any further measurements.
+func (s Suite) Main(further ...func(ctx context.Context, rounds int) error) {
+	log.SetFlags(0)
+	if s.RunChild() {
+		return
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	defer stop()
+
 	var p plan
 	entries := flag.String("c", s.Entries, "contenders, each `name[+option...]`:\n"+s.describeContenders())
 	workloads := flag.String("w", s.Workloads, "workloads, each "+s.describeWorkloads())
@@ -61,7 +70,9 @@ func (s Suite) Main(ctx context.Context) (rounds int) {
 	Check(err)
 	printTable(os.Stdout, rows)
 	printTargets(os.Stdout, rows, s.Targets)
-	return p.rounds
+	for _, measure := range further {
+		Check(measure(ctx, p.rounds))
+	}
 }
 
 // Try takes a brief sample of each contender, without options and with all of them.

@@ -28,16 +28,18 @@ func (c *Counter) NewTally(size, weight int) *Tally {
 // Number makes a message its sender's nth, from 0.
 func Number(message []byte, n uint64) { binary.BigEndian.PutUint64(message, n) }
 
-// Add fails if a message was lost, repeated, overtaken or cut.
+// Add is Take for a message that went through [Number].
 func (t *Tally) Add(message []byte) error {
-	if len(message) != t.size || binary.BigEndian.Uint64(message) != t.next {
-		return fmt.Errorf("expected message %#x of %d bytes, and got %x", t.next, t.size, message)
+	return t.Take(binary.BigEndian.Uint64(message), len(message))
+}
+
+// Take fails if a message was lost, repeated, overtaken or cut.
+func (t *Tally) Take(n uint64, size int) error {
+	if n != t.next || size != t.size {
+		return fmt.Errorf("expected message %d of %d bytes, and got %d of %d", t.next, t.size, n, size)
 	}
 	if t.next++; t.next%tallyBatch == 0 {
 		t.counter.total.Add(int64(tallyBatch * t.weight))
 	}
 	return nil
 }
-
-// Taken returns the number of messages so far.
-func (t *Tally) Taken() uint64 { return t.next }
