@@ -18,7 +18,7 @@ var errNoFutures = errors.New("loop: Any of no futures")
 // may wait. A panic in it becomes the result's error.
 func Then[T, U any](f Awaitable[T], next func(T) (U, error)) *Future[U] {
 	result, complete := NewFuture[U]()
-	where := here()
+	where, traits := here(), sched.Inherited()
 	opaque.Open(f).Notify(func() {
 		var mapped U
 		value, err := outcome(f)
@@ -26,7 +26,7 @@ func Then[T, U any](f Awaitable[T], next func(T) (U, error)) *Future[U] {
 			complete(mapped, err)
 			return
 		}
-		where.start(func() { mapped, err = next(value) }, func(abnormal error) {
+		where.start(traits, func() { mapped, err = next(value) }, func(abnormal error) {
 			if abnormal != nil {
 				err = abnormal
 			}

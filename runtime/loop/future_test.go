@@ -58,14 +58,19 @@ func TestThenRunsOnItsCallersLoopAndNeverInline(t *testing.T) {
 	onLoop(t, func(t *testing.T, l *loop.Loop, _ *logBuffer) {
 		var next *loop.Future[int]
 		do(t, l, func(context.Context) {
+			loop.SetPriority(7)
 			returned := false
-			next = loop.Then(after(0, 1, nil), func(n int) (int, error) {
-				expect(t, "Then has returned", returned, true)
-				return n, loop.Select(context.Background())
-			})
+			for seconds := range 2 {
+				next = loop.Then(after(seconds, 1, nil), func(n int) (int, error) {
+					expect(t, "Then has returned", returned, true)
+					return n, loop.Select(context.Background())
+				})
+			}
 			returned = true
 		})
-		synctest.Wait()
+		time.Sleep(time.Minute)
+		fibers := l.Fibers()
+		expect(t, "the priorities", fmt.Sprint(fibers[0].Priority, fibers[1].Priority), "7 7")
 		l.Close()
 		expectErr(t, "the outcome", errOf(next.Await(t.Context())), loop.ErrClosed)
 	})

@@ -37,7 +37,7 @@ func NewScope(ctx context.Context) *Scope {
 func (s *Scope) Go(f func(ctx context.Context) error) {
 	s.running.Add(1)
 	var err error
-	s.where.start(func() { err = f(s.ctx) }, func(abnormal error) { s.finish(err, abnormal) })
+	s.where.start(sched.Inherited(), func() { err = f(s.ctx) }, func(abnormal error) { s.finish(err, abnormal) })
 }
 
 func (s *Scope) finish(err, abnormal error) {
@@ -97,7 +97,7 @@ type place struct {
 func here() place { return place{sched.CurrentHost(), sched.CurrentLoop()} }
 
 // start runs f, and then finish as sched.Guard does.
-func (p place) start(f func(), finish func(abnormal error)) {
+func (p place) start(traits sched.Traits, f func(), finish func(abnormal error)) {
 	run := func() {
 		sched.Guard(f, func(abnormal error) {
 			if finish(abnormal); abnormal != nil {
@@ -106,7 +106,7 @@ func (p place) start(f func(), finish func(abnormal error)) {
 		})
 	}
 	if p.loop != nil {
-		p.loop.Go(func(context.Context) { run() })
+		p.loop.GoWith(traits, func(context.Context) { run() })
 	} else {
 		p.host.Go(sched.Application, run)
 	}

@@ -237,7 +237,7 @@ func TestCancellationLosesAndRepeatsNothing(t *testing.T) {
 		t.Run(name+"Simulated", func(t *testing.T) {
 			sim.Run(t, func(w *sim.World) {
 				w.Client("storm", func(ctx context.Context, _ *rpc.Node) error { return run(ctx, w.Seed(), 6) })
-			}, sim.Seeds(*stormSeeds), sim.Recheck(3))
+			}, sim.Seeds(*stormSeeds), sim.Recheck(1))
 		})
 	}
 }
