@@ -7,7 +7,8 @@ import (
 )
 
 // A Future is the outcome of a call that is under way. Any number of fibers and
-// goroutines may await it.
+// goroutines may await it. It is a loop.Awaitable, so it works with loop.Then,
+// loop.All, loop.Any and loop.OnReady.
 type Future[T any] engine.Future[T]
 
 // Await waits for the outcome. If ctx ends first, the call goes on under its own
