@@ -250,3 +250,37 @@ func TestGoChannelsDoNotHoldUpTheLoop(t *testing.T) {
 		})
 	})
 }
+
+// lateContext ends just after the check that precedes a wait.
+type lateContext struct {
+	context.Context
+	checked bool
+}
+
+func (c *lateContext) Err() error {
+	if c.checked {
+		return context.Canceled
+	}
+	c.checked = true
+	return nil
+}
+
+// A failed wait gives way before it returns, and the item arrives in that gap.
+func TestAnItemThatArrivesAsTheWaitFailsIsKept(t *testing.T) {
+	onLoop(t, func(t *testing.T, l *loop.Loop, _ *logBuffer) {
+		native, c := make(chan int), loop.NewChan[int](0)
+		do(t, l, func(ctx context.Context) {
+			l.Go(func(context.Context) { native <- 1 })
+			item, err := loop.RecvFrom(&lateContext{Context: ctx}, native)
+			expect(t, "RecvFrom", fmt.Sprint(item, err), "1 <nil>")
+
+			l.Go(func(context.Context) { c.TrySend(2) })
+			item, err = c.Recv(&lateContext{Context: ctx})
+			expect(t, "Recv", fmt.Sprint(item, err), "2 <nil>")
+
+			l.Go(func(context.Context) { c.TrySend(3) })
+			err = loop.Select(&lateContext{Context: ctx}, c.OnRecv(func(i int, _ bool) { item = i }))
+			expect(t, "Select", fmt.Sprint(item, err), "3 <nil>")
+		})
+	})
+}
