@@ -1,0 +1,80 @@
+package pubsubmodel
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/rpcgen/rpcgen/runtime/pubsub"
+)
+
+// A Choice is an event, or a number of lost ones. The zero Choice is nothing.
+type Choice struct {
+	Event
+	Redelivered bool
+	Lost        int
+}
+
+// Choose is a choice that does not wait, by a subscriber that has subscribed.
+func (w World) Choose(who Subscriber) (Choice, error) {
+	if err := w.Ended[who].err(); err != nil {
+		return Choice{}, err
+	}
+	sub := w.find(who)
+	w.Step.Require(sub != nil)
+	if lost := sub.Lost; lost > 0 {
+		sub.Lost = 0
+		return Choice{Lost: lost}, nil
+	}
+	offered := sub.offered(w.Interests[sub.Interest].Order)
+	if len(offered) == 0 {
+		return Choice{}, nil
+	}
+	e := &sub.Pool[offered[0]]
+	again := e.Past == seen || e.Past == inDoubt && w.Step.Choose(2) == 1
+	e.Chosen, e.Held, e.Past = true, true, seen
+	return Choice{Event: e.Event, Redelivered: again}, nil
+}
+
+// Ack acknowledges an event that is among those [State.Held].
+func (w World) Ack(who Subscriber, value int) {
+	w.Step.Require(slices.Contains(w.Held(who), value))
+	sub := w.find(who)
+	sub.Pool = slices.DeleteFunc(sub.Pool, func(e Entry) bool { return e.Value == value })
+	w.Members[who.Component()] = 0
+}
+
+// offered returns the indexes of the events not chosen, in the order that they would be.
+func (s *Subscription) offered(order pubsub.PoolOrder) (indexes []int) {
+	for i, e := range s.Pool {
+		if !e.Chosen {
+			indexes = append(indexes, i)
+		}
+	}
+	switch order {
+	case pubsub.Stack:
+		slices.Reverse(indexes)
+	case pubsub.ByPriority:
+		slices.SortStableFunc(indexes, func(a, b int) int { return cmp.Compare(s.Pool[b].Priority, s.Pool[a].Priority) })
+	}
+	return indexes
+}
+
+// admit moves the oldest waiting event into the pool, and then keeps to its size.
+func (s *Subscription) admit(wants Interest) {
+	s.Pool, s.Waiting = append(s.Pool, s.Waiting[0]), s.Waiting[1:]
+	if len(s.Pool) > wants.Size {
+		offered := s.offered(wants.Order)
+		last := offered[len(offered)-1]
+		s.Pool, s.Lost = slices.Delete(s.Pool, last, last+1), s.Lost+1
+	}
+}
+
+func (s *Subscription) offerAgain() {
+	for _, entries := range [][]Entry{s.Pool, s.Waiting} {
+		for i := range entries {
+			if entries[i].Chosen = false; entries[i].Past == fresh {
+				entries[i].Past = inDoubt
+			}
+		}
+	}
+}
