@@ -82,7 +82,7 @@ func (f Filter) Check() error {
 		case len(t.Text) > MaxText:
 			return fmt.Errorf("the filter compares with a text of %d bytes, and the limit is %d", len(t.Text), MaxText)
 		case len(t.Path) > MaxPath:
-			return fmt.Errorf("the filter has a field that is nested more than %d deep", MaxPath)
+			return errTooDeep
 		case missing == 0, t.Operands < 0, t.Operands > len(f),
 			!combines && (t.Op < Equal || t.Op > HasPrefix || t.Operands != 0 || len(t.Path) == 0 || t.Encoding < Signed || t.Encoding > Bytes):
 			return errMalformed
@@ -95,7 +95,10 @@ func (f Filter) Check() error {
 	return nil
 }
 
-var errMalformed = errors.New("the filter is malformed, or uses an operation that is not known here")
+var (
+	errMalformed = errors.New("the filter is malformed, or uses an operation that is not known here")
+	errTooDeep   = fmt.Errorf("a filter's field is nested more than %d deep", MaxPath)
+)
 
 // Match reports whether the filter, which has passed Check, holds for a
 // message. A field that is absent or cannot be read counts as zero.

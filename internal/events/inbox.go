@@ -20,6 +20,9 @@ type Span struct{ First, Last uint64 }
 // An Inbox is a subscriber's pool. A back end fills it, and the subscriber
 // chooses and acknowledges. Its methods may be called from anywhere.
 type Inbox struct {
+	// Continued is set, before Subscribe returns, if an earlier client started the subscription.
+	Continued bool
+
 	spec  Spec
 	kept  bool
 	onAck func()
@@ -75,6 +78,13 @@ func (in *Inbox) Lose(loss Loss) {
 	in.changed.Broadcast()
 }
 
+// Untold returns the loss that Choose has yet to report.
+func (in *Inbox) Untold() Loss {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return in.loss
+}
+
 // Reoffer lets the events that are chosen and not acknowledged be chosen again, as redelivered.
 func (in *Inbox) Reoffer() {
 	in.mu.Lock()
@@ -102,26 +112,33 @@ func (in *Inbox) Len() int {
 
 // Choose waits for a loss, or else for an event, which it stores in e.
 func (in *Inbox) Choose(ctx context.Context, e *Event) (s Slot, loss Loss, err error) {
+	s, loss, err = in.choose(ctx, e)
+	if loss.Count > 0 {
+		in.mu.Lock()
+		in.told += loss.Count
+		in.unlockAndTell()
+	}
+	return s, loss, err
+}
+
+func (in *Inbox) choose(ctx context.Context, e *Event) (s Slot, loss Loss, err error) {
 	in.mu.Lock()
-	for in.loss == (Loss{}) {
-		if in.pool.anyWaiting() {
+	defer in.mu.Unlock()
+	for err == nil {
+		switch {
+		case in.loss != Loss{}:
+			loss, in.loss = in.loss, Loss{}
+			return 0, loss, nil
+		case in.pool.anyWaiting():
 			s = in.pool.choose()
 			*e = in.pool.entries[s].Event
-			in.mu.Unlock()
 			return s, Loss{}, nil
+		case in.end != nil:
+			return 0, Loss{}, in.end
 		}
-		if err = in.end; err == nil {
-			err = in.changed.Wait(ctx, &in.mu, "an event")
-		}
-		if err != nil {
-			in.mu.Unlock()
-			return 0, Loss{}, err
-		}
+		err = in.changed.Wait(ctx, &in.mu, "an event")
 	}
-	loss, in.loss = in.loss, Loss{}
-	in.told += loss.Count
-	in.unlockAndTell()
-	return 0, loss, nil
+	return 0, Loss{}, err
 }
 
 // Ack removes the event with that ID from its slot, if it is still there.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"iter"
 	"math"
 	"math/big"
 	"reflect"
@@ -61,6 +62,9 @@ func reach(v reflect.Value, name string) (reflect.Value, error) {
 	v = pointee(v)
 	if name == "" {
 		return v, nil
+	}
+	if strings.Count(name, ".") >= MaxPath {
+		return v, errTooDeep
 	}
 	for word := range strings.SplitSeq(name, ".") {
 		if v.Kind() != reflect.Struct {
@@ -152,7 +156,7 @@ func exactly(v reflect.Value) *big.Float {
 
 // differences yields the path of each field that a has, and b lacks or has
 // otherwise. What looks like a message is looked into.
-func differences(a, b []byte) func(yield func([]uint32) bool) {
+func differences(a, b []byte) iter.Seq[[]uint32] {
 	var walk func(a, b []byte, outer []uint32, yield func([]uint32) bool) bool
 	walk = func(a, b []byte, outer []uint32, yield func([]uint32) bool) bool {
 		for f, rest := cutField(a); f.number != 0 && len(outer) <= MaxPath; f, rest = cutField(rest) {

@@ -6,6 +6,7 @@ import (
 	"github.com/rpcgen/rpcgen/internal/events"
 	"github.com/rpcgen/rpcgen/internal/opaque"
 	"github.com/rpcgen/rpcgen/runtime/pubsub/internal/embedded"
+	"github.com/rpcgen/rpcgen/runtime/pubsub/internal/protocol"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
@@ -26,10 +27,14 @@ type Client struct{ box }
 // takes over, and the old one ends with [ErrReplaced]. Any other identity gets
 // PermissionDenied. With the name "", the component is anonymous and ends with its client.
 func Connect(ctx context.Context, node *rpc.Node, addr, name string) (*Client, error) {
+	return connect(ctx, node, protocol.NewDispatcherClient(node.Peer(addr)), name)
+}
+
+func connect(ctx context.Context, node *rpc.Node, dispatcher protocol.Dispatcher, name string) (*Client, error) {
 	if err := events.CheckName("component's name", name); err != nil {
 		return nil, invalid(err)
 	}
-	backend, err := embedded.Connect(ctx, node, addr, name)
+	backend, err := embedded.Connect(ctx, node, dispatcher, name)
 	if err != nil {
 		return nil, err
 	}
@@ -46,8 +51,11 @@ func (c *Client) backend() events.Backend { return opaque.Open[events.Backend](c
 func (c *Client) Flush(ctx context.Context) error { return c.backend().Flush(ctx) }
 
 // Close sends what is queued, reports as Flush does, and disconnects, when ctx ends
-// at the latest. Its subscriptions then fail with [ErrClosed].
+// at the latest. Unless events are queued, it does not wait for a dispatcher that
+// cannot be reached. Its subscriptions fail with [ErrClosed] at once. The node's
+// Shutdown closes the client too.
 //
 // The component leaves, unless it is named and has subscriptions under
 // [UntilAcknowledged]. Those go on collecting events for its next client.
+// The same holds for a client that is replaced.
 func (c *Client) Close(ctx context.Context) error { return c.backend().Close(ctx) }

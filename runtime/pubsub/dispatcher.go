@@ -22,8 +22,8 @@ type Limits struct {
 	// Backlog is how many events are held for one subscription beyond its pool's
 	// size. Further ones are lost. The default is 1,048,576.
 	Backlog int
-	// Memory is how many bytes of events are held for all subscriptions. One gets
-	// at most an eighth of what the others leave, and loses what goes beyond.
+	// Memory is how many bytes of events are held for all subscriptions. One gets at
+	// most an eighth, and when all is in use, those that hold the most lose events.
 	// The default is 1 GiB.
 	Memory int
 	// Components is how many there can be, absent ones included. Further ones are
@@ -80,9 +80,10 @@ func Serve(node *rpc.Node, semantics Semantics, options ...ServeOption) (*Dispat
 	return &Dispatcher{node, embedded.Serve(node, config)}, nil
 }
 
-// Connect is [Connect] for a component on the dispatcher's own node, which need not listen.
+// Connect is [Connect] for a component on the dispatcher's own node, which
+// need not listen. It has the identity "".
 func (d *Dispatcher) Connect(ctx context.Context, name string) (*Client, error) {
-	return Connect(ctx, d.node, d.node.Self().String(), name)
+	return connect(ctx, d.node, d.server.Local(), name)
 }
 
 // Members returns the sorted names of the components that have joined and not

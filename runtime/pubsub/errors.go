@@ -25,8 +25,8 @@ var (
 type Loss struct {
 	// Count is how many events are known to be lost.
 	Count int
-	// Unknown is true if there may be more, because the dispatcher has restarted
-	// or has forgotten the subscription. It has been made again.
+	// Unknown is true if there may be more: the dispatcher has restarted or
+	// forgotten the subscription, or its storage has dropped events unseen.
 	Unknown bool
 	// Cause is why one event could not be decoded, and nil for any other loss.
 	Cause error

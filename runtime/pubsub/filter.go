@@ -68,7 +68,7 @@ func compile[T any](codec wire.Codec[T], filters []Filter) (events.Filter, error
 		if f.constant.IsValid() {
 			term, err := events.Compare(reflect.TypeFor[T](), encode, f.field, f.op, f.constant)
 			if err != nil {
-				return fmt.Errorf("cannot filter %v by %q: %w", reflect.TypeFor[T](), f.field, err)
+				return fmt.Errorf("cannot filter %v by %.200q: %w", reflect.TypeFor[T](), f.field, err)
 			}
 			terms = append(terms, term)
 			return nil

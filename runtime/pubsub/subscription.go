@@ -100,7 +100,7 @@ type Event[T any] struct {
 	// Time is when it was published, by the publisher's clock.
 	Time time.Time
 	// ID grows, within a subscription, in the order that the dispatcher accepted the
-	// events. It is the same on redelivery. It can start again after a [Loss] of unknown size.
+	// events. It is the same on redelivery.
 	ID uint64
 	// Redelivered is true if the event may have been chosen before.
 	Redelivered bool
@@ -142,6 +142,11 @@ func (s *Subscription[T]) Choose(ctx context.Context) (Event[T], error) {
 		Time: time.Unix(0, e.Time), ID: e.ID, Redelivered: e.Redelivered, inbox: s.inbox, slot: slot,
 	}, nil
 }
+
+// Continued reports whether the subscription goes on from an earlier client's. If a
+// component expects that and it is false, the dispatcher has restarted or the
+// component had left, and whatever was kept for it is gone.
+func (s *Subscription[T]) Continued() bool { return s.inbox.Continued }
 
 // Len returns the number of events in the pool, chosen or not.
 func (s *Subscription[T]) Len() int { return s.inbox.Len() }

@@ -1,18 +1,273 @@
 package embedded
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"time"
 
 	"github.com/rpcgen/rpcgen/internal/events"
+	"github.com/rpcgen/rpcgen/internal/ring"
+	"github.com/rpcgen/rpcgen/internal/sched"
+	"github.com/rpcgen/rpcgen/runtime/pubsub/internal/protocol"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
-type Dispatcher struct{}
+// behind is how many unsent events show that a subscriber is not keeping up.
+const behind = 1 << 14
 
-func Serve(*rpc.Node, Config) *Dispatcher { return nil }
+// A Dispatcher belongs to its node's loop.
+type Dispatcher struct {
+	Config
+	node *rpc.Node
 
-func (*Dispatcher) Members() []string { return nil }
+	byClient      map[uint64]*component
+	byName        map[string]*component
+	subscriptions ring.List[subscription]
+	subscribed    int
+	arrivals      uint64
+	routes        routes
+	bytes         int
+	matches       []*subscription // reused
+}
 
-func Connect(context.Context, *rpc.Node, string, string) (events.Backend, error) {
-	return nil, rpc.Errorf(rpc.Unimplemented, "there is no embedded dispatcher")
+// A subscription is the dispatcher's side of one.
+type subscription struct {
+	backlog
+	spec    events.Spec
+	owner   *component
+	arrival uint64
+	// number is the client's for it, or zero while no client has claimed it.
+	number    uint64
+	continued bool // an earlier client started it
+	// owed is how many events must be sent before a Flush is complete.
+	owed     int
+	lostSent uint64
+	patience patience
+
+	inAll, inReady ring.Link[subscription]
+}
+
+// Serve registers a dispatcher on node.
+func Serve(node *rpc.Node, config Config) *Dispatcher {
+	d := &Dispatcher{Config: config, node: node, byClient: map[uint64]*component{}, byName: map[string]*component{}, routes: routes{}}
+	protocol.RegisterDispatcher(node, d, rpc.OnLoop, config.Options...)
+	return d
+}
+
+// Members returns the members' names, sorted.
+func (d *Dispatcher) Members() (names []string) {
+	for _, c := range d.byClient {
+		if c.member {
+			names = append(names, c.name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// Send implements [protocol.Dispatcher].
+func (d *Dispatcher) Send(ctx context.Context, client, attempt uint64, batch protocol.Batch) (protocol.Receipt, error) {
+	c := d.byClient[client]
+	if c == nil || c.stream == nil || c.attempt != attempt || c.identity != identityOf(ctx) {
+		return protocol.Receipt{}, rpc.Errorf(rpc.Aborted, "the client is not attached")
+	}
+	if batch.Number == c.lastBatch {
+		return c.receipt, nil
+	}
+	if batch.Rejoin || len(batch.Acks)+len(batch.Steps) > 0 {
+		c.active = time.Now()
+	}
+	if batch.Rejoin {
+		d.join(c)
+	}
+	for _, ack := range batch.Acks {
+		if s := c.claimed[ack.Subscription]; s != nil {
+			s.acknowledge(ack.Events)
+			s.told = min(ack.Told, s.lost)
+			s.notify()
+		}
+	}
+	var receipt protocol.Receipt
+	var fastest *subscription
+	for i := range batch.Steps {
+		var err error
+		switch step := &batch.Steps[i]; {
+		case step.Subscription == 0:
+			err = d.publish(c, step, &fastest)
+		case step.Subscribe != nil:
+			if err = d.subscribe(c, step.Subscription, step.Subscribe); err == nil && c.claimed[step.Subscription].continued {
+				receipt.Continued = append(receipt.Continued, step.Subscription)
+			}
+		default:
+			d.unsubscribe(c, step)
+		}
+		if err != nil {
+			receipt.Refusals = append(receipt.Refusals, protocol.Refusal{
+				Step: i, Code: uint32(rpc.CodeOf(err)), Text: err.Error(), NotJoined: errors.Is(err, events.ErrNotJoined),
+			})
+		}
+	}
+	receipt.Member = c.member
+	c.lastBatch, c.receipt = batch.Number, receipt
+	if batch.Flush {
+		c.flush(batch.Number)
+	}
+	if batch.Close {
+		d.release(c)
+	}
+	// A publisher that outruns all its subscribers would only make them lose events.
+	for fastest != nil && fastest.connected() && fastest.unsent() > behind && fastest.patience.spend(ctx) {
+	}
+	return receipt, nil
+}
+
+// publish also notes the connected subscription with the fewest unsent events.
+func (d *Dispatcher) publish(c *component, step *protocol.Step, fastest **subscription) error {
+	r := run{&events.Origin{Topic: step.Topic, Publisher: c.name}, step.Records, countRecords(step.Records)}
+	if err := events.CheckTopic(step.Topic); err != nil {
+		return rpc.Errorf(rpc.InvalidArgument, "%w", err)
+	}
+	if r.count == 0 {
+		return rpc.Errorf(rpc.InvalidArgument, "the events for %q are malformed", step.Topic)
+	}
+	if !c.member && !d.PublishingJoins {
+		return rpc.Errorf(rpc.FailedPrecondition, "%w: it must subscribe before it publishes", events.ErrNotJoined)
+	}
+	d.join(c)
+	d.matches = d.routes.appendMatches(d.matches[:0], step.Topic)
+	d.order(d.matches)
+	for _, s := range d.matches {
+		if s.spec.Type == step.Type {
+			d.offer(s, r.filtered(s.spec.Filter))
+			if s.connected() && (*fastest == nil || s.unsent() < (*fastest).unsent()) {
+				*fastest = s
+			}
+		} else if !events.HasWildcard(s.spec.Pattern) {
+			s.lost += uint64(r.count)
+		}
+		s.notify()
+	}
+	clear(d.matches)
+	return nil
+}
+
+// order sorts subscriptions into the order of notification.
+func (d *Dispatcher) order(subscriptions []*subscription) {
+	if d.AtRandom {
+		rand.New(sched.CurrentHost()).Shuffle(len(subscriptions), func(i, j int) {
+			subscriptions[i], subscriptions[j] = subscriptions[j], subscriptions[i]
+		})
+		return
+	}
+	slices.SortFunc(subscriptions, func(a, b *subscription) int {
+		if d.ByPriority && a.spec.Priority != b.spec.Priority {
+			return cmp.Compare(b.spec.Priority, a.spec.Priority)
+		}
+		return cmp.Compare(a.arrival, b.arrival)
+	})
+}
+
+func (d *Dispatcher) offer(s *subscription, r run) {
+	if !d.Keep && !s.connected() {
+		s.lost += uint64(r.count)
+		return
+	}
+	s.add(r, s.poolSize+min(d.Limits.Backlog, math.MaxInt-s.poolSize), d.Limits.Memory/8)
+	if d.bytes <= d.Limits.Memory {
+		return
+	}
+	// The largest backlogs are cut to one size, and far enough that this is seldom needed.
+	for size := d.Limits.Memory / 8; d.bytes > d.Limits.Memory/8*7; size = size / 4 * 3 {
+		for s := range d.subscriptions.All() {
+			if s.bytes > size {
+				s.shed(size)
+				s.notify()
+			}
+		}
+	}
+}
+
+func (d *Dispatcher) subscribe(c *component, number uint64, request *protocol.Subscribe) error {
+	spec := request.Spec
+	c.lastNumber = max(c.lastNumber, number)
+	if err := spec.Check(); err != nil {
+		return rpc.Errorf(rpc.InvalidArgument, "%w", err)
+	}
+	s := c.named[spec.Name]
+	switch {
+	case !c.member && !d.SubscribingJoins:
+		return rpc.Errorf(rpc.FailedPrecondition, "%w: it must publish before it subscribes", events.ErrNotJoined)
+	case c.claimed[number] != nil || s != nil && s.number != 0:
+		return errSubscribed(spec.Name)
+	case s != nil && s.spec.Type != spec.Type:
+		return rpc.Errorf(rpc.FailedPrecondition, "the subscription %q is to events of the type %s, not %s", spec.Name, s.spec.Type, spec.Type)
+	case s != nil:
+		d.routes.remove(s)
+		s.continued = true
+	case d.subscribed >= d.Limits.Subscriptions:
+		return rpc.Errorf(rpc.ResourceExhausted, "the dispatcher has its limit of %d subscriptions", d.Limits.Subscriptions)
+	default:
+		d.subscribed, d.arrivals = d.subscribed+1, d.arrivals+1
+		s = &subscription{owner: c, arrival: d.arrivals, backlog: backlog{
+			keep: d.Keep, allBytes: &d.bytes, lastID: request.Received, floor: request.Received,
+			unheld: int(min(request.Unacknowledged, events.MaxPool)), lost: request.Lost, told: min(request.Told, request.Lost),
+		}}
+		d.subscriptions.Push(&s.inAll, s)
+		c.named[spec.Name], c.subscriptions = s, append(c.subscriptions, s)
+	}
+	s.spec, s.poolSize, s.number, s.lostSent, c.claimed[number] = spec, spec.PoolSize, number, 0, s
+	d.routes.add(s)
+	d.join(c)
+	s.notify()
+	return nil
+}
+
+func errSubscribed(name string) error {
+	return rpc.Errorf(rpc.AlreadyExists, "the client has a subscription named %q: give this one another name, with pubsub.Named", name)
+}
+
+func (d *Dispatcher) unsubscribe(c *component, step *protocol.Step) {
+	switch s := c.claimed[step.Subscription]; {
+	case s == nil:
+	case step.Undo && s.continued:
+		s.unclaim()
+	default:
+		d.remove(s)
+		c.subscriptions = without(c.subscriptions, s)
+		if len(c.subscriptions) == 0 && d.IdleTime == 0 {
+			c.member = false
+		}
+	}
+}
+
+// remove takes s out of everything but its owner's list.
+func (d *Dispatcher) remove(s *subscription) {
+	s.unclaim()
+	s.shed(0)
+	s.inAll.Remove()
+	d.routes.remove(s)
+	delete(s.owner.named, s.spec.Name)
+	d.subscribed--
+}
+
+// unclaim leaves s for a later Subscribe to continue.
+func (s *subscription) unclaim() {
+	delete(s.owner.claimed, s.number)
+	s.number = 0
+	s.inReady.Remove()
+	s.rewind()
+}
+
+func (s *subscription) connected() bool { return s.number != 0 && s.owner.stream != nil }
+
+// notify has the owner's stream send what is new.
+func (s *subscription) notify() {
+	if !s.inReady.Linked() && s.connected() && (s.sendable() || s.lost != s.lostSent) {
+		s.owner.ready.Push(&s.inReady, s)
+		s.owner.stream.wake.Raise()
+	}
 }

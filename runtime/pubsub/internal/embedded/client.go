@@ -1,0 +1,261 @@
+package embedded
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rpcgen/rpcgen/internal/events"
+	"github.com/rpcgen/rpcgen/internal/sched"
+	"github.com/rpcgen/rpcgen/runtime/pubsub/internal/protocol"
+	"github.com/rpcgen/rpcgen/runtime/rpc"
+)
+
+// A client implements [events.Backend]. Its callers queue steps, and fibers of its
+// node do the talking: one keeps a stream attached, and one sends batches.
+type client struct {
+	node       *rpc.Node
+	dispatcher protocol.Dispatcher
+	name       string
+	id         uint64
+	since      int64
+
+	ctx       context.Context // ends with the client
+	cancel    context.CancelFunc
+	connected sched.Cell[struct{}]
+	work      sched.Signal // wakes the sender
+
+	mu      sync.Mutex
+	changed sched.Cond
+	outbox
+	welcome     protocol.Welcome
+	subscribers map[uint64]*subscriber
+	named       map[string]*subscriber
+	lastNumber  uint64
+	acking      []*subscriber // those with something to acknowledge
+	member      bool
+	active      time.Time
+	flushed     uint64
+	// refusal is what new calls get, from when the client starts to close.
+	refusal error
+	ended   bool
+	// dropped says what the client's end has kept from the dispatcher.
+	dropped error
+}
+
+// A subscriber is the client's side of a subscription.
+type subscriber struct {
+	number    uint64
+	inbox     *events.Inbox
+	request   *protocol.Subscribe
+	confirmed bool
+
+	// These belong to the node's loop.
+	received, unacknowledged, lost, told uint64
+	origin                               *events.Origin // the latest
+	patience                             patience
+}
+
+// Connect returns a client of dispatcher.
+func Connect(ctx context.Context, node *rpc.Node, dispatcher protocol.Dispatcher, name string) (events.Backend, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	c := &client{
+		node: node, dispatcher: dispatcher, name: name, since: time.Now().UnixNano(),
+		subscribers: map[uint64]*subscriber{}, named: map[string]*subscriber{},
+	}
+	c.ctx, c.cancel = context.WithCancel(context.Background())
+	node.Go(c.run)
+	err := c.connected.Wait(ctx, "the dispatcher's welcome")
+	if err == nil {
+		_, err = c.connected.Outcome()
+	}
+	if err != nil {
+		c.end(err)
+		return nil, err
+	}
+	return c, nil
+}
+
+// await waits, with mu held, until holds is true or the client has ended.
+func (c *client) await(ctx context.Context, reason string, holds func() bool) error {
+	for !holds() {
+		if c.ended {
+			return c.refusal
+		}
+		if err := c.changed.Wait(ctx, &c.mu, reason); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *client) awaitRoom(ctx context.Context) error {
+	if c.refusal == nil && !c.full() {
+		return nil
+	}
+	return cmp.Or(c.await(ctx, "room in the queue to the dispatcher", func() bool { return c.refusal != nil || !c.full() }), c.refusal)
+}
+
+func (c *client) awaitStep(ctx context.Context, s *step) error {
+	if err := c.await(ctx, "the dispatcher's answer", func() bool { return s.settled }); err != nil {
+		return err
+	}
+	return s.err
+}
+
+func (c *client) Publish(ctx context.Context, p events.Publication, wait bool) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := c.awaitRoom(ctx); err != nil {
+		return err
+	}
+	if c.empty() {
+		c.work.Raise()
+	}
+	s := c.addEvent(&p)
+	if wait {
+		return c.awaitStep(ctx, s)
+	}
+	s.unwatched++
+	return nil
+}
+
+func (c *client) Subscribe(ctx context.Context, spec events.Spec) (*events.Inbox, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := cmp.Or(c.awaitRoom(ctx), ctx.Err()); err != nil {
+		return nil, err
+	}
+	if c.named[spec.Name] != nil {
+		return nil, errSubscribed(spec.Name)
+	}
+	c.lastNumber++
+	s := &subscriber{number: c.lastNumber, request: &protocol.Subscribe{Spec: spec}, origin: new(events.Origin)}
+	var onAck func()
+	if c.welcome.Keep || c.welcome.IdleTime > 0 {
+		onAck = func() {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			c.acking = append(c.acking, s)
+			c.work.Raise()
+		}
+	}
+	s.inbox = events.NewInbox(spec, c.welcome.Keep, onAck)
+	c.subscribers[s.number], c.named[spec.Name] = s, s
+	c.work.Raise()
+	if err := c.awaitStep(ctx, c.addStep(protocol.Step{Subscription: s.number, Subscribe: s.request})); err != nil {
+		c.withdraw(s, true)
+		return nil, err
+	}
+	return s.inbox, nil
+}
+
+func (c *client) Unsubscribe(ctx context.Context, inbox *events.Inbox) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if s := c.named[inbox.Spec().Name]; s != nil && s.inbox == inbox {
+		if step := c.withdraw(s, false); step != nil {
+			return c.awaitStep(ctx, step)
+		}
+	}
+	return nil
+}
+
+// withdraw ends s, and returns the step that tells the dispatcher, if one is needed.
+func (c *client) withdraw(s *subscriber, undo bool) *step {
+	if c.refusal != nil || c.subscribers[s.number] == nil {
+		return nil
+	}
+	c.drop(s, events.ErrClosed)
+	c.work.Raise()
+	return c.addStep(protocol.Step{Subscription: s.number, Undo: undo})
+}
+
+func (c *client) drop(s *subscriber, reason error) {
+	s.inbox.End(reason)
+	delete(c.subscribers, s.number)
+	delete(c.named, s.inbox.Spec().Name)
+}
+
+// all returns the subscribers, oldest first.
+func (c *client) all() []*subscriber {
+	return slices.SortedFunc(maps.Values(c.subscribers), func(a, b *subscriber) int { return cmp.Compare(a.number, b.number) })
+}
+
+func (c *client) Flush(ctx context.Context) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.refusal != nil {
+		return cmp.Or(c.takeFailures(), c.refusal)
+	}
+	b := c.open()
+	b.Flush = true
+	c.work.Raise()
+	err := c.await(ctx, "the dispatcher's answer", func() bool { return b.settled && c.flushed >= b.Number })
+	if err != nil && !c.ended {
+		return err
+	}
+	return cmp.Or(c.takeFailures(), err)
+}
+
+func (c *client) Close(ctx context.Context) error {
+	c.beginClose()
+	err := c.awaitEnd(ctx)
+	c.end(cmp.Or(err, events.ErrClosed))
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	err, c.dropped = cmp.Or(c.takeFailures(), c.dropped), nil
+	return err
+}
+
+func (c *client) awaitEnd(ctx context.Context) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.await(ctx, "the dispatcher's answer", func() bool { return c.ended })
+}
+
+func (c *client) beginClose() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.refusal == nil {
+		c.refuse(events.ErrClosed)
+		c.open().Close = true
+		c.work.Raise()
+	}
+}
+
+func (c *client) refuse(reason error) {
+	c.refusal = reason
+	for _, s := range c.all() {
+		s.inbox.End(reason)
+	}
+	c.changed.Broadcast()
+}
+
+// end stops the client, and fails what is still queued.
+func (c *client) end(reason error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.ended {
+		return
+	}
+	if c.refusal == nil {
+		c.refuse(reason)
+	}
+	if c.welcome.Keep && (len(c.acking) > 0 || c.holds(func(b *batch) bool { return len(b.Acks)+len(b.steps) > 0 })) {
+		c.dropped = fmt.Errorf("the dispatcher may lack the last acknowledgements or changes of subscription: %w", reason)
+	}
+	for _, b := range c.batches {
+		c.failSteps(b, reason, func(*step) bool { return true })
+	}
+	c.ended, c.batches, c.spare, c.acking = true, nil, nil, nil
+	c.connected.Set(struct{}{}, reason)
+	c.changed.Broadcast()
+	c.cancel()
+}

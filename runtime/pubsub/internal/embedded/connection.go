@@ -1,0 +1,236 @@
+package embedded
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/rpcgen/rpcgen/internal/events"
+	"github.com/rpcgen/rpcgen/internal/sched"
+	"github.com/rpcgen/rpcgen/runtime/loop"
+	"github.com/rpcgen/rpcgen/runtime/pubsub/internal/protocol"
+	"github.com/rpcgen/rpcgen/runtime/rpc"
+)
+
+// run keeps the client attached until it ends.
+func (c *client) run(nodeCtx context.Context) {
+	c.id = sched.CurrentHost().Uint64()
+	c.node.Go(c.closeWithNode)
+	var delay time.Duration
+	for attempt := uint64(1); c.ctx.Err() == nil; attempt++ {
+		began := time.Now()
+		welcomed, err := c.attach(attempt)
+		switch {
+		case nodeCtx.Err() != nil:
+			return
+		case errors.Is(err, events.ErrReplaced), !welcomed && (attempt == 1 || rpc.CodeOf(err) == rpc.PermissionDenied || c.closingWithoutEvents()):
+			c.end(err)
+			return
+		case !slices.Contains([]rpc.Code{rpc.Unavailable, rpc.Aborted, rpc.Canceled}, rpc.CodeOf(err)):
+			c.node.Logger().Warn("rpcgen: reconnecting to the dispatcher", "component", c.name, "error", err)
+		}
+		// The peer spaces out its dials. This is for a dispatcher that answers and refuses.
+		if delay = min(2*delay+5*time.Millisecond, time.Second); welcomed && time.Since(began) > delay {
+			delay = 0
+		} else if loop.Sleep(c.ctx, delay) != nil {
+			return
+		}
+	}
+}
+
+// closeWithNode closes the client when the node shuts down, which would otherwise wait for the stream.
+func (c *client) closeWithNode(context.Context) {
+	running, stop := c.node.UntilDraining(c.ctx)
+	defer stop()
+	_ = new(sched.Signal).Wait(running, "the end of a pubsub client")
+	if !c.closing() {
+		if err := c.Close(c.ctx); err != nil {
+			c.node.Logger().Warn("rpcgen: a pubsub client has ended with its node", "component", c.name, "error", err)
+		}
+		return
+	}
+	// Whoever is closing it gets the report.
+	_ = c.awaitEnd(c.ctx)
+	c.end(events.ErrClosed)
+}
+
+func (c *client) closing() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.refusal != nil
+}
+
+func (c *client) closingWithoutEvents() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.refusal != nil && !c.holds(func(b *batch) bool { return slices.ContainsFunc(b.steps, (*step).publishes) })
+}
+
+// attach serves one stream, and sends batches for as long as it lasts.
+func (c *client) attach(attempt uint64) (welcomed bool, err error) {
+	ctx, cancel := context.WithCancel(c.ctx)
+	defer cancel()
+	var sender sched.Cell[struct{}]
+	var scratch []events.Event
+	for delivery, failure := range c.dispatcher.Attach(ctx, c.hello(attempt)) {
+		if err = failure; delivery.Replaced {
+			err = events.ErrReplaced
+		}
+		if err != nil {
+			break
+		}
+		if delivery.Welcome != nil && !welcomed {
+			welcomed = true
+			c.resume(*delivery.Welcome)
+			c.node.Go(func(context.Context) {
+				sender.Set(struct{}{}, c.send(ctx, attempt))
+				cancel()
+			})
+		}
+		for i := range delivery.Parcels {
+			scratch = c.unpack(ctx, &delivery.Parcels[i], scratch)
+		}
+		if delivery.Flushed != 0 {
+			c.mu.Lock()
+			c.flushed = delivery.Flushed
+			c.changed.Broadcast()
+			c.mu.Unlock()
+		}
+	}
+	if sender.Ready() && !errors.Is(err, events.ErrReplaced) {
+		_, err = sender.Outcome()
+	}
+	if welcomed {
+		// An answer that is on its way is worth waiting for: the next dispatcher may not know it.
+		cancel()
+		sender.Block("the last batch to the dispatcher")
+	}
+	return welcomed, cmp.Or(err, rpc.Errorf(rpc.Unavailable, "the dispatcher has ended the stream"))
+}
+
+func (c *client) hello(attempt uint64) protocol.Hello {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	hello := protocol.Hello{Name: c.name, Client: c.id, Since: c.since, Attempt: attempt}
+	for _, s := range c.all() {
+		hello.Positions = append(hello.Positions, protocol.Position{Subscription: s.number, Received: s.received})
+	}
+	return hello
+}
+
+// unpack puts a parcel into its pool, by way of scratch.
+func (c *client) unpack(ctx context.Context, p *protocol.Parcel, scratch []events.Event) []events.Event {
+	c.mu.Lock()
+	s, keep := c.subscribers[p.Subscription], c.welcome.Keep
+	if s != nil && p.Left {
+		c.drop(s, events.ErrLeft)
+	}
+	c.mu.Unlock()
+	if s == nil || p.Left {
+		return scratch
+	}
+	if p.Lost > s.lost {
+		s.inbox.Lose(events.Loss{Count: p.Lost - s.lost})
+		s.lost = p.Lost
+	}
+	for i := range p.Runs {
+		r := &p.Runs[i]
+		if origin := (events.Origin{Topic: r.Topic, Publisher: r.Publisher}); origin != *s.origin {
+			s.origin = new(origin)
+		}
+		e := events.Event{ID: r.First, Origin: s.origin, Redelivered: r.Redelivered}
+		for rest := r.Records; ; e.ID++ {
+			n := readRecord(rest, &e)
+			if n == 0 {
+				break
+			}
+			scratch, rest, s.received = append(scratch, e), rest[n:], e.ID
+		}
+	}
+	if keep {
+		s.unacknowledged += uint64(len(scratch))
+	} else {
+		s.awaitRoom(ctx, len(scratch))
+	}
+	s.inbox.Put(scratch...)
+	clear(scratch)
+	return scratch[:0]
+}
+
+// awaitRoom gives a subscriber that keeps up with a flood a moment to make room.
+func (s *subscriber) awaitRoom(ctx context.Context, count int) {
+	size := s.inbox.Spec().PoolSize
+	room := size - s.inbox.Len()
+	for room < min(count, size) && s.patience.spend(ctx) {
+		room = size - s.inbox.Len()
+	}
+	s.patience.earn(min(count, room), streamPatience)
+}
+
+// resume takes in a welcome.
+func (c *client) resume(welcome protocol.Welcome) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	before := c.welcome
+	c.welcome = welcome
+	if !c.connected.Ready() {
+		c.connected.Set(struct{}{}, nil)
+		return
+	}
+	if welcome.Stay != before.Stay {
+		c.restore(before)
+	}
+	if welcome.Keep {
+		for _, s := range c.all() {
+			s.inbox.Reoffer()
+		}
+	}
+}
+
+// restore tells a dispatcher that has forgotten the client what it had.
+func (c *client) restore(before protocol.Welcome) {
+	if !c.empty() {
+		b := c.batches[0]
+		if b.inDoubt {
+			c.failSteps(b, rpc.Errorf(rpc.Unavailable, "the dispatcher has restarted or forgotten the client, and may have published the event before"), (*step).publishes)
+		}
+		b.inDoubt = false
+	}
+	c.batches = slices.DeleteFunc(c.batches, func(b *batch) bool { return b.restores })
+	for _, b := range c.batches {
+		b.Number, b.Acks = 0, nil
+	}
+	idle := before.IdleTime > 0 && time.Since(c.active) >= time.Duration(before.IdleTime)
+	var first outbox
+	for _, s := range c.all() {
+		switch {
+		case before.Keep != c.welcome.Keep || (before.IdleTime > 0) != (c.welcome.IdleTime > 0):
+			c.drop(s, rpc.Errorf(rpc.FailedPrecondition, "the dispatcher has restarted with other semantics: %w", events.ErrClosed))
+			c.addStep(protocol.Step{Subscription: s.number})
+		case !s.confirmed:
+			// Its step is still queued, though events may have overtaken the answer.
+			if s.received+s.lost > 0 {
+				s.inbox.Lose(events.Loss{Unknown: true})
+			}
+			*s.request = *s.standing()
+		case idle:
+			c.drop(s, events.ErrLeft)
+		default:
+			s.inbox.Lose(events.Loss{Unknown: true})
+			first.addStep(protocol.Step{Subscription: s.number, Subscribe: s.standing()})
+		}
+	}
+	first.open().Flush = true
+	first.batches[0].Rejoin = c.member && !idle || len(first.batches[0].steps) > 0
+	for _, b := range first.batches {
+		b.restores = true
+	}
+	c.batches = append(first.batches, c.batches...)
+	c.changed.Broadcast()
+}
+
+func (s *subscriber) standing() *protocol.Subscribe {
+	return &protocol.Subscribe{Spec: s.inbox.Spec(), Received: s.received, Unacknowledged: s.unacknowledged, Lost: s.lost, Told: s.told}
+}

@@ -1,0 +1,136 @@
+package embedded
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/rpcgen/rpcgen/internal/events"
+	"github.com/rpcgen/rpcgen/runtime/pubsub/internal/protocol"
+)
+
+const (
+	// A run and a batch are complete at these sizes, and the queue at this many batches.
+	runBytes   = 32 << 10
+	batchBytes = 512 << 10
+	maxBatches = 8
+	// stepBytes is what a step counts for, beside its texts and records.
+	stepBytes = 64
+)
+
+// An outbox is what a client has yet to get through to the dispatcher.
+type outbox struct {
+	batches   []*batch
+	lastBatch uint64
+	spare     []byte // the records of a finished batch
+
+	// The events of Enqueue that have failed since they were last reported, and why the first did.
+	failed  int
+	failure error
+}
+
+// A batch takes steps until it is full, or gets its number by being sent.
+type batch struct {
+	protocol.Batch // without Steps
+	steps          []*step
+	records        []byte
+	overhead       int
+	// inDoubt is true once the dispatcher may have applied it.
+	inDoubt bool
+	// restores is true if it makes subscriptions again, which acknowledgements must not overtake.
+	restores bool
+	settled  bool
+}
+
+type step struct {
+	protocol.Step     // without Records
+	start, end    int // in the batch's records
+	// unwatched counts its events that nobody waits for.
+	unwatched int
+	settled   bool
+	err       error
+}
+
+func (s *step) publishes() bool { return s.Subscription == 0 }
+
+func (b *batch) complete() bool {
+	return b.Number != 0 || b.restores || len(b.records)+b.overhead >= batchBytes
+}
+
+// message returns the batch as it is sent.
+func (b *batch) message() protocol.Batch {
+	m := b.Batch
+	m.Steps = make([]protocol.Step, len(b.steps))
+	for i, s := range b.steps {
+		m.Steps[i] = s.Step
+		m.Steps[i].Records = b.records[s.start:s.end]
+	}
+	return m
+}
+
+func (o *outbox) empty() bool { return len(o.batches) == 0 }
+
+func (o *outbox) full() bool {
+	return len(o.batches) > maxBatches || len(o.batches) == maxBatches && o.batches[maxBatches-1].complete()
+}
+
+func (o *outbox) holds(such func(*batch) bool) bool { return slices.ContainsFunc(o.batches, such) }
+
+// open returns the batch that takes the next step.
+func (o *outbox) open() *batch {
+	if o.empty() || o.batches[len(o.batches)-1].complete() {
+		o.batches, o.spare = append(o.batches, &batch{records: o.spare}), nil
+	}
+	return o.batches[len(o.batches)-1]
+}
+
+func (o *outbox) addStep(message protocol.Step) *step {
+	b, s := o.open(), &step{Step: message}
+	b.steps, b.overhead = append(b.steps, s), b.overhead+stepBytes+len(s.Topic)+len(s.Type)
+	if s.Subscribe != nil {
+		b.overhead += 3*events.MaxName + len(s.Subscribe.Spec.Filter)*events.MaxText
+	}
+	return s
+}
+
+// addEvent returns the step that p has become part of.
+func (o *outbox) addEvent(p *events.Publication) (s *step) {
+	b := o.open()
+	if len(b.steps) > 0 {
+		s = b.steps[len(b.steps)-1]
+	}
+	if s == nil || s.Topic != p.Topic || s.Type != p.Type || s.end-s.start+len(p.Data) > runBytes {
+		s = o.addStep(protocol.Step{Topic: p.Topic, Type: p.Type})
+		s.start = len(b.records)
+	}
+	b.records = appendRecord(b.records, p)
+	s.end = len(b.records)
+	return s
+}
+
+func (o *outbox) settle(s *step, err error) {
+	s.settled, s.err = true, err
+	if err != nil && s.unwatched > 0 {
+		if o.failed += s.unwatched; o.failure == nil {
+			o.failure = err
+		}
+	}
+}
+
+// failSteps takes some steps out of b.
+func (o *outbox) failSteps(b *batch, err error, which func(*step) bool) {
+	b.steps = slices.DeleteFunc(b.steps, func(s *step) bool {
+		if which(s) {
+			o.settle(s, err)
+		}
+		return s.settled
+	})
+}
+
+func (o *outbox) takeFailures() error {
+	if o.failed == 0 {
+		return nil
+	}
+	err := fmt.Errorf("%d of the queued events failed: %w", o.failed, o.failure)
+	o.failed, o.failure = 0, nil
+	return err
+}

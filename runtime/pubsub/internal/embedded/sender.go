@@ -1,0 +1,125 @@
+package embedded
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rpcgen/rpcgen/internal/events"
+	"github.com/rpcgen/rpcgen/runtime/pubsub/internal/protocol"
+	"github.com/rpcgen/rpcgen/runtime/rpc"
+)
+
+// send sends one batch after another, until ctx ends or one fails. That one is sent
+// again after the next welcome, under the same number.
+func (c *client) send(ctx context.Context, attempt uint64) error {
+	for ctx.Err() == nil {
+		b, message := c.nextBatch()
+		if b == nil {
+			if err := c.work.Wait(ctx, "something to send to the dispatcher"); err != nil {
+				return err
+			}
+			continue
+		}
+		receipt, err := c.dispatcher.Send(c.ctx, c.id, attempt, message)
+		if err != nil {
+			c.sendFailed(b, err)
+			return err
+		}
+		if c.finish(b, receipt); message.Close {
+			c.end(events.ErrClosed)
+		}
+	}
+	return ctx.Err()
+}
+
+func (c *client) nextBatch() (*batch, protocol.Batch) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.ended || c.empty() && len(c.acking) == 0 {
+		return nil, protocol.Batch{}
+	}
+	if c.empty() {
+		c.open()
+	}
+	b := c.batches[0]
+	if b.Number == 0 {
+		c.lastBatch++
+		b.Number = c.lastBatch
+		if !b.restores {
+			c.collectAcks(b)
+		}
+	}
+	return b, b.message()
+}
+
+func (c *client) collectAcks(b *batch) {
+	for _, s := range c.acking {
+		var spans []events.Span
+		spans, s.told = s.inbox.TakeAcks()
+		for _, span := range spans {
+			s.unacknowledged -= span.Last - span.First + 1
+		}
+		b.Acks = append(b.Acks, protocol.Ack{Subscription: s.number, Events: spans, Told: s.told})
+	}
+	c.acking = slices.Delete(c.acking, 0, len(c.acking))
+}
+
+func (c *client) sendFailed(b *batch, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch code := rpc.CodeOf(err); {
+	case code == rpc.Aborted:
+	case !rpc.NotExecuted(err):
+		b.inDoubt = true
+	case code != rpc.Unavailable && !b.inDoubt && !b.restores:
+		// An interceptor or a limit may refuse it for ever, so its callers are told.
+		c.failSteps(b, err, func(s *step) bool { return s.publishes() || s.Subscribe != nil })
+		c.changed.Broadcast()
+	}
+}
+
+// finish tells those who wait for b how it went.
+func (c *client) finish(b *batch, receipt protocol.Receipt) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.ended {
+		return
+	}
+	for i, step := range b.steps {
+		var err error
+		if len(receipt.Refusals) > 0 && receipt.Refusals[0].Step == i {
+			err, receipt.Refusals = errorOf(receipt.Refusals[0]), receipt.Refusals[1:]
+		}
+		c.settle(step, err)
+		if s := c.subscribers[step.Subscription]; s != nil && err != nil {
+			c.drop(s, err)
+		} else if s != nil {
+			s.confirmed = true
+		}
+	}
+	for _, number := range receipt.Continued {
+		if s := c.subscribers[number]; s != nil {
+			s.inbox.Continued = true
+		}
+	}
+	if c.member = receipt.Member; len(b.Acks)+len(b.steps) > 0 {
+		c.active = time.Now()
+	}
+	b.settled, c.batches = true, slices.Delete(c.batches, 0, 1)
+	if cap(b.records) > cap(c.spare) {
+		c.spare = b.records[:0]
+	}
+	c.changed.Broadcast()
+}
+
+// errorOf returns the error that the dispatcher has made into r.
+func errorOf(r protocol.Refusal) error {
+	code := rpc.Code(r.Code)
+	text := strings.TrimPrefix(r.Text, code.String()+": ")
+	if r.NotJoined {
+		return rpc.Errorf(code, "%w%s", events.ErrNotJoined, strings.TrimPrefix(text, events.ErrNotJoined.Error()))
+	}
+	return rpc.Errorf(code, "%s", text)
+}
