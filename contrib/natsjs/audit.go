@@ -1,0 +1,126 @@
+package natsjs
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/rpcgen/rpcgen/internal/events"
+	"github.com/rpcgen/rpcgen/runtime/rpc"
+)
+
+// audit compares the reader's place with the stream, and sees to it that there is a working feed.
+func (r *reader) audit() {
+	r.mu.Lock()
+	asked := len(r.asked)
+	r.mu.Unlock()
+	err := r.client.store.try(r.ctx, func(ctx context.Context) error {
+		if err := r.compare(ctx); err != nil {
+			return err
+		}
+		return r.mendFeed(ctx)
+	})
+	r.due = time.Now().Add(auditInterval)
+	r.timer.Reset(auditInterval)
+	switch {
+	case err == nil:
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		asked = min(asked, len(r.asked))
+		r.waiting, r.asked = append(r.waiting, r.asked[:asked]...), r.asked[asked:]
+	case answered(err, jetstream.JSErrCodeMaximumConsumersLimit) || rpc.CodeOf(err) == rpc.FailedPrecondition:
+		r.stop(coded("reading the stream", err))
+	default:
+		r.auditWithin(auditSoon)
+	}
+}
+
+// compare reports what the stream has dropped, and finds the last event that is to be read.
+func (r *reader) compare(ctx context.Context) error {
+	s, l := r.client.store, &r.ledger
+	info, err := s.events.Info(ctx)
+	if err != nil {
+		return err
+	}
+	r.account(info, s.conn.Stats().Reconnects)
+	if r.goal = l.cursor; l.cursor >= info.State.LastSeq {
+		return nil
+	}
+	last, err := s.events.GetLastMsgForSubject(ctx, s.topicSubject(l.pattern()))
+	if err == nil && last.Sequence > l.cursor {
+		r.goal = last.Sequence
+		return nil
+	} else if err != nil && !errors.Is(err, jetstream.ErrMsgNotFound) {
+		return err
+	}
+	// The rest is of other topics. Passing it now keeps its end from looking like a loss.
+	r.mu.Lock()
+	l.advance(info.State.LastSeq)
+	r.goal = l.cursor
+	r.mu.Unlock()
+	r.changed()
+	if info, err = s.events.Info(ctx); err == nil {
+		r.account(info, r.reconnects)
+	}
+	return err
+}
+
+// account takes in a state of the stream that is newer than the reader's place.
+func (r *reader) account(info *jetstream.StreamInfo, reconnects uint64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	l, state := &r.ledger, &info.State
+	if r.ctx.Err() != nil {
+		return
+	}
+	lost := true
+	switch {
+	case identityOf(info) != l.Stream:
+		l.restart(identityOf(info), 0)
+		r.missed = 0
+	case state.LastSeq < l.cursor && info.Config.Replicas == 1:
+		// The server has lost the end of its file. Among replicas, one may just be ahead.
+		l.restart(l.Stream, state.LastSeq)
+		r.missed = 0
+	default:
+		lost = false
+	}
+	if lost || reconnects != r.reconnects {
+		r.closeFeed()
+	}
+	if state.FirstSeq > l.Checked+1 {
+		lost = true
+		l.advance(max(l.cursor, state.FirstSeq-1))
+	}
+	if lost {
+		r.inbox.Lose(events.Loss{Unknown: true})
+	}
+	if lost || l.Checked != l.cursor {
+		l.Checked = l.cursor
+		r.changed()
+	}
+	if reconnects != r.reconnects {
+		if r.reconnects = reconnects; r.client.kept() {
+			r.inbox.Reoffer()
+		} else {
+			r.missed = state.LastSeq
+		}
+	}
+}
+
+func (r *reader) mendFeed(ctx context.Context) (err error) {
+	pattern := r.ledger.pattern()
+	if r.next != nil || r.ledger.cursor >= r.goal {
+		r.progress = time.Now() // Nothing is expected of the feed.
+	}
+	if r.feed != nil && (r.feed.pattern != pattern || time.Since(r.progress) > requestTimeout) {
+		r.closeFeed()
+	}
+	if r.feed == nil && r.next == nil {
+		r.feed, err = r.client.store.openFeed(ctx, pattern, r.ledger.cursor+1)
+		r.progress = time.Now()
+	}
+	return err
+}

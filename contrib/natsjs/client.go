@@ -1,0 +1,252 @@
+package natsjs
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/rpcgen/rpcgen/internal/events"
+	"github.com/rpcgen/rpcgen/internal/sched"
+	"github.com/rpcgen/rpcgen/runtime/loop"
+	"github.com/rpcgen/rpcgen/runtime/pubsub"
+	"github.com/rpcgen/rpcgen/runtime/rpc"
+)
+
+// saveDelay is how long acknowledgements gather before they are stored.
+const saveDelay = 50 * time.Millisecond
+
+// A client is an [events.Backend]. Its methods queue jobs, and one goroutine, the
+// worker, does them in order. So no caller touches the network or NATS's locks.
+type client struct {
+	store    *store
+	name, id string
+	pubsub.Semantics
+	ctx    context.Context // ends with the client, and its cause says why
+	cancel context.CancelCauseFunc
+
+	hasJobs, unsaved signal
+	born             time.Time
+	active           atomic.Int64 // when it last did something, as time since born
+
+	mu      sync.Mutex
+	jobs    []job
+	queued  int // bytes of events in jobs
+	room    sched.Cond
+	readers map[string]*reader
+	// How many enqueued events have failed since the last report, and why the first did.
+	failures int
+	failure  error
+
+	// The rest is the worker's.
+	membership
+	batches uint64
+}
+
+// A job is an event to publish, or else something to do.
+type job struct {
+	event *nats.Msg
+	do    func() error
+	done  func(struct{}, error) // nil if nobody waits
+}
+
+// A signal wakes a goroutine, now or when it next waits.
+type signal chan struct{}
+
+func newSignal() signal { return make(signal, 1) }
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+func newClient(ctx context.Context, s *store, name string) (*client, error) {
+	c := &client{
+		store: s, name: name, id: rand.Text(), Semantics: s.config.Semantics,
+		hasJobs: newSignal(), unsaved: newSignal(), born: time.Now(), readers: map[string]*reader{},
+	}
+	c.ctx, c.cancel = context.WithCancelCause(context.Background())
+	status := s.conn.StatusChanged(nats.CONNECTED, nats.CLOSED)
+	if err := c.claim(ctx); err != nil {
+		c.cancel(err)
+		return nil, err
+	}
+	go c.watch(status)
+	go c.work()
+	return c, nil
+}
+
+func (c *client) kept() bool { return c.Delivery == pubsub.UntilAcknowledged }
+
+// watch follows the connection.
+func (c *client) watch(status <-chan nats.Status) {
+	for {
+		select {
+		case <-c.ctx.Done():
+			return
+		case <-status:
+		}
+		if c.store.conn.IsClosed() {
+			c.end(rpc.Errorf(rpc.Unavailable, "%w: NATS has ended the connection: %w", events.ErrClosed, cmp.Or(c.store.conn.LastError(), nats.ErrConnectionClosed)))
+			return
+		}
+		// The name may have been taken meanwhile, which saving finds out.
+		c.submit(job{do: c.save})
+		for _, r := range c.allReaders() {
+			r.suspect.raise()
+		}
+	}
+}
+
+func (c *client) work() {
+	defer c.store.conn.Close()
+	var save, idle <-chan time.Time
+	for {
+		select {
+		case <-c.ctx.Done():
+			return
+		case <-c.hasJobs:
+			c.doJobs()
+		case <-c.unsaved:
+			if save == nil {
+				save = time.After(saveDelay)
+			}
+		case <-save:
+			save = nil
+			_ = c.save() // The next Flush saves again, and reports.
+		case <-idle:
+			idle = nil
+			c.leaveIfIdle()
+		}
+		if idle == nil && c.member && c.IdleTime > 0 {
+			idle = time.After(c.IdleTime - c.idleFor())
+		}
+	}
+}
+
+// doJobs does the first job, or the first batch of events.
+func (c *client) doJobs() {
+	c.mu.Lock()
+	n := batchLength(c.jobs)
+	jobs := slices.Clone(c.jobs[:n])
+	clear(c.jobs[:n])
+	if c.jobs = c.jobs[n:]; len(c.jobs) > 0 {
+		c.hasJobs.raise()
+	}
+	for _, j := range jobs {
+		c.queued -= j.size()
+	}
+	c.room.Broadcast()
+	c.mu.Unlock()
+	if n == 0 {
+		return
+	}
+	c.leaveIfIdle()
+	if jobs[0].event == nil {
+		c.finish(jobs, jobs[0].do())
+	} else {
+		c.publish(jobs)
+	}
+}
+
+func (c *client) finish(jobs []job, err error) {
+	for _, j := range jobs {
+		if j.done != nil {
+			j.done(struct{}{}, err)
+		} else if j.event != nil && err != nil {
+			c.mu.Lock()
+			c.failures, c.failure = c.failures+1, cmp.Or(c.failure, err)
+			c.mu.Unlock()
+		}
+	}
+}
+
+// takeFailures reports the enqueued events that have failed.
+func (c *client) takeFailures() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	n, first := c.failures, c.failure
+	c.failures, c.failure = 0, nil
+	if n == 0 {
+		return nil
+	}
+	return rpc.Errorf(rpc.CodeOf(first), "%d of the enqueued events failed, the first with: %w", n, first)
+}
+
+// submit queues a job, or fails it if the client has ended.
+func (c *client) submit(j job) {
+	c.mu.Lock()
+	err := context.Cause(c.ctx)
+	if err == nil {
+		c.jobs = append(c.jobs, j)
+		c.queued += j.size()
+		c.hasJobs.raise()
+	}
+	c.mu.Unlock()
+	if err != nil {
+		c.finish([]job{j}, err)
+	}
+}
+
+// await submits a job and waits for it. The job is done even if ctx ends.
+func (c *client) await(ctx context.Context, j job) error {
+	_, err := loop.Park(ctx, func(resume func(struct{}, error)) {
+		j.done = resume
+		c.submit(j)
+	})
+	return err
+}
+
+func (c *client) allReaders() []*reader {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Collect(maps.Values(c.readers))
+}
+
+// end stops the client, and stores nothing.
+func (c *client) end(why error) {
+	c.mu.Lock()
+	c.cancel(why)
+	jobs := c.jobs
+	c.jobs, c.queued = nil, 0
+	c.room.Broadcast()
+	c.mu.Unlock()
+	why = context.Cause(c.ctx)
+	for _, r := range c.allReaders() {
+		r.stop(why)
+	}
+	c.finish(jobs, why)
+}
+
+func (c *client) Flush(ctx context.Context) error {
+	if err := c.await(ctx, job{do: c.save}); err != nil {
+		return err
+	}
+	var barriers []*loop.Future[struct{}]
+	for _, r := range c.allReaders() {
+		barriers = append(barriers, r.barrier())
+	}
+	for _, b := range barriers {
+		if _, err := b.Await(ctx); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(context.Cause(c.ctx), c.takeFailures())
+}
+
+func (c *client) Close(ctx context.Context) error {
+	var err error
+	if c.ctx.Err() == nil {
+		err = c.await(ctx, job{do: func() error { return c.release(errClosed) }})
+	}
+	c.end(errClosed)
+	return cmp.Or(err, c.takeFailures())
+}

@@ -1,0 +1,223 @@
+package natsjs
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/rpcgen/rpcgen/contrib/natsjs/internal/stored"
+	"github.com/rpcgen/rpcgen/internal/events"
+	"github.com/rpcgen/rpcgen/runtime/rpc"
+)
+
+const (
+	// resignTimeout is how long a new client lets the old one store its acknowledgements.
+	resignTimeout = 2 * time.Second
+	// recordSpans is how many spans a record's subscriptions share. They take 15 bytes or so each.
+	recordSpans = 1 << 15
+)
+
+// A membership is a component's state. A named one has it in a record too, which
+// is written only if it is unchanged since it was read: that shuts out a replaced client.
+type membership struct {
+	member bool
+	// dormant are the subscriptions of earlier clients that this one has not continued.
+	dormant map[string]stored.Subscription
+	// The record's sequence number, and the identity of its stream.
+	revision uint64
+	stream   string
+}
+
+// A record is a component as the server has it. Its revision is zero if there is none.
+type record struct {
+	stored.Component
+	revision uint64
+	stream   string
+	age      time.Duration // by the server's clock
+}
+
+func (c *client) load(ctx context.Context) (record, error) {
+	info, err := c.store.components.Info(ctx)
+	if err != nil {
+		return record{}, err
+	}
+	r := record{stream: identityOf(info)}
+	m, err := c.store.components.GetLastMsgForSubject(ctx, c.store.componentSubject(c.name))
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return r, nil
+	} else if err != nil {
+		return r, err
+	}
+	r.revision, r.age = m.Sequence, max(info.TimeStamp.Sub(m.Time), 0)
+	if r.Component, err = stored.ComponentCodec().Unmarshal(m.Data); err != nil || slices.ContainsFunc(r.Subscriptions, malformed) {
+		return r, rpc.Errorf(rpc.DataLoss, "the record of component %q, on the subject %s, is damaged", c.name, m.Subject)
+	}
+	return r, nil
+}
+
+// write makes one attempt to replace the record.
+func (c *client) write(ctx context.Context, component stored.Component) error {
+	data, err := stored.ComponentCodec().Marshal(component)
+	if err != nil {
+		return err
+	}
+	ack, err := c.store.js.Publish(ctx, c.store.componentSubject(c.name), data,
+		jetstream.WithExpectLastSequencePerSubject(c.revision), jetstream.WithRetryAttempts(0))
+	if err == nil {
+		c.revision = ack.Sequence
+	}
+	return err
+}
+
+func changed(err error) bool {
+	return answered(err, jetstream.JSErrCodeStreamWrongLastSequence, jetstream.JSErrCodeStreamWrongLastSequenceConstant)
+}
+
+// claim takes over the component's name, and what its earlier clients have left.
+func (c *client) claim(ctx context.Context) error {
+	if c.name == "" {
+		return nil
+	}
+	_, err := c.store.conn.Subscribe(c.store.resignSubject(c.id), func(request *nats.Msg) {
+		c.submit(job{do: func() error {
+			defer request.Respond(nil) //nolint:errcheck // Without an answer the new client goes on.
+			return c.release(errReplaced)
+		}})
+	})
+	if err != nil {
+		return err
+	}
+	for asked := ""; ; {
+		r, err := c.load(ctx)
+		if err != nil {
+			return err
+		}
+		if r.revision != 0 && !r.Released && r.Owner != asked {
+			asked = r.Owner
+			wait, cancel := context.WithTimeout(ctx, resignTimeout)
+			_, _ = c.store.conn.RequestWithContext(wait, c.store.resignSubject(asked), nil) // It may be dead.
+			cancel()
+			continue
+		}
+		if err := c.adopt(ctx, r); err != nil {
+			return err
+		}
+		if err := c.write(ctx, c.component()); !changed(err) {
+			return err
+		}
+	}
+}
+
+func (c *client) adopt(ctx context.Context, r record) error {
+	c.membership = membership{revision: r.revision, stream: r.stream}
+	idle := r.Idle + r.age
+	if !r.Member || c.IdleTime > 0 && idle >= c.IdleTime {
+		return nil
+	}
+	info, err := c.store.events.Info(ctx)
+	if err != nil {
+		return err
+	}
+	c.active.Store(int64(time.Since(c.born) - idle))
+	c.member, c.dormant = true, map[string]stored.Subscription{}
+	for _, s := range r.Subscriptions {
+		if !r.Released {
+			// The owner may have read on since it wrote the record.
+			s.Offered = info.State.LastSeq
+		}
+		c.dormant[s.Name] = s
+	}
+	return nil
+}
+
+// component returns what the record should be now.
+func (c *client) component() stored.Component {
+	component := stored.Component{Owner: c.id, Member: c.member, Idle: c.idleFor()}
+	if !c.kept() {
+		return component
+	}
+	component.Subscriptions = slices.Collect(maps.Values(c.dormant))
+	for _, r := range c.readers {
+		component.Subscriptions = append(component.Subscriptions, r.place())
+	}
+	shareSpans(component.Subscriptions, recordSpans)
+	return component
+}
+
+func (c *client) save() error {
+	if c.name == "" {
+		return nil
+	}
+	return c.saveAs(c.component)
+}
+
+// saveAs writes the record, or ends the client if another has taken it.
+func (c *client) saveAs(component func() stored.Component) error {
+	err := c.store.retry(c.ctx, func(ctx context.Context) error {
+		for {
+			if err := c.write(ctx, component()); !changed(err) {
+				return err
+			}
+			r, err := c.load(ctx)
+			if err != nil {
+				return err
+			}
+			// It is still this client's if an answer was lost, or the whole stream was.
+			if lost := r.revision == 0 && r.stream != c.stream; r.Owner != c.id && !lost {
+				c.end(errReplaced)
+				return errReplaced
+			}
+			c.revision, c.stream = r.revision, r.stream
+		}
+	})
+	return coded("storing the component's subscriptions", err)
+}
+
+// release ends the client, and leaves the next one what it needs.
+func (c *client) release(why error) error {
+	defer c.end(why)
+	if c.name == "" {
+		return nil
+	}
+	for _, r := range c.readers {
+		r.stop(why)
+	}
+	last := c.component()
+	last.Released = true
+	stays := len(last.Subscriptions) > 0 || errors.Is(why, events.ErrReplaced)
+	last.Member = last.Member && stays
+	if err := c.saveAs(func() stored.Component { return last }); err != nil || stays {
+		return err
+	}
+	// The record now says nothing, so it does no harm if it cannot be removed.
+	_ = c.store.try(c.ctx, func(ctx context.Context) error {
+		return c.store.components.Purge(ctx, jetstream.WithPurgeSubject(c.store.componentSubject(c.name)), jetstream.WithPurgeSequence(c.revision+1))
+	})
+	return nil
+}
+
+// touch notes that the component is not idle. It may be called from anywhere.
+func (c *client) touch() {
+	if c.IdleTime > 0 {
+		c.active.Store(int64(time.Since(c.born)))
+		c.unsaved.raise()
+	}
+}
+
+func (c *client) idleFor() time.Duration { return time.Since(c.born) - time.Duration(c.active.Load()) }
+
+func (c *client) leaveIfIdle() {
+	if !c.member || c.IdleTime == 0 || c.idleFor() < c.IdleTime {
+		return
+	}
+	for _, r := range c.allReaders() {
+		c.drop(r, errLeft)
+	}
+	c.member, c.dormant = false, nil
+	c.unsaved.raise()
+}

@@ -1,0 +1,61 @@
+// Package stored is what the streams hold. Every later release must read it.
+//
+//rpcgen:name rpcgen.natsjs
+package stored
+
+import (
+	"time"
+
+	"github.com/rpcgen/rpcgen/internal/events"
+)
+
+//go:generate go tool rpcgen .
+
+// An Event is a message of the event stream. Its subject gives its topic.
+//
+//rpcgen:message
+type Event struct {
+	Publisher string
+	Type      string
+	Priority  int
+	Time      int64 // Unix nanoseconds
+	Data      []byte
+}
+
+// A Component is the record of a named component.
+//
+//rpcgen:message
+type Component struct {
+	// Owner is the client that wrote the record. Released says that it has ended.
+	Owner    string
+	Released bool
+	Member   bool
+	// Idle is how long the member had been idle when the record was written.
+	Idle          time.Duration
+	Subscriptions []Subscription
+}
+
+// A Subscription is a place in the event stream, in sequence numbers.
+type Subscription struct {
+	Name string
+	Type string
+	// Stream is the identity of the stream that the numbers belong to.
+	Stream string
+	// Rules ascend by From, and there is at least one.
+	Rules []Rule
+	// Owed holds every event that is not acknowledged. It ascends, and its last span has no end.
+	Owed []events.Span
+	// Checked is the number up to which the stream's limits have dropped nothing unreported.
+	Checked uint64
+	// Offered is the number up to which events may have been chosen.
+	Offered uint64
+	// Untold is the loss that the subscriber has yet to learn of.
+	Untold events.Loss
+}
+
+// A Rule selects among the events from one number up to the next rule's.
+type Rule struct {
+	From    uint64
+	Pattern string
+	Filter  events.Filter
+}

@@ -1,0 +1,237 @@
+package natsjs
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/rpcgen/rpcgen/contrib/natsjs/internal/stored"
+	"github.com/rpcgen/rpcgen/internal/events"
+	"github.com/rpcgen/rpcgen/runtime/loop"
+)
+
+// A reader audits its place in the stream this often, and sooner after passing
+// over sequence numbers, which may be other topics' or may have been dropped.
+const (
+	auditInterval = 2 * time.Second
+	auditSoon     = 100 * time.Millisecond
+)
+
+// A reader is the goroutine that fills one subscription's pool.
+type reader struct {
+	client *client
+	inbox  *events.Inbox
+	ctx    context.Context
+	cancel func()
+	// acked says that the pool may have room, and suspect that it is time for an audit.
+	acked, suspect signal
+
+	// Only the reader changes the ledger, but for acknowledgements.
+	mu     sync.Mutex
+	ledger ledger
+	// next is the event that the pool has no room for, if any. It is held in the ledger.
+	next *events.Event
+	// Barriers that no audit has seen yet, and those that wait for the cursor to reach goal.
+	asked, waiting []func(struct{}, error)
+
+	// The rest is the goroutine's own.
+	feed       *feed
+	goal       uint64
+	timer      *time.Timer
+	due        time.Time // of the timer
+	progress   time.Time // when the feed last gave a message, or opened
+	reconnects uint64
+	// missed is the number up to which events came while a best-effort subscriber was away.
+	missed uint64
+}
+
+func newReader(c *client, spec events.Spec, place stored.Subscription) *reader {
+	r := &reader{client: c, acked: newSignal(), suspect: newSignal(), reconnects: c.store.conn.Stats().Reconnects}
+	r.ctx, r.cancel = context.WithCancel(c.ctx)
+	r.inbox = events.NewInbox(spec, c.kept(), func() {
+		c.touch()
+		r.acked.raise()
+		r.changed()
+	})
+	r.inbox.Lose(place.Untold)
+	place.Untold = events.Loss{}
+	r.ledger = newLedger(place)
+	return r
+}
+
+// changed has the subscription's place saved soon.
+func (r *reader) changed() {
+	if r.client.kept() {
+		r.client.unsaved.raise()
+	}
+}
+
+// stop ends the pool. The reader's place stays as it is from then on.
+func (r *reader) stop(why error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.cancel()
+	r.inbox.End(why)
+	release(&r.asked)
+	release(&r.waiting)
+}
+
+func release(barriers *[]func(struct{}, error)) {
+	for _, complete := range *barriers {
+		complete(struct{}{}, nil)
+	}
+	*barriers = nil
+}
+
+// barrier completes when the pool has what it has room for of the events so far.
+func (r *reader) barrier() *loop.Future[struct{}] {
+	f, complete := loop.NewFuture[struct{}]()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.asked = append(r.asked, complete); r.ctx.Err() != nil {
+		release(&r.asked)
+	}
+	r.suspect.raise()
+	return f
+}
+
+func (r *reader) place() stored.Subscription {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.takeAcks()
+	place, untold := r.ledger.place(), r.inbox.Untold()
+	place.Untold = events.Loss{Count: place.Untold.Count + untold.Count, Unknown: untold.Unknown}
+	return place
+}
+
+func (r *reader) takeAcks() {
+	acks, _ := r.inbox.TakeAcks()
+	for _, ids := range acks {
+		r.ledger.acknowledge(ids)
+	}
+}
+
+func (r *reader) run() {
+	defer r.closeFeed()
+	r.timer = time.NewTimer(0)
+	for {
+		var messages <-chan jetstream.Msg
+		var failed signal
+		if hasRoom := r.settle(); r.feed != nil {
+			if failed = r.feed.failed; hasRoom {
+				messages = r.feed.messages
+			}
+		} else if hasRoom {
+			r.auditWithin(auditSoon)
+		}
+		select {
+		case <-r.ctx.Done():
+			return
+		case m := <-messages:
+			r.receive(m)
+		case <-failed:
+			r.closeFeed()
+		case <-r.acked:
+		case <-r.suspect:
+			r.audit()
+		case <-r.timer.C:
+			r.audit()
+		}
+	}
+}
+
+// settle takes acknowledgements, fills the room that they make and releases
+// barriers. It reports whether the reader can read on.
+func (r *reader) settle() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.takeAcks()
+	l := &r.ledger
+	if r.next != nil && r.ctx.Err() == nil && l.count <= r.inbox.Spec().PoolSize && l.bytes-len(r.next.Data) < events.PoolBytes {
+		r.inbox.Put(*r.next)
+		l.Offered = max(l.Offered, max(r.next.ID, l.base)-l.base)
+		r.next = nil
+	}
+	if len(r.waiting) > 0 && (r.next != nil || l.cursor >= r.goal) {
+		if l.Checked == l.cursor {
+			release(&r.waiting)
+		} else {
+			r.suspect.raise()
+		}
+	}
+	return r.next == nil
+}
+
+func (r *reader) closeFeed() {
+	if r.feed != nil {
+		go r.feed.close()
+		r.feed = nil
+	}
+}
+
+func (r *reader) auditWithin(d time.Duration) {
+	if due := time.Now().Add(d); due.Before(r.due) {
+		r.due = due
+		r.timer.Reset(d)
+	}
+}
+
+func (r *reader) receive(m jetstream.Msg) {
+	seq, ok := r.feed.sequenceOf(m)
+	if !ok {
+		r.closeFeed()
+		return
+	}
+	r.progress = time.Now()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	l := &r.ledger
+	if seq <= l.cursor || r.ctx.Err() != nil {
+		return
+	}
+	owed := l.advance(seq)
+	if l.Checked < seq {
+		r.auditWithin(auditSoon)
+	}
+	e, mine, readable := r.decode(m, seq)
+	switch {
+	case !mine:
+		return
+	case !owed:
+	case !readable || seq <= r.missed:
+		r.inbox.Lose(events.Loss{Count: 1})
+		r.changed()
+	case r.client.kept():
+		l.hold(e.ID, len(e.Data))
+		r.next = &e
+	default:
+		r.inbox.Put(e)
+	}
+	l.previous = l.base + seq
+}
+
+// decode returns the event at seq, whether it is the subscription's, and whether the subscriber can read it.
+func (r *reader) decode(m jetstream.Msg, seq uint64) (e events.Event, mine, readable bool) {
+	l := &r.ledger
+	rule := l.rulesFrom(seq)[0]
+	topic, err := r.client.store.topicOf(m.Subject())
+	if err != nil {
+		return e, true, false
+	}
+	if !events.Match(rule.Pattern, topic) {
+		return e, false, false
+	}
+	body, err := stored.EventCodec().Unmarshal(m.Data())
+	switch {
+	case err != nil:
+		return e, true, false
+	case body.Type != l.Type:
+		return e, !events.HasWildcard(rule.Pattern), false
+	}
+	return events.Event{
+		ID: l.base + seq, Origin: &events.Origin{Topic: topic, Publisher: body.Publisher},
+		Priority: body.Priority, Time: body.Time, Data: body.Data, Redelivered: seq <= l.Offered,
+	}, rule.Filter.Match(body.Data), true
+}

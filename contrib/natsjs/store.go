@@ -1,0 +1,174 @@
+package natsjs
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/rpcgen/rpcgen/runtime/rpc"
+)
+
+// The keys of a stream's metadata.
+const (
+	formatKey   = "rpcgen.format"
+	identityKey = "rpcgen.identity" // tells a stream from an earlier one of its name
+	joinKey     = "rpcgen.join"
+	deliveryKey = "rpcgen.delivery"
+	idleKey     = "rpcgen.idle"
+)
+
+const (
+	requestTimeout = 5 * time.Second
+	firstPause     = 5 * time.Millisecond
+	longestPause   = 250 * time.Millisecond
+)
+
+// A store is a connection to a dispatcher's two streams.
+type store struct {
+	layout
+	config             Config
+	conn               *nats.Conn
+	js                 jetstream.JetStream
+	events, components jetstream.Stream
+}
+
+func openStore(ctx context.Context, config Config) (*store, error) {
+	conn, err := nats.Connect(config.URL, slices.Concat(
+		[]nats.Option{nats.MaxReconnects(-1), nats.ReconnectWait(longestPause), nats.PingInterval(10 * time.Second)},
+		config.Options,
+		// What the library held back for a new connection could overtake what is sent again.
+		[]nats.Option{nats.ReconnectBufSize(-1)},
+	)...)
+	if err != nil {
+		return nil, err
+	}
+	s := &store{layout: layout(config.Name), config: config, conn: conn}
+	if s.js, err = jetstream.New(conn); err == nil {
+		s.events, s.components, err = s.openStreams(ctx)
+	}
+	if err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// openStreams makes the streams unless they are there.
+func (s *store) openStreams(ctx context.Context) (events, components jetstream.Stream, err error) {
+	c := &s.config
+	events, err = s.openStream(ctx, jetstream.StreamConfig{
+		Name:     s.eventStream(),
+		Subjects: []string{s.topicSubject(">")},
+		MaxBytes: cmp.Or(c.MaxBytes, defaultMaxBytes), MaxMsgs: c.MaxEvents, MaxAge: c.MaxAge,
+		// A reader can tell that the oldest events are gone, but not that others are.
+		DenyDelete: true, DenyPurge: true,
+		AllowAtomicPublish: true,
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	have := events.CachedInfo().Config
+	err = cmp.Or(
+		agree(c.MaxBytes, have.MaxBytes, "MaxBytes"), agree(c.MaxEvents, have.MaxMsgs, "MaxEvents"),
+		agree(c.MaxAge, have.MaxAge, "MaxAge"), agree(c.Replicas, have.Replicas, "Replicas"),
+		s.checkSettings(&have),
+	)
+	if err != nil {
+		return nil, nil, err
+	}
+	components, err = s.openStream(ctx, jetstream.StreamConfig{
+		Name:              s.componentStream(),
+		Subjects:          []string{s.subject("component", "*")},
+		MaxMsgsPerSubject: 1,
+	})
+	return events, components, err
+}
+
+func (s *store) openStream(ctx context.Context, config jetstream.StreamConfig) (jetstream.Stream, error) {
+	semantics := s.config.Semantics
+	config.Storage, config.Replicas = jetstream.FileStorage, s.config.Replicas
+	config.Metadata = map[string]string{
+		formatKey:   "1",
+		identityKey: rand.Text(),
+		joinKey:     [...]string{"either", "subscribing", "publishing"}[semantics.Join],
+		deliveryKey: [...]string{"best effort", "until acknowledged"}[semantics.Delivery],
+		idleKey:     semantics.IdleTime.String(),
+	}
+	stream, err := s.js.Stream(ctx, config.Name)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		if stream, err = s.js.CreateStream(ctx, config); errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
+			stream, err = s.js.Stream(ctx, config.Name)
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("stream %s: %w", config.Name, err)
+	}
+	have, want := stream.CachedInfo().Config.Metadata, config.Metadata
+	if have[formatKey] != want[formatKey] {
+		return nil, rpc.Errorf(rpc.FailedPrecondition, "the stream %s has the format %q, and this release reads %q", config.Name, have[formatKey], want[formatKey])
+	}
+	return stream, cmp.Or(
+		agree(want[joinKey], have[joinKey], "Semantics.Join"),
+		agree(want[deliveryKey], have[deliveryKey], "Semantics.Delivery"),
+		agree(want[idleKey], have[idleKey], "Semantics.IdleTime"),
+	)
+}
+
+// agree returns an error if a field of the Config is set, and the stream has it otherwise.
+func agree[T comparable](want, have T, field string) error {
+	var unset T
+	if want == unset || want == have {
+		return nil
+	}
+	return rpc.Errorf(rpc.FailedPrecondition, `Config.%s is "%v", but the dispatcher's stream has "%v"`, field, want, have)
+}
+
+// checkSettings refuses an event stream that could lose events unseen, or not take batches.
+func (s *store) checkSettings(have *jetstream.StreamConfig) error {
+	switch {
+	case !have.AllowAtomicPublish:
+		return rpc.Errorf(rpc.FailedPrecondition, "the stream %s lacks allow_atomic, which needs nats-server 2.12 or later", have.Name)
+	case have.Retention != jetstream.LimitsPolicy, have.MaxMsgsPerSubject > 0, have.AllowDirect:
+		return rpc.Errorf(rpc.FailedPrecondition, "the stream %s must keep its retention, max_msgs_per_subject and allow_direct as they were made", have.Name)
+	}
+	return nil
+}
+
+func identityOf(info *jetstream.StreamInfo) string { return info.Config.Metadata[identityKey] }
+
+// try makes one attempt at some requests. If they find a stream gone, it makes it again for the next.
+func (s *store) try(ctx context.Context, requests func(context.Context) error) error {
+	if !s.conn.IsConnected() {
+		return nats.ErrDisconnected
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	err := requests(ctx)
+	if errors.Is(err, jetstream.ErrStreamNotFound) || errors.Is(err, jetstream.ErrNoStreamResponse) {
+		if _, _, refused := s.openStreams(ctx); rpc.CodeOf(refused) == rpc.FailedPrecondition {
+			return refused
+		}
+	}
+	return err
+}
+
+// retry tries until the server has given an answer that stands, or ctx ends.
+func (s *store) retry(ctx context.Context, requests func(context.Context) error) error {
+	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+		if err := s.try(ctx, requests); !passing(err) {
+			return err
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}

@@ -1,0 +1,112 @@
+package natsjs
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/rpcgen/rpcgen/internal/events"
+	"github.com/rpcgen/rpcgen/runtime/pubsub"
+	"github.com/rpcgen/rpcgen/runtime/rpc"
+)
+
+func (c *client) Subscribe(ctx context.Context, spec events.Spec) (*events.Inbox, error) {
+	var r *reader
+	var undo func() error
+	err := c.await(ctx, job{do: func() (err error) {
+		if err = ctx.Err(); err == nil {
+			r, undo, err = c.subscribe(spec)
+		}
+		return err
+	}})
+	if err == nil {
+		return r.inbox, nil
+	}
+	// The job may succeed after the caller has given up.
+	c.submit(job{do: func() error {
+		if undo == nil {
+			return nil
+		}
+		return undo()
+	}})
+	return nil, err
+}
+
+// subscribe starts a subscription, or continues a dormant one. It returns an undo
+// if it has changed anything, which it may have along with an error.
+func (c *client) subscribe(spec events.Spec) (r *reader, undo func() error, err error) {
+	earlier, continued := c.dormant[spec.Name]
+	switch {
+	case !c.member && c.Join == pubsub.JoinByPublishing:
+		return nil, nil, errNotJoined
+	case c.readers[spec.Name] != nil:
+		return nil, nil, rpc.Errorf(rpc.AlreadyExists, "the client has a subscription named %q: give this one another name, with Named", spec.Name)
+	case continued && earlier.Type != spec.Type:
+		return nil, nil, rpc.Errorf(rpc.FailedPrecondition, "the subscription %q is to events of type %s, not %s", spec.Name, earlier.Type, spec.Type)
+	}
+	var info *jetstream.StreamInfo
+	err = c.store.retry(c.ctx, func(ctx context.Context) (err error) {
+		info, err = c.store.events.Info(ctx)
+		return err
+	})
+	if err != nil {
+		return nil, nil, coded("subscribing", err)
+	}
+	place := newPlace(spec, identityOf(info), info.State.LastSeq)
+	if continued {
+		place = resume(earlier, place)
+	}
+	wasMember := c.member
+	r = newReader(c, spec, place)
+	c.mu.Lock()
+	c.readers[spec.Name] = r
+	c.mu.Unlock()
+	delete(c.dormant, spec.Name)
+	c.member = true
+	c.touch()
+	undo = func() error {
+		if !c.drop(r, errClosed) {
+			return nil
+		}
+		if continued {
+			c.dormant[spec.Name] = earlier
+		}
+		c.member = wasMember || len(c.readers) > 0
+		return c.save()
+	}
+	err = cmp.Or(c.save(), context.Cause(c.ctx))
+	go r.run()
+	return r, undo, err
+}
+
+// drop ends a subscription, and reports whether it was there.
+func (c *client) drop(r *reader, why error) bool {
+	r.stop(why)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	name := r.inbox.Spec().Name
+	if c.readers[name] != r {
+		return false
+	}
+	delete(c.readers, name)
+	return true
+}
+
+func (c *client) Unsubscribe(ctx context.Context, inbox *events.Inbox) error {
+	c.mu.Lock()
+	r := c.readers[inbox.Spec().Name]
+	c.mu.Unlock()
+	if r == nil || r.inbox != inbox || c.ctx.Err() != nil {
+		return nil
+	}
+	r.stop(errClosed)
+	return c.await(ctx, job{do: func() error {
+		if !c.drop(r, errClosed) {
+			return nil
+		}
+		c.touch()
+		c.member = c.IdleTime > 0 || len(c.readers)+len(c.dormant) > 0
+		return c.save()
+	}})
+}
