@@ -10,14 +10,17 @@ import (
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
-type box = opaque.Box[events.Backend]
+type box[T any] = opaque.Box[T]
 
 // A Client is one component's connection to a dispatcher.
 //
 // It reconnects by itself, and meanwhile its calls wait. Across reconnects, an
 // event is accepted once or not at all. If the dispatcher has restarted, the client
 // subscribes again and each subscription reports a [Loss] of unknown size.
-type Client struct{ box }
+//
+// When its node begins to shut down, it sends what is queued and its subscriptions
+// fail with [ErrClosed]. It can publish until the node has closed.
+type Client struct{ box[events.Backend] }
 
 // Connect connects node to the dispatcher at addr, which may be node's own, as the
 // component with that name. It fails if one attempt does.
@@ -41,7 +44,7 @@ func connect(ctx context.Context, node *rpc.Node, dispatcher protocol.Dispatcher
 	return opaque.New[Client](backend), nil
 }
 
-func (c *Client) backend() events.Backend { return opaque.Open[events.Backend](c) }
+func (c *Client) backend() events.Backend { return opaque.Open(&c.box) }
 
 // Flush waits until the dispatcher has the client's events and acknowledgements
 // so far, and then until the client's pools have what the dispatcher has for
@@ -52,8 +55,7 @@ func (c *Client) Flush(ctx context.Context) error { return c.backend().Flush(ctx
 
 // Close sends what is queued, reports as Flush does, and disconnects, when ctx ends
 // at the latest. Unless events are queued, it does not wait for a dispatcher that
-// cannot be reached. Its subscriptions fail with [ErrClosed] at once. The node's
-// Shutdown closes the client too.
+// cannot be reached. Its subscriptions fail with [ErrClosed] at once.
 //
 // The component leaves, unless it is named and has subscriptions under
 // [UntilAcknowledged]. Those go on collecting events for its next client.

@@ -187,3 +187,70 @@ func TestTheQueueIsBoundedWhileTheDispatcherIsAway(t *testing.T) {
 		check(idle.Close(b.Context()))
 	})
 }
+
+func TestShutdownFinishesPublishing(t *testing.T) {
+	onBus(t, pubsub.Semantics{Join: pubsub.JoinBySubscribing}, pubsub.Limits{}, func(b *bus) {
+		finishing, finish := context.WithCancel(b.Context())
+		node := b.network.Node("")
+		testevents.RegisterShop(node, handler(func(context.Context) error { <-finishing.Done(); return nil }), rpc.Parallel)
+		testevents.NewShopFuture(b.hub.Peer(node.Addr())).Buy(b.Context())
+		s, c := b.subscribe(b.client("")), b.clientOn(node, "")
+		own := b.subscribe(c)
+		synctest.Wait()
+
+		check(counts.Enqueue(b.Context(), c, 1))
+		down := make(chan error)
+		go func() { down <- node.Shutdown(b.Context()) }()
+		time.Sleep(time.Second)
+		b.is(errOf(own.Choose(b.Context())), pubsub.ErrClosed)
+		b.publish(c, 2)
+		finish()
+		check(<-down)
+		b.is(counts.Publish(b.Context(), c, 3), pubsub.ErrClosed)
+
+		local := must(b.Connect(b.Context(), ""))
+		b.subscribe(local)
+		check(counts.Publish(b.Context(), local, 4))
+		check(b.hub.Shutdown(b.Context()))
+		b.expect(s, "1 2 4")
+	})
+}
+
+type handler func(context.Context) error
+
+func (h handler) Buy(ctx context.Context) error { return h(ctx) }
+
+func TestABatchOverTheNodesLimitFailsAlone(t *testing.T) {
+	onBus(t, pubsub.Semantics{}, pubsub.Limits{}, func(b *bus) {
+		c := b.clientOn(b.network.Node("", rpc.Limit(rpc.Limits{Message: 1 << 16})), "")
+		s := b.subscribe(c)
+		orders := pubsub.NewTopic("orders", testevents.OrderCodec())
+		b.fails(orders.Publish(b.Context(), c, testevents.Order{Note: strings.Repeat("x", 1<<16)}), rpc.ResourceExhausted, "65536")
+		b.publish(c, 1)
+		b.expect(s, "1")
+	})
+}
+
+func TestWhomAFloodWaitsFor(t *testing.T) {
+	const events = 40_000
+	onBus(t, kept, pubsub.Limits{}, func(b *bus) {
+		flood := func(c *pubsub.Client) time.Duration {
+			began := time.Now()
+			b.publish(c, make([]count, events)...)
+			return time.Since(began)
+		}
+		stuck, publisher := b.client(""), b.client("")
+		b.subscribe(stuck, pubsub.Pool(pubsub.FIFO, 1000))
+		if took := flood(stuck); took != 0 {
+			b.Errorf("a publisher waited %v for its own acknowledgements", took)
+		}
+		all := b.subscribe(b.client(""), pubsub.Pool(pubsub.FIFO, events))
+		if took := flood(publisher); took > 10*time.Millisecond {
+			b.Errorf("a publisher waited %v, though one subscriber kept up", took)
+		}
+		check(all.Unsubscribe(b.Context()))
+		if first, second := flood(publisher), flood(publisher); first != 20*time.Millisecond || second != 0 {
+			b.Errorf("a publisher waited %v and then %v for a subscriber that had taken 1,000 events", first, second)
+		}
+	})
+}

@@ -176,7 +176,7 @@ func TestARestartedDispatcherGetsItsSubscribersBack(t *testing.T) {
 			s := must(counts.Subscribe(ctx, c, pubsub.Pool(pubsub.FIFO, 1)))
 			check(errors.Join(counts.Publish(ctx, c, 1), counts.Publish(ctx, c, 2), loop.Sleep(ctx, time.Minute), counts.Publish(ctx, c, 3), c.Flush(ctx)))
 			if loss, _ := errors.AsType[*pubsub.Loss](errOf(s.Choose(ctx))); loss == nil || !loss.Unknown || s.Len() != 1 {
-				return fmt.Errorf("the loss is %v, and a pool of 1 holds %d", loss, s.Len())
+				return fmt.Errorf("the loss is %w, and a pool of 1 holds %d", loss, s.Len())
 			}
 			before := must(s.Choose(ctx))
 			before.Ack()

@@ -24,10 +24,13 @@ type client struct {
 	id         uint64
 	since      int64
 
-	ctx       context.Context // ends with the client
-	cancel    context.CancelFunc
-	connected sched.Cell[struct{}]
-	work      sched.Signal // wakes the sender
+	ctx    context.Context // ends with the client
+	cancel context.CancelFunc
+	// receiving ends sooner if the node shuts down.
+	receiving     context.Context
+	stopReceiving context.CancelFunc
+	connected     sched.Cell[struct{}]
+	work          sched.Signal // wakes the sender
 
 	mu      sync.Mutex
 	changed sched.Cond
@@ -40,6 +43,7 @@ type client struct {
 	member      bool
 	active      time.Time
 	flushed     uint64
+	draining    bool // the node is
 	// refusal is what new calls get, from when the client starts to close.
 	refusal error
 	ended   bool
@@ -70,6 +74,7 @@ func Connect(ctx context.Context, node *rpc.Node, dispatcher protocol.Dispatcher
 		subscribers: map[uint64]*subscriber{}, named: map[string]*subscriber{},
 	}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
+	c.receiving, c.stopReceiving = context.WithCancel(c.ctx)
 	node.Go(c.run)
 	err := c.connected.Wait(ctx, "the dispatcher's welcome")
 	if err == nil {
@@ -131,6 +136,9 @@ func (c *client) Subscribe(ctx context.Context, spec events.Spec) (*events.Inbox
 	defer c.mu.Unlock()
 	if err := cmp.Or(c.awaitRoom(ctx), ctx.Err()); err != nil {
 		return nil, err
+	}
+	if c.draining {
+		return nil, events.ErrClosed
 	}
 	if c.named[spec.Name] != nil {
 		return nil, errSubscribed(spec.Name)
@@ -194,19 +202,22 @@ func (c *client) Flush(ctx context.Context) error {
 	if c.refusal != nil {
 		return cmp.Or(c.takeFailures(), c.refusal)
 	}
-	b := c.open()
-	b.Flush = true
-	c.work.Raise()
-	err := c.await(ctx, "the dispatcher's answer", func() bool { return b.settled && c.flushed >= b.Number })
+	err := c.flush(ctx)
 	if err != nil && !c.ended {
 		return err
 	}
 	return cmp.Or(c.takeFailures(), err)
 }
 
+func (c *client) flush(ctx context.Context) error {
+	b := c.open()
+	b.Flush = true
+	c.work.Raise()
+	return c.await(ctx, "the dispatcher's answer", func() bool { return b.settled && (c.flushed >= b.Number || c.receiving.Err() != nil) })
+}
+
 func (c *client) Close(ctx context.Context) error {
-	c.beginClose()
-	err := c.awaitEnd(ctx)
+	err := c.sayGoodbye(ctx)
 	c.end(cmp.Or(err, events.ErrClosed))
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -214,13 +225,7 @@ func (c *client) Close(ctx context.Context) error {
 	return err
 }
 
-func (c *client) awaitEnd(ctx context.Context) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.await(ctx, "the dispatcher's answer", func() bool { return c.ended })
-}
-
-func (c *client) beginClose() {
+func (c *client) sayGoodbye(ctx context.Context) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.refusal == nil {
@@ -228,14 +233,19 @@ func (c *client) beginClose() {
 		c.open().Close = true
 		c.work.Raise()
 	}
+	return c.await(ctx, "the dispatcher's answer", func() bool { return c.ended })
 }
 
 func (c *client) refuse(reason error) {
 	c.refusal = reason
+	c.endInboxes(reason)
+	c.changed.Broadcast()
+}
+
+func (c *client) endInboxes(reason error) {
 	for _, s := range c.all() {
 		s.inbox.End(reason)
 	}
-	c.changed.Broadcast()
 }
 
 // end stops the client, and fails what is still queued.

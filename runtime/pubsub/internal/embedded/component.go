@@ -15,7 +15,7 @@ import (
 // A component is what the dispatcher knows under one name, or of one anonymous client.
 type component struct {
 	name, identity string
-	member         bool
+	member, paced  bool
 	active         time.Time
 	subscriptions  []*subscription
 	named          map[string]*subscription

@@ -17,49 +17,67 @@ import (
 // run keeps the client attached until it ends.
 func (c *client) run(nodeCtx context.Context) {
 	c.id = sched.CurrentHost().Uint64()
-	c.node.Go(c.closeWithNode)
+	c.node.Go(c.followNode)
 	var delay time.Duration
-	for attempt := uint64(1); c.ctx.Err() == nil; attempt++ {
+	var warned bool
+	for attempt := uint64(1); ; attempt++ {
 		began := time.Now()
 		welcomed, err := c.attach(attempt)
+		code := rpc.CodeOf(err)
+		justBroke := welcomed && (code == rpc.Unavailable || code == rpc.Aborted)
 		switch {
-		case nodeCtx.Err() != nil:
+		case c.ctx.Err() != nil:
 			return
-		case errors.Is(err, events.ErrReplaced), !welcomed && (attempt == 1 || rpc.CodeOf(err) == rpc.PermissionDenied || c.closingWithoutEvents()):
+		case nodeCtx.Err() != nil, c.receiving.Err() != nil && !errors.Is(err, events.ErrReplaced):
+			c.endWithNode()
+			return
+		case errors.Is(err, events.ErrReplaced), code == rpc.PermissionDenied, attempt == 1 && !welcomed, !justBroke && c.closingWithoutEvents():
 			c.end(err)
 			return
-		case !slices.Contains([]rpc.Code{rpc.Unavailable, rpc.Aborted, rpc.Canceled}, rpc.CodeOf(err)):
-			c.node.Logger().Warn("rpcgen: reconnecting to the dispatcher", "component", c.name, "error", err)
+		case justBroke:
+			warned = false
+		case !warned && code != rpc.Canceled:
+			warned = true
+			c.node.Logger().Warn("rpcgen: a pubsub client keeps trying to reach its dispatcher", "component", c.name, "error", err)
 		}
 		// The peer spaces out its dials. This is for a dispatcher that answers and refuses.
 		if delay = min(2*delay+5*time.Millisecond, time.Second); welcomed && time.Since(began) > delay {
 			delay = 0
 		} else if loop.Sleep(c.ctx, delay) != nil {
+			c.endWithNode()
 			return
 		}
 	}
 }
 
-// closeWithNode closes the client when the node shuts down, which would otherwise wait for the stream.
-func (c *client) closeWithNode(context.Context) {
+// followNode ends the stream when the node shuts down, which would otherwise wait
+// for it. The client can still publish, for the handlers that are finishing.
+func (c *client) followNode(context.Context) {
 	running, stop := c.node.UntilDraining(c.ctx)
 	defer stop()
 	_ = new(sched.Signal).Wait(running, "the end of a pubsub client")
-	if !c.closing() {
-		if err := c.Close(c.ctx); err != nil {
-			c.node.Logger().Warn("rpcgen: a pubsub client has ended with its node", "component", c.name, "error", err)
-		}
-		return
-	}
-	// Whoever is closing it gets the report.
-	_ = c.awaitEnd(c.ctx)
-	c.end(events.ErrClosed)
-}
-
-func (c *client) closing() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.refusal != nil
+	c.draining = true
+	c.endInboxes(events.ErrClosed)
+	// If this fails, the client or the node has ended.
+	if c.refusal == nil && c.flush(c.ctx) == nil {
+		c.stopReceiving()
+		c.changed.Broadcast()
+	}
+}
+
+// endWithNode logs what is lost, since nobody may be left to ask.
+func (c *client) endWithNode() {
+	if c.ctx.Err() != nil {
+		return
+	}
+	c.end(events.ErrClosed)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.failed > 0 {
+		c.node.Logger().Warn("rpcgen: a pubsub client has ended with its node", "component", c.name, "failed_events", c.failed, "error", c.failure)
+	}
 }
 
 func (c *client) closingWithoutEvents() bool {
@@ -70,8 +88,10 @@ func (c *client) closingWithoutEvents() bool {
 
 // attach serves one stream, and sends batches for as long as it lasts.
 func (c *client) attach(attempt uint64) (welcomed bool, err error) {
-	ctx, cancel := context.WithCancel(c.ctx)
-	defer cancel()
+	ctx, hangUp := context.WithCancel(c.receiving)
+	defer hangUp()
+	sending, stopSending := context.WithCancel(c.ctx)
+	defer stopSending()
 	var sender sched.Cell[struct{}]
 	var scratch []events.Event
 	for delivery, failure := range c.dispatcher.Attach(ctx, c.hello(attempt)) {
@@ -85,8 +105,8 @@ func (c *client) attach(attempt uint64) (welcomed bool, err error) {
 			welcomed = true
 			c.resume(*delivery.Welcome)
 			c.node.Go(func(context.Context) {
-				sender.Set(struct{}{}, c.send(ctx, attempt))
-				cancel()
+				sender.Set(struct{}{}, c.send(sending, attempt))
+				hangUp()
 			})
 		}
 		for i := range delivery.Parcels {
@@ -103,8 +123,10 @@ func (c *client) attach(attempt uint64) (welcomed bool, err error) {
 		_, err = sender.Outcome()
 	}
 	if welcomed {
+		if c.receiving.Err() == nil || errors.Is(err, events.ErrReplaced) {
+			stopSending()
+		}
 		// An answer that is on its way is worth waiting for: the next dispatcher may not know it.
-		cancel()
 		sender.Block("the last batch to the dispatcher")
 	}
 	return welcomed, cmp.Or(err, rpc.Errorf(rpc.Unavailable, "the dispatcher has ended the stream"))

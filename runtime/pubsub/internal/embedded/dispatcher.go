@@ -72,7 +72,7 @@ func (d *Dispatcher) Members() (names []string) {
 // Send implements [protocol.Dispatcher].
 func (d *Dispatcher) Send(ctx context.Context, client, attempt uint64, batch protocol.Batch) (protocol.Receipt, error) {
 	c := d.byClient[client]
-	if c == nil || c.stream == nil || c.attempt != attempt || c.identity != identityOf(ctx) {
+	if c == nil || c.attempt != attempt || c.identity != identityOf(ctx) {
 		return protocol.Receipt{}, rpc.Errorf(rpc.Aborted, "the client is not attached")
 	}
 	if batch.Number == c.lastBatch {
@@ -118,11 +118,25 @@ func (d *Dispatcher) Send(ctx context.Context, client, attempt uint64, batch pro
 	}
 	if batch.Close {
 		d.release(c)
+	} else if c.stream == nil {
+		d.disconnect(c)
 	}
-	// A publisher that outruns all its subscribers would only make them lose events.
-	for fastest != nil && fastest.connected() && fastest.unsent() > behind && fastest.patience.spend(ctx) {
+	if fastest != nil {
+		c.pace(ctx, fastest)
 	}
 	return receipt, nil
+}
+
+// pace holds back a publisher that outruns all its subscribers, and would only make them lose events.
+func (c *component) pace(ctx context.Context, fastest *subscription) {
+	c.paced = true
+	defer func() { c.paced = false }()
+	for fastest.connected() && fastest.unsent() > behind {
+		// The acknowledgements of a client that is held back cannot come.
+		if fastest.owner.paced && !fastest.sendable() || !fastest.patience.spend(ctx) {
+			return
+		}
+	}
 }
 
 // publish also notes the connected subscription with the fewest unsent events.
@@ -131,7 +145,7 @@ func (d *Dispatcher) publish(c *component, step *protocol.Step, fastest **subscr
 	if err := events.CheckTopic(step.Topic); err != nil {
 		return rpc.Errorf(rpc.InvalidArgument, "%w", err)
 	}
-	if r.count == 0 {
+	if r.count == 0 || len(r.records) > 2*events.MaxEvent {
 		return rpc.Errorf(rpc.InvalidArgument, "the events for %q are malformed", step.Topic)
 	}
 	if !c.member && !d.PublishingJoins {

@@ -94,7 +94,9 @@ func (c *component) flush(batch uint64) {
 	for s := range c.ready.All() {
 		s.owed = s.unsent() + 1 // and its count of losses
 	}
-	c.stream.wake.Raise()
+	if c.stream != nil {
+		c.stream.wake.Raise()
+	}
 }
 
 func (c *component) owes() bool {

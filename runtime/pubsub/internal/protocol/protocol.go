@@ -22,7 +22,8 @@ type Dispatcher interface {
 	// Attach starts with a Welcome or a Replaced, and supersedes the client's earlier streams.
 	Attach(ctx context.Context, hello Hello) iter.Seq2[Delivery, error]
 	// Send applies a batch, unless it has the number of the one before. It fails
-	// with Aborted, and does nothing, unless that attempt to attach is the current one.
+	// with Aborted, and does nothing, unless that attempt to attach is the latest.
+	// The stream need not be open still.
 	Send(ctx context.Context, client, attempt uint64, batch Batch) (Receipt, error)
 }
 

@@ -37,7 +37,8 @@ func (s *DispatcherClient) Attach(ctx context.Context, hello Hello) iter.Seq2[De
 }
 
 // Send applies a batch, unless it has the number of the one before. It fails
-// with Aborted, and does nothing, unless that attempt to attach is the current one.
+// with Aborted, and does nothing, unless that attempt to attach is the latest.
+// The stream need not be open still.
 func (s *DispatcherClient) Send(ctx context.Context, client uint64, attempt uint64, batch Batch) (Receipt, error) {
 	return dispatcher_Send.Call(ctx, s.target, dispatcherSendRequest{client, attempt, batch})
 }
@@ -54,7 +55,8 @@ func NewDispatcherAsync(target rpc.Target) *DispatcherAsync {
 }
 
 // Send applies a batch, unless it has the number of the one before. It fails
-// with Aborted, and does nothing, unless that attempt to attach is the current one.
+// with Aborted, and does nothing, unless that attempt to attach is the latest.
+// The stream need not be open still.
 func (s *DispatcherAsync) Send(ctx context.Context, client uint64, attempt uint64, batch Batch, done func(Receipt, error)) {
 	dispatcher_Send.Async(ctx, s.target, dispatcherSendRequest{client, attempt, batch}, done)
 }
@@ -70,7 +72,8 @@ func NewDispatcherFuture(target rpc.Target) *DispatcherFuture {
 }
 
 // Send applies a batch, unless it has the number of the one before. It fails
-// with Aborted, and does nothing, unless that attempt to attach is the current one.
+// with Aborted, and does nothing, unless that attempt to attach is the latest.
+// The stream need not be open still.
 func (s *DispatcherFuture) Send(ctx context.Context, client uint64, attempt uint64, batch Batch) *rpc.Future[Receipt] {
 	return dispatcher_Send.Future(ctx, s.target, dispatcherSendRequest{client, attempt, batch})
 }
@@ -86,7 +89,8 @@ func NewDispatcherBroadcast(group *rpc.Group) *DispatcherBroadcast {
 }
 
 // Send applies a batch, unless it has the number of the one before. It fails
-// with Aborted, and does nothing, unless that attempt to attach is the current one.
+// with Aborted, and does nothing, unless that attempt to attach is the latest.
+// The stream need not be open still.
 func (s *DispatcherBroadcast) Send(ctx context.Context, client uint64, attempt uint64, batch Batch) *rpc.Replies[Receipt] {
 	return dispatcher_Send.Broadcast(ctx, s.group, dispatcherSendRequest{client, attempt, batch})
 }

@@ -2,6 +2,7 @@
 package testevents
 
 import (
+	"context"
 	"net/netip"
 	"time"
 )
@@ -59,4 +60,11 @@ func (l Level) MarshalText() ([]byte, error) { return []byte("**********"[:max(0
 func (l *Level) UnmarshalText(text []byte) error {
 	*l = Level(len(text))
 	return nil
+}
+
+// A Shop is a service on the same node as a component.
+//
+//rpcgen:service
+type Shop interface {
+	Buy(ctx context.Context) error
 }

@@ -3,12 +3,93 @@
 package testevents
 
 import (
+	"context"
+
+	"github.com/rpcgen/rpcgen/runtime/rpc"
+	"github.com/rpcgen/rpcgen/runtime/stub"
 	"github.com/rpcgen/rpcgen/runtime/wire"
 )
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = wire.SupportsGeneratedCodeVersion1
+const _ = stub.SupportsGeneratedCodeVersion1
+
+// ShopClient calls [Shop] and waits for the answer.
+// On a fiber, the loop runs other work meanwhile.
+//
+// A Shop is a service on the same node as a component.
+type ShopClient struct {
+	target rpc.Target
+}
+
+var _ Shop = &ShopClient{}
+
+// NewShopClient returns a stub that calls target.
+func NewShopClient(target rpc.Target) *ShopClient {
+	return &ShopClient{target}
+}
+
+// Buy calls [Shop.Buy].
+func (s *ShopClient) Buy(ctx context.Context) error {
+	return stub.ErrorOnly(shop_Buy.Call(ctx, s.target, struct{}{}))
+}
+
+// ShopAsync calls [Shop] without waiting.
+// A call's callback runs once, on the node's loop; a nil one drops the outcome.
+type ShopAsync struct {
+	target rpc.Target
+}
+
+// NewShopAsync returns a stub that calls target.
+func NewShopAsync(target rpc.Target) *ShopAsync {
+	return &ShopAsync{target}
+}
+
+// Buy calls [Shop.Buy].
+func (s *ShopAsync) Buy(ctx context.Context, done func(error)) {
+	shop_Buy.Async(ctx, s.target, struct{}{}, stub.ErrorCallback(done))
+}
+
+// ShopFuture calls [Shop] without waiting, and returns futures.
+type ShopFuture struct {
+	target rpc.Target
+}
+
+// NewShopFuture returns a stub that calls target.
+func NewShopFuture(target rpc.Target) *ShopFuture {
+	return &ShopFuture{target}
+}
+
+// Buy calls [Shop.Buy].
+func (s *ShopFuture) Buy(ctx context.Context) *rpc.Future[struct{}] {
+	return shop_Buy.Future(ctx, s.target, struct{}{})
+}
+
+// ShopBroadcast calls [Shop] on every member of a group, without waiting.
+type ShopBroadcast struct {
+	group *rpc.Group
+}
+
+// NewShopBroadcast returns a stub that calls group.
+func NewShopBroadcast(group *rpc.Group) *ShopBroadcast {
+	return &ShopBroadcast{group}
+}
+
+// Buy calls [Shop.Buy].
+func (s *ShopBroadcast) Buy(ctx context.Context) *rpc.Replies[struct{}] {
+	return shop_Buy.Broadcast(ctx, s.group, struct{}{})
+}
+
+// RegisterShop serves impl on node as testevents.Shop. The mode says where its methods
+// run: rpc.OnLoop, rpc.Parallel or rpc.On(loop).
+func RegisterShop(node *rpc.Node, impl Shop, mode rpc.Mode, options ...rpc.ServiceOption) *rpc.Export {
+	return stub.Register(
+		node, shop_service, mode, options,
+		shop_Buy.Handle(func(ctx context.Context, req struct{}) (struct{}, error) {
+			return struct{}{}, impl.Buy(ctx)
+		}),
+	)
+}
 
 // OrderCodec returns the codec that marshals and unmarshals Order.
 func OrderCodec() wire.Codec[Order] {
@@ -29,6 +110,20 @@ func CountCodec() wire.Codec[Count] {
 func KindsCodec() wire.Codec[Kinds] {
 	return wire.NewCodec(marshalKinds, unmarshalKinds)
 }
+
+var shop_service = stub.NewService(stub.ServiceSpec{
+	Name: "testevents.Shop",
+	Schema: `v1
+call Buy ShopBuyRequest ShopBuyResponse - -
+p ShopBuyRequest
+p ShopBuyResponse`,
+})
+
+var shop_Buy = stub.NewUnary(shop_service, stub.UnarySpec[struct{}, struct{}]{
+	Name:     "Buy",
+	Request:  wire.Empty(),
+	Response: wire.Empty(),
+})
 
 func marshalOrder(b []byte, v Order, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
