@@ -118,6 +118,11 @@ func Cases() (all []Case) {
 	return all
 }
 
+func numbered(e event, value int) event {
+	e.Value = value
+	return e
+}
+
 func anyOf(calls ...model.Scenario) model.Scenario { return model.Loop(model.OneOf(calls...)) }
 
 func (a *actions) subscribing(who subscriber, interest string) model.Scenario {
@@ -152,8 +157,7 @@ func reconnecting(pool string) func(*actions) model.Scenario {
 	return func(a *actions) model.Scenario {
 		calls := model.OneOf(a.consuming(alice), a.interrupt.With(alice))
 		later := func(e event, value int) model.Scenario {
-			e.Value = value
-			return model.Sequence(a.publish.With(e), model.Loop(calls))
+			return model.Sequence(a.publish.With(numbered(e, value)), model.Loop(calls))
 		}
 		return model.Sequence(a.subscribing(alice, pool), later(plain, 1), later(urgent, 2), later(plain, 3))
 	}
@@ -168,21 +172,18 @@ func joining(a *actions) model.Scenario {
 }
 
 func idling(a *actions) model.Scenario {
-	first, second := own, own
-	first.Value, second.Value = 1, 2
+	publish := func(value int) model.Scenario { return a.publish.With(numbered(own, value)) }
 	tick, subscribe, choose := a.tick, a.subscribing(alice, "roomy"), a.choose.With(alice)
-	joined := model.Sequence(subscribe, a.publish.With(first))
+	joined := model.Sequence(subscribe, publish(1))
 	if a.rules.Join == pubsub.JoinByPublishing {
-		joined = model.Sequence(a.publish.With(event{Value: 1, Publisher: alice, Topic: "other"}), subscribe, a.publish.With(second))
+		joined = model.Sequence(publish(1), subscribe, publish(2))
 	}
-	third, fourth := own, own
-	third.Value, fourth.Value = 3, 4
 	between := model.OneOf(
-		model.Sequence(), choose, model.Sequence(choose, a.ack), a.publish.With(third), a.interrupt.With(alice),
+		model.Sequence(), choose, model.Sequence(choose, a.ack), publish(3), a.interrupt.With(alice),
 		a.subscribing(alice+"/second", "roomy"), a.unsubscribe.With(alice),
 	)
 	// Between them, these two show whether the component is a member.
-	probe := model.Interleave(a.publish.With(fourth), subscribe)
+	probe := model.Interleave(publish(4), subscribe)
 	return model.Sequence(joined, tick, between, tick, choose, probe)
 }
 

@@ -18,14 +18,15 @@ import (
 
 	"github.com/rpcgen/rpcgen/internal/pubsubmodel"
 	"github.com/rpcgen/rpcgen/runtime/pubsub"
+	"github.com/rpcgen/rpcgen/runtime/rpc"
 	"github.com/rpcgen/rpcgen/runtime/sim/model"
 )
 
 // A Backend is a fresh dispatcher, for one run of one test.
-//
-// A fixed order of notification shows only if the test runs as a fiber on the
-// node of every component but [Publisher].
 type Backend struct {
+	// Node, if it is set, runs the test as a fiber. The order of notification shows
+	// only so, with every component but [Publisher] on that node.
+	Node *rpc.Node
 	// Connect returns a new client, which the test closes.
 	Connect func(ctx context.Context, component string) (*pubsub.Client, error)
 	// Break ends the connection of a component's client, which reconnects by itself.
@@ -55,12 +56,13 @@ type Test struct {
 	// Case is what the back end must be given.
 	Case    Case
 	actions *actions
-	test    *model.Test
-	suite   *model.Suite
+	// test is nil for the check that a random order varies.
+	test  *model.Test
+	suite *model.Suite
 }
 
 // Tests explores the case's model and returns its tests. If most is not zero,
-// they are a sample of at most that many, which is the same each time.
+// those of the model are a sample of at most that many, which is the same each time.
 func (c Case) Tests(most int) ([]Test, error) {
 	a := newActions(&pubsubmodel.Rules{Semantics: c.Semantics, Backlog: c.Backlog, Interests: interests()}, c.racing)
 	graph, err := a.model.Explore(model.Following(model.Sequence(c.scenario(a), a.drain)))
@@ -84,11 +86,19 @@ func (c Case) Tests(most int) ([]Test, error) {
 	for i, n := range picked {
 		tests[i] = Test{c, a, all[n], suite}
 	}
+	if c.Semantics.Order == pubsub.NotifyAtRandom {
+		tests = append(tests, Test{c, a, nil, suite})
+	}
 	return tests, nil
 }
 
 // Name returns the test's number among all those of its case.
-func (t Test) Name() string { return t.test.Name() }
+func (t Test) Name() string {
+	if t.test == nil {
+		return "shuffling"
+	}
+	return t.test.Name()
+}
 
 // Coverage returns what the runs of the case's tests have reached so far.
 func (t Test) Coverage() model.Coverage { return t.suite.Coverage() }
@@ -98,11 +108,18 @@ var errTooSlow = errors.New("the run was too slow for its idle time")
 
 // Run returns an error unless the model explains all that the back end does.
 func (t Test) Run(ctx context.Context, backend Backend) error {
+	if node := backend.Node; node != nil {
+		backend.Node = nil
+		return node.Do(ctx, func(ctx context.Context) error { return t.Run(ctx, backend) })
+	}
 	idleTime := t.Case.Semantics.IdleTime
 	// Drain finds any event that should not have come, so there is no need to listen long.
 	h := &model.Harness{Timeout: 20*time.Second + idleTime, Quiet: time.Microsecond}
 	d, began := newDriver(t.actions, backend, h, idleTime), time.Now()
 	defer d.release(ctx)
+	if t.test == nil {
+		return d.checkShuffling(ctx)
+	}
 	err := t.test.Run(ctx, h)
 	if err != nil && idleTime > 0 && time.Since(began)-d.ticked >= idleTime-d.tickTime {
 		return errors.Join(errTooSlow, err)
