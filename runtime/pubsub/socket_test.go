@@ -94,3 +94,33 @@ func BenchmarkFanOut(b *testing.B) {
 		})
 	}
 }
+
+func TestKeptEventsSurviveConnectionsThatKeepBreaking(t *testing.T) {
+	const events = 5000
+	ctx, key := t.Context(), rpc.NewKey()
+	hub, node := must(rpc.NewNode(key, rpc.OverTCP())), must(rpc.NewNode(key, rpc.OverTCP()))
+	defer hub.Close()
+	defer node.Close()
+	must(pubsub.Serve(hub, kept))
+	check(hub.Listen("127.0.0.1:0"))
+	c := must(pubsub.Connect(ctx, node, hub.Addr(), "c"))
+	s := must(counts.Subscribe(ctx, c, pubsub.Pool(pubsub.FIFO, 100)))
+	var publishing sync.WaitGroup
+	defer publishing.Wait()
+	publishing.Go(func() {
+		for v := range count(events) {
+			if check(counts.Enqueue(ctx, c, v)); v%50 == 0 {
+				check(c.Flush(ctx))
+			}
+		}
+	})
+	for want := range count(events) {
+		e := must(s.Choose(ctx))
+		if e.Value != want {
+			t.Fatalf("got %d, want %d", e.Value, want)
+		}
+		if e.Ack(); want%1000 == 500 {
+			node.Peer(hub.Addr()).Disconnect()
+		}
+	}
+}
