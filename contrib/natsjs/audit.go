@@ -14,22 +14,25 @@ import (
 // audit compares the reader's place with the stream, and sees to it that there is a working feed.
 func (r *reader) audit() {
 	r.mu.Lock()
-	asked := len(r.asked)
+	asked := len(r.barriers)
 	r.mu.Unlock()
-	err := r.client.store.try(r.ctx, func(ctx context.Context) error {
-		if err := r.compare(ctx); err != nil {
+	var goal uint64
+	err := r.client.store.try(r.ctx, func(ctx context.Context) (err error) {
+		if goal, err = r.compare(ctx); err != nil {
 			return err
 		}
-		return r.mendFeed(ctx)
+		return r.mendFeed(ctx, goal)
 	})
+	r.failing = err != nil
 	r.due = time.Now().Add(auditInterval)
 	r.timer.Reset(auditInterval)
 	switch {
 	case err == nil:
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		asked = min(asked, len(r.asked))
-		r.waiting, r.asked = append(r.waiting, r.asked[:asked]...), r.asked[asked:]
+		for i := range min(asked, len(r.barriers)) {
+			r.barriers[i].goal = min(r.barriers[i].goal, goal)
+		}
 	case answered(err, jetstream.JSErrCodeMaximumConsumersLimit) || rpc.CodeOf(err) == rpc.FailedPrecondition:
 		r.stop(coded("reading the stream", err))
 	default:
@@ -37,34 +40,32 @@ func (r *reader) audit() {
 	}
 }
 
-// compare reports what the stream has dropped, and finds the last event that is to be read.
-func (r *reader) compare(ctx context.Context) error {
+// compare reports what the stream has dropped, and returns how far there is to read.
+func (r *reader) compare(ctx context.Context) (goal uint64, err error) {
 	s, l := r.client.store, &r.ledger
 	info, err := s.events.Info(ctx)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	r.account(info, s.conn.Stats().Reconnects)
-	if r.goal = l.cursor; l.cursor >= info.State.LastSeq {
-		return nil
+	if l.cursor >= info.State.LastSeq {
+		return l.cursor, nil
 	}
 	last, err := s.events.GetLastMsgForSubject(ctx, s.topicSubject(l.pattern()))
 	if err == nil && last.Sequence > l.cursor {
-		r.goal = last.Sequence
-		return nil
+		return last.Sequence, nil
 	} else if err != nil && !errors.Is(err, jetstream.ErrMsgNotFound) {
-		return err
+		return 0, err
 	}
 	// The rest is of other topics. Passing it now keeps its end from looking like a loss.
 	r.mu.Lock()
 	l.advance(info.State.LastSeq)
-	r.goal = l.cursor
 	r.mu.Unlock()
 	r.changed()
 	if info, err = s.events.Info(ctx); err == nil {
 		r.account(info, r.reconnects)
 	}
-	return err
+	return l.cursor, err
 }
 
 // account takes in a state of the stream that is newer than the reader's place.
@@ -110,9 +111,9 @@ func (r *reader) account(info *jetstream.StreamInfo, reconnects uint64) {
 	}
 }
 
-func (r *reader) mendFeed(ctx context.Context) (err error) {
+func (r *reader) mendFeed(ctx context.Context, goal uint64) (err error) {
 	pattern := r.ledger.pattern()
-	if r.next != nil || r.ledger.cursor >= r.goal {
+	if r.next != nil || r.ledger.cursor >= goal {
 		r.progress = time.Now() // Nothing is expected of the feed.
 	}
 	if r.feed != nil && (r.feed.pattern != pattern || time.Since(r.progress) > requestTimeout) {

@@ -30,6 +30,7 @@ type client struct {
 	pubsub.Semantics
 	ctx    context.Context // ends with the client, and its cause says why
 	cancel context.CancelCauseFunc
+	ended  *loop.Future[struct{}] // when the worker has
 
 	hasJobs, unsaved signal
 	born             time.Time
@@ -37,7 +38,9 @@ type client struct {
 
 	mu      sync.Mutex
 	jobs    []job
-	queued  int // bytes of events in jobs
+	unsent  int   // bytes of the events that are not finished
+	refusal error // of new jobs
+	offline bool
 	room    sched.Cond
 	readers map[string]*reader
 	// How many enqueued events have failed since the last report, and why the first did.
@@ -74,13 +77,19 @@ func newClient(ctx context.Context, s *store, name string) (*client, error) {
 		hasJobs: newSignal(), unsaved: newSignal(), born: time.Now(), readers: map[string]*reader{},
 	}
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
-	status := s.conn.StatusChanged(nats.CONNECTED, nats.CLOSED)
+	status := s.conn.StatusChanged(nats.CONNECTED, nats.RECONNECTING, nats.CLOSED)
 	if err := c.claim(ctx); err != nil {
 		c.cancel(err)
 		return nil, err
 	}
 	go c.watch(status)
-	go c.work()
+	var complete func(struct{}, error)
+	c.ended, complete = loop.NewFuture[struct{}]()
+	go func() {
+		c.work()
+		complete(struct{}{}, nil)
+		s.conn.Close()
+	}()
 	return c, nil
 }
 
@@ -89,25 +98,31 @@ func (c *client) kept() bool { return c.Delivery == pubsub.UntilAcknowledged }
 // watch follows the connection.
 func (c *client) watch(status <-chan nats.Status) {
 	for {
+		var now nats.Status
 		select {
 		case <-c.ctx.Done():
 			return
-		case <-status:
+		case now = <-status:
 		}
-		if c.store.conn.IsClosed() {
+		c.mu.Lock()
+		c.offline = now != nats.CONNECTED
+		c.mu.Unlock()
+		switch now {
+		case nats.CONNECTED:
+			// The name may have been taken meanwhile, which saving finds out.
+			_ = c.submit(job{do: c.save})
+			for _, r := range c.allReaders() {
+				r.suspect.raise()
+			}
+		case nats.CLOSED:
 			c.end(rpc.Errorf(rpc.Unavailable, "%w: NATS has ended the connection: %w", events.ErrClosed, cmp.Or(c.store.conn.LastError(), nats.ErrConnectionClosed)))
-			return
-		}
-		// The name may have been taken meanwhile, which saving finds out.
-		c.submit(job{do: c.save})
-		for _, r := range c.allReaders() {
-			r.suspect.raise()
+		default:
+			c.endIfStranded()
 		}
 	}
 }
 
 func (c *client) work() {
-	defer c.store.conn.Close()
 	var save, idle <-chan time.Time
 	for {
 		select {
@@ -141,10 +156,6 @@ func (c *client) doJobs() {
 	if c.jobs = c.jobs[n:]; len(c.jobs) > 0 {
 		c.hasJobs.raise()
 	}
-	for _, j := range jobs {
-		c.queued -= j.size()
-	}
-	c.room.Broadcast()
 	c.mu.Unlock()
 	if n == 0 {
 		return
@@ -158,13 +169,18 @@ func (c *client) doJobs() {
 }
 
 func (c *client) finish(jobs []job, err error) {
+	c.mu.Lock()
+	for _, j := range jobs {
+		c.unsent -= j.size()
+		if err != nil && j.event != nil && j.done == nil {
+			c.failures, c.failure = c.failures+1, cmp.Or(c.failure, err)
+		}
+	}
+	c.room.Broadcast()
+	c.mu.Unlock()
 	for _, j := range jobs {
 		if j.done != nil {
 			j.done(struct{}{}, err)
-		} else if j.event != nil && err != nil {
-			c.mu.Lock()
-			c.failures, c.failure = c.failures+1, cmp.Or(c.failure, err)
-			c.mu.Unlock()
 		}
 	}
 }
@@ -181,26 +197,25 @@ func (c *client) takeFailures() error {
 	return rpc.Errorf(rpc.CodeOf(first), "%d of the enqueued events failed, the first with: %w", n, first)
 }
 
-// submit queues a job, or fails it if the client has ended.
-func (c *client) submit(j job) {
+// submit queues a job, unless the client is ending.
+func (c *client) submit(j job) error {
 	c.mu.Lock()
-	err := context.Cause(c.ctx)
-	if err == nil {
+	defer c.mu.Unlock()
+	if c.refusal == nil {
 		c.jobs = append(c.jobs, j)
-		c.queued += j.size()
+		c.unsent += j.size()
 		c.hasJobs.raise()
 	}
-	c.mu.Unlock()
-	if err != nil {
-		c.finish([]job{j}, err)
-	}
+	return c.refusal
 }
 
 // await submits a job and waits for it. The job is done even if ctx ends.
 func (c *client) await(ctx context.Context, j job) error {
 	_, err := loop.Park(ctx, func(resume func(struct{}, error)) {
 		j.done = resume
-		c.submit(j)
+		if err := c.submit(j); err != nil {
+			resume(struct{}{}, err)
+		}
 	})
 	return err
 }
@@ -211,19 +226,37 @@ func (c *client) allReaders() []*reader {
 	return slices.Collect(maps.Values(c.readers))
 }
 
-// end stops the client, and stores nothing.
-func (c *client) end(why error) {
+// refuse takes no more jobs, and ends the pools.
+func (c *client) refuse(why error) {
 	c.mu.Lock()
-	c.cancel(why)
-	jobs := c.jobs
-	c.jobs, c.queued = nil, 0
+	why = cmp.Or(c.refusal, why)
+	c.refusal = why
 	c.room.Broadcast()
 	c.mu.Unlock()
-	why = context.Cause(c.ctx)
 	for _, r := range c.allReaders() {
 		r.stop(why)
 	}
-	c.finish(jobs, why)
+}
+
+// end stops the client, and stores nothing.
+func (c *client) end(why error) {
+	c.refuse(why)
+	c.mu.Lock()
+	c.cancel(why)
+	jobs := c.jobs
+	c.jobs = nil
+	c.mu.Unlock()
+	c.finish(jobs, context.Cause(c.ctx))
+}
+
+// endIfStranded spares a closing client the wait for its server, unless it has events to send.
+func (c *client) endIfStranded() {
+	c.mu.Lock()
+	why, stranded := c.refusal, c.offline && c.unsent == 0
+	c.mu.Unlock()
+	if why != nil && stranded {
+		c.end(why)
+	}
 }
 
 func (c *client) Flush(ctx context.Context) error {
@@ -239,14 +272,20 @@ func (c *client) Flush(ctx context.Context) error {
 			return err
 		}
 	}
-	return cmp.Or(context.Cause(c.ctx), c.takeFailures())
+	return cmp.Or(c.takeFailures(), context.Cause(c.ctx))
 }
 
 func (c *client) Close(ctx context.Context) error {
-	var err error
-	if c.ctx.Err() == nil {
-		err = c.await(ctx, job{do: func() error { return c.release(errClosed) }})
+	_ = c.submit(job{do: func() error { return c.release(events.ErrClosed) }})
+	c.refuse(events.ErrClosed)
+	c.endIfStranded()
+	_, err := c.ended.Await(ctx)
+	c.end(events.ErrClosed)
+	c.mu.Lock()
+	unsent := c.unsent
+	c.mu.Unlock()
+	if failure := c.takeFailures(); failure != nil || unsent == 0 {
+		return failure
 	}
-	c.end(errClosed)
-	return cmp.Or(err, c.takeFailures())
+	return err
 }

@@ -22,8 +22,8 @@ const (
 	recordSpans = 1 << 15
 )
 
-// A membership is a component's state. A named one has it in a record too, which
-// is written only if it is unchanged since it was read: that shuts out a replaced client.
+// A membership is a component's state. A named one has a record too, which is written
+// only if it is unchanged since it was read: that shuts out a replaced client.
 type membership struct {
 	member bool
 	// dormant are the subscriptions of earlier clients that this one has not continued.
@@ -84,9 +84,9 @@ func (c *client) claim(ctx context.Context) error {
 		return nil
 	}
 	_, err := c.store.conn.Subscribe(c.store.resignSubject(c.id), func(request *nats.Msg) {
-		c.submit(job{do: func() error {
-			defer request.Respond(nil) //nolint:errcheck // Without an answer the new client goes on.
-			return c.release(errReplaced)
+		// The new client goes on without an answer too.
+		_ = c.submit(job{do: func() error {
+			return errors.Join(c.release(events.ErrReplaced), request.Respond(nil))
 		}})
 	})
 	if err != nil {
@@ -116,7 +116,7 @@ func (c *client) claim(ctx context.Context) error {
 func (c *client) adopt(ctx context.Context, r record) error {
 	c.membership = membership{revision: r.revision, stream: r.stream}
 	idle := r.Idle + r.age
-	if !r.Member || c.IdleTime > 0 && idle >= c.IdleTime {
+	if len(r.Subscriptions) == 0 || c.IdleTime > 0 && idle >= c.IdleTime {
 		return nil
 	}
 	info, err := c.store.events.Info(ctx)
@@ -137,7 +137,7 @@ func (c *client) adopt(ctx context.Context, r record) error {
 
 // component returns what the record should be now.
 func (c *client) component() stored.Component {
-	component := stored.Component{Owner: c.id, Member: c.member, Idle: c.idleFor()}
+	component := stored.Component{Owner: c.id, Idle: c.idleFor()}
 	if !c.kept() {
 		return component
 	}
@@ -169,8 +169,8 @@ func (c *client) saveAs(component func() stored.Component) error {
 			}
 			// It is still this client's if an answer was lost, or the whole stream was.
 			if lost := r.revision == 0 && r.stream != c.stream; r.Owner != c.id && !lost {
-				c.end(errReplaced)
-				return errReplaced
+				c.end(events.ErrReplaced)
+				return events.ErrReplaced
 			}
 			c.revision, c.stream = r.revision, r.stream
 		}
@@ -184,14 +184,10 @@ func (c *client) release(why error) error {
 	if c.name == "" {
 		return nil
 	}
-	for _, r := range c.readers {
-		r.stop(why)
-	}
+	c.refuse(why)
 	last := c.component()
 	last.Released = true
-	stays := len(last.Subscriptions) > 0 || errors.Is(why, events.ErrReplaced)
-	last.Member = last.Member && stays
-	if err := c.saveAs(func() stored.Component { return last }); err != nil || stays {
+	if err := c.saveAs(func() stored.Component { return last }); err != nil || len(last.Subscriptions) > 0 {
 		return err
 	}
 	// The record now says nothing, so it does no harm if it cannot be removed.
@@ -216,7 +212,7 @@ func (c *client) leaveIfIdle() {
 		return
 	}
 	for _, r := range c.allReaders() {
-		c.drop(r, errLeft)
+		c.drop(r, events.ErrLeft)
 	}
 	c.member, c.dormant = false, nil
 	c.unsaved.raise()

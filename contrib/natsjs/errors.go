@@ -12,13 +12,6 @@ import (
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
-var (
-	errClosed    = rpc.Errorf(rpc.Canceled, "%w", events.ErrClosed)
-	errReplaced  = rpc.Errorf(rpc.Aborted, "%w", events.ErrReplaced)
-	errLeft      = rpc.Errorf(rpc.Aborted, "%w", events.ErrLeft)
-	errNotJoined = rpc.Errorf(rpc.FailedPrecondition, "%w", events.ErrNotJoined)
-)
-
 // The server's error codes that nats.go has no names for.
 const (
 	clusterUnavailable    jetstream.ErrorCode = 10008
@@ -53,7 +46,7 @@ func passing(err error) bool {
 
 // coded gives a code to an error of NATS. It leaves nil and other errors as they are.
 func coded(doing string, err error) error {
-	if rpc.CodeOf(err) != rpc.Unknown {
+	if rpc.CodeOf(err) != rpc.Unknown || errors.Is(err, events.ErrClosed) || errors.Is(err, events.ErrReplaced) {
 		return err
 	}
 	code := rpc.Unavailable

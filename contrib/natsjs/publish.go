@@ -1,7 +1,6 @@
 package natsjs
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"strconv"
@@ -49,34 +48,27 @@ func batchLength(jobs []job) int {
 func (c *client) Publish(ctx context.Context, p events.Publication, wait bool) error {
 	data, err := stored.EventCodec().Marshal(stored.Event{Publisher: c.name, Type: p.Type, Priority: p.Priority, Time: p.Time, Data: p.Data})
 	c.mu.Lock()
-	for err == nil && c.queued >= queueBytes {
+	for err == nil && c.refusal == nil && c.unsent >= queueBytes {
 		err = c.room.Wait(ctx, &c.mu, "room in the queue of events")
 	}
 	c.mu.Unlock()
-	if err = cmp.Or(err, context.Cause(c.ctx)); err != nil {
+	if err != nil {
 		return err
 	}
 	j := job{event: &nats.Msg{Subject: c.store.topicSubject(p.Topic), Data: data}}
 	if wait {
 		return c.await(ctx, j)
 	}
-	c.submit(j)
-	return nil
+	return c.submit(j)
 }
 
 func (c *client) publish(jobs []job) {
 	if !c.member && c.Join == pubsub.JoinBySubscribing {
-		c.finish(jobs, errNotJoined)
+		c.finish(jobs, rpc.Errorf(rpc.FailedPrecondition, "%w: it must subscribe before it publishes", events.ErrNotJoined))
 		return
 	}
+	c.member = true
 	c.touch()
-	if !c.member {
-		c.member = true
-		if err := c.save(); err != nil {
-			c.finish(jobs, err)
-			return
-		}
-	}
 	c.finish(jobs, coded("publishing", c.storeOnce(jobs)))
 }
 

@@ -33,18 +33,24 @@ type reader struct {
 	ledger ledger
 	// next is the event that the pool has no room for, if any. It is held in the ledger.
 	next *events.Event
-	// Barriers that no audit has seen yet, and those that wait for the cursor to reach goal.
-	asked, waiting []func(struct{}, error)
+	// barriers ascend by goal.
+	barriers []barrier
 
 	// The rest is the goroutine's own.
 	feed       *feed
-	goal       uint64
+	failing    bool // the last audit did
 	timer      *time.Timer
 	due        time.Time // of the timer
 	progress   time.Time // when the feed last gave a message, or opened
 	reconnects uint64
 	// missed is the number up to which events came while a best-effort subscriber was away.
 	missed uint64
+}
+
+// A barrier waits for the reader to get to a sequence number, which is endless until an audit has set it.
+type barrier struct {
+	goal     uint64
+	complete func(struct{}, error)
 }
 
 func newReader(c *client, spec events.Spec, place stored.Subscription) *reader {
@@ -74,15 +80,10 @@ func (r *reader) stop(why error) {
 	defer r.mu.Unlock()
 	r.cancel()
 	r.inbox.End(why)
-	release(&r.asked)
-	release(&r.waiting)
-}
-
-func release(barriers *[]func(struct{}, error)) {
-	for _, complete := range *barriers {
-		complete(struct{}{}, nil)
+	for _, b := range r.barriers {
+		b.complete(struct{}{}, nil)
 	}
-	*barriers = nil
+	r.barriers = nil
 }
 
 // barrier completes when the pool has what it has room for of the events so far.
@@ -90,9 +91,11 @@ func (r *reader) barrier() *loop.Future[struct{}] {
 	f, complete := loop.NewFuture[struct{}]()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.asked = append(r.asked, complete); r.ctx.Err() != nil {
-		release(&r.asked)
+	if r.ctx.Err() != nil {
+		complete(struct{}{}, nil)
+		return f
 	}
+	r.barriers = append(r.barriers, barrier{endless, complete})
 	r.suspect.raise()
 	return f
 }
@@ -154,12 +157,19 @@ func (r *reader) settle() bool {
 		l.Offered = max(l.Offered, max(r.next.ID, l.base)-l.base)
 		r.next = nil
 	}
-	if len(r.waiting) > 0 && (r.next != nil || l.cursor >= r.goal) {
-		if l.Checked == l.cursor {
-			release(&r.waiting)
-		} else {
-			r.suspect.raise()
+	for len(r.barriers) > 0 {
+		b := r.barriers[0]
+		if b.goal == endless || r.next == nil && l.cursor < b.goal {
+			break
 		}
+		if l.Checked < min(l.cursor, b.goal) {
+			if !r.failing {
+				r.auditWithin(0)
+			}
+			break
+		}
+		b.complete(struct{}{}, nil)
+		r.barriers = r.barriers[1:]
 	}
 	return r.next == nil
 }
@@ -180,7 +190,7 @@ func (r *reader) auditWithin(d time.Duration) {
 
 func (r *reader) receive(m jetstream.Msg) {
 	seq, ok := r.feed.sequenceOf(m)
-	if !ok {
+	if !ok || r.client.store.conn.Stats().Reconnects != r.reconnects {
 		r.closeFeed()
 		return
 	}

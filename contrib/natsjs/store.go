@@ -162,7 +162,7 @@ func (s *store) try(ctx context.Context, requests func(context.Context) error) e
 // retry tries until the server has given an answer that stands, or ctx ends.
 func (s *store) retry(ctx context.Context, requests func(context.Context) error) error {
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
-		if err := s.try(ctx, requests); !passing(err) {
+		if err := s.try(ctx, requests); err == nil || !passing(err) && ctx.Err() == nil {
 			return err
 		}
 		select {

@@ -1,7 +1,6 @@
 package natsjs
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -24,7 +23,7 @@ func (c *client) Subscribe(ctx context.Context, spec events.Spec) (*events.Inbox
 		return r.inbox, nil
 	}
 	// The job may succeed after the caller has given up.
-	c.submit(job{do: func() error {
+	_ = c.submit(job{do: func() error {
 		if undo == nil {
 			return nil
 		}
@@ -39,9 +38,9 @@ func (c *client) subscribe(spec events.Spec) (r *reader, undo func() error, err 
 	earlier, continued := c.dormant[spec.Name]
 	switch {
 	case !c.member && c.Join == pubsub.JoinByPublishing:
-		return nil, nil, errNotJoined
+		return nil, nil, rpc.Errorf(rpc.FailedPrecondition, "%w: it must publish before it subscribes", events.ErrNotJoined)
 	case c.readers[spec.Name] != nil:
-		return nil, nil, rpc.Errorf(rpc.AlreadyExists, "the client has a subscription named %q: give this one another name, with Named", spec.Name)
+		return nil, nil, rpc.Errorf(rpc.AlreadyExists, "the client has a subscription named %q: give this one another name, with pubsub.Named", spec.Name)
 	case continued && earlier.Type != spec.Type:
 		return nil, nil, rpc.Errorf(rpc.FailedPrecondition, "the subscription %q is to events of type %s, not %s", spec.Name, earlier.Type, spec.Type)
 	}
@@ -59,14 +58,19 @@ func (c *client) subscribe(spec events.Spec) (r *reader, undo func() error, err 
 	}
 	wasMember := c.member
 	r = newReader(c, spec, place)
+	r.inbox.Continued = continued
 	c.mu.Lock()
 	c.readers[spec.Name] = r
+	refusal := c.refusal
 	c.mu.Unlock()
+	if refusal != nil {
+		r.stop(refusal)
+	}
 	delete(c.dormant, spec.Name)
 	c.member = true
 	c.touch()
 	undo = func() error {
-		if !c.drop(r, errClosed) {
+		if !c.drop(r, events.ErrClosed) {
 			return nil
 		}
 		if continued {
@@ -75,9 +79,8 @@ func (c *client) subscribe(spec events.Spec) (r *reader, undo func() error, err 
 		c.member = wasMember || len(c.readers) > 0
 		return c.save()
 	}
-	err = cmp.Or(c.save(), context.Cause(c.ctx))
 	go r.run()
-	return r, undo, err
+	return r, undo, c.save()
 }
 
 // drop ends a subscription, and reports whether it was there.
@@ -95,14 +98,14 @@ func (c *client) drop(r *reader, why error) bool {
 
 func (c *client) Unsubscribe(ctx context.Context, inbox *events.Inbox) error {
 	c.mu.Lock()
-	r := c.readers[inbox.Spec().Name]
+	r, refusal := c.readers[inbox.Spec().Name], c.refusal
 	c.mu.Unlock()
-	if r == nil || r.inbox != inbox || c.ctx.Err() != nil {
+	if r == nil || r.inbox != inbox || refusal != nil {
 		return nil
 	}
-	r.stop(errClosed)
+	r.stop(events.ErrClosed)
 	return c.await(ctx, job{do: func() error {
-		if !c.drop(r, errClosed) {
+		if !c.drop(r, events.ErrClosed) {
 			return nil
 		}
 		c.touch()

@@ -22,15 +22,15 @@ type Event struct {
 	Data      []byte
 }
 
-// A Component is the record of a named component.
+// A Component is the record of a named component. Its next client finds it a
+// member if it has subscriptions.
 //
 //rpcgen:message
 type Component struct {
 	// Owner is the client that wrote the record. Released says that it has ended.
 	Owner    string
 	Released bool
-	Member   bool
-	// Idle is how long the member had been idle when the record was written.
+	// Idle is how long the component had been idle when the record was written.
 	Idle          time.Duration
 	Subscriptions []Subscription
 }

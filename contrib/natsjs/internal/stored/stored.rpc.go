@@ -85,16 +85,15 @@ func encodeComponent(e *wire.Encoder, b []byte, field wire.Field, v *Component) 
 	b, mark := e.Open(b, field)
 	b = wire.AppendString(e, b, 1, v.Owner)
 	b = wire.AppendBool(b, 2, v.Released)
-	b = wire.AppendBool(b, 3, v.Member)
-	b = wire.AppendInt(b, 4, v.Idle)
+	b = wire.AppendInt(b, 3, v.Idle)
 	for i := range v.Subscriptions {
-		b = encodeSubscription(e, b, 5|wire.Always, &v.Subscriptions[i])
+		b = encodeSubscription(e, b, 4|wire.Always, &v.Subscriptions[i])
 	}
 	return e.Close(b, mark)
 }
 
 func decodeComponent(d *wire.Decoder, v *Component) {
-	const names = "1:owner 2:released 3:member 4:idle 5:subscriptions"
+	const names = "1:owner 2:released 3:idle 4:subscriptions"
 	outer := d.Enter()
 	for d.Next() {
 		switch d.Field() {
@@ -103,10 +102,8 @@ func decodeComponent(d *wire.Decoder, v *Component) {
 		case 2:
 			wire.ReadBool(d, &v.Released)
 		case 3:
-			wire.ReadBool(d, &v.Member)
-		case 4:
 			wire.ReadInt(d, &v.Idle)
-		case 5:
+		case 4:
 			decodeSubscription(d, wire.Add(d, &v.Subscriptions))
 		default:
 			d.Skip(names)
