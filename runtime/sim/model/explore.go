@@ -59,7 +59,13 @@ type successor struct {
 	stage *stage
 }
 
-func explore(s spec, o options) (*graph, error) {
+func explore(s spec, o options) (_ *graph, err error) {
+	// An action reports its own panic. This is for the model's conditions and domains.
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = panicError(cause)
+		}
+	}()
 	e := explorer{
 		graph:        &graph{spec: &s, numbers: map[place]nodeID{}, called: map[*action]bool{}},
 		scenario:     newCompiler(&s),

@@ -242,6 +242,25 @@ func TestMistakesInAModelAreErrors(t *testing.T) {
 	}
 }
 
+func TestPanicsOutsideActionsAreErrorsToo(t *testing.T) {
+	broken := func(int) bool { panic("out of order") }
+	for name, add := range map[string]func(*model.Model[int], *model.Call[int, int, int]){
+		"Invariant": func(m *model.Model[int], _ *model.Call[int, int, int]) { m.Invariant("sound", broken) },
+		"Accepting": func(m *model.Model[int], _ *model.Call[int, int, int]) { m.Accepting(broken) },
+		"Within":    func(m *model.Model[int], _ *model.Call[int, int, int]) { m.Within(broken) },
+		"OverFunc": func(_ *model.Model[int], call *model.Call[int, int, int]) {
+			call.OverFunc(func(int) []int { panic("out of order") })
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m, call := counter()
+			add(m, call)
+			_, err := m.Explore(model.MaxStates(9))
+			wantError(t, err, "panic: out of order", "explore_test.go")
+		})
+	}
+}
+
 func TestGraphsAndTestsAreTheSameEachTime(t *testing.T) {
 	describe := func() string {
 		var text strings.Builder

@@ -102,11 +102,13 @@ func (a *action) try(step *Step, state, arg string) (m move, enabled bool, err e
 		switch cause := recover().(type) {
 		case nil, disabled:
 		default:
-			err = fmt.Errorf("panic: %v\n\n%s", cause, debug.Stack())
+			err = panicError(cause)
 		}
 	}()
 	m, err = a.body(step, state, arg)
 	return m, true, err
 }
+
+func panicError(cause any) error { return fmt.Errorf("panic: %v\n\n%s", cause, debug.Stack()) }
 
 func (a *action) invocation(arg string) string { return a.name + "(" + a.formatArg(arg) + ")" }
