@@ -41,21 +41,21 @@ func (w World) endAll(component string, why ending) {
 }
 
 // Subscribe starts a subscription, or continues one that an earlier client left.
-func (w World) Subscribe(who Subscriber, interest string) error {
+func (w World) Subscribe(who Subscriber, interest string) (continued bool, _ error) {
 	if w.Live(who) != nil {
-		return model.Code(rpc.AlreadyExists)
+		return false, model.Code(rpc.AlreadyExists)
 	}
 	if err := w.join(who.Component(), pubsub.JoinByPublishing); err != nil {
-		return err
+		return false, err
 	}
 	delete(w.Ended, who)
 	if kept := w.find(who); kept != nil {
 		kept.Interest = interest
 		kept.offerAgain()
-	} else {
-		w.Subscriptions = append(w.Subscriptions, Subscription{Who: who, Interest: interest})
+		return true, nil
 	}
-	return nil
+	w.Subscriptions = append(w.Subscriptions, Subscription{Who: who, Interest: interest})
+	return false, nil
 }
 
 // Unsubscribe ends a subscription, if it is live.

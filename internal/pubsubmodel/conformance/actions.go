@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/rpcgen/rpcgen/internal/pubsubmodel"
@@ -53,7 +54,8 @@ type actions struct {
 	racing bool
 
 	publish                              *model.Call[state, event, none]
-	subscribe                            *model.Call[state, request, none]
+	subscribe                            *model.Call[state, request, bool]
+	burst                                *model.Call[state, []event, none]
 	unsubscribe, wait                    *model.Call[state, subscriber, none]
 	choose                               *model.Call[state, subscriber, choice]
 	ack                                  *model.Call[state, receipt, none]
@@ -104,7 +106,13 @@ func newActions(rules *pubsubmodel.Rules, racing bool) *actions {
 		return func(w world, component string) { w.Switch(component, from, to) }
 	}
 	a.publish = attempt(a, "Publish", world.publish)
-	a.subscribe = attempt(a, "Subscribe", func(w world, r request) error { return w.Subscribe(r.Who, r.Interest) })
+	a.subscribe = query(a, "Subscribe", func(w world, r request) (bool, error) { return w.Subscribe(r.Who, r.Interest) })
+	a.burst = attempt(a, "Burst", func(w world, events []event) (err error) {
+		for _, e := range events {
+			err = cmp.Or(err, w.publish(e))
+		}
+		return err
+	})
 	a.unsubscribe = command(a, "Unsubscribe", world.Unsubscribe)
 	a.wait = command(a, "Wait", world.wait)
 	a.choose = query(a, "Choose", world.Choose)

@@ -96,6 +96,7 @@ func Cases() (all []Case) {
 		}
 		for pool := range poolOrders {
 			add("pool/"+pool, Case{scenario: pooling(pool)})
+			add("batch/"+pool, Case{scenario: batching(pool)})
 			add("reconnect/"+pool, Case{scenario: reconnecting(pool)})
 		}
 		for how, join := range joins {
@@ -153,6 +154,17 @@ func pooling(pool string) func(*actions) model.Scenario {
 	}
 }
 
+func batching(pool string) func(*actions) model.Scenario {
+	return func(a *actions) model.Scenario {
+		burst := func(first int) model.Scenario {
+			return a.burst.With([]event{numbered(plain, first), numbered(urgent, first+1), numbered(plain, first+2)})
+		}
+		return model.Sequence(
+			a.subscribing(alice, pool), a.subscribing(bob, "roomy"), burst(1), model.Loop(a.consuming(alice)), burst(4),
+		)
+	}
+}
+
 func reconnecting(pool string) func(*actions) model.Scenario {
 	return func(a *actions) model.Scenario {
 		calls := model.OneOf(a.consuming(alice), a.interrupt.With(alice))
@@ -181,6 +193,7 @@ func idling(a *actions) model.Scenario {
 	between := model.OneOf(
 		model.Sequence(), choose, model.Sequence(choose, a.ack), publish(3), a.interrupt.With(alice),
 		a.subscribing(alice+"/second", "roomy"), a.unsubscribe.With(alice),
+		model.Sequence(a.close.With(alice), a.connect.With(alice)),
 	)
 	// Between them, these two show whether the component is a member.
 	probe := model.Interleave(publish(4), subscribe)

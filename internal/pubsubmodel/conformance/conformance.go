@@ -100,9 +100,6 @@ func (t Test) Name() string {
 	return t.test.Name()
 }
 
-// Coverage returns what the runs of the case's tests have reached so far.
-func (t Test) Coverage() model.Coverage { return t.suite.Coverage() }
-
 // errTooSlow is no verdict: the calls themselves took much of the idle time.
 var errTooSlow = errors.New("the run was too slow for its idle time")
 
@@ -157,12 +154,19 @@ func Run(t *testing.T, c Case, most int, open func(t *testing.T, c Case) Backend
 			}
 		}
 		sleepers.Wait()
-		coverage := tests[0].Coverage()
-		t.Logf("%d tests covered %d of %d transitions", len(tests), coverage.Covered, coverage.Transitions)
-		for _, reason := range coverage.Inconclusive {
-			t.Error("inconclusive:", reason)
-		}
+		Conclude(t, tests)
 	})
+}
+
+// Conclude logs the coverage of a case's tests once they have run, and fails t if
+// a run was inconclusive.
+func Conclude(t *testing.T, tests []Test) {
+	t.Helper()
+	c := tests[0].suite.Coverage()
+	t.Logf("%d tests covered %d of %d transitions, and possibly %d more", len(tests), c.Covered, c.Transitions, c.Possible)
+	for _, reason := range c.Inconclusive {
+		t.Error("inconclusive:", reason)
+	}
 }
 
 func runPatiently(t *testing.T, test Test, open func(*testing.T, Case) Backend) error {

@@ -50,7 +50,8 @@ func newDriver(a *actions, backend Backend, h *model.Harness, idleTime time.Dura
 		handles: map[subscriber]*handle{}, times: map[int][2]time.Time{},
 	}
 	bindCommand(d, a.publish, d.doPublish)
-	bindCommand(d, a.subscribe, d.doSubscribe)
+	bindCommand(d, a.burst, d.doBurst)
+	bind(d, a.subscribe, d.doSubscribe)
 	bindCommand(d, a.unsubscribe, d.doUnsubscribe)
 	bindCommand(d, a.wait, d.doWait)
 	bindCommand(d, a.connect, d.doConnect)
@@ -162,6 +163,22 @@ func ended(ctx context.Context) context.Context {
 }
 
 func (d *driver) doPublish(ctx context.Context, e event) error {
+	return d.send(ctx, e, (*pubsub.Topic[Note]).Publish)
+}
+
+// doBurst has events of [Publisher] travel in a batch.
+func (d *driver) doBurst(ctx context.Context, events []event) error {
+	for _, e := range events {
+		if err := d.send(ctx, e, (*pubsub.Topic[Note]).Enqueue); err != nil {
+			return err
+		}
+	}
+	return d.clients[Publisher].Flush(ctx)
+}
+
+type sender func(*pubsub.Topic[Note], context.Context, *pubsub.Client, Note, ...pubsub.PublishOption) error
+
+func (d *driver) send(ctx context.Context, e event, by sender) error {
 	c, err := d.client(ctx, e.Publisher)
 	if err != nil {
 		return err
@@ -171,30 +188,30 @@ func (d *driver) doPublish(ctx context.Context, e event) error {
 		topic = topic.WithTypeName("other.Type")
 	}
 	began := time.Now()
-	err = topic.Publish(ctx, c, noteOf(e.Value), pubsub.Priority(e.Priority))
+	err = by(topic, ctx, c, noteOf(e.Value), pubsub.Priority(e.Priority))
 	d.times[e.Value] = [2]time.Time{began, time.Now()}
 	return err
 }
 
 func noteOf(value int) Note { return Note{N: value, Parity: []string{"even", "odd"}[value%2]} }
 
-func (d *driver) doSubscribe(ctx context.Context, r request) error {
+func (d *driver) doSubscribe(ctx context.Context, r request) (continued bool, _ error) {
 	c, err := d.client(ctx, r.Who.Component())
 	if err != nil {
-		return err
+		return false, err
 	}
 	wants := d.rules.Interests[r.Interest]
 	s, err := pubsub.NewTopic(wants.Pattern, NoteCodec()).Subscribe(ctx, c, pubsub.Named(string(r.Who)),
 		pubsub.Pool(wants.Order, wants.Size), pubsub.Rank(wants.Rank), filters[r.Interest].real)
 	if err != nil {
-		return err
+		return false, err
 	}
 	h := &handle{Subscription: s, held: map[int]pubsub.Event[Note]{}, ids: map[int]uint64{}}
 	if old := d.handles[r.Who]; old != nil {
 		h.earlierIDs = old.ids
 	}
 	d.handles[r.Who] = h
-	return nil
+	return s.Continued(), nil
 }
 
 func (d *driver) doUnsubscribe(ctx context.Context, who subscriber) error {

@@ -86,11 +86,7 @@ func TestTheEmbeddedDispatcherConformsInTheSimulator(t *testing.T) {
 					return
 				}
 			}
-			coverage := tests[0].Coverage()
-			t.Logf("%d tests covered %d of %d transitions", len(tests), coverage.Covered, coverage.Transitions)
-			if len(coverage.Inconclusive) > 0 {
-				t.Error(coverage)
-			}
+			conformance.Conclude(t, tests)
 		})
 	}
 }

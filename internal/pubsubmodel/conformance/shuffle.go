@@ -15,7 +15,7 @@ func (d *driver) checkShuffling(ctx context.Context) error {
 	const rounds = 64
 	both := []subscriber{alice, bob}
 	for _, who := range both {
-		if err := d.doSubscribe(ctx, request{who, "roomy"}); err != nil {
+		if _, err := d.doSubscribe(ctx, request{who, "roomy"}); err != nil {
 			return err
 		}
 	}
