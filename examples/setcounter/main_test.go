@@ -47,14 +47,18 @@ func TestTheTableCoversExactlyTheSettingsThatDisagree(t *testing.T) {
 }
 
 func TestOneSetting(t *testing.T) {
+	t.Parallel()
 	for args, want := range map[string]string{
 		"network=outage":                   "6. call Take() = {Size: 1, Count: 2}",
 		"Network=Outage counter=skips-old": "The two always agree.",
 		"-dot network=outage":              `breaks: the count ends up as the size", peripheries=2, color=red3`,
 	} {
-		if got := localtest.Output(t, strings.Fields(args)...); !strings.Contains(got, want) {
-			t.Errorf("%s: want %q in:\n%s", args, want, got)
-		}
+		t.Run(args, func(t *testing.T) {
+			t.Parallel()
+			if got := localtest.Output(t, strings.Fields(args)...); !strings.Contains(got, want) {
+				t.Errorf("want %q in:\n%s", want, got)
+			}
+		})
 	}
 }
 

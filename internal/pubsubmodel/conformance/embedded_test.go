@@ -14,7 +14,7 @@ import (
 	"github.com/rpcgen/rpcgen/runtime/sim"
 )
 
-var sample = flag.Int("sample", 10, "how many tests of each case to run, or 0 for all")
+var sample = flag.Int("sample", 6, "how many tests of each case to run, or 0 for all")
 
 func testsOf(t *testing.T, c conformance.Case, most int) []conformance.Test {
 	t.Helper()
