@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -97,4 +98,15 @@ func (p *Peer) Connect(ctx context.Context) error {
 			return refusal(CodeOf(err), "%w while connecting to %s", err, p.addr)
 		}
 	}
+}
+
+// Connected returns a peer for each open connection, oldest first: the one that
+// dialled it, or else its caller.
+func (n *Node) Connected() (peers []*Peer) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, c := range n.sortedConns() {
+		peers = append(peers, cmp.Or(c.dialer, c.caller))
+	}
+	return peers
 }
