@@ -43,11 +43,10 @@ func (r *reader) audit() {
 // compare reports what the stream has dropped, and returns how far there is to read.
 func (r *reader) compare(ctx context.Context) (goal uint64, err error) {
 	s, l := r.client.store, &r.ledger
-	info, err := s.events.Info(ctx)
+	info, err := r.look(ctx)
 	if err != nil {
 		return 0, err
 	}
-	r.account(info, s.conn.Stats().Reconnects)
 	if l.cursor >= info.State.LastSeq {
 		return l.cursor, nil
 	}
@@ -59,17 +58,36 @@ func (r *reader) compare(ctx context.Context) (goal uint64, err error) {
 	}
 	// The rest is of other topics. Passing it now keeps its end from looking like a loss.
 	r.mu.Lock()
-	l.advance(info.State.LastSeq)
+	l.pass(newestOf(info))
 	r.mu.Unlock()
 	r.changed()
-	if info, err = s.events.Info(ctx); err == nil {
-		r.account(info, r.reconnects)
-	}
+	_, err = r.look(ctx)
 	return l.cursor, err
 }
 
+// look fetches the state of the stream, and takes it in.
+func (r *reader) look(ctx context.Context) (*jetstream.StreamInfo, error) {
+	s, newest := r.client.store, r.ledger.Newest
+	info, err := s.events.Info(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// A server can come back without the end of its file. Among replicas, one may just be ahead.
+	rewound := info.State.LastSeq < newest.Sequence && info.Config.Replicas == 1
+	reconnects := s.conn.Stats().Reconnects
+	if !rewound && newest.Sequence > 0 && (r.feed == nil || reconnects != r.reconnects) {
+		m, err := s.events.GetMsg(ctx, newest.Sequence)
+		if err != nil && !errors.Is(err, jetstream.ErrMsgNotFound) {
+			return nil, err
+		}
+		rewound = err == nil && m.Time.UnixNano() > newest.Stored
+	}
+	r.account(info, rewound, reconnects)
+	return info, nil
+}
+
 // account takes in a state of the stream that is newer than the reader's place.
-func (r *reader) account(info *jetstream.StreamInfo, reconnects uint64) {
+func (r *reader) account(info *jetstream.StreamInfo, rewound bool, reconnects uint64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	l, state := &r.ledger, &info.State
@@ -81,9 +99,8 @@ func (r *reader) account(info *jetstream.StreamInfo, reconnects uint64) {
 	case identityOf(info) != l.Stream:
 		l.restart(identityOf(info), 0)
 		r.missed = 0
-	case state.LastSeq < l.cursor && info.Config.Replicas == 1:
-		// The server has lost the end of its file. Among replicas, one may just be ahead.
-		l.restart(l.Stream, state.LastSeq)
+	case rewound:
+		l.restart(l.Stream, min(l.cursor, state.LastSeq))
 		r.missed = 0
 	default:
 		lost = false

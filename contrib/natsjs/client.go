@@ -117,6 +117,7 @@ func (c *client) watch(status <-chan nats.Status) {
 		case nats.CLOSED:
 			c.end(rpc.Errorf(rpc.Unavailable, "%w: NATS has ended the connection: %w", events.ErrClosed, cmp.Or(c.store.conn.LastError(), nats.ErrConnectionClosed)))
 		default:
+			c.store.beginStint()
 			c.endIfStranded()
 		}
 	}

@@ -38,6 +38,7 @@ type record struct {
 	stored.Component
 	revision uint64
 	stream   string
+	last     uint64        // of the stream
 	age      time.Duration // by the server's clock
 }
 
@@ -46,7 +47,7 @@ func (c *client) load(ctx context.Context) (record, error) {
 	if err != nil {
 		return record{}, err
 	}
-	r := record{stream: identityOf(info)}
+	r := record{stream: identityOf(info), last: info.State.LastSeq}
 	m, err := c.store.components.GetLastMsgForSubject(ctx, c.store.componentSubject(c.name))
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		return r, nil
@@ -167,8 +168,8 @@ func (c *client) saveAs(component func() stored.Component) error {
 			if err != nil {
 				return err
 			}
-			// It is still this client's if an answer was lost, or the whole stream was.
-			if lost := r.revision == 0 && r.stream != c.stream; r.Owner != c.id && !lost {
+			// It is still this client's if an answer was lost, or the server has lost the record.
+			if r.Owner != c.id && !c.lostBy(r) {
 				c.end(events.ErrReplaced)
 				return events.ErrReplaced
 			}
@@ -176,6 +177,14 @@ func (c *client) saveAs(component func() stored.Component) error {
 		}
 	})
 	return coded("storing the component's subscriptions", err)
+}
+
+// lostBy reports whether the server, which has r, has lost the client's last write.
+func (c *client) lostBy(r record) bool {
+	if r.stream != c.stream {
+		return r.revision == 0
+	}
+	return max(r.last, r.revision) < c.revision
 }
 
 // release ends the client, and leaves the next one what it needs.

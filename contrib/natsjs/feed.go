@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/rpcgen/rpcgen/contrib/natsjs/internal/stored"
 )
 
 const (
@@ -61,12 +63,12 @@ func (s *store) openFeed(ctx context.Context, pattern string, first uint64) (*fe
 	return f, nil
 }
 
-// sequenceOf returns the place in the stream of the feed's next message, unless one has gone astray.
-func (f *feed) sequenceOf(m jetstream.Msg) (seq uint64, ok bool) {
+// markOf returns the place in the stream of the feed's next message, unless one has gone astray.
+func (f *feed) markOf(m jetstream.Msg) (mark stored.Mark, ok bool) {
 	f.count++
 	metadata, err := m.Metadata()
 	if err != nil || metadata.Sequence.Consumer != f.count {
-		return 0, false
+		return mark, false
 	}
-	return metadata.Sequence.Stream, true
+	return stored.Mark{Sequence: metadata.Sequence.Stream, Stored: metadata.Timestamp.UnixNano()}, true
 }

@@ -12,10 +12,11 @@ import (
 
 const endless = math.MaxUint64
 
-// newPlace returns a subscription to the events after last.
-func newPlace(spec events.Spec, stream string, last uint64) stored.Subscription {
+// newPlace returns a subscription to the events after newest.
+func newPlace(spec events.Spec, stream string, newest stored.Mark) stored.Subscription {
+	last := newest.Sequence
 	return stored.Subscription{
-		Name: spec.Name, Type: spec.Type, Stream: stream, Checked: last,
+		Name: spec.Name, Type: spec.Type, Stream: stream, Checked: last, Newest: newest,
 		Rules: []stored.Rule{{From: last + 1, Pattern: spec.Pattern, Filter: spec.Filter}},
 		Owed:  []events.Span{{First: last + 1, Last: endless}},
 	}
@@ -79,11 +80,19 @@ func newLedger(place stored.Subscription) ledger {
 // restart goes on after last, in a stream whose numbers no longer mean what they did.
 func (l *ledger) restart(stream string, last uint64) {
 	l.base += l.cursor
-	l.Stream, l.cursor, l.Checked, l.Offered = stream, last, last, 0
+	l.Stream, l.cursor, l.Checked, l.Offered, l.Newest = stream, last, last, 0, stored.Mark{}
 	l.Owed = []events.Span{{First: last + 1, Last: endless}}
 	rule := l.Rules[len(l.Rules)-1]
 	rule.From = last + 1
 	l.Rules = []stored.Rule{rule}
+}
+
+// pass advances to an event of the stream.
+func (l *ledger) pass(event stored.Mark) (owed bool) {
+	if event.Sequence > l.Newest.Sequence {
+		l.Newest = event
+	}
+	return l.advance(event.Sequence)
 }
 
 // advance moves the cursor, and reports whether the event at seq is owed.

@@ -20,7 +20,7 @@ func TestAPlaceOwesJustTheUnacknowledged(t *testing.T) {
 		mine := rapid.SliceOfDistinct(rapid.Uint64Range(1, 40), rapid.ID).Draw(t, "mine")
 		slices.Sort(mine)
 		acknowledged := map[uint64]bool{}
-		place := newPlace(events.Spec{}, "", 0)
+		place := newPlace(events.Spec{}, "", stored.Mark{})
 		for range 4 {
 			l, last := newLedger(place), rapid.Uint64Range(0, 40).Draw(t, "last")
 			var held []uint64

@@ -189,7 +189,7 @@ func (r *reader) auditWithin(d time.Duration) {
 }
 
 func (r *reader) receive(m jetstream.Msg) {
-	seq, ok := r.feed.sequenceOf(m)
+	mark, ok := r.feed.markOf(m)
 	if !ok || r.client.store.conn.Stats().Reconnects != r.reconnects {
 		r.closeFeed()
 		return
@@ -197,11 +197,11 @@ func (r *reader) receive(m jetstream.Msg) {
 	r.progress = time.Now()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	l := &r.ledger
+	l, seq := &r.ledger, mark.Sequence
 	if seq <= l.cursor || r.ctx.Err() != nil {
 		return
 	}
-	owed := l.advance(seq)
+	owed := l.pass(mark)
 	if l.Checked < seq {
 		r.auditWithin(auditSoon)
 	}

@@ -7,11 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/rpcgen/rpcgen/contrib/natsjs/internal/stored"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
@@ -37,6 +39,21 @@ type store struct {
 	conn               *nats.Conn
 	js                 jetstream.JetStream
 	events, components jetstream.Stream
+	stint              atomic.Pointer[stint]
+}
+
+// A stint is a context that ends when the connection breaks. NATS would let the
+// requests that were in flight wait for their timeout.
+type stint struct {
+	context.Context
+	end func()
+}
+
+func (s *store) beginStint() {
+	ctx, end := context.WithCancel(context.Background())
+	if last := s.stint.Swap(&stint{ctx, end}); last != nil {
+		last.end()
+	}
 }
 
 func openStore(ctx context.Context, config Config) (*store, error) {
@@ -50,6 +67,7 @@ func openStore(ctx context.Context, config Config) (*store, error) {
 		return nil, err
 	}
 	s := &store{layout: layout(config.Name), config: config, conn: conn}
+	s.beginStint()
 	if s.js, err = jetstream.New(conn); err == nil {
 		s.events, s.components, err = s.openStreams(ctx)
 	}
@@ -143,14 +161,23 @@ func (s *store) checkSettings(have *jetstream.StreamConfig) error {
 
 func identityOf(info *jetstream.StreamInfo) string { return info.Config.Metadata[identityKey] }
 
+func newestOf(info *jetstream.StreamInfo) stored.Mark {
+	return stored.Mark{Sequence: info.State.LastSeq, Stored: info.State.LastTime.UnixNano()}
+}
+
 // try makes one attempt at some requests. If they find a stream gone, it makes it again for the next.
 func (s *store) try(ctx context.Context, requests func(context.Context) error) error {
+	stint := s.stint.Load()
 	if !s.conn.IsConnected() {
 		return nats.ErrDisconnected
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
+	defer context.AfterFunc(stint.Context, cancel)()
 	err := requests(ctx)
+	if err != nil && stint.Err() != nil {
+		return nats.ErrDisconnected
+	}
 	if errors.Is(err, jetstream.ErrStreamNotFound) || errors.Is(err, jetstream.ErrNoStreamResponse) {
 		if _, _, refused := s.openStreams(ctx); rpc.CodeOf(refused) == rpc.FailedPrecondition {
 			return refused

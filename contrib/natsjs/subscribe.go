@@ -52,7 +52,7 @@ func (c *client) subscribe(spec events.Spec) (r *reader, undo func() error, err 
 	if err != nil {
 		return nil, nil, coded("subscribing", err)
 	}
-	place := newPlace(spec, identityOf(info), info.State.LastSeq)
+	place := newPlace(spec, identityOf(info), newestOf(info))
 	if continued {
 		place = resume(earlier, place)
 	}

@@ -213,10 +213,11 @@ func TestLostFilesAreReportedAsLoss(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			b := newBroker(t)
 			store, backup := b.options.StoreDir, filepath.Join(t.TempDir(), "backup")
-			p, s := b.connect(t, durable, "p"), b.connect(t, durable, "s").subscribe(news)
+			p := b.connect(t, durable, "p")
 			b.stop()
 			check(t, os.CopyFS(backup, os.DirFS(store)))
 			b.start(t)
+			s := b.connect(t, durable, "s").subscribe(news)
 			p.publish(news, "a", "b")
 			s.expect("a", "b")
 			s.ack("a")
@@ -230,6 +231,31 @@ func TestLostFilesAreReportedAsLoss(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestReusedSequenceNumbersAreReportedAsLoss(t *testing.T) {
+	t.Parallel()
+	b := newBroker(t)
+	events, backup := filepath.Join(b.options.StoreDir, "jetstream", "$G", "streams", "rpcgen-events-default"), filepath.Join(t.TempDir(), "backup")
+	p, away := b.connect(t, durable, "p"), b.connect(t, durable, "away").subscribe(news)
+	b.stop()
+	check(t, os.CopyFS(backup, os.DirFS(events)))
+	b.start(t)
+	absent := b.connect(t, durable, "absent").subscribe(news)
+	p.publish(news, "a")
+	for _, s := range []*subscription{away, absent} {
+		s.expect("a")
+		s.ack("a")
+	}
+	absent.close()
+	away.cut()
+	b.stop()
+	check(t, errors.Join(os.RemoveAll(events), os.Rename(backup, events)))
+	b.start(t)
+	p.publish(news, "b", "c")
+	away.mend()
+	away.expect("lost 0 or more", "c")
+	b.connect(t, durable, "absent").subscribe(news).expect("lost 0 or more", "c")
 }
 
 func TestAClientThatWasCutOffLearnsThatItIsReplaced(t *testing.T) {

@@ -1,6 +1,7 @@
 package jetstream
 
 import (
+	"encoding/binary"
 	"strings"
 	"testing"
 	"time"
@@ -79,7 +80,8 @@ func TestTheFirstFormatOpens(t *testing.T) {
 		"\x0a\x01n"+"\x12\x06string"+"\x1a\x02id"+
 			nested(0x22, "\x08\x01"+nested(0x12, "café.*")+notFour)+
 			nested(0x2a, "\x08\x01\x10\x01")+nested(0x2a, "\x08\x03\x10\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01")+
-			"\x30\x02"+"\x38\x02"+nested(0x42, "\x08\x02\x10\x01"),
+			"\x30\x02"+"\x38\x02"+nested(0x42, "\x08\x02\x10\x01")+
+			nested(0x4a, "\x08\x02\x10"+string(binary.AppendUvarint(nil, uint64(time.Now().UnixNano())))),
 	))))
 	s := b.connect(t, durable, "s.1").subscribe(topic("café.*"), pubsub.Named("n"))
 	s.expect("lost 3 or more", "\x081+", "\x083", "\x085")

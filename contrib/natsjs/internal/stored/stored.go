@@ -51,6 +51,14 @@ type Subscription struct {
 	Offered uint64
 	// Untold is the loss that the subscriber has yet to learn of.
 	Untold events.Loss
+	// Newest is the furthest event that the subscription has passed.
+	Newest Mark
+}
+
+// A Mark tells an event from one that got its number after the server lost it.
+type Mark struct {
+	Sequence uint64
+	Stored   int64 // Unix nanoseconds, by the server's clock
 }
 
 // A Rule selects among the events from one number up to the next rule's.

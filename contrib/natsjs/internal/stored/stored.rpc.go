@@ -126,11 +126,12 @@ func encodeSubscription(e *wire.Encoder, b []byte, field wire.Field, v *Subscrip
 	b = wire.AppendInt(b, 6, v.Checked)
 	b = wire.AppendInt(b, 7, v.Offered)
 	b = encodeLoss(e, b, 8, &v.Untold)
+	b = encodeMark(e, b, 9, &v.Newest)
 	return e.Close(b, mark)
 }
 
 func decodeSubscription(d *wire.Decoder, v *Subscription) {
-	const names = "1:name 2:type 3:stream 4:rules 5:owed 6:checked 7:offered 8:untold"
+	const names = "1:name 2:type 3:stream 4:rules 5:owed 6:checked 7:offered 8:untold 9:newest"
 	outer := d.Enter()
 	for d.Next() {
 		switch d.Field() {
@@ -150,6 +151,8 @@ func decodeSubscription(d *wire.Decoder, v *Subscription) {
 			wire.ReadInt(d, &v.Offered)
 		case 8:
 			decodeLoss(d, &v.Untold)
+		case 9:
+			decodeMark(d, &v.Newest)
 		default:
 			d.Skip(names)
 		}
@@ -224,6 +227,29 @@ func decodeLoss(d *wire.Decoder, v *events.Loss) {
 			wire.ReadInt(d, &v.Count)
 		case 2:
 			wire.ReadBool(d, &v.Unknown)
+		default:
+			d.Skip(names)
+		}
+	}
+	d.Leave(outer, names)
+}
+
+func encodeMark(e *wire.Encoder, b []byte, field wire.Field, v *Mark) []byte {
+	b, mark := e.Open(b, field)
+	b = wire.AppendInt(b, 1, v.Sequence)
+	b = wire.AppendInt(b, 2, v.Stored)
+	return e.Close(b, mark)
+}
+
+func decodeMark(d *wire.Decoder, v *Mark) {
+	const names = "1:sequence 2:stored"
+	outer := d.Enter()
+	for d.Next() {
+		switch d.Field() {
+		case 1:
+			wire.ReadInt(d, &v.Sequence)
+		case 2:
+			wire.ReadInt(d, &v.Stored)
 		default:
 			d.Skip(names)
 		}
