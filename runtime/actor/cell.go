@@ -1,0 +1,305 @@
+package actor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/rpcgen/rpcgen/internal/sched"
+	"github.com/rpcgen/rpcgen/runtime/actor/internal/protocol"
+	"github.com/rpcgen/rpcgen/runtime/loop"
+)
+
+const defaultCapacity = 1 << 16
+
+// A cell is the part of an actor that does not depend on its type of message.
+type cell struct {
+	sys  *System
+	id   ID
+	key  key
+	kind anyKind
+	box  mailbox
+	settings
+	// ctx and cancel are nil for the cell of an Ask or a Wait.
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	// image is nil unless the actor can move. It is called on the actor's fiber.
+	image  func() (protocol.Image, error)
+	errand *errand // that the fiber is running
+
+	// Guarded by the system's lock.
+	watching map[tied]*watch
+	watchers map[tied]watcher
+	saved    bool // frozen, and without a fiber
+
+	// Changed under both locks.
+	frozen bool // takes nothing, because it is on its way
+	detour bool // has an outbox, which new messages must not overtake
+	gone   bool
+
+	mu      sync.Mutex
+	stopped error
+	errands []*errand
+	added   uint64 // items ever put into the mailbox
+	idle    bool   // the owner waits for arrived
+	room    sched.Cond
+	turned  bool // a batch was turned away as full
+
+	arrived   sched.Signal
+	taken     atomic.Uint64 // items ever received
+	crowded   atomic.Bool   // somebody waits for room
+	attention atomic.Bool   // stopped or errands is set
+}
+
+// A mailbox is a *Self of any type.
+type mailbox interface {
+	// add and addDown need the cell's lock.
+	add(body []byte) error
+	addDown(Down)
+	// discard is for when the owner has finished. It drops the messages, as dead letters unless cause is nil.
+	discard(cause error)
+}
+
+type settings struct {
+	name     string
+	capacity int
+	refuse   bool
+	loop     *loop.Loop
+}
+
+// A SpawnOption configures one actor.
+type SpawnOption struct{ apply func(*settings) }
+
+// Named lets [Lookup] find the actor at its node for as long as it lives.
+func Named(name string) SpawnOption { return SpawnOption{func(s *settings) { s.name = name }} }
+
+// Mailbox sets how many messages the actor's mailbox holds, skipped ones included. The default is 65,536.
+func Mailbox(capacity int) SpawnOption {
+	return SpawnOption{func(s *settings) { s.capacity = capacity }}
+}
+
+// RefuseWhenFull turns messages for a full mailbox into dead letters, so that the actor holds up no sender.
+func RefuseWhenFull() SpawnOption { return SpawnOption{func(s *settings) { s.refuse = true }} }
+
+// On runs the actor on l, whatever [Loops] says.
+func On(l *loop.Loop) SpawnOption { return SpawnOption{func(s *settings) { s.loop = l }} }
+
+func settingsOf(options []SpawnOption) settings {
+	s := settings{capacity: defaultCapacity}
+	for _, o := range options {
+		o.apply(&s)
+	}
+	return s
+}
+
+// Spawn starts an actor, which runs as a fiber and lives until run returns or
+// panics. Its context ends when it is stopped, and run should then return.
+func Spawn[M any](s *System, run func(ctx context.Context, self *Self[M]) error, options ...SpawnOption) (Ref[M], error) {
+	k, err := kindOf[M]()
+	if err != nil {
+		return Ref[M]{}, err
+	}
+	return spawn(s, k, run, options)
+}
+
+func spawn[M any](s *System, k *kind[M], run func(context.Context, *Self[M]) error, options []SpawnOption) (Ref[M], error) {
+	self := newSelf(s, k, settingsOf(options))
+	id, err := s.launch(&self.cell, func(ctx context.Context) error { return run(ctx, self) })
+	return Ref[M]{id}, err
+}
+
+// launch gives c an ID and starts it.
+func (s *System) launch(c *cell, run func(context.Context) error) (ID, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := s.admit(c, s.newID()); err != nil {
+		return ID{}, err
+	}
+	c.start(run)
+	return c.id, nil
+}
+
+func (s *System) newID() ID {
+	s.serial++
+	return ID{s.node.Self(), s.serial}
+}
+
+// admit makes c known.
+func (s *System) admit(c *cell, id ID) error {
+	c.id, c.key = id, id.key()
+	if err := s.admissible(c); err != nil {
+		return err
+	}
+	if c.name != "" {
+		s.names[c.name] = holder{id, c.kind.label().name}
+	}
+	s.cells[c.key] = c
+	return nil
+}
+
+func (s *System) admissible(c *cell) error {
+	if s.closed {
+		return errClosed
+	}
+	if c.capacity < 1 {
+		return fmt.Errorf("actor: a mailbox must hold at least one message, not %d", c.capacity)
+	}
+	// An actor that has moved away keeps its name only until another wants it.
+	if h, ok := s.names[c.name]; ok && h.id.key() != c.key && s.cells[h.id.key()] != nil {
+		return fmt.Errorf("%w: %q", ErrNameTaken, c.name)
+	}
+	return nil
+}
+
+// start needs the system's lock.
+func (c *cell) start(run func(context.Context) error) {
+	s := c.sys
+	c.ctx, c.cancel = context.WithCancelCause(context.Background())
+	if c.stopped != nil {
+		c.cancel(c.stopped)
+	}
+	if c.loop == nil {
+		c.loop = s.loops[s.turn%len(s.loops)]
+		s.turn++
+	}
+	c.loop.Go(func(context.Context) {
+		loop.SetName(cmp.Or(c.name, c.kind.label().name))
+		var result error
+		sched.Guard(func() { result = run(c.ctx) }, func(abnormal error) { c.finish(result, abnormal) })
+	})
+}
+
+// finish follows the return of the actor's function.
+func (c *cell) finish(result, abnormal error) {
+	s := c.sys
+	s.mu.Lock()
+	watched, stopped, left := len(c.watchers) > 0, c.stopReason(), c.gone || c.saved
+	reason := cmp.Or(abnormal, stopped, result)
+	var panicked *sched.Panic
+	if errors.As(abnormal, &panicked) {
+		reason = fmt.Errorf("panic: %v", panicked.Value)
+	}
+	if !left {
+		c.exit(reason)
+	}
+	s.mu.Unlock()
+	c.cancel(reason)
+
+	switch log := s.node.Logger(); {
+	case panicked != nil:
+		if !watched {
+			sched.ReportPanic(sched.CurrentHost(), "an actor", panicked)
+		}
+		log.Error("rpcgen: an actor panicked", "actor", c.id.String(), "panic", panicked.Value, "stack", panicked.Stack)
+	case result != nil && stopped == nil && !watched && !errors.Is(result, loop.ErrClosed):
+		log.Error("rpcgen: an actor failed", "actor", c.id.String(), "error", result)
+	}
+}
+
+func (c *cell) stopReason() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.stopped
+}
+
+// stop needs the system's lock.
+func (c *cell) stop(reason error) {
+	c.interrupt(reason)
+	if c.saved {
+		c.exit(reason)
+	}
+}
+
+// interrupt fails the owner's waits from now on.
+func (c *cell) interrupt(reason error) {
+	c.mu.Lock()
+	c.stopped = cmp.Or(c.stopped, reason)
+	c.attention.Store(true)
+	c.mu.Unlock()
+	if c.cancel != nil {
+		c.cancel(reason)
+	}
+	c.arrived.Raise()
+}
+
+// exit ends the actor and tells its watchers. It needs the system's lock.
+func (c *cell) exit(cause error) {
+	s, reason := c.sys, reasonOf(cause)
+	c.remove()
+	c.box.discard(ErrNoActor)
+	if c.ctx != nil {
+		s.ends.add(c.key, reason)
+	}
+	s.dropName(c.name, c.key)
+	if _, moved := s.places[c.key]; moved {
+		delete(s.places, c.key)
+		s.announce(protocol.Notice{News: protocol.Ended, Actor: c.key, Reason: reason})
+	}
+	for _, t := range sortedTies(c.watchers) {
+		s.tellEnd(c.watchers[t].id, t.tie, c.id, reason)
+	}
+	for _, t := range sortedTies(c.watching) {
+		c.unwatch(t)
+	}
+	c.watchers = nil
+}
+
+// remove takes c out of the system, and sends those who wait for it elsewhere.
+func (c *cell) remove() {
+	s := c.sys
+	delete(s.cells, c.key)
+	s.recent(c.key).CompareAndSwap(c, nil)
+	c.mu.Lock()
+	turned := c.turned || c.frozen
+	c.gone = true
+	c.room.Broadcast()
+	c.mu.Unlock()
+	c.dropErrands()
+	if turned {
+		s.announceRoom(c.key)
+	}
+}
+
+func (c *cell) dropErrands() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, e := range c.errands {
+		e.done.Set(nil, errRerouted)
+	}
+	c.errands = nil
+}
+
+// divert sets frozen or detour. It needs the system's lock.
+func (c *cell) divert(flag *bool, to bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	*flag = to
+	c.room.Broadcast()
+}
+
+// ends remembers why the latest actors ended, for watchers that come just too late.
+type ends struct {
+	young, old map[key]protocol.Reason
+}
+
+const endsKept = 4096
+
+func (e *ends) add(k key, reason protocol.Reason) {
+	if e.young == nil || len(e.young) >= endsKept {
+		e.old, e.young = e.young, map[key]protocol.Reason{}
+	}
+	e.young[k] = reason
+}
+
+func (e *ends) reason(k key) protocol.Reason {
+	if reason, ok := e.young[k]; ok {
+		return reason
+	}
+	if reason, ok := e.old[k]; ok {
+		return reason
+	}
+	return reasonOf(ErrNoActor)
+}

@@ -1,0 +1,174 @@
+package actor
+
+import (
+	"encoding"
+	"fmt"
+	"hash/fnv"
+	"maps"
+	"reflect"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/rpcgen/rpcgen/runtime/wire"
+)
+
+// Register makes M a type that actors can receive, and that [Ask] can get as a
+// reply. Call it from an init function of the package that declares M:
+//
+//	func init() { actor.Register("chat.Message", MessageCodec()) }
+//
+// The name stands for the type between nodes and in saved actors, so it must stay
+// as it is. Register panics if the name or the type has been registered otherwise.
+func Register[M any](name string, codec wire.Codec[M]) {
+	k, t := newKind(name, codec), reflect.TypeFor[M]()
+	kinds.Lock()
+	defer kinds.Unlock()
+	all := map[reflect.Type]anyKind{}
+	if old := kinds.byType.Load(); old != nil {
+		all = maps.Clone(*old)
+	}
+	for otherType, other := range all {
+		if (otherType == t) != (other.label().hash == k.hash) {
+			panic(fmt.Sprintf("actor: cannot register %v as %q: %v is registered as %q", t, name, otherType, other.label().name))
+		}
+	}
+	if all[t] == nil {
+		all[t] = k
+		kinds.byType.Store(&all)
+	}
+}
+
+var kinds struct {
+	sync.Mutex
+	byType atomic.Pointer[map[reflect.Type]anyKind] // copied on write
+}
+
+func kindOf[M any]() (*kind[M], error) {
+	t := reflect.TypeFor[M]()
+	if all := kinds.byType.Load(); all != nil {
+		if k, ok := (*all)[t].(*kind[M]); ok {
+			return k, nil
+		}
+	}
+	return nil, fmt.Errorf("actor: %v is not a registered type: mark it //rpcgen:message, and give its codec to actor.Register", t)
+}
+
+// A typeLabel names a type of message between nodes.
+type typeLabel struct {
+	name string
+	hash uint64
+}
+
+func (l *typeLabel) label() *typeLabel { return l }
+
+func (l *typeLabel) mismatch() error { return fmt.Errorf("%w: %s", ErrWrongType, l.name) }
+
+type anyKind interface {
+	label() *typeLabel
+	// decodeAny returns nil if data is no such message.
+	decodeAny(data []byte) any
+}
+
+// A kind is a registered type of message.
+type kind[M any] struct {
+	typeLabel
+	codec       wire.Codec[M]
+	flat, union bool
+	// members lists the dynamic types of a union that have passed through the codec.
+	members atomic.Pointer[[]member]
+}
+
+type member struct {
+	reflect.Type
+	flat bool
+}
+
+func newKind[M any](name string, codec wire.Codec[M]) *kind[M] {
+	hash := fnv.New64a()
+	hash.Write([]byte(name))
+	t := reflect.TypeFor[M]()
+	k := &kind[M]{typeLabel: typeLabel{name, hash.Sum64()}, codec: codec, flat: isFlat(t), union: t.Kind() == reflect.Interface}
+	k.members.Store(new([]member))
+	return k
+}
+
+func (k *kind[M]) decodeAny(data []byte) any {
+	msg, err := k.codec.Unmarshal(data)
+	if err != nil {
+		return nil
+	}
+	return msg
+}
+
+// typeOf returns the member type of a union's value, and else nil.
+func (k *kind[M]) typeOf(msg M) reflect.Type {
+	if k.union {
+		return reflect.TypeOf(msg)
+	}
+	return nil
+}
+
+// clone returns what another node would receive for msg.
+func (k *kind[M]) clone(msg M) (M, error) {
+	if k.flat {
+		return msg, nil
+	}
+	if !k.union {
+		return k.recode(msg)
+	}
+	t, known := reflect.TypeOf(msg), k.members.Load()
+	for _, m := range *known {
+		if m.Type == t {
+			if m.flat {
+				return msg, nil
+			}
+			return k.recode(msg)
+		}
+	}
+	msg, err := k.recode(msg)
+	if err == nil {
+		more := append(slices.Clip(*known), member{t, t == nil || isFlat(t)})
+		k.members.CompareAndSwap(known, &more)
+	}
+	return msg, err
+}
+
+func (k *kind[M]) recode(msg M) (_ M, err error) {
+	buffer := scratch.Get().(*[]byte)
+	defer recycle(buffer)
+	if *buffer, err = k.codec.Append((*buffer)[:0], msg, wire.Options{}); err != nil {
+		return *new(M), err
+	}
+	return k.codec.Unmarshal(*buffer)
+}
+
+var scratch = sync.Pool{New: func() any { return new([]byte) }}
+
+func recycle(buffer *[]byte) {
+	if cap(*buffer) <= batchBytes {
+		scratch.Put(buffer)
+	}
+}
+
+// isFlat reports that assigning a t shares nothing that can change, and gives what its codec would.
+func isFlat(t reflect.Type) bool {
+	if p := reflect.PointerTo(t); p.Implements(reflect.TypeFor[encoding.BinaryMarshaler]()) || p.Implements(reflect.TypeFor[encoding.TextMarshaler]()) {
+		return false
+	}
+	switch t.Kind() {
+	case reflect.Array:
+		return isFlat(t.Elem())
+	case reflect.Struct:
+		for f := range t.Fields() {
+			if f.Tag.Get("rpc") == "-" || !isFlat(f.Type) {
+				return false
+			}
+		}
+		return true
+	case reflect.Pointer, reflect.Slice, reflect.Map, reflect.Interface, reflect.Chan, reflect.Func, reflect.UnsafePointer:
+		return false
+	default:
+		return true
+	}
+}

@@ -1,0 +1,305 @@
+package actor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/rpcgen/rpcgen/internal/opaque"
+	"github.com/rpcgen/rpcgen/internal/sched"
+	"github.com/rpcgen/rpcgen/runtime/actor/internal/protocol"
+	"github.com/rpcgen/rpcgen/runtime/loop"
+	"github.com/rpcgen/rpcgen/runtime/rpc"
+)
+
+// farewellTime is how long a move waits for the node's senders to hear of it.
+const farewellTime = time.Second
+
+var errNoState = errors.New("only an actor with a Behaviour can be moved or saved")
+
+// Move takes an actor of any node to the node at addr, which has registered its
+// [Behaviour]. The state, mailbox, name, links and monitors go with it, and
+// references to it keep working. Senders notice only a pause.
+//
+// After an error the actor goes on where it was, with nothing lost, unless the
+// error matches [ErrUncertain]. Then the two nodes settle it when they can reach
+// each other, and until then the actor runs on at most one and messages wait.
+func (s *System) Move(ctx context.Context, id ID, addr string) error {
+	for {
+		s.mu.Lock()
+		from := s.placeOf(id)
+		s.mu.Unlock()
+		var (
+			at      protocol.Place
+			done    bool
+			refusal protocol.Reason
+			doubt   bool
+			err     error
+		)
+		if node := from.Node.Incarnation; node == s.incarnation || node == 0 {
+			at, done, refusal, err = host{s}.Move(ctx, s.incarnation, id.key(), addr)
+		} else {
+			r := route{sys: s, node: from.Node}
+			doubt, err = r.call(ctx, func(peer *rpc.Peer) (err error) {
+				at, done, refusal, err = protocol.NewHostClient(peer).Move(ctx, node, id.key(), addr)
+				return err
+			})
+		}
+		s.mu.Lock()
+		s.relocate(id.key(), at)
+		moved := s.placeOf(id) != from
+		s.mu.Unlock()
+		switch {
+		case doubt:
+			err = fmt.Errorf("%w: %w", ErrUncertain, err)
+		case err != nil:
+		case done:
+			err = errorOf(refusal)
+		case moved:
+			continue
+		default:
+			err = ErrNoActor
+		}
+		if err != nil {
+			return fmt.Errorf("move %v to %s: %w", id, addr, err)
+		}
+		return nil
+	}
+}
+
+// Move is [System.Move] at a point of the actor's own choosing, where its state
+// must be complete. It returns [ErrMoved] once the actor has left, and the function
+// should then return. It returns nil if addr is the node that the actor is on.
+func (a *Self[M]) Move(ctx context.Context, addr string) error {
+	if a.image == nil {
+		return errNoState
+	}
+	return cmp.Or(a.move(ctx, addr), a.stopReason())
+}
+
+// An errand is something that an actor does on its own fiber, when its state is complete.
+type errand struct {
+	ctx  context.Context
+	do   func(context.Context, *cell) ([]byte, error)
+	done sched.Cell[[]byte]
+}
+
+// runErrand returns errRerouted if the actor is not here.
+func (s *System) runErrand(ctx context.Context, k key, do func(context.Context, *cell) ([]byte, error)) ([]byte, error) {
+	e := &errand{ctx: ctx, do: do}
+	c, err := s.assign(k, e)
+	if err != nil {
+		return nil, err
+	}
+	if err := e.done.Wait(ctx, "an actor to come to rest"); err != nil {
+		c.mu.Lock()
+		i := slices.Index(c.errands, e)
+		if i >= 0 {
+			c.errands = slices.Delete(c.errands, i, i+1)
+		}
+		c.mu.Unlock()
+		if i >= 0 {
+			return nil, err
+		}
+		// It has begun, and sees the same context.
+		e.done.Block("an actor to leave")
+	}
+	return e.done.Outcome()
+}
+
+func (s *System) assign(k key, e *errand) (*cell, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	c := s.cells[k]
+	switch {
+	case c == nil:
+		return nil, errRerouted
+	case c.image == nil:
+		return nil, errNoState
+	case c.saved:
+		return nil, errors.New("the actor has been saved")
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.errands = append(c.errands, e)
+	c.attention.Store(true)
+	c.arrived.Raise()
+	return c, nil
+}
+
+// attend returns why the actor has stopped, after any errands if it is at rest.
+func (c *cell) attend(resting bool) error {
+	for {
+		c.mu.Lock()
+		stopped := c.stopped
+		if stopped != nil || !resting || len(c.errands) == 0 {
+			c.attention.Store(stopped != nil || len(c.errands) > 0)
+			c.mu.Unlock()
+			return stopped
+		}
+		c.errand, c.errands = c.errands[0], c.errands[1:]
+		c.mu.Unlock()
+		c.runErrand()
+	}
+}
+
+func (c *cell) runErrand() {
+	e := c.errand
+	// Only the first outcome counts. This one is for a panic in the state's own marshalers.
+	defer func() {
+		c.errand = nil
+		e.done.Set(nil, ErrNoActor)
+	}()
+	e.done.Set(e.do(e.ctx, c))
+}
+
+// freeze closes the mailbox and returns the actor's image. What the actor has sent
+// arrives first, or what it sends from its next place could overtake that.
+func (c *cell) freeze(ctx context.Context) (protocol.Image, error) {
+	s := c.sys
+	var (
+		at      protocol.Place
+		watched []protocol.Watched
+	)
+	err := func() error {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if c.gone || c.saved {
+			return ErrMoved
+		}
+		if err := s.flush(ctx, func(o *outbox) uint64 { return o.senders[c] }); err != nil {
+			return fmt.Errorf("the actor's own messages have yet to arrive: %w", err)
+		}
+		c.divert(&c.frozen, true)
+		at = protocol.Place{Node: s.node.Self(), Stamp: s.places[c.key].Stamp}
+		for _, t := range sortedTies(c.watching) {
+			watched = append(watched, protocol.Watched{Actor: protocol.ID(c.watching[t].target), Tie: t.tie})
+		}
+		return nil
+	}()
+	if err != nil {
+		return protocol.Image{}, err
+	}
+	image, err := c.image()
+	if err != nil {
+		c.locked(c.thaw)
+	}
+	image.Actor, image.At, image.Watching = protocol.ID(c.id), at, watched
+	return image, err
+}
+
+// thaw needs the system's lock.
+func (c *cell) thaw() {
+	c.divert(&c.frozen, false)
+	c.sys.announceRoom(c.key)
+}
+
+// untilStopped returns a child of ctx that also ends with the actor's own context.
+func (c *cell) untilStopped(ctx context.Context) (context.Context, func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	stop := sched.CurrentHost().OnDone(c.ctx, cancel)
+	return ctx, func() { stop(); cancel() }
+}
+
+// move runs on the actor's fiber. The other node first takes the image without
+// running it, so that any failure but one of the small second call is harmless.
+func (c *cell) move(ctx context.Context, addr string) error {
+	s := c.sys
+	ctx, cancel := c.untilStopped(ctx)
+	defer cancel()
+	image, err := c.freeze(ctx)
+	if err != nil {
+		return err
+	}
+	peer, ticket := s.node.Peer(addr), sched.CurrentHost().Uint64()
+	at, refusal, err := protocol.NewHostClient(peer).Offer(ctx, ticket, image)
+	if err = cmp.Or(err, errorOf(refusal)); err != nil || at.Node.Incarnation == s.incarnation {
+		c.locked(c.thaw)
+		return err
+	}
+	at.Node = reachable(at.Node, addr)
+	r := route{sys: s, node: at.Node, peer: peer}
+	err = c.commit(ctx, &r, ticket)
+	if err != nil && (!errors.Is(err, ErrUncertain) || errors.Is(err, protocol.ErrOtherRun)) {
+		c.locked(c.thaw)
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.learnAddr(at.Node.Incarnation, addr)
+	if err != nil {
+		// It was stopped while in doubt. If it runs over there, the stop follows it.
+		c.box.discard(err)
+	}
+	stopped := c.stopReason()
+	c.depart(at)
+	if stopped != nil && !s.closed {
+		s.signal(c.id, protocol.Signal{Verb: protocol.Stop, Reason: reasonOf(stopped)})
+	}
+	s.awaitGuests(ctx)
+	return err
+}
+
+// commit asks until it has an answer, or the actor is stopped.
+func (c *cell) commit(ctx context.Context, r *route, ticket uint64) error {
+	s := c.sys
+	var (
+		refusal protocol.Reason
+		unsure  error
+	)
+	for {
+		doubt, err := r.call(ctx, func(peer *rpc.Peer) (err error) {
+			refusal, err = protocol.NewHostClient(peer).Commit(ctx, r.node.Incarnation, ticket)
+			return err
+		})
+		if err == nil {
+			protocol.NewHostAsync(rpc.With(r.peer, rpc.Timeout(offerTime))).Release(opaque.Open(s.node.Loop()).Context(), ticket, nil)
+			return errorOf(refusal)
+		}
+		if !doubt && unsure == nil {
+			return err
+		}
+		unsure = fmt.Errorf("%w: %w", ErrUncertain, err)
+		if errors.Is(err, protocol.ErrOtherRun) {
+			s.node.Logger().Warn("rpcgen: an actor stays, because the node that it was moving to has restarted; it may have handled some messages there too", "actor", c.id.String())
+			return unsure
+		}
+		if c.errand != nil {
+			c.errand.done.Set(nil, unsure)
+		}
+		if ctx = c.ctx; loop.Sleep(ctx, maxPause) != nil {
+			return unsure
+		}
+	}
+}
+
+// depart leaves only the way to the actor's next place. It needs the system's lock.
+func (c *cell) depart(at protocol.Place) {
+	s := c.sys
+	s.places[c.key] = whereabouts{at, c.name}
+	s.announce(protocol.Notice{News: protocol.Arrived, Actor: c.key, Place: at})
+	c.remove()
+	c.interrupt(ErrMoved)
+	c.box.discard(nil)
+	for _, t := range sortedTies(c.watching) {
+		c.forget(t)
+	}
+	s.follow(c.key)
+}
+
+// awaitGuests gives the nodes that send here a moment to read their notices, so that
+// they can do without this node from then on. It needs the system's lock.
+func (s *System) awaitGuests(ctx context.Context) {
+	ctx, cancel := sched.WithTimeout(ctx, sched.CurrentHost(), farewellTime)
+	defer cancel()
+	for _, g := range s.sortedGuests() {
+		for mark := g.seen + uint64(len(g.notices)); g.seen < mark && s.guests[g.node] == g && !g.away; {
+			if s.heeded.Wait(ctx, &s.mu, "other nodes to hear of a move") != nil {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,175 @@
+package actor
+
+import (
+	"context"
+	"reflect"
+
+	"github.com/rpcgen/rpcgen/runtime/actor/internal/protocol"
+	"github.com/rpcgen/rpcgen/runtime/wire"
+)
+
+// Self is an actor as its own function sees it. Only that function's fiber may
+// receive; as a [Sender] it works anywhere.
+type Self[M any] struct {
+	cell
+	typed *kind[M]
+	inbox []item[M] // guarded by the cell's lock
+
+	// The owner takes the whole inbox at once, and reads it without a lock.
+	batch   []item[M]
+	next    int
+	shelves []*shelf[M]
+	skips   uint64 // how many messages have ever been shelved
+	shelved int
+	streak  int // items read since the owner last gave way
+	onDown  func(Down) M
+}
+
+// An item is a message, unless down is set.
+type item[M any] struct {
+	msg  M
+	down *Down
+}
+
+// A shelf holds the skipped messages of one member type of a union, oldest first.
+type shelf[M any] struct {
+	member  reflect.Type
+	skipped []skipped[M]
+}
+
+type skipped[M any] struct {
+	order uint64
+	msg   M
+}
+
+func newSelf[M any](s *System, k *kind[M], settings settings) *Self[M] {
+	self := &Self[M]{typed: k}
+	self.sys, self.kind, self.box, self.settings = s, k, self, settings
+	return self
+}
+
+// Ref returns the actor's address.
+func (a *Self[M]) Ref() Ref[M] { return Ref[M]{a.id} }
+
+// System returns the system that the actor runs in.
+func (a *Self[M]) System() *System { return a.sys }
+
+func (a *Self[M]) origin() (*System, *cell) { return a.sys, &a.cell }
+
+// put is a send on one node.
+func (a *Self[M]) put(sender *cell, msg M, how manner) (err error) {
+	if !how.given {
+		if msg, err = a.typed.clone(msg); err != nil {
+			return err
+		}
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for {
+		switch {
+		case a.frozen || a.detour || a.gone:
+			return errRerouted
+		case !a.full():
+			a.push(item[M]{msg: msg})
+			return nil
+		case a.refuse || sender == &a.cell:
+			return ErrFull
+		}
+		if err := awaitRoom(how.ctx, func(ctx context.Context) error { return a.room.Wait(ctx, &a.mu, "room in a mailbox") }); err != nil {
+			return err
+		}
+	}
+}
+
+// full needs the cell's lock. After it reports true, the next receive calls makeRoom.
+func (c *cell) full() bool {
+	if c.added-c.taken.Load() < uint64(c.capacity) {
+		return false
+	}
+	c.crowded.Store(true)
+	return c.added-c.taken.Load() >= uint64(c.capacity)
+}
+
+// release counts an item as received.
+func (c *cell) release() {
+	c.taken.Add(1)
+	if c.crowded.Load() {
+		c.makeRoom()
+	}
+}
+
+func (c *cell) makeRoom() {
+	c.mu.Lock()
+	turned := c.turned
+	c.turned = false
+	c.crowded.Store(false)
+	c.room.Broadcast()
+	c.mu.Unlock()
+	if turned {
+		c.sys.mu.Lock()
+		defer c.sys.mu.Unlock()
+		c.sys.announceRoom(c.key)
+	}
+}
+
+func (a *Self[M]) push(it item[M]) {
+	a.inbox = append(a.inbox, it)
+	a.added++
+	if a.idle {
+		a.idle = false
+		a.arrived.Raise()
+	}
+}
+
+func (a *Self[M]) add(body []byte) error {
+	msg, err := a.typed.codec.Unmarshal(body)
+	if err == nil {
+		a.push(item[M]{msg: msg})
+	}
+	return err
+}
+
+func (a *Self[M]) addDown(down Down) { a.push(item[M]{down: &down}) }
+
+// contents returns the mailbox, oldest first. It is for the owner of a cell that takes nothing more.
+func (a *Self[M]) contents() (items []item[M]) {
+	for after := uint64(0); ; {
+		sh, i := a.oldest(after, nil)
+		if sh == nil {
+			break
+		}
+		items, after = append(items, item[M]{msg: sh.skipped[i].msg}), sh.skipped[i].order
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return append(append(items, a.batch[a.next:]...), a.inbox...)
+}
+
+func (a *Self[M]) discard(cause error) {
+	if cause != nil {
+		for _, it := range a.contents() {
+			if it.down == nil {
+				a.sys.letters.add(DeadLetter{a.id, it.msg, cause})
+			}
+		}
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.inbox, a.batch, a.next, a.shelves, a.shelved = nil, nil, 0, nil, 0
+}
+
+// encodeMail returns the contents as records.
+func (a *Self[M]) encodeMail() (mail []byte, err error) {
+	var body []byte
+	for _, it := range a.contents() {
+		if it.down != nil {
+			mail = downRecord(protocol.Down{Actor: protocol.ID(it.down.Actor), Reason: reasonOf(it.down.Reason)}).appendTo(mail)
+			continue
+		}
+		if body, err = a.typed.codec.Append(body[:0], it.msg, wire.Options{Stable: true}); err != nil {
+			return nil, err
+		}
+		mail = record{body: body}.appendTo(mail)
+	}
+	return mail, nil
+}

@@ -1,0 +1,258 @@
+package actor
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/rpcgen/rpcgen/internal/ring"
+	"github.com/rpcgen/rpcgen/runtime/actor/internal/protocol"
+)
+
+// A Down tells of the end of a monitored actor. It comes after all that the actor
+// has sent to the watcher, and is never refused for lack of room.
+type Down struct {
+	Actor ID
+	// Reason is nil if the actor's function returned nil. Wherever the actor ran, it
+	// has the text of the error, and [errors.Is] finds in it the errors that had been
+	// wrapped, by their text. It is [ErrNodeLost] if the actor's fate is unknown.
+	Reason error
+}
+
+func (d Down) Error() string {
+	if d.Reason == nil {
+		return fmt.Sprintf("actor %v has ended", d.Actor)
+	}
+	return fmt.Sprintf("actor %v has ended: %v", d.Actor, d.Reason)
+}
+
+// Unwrap returns the reason, or [ErrNoActor] in place of nil.
+func (d Down) Unwrap() error { return cmp.Or(d.Reason, ErrNoActor) }
+
+func downOf(d protocol.Down) Down { return Down{ID(d.Actor), errorOf(d.Reason)} }
+
+// Monitor asks for one [Down] when the actor id ends, or at once if it has ended.
+// A receive returns that as its error, unless [Self.OnDown] makes it a message.
+func (a *Self[M]) Monitor(id ID) { a.locked(func() { a.watch(id, protocol.Monitor) }) }
+
+// Demonitor undoes [Self.Monitor]. A Down that is in the mailbox already stays there.
+func (a *Self[M]) Demonitor(id ID) { a.locked(func() { a.unwatch(tied{id.key(), protocol.Monitor}) }) }
+
+// OnDown sets how a [Down] becomes a message, which is then received like any other.
+func (a *Self[M]) OnDown(message func(Down) M) { a.onDown = message }
+
+// Link ties two actors together: when either ends with an error, or its node is
+// lost, the other is stopped with [ErrLinked] and that error.
+func (a *Self[M]) Link(id ID) {
+	a.locked(func() {
+		if id.key() != a.key {
+			a.bind(id, protocol.Link)
+			a.watch(id, protocol.Link)
+		}
+	})
+}
+
+// Unlink undoes [Self.Link], whichever of the two made it.
+func (a *Self[M]) Unlink(id ID) {
+	a.locked(func() {
+		t := tied{id.key(), protocol.Link}
+		delete(a.watchers, t)
+		a.unwatch(t)
+		a.tell(id, protocol.Unbind, protocol.Link)
+	})
+}
+
+// locked runs f under the system's lock, unless the actor is no longer here.
+func (c *cell) locked(f func()) {
+	c.sys.mu.Lock()
+	defer c.sys.mu.Unlock()
+	if !c.gone && !c.saved {
+		f()
+	}
+}
+
+// The rest of this file needs the system's lock.
+
+// tied is the other actor of a tie.
+type tied struct {
+	key key
+	tie protocol.Tie
+}
+
+func sortedTies[V any](ties map[tied]V) []tied {
+	if len(ties) == 0 {
+		return nil
+	}
+	return slices.SortedFunc(maps.Keys(ties), func(a, b tied) int { return cmp.Or(compareKeys(a.key, b.key), cmp.Compare(a.tie, b.tie)) })
+}
+
+// A watch is kept on the watcher's node, which sees to it that the watched actor
+// knows of it wherever that goes.
+type watch struct {
+	link   ring.Link[watch]
+	owner  *cell
+	target ID
+	tie    protocol.Tie
+}
+
+// A watcher is the other end of a watch. Its guest is nil on the same node.
+type watcher struct {
+	id    ID
+	guest *guest
+}
+
+func (c *cell) watch(target ID, tie protocol.Tie) {
+	s, t := c.sys, tied{target.key(), tie}
+	if c.watching[t] != nil {
+		return
+	}
+	if c.watching == nil {
+		c.watching = map[tied]*watch{}
+	}
+	if s.watches[t.key] == nil {
+		s.watches[t.key] = new(ring.List[watch])
+	}
+	w := &watch{owner: c, target: target, tie: tie}
+	c.watching[t] = w
+	s.watches[t.key].Push(&w.link, w)
+	c.tell(target, protocol.Watch, tie)
+}
+
+func (c *cell) unwatch(t tied) {
+	if w := c.forget(t); w != nil {
+		c.tell(w.target, protocol.Unwatch, t.tie)
+	}
+}
+
+// forget drops this end of a watch, and returns it if there was one.
+func (c *cell) forget(t tied) *watch {
+	w := c.watching[t]
+	if w != nil {
+		delete(c.watching, t)
+		if w.link.Remove(); c.sys.watches[t.key].Front() == nil {
+			delete(c.sys.watches, t.key)
+		}
+	}
+	return w
+}
+
+// bind makes another actor watch c.
+func (c *cell) bind(other ID, tie protocol.Tie) {
+	c.addWatcher(other, tie, nil)
+	c.tell(other, protocol.Bind, tie)
+}
+
+func (c *cell) addWatcher(id ID, tie protocol.Tie, g *guest) {
+	if c.watchers == nil {
+		c.watchers = map[tied]watcher{}
+	}
+	c.watchers[tied{id.key(), tie}] = watcher{id, g}
+	if g != nil {
+		g.watches = true
+	}
+}
+
+func (c *cell) tell(to ID, verb protocol.Verb, tie protocol.Tie) {
+	c.sys.signal(to, protocol.Signal{Verb: verb, Tie: tie, From: protocol.ID(c.id), At: c.sys.places[c.key].Place})
+}
+
+// watchesOf returns a list that stays as it is while the watches change.
+func (s *System) watchesOf(k key) []*watch {
+	if list := s.watches[k]; list != nil {
+		return slices.Collect(list.All())
+	}
+	return nil
+}
+
+// signal acts on an actor at once if it can, and else by way of an outbox.
+func (s *System) signal(to ID, signal protocol.Signal) {
+	if c := s.open(to.key()); c != nil {
+		c.obey(signal, nil)
+	} else if s.absent(to) {
+		s.answerFor(to.key(), signal)
+	} else {
+		s.outboxFor(to).addSignal(signal)
+	}
+}
+
+func (c *cell) obey(signal protocol.Signal, g *guest) {
+	from := ID(signal.From)
+	t := tied{from.key(), signal.Tie}
+	switch signal.Verb {
+	case protocol.Watch:
+		c.addWatcher(from, t.tie, g)
+	case protocol.Unwatch:
+		delete(c.watchers, t)
+	case protocol.Bind:
+		c.watch(from, t.tie)
+	case protocol.Unbind:
+		c.unwatch(t)
+	case protocol.Exit:
+		c.hearEnd(t, signal.Reason)
+	case protocol.Stop:
+		c.stop(cmp.Or(errorOf(signal.Reason), ErrStopped))
+	}
+}
+
+// answerFor is obey for an actor that does not exist.
+func (s *System) answerFor(k key, signal protocol.Signal) {
+	if signal.Verb == protocol.Watch {
+		ended := ID{Serial: k.Serial}
+		ended.Home.Incarnation = k.Node
+		s.tellEnd(ID(signal.From), signal.Tie, ended, s.ends.reason(k))
+	}
+}
+
+// tellEnd sends a monitor its Down behind the messages, and any other watcher a signal.
+func (s *System) tellEnd(to ID, tie protocol.Tie, ended ID, reason protocol.Reason) {
+	if tie != protocol.Monitor {
+		s.signal(to, protocol.Signal{Verb: protocol.Exit, Tie: tie, From: protocol.ID(ended), Reason: reason})
+	} else if c := s.open(to.key()); c != nil {
+		c.hearEnd(tied{ended.key(), tie}, reason)
+	} else if !s.absent(to) {
+		s.outboxFor(to).addRecord(downRecord(protocol.Down{Actor: protocol.ID(ended), Reason: reason}))
+	}
+}
+
+// hearEnd acts on the end of an actor, if c still watches it.
+func (c *cell) hearEnd(t tied, reason protocol.Reason) {
+	w := c.forget(t)
+	if w == nil {
+		return
+	}
+	down := Down{w.target, errorOf(reason)}
+	if t.tie == protocol.Monitor {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.box.addDown(down)
+		return
+	}
+	if t.tie == protocol.Link {
+		delete(c.watchers, t)
+	}
+	if down.Reason != nil || t.tie == protocol.Parent {
+		c.stop(fmt.Errorf("%w: %w", ErrLinked, down))
+	}
+}
+
+// watchedAt returns the actors of a node that are watched from here.
+func (s *System) watchedAt(node uint64) (keys []key) {
+	for k, list := range s.watches {
+		if s.placeOf(list.Front().target).Node.Incarnation == node {
+			keys = append(keys, k)
+		}
+	}
+	slices.SortFunc(keys, compareKeys)
+	return keys
+}
+
+// failWatches tells the watchers of a node's actors that it is lost.
+func (s *System) failWatches(node uint64, cause error) {
+	reason := reasonOf(cause)
+	for _, k := range s.watchedAt(node) {
+		for _, w := range s.watchesOf(k) {
+			w.owner.hearEnd(tied{k, w.tie}, reason)
+		}
+	}
+}
