@@ -3,6 +3,7 @@ package stacks
 
 import (
 	"iter"
+	"path"
 	"runtime"
 	"slices"
 	"strconv"
@@ -51,10 +52,17 @@ func (f Frame) In(prefixes ...string) bool {
 }
 
 var machinery = []string{
-	"runtime.", "sync/atomic.", "runtime/debug.", "iter.", "internal/", "testing.", "testing/synctest.", "panic",
+	"runtime.", "sync/atomic.", "runtime/debug.", "iter.", "internal/", "testing.", "testing/synctest.",
 	Module + "internal/sched.", Module + "internal/stacks.", Module + "internal/engine.", Module + "internal/frame.",
 	Module + "runtime/stub.", Module + "runtime/sim.",
 }
+
+// schedFolder gives away the scheduler's closures when they are inlined into a
+// function of another package. A user's module may have a folder of the same name.
+var schedFolder = func() string {
+	_, file, _, _ := runtime.Caller(0)
+	return path.Dir(path.Dir(file)) + "/sched/"
+}()
 
 // Frames yields the frames that are not Go's machinery or ours, innermost first.
 func Frames(stack string) iter.Seq[Frame] {
@@ -71,8 +79,7 @@ func Frames(stack string) iter.Seq[Frame] {
 				f.Function = f.Function[:max(strings.LastIndexByte(f.Function, '('), 0)]
 			}
 			f.Place, _, _ = strings.Cut(strings.TrimSpace(lines[i+1]), " +0x")
-			// The scheduler's closures can be inlined into a function of another package.
-			if !f.In(machinery...) && !strings.Contains(f.Place, "/internal/sched/") && !yield(f) {
+			if !f.In(machinery...) && f.Function != "panic" && !strings.HasPrefix(f.Place, schedFolder) && !yield(f) {
 				return
 			}
 		}
