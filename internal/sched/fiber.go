@@ -32,6 +32,8 @@ type fiber struct {
 	exiting  bool
 	watched  <-chan struct{}
 	unwatch  func() bool
+	previous <-chan struct{} // the last that it watched
+	brief    bool            // the watch ends with the wait
 	labels   context.Context // for the profiler
 
 	// The fiber changes these under its loop's census.
@@ -106,19 +108,27 @@ func (f *fiber) finishTask() {
 	if f.reason != "" {
 		f.note("")
 	}
-	if f.watched != nil {
-		f.unwatch()
-		f.watched, f.unwatch = nil, nil
+	if f.previous != nil {
+		f.stopWatching()
+		f.previous = nil
 	}
 }
 
-// watch lasts until the task ends, because its next wait probably has the same context.
+// watch lasts until the task ends if ctx was also the last wait's, for then the
+// next probably has it too. Any other may be about to be cancelled, which costs
+// a goroutine and a turn if it is still watched.
 func (f *fiber) watch(ctx context.Context) {
+	f.stopWatching()
+	f.watched = ctx.Done()
+	f.brief, f.previous = f.watched != f.previous, f.watched
+	f.unwatch = f.loop.host.OnDone(ctx, func() { f.loop.Post(urgent(f.interrupt)) })
+}
+
+func (f *fiber) stopWatching() {
 	if f.watched != nil {
 		f.unwatch()
+		f.watched, f.unwatch, f.brief = nil, nil, false
 	}
-	f.watched = ctx.Done()
-	f.unwatch = f.loop.host.OnDone(ctx, func() { f.loop.Post(urgent(f.interrupt)) })
 }
 
 // interrupt runs on the fiber's loop.

@@ -47,14 +47,14 @@ func Spawn(f func()) {
 // SetName names the calling fiber, if the caller is one.
 func SetName(name string) {
 	if f, ok := CurrentParker().(*fiber); ok {
-		f.become(Traits{name, f.Priority, f.Activity})
+		f.change(Traits{name, f.Priority, f.Activity})
 	}
 }
 
 // SetPriority sets the priority of the calling fiber's later turns, if the caller is one.
 func SetPriority(priority int) {
 	if f, ok := CurrentParker().(*fiber); ok {
-		f.become(Traits{f.Name, priority, f.Activity})
+		f.change(Traits{f.Name, priority, f.Activity})
 	}
 }
 

@@ -151,6 +151,9 @@ func (r *ranking) take(tasks []Task) []Task {
 		r.queues[priority] = append(queue, task)
 	}
 	r.length += len(tasks)
+	if cap(tasks) > maxBacklog {
+		return nil
+	}
 	clear(tasks)
 	return tasks[:0]
 }

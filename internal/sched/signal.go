@@ -81,7 +81,9 @@ func (s *Signal) Wait(ctx context.Context, reason string) error {
 				f.note(reason)
 			}
 			f.giveWay()
-			f.awaiting = nil
+			if f.awaiting = nil; f.brief {
+				f.stopWatching()
+			}
 		}
 		if s.take() {
 			return nil
@@ -202,6 +204,9 @@ func (c *Cond) Broadcast() {
 func Sleep(ctx context.Context, d time.Duration) error {
 	if d <= 0 {
 		Yield()
+		if l := CurrentLoop(); l != nil && l.Closed() {
+			return ErrClosed
+		}
 		return ctx.Err()
 	}
 	var elapsed Signal

@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/rpcgen/rpcgen/internal/opaque"
 	"github.com/rpcgen/rpcgen/internal/sched"
 )
 
@@ -132,7 +131,7 @@ func (o *readyCase[T]) try() (bool, error) {
 }
 
 func (o *readyCase[T]) enroll(s *selection, index int32) (ticket, bool) {
-	return opaque.Open(o.f).Notify(s.trigger(index)), true
+	return eventOf(o.f).Notify(s.trigger(index)), true
 }
 
 func (o *readyCase[T]) finish(stop ticket, won bool) (err error) {
@@ -168,7 +167,7 @@ func (o *timeoutCase) finish(stop ticket, won bool) error {
 // does not give way, so a fiber that polls must call [Yield].
 func Default(then func()) Case { return Case{&defaultCase{timeoutCase{then: then}}} }
 
-// A defaultCase is a timeout that pick takes without a wait.
+// A defaultCase is a timeout that tryCases takes without a wait.
 type defaultCase struct{ timeoutCase }
 
 func (o *defaultCase) try() (bool, error) {

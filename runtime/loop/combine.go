@@ -1,11 +1,11 @@
 package loop
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync/atomic"
 
-	"github.com/rpcgen/rpcgen/internal/opaque"
 	"github.com/rpcgen/rpcgen/internal/sched"
 )
 
@@ -19,19 +19,15 @@ var errNoFutures = errors.New("loop: Any of no futures")
 func Then[T, U any](f Awaitable[T], next func(T) (U, error)) *Future[U] {
 	result, complete := NewFuture[U]()
 	where, traits := here(), sched.Inherited()
-	opaque.Open(f).Notify(func() {
+	eventOf(f).Notify(func() {
+		// Even a failure takes a turn, or a long chain would pass it on by recursion.
 		var mapped U
 		value, err := outcome(f)
-		if err != nil {
-			complete(mapped, err)
-			return
-		}
-		where.start(traits, func() { mapped, err = next(value) }, func(abnormal error) {
-			if abnormal != nil {
-				err = abnormal
+		where.start(traits, func() {
+			if err == nil {
+				mapped, err = next(value)
 			}
-			complete(mapped, err)
-		})
+		}, func(abnormal error) { complete(mapped, cmp.Or(abnormal, err)) })
 	})
 	return result
 }
@@ -82,7 +78,7 @@ func gather[F Awaitable[T], T any](futures []F, enough sched.Event, each func(in
 	pending.Store(int64(len(futures)))
 	stops := make([]func() bool, len(futures))
 	for i, f := range futures {
-		stops[i] = opaque.Open(f).Notify(func() {
+		stops[i] = eventOf(f).Notify(func() {
 			value, err := outcome(f)
 			if each(i, value, err); pending.Add(-1) == 0 {
 				last()
@@ -98,7 +94,7 @@ func gather[F Awaitable[T], T any](futures []F, enough sched.Event, each func(in
 
 // outcome reads a ready future and never gives way, as Await does after a failed call.
 func outcome[T any](f Awaitable[T]) (zero T, err error) {
-	if err := opaque.Open(f).Err(); err != nil {
+	if err := eventOf(f).Err(); err != nil {
 		return zero, err
 	}
 	return f.Await(context.Background())

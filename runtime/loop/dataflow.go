@@ -6,7 +6,6 @@ import (
 	"iter"
 	"sync"
 
-	"github.com/rpcgen/rpcgen/internal/opaque"
 	"github.com/rpcgen/rpcgen/internal/sched"
 )
 
@@ -15,17 +14,17 @@ var ErrBound = errors.New("the variable is already bound")
 
 // A Var is a dataflow variable: it is written once, and reading it waits for that.
 // Fibers that share only Vars compute the same result in whatever order they run.
+// The zero Var is unbound, and must not be copied once used.
 type Var[T any] struct {
-	box[sched.Event]
+	box[sched.Event] // empty, since nothing fills a zero Var's: see event
+
 	cell sched.Cell[T]
 }
 
 // NewVar returns an unbound variable.
-func NewVar[T any]() *Var[T] {
-	v := new(Var[T])
-	v.box = opaque.Of[sched.Event](&v.cell)
-	return v
-}
+func NewVar[T any]() *Var[T] { return new(Var[T]) }
+
+func (v *Var[T]) event() sched.Event { return &v.cell }
 
 // Bind gives v its value. If it has one already, that stays and Bind returns [ErrBound].
 func (v *Var[T]) Bind(value T) error {

@@ -16,7 +16,7 @@
 //
 // Anything else that blocks (I/O, a Go channel, [sync.WaitGroup], a fiber's own
 // [iter.Pull]) holds up the whole loop, and is logged with its stack after half
-// a second. Use [RecvFrom] and [SendTo] on Go channels. Put the rest inside
-// [Blocking], along with code that needs [runtime.LockOSThread]: a fiber loses its
-// thread lock when it gives way.
+// a second. On Go channels use [RecvFrom] and [SendTo], or in a Select [OnRecvFrom]
+// and [OnSendTo]. Put the rest inside [Blocking], along with code that needs
+// [runtime.LockOSThread]: a fiber loses its thread lock when it gives way.
 package loop

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"runtime/pprof"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -96,4 +97,18 @@ func TestADumpIsSafeBesideBusyFibers(t *testing.T) {
 			t.Fatalf("%d fibers are listed, and at most 8 run", n)
 		}
 	}
+}
+
+func TestNamingAFiberKeepsItsOwnProfileLabels(t *testing.T) {
+	onLoop(t, func(t *testing.T, l *loop.Loop, _ *logBuffer) {
+		var profile strings.Builder
+		do(t, l, func(ctx context.Context) {
+			pprof.Do(ctx, pprof.Labels("tenant", "blue"), func(context.Context) {
+				loop.SetName("worker")
+				loop.SetPriority(1)
+				_ = pprof.Lookup("goroutine").WriteTo(&profile, 1)
+			})
+		})
+		expect(t, "the label is there", strings.Contains(profile.String(), `"tenant":"blue"`), true)
+	})
 }

@@ -15,6 +15,13 @@ type Awaitable[T any] interface {
 	opaque.Holder[sched.Event]
 }
 
+func eventOf[T any](f Awaitable[T]) sched.Event {
+	if v, ok := f.(interface{ event() sched.Event }); ok {
+		return v.event()
+	}
+	return opaque.Open(f)
+}
+
 // A Future is a value or an error that arrives later. Any number of fibers and
 // goroutines may await it, and all get the same outcome.
 type Future[T any] struct {

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"runtime"
+	"runtime/debug"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -119,5 +121,28 @@ func TestASlowWatcherSkipsToTheNewestValue(t *testing.T) {
 		time.Sleep(time.Hour)
 		do(t, l, func(context.Context) { expect(t, "the values seen", fmt.Sprint(seen), "[[0 1 2 3] [0 3]]") })
 		expect(t, "Get", o.Get(), 3)
+	})
+}
+
+func TestTheZeroVarCombines(t *testing.T) {
+	var v loop.Var[int]
+	doubled := loop.Then(loop.Any(&v), func(n int) (int, error) { return 2 * n, nil })
+	expectErr(t, "Select", loop.Select(t.Context(), loop.OnReady(&v, nil), loop.Timeout(0, func() { _ = v.Bind(4) })), nil)
+	got, err := doubled.Await(t.Context())
+	expectErr(t, "Await", err, nil)
+	expect(t, "the value", got, 8)
+}
+
+func TestAFailurePassesDownALongChainOnAShortStack(t *testing.T) {
+	onLoop(t, func(t *testing.T, l *loop.Loop, _ *logBuffer) {
+		do(t, l, func(ctx context.Context) {
+			defer debug.SetMaxStack(debug.SetMaxStack(1 << 20))
+			f, complete := loop.NewFuture[int]()
+			for range 10_000 {
+				f = loop.Then(f, func(n int) (int, error) { return n, nil })
+			}
+			complete(0, io.EOF)
+			expectErr(t, "the last future", errOf(f.Await(ctx)), io.EOF)
+		})
 	})
 }

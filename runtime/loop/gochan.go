@@ -97,14 +97,8 @@ func offLoop(ctx context.Context, reason string, attempt func(stop <-chan struct
 		done   bool
 		result error
 	)
-	host, report := sched.CurrentHost(), ended.Raise
-	if host.Simulated() {
-		// The channel wakes attempt in the middle of another's step. A simulator puts
-		// the ends of contexts in order after the step, as it cannot a Raise.
-		var attempting context.Context
-		attempting, report = context.WithCancel(context.Background())
-		host.OnDone(attempting, ended.Raise)
-	}
+	host := sched.CurrentHost()
+	report := orderly(host, ended.Raise)
 	host.Go(sched.Application, func() {
 		select {
 		case <-stop: // or Go would pick at random between this and a ready channel
@@ -119,6 +113,18 @@ func offLoop(ctx context.Context, reason string, attempt func(stop <-chan struct
 		}
 	}
 	return result
+}
+
+// orderly returns raise in a form for a goroutine that a Go channel has woken, which
+// happens in the middle of another's step. A simulator puts the ends of contexts in
+// order after the step, as it cannot a Raise.
+func orderly(host sched.Host, raise func()) func() {
+	if !host.Simulated() {
+		return raise
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	host.OnDone(ctx, raise)
+	return cancel
 }
 
 // awaitThenClose closes stop even if a simulator unwinds the waiter.

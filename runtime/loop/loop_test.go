@@ -358,3 +358,13 @@ func TestPull(t *testing.T) {
 		check(t.Context())
 	})
 }
+
+func TestASleepOfNoTimeFailsOnAClosedLoop(t *testing.T) {
+	onLoop(t, func(t *testing.T, l *loop.Loop, _ *logBuffer) {
+		do(t, l, func(ctx context.Context) {
+			l.Close()
+			expectErr(t, "with the loop's context", loop.Sleep(ctx, 0), loop.ErrClosed)
+			expectErr(t, "with another", loop.Sleep(t.Context(), 0), loop.ErrClosed)
+		})
+	})
+}

@@ -43,10 +43,13 @@ func (q *queue[T]) next() *waiter[T] {
 	}
 }
 
-// offers reports whether next would find a waiter that is not a case of except.
+// offers reports whether next may find a waiter that is not a case of except.
+// It drops those whose Select is over, so that no call passes them again.
 func (q *queue[T]) offers(except *selection) bool {
 	for w := range q.waiters.All() {
-		if s := w.selection; s == nil || s != except && s.winner.Load() == undecided {
+		if s := w.selection; s != nil && !s.open() {
+			w.link.Remove()
+		} else if s == nil || s != except {
 			return true
 		}
 	}

@@ -15,7 +15,7 @@ type Case struct{ op operation }
 
 // An operation is what a Case does.
 type operation interface {
-	// ready reports whether try is likely to succeed.
+	// ready reports whether try may succeed.
 	ready() bool
 	// try does the operation and calls its function, unless that needs a wait.
 	try() (done bool, err error)
@@ -39,19 +39,40 @@ func (s *spareSelection) spare() *atomic.Pointer[selection] { return &s.slot }
 const (
 	undecided int32 = -1 - iota
 	abandoned
+	relayed // only the selection's relay knows
 )
 
 // A selection is one wait of a Select. Whoever decides it for a case does that
 // case's operation and then raises the signal.
 type selection struct {
-	winner  atomic.Int32
-	signal  sched.Signal
-	tickets []ticket
+	winner atomic.Int32
+	signal sched.Signal
+	// entries is a copy, because another fiber may change the cases during the wait.
+	entries []entry
+	relay   *relay // nil unless a case is a Go channel's
 	// exposed means that a late callback may still try to decide it, so it cannot be reused.
 	exposed bool
 }
 
-func (s *selection) decide(winner int32) bool { return s.winner.CompareAndSwap(undecided, winner) }
+type entry struct {
+	op     operation
+	ticket ticket
+}
+
+func (s *selection) open() bool {
+	winner := s.winner.Load()
+	return winner == undecided || winner == relayed
+}
+
+func (s *selection) decide(winner int32) bool {
+	for !s.winner.CompareAndSwap(undecided, winner) {
+		if !s.open() {
+			return false
+		}
+		s.recall()
+	}
+	return true
+}
 
 // trigger returns a function that decides s for a case that moves no item.
 func (s *selection) trigger(index int32) func() {
@@ -74,11 +95,8 @@ func Select(ctx context.Context, cases ...Case) error {
 		return refuse(ctx)
 	}
 	for {
-		var done bool
-		var err error
-		if op := pick(cases); op != nil {
-			done, err = op.try()
-		} else {
+		done, err := tryCases(cases)
+		if !done {
 			done, err = awaitCase(ctx, cases)
 		}
 		if done {
@@ -87,8 +105,9 @@ func Select(ctx context.Context, cases ...Case) error {
 	}
 }
 
-// pick returns a ready operation, or else the default, or else nil.
-func pick(cases []Case) (fallback operation) {
+// tryCases does one of the cases that need no wait, or else the default.
+func tryCases(cases []Case) (done bool, err error) {
+	var fallback operation
 	ready := make([]operation, 0, 8)
 	for _, c := range cases {
 		if _, isDefault := c.op.(*defaultCase); isDefault {
@@ -100,10 +119,17 @@ func pick(cases []Case) (fallback operation) {
 			ready = append(ready, c.op)
 		}
 	}
-	if len(ready) == 0 {
-		return fallback
+	for n := len(ready); n > 0; n-- {
+		i := choose(n)
+		if done, err = ready[i].try(); done {
+			return true, err
+		}
+		ready[i] = ready[n-1]
 	}
-	return ready[choose(len(ready))]
+	if fallback != nil {
+		return fallback.try()
+	}
+	return false, nil
 }
 
 // choose returns a number below n. A simulator that explores every run tries each.
@@ -123,20 +149,22 @@ func choose(n int) int {
 func awaitCase(ctx context.Context, cases []Case) (done bool, err error) {
 	s, home := newSelection(cases)
 	done = s.enroll(cases)
-	if done {
+	if done && s.relay != nil {
+		err = s.awaitRelay(ctx)
+	} else if done {
 		err = s.signal.Wait(ctx, "a select")
 	}
 	if (!done || err != nil) && !s.decide(abandoned) {
 		s.signal.Block("a select") // a case won first, and is being done
 	}
-	winner, won := s.withdraw(cases)
+	won := s.withdraw()
 	if home != nil && !s.exposed {
 		home.Store(s)
 	}
-	if winner == nil {
+	if won.op == nil {
 		return done, err
 	}
-	return true, winner.finish(won, true)
+	return true, won.op.finish(won.ticket, true)
 }
 
 // newSelection returns an undecided selection, and where to keep it afterwards.
@@ -149,7 +177,7 @@ func newSelection(cases []Case) (s *selection, home *atomic.Pointer[selection]) 
 		}
 	}
 	if s == nil {
-		s = &selection{tickets: make([]ticket, 0, len(cases))}
+		s = &selection{entries: make([]entry, 0, len(cases))}
 	}
 	s.winner.Store(undecided)
 	return s, home
@@ -164,21 +192,21 @@ func (s *selection) enroll(cases []Case) bool {
 				return false
 			}
 		}
-		s.tickets = append(s.tickets, t)
+		s.entries = append(s.entries, entry{c.op, t})
 	}
 	return true
 }
 
 // withdraw finishes the cases that lost, and returns the one that won, if any.
-func (s *selection) withdraw(cases []Case) (winner operation, won ticket) {
-	for i, t := range s.tickets {
-		if op := cases[i].op; int32(i) == s.winner.Load() {
-			winner, won = op, t
-		} else if op != nil {
-			_ = op.finish(t, false) // only a winner fails
+func (s *selection) withdraw() (won entry) {
+	for i, e := range s.entries {
+		if int32(i) == s.winner.Load() {
+			won = e
+		} else if e.op != nil {
+			_ = e.op.finish(e.ticket, false) // only a winner fails
 		}
 	}
-	clear(s.tickets)
-	s.tickets = s.tickets[:0]
-	return winner, won
+	clear(s.entries)
+	s.entries = s.entries[:0]
+	return won
 }

@@ -90,6 +90,7 @@ func TestACrashLeavesNoWaitBehind(t *testing.T) {
 			for _, reason := range slices.Sorted(maps.Keys(endlessWaits)) {
 				n.RPC().Go(func(ctx context.Context) { w.Errorf("%s ended: %v", reason, endlessWaits[reason](ctx)) })
 			}
+			n.RPC().Go(func(ctx context.Context) { _ = loop.Select(ctx, loop.OnRecvFrom(make(chan int), nil)) })
 			cond := loop.NewCond(new(loop.Mutex))
 			for _, wait := range []func(context.Context) error{cond.Wait, cond.Wait, new(loop.Cond).Wait} {
 				n.RPC().Go(func(ctx context.Context) {
@@ -132,4 +133,27 @@ func TestCombinatorsTakeTheFuturesOfCalls(t *testing.T) {
 				loop.OnReady(echo("a"), nil))
 		})
 	}, sim.Seeds(20))
+}
+
+func TestTickersAndContextsAreCasesInTheSimulator(t *testing.T) {
+	sim.Run(t, func(w *sim.World) {
+		w.Client("node", func(ctx context.Context, _ *rpc.Node) error {
+			ticker := time.NewTicker(time.Second)
+			defer ticker.Stop()
+			limit, cancel := context.WithTimeout(ctx, 3500*time.Millisecond)
+			defer cancel()
+			ticks, over := 0, false
+			for !over {
+				if err := loop.Select(ctx,
+					loop.OnRecvFrom(ticker.C, func(time.Time, bool) { ticks++ }),
+					loop.OnRecvFrom(limit.Done(), func(struct{}, bool) { over = true })); err != nil {
+					return err
+				}
+			}
+			if ticks != 3 {
+				w.Errorf("%d ticks came, not 3", ticks)
+			}
+			return nil
+		})
+	}, sim.Seeds(5), sim.Recheck(1))
 }

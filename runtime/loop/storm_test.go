@@ -125,7 +125,20 @@ func goChannelStorm(ctx context.Context, s *storm) error {
 }
 
 func selectStorm(ctx context.Context, s *storm) error {
-	a, b := loop.NewChan[int](0), loop.NewChan[int](s.random.IntN(2))
+	b := loop.NewChan[int](s.random.IntN(2))
+	return s.selectBetween(ctx, b.OnSend, b.OnRecv)
+}
+
+func mixedSelectStorm(ctx context.Context, s *storm) error {
+	b := make(chan int, s.random.IntN(2))
+	return s.selectBetween(ctx,
+		func(item int, then func()) loop.Case { return loop.OnSendTo(b, item, then) },
+		func(then func(int, bool)) loop.Case { return loop.OnRecvFrom(b, then) })
+}
+
+// selectBetween exchanges items over an unbuffered Chan and the channel whose cases are given.
+func (s *storm) selectBetween(ctx context.Context, onSend func(int, func()) loop.Case, onRecv func(func(int, bool)) loop.Case) error {
+	a := loop.NewChan[int](0)
 	// choose persists with the same cases, so that their selection is reused.
 	choose := func(w *worker, cases ...loop.Case) error {
 		timedOut := true
@@ -148,9 +161,9 @@ func selectStorm(ctx context.Context, s *storm) error {
 		if w.random.IntN(4) == 0 {
 			return a.Send(w.ctx, item)
 		}
-		return choose(w, a.OnSend(item, nil), b.OnSend(item, nil))
+		return choose(w, a.OnSend(item, nil), onSend(item, nil))
 	}, func(w *worker) (item, lane int, err error) {
-		err = choose(w, a.OnRecv(func(i int, _ bool) { item = i }), b.OnRecv(func(i int, _ bool) { item, lane = i, 1 }))
+		err = choose(w, a.OnRecv(func(i int, _ bool) { item = i }), onRecv(func(i int, _ bool) { item, lane = i, 1 }))
 		return item, lane, err
 	})
 }
@@ -217,7 +230,8 @@ func condStorm(ctx context.Context, s *storm) error {
 
 func TestCancellationLosesAndRepeatsNothing(t *testing.T) {
 	for name, weather := range map[string]func(context.Context, *storm) error{
-		"Chan": channelStorm, "GoChannel": goChannelStorm, "Select": selectStorm, "Semaphore": semaphoreStorm, "Cond": condStorm,
+		"Chan": channelStorm, "GoChannel": goChannelStorm, "Select": selectStorm, "MixedSelect": mixedSelectStorm,
+		"Semaphore": semaphoreStorm, "Cond": condStorm,
 	} {
 		run := func(ctx context.Context, seed uint64, rounds int) error {
 			s := &storm{rand.New(rand.NewPCG(seed, 1)), [2]*loop.Loop{loop.New(), loop.New()}, rounds}
