@@ -37,7 +37,7 @@ func Ask[R, M any](ctx context.Context, from Sender, to Ref[M], question func(re
 	}
 	answer, err := reply.Receive(ctx)
 	if err != nil {
-		return none, fmt.Errorf("ask %v: %w", to, err)
+		return none, fmt.Errorf("no reply: %w", err)
 	}
 	return answer, nil
 }

@@ -101,6 +101,7 @@ func (a *Self[M]) receive(ctx context.Context, timeout time.Duration, f *filter[
 	for expired := false; ; {
 		if a.attention.Load() {
 			if err := a.attend(f.resting); err != nil {
+				sched.Yield() // or an actor that tries again would hold its loop for ever
 				return none, err
 			}
 		}

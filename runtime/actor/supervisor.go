@@ -112,8 +112,8 @@ type supervision struct {
 func (v *supervision) run(ctx context.Context) error {
 	for {
 		_, err := v.self.Receive(ctx)
-		down, ok := err.(Down) //nolint:errorlint // the supervisor's own end may wrap a Down
-		if !ok {
+		var down Down
+		if !errors.As(err, &down) {
 			return err
 		}
 		i := slices.Index(v.running, down.Actor)
@@ -121,7 +121,8 @@ func (v *supervision) run(ctx context.Context) error {
 			continue
 		}
 		v.running[i] = ID{}
-		normal := down.Reason == nil || errors.Is(down.Reason, ErrStopped) && !errors.Is(down.Reason, ErrLinked)
+		// An error that only wraps ErrStopped is about some other actor.
+		normal := down.Reason == nil || down.Reason.Error() == ErrStopped.Error()
 		if restart := v.Children[i].Restart; restart == Temporary || restart == Transient && normal {
 			v.done[i] = true
 			continue
@@ -143,8 +144,7 @@ func (v *supervision) prepareRestart(ctx context.Context, i int, cause error) er
 		return err
 	}
 	if len(v.restarts) > v.MaxRestarts {
-		// The cause is only text, or a child that was stopped would make this end look like a stop.
-		return fmt.Errorf("%w: more than %d within %v, the last for %q: %s", ErrRestartLimit, max(v.MaxRestarts, 0), v.Within, name, cause.Error())
+		return fmt.Errorf("%w: more than %d within %v, the last for %q: %w", ErrRestartLimit, max(v.MaxRestarts, 0), v.Within, name, cause)
 	}
 	v.self.sys.node.Logger().Warn("rpcgen: a supervisor restarts a child", "child", name, "cause", cause)
 	switch v.Strategy {

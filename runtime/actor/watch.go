@@ -232,7 +232,8 @@ func (c *cell) hearEnd(t tied, reason protocol.Reason) {
 		delete(c.watchers, t)
 	}
 	if down.Reason != nil || t.tie == protocol.Parent {
-		c.stop(fmt.Errorf("%w: %w", ErrLinked, down))
+		// Flattened, or the actor would take its own end for the Down of a monitor.
+		c.stop(errorOf(reasonOf(fmt.Errorf("%w: %w", ErrLinked, down))))
 	}
 }
 
