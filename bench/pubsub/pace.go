@@ -26,7 +26,7 @@ type member struct {
 func newAudience(w rig.Workload, c *rig.Counter) *audience {
 	a := &audience{size: w.Bytes, batch: max(1, w.InFlight/batchesInFlight)}
 	for range subscribers {
-		a.members = append(a.members, &member{tally: c.NewTally(w.Bytes, 1), batch: a.batch, unread: make(chan struct{}, batchesInFlight)})
+		a.members = append(a.members, &member{tally: c.NewTally(w.Bytes, w.InFlight, 1), batch: a.batch, unread: make(chan struct{}, batchesInFlight)})
 	}
 	return a
 }

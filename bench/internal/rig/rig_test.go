@@ -70,7 +70,7 @@ func TestPatterns(t *testing.T) {
 
 func TestATallyTakesEachMessageOnceAndInOrder(t *testing.T) {
 	var c Counter
-	tally, message := c.NewTally(16, 2), make([]byte, 16)
+	tally, message := c.NewTally(16, 100, 2), make([]byte, 16)
 	for n := range uint64(tallyBatch) {
 		Number(message, n)
 		if err := tally.Add(message); err != nil {

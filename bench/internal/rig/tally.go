@@ -9,20 +9,22 @@ import (
 // A Counter counts messages that cost too little to read the clock for each.
 type Counter struct{ total atomic.Int64 }
 
-// tallyBatch is how many messages a tally takes before it tells its counter.
+// tallyBatch is the most messages that a tally takes before it tells its counter.
 const tallyBatch = 16
 
 // A Tally checks and counts the messages from one sender to one receiver, which alone uses it.
 type Tally struct {
-	next         uint64
-	size, weight int
-	counter      *Counter
-	_            [96]byte // keeps other tallies off its cache line
+	next          uint64
+	size, weight  int
+	batch, untold int
+	counter       *Counter
+	_             [80]byte // keeps other tallies off its cache line
 }
 
 // NewTally returns a tally of messages of a size, each of which counts weight times.
-func (c *Counter) NewTally(size, weight int) *Tally {
-	return &Tally{size: size, weight: weight, counter: c}
+// Its count is never behind by more than the sender has in flight.
+func (c *Counter) NewTally(size, inFlight, weight int) *Tally {
+	return &Tally{size: size, weight: weight, batch: min(inFlight, tallyBatch), counter: c}
 }
 
 // Number makes a message its sender's nth, from 0.
@@ -38,8 +40,10 @@ func (t *Tally) Take(n uint64, size int) error {
 	if n != t.next || size != t.size {
 		return fmt.Errorf("expected message %d of %d bytes, and got %d of %d", t.next, t.size, n, size)
 	}
-	if t.next++; t.next%tallyBatch == 0 {
-		t.counter.total.Add(int64(tallyBatch * t.weight))
+	t.next++
+	if t.untold++; t.untold == t.batch {
+		t.counter.total.Add(int64(t.batch * t.weight))
+		t.untold = 0
 	}
 	return nil
 }

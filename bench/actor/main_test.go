@@ -1,0 +1,35 @@
+package main
+
+import (
+	"io"
+	"testing"
+
+	"github.com/rpcgen/rpcgen/bench/internal/rig"
+)
+
+func TestMain(m *testing.M) {
+	if !suite.RunChild() {
+		m.Run()
+	}
+}
+
+func TestEveryContenderPassesMessagesInOrder(t *testing.T) {
+	for _, load := range []rig.Workload{
+		{Pattern: pingPong, Bytes: 100, InFlight: 64},
+		{Pattern: fanIn, Bytes: 100, InFlight: 64},
+		{Pattern: pairs, Local: true, Bytes: 100, InFlight: 4},
+	} {
+		t.Run(load.String(), func(t *testing.T) {
+			t.Parallel()
+			if err := suite.Try(t.Context(), load); err != nil {
+				t.Fatal(err)
+			}
+		})
+	}
+}
+
+func TestSelectiveReceiveKeepsWhatItSkips(t *testing.T) {
+	if err := compareSelections(t.Context(), io.Discard, 100, 1); err != nil {
+		t.Fatal(err)
+	}
+}
