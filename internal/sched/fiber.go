@@ -30,10 +30,10 @@ type fiber struct {
 	awaiting *Signal // nil unless a context or the loop's closing ends the wait
 	guest    bool    // another fiber resumed it
 	exiting  bool
+	brief    bool // the watch ends with the wait
 	watched  <-chan struct{}
 	unwatch  func() bool
 	previous <-chan struct{} // the last that it watched
-	brief    bool            // the watch ends with the wait
 	labels   context.Context // for the profiler
 
 	// The fiber changes these under its loop's census.
