@@ -17,7 +17,7 @@ func newPlace(spec events.Spec, stream string, newest stored.Mark) stored.Subscr
 	last := newest.Sequence
 	return stored.Subscription{
 		Name: spec.Name, Type: spec.Type, Stream: stream, Checked: last, Newest: newest,
-		Rules: []stored.Rule{{From: last + 1, Pattern: spec.Pattern, Filter: spec.Filter}},
+		Rules: []stored.Rule{{From: last + 1, Pattern: spec.Pattern, Filter: spec.Filter, SkipOtherTypes: spec.SkipOtherTypes}},
 		Owed:  []events.Span{{First: last + 1, Last: endless}},
 	}
 }
@@ -25,7 +25,7 @@ func newPlace(spec events.Spec, stream string, newest stored.Mark) stored.Subscr
 // resume returns the earlier subscription, with the rule of a new one for new events.
 func resume(earlier, fresh stored.Subscription) stored.Subscription {
 	before, now := earlier.Rules[len(earlier.Rules)-1], fresh.Rules[0]
-	if before.Pattern != now.Pattern || !reflect.DeepEqual(before.Filter, now.Filter) {
+	if before.Pattern != now.Pattern || before.SkipOtherTypes != now.SkipOtherTypes || !reflect.DeepEqual(before.Filter, now.Filter) {
 		earlier.Rules = append(slices.Clip(earlier.Rules), now)
 	}
 	return earlier

@@ -205,7 +205,7 @@ func (r *reader) receive(m jetstream.Msg) {
 	if l.Checked < seq {
 		r.auditWithin(auditSoon)
 	}
-	e, mine, readable := r.decode(m, seq)
+	e, mine, readable := r.decode(m, seq, owed)
 	switch {
 	case !mine:
 		return
@@ -223,7 +223,7 @@ func (r *reader) receive(m jetstream.Msg) {
 }
 
 // decode returns the event at seq, whether it is the subscription's, and whether the subscriber can read it.
-func (r *reader) decode(m jetstream.Msg, seq uint64) (e events.Event, mine, readable bool) {
+func (r *reader) decode(m jetstream.Msg, seq uint64, owed bool) (e events.Event, mine, readable bool) {
 	l := &r.ledger
 	rule := l.rulesFrom(seq)[0]
 	topic, err := r.client.store.topicOf(m.Subject())
@@ -237,8 +237,13 @@ func (r *reader) decode(m jetstream.Msg, seq uint64) (e events.Event, mine, read
 	switch {
 	case err != nil:
 		return e, true, false
+	case body.Type != l.Type && rule.SkipOtherTypes:
+		return e, false, false
 	case body.Type != l.Type:
-		return e, !events.HasWildcard(rule.Pattern), false
+		if owed {
+			r.inbox.Mistyped(body.Type)
+		}
+		return e, true, false
 	}
 	return events.Event{
 		ID: l.base + seq, Origin: &events.Origin{Topic: topic, Publisher: body.Publisher},

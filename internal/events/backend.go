@@ -58,6 +58,8 @@ type Spec struct {
 	Priority  int
 	PoolSize  int
 	PoolOrder Order
+	// SkipOtherTypes passes over the events of other types, which are otherwise lost.
+	SkipOtherTypes bool
 }
 
 // An Origin is what many events have in common. It never changes.

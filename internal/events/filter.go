@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"time"
 )
 
 // The limits of a filter.
@@ -29,6 +30,7 @@ type Term struct {
 	Path     []uint32
 	Encoding Encoding
 	// The constant is Text for Bytes, and else Number: an int64, a uint64 or the bits of a float64.
+	// For Time, Number has the seconds, and Text the nanoseconds as a varint.
 	Number uint64
 	Text   []byte
 }
@@ -60,6 +62,8 @@ const (
 	Zigzag
 	Float
 	Bytes
+	// Time is a message of Unix seconds and nanoseconds, and the zero time.Time if it is absent.
+	Time
 )
 
 // The wire types of the protobuf format.
@@ -84,7 +88,7 @@ func (f Filter) Check() error {
 		case len(t.Path) > MaxPath:
 			return errTooDeep
 		case missing == 0, t.Operands < 0, t.Operands > len(f),
-			!combines && (t.Op < Equal || t.Op > HasPrefix || t.Operands != 0 || len(t.Path) == 0 || t.Encoding < Signed || t.Encoding > Bytes):
+			!combines && (t.Op < Equal || t.Op > HasPrefix || t.Operands != 0 || len(t.Path) == 0 || t.Encoding < Signed || t.Encoding > Time):
 			return errMalformed
 		}
 		missing += t.Operands - 1
@@ -133,6 +137,13 @@ func (t *Term) compare(f field) bool {
 			return bytes.HasPrefix(f.text, t.Text)
 		}
 		order = bytes.Compare(f.text, t.Text)
+	case Time:
+		seconds := time.Time{}.Unix()
+		if f.number != 0 {
+			seconds = int64(lookUp(f.text, []uint32{1}).bits)
+		}
+		nanos, _ := binary.Uvarint(t.Text)
+		order = cmp.Or(cmp.Compare(seconds, int64(t.Number)), cmp.Compare(lookUp(f.text, []uint32{2}).bits, nanos))
 	case Unsigned:
 		order = cmp.Compare(f.bits, t.Number)
 	case Float:

@@ -1,7 +1,9 @@
 package events
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"sync"
 
 	"github.com/rpcgen/rpcgen/internal/sched"
@@ -27,14 +29,15 @@ type Inbox struct {
 	kept  bool
 	onAck func()
 
-	mu      sync.Mutex
-	changed sched.Cond
-	pool    pool
-	loss    Loss   // not yet reported
-	told    uint64 // how many lost events have been reported
-	acks    []Span
-	due     bool // onAck has been called since TakeAcks
-	end     error
+	mu        sync.Mutex
+	changed   sched.Cond
+	pool      pool
+	loss      Loss   // not yet reported
+	otherType string // of an event in loss
+	told      uint64 // how many lost events have been reported
+	acks      []Span
+	due       bool // onAck has been called since TakeAcks
+	end       error
 }
 
 // NewInbox returns an empty inbox.
@@ -76,6 +79,24 @@ func (in *Inbox) Lose(loss Loss) {
 	defer in.mu.Unlock()
 	in.loss = Loss{in.loss.Count + loss.Count, in.loss.Unknown || loss.Unknown}
 	in.changed.Broadcast()
+}
+
+// Mistyped notes that the next loss includes an event of that type, unless the name is empty.
+func (in *Inbox) Mistyped(typeName string) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.otherType = cmp.Or(typeName, in.otherType)
+}
+
+// TakeCause returns what Mistyped has noted since its last call, or nil.
+func (in *Inbox) TakeCause() error {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	other := in.otherType
+	if in.otherType = ""; other == "" {
+		return nil
+	}
+	return fmt.Errorf("an event has the type %q, and the subscription is to %q: see WithTypeName and SkipOtherTypes", other, in.spec.Type)
 }
 
 // Untold returns the loss that Choose has yet to report.

@@ -24,18 +24,12 @@ type entry struct {
 	chosen     bool
 }
 
-// A level lists the waiting events of one priority, oldest first.
-type level struct {
-	priority       int
-	oldest, newest Slot
-}
-
 // A pool holds events until they are removed. Those not yet chosen are waiting.
 type pool struct {
 	order   Order
 	entries []entry // by Slot
 	free    Slot    // the first of a list through next
-	levels  []level // ascending; just one unless the order is ByPriority
+	levels  levels  // just one unless the order is ByPriority
 	count   int
 	bytes   int
 	// pinned is how many bytes the events' Data may keep alive, being parts of larger arrays.
@@ -57,30 +51,31 @@ func (p *pool) add(e *Event) {
 	p.link(s)
 }
 
-// levelOf finds the level of the event at s, or where it belongs.
-func (p *pool) levelOf(s Slot) (i int, found bool) {
-	if p.order != ByPriority {
-		return 0, len(p.levels) > 0
+// levelOf returns the level of the event at s, which may be new and empty.
+func (p *pool) levelOf(s Slot) *level {
+	switch {
+	case p.order == ByPriority:
+		return p.levels.at(p.entries[s].Priority)
+	case p.anyWaiting():
+		return p.levels.lowest()
 	}
-	return slices.BinarySearchFunc(p.levels, p.entries[s].Priority, func(l level, priority int) int { return cmp.Compare(l.priority, priority) })
+	return p.levels.at(0)
 }
 
 func (p *pool) link(s Slot) {
 	e := &p.entries[s]
 	e.prev, e.next, e.chosen = 0, 0, false
-	i, found := p.levelOf(s)
-	if !found {
-		p.levels = slices.Insert(p.levels, i, level{e.Priority, s, s})
+	l := p.levelOf(s)
+	if l.oldest == 0 {
+		l.oldest, l.newest = s, s
 		return
 	}
-	l := &p.levels[i]
 	e.prev, p.entries[l.newest].next, l.newest = l.newest, s, s
 }
 
 func (p *pool) unlink(s Slot) {
 	e := &p.entries[s]
-	i, _ := p.levelOf(s)
-	l := &p.levels[i]
+	l := p.levelOf(s)
 	if e.prev != 0 {
 		p.entries[e.prev].next = e.next
 	} else {
@@ -92,15 +87,15 @@ func (p *pool) unlink(s Slot) {
 		l.newest = e.prev
 	}
 	if l.oldest == 0 {
-		p.levels = slices.Delete(p.levels, i, i+1)
+		p.levels.remove(l.priority)
 	}
 }
 
-func (p *pool) anyWaiting() bool { return len(p.levels) > 0 }
+func (p *pool) anyWaiting() bool { return !p.levels.empty() }
 
 // choose takes the next of the waiting events.
 func (p *pool) choose() Slot {
-	top := p.levels[len(p.levels)-1]
+	top := p.levels.highest()
 	s := top.oldest
 	if p.order == Stack {
 		s = top.newest
@@ -113,9 +108,9 @@ func (p *pool) choose() Slot {
 // last returns the waiting event that would be chosen last.
 func (p *pool) last() Slot {
 	if p.order == Stack {
-		return p.levels[0].oldest
+		return p.levels.lowest().oldest
 	}
-	return p.levels[0].newest
+	return p.levels.lowest().newest
 }
 
 func (p *pool) holds(s Slot, id uint64) bool { return int(s) < len(p.entries) && p.entries[s].ID == id }
@@ -145,7 +140,7 @@ func (p *pool) reoffer() {
 		}
 	}
 	slices.SortFunc(slots, func(a, b Slot) int { return cmp.Compare(p.entries[a].ID, p.entries[b].ID) })
-	p.levels = p.levels[:0]
+	p.levels = nil
 	for _, s := range slots {
 		p.link(s)
 	}

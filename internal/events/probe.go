@@ -2,6 +2,7 @@ package events
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"iter"
@@ -10,7 +11,10 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 )
+
+var timeType = reflect.TypeFor[time.Time]()
 
 // Compare returns the term that compares a field of the type root with a constant.
 //
@@ -26,7 +30,7 @@ func Compare(root reflect.Type, encode func(addressable reflect.Value) ([]byte, 
 	samples, encodings := samplesOf(leaf)
 	switch {
 	case samples == nil:
-		return Term{}, fmt.Errorf("it is a %v, and not a boolean, a number or a string", leaf.Type())
+		return Term{}, fmt.Errorf("it is a %v, and not a boolean, a number, a string or a time", leaf.Type())
 	case op < Equal || op > HasPrefix:
 		return Term{}, fmt.Errorf("there is no comparison %d", op)
 	case op == HasPrefix && leaf.Kind() != reflect.String:
@@ -110,6 +114,8 @@ func samplesOf(v reflect.Value) ([]any, []Encoding) {
 		return []any{3, 5}, []Encoding{Unsigned}
 	case v.CanFloat():
 		return []any{-1.5, 2.25}, []Encoding{Float}
+	case v.Type().ConvertibleTo(timeType):
+		return []any{time.Unix(-3, 5).UTC(), time.Unix(7, 11).UTC()}, []Encoding{Time}
 	}
 	return nil, nil
 }
@@ -125,6 +131,9 @@ func termOf(op Op, constant reflect.Value) Term {
 		t.Number = constant.Uint()
 	case constant.CanFloat():
 		t.Number = math.Float64bits(constant.Float())
+	case constant.Kind() == reflect.Struct:
+		at := constant.Convert(timeType).Interface().(time.Time)
+		t.Number, t.Text = uint64(at.Unix()), binary.AppendUvarint(nil, uint64(at.Nanosecond()))
 	case constant.Bool():
 		t.Number = 1
 	}

@@ -31,7 +31,7 @@ func CheckPattern(pattern string) error {
 			return fmt.Errorf("the topic %q has an empty word", pattern)
 		case strings.ContainsFunc(word, unicode.IsSpace):
 			return fmt.Errorf("the topic %q has white space", pattern)
-		case len(word) > 1 && HasWildcard(word):
+		case len(word) > 1 && hasWildcard(word):
 			return fmt.Errorf("the topic %q has a wildcard that is not a whole word", pattern)
 		case word == ">" && more:
 			return fmt.Errorf("the topic %q goes on after >", pattern)
@@ -42,14 +42,14 @@ func CheckPattern(pattern string) error {
 
 // CheckTopic checks a topic that is published on.
 func CheckTopic(topic string) error {
-	if err := CheckPattern(topic); err != nil || !HasWildcard(topic) {
+	if err := CheckPattern(topic); err != nil || !hasWildcard(topic) {
 		return err
 	}
 	return fmt.Errorf("cannot publish on %q, which has a wildcard", topic)
 }
 
-// HasWildcard reports whether pattern stands for more than one topic.
-func HasWildcard(pattern string) bool { return strings.ContainsAny(pattern, "*>") }
+// hasWildcard reports whether pattern stands for more than one topic.
+func hasWildcard(pattern string) bool { return strings.ContainsAny(pattern, "*>") }
 
 // Match reports whether pattern stands for topic.
 func Match(pattern, topic string) bool {

@@ -37,8 +37,7 @@ func (w World) route(e Event, sub *Subscription) bool {
 	wants := w.Interests[sub.Interest]
 	switch {
 	case !matches(strings.Split(wants.Pattern, "."), strings.Split(e.Topic, ".")),
-		e.Foreign && wants.Pattern != e.Topic,
-		wants.Accepts != nil && !wants.Accepts(e.Value):
+		!e.Foreign && wants.Accepts != nil && !wants.Accepts(e.Value):
 		return false
 	case e.Foreign,
 		w.Delivery == pubsub.BestEffort && w.Links[sub.Who.Component()] == Cut,

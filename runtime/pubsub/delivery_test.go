@@ -3,6 +3,7 @@ package pubsub_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -130,19 +131,22 @@ func TestANewClientReplacesTheOld(t *testing.T) {
 }
 
 func TestSubscribersThatHoardLoseAlone(t *testing.T) {
-	const events, hoarders = 400, 20
+	const events, hoarders = 150, 20
 	onBus(t, kept, pubsub.Limits{Memory: 1 << 20}, func(b *bus) {
-		orders := pubsub.NewTopic("orders", testevents.OrderCodec())
+		// Each has its own topic, since events that they shared would count once.
+		orders := func(word any) *pubsub.Topic[testevents.Order] {
+			return pubsub.NewTopic(fmt.Sprint("orders.", word), testevents.OrderCodec())
+		}
 		c, other := b.client("healthy"), b.client("hoarder")
-		healthy := must(orders.Subscribe(b.Context(), c))
+		healthy := must(orders("*").Subscribe(b.Context(), c))
 		subscribe := func(i int) *pubsub.Subscription[testevents.Order] {
-			return must(orders.Subscribe(b.Context(), other, pubsub.Named(string(rune('a'+i))), pubsub.Pool(pubsub.FIFO, 1+i*i)))
+			return must(orders(i).Subscribe(b.Context(), other, pubsub.Pool(pubsub.FIFO, 1+i*i)))
 		}
 		for i := range hoarders {
 			subscribe(i)
 		}
-		for id := range events {
-			check(orders.Publish(b.Context(), c, testevents.Order{ID: id, Note: strings.Repeat("x", 1000)}))
+		for id := range events * hoarders {
+			check(orders(id%hoarders).Publish(b.Context(), c, testevents.Order{ID: id, Note: strings.Repeat("x", 1000)}))
 			must(healthy.Choose(b.Context())).Ack()
 		}
 		other = b.client("hoarder")

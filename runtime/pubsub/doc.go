@@ -7,8 +7,8 @@
 // in which they stay until it acknowledges them.
 //
 // Every subscription gets its events in the one order in which the dispatcher
-// accepted them, which keeps each client's own order. A slow subscriber holds up
-// no other, and what it misses is reported to it as a [Loss].
+// accepted them, which keeps each client's own order. A slow subscriber costs no
+// other an event, and what it misses is reported to it as a [Loss].
 //
 // Everything here may be used from any goroutine or fiber, and in the simulator.
 package pubsub

@@ -28,14 +28,19 @@ type Loss struct {
 	// Unknown is true if there may be more: the dispatcher has restarted or
 	// forgotten the subscription, or its storage has dropped events unseen.
 	Unknown bool
-	// Cause is why one event could not be decoded, and nil for any other loss.
+	// Cause is nil unless one of the events had another type or could not be decoded.
 	Cause error
 }
 
 func (l *Loss) Error() string {
+	if l.Cause != nil {
+		return fmt.Sprintf("%s: %v", l.amount(), l.Cause)
+	}
+	return l.amount()
+}
+
+func (l *Loss) amount() string {
 	switch {
-	case l.Cause != nil:
-		return fmt.Sprintf("an event was lost: %v", l.Cause)
 	case l.Unknown:
 		return fmt.Sprintf("an unknown number of events were lost, at least %d", l.Count)
 	case l.Count == 1:

@@ -3,6 +3,7 @@ package pubsub
 import (
 	"fmt"
 	"reflect"
+	"time"
 
 	"github.com/rpcgen/rpcgen/internal/events"
 	"github.com/rpcgen/rpcgen/runtime/wire"
@@ -34,13 +35,13 @@ const (
 )
 
 type scalar interface {
-	~bool | ~string | ~float32 | ~float64 |
+	time.Time | ~bool | ~string | ~float32 | ~float64 |
 		~int | ~int8 | ~int16 | ~int32 | ~int64 | ~uint | ~uint8 | ~uint16 | ~uint32 | ~uint64
 }
 
 // Where compares a field of the value with a constant. The field is a boolean, a
-// number or a string, and has its Go name: "Total", "Customer.Country", or "" for
-// the value itself. Behind a nil pointer, it counts as zero.
+// number, a string or a time, and has its Go name: "Total", "Customer.Country", or ""
+// for the value itself. Behind a nil pointer, it counts as zero. Times compare as instants.
 //
 // [Topic.Subscribe] fails if there is no such field, or if it cannot hold the constant.
 func Where[V scalar](field string, is Comparison, constant V) Filter {

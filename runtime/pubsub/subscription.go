@@ -52,6 +52,12 @@ func Named(name string) SubscribeOption {
 	return subscribeOption(func(s *subscribing) { s.Name = name })
 }
 
+// SkipOtherTypes passes over events of other types, for a wildcard whose topics
+// carry several. That includes the subscription's own type under another name.
+func SkipOtherTypes() SubscribeOption {
+	return subscribeOption(func(s *subscribing) { s.SkipOtherTypes = true })
+}
+
 // Subscribe returns a subscription to the events that the dispatcher accepts from
 // now on. Only the call is bound to ctx. It fails with AlreadyExists if the client
 // has a subscription of that name.
@@ -130,7 +136,7 @@ func (s *Subscription[T]) Choose(ctx context.Context) (Event[T], error) {
 		return Event[T]{}, err
 	}
 	if slot == 0 {
-		return Event[T]{}, &Loss{Count: int(loss.Count), Unknown: loss.Unknown}
+		return Event[T]{}, &Loss{Count: int(loss.Count), Unknown: loss.Unknown, Cause: s.inbox.TakeCause()}
 	}
 	value, err := s.codec.Decode(e.Data, wire.Options{})
 	if err != nil {
@@ -145,7 +151,8 @@ func (s *Subscription[T]) Choose(ctx context.Context) (Event[T], error) {
 
 // Continued reports whether the subscription goes on from an earlier client's. If a
 // component expects that and it is false, the dispatcher has restarted or the
-// component had left, and whatever was kept for it is gone.
+// component had left, and whatever was kept for it is gone. No [Loss] says so, since
+// the dispatcher cannot tell this subscription from a first one.
 func (s *Subscription[T]) Continued() bool { return s.inbox.Continued }
 
 // Len returns the number of events in the pool, chosen or not.

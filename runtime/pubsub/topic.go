@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"reflect"
-	"strings"
 	"sync"
 	"time"
 
@@ -29,10 +28,21 @@ type Topic[T any] struct {
 // without white space. For subscribing, the word "*" stands for any one word, and
 // a last word ">" for one or more. A bad name fails each use, with InvalidArgument.
 //
-// Events carry the name of their type, such as "shop.Order". A wildcard passes
-// over those of other types. To a subscription without one, they are a [Loss].
+// Events carry the import path and name of their type, such as
+// "example.com/shop.Order". To a subscription of another type they are a [Loss]
+// that gives both names, unless it has [SkipOtherTypes].
 func NewTopic[T any](name string, codec wire.Codec[T]) *Topic[T] {
-	return newTopic(name, strings.TrimLeft(reflect.TypeFor[T]().String(), "*"), codec)
+	return newTopic(name, nameOf(reflect.TypeFor[T]()), codec)
+}
+
+func nameOf(t reflect.Type) string {
+	for t.Kind() == reflect.Pointer && t.Name() == "" {
+		t = t.Elem()
+	}
+	if t.PkgPath() == "" {
+		return t.String()
+	}
+	return t.PkgPath() + "." + t.Name()
 }
 
 func newTopic[T any](name, typeName string, codec wire.Codec[T]) *Topic[T] {
@@ -44,8 +54,8 @@ func newTopic[T any](name, typeName string, codec wire.Codec[T]) *Topic[T] {
 	}
 }
 
-// WithTypeName returns the topic with another name for its type, for programs in
-// which the Go type has different names.
+// WithTypeName returns the topic with another name for its type. Give a type that
+// has been renamed or moved its old name, for older programs and for kept events.
 func (t *Topic[T]) WithTypeName(name string) *Topic[T] { return newTopic(t.name, name, t.codec) }
 
 // String returns the topic's name.

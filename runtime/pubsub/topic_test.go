@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"reflect"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -54,10 +55,10 @@ func TestWildcards(t *testing.T) {
 func TestEventsOfAnotherType(t *testing.T) {
 	onBus(t, kept, pubsub.Limits{}, func(b *bus) {
 		c := b.client("")
-		exact, wild := b.subscribe(c), must(countsOn(">").Subscribe(b.Context(), c))
+		exact, wild := b.subscribe(c), must(countsOn(">").Subscribe(b.Context(), c, pubsub.SkipOtherTypes()))
 		refunds := pubsub.NewTopic("counts", testevents.RefundCodec())
 		check(refunds.Publish(b.Context(), c, testevents.Refund{Order: 1}))
-		check(refunds.WithTypeName("testevents.Count").Publish(b.Context(), c, testevents.Refund{Order: 2}))
+		check(refunds.WithTypeName(reflect.TypeFor[count]().PkgPath()+".Count").Publish(b.Context(), c, testevents.Refund{Order: 2}))
 		b.expect(exact, "lost:1 2")
 		b.expect(wild, "2")
 
@@ -66,6 +67,41 @@ func TestEventsOfAnotherType(t *testing.T) {
 		_, err := exact.Choose(b.Context())
 		if loss, _ := errors.AsType[*pubsub.Loss](err); loss == nil || loss.Count != 1 || loss.Cause == nil || exact.Len() != 0 {
 			b.Errorf("an event that cannot be decoded gave %v, and left %d in the pool", err, exact.Len())
+		}
+	})
+}
+
+func TestATypeUnderAnotherNameIsNeitherSkippedNorMisread(t *testing.T) {
+	onBus(t, kept, pubsub.Limits{}, func(b *bus) {
+		c := b.client("")
+		s := must(countsOn(">").Subscribe(b.Context(), c))
+		// The first is what a type of another package with the same short name could be called.
+		for _, name := range []string{"testevents.Count", "example.com/testevents.Tally"} {
+			check(errors.Join(counts.WithTypeName(name).Publish(b.Context(), c, 1), c.Flush(b.Context())))
+			_, err := s.Choose(ended())
+			if loss, _ := errors.AsType[*pubsub.Loss](err); loss == nil || loss.Count != 1 || !strings.Contains(err.Error(), name+`", and the subscription is to "github.com/`) {
+				b.Errorf("an event of the type %s gave %v", name, err)
+			}
+		}
+	})
+}
+
+func TestFiltersOnTimes(t *testing.T) {
+	epoch := time.Unix(0, 0).UTC()
+	later := epoch.Add(time.Nanosecond)
+	values := []testevents.Kinds{{}, {At: epoch.Add(-time.Nanosecond)}, {At: epoch}, {At: later.In(time.FixedZone("", -3600)), Due: new(testevents.Date(later))}}
+	onBus(t, pubsub.Semantics{}, pubsub.Limits{}, func(b *bus) {
+		c := b.client("")
+		for want, filter := range map[string]pubsub.Filter{
+			"0":     pubsub.Where("At", pubsub.Equal, time.Time{}),
+			"0 1":   pubsub.Where("At", pubsub.Less, epoch),
+			"2 3":   pubsub.Where("At", pubsub.AtLeast, epoch),
+			"3":     pubsub.Where("At", pubsub.Equal, later),
+			"0 1 2": pubsub.Where("Due", pubsub.Less, later),
+		} {
+			if got := passing(b, c, testevents.KindsCodec(), filter, values...); got != want {
+				b.Errorf("passed %q, want %q", got, want)
+			}
 		}
 	})
 }
@@ -175,6 +211,8 @@ func TestFilters(t *testing.T) {
 			{pubsub.Where("Country", pubsub.Equal, 65), "cannot be 65"},
 			{pubsub.Where("Small", pubsub.HasPrefix, 1), "no prefix"},
 			{pubsub.Where("Small", 0, 1), "no comparison"},
+			{pubsub.Where("At", pubsub.Equal, 1), "cannot be 1"},
+			{pubsub.Where("Small", pubsub.Equal, time.Time{}), "int8 cannot be"},
 			{pubsub.Where("Tags", pubsub.Equal, "a"), "[]string"},
 			{pubsub.Where("Addr", pubsub.Equal, "::1"), "netip.Addr"},
 			{pubsub.Where("Level", pubsub.Equal, 1), "marshaler"},

@@ -63,7 +63,8 @@ type Mark struct {
 
 // A Rule selects among the events from one number up to the next rule's.
 type Rule struct {
-	From    uint64
-	Pattern string
-	Filter  events.Filter
+	From           uint64
+	Pattern        string
+	Filter         events.Filter
+	SkipOtherTypes bool
 }

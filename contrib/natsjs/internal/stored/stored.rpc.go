@@ -167,11 +167,12 @@ func encodeRule(e *wire.Encoder, b []byte, field wire.Field, v *Rule) []byte {
 	for i := range v.Filter {
 		b = encodeTerm(e, b, 3|wire.Always, &v.Filter[i])
 	}
+	b = wire.AppendBool(b, 4, v.SkipOtherTypes)
 	return e.Close(b, mark)
 }
 
 func decodeRule(d *wire.Decoder, v *Rule) {
-	const names = "1:from 2:pattern 3:filter"
+	const names = "1:from 2:pattern 3:filter 4:skip_other_types"
 	outer := d.Enter()
 	for d.Next() {
 		switch d.Field() {
@@ -181,6 +182,8 @@ func decodeRule(d *wire.Decoder, v *Rule) {
 			wire.ReadString(d, &v.Pattern)
 		case 3:
 			decodeTerm(d, wire.Add(d, &v.Filter))
+		case 4:
+			wire.ReadBool(d, &v.SkipOtherTypes)
 		default:
 			d.Skip(names)
 		}

@@ -15,8 +15,8 @@ import (
 type backlog struct {
 	keep     bool
 	poolSize int
-	bytes    int
-	allBytes *int // of every backlog
+	bytes    int  // as though it shared nothing
+	allBytes *int // of every backlog, with what they share counted once
 
 	queue  []run
 	queued int
@@ -37,28 +37,35 @@ type backlog struct {
 
 type heldEvent struct {
 	id     uint64
-	origin *events.Origin // nil once it is acknowledged
+	origin *source // nil once it is acknowledged
 	record []byte
-	alone  bool // the record shares its memory with no other
 }
 
-func (b *backlog) charge(bytes int) {
-	b.bytes += bytes
-	*b.allBytes += bytes
+// charge accounts for more runs or held events from origin, and the bytes of their
+// records. With negative numbers it gives them back.
+func (b *backlog) charge(origin *source, users, bytes int) {
+	b.bytes += users*entryBytes + bytes
+	*b.allBytes += users * entryBytes
+	if origin.users == 0 {
+		*b.allBytes += origin.memory()
+	}
+	if origin.users += users; origin.users == 0 {
+		*b.allBytes -= origin.memory()
+	}
 }
 
 // add queues as much of r as fits in a backlog of that many events and bytes.
 func (b *backlog) add(r run, count, size int) {
-	fits := r.prefix(count-b.queued-b.heldCount, size-b.bytes-overhead(r.origin))
+	fits := r.prefix(count-b.queued-b.heldCount, size-b.bytes-entryBytes)
 	b.lost += uint64(r.count - fits.count)
 	if fits.count == 0 {
 		return
 	}
 	if fits.count < r.count {
-		fits.records = bytes.Clone(fits.records)
+		fits = newRun(r.origin.Origin, bytes.Clone(fits.records), fits.count)
 	}
 	b.queue, b.queued = append(b.queue, fits), b.queued+fits.count
-	b.charge(len(fits.records) + overhead(r.origin))
+	b.charge(fits.origin, 1, len(fits.records))
 }
 
 // room returns how many more events may be sent.
@@ -88,9 +95,9 @@ func (b *backlog) take() (protocol.Run, int) {
 	head := &b.queue[0]
 	r := head.prefix(b.room(), len(head.records))
 	head.records, head.count, b.queued = head.records[len(r.records):], head.count-r.count, b.queued-r.count
-	b.charge(-len(r.records))
+	b.charge(r.origin, 0, -len(r.records))
 	if head.count == 0 {
-		b.charge(-overhead(r.origin))
+		b.charge(r.origin, -1, 0)
 		*head, b.queue = run{}, dropFirst(b.queue, 1)
 	}
 	first := b.lastID + 1
@@ -121,7 +128,7 @@ func (b *backlog) hold(r run, id uint64) {
 	}
 	b.sent, b.heldCount = len(b.held), b.heldCount+r.count
 	b.pooled, b.pooledBytes = b.pooled+r.count, b.pooledBytes+len(r.records)
-	b.charge(len(r.records) + r.count*overhead(r.origin))
+	b.charge(r.origin, r.count, len(r.records))
 }
 
 // after returns the index in held of the first event past id.
@@ -141,7 +148,7 @@ func (b *backlog) acknowledge(spans []events.Span) {
 		for i := b.after(span.First - 1); i < b.sent && b.held[i].id <= span.Last; i++ {
 			if h := &b.held[i]; h.origin != nil {
 				b.heldCount, b.pooled, b.pooledBytes = b.heldCount-1, b.pooled-1, b.pooledBytes-len(h.record)
-				b.charge(-len(h.record) - overhead(h.origin))
+				b.charge(h.origin, -1, -len(h.record))
 				*h = heldEvent{id: h.id}
 			}
 		}
@@ -162,8 +169,11 @@ func (b *backlog) sweep() {
 	}
 	b.held, b.sent = slices.DeleteFunc(b.held, func(h heldEvent) bool { return h.origin == nil }), b.pooled
 	for i := range b.held {
-		if h := &b.held[i]; !h.alone {
-			h.record, h.alone = bytes.Clone(h.record), true
+		if h := &b.held[i]; len(h.record) < h.origin.size {
+			alone := newRun(h.origin.Origin, bytes.Clone(h.record), 1)
+			b.charge(h.origin, -1, 0)
+			b.charge(alone.origin, 1, 0)
+			h.origin, h.record = alone.origin, alone.records
 		}
 	}
 }
@@ -199,7 +209,7 @@ func (b *backlog) shed(size int) {
 		r := b.queue[last]
 		b.queue[last], b.queue = run{}, b.queue[:last]
 		b.queued, b.lost = b.queued-r.count, b.lost+uint64(r.count)
-		b.charge(-len(r.records) - overhead(r.origin))
+		b.charge(r.origin, -1, -len(r.records))
 	}
 	if b.queued == 0 {
 		b.queue = nil
@@ -207,7 +217,11 @@ func (b *backlog) shed(size int) {
 	if b.bytes > size {
 		b.lost += uint64(b.unsent())
 		b.unheld, b.floor = b.unheld+b.pooled, b.lastID
+		for _, h := range b.held {
+			if h.origin != nil {
+				b.charge(h.origin, -1, -len(h.record))
+			}
+		}
 		b.held, b.heldCount, b.sent, b.pooled, b.pooledBytes = nil, 0, 0, 0, 0
-		b.charge(-b.bytes)
 	}
 }

@@ -258,13 +258,13 @@ func (c *client) end(reason error) {
 	if c.refusal == nil {
 		c.refuse(reason)
 	}
-	if c.welcome.Keep && (len(c.acking) > 0 || c.holds(func(b *batch) bool { return len(b.Acks)+len(b.steps) > 0 })) {
+	if c.welcome.Keep && (len(c.acking)+len(c.acks) > 0 || c.holds(func(b *batch) bool { return len(b.Acks)+len(b.steps) > 0 })) {
 		c.dropped = fmt.Errorf("the dispatcher may lack the last acknowledgements or changes of subscription: %w", reason)
 	}
 	for _, b := range c.batches {
 		c.failSteps(b, reason, func(*step) bool { return true })
 	}
-	c.ended, c.batches, c.spare, c.acking = true, nil, nil, nil
+	c.ended, c.batches, c.spare, c.acking, c.acks = true, nil, nil, nil, nil
 	c.connected.Set(struct{}{}, reason)
 	c.changed.Broadcast()
 	c.cancel()

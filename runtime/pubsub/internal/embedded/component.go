@@ -17,7 +17,7 @@ type component struct {
 	name, identity string
 	member, paced  bool
 	active         time.Time
-	subscriptions  []*subscription
+	subscriptions  ring.List[subscription]
 	named          map[string]*subscription
 	idle, absent   alarm
 	session
@@ -96,7 +96,7 @@ func (d *Dispatcher) admit(hello *protocol.Hello, identity string) (*component, 
 
 // durable reports whether c has something to leave to another client.
 func (d *Dispatcher) durable(c *component) bool {
-	return d.Keep && c.name != "" && len(c.subscriptions) > 0
+	return d.Keep && c.name != "" && len(c.named) > 0
 }
 
 // release ends the part of c's client for good.
@@ -105,7 +105,7 @@ func (d *Dispatcher) release(c *component) {
 	if !d.durable(c) {
 		d.forget(c)
 	}
-	for _, s := range c.subscriptions {
+	for s := range c.subscriptions.All() {
 		s.unclaim()
 	}
 }
@@ -114,7 +114,7 @@ func (d *Dispatcher) release(c *component) {
 func (d *Dispatcher) disconnect(c *component) {
 	c.dropStream()
 	if !d.Keep {
-		for _, s := range c.subscriptions {
+		for s := range c.subscriptions.All() {
 			s.shed(0)
 		}
 	}
@@ -157,14 +157,14 @@ func (d *Dispatcher) watchIdle(c *component) {
 }
 
 func (d *Dispatcher) leave(c *component) {
-	for _, s := range c.subscriptions {
+	for s := range c.subscriptions.All() {
 		if s.connected() {
 			c.stream.left = append(c.stream.left, s.number)
 			c.stream.wake.Raise()
 		}
 		d.remove(s)
 	}
-	c.member, c.subscriptions = false, nil
+	c.member = false
 	c.idle.stop()
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/events"
@@ -14,8 +15,24 @@ import (
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
+// errMessageLimit ends a client, which would otherwise try the same message for ever.
+var errMessageLimit = errors.New("the client has ended, and needs a Message limit of 2 MiB on its node and the dispatcher's")
+
+// markMessageLimit wraps an error about a message's size in errMessageLimit. Only
+// its text tells it from those of overload, which pass.
+func markMessageLimit(err error) error {
+	if rpc.CodeOf(err) == rpc.ResourceExhausted && strings.Contains(err.Error(), "er's limit of ") {
+		return rpc.Errorf(rpc.ResourceExhausted, "%w: %w", errMessageLimit, err)
+	}
+	return err
+}
+
 // run keeps the client attached until it ends.
 func (c *client) run(nodeCtx context.Context) {
+	if nodeCtx.Err() != nil {
+		c.end(events.ErrClosed)
+		return
+	}
 	c.id = sched.CurrentHost().Uint64()
 	c.node.Go(c.followNode)
 	var delay time.Duration
@@ -31,7 +48,7 @@ func (c *client) run(nodeCtx context.Context) {
 		case nodeCtx.Err() != nil, c.receiving.Err() != nil && !errors.Is(err, events.ErrReplaced):
 			c.endWithNode()
 			return
-		case errors.Is(err, events.ErrReplaced), code == rpc.PermissionDenied, attempt == 1 && !welcomed, !justBroke && c.closingWithoutEvents():
+		case errors.Is(err, events.ErrReplaced), errors.Is(err, errMessageLimit), code == rpc.PermissionDenied, attempt == 1 && !welcomed, !justBroke && c.closingWithoutEvents():
 			c.end(err)
 			return
 		case justBroke:
@@ -97,6 +114,9 @@ func (c *client) attach(attempt uint64) (welcomed bool, err error) {
 	for delivery, failure := range c.dispatcher.Attach(ctx, c.hello(attempt)) {
 		if err = failure; delivery.Replaced {
 			err = events.ErrReplaced
+		} else if err != nil && (!welcomed || c.welcome.Keep) {
+			// Under best effort, a delivery is lost and does not come again.
+			err = markMessageLimit(err)
 		}
 		if err != nil {
 			break
@@ -154,6 +174,7 @@ func (c *client) unpack(ctx context.Context, p *protocol.Parcel, scratch []event
 		return scratch
 	}
 	if p.Lost > s.lost {
+		s.inbox.Mistyped(p.OtherType)
 		s.inbox.Lose(events.Loss{Count: p.Lost - s.lost})
 		s.lost = p.Lost
 	}
@@ -221,6 +242,7 @@ func (c *client) restore(before protocol.Welcome) {
 		b.inDoubt = false
 	}
 	c.batches = slices.DeleteFunc(c.batches, func(b *batch) bool { return b.restores })
+	c.acks = nil
 	for _, b := range c.batches {
 		b.Number, b.Acks = 0, nil
 	}

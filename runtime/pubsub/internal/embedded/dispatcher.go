@@ -46,14 +46,16 @@ type subscription struct {
 	// owed is how many events must be sent before a Flush is complete.
 	owed     int
 	lostSent uint64
-	patience patience
+	// otherType is that of an event whose loss has yet to be sent.
+	otherType string
+	patience  patience
 
-	inAll, inReady ring.Link[subscription]
+	inAll, inOwner, inRoute, inReady ring.Link[subscription]
 }
 
 // Serve registers a dispatcher on node.
 func Serve(node *rpc.Node, config Config) *Dispatcher {
-	d := &Dispatcher{Config: config, node: node, byClient: map[uint64]*component{}, byName: map[string]*component{}, routes: routes{}}
+	d := &Dispatcher{Config: config, node: node, byClient: map[uint64]*component{}, byName: map[string]*component{}}
 	protocol.RegisterDispatcher(node, d, rpc.OnLoop, config.Options...)
 	return d
 }
@@ -89,6 +91,7 @@ func (d *Dispatcher) Send(ctx context.Context, client, attempt uint64, batch pro
 			s.acknowledge(ack.Events)
 			s.told = min(ack.Told, s.lost)
 			s.notify()
+			d.trim()
 		}
 	}
 	var receipt protocol.Receipt
@@ -141,8 +144,8 @@ func (c *component) pace(ctx context.Context, fastest *subscription) {
 
 // publish also notes the connected subscription with the fewest unsent events.
 func (d *Dispatcher) publish(c *component, step *protocol.Step, fastest **subscription) error {
-	r := run{&events.Origin{Topic: step.Topic, Publisher: c.name}, step.Records, countRecords(step.Records)}
-	if err := events.CheckTopic(step.Topic); err != nil {
+	r := newRun(events.Origin{Topic: step.Topic, Publisher: c.name}, step.Records, countRecords(step.Records))
+	if err := cmp.Or(events.CheckTopic(step.Topic), events.CheckName("type's name", step.Type)); err != nil {
 		return rpc.Errorf(rpc.InvalidArgument, "%w", err)
 	}
 	if r.count == 0 || len(r.records) > 2*events.MaxEvent {
@@ -160,8 +163,8 @@ func (d *Dispatcher) publish(c *component, step *protocol.Step, fastest **subscr
 			if s.connected() && (*fastest == nil || s.unsent() < (*fastest).unsent()) {
 				*fastest = s
 			}
-		} else if !events.HasWildcard(s.spec.Pattern) {
-			s.lost += uint64(r.count)
+		} else if !s.spec.SkipOtherTypes {
+			s.lost, s.otherType = s.lost+uint64(r.count), step.Type
 		}
 		s.notify()
 	}
@@ -191,6 +194,11 @@ func (d *Dispatcher) offer(s *subscription, r run) {
 		return
 	}
 	s.add(r, s.poolSize+min(d.Limits.Backlog, math.MaxInt-s.poolSize), d.Limits.Memory/8)
+	d.trim()
+}
+
+// trim keeps to the limit on memory, after anything that can take more.
+func (d *Dispatcher) trim() {
 	if d.bytes <= d.Limits.Memory {
 		return
 	}
@@ -231,7 +239,8 @@ func (d *Dispatcher) subscribe(c *component, number uint64, request *protocol.Su
 			unheld: int(min(request.Unacknowledged, events.MaxPool)), lost: request.Lost, told: min(request.Told, request.Lost),
 		}}
 		d.subscriptions.Push(&s.inAll, s)
-		c.named[spec.Name], c.subscriptions = s, append(c.subscriptions, s)
+		c.subscriptions.Push(&s.inOwner, s)
+		c.named[spec.Name] = s
 	}
 	s.spec, s.poolSize, s.number, s.lostSent, c.claimed[number] = spec, spec.PoolSize, number, 0, s
 	d.routes.add(s)
@@ -251,18 +260,17 @@ func (d *Dispatcher) unsubscribe(c *component, step *protocol.Step) {
 		s.unclaim()
 	default:
 		d.remove(s)
-		c.subscriptions = without(c.subscriptions, s)
-		if len(c.subscriptions) == 0 && d.IdleTime == 0 {
+		if len(c.named) == 0 && d.IdleTime == 0 {
 			c.member = false
 		}
 	}
 }
 
-// remove takes s out of everything but its owner's list.
 func (d *Dispatcher) remove(s *subscription) {
 	s.unclaim()
 	s.shed(0)
 	s.inAll.Remove()
+	s.inOwner.Remove()
 	d.routes.remove(s)
 	delete(s.owner.named, s.spec.Name)
 	d.subscribed--

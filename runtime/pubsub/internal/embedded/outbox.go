@@ -15,11 +15,14 @@ const (
 	maxBatches = 8
 	// stepBytes is what a step counts for, beside its texts and records.
 	stepBytes = 64
+	// batchAcks is how many spans and subscriptions one batch acknowledges.
+	batchAcks = 4096
 )
 
 // An outbox is what a client has yet to get through to the dispatcher.
 type outbox struct {
 	batches   []*batch
+	acks      []protocol.Ack // in no batch yet
 	lastBatch uint64
 	spare     []byte // the records of a finished batch
 
@@ -90,6 +93,25 @@ func (o *outbox) addStep(message protocol.Step) *step {
 		b.overhead += 3*events.MaxName + len(s.Subscribe.Spec.Filter)*events.MaxText
 	}
 	return s
+}
+
+// loadAcks moves acknowledgements into the first batch, or if they are too many
+// for one, some of them into a new batch before it.
+func (o *outbox) loadAcks() {
+	var acks []protocol.Ack
+	for room := batchAcks; room > 0 && len(o.acks) > 0; {
+		ack := o.acks[0]
+		if len(ack.Events) > room {
+			ack.Events, o.acks[0].Events = ack.Events[:room], ack.Events[room:]
+		} else {
+			o.acks = dropFirst(o.acks, 1)
+		}
+		acks, room = append(acks, ack), room-len(ack.Events)-1
+	}
+	if len(o.acks) > 0 {
+		o.batches = slices.Insert(o.batches, 0, new(batch))
+	}
+	o.batches[0].Acks = acks
 }
 
 // addEvent returns the step that p has become part of.

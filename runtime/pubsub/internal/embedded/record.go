@@ -36,9 +36,21 @@ func readRecord(records []byte, e *events.Event) int {
 // A run is events that one client has published in a row on one topic.
 // Subscriptions share its records, which never change.
 type run struct {
-	origin  *events.Origin
+	origin  *source
 	records []byte
 	count   int
+}
+
+// A source stands for one array of records, which counts against the
+// dispatcher's memory once, however many subscriptions use it.
+type source struct {
+	events.Origin
+	size, users int
+}
+
+// newRun returns a run whose records share their memory with no other's.
+func newRun(origin events.Origin, records []byte, count int) run {
+	return run{&source{Origin: origin, size: len(records)}, records, count}
 }
 
 // prefix returns as many of the first events as keep within both limits.
@@ -63,7 +75,7 @@ func (r run) filtered(f events.Filter) run {
 	if len(f) == 0 {
 		return r
 	}
-	passed := run{origin: r.origin}
+	var passed run
 	var e events.Event
 	for rest := r.records; len(rest) > 0; {
 		n := readRecord(rest, &e)
@@ -72,14 +84,19 @@ func (r run) filtered(f events.Filter) run {
 		}
 		rest = rest[n:]
 	}
-	if passed.count == r.count {
+	switch passed.count {
+	case r.count:
 		return r
+	case 0:
+		return run{origin: r.origin}
 	}
-	return passed
+	return newRun(r.origin.Origin, passed.records, passed.count)
 }
 
-// overhead is roughly the memory that a run takes beside its records.
-func overhead(origin *events.Origin) int { return 128 + len(origin.Topic) }
+// entryBytes is roughly what a run or a held event takes in a backlog, beside its records.
+const entryBytes = 64
+
+func (s *source) memory() int { return s.size + len(s.Topic) + entryBytes }
 
 // countRecords returns how many records there are, or 0 if any is malformed.
 func countRecords(records []byte) (count int) {

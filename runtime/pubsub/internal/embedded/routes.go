@@ -1,51 +1,57 @@
 package embedded
 
 import (
-	"slices"
 	"strings"
 
-	"github.com/rpcgen/rpcgen/internal/events"
+	"github.com/rpcgen/rpcgen/internal/ring"
 )
 
-// Routes finds the subscriptions to a topic. It files each under its pattern's
-// text up to the first wildcard.
-type routes map[string][]*subscription
-
-func stem(pattern string) string {
-	if i := strings.IndexAny(pattern, "*>"); i >= 0 {
-		return pattern[:i]
-	}
-	return pattern
+// Routes is a tree of the subscriptions' patterns, with a word on each branch.
+type routes struct {
+	here ring.List[subscription]
+	next map[string]*routes
 }
 
-func (r routes) add(s *subscription) {
-	key := stem(s.spec.Pattern)
-	r[key] = append(r[key], s)
+func (r *routes) add(s *subscription) {
+	for word := range strings.SplitSeq(s.spec.Pattern, ".") {
+		if r.next == nil {
+			r.next = map[string]*routes{}
+		}
+		if r.next[word] == nil {
+			r.next[word] = new(routes)
+		}
+		r = r.next[word]
+	}
+	r.here.Push(&s.inRoute, s)
 }
 
-func (r routes) remove(s *subscription) {
-	key := stem(s.spec.Pattern)
-	if r[key] = without(r[key], s); len(r[key]) == 0 {
-		delete(r, key)
-	}
+func (r *routes) remove(s *subscription) {
+	s.inRoute.Remove()
+	r.prune(s.spec.Pattern)
 }
 
-func without[E comparable](s []E, e E) []E {
-	if i := slices.Index(s, e); i >= 0 {
-		return slices.Delete(s, i, i+1)
+// prune cuts the branches along pattern that lead to no subscription.
+func (r *routes) prune(pattern string) {
+	word, rest, more := strings.Cut(pattern, ".")
+	branch := r.next[word]
+	if more {
+		branch.prune(rest)
 	}
-	return s
+	if branch.here.Front() == nil && len(branch.next) == 0 {
+		delete(r.next, word)
+	}
 }
 
 // appendMatches appends the subscriptions whose pattern stands for topic.
-func (r routes) appendMatches(to []*subscription, topic string) []*subscription {
-	to = append(to, r[topic]...)
-	for end := range len(topic) {
-		if end > 0 && topic[end-1] != '.' {
-			continue
-		}
-		for _, s := range r[topic[:end]] {
-			if events.Match(s.spec.Pattern, topic) {
+func (r *routes) appendMatches(to []*subscription, topic string) []*subscription {
+	word, rest, more := strings.Cut(topic, ".")
+	for _, key := range [...]string{word, "*", ">"} {
+		switch branch := r.next[key]; {
+		case branch == nil:
+		case more && key != ">":
+			to = branch.appendMatches(to, rest)
+		default:
+			for s := range branch.here.All() {
 				to = append(to, s)
 			}
 		}

@@ -24,8 +24,7 @@ func (c *client) send(ctx context.Context, attempt uint64) error {
 		}
 		receipt, err := c.dispatcher.Send(c.ctx, c.id, attempt, message)
 		if err != nil {
-			c.sendFailed(b, err)
-			return err
+			return c.sendFailed(b, err)
 		}
 		if c.finish(b, receipt); message.Close {
 			c.end(events.ErrClosed)
@@ -43,32 +42,35 @@ func (c *client) nextBatch() (*batch, protocol.Batch) {
 	if c.empty() {
 		c.open()
 	}
-	b := c.batches[0]
-	if b.Number == 0 {
-		c.lastBatch++
-		b.Number = c.lastBatch
+	if b := c.batches[0]; b.Number == 0 {
 		if !b.restores {
-			c.collectAcks(b)
+			c.collectAcks()
+			c.loadAcks()
 		}
+		c.lastBatch++
+		c.batches[0].Number = c.lastBatch
 	}
+	b := c.batches[0]
 	return b, b.message()
 }
 
-func (c *client) collectAcks(b *batch) {
+func (c *client) collectAcks() {
 	for _, s := range c.acking {
 		var spans []events.Span
 		spans, s.told = s.inbox.TakeAcks()
 		for _, span := range spans {
 			s.unacknowledged -= span.Last - span.First + 1
 		}
-		b.Acks = append(b.Acks, protocol.Ack{Subscription: s.number, Events: spans, Told: s.told})
+		c.acks = append(c.acks, protocol.Ack{Subscription: s.number, Events: spans, Told: s.told})
 	}
 	c.acking = slices.Delete(c.acking, 0, len(c.acking))
 }
 
-func (c *client) sendFailed(b *batch, err error) {
+// sendFailed returns err, as an errMessageLimit if b can never be sent.
+func (c *client) sendFailed(b *batch, err error) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	steps := len(b.steps)
 	switch code := rpc.CodeOf(err); {
 	case code == rpc.Aborted:
 	case !rpc.NotExecuted(err):
@@ -78,6 +80,10 @@ func (c *client) sendFailed(b *batch, err error) {
 		c.failSteps(b, err, func(s *step) bool { return s.publishes() || s.Subscribe != nil })
 		c.changed.Broadcast()
 	}
+	if len(b.steps) < steps {
+		return err
+	}
+	return markMessageLimit(err)
 }
 
 // finish tells those who wait for b how it went.

@@ -53,6 +53,7 @@ func (d *Dispatcher) Attach(ctx context.Context, hello protocol.Hello) iter.Seq2
 		}
 		for c.stream == st {
 			if delivery, ok := c.nextDelivery(); ok {
+				d.trim()
 				if !yield(delivery, nil) {
 					return
 				}
@@ -124,8 +125,9 @@ func (c *component) nextDelivery() (delivery protocol.Delivery, ok bool) {
 			s.owed -= count
 			s.patience.earn(count, publisherPatience)
 		}
-		st.parcels = append(st.parcels, protocol.Parcel{Subscription: s.number, Lost: s.lost, Runs: st.runs[first:]})
-		s.lostSent = s.lost
+		st.parcels = append(st.parcels, protocol.Parcel{Subscription: s.number, Lost: s.lost, Runs: st.runs[first:], OtherType: s.otherType})
+		size += len(s.otherType)
+		s.lostSent, s.otherType = s.lost, ""
 		s.notify()
 	}
 	delivery.Parcels = st.parcels

@@ -66,6 +66,8 @@ type Parcel struct {
 	// Left ends it, because the component was idle.
 	Left bool
 	Runs []Run
+	// OtherType is set if an event that it has newly lost had that type.
+	OtherType string
 }
 
 // A Run is events with consecutive IDs.

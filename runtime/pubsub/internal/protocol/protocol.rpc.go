@@ -117,7 +117,7 @@ p DispatcherAttachRequest 1:hello:@Hello
 s Delivery 1:welcome:@Welcome:*struct 2:replaced:bool 3:parcels:[]@Parcel 4:flushed:uint64
 s Hello 1:name:string 2:client:uint64 3:since:int64 4:attempt:uint64 5:positions:[]@Position
 s Welcome 1:stay:uint64 2:keep:bool 3:idle_time:int64
-s Parcel 1:subscription:uint64 2:lost:uint64 3:left:bool 4:runs:[]@Run
+s Parcel 1:subscription:uint64 2:lost:uint64 3:left:bool 4:runs:[]@Run 5:other_type:string
 s Position 1:subscription:uint64 2:received:uint64
 s Run 1:topic:string 2:publisher:string 3:first:uint64 4:redelivered:bool 5:records:bytes
 call Send DispatcherSendRequest DispatcherSendResponse - -
@@ -130,7 +130,7 @@ s Step 1:topic:string 2:type:string 3:records:bytes 4:subscription:uint64 5:subs
 s Refusal 1:step:int64 2:code:uint32 3:text:string 4:not_joined:bool
 s Span 1:first:uint64 2:last:uint64
 s Subscribe 1:spec:@Spec 2:received:uint64 3:unacknowledged:uint64 4:lost:uint64 5:told:uint64
-s Spec 1:name:string 2:pattern:string 3:type:string 4:filter:[]@Term 5:priority:int64 6:pool_size:int64 7:pool_order:uint32:uint8
+s Spec 1:name:string 2:pattern:string 3:type:string 4:filter:[]@Term 5:priority:int64 6:pool_size:int64 7:pool_order:uint32:uint8 8:skip_other_types:bool
 s Term 1:op:uint32:uint8 2:operands:int64 3:path:[]uint32 4:encoding:uint32:uint8 5:number:uint64 6:text:bytes`,
 })
 
@@ -433,11 +433,12 @@ func encodeParcel(e *wire.Encoder, b []byte, field wire.Field, v *Parcel) []byte
 	for i := range v.Runs {
 		b = encodeRun(e, b, 4|wire.Always, &v.Runs[i])
 	}
+	b = wire.AppendString(e, b, 5, v.OtherType)
 	return e.Close(b, mark)
 }
 
 func decodeParcel(d *wire.Decoder, v *Parcel) {
-	const names = "1:subscription 2:lost 3:left 4:runs"
+	const names = "1:subscription 2:lost 3:left 4:runs 5:other_type"
 	outer := d.Enter()
 	for d.Next() {
 		switch d.Field() {
@@ -449,6 +450,8 @@ func decodeParcel(d *wire.Decoder, v *Parcel) {
 			wire.ReadBool(d, &v.Left)
 		case 4:
 			decodeRun(d, wire.Add(d, &v.Runs))
+		case 5:
+			wire.ReadString(d, &v.OtherType)
 		default:
 			d.Skip(names)
 		}
@@ -648,11 +651,12 @@ func encodeSpec(e *wire.Encoder, b []byte, field wire.Field, v *events.Spec) []b
 	b = wire.AppendInt(b, 5, v.Priority)
 	b = wire.AppendInt(b, 6, v.PoolSize)
 	b = wire.AppendInt(b, 7, v.PoolOrder)
+	b = wire.AppendBool(b, 8, v.SkipOtherTypes)
 	return e.Close(b, mark)
 }
 
 func decodeSpec(d *wire.Decoder, v *events.Spec) {
-	const names = "1:name 2:pattern 3:type 4:filter 5:priority 6:pool_size 7:pool_order"
+	const names = "1:name 2:pattern 3:type 4:filter 5:priority 6:pool_size 7:pool_order 8:skip_other_types"
 	outer := d.Enter()
 	for d.Next() {
 		switch d.Field() {
@@ -670,6 +674,8 @@ func decodeSpec(d *wire.Decoder, v *events.Spec) {
 			wire.ReadInt(d, &v.PoolSize)
 		case 7:
 			wire.ReadInt(d, &v.PoolOrder)
+		case 8:
+			wire.ReadBool(d, &v.SkipOtherTypes)
 		default:
 			d.Skip(names)
 		}

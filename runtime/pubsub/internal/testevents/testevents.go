@@ -48,7 +48,12 @@ type Kinds struct {
 	Addr     netip.Addr
 	Level    Level
 	Skipped  int `rpc:"-"`
+	At       time.Time
+	Due      *Date
 }
+
+// A Date travels as a time.
+type Date time.Time
 
 // A Level travels as text.
 type Level int

@@ -4,6 +4,7 @@ package testevents
 
 import (
 	"context"
+	"time"
 
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 	"github.com/rpcgen/rpcgen/runtime/stub"
@@ -275,11 +276,15 @@ func encodeKinds(e *wire.Encoder, b []byte, field wire.Field, v *Kinds) []byte {
 	if !wire.IsZero(&v.Level) {
 		b = wire.AppendMarshaled(e, b, 11, "testevents.Level.MarshalText", v.Level.MarshalText)
 	}
+	b = wire.AppendTime(e, b, 12, v.At)
+	if v.Due != nil {
+		b = wire.AppendTime(e, b, 13|wire.Always, time.Time(*v.Due))
+	}
 	return e.Close(b, mark)
 }
 
 func decodeKinds(d *wire.Decoder, v *Kinds) {
-	const names = "1:country 2:flag 3:small 4:big 5:ratio 6:wait 7:optional 8:next 9:tags 10:addr 11:level"
+	const names = "1:country 2:flag 3:small 4:big 5:ratio 6:wait 7:optional 8:next 9:tags 10:addr 11:level 12:at 13:due"
 	outer := d.Enter()
 	for d.Next() {
 		switch d.Field() {
@@ -305,6 +310,10 @@ func decodeKinds(d *wire.Decoder, v *Kinds) {
 			wire.ReadMarshaled(d, v.Addr.UnmarshalBinary)
 		case 11:
 			wire.ReadMarshaled(d, v.Level.UnmarshalText)
+		case 12:
+			wire.ReadTime(d, &v.At)
+		case 13:
+			wire.ReadTime(d, (*time.Time)(wire.New(d, &v.Due)))
 		default:
 			d.Skip(names)
 		}
