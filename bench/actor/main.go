@@ -10,9 +10,9 @@
 // or out of order ends the run. Each figure is the median of interleaved rounds. The
 // patterns are described in work.go.
 //
-// Within a process, protoactor-go passes a pointer and package actor a copy. That is as
-// cheap for the string that the targets are judged with, and dear for a slice (+slice)
-// unless that is given away (+give).
+// Within a process, protoactor-go passes a pointer and package actor a copy. The targets
+// are judged with a struct of four words that holds a string. With a slice it has five,
+// which cost more to move (+give), and Send also copies the bytes (+slice).
 package main
 
 import (

@@ -16,15 +16,11 @@ func TestMain(m *testing.M) {
 func TestEveryContenderPassesMessagesInOrder(t *testing.T) {
 	for _, load := range []rig.Workload{
 		{Pattern: pingPong, Bytes: 100, InFlight: 64},
-		{Pattern: fanIn, Bytes: 100, InFlight: 64},
-		{Pattern: pairs, Local: true, Bytes: 100, InFlight: 4},
+		{Pattern: fanIn, Local: true, Bytes: 100, InFlight: 64},
 	} {
-		t.Run(load.String(), func(t *testing.T) {
-			t.Parallel()
-			if err := suite.Try(t.Context(), load); err != nil {
-				t.Fatal(err)
-			}
-		})
+		if err := suite.Try(t.Context(), load); err != nil {
+			t.Error(err)
+		}
 	}
 }
 

@@ -63,14 +63,11 @@ type stage[C content] struct {
 	load   rig.Workload
 	system *actor.System
 	loops  []*loop.Loop
-	send   func(actor.Ref[message[C]], context.Context, actor.Sender, message[C]) error
+	give   bool
 }
 
 func newStage[C content](j rig.Job, node *rpc.Node) *stage[C] {
-	s := &stage[C]{load: j.Load, loops: []*loop.Loop{node.Loop()}, send: actor.Ref[message[C]].Send}
-	if j.Entry.Has(give) {
-		s.send = actor.Ref[message[C]].Give
-	}
+	s := &stage[C]{load: j.Load, loops: []*loop.Loop{node.Loop()}, give: j.Entry.Has(give)}
 	for !j.Entry.Has(oneLoop) && len(s.loops) < runtime.GOMAXPROCS(0) {
 		s.loops = append(s.loops, loop.New())
 	}
@@ -80,6 +77,14 @@ func newStage[C content](j rig.Job, node *rpc.Node) *stage[C] {
 
 func (s *stage[C]) spawn(index, mailbox int, behaviour func(context.Context, *actor.Self[message[C]]) error) actor.ID {
 	return rig.Must(actor.Spawn(s.system, behaviour, actor.On(s.loops[index%len(s.loops)]), actor.Mailbox(mailbox))).ID
+}
+
+// send takes a pointer, because a further copy of the message would show in the figures.
+func (s *stage[C]) send(ctx context.Context, from actor.Sender, to actor.Ref[message[C]], m *message[C]) error {
+	if s.give {
+		return to.Give(ctx, from, *m)
+	}
+	return to.Send(ctx, from, *m)
 }
 
 func (s *stage[C]) newMessage(source int) message[C] {
@@ -101,10 +106,11 @@ func (s *stage[C]) SpawnFar(_ context.Context, index int, near actor.ID) (actor.
 	partner := actor.Ref[message[C]]{ID: near}
 	if s.load.Pattern == fanIn {
 		return s.spawn(index, batchesInFlight, func(ctx context.Context, self *actor.Self[message[C]]) error {
-			for m := s.newMessage(index); ; {
+			m := s.newMessage(index)
+			for {
 				rig.Must(self.Receive(ctx))
 				for range batch(s.load) {
-					rig.Check(s.send(partner, ctx, self, m))
+					rig.Check(s.send(ctx, self, partner, &m))
 					m.Number++
 				}
 			}
@@ -112,7 +118,9 @@ func (s *stage[C]) SpawnFar(_ context.Context, index int, near actor.ID) (actor.
 	}
 	return s.spawn(index, window(s.load), func(ctx context.Context, self *actor.Self[message[C]]) error {
 		for {
-			rig.Check(s.send(partner, ctx, self, rig.Must(self.Receive(ctx))))
+			ball, err := self.Receive(ctx)
+			rig.Check(err)
+			rig.Check(s.send(ctx, self, partner, &ball))
 		}
 	}), nil
 }
@@ -146,13 +154,14 @@ func (s *stage[C]) spawnPinger(far Spawner, index int, tally *rig.Tally) {
 		partner := actor.Ref[message[C]]{ID: rig.Must(far.SpawnFar(ctx, index, self.Ref().ID))}
 		balls := uint64(window(s.load))
 		for ball := s.newMessage(0); ball.Number < balls; ball.Number++ {
-			rig.Check(s.send(partner, ctx, self, ball))
+			rig.Check(s.send(ctx, self, partner, &ball))
 		}
 		for {
-			ball := rig.Must(self.Receive(ctx))
+			ball, err := self.Receive(ctx)
+			rig.Check(err)
 			rig.Check(tally.Take(ball.Number, numberSize+len(ball.Content)))
 			ball.Number += balls
-			rig.Check(s.send(partner, ctx, self, ball))
+			rig.Check(s.send(ctx, self, partner, &ball))
 		}
 	})
 }
@@ -164,12 +173,14 @@ func (s *stage[C]) spawnSink(far Spawner, state *sink) {
 		for i := range sources {
 			sources[i].ID = rig.Must(far.SpawnFar(ctx, i, self.Ref().ID))
 			for range batchesInFlight {
-				rig.Check(s.send(sources[i], ctx, self, allowance))
+				rig.Check(s.send(ctx, self, sources[i], &allowance))
 			}
 		}
 		for {
-			if m := rig.Must(self.Receive(ctx)); state.take(m.Source, m.Number, numberSize+len(m.Content)) {
-				rig.Check(s.send(sources[m.Source], ctx, self, allowance))
+			m, err := self.Receive(ctx)
+			rig.Check(err)
+			if state.take(m.Source, m.Number, numberSize+len(m.Content)) {
+				rig.Check(s.send(ctx, self, sources[m.Source], &allowance))
 			}
 		}
 	})

@@ -67,6 +67,10 @@ func contend(c Contender, role string, j Job, from *json.Decoder, to *json.Encod
 		j.Addr = c.Serve(j)
 	case c.Flow != nil:
 		c.Flow(j, &m.untimed)
+		// The warm-up starts once the connections are made.
+		for m.untimed.total.Load() == 0 {
+			time.Sleep(time.Millisecond)
+		}
 	default:
 		c.Drive(j, newSlots(j.Load, m))
 	}
