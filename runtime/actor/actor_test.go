@@ -337,3 +337,50 @@ func TestTheFirstFormatStillOpens(t *testing.T) {
 		wantAdds(t, tally, 2)
 	}
 }
+
+func TestADownFollowsTheLastMessageFromAnotherLoop(t *testing.T) {
+	ctx, key := bounded(t), rpc.NewKey()
+	loops := []*loop.Loop{loop.New(), loop.New()}
+	defer loops[0].Close()
+	defer loops[1].Close()
+	here, there := newSite(t, key, true, actor.Loops(loops...)), newSite(t, key, true, actor.Loops(loops...))
+	for _, at := range []site{here, there} {
+		watcher := must(actor.Spawn(here.System, func(ctx context.Context, self *self) error {
+			self.OnDown(func(d actor.Down) sample.Msg { return sample.Quit{Why: d.Reason.Error()} })
+			ignored := must(actor.Spawn(self.System(), idle))
+			self.Monitor(ignored.ID)
+			self.Demonitor(ignored.ID)
+			here.Stop(ignored.ID)
+			to := self.Ref()
+			self.Monitor(must(actor.Spawn(at.System, func(ctx context.Context, self *actor.Self[sample.Msg]) error {
+				for range 500 {
+					check(to.Give(ctx, self, sample.Blob{Data: []byte{1}}))
+				}
+				panic("boom")
+			})).ID)
+			for count := 0; ; count++ {
+				if quit, ok := must(self.Receive(ctx)).(sample.Quit); ok {
+					return fmt.Errorf("%s after %d", quit.Why, count)
+				}
+			}
+		}, actor.Mailbox(7)))
+		wantError(t, here.Wait(ctx, watcher.ID), errors.New("panic: boom after 500"))
+	}
+}
+
+func TestAnActorThatHasMovedEnds(t *testing.T) {
+	ctx, key := bounded(t), rpc.NewKey()
+	home, next := newSite(t, key, true), newSite(t, key, true)
+	a := must(tallier.Spawn(home.System, sample.Tally{}, actor.Named("t")))
+	waiter := must(actor.Spawn(home.System, func(ctx context.Context, self *self) error {
+		self.Monitor(a.ID)
+		check(home.Move(ctx, a.ID, next.addr))
+		check(a.TrySend(self, sample.Quit{Why: "boom"}))
+		return idle(ctx, self)
+	}))
+	wantError(t, home.Wait(ctx, waiter.ID), errors.New("boom"))
+	wantError(t, home.Wait(ctx, a.ID), errors.New("boom"))
+	for err := error(nil); !errors.Is(err, actor.ErrNoActor); check(ctx.Err()) {
+		_, err = actor.Lookup[sample.Msg](ctx, next.System, home.addr, "t")
+	}
+}

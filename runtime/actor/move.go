@@ -279,7 +279,7 @@ func (c *cell) commit(ctx context.Context, r *route, ticket uint64) error {
 // depart leaves only the way to the actor's next place. It needs the system's lock.
 func (c *cell) depart(at protocol.Place) {
 	s := c.sys
-	s.places[c.key] = whereabouts{at, c.name}
+	s.places[c.key] = whereabouts{Place: at, name: c.name}
 	s.announce(protocol.Notice{News: protocol.Arrived, Actor: c.key, Place: at})
 	c.remove()
 	c.interrupt(ErrMoved)

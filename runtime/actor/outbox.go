@@ -160,6 +160,7 @@ func (o *outbox) retire() {
 	s, k := o.sys, o.to.key()
 	o.turn.Remove()
 	delete(s.outboxes, k)
+	s.tidy(k)
 	if c := s.cells[k]; c != nil {
 		c.divert(&c.detour, false)
 	}

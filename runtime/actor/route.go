@@ -113,7 +113,8 @@ func isFinal(err error) bool {
 // whereabouts is what a node knows of an actor that has moved.
 type whereabouts struct {
 	protocol.Place
-	name string // that it had here
+	name  string // that it had here
+	ended bool
 }
 
 // placeOf needs the system's lock.
@@ -137,7 +138,7 @@ func (s *System) relocate(k key, at protocol.Place) {
 	if at.Stamp <= w.Stamp || s.cells[k] != nil || at.Node.Incarnation == s.incarnation {
 		return
 	}
-	w.Place = at
+	w.Place, w.ended = at, false
 	s.places[k] = w
 	s.follow(k)
 }
@@ -165,13 +166,19 @@ func (s *System) heed(notice protocol.Notice, from uint64) {
 		if w, ok := s.places[k]; ok && w.Node.Incarnation == from {
 			s.ends.add(k, notice.Reason)
 			s.dropName(w.name, k)
-			// A watch waits for its Down from there, which may be behind messages.
-			if s.watches[k] == nil && s.outboxes[k] == nil {
-				delete(s.places, k)
-			}
+			w.ended = true
+			s.places[k] = w
+			s.tidy(k)
 		}
 	case protocol.Severed:
 		s.failWatches(from, lostError(protocol.ErrForgotten))
+	}
+}
+
+// tidy forgets the place of an ended actor, once nothing here waits for an answer from there.
+func (s *System) tidy(k key) {
+	if s.places[k].ended && s.watches[k] == nil && s.outboxes[k] == nil {
+		delete(s.places, k)
 	}
 }
 

@@ -107,3 +107,58 @@ func TestAMonitorOutlastsFaultsAndSeesACrash(t *testing.T) {
 		w.Until(2*time.Minute, func() bool { return errors.Is(reason, actor.ErrNodeLost) })
 	}, sim.Seeds(20))
 }
+
+func TestAFullMailboxEndsInAnError(t *testing.T) {
+	sim.Run(t, func(w *sim.World) {
+		w.Client("only", func(ctx context.Context, node *rpc.Node) error {
+			s := actor.NewSystem(node)
+			stuck := must(actor.Spawn(s, idle, actor.Mailbox(1)))
+			check(stuck.TrySend(s, sample.Add{}))
+			for _, err := range []error{stuck.TrySend(s, sample.Add{}), stuck.Send(ctx, s, sample.Add{})} {
+				if !errors.Is(err, actor.ErrFull) {
+					w.Fatalf("got %v", err)
+				}
+			}
+			return nil
+		})
+	}, sim.Seeds(1))
+}
+
+// The node that saved the actor is cut off while it is restored, or has restarted.
+func TestRestoreWithoutTheSaver(t *testing.T) {
+	sim.Run(t, func(w *sim.World) {
+		systems := map[string]*actor.System{}
+		boot := func(name string) func(*sim.Node) {
+			return func(n *sim.Node) { systems[name] = actor.NewSystem(n.RPC()) }
+		}
+		old := w.Node("old", boot("old"))
+		w.Node("new", boot("new"))
+		do := func(name string, f func(context.Context, *actor.System)) {
+			done := false
+			systems[name].Node().Go(func(ctx context.Context) { f(ctx, systems[name]); done = true })
+			w.Until(time.Minute, func() bool { return done })
+		}
+		w.Sleep(time.Millisecond)
+		var (
+			a    ref
+			data []byte
+		)
+		do("old", func(ctx context.Context, s *actor.System) {
+			a = must(tallier.Spawn(s, sample.Tally{Downs: 7}))
+			data = must(s.Save(ctx, a.ID))
+		})
+		if w.Choose(2) == 0 {
+			w.Partition(old)
+		} else {
+			old.Crash()
+			old.Restart()
+		}
+		do("new", func(ctx context.Context, s *actor.System) { must(tallier.Restore(ctx, s, data)) })
+		w.Heal()
+		do("old", func(ctx context.Context, s *actor.System) {
+			if tally := must(actor.Ask(ctx, s, a, get)); tally.Downs != 7 {
+				w.Fatalf("got %v", tally)
+			}
+		})
+	}, sim.Seeds(10))
+}

@@ -132,6 +132,7 @@ func (c *cell) forget(t tied) *watch {
 		delete(c.watching, t)
 		if w.link.Remove(); c.sys.watches[t.key].Front() == nil {
 			delete(c.sys.watches, t.key)
+			c.sys.tidy(t.key)
 		}
 	}
 	return w
