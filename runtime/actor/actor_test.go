@@ -68,7 +68,9 @@ func TestDeadLetters(t *testing.T) {
 		wantError(t, err, actor.ErrFull)
 		here.deadLetter(ctx)
 
-		_ = actor.Ref[sample.Tally](full).Send(ctx, here, sample.Tally{})
+		right := must(tallier.Spawn(there.System, sample.Tally{}))
+		_ = actor.Ref[sample.Tally](right).Send(ctx, here, sample.Tally{})
+		must(actor.Ask(ctx, here, right, get))
 		wantError(t, here.deadLetter(ctx).Err, actor.ErrWrongType)
 
 		ended := must(actor.Spawn(there.System, func(context.Context, *self) error { return nil }))

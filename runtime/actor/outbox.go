@@ -95,10 +95,9 @@ func (s *System) enqueue(ctx context.Context, sender *cell, to ID, kind anyKind,
 		default:
 			o = s.outboxFor(to)
 		}
-		if o.kind != nil && o.kind != kind {
-			return o.kind.label().mismatch()
-		}
-		if o.records < outboxRecords && len(o.mail)-o.head < outboxBytes {
+		// A parcel has one type, and only the actor's node knows which of two is wrong.
+		alike := o.kind == nil || o.kind == kind || o.records == 0
+		if alike && o.records < outboxRecords && len(o.mail)-o.head < outboxBytes {
 			o.kind = kind
 			o.addRecord(r)
 			if sender != nil && sender.image != nil {
