@@ -2,11 +2,9 @@ package main
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/rpcgen/rpcgen/runtime/actor"
-	"github.com/rpcgen/rpcgen/runtime/loop"
 )
 
 // say asks the room at addr to take a line. It looks up the name each time, because a
@@ -15,9 +13,6 @@ func say(ctx context.Context, system *actor.System, addr, who, text string) (Lin
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	room, err := actor.Lookup[Say](ctx, system, addr, "room")
-	for errors.Is(err, actor.ErrNoActor) && loop.Sleep(ctx, 10*time.Millisecond) == nil {
-		room, err = actor.Lookup[Say](ctx, system, addr, "room")
-	}
 	if err != nil {
 		return Line{}, err
 	}

@@ -42,15 +42,13 @@ func demo(ctx context.Context, cluster *local.Cluster) error {
 	return play(ctx, system, far)
 }
 
-// play runs a pinger to its end. On the node's loop, the wait begins before the actor does.
+// play runs a pinger to its end.
 func play(ctx context.Context, system *actor.System, partner actor.Ref[Ping]) error {
-	return system.Node().Do(ctx, func(ctx context.Context) error {
-		player, err := actor.Spawn(system, func(ctx context.Context, self *actor.Self[Pong]) error {
-			return pinger(ctx, self, partner)
-		})
-		if err != nil {
-			return err
-		}
-		return system.Wait(ctx, player.ID)
+	player, err := actor.Spawn(system, func(ctx context.Context, self *actor.Self[Pong]) error {
+		return pinger(ctx, self, partner)
 	})
+	if err != nil {
+		return err
+	}
+	return system.Wait(ctx, player.ID)
 }

@@ -71,6 +71,7 @@ type Node struct {
 	peers     map[string]weak.Pointer[Peer]
 	sweepAt   int
 	pinned    []*Peer
+	tenants   []Tenant
 }
 
 var errNodeClosed = refusal(Canceled, "the node is closed")

@@ -23,14 +23,41 @@ func (n *Node) UntilDraining(ctx context.Context) (context.Context, context.Canc
 	return ctx, func() { cancel(nil) }
 }
 
+// A Tenant has work of its own on a node, which Shutdown lets it finish.
+type Tenant interface {
+	// BeforeDrain runs while peers can still call the node, and must be brief.
+	BeforeDrain(ctx context.Context)
+	// AfterHandlers runs while the node can still call its peers.
+	AfterHandlers(ctx context.Context) error
+}
+
+// AddTenant makes t a part of Shutdown.
+func (n *Node) AddTenant(t Tenant) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.tenants = append(n.tenants, t)
+}
+
 // Shutdown drains the node, for as long as ctx allows, and closes it.
 func (n *Node) Shutdown(ctx context.Context) error {
+	n.mu.Lock()
+	tenants := n.tenants
+	n.mu.Unlock()
+	for _, t := range tenants {
+		t.BeforeDrain(ctx)
+	}
 	n.cancelDrain(errDraining)
 	conns, _ := n.snapshot()
 	for _, c := range conns {
 		c.link.lock()
 		c.askToGo()
 		c.link.unlock()
+	}
+
+	var unfinished error
+	for _, t := range tenants {
+		_ = n.poll(ctx, func() bool { return n.Usage().Incoming == 0 }) // the next wait reports it
+		unfinished = errors.Join(unfinished, t.AfterHandlers(ctx))
 	}
 
 	// Until the last handler ends, it may need any connection.
@@ -54,7 +81,7 @@ func (n *Node) Shutdown(ctx context.Context) error {
 	}
 	n.close(ctx)
 	// Closing has settled every one-way call, though some may still be on their way to the ledger.
-	return errors.Join(err, n.Flush(context.WithoutCancel(ctx)))
+	return errors.Join(err, unfinished, n.Flush(context.WithoutCancel(ctx)))
 }
 
 // poll waits for a condition that too many places affect to signal it.

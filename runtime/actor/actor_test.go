@@ -366,7 +366,7 @@ func TestADownFollowsTheLastMessageFromAnotherLoop(t *testing.T) {
 				}
 			}
 		}, actor.Mailbox(7)))
-		wantError(t, here.Wait(ctx, watcher.ID), errors.New("panic: boom after 500"))
+		wantError(t, here.Wait(ctx, watcher.ID), errors.New(actor.ErrPanicked.Error()+" after 500"))
 	}
 }
 

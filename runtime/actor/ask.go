@@ -32,7 +32,8 @@ func Ask[R, M any](ctx context.Context, from Sender, to Ref[M], question func(re
 	if sender != nil && sender.key == to.ID.key() {
 		return none, errors.New("actor: an actor that asks itself would wait for ever")
 	}
-	if err := to.send(from, question(reply.Ref()), manner{ctx: ctx, asker: reply.id.Serial}); err != nil {
+	msg := question(reply.Ref())
+	if err := to.send(from, &msg, manner{ctx: ctx, asker: reply.id.Serial}); err != nil {
 		return none, err
 	}
 	answer, err := reply.Receive(ctx)

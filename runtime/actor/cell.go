@@ -31,9 +31,10 @@ type cell struct {
 	errand *errand // that the fiber is running
 
 	// Guarded by the system's lock.
-	watching map[tied]*watch
-	watchers map[tied]watcher
-	saved    bool // frozen, and without a fiber
+	watching  map[tied]*watch
+	watchers  map[tied]watcher
+	vacancies []string // the names that a supervisor may fill again
+	saved     bool     // frozen, and without a fiber
 
 	// Changed under both locks.
 	frozen bool // takes nothing, because it is on its way
@@ -135,6 +136,9 @@ func (s *System) admit(c *cell, id ID) error {
 	}
 	if c.name != "" {
 		s.names[c.name] = holder{id, c.kind.label().name}
+		if s.vacant[c.name] > 0 {
+			s.renamed.Broadcast()
+		}
 	}
 	s.cells[c.key] = c
 	return nil
@@ -180,7 +184,7 @@ func (c *cell) finish(result, abnormal error) {
 	reason := cmp.Or(abnormal, stopped, result)
 	var panicked *sched.Panic
 	if errors.As(abnormal, &panicked) {
-		reason = fmt.Errorf("panic: %v", panicked.Value)
+		reason = ErrPanicked
 	}
 	if !left {
 		c.exit(reason)
@@ -231,9 +235,10 @@ func (c *cell) exit(cause error) {
 	c.remove()
 	c.box.discard(ErrNoActor)
 	if c.ctx != nil {
-		s.ends.add(c.key, reason)
+		s.rememberEnd(c.key, reason)
 	}
 	s.dropName(c.name, c.key)
+	c.vacate()
 	if _, moved := s.places[c.key]; moved {
 		delete(s.places, c.key)
 		s.announce(protocol.Notice{News: protocol.Ended, Actor: c.key, Reason: reason})
@@ -278,28 +283,4 @@ func (c *cell) divert(flag *bool, to bool) {
 	defer c.mu.Unlock()
 	*flag = to
 	c.room.Broadcast()
-}
-
-// ends remembers why the latest actors ended, for watchers that come just too late.
-type ends struct {
-	young, old map[key]protocol.Reason
-}
-
-const endsKept = 4096
-
-func (e *ends) add(k key, reason protocol.Reason) {
-	if e.young == nil || len(e.young) >= endsKept {
-		e.old, e.young = e.young, map[key]protocol.Reason{}
-	}
-	e.young[k] = reason
-}
-
-func (e *ends) reason(k key) protocol.Reason {
-	if reason, ok := e.young[k]; ok {
-		return reason
-	}
-	if reason, ok := e.old[k]; ok {
-		return reason
-	}
-	return reasonOf(ErrNoActor)
 }

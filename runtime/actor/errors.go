@@ -27,6 +27,8 @@ var (
 	ErrNameTaken = errors.New("the name is taken")
 	// ErrStopped is the reason of an actor that [System.Stop] has ended.
 	ErrStopped = errors.New("the actor was stopped")
+	// ErrPanicked is the reason of an actor that has panicked. The value is only in its node's log.
+	ErrPanicked = errors.New("the actor panicked")
 	// ErrLinked is part of the reason of an actor that has ended because of another.
 	ErrLinked = errors.New("a linked actor has ended")
 	// ErrRestartLimit is part of the reason of a supervisor that has given up.

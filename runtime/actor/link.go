@@ -63,6 +63,7 @@ func (l *link) run(ctx context.Context) {
 	loop.SetName("actor link")
 	polling, cancel := context.WithCancel(ctx)
 	defer cancel()
+	defer sched.CurrentHost().OnDone(l.sys.polling, cancel)()
 	var err error
 	if !l.local() {
 		if err = l.open(ctx); err == nil {
@@ -97,8 +98,6 @@ func (l *link) open(ctx context.Context) error {
 func (l *link) poll(ctx context.Context) {
 	loop.SetName("actor notices")
 	s := l.sys
-	ctx, cancel := s.node.UntilDraining(ctx)
-	defer cancel()
 	for seen, wait := uint64(0), true; ; {
 		var notices []protocol.Notice
 		_, err := l.call(ctx, func(peer *rpc.Peer) (err error) {

@@ -2,6 +2,7 @@ package actor
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
@@ -47,6 +48,8 @@ type outbox struct {
 	// senders has the value of added after the last message of each actor that can move.
 	senders map[*cell]uint64
 	changed sched.Cond
+	// room wakes one sender, who wakes the next.
+	room sched.Cond
 }
 
 // absent reports that a message to id could go nowhere.
@@ -82,7 +85,7 @@ func (s *System) outboxFor(id ID) *outbox {
 func (s *System) enqueue(ctx context.Context, sender *cell, to ID, kind anyKind, r record) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for {
+	for woken := false; ; woken = true {
 		o := s.outboxes[to.key()]
 		switch {
 		case s.closed:
@@ -99,7 +102,9 @@ func (s *System) enqueue(ctx context.Context, sender *cell, to ID, kind anyKind,
 		alike := o.kind == nil || o.kind == kind || o.records == 0
 		if alike && o.records < outboxRecords && len(o.mail)-o.head < outboxBytes {
 			o.kind = kind
-			o.addRecord(r)
+			if o.addRecord(r); woken {
+				o.room.Signal()
+			}
 			if sender != nil && sender.image != nil {
 				if o.senders == nil {
 					o.senders = map[*cell]uint64{}
@@ -108,7 +113,7 @@ func (s *System) enqueue(ctx context.Context, sender *cell, to ID, kind anyKind,
 			}
 			return nil
 		}
-		if err := awaitRoom(ctx, func(ctx context.Context) error { return o.changed.Wait(ctx, &s.mu, "room on the way to an actor") }); err != nil {
+		if err := awaitRoom(ctx, &o.room, &s.mu, func() uint64 { return o.settled }); err != nil {
 			return err
 		}
 	}
@@ -178,6 +183,11 @@ func (o *outbox) pop(records, length int) {
 		o.mail, o.head = o.mail[:copy(o.mail, o.mail[o.head:])], 0
 	}
 	o.changed.Broadcast()
+	if o.records == 0 {
+		o.room.Broadcast()
+	} else if records > 0 {
+		o.room.Signal()
+	}
 }
 
 // drop turns the first records into dead letters, or with a nil cause, just takes
@@ -185,7 +195,7 @@ func (o *outbox) pop(records, length int) {
 func (o *outbox) drop(records int, cause error) (down bool) {
 	s, mail := o.sys, o.mail[o.head:]
 	records = max(0, min(records, o.records))
-	rest := mail
+	rest, lost := mail, errors.Is(cause, ErrNodeLost)
 	for range records {
 		var r record
 		if r, rest, _ = cutRecord(rest); cause == nil {
@@ -194,6 +204,9 @@ func (o *outbox) drop(records int, cause error) (down bool) {
 		if r.form == formDown {
 			down = true
 			continue
+		}
+		if lost {
+			s.stranded++
 		}
 		s.letters.add(DeadLetter{o.to, o.kind.decodeAny(r.body), cause})
 		if asker := s.cells[key{Node: s.incarnation, Serial: r.asker}]; asker != nil {
@@ -212,7 +225,7 @@ func (s *System) sortedOutboxes(keep func(*outbox) bool) []*outbox {
 }
 
 // Flush waits until every message that has been sent from this node so far is in
-// its mailbox or a dead letter. Call it before [rpc.Node.Shutdown].
+// its mailbox or a dead letter.
 func (s *System) Flush(ctx context.Context) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -26,10 +26,10 @@ const (
 //
 // An actor with a [Behaviour] is moved or saved while it is in Receive or
 // [Self.ReceiveWithin], which then fail with [ErrMoved].
-func (a *Self[M]) Receive(ctx context.Context) (M, error) {
+func (a *Self[M]) Receive(ctx context.Context) (msg M, _ error) {
 	if a.next < len(a.batch) && a.shelved == 0 && !a.attention.Load() {
 		if it := &a.batch[a.next]; it.down == nil {
-			msg := it.msg
+			msg = it.msg
 			*it = item[M]{}
 			a.next++
 			a.release()

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/sched"
@@ -50,16 +51,16 @@ type Sender interface {
 // A message that does not arrive becomes a [DeadLetter]. If that is known at
 // once, Send returns the cause as well.
 func (r Ref[M]) Send(ctx context.Context, from Sender, msg M) error {
-	return r.send(from, msg, manner{ctx: ctx})
+	return r.send(from, &msg, manner{ctx: ctx})
 }
 
 // TrySend is [Ref.Send], but fails with [ErrFull] where that would wait.
-func (r Ref[M]) TrySend(from Sender, msg M) error { return r.send(from, msg, manner{}) }
+func (r Ref[M]) TrySend(from Sender, msg M) error { return r.send(from, &msg, manner{}) }
 
 // Give is [Ref.Send] without the copy, for a message that holds slices, maps or
 // pointers. The caller must never touch again what msg refers to.
 func (r Ref[M]) Give(ctx context.Context, from Sender, msg M) error {
-	return r.send(from, msg, manner{ctx: ctx, given: true})
+	return r.send(from, &msg, manner{ctx: ctx, given: true})
 }
 
 // A manner is how a message is sent.
@@ -72,7 +73,7 @@ type manner struct {
 // errRerouted sends a message back to find its way again.
 var errRerouted = errors.New("the way to the actor has changed")
 
-func (r Ref[M]) send(from Sender, msg M, how manner) error {
+func (r Ref[M]) send(from Sender, msg *M, how manner) error {
 	s, sender := from.origin()
 	to := r.ID.key()
 	for {
@@ -92,13 +93,13 @@ func (r Ref[M]) send(from Sender, msg M, how manner) error {
 			}
 		}
 		if err == errRerouted { //nolint:errorlint // it is never wrapped
-			err = r.sendEncoded(s, sender, msg, how)
+			err = r.sendEncoded(s, sender, *msg, how)
 		}
 		switch {
 		case err == nil:
 			return nil
 		case !errors.Is(err, errRerouted):
-			return r.fail(s, msg, err)
+			return r.fail(s, *msg, err)
 		}
 	}
 }
@@ -130,23 +131,27 @@ func (r Ref[M]) fail(s *System, msg M, cause error) error {
 // stallLimit turns a cycle of full mailboxes into an error.
 const stallLimit = 30 * time.Second
 
-// awaitRoom is Cond.Wait for a sender, whose ctx may be nil.
-func awaitRoom(ctx context.Context, wait func(context.Context) error) error {
+// awaitRoom is Cond.Wait for a sender, whose ctx may be nil. The count of what has
+// left the queue tells a long line of senders from a stall.
+func awaitRoom(ctx context.Context, room *sched.Cond, mu *sync.Mutex, left func() uint64) error {
 	if ctx == nil {
 		return ErrFull
 	}
-	limited := ctx
+	limited, before := ctx, left()
 	if _, ok := ctx.Deadline(); !ok {
 		var cancel func()
 		limited, cancel = sched.WithTimeout(ctx, sched.CurrentHost(), stallLimit)
 		defer cancel()
 	}
-	switch err := wait(limited); {
+	switch err := room.Wait(limited, mu, "room for a message"); {
 	case err == nil:
 		return nil
-	case limited.Err() != nil && ctx.Err() == nil:
+	case limited.Err() == nil || ctx.Err() != nil:
+		room.Signal() // in case it was this sender's turn
+		return fmt.Errorf("%w: %w", ErrFull, err)
+	case left() == before:
 		return fmt.Errorf("%w, and has been for %v", ErrFull, stallLimit)
 	default:
-		return fmt.Errorf("%w: %w", ErrFull, err)
+		return nil
 	}
 }

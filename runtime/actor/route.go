@@ -164,7 +164,7 @@ func (s *System) heed(notice protocol.Notice, from uint64) {
 		s.relocate(k, notice.Place)
 	case protocol.Ended:
 		if w, ok := s.places[k]; ok && w.Node.Incarnation == from {
-			s.ends.add(k, notice.Reason)
+			s.rememberEnd(k, notice.Reason)
 			s.dropName(w.name, k)
 			w.ended = true
 			s.places[k] = w

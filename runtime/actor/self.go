@@ -1,8 +1,8 @@
 package actor
 
 import (
-	"context"
 	"reflect"
+	"slices"
 
 	"github.com/rpcgen/rpcgen/runtime/actor/internal/protocol"
 	"github.com/rpcgen/rpcgen/runtime/wire"
@@ -56,26 +56,31 @@ func (a *Self[M]) System() *System { return a.sys }
 
 func (a *Self[M]) origin() (*System, *cell) { return a.sys, &a.cell }
 
-// put is a send on one node.
-func (a *Self[M]) put(sender *cell, msg M, how manner) (err error) {
-	if !how.given {
-		if msg, err = a.typed.clone(msg); err != nil {
+// put is a send on one node. It may replace *msg with its copy.
+func (a *Self[M]) put(sender *cell, msg *M, how manner) error {
+	if !how.given && !a.typed.flat {
+		clone, err := a.typed.clone(*msg)
+		if err != nil {
 			return err
 		}
+		*msg = clone
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	for {
+	for woken := false; ; woken = true {
 		switch {
 		case a.frozen || a.detour || a.gone:
 			return errRerouted
 		case !a.full():
-			a.push(item[M]{msg: msg})
+			// Each sender wakes the next, since waking all would cost a crowd its square.
+			if a.push().msg = *msg; woken && !a.full() {
+				a.room.Signal()
+			}
 			return nil
 		case a.refuse || sender == &a.cell:
 			return ErrFull
 		}
-		if err := awaitRoom(how.ctx, func(ctx context.Context) error { return a.room.Wait(ctx, &a.mu, "room in a mailbox") }); err != nil {
+		if err := awaitRoom(how.ctx, &a.room, &a.mu, a.taken.Load); err != nil {
 			return err
 		}
 	}
@@ -103,7 +108,7 @@ func (c *cell) makeRoom() {
 	turned := c.turned
 	c.turned = false
 	c.crowded.Store(false)
-	c.room.Broadcast()
+	c.room.Signal()
 	c.mu.Unlock()
 	if turned {
 		c.sys.mu.Lock()
@@ -112,24 +117,30 @@ func (c *cell) makeRoom() {
 	}
 }
 
-func (a *Self[M]) push(it item[M]) {
-	a.inbox = append(a.inbox, it)
+// push adds an item, which the caller fills before it lets go of the lock.
+func (a *Self[M]) push() *item[M] {
+	n := len(a.inbox)
+	if n == cap(a.inbox) {
+		a.inbox = slices.Grow(a.inbox, 1)
+	}
+	a.inbox = a.inbox[:n+1] // receiving has cleared it
 	a.added++
 	if a.idle {
 		a.idle = false
 		a.arrived.Raise()
 	}
+	return &a.inbox[n]
 }
 
 func (a *Self[M]) add(body []byte) error {
 	msg, err := a.typed.codec.Unmarshal(body)
 	if err == nil {
-		a.push(item[M]{msg: msg})
+		a.push().msg = msg
 	}
 	return err
 }
 
-func (a *Self[M]) addDown(down Down) { a.push(item[M]{down: &down}) }
+func (a *Self[M]) addDown(down Down) { a.push().down = &down }
 
 // contents returns the mailbox, oldest first. It is for the owner of a cell that takes nothing more.
 func (a *Self[M]) contents() (items []item[M]) {

@@ -78,11 +78,11 @@ func Supervise(ctx context.Context, s *System, spec Supervisor, options ...Spawn
 	spec.Children = slices.Clone(spec.Children)
 	var started sched.Cell[struct{}]
 	ref, err := spawn(s, silent, func(ctx context.Context, self *Self[struct{}]) error {
-		v := supervision{Supervisor: spec, self: self, running: make([]ID, len(spec.Children)), done: make([]bool, len(spec.Children))}
+		v := supervision{Supervisor: spec, self: self, index: map[key]int{}, running: make([]ID, len(spec.Children)), done: make([]bool, len(spec.Children))}
 		err := errors.New("a child's Start did not return")
 		defer func() { started.Set(struct{}{}, err) }()
 		defer v.stop(0)
-		if _, err = v.start(ctx); err != nil {
+		if _, err = v.start(ctx, 0, len(v.Children)); err != nil {
 			return nil // Supervise reports it
 		}
 		started.Set(struct{}{}, nil)
@@ -104,23 +104,30 @@ func Supervise(ctx context.Context, s *System, spec Supervisor, options ...Spawn
 type supervision struct {
 	Supervisor
 	self     *Self[struct{}]
-	running  []ID   // zero for a child that is not
-	done     []bool // not to be started again
+	running  []ID        // zero for a child that is not
+	index    map[key]int // into running
+	done     []bool      // not to be started again
 	restarts []time.Time
 }
 
 func (v *supervision) run(ctx context.Context) error {
 	for {
+		v.self.locked(func() {
+			if added, _ := v.self.load(); added == v.self.taken.Load() {
+				v.self.dropVacancies() // all that will be restarted has been
+			}
+		})
 		_, err := v.self.Receive(ctx)
 		var down Down
 		if !errors.As(err, &down) {
 			return err
 		}
-		i := slices.Index(v.running, down.Actor)
-		if i < 0 {
+		v.self.locked(func() { delete(v.self.watchers, tied{down.Actor.key(), protocol.Parent}) })
+		i, ok := v.index[down.Actor.key()]
+		if !ok {
 			continue
 		}
-		v.running[i] = ID{}
+		v.forget(i)
 		// An error that only wraps ErrStopped is about some other actor.
 		normal := down.Reason == nil || down.Reason.Error() == ErrStopped.Error()
 		if restart := v.Children[i].Restart; restart == Temporary || restart == Transient && normal {
@@ -131,7 +138,11 @@ func (v *supervision) run(ctx context.Context) error {
 			if err := v.prepareRestart(ctx, i, err); err != nil {
 				return err
 			}
-			i, err = v.start(ctx)
+			if v.Strategy == OneForOne {
+				i, err = v.start(ctx, i, i+1)
+			} else {
+				i, err = v.start(ctx, 0, len(v.Children))
+			}
 		}
 	}
 }
@@ -139,7 +150,10 @@ func (v *supervision) run(ctx context.Context) error {
 // prepareRestart counts the end of child i, and stops those that go with it.
 func (v *supervision) prepareRestart(ctx context.Context, i int, cause error) error {
 	now, name := time.Now(), v.Children[i].Name
-	v.restarts = append(slices.DeleteFunc(v.restarts, func(t time.Time) bool { return now.Sub(t) >= v.Within }), now)
+	for len(v.restarts) > 0 && now.Sub(v.restarts[0]) >= v.Within {
+		v.restarts = v.restarts[1:]
+	}
+	v.restarts = append(v.restarts, now)
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -156,9 +170,11 @@ func (v *supervision) prepareRestart(ctx context.Context, i int, cause error) er
 	return loop.Sleep(ctx, v.Delay)
 }
 
-// start starts the children that should run and do not, up to the first that fails.
-func (v *supervision) start(ctx context.Context) (failed int, _ error) {
-	for i, child := range v.Children {
+// start starts the children in a range that should run and do not, up to the first that fails.
+func (v *supervision) start(ctx context.Context, from, to int) (failed int, _ error) {
+	ctx = context.WithValue(ctx, starting{}, true)
+	for i := from; i < to; i++ {
+		child := v.Children[i]
 		if v.done[i] || v.running[i] != (ID{}) {
 			continue
 		}
@@ -166,13 +182,18 @@ func (v *supervision) start(ctx context.Context) (failed int, _ error) {
 		if err != nil {
 			return i, fmt.Errorf("start %q: %w", child.Name, err)
 		}
-		v.running[i] = id
+		v.running[i], v.index[id.key()] = id, i
 		v.self.locked(func() {
 			v.self.watch(id, protocol.Monitor)
 			v.self.bind(id, protocol.Parent)
 		})
 	}
 	return 0, nil
+}
+
+func (v *supervision) forget(i int) {
+	delete(v.index, v.running[i].key())
+	v.running[i] = ID{}
 }
 
 // stop ends the children from first on, last first.
@@ -183,7 +204,8 @@ func (v *supervision) stop(first int) {
 		if id == (ID{}) {
 			continue
 		}
-		v.running[i], v.done[i] = ID{}, v.Children[i].Restart == Temporary
+		v.forget(i)
+		v.done[i] = v.Children[i].Restart == Temporary
 		s.Stop(id)
 		ctx, cancel := sched.WithTimeout(context.Background(), sched.CurrentHost(), v.StopTimeout)
 		if _ = s.Wait(ctx, id); ctx.Err() != nil {

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/internal/ring"
 	"github.com/rpcgen/rpcgen/internal/sched"
 	"github.com/rpcgen/rpcgen/runtime/actor/internal/protocol"
@@ -24,6 +25,9 @@ type System struct {
 	incarnation uint64
 	config
 	letters deadLetters
+	// polling ends when the system has closed, and has no more use for notices.
+	polling    context.Context
+	endPolling context.CancelFunc
 	// lately spares local senders the lock.
 	lately [1024]atomic.Pointer[cell]
 
@@ -31,10 +35,13 @@ type System struct {
 	mu         sync.Mutex
 	closed     bool
 	serial     uint64
-	turn       int // of the loops
+	stranded   uint64 // messages to lost nodes, since Shutdown began
+	turn       int    // of the loops
 	cells      map[key]*cell
 	ends       ends
 	names      map[string]holder
+	vacant     map[string]int            // names that a supervisor may fill again
+	renamed    sched.Cond                // a name is taken, or no longer vacant
 	watches    map[key]*ring.List[watch] // by the actor that is watched
 	places     map[key]whereabouts
 	outboxes   map[key]*outbox
@@ -91,6 +98,7 @@ func NewSystem(node *rpc.Node, options ...Option) *System {
 		config:      config{patience: defaultPatience},
 		cells:       map[key]*cell{},
 		names:       map[string]holder{},
+		vacant:      map[string]int{},
 		watches:     map[key]*ring.List[watch]{},
 		places:      map[key]whereabouts{},
 		outboxes:    map[key]*outbox{},
@@ -110,6 +118,8 @@ func NewSystem(node *rpc.Node, options ...Option) *System {
 		s.hostAccess = s.access
 	}
 	s.letters.node, s.letters.hook = node, s.onDeadLetter
+	s.polling, s.endPolling = context.WithCancel(context.Background())
+	(*engine.Node)(node).AddTenant(tenant{s})
 	protocol.RegisterPost(node, post{s}, rpc.OnLoop, s.access...)
 	protocol.RegisterHost(node, host{s}, rpc.OnLoop, s.hostAccess...)
 	node.Go(func(ctx context.Context) {
@@ -125,6 +135,11 @@ func (s *System) Node() *rpc.Node { return s.node }
 func (s *System) origin() (*System, *cell) { return s, nil }
 
 func (s *System) close() {
+	s.stopActors()
+	s.endPolling()
+}
+
+func (s *System) stopActors() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.closed = true

@@ -201,7 +201,7 @@ func (s *System) answerFor(k key, signal protocol.Signal) {
 	if signal.Verb == protocol.Watch {
 		ended := ID{Serial: k.Serial}
 		ended.Home.Incarnation = k.Node
-		s.tellEnd(ID(signal.From), signal.Tie, ended, s.ends.reason(k))
+		s.tellEnd(ID(signal.From), signal.Tie, ended, s.endOf(k))
 	}
 }
 
@@ -232,7 +232,9 @@ func (c *cell) hearEnd(t tied, reason protocol.Reason) {
 	if t.tie == protocol.Link {
 		delete(c.watchers, t)
 	}
-	if down.Reason != nil || t.tie == protocol.Parent {
+	if len(reason) > 1 && reason[1] == ErrLinked.Error() {
+		c.stop(down.Reason) // however long the chain, the reason names the actor that began it
+	} else if down.Reason != nil || t.tie == protocol.Parent {
 		// Flattened, or the actor would take its own end for the Down of a monitor.
 		c.stop(errorOf(reasonOf(fmt.Errorf("%w: %w", ErrLinked, down))))
 	}

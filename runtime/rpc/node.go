@@ -120,8 +120,9 @@ func (n *Node) UntilDraining(ctx context.Context) (context.Context, context.Canc
 }
 
 // Shutdown tells peers to go elsewhere, finishes the calls in both directions,
-// delivers queued one-way calls, and closes the node. It returns when ctx ends at
-// the latest, and its error says what was cut short or not delivered.
+// delivers queued one-way calls and actors' messages, and closes the node. It returns
+// when ctx ends at the latest, and its error says what was cut short or not
+// delivered.
 //
 // A handler that calls it waits for itself: have it start a goroutine to do so.
 func (n *Node) Shutdown(ctx context.Context) error { return n.engine().Shutdown(ctx) }

@@ -1,0 +1,66 @@
+package actor
+
+import (
+	"slices"
+
+	"github.com/rpcgen/rpcgen/runtime/actor/internal/protocol"
+)
+
+const (
+	// endsBytes is the size of a generation of ends, and endBytes that of one without its text.
+	endsBytes = 4 << 20
+	endBytes  = 40
+)
+
+// ends remembers why actors ended, for watchers that come late. It belongs to the
+// system's lock. An actor of this node that returned nil needs no entry.
+type ends struct {
+	young, old map[key]protocol.Reason
+	size       int             // of young
+	last       protocol.Reason // which the next is likely to share
+	forgotten  uint64          // the highest serial of this node whose entry has been dropped
+}
+
+func (s *System) rememberEnd(k key, reason protocol.Reason) {
+	e := &s.ends
+	if len(reason) == 0 && k.Node == s.incarnation && k.Serial > e.forgotten {
+		// A restored actor may have ended before.
+		delete(e.young, k)
+		delete(e.old, k)
+		return
+	}
+	if e.young == nil || e.size >= endsBytes {
+		for k := range e.old {
+			if k.Node == s.incarnation {
+				e.forgotten = max(e.forgotten, k.Serial)
+			}
+		}
+		e.old, e.young, e.size = e.young, map[key]protocol.Reason{}, 0
+	}
+	if !slices.Equal(reason, e.last) {
+		e.last = reason
+		for _, text := range reason {
+			e.size += endBytes + len(text)
+		}
+	}
+	e.young[k] = e.last
+	e.size += endBytes
+}
+
+// endOf returns the reason of an actor that cannot be found.
+func (s *System) endOf(k key) protocol.Reason {
+	e := &s.ends
+	if reason, ok := e.young[k]; ok {
+		return reason
+	}
+	if reason, ok := e.old[k]; ok {
+		return reason
+	}
+	if s.closed {
+		return reasonOf(errClosed)
+	}
+	if _, moved := s.places[k]; !moved && k.Node == s.incarnation && e.forgotten < k.Serial && k.Serial <= s.serial {
+		return nil
+	}
+	return reasonOf(ErrNoActor)
+}

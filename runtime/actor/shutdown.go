@@ -1,0 +1,107 @@
+package actor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/rpcgen/rpcgen/internal/sched"
+)
+
+// tenant is the system's part in its node's Shutdown.
+type tenant struct{ *System }
+
+// BeforeDrain lets last messages and Downs arrive before other nodes count this one as lost.
+func (s tenant) BeforeDrain(ctx context.Context) {
+	ctx, cancel := sched.WithTimeout(ctx, sched.CurrentHost(), farewellTime)
+	defer cancel()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.stranded = 0
+	// What is late gets more time in AfterHandlers.
+	_ = s.flush(ctx, func(o *outbox) uint64 {
+		if o.link.local() {
+			return 0
+		}
+		return o.added
+	})
+}
+
+// AfterHandlers waits for the messages that are queued now, and then a little for
+// those that they cause. Actors may never fall silent, so it cannot wait for that.
+func (s tenant) AfterHandlers(ctx context.Context) error {
+	defer s.close()
+	left := s.workOff(ctx)
+	if left == 0 {
+		ctx, cancel := sched.WithTimeout(ctx, sched.CurrentHost(), sched.CloseGrace)
+		defer cancel()
+		for pause := time.Millisecond; s.busy() && sched.Sleep(ctx, pause) == nil; {
+			pause = min(2*pause, minPause)
+		}
+	}
+	s.stopActors()
+	if left == 0 {
+		left = s.workOff(ctx)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if left += s.stranded; left > 0 {
+		return fmt.Errorf("shutdown left %d messages to actors as dead letters", left)
+	}
+	return nil
+}
+
+// workOff waits until the present backlogs are gone or have stalled, and returns how many messages are left.
+func (s tenant) workOff(ctx context.Context) uint64 {
+	backlogs := s.backlogs()
+	least, progress := ^uint64(0), time.Now()
+	for pause := time.Millisecond; ; pause = min(2*pause, minPause) {
+		var left uint64
+		s.mu.Lock()
+		backlogs = slices.DeleteFunc(backlogs, func(backlog func() uint64) bool {
+			n := backlog()
+			left += n
+			return n == 0
+		})
+		s.mu.Unlock()
+		if left < least {
+			least, progress = left, time.Now()
+		}
+		if left == 0 || time.Since(progress) >= stallLimit || sched.Sleep(ctx, pause) != nil {
+			return left
+		}
+	}
+}
+
+// backlogs returns, for each mailbox and each queue to another node, a count of
+// what is left of its present contents. Those need the system's lock.
+func (s tenant) backlogs() (backlogs []func() uint64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, c := range s.cells {
+		if mark, working := c.load(); working {
+			backlogs = append(backlogs, func() uint64 {
+				if _, working := c.load(); !working {
+					return 0
+				}
+				return mark - min(mark, c.taken.Load())
+			})
+		}
+	}
+	for _, o := range s.outboxes {
+		if mark := o.added; !o.link.local() {
+			backlogs = append(backlogs, func() uint64 { return mark - min(mark, o.settled) })
+		}
+	}
+	return backlogs
+}
+
+func (s tenant) busy() bool { return len(s.backlogs()) > 0 }
+
+// load returns how many items an actor has ever got, and whether it may still be at work on them.
+func (c *cell) load() (added uint64, working bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.added, c.ctx != nil && c.added > 0 && !c.idle && !c.gone && c.stopped == nil
+}
