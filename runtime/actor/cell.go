@@ -158,10 +158,13 @@ func (s *System) admissible(c *cell) error {
 	return nil
 }
 
+// owner is the key of the cell in its actor's context.
+type owner struct{}
+
 // start needs the system's lock.
 func (c *cell) start(run func(context.Context) error) {
 	s := c.sys
-	c.ctx, c.cancel = context.WithCancelCause(context.Background())
+	c.ctx, c.cancel = context.WithCancelCause(context.WithValue(context.Background(), owner{}, c))
 	if c.stopped != nil {
 		c.cancel(c.stopped)
 	}

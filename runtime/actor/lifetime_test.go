@@ -240,3 +240,16 @@ func TestAMoveInDoubtToANodeThatRestarts(t *testing.T) {
 		}
 	}, sim.Seeds(10))
 }
+
+func TestAnActorShutsItsNodeDown(t *testing.T) {
+	ctx, s, result := bounded(t), newSite(t, rpc.NewKey(), false), make(chan error, 1)
+	must(actor.Spawn(s.System, func(ctx context.Context, self *self) error {
+		check(self.Ref().Send(ctx, self, sample.Add{}))
+		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+		defer cancel()
+		result <- s.Node().Shutdown(ctx)
+		return nil
+	}))
+	wantError(t, <-result, nil)
+	wantError(t, s.deadLetter(ctx).Err, actor.ErrNoActor)
+}

@@ -31,18 +31,20 @@ func (s tenant) BeforeDrain(ctx context.Context) {
 // AfterHandlers waits for the messages that are queued now, and then a little for
 // those that they cause. Actors may never fall silent, so it cannot wait for that.
 func (s tenant) AfterHandlers(ctx context.Context) error {
-	defer s.close()
-	left := s.workOff(ctx)
+	defer s.endPolling()
+	// An actor that shuts its node down must neither wait for itself nor lose its context.
+	caller, _ := ctx.Value(owner{}).(*cell)
+	left := s.workOff(ctx, caller)
 	if left == 0 {
 		ctx, cancel := sched.WithTimeout(ctx, sched.CurrentHost(), sched.CloseGrace)
 		defer cancel()
-		for pause := time.Millisecond; s.busy() && sched.Sleep(ctx, pause) == nil; {
+		for pause := time.Millisecond; len(s.backlogs(caller)) > 0 && sched.Sleep(ctx, pause) == nil; {
 			pause = min(2*pause, minPause)
 		}
 	}
-	s.stopActors()
+	s.stopActors(caller)
 	if left == 0 {
-		left = s.workOff(ctx)
+		left = s.workOff(ctx, caller)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -53,8 +55,8 @@ func (s tenant) AfterHandlers(ctx context.Context) error {
 }
 
 // workOff waits until the present backlogs are gone or have stalled, and returns how many messages are left.
-func (s tenant) workOff(ctx context.Context) uint64 {
-	backlogs := s.backlogs()
+func (s tenant) workOff(ctx context.Context, except *cell) uint64 {
+	backlogs := s.backlogs(except)
 	least, progress := ^uint64(0), time.Now()
 	for pause := time.Millisecond; ; pause = min(2*pause, minPause) {
 		var left uint64
@@ -76,11 +78,11 @@ func (s tenant) workOff(ctx context.Context) uint64 {
 
 // backlogs returns, for each mailbox and each queue to another node, a count of
 // what is left of its present contents. Those need the system's lock.
-func (s tenant) backlogs() (backlogs []func() uint64) {
+func (s tenant) backlogs(except *cell) (backlogs []func() uint64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, c := range s.cells {
-		if mark, working := c.load(); working {
+		if mark, working := c.load(); working && c != except {
 			backlogs = append(backlogs, func() uint64 {
 				if _, working := c.load(); !working {
 					return 0
@@ -96,8 +98,6 @@ func (s tenant) backlogs() (backlogs []func() uint64) {
 	}
 	return backlogs
 }
-
-func (s tenant) busy() bool { return len(s.backlogs()) > 0 }
 
 // load returns how many items an actor has ever got, and whether it may still be at work on them.
 func (c *cell) load() (added uint64, working bool) {

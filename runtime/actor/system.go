@@ -135,16 +135,16 @@ func (s *System) Node() *rpc.Node { return s.node }
 func (s *System) origin() (*System, *cell) { return s, nil }
 
 func (s *System) close() {
-	s.stopActors()
+	s.stopActors(nil)
 	s.endPolling()
 }
 
-func (s *System) stopActors() {
+func (s *System) stopActors(except *cell) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.closed = true
 	for _, k := range slices.SortedFunc(maps.Keys(s.cells), compareKeys) {
-		if c := s.cells[k]; c != nil {
+		if c := s.cells[k]; c != nil && c != except {
 			c.stop(errClosed)
 		}
 	}
