@@ -300,6 +300,20 @@ func TestAMessageOverTheLimitHoldsUpNoOther(t *testing.T) {
 	}
 }
 
+// The question travels with the asker's monitor, from which it must be parted.
+func TestAQuestionOverTheLimitFails(t *testing.T) {
+	ctx, key := bounded(t), rpc.NewKey()
+	here, there := newSite(t, key, false), newSite(t, key, true)
+	a := must(tallier.Spawn(there.System, sample.Tally{}))
+	err := here.Node().Do(ctx, func(ctx context.Context) error {
+		_, err := actor.Ask(ctx, here, a, func(actor.Ref[sample.Tally]) sample.Msg { return sample.Blob{Data: make([]byte, messageLimit+1)} })
+		return err
+	})
+	if rpc.CodeOf(err) != rpc.ResourceExhausted {
+		t.Fatalf("got %v", err)
+	}
+}
+
 func TestClosingReportsWhatWasLeft(t *testing.T) {
 	ctx, key := bounded(t), rpc.NewKey()
 	here, there := newSite(t, key, false), newSite(t, key, true)

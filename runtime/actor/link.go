@@ -16,7 +16,7 @@ import (
 
 const (
 	// batchBytes is about the most that one call carries, unless one message is larger.
-	batchBytes = 256 << 10
+	batchBytes = 1 << 20
 	// These stand for what a parcel and a signal take.
 	parcelBytes = 40
 	signalBytes = 128
@@ -134,8 +134,9 @@ func (l *link) load() error {
 		mail := o.mail[o.head:]
 		part := load{o, min(len(o.signals), room/signalBytes+1), o.records, len(mail)}
 		room -= part.signals * signalBytes
-		if part.signals < len(o.signals) {
-			part.records, part.length = 0, 0 // a Watch must not be overtaken
+		if part.signals < len(o.signals) || room <= 0 {
+			// A Watch must not be overtaken, nor held up by a message that is too large.
+			part.records, part.length = 0, 0
 		} else if part.records > o.quota || part.length > room {
 			part.length, part.records = measure(mail, o.quota, room)
 		}
