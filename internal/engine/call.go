@@ -52,6 +52,7 @@ type Call struct {
 	conn         *conn
 	queue        *sendQueue
 	id           uint64
+	began        int64 // see Node.stamp
 	state        callState
 	queueLink    ring.Link[Call]
 	watch        *watch

@@ -28,6 +28,7 @@ type inboundCall struct {
 	conn     *conn
 	binding  *binding
 	id       uint64
+	began    int64 // see Node.stamp
 	ctx      *HandlerContext
 	request  []byte
 	body     *Buffer // holds request, unless that is small
@@ -99,6 +100,7 @@ func (in *Inbound) refuse(err *Error) {
 func (in *Inbound) drop(why *Error, cancel bool) {
 	c := in.conn
 	if in.state != inRunning {
+		in.measure(true)
 		in.dropRequest()
 		in.forget()
 		in.leaveInbox()
@@ -134,6 +136,12 @@ func (in *Inbound) orphan(why *Error) {
 		in.ctx.extras().stopOrphan = n.host.OnDone(n.ctx, in.ctx.cancel)
 	}
 	in.drop(why, true)
+}
+
+func (in *Inbound) measure(failed bool) {
+	if in.began != 0 {
+		in.conn.node.measure(in.method(), true, in.began, failed)
+	}
 }
 
 func (in *Inbound) forget() {
@@ -199,6 +207,7 @@ func (in *Inbound) serve() {
 		if observe != nil {
 			observe(err)
 		}
+		in.measure(err != nil)
 		in.finish(reply, status)
 	}()
 	if interceptors := end.export.options.Interceptors; len(interceptors) > 0 {

@@ -156,6 +156,7 @@ func (r *reading) onCall(f *frame.Frame) error {
 		c.recycle(in)
 		return nil
 	}
+	in.began = c.node.stamp()
 	if f.Timeout != 0 {
 		if r.now.IsZero() {
 			r.now = time.Now()

@@ -138,6 +138,9 @@ func (l *link) finish(c *Call, err *Error) {
 	if err != nil {
 		c.err = err
 	}
+	if c.began != 0 {
+		l.node.measure(c.method, false, c.began, err != nil)
+	}
 	if l.finished == nil {
 		l.finished = c
 	} else {

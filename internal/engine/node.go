@@ -31,8 +31,11 @@ type Config struct {
 	MaxConnectionAge   time.Duration
 	ClientInterceptors []Interceptor
 	ServerInterceptors []Interceptor
+	NoReflection       bool
 	// Undelivered replaces the log entry for a one-way call that failed.
 	Undelivered func(to Member, method string, err error)
+
+	bridges *bridges
 }
 
 // A Node is one endpoint: a loop, its services and its connections.
@@ -61,6 +64,7 @@ type Node struct {
 	warnings  throttle
 	lingerers lingerers
 	presence  presence
+	meters    meters
 
 	mu        sync.Mutex
 	listeners []transport.Listener

@@ -87,6 +87,7 @@ func (p *Peer) Disconnect() {
 // enqueue sends c, or queues it. It returns an error if it did neither.
 func (p *Peer) enqueue(c *Call, block bool) *Error {
 	l := p.link
+	c.began = l.node.stamp()
 	l.lock()
 	defer l.unlock()
 	for {

@@ -61,6 +61,11 @@ func (f *fiber) note(reason string) {
 		since = time.Since(l.born)
 	}
 	l.census.Lock()
+	if f.reason == "" {
+		l.parked++
+	} else if reason == "" {
+		l.parked--
+	}
 	f.reason, f.since = reason, since
 	l.census.Unlock()
 }

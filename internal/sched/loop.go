@@ -44,6 +44,7 @@ type Loop struct {
 	crowded   atomic.Bool // too many turns are queued
 	pending   atomic.Bool // posted is not empty
 	census    sync.Mutex  // guards what Fibers reads
+	parked    int         // under census
 	work      Signal      // the driver waits on it
 	watch     watchdog
 

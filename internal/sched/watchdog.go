@@ -28,6 +28,7 @@ type watchdog struct {
 	stop  func() bool
 	seen  uint64 // turns at the last check
 	quiet int    // checks since it changed
+	pulse pulse
 }
 
 func (w *watchdog) enter(l *Loop, f *fiber) {
@@ -67,9 +68,15 @@ func (w *watchdog) disarm() {
 }
 
 func (w *watchdog) check(l *Loop) {
-	if w.stalled(l) {
+	stalled := w.stalled(l)
+	w.probe(l)
+	if stalled {
+		stack := runningStack(l)
+		w.mu.Lock()
+		w.pulse.Stalls[0].Stack = stack
+		w.mu.Unlock()
 		l.log.Warn("rpcgen: a fiber is blocking its loop; move the blocking work into loop.Blocking, or register the service with rpc.Parallel",
-			"for", stallPeriods*watchPeriod, "stack", runningStack(l))
+			"for", stallPeriods*watchPeriod, "stack", stack)
 	}
 }
 
@@ -85,12 +92,14 @@ func (w *watchdog) stalled(l *Loop) bool {
 	if w.quiet++; turns != w.seen {
 		w.seen, w.quiet = turns, 0
 	} else if running == nil {
+		w.pulse.Lag, w.pulse.Ready = 0, 0
 		w.wasIdle.Store(true)
 		l.work.Raise()
 		return false
 	}
 	w.armed.Store(true)
 	w.stop = l.host.AfterFunc(watchPeriod, func() { w.check(l) })
+	w.pulse.tick(time.Duration(w.quiet) * watchPeriod)
 	return w.quiet == stallPeriods
 }
 

@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"io"
+	"time"
 )
 
 // Protocol names the wire protocol and its version in TLS's ALPN.
@@ -51,4 +52,11 @@ type Conn interface {
 	// Close fails all reads and writes on both sides, and may drop unsent
 	// bytes. The peer's error gives the reason where the transport can carry it.
 	Close(reason string)
+}
+
+// A Path is a Conn over a real network.
+type Path interface {
+	Protocol() string
+	// RoundTrip is the transport's running estimate, or zero if it has none.
+	RoundTrip() time.Duration
 }

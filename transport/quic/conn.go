@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	quicgo "github.com/quic-go/quic-go"
 
@@ -88,6 +89,9 @@ func (l *lane) Write(b []byte) (int, error) {
 func (c *conn) Lanes() []io.ReadWriter { return c.lanes }
 func (c *conn) KeepsAlive() bool       { return true }
 func (c *conn) RemoteAddr() string     { return c.quic.RemoteAddr().String() }
+
+func (c *conn) Protocol() string         { return c.protocol.Name() }
+func (c *conn) RoundTrip() time.Duration { return c.quic.ConnectionStats().SmoothedRTT }
 
 func (c *conn) PeerCertificates() []*x509.Certificate {
 	return c.quic.ConnectionState().TLS.PeerCertificates

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"sync"
+	"time"
 
 	"github.com/rpcgen/rpcgen/internal/transport"
 	"github.com/rpcgen/rpcgen/internal/transport/ipnet"
@@ -86,6 +87,15 @@ func (c *conn) Write(b []byte) (written int, err error) {
 func (c *conn) Lanes() []io.ReadWriter { return []io.ReadWriter{c} }
 func (c *conn) KeepsAlive() bool       { return false }
 func (c *conn) RemoteAddr() string     { return c.socket.RemoteAddr().String() }
+
+func (c *conn) Protocol() string { return c.protocol.Name() }
+
+func (c *conn) RoundTrip() (d time.Duration) {
+	if raw, err := c.socket.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { d = roundTrip(fd) }) // a closed socket has none
+	}
+	return d
+}
 
 func (c *conn) PeerCertificates() []*x509.Certificate {
 	return c.tls.ConnectionState().PeerCertificates

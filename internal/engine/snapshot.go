@@ -1,0 +1,184 @@
+package engine
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/rpcgen/rpcgen/internal/sched"
+	"github.com/rpcgen/rpcgen/internal/transport"
+)
+
+// A Snapshot is a node's state at about one moment.
+type Snapshot struct {
+	Services []ServiceState
+	// Loops has the node's own first, and then those that serve its services.
+	Loops []*sched.Loop
+	Peers []PeerState
+	// Total sums the peers' queues.
+	Total Queues
+	// Memory is the bytes that count against MemoryLimit.
+	Memory, MemoryLimit int
+	Uptime              time.Duration
+}
+
+// A ServiceState describes a registered service.
+type ServiceState struct {
+	Name               string
+	Loop               *sched.Loop // nil for a parallel service
+	Methods, Withdrawn []string
+	Allowed            []string
+}
+
+// A PeerState describes a connection, or a peer that wants one.
+type PeerState struct {
+	Addr, Identity string
+	Dialled        bool
+	// State is "open", "draining", "connecting", or why there is no connection.
+	State     string
+	Transport string
+	// RoundTrip is zero if the transport does not know it.
+	RoundTrip time.Duration
+	Queues
+}
+
+// Queues count calls by where they are.
+type Queues struct {
+	// Waiting calls have arrived and not started. Running ones are in their handlers.
+	Waiting, Running int
+	// Queued calls wait for a connection or for credit. Sent ones wait for replies.
+	Queued, Sent int
+	UnsentBytes  int
+}
+
+func (q *Queues) add(more Queues) {
+	q.Waiting += more.Waiting
+	q.Running += more.Running
+	q.Queued += more.Queued
+	q.Sent += more.Sent
+	q.UnsentBytes += more.UnsentBytes
+}
+
+// Snapshot takes time in proportion to the peers, and needs no loop.
+func (n *Node) Snapshot() Snapshot {
+	s := Snapshot{Loops: []*sched.Loop{n.loop}, MemoryLimit: n.limits.Memory, Uptime: time.Since(n.started)}
+	services := *n.services.Load()
+	for _, name := range slices.Sorted(maps.Keys(services)) {
+		e := services[name]
+		s.Services = append(s.Services, e.state())
+		if e.loop != nil && !slices.Contains(s.Loops, e.loop) {
+			s.Loops = append(s.Loops, e.loop)
+		}
+	}
+	conns, peers := n.snapshot()
+	for _, c := range conns {
+		s.Peers = append(s.Peers, c.state())
+	}
+	for _, p := range peers {
+		if state, wanting := p.state(); wanting {
+			s.Peers = append(s.Peers, state)
+		}
+	}
+	for _, p := range s.Peers {
+		s.Total.add(p.Queues)
+	}
+	s.Memory = int(n.memory.Load())
+	return s
+}
+
+func (e *Export) state() ServiceState {
+	s := ServiceState{Name: e.service.Name, Loop: e.loop, Allowed: e.options.Allowed}
+	for _, name := range slices.Sorted(maps.Keys(e.endpoints)) {
+		if e.endpoints[name].withdrawn.Load() {
+			s.Withdrawn = append(s.Withdrawn, name)
+		} else {
+			s.Methods = append(s.Methods, name)
+		}
+	}
+	return s
+}
+
+func (c *conn) state() PeerState {
+	s := PeerState{Addr: c.caller.addr, Identity: c.identity.Name, Dialled: c.dialer != nil, State: "open"}
+	if path, ok := c.transport.(transport.Path); ok {
+		s.Transport, s.RoundTrip = path.Protocol(), path.RoundTrip()
+	}
+	c.link.lock()
+	defer c.link.unlock()
+	c.link.tell()
+	if c.refusal != nil {
+		s.State = "draining"
+	}
+	s.Queues = Queues{c.inbound.length - c.running, c.running, c.outgoing() - c.calls.length, c.calls.length, c.out.size()}
+	for f := range c.flowTurns.All() {
+		s.UnsentBytes += f.bytes
+	}
+	return s
+}
+
+func (p *Peer) state() (s PeerState, wanting bool) {
+	p.link.lock()
+	defer p.link.unlock()
+	s = PeerState{Addr: p.addr, Dialled: true, State: "connecting", Queues: Queues{Queued: p.backlog.length}}
+	if p.dialErr != nil {
+		s.State = detail(p.dialErr)
+	}
+	return s, p.conn == nil && (p.dialing || p.dialErr != nil || s.Queued > 0)
+}
+
+// A CallState describes a call in flight.
+type CallState struct {
+	Method, Peer string
+	Incoming     bool
+	// State is a name from Queues, in lower case.
+	State string
+	// Age is negative for a call that began before TimeCalls.
+	Age      time.Duration
+	Deadline time.Time
+}
+
+// Calls returns the calls in flight, oldest first.
+func (n *Node) Calls() (calls []CallState) {
+	now := n.clock()
+	age := func(began int64) time.Duration {
+		if began == 0 {
+			return -1
+		}
+		return time.Duration(max(now-began, 0))
+	}
+	outgoing := func(c *Call, state string) {
+		calls = append(calls, CallState{c.method.fullName, c.peer.addr, false, state, age(c.began), c.deadline})
+	}
+	queued := func(q *sendQueue) {
+		for c := range q.calls.All() {
+			outgoing(c, "queued")
+		}
+	}
+	conns, peers := n.snapshot()
+	for _, c := range conns {
+		c.link.lock()
+		for _, in := range c.inbound.sorted() {
+			state := "waiting"
+			if in.state == inRunning {
+				state = "running"
+			}
+			calls = append(calls, CallState{in.method().fullName, c.caller.addr, true, state, age(in.began), in.ctx.deadline})
+		}
+		for _, call := range c.calls.sorted() {
+			outgoing(call, "sent")
+		}
+		for _, w := range c.windows {
+			queued(&w.waiting)
+		}
+		c.link.unlock()
+	}
+	for _, p := range peers {
+		p.link.lock()
+		queued(&p.backlog)
+		p.link.unlock()
+	}
+	// As unsigned numbers, the unknown ages are the greatest.
+	slices.SortStableFunc(calls, func(a, b CallState) int { return cmp.Compare(uint64(b.Age), uint64(a.Age)) })
+	return calls
+}

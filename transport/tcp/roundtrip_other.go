@@ -1,0 +1,7 @@
+//go:build !linux && !darwin
+
+package tcp
+
+import "time"
+
+func roundTrip(uintptr) time.Duration { return 0 }
