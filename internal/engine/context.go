@@ -23,6 +23,7 @@ type HandlerContext struct {
 // contextExtras is the part that most calls never need.
 type contextExtras struct {
 	metadata   []byte
+	stream     *Stream
 	stopOrphan func() bool // guarded by the link
 
 	mu            sync.Mutex
@@ -31,6 +32,7 @@ type contextExtras struct {
 	dependents    ring.List[dependent]
 	stopTimer     func() bool
 	lingering     bool // the node's lingerers have done
+	sentHeader    bool
 	replyMetadata []byte
 }
 

@@ -30,10 +30,11 @@ const (
 )
 
 // features has a bit for each extension of the protocol that this side speaks.
-const features = 0
+const features = featureHeader
 
 // A greeting is what a side says of itself when a connection opens.
 type greeting struct {
+	features    uint64
 	incarnation uint64
 	session     string // the dialer's name for the Peer that dialled
 	epoch       uint64 // grows with each connection of a session
@@ -91,6 +92,8 @@ func (c *conn) readHello() error {
 	var problem error
 	err := frame.Fields(f.Payload, func(f frame.Field) {
 		switch f.Number {
+		case helloFeatures:
+			c.theirs.features = f.Value
 		case helloRequired:
 			if missing := f.Value &^ features; missing != 0 {
 				problem = fmt.Errorf("the peer requires protocol features %#x, which only a newer rpcgen has", missing)
@@ -121,7 +124,7 @@ func (n *Node) dial(ctx context.Context, p *Peer) (*conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	dialled, err := n.config.Transport.Dial(ctx, addr)
+	dialled, err := n.dialAddr(ctx, addr, p)
 	if err != nil {
 		return nil, classify(err)
 	}
@@ -134,6 +137,11 @@ func (n *Node) dial(ctx context.Context, p *Peer) (*conn, error) {
 			return err
 		}
 		err := c.readHello()
+		if end := c.bridged(); end != nil {
+			c.link.lock()
+			c.theirs.incarnation, _ = end.foreign.Server()
+			c.link.unlock()
+		}
 		if err == nil && incarnation != 0 && c.theirs.incarnation != incarnation {
 			return errors.New("that run of the node has ended, and another has its address")
 		}
@@ -156,7 +164,9 @@ func (n *Node) welcome(accepted transport.Conn) {
 		return nil
 	})
 	if err == nil {
-		n.presence.arrive(c)
+		if !c.isGuest() {
+			n.presence.arrive(c)
+		}
 		c.serve()
 	} else if n.drainCtx.Err() == nil && !errors.Is(err, transport.ErrClosedByPeer) {
 		n.Warn("rpcgen: a connection was not accepted", "from", accepted.RemoteAddr(), "error", err)

@@ -10,6 +10,13 @@ type Identity struct {
 }
 
 func (c *conn) identify() (Identity, error) {
+	if guest, ok := c.transport.(guestConn); ok {
+		return Identity{Name: guest.name}, nil
+	}
+	if end := c.bridged(); end != nil {
+		_, name := end.foreign.Server()
+		return Identity{Name: name}, nil
+	}
 	identity, err := c.node.config.Identify(c.transport.PeerCertificates())
 	if err != nil {
 		return identity, Errorf(Unauthenticated, "%w", err)

@@ -177,6 +177,7 @@ func (r *reading) onCall(f *frame.Frame) error {
 	if in.method().Shape > OneWay {
 		c.serving++
 		in.stream = newStream(c.node)
+		in.ctx.extras().stream = in.stream
 		in.stream.attach(c, in.id)
 	}
 	b := in.binding.inbox

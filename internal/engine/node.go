@@ -125,6 +125,11 @@ func (n *Node) Listen(addr string) error {
 		l.Close()
 		return errNodeClosed
 	}
+	n.accept(l)
+	return nil
+}
+
+func (n *Node) accept(l transport.Listener) {
 	n.host.Go(sched.Plumbing, func() {
 		for {
 			accepted, err := l.Accept()
@@ -134,7 +139,6 @@ func (n *Node) Listen(addr string) error {
 			n.host.Go(sched.Plumbing, func() { n.welcome(accepted) })
 		}
 	})
-	return nil
 }
 
 // Addr returns the advertised address, or else the first that the node listens at.

@@ -106,7 +106,9 @@ func (n *Node) Connected() (peers []*Peer) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for _, c := range n.sortedConns() {
-		peers = append(peers, cmp.Or(c.dialer, c.caller))
+		if !c.isGuest() {
+			peers = append(peers, cmp.Or(c.dialer, c.caller))
+		}
 	}
 	return peers
 }

@@ -113,6 +113,8 @@ func (r *reading) handle(f *frame.Frame) error {
 		return r.onBody(f)
 	case frame.Item, frame.End, frame.More:
 		return r.onStreamFrame(f)
+	case frame.Header:
+		return r.onHeader(f)
 	case frame.Away, frame.Last, frame.Started, frame.Bye:
 		r.onDrainFrame(f)
 	}

@@ -27,7 +27,8 @@ type Stream struct {
 	conn     *conn // nil until the call is sent
 	id       uint64
 	credit   int
-	used     bool // something was sent, so the call cannot move to another member
+	used     bool   // something was sent, so the call cannot move to another member
+	header   []byte // not nil once it has come
 	arrived  []*Buffer
 	inputEnd error // io.EOF, or why the items stop
 	over     error // why nothing more can be sent

@@ -35,6 +35,7 @@ const (
 	Last                    // no new call will follow
 	Started                 // every call before Last has started
 	Bye                     // the sender has no calls left, in or out
+	Header                  // response metadata ahead of a stream's items
 )
 
 // Flags of a frame.

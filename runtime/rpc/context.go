@@ -59,7 +59,7 @@ func RequestMetadata(ctx context.Context) Metadata {
 func AddResponseMetadata(ctx context.Context, key, value string) error {
 	h := engine.HandlerOf(ctx)
 	if h == nil {
-		return Errorf(FailedPrecondition, "the context is not a handler's")
+		return errNoHandler
 	}
 	return h.AddReplyMetadata(key, value)
 }

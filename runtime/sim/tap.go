@@ -150,6 +150,8 @@ func (t *tap) describe(f *frame.Frame, call *tappedCall, ours bool) string {
 		what = "end of request " + payload(schema.Request)
 	case f.Kind == frame.Cancel:
 		what = "cancel"
+	case f.Kind == frame.Header:
+		what = "response metadata"
 	case f.Kind == frame.End:
 		what = "end of items"
 	case f.Kind == frame.Item && ours:

@@ -1,0 +1,85 @@
+package engine
+
+import (
+	"context"
+	"crypto/x509"
+	"maps"
+	"slices"
+
+	"github.com/rpcgen/rpcgen/internal/transport"
+)
+
+// A guestConn comes from within the process, on behalf of callers that have
+// proved nothing to the node. It is not among the node's Callers, as it serves nothing.
+type guestConn struct {
+	transport.Conn
+	name string
+}
+
+func (g guestConn) RemoteAddr() string { return g.name }
+
+func (c *conn) isGuest() bool {
+	_, guest := c.transport.(guestConn)
+	return guest
+}
+
+type guestListener struct {
+	transport.Listener
+	name string
+}
+
+func (l guestListener) Accept() (transport.Conn, error) {
+	c, err := l.Listener.Accept()
+	return guestConn{c, l.name}, err
+}
+
+// NewGuest returns the way into n for calls under the identity name, which must
+// not be empty. They leave from a node of their own, so that n's client
+// interceptors do not vouch for them. Both ends of t are in this process.
+func (n *Node) NewGuest(name string, t transport.Transport) (*Route, error) {
+	l, err := t.Listen("node:0")
+	if err != nil {
+		return nil, err
+	}
+	guest := NewNode(Config{
+		Host: n.host, Transport: t, Log: n.config.Log, Limits: n.limits,
+		Identify: func([]*x509.Certificate) (Identity, error) { return Identity{}, nil },
+	})
+	n.accept(guestListener{l, name})
+	n.Accompany(func(context.Context) {
+		n.ended.Block("the node to close")
+		guest.Close()
+		l.Close()
+	})
+	return &guest.Peer(l.Addr()).route, nil
+}
+
+// Limits returns the node's limits, with their defaults filled in.
+func (n *Node) Limits() Limits { return n.limits }
+
+// Closed reports whether the node has begun to close.
+func (n *Node) Closed() bool { return n.closed.Load() }
+
+// Methods returns the methods of e in the order of their names, and whether e is registered on n.
+func (n *Node) Methods(e *Export) (service *Service, methods []*Method, ours bool) {
+	if e == nil || e.service == nil || (*n.services.Load())[e.service.Name] != e {
+		return nil, nil, false
+	}
+	for _, name := range slices.Sorted(maps.Keys(e.endpoints)) {
+		methods = append(methods, e.endpoints[name].Method)
+	}
+	return e.service, methods, true
+}
+
+// Allows reports whether a guest with this identity may call e.
+func (e *Export) Allows(name string) bool {
+	return e.admit(&conn{identity: Identity{Name: name}}) == nil
+}
+
+// Serves reports whether n takes new calls, and if e is not nil, to some method of e.
+func (n *Node) Serves(e *Export) bool {
+	if n.drainCtx.Err() != nil || e != nil && e.loop != nil && e.loop.Closed() {
+		return false
+	}
+	return e == nil || slices.ContainsFunc(slices.Collect(maps.Values(e.endpoints)), func(end *endpoint) bool { return !end.withdrawn.Load() })
+}
