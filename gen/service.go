@@ -97,8 +97,8 @@ func (g *generator) declareInterface(s service) {
 
 // describe declares the values that tell the runtime about s and its methods.
 func (g *generator) describe(s service) {
-	g.declare("", jen.Var().Id(s.variable).Op("=").Add(call(g.stub("NewService"), jen.Add(g.stub("ServiceSpec"),
-		onLines("{", "}", keyed("Name", jen.Lit(s.FullName)), keyed("Schema", rawString(s.Schema)))))))
+	about := append(list(keyed("Name", jen.Lit(s.FullName)), keyed("Schema", rawString(s.Schema))), g.reflection(s)...)
+	g.declare("", jen.Var().Id(s.variable).Op("=").Add(call(g.stub("NewService"), jen.Add(g.stub("ServiceSpec"), onLines("{", "}", about...)))))
 	for _, m := range s.methods {
 		if isTuple(m.Request) && !isEmpty(m.Request) {
 			g.declareTuple(m.Request, "")

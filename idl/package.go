@@ -24,6 +24,9 @@ type Package struct {
 	// Generated code may use them for its imports, but must not declare them.
 	Imported []string
 
+	// Lock is the text of the package's lock, which sets it. It is empty for a .proto file.
+	Lock string
+
 	// Files is empty when nothing in the package is marked.
 	Files []*File
 }
@@ -136,6 +139,8 @@ type Error struct {
 
 	// Body is T or *T, as a body (see [Method]). It is nil for a variable.
 	Body *Type
+	// Schema describes Body as the request of a method; set by the lock.
+	Schema string
 }
 
 // A Codec is a type that gets a function returning its wire.Codec.

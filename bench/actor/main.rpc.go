@@ -115,6 +115,7 @@ p SpawnerSpawnFarRequest 1:index:int64 2:near:@ID
 p SpawnerSpawnFarResponse 1:result:@ID
 s ID 1:home:@Member 2:serial:uint64
 s Member 1:addr:string 2:incarnation:uint64`,
+	Source: spawner_source,
 })
 
 type spawnerSpawnFarRequest struct {
@@ -415,3 +416,73 @@ func decodeMember(d *wire.Decoder, v *rpc.Member) {
 	}
 	d.Leave(outer, names)
 }
+
+const spawner_source = `syntax = "proto2";
+
+package main;
+
+// rpcgen: message=Mail body=Mail
+// rpcgen: message=SliceMessage body=MessageOfBytes
+// rpcgen: message=StringMessage body=MessageOfString
+
+// Spawner is where the far actors are.
+service Spawner {
+  // SpawnFar starts the far actor with an index, which sends to near.
+  rpc SpawnFar(SpawnerSpawnFarRequest) returns (SpawnerSpawnFarResponse);
+}
+
+message ID {
+  optional Member home = 1;
+  optional uint64 serial = 2;
+}
+
+// A Leaflet is never wanted.
+message Leaflet {
+  optional int64 number = 1;
+  // Set, and alone, where Go has a nil pointer.
+  optional bool rpc_nil = 536870910;
+}
+
+// A Letter is wanted, unless its number is negative.
+message Letter {
+  optional int64 number = 1;
+  // Set, and alone, where Go has a nil pointer.
+  optional bool rpc_nil = 536870910;
+}
+
+// Mail is what the selective receiver gets.
+message Mail {
+  oneof value {
+    Leaflet leaflet = 1;
+    Leaflet leaflet_pointer = 2; // rpcgen: type=*struct
+    Letter letter = 3;
+    Letter letter_pointer = 4; // rpcgen: type=*struct
+  }
+}
+
+message Member {
+  optional string addr = 1;
+  optional uint64 incarnation = 2;
+}
+
+message MessageOfBytes {
+  optional int64 source = 1;
+  optional uint64 number = 2;
+  optional bytes content = 3;
+}
+
+message MessageOfString {
+  optional int64 source = 1;
+  optional uint64 number = 2;
+  optional string content = 3;
+}
+
+message SpawnerSpawnFarRequest { // rpcgen: params
+  optional int64 index = 1;
+  optional ID near = 2;
+}
+
+message SpawnerSpawnFarResponse { // rpcgen: params
+  optional ID result = 1;
+}
+`

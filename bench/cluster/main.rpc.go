@@ -97,6 +97,7 @@ var agent_service = stub.NewService(stub.ServiceSpec{
 call Report AgentReportRequest AgentReportResponse - -
 p AgentReportRequest 1:probe:bytes:binary
 p AgentReportResponse 1:result:int64`,
+	Source: agent_source,
 })
 
 type agentReportRequest struct {
@@ -154,3 +155,22 @@ func unmarshalAgentReportResponse(b []byte, o wire.Options) (v int, err error) {
 	err = wire.Finish(d, &v, names)
 	return v, err
 }
+
+const agent_source = `syntax = "proto2";
+
+package main;
+
+// Agent is what the hub calls.
+service Agent {
+  // Report returns the agent's number.
+  rpc Report(AgentReportRequest) returns (AgentReportResponse);
+}
+
+message AgentReportRequest { // rpcgen: params
+  optional bytes probe = 1; // rpcgen: type=binary
+}
+
+message AgentReportResponse { // rpcgen: params
+  optional int64 result = 1;
+}
+`

@@ -97,6 +97,7 @@ var echo_service = stub.NewService(stub.ServiceSpec{
 call Echo EchoEchoRequest EchoEchoResponse - -
 p EchoEchoRequest 1:data:bytes
 p EchoEchoResponse 1:result:bytes`,
+	Source: echo_source,
 })
 
 type echoEchoRequest struct {
@@ -152,3 +153,21 @@ func unmarshalEchoEchoResponse(b []byte, o wire.Options) (v []byte, err error) {
 	err = wire.Finish(d, &v, names)
 	return v, err
 }
+
+const echo_source = `syntax = "proto2";
+
+package sim;
+
+// Echo returns what it is given.
+service Echo {
+  rpc Echo(EchoEchoRequest) returns (EchoEchoResponse);
+}
+
+message EchoEchoRequest { // rpcgen: params
+  optional bytes data = 1;
+}
+
+message EchoEchoResponse { // rpcgen: params
+  optional bytes result = 1;
+}
+`

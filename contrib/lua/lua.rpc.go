@@ -149,6 +149,7 @@ p InterpreterPostRequest 1:chunk:string 2:args:[]string
 call Members InterpreterMembersRequest InterpreterMembersResponse - -
 p InterpreterMembersRequest
 p InterpreterMembersResponse 1:result:[]string`,
+	Source: interpreter_source,
 })
 
 type interpreterRunRequest struct {
@@ -303,3 +304,53 @@ func decodeResult(d *wire.Decoder, v *Result) {
 	}
 	d.Leave(outer, names)
 }
+
+const interpreter_source = `syntax = "proto2";
+
+package rpcgen.lua;
+
+// Interpreter runs chunks. In a chunk, args are the strings in "...".
+service Interpreter {
+  // Members returns the addresses that the receiver's chunks can send to.
+  rpc Members(InterpreterMembersRequest) returns (InterpreterMembersResponse) {
+    option idempotency_level = IDEMPOTENT;
+  }
+
+  // Post is Run without an answer. The receiver logs the chunk's output and its error.
+  rpc Post(InterpreterPostRequest) returns (NoReply); // rpcgen: oneway
+
+  // Run runs a chunk. What it did before an error stays done.
+  rpc Run(InterpreterRunRequest) returns (InterpreterRunResponse);
+}
+
+message InterpreterMembersRequest { // rpcgen: params
+}
+
+message InterpreterMembersResponse { // rpcgen: params
+  repeated string result = 1;
+}
+
+message InterpreterPostRequest { // rpcgen: params
+  optional string chunk = 1;
+  repeated string args = 2;
+}
+
+message InterpreterRunRequest { // rpcgen: params
+  optional string chunk = 1;
+  repeated string args = 2;
+}
+
+message InterpreterRunResponse { // rpcgen: params
+  optional Result result = 1;
+}
+
+// A Result is what a chunk printed and returned.
+message Result {
+  optional string output = 1;
+  // Values are written as in Lua: a string is in quotes, and a table in braces.
+  repeated string values = 2;
+}
+
+// Stands for the response of a one-way method, which is never sent.
+message NoReply {}
+`

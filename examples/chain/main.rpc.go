@@ -223,6 +223,7 @@ p ShopQuoteResponse 1:result:int64
 call Waiting ShopWaitingRequest ShopWaitingResponse - -
 p ShopWaitingRequest
 p ShopWaitingResponse 1:result:int64`,
+	Source: shop_source,
 })
 
 type shopQuoteRequest struct {
@@ -251,6 +252,7 @@ p SupplierPriceResponse 1:result:int64
 call Publish SupplierPublishRequest SupplierPublishResponse - -
 p SupplierPublishRequest 1:item:string 2:cents:int64
 p SupplierPublishResponse`,
+	Source: shop_source,
 })
 
 type supplierPriceRequest struct {
@@ -411,3 +413,58 @@ func unmarshalSupplierPublishRequest(b []byte, o wire.Options) (v supplierPublis
 	err = wire.Finish(d, &v, names)
 	return v, err
 }
+
+const shop_source = `syntax = "proto2";
+
+package main;
+
+// Shop is B, in the middle of the chain.
+service Shop {
+  // Quote asks the supplier what an item costs, and returns the total in cents.
+  rpc Quote(ShopQuoteRequest) returns (ShopQuoteResponse);
+
+  // Waiting returns how many quotes are waiting for the supplier.
+  rpc Waiting(ShopWaitingRequest) returns (ShopWaitingResponse);
+}
+
+// Supplier is C, at the end of the chain.
+service Supplier {
+  // Price waits until the item's price is published, and returns it in cents.
+  rpc Price(SupplierPriceRequest) returns (SupplierPriceResponse);
+
+  // Publish sets an item's price, once.
+  rpc Publish(SupplierPublishRequest) returns (SupplierPublishResponse);
+}
+
+message ShopQuoteRequest { // rpcgen: params
+  optional string item = 1;
+  optional int64 quantity = 2;
+}
+
+message ShopQuoteResponse { // rpcgen: params
+  optional int64 result = 1;
+}
+
+message ShopWaitingRequest { // rpcgen: params
+}
+
+message ShopWaitingResponse { // rpcgen: params
+  optional int64 result = 1;
+}
+
+message SupplierPriceRequest { // rpcgen: params
+  optional string item = 1;
+}
+
+message SupplierPriceResponse { // rpcgen: params
+  optional int64 result = 1;
+}
+
+message SupplierPublishRequest { // rpcgen: params
+  optional string item = 1;
+  optional int64 cents = 2;
+}
+
+message SupplierPublishResponse { // rpcgen: params
+}
+`

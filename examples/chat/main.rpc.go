@@ -109,6 +109,7 @@ call History ArchiveHistoryRequest ArchiveHistoryResponse - -
 p ArchiveHistoryRequest
 p ArchiveHistoryResponse 1:result:[]@Line
 s Line 1:number:int64 2:text:string`,
+	Source: archive_source,
 })
 
 var archive_History = stub.NewUnary(archive_service, stub.UnarySpec[struct{}, []Line]{
@@ -283,3 +284,51 @@ func decodeMember(d *wire.Decoder, v *rpc.Member) {
 	}
 	d.Leave(outer, names)
 }
+
+const archive_source = `syntax = "proto2";
+
+package main;
+
+// rpcgen: message=Line body=Line
+// rpcgen: message=Say body=Say
+
+// Archive is a plain service, for those who come late.
+service Archive {
+  // History returns every line so far.
+  rpc History(ArchiveHistoryRequest) returns (ArchiveHistoryResponse);
+}
+
+message ArchiveHistoryRequest { // rpcgen: params
+}
+
+message ArchiveHistoryResponse { // rpcgen: params
+  repeated Line result = 1;
+}
+
+message ID {
+  optional Member home = 1;
+  optional uint64 serial = 2;
+}
+
+// A Line is something said, as the room answers, publishes and keeps it.
+message Line {
+  optional int64 number = 1;
+  optional string text = 2;
+}
+
+message Member {
+  optional string addr = 1;
+  optional uint64 incarnation = 2;
+}
+
+message RefOfLine {
+  optional ID id = 1;
+}
+
+// Say is what guests send to the room's actor.
+message Say {
+  optional string who = 1;
+  optional string text = 2;
+  optional RefOfLine reply_to = 3;
+}
+`

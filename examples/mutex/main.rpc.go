@@ -223,6 +223,7 @@ p CounterJoinResponse
 call Count CounterCountRequest CounterCountResponse - -
 p CounterCountRequest 1:lock:string 2:path:string 3:times:int64
 p CounterCountResponse`,
+	Source: counter_source,
 })
 
 type counterJoinRequest struct {
@@ -255,6 +256,7 @@ p VoterRequestRequest 1:from:@Member 2:time:uint64
 s Member 1:addr:string 2:incarnation:uint64
 send Reply VoterReplyRequest - - -
 p VoterReplyRequest`,
+	Source: counter_source,
 })
 
 type voterRequestRequest struct {
@@ -371,3 +373,56 @@ func decodeMember(d *wire.Decoder, v *rpc.Member) {
 	}
 	d.Leave(outer, names)
 }
+
+const counter_source = `syntax = "proto2";
+
+package main;
+
+// Counter is how the first process directs the others.
+service Counter {
+  // Count adds 1 to the number in a file, so many times.
+  rpc Count(CounterCountRequest) returns (CounterCountResponse);
+
+  // Join returns once the process has found all those at addrs.
+  rpc Join(CounterJoinRequest) returns (CounterJoinResponse);
+}
+
+// Voter has the two messages of Ricart and Agrawala's mutual exclusion.
+service Voter {
+  rpc Reply(VoterReplyRequest) returns (NoReply); // rpcgen: oneway
+
+  rpc Request(VoterRequestRequest) returns (NoReply); // rpcgen: oneway
+}
+
+message CounterCountRequest { // rpcgen: params
+  optional string lock = 1;
+  optional string path = 2;
+  optional int64 times = 3;
+}
+
+message CounterCountResponse { // rpcgen: params
+}
+
+message CounterJoinRequest { // rpcgen: params
+  repeated string addrs = 1;
+}
+
+message CounterJoinResponse { // rpcgen: params
+}
+
+message Member {
+  optional string addr = 1;
+  optional uint64 incarnation = 2;
+}
+
+message VoterReplyRequest { // rpcgen: params
+}
+
+message VoterRequestRequest { // rpcgen: params
+  optional Member from = 1;
+  optional uint64 time = 2;
+}
+
+// Stands for the response of a one-way method, which is never sent.
+message NoReply {}
+`

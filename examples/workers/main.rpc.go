@@ -196,6 +196,7 @@ var master_service = stub.NewService(stub.ServiceSpec{
 	Schema: `v1
 send Free MasterFreeRequest - - -
 p MasterFreeRequest`,
+	Source: master_source,
 })
 
 var master_Free = stub.NewOneWay(master_service, stub.OneWaySpec[struct{}]{
@@ -214,6 +215,7 @@ s Tally 1:primes:int64 2:worker:string
 call Subscribe WorkerSubscribeRequest WorkerSubscribeResponse - -
 p WorkerSubscribeRequest
 p WorkerSubscribeResponse`,
+	Source: master_source,
 })
 
 type workerCountRequest struct {
@@ -322,3 +324,57 @@ func decodeTally(d *wire.Decoder, v *Tally) {
 	}
 	d.Leave(outer, names)
 }
+
+const master_source = `syntax = "proto2";
+
+package main;
+
+// Master hears what workers publish.
+service Master {
+  // Free says that the caller has nothing to do.
+  rpc Free(MasterFreeRequest) returns (NoReply); // rpcgen: oneway
+}
+
+// Worker does tasks, one at a time.
+service Worker {
+  // Count counts the primes in a span.
+  rpc Count(WorkerCountRequest) returns (WorkerCountResponse) {
+    option idempotency_level = IDEMPOTENT;
+  }
+
+  // Subscribe has the caller told, through Master.Free, whenever the worker is free.
+  rpc Subscribe(WorkerSubscribeRequest) returns (WorkerSubscribeResponse);
+}
+
+message MasterFreeRequest { // rpcgen: params
+}
+
+// A Span is one task: the numbers from From up to, but not including, To.
+message Span {
+  optional int64 from = 1;
+  optional int64 to = 2;
+}
+
+// A Tally is the result of one task.
+message Tally {
+  optional int64 primes = 1;
+  optional string worker = 2;
+}
+
+message WorkerCountRequest { // rpcgen: params
+  optional Span span = 1;
+}
+
+message WorkerCountResponse { // rpcgen: params
+  optional Tally result = 1;
+}
+
+message WorkerSubscribeRequest { // rpcgen: params
+}
+
+message WorkerSubscribeResponse { // rpcgen: params
+}
+
+// Stands for the response of a one-way method, which is never sent.
+message NoReply {}
+`

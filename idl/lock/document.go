@@ -114,7 +114,7 @@ func (d *document) publish(pkg *idl.Package) {
 			target.Name, target.Number = f.Name, f.Number
 		}
 	}
-	services := byName(d.services)
+	services, errors := byName(d.services), byName(d.errors)
 	for _, f := range pkg.Files {
 		for _, s := range f.Services {
 			methods := byName(services[s.Name].methods)
@@ -127,6 +127,9 @@ func (d *document) publish(pkg *idl.Package) {
 		for _, e := range f.Errors {
 			name := strings.TrimPrefix(e.Name, "*")
 			e.FullName = strings.TrimSuffix(e.Name, name) + d.pkg + "." + name
+			if body := errors[e.Name].body; body != nil {
+				e.Schema = schema.Encode([]schema.Signature{{Name: "Error", Bodies: [4]*schema.Message{body.Message}, Details: [4]string{body.Detail}}})
+			}
 		}
 	}
 }

@@ -100,7 +100,9 @@ func Apply(pkg *idl.Package, previous *File, breaking bool) (*File, error) {
 		}
 	}
 	next.publish(pkg)
-	return &File{Name: name, Data: write(next)}, nil
+	text := write(next)
+	pkg.Lock = string(text)
+	return &File{Name: name, Data: text}, nil
 }
 
 // Compare returns the breaking changes from one lock to a later one, as an

@@ -12,6 +12,7 @@ import (
 	"time"
 	"weak"
 
+	"github.com/rpcgen/rpcgen/internal/logs"
 	"github.com/rpcgen/rpcgen/internal/opaque"
 	"github.com/rpcgen/rpcgen/internal/sched"
 	"github.com/rpcgen/rpcgen/internal/transport"
@@ -32,6 +33,7 @@ type Config struct {
 	ClientInterceptors []Interceptor
 	ServerInterceptors []Interceptor
 	NoReflection       bool
+	Telemetry          Telemetry
 	// Undelivered replaces the log entry for a one-way call that failed.
 	Undelivered func(to Member, method string, err error)
 
@@ -61,7 +63,7 @@ type Node struct {
 	epochs    atomic.Uint64
 	syncCalls sync.Pool
 	oneWays   ledger
-	warnings  throttle
+	flushLog  func()
 	lingerers lingerers
 	presence  presence
 	meters    meters
@@ -82,7 +84,10 @@ var errNodeClosed = refusal(Canceled, "the node is closed")
 
 // NewNode returns a node that neither listens nor has connections yet.
 func NewNode(config Config) *Node {
+	var flushLog func()
+	config.Log, flushLog = logs.Throttled(config.Host, config.Log)
 	n := &Node{
+		flushLog:    flushLog,
 		config:      config,
 		host:        config.Host,
 		limits:      config.Limits.withDefaults(),
@@ -99,6 +104,9 @@ func NewNode(config Config) *Node {
 	n.drainCtx, n.cancelDrain = context.WithCancelCause(n.ctx)
 	n.services.Store(&map[string]*Export{})
 	n.presence.group = n.NewGroup()
+	if config.Telemetry != nil {
+		n.host.OnDone(n.ctx, config.Telemetry.Attach(n))
+	}
 	return n
 }
 

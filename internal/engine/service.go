@@ -17,6 +17,8 @@ import (
 type Service struct {
 	Name   string
 	Schema string
+	Source string
+	Protos func(inAny ...string) []byte
 }
 
 // A Shape says which messages a method exchanges.
@@ -225,7 +227,13 @@ func (c *conn) resolve(b *binding) *Error {
 	if b.endpoint != nil || b.refusal != nil {
 		return b.refusal
 	}
+	if end := c.bridged(); end != nil {
+		return end.bind(b)
+	}
 	e := (*c.node.services.Load())[b.service]
+	if e == nil && b.service == Reflection.Name {
+		e = c.node.reflection()
+	}
 	if e == nil {
 		return Errorf(Unimplemented, "the peer has no service %.200q", b.service)
 	}

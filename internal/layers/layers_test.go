@@ -11,15 +11,15 @@ const module = "github.com/rpcgen/rpcgen"
 
 // rows lists folders. The longest one that holds a package gives its row.
 var rows = [][]string{
-	{"internal/ring", "internal/dot", "internal/stacks", "internal/events", "internal/opaque", "internal/frame", "internal/sched", "internal/transport", "internal/schema", "internal/keys", "internal/hostfile", "internal/filename"},
+	{"internal/ring", "internal/logs", "internal/dot", "internal/stacks", "internal/events", "internal/opaque", "internal/frame", "internal/sched", "internal/transport", "internal/schema", "internal/keys", "internal/hostfile", "internal/filename"},
 	{"runtime/loop", "runtime/wire", "runtime/disk"},
 	{"transport", "internal/memnet"},
 	{"internal/engine"},
 	{"runtime/rpc"},
 	{"runtime/stub"},
 	{"runtime/cluster", "runtime/actor", "runtime/pubsub", "runtime/rpctest", "runtime/rpchttp", "runtime/sim", "internal/testsvc"},
-	{"idl", "gen", "internal/generate", "internal/pbgo"},
-	{"cmd", "contrib", "examples", "internal/layers", "internal/promises", "internal/pubsubmodel"},
+	{"idl", "gen", "internal/generate", "internal/scaffold", "internal/reflection", "internal/pbgo"},
+	{"cmd", "contrib", "examples", "internal/layers", "internal/manual", "internal/promises", "internal/pubsubmodel"},
 }
 
 func rowOf(t *testing.T, path string) (row int) {

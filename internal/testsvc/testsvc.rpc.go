@@ -242,6 +242,9 @@ func RegisterOther(node *rpc.Node, impl Other, mode rpc.Mode, options ...rpc.Ser
 func init() {
 	stub.MarkError("testsvc.ErrMissing", ErrMissing)
 	stub.MarkErrorType("*testsvc.QuotaError", wire.NewCodec(marshalQuotaErrorPointer, unmarshalQuotaErrorPointer))
+	stub.DescribeError("*testsvc.QuotaError", `v1
+call Error QuotaError:*struct - - -
+s QuotaError 1:limit:int64`)
 }
 
 var probe_service = stub.NewService(stub.ServiceSpec{
@@ -263,6 +266,7 @@ p ProbeUploadRequest
 p ProbeUploadResponse 1:result:bytes
 call Chat ProbeChatRequest - Bytes:bytes Bytes:bytes
 p ProbeChatRequest`,
+	Source: probe_source,
 })
 
 type probeEchoRequest struct {
@@ -325,6 +329,7 @@ var other_service = stub.NewService(stub.ServiceSpec{
 call Echo OtherEchoRequest OtherEchoResponse - -
 p OtherEchoRequest 1:data:bytes
 p OtherEchoResponse 1:result:bytes`,
+	Source: probe_source,
 })
 
 type otherEchoRequest struct {
@@ -608,3 +613,90 @@ func decodeBytes(d *wire.Decoder, v *[]byte) {
 	}
 	d.Leave(outer, names)
 }
+
+const probe_source = `syntax = "proto2";
+
+package testsvc;
+
+// rpcgen: error=*QuotaError body=QuotaError type=*struct
+
+// Other is a second service, to put on another loop.
+service Other {
+  rpc Echo(OtherEchoRequest) returns (OtherEchoResponse);
+}
+
+// Probe has a method of every shape.
+service Probe {
+  rpc Chat(stream Bytes) returns (stream Bytes); // rpcgen: request=ProbeChatRequest in=bytes out=bytes
+
+  rpc Download(ProbeDownloadRequest) returns (stream Bytes); // rpcgen: out=bytes
+
+  rpc Echo(ProbeEchoRequest) returns (ProbeEchoResponse);
+
+  rpc Note(ProbeNoteRequest) returns (NoReply); // rpcgen: oneway
+
+  rpc Read(ProbeReadRequest) returns (ProbeReadResponse) {
+    option idempotency_level = IDEMPOTENT;
+  }
+
+  rpc Upload(stream Bytes) returns (ProbeUploadResponse); // rpcgen: request=ProbeUploadRequest in=bytes
+}
+
+message Bytes { // rpcgen: wrapper
+  optional bytes value = 1;
+}
+
+message OtherEchoRequest { // rpcgen: params
+  optional bytes data = 1;
+}
+
+message OtherEchoResponse { // rpcgen: params
+  optional bytes result = 1;
+}
+
+message ProbeChatRequest { // rpcgen: params
+}
+
+message ProbeDownloadRequest { // rpcgen: params
+  optional bytes data = 1;
+}
+
+message ProbeEchoRequest { // rpcgen: params
+  optional bytes data = 1;
+}
+
+message ProbeEchoResponse { // rpcgen: params
+  optional bytes result = 1;
+}
+
+message ProbeNoteRequest { // rpcgen: params
+  optional bytes data = 1;
+}
+
+message ProbeReadRequest { // rpcgen: params
+  optional bytes data = 1;
+}
+
+message ProbeReadResponse { // rpcgen: params
+  optional bytes result = 1;
+}
+
+message ProbeUploadRequest { // rpcgen: params
+}
+
+message ProbeUploadResponse { // rpcgen: params
+  optional bytes result = 1;
+}
+
+// QuotaError is a marked type.
+message QuotaError {
+  optional int64 limit = 1;
+  // Set, and alone, where Go has a nil pointer.
+  optional bool rpc_nil = 536870910;
+}
+
+// Stands for the response of a one-way method, which is never sent.
+message NoReply {}
+
+// rpcgen: error=ErrMissing
+`

@@ -25,6 +25,9 @@ func callingPackage() string {
 	return function[:folder] + name
 }
 
+// DescribeError gives reflection the schema of the error type marked under name.
+func DescribeError(name, schema string) { engine.DescribeError(name, schema) }
+
 // MarkErrorType makes [errors.As] find an E across the wire, under name.
 func MarkErrorType[E error](name string, codec wire.Codec[E]) {
 	engine.AddMarker(engine.Marker{

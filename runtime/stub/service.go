@@ -15,6 +15,11 @@ type ServiceSpec struct {
 	Name string
 	// Schema describes the methods and their messages.
 	Schema string
+	// Source is the package's *.rpc.proto, for a service that is a Go interface.
+	Source string
+	// Protos, if the service has protobuf messages, returns the encoded
+	// FileDescriptorSet that declares them, and those named that an Any may hold.
+	Protos func(inAny ...string) []byte
 }
 
 // A Service is shared by all the stubs of one interface.

@@ -124,6 +124,7 @@ s Item 1:version:uint64 2:value:string
 call Write ReplicaWriteRequest ReplicaWriteResponse - -
 p ReplicaWriteRequest 1:key:string 2:item:@Item
 p ReplicaWriteResponse`,
+	Source: replica_source,
 })
 
 type replicaReadRequest struct {
@@ -240,3 +241,43 @@ func decodeItem(d *wire.Decoder, v *Item) {
 	}
 	d.Leave(outer, names)
 }
+
+const replica_source = `syntax = "proto2";
+
+package store;
+
+// Replica is one copy of the store.
+service Replica {
+  // Read returns the newest item that this replica has for key.
+  rpc Read(ReplicaReadRequest) returns (ReplicaReadResponse) {
+    option idempotency_level = IDEMPOTENT;
+  }
+
+  // Write keeps item, unless this replica has a newer one.
+  rpc Write(ReplicaWriteRequest) returns (ReplicaWriteResponse) {
+    option idempotency_level = IDEMPOTENT;
+  }
+}
+
+// An Item is a value and its place in its key's history. Version 0 means no value.
+message Item {
+  optional uint64 version = 1;
+  optional string value = 2;
+}
+
+message ReplicaReadRequest { // rpcgen: params
+  optional string key = 1;
+}
+
+message ReplicaReadResponse { // rpcgen: params
+  optional Item result = 1;
+}
+
+message ReplicaWriteRequest { // rpcgen: params
+  optional string key = 1;
+  optional Item item = 2;
+}
+
+message ReplicaWriteResponse { // rpcgen: params
+}
+`

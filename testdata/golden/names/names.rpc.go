@@ -300,6 +300,7 @@ p OddGroupResponse 1:result:@node
 call Pair OddPairRequest OddPairResponse - -
 p OddPairRequest 1:done:string 2:resp:int64 3:stub:int64
 p OddPairResponse 1:s:string 2:unpack:int64`,
+	Source: odd_source,
 })
 
 type oddÉchangeRequest2 struct {
@@ -358,6 +359,7 @@ call Size OddSizeRequest OddSizeResponse - -
 p OddSizeRequest
 p OddSizeResponse 1:result:@WidthStruct
 s WidthStruct 1:width:int64 2:height:int64`,
+	Source: odd_source,
 })
 
 var odd_Close = stub2.NewUnary(odd_service2, stub2.UnarySpec[struct{}, struct{}]{
@@ -883,3 +885,146 @@ func decodeByte(d *wire.Decoder, v *byte) {
 	}
 	d.Leave(outer, names)
 }
+
+const odd_source = `syntax = "proto2";
+
+package names;
+
+service Odd {
+  rpc Pair(OddPairRequest) returns (OddPairResponse);
+
+  rpc group(stream .names.node) returns (OddGroupResponse); // rpcgen: request=OddGroupRequest
+
+  rpc target(OddTargetRequest) returns (OddTargetResponse);
+
+  rpc u00C9change(OddU00C9changeRequest) returns (OddU00C9changeResponse) {
+    option idempotency_level = IDEMPOTENT;
+  }
+}
+
+service odd {
+  rpc Close(OddCloseRequest) returns (OddCloseResponse);
+
+  rpc Size(OddSizeRequest) returns (OddSizeResponse);
+}
+
+message BPointer { // rpcgen: wrapper
+  optional int64 value = 1; // rpcgen: type=*int64
+}
+
+message Gauge {
+  optional float millimetres = 1;
+}
+
+message OddCloseRequest { // rpcgen: params
+}
+
+message OddCloseResponse { // rpcgen: params
+}
+
+message OddGroupRequest { // rpcgen: params
+}
+
+message OddGroupResponse { // rpcgen: params
+  optional .names.node result = 1;
+}
+
+message OddPairRequest { // rpcgen: params
+  optional string done = 1;
+  optional int64 resp = 2;
+  optional int64 stub = 3;
+}
+
+message OddPairResponse { // rpcgen: params
+  optional string s = 1;
+  optional int64 unpack = 2;
+}
+
+message OddSizeRequest { // rpcgen: params
+}
+
+message OddSizeResponse { // rpcgen: params
+  optional WidthStruct result = 1;
+}
+
+message OddTargetRequest { // rpcgen: params
+  optional Time time = 1;
+  optional string s = 2;
+  optional string err = 3;
+}
+
+message OddTargetResponse { // rpcgen: params
+}
+
+message OddU00C9changeRequest { // rpcgen: params
+  optional .names.node ctx = 1;
+  repeated Gauge odd_u00E9change2 = 2;
+  optional .names.req arg3 = 3;
+  optional int64 arg3_2 = 4;
+}
+
+message OddU00C9changeResponse { // rpcgen: params
+  optional int64 result = 1;
+}
+
+// An instant in Unix time, and its zone's offset in seconds east of UTC.
+// It reads as a google.protobuf.Timestamp too.
+message Time { // rpcgen: time
+  optional int64 seconds = 1;
+  optional int32 nanos = 2;
+  optional sint64 offset = 3;
+}
+
+message WidthStruct {
+  optional int64 width = 1;
+  optional int64 height = 2;
+}
+
+message byte {
+  optional uint32 bits = 1; // rpcgen: type=uint8
+}
+
+message d {
+  repeated .names.error err = 1; // rpcgen: type=[]*struct
+  // Set, and alone, where Go has a nil pointer.
+  optional bool rpc_nil = 536870910;
+}
+
+message e {
+  optional .names.byte b = 1; // rpcgen: type=*struct
+  // Set, and alone, where Go has a nil pointer.
+  optional bool rpc_nil = 536870910;
+}
+
+message error {
+  optional string text = 1;
+  // Set, and alone, where Go has a nil pointer.
+  optional bool rpc_nil = 536870910;
+}
+
+message member {
+  optional Time when = 1;
+  // Set, and alone, where Go has a nil pointer.
+  optional bool rpc_nil = 536870910;
+}
+
+message node {
+  optional .names.v value = 1;
+}
+
+message req {
+  optional int64 u03B4 = 1;
+}
+
+message v {
+  oneof value {
+    int64 b = 1;
+    BPointer b_pointer = 2; // rpcgen: type=*int64
+    .names.d d = 3; // rpcgen: type=*struct
+    .names.e e = 4;
+    .names.e e_pointer = 5; // rpcgen: type=*struct
+    .names.member member = 6;
+    .names.member member_pointer = 7; // rpcgen: type=*struct
+  }
+}
+`

@@ -114,6 +114,10 @@ w TimestampPointer 1:value:bytes:proto.google.protobuf.Timestamp
 call Add ClockAddRequest ClockAddResponse - -
 p ClockAddRequest 1:to:bytes:proto.google.protobuf.Timestamp 2:seconds:int64
 p ClockAddResponse 1:result:bytes:proto.google.protobuf.Timestamp`,
+	Source: clock_source,
+	Protos: protomsg.Descriptors(
+		"google.protobuf.Timestamp",
+	),
 })
 
 var clock_Echo = stub.NewBidiStream(clock_service, stub.BidiStreamSpec[struct{}, *timestamppb.Timestamp, *timestamppb.Timestamp]{
@@ -293,3 +297,42 @@ func decodeTimestampPointer(d *wire.Decoder, v **timestamppb.Timestamp) {
 	}
 	d.Leave(outer, names)
 }
+
+const clock_source = `syntax = "proto2";
+
+package protos;
+
+import "google/protobuf/struct.proto";
+import "google/protobuf/timestamp.proto";
+
+// rpcgen: message=Document body=Document
+
+service Clock {
+  rpc Add(ClockAddRequest) returns (ClockAddResponse);
+
+  rpc Echo(stream TimestampPointer) returns (stream TimestampPointer); // rpcgen: request=ClockEchoRequest in=proto.google.protobuf.Timestamp out=proto.google.protobuf.Timestamp
+}
+
+message ClockAddRequest { // rpcgen: params
+  optional .google.protobuf.Timestamp to = 1; // rpcgen: type=proto.google.protobuf.Timestamp
+  optional int64 seconds = 2;
+}
+
+message ClockAddResponse { // rpcgen: params
+  optional .google.protobuf.Timestamp result = 1; // rpcgen: type=proto.google.protobuf.Timestamp
+}
+
+message ClockEchoRequest { // rpcgen: params
+}
+
+message Document {
+  optional .google.protobuf.Timestamp saved = 1; // rpcgen: type=proto.google.protobuf.Timestamp
+  optional .google.protobuf.Value body = 2; // rpcgen: type=proto.google.protobuf.Value
+  repeated .google.protobuf.Timestamp history = 3; // rpcgen: type=[]proto.google.protobuf.Timestamp
+  map<string, .google.protobuf.Value> extras = 4; // rpcgen: type=map[string]proto.google.protobuf.Value
+}
+
+message TimestampPointer { // rpcgen: wrapper
+  optional .google.protobuf.Timestamp value = 1; // rpcgen: type=proto.google.protobuf.Timestamp
+}
+`

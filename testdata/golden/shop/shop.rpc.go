@@ -290,8 +290,17 @@ type ShopStockResult struct {
 func init() {
 	stub.MarkError("shop.ErrClosed", ErrClosed)
 	stub.MarkErrorType("*shop.SoldOut", wire.NewCodec(marshalSoldOutPointer, unmarshalSoldOutPointer))
+	stub.DescribeError("*shop.SoldOut", `v1
+call Error SoldOut:*struct - - -
+s SoldOut 1:name:string 2:back:int64:duration`)
 	stub.MarkErrorType("shop.Status", wire.NewCodec(marshalStatus, unmarshalStatus))
+	stub.DescribeError("shop.Status", `v1
+call Error Status:int64 - - -
+w Status 1:value:int64`)
 	stub.MarkErrorType("*shop.Status", wire.NewCodec(marshalStatusPointer, unmarshalStatusPointer))
+	stub.DescribeError("*shop.Status", `v1
+call Error StatusPointer:*int64 - - -
+w StatusPointer 1:value:int64:*int64`)
 }
 
 var shop_service = stub.NewService(stub.ServiceSpec{
@@ -325,6 +334,7 @@ call Price ShopPriceRequest - StringValue:string Int64Value:int64
 p ShopPriceRequest
 w StringValue 1:value:string
 w Int64Value 1:value:int64`,
+	Source: shop_source,
 })
 
 type shopGetRequest struct {
@@ -938,3 +948,148 @@ func decodeInt64Value(d *wire.Decoder, v *int64) {
 	}
 	d.Leave(outer, names)
 }
+
+const shop_source = `syntax = "proto2";
+
+package shop;
+
+// rpcgen: error=*SoldOut body=SoldOut type=*struct
+// rpcgen: error=*Status body=StatusPointer type=*int64
+// rpcgen: error=Status body=Status type=int64
+
+// Shop sells items.
+service Shop {
+  // Get returns the item with the given name.
+  //
+  // A comment stays a comment: */ "quotes" ` + "`" + `backquotes` + "`" + ` %d
+  // go:generate false
+  //
+  // 	indented()
+  rpc Get(ShopGetRequest) returns (ShopGetResponse) {
+    option idempotency_level = IDEMPOTENT;
+  }
+
+  rpc List(ShopListRequest) returns (stream Item); // rpcgen: out=*struct
+
+  rpc Price(stream StringValue) returns (stream Int64Value); // rpcgen: request=ShopPriceRequest in=string out=int64
+
+  rpc Put(ShopPutRequest) returns (ShopPutResponse);
+
+  // Range returns the lowest and highest price.
+  rpc Range(ShopRangeRequest) returns (ShopRangeResponse);
+
+  rpc Stock(stream Item) returns (ShopStockResponse); // rpcgen: request=ShopStockRequest
+
+  rpc Swap(ShopSwapRequest) returns (ShopSwapResponse);
+
+  rpc Total(ShopTotalRequest) returns (ShopTotalResponse);
+
+  rpc Visit(ShopVisitRequest) returns (NoReply); // rpcgen: oneway
+}
+
+message Int64Value { // rpcgen: wrapper
+  optional int64 value = 1;
+}
+
+message Item {
+  optional string name = 1;
+  optional int64 cents = 2;
+  optional Time added = 3;
+  // Set, and alone, where Go has a nil pointer.
+  optional bool rpc_nil = 536870910;
+}
+
+message ShopGetRequest { // rpcgen: params
+  optional string name = 1;
+}
+
+message ShopGetResponse { // rpcgen: params
+  optional Item result = 1;
+}
+
+message ShopListRequest { // rpcgen: params
+  optional string prefix = 1;
+}
+
+message ShopPriceRequest { // rpcgen: params
+}
+
+message ShopPutRequest { // rpcgen: params
+  optional Item item = 1; // rpcgen: type=*struct
+}
+
+message ShopPutResponse { // rpcgen: params
+}
+
+message ShopRangeRequest { // rpcgen: params
+}
+
+message ShopRangeResponse { // rpcgen: params
+  optional int64 low = 1;
+  optional int64 high = 2;
+}
+
+message ShopStockRequest { // rpcgen: params
+  optional int64 markup = 1;
+}
+
+message ShopStockResponse { // rpcgen: params
+  optional int64 count = 1;
+  optional int64 cents = 2;
+}
+
+message ShopSwapRequest { // rpcgen: params
+  optional string arg1 = 1;
+  optional int64 arg2 = 2;
+}
+
+message ShopSwapResponse { // rpcgen: params
+  optional int64 result = 1;
+  optional string result2 = 2;
+}
+
+message ShopTotalRequest { // rpcgen: params
+  optional int64 discount = 1;
+  repeated string names = 2;
+}
+
+message ShopTotalResponse { // rpcgen: params
+  optional int64 result = 1;
+}
+
+message ShopVisitRequest { // rpcgen: params
+  repeated string names = 1;
+}
+
+message SoldOut {
+  optional string name = 1;
+  optional int64 back = 2; // rpcgen: type=duration
+  // Set, and alone, where Go has a nil pointer.
+  optional bool rpc_nil = 536870910;
+}
+
+message Status { // rpcgen: wrapper
+  optional int64 value = 1;
+}
+
+message StatusPointer { // rpcgen: wrapper
+  optional int64 value = 1; // rpcgen: type=*int64
+}
+
+message StringValue { // rpcgen: wrapper
+  optional string value = 1;
+}
+
+// An instant in Unix time, and its zone's offset in seconds east of UTC.
+// It reads as a google.protobuf.Timestamp too.
+message Time { // rpcgen: time
+  optional int64 seconds = 1;
+  optional int32 nanos = 2;
+  optional sint64 offset = 3;
+}
+
+// Stands for the response of a one-way method, which is never sent.
+message NoReply {}
+
+// rpcgen: error=ErrClosed
+`

@@ -98,6 +98,7 @@ call Last UsuallyLastRequest UsuallyLastResponse - -
 p UsuallyLastRequest
 p UsuallyLastResponse 1:result:@Span
 s Span 1:name:string`,
+	Source: usually_source,
 })
 
 var usually_Last = stub.NewUnary(usually_service, stub.UnarySpec[struct{}, Span]{
@@ -147,3 +148,34 @@ func decodeSpan2(d *wire.Decoder, v *Span) {
 	}
 	d.Leave(outer, names)
 }
+
+const usually_source = `syntax = "proto2";
+
+package tagged;
+
+service Always {
+  rpc Record(AlwaysRecordRequest) returns (AlwaysRecordResponse);
+}
+
+service Usually {
+  rpc Last(UsuallyLastRequest) returns (UsuallyLastResponse);
+}
+
+message AlwaysRecordRequest { // rpcgen: params
+  repeated Span spans = 1;
+}
+
+message AlwaysRecordResponse { // rpcgen: params
+}
+
+message Span {
+  optional string name = 1;
+}
+
+message UsuallyLastRequest { // rpcgen: params
+}
+
+message UsuallyLastResponse { // rpcgen: params
+  optional Span result = 1;
+}
+`

@@ -96,6 +96,7 @@ call Record AlwaysRecordRequest AlwaysRecordResponse - -
 p AlwaysRecordRequest 1:spans:[]@Span
 p AlwaysRecordResponse
 s Span 1:name:string`,
+	Source: always_source,
 })
 
 type alwaysRecordRequest struct {
@@ -151,3 +152,34 @@ func decodeSpan(d *wire.Decoder, v *Span) {
 	}
 	d.Leave(outer, names)
 }
+
+const always_source = `syntax = "proto2";
+
+package tagged;
+
+service Always {
+  rpc Record(AlwaysRecordRequest) returns (AlwaysRecordResponse);
+}
+
+service Usually {
+  rpc Last(UsuallyLastRequest) returns (UsuallyLastResponse);
+}
+
+message AlwaysRecordRequest { // rpcgen: params
+  repeated Span spans = 1;
+}
+
+message AlwaysRecordResponse { // rpcgen: params
+}
+
+message Span {
+  optional string name = 1;
+}
+
+message UsuallyLastRequest { // rpcgen: params
+}
+
+message UsuallyLastResponse { // rpcgen: params
+  optional Span result = 1;
+}
+`

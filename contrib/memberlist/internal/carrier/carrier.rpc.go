@@ -123,6 +123,7 @@ p GossipPacketResponse
 call Exchange GossipExchangeRequest GossipExchangeResponse - -
 p GossipExchangeRequest 1:request:bytes
 p GossipExchangeResponse 1:result:bytes`,
+	Source: gossip_source,
 })
 
 type gossipPacketRequest struct {
@@ -210,3 +211,32 @@ func unmarshalGossipExchangeResponse(b []byte, o wire.Options) (v []byte, err er
 	err = wire.Finish(d, &v, names)
 	return v, err
 }
+
+const gossip_source = `syntax = "proto2";
+
+package rpcgen.memberlist;
+
+// Gossip takes memberlist's messages.
+service Gossip {
+  // Exchange stands for a connection, on which one side speaks and then the other.
+  rpc Exchange(GossipExchangeRequest) returns (GossipExchangeResponse);
+
+  // Packet stands for a datagram.
+  rpc Packet(GossipPacketRequest) returns (GossipPacketResponse);
+}
+
+message GossipExchangeRequest { // rpcgen: params
+  optional bytes request = 1;
+}
+
+message GossipExchangeResponse { // rpcgen: params
+  optional bytes result = 1;
+}
+
+message GossipPacketRequest { // rpcgen: params
+  optional bytes data = 1;
+}
+
+message GossipPacketResponse { // rpcgen: params
+}
+`

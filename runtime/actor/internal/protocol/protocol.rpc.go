@@ -508,6 +508,7 @@ p PostLocateResponse 1:addr:string 2:found:[]@Notice
 call Lookup PostLookupRequest PostLookupResponse - -
 p PostLookupRequest 1:name:string
 p PostLookupResponse 1:id:@ID 2:type_name:string 3:at:@Place`,
+	Source: post_source,
 })
 
 type postOpenRequest struct {
@@ -594,6 +595,7 @@ s Key 1:node:uint64 2:serial:uint64
 call Claim HostClaimRequest HostClaimResponse - -
 p HostClaimRequest 1:node:uint64 2:actor:@Key 3:at:@Place
 p HostClaimResponse 1:last:@Place 2:running:bool`,
+	Source: post_source,
 })
 
 type hostSpawnRequest struct {
@@ -1582,3 +1584,259 @@ func decodeMember(d *wire.Decoder, v *rpc.Member) {
 	}
 	d.Leave(outer, names)
 }
+
+const post_source = `syntax = "proto2";
+
+package rpcgen.actor;
+
+// rpcgen: message=Down body=Down
+// rpcgen: message=Image body=Image
+
+// Host starts and moves actors. A refusal is an answer, where an error leaves doubt.
+service Host {
+  // Claim says that a saved actor is being restored at a place. The callee lets go
+  // of it, or says where it has seen it go, or that it is running.
+  rpc Claim(HostClaimRequest) returns (HostClaimResponse);
+
+  // Commit starts what was offered. It answers a repeated call as it did before.
+  rpc Commit(HostCommitRequest) returns (HostCommitResponse);
+
+  // Move moves one of the callee's actors, or says where else to ask.
+  rpc Move(HostMoveRequest) returns (HostMoveResponse);
+
+  // Offer keeps an image for a while, and says where it would run.
+  rpc Offer(HostOfferRequest) returns (HostOfferResponse);
+
+  // Release forgets a ticket.
+  rpc Release(HostReleaseRequest) returns (HostReleaseResponse);
+
+  // Spawn starts a new actor from an image that has no ID.
+  rpc Spawn(HostSpawnRequest) returns (HostSpawnResponse);
+}
+
+// Post carries messages. A node parameter is the incarnation that a call is meant for.
+service Post {
+  // Deliver takes a session's batches one at a time. It answers a repeated number as it did before.
+  rpc Deliver(PostDeliverRequest) returns (PostDeliverResponse);
+
+  // Locate says what the callee knows of a node's address, and of where actors have gone.
+  rpc Locate(PostLocateRequest) returns (PostLocateResponse);
+
+  // Lookup returns the zero ID for a name that is free.
+  rpc Lookup(PostLookupRequest) returns (PostLookupResponse);
+
+  // Open starts a session, and ends the caller's last one.
+  rpc Open(PostOpenRequest) returns (PostOpenResponse);
+
+  // Poll returns the session's notices after the first seen, and can wait for there to be one.
+  rpc Poll(PostPollRequest) returns (PostPollResponse);
+}
+
+// A Down is the record in a mailbox that tells of a monitored actor's end.
+message Down {
+  optional ID actor = 1;
+  repeated string reason = 2;
+}
+
+message HostClaimRequest { // rpcgen: params
+  optional uint64 node = 1;
+  optional Key actor = 2;
+  optional Place at = 3;
+}
+
+message HostClaimResponse { // rpcgen: params
+  optional Place last = 1;
+  optional bool running = 2;
+}
+
+message HostCommitRequest { // rpcgen: params
+  optional uint64 node = 1;
+  optional uint64 ticket = 2;
+}
+
+message HostCommitResponse { // rpcgen: params
+  repeated string refusal = 1;
+}
+
+message HostMoveRequest { // rpcgen: params
+  optional uint64 node = 1;
+  optional Key actor = 2;
+  optional string addr = 3;
+}
+
+message HostMoveResponse { // rpcgen: params
+  optional Place at = 1;
+  optional bool done = 2;
+  repeated string refusal = 3;
+}
+
+message HostOfferRequest { // rpcgen: params
+  optional uint64 ticket = 1;
+  optional Image image = 2;
+}
+
+message HostOfferResponse { // rpcgen: params
+  optional Place at = 1;
+  repeated string refusal = 2;
+}
+
+message HostReleaseRequest { // rpcgen: params
+  optional uint64 ticket = 1;
+}
+
+message HostReleaseResponse { // rpcgen: params
+}
+
+message HostSpawnRequest { // rpcgen: params
+  optional Image image = 1;
+}
+
+message HostSpawnResponse { // rpcgen: params
+  optional ID id = 1;
+  repeated string refusal = 2;
+}
+
+// An ID is an actor.ID.
+message ID {
+  optional Member home = 1;
+  optional uint64 serial = 2;
+}
+
+// An Image is an actor at rest. Users store it, so a field never changes its meaning.
+message Image {
+  optional ID actor = 1;
+  // At is where the image was made.
+  optional Place at = 2;
+  optional string behaviour = 3;
+  optional string type = 4;
+  optional bytes state = 5;
+  // Mail is a series of records.
+  optional bytes mail = 6;
+  optional string name = 7;
+  optional int64 capacity = 8;
+  optional bool refuse = 9;
+  repeated Watched watching = 10;
+}
+
+// A Key is an ID without the address.
+message Key {
+  optional uint64 node = 1;
+  optional uint64 serial = 2;
+}
+
+message Member {
+  optional string addr = 1;
+  optional uint64 incarnation = 2;
+}
+
+// A Notice goes from a node to those that send to it.
+message Notice {
+  optional uint32 news = 1; // rpcgen: type=uint8
+  optional Key actor = 2;
+  optional Place place = 3;
+  repeated string reason = 4;
+}
+
+// A Parcel is what one batch has for one actor.
+message Parcel {
+  optional uint64 node = 1;
+  optional uint64 serial = 2;
+  // Type is a hash of the name of the messages' type.
+  optional uint64 type = 3;
+  repeated Signal signals = 4;
+  // Mail is a series of records.
+  optional bytes mail = 5;
+}
+
+// A Place is where an actor is. Of two, the one with the higher stamp is newer.
+message Place {
+  optional Member node = 1;
+  optional uint64 stamp = 2;
+}
+
+message PostDeliverRequest { // rpcgen: params
+  optional uint64 node = 1;
+  optional uint64 session = 2;
+  optional uint64 number = 3;
+  repeated Parcel parcels = 4;
+}
+
+message PostDeliverResponse { // rpcgen: params
+  repeated Receipt result = 1;
+}
+
+message PostLocateRequest { // rpcgen: params
+  optional uint64 node = 1;
+  repeated Key actors = 2;
+}
+
+message PostLocateResponse { // rpcgen: params
+  optional string addr = 1;
+  repeated Notice found = 2;
+}
+
+message PostLookupRequest { // rpcgen: params
+  optional string name = 1;
+}
+
+message PostLookupResponse { // rpcgen: params
+  optional ID id = 1;
+  optional string type_name = 2;
+  optional Place at = 3;
+}
+
+message PostOpenRequest { // rpcgen: params
+  optional uint64 node = 1;
+}
+
+message PostOpenResponse { // rpcgen: params
+  optional uint64 session = 1;
+}
+
+message PostPollRequest { // rpcgen: params
+  optional uint64 node = 1;
+  optional uint64 session = 2;
+  optional uint64 seen = 3;
+  optional bool wait = 4;
+}
+
+message PostPollResponse { // rpcgen: params
+  repeated Notice result = 1;
+}
+
+// A Receipt is about a parcel that did not simply go into its mailbox.
+message Receipt {
+  optional int64 parcel = 1;
+  optional uint32 status = 2; // rpcgen: type=uint8
+  optional int64 records = 3;
+  repeated Rejection rejected = 4;
+  optional Place place = 5;
+}
+
+// A Rejection is about Count records in a row that were taken and dropped.
+message Rejection {
+  optional int64 first = 1;
+  optional int64 count = 2;
+  repeated string reason = 3;
+}
+
+// A Signal acts on an actor without passing through its mailbox.
+message Signal {
+  optional uint32 verb = 1; // rpcgen: type=uint8
+  optional uint32 tie = 2; // rpcgen: type=uint8
+  optional ID from = 3;
+  // At is where From is, if it has moved.
+  optional Place at = 4;
+  repeated string reason = 5;
+}
+
+// A Watched is an actor that a saved one watches.
+message Watched {
+  optional ID actor = 1;
+  optional uint32 tie = 2; // rpcgen: type=uint8
+}
+
+// rpcgen: error=ErrDraining
+// rpcgen: error=ErrForgotten
+// rpcgen: error=ErrOtherRun
+`

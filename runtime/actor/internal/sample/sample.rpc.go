@@ -111,6 +111,7 @@ p DeskSwapResponse 1:result:@RefOfMsg
 s RefOfMsg 1:id:@ID
 s ID 1:home:@Member 2:serial:uint64
 s Member 1:addr:string 2:incarnation:uint64`,
+	Source: desk_source,
 })
 
 type deskSwapRequest struct {
@@ -535,3 +536,103 @@ func decodeMember(d *wire.Decoder, v *rpc.Member) {
 	}
 	d.Leave(outer, names)
 }
+
+const desk_source = `syntax = "proto2";
+
+package sample;
+
+// rpcgen: message=Msg body=Msg
+// rpcgen: message=Tally body=Tally
+
+// Desk passes references in calls.
+service Desk {
+  rpc Swap(DeskSwapRequest) returns (DeskSwapResponse);
+}
+
+// Add is the N'th message of a sender.
+message Add {
+  optional string from = 1;
+  optional int64 n = 2;
+  // Set, and alone, where Go has a nil pointer.
+  optional bool rpc_nil = 536870910;
+}
+
+// Blob refers to memory.
+message Blob {
+  optional bytes data = 1;
+  // Set, and alone, where Go has a nil pointer.
+  optional bool rpc_nil = 536870910;
+}
+
+message DeskSwapRequest { // rpcgen: params
+  optional RefOfMsg mine = 1;
+}
+
+message DeskSwapResponse { // rpcgen: params
+  optional RefOfMsg result = 1;
+}
+
+// Get asks for the tally.
+message Get {
+  optional RefOfTally reply = 1;
+  // Set, and alone, where Go has a nil pointer.
+  optional bool rpc_nil = 536870910;
+}
+
+message ID {
+  optional Member home = 1;
+  optional uint64 serial = 2;
+}
+
+message Member {
+  optional string addr = 1;
+  optional uint64 incarnation = 2;
+}
+
+// Msg is what most of the actors receive.
+message Msg {
+  oneof value {
+    Add add = 1;
+    Add add_pointer = 2; // rpcgen: type=*struct
+    Blob blob = 3;
+    Blob blob_pointer = 4; // rpcgen: type=*struct
+    Get get = 5;
+    Get get_pointer = 6; // rpcgen: type=*struct
+    Ping ping = 7;
+    Ping ping_pointer = 8; // rpcgen: type=*struct
+    Quit quit = 9;
+    Quit quit_pointer = 10; // rpcgen: type=*struct
+  }
+}
+
+// Ping is sent back to From.
+message Ping {
+  optional RefOfMsg from = 1;
+  optional int64 n = 2;
+  // Set, and alone, where Go has a nil pointer.
+  optional bool rpc_nil = 536870910;
+}
+
+// Quit ends an actor, with an error unless Why is empty.
+message Quit {
+  optional string why = 1;
+  // Set, and alone, where Go has a nil pointer.
+  optional bool rpc_nil = 536870910;
+}
+
+message RefOfMsg {
+  optional ID id = 1;
+}
+
+message RefOfTally {
+  optional ID id = 1;
+}
+
+// Tally is a state, and a reply.
+message Tally {
+  repeated Add adds = 1;
+  optional int64 downs = 2;
+  // Next gets a copy of each Add.
+  optional RefOfMsg next = 3;
+}
+`

@@ -125,6 +125,7 @@ p InboxForwardRequest 1:to:@RefOfInbox 2:text:string
 p InboxForwardResponse 1:result:@RefOfInbox
 s RefOfInbox 1:member:@Member
 s Member 1:addr:string 2:incarnation:uint64`,
+	Source: inbox_source,
 })
 
 type inboxPostRequest struct {
@@ -258,3 +259,41 @@ func decodeMember(d *wire.Decoder, v *rpc.Member) {
 	}
 	d.Leave(outer, names)
 }
+
+const inbox_source = `syntax = "proto2";
+
+package mail;
+
+// Inbox takes letters.
+service Inbox {
+  // Forward posts text to another inbox, and returns the reference as it came.
+  rpc Forward(InboxForwardRequest) returns (InboxForwardResponse);
+
+  rpc Post(InboxPostRequest) returns (NoReply); // rpcgen: oneway
+}
+
+message InboxForwardRequest { // rpcgen: params
+  optional RefOfInbox to = 1;
+  optional string text = 2;
+}
+
+message InboxForwardResponse { // rpcgen: params
+  optional RefOfInbox result = 1;
+}
+
+message InboxPostRequest { // rpcgen: params
+  optional string text = 1;
+}
+
+message Member {
+  optional string addr = 1;
+  optional uint64 incarnation = 2;
+}
+
+message RefOfInbox {
+  optional Member member = 1;
+}
+
+// Stands for the response of a one-way method, which is never sent.
+message NoReply {}
+`

@@ -243,6 +243,7 @@ s Card 1:incarnation:uint64 2:joins:uint64 3:name:string
 call AwaitLeave MembershipAwaitLeaveRequest MembershipAwaitLeaveResponse - -
 p MembershipAwaitLeaveRequest 1:app:string 2:joins:uint64
 p MembershipAwaitLeaveResponse`,
+	Source: membership_source,
 })
 
 type membershipGreetRequest struct {
@@ -275,6 +276,7 @@ p VoterTimeResponse 1:result:uint64
 call Ask VoterAskRequest VoterAskResponse - -
 p VoterAskRequest 1:app:string 2:view:uint64 3:lock:string 4:stamp:uint64
 p VoterAskResponse`,
+	Source: membership_source,
 })
 
 type voterTimeRequest struct {
@@ -476,3 +478,74 @@ func decodeCard(d *wire.Decoder, v *Card) {
 	}
 	d.Leave(outer, names)
 }
+
+const membership_source = `syntax = "proto2";
+
+package rpcgen.cluster;
+
+// Membership tells who is in an application.
+service Membership {
+  // AwaitLeave returns when the stay that joins numbers is over.
+  rpc AwaitLeave(MembershipAwaitLeaveRequest) returns (MembershipAwaitLeaveResponse);
+
+  // Greet fails unless the node is a member of app. It passes on the member's
+  // Lamport time, so that the time outlives a restart of one member after another.
+  rpc Greet(MembershipGreetRequest) returns (MembershipGreetResponse);
+}
+
+// Voter is a member's part in the locks of the others. It refuses a caller
+// whose view, a digest of the members, differs from its own.
+service Voter {
+  // Ask is Ricart and Agrawala's request, and its return is their reply.
+  rpc Ask(VoterAskRequest) returns (VoterAskResponse);
+
+  // Time reads the member's Lamport clock.
+  rpc Time(VoterTimeRequest) returns (VoterTimeResponse);
+}
+
+// A Card is what a member says of itself.
+message Card {
+  // Incarnation is its node's.
+  optional uint64 incarnation = 1;
+  // Joins tells one stay of that node in the application from the next.
+  optional uint64 joins = 2;
+  // Name is the address under which it found itself. Keys are routed by it.
+  optional string name = 3;
+}
+
+message MembershipAwaitLeaveRequest { // rpcgen: params
+  optional string app = 1;
+  optional uint64 joins = 2;
+}
+
+message MembershipAwaitLeaveResponse { // rpcgen: params
+}
+
+message MembershipGreetRequest { // rpcgen: params
+  optional string app = 1;
+}
+
+message MembershipGreetResponse { // rpcgen: params
+  optional Card card = 1;
+  optional uint64 time = 2;
+}
+
+message VoterAskRequest { // rpcgen: params
+  optional string app = 1;
+  optional uint64 view = 2;
+  optional string lock = 3;
+  optional uint64 stamp = 4;
+}
+
+message VoterAskResponse { // rpcgen: params
+}
+
+message VoterTimeRequest { // rpcgen: params
+  optional string app = 1;
+  optional uint64 view = 2;
+}
+
+message VoterTimeResponse { // rpcgen: params
+  optional uint64 result = 1;
+}
+`

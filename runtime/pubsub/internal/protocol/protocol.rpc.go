@@ -132,6 +132,7 @@ s Span 1:first:uint64 2:last:uint64
 s Subscribe 1:spec:@Spec 2:received:uint64 3:unacknowledged:uint64 4:lost:uint64 5:told:uint64
 s Spec 1:name:string 2:pattern:string 3:type:string 4:filter:[]@Term 5:priority:int64 6:pool_size:int64 7:pool_order:uint32:uint8 8:skip_other_types:bool
 s Term 1:op:uint32:uint8 2:operands:int64 3:path:[]uint32 4:encoding:uint32:uint8 5:number:uint64 6:text:bytes`,
+	Source: dispatcher_source,
 })
 
 type dispatcherAttachRequest struct {
@@ -717,3 +718,179 @@ func decodeTerm(d *wire.Decoder, v *events.Term) {
 	}
 	d.Leave(outer, names)
 }
+
+const dispatcher_source = `syntax = "proto2";
+
+package rpcgen.pubsub;
+
+// Dispatcher passes events from publishers to subscribers.
+service Dispatcher {
+  // Attach starts with a Welcome or a Replaced, and supersedes the client's earlier streams.
+  rpc Attach(DispatcherAttachRequest) returns (stream Delivery);
+
+  // Send applies a batch, unless it has the number of the one before. It fails
+  // with Aborted, and does nothing, unless that attempt to attach is the latest.
+  // The stream need not be open still.
+  rpc Send(DispatcherSendRequest) returns (DispatcherSendResponse);
+}
+
+// An Ack acknowledges events, each once, and reports of loss.
+message Ack {
+  optional uint64 subscription = 1;
+  repeated Span events = 2;
+  // Told is how much of Parcel.Lost the subscriber has been told.
+  optional uint64 told = 3;
+}
+
+// A Batch is applied in the order of its fields.
+message Batch {
+  optional uint64 number = 1;
+  // Rejoin makes a client that the dispatcher had forgotten a member again.
+  optional bool rejoin = 2;
+  repeated Ack acks = 3;
+  repeated Step steps = 4;
+  optional bool flush = 5;
+  optional bool close = 6;
+}
+
+// A Delivery is an item of the stream.
+message Delivery {
+  optional Welcome welcome = 1; // rpcgen: type=*struct
+  optional bool replaced = 2;
+  repeated Parcel parcels = 3;
+  // Flushed is the number of a batch whose Flush is complete with this item.
+  optional uint64 flushed = 4;
+}
+
+message DispatcherAttachRequest { // rpcgen: params
+  optional Hello hello = 1;
+}
+
+message DispatcherSendRequest { // rpcgen: params
+  optional uint64 client = 1;
+  optional uint64 attempt = 2;
+  optional Batch batch = 3;
+}
+
+message DispatcherSendResponse { // rpcgen: params
+  optional Receipt result = 1;
+}
+
+// Hello opens a stream.
+message Hello {
+  optional string name = 1;
+  // Client is random, and Since is when it first connected, in Unix nanoseconds.
+  optional uint64 client = 2;
+  optional int64 since = 3;
+  // Attempt counts the client's streams from 1.
+  optional uint64 attempt = 4;
+  repeated Position positions = 5;
+}
+
+// A Parcel is the news for one subscription.
+message Parcel {
+  optional uint64 subscription = 1;
+  // Lost counts all the events that it has lost.
+  optional uint64 lost = 2;
+  // Left ends it, because the component was idle.
+  optional bool left = 3;
+  repeated Run runs = 4;
+  // OtherType is set if an event that it has newly lost had that type.
+  optional string other_type = 5;
+}
+
+// A Position is the ID of the last event that has reached a subscription.
+message Position {
+  optional uint64 subscription = 1;
+  optional uint64 received = 2;
+}
+
+// A Receipt answers a Batch.
+message Receipt {
+  repeated Refusal refusals = 1;
+  optional bool member = 2;
+  // Continued lists the new subscriptions that an earlier client had started.
+  repeated uint64 continued = 3 [packed = true];
+}
+
+// A Refusal says why a step has had no effect.
+message Refusal {
+  optional int64 step = 1;
+  optional uint32 code = 2;
+  optional string text = 3;
+  optional bool not_joined = 4;
+}
+
+// A Run is events with consecutive IDs.
+message Run {
+  optional string topic = 1;
+  optional string publisher = 2;
+  optional uint64 first = 3;
+  optional bool redelivered = 4;
+  // Records has, for each event, its priority as a signed varint, its time in
+  // eight bytes of little-endian Unix nanoseconds, and its value after a varint length.
+  optional bytes records = 5;
+}
+
+message Span {
+  optional uint64 first = 1;
+  optional uint64 last = 2;
+}
+
+message Spec {
+  optional string name = 1;
+  optional string pattern = 2;
+  optional string type = 3;
+  repeated Term filter = 4;
+  optional int64 priority = 5;
+  optional int64 pool_size = 6;
+  optional uint32 pool_order = 7; // rpcgen: type=uint8
+  optional bool skip_other_types = 8;
+}
+
+// A Step publishes Records, as in a Run, or else starts or ends a subscription.
+message Step {
+  optional string topic = 1;
+  optional string type = 2;
+  optional bytes records = 3;
+  // Subscription is the client's number for it. Numbers grow.
+  optional uint64 subscription = 4;
+  optional Subscribe subscribe = 5; // rpcgen: type=*struct
+  // Undo ends it as though it had not been started, which keeps one that it continued.
+  optional bool undo = 6;
+}
+
+// Subscribe starts a subscription.
+message Subscribe {
+  optional Spec spec = 1;
+  // If the dispatcher had forgotten it, these say where it stood. Unacknowledged
+  // counts the events in its pool.
+  optional uint64 received = 2;
+  // If the dispatcher had forgotten it, these say where it stood. Unacknowledged
+  // counts the events in its pool.
+  optional uint64 unacknowledged = 3;
+  // If the dispatcher had forgotten it, these say where it stood. Unacknowledged
+  // counts the events in its pool.
+  optional uint64 lost = 4;
+  // If the dispatcher had forgotten it, these say where it stood. Unacknowledged
+  // counts the events in its pool.
+  optional uint64 told = 5;
+}
+
+message Term {
+  optional uint32 op = 1; // rpcgen: type=uint8
+  optional int64 operands = 2;
+  repeated uint32 path = 3 [packed = true];
+  optional uint32 encoding = 4; // rpcgen: type=uint8
+  optional uint64 number = 5;
+  optional bytes text = 6;
+}
+
+// A Welcome answers a Hello.
+message Welcome {
+  // Stay is another than before if the dispatcher has forgotten the client.
+  optional uint64 stay = 1;
+  optional bool keep = 2;
+  optional int64 idle_time = 3;
+}
+`

@@ -118,6 +118,7 @@ var shop_service = stub.NewService(stub.ServiceSpec{
 call Buy ShopBuyRequest ShopBuyResponse - -
 p ShopBuyRequest
 p ShopBuyResponse`,
+	Source: shop_source,
 })
 
 var shop_Buy = stub.NewUnary(shop_service, stub.UnarySpec[struct{}, struct{}]{
@@ -340,3 +341,72 @@ func decodeCustomer(d *wire.Decoder, v *Customer) {
 	}
 	d.Leave(outer, names)
 }
+
+const shop_source = `syntax = "proto2";
+
+package testevents;
+
+// rpcgen: message=Count body=Count type=int64
+// rpcgen: message=Kinds body=Kinds
+// rpcgen: message=Order body=Order
+// rpcgen: message=Refund body=Refund
+
+// A Shop is a service on the same node as a component.
+service Shop {
+  rpc Buy(ShopBuyRequest) returns (ShopBuyResponse);
+}
+
+// A Count is a message that is no struct.
+message Count { // rpcgen: wrapper
+  optional int64 value = 1;
+}
+
+// A Customer buys.
+message Customer {
+  optional string country = 1;
+}
+
+// Kinds has a field of each kind that a filter treats differently.
+message Kinds {
+  optional string country = 1; // rpcgen: embedded=Customer_Country
+  optional bool flag = 2;
+  optional int32 small = 3; // rpcgen: type=int8
+  optional uint64 big = 4;
+  optional float ratio = 5;
+  optional int64 wait = 6; // rpcgen: type=duration
+  optional int32 optional = 7; // rpcgen: type=*int32
+  optional Kinds next = 8; // rpcgen: type=*struct
+  repeated string tags = 9;
+  optional bytes addr = 10; // rpcgen: type=binary.netip.Addr
+  optional string level = 11; // rpcgen: type=text
+  optional Time at = 12;
+  optional Time due = 13; // rpcgen: type=*time
+}
+
+// An Order is something bought.
+message Order {
+  optional int64 id = 1;
+  optional double total = 2;
+  optional Customer customer = 3; // rpcgen: type=*struct
+  optional string note = 4;
+}
+
+// A Refund is money paid back.
+message Refund {
+  optional int64 order = 1;
+}
+
+message ShopBuyRequest { // rpcgen: params
+}
+
+message ShopBuyResponse { // rpcgen: params
+}
+
+// An instant in Unix time, and its zone's offset in seconds east of UTC.
+// It reads as a google.protobuf.Timestamp too.
+message Time { // rpcgen: time
+  optional int64 seconds = 1;
+  optional int32 nanos = 2;
+  optional sint64 offset = 3;
+}
+`

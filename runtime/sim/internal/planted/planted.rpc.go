@@ -397,6 +397,7 @@ var counter_service = stub.NewService(stub.ServiceSpec{
 call Add CounterAddRequest CounterAddResponse - -
 p CounterAddRequest 1:request:string 2:amount:int64
 p CounterAddResponse 1:total:int64`,
+	Source: counter_source,
 })
 
 type counterAddRequest struct {
@@ -422,6 +423,7 @@ p CellWriteRequest 1:item:@Item
 p CellWriteResponse
 send Notify CellNotifyRequest - - -
 p CellNotifyRequest 1:item:@Item`,
+	Source: counter_source,
 })
 
 var cell_Read = stub.NewUnary(cell_service, stub.UnarySpec[struct{}, Item]{
@@ -455,6 +457,7 @@ var arbiter_service = stub.NewService(stub.ServiceSpec{
 call Acquire ArbiterAcquireRequest ArbiterAcquireResponse - -
 p ArbiterAcquireRequest 1:owner:string
 p ArbiterAcquireResponse 1:token:int64`,
+	Source: counter_source,
 })
 
 type arbiterAcquireRequest struct {
@@ -474,6 +477,7 @@ send Request PeerRequestRequest - - -
 p PeerRequestRequest 1:from:string 2:clock:int64
 send Grant PeerGrantRequest - - -
 p PeerGrantRequest`,
+	Source: counter_source,
 })
 
 type peerRequestRequest struct {
@@ -695,3 +699,88 @@ func decodeItem(d *wire.Decoder, v *Item) {
 	}
 	d.Leave(outer, names)
 }
+
+const counter_source = `syntax = "proto2";
+
+package planted;
+
+// Arbiter grants something to one owner at a time: a lock, a lease or a vote.
+service Arbiter {
+  // Acquire returns a number that grows with each grant, or 0 for a refusal.
+  rpc Acquire(ArbiterAcquireRequest) returns (ArbiterAcquireResponse);
+}
+
+// Cell holds one item.
+service Cell {
+  rpc Notify(CellNotifyRequest) returns (NoReply); // rpcgen: oneway
+
+  rpc Read(CellReadRequest) returns (CellReadResponse);
+
+  rpc Write(CellWriteRequest) returns (CellWriteResponse);
+}
+
+// Counter is a number to add to.
+service Counter {
+  // Add returns the new total. The request names the addition.
+  rpc Add(CounterAddRequest) returns (CounterAddResponse);
+}
+
+// Peer is a process in Ricart and Agrawala's algorithm for mutual exclusion.
+service Peer {
+  rpc Grant(PeerGrantRequest) returns (NoReply); // rpcgen: oneway
+
+  rpc Request(PeerRequestRequest) returns (NoReply); // rpcgen: oneway
+}
+
+message ArbiterAcquireRequest { // rpcgen: params
+  optional string owner = 1;
+}
+
+message ArbiterAcquireResponse { // rpcgen: params
+  optional int64 token = 1;
+}
+
+message CellNotifyRequest { // rpcgen: params
+  optional Item item = 1;
+}
+
+message CellReadRequest { // rpcgen: params
+}
+
+message CellReadResponse { // rpcgen: params
+  optional Item result = 1;
+}
+
+message CellWriteRequest { // rpcgen: params
+  optional Item item = 1;
+}
+
+message CellWriteResponse { // rpcgen: params
+}
+
+message CounterAddRequest { // rpcgen: params
+  optional string request = 1;
+  optional int64 amount = 2;
+}
+
+message CounterAddResponse { // rpcgen: params
+  optional int64 total = 1;
+}
+
+// An Item is a value and its version.
+message Item {
+  optional int64 version = 1;
+  optional string value = 2;
+}
+
+message PeerGrantRequest { // rpcgen: params
+}
+
+message PeerRequestRequest { // rpcgen: params
+  optional string from = 1;
+  optional int64 clock = 2;
+}
+
+// Stands for the response of a one-way method, which is never sent.
+message NoReply {}
+`

@@ -140,6 +140,7 @@ call Forward LedgerForwardRequest LedgerForwardResponse - -
 p LedgerForwardRequest 1:envelope:@Envelope
 p LedgerForwardResponse 1:result:@Envelope
 s Envelope 1:to:string`,
+	Source: ledger_source,
 })
 
 type ledgerPostRequest struct {
@@ -424,3 +425,64 @@ func decodeCash(d *wire.Decoder, v *Cash) {
 	}
 	d.Leave(outer, names)
 }
+
+const ledger_source = `syntax = "proto2";
+
+package ledger;
+
+// rpcgen: message=Entry body=Entry
+// rpcgen: message=Envelope body=Envelope
+// rpcgen: message=Stamped body=Stamped
+
+service Ledger {
+  rpc Forward(LedgerForwardRequest) returns (LedgerForwardResponse);
+
+  rpc Post(LedgerPostRequest) returns (LedgerPostResponse);
+}
+
+message Cash {
+  // Set, and alone, where Go has a nil pointer.
+  optional bool rpc_nil = 536870910;
+}
+
+message Entry {
+  optional string account = 1;
+  optional int64 cents = 2;
+  optional string memo = 3;
+  optional Payment payment = 4;
+}
+
+message Envelope {
+  optional string to = 1;
+}
+
+message LedgerForwardRequest { // rpcgen: params
+  optional Envelope envelope = 1;
+}
+
+message LedgerForwardResponse { // rpcgen: params
+  optional Envelope result = 1;
+}
+
+message LedgerPostRequest { // rpcgen: params
+  optional .ledger.Entry entry = 1;
+  optional int64 copies = 2;
+}
+
+message LedgerPostResponse { // rpcgen: params
+  optional .ledger.Entry result = 1;
+}
+
+message Payment {
+  oneof value {
+    Cash cash = 1;
+    Cash cash_pointer = 2; // rpcgen: type=*struct
+  }
+}
+
+// Stamped gives Stamp the number that the next version gives a field of Envelope.
+message Stamped {
+  optional string to = 1; // rpcgen: embedded=Envelope_To
+  repeated int32 stamp = 2 [packed = true];
+}
+`

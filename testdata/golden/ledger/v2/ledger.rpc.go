@@ -139,6 +139,7 @@ s Hold 1:days:[]int64:[2]int64 2:reasons:[]@TextStruct:[2]struct
 s Card 1:number:string
 s Cash
 s TextStruct 1:text:string`,
+	Source: ledger_source,
 })
 
 type ledgerForwardRequest struct {
@@ -516,3 +517,85 @@ func decodeTextStruct(d *wire.Decoder, v *struct{ Text string }) {
 	}
 	d.Leave(outer, names)
 }
+
+const ledger_source = `syntax = "proto2";
+
+package ledger;
+
+// rpcgen: message=Entry body=Entry
+// rpcgen: message=Envelope body=Envelope
+
+service Ledger {
+  rpc Forward(LedgerForwardRequest) returns (LedgerForwardResponse);
+
+  rpc Post(LedgerPostRequest) returns (LedgerPostResponse);
+}
+
+message Card {
+  optional string number = 1;
+  // Set, and alone, where Go has a nil pointer.
+  optional bool rpc_nil = 536870910;
+}
+
+message Cash {
+  // Set, and alone, where Go has a nil pointer.
+  optional bool rpc_nil = 536870910;
+}
+
+message Entry {
+  repeated string tags = 5;
+  optional int64 cents = 2;
+  optional string account = 1;
+  optional Payment payment = 4;
+  optional string currency = 6; // rpcgen: critical
+  optional Hold hold = 7; // rpcgen: critical
+  // "number:name" for each critical field that is set. Refuse the message if one is unknown.
+  repeated string rpc_critical = 536870911;
+  reserved 3; // rpcgen: was=memo
+}
+
+message Envelope {
+  repeated int32 hops = 2 [packed = true];
+  optional string to = 1;
+  map<string, double> labels = 3;
+  optional bool sealed = 4; // rpcgen: critical
+  // "number:name" for each critical field that is set. Refuse the message if one is unknown.
+  repeated string rpc_critical = 536870911;
+}
+
+message Hold {
+  repeated int64 days = 1 [packed = true]; // rpcgen: type=[2]int64
+  repeated TextStruct reasons = 2; // rpcgen: type=[2]struct
+}
+
+message LedgerForwardRequest { // rpcgen: params
+  optional Envelope envelope = 1;
+}
+
+message LedgerForwardResponse { // rpcgen: params
+  optional Envelope result = 1;
+}
+
+message LedgerPostRequest { // rpcgen: params
+  optional int64 copies = 2;
+  optional bool dry_run = 3;
+  optional .ledger.Entry entry = 1;
+}
+
+message LedgerPostResponse { // rpcgen: params
+  optional .ledger.Entry result = 1;
+}
+
+message Payment {
+  oneof value {
+    Card card = 3;
+    Card card_pointer = 4; // rpcgen: type=*struct
+    Cash cash = 1;
+    Cash cash_pointer = 2; // rpcgen: type=*struct
+  }
+}
+
+message TextStruct {
+  optional string text = 1;
+}
+`

@@ -96,6 +96,7 @@ call Post LedgerPostRequest LedgerPostResponse - -
 p LedgerPostRequest 1:entry:@Entry 2:copies:int64
 p LedgerPostResponse 1:result:@Entry
 s Entry 1:account:string 2:cents:double`,
+	Source: ledger_source,
 })
 
 type ledgerPostRequest struct {
@@ -178,3 +179,26 @@ func decodeEntry(d *wire.Decoder, v *Entry) {
 	}
 	d.Leave(outer, names)
 }
+
+const ledger_source = `syntax = "proto2";
+
+package ledger;
+
+service Ledger {
+  rpc Post(LedgerPostRequest) returns (LedgerPostResponse);
+}
+
+message Entry {
+  optional string account = 1;
+  optional double cents = 2;
+}
+
+message LedgerPostRequest { // rpcgen: params
+  optional .ledger.Entry entry = 1;
+  optional int64 copies = 2;
+}
+
+message LedgerPostResponse { // rpcgen: params
+  optional .ledger.Entry result = 1;
+}
+`

@@ -87,6 +87,7 @@ s Order 1:stop:bool 2:kill:bool 3:roster:[]string
 s Event 1:pid:int64 2:stdout:bytes 3:stderr:bytes 4:port:uint32:uint16 5:exit:@Exit:*struct
 s Launch 1:program:string 2:args:[]string 3:env:[]string 4:grace:int64:duration 5:application:string 6:name:string 7:index:int64 8:count:int64 9:key:bytes
 s Exit 1:code:int64 2:signal:string`,
+	Source: daemon_source,
 })
 
 type daemonRunRequest struct {
@@ -282,3 +283,57 @@ func decodeExit(d *wire.Decoder, v *Exit) {
 	}
 	d.Leave(outer, names)
 }
+
+const daemon_source = `syntax = "proto2";
+
+package rpcgen.spawn;
+
+// Daemon runs processes.
+service Daemon {
+  // Run runs one process for as long as the call lasts. The first event is its
+  // start and the last its exit.
+  rpc Run(stream Order) returns (stream Event); // rpcgen: request=DaemonRunRequest
+}
+
+message DaemonRunRequest { // rpcgen: params
+  optional Launch launch = 1;
+}
+
+// An Event has one of its fields set.
+message Event {
+  optional int64 pid = 1;
+  optional bytes stdout = 2;
+  optional bytes stderr = 3;
+  // Port is where the process listens, once it has asked to join.
+  optional uint32 port = 4; // rpcgen: type=uint16
+  optional Exit exit = 5; // rpcgen: type=*struct
+}
+
+// An Exit is how a process ended.
+message Exit {
+  optional int64 code = 1;
+  optional string signal = 2;
+}
+
+// A Launch describes one process.
+message Launch {
+  optional string program = 1;
+  repeated string args = 2;
+  repeated string env = 3;
+  optional int64 grace = 4; // rpcgen: type=duration
+  optional string application = 5;
+  optional string name = 6;
+  optional int64 index = 7;
+  optional int64 count = 8;
+  // Key is the text of the process's key.
+  optional bytes key = 9;
+}
+
+// An Order does one of three things.
+message Order {
+  optional bool stop = 1;
+  optional bool kill = 2;
+  // Roster lists the addresses of the application's processes.
+  repeated string roster = 3;
+}
+`

@@ -139,6 +139,7 @@ p QueueCancelResponse 1:result:bool
 call Done QueueDoneRequest - - StringValue:string
 p QueueDoneRequest
 w StringValue 1:value:string`,
+	Source: queue_source,
 })
 
 type queueSubmitRequest struct {
@@ -288,3 +289,45 @@ func decodeStringValue(d *wire.Decoder, v *string) {
 	}
 	d.Leave(outer, names)
 }
+
+const queue_source = `syntax = "proto2";
+
+package jobs;
+
+// A Queue runs jobs one at a time, in the order that they were submitted.
+service Queue {
+  // Cancel removes a job, unless it has started.
+  rpc Cancel(QueueCancelRequest) returns (QueueCancelResponse);
+
+  // Done yields each job that has been run, from the first.
+  rpc Done(QueueDoneRequest) returns (stream StringValue); // rpcgen: out=string
+
+  // Submit adds a job, and returns how many are ahead of it.
+  rpc Submit(QueueSubmitRequest) returns (QueueSubmitResponse);
+}
+
+message QueueCancelRequest { // rpcgen: params
+  optional string job = 1;
+}
+
+message QueueCancelResponse { // rpcgen: params
+  optional bool result = 1;
+}
+
+message QueueDoneRequest { // rpcgen: params
+}
+
+message QueueSubmitRequest { // rpcgen: params
+  optional string job = 1;
+}
+
+message QueueSubmitResponse { // rpcgen: params
+  optional int64 result = 1;
+}
+
+message StringValue { // rpcgen: wrapper
+  optional string value = 1;
+}
+
+// rpcgen: error=ErrDuplicate
+`

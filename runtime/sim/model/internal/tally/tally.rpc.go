@@ -97,6 +97,7 @@ var tally_service = stub.NewService(stub.ServiceSpec{
 call Add TallyAddRequest TallyAddResponse - -
 p TallyAddRequest 1:n:int64
 p TallyAddResponse 1:result:int64`,
+	Source: tally_source,
 })
 
 type tallyAddRequest struct {
@@ -152,3 +153,22 @@ func unmarshalTallyAddResponse(b []byte, o wire.Options) (v int, err error) {
 	err = wire.Finish(d, &v, names)
 	return v, err
 }
+
+const tally_source = `syntax = "proto2";
+
+package tally;
+
+// A Tally keeps a sum.
+service Tally {
+  // Add returns the new sum.
+  rpc Add(TallyAddRequest) returns (TallyAddResponse);
+}
+
+message TallyAddRequest { // rpcgen: params
+  optional int64 n = 1;
+}
+
+message TallyAddResponse { // rpcgen: params
+  optional int64 result = 1;
+}
+`

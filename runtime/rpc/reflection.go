@@ -1,0 +1,7 @@
+package rpc
+
+import "github.com/rpcgen/rpcgen/internal/engine"
+
+// NoReflection makes the node refuse `rpcgen list`, `describe`, `call` and `ping`.
+// By default it describes to each peer the services that the peer may call.
+func NoReflection() NodeOption { return nodeOption(func(s *engine.Settings) { s.NoReflection = true }) }
