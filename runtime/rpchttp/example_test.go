@@ -41,3 +41,23 @@ func ExampleReadiness() {
 	// 200 OK
 	// 503 Service Unavailable
 }
+
+func ExampleDebug() {
+	node, err := rpc.NewNode(rpc.NewKey())
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer node.Close()
+	operators := http.NewServeMux()
+	operators.Handle("/debug/rpcgen", rpchttp.Debug(node))
+	server := httptest.NewServer(operators)
+	defer server.Close()
+
+	response, err := http.Get(server.URL + "/debug/rpcgen")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer response.Body.Close()
+	fmt.Println(response.Status, response.Header.Get("Content-Type"))
+	// Output: 200 OK text/html; charset=utf-8
+}
