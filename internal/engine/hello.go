@@ -124,7 +124,7 @@ func (n *Node) dial(ctx context.Context, p *Peer) (*conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	dialled, err := n.dialAddr(ctx, addr, p)
+	dialled, err := n.dialAddr(ctx, addr)
 	if err != nil {
 		return nil, classify(err)
 	}
@@ -138,9 +138,7 @@ func (n *Node) dial(ctx context.Context, p *Peer) (*conn, error) {
 		}
 		err := c.readHello()
 		if end := c.bridged(); end != nil {
-			c.link.lock()
-			c.theirs.incarnation, _ = end.foreign.Server()
-			c.link.unlock()
+			end.introduce(c)
 		}
 		if err == nil && incarnation != 0 && c.theirs.incarnation != incarnation {
 			return errors.New("that run of the node has ended, and another has its address")
@@ -169,7 +167,7 @@ func (n *Node) welcome(accepted transport.Conn) {
 		}
 		c.serve()
 	} else if n.drainCtx.Err() == nil && !errors.Is(err, transport.ErrClosedByPeer) {
-		n.Warn("rpcgen: a connection was not accepted", "from", accepted.RemoteAddr(), "error", err)
+		n.Warn("rpcgen: a connection was not accepted", "peer", accepted.RemoteAddr(), "error", err)
 	}
 }
 

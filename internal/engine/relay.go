@@ -1,0 +1,129 @@
+package engine
+
+import (
+	"context"
+	"io"
+)
+
+// serveBridged is welcome for a relay.
+func (n *Node) serveBridged(end *bridgeEnd) {
+	c := newConn(&link{node: n}, end, nil)
+	err := c.greet(func() error {
+		if err := c.readHello(); err != nil {
+			return err
+		}
+		if err := n.adopt(c); err != nil {
+			return err
+		}
+		return nil
+	})
+	if err != nil {
+		return
+	}
+	// Even a broken connection is drained, because each call knows best whether it was sent.
+	defer n.host.OnDone(end.foreign.Usable(), c.leave)()
+	c.serve()
+}
+
+// bind is conn.resolve for a relay, which forwards every method.
+func (x *crossing) bind(b *binding) {
+	m := x.near.declaredAs(b.service + "/" + b.method)
+	if m.Shape == OneWay {
+		// Only the server's reply shows that the call has started.
+		spec := m.MethodSpec
+		spec.Shape = Unary
+		m = NewMethod(spec)
+	}
+	b.endpoint = &endpoint{Handler: Handler{Method: m, Serve: x.forward}, export: new(Export), labels: m.handling.Labels(nil)}
+	b.inbox = b.conn.inbox(nil)
+}
+
+// declaredAs returns the method behind a declaration that c has sent, which
+// itself does not give the shape.
+func (c *conn) declaredAs(fullName string) *Method {
+	c.link.lock()
+	defer c.link.unlock()
+	for m := range c.methods {
+		if m.fullName == fullName {
+			return m
+		}
+	}
+	return nil
+}
+
+func (x *crossing) forward(ctx context.Context, in *Inbound) (*Buffer, error) {
+	defer in.ctx.cancel()
+	in.accepted = true
+	call := &Forwarded{in: in}
+	if err := x.foreign.Forward(ctx, call); err != nil {
+		call.reply.release()
+		in.accepted = !NotExecuted(err)
+		return nil, err
+	}
+	return call.reply, nil
+}
+
+// Refusal returns err as the error of a call that cannot have started.
+func Refusal(err error) error { return failure(err, true) }
+
+// A Forwarded is a call on its way through a bridge. It is valid until Forward
+// returns, and its metadata is that of Forward's context.
+type Forwarded struct {
+	in       *Inbound
+	reply    *Buffer
+	reserved int
+}
+
+// Method is never one-way: such a call is forwarded as a unary one.
+func (f *Forwarded) Method() *Method { return f.in.method() }
+
+// Request returns the encoded request.
+func (f *Forwarded) Request() []byte { return f.in.request }
+
+// Requests shows each item of the request stream to send, and returns nil after
+// the last of a complete stream. It may run beside the other methods.
+func (f *Forwarded) Requests(ctx context.Context, send func(item []byte) error) error {
+	for {
+		item, err := f.in.stream.receive(ctx)
+		if err == io.EOF { //nolint:errorlint // an error that wraps it is not a clean end
+			return nil
+		}
+		if err == nil {
+			err = send(item.data())
+			item.release()
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// Reserve counts bytes of a response that is still arriving against the limit on memory.
+func (f *Forwarded) Reserve(bytes int) error {
+	l := f.in.conn.link
+	l.lock()
+	defer l.unlock()
+	if err := l.afford(bytes, "receiver"); err != nil {
+		return err
+	}
+	f.in.hold(bytes)
+	f.reserved += bytes
+	return nil
+}
+
+// Reply copies the one response of the call.
+func (f *Forwarded) Reply(response []byte) { f.reply = bufferOf(response) }
+
+// Send copies an item to the response stream once the caller has room for it,
+// and frees what was reserved.
+func (f *Forwarded) Send(ctx context.Context, item []byte) error {
+	err := f.in.stream.send(ctx, bufferOf(item))
+	if f.reserved > 0 {
+		l := f.in.conn.link
+		l.lock()
+		f.in.hold(-f.reserved)
+		l.unlock()
+		f.reserved = 0
+	}
+	return err
+}
