@@ -8,6 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/rpcgen/rpcgen/internal/stacks"
 )
 
 const (
@@ -108,14 +110,14 @@ func (w *watchdog) stalled(l *Loop) bool {
 func runningStack(l *Loop) string {
 	var profile strings.Builder
 	_ = pprof.Lookup("goroutine").WriteTo(&profile, 1) // a Builder takes all
-	var stacks []string
+	var guilty []string
 	for stack := range strings.SplitSeq(profile.String(), "\n\n") {
 		// A fiber's own code may have replaced its labels, and the goroutines that it starts inherit them.
 		ours := strings.Contains(stack, strconv.Quote(loopLabel)+":"+strconv.Quote(l.name))
 		if (ours || !strings.Contains(stack, strconv.Quote(loopLabel))) &&
 			strings.Contains(stack, "sched.(*fiber).runTasks") && !strings.Contains(stack, "sched.(*fiber).giveWay") {
-			stacks = append(stacks, stack[strings.IndexByte(stack, '#'):])
+			guilty = append(guilty, stacks.FromProfile(stack))
 		}
 	}
-	return cmp.Or(strings.Join(stacks, "\n\n"), "not found: it has ended, or is over 128 frames deep")
+	return cmp.Or(strings.Join(guilty, "\n"), "not found: it has ended, or is over 128 frames deep")
 }

@@ -64,6 +64,28 @@ var schedFolder = func() string {
 	return path.Dir(path.Dir(file)) + "/sched/"
 }()
 
+func (f Frame) isMachinery() bool {
+	return f.In(machinery...) || f.Function == "panic" || strings.HasPrefix(f.Place, schedFolder)
+}
+
+// String is one line.
+func (f Frame) String() string { return f.Name() + "  " + f.Place + "\n" }
+
+// FromProfile returns the frames, as Frames chooses them, of one stack of a goroutine profile in text.
+func FromProfile(stack string) string {
+	var b strings.Builder
+	for line := range strings.Lines(stack) {
+		// A frame's line has "#", an address, a function with an offset, and a place.
+		if cells := strings.FieldsFunc(line, func(r rune) bool { return r == '\t' || r == '\n' }); len(cells) == 4 {
+			function, _, _ := strings.Cut(cells[2], "+0x")
+			if f := (Frame{Function: function, Place: cells[3]}); !f.isMachinery() {
+				b.WriteString(f.String())
+			}
+		}
+	}
+	return b.String()
+}
+
 // Frames yields the frames that are not Go's machinery or ours, innermost first.
 func Frames(stack string) iter.Seq[Frame] {
 	return func(yield func(Frame) bool) {
@@ -79,7 +101,7 @@ func Frames(stack string) iter.Seq[Frame] {
 				f.Function = f.Function[:max(strings.LastIndexByte(f.Function, '('), 0)]
 			}
 			f.Place, _, _ = strings.Cut(strings.TrimSpace(lines[i+1]), " +0x")
-			if !f.In(machinery...) && f.Function != "panic" && !strings.HasPrefix(f.Place, schedFolder) && !yield(f) {
+			if !f.isMachinery() && !yield(f) {
 				return
 			}
 		}

@@ -62,7 +62,7 @@ func describe(stack string) (outermost, lines string) {
 		if f.Creator {
 			continue
 		}
-		fmt.Fprintf(&b, "%s  %s\n", f.Name(), f.Place)
+		b.WriteString(f.String())
 		if outermost == "" || !f.In(stacks.Module+"runtime/loop.") && !strings.Contains(f.Place, ".rpc.go:") {
 			outermost = f.Name()
 		}
