@@ -42,6 +42,7 @@ type balancer struct {
 	group *Group
 	hedge time.Duration
 	request
+	observation *Observation // nil without telemetry
 
 	mu sync.Mutex
 	// outer is nil once it has its outcome.
@@ -65,6 +66,7 @@ var (
 func (g *Group) balance(c *Call, hedge time.Duration, block bool) *Error {
 	b := &balancer{group: g, request: c.request, outer: c, pending: 1, since: c.node.epochs.Load()}
 	b.movable = true
+	b.observation, _ = c.receiver.(*Observation)
 	if c.method.Idempotent && c.stream == nil {
 		b.hedge = hedge
 	}
@@ -138,10 +140,12 @@ func (b *balancer) try(block bool) *Error {
 		b.body.share()
 		b.mu.Unlock()
 
+		b.observation.attempted(p, nil)
 		if err = p.enqueue(attempt, block); err == nil {
 			b.launched(attempt)
 			return nil
 		}
+		b.observation.attempted(p, err)
 		attempt.body.release()
 		b.mu.Lock()
 		b.forget(attempt)
@@ -263,6 +267,9 @@ func worthMoving(err *Error) bool {
 
 // Receive takes an attempt's outcome.
 func (b *balancer) Receive(attempt *Call) {
+	if attempt.err != nil {
+		b.observation.attempted(attempt.peer, attempt.err)
+	}
 	b.mu.Lock()
 	b.forget(attempt)
 	err := attempt.err

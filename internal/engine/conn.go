@@ -104,6 +104,7 @@ func (c *conn) isOurs(id uint64) bool { return id&1 == c.nextID&1 }
 // serve reads the ordered lane of a greeted connection until it ends.
 func (c *conn) serve() {
 	n := c.node
+	c.debug("rpcgen: a connection opened")
 	c.link.lock()
 	if c.drain.greeted = true; n.drainCtx.Err() != nil {
 		c.askToGo()
@@ -184,7 +185,11 @@ func (c *conn) close(reason *Error) {
 	c.caughtUp.Broadcast()
 	c.largeReplies.waiters.Broadcast()
 	c.largeItems.waiters.Broadcast()
+	opened := c.drain.greeted
 	c.link.unlock()
+	if opened {
+		c.debug("rpcgen: a connection ended", "error", reason)
+	}
 	for i := range c.wake {
 		c.wake[i].Raise()
 	}

@@ -22,9 +22,10 @@ type HandlerContext struct {
 
 // contextExtras is the part that most calls never need.
 type contextExtras struct {
-	metadata   []byte
-	stream     *Stream
-	stopOrphan func() bool // guarded by the link
+	metadata    []byte
+	observation *Observation
+	stream      *Stream
+	stopOrphan  func() bool // guarded by the link
 
 	mu            sync.Mutex
 	done          chan struct{}
@@ -178,6 +179,9 @@ type handlerKey struct{}
 func (h *HandlerContext) Value(key any) any {
 	if _, ours := key.(handlerKey); ours {
 		return h
+	}
+	if o := h.observation(); o != nil {
+		return o.Context.Value(key)
 	}
 	return h.binding.endpoint.labels.Value(key) // so that pprof.Do keeps them
 }

@@ -81,8 +81,7 @@ func (s *StreamCall) AwaitHeader() (header map[string][]string, came bool) {
 
 // SplitMetadata is CaptureMetadata for one call, whose reply may hold a header too.
 func SplitMetadata(ctx context.Context) (context.Context, func() (header, trailer map[string][]string)) {
-	c := new(capture)
-	ctx = withOutgoing(ctx, func(out *outgoing) { c.outer, out.captured = out.captured, c })
+	ctx, c := withCapture(ctx)
 	return ctx, func() (header, trailer map[string][]string) {
 		c.mu.Lock()
 		defer c.mu.Unlock()

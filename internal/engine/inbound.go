@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"runtime/debug"
+	"time"
 
 	"github.com/rpcgen/rpcgen/internal/frame"
 	"github.com/rpcgen/rpcgen/internal/ring"
@@ -99,6 +100,7 @@ func (in *Inbound) refuse(err *Error) {
 // drop stops answering the call. If its handler runs, cancel says whether to tell it.
 func (in *Inbound) drop(why *Error, cancel bool) {
 	c := in.conn
+	in.observeFailure(why)
 	if in.state != inRunning {
 		in.measure(true)
 		in.dropRequest()
@@ -197,21 +199,24 @@ func (in *Inbound) serve() {
 		status   []byte
 		err      error
 		returned bool
-		observe  func(error)
+		ends     endings
 	)
 	defer func() {
 		if !returned {
 			err = in.crashed(recover())
 			status = plainStatus(Internal, err.Error(), !in.accepted)
 		}
-		if observe != nil {
-			observe(err)
+		if ends.first != nil {
+			ends.tell(n, err)
 		}
 		in.measure(err != nil)
-		in.finish(reply, status)
+		in.finish(reply, status, err)
 	}()
+	if o := in.ctx.observation(); o != nil {
+		o.beginServing()
+	}
 	if interceptors := end.export.options.Interceptors; len(interceptors) > 0 {
-		ctx, observe, err = intercept(ctx, n, interceptors, CallInfo{Method: end.Method, Peer: in.conn.caller, Incoming: true})
+		ctx, err = ends.intercept(ctx, interceptors, CallInfo{Method: end.Method, Peer: in.conn.caller, Incoming: true})
 	}
 	if err == nil {
 		reply, err = end.Serve(ctx, in)
@@ -242,8 +247,11 @@ func (in *Inbound) crashed(cause any) error {
 	return Errorf(Internal, "the handler of %s panicked; the server's log has the details", end.Method.fullName)
 }
 
-func (in *Inbound) finish(reply *Buffer, status []byte) {
-	c := in.conn
+func (in *Inbound) finish(reply *Buffer, status []byte, err error) {
+	c, observed := in.conn, in.ctx.observation()
+	if observed != nil {
+		observed.Ended = time.Now()
+	}
 	in.dropRequest()
 	f := frame.Frame{Kind: frame.Reply, ID: in.id, Status: status, Metadata: in.ctx.markReturned()}
 	c.link.lock()
@@ -259,6 +267,9 @@ func (in *Inbound) finish(reply *Buffer, status []byte) {
 	stream, ctx := in.stream, in.ctx
 	c.recycle(in)
 	c.link.unlock()
+	if observed != nil {
+		observed.endServing(err)
+	}
 	c.node.handlers.Add(-1)
 	if stream != nil {
 		stream.finish(errHandlerReturned)
@@ -286,6 +297,7 @@ func (in *Inbound) sendReply(f *frame.Frame, reply *Buffer) {
 	if err == nil {
 		f.Payload = reply.data()
 	} else {
+		in.observeFailure(err)
 		f.Status, f.Metadata = plainStatus(err.code, err.text, !in.accepted), nil
 	}
 	if in.stream != nil {

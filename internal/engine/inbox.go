@@ -150,7 +150,14 @@ func (r *reading) onCall(f *frame.Frame) error {
 	in := c.newInbound(c.bindings[f.Method])
 	in.id, in.window = f.ID, uint16(f.Window)
 	in.cost = int32(int(f.Size) + len(f.Payload) + len(f.Metadata) + callOverhead)
+	if len(f.Metadata) > 0 {
+		in.ctx.extras().metadata = slices.Clone(f.Metadata)
+	}
+	if r.node.config.Telemetry != nil {
+		in.observe(r.arrival())
+	}
 	if err := in.vet(f); err != nil {
+		in.observeFailure(err)
 		c.returnCredit(in)
 		c.sendRefusal(in.id, err)
 		c.recycle(in)
@@ -158,13 +165,7 @@ func (r *reading) onCall(f *frame.Frame) error {
 	}
 	in.began = c.node.stamp()
 	if f.Timeout != 0 {
-		if r.now.IsZero() {
-			r.now = time.Now()
-		}
-		in.ctx.deadline = r.now.Add(time.Duration(min(f.Timeout, math.MaxInt64/1000)) * time.Microsecond)
-	}
-	if len(f.Metadata) > 0 {
-		in.ctx.extras().metadata = slices.Clone(f.Metadata)
+		in.ctx.deadline = r.arrival().Add(time.Duration(min(f.Timeout, math.MaxInt64/1000)) * time.Microsecond)
 	}
 	if len(f.Payload) <= len(in.small) {
 		in.request = append(in.small[:0], f.Payload...)
@@ -191,6 +192,14 @@ func (r *reading) onCall(f *frame.Frame) error {
 	b.push(in)
 	r.touch(b)
 	return nil
+}
+
+// arrival is the time of this batch.
+func (r *reading) arrival() time.Time {
+	if r.now.IsZero() {
+		r.now = time.Now()
+	}
+	return r.now
 }
 
 // vet refuses what it can before the call is queued.

@@ -15,34 +15,65 @@ type CallInfo struct {
 // An Interceptor sees a call begin and, through end, finish.
 type Interceptor func(context.Context, CallInfo) (_ context.Context, end func(error), _ error)
 
-// intercept runs the chain until one refuses. The returned end tells those that
-// began, last first.
-func intercept(ctx context.Context, n *Node, chain []Interceptor, info CallInfo) (_ context.Context, end func(error), err error) {
-	var ends []func(error)
-	end = func(outcome error) {
-		defer n.survive("an interceptor")
-		for _, end := range slices.Backward(ends) {
-			end(outcome)
-		}
-	}
-	returned := false
-	defer func() {
-		if !returned {
-			end(Errorf(Internal, "an interceptor panicked"))
-		}
-	}()
+// endings are the end functions of the interceptors that began. Most calls have
+// one at most, which takes no allocation.
+type endings struct {
+	first func(error)
+	rest  []func(error)
+}
+
+// intercept runs the chain until one refuses.
+func (e *endings) intercept(ctx context.Context, chain []Interceptor, info CallInfo) (context.Context, error) {
 	for _, begin := range chain {
-		next, itsEnd, refused := begin(ctx, info)
-		if err = refused; err != nil {
-			break
+		next, end, err := begin(ctx, info)
+		if err != nil {
+			return ctx, err
 		}
 		if next != nil {
 			ctx = next
 		}
-		if itsEnd != nil {
-			ends = append(ends, itsEnd)
+		if e.first == nil {
+			e.first = end
+		} else if end != nil {
+			e.rest = append(e.rest, end)
 		}
 	}
+	return ctx, nil
+}
+
+// tell gives them the outcome, last first. There must be one.
+func (e *endings) tell(n *Node, outcome error) {
+	defer n.survive("an interceptor")
+	for _, end := range slices.Backward(e.rest) {
+		end(outcome)
+	}
+	e.first(outcome)
+}
+
+// intercept runs the node's interceptors for an outgoing call.
+func (c *Call) intercept() (err error) {
+	var ends endings
+	returned := false
+	defer func() {
+		switch {
+		case ends.first == nil:
+		case returned:
+			c.receiver = &intercepted{ends, c.receiver}
+		default:
+			ends.tell(c.node, Errorf(Internal, "an interceptor panicked"))
+		}
+	}()
+	c.ctx, err = ends.intercept(c.ctx, c.node.config.ClientInterceptors, CallInfo{Method: c.method, Peer: c.peer})
 	returned = true
-	return ctx, end, err
+	return err
+}
+
+type intercepted struct {
+	ends endings
+	next Receiver
+}
+
+func (i *intercepted) Receive(c *Call) {
+	i.ends.tell(c.node, c.error())
+	i.next.Receive(c)
 }

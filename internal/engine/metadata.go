@@ -13,27 +13,45 @@ import (
 const (
 	metadataKey   = 1
 	metadataValue = 2
+	// pairOverhead is the most that the two fields' tags and lengths take.
+	pairOverhead = 8
 )
 
 func appendMetadata(b []byte, key, value string) []byte {
 	return frame.AppendBytes(frame.AppendBytes(b, metadataKey, strings.ToLower(key)), metadataValue, value)
 }
 
-func decodeMetadata(b []byte) map[string][]string {
-	var (
-		decoded map[string][]string
-		key     string
-	)
-	// What precedes a malformed field is still good.
+// eachPair stops at a malformed field: what precedes it is still good.
+func eachPair(b []byte, visit func(key, value []byte)) {
+	var key []byte
 	_ = frame.Fields(b, func(f frame.Field) {
 		switch f.Number {
 		case metadataKey:
-			key = string(f.Bytes)
+			key = f.Bytes
+		case metadataValue:
+			visit(key, f.Bytes)
+		}
+	})
+}
+
+func decodeMetadata(b []byte) (decoded map[string][]string) {
+	// All the keys and values share one allocation.
+	var (
+		text strings.Builder
+		key  string
+	)
+	text.Grow(len(b))
+	_ = frame.Fields(b, func(f frame.Field) { // as in eachPair
+		from := text.Len()
+		text.Write(f.Bytes)
+		switch s := text.String()[from:]; f.Number {
+		case metadataKey:
+			key = s
 		case metadataValue:
 			if decoded == nil {
 				decoded = map[string][]string{}
 			}
-			decoded[key] = append(decoded[key], string(f.Bytes))
+			decoded[key] = append(decoded[key], s)
 		}
 	})
 	return decoded
@@ -41,28 +59,42 @@ func decodeMetadata(b []byte) map[string][]string {
 
 type outgoingKey struct{}
 
-// outgoing is what a context asks of the calls made with it. A handler's
+// outgoing is a context, and what it asks of the calls made with it. A handler's
 // context has none, so incoming metadata is never forwarded.
 type outgoing struct {
+	context.Context
 	metadata []byte
 	captured *capture
+	room     [48]byte // for short metadata
 }
 
-func withOutgoing(ctx context.Context, change func(*outgoing)) context.Context {
-	out := new(outgoing)
-	if parent, ok := ctx.Value(outgoingKey{}).(*outgoing); ok {
-		*out = *parent
+func (out *outgoing) Value(key any) any {
+	if _, ours := key.(outgoingKey); ours {
+		return out
 	}
-	change(out)
-	return context.WithValue(ctx, outgoingKey{}, out)
+	return out.Context.Value(key)
+}
+
+// String keeps the metadata, which may hold secrets, out of what fmt prints.
+func (*outgoing) String() string { return "rpcgen metadata context" }
+
+func newOutgoing(ctx context.Context) *outgoing {
+	out := &outgoing{Context: ctx}
+	if parent, ok := ctx.Value(outgoingKey{}).(*outgoing); ok {
+		out.metadata, out.captured = parent.metadata, parent.captured
+	}
+	return out
 }
 
 // WithMetadata adds a pair to the calls made with the returned context.
 func WithMetadata(ctx context.Context, key, value string) context.Context {
-	return withOutgoing(ctx, func(out *outgoing) {
-		b := make([]byte, 0, len(out.metadata)+len(key)+len(value)+8)
-		out.metadata = appendMetadata(append(b, out.metadata...), key, value)
-	})
+	out := newOutgoing(ctx)
+	b := out.room[:0]
+	if size := len(out.metadata) + len(key) + len(value) + pairOverhead; size > cap(b) {
+		b = make([]byte, 0, size)
+	}
+	out.metadata = appendMetadata(append(b, out.metadata...), key, value)
+	return out
 }
 
 type capture struct {
@@ -79,10 +111,15 @@ func (c *capture) add(metadata []byte) {
 	}
 }
 
+func withCapture(ctx context.Context) (context.Context, *capture) {
+	out := newOutgoing(ctx)
+	out.captured = &capture{outer: out.captured}
+	return out, out.captured
+}
+
 // CaptureMetadata collects the response metadata of the calls made with the returned context.
 func CaptureMetadata(ctx context.Context) (context.Context, func() map[string][]string) {
-	c := new(capture)
-	ctx = withOutgoing(ctx, func(out *outgoing) { c.outer, out.captured = out.captured, c })
+	ctx, c := withCapture(ctx)
 	return ctx, func() map[string][]string {
 		c.mu.Lock()
 		defer c.mu.Unlock()

@@ -162,7 +162,7 @@ func (n *Node) undelivered(to Member, m *Method, err *Error) {
 		n.loop.Post(sched.Func(func() { hook(to, m.fullName, err) }))
 		return
 	}
-	n.Warn("rpcgen: a one-way call was not acknowledged", "method", m.fullName, "to", to.Addr, "not_executed", err.unstarted, "error", err)
+	n.Warn("rpcgen: a one-way call was not acknowledged", "method", m.fullName, "peer", to.Addr, "not_executed", err.unstarted, "error", err)
 }
 
 // flush waits for the account's calls that are open now, and reports its failures.

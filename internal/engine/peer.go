@@ -185,6 +185,7 @@ func (p *Peer) dial(pause time.Duration) {
 		p.dialErr = err
 		p.dialIfNeeded()
 		p.link.unlock()
+		p.link.node.config.Log.Debug("rpcgen: a dial failed", "peer", p.addr, "error", err)
 		return
 	}
 	p.health.Store(connected)

@@ -16,7 +16,7 @@ const framesPerLock = 128
 type reading struct {
 	*conn
 	bulk    bool
-	now     time.Time // of this batch; read only if a call has a deadline
+	now     time.Time // of this batch; read only if a call needs it
 	touched []*inbox
 }
 

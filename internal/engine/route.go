@@ -60,18 +60,24 @@ func (r *Route) dispatch(c *Call, block bool) *Error {
 	return r.peer.enqueue(c, block)
 }
 
-// prepare settles the call's context, and reads from it what must travel.
+// prepare readies c for its peer or group, or returns why it must fail.
 func (o Outgoing) prepare(ctx context.Context, c *Call) *Error {
+	err := o.readContext(ctx, c)
+	if c.node.config.Telemetry != nil {
+		c.beginObservation()
+	}
+	return err
+}
+
+// readContext settles the call's context, and reads from it what must travel.
+func (o Outgoing) readContext(ctx context.Context, c *Call) *Error {
 	r, n := o.Route, o.Route.node
 	c.node, c.peer, c.ctx, c.method, c.body = n, r.peer, ctx, o.Method, o.Body
 	if r.Timeout != 0 {
 		c.limit(context.WithTimeout(ctx, r.Timeout))
 	}
 	if len(n.config.ClientInterceptors) > 0 {
-		ctx, end, err := intercept(c.ctx, n, n.config.ClientInterceptors, CallInfo{Method: c.method, Peer: r.peer})
-		c.ctx = ctx
-		c.observe(func(c *Call) { end(c.error()) })
-		if err != nil {
+		if err := c.intercept(); err != nil {
 			return failure(err, true)
 		}
 	}

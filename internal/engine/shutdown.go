@@ -116,7 +116,7 @@ func (n *Node) close(ctx context.Context) {
 	if sched.CurrentLoop() == nil {
 		_ = n.poll(ctx, func() bool { return n.handlers.Load() == 0 }) // the stuck ones are their owner's
 	}
-	n.warnings.flush(n)
+	n.flushLog()
 }
 
 func (n *Node) disconnect(listeners []transport.Listener) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 
+	"github.com/rpcgen/rpcgen/internal/logs"
 	"github.com/rpcgen/rpcgen/internal/opaque"
 	"github.com/rpcgen/rpcgen/internal/sched"
 )
@@ -34,7 +35,9 @@ func New(options ...Option) *Loop {
 	for _, o := range options {
 		o.apply(&c)
 	}
-	l := sched.NewLoop(sched.CurrentHost(), c.log)
+	host := sched.CurrentHost()
+	log, _ := logs.Throttled(host, c.log)
+	l := sched.NewLoop(host, log)
 	if c.byPriority {
 		l.UsePriorities()
 	}

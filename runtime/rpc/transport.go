@@ -43,7 +43,7 @@ func connect(s *engine.Settings, credentials Credentials) error {
 	}
 	s.Made = func(n *engine.Node) {
 		node = n
-		n.Accompany(func(ctx context.Context) { guard.Watch(ctx, s.Log, n) })
+		n.Accompany(func(ctx context.Context) { guard.Watch(ctx, n.Logger(), n) })
 	}
 	return nil
 }

@@ -105,6 +105,6 @@ var ErrOtherProtocol = errors.New("the peer does not speak " + transport.Protoco
 // off are routine: port probes, and dialers that another attempt has served.
 func (c Config) Refused(from net.Addr, err error) {
 	if errors.Is(err, transport.ErrHandshake) {
-		c.Warn("rpcgen: a connection was not accepted", "from", from.String(), "error", err)
+		c.Warn("rpcgen: a connection was not accepted", "peer", from.String(), "error", err)
 	}
 }
