@@ -30,6 +30,7 @@ const (
 	exitUsage    = 2
 	exitStale    = 3
 	exitBreaking = 4
+	exitFindings = 5
 )
 
 // An exitError is an error with a code other than exitFailed.
@@ -53,11 +54,15 @@ func exactArgs(n int, names string) cobra.PositionalArgs {
 }
 
 func main() {
+	serveGoVet(os.Args[1:])
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal kills
 
 	root := generateCommand()
 	root.AddCommand(checkCommand(), keygenCommand(), versionCommand())
+	root.AddCommand(initCommand(), completionCommand())
+	root.AddCommand(vetCommand())
+	root.SetHelpCommand(helpCommand())
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return usageErrorf(cmd, "%v", err) })
 	root.SetArgs(doubleDashes(os.Args[1:]))

@@ -18,7 +18,7 @@ var rows = [][]string{
 	{"runtime/rpc"},
 	{"runtime/stub"},
 	{"runtime/cluster", "runtime/actor", "runtime/pubsub", "runtime/rpctest", "runtime/rpchttp", "runtime/sim", "internal/testsvc"},
-	{"idl", "gen", "internal/generate", "internal/scaffold", "internal/reflection", "internal/pbgo"},
+	{"idl", "gen", "rpcvet", "internal/generate", "internal/scaffold", "internal/reflection", "internal/pbgo"},
 	{"cmd", "contrib", "examples", "internal/layers", "internal/manual", "internal/promises", "internal/pubsubmodel"},
 }
 

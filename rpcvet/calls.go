@@ -1,0 +1,107 @@
+package rpcvet
+
+import "slices"
+
+// A call is one place that a call in the source may go. A receiver is its first argument.
+type call struct {
+	name    string
+	args    [][]*thing
+	closure *thing
+	waits   bool
+}
+
+// streamName stands for a function that is known only to give way.
+const streamName = "a stream"
+
+// maxEmbedding ends the search for a method in a type that embeds itself.
+const maxEmbedding = 6
+
+func (p *program) resolve(targets []*thing, args [][]*thing) (calls []call) {
+	for _, target := range targets {
+		switch v := target.value(); {
+		case target.role == waiter:
+			calls = append(calls, call{name: streamName, args: args, waits: true})
+		case v.Kind == funcValue && len(v.From) > 0:
+			calls = append(calls, call{name: v.Name, args: args, closure: target})
+		case v.Kind == funcValue:
+			calls = append(calls, call{name: v.Name, args: args, waits: v.Waits})
+		case v.Kind == methodValue:
+			receivers := p.evalAny(target.frame, v.From)
+			_, method := cutLast(v.Name)
+			var found []call
+			if !v.Waits {
+				found = p.dispatch(receivers, method, args, maxEmbedding)
+			}
+			if len(found) == 0 {
+				found = []call{{name: v.Name, args: slices.Insert(slices.Clone(args), 0, receivers), waits: v.Waits}}
+			}
+			calls = append(calls, found...)
+		}
+	}
+	return calls
+}
+
+func (p *program) dispatch(receivers []*thing, method string, args [][]*thing, depth int) (calls []call) {
+	for _, receiver := range receivers {
+		name, self := receiver.typ+"."+method, []*thing{receiver}
+		if v := receiver.value(); v.Kind == boxedValue {
+			self = p.evalAny(receiver.frame, v.From)
+		}
+		if promoted, ok := p.promoted[name]; ok && depth > 0 {
+			embedded := p.field(self, promoted.Field)
+			if len(embedded) == 0 {
+				embedded = p.one(thing{typ: promoted.FieldType})
+			}
+			calls = append(calls, p.dispatch(embedded, method, args, depth-1)...)
+		} else if receiver.typ != "" {
+			calls = append(calls, call{name: name, args: slices.Insert(slices.Clone(args), 0, self), waits: isRuntime(name) && (method == "Await" || waitsAnyway[name])})
+		}
+	}
+	return calls
+}
+
+// enter returns the frame of a call, or nil if its code is not known or says less than its name.
+func (p *program) enter(c call) *frame {
+	f := p.functions[c.name]
+	if f == nil || f.Blocker != "" || blockers[c.name] != "" || runtimePlaces[c.name] != elsewhere || c.waits && !f.Generated {
+		return nil
+	}
+	return p.frame(frame{function: f, args: c.args, closure: c.closure})
+}
+
+func (p *program) result(c call, index int) []*thing {
+	switch {
+	case c.name == rpcPath+".On":
+		return p.one(thing{role: loopMode})
+	case returnsWaiter[c.name]:
+		return p.one(thing{role: waiter})
+	case wrappers[c.name] && index == 0:
+		return argument(c.args, 0)
+	}
+	if f := p.enter(c); f != nil && index < len(f.Results) {
+		return p.evalAny(f, f.Results[index])
+	}
+	return nil
+}
+
+// blocks returns the fix for a call that blocks, and else "".
+func (p *program) blocks(c call) string {
+	first := argument(c.args, 0)
+	if method := copiers[c.name]; method != "" {
+		inner := p.dispatch(first, method, nil, maxEmbedding)
+		if owner, _ := cutLast(c.name); owner == "io" && method == "Write" {
+			inner = append(inner, p.dispatch(argument(c.args, 1), "Read", nil, maxEmbedding)...)
+		}
+		if slices.ContainsFunc(inner, func(c call) bool { return blockers[c.name] != "" }) {
+			return fixIO
+		}
+		return ""
+	}
+	if len(first) > 0 && !slices.ContainsFunc(first, func(t *thing) bool { return t.role != console }) {
+		return ""
+	}
+	if f := p.functions[c.name]; f != nil && f.Blocker != "" && blockers[c.name] == "" {
+		return "it waits for " + f.Blocker + "; " + fixIO
+	}
+	return blockers[c.name]
+}

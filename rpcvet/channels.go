@@ -1,0 +1,82 @@
+package rpcvet
+
+import (
+	"slices"
+
+	"golang.org/x/tools/go/ssa"
+)
+
+// earlier reports whether an instruction that always runs before this one matches.
+// For a function literal, all of the enclosing function counts as before.
+func earlier(than ssa.Instruction, matches func(ssa.Instruction) bool) bool {
+	block := than.Block()
+	if slices.ContainsFunc(block.Instrs[:slices.Index(block.Instrs, than)], matches) {
+		return true
+	}
+	for before := block.Idom(); before != nil; before = before.Idom() {
+		if slices.ContainsFunc(before.Instrs, matches) {
+			return true
+		}
+	}
+	parent := than.Parent().Parent()
+	return parent != nil && slices.ContainsFunc(parent.Blocks, func(b *ssa.BasicBlock) bool {
+		return slices.ContainsFunc(b.Instrs, func(in ssa.Instruction) bool {
+			closure, ok := in.(*ssa.MakeClosure)
+			return ok && closure.Fn == than.Parent() && earlier(closure, matches)
+		})
+	})
+}
+
+func callsBuiltin(in ssa.Instruction, name string, channel ssa.Value) bool {
+	call, ok := in.(*ssa.Call)
+	if !ok {
+		return false
+	}
+	builtin, ok := call.Call.Value.(*ssa.Builtin)
+	return ok && builtin.Name() == name && subject(call.Call.Args[0]) == subject(channel)
+}
+
+// checksLength reports whether the code has looked at len(channel) before it uses the channel.
+func checksLength(use ssa.Instruction, channel ssa.Value) bool {
+	return earlier(use, func(in ssa.Instruction) bool { return callsBuiltin(in, "len", channel) })
+}
+
+// isReady reports whether the code before a receive has seen to it that it need not wait:
+// it has closed the channel, sent on it (as to a semaphore), or found its timer fired.
+func isReady(receive *ssa.UnOp) bool {
+	name := subject(receive.X)
+	return checksLength(receive, receive.X) || earlier(receive, func(in ssa.Instruction) bool {
+		switch in := in.(type) {
+		case *ssa.Send:
+			return subject(in.Chan) == name
+		case *ssa.Select:
+			return slices.ContainsFunc(in.States, func(s *ssa.SelectState) bool { return s.Send != nil && subject(s.Chan) == name })
+		case *ssa.If:
+			stop, ok := in.Cond.(*ssa.Call)
+			return ok && name == "time.Timer.C" && in.Block().Succs[1] == receive.Block() &&
+				stop.Call.StaticCallee() != nil && functionName(stop.Call.StaticCallee()) == "time.Timer.Stop"
+		}
+		return callsBuiltin(in, "close", receive.X)
+	})
+}
+
+func inLoop(block *ssa.BasicBlock) bool {
+	seen := map[*ssa.BasicBlock]bool{}
+	var returns func(*ssa.BasicBlock) bool
+	returns = func(from *ssa.BasicBlock) bool {
+		if from == block || seen[from] {
+			return from == block
+		}
+		seen[from] = true
+		return slices.ContainsFunc(from.Succs, returns)
+	}
+	return slices.ContainsFunc(block.Succs, returns)
+}
+
+// hasRoom reports whether a send goes to a buffer that was made for it: one that
+// does not outlast the job, and is not a single place that a loop fills.
+func hasRoom(channels []*thing, repeats bool) bool {
+	return len(channels) > 0 && !slices.ContainsFunc(channels, func(c *thing) bool {
+		return c.capacity == 0 || c.lasting || repeats && c.capacity == 1 && !c.inField
+	})
+}

@@ -1,0 +1,280 @@
+package rpcvet
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Bounds that keep the work in step with the size of the program.
+const (
+	maxFrames = 64 // calls of one function that are told apart
+	maxThings = 32 // that one value may be
+)
+
+// A program is a package and all that it depends on. It works out on demand what
+// each value may be, separately for each call of a function with other arguments.
+type program struct {
+	own       *outline
+	isOwn     map[*function]bool
+	functions map[string]*function
+	promoted  map[string]promotion
+	reported  map[string]bool
+	stores    map[string][]site[store]
+	callers   map[string][]site[step]
+
+	things     map[thing]*thing
+	frames     map[string]*frame
+	frameCount map[*function]int
+	stored     map[storeQuery][]*thing
+}
+
+type site[T any] struct {
+	in *function
+	at *T
+}
+
+type storeQuery struct {
+	name         string
+	initializers bool
+}
+
+// A thing is what a value may be when the program runs. Equal things are one pointer.
+type thing struct {
+	// frame and id are the value that made it, if that is known.
+	frame *frame
+	id    valueID
+	typ   string
+	role  role
+
+	capacity         int
+	lasting, inField bool
+}
+
+type role uint8
+
+const (
+	loopMode role = iota + 1
+	parallelMode
+	console // standard output or error
+	waiter  // a function that gives way, such as a stream
+)
+
+var globalRoles = map[string]role{
+	rpcPath + ".OnLoop": loopMode, rpcPath + ".Parallel": parallelMode, "os.Stdout": console, "os.Stderr": console,
+}
+
+func (t *thing) value() value {
+	if t.frame == nil {
+		return value{}
+	}
+	return t.frame.Values[t.id]
+}
+
+// A frame is a function with what is known of its arguments.
+type frame struct {
+	*function
+	args    [][]*thing
+	closure *thing
+	// anyCaller takes the arguments from all the calls in the program.
+	anyCaller bool
+	values    map[valueID][]*thing
+}
+
+func newProgram(own *outline, known []*outline) *program {
+	p := &program{
+		own: own, isOwn: map[*function]bool{}, functions: map[string]*function{}, promoted: map[string]promotion{},
+		reported: map[string]bool{}, stores: map[string][]site[store]{}, callers: map[string][]site[step]{},
+		things: map[thing]*thing{}, frames: map[string]*frame{}, frameCount: map[*function]int{}, stored: map[storeQuery][]*thing{},
+	}
+	for _, o := range append(slices.Clip(known), own) {
+		for _, promoted := range o.Promoted {
+			p.promoted[promoted.Method] = promoted
+		}
+		for _, id := range o.Reported {
+			p.reported[id] = true
+		}
+		for _, f := range o.Functions {
+			p.functions[f.Name], p.isOwn[f] = f, o == own
+			for i, s := range f.Stores {
+				p.stores[s.Name] = append(p.stores[s.Name], site[store]{f, &f.Stores[i]})
+			}
+			for i, s := range f.Steps {
+				if callee := f.Values[s.Target]; callee.Kind == funcValue {
+					p.callers[callee.Name] = append(p.callers[callee.Name], site[step]{f, &f.Steps[i]})
+				}
+			}
+		}
+	}
+	return p
+}
+
+func (p *program) one(t thing) []*thing {
+	if p.things[t] == nil {
+		p.things[t] = &t
+	}
+	return []*thing{p.things[t]}
+}
+
+func merge(into, more []*thing) []*thing {
+	for _, t := range more {
+		if len(into) < maxThings && !slices.Contains(into, t) {
+			into = append(slices.Clip(into), t)
+		}
+	}
+	return into
+}
+
+func argument(args [][]*thing, i int) []*thing {
+	if i < len(args) {
+		return args[i]
+	}
+	return nil
+}
+
+func hasRole(things []*thing, r role) bool {
+	return slices.ContainsFunc(things, func(t *thing) bool { return t.role == r })
+}
+
+func (p *program) frame(want frame) *frame {
+	var key strings.Builder
+	fmt.Fprintf(&key, "%p %p %t", want.function, want.closure, want.anyCaller)
+	for _, arg := range want.args {
+		key.WriteByte(';')
+		for _, t := range arg {
+			fmt.Fprintf(&key, "%p", t)
+		}
+	}
+	if f := p.frames[key.String()]; f != nil {
+		return f
+	}
+	// Stubs are exempt: they are called from everywhere, and cannot recurse.
+	if p.frameCount[want.function] >= maxFrames && !want.Generated && (want.args != nil || want.closure != nil) {
+		return p.frame(frame{function: want.function})
+	}
+	p.frameCount[want.function]++
+	want.values = map[valueID][]*thing{}
+	p.frames[key.String()] = &want
+	return &want
+}
+
+func (p *program) anyCall(f *function) *frame { return p.frame(frame{function: f, anyCaller: true}) }
+
+// eval returns what a value may be. A cycle adds nothing.
+func (p *program) eval(f *frame, id valueID) []*thing {
+	if things, ok := f.values[id]; ok || id == 0 {
+		return things
+	}
+	f.values[id] = nil
+	v := f.Values[id]
+	things := p.derive(f, id)
+	if len(things) == 0 && v.Type != "" {
+		things = p.one(thing{typ: v.Type})
+	}
+	if v.Lasting || v.Kind == fieldValue {
+		things = slices.Clone(things)
+		for i, t := range things {
+			if t.capacity != 0 {
+				things[i] = p.one(thing{capacity: t.capacity, inField: true, lasting: t.lasting || v.Lasting || v.Kind == fieldValue && t.capacity > 1})[0]
+			}
+		}
+	}
+	f.values[id] = things
+	return things
+}
+
+func (p *program) evalAny(f *frame, ids []valueID) (things []*thing) {
+	for _, id := range ids {
+		things = merge(things, p.eval(f, id))
+	}
+	return things
+}
+
+func (p *program) evalEach(f *frame, ids []valueID) (args [][]*thing) {
+	for _, id := range ids {
+		args = append(args, p.eval(f, id))
+	}
+	return args
+}
+
+func (p *program) derive(f *frame, id valueID) (things []*thing) {
+	switch v := f.Values[id]; v.Kind {
+	case paramValue:
+		if !f.anyCaller {
+			return argument(f.args, v.Index)
+		}
+		for _, call := range p.callers[f.Name] {
+			if v.Index < len(call.at.Args) {
+				things = merge(things, p.eval(p.anyCall(call.in), call.at.Args[v.Index]))
+			}
+		}
+		return things
+	case capturedValue:
+		if f.closure != nil {
+			return p.eval(f.closure.frame, f.closure.value().From[v.Index])
+		}
+		if parent := p.functions[f.Parent]; f.Closure != 0 {
+			return p.eval(p.frame(frame{function: parent, anyCaller: f.anyCaller}), parent.Values[f.Closure].From[v.Index])
+		}
+		return nil
+	case funcValue, methodValue, boxedValue:
+		return p.one(thing{frame: f, id: id, typ: v.Type})
+	case objectValue:
+		copied := merge(p.evalAny(f, v.From), p.storedIn(v.Name, true))
+		if len(copied) > 0 && !slices.ContainsFunc(f.Stores, func(s store) bool { return s.Object == id }) {
+			return copied
+		}
+		return merge(p.one(thing{frame: f, id: id, typ: v.Type}), copied)
+	case channelValue:
+		return p.one(thing{capacity: v.Index})
+	case fieldValue:
+		return p.field(p.evalAny(f, v.From), v.Name)
+	case variableValue:
+		if role := globalRoles[v.Name]; role != 0 {
+			return p.one(thing{role: role})
+		}
+		return merge(p.evalAny(f, v.From), p.storedIn(v.Name, true))
+	case resultValue:
+		s := f.Steps[v.Step]
+		for _, c := range p.resolve(p.eval(f, s.Target), p.evalEach(f, s.Args)) {
+			things = merge(things, p.result(c, v.Index))
+		}
+		return things
+	default:
+		return p.evalAny(f, v.From)
+	}
+}
+
+// field returns what a field may hold: what the owner was made with, and what
+// anything stores there later. If the owner is unknown, any may be it.
+func (p *program) field(owners []*thing, name string) (things []*thing) {
+	unknown := len(owners) == 0
+	for _, owner := range owners {
+		if owner.value().Kind != objectValue {
+			unknown = true
+			continue
+		}
+		for _, s := range owner.frame.Stores {
+			if s.Object == owner.id && s.Name == name {
+				things = merge(things, p.eval(owner.frame, s.Value))
+			}
+		}
+	}
+	return merge(things, p.storedIn(name, unknown))
+}
+
+func (p *program) storedIn(name string, initializers bool) []*thing {
+	query := storeQuery{name, initializers}
+	things, ok := p.stored[query]
+	if ok {
+		return things
+	}
+	p.stored[query] = nil
+	for _, s := range p.stores[name] {
+		if initializers || s.at.Object == 0 {
+			things = merge(things, p.eval(p.anyCall(s.in), s.at.Value))
+		}
+	}
+	p.stored[query] = things
+	return things
+}
