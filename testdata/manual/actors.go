@@ -1,0 +1,3 @@
+package page
+
+var sys *actor.System

@@ -1,0 +1,5 @@
+package page
+
+import nats "github.com/nats-io/nats.go"
+
+var orders pubsub.Topic[Item]

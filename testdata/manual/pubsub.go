@@ -1,0 +1,4 @@
+package page
+
+var bill func(Order)
+var semantics pubsub.Semantics

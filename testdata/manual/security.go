@@ -1,0 +1,4 @@
+package page
+
+var certificate tls.Certificate
+var pool *x509.CertPool

@@ -1,0 +1,17 @@
+package page
+
+var keys []string
+
+//rpcgen:service
+type Shapes interface {
+	Several(ctx context.Context, keys ...string) (count int, size int64, err error)
+	None(ctx context.Context) error
+}
+
+// The table of signatures.
+var (
+	_    func(context.Context, []string, func(int, int64, error)) = NewShapesAsync(nil).Several
+	_    func(context.Context, func(error))                       = NewShapesAsync(nil).None
+	_    func(context.Context) *rpc.Future[struct{}]              = NewShapesFuture(nil).None
+	_, _                                                          = NewShapesFuture(nil).Several(ctx, "a", "b"), NewShapesBroadcast(nil).Several(ctx, "a", "b")
+)
