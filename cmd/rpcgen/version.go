@@ -10,10 +10,12 @@ import (
 
 func versionCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "version",
-		Short: "Print the version",
-		Args:  exactArgs(0, "no arguments"),
-		Run:   func(*cobra.Command, []string) { fmt.Println("rpcgen", version()) },
+		Use:     "version",
+		Short:   "Print the version",
+		Long:    "Version prints the version of rpcgen, and of the Go that built it.",
+		Example: examples("go tool rpcgen version"),
+		Args:    exactArgs(0, "no arguments"),
+		Run:     func(*cobra.Command, []string) { fmt.Println("rpcgen", version()) },
 	}
 }
 
