@@ -42,6 +42,7 @@ var blockers = byName("", map[string]string{
 		"database/sql.DB." + queries, "database/sql.Conn." + queries, "database/sql.Tx." + queries, "database/sql.Stmt." + queries, "database/sql.Rows.{Next}",
 		"google.golang.org/grpc.ClientConnInterface.{Invoke,NewStream} google.golang.org/grpc.ClientConn.{Invoke,NewStream}",
 		"go.etcd.io/bbolt.DB.{Update,Batch} gorm.io/gorm.DB.{Create,Save,First,Take,Last,Find,Update,Updates,Delete,Count,Scan,Exec,Transaction}",
+		rpcPath + ".{LoadKey} " + rpcPath + ".Key.{Save} " + rpcPath + ".Node.{LoadGroup}",
 		runtimePath + "disk.{ReadFile,WriteFile} " + runtimePath + "disk.FS.{OpenFile,Rename,Remove,List} " + runtimePath + "disk.File." + fileIO,
 	}, " "),
 })
@@ -66,6 +67,6 @@ var (
 		golang.org/x/sync/singleflight.Group.{Do}`)
 
 	lockTypes = []string{"sync.Mutex", "sync.RWMutex"}
-	locks     = names("", "sync.Mutex.{Lock} sync.RWMutex.{Lock,RLock}")
-	unlocks   = names("", "sync.Mutex.{Unlock} sync.RWMutex.{Unlock,RUnlock}")
+	locks     = names("", "sync.Mutex.{Lock} sync.Locker.{Lock} sync.RWMutex.{Lock,RLock}")
+	unlocks   = names("", "sync.Mutex.{Unlock} sync.Locker.{Unlock} sync.RWMutex.{Unlock,RUnlock}")
 )

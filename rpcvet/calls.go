@@ -35,6 +35,12 @@ func (p *program) resolve(targets []*thing, args [][]*thing) (calls []call) {
 			if len(found) == 0 {
 				found = []call{{name: v.Name, args: slices.Insert(slices.Clone(args), 0, receivers), waits: v.Waits}}
 			}
+			// Of a service's interface with nothing known behind it, expect the sync stub.
+			if owner, _ := cutLast(v.Name); len(found) == 1 && found[0].name == v.Name {
+				if stub := p.functions[owner+"Client."+method]; stub != nil && stub.Generated {
+					found[0].name = stub.Name
+				}
+			}
 			calls = append(calls, found...)
 		}
 	}
@@ -63,7 +69,7 @@ func (p *program) dispatch(receivers []*thing, method string, args [][]*thing, d
 // enter returns the frame of a call, or nil if its code is not known or says less than its name.
 func (p *program) enter(c call) *frame {
 	f := p.functions[c.name]
-	if f == nil || f.Blocker != "" || blockers[c.name] != "" || runtimePlaces[c.name] != elsewhere || c.waits && !f.Generated {
+	if f == nil || f.Values == nil || blockers[c.name] != "" || runtimePlaces[c.name] != elsewhere || c.waits && !f.Generated {
 		return nil
 	}
 	return p.frame(frame{function: f, args: c.args, closure: c.closure})

@@ -36,9 +36,14 @@ func callsBuiltin(in ssa.Instruction, name string, channel ssa.Value) bool {
 	return ok && builtin.Name() == name && subject(call.Call.Args[0]) == subject(channel)
 }
 
-// checksLength reports whether the code has looked at len(channel) before it uses the channel.
+// checksLength reports whether the code has compared len(channel) before it uses the channel.
 func checksLength(use ssa.Instruction, channel ssa.Value) bool {
-	return earlier(use, func(in ssa.Instruction) bool { return callsBuiltin(in, "len", channel) })
+	return earlier(use, func(in ssa.Instruction) bool {
+		return callsBuiltin(in, "len", channel) && slices.ContainsFunc(*in.(*ssa.Call).Referrers(), func(use ssa.Instruction) bool {
+			_, compares := use.(*ssa.BinOp)
+			return compares
+		})
+	})
 }
 
 // isReady reports whether the code before a receive has seen to it that it need not wait:

@@ -12,7 +12,7 @@ func reportDroppedFutures(pass *analysis.Pass, functions []*ssa.Function, ignore
 	for _, f := range functions {
 		for _, block := range f.Blocks {
 			for _, instruction := range block.Instrs {
-				call, ok := instruction.(*ssa.Call)
+				call, ok := instruction.(ssa.CallInstruction)
 				if !ok || !dropsFuture(call) || ignored.has(pass.Fset.Position(call.Pos())) {
 					continue
 				}
@@ -23,12 +23,12 @@ func reportDroppedFutures(pass *analysis.Pass, functions []*ssa.Function, ignore
 	}
 }
 
-func calleeName(call *ssa.Call) string {
-	if callee := call.Call.StaticCallee(); callee != nil {
+func calleeName(call ssa.CallInstruction) string {
+	if callee := call.Common().StaticCallee(); callee != nil {
 		return functionName(callee)
 	}
-	if call.Call.IsInvoke() {
-		return objectName(call.Call.Method)
+	if call.Common().IsInvoke() {
+		return objectName(call.Common().Method)
 	}
 	return "this call"
 }
@@ -38,9 +38,13 @@ func isFuture(t types.Type) bool {
 	return name == rpcPath+".Future" || name == loopPath+".Future"
 }
 
-func dropsFuture(call *ssa.Call) bool {
+func dropsFuture(call ssa.CallInstruction) bool {
+	results := call.Common().Signature().Results()
 	// Then is also called just for what its function does.
-	return isFuture(call.Type()) && calleeName(call) != loopPath+".Then" && !mayBeAwaited(call, map[ssa.Value]bool{})
+	if results.Len() != 1 || !isFuture(results.At(0).Type()) || calleeName(call) == loopPath+".Then" {
+		return false
+	}
+	return call.Value() == nil || !mayBeAwaited(call.Value(), map[ssa.Value]bool{})
 }
 
 // mayBeAwaited follows a future through the function's variables, slices and maps.

@@ -14,7 +14,7 @@ var (
 )
 
 // summarizeLibrary reduces a dependency that knows nothing of loops to its exported
-// functions that block. Only direct calls count, and channels only in a function that
+// functions that block or call back. Only direct calls count, and channels only in a function that
 // takes a context, since libraries use channels in many ways that never wait.
 func summarizeLibrary(library *outline, known []*outline) *outline {
 	summary := &outline{Path: library.Path}
@@ -45,8 +45,14 @@ func summarizeLibrary(library *outline, known []*outline) *outline {
 	}
 	blocks := map[string]bool{}
 	for _, f := range library.Functions {
-		if _, name := cutLast(f.Name); blocker[f.Name] != "" && f.Parent == "" && token.IsExported(name) {
-			summary.Functions = append(summary.Functions, &function{Name: f.Name, Blocker: blocker[f.Name]})
+		kept := &function{Name: f.Name, Blocker: blocker[f.Name]}
+		for _, s := range f.Steps {
+			if callee := f.Values[s.Target]; s.Kind == callStep && callee.Kind == paramValue {
+				kept.CallsParams = append(kept.CallsParams, callee.Index)
+			}
+		}
+		if _, name := cutLast(f.Name); (kept.Blocker != "" || kept.CallsParams != nil) && f.Parent == "" && token.IsExported(name) {
+			summary.Functions = append(summary.Functions, kept)
 			blocks[name] = true
 		}
 	}

@@ -43,8 +43,10 @@ type function struct {
 	Stores  []store
 	// Serves lists the service's methods, if this is a generated Register function.
 	Serves []string
-	// Blocker is all that is kept of a library's function: the call in it that blocks.
-	Blocker string
+	// Of a library's function, only these are kept: the call in it that blocks,
+	// and the parameters that it calls.
+	Blocker     string
+	CallsParams []int
 
 	takesContext bool
 }

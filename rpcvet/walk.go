@@ -33,6 +33,10 @@ func intersect(a, b []string) []string {
 	return slices.DeleteFunc(slices.Clone(a), func(lock string) bool { return !slices.Contains(b, lock) })
 }
 
+func without(a, b []string) []string {
+	return slices.DeleteFunc(slices.Clone(a), func(lock string) bool { return slices.Contains(b, lock) })
+}
+
 func (w *walker) walk(f *frame, entry state) outcome {
 	key := visit{f, entry.onLoop, strings.Join(entry.held, " ")}
 	if known, ok := w.outcomes[key]; ok {
@@ -52,13 +56,17 @@ func (w *walker) walk(f *frame, entry state) outcome {
 		return result.held
 	}
 	exits := make([][]string, len(f.Blocks))
+	// A lock whose release is deferred stays held where paths meet.
+	var untilReturn []string
 	common := func(blocks []int) []string {
 		if len(blocks) == 0 {
 			return entry.held
 		}
 		held := exits[blocks[0]]
 		for _, b := range blocks[1:] {
-			held = intersect(held, exits[b])
+			held = slices.DeleteFunc(slices.Concat(held, without(exits[b], held)), func(lock string) bool {
+				return !slices.Contains(untilReturn, lock) && (!slices.Contains(held, lock) || !slices.Contains(exits[b], lock))
+			})
 		}
 		return held
 	}
@@ -68,6 +76,7 @@ func (w *walker) walk(f *frame, entry state) outcome {
 		for index := b.First; index < b.End; index++ {
 			if f.Steps[index].Kind == deferStep {
 				deferred = append(deferred, index)
+				untilReturn = append(untilReturn, without(exits[i], w.step(f, &f.Steps[index], state{entry.onLoop, exits[i]}).held)...)
 			} else {
 				exits[i] = take(index, exits[i])
 			}
@@ -174,11 +183,11 @@ func (w *walker) callOpaque(c call, now state) (findings []finding) {
 	if c.waits && len(now.held) > 0 {
 		findings = []finding{{what: label(c.name), lock: now.held[len(now.held)-1]}}
 	}
-	place := runtimePlaces[c.name]
-	if callsBack[c.name] {
-		place = inline
-	}
-	for _, arg := range c.args {
+	for i, arg := range c.args {
+		place := runtimePlaces[c.name]
+		if f := w.functions[c.name]; callsBack[c.name] || f != nil && slices.Contains(f.CallsParams, i) {
+			place = inline
+		}
 		switch place {
 		case inline:
 			findings = append(findings, w.run(arg, now)...)
