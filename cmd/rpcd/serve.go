@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"net"
 	"path/filepath"
 	"slices"
@@ -91,7 +90,7 @@ func serve(ctx context.Context, keyPath, listen string, policy spawn.Policy) err
 	fmt.Println("listening at", node.Addr())
 
 	<-ctx.Done()
-	slog.Info("rpcd: stopping")
+	node.Logger().Info("rpcd: stopping")
 	ctx, cancel := context.WithTimeout(context.Background(), shutdownTime)
 	defer cancel()
 	return node.Shutdown(ctx)

@@ -60,7 +60,7 @@ func (in *interpreter) Post(ctx context.Context, chunk string, args ...string) e
 		in.log.Info("lua: a chunk printed", "line", strings.TrimSuffix(line, "\n"))
 	}
 	if err != nil {
-		in.log.Warn("lua: a chunk failed", "from", rpc.Caller(ctx).String(), "error", err)
+		in.log.Warn("rpcgen: a Lua chunk failed", "peer", rpc.Caller(ctx).String(), "error", err)
 	}
 	return nil
 }

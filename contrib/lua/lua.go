@@ -50,7 +50,7 @@ type Config struct {
 	// Deadline is how long one chunk may hold the loop. The default is 400 ms,
 	// a little less than the loop takes to report a stall.
 	Deadline time.Duration
-	// Log gets the output and errors of posted chunks. The default is [slog.Default].
+	// Log gets the output and errors of posted chunks. The default is the node's logger.
 	Log *slog.Logger
 }
 
@@ -65,7 +65,7 @@ func Register(node *rpc.Node, config Config) (*rpc.Export, error) {
 	in := &interpreter{
 		state:    newState(),
 		deadline: cmp.Or(config.Deadline, 400*time.Millisecond),
-		log:      cmp.Or(config.Log, slog.Default()),
+		log:      cmp.Or(config.Log, node.Logger()),
 		postman:  postman{node, cmp.Or(config.Members, node.Group())},
 	}
 	in.state.Register("print", in.print)

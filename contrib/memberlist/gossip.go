@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
+	"log"
 	"math/rand/v2"
 	"net"
 	"slices"
@@ -67,7 +67,7 @@ func start(ctx context.Context, node *rpc.Node, seeds cluster.Source, config *me
 	config.Name, config.Transport, config.Events = nameOf(node.Addr()), t, &g.roster
 	config.RequireNodeNames = true
 	config.DisableTcpPings = true // they would take the same connection
-	config.Logger = slog.NewLogLogger(node.Logger().Handler(), slog.LevelDebug)
+	config.Logger = log.New(logWriter{node.Logger()}, "", 0)
 	carrier.RegisterGossip(node, t, rpc.Parallel, options...)
 	if g.list, err = memberlist.Create(config); err != nil {
 		unfollow()

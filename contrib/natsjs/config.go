@@ -3,6 +3,7 @@ package natsjs
 import (
 	"cmp"
 	"context"
+	"log/slog"
 	"regexp"
 	"time"
 
@@ -37,6 +38,10 @@ type Config struct {
 	MaxAge    time.Duration
 	// Replicas is how many servers of a cluster hold the streams. The default is 1.
 	Replicas int
+
+	// Log gets the connection's outages and errors, unless Options has handlers for
+	// them. The default is [slog.Default].
+	Log *slog.Logger
 }
 
 const (

@@ -61,7 +61,7 @@ func openStore(ctx context.Context, config Config) (*store, error) {
 		[]nats.Option{nats.MaxReconnects(-1), nats.ReconnectWait(longestPause), nats.PingInterval(10 * time.Second)},
 		config.Options,
 		// What the library held back for a new connection could overtake what is sent again.
-		[]nats.Option{nats.ReconnectBufSize(-1)},
+		[]nats.Option{nats.ReconnectBufSize(-1), logging(config)},
 	)...)
 	if err != nil {
 		return nil, err

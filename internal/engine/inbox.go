@@ -150,11 +150,10 @@ func (r *reading) onCall(f *frame.Frame) error {
 	in := c.newInbound(c.bindings[f.Method])
 	in.id, in.window = f.ID, uint16(f.Window)
 	in.cost = int32(int(f.Size) + len(f.Payload) + len(f.Metadata) + callOverhead)
-	if len(f.Metadata) > 0 {
-		in.ctx.extras().metadata = slices.Clone(f.Metadata)
-	}
 	if r.node.config.Telemetry != nil {
-		in.observe(r.arrival())
+		in.observe(r.arrival(), f.Metadata)
+	} else if len(f.Metadata) > 0 {
+		in.ctx.extras().metadata = slices.Clone(f.Metadata)
 	}
 	if err := in.vet(f); err != nil {
 		in.observeFailure(err)

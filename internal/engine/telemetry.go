@@ -144,9 +144,17 @@ func (o *Observation) Receive(c *Call) {
 }
 
 // observe notes the call's arrival, so that its time includes the wait for its loop.
-func (in *Inbound) observe(now time.Time) {
-	c, x := in.conn, in.ctx.extras()
-	x.observation = &Observation{Incoming: true, Peer: c.caller, Began: now, node: c.node, binding: in.binding, metadata: x.metadata}
+// It keeps a copy of metadata for the handler too.
+func (in *Inbound) observe(now time.Time, metadata []byte) {
+	both := new(struct {
+		extras      contextExtras
+		observation Observation
+	})
+	c, x, o := in.conn, &both.extras, &both.observation
+	o.Incoming, o.Peer, o.Began, o.node, o.binding = true, c.caller, now, c.node, in.binding
+	o.metadata = append(o.room[:0], metadata...)
+	x.observation, x.metadata = o, o.metadata
+	in.ctx.rare.Store(x)
 }
 
 func (h *HandlerContext) observation() *Observation {

@@ -52,7 +52,7 @@ func (d *deadLetters) report(context.Context) {
 	for i, letter := range letters {
 		count++
 		if i+1 == len(letters) || letters[i+1].To != letter.To || letters[i+1].Err.Error() != letter.Err.Error() {
-			d.node.Logger().Warn("rpcgen: dead letters", "to", letter.To.String(), "count", count, "type", fmt.Sprintf("%T", letter.Message), "error", letter.Err)
+			d.node.Logger().Warn("rpcgen: dead letters", "actor", letter.To.String(), "count", count, "type", fmt.Sprintf("%T", letter.Message), "error", letter.Err)
 			count = 0
 		}
 	}

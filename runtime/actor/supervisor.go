@@ -160,7 +160,7 @@ func (v *supervision) prepareRestart(ctx context.Context, i int, cause error) er
 	if len(v.restarts) > v.MaxRestarts {
 		return fmt.Errorf("%w: more than %d within %v, the last for %q: %w", ErrRestartLimit, max(v.MaxRestarts, 0), v.Within, name, cause)
 	}
-	v.self.sys.node.Logger().Warn("rpcgen: a supervisor restarts a child", "child", name, "cause", cause)
+	v.self.sys.node.Logger().Warn("rpcgen: a supervisor restarts a child", "child", name, "error", cause)
 	switch v.Strategy {
 	case OneForAll:
 		v.stop(0)

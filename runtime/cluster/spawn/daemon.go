@@ -32,7 +32,7 @@ type Policy struct {
 	// Host is the IP address that processes listen at. The default is all of the machine's.
 	Host string
 	// Log gets each start, exit and refusal of an allowed caller, without arguments or environments.
-	// The default is [slog.Default].
+	// The default is the node's logger.
 	Log *slog.Logger
 }
 
@@ -59,7 +59,7 @@ func Serve(node *rpc.Node, policy Policy) (*rpc.Export, error) {
 		settable: slices.Clone(policy.Env),
 		host:     policy.Host,
 		places:   make(chan struct{}, cmp.Or(policy.MaxProcesses, 256)),
-		log:      cmp.Or(policy.Log, slog.Default()),
+		log:      cmp.Or(policy.Log, node.Logger()),
 	}
 	for name, program := range policy.Programs {
 		path, err := exec.LookPath(program)

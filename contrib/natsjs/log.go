@@ -1,0 +1,35 @@
+package natsjs
+
+import (
+	"cmp"
+	"log/slog"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/rpcgen/rpcgen/internal/logs"
+	"github.com/rpcgen/rpcgen/internal/sched"
+)
+
+// logging reports what happens to a connection. Without it, the NATS library
+// writes its errors to standard error and keeps quiet about outages.
+func logging(config Config) nats.Option {
+	log, _ := logs.Throttled(sched.CurrentHost(), cmp.Or(config.Log, slog.Default()).With("dispatcher", config.Name))
+	return func(o *nats.Options) error {
+		if o.AsyncErrorCB == nil {
+			o.AsyncErrorCB = func(_ *nats.Conn, _ *nats.Subscription, err error) {
+				log.Warn("rpcgen: NATS reports an error", "error", err)
+			}
+		}
+		if o.DisconnectedErrCB == nil && o.DisconnectedCB == nil { //nolint:staticcheck // a user may still set the older one
+			o.DisconnectedErrCB = func(_ *nats.Conn, err error) {
+				if err != nil {
+					log.Warn("rpcgen: the connection to NATS broke", "error", err)
+				}
+			}
+		}
+		if o.ReconnectedCB == nil {
+			o.ReconnectedCB = func(c *nats.Conn) { log.Info("rpcgen: the connection to NATS is back", "peer", c.ConnectedAddr()) }
+		}
+		return nil
+	}
+}
