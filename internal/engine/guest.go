@@ -42,7 +42,7 @@ func (n *Node) NewGuest(name string, t transport.Transport) (*Route, error) {
 		return nil, err
 	}
 	guest := NewNode(Config{
-		Host: n.host, Transport: t, Log: n.config.Log, Limits: n.limits,
+		Host: n.host, Transport: t, Log: n.config.Log, Limits: n.limits, NoReflection: true,
 		Identify: func([]*x509.Certificate) (Identity, error) { return Identity{}, nil },
 	})
 	n.accept(guestListener{l, name})
@@ -82,4 +82,24 @@ func (n *Node) Serves(e *Export) bool {
 		return false
 	}
 	return e == nil || slices.ContainsFunc(slices.Collect(maps.Values(e.endpoints)), func(end *endpoint) bool { return !end.withdrawn.Load() })
+}
+
+// Reflects reports whether the node describes its services to those who may call them.
+func (n *Node) Reflects() bool { return !n.config.NoReflection }
+
+// WithForeignMetadata is WithMetadata for all the pairs that fill adds, within the
+// node's limit. Those that ctx has already come after them, and so win.
+func (n *Node) WithForeignMetadata(ctx context.Context, fill func(add func(key, value string)) error) (context.Context, error) {
+	var b []byte
+	err := fill(func(key, value string) {
+		if len(b) <= n.limits.Metadata {
+			b = appendMetadata(b, key, value)
+		}
+	})
+	if len(b) > n.limits.Metadata {
+		err = Errorf(ResourceExhausted, "the metadata is over the server's limit of %d bytes", n.limits.Metadata)
+	}
+	out := newOutgoing(ctx)
+	out.metadata = append(b, out.metadata...)
+	return out, err
 }
