@@ -30,8 +30,15 @@ runs as a plugin of protoc or buf.
 
 A run that fails changes no file. Long flags take one dash or two.
 
-Exit codes: 0 success, 1 failure, 2 wrong usage, 3 stale files, 4 breaking change.`,
+Exit codes:
+  0  success
+  1  failure
+  2  wrong usage
+  3  check found stale files
+  4  a breaking change
+  5  vet found mistakes`,
 		Example: examples(
+			"go tool rpcgen init greeter                      # a first service, and the steps that run it",
 			"go tool rpcgen .                                 # the package in this folder",
 			"go tool rpcgen ./...                             # all packages, and stubs made from .proto files",
 			"go tool rpcgen -I proto proto/shop/cart.proto    # into the folder that go_package names",

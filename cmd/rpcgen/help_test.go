@@ -1,9 +1,12 @@
 package main
 
 import (
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/rpcgen/rpcgen/internal/manual"
 )
 
 func TestEveryCommandHasHelpWithExamples(t *testing.T) {
@@ -29,4 +32,38 @@ func TestCompletion(t *testing.T) {
 	p.contains(p.rpcgen("__complete", "help", "ini"), "init\t")
 	p.contains(p.inert(exitUsage, "completion", "csh"), "bash, zsh")
 	p.inert(exitUsage, "completion")
+}
+
+func TestExitCodesAreDocumented(t *testing.T) {
+	p := newProject(t, nil)
+	help, page := p.rpcgen("help"), manual.Read(t, "../../docs/generator.md")
+	codes := regexp.MustCompile(`\texit\w+ += (\d+)`).FindAllStringSubmatch(manual.Read(t, "main.go"), -1)
+	if len(codes) == 0 {
+		t.Fatal("main.go has no exit codes")
+	}
+	for _, code := range codes {
+		p.contains(help, "\n  "+code[1]+"  ")
+		p.contains(page, "\n| "+code[1]+" | ")
+	}
+}
+
+func TestManualUsesFlagsThatExist(t *testing.T) {
+	p := newProject(t, nil)
+	pages, err := filepath.Glob("../../docs/*.md")
+	p.must(err)
+	command, flag := regexp.MustCompile(`(?m)^(?:\$ )?go tool rpcgen (\S+)[^|#\n]*`), regexp.MustCompile(` --?([a-zA-Z][\w-]*)`)
+	for _, page := range pages {
+		for _, line := range command.FindAllStringSubmatch(manual.Read(t, page), -1) {
+			args := []string{"help"}
+			if regexp.MustCompile(`^[a-z]+$`).MatchString(line[1]) {
+				args = append(args, line[1])
+			}
+			help := p.rpcgen(args...)
+			for _, name := range flag.FindAllStringSubmatch(line[0], -1) {
+				if !regexp.MustCompile(`(?m)^ +(-\w, )?--?` + name[1] + `[, ]`).MatchString(help) {
+					t.Errorf("%s: no flag %s in: %s", page, name[1], line[0])
+				}
+			}
+		}
+	}
 }
