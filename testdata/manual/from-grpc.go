@@ -1,0 +1,3 @@
+package page
+
+var key *rpc.Key
