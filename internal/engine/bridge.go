@@ -9,6 +9,7 @@ import (
 	"net"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/rpcgen/rpcgen/internal/sched"
 	"github.com/rpcgen/rpcgen/internal/transport"
@@ -106,7 +107,8 @@ type crossing struct {
 	addr    string
 	foreign Foreign
 	hangUp  func()
-	near    *conn // the node's, set before it sends a call
+	near    *conn        // the node's, set before it sends a call
+	unary   atomic.Int32 // calls being forwarded
 }
 
 // introduce makes near name the foreign server as its other end, and not the relay.

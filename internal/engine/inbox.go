@@ -124,7 +124,7 @@ func (*inbox) Performs() {}
 // congested holds calls back while the peer is slow to take their replies,
 // which need no credit and would otherwise pile up without bound.
 func (c *conn) congested(b *binding) bool {
-	return c.out.size() > maxUnsent || c.largeReplies.full() && b.repliedLarge.Load()
+	return c.out.size() > maxUnsent || c.largeReplies.full() && b.repliedLarge.Load() || c.running >= maxForwarded && c.crowded(b)
 }
 
 func (c *conn) relieve() {

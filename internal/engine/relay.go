@@ -53,6 +53,10 @@ func (c *conn) declaredAs(fullName string) *Method {
 
 func (x *crossing) forward(ctx context.Context, in *Inbound) (*Buffer, error) {
 	defer in.ctx.cancel()
+	if in.stream == nil {
+		x.unary.Add(1)
+		defer x.vacate(in.conn)
+	}
 	in.accepted = true
 	call := &Forwarded{in: in}
 	if err := x.foreign.Forward(ctx, call); err != nil {
@@ -61,6 +65,25 @@ func (x *crossing) forward(ctx context.Context, in *Inbound) (*Buffer, error) {
 		return nil, err
 	}
 	return call.reply, nil
+}
+
+// maxForwarded is how many unary calls a crossing forwards at once. A bridge is
+// far slower than its callers, and the rest keep their credit while they wait.
+const maxForwarded = 4096
+
+// crowded reports whether calls of b must wait for a bridge.
+func (c *conn) crowded(b *binding) bool {
+	end := c.bridged()
+	return end != nil && b.endpoint.Method.Shape == Unary && end.unary.Load() >= maxForwarded
+}
+
+// vacate lets the waiting calls start once there is room for a batch of them.
+func (x *crossing) vacate(c *conn) {
+	if x.unary.Add(-1) == maxForwarded-maxTurns {
+		c.link.lock()
+		defer c.link.unlock()
+		c.relieve()
+	}
 }
 
 // Refusal returns err as the error of a call that cannot have started.

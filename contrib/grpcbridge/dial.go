@@ -1,0 +1,122 @@
+package grpcbridge
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"time"
+
+	"github.com/rpcgen/rpcgen/internal/engine"
+)
+
+const (
+	dialTimeout = 10 * time.Second
+	// streamWindow is how much of one response net/http holds for a slow reader.
+	streamWindow = 1 << 20
+	// statusRoom is what a response's headers may hold beyond its metadata.
+	statusRoom = 2 << 20
+)
+
+// A dialer opens HTTP/2 connections to one server.
+type dialer struct {
+	tls    *tls.Config // nil for plain text
+	origin string      // of its URLs
+	limits engine.Limits
+}
+
+func (d dialer) aimedAt(hostPort string) (dialer, error) {
+	u, err := url.Parse("//" + hostPort)
+	if err != nil || u.Host != hostPort || u.Hostname() == "" || u.Port() == "" {
+		return d, fmt.Errorf("a gRPC server's address needs a host and a port and nothing more, as in grpc://example.com:443, and this has %q", hostPort)
+	}
+	d.origin = "http://" + hostPort
+	if d.tls != nil {
+		d.origin = "https://" + hostPort
+		d.tls = d.tls.Clone()
+		d.tls.ServerName = cmp.Or(d.tls.ServerName, u.Hostname())
+		d.tls.NextProtos = []string{"h2"}
+	}
+	return d, nil
+}
+
+// An h2conn is one connection. Unlike an http.Transport, it never sends a request again.
+type h2conn struct {
+	*http.ClientConn
+	remote netip.AddrPort
+}
+
+// dial waits for the server's settings. Only they show that it speaks HTTP/2
+// and has accepted the client's certificate, and no call is at stake until then.
+func (d dialer) dial(ctx context.Context, hostPort string) (*h2conn, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, dialTimeout, fmt.Errorf("no answer within %v", dialTimeout))
+	defer cancel()
+	// gRPC servers hang up on clients that ping often, so TCP must notice one that has vanished.
+	network := net.Dialer{KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: 4 * time.Second, Interval: 2 * time.Second, Count: 3}}
+	raw, err := network.DialContext(ctx, "tcp", hostPort)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := d.greet(ctx, raw)
+	if err != nil {
+		_ = raw.Close() // the greeting's error says more
+		return nil, err
+	}
+	remote, _ := raw.RemoteAddr().(*net.TCPAddr)
+	return &h2conn{conn, remote.AddrPort()}, nil
+}
+
+func (d dialer) greet(ctx context.Context, raw net.Conn) (*http.ClientConn, error) {
+	stream := raw
+	if d.tls != nil {
+		secured := tls.Client(raw, d.tls)
+		if err := secured.HandshakeContext(ctx); err != nil {
+			return nil, d.explain(ctx, err)
+		}
+		stream = secured
+	}
+	s := newSocket(stream, raw)
+	transport := http.Transport{
+		// TLS is beneath the socket, out of net/http's sight.
+		Protocols:              new(http.Protocols),
+		DialContext:            func(context.Context, string, string) (net.Conn, error) { return s, nil },
+		DisableCompression:     true,
+		MaxResponseHeaderBytes: int64(d.limits.Metadata + statusRoom),
+		HTTP2:                  &http.HTTP2Config{StrictMaxConcurrentRequests: true, MaxReceiveBufferPerStream: streamWindow},
+	}
+	transport.Protocols.SetUnencryptedHTTP2(true)
+	conn, err := transport.NewClientConn(ctx, "http", raw.RemoteAddr().String())
+	if err == nil {
+		err = s.awaitSettings(ctx)
+	}
+	if err != nil {
+		_ = s.Close() // the greeting's error says more
+		return nil, d.explain(ctx, err)
+	}
+	return conn, nil
+}
+
+// explain gives a failed greeting its code and its likely remedy.
+func (d dialer) explain(ctx context.Context, err error) error {
+	_, unverified := errors.AsType[*tls.CertificateVerificationError](err)
+	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
+	op, _ := errors.AsType[*net.OpError](err)
+	switch {
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case d.tls == nil:
+		return fmt.Errorf("%w; if the server wants TLS, use a grpc:// address", err)
+	case notTLS:
+		return fmt.Errorf("%w; if the server has no TLS, use a grpc+plaintext:// address", err)
+	case unverified:
+		return engine.Errorf(engine.Unauthenticated, "%w; grpcbridge.TLS sets the roots and the name to expect", err)
+	case op != nil && op.Op == "remote error": // an alert
+		return engine.Errorf(engine.Unauthenticated, "%w; grpcbridge.TLS sets a client certificate", err)
+	}
+	return err
+}

@@ -1,0 +1,139 @@
+package grpcbridge
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+
+	"connectrpc.com/connect"
+
+	"github.com/rpcgen/rpcgen/internal/engine"
+)
+
+// Forward implements engine.Foreign.
+func (u *upstream) Forward(ctx context.Context, call *engine.Forwarded) error {
+	handler := engine.HandlerOf(ctx)
+	header := http.Header{}
+	if err := toHeader(header, handler.Metadata()); err != nil {
+		return engine.Refusal(engine.Errorf(engine.InvalidArgument, "%s", toConnect(err).Message()))
+	}
+	x := &trip{upstream: u, call: call, header: header, answered: make(chan struct{})}
+	ctx, cancel := context.WithCancel(context.WithValue(ctx, tripKey{}, x))
+	defer cancel()
+
+	var err error
+	if shape := call.Method().Shape; shape == engine.ClientStream || shape == engine.BidiStream {
+		err = x.converse(ctx, cancel)
+	} else {
+		err = x.ask(ctx)
+	}
+	if err != nil && handler.Err() != nil {
+		return engine.Interrupted(handler, handler.Err())
+	}
+	return err
+}
+
+func (u *upstream) client(m *engine.Method) *connect.Client[encoded, encoded] {
+	found, ok := u.clients.Load(m)
+	if !ok {
+		found, _ = u.clients.LoadOrStore(m, connect.NewClient[encoded, encoded](trips{}, u.origin+"/"+m.FullName(),
+			connect.WithGRPC(), connect.WithCodec(passThrough{}), connect.WithReadMaxBytes(u.limits.Message)))
+	}
+	client, _ := found.(*connect.Client[encoded, encoded])
+	return client
+}
+
+// ask makes a call with one request. On the wire, a unary call is a stream of one response.
+func (x *trip) ask(ctx context.Context) error {
+	stream, err := x.upstream.client(x.call.Method()).CallServerStream(ctx, connect.NewRequest(&encoded{x.call.Request()}))
+	if err != nil {
+		return cmp.Or(x.failure, fromStatus(err))
+	}
+	return x.receive(ctx, func() (*encoded, error) {
+		if stream.Receive() {
+			return stream.Msg(), nil
+		}
+		return nil, cmp.Or(stream.Err(), io.EOF)
+	})
+}
+
+// converse makes a call with a stream of requests.
+func (x *trip) converse(ctx context.Context, cancel func()) error {
+	stream := x.upstream.client(x.call.Method()).CallBidiStream(ctx)
+	if parameters := x.call.Request(); len(parameters) > 0 {
+		stream.RequestHeader().Set(parametersKey, connect.EncodeBinaryHeader(parameters))
+	}
+	_ = stream.Send(nil) // starts the request; a failure shows in the response
+	fed := make(chan struct{})
+	go func() {
+		defer close(fed)
+		// A stream that breaks off is not closed but reset, so that the server cannot take it for complete.
+		if x.call.Requests(ctx, func(item []byte) error { return stream.Send(&encoded{item}) }) == nil {
+			_ = stream.CloseRequest()
+		}
+	}()
+	err := x.receive(ctx, stream.Receive)
+	cancel()
+	_ = stream.CloseRequest() // frees the sender; receive has reset the stream
+	<-fed
+	return err
+}
+
+// receive passes on the response, with its headers and trailers.
+func (x *trip) receive(ctx context.Context, next func() (*encoded, error)) error {
+	if <-x.answered; x.failure != nil {
+		return x.failure
+	}
+	defer x.Close() //nolint:errcheck // the outcome is known by then
+	handler := engine.HandlerOf(ctx)
+	if err := addResponseMetadata(handler, x.response.Header); err != nil {
+		return err
+	}
+	shape := x.call.Method().Shape
+	single := shape == engine.Unary || shape == engine.ClientStream
+	// With a status in them, the headers are the whole response.
+	if shape != engine.Unary && x.response.Header.Get("Grpc-Status") == "" {
+		if err := handler.SendHeader(); err != nil {
+			return err
+		}
+	}
+	for count := 0; ; count++ {
+		item, err := next()
+		switch {
+		case x.failure != nil:
+			return x.failure
+		case err != nil:
+			unfit := addResponseMetadata(handler, x.response.Trailer)
+			if !errors.Is(err, io.EOF) {
+				return fromStatus(err)
+			}
+			if single && count == 0 {
+				return engine.Errorf(engine.Internal, "%s ended without a response", x.call.Method().FullName())
+			}
+			return unfit
+		case !single:
+			x.unreserved = 0
+			if err := x.call.Send(ctx, item.bytes); err != nil {
+				return err
+			}
+		case count > 0:
+			return engine.Errorf(engine.Internal, "%s has one response, and the server sent more", x.call.Method().FullName())
+		default:
+			x.call.Reply(item.bytes)
+		}
+	}
+}
+
+func addResponseMetadata(handler *engine.HandlerContext, h http.Header) (tooMuch error) {
+	err := fromHeader(h, func(key, value string) {
+		if tooMuch == nil {
+			tooMuch = handler.AddReplyMetadata(key, value)
+		}
+	})
+	if err != nil {
+		return engine.Errorf(engine.Internal, "in the response, %s", toConnect(err).Message())
+	}
+	return tooMuch
+}
