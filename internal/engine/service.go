@@ -228,7 +228,8 @@ func (c *conn) resolve(b *binding) *Error {
 		return b.refusal
 	}
 	if end := c.bridged(); end != nil {
-		return end.bind(b)
+		end.bind(b)
+		return nil
 	}
 	e := (*c.node.services.Load())[b.service]
 	if e == nil && b.service == Reflection.Name {
