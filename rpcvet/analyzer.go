@@ -12,6 +12,7 @@ import (
 
 // Analyzer finds code that stalls an event loop, and futures that nobody awaits.
 // It uses facts, so a driver must also run it on a package's dependencies.
+// Its flag "tests" makes it check _test.go files too.
 var Analyzer = &analysis.Analyzer{
 	Name: "rpcvet",
 	Doc: `find code that stalls an rpcgen event loop, and futures that nobody awaits
@@ -24,6 +25,11 @@ The comment //rpcvet:ignore silences a line.`,
 	Run:       run,
 }
 
+// Tests often hold up a loop or drop a future on purpose.
+var checkTests bool
+
+func init() { Analyzer.Flags.BoolVar(&checkTests, "tests", false, "check _test.go files too") }
+
 func run(pass *analysis.Pass) (any, error) {
 	known := importedOutlines(pass)
 	usesLoops := pass.Pkg.Path() == loopPath || slices.ContainsFunc(known, func(o *outline) bool { return o.Path == loopPath })
@@ -35,6 +41,9 @@ func run(pass *analysis.Pass) (any, error) {
 	own := outlinePackage(pass, functions, ignored)
 	switch {
 	case usesLoops:
+		for _, f := range own.Functions {
+			f.UsesLoops = true
+		}
 		reportStalls(pass, newProgram(own, known))
 		reportDroppedFutures(pass, functions, ignored)
 	case pass.Module != nil && pass.Module.Version != "":
@@ -90,7 +99,7 @@ func sourceFunctions(pass *analysis.Pass) (all []*ssa.Function) {
 	var add func([]*ssa.Function)
 	add = func(functions []*ssa.Function) {
 		for _, f := range functions {
-			if len(f.Blocks) > 0 {
+			if len(f.Blocks) > 0 && (checkTests || !strings.HasSuffix(pass.Fset.Position(f.Pos()).Filename, "_test.go")) {
 				all = append(all, f)
 				add(f.AnonFuncs)
 			}

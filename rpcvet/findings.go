@@ -16,15 +16,25 @@ type finding struct {
 	what, fix, lock string
 	// where is the place of what, and path the functions from the fiber's own down to there.
 	where string
-	path  []string
+	path  *hop
 	// starter put the fiber on a loop, at startedAt.
 	starter, startedAt string
 	// culprit identifies the step to mend: the blocking call, or the call under the lock.
-	culprit string
+	culprit stepID
 	// pos is the step of the package under analysis that is nearest to the culprit.
 	pos token.Pos
 	// entry identifies the step of the fiber's own function.
-	entry string
+	entry stepID
+}
+
+type stepID struct {
+	function string
+	index    int
+}
+
+type hop struct {
+	label string
+	next  *hop
 }
 
 // through returns the finding as the callers of in see it. They called it with the locks inherited.
@@ -38,17 +48,17 @@ func (f finding) through(in *function, index int, own bool, inherited []string) 
 		}
 		return f
 	}
-	id := fmt.Sprint(in.Name, " ", index)
+	id := stepID{in.Name, index}
 	f.where = cmp.Or(f.where, s.Where)
 	if f.starter != "" {
 		f.startedAt = cmp.Or(f.startedAt, s.Where)
 	} else if f.entry = id; !in.RangeBody {
-		f.path = append([]string{in.Label}, f.path...)
+		f.path = &hop{in.Label, f.path}
 	}
-	if f.culprit == "" && (!slices.Contains(inherited, f.lock) || in.RangeBody) {
+	if f.culprit.function == "" && (!slices.Contains(inherited, f.lock) || in.RangeBody) {
 		f.culprit = id
 	}
-	if f.culprit != "" && own && !f.pos.IsValid() {
+	if f.culprit.function != "" && own && !f.pos.IsValid() {
 		f.pos = s.pos
 	}
 	return f
@@ -62,17 +72,39 @@ func startedBy(starter string, findings []finding) []finding {
 	return findings
 }
 
-// addFinding keeps one path to each culprit from each place.
-func addFinding(findings []finding, f finding) []finding {
-	if slices.ContainsFunc(findings, func(g finding) bool { return g.pos == f.pos && g.culprit == f.culprit && g.lock == f.lock }) {
-		return findings
+// A findingSet keeps one path to each culprit from each place.
+type findingSet struct {
+	all  []finding
+	seen map[findingKey]bool
+}
+
+type findingKey struct {
+	pos     token.Pos
+	culprit stepID
+	lock    string
+}
+
+// maxForeign is how many findings one function of another package passes up.
+const maxForeign = 32
+
+func (s *findingSet) add(f finding) {
+	key := findingKey{f.pos, f.culprit, f.lock}
+	if s.seen[key] || !f.pos.IsValid() && len(s.all) >= maxForeign {
+		return
 	}
-	return append(findings, f)
+	if s.seen == nil {
+		s.seen = map[findingKey]bool{}
+	}
+	s.seen[key] = true
+	s.all = append(s.all, f)
 }
 
 func (f finding) diagnostic() analysis.Diagnostic {
-	path := strings.Join(append(slices.Clip(f.path), f.what), " -> ")
-	route := fmt.Sprintf("%s at %s runs %s at %s", f.starter, f.startedAt, path, f.where)
+	var path strings.Builder
+	for h := f.path; h != nil; h = h.next {
+		path.WriteString(h.label + " -> ")
+	}
+	route := fmt.Sprintf("%s at %s runs %s%s at %s", f.starter, f.startedAt, &path, f.what, f.where)
 	if f.lock != "" {
 		return analysis.Diagnostic{Pos: f.pos, Category: "mutex", Message: fmt.Sprintf(
 			"%s is held across a wait for %s, so the next fiber to lock it stalls the loop for good: unlock first, or use a loop.Mutex (%s)", f.lock, f.what, route)}
@@ -83,20 +115,20 @@ func (f finding) diagnostic() analysis.Diagnostic {
 // reportStalls walks from each function of the package, off the loops, to the fibers that it starts.
 func reportStalls(pass *analysis.Pass, p *program) {
 	w := &walker{p, map[visit]outcome{}, map[*function]bool{}}
-	var findings []finding
+	var findings findingSet
 	// A function that others call is best judged with their arguments, so it comes last.
 	for _, last := range []bool{false, true} {
 		for _, f := range p.own.Functions {
 			if !w.visited[f] && !f.Generated && (last || f.Parent == "" && len(p.callers[f.Name]) == 0) {
 				for _, found := range w.walk(p.frame(frame{function: f}), state{}).findings {
-					findings = addFinding(findings, found)
+					findings.add(found)
 				}
 			}
 		}
 	}
-	slices.SortStableFunc(findings, func(a, b finding) int { return cmp.Compare(a.pos, b.pos) })
-	for _, f := range findings {
-		if id := f.entry + " " + f.culprit; f.pos.IsValid() && !p.reported[id] {
+	slices.SortStableFunc(findings.all, func(a, b finding) int { return cmp.Compare(a.pos, b.pos) })
+	for _, f := range findings.all {
+		if id := fmt.Sprint(f.entry, f.culprit); f.pos.IsValid() && !p.reported[id] {
 			p.own.Reported = append(p.own.Reported, id)
 			pass.Report(f.diagnostic())
 		}

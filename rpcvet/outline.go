@@ -32,6 +32,8 @@ type function struct {
 	Parent    string
 	Closure   valueID
 	Generated bool
+	// UsesLoops says that its package depends on package loop.
+	UsesLoops bool
 	// RangeBody marks the body of a range over a function.
 	RangeBody bool
 	Params    []valueID

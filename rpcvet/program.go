@@ -1,15 +1,16 @@
 package rpcvet
 
 import (
-	"fmt"
+	"encoding/binary"
 	"slices"
-	"strings"
 )
 
 // Bounds that keep the work in step with the size of the program.
 const (
-	maxFrames = 64 // calls of one function that are told apart
-	maxThings = 32 // that one value may be
+	maxFrames      = 256    // calls of one function that are told apart
+	maxTotalFrames = 20_000 // after which that is only minFrames
+	minFrames      = 4
+	maxThings      = 32 // that one value may be
 )
 
 // A program is a package and all that it depends on. It works out on demand what
@@ -24,7 +25,7 @@ type program struct {
 	callers   map[string][]site[step]
 
 	things     map[thing]*thing
-	frames     map[string]*frame
+	frames     map[frameKey]*frame
 	frameCount map[*function]int
 	stored     map[storeQuery][]*thing
 }
@@ -49,6 +50,8 @@ type thing struct {
 
 	capacity         int
 	lasting, inField bool
+
+	serial uint64
 }
 
 type role uint8
@@ -85,7 +88,7 @@ func newProgram(own *outline, known []*outline) *program {
 	p := &program{
 		own: own, isOwn: map[*function]bool{}, functions: map[string]*function{}, promoted: map[string]promotion{},
 		reported: map[string]bool{}, stores: map[string][]site[store]{}, callers: map[string][]site[step]{},
-		things: map[thing]*thing{}, frames: map[string]*frame{}, frameCount: map[*function]int{}, stored: map[storeQuery][]*thing{},
+		things: map[thing]*thing{}, frames: map[frameKey]*frame{}, frameCount: map[*function]int{}, stored: map[storeQuery][]*thing{},
 	}
 	for _, o := range append(slices.Clip(known), own) {
 		for _, promoted := range o.Promoted {
@@ -111,7 +114,9 @@ func newProgram(own *outline, known []*outline) *program {
 
 func (p *program) one(t thing) []*thing {
 	if p.things[t] == nil {
-		p.things[t] = &t
+		numbered := t
+		numbered.serial = uint64(len(p.things))
+		p.things[t] = &numbered
 	}
 	return []*thing{p.things[t]}
 }
@@ -136,26 +141,37 @@ func hasRole(things []*thing, r role) bool {
 	return slices.ContainsFunc(things, func(t *thing) bool { return t.role == r })
 }
 
+type frameKey struct {
+	function  *function
+	closure   *thing
+	anyCaller bool
+	args      string
+}
+
 func (p *program) frame(want frame) *frame {
-	var key strings.Builder
-	fmt.Fprintf(&key, "%p %p %t", want.function, want.closure, want.anyCaller)
+	var args []byte
 	for _, arg := range want.args {
-		key.WriteByte(';')
+		args = append(args, byte(len(arg)))
 		for _, t := range arg {
-			fmt.Fprintf(&key, "%p", t)
+			args = binary.AppendUvarint(args, t.serial)
 		}
 	}
-	if f := p.frames[key.String()]; f != nil {
+	key := frameKey{want.function, want.closure, want.anyCaller, string(args)}
+	if f := p.frames[key]; f != nil {
 		return f
 	}
+	limit := maxFrames
+	if len(p.frames) > maxTotalFrames {
+		limit = minFrames
+	}
 	// Stubs are exempt: they are called from everywhere, and cannot recurse.
-	if p.frameCount[want.function] >= maxFrames && !want.Generated && (want.args != nil || want.closure != nil) {
+	if p.frameCount[want.function] >= limit && !want.Generated && (want.args != nil || want.closure != nil) {
 		return p.frame(frame{function: want.function})
 	}
 	p.frameCount[want.function]++
-	want.values = map[valueID][]*thing{}
-	p.frames[key.String()] = &want
-	return &want
+	f := &frame{want.function, want.args, want.closure, want.anyCaller, map[valueID][]*thing{}}
+	p.frames[key] = f
+	return f
 }
 
 func (p *program) anyCall(f *function) *frame { return p.frame(frame{function: f, anyCaller: true}) }

@@ -109,6 +109,11 @@ func TestApp(t *testing.T) {
 			t.Error(out)
 		}
 	})
+	t.Run("tests on request", func(t *testing.T) {
+		if out := execute(t, dir, exitFindings, rpcgen(t), "vet", "--tests", "./quiet"); !strings.Contains(out, "gate_test.go:11:") {
+			t.Error(out)
+		}
+	})
 	t.Run("tags and code that does not compile", func(t *testing.T) {
 		must(t, os.WriteFile(filepath.Join(dir, "storage", "broken.go"), []byte("//go:build broken\n\npackage storage\n\nvar _ = missing\n"), 0o600))
 		execute(t, dir, 0, rpcgen(t), "vet", "./storage")

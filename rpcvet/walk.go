@@ -45,12 +45,12 @@ func (w *walker) walk(f *frame, entry state) outcome {
 	w.outcomes[key] = outcome{held: entry.held} // for a recursive call
 	w.visited[f.function] = true
 
-	var findings []finding
+	var findings findingSet
 	take := func(index int, held []string) []string {
 		result := w.step(f, &f.Steps[index], state{entry.onLoop, held})
 		if !f.Steps[index].Ignored {
 			for _, found := range result.findings {
-				findings = addFinding(findings, found.through(f.function, index, w.isOwn[f.function], entry.held))
+				findings.add(found.through(f.function, index, w.isOwn[f.function], entry.held))
 			}
 		}
 		return result.held
@@ -89,7 +89,7 @@ func (w *walker) walk(f *frame, entry state) outcome {
 	for _, index := range slices.Backward(deferred) {
 		held = take(index, held)
 	}
-	w.outcomes[key] = outcome{findings, held}
+	w.outcomes[key] = outcome{findings.all, held}
 	return w.outcomes[key]
 }
 
@@ -167,6 +167,9 @@ func (w *walker) call(c call, subject string, now state) outcome {
 	case fix != "" && now.onLoop:
 		result.findings = []finding{{what: label(c.name), fix: fix}}
 		return result
+	}
+	if f := w.functions[c.name]; f != nil && !f.UsesLoops && !now.onLoop {
+		return result // it starts no fiber
 	}
 	if f := w.enter(c); f != nil && f.Serves != nil {
 		result.findings = w.register(c, f.Serves)

@@ -22,17 +22,18 @@ import (
 
 func vetCommand() *cobra.Command {
 	var tags string
+	var tests bool
 	cmd := &cobra.Command{
 		Use:   "vet [PACKAGES]",
 		Short: "Find code that stalls a loop, and futures that nobody awaits",
-		Long: fmt.Sprintf(`Vet checks the packages and their tests, by default ./..., for three mistakes:
+		Long: fmt.Sprintf(`Vet checks the packages, by default ./..., for three mistakes:
 a blocking call that a handler, callback or other fiber can reach, a sync.Mutex
 held across a wait on a loop, and a future that nobody awaits.
 
 It exits with %d if it finds any. The comment //rpcvet:ignore silences a line.`, exitFindings),
 		Example: examples(
 			"go tool rpcgen vet",
-			"go tool rpcgen vet --tags integration ./server/...",
+			"go tool rpcgen vet --tests --tags integration ./server/...",
 			"go vet -vettool=$(go tool -n rpcgen) ./...",
 		),
 		RunE: func(cmd *cobra.Command, patterns []string) error {
@@ -42,6 +43,9 @@ It exits with %d if it finds any. The comment //rpcvet:ignore silences a line.`,
 			}
 			// The go command loads the packages, and caches the work on each.
 			args := []string{"vet", "-json", "-vettool=" + self}
+			if tests {
+				args = append(args, "-rpcvet.tests")
+			}
 			if tags != "" {
 				args = append(args, "-tags="+tags)
 			}
@@ -65,6 +69,7 @@ It exits with %d if it finds any. The comment //rpcvet:ignore silences a line.`,
 		},
 	}
 	cmd.Flags().StringVar(&tags, "tags", "", "build `TAGS`, separated by commas")
+	cmd.Flags().BoolVar(&tests, "tests", false, "check _test.go files too")
 	return cmd
 }
 
