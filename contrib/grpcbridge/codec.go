@@ -1,0 +1,67 @@
+package grpcbridge
+
+import (
+	"bytes"
+	"slices"
+
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/dynamicpb"
+)
+
+// An encoded is a message in protobuf's wire format, which is the engine's too.
+type encoded struct{ bytes []byte }
+
+// passThrough is the codec of encoded. By its name, connect-go also gives it a
+// status. It copies, because connect-go reuses its buffers.
+type passThrough struct{}
+
+func (passThrough) Name() string                    { return "proto" }
+func (c passThrough) Marshal(v any) ([]byte, error) { return c.MarshalAppend(nil, v) }
+
+func (passThrough) MarshalAppend(b []byte, v any) ([]byte, error) {
+	if status, ok := v.(proto.Message); ok {
+		return proto.MarshalOptions{}.MarshalAppend(b, status)
+	}
+	return append(b, v.(*encoded).bytes...), nil
+}
+
+func (passThrough) Unmarshal(b []byte, v any) error {
+	if status, ok := v.(proto.Message); ok {
+		return proto.Unmarshal(b, status)
+	}
+	v.(*encoded).bytes = slices.Clone(b)
+	return nil
+}
+
+// jsonCodec reads a method's requests and writes its responses in protobuf's JSON,
+// which is what a client made from the .proto file expects.
+type jsonCodec struct {
+	name   string
+	method protoreflect.MethodDescriptor
+}
+
+func (c jsonCodec) Name() string { return c.name }
+
+func (c jsonCodec) Marshal(m any) ([]byte, error) {
+	message := dynamicpb.NewMessage(c.method.Output())
+	if err := proto.Unmarshal(m.(*encoded).bytes, message); err != nil {
+		return nil, err
+	}
+	return protojson.Marshal(message)
+}
+
+func (c jsonCodec) Unmarshal(data []byte, m any) (err error) {
+	m.(*encoded).bytes, err = fromJSON(c.method.Input(), data)
+	return err
+}
+
+// fromJSON skips unknown fields, as the binary encoding does: the client may be the newer side.
+func fromJSON(d protoreflect.MessageDescriptor, data []byte) ([]byte, error) {
+	message := dynamicpb.NewMessage(d)
+	if err := (protojson.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(bytes.TrimPrefix(data, []byte("\uFEFF")), message); err != nil {
+		return nil, err
+	}
+	return proto.Marshal(message)
+}

@@ -1,0 +1,99 @@
+package grpcbridge
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/frame"
+)
+
+// The values of ServingStatus in health.proto.
+const (
+	healthServing = iota + 1
+	healthNotServing
+	healthUnknown
+)
+
+// healthPeriod is how soon a watcher hears of Withdraw and Restore.
+const healthPeriod = 200 * time.Millisecond
+
+// health takes the empty name for the whole server.
+func (h *handler) health(service string) uint64 {
+	switch e := h.exposed[service]; {
+	case e == nil && service != "":
+		return healthUnknown
+	case h.node.Serves(e):
+		return healthServing
+	}
+	return healthNotServing
+}
+
+func healthResponse(status uint64) []byte { return frame.AppendNumber(nil, 1, status) }
+
+// readNamed reads a message whose field 1 is a name, and whose field 2, if any, is a number.
+func readNamed(message []byte) (name string, number uint64, err error) {
+	err = frame.Fields(message, func(f frame.Field) {
+		switch f.Number {
+		case 1:
+			name = string(f.Bytes)
+		case 2:
+			number = f.Value
+		}
+	})
+	if err != nil {
+		return "", 0, errMalformed
+	}
+	return name, number, nil
+}
+
+var errMalformed = engine.Errorf(engine.InvalidArgument, "cannot decode the request")
+
+func (h *handler) checkHealth(_ context.Context, x *exchange) ([]byte, error) {
+	service, _, err := readNamed(x.request)
+	if err != nil {
+		return nil, err
+	}
+	status := h.health(service)
+	if status == healthUnknown {
+		return nil, engine.Errorf(engine.NotFound, "the server has no service %.200q", service)
+	}
+	return healthResponse(status), nil
+}
+
+func (h *handler) listHealth(context.Context, *exchange) (response []byte, _ error) {
+	for _, service := range append([]string{""}, slices.Sorted(maps.Keys(h.exposed))...) {
+		entry := frame.AppendBytes(frame.AppendBytes(nil, 1, service), 2, healthResponse(h.health(service)))
+		response = frame.AppendBytes(response, 1, entry)
+	}
+	return response, nil
+}
+
+// watchHealth ends when the node drains, so that it does not hold up the HTTP server's shutdown.
+func (h *handler) watchHealth(ctx context.Context, x *exchange) ([]byte, error) {
+	service, _, err := readNamed(x.request)
+	if err != nil {
+		return nil, err
+	}
+	serving, cancel := h.node.UntilDraining(ctx)
+	defer cancel()
+	for last := uint64(0); ctx.Err() == nil; {
+		draining := !h.node.Serves(nil)
+		if status := h.health(service); status != last {
+			if err := x.send(healthResponse(status)); err != nil {
+				return nil, err
+			}
+			last = status
+		}
+		if draining {
+			return nil, errShuttingDown
+		}
+		select {
+		case <-serving.Done():
+		case <-time.After(healthPeriod):
+		}
+	}
+	return nil, ctx.Err()
+}

@@ -1,0 +1,121 @@
+package grpcbridge
+
+import (
+	"errors"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"connectrpc.com/connect"
+
+	"github.com/rpcgen/rpcgen/internal/engine"
+)
+
+// A Go method may have parameters beside its request stream, and gRPC has no
+// place for them but a header: their message in binary, or in JSON.
+const (
+	parametersKey     = "rpcgen-request-bin"
+	parametersJSONKey = "rpcgen-request"
+)
+
+const binarySuffix = "-bin"
+
+var transportKeys = []string{
+	"accept-encoding", "connection", "content-encoding", "content-length", "content-type", "date", "expect", "host",
+	"keep-alive", "proxy-connection", "te", "trailer", "transfer-encoding", "upgrade", "x-grpc-web",
+	parametersKey, parametersJSONKey,
+}
+
+// reserved reports whether a key, in lower case, belongs to HTTP or to one of the protocols on it.
+func reserved(key string) bool {
+	return strings.HasPrefix(key, "grpc-") || strings.HasPrefix(key, "connect-") || slices.Contains(transportKeys, key)
+}
+
+// fromHeader passes add the metadata in h, with keys in lower case and in order.
+func fromHeader(h http.Header, add func(key, value string)) error {
+	for _, name := range slices.Sorted(maps.Keys(h)) {
+		key := strings.ToLower(name)
+		if reserved(key) {
+			continue
+		}
+		for _, value := range h[name] {
+			if !strings.HasSuffix(key, binarySuffix) {
+				add(key, value)
+				continue
+			}
+			// A proxy may have joined several values.
+			for part := range strings.SplitSeq(value, ",") {
+				decoded, err := connect.DecodeBinaryHeader(strings.TrimSpace(part))
+				if err != nil {
+					return engine.Errorf(engine.InvalidArgument, "the metadata %.100q is not base64: %w", key, err)
+				}
+				add(key, string(decoded))
+			}
+		}
+	}
+	return nil
+}
+
+// toHeader adds metadata to h. It leaves out, and reports, what gRPC cannot carry unchanged.
+func toHeader(h http.Header, metadata map[string][]string) (err error) {
+	refuse := func(key, why string) {
+		if err == nil {
+			err = engine.Errorf(engine.Internal, "gRPC cannot carry the metadata %.100q: %s", key, why)
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(metadata)) {
+		for _, value := range metadata[key] {
+			switch {
+			case key == "" || strings.Trim(key, "abcdefghijklmnopqrstuvwxyz0123456789-_.") != "":
+				refuse(key, "a key has only letters, digits and - _ .")
+			case reserved(key):
+				refuse(key, "the key is reserved")
+			case strings.HasSuffix(key, binarySuffix):
+				h.Add(key, connect.EncodeBinaryHeader([]byte(value)))
+			case strings.ContainsFunc(value, unprintable) || strings.TrimSpace(value) != value:
+				refuse(key, "unless a key ends in -bin, its values are printable ASCII with no space at either end")
+			default:
+				h.Add(key, value)
+			}
+		}
+	}
+	return err
+}
+
+func unprintable(r rune) bool { return r < ' ' || r > '~' }
+
+// maxMessageText is counted after percent-encoding. Most of gRPC's libraries
+// lose the code too when the trailers pass 8 KiB.
+const maxMessageText = 6 << 10
+
+// toConnect returns a call's error as gRPC has it: the code is no part of the text.
+func toConnect(err error) *connect.Error {
+	code := engine.CodeOf(err)
+	text := strings.ToValidUTF8(strings.TrimPrefix(err.Error(), code.String()+": "), "\uFFFD")
+	size := 0
+	for at, r := range text {
+		if size++; unprintable(r) || r == '%' {
+			size += 3*utf8.RuneLen(r) - 1
+		}
+		if size > maxMessageText {
+			text = text[:at] + "... (cut)"
+			break
+		}
+	}
+	status := connect.NewError(connect.Code(code), errors.New(text))
+	for _, detail := range Details(err) {
+		packed, _ := connect.NewErrorDetail(detail) // an Any needs no encoding, so this cannot fail
+		status.AddDetail(packed)
+	}
+	return status
+}
+
+// fromConnect is the reverse of toConnect.
+func fromConnect(err error) *engine.Error {
+	if e, ok := errors.AsType[*connect.Error](err); ok {
+		return engine.Errorf(engine.Code(e.Code()), "%s", e.Message())
+	}
+	return engine.Errorf(engine.CodeOf(err), "%w", err)
+}

@@ -1,0 +1,193 @@
+package grpcbridge
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"iter"
+	"slices"
+
+	"connectrpc.com/connect"
+	"golang.org/x/net/http/httpguts"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoregistry"
+
+	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/schema"
+)
+
+// clientAddrKey is reserved, so a client cannot set it.
+const clientAddrKey = "grpc-client-addr"
+
+var errShuttingDown = engine.Errorf(engine.Unavailable, "the server is shutting down")
+
+// A bridged is a method of the node, as gRPC's clients call it.
+type bridged struct {
+	*handler
+	method     *engine.Method
+	descriptor protoreflect.MethodDescriptor
+	// parameters is set for a method from Go that has a request stream.
+	parameters protoreflect.MessageDescriptor
+	message    engine.Message[[]byte]
+}
+
+func newBridged(h *handler, method *engine.Method, files *protoregistry.Files) (_ *bridged, err error) {
+	b, service := &bridged{handler: h, method: method}, protoreflect.FullName(method.Service.Name)
+	engine.Describe(&b.message, "a message", method, engine.RawCodec)
+	if b.descriptor, err = find[protoreflect.MethodDescriptor](files, service.Append(protoreflect.Name(method.Name))); err != nil {
+		return nil, err
+	}
+	if !b.descriptor.IsStreamingClient() || method.Service.Source == "" {
+		return b, nil
+	}
+	signatures, err := schema.Decode(method.Service.Schema)
+	if err != nil {
+		return nil, err
+	}
+	for _, signature := range signatures {
+		if request := signature.Bodies[schema.Request]; signature.Name == method.Name && request != nil {
+			b.parameters, err = find[protoreflect.MessageDescriptor](files, service.Parent().Append(protoreflect.Name(schema.ShortName(request.Name))))
+		}
+	}
+	return b, err
+}
+
+func (b *bridged) serve(ctx context.Context, x *exchange) (response []byte, err error) {
+	if !b.node.Serves(nil) {
+		return nil, errShuttingDown
+	}
+	ctx, err = b.node.WithForeignMetadata(ctx, func(add func(key, value string)) error {
+		add(clientAddrKey, x.Peer().Addr)
+		return fromHeader(x.RequestHeader(), add)
+	})
+	if err == nil && b.parameters != nil {
+		x.request, err = b.readParameters(x)
+	}
+	if err != nil {
+		return nil, err
+	}
+	ctx, metadata := engine.SplitMetadata(ctx)
+	o := engine.Outgoing{Route: b.guest, Method: b.method}
+	o.Body, o.Err = engine.Encode(&b.message, b.guest.Node(), x.request)
+	r := responding{exchange: x}
+	if x.stream == nil {
+		// A one-way call has its reply too, when its handler starts.
+		response, err = engine.Invoke(ctx, o, &b.message)
+	} else {
+		response, err = b.serveStreams(ctx, o, &r)
+	}
+	if engine.CodeOf(err) == engine.Canceled && ctx.Err() == nil && b.node.Closed() {
+		err = errShuttingDown
+	}
+	if lost := r.finish(metadata()); lost != nil {
+		b.node.Warn("rpcgen: a response's metadata does not fit gRPC", "method", b.method.FullName(), "error", lost)
+		err = cmp.Or(err, lost)
+	}
+	return response, err
+}
+
+func (b *bridged) readParameters(x *exchange) (request []byte, err error) {
+	binary, text := x.RequestHeader().Values(parametersKey), x.RequestHeader().Values(parametersJSONKey)
+	switch {
+	case len(binary)+len(text) > 1:
+		return nil, engine.Errorf(engine.InvalidArgument, "a call takes one %s or one %s", parametersKey, parametersJSONKey)
+	case len(binary) == 1:
+		request, err = connect.DecodeBinaryHeader(binary[0])
+	case len(text) == 1:
+		request, err = fromJSON(b.parameters, []byte(text[0]))
+	}
+	switch {
+	case err != nil:
+		return nil, engine.Errorf(engine.InvalidArgument, "cannot read the %s in the call's header: %w", b.parameters.FullName(), err)
+	case len(request) > b.maxRequest:
+		return nil, tooLarge(b.maxRequest)
+	}
+	return request, nil
+}
+
+func (b *bridged) serveStreams(ctx context.Context, o engine.Outgoing, r *responding) ([]byte, error) {
+	call := o.Open(ctx)
+	if b.descriptor.IsStreamingClient() {
+		items, stop := r.requests()
+		defer stop()
+		engine.Feed(&b.message, call, items)
+	}
+	defer call.Close()
+	if header, came := call.AwaitHeader(); came {
+		r.addHeader(header)
+		// An HTTP/1 server throws away the rest of the request when the response begins.
+		if r.r.ProtoMajor > 1 || !b.descriptor.IsStreamingClient() {
+			r.begun = true
+			_ = r.stream.Send(nil) // fails only if the client has gone, which ends ctx
+		}
+	}
+	if !b.descriptor.IsStreamingServer() {
+		return engine.Result(&b.message, call.Wait())
+	}
+	for item, err := range engine.Responses(ctx, &b.message, func(context.Context) *engine.StreamCall { return call }) {
+		if err == nil {
+			r.begun = true
+			err = r.send(item)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return nil, nil
+}
+
+// requests returns the client's stream, to be ranged over once. Stop waits for
+// that to end, because a body must not be read after ServeHTTP has returned.
+func (x *exchange) requests() (items iter.Seq2[[]byte, error], stop func()) {
+	ended := make(chan struct{})
+	items = func(yield func([]byte, error) bool) {
+		defer close(ended)
+		for {
+			item, err := x.receive()
+			if err == io.EOF || !yield(item, err) || err != nil { //nolint:errorlint // an error that wraps it is not a clean end
+				return
+			}
+		}
+	}
+	return items, func() {
+		select {
+		case <-ended:
+		default:
+			x.stopReceiving()
+			<-ended
+		}
+	}
+}
+
+// responding places a response's metadata in headers and trailers.
+type responding struct {
+	*exchange
+	header map[string][]string // what the stream sent ahead
+	begun  bool                // the headers have left
+	lost   error
+}
+
+func (r *responding) addHeader(header map[string][]string) {
+	r.header = header
+	r.lost = cmp.Or(r.lost, toHeader(r.ResponseHeader(), header))
+}
+
+// finish returns an error if some of the metadata cannot be sent.
+func (r *responding) finish(header, trailer map[string][]string) error {
+	// What was sent ahead has been collected with the trailer, before its own values.
+	for key, values := range r.header {
+		trailer[key] = slices.Delete(trailer[key], 0, len(values))
+	}
+	r.addHeader(header)
+	for key, values := range trailer {
+		if len(values) == 0 || httpguts.ValidTrailerHeader(key) {
+			continue
+		}
+		if delete(trailer, key); r.begun {
+			r.lost = engine.Errorf(engine.Internal, "HTTP allows no trailer %.100q: send it ahead with rpc.SendResponseMetadata", key)
+		} else {
+			r.addHeader(map[string][]string{key: values})
+		}
+	}
+	return cmp.Or(r.lost, toHeader(r.ResponseTrailer(), trailer))
+}
