@@ -20,7 +20,7 @@ func logging(config Config) nats.Option {
 				log.Warn("rpcgen: NATS reports an error", "error", err)
 			}
 		}
-		if o.DisconnectedErrCB == nil && o.DisconnectedCB == nil { //nolint:staticcheck // a user may still set the older one
+		if o.DisconnectedErrCB == nil && o.DisconnectedCB == nil {
 			o.DisconnectedErrCB = func(_ *nats.Conn, err error) {
 				if err != nil {
 					log.Warn("rpcgen: the connection to NATS broke", "error", err)

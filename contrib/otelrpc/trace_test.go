@@ -30,7 +30,7 @@ func failWith(err error) handler {
 
 func TestEveryStyleIsTraced(t *testing.T) {
 	const echo = "client:Echo(server:Echo)"
-	items := func(yield func([]byte, error) bool) { _ = yield(nil, nil) && yield(nil, nil) }
+	items := func(yield func([]byte, error) bool) { _ = yield([]byte{1}, nil) && yield([]byte{2}, nil) }
 	for name, c := range map[string]struct {
 		call func(*world, context.Context, *rpc.Group)
 		want string

@@ -57,15 +57,15 @@ func (o *Observation) Requested() (service, method string) {
 // Bound reports whether p stands for one connection, and not for an address that can be dialled.
 func (p *Peer) Bound() bool { return p.bound }
 
-// Get returns the first value of key.
+// Get returns the last value of key.
 func (o *Observation) Get(key string) string {
-	var first []byte
+	var last []byte
 	eachPair(o.metadata, func(k, v []byte) {
-		if first == nil && string(k) == key {
-			first = v
+		if string(k) == key {
+			last = v
 		}
 	})
-	return string(first)
+	return string(last)
 }
 
 // Values returns all the values of key.
@@ -87,7 +87,11 @@ func (o *Observation) Keys() (keys []string) {
 
 // Set replaces the values of key in an outgoing call. It does nothing if that
 // would be over the limit, because no call should fail for being observed.
+// Nor does it in a simulation, whose runs must repeat although traces have random IDs.
 func (o *Observation) Set(key, value string) {
+	if o.node.host.Simulated() {
+		return
+	}
 	b := o.room[:0]
 	if len(o.metadata) > 0 {
 		b = make([]byte, 0, len(o.metadata)+len(key)+len(value)+pairOverhead)
@@ -132,13 +136,13 @@ func (c *Call) beginObservation() {
 
 // Receive implements Receiver.
 func (o *Observation) Receive(c *Call) {
-	o.Ended = time.Now()
 	if o.Refused {
 		o.begin()
+		o.Ended = time.Now()
 		o.end(c.err)
 		return
 	}
-	o.Peer = c.peer
+	o.Peer, o.Ended = c.peer, time.Now()
 	o.end(c.error())
 	o.next.Receive(c)
 }

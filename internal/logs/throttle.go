@@ -3,6 +3,7 @@ package logs
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -13,7 +14,7 @@ import (
 const (
 	// prefix starts the message of each of the library's records.
 	prefix = "rpcgen: "
-	// perSecond is for each level, so that chatter cannot crowd out errors.
+	// perSecond is for each message, so that a flood of one cannot hide another.
 	perSecond = 20
 )
 
@@ -31,7 +32,7 @@ func Throttled(host sched.Host, log *slog.Logger) (throttled *slog.Logger, flush
 	if h, already := inner.(handler); already {
 		inner = h.Handler
 	}
-	t := &throttle{host: host, log: slog.New(inner), logged: map[slog.Level]int{}}
+	t := &throttle{host: host, log: slog.New(inner)}
 	return slog.New(handler{inner, t}), t.flush
 }
 
@@ -60,12 +61,11 @@ type throttle struct {
 	log  *slog.Logger
 
 	mu      sync.Mutex
-	logged  map[slog.Level]int
-	omitted []omission
+	tallies []tally // of this second
 	stop    func() bool
 }
 
-type omission struct {
+type tally struct {
 	level   slog.Level
 	message string
 	count   int
@@ -74,33 +74,28 @@ type omission struct {
 func (t *throttle) admit(level slog.Level, message string) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if len(t.logged) == 0 {
+	if t.tallies == nil {
 		t.stop = t.host.AfterFunc(time.Second, t.flush)
 	}
-	if t.logged[level] < perSecond {
-		t.logged[level]++
-		return true
+	at := slices.IndexFunc(t.tallies, func(t tally) bool { return t.level == level && t.message == message })
+	if at < 0 {
+		at, t.tallies = len(t.tallies), append(t.tallies, tally{level: level, message: message})
 	}
-	for i := range t.omitted {
-		if o := &t.omitted[i]; o.level == level && o.message == message {
-			o.count++
-			return false
-		}
-	}
-	t.omitted = append(t.omitted, omission{level, message, 1})
-	return false
+	t.tallies[at].count++
+	return t.tallies[at].count <= perSecond
 }
 
 func (t *throttle) flush() {
 	t.mu.Lock()
-	omitted := t.omitted
-	if len(t.logged) > 0 {
+	tallies := t.tallies
+	if tallies != nil {
 		t.stop()
 	}
-	clear(t.logged)
-	t.omitted = nil
+	t.tallies = nil
 	t.mu.Unlock()
-	for _, o := range omitted {
-		t.log.Log(context.Background(), o.level, o.message, "more_like_it", o.count)
+	for _, each := range tallies {
+		if each.count > perSecond {
+			t.log.Log(context.Background(), each.level, each.message, "more_like_it", each.count-perSecond)
+		}
 	}
 }

@@ -72,7 +72,9 @@ func TestOnlyTheLibrarysRecordsAreHeldBack(t *testing.T) {
 			testsvc.NewProbeFuture(node.Peer(node.Addr())).Echo(t.Context(), nil)
 			own.Go(func(context.Context) { panic("oops") })
 		}
+		node.Logger().Info("rpcgen: a rare one")
 		time.Sleep(2 * time.Second)
+		log.want(t, 1, "a rare one")
 		log.want(t, 100, "the program's own")
 		log.want(t, 21, "chatter")
 		log.want(t, 40, "panic=oops")
