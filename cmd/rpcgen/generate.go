@@ -36,7 +36,9 @@ Exit codes:
   2  wrong usage
   3  check found stale files
   4  a breaking change
-  5  vet found mistakes`,
+  5  vet found mistakes
+  6  a call or ping failed at some addresses only
+  64  and above: a call failed, with the exit code minus 64 as its code`,
 		Example: examples(
 			"go tool rpcgen init greeter                      # a first service, and the steps that run it",
 			"go tool rpcgen .                                 # the package in this folder",

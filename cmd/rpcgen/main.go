@@ -31,6 +31,8 @@ const (
 	exitStale    = 3
 	exitBreaking = 4
 	exitFindings = 5
+	exitPartial  = 6
+	exitCall     = 64 // plus the rpc.Code
 )
 
 // An exitError is an error with a code other than exitFailed.
@@ -62,6 +64,7 @@ func main() {
 	root.AddCommand(checkCommand(), keygenCommand(), versionCommand())
 	root.AddCommand(initCommand(), completionCommand())
 	root.AddCommand(vetCommand())
+	root.AddCommand(listCommand(), describeCommand(), callCommand(), pingCommand())
 	root.SetHelpCommand(helpCommand())
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return usageErrorf(cmd, "%v", err) })

@@ -12,8 +12,7 @@ func Schema(service protoreflect.ServiceDescriptor) string {
 	return schema.Encode(signatures(service))
 }
 
-// noRequest stands before a request stream. No protobuf name has parentheses.
-var noRequest = &schema.Message{Name: "(none)", Kind: schema.Proto}
+var noRequest = &schema.Message{Name: schema.NoRequest, Kind: schema.Proto}
 
 func signatures(service protoreflect.ServiceDescriptor) []schema.Signature {
 	messages := describer{}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/rpcgen/rpcgen/internal/frame"
 	"github.com/rpcgen/rpcgen/internal/schema"
+	"github.com/rpcgen/rpcgen/internal/transport"
 	"github.com/rpcgen/rpcgen/runtime/wire"
 )
 
@@ -214,4 +215,16 @@ func Marks(err error) iter.Seq2[string, []byte] {
 			}
 		}
 	}
+}
+
+// Transport names the protocol of the current connection, or is empty.
+func (p *Peer) Transport() string {
+	p.link.lock()
+	defer p.link.unlock()
+	if p.conn != nil {
+		if path, ok := p.conn.transport.(transport.Path); ok {
+			return path.Protocol()
+		}
+	}
+	return ""
 }

@@ -32,6 +32,10 @@ func (p Part) String() string {
 	return [...]string{"request", "response", "in", "out"}[p]
 }
 
+// NoRequest names the empty Request before the stream of a .proto method. No
+// protobuf name has parentheses.
+const NoRequest = "(none)"
+
 // Field numbers that mean the same in every Struct.
 const (
 	NilNumber      = 1<<29 - 2 // marks a nil pointer

@@ -1,0 +1,114 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"os"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+const byteOrderMark = "\ufeff"
+
+// A jsonValue is one value of the input, and where it is.
+type jsonValue struct {
+	text  json.RawMessage
+	place string
+}
+
+// jsonValues reads each source in turn: JSON itself, @FILE, or - for standard input.
+func jsonValues(ctx context.Context, sources []string) iter.Seq2[jsonValue, error] {
+	return func(yield func(jsonValue, error) bool) {
+		for _, source := range sources {
+			if !readValues(ctx, source, yield) {
+				return
+			}
+		}
+	}
+}
+
+func readValues(ctx context.Context, source string, yield func(jsonValue, error) bool) (more bool) {
+	name, input := fmt.Sprintf("the argument %.40q", source), io.Reader(strings.NewReader(source))
+	switch path, isFile := strings.CutPrefix(source, "@"); {
+	case source == "-" || source == "@-":
+		name, input = "standard input", interruptible(ctx, os.Stdin)
+	case isFile:
+		file, err := os.Open(path)
+		if err != nil {
+			yield(jsonValue{}, inputErrorf("%w", err))
+			return false
+		}
+		defer file.Close()
+		name, input = path, file
+	}
+	input, err := withoutMark(input)
+	if err != nil {
+		yield(jsonValue{}, err)
+		return false
+	}
+	decoder := json.NewDecoder(input)
+	for n := 1; ; n++ {
+		v := jsonValue{place: name}
+		if n > 1 {
+			v.place = fmt.Sprintf("value %d of %s", n, name)
+		}
+		switch err := decoder.Decode(&v.text); {
+		case errors.Is(err, io.EOF):
+			return true
+		case err != nil:
+			yield(v, cmp.Or(ctx.Err(), inputErrorf("%s is not JSON: %w", v.place, err)))
+			return false
+		case !yield(v, nil):
+			return false
+		}
+	}
+}
+
+// interruptible returns a reader that stops waiting for input when ctx ends.
+func interruptible(ctx context.Context, input io.Reader) io.Reader {
+	r, w := io.Pipe()
+	context.AfterFunc(ctx, func() { w.CloseWithError(ctx.Err()) })
+	go func() {
+		_, err := io.Copy(w, input)
+		w.CloseWithError(err)
+	}()
+	return r
+}
+
+// withoutMark drops a byte order mark, and converts the UTF-16 that PowerShell saves.
+func withoutMark(input io.Reader) (io.Reader, error) {
+	r := bufio.NewReader(input)
+	// One byte first, since the whole of a typed line may be shorter than a mark.
+	if first, _ := r.Peek(1); len(first) == 0 || first[0] < utf8.RuneSelf {
+		return r, nil
+	}
+	var order binary.ByteOrder
+	switch mark, _ := r.Peek(len(byteOrderMark)); {
+	case string(mark) == byteOrderMark:
+		_, _ = r.Discard(len(mark)) // they have been read already
+		return r, nil
+	case strings.HasPrefix(string(mark), "\xff\xfe"):
+		order = binary.LittleEndian
+	case strings.HasPrefix(string(mark), "\xfe\xff"):
+		order = binary.BigEndian
+	default:
+		return r, nil
+	}
+	data, err := io.ReadAll(r)
+	if err != nil {
+		return nil, err
+	}
+	var units []uint16
+	for rest := data[2:]; len(rest) >= 2; rest = rest[2:] {
+		units = append(units, order.Uint16(rest))
+	}
+	return strings.NewReader(string(utf16.Decode(units))), nil
+}

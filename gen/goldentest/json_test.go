@@ -1,0 +1,130 @@
+package goldentest
+
+import (
+	"context"
+	"encoding/json"
+	"reflect"
+	"strings"
+	"sync"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/rpcgen/rpcgen/idl"
+	"github.com/rpcgen/rpcgen/idl/gosource"
+	"github.com/rpcgen/rpcgen/idl/lock"
+	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/reflection"
+	"github.com/rpcgen/rpcgen/internal/schema"
+	"github.com/rpcgen/rpcgen/runtime/wire"
+)
+
+// kindsService has a method for each stored message of package kinds, which streams it.
+var kindsService = sync.OnceValue(func() *reflection.Service {
+	pkg := must(gosource.Load(context.Background(), gosource.Config{Dir: "../../testdata/golden/kinds"}, "."))[0]
+	service := &idl.Service{Name: "Kinds"}
+	empty := &idl.Type{Kind: idl.Nested, Message: &idl.Message{Name: "Nothing", Form: idl.Tuple}}
+	for _, c := range pkg.Files[0].Codecs {
+		service.Methods = append(service.Methods, &idl.Method{Name: c.Name, Request: empty, Out: c.Body})
+	}
+	pkg.Files[0].Services = append(pkg.Files[0].Services, service)
+	must(lock.Apply(pkg, must(lock.Find(pkg.Dir)), false))
+	return must(reflection.Local(&engine.Service{Name: service.FullName, Schema: service.Schema, Source: pkg.Lock}))
+})
+
+func TestValuesComeBackFromJSON(t *testing.T) {
+	service := kindsService()
+	forRandomValues(t, func(t *rapid.T, s subject, v reflect.Value) {
+		if twice := reflect.Indirect(v); twice.Kind() == reflect.Struct {
+			if twice = twice.FieldByName("Twice"); twice.IsValid() && !twice.IsNil() && twice.Elem().IsNil() {
+				twice.SetZero() // JSON has one null
+			}
+		}
+		method := service.Method(s.typ.Name())
+		text := must(method.ToJSON(schema.Out, must(s.append(nil, v, wire.Options{}))))
+		got := must(s.decode(must(method.FromJSON(schema.Out, text)), wire.Options{}))
+		if dump(got) != dump(v) {
+			t.Fatalf("through %s\ngot  %s\nwant %s", text, dump(got), dump(v))
+		}
+	})
+}
+
+func TestJSONForms(t *testing.T) {
+	for _, c := range []struct{ kind, in, want string }{
+		{"Scalars", `{"Int64": 9007199254740993}`, `"int64":"9007199254740993"`},
+		{"Scalars", `{"uint64": "18446744073709551615"}`, `"uint64":"18446744073709551615"`},
+		{"Scalars", `{"int8": -128, "duration": "90s"}`, `"duration":"1m30s"`},
+		{"Scalars", `{"time": "2024-02-29T12:00:00.5+05:30"}`, `"time":"2024-02-29T12:00:00.5+05:30"`},
+		{"Scalars", `{}`, `"time":"0001-01-01T00:00:00Z"`},
+		{"Scalars", `{"string": {"@base64": "/w"}}`, `"string":{"@base64":"/w=="}`},
+		{"Scalars", `{"string": "\ud83d\ude00\ufffd\n"}`, "\"string\":\"😀\ufffd\\n\""},
+		{"Scalars", `{"float64": "-Infinity"}`, `"float64":"-Inf"`},
+		{"Lists", `{"cube": [[[1], []], []], "numbers": [null, 0]}`, `"numbers":[null,0],"cube":[[[1],[]],[]]`},
+		{"Maps", `{"set": {"10": {}, "9": {}}}`, `"set":{"9":{},"10":{}}`},
+		{"Maps", `{"by_point": [{"value": ["a"], "key": {"x": 1}}]}`, `"by_point":[{"key":{"x":1,"y":0},"value":["a"]}]`},
+		{"Marshalers", `{"addr": "10.0.0.1", "big": "12"}`, `"addr":"10.0.0.1","big":"12"`},
+		{"Drawing", `{"others": [null, {"label": ""}, {"polygon": null}]}`, `{"main":null,"others":[null,{"label":""},{"polygon":null}]`},
+		{"PointPointer", `null`, `null`},
+		{"PointPointer", `{"@unknown": "OAE="}`, `{"x":0,"y":0,"@unknown":"OAE="}`},
+
+		{"Structs", `{"machine": {"notes": [{}, {"txet": ""}]}}`, `machine.notes[1]: no field "txet" (known: text, parts, none)`},
+		{"Scalars", `{"int8": 128}`, "int8: want a whole number that fits int8, got 128"},
+		{"Scalars", `{"int": 1.5}`, "int: want a whole number"},
+		{"Scalars", `{"int": 1, "Int": 2}`, "Int: the field is given twice"},
+		{"Scalars", `{"float32": 1e39}`, "want a float32"},
+		{"Scalars", `{"duration": 5}`, "want a duration"},
+		{"Scalars", `{"time": "2024-02-30T00:00:00Z"}`, "want a time"},
+		{"Scalars", `{"string": 5}`, "want a string"},
+		{"Scalars", `{"string": "\ud83d"}`, "half a character"},
+		{"Scalars", "{\"string\": \"\xff\"}", "not UTF-8"},
+		{"Scalars", `{"bytes": "hello"}`, "want bytes in base64"},
+		{"Scalars", `{"digest": "AA=="}`, "want 4 bytes, got 1"},
+		{"Arrays", `{"ints": [1]}`, "want 3 elements, got 1"},
+		{"Lists", `{"ints": [null]}`, "ints[0]: want a whole number"},
+		{"Maps", `{"set": {"1": {}, "+1": {}, "01": {}}}`, `set["+1"]`},
+		{"Maps", `{"set": {"1": {}, "01": {}}}`, "the key is given twice"},
+		{"Drawing", `{"main": {"label": "", "path": []}}`, "an object with one of circle,"},
+		{"Tree", strings.Repeat(`{"next":`, 20_000), "depth"},
+	} {
+		method := kindsService().Method(c.kind)
+		var got string
+		if data, err := method.FromJSON(schema.Out, []byte(c.in)); err != nil {
+			got = err.Error()
+		} else {
+			got = string(must(method.ToJSON(schema.Out, data)))
+		}
+		if !strings.Contains(got, c.want) {
+			t.Errorf("%.80s gave %s, want %s", c.in, got, c.want)
+		}
+	}
+}
+
+func TestAnyBytesGiveJSONOrAnError(t *testing.T) {
+	service := kindsService()
+	forRandomValues(t, func(t *rapid.T, s subject, v reflect.Value) {
+		data := append(must(s.append(nil, v, wire.Options{Stable: true})), 0)
+		data[rapid.IntRange(0, len(data)-1).Draw(t, "at")] = rapid.Byte().Draw(t, "byte")
+		if text, err := service.Method(s.typ.Name()).ToJSON(schema.Out, data[:len(data)-1]); err == nil && !json.Valid(text) {
+			t.Fatalf("%x gave %s", data, text)
+		}
+	})
+}
+
+func TestOutlineSpellsGoTypes(t *testing.T) {
+	spelled := map[string]string{}
+	for _, typ := range must(kindsService().Outline(t.Context(), nil)).Types {
+		spelled[typ.Name] = typ.Kind
+		for _, f := range typ.Fields {
+			spelled[typ.Name+"."+f.Name] = f.Type
+		}
+	}
+	for name, want := range map[string]string{
+		"Lists.cube": "[][][]uint16", "Lists.numbers": "[]*int32", "Maps.by_digest": "map[[4]byte]*Point", "Pointers.twice": "**uint8",
+		"Pointers.list": "*[]string", "Scalars.duration": "time.Duration", "Marshalers.big": "*big.Int", "Shape": "union",
+		"Shape.label_pointer": "*string", "Shape.path_pointer": "*[]Point", "Trie": "map[int32]Trie",
+	} {
+		if spelled[name] != want {
+			t.Errorf("%s is %q, want %q", name, spelled[name], want)
+		}
+	}
+}

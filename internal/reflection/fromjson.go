@@ -1,0 +1,326 @@
+package reflection
+
+import (
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/dynamicpb"
+
+	"github.com/rpcgen/rpcgen/internal/schema"
+)
+
+// maxDepth counts messages inside one another, as the codecs do.
+const maxDepth = 10_000
+
+var errTooDeep = fmt.Errorf("messages nest more than %d deep", maxDepth)
+
+// FromJSON encodes one of the method's messages. An error names the field at fault.
+func (m *Method) FromJSON(part schema.Part, text []byte) ([]byte, error) {
+	v, err := parseJSON(text)
+	if err != nil {
+		return nil, err
+	}
+	e := encoder{types: m.Service.types}
+	data, err := e.content(m.body(part), v)
+	if err != nil && len(e.path) > 0 {
+		slices.Reverse(e.path)
+		if len(e.path) > 16 {
+			e.path = slices.Replace(e.path, 8, len(e.path)-8, ".(...)")
+		}
+		err = fmt.Errorf("%s: %w", strings.TrimPrefix(strings.Join(e.path, ""), "."), err)
+	}
+	return data, err
+}
+
+type encoder struct {
+	types *types
+	depth int
+	path  []string // to the fault, innermost first
+}
+
+func (e *encoder) at(step string, err error) error {
+	e.path = append(e.path, step)
+	return err
+}
+
+func want(what string, v value) error { return fmt.Errorf("want %s, got %v", what, v) }
+
+// field appends all occurrences of a field. Null leaves it out.
+func (e *encoder) field(b []byte, s slot, v value) ([]byte, error) {
+	switch {
+	case v.isNull():
+		return b, nil
+	case s.isMap():
+		return e.entries(b, s, v)
+	case s.Label != schema.Single:
+		return e.list(b, s, v)
+	}
+	return e.occurrence(b, s, v)
+}
+
+func (e *encoder) occurrence(b []byte, s slot, v value) ([]byte, error) {
+	data, err := e.content(s, v)
+	if s.wireType() == protowire.BytesType {
+		return appendBytes(b, s.Number, data), err
+	}
+	return append(protowire.AppendTag(b, protowire.Number(s.Number), s.wireType()), data...), err
+}
+
+func appendBytes(b []byte, number int32, data []byte) []byte {
+	return protowire.AppendBytes(protowire.AppendTag(b, protowire.Number(number), protowire.BytesType), data)
+}
+
+func (e *encoder) list(b []byte, s slot, v value) (_ []byte, err error) {
+	element, length := s.element()
+	switch {
+	case !v.isArray():
+		return nil, want("a list", v)
+	case length >= 0 && length != len(v.items):
+		return nil, fmt.Errorf("want %d elements, got %d", length, len(v.items))
+	}
+	var packed, number []byte
+	for i, item := range v.items {
+		if s.Type.Packable() {
+			number, err = e.content(element, item)
+			packed = append(packed, number...)
+		} else {
+			b, err = e.occurrence(b, element, item)
+		}
+		if err != nil {
+			return nil, e.at(fmt.Sprintf("[%d]", i), err)
+		}
+	}
+	if packed != nil {
+		b = appendBytes(b, s.Number, packed)
+	}
+	return b, nil
+}
+
+func (e *encoder) entries(b []byte, s slot, v value) ([]byte, error) {
+	pairs := v.items
+	if v.isArray() {
+		pairs = nil
+		for _, item := range v.items {
+			p := item.items
+			if item.isObject() && len(p) == 4 && p[0].text() == "value" {
+				p = slices.Concat(p[2:], p[:2])
+			}
+			if !item.isObject() || len(p) != 4 || p[0].text() != "key" || p[2].text() != "value" {
+				return nil, want(`{"key": ..., "value": ...}`, item)
+			}
+			pairs = append(pairs, p[1], p[3])
+		}
+	} else if !v.isObject() {
+		return nil, want("an object, or a list of keys and values", v)
+	}
+	key, element := s.entry()
+	seen := map[string]bool{}
+	for pair := range slices.Chunk(pairs, 2) {
+		entry, err := e.occurrence(nil, key, pair[0])
+		if err == nil && seen[string(entry)] {
+			err = errors.New("the key is given twice")
+		}
+		if seen[string(entry)] = true; err == nil {
+			entry, err = e.occurrence(entry, element, pair[1])
+		}
+		if err != nil {
+			return nil, e.at(fmt.Sprintf("[%v]", pair[0]), err)
+		}
+		b = appendBytes(b, s.Number, entry)
+	}
+	return b, nil
+}
+
+// content returns one value without its tag and length.
+func (e *encoder) content(s slot, v value) ([]byte, error) {
+	if e.depth++; e.depth > maxDepth+1 {
+		return nil, errTooDeep
+	}
+	defer func() { e.depth-- }()
+	if inner, ok := s.wrapped(); ok {
+		return e.field(nil, inner, v)
+	}
+	name, isProto := s.proto()
+	switch {
+	case v.isNull() && isProto && e.depth == 1 && name != "google.protobuf.Value":
+		return nil, nil
+	case v.isNull() && (s.pointer() && s.Message != nil || isProto && name != "google.protobuf.Value"):
+		return nilMessage, nil
+	case isProto:
+		return e.proto(name, v)
+	case s.Message == nil:
+		return scalarFromJSON(s, v)
+	case s.Message.Kind == schema.Union && v.isNull():
+		return nil, nil
+	case s.Message.Kind == schema.Time && !v.isObject():
+		return timeFromJSON(v)
+	}
+	return e.message(s.Message, v)
+}
+
+func (e *encoder) message(m *schema.Message, v value) (b []byte, err error) {
+	names := func() (all []string) {
+		for _, f := range m.Fields {
+			all = append(all, f.Name)
+		}
+		return all
+	}
+	what, put := "field", e.field
+	if m.Kind == schema.Union {
+		if what, put = "member", e.occurrence; !v.isObject() || len(v.items) != 2 {
+			return nil, want("null, or an object with one of "+listed(names()), v)
+		}
+	}
+	if !v.isObject() {
+		return nil, want("an object (fields: "+listed(names())+")", v)
+	}
+	seen := map[*schema.Field]bool{}
+	for pair := range slices.Chunk(v.items, 2) {
+		name := pair[0].text()
+		i := slices.IndexFunc(m.Fields, func(f *schema.Field) bool { return f.Name == name })
+		if i < 0 && name != unknownKey {
+			if i, err = pick(what, name, names()); err != nil {
+				return nil, err
+			}
+		}
+		switch {
+		case i < 0:
+			var unknown []byte
+			unknown, err = bytesFromJSON(pair[1])
+			b = append(b, unknown...)
+		case seen[m.Fields[i]]:
+			err = errors.New("the field is given twice")
+		default:
+			seen[m.Fields[i]] = true
+			b, err = put(b, slotOf(m.Fields[i]), pair[1])
+		}
+		if err != nil {
+			return nil, e.at("."+name, err)
+		}
+	}
+	return b, nil
+}
+
+func (e *encoder) proto(name string, v value) ([]byte, error) {
+	if raw, ok := v.only(rawKey); ok {
+		return bytesFromJSON(raw)
+	}
+	descriptor := e.types.message(name)
+	if descriptor == nil {
+		return nil, fmt.Errorf(`the node does not describe %s: generate its stubs again, or write the message as {"%s": "..."}`, name, rawKey)
+	}
+	message := dynamicpb.NewMessage(descriptor)
+	if err := (protojson.UnmarshalOptions{Resolver: e.types}).Unmarshal(v.raw, message); err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return proto.MarshalOptions{Deterministic: true}.Marshal(message)
+}
+
+func timeFromJSON(v value) ([]byte, error) {
+	t, err := time.Parse(time.RFC3339Nano, strings.ToUpper(v.text()))
+	if err != nil {
+		return nil, want(`a time such as "2006-01-02T15:04:05Z"`, v)
+	}
+	_, offset := t.Zone()
+	var b []byte
+	for i, n := range []uint64{uint64(t.Unix()), uint64(t.Nanosecond()), protowire.EncodeZigZag(int64(offset))} {
+		b = protowire.AppendVarint(protowire.AppendTag(b, protowire.Number(i+1), protowire.VarintType), n)
+	}
+	return b, nil
+}
+
+// scalarFromJSON takes numbers and booleans in quotes too, as an object's keys have them.
+func scalarFromJSON(s slot, v value) ([]byte, error) {
+	text, leaf := v.text(), s.leaf()
+	switch s.Type {
+	case schema.String:
+		return stringFromJSON(v)
+	case schema.Bytes:
+		if r := s.readable(); r != nil && v.isString() {
+			if err := r.UnmarshalText([]byte(text)); err != nil {
+				return nil, err
+			}
+			return r.MarshalBinary()
+		}
+		data, err := bytesFromJSON(v)
+		if length := s.byteLength(); err == nil && length >= 0 && length != len(data) {
+			err = fmt.Errorf("want %d bytes, got %d", length, len(data))
+		}
+		return data, err
+	case schema.Bool:
+		if text != "true" && text != "false" {
+			return nil, want("true or false", v)
+		}
+		return protowire.AppendVarint(nil, protowire.EncodeBool(text == "true")), nil
+	case schema.Float:
+		f, err := strconv.ParseFloat(text, 32)
+		return protowire.AppendFixed32(nil, math.Float32bits(float32(f))), unless(err, "a float32", v)
+	case schema.Double:
+		f, err := strconv.ParseFloat(text, 64)
+		return protowire.AppendFixed64(nil, math.Float64bits(f)), unless(err, "a float64", v)
+	}
+	if leaf == "duration" {
+		d, err := time.ParseDuration(text)
+		return protowire.AppendVarint(nil, uint64(d)), unless(err, `a duration such as "1.5s"`, v)
+	}
+	bits, _ := strconv.Atoi(strings.TrimLeft(leaf, "suint"))
+	if strings.HasPrefix(leaf, "u") {
+		n, err := strconv.ParseUint(text, 10, bits)
+		return protowire.AppendVarint(nil, n), unless(err, "a whole number that fits "+leaf, v)
+	}
+	n, err := strconv.ParseInt(text, 10, bits)
+	encoded := uint64(n)
+	if s.Type == schema.Sint64 {
+		encoded = protowire.EncodeZigZag(n)
+	}
+	return protowire.AppendVarint(nil, encoded), unless(err, "a whole number that fits "+leaf, v)
+}
+
+func unless(err error, what string, v value) error {
+	if err != nil {
+		return want(what, v)
+	}
+	return nil
+}
+
+// escapes matches each escape of a JSON string, and captures half a surrogate pair.
+var escapes = regexp.MustCompile(`(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\.`)
+
+func stringFromJSON(v value) ([]byte, error) {
+	if raw, ok := v.only(rawKey); ok {
+		return bytesFromJSON(raw)
+	}
+	if !v.isString() {
+		return nil, want("a string", v)
+	}
+	text := v.text()
+	if strings.ContainsRune(text, '\ufffd') {
+		for _, match := range escapes.FindAllSubmatch(v.raw, -1) {
+			if match[1] != nil {
+				return nil, fmt.Errorf("%s is half a character", match[1])
+			}
+		}
+	}
+	return []byte(text), nil
+}
+
+var toStandardBase64 = strings.NewReplacer("-", "+", "_", "/")
+
+func bytesFromJSON(v value) ([]byte, error) {
+	v, _ = v.only(rawKey)
+	data, err := base64.RawStdEncoding.Strict().DecodeString(toStandardBase64.Replace(strings.TrimRight(v.text(), "=")))
+	if err != nil || !v.isString() {
+		return nil, want("bytes in base64", v)
+	}
+	return data, nil
+}

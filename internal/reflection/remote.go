@@ -1,0 +1,163 @@
+package reflection
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/schema"
+	"github.com/rpcgen/rpcgen/runtime/rpc"
+)
+
+// followUpTimeout bounds a question that comes up after a service has been found.
+const followUpTimeout = 5 * time.Second
+
+var builtIn = sync.OnceValues(func() (*Service, error) { return Local(engine.Reflection, "Ping", "Describe") })
+
+func ask(ctx context.Context, peer *rpc.Peer, method string, request []byte) (response []byte, err error) {
+	service, err := builtIn()
+	if err != nil {
+		return nil, err
+	}
+	service.Method(method).Call(ctx, peer, request, nil)(func(r []byte, failure error) bool {
+		response, err = r, failure
+		return true
+	})
+	if rpc.CodeOf(err) == rpc.Unimplemented {
+		err = fmt.Errorf("%w: the node runs with rpc.NoReflection", err)
+	}
+	return response, err
+}
+
+func query(ctx context.Context, peer *rpc.Peer, q engine.Query) (engine.Catalog, error) {
+	response, err := ask(ctx, peer, "Describe", q.Encode())
+	if err != nil {
+		return engine.Catalog{}, err
+	}
+	return engine.ReadCatalog(response)
+}
+
+// Ping makes one round trip, which needs none of the peer's loops.
+func Ping(ctx context.Context, peer *rpc.Peer) error {
+	_, err := ask(ctx, peer, "Ping", nil)
+	return err
+}
+
+// List returns the services that the peer lets this node call, without comments and protobuf messages.
+func List(ctx context.Context, peer *rpc.Peer) ([]*Service, error) {
+	catalog, err := query(ctx, peer, engine.Query{})
+	if err != nil {
+		return nil, err
+	}
+	services := make([]*Service, len(catalog.Services))
+	for i, entry := range catalog.Services {
+		if services[i], err = parse(entry, nil); err != nil {
+			return nil, err
+		}
+	}
+	return services, nil
+}
+
+// Find returns the service, and the method if any, that a person means by name:
+// "kv.Store", "kv.Store/Get", "Store.Get" and the like.
+func Find(ctx context.Context, peer *rpc.Peer, name string) (*Service, *Method, error) {
+	catalog, err := query(ctx, peer, engine.Query{})
+	if err != nil {
+		return nil, nil, err
+	}
+	var names []string
+	for _, entry := range catalog.Services {
+		names = append(names, entry.Name)
+	}
+	serviceName, methodName, slashed := strings.Cut(strings.TrimPrefix(name, "/"), "/")
+	i, err := pick("service", serviceName, names)
+	if dot := strings.LastIndexByte(name, '.'); err != nil && !slashed && dot >= 0 {
+		if j, other := pick("service", name[:dot], names); other == nil {
+			i, methodName, err = j, name[dot+1:], nil
+		}
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	service, err := fetch(ctx, peer, names[i])
+	if err != nil || methodName == "" {
+		return service, nil, err
+	}
+	if i, err = pick("method", methodName, service.MethodNames()); err != nil {
+		return nil, nil, fmt.Errorf("%s has %w", service.Name, err)
+	}
+	return service, service.Methods[i], nil
+}
+
+// MethodNames returns the names in the order of Methods.
+func (s *Service) MethodNames() (names []string) {
+	for _, m := range s.Methods {
+		names = append(names, m.Name)
+	}
+	return names
+}
+
+func followUp(ctx context.Context, peer *rpc.Peer, q engine.Query) engine.Catalog {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), followUpTimeout)
+	defer cancel()
+	catalog, _ := query(ctx, peer, q) // without an answer, the value is shown as bytes
+	return catalog
+}
+
+func fetch(ctx context.Context, peer *rpc.Peer, name string) (*Service, error) {
+	catalog, err := query(ctx, peer, engine.Query{Service: name})
+	if err != nil {
+		return nil, err
+	}
+	if len(catalog.Services) != 1 {
+		return nil, rpc.Errorf(rpc.Unavailable, "the node no longer has %s", name)
+	}
+	return parse(catalog.Services[0], func(inAny ...string) (set []byte) {
+		for _, entry := range followUp(ctx, peer, engine.Query{Service: name, InAny: inAny}).Services {
+			set = entry.Protos
+		}
+		return set
+	})
+}
+
+// A Mark is a marked error variable, or with a Value a marked type.
+type Mark struct {
+	Name  string          `json:"name"`
+	Value json.RawMessage `json:"value,omitempty"`
+}
+
+// Marks returns the marked errors that err holds, which came from a call to s at peer.
+func (s *Service) Marks(ctx context.Context, peer *rpc.Peer, err error) (marks []Mark) {
+	q := engine.Query{Service: s.Name}
+	for name := range engine.Marks(err) {
+		q.Errors = append(q.Errors, name)
+	}
+	if q.Errors == nil {
+		return nil
+	}
+	described := map[string]*Method{}
+	for _, entry := range followUp(ctx, peer, q).Errors {
+		if signatures, err := schema.Decode(entry.Schema); err == nil && len(signatures) == 1 {
+			described[entry.Name] = &Method{Signature: signatures[0], Service: s}
+		}
+	}
+	for name, data := range engine.Marks(err) {
+		mark := Mark{Name: name}
+		if len(data) > 0 {
+			var d decoder
+			d.raw(data)
+			mark.Value = d.out
+		}
+		if m := described[name]; m != nil {
+			if text, err := m.ToJSON(schema.Request, data); err == nil {
+				mark.Value = text
+			}
+		}
+		marks = append(marks, mark)
+	}
+	return marks
+}

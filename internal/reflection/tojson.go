@@ -1,0 +1,390 @@
+package reflection
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"time"
+	"unicode/utf8"
+
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/dynamicpb"
+
+	"github.com/rpcgen/rpcgen/internal/schema"
+)
+
+const (
+	// maxJSON stops zero values, which take no room in a message, from filling memory.
+	maxJSON = 1 << 30
+	// maxExact is the largest integer that every reader of JSON keeps.
+	maxExact = 1<<53 - 1
+)
+
+var errTooLong = fmt.Errorf("the JSON would have more than %d bytes", maxJSON)
+
+// ToJSON returns one of the method's messages on one line, with its zero values.
+func (m *Method) ToJSON(part schema.Part, message []byte) ([]byte, error) {
+	d := decoder{types: m.Service.types}
+	d.content(m.body(part), record{data: message})
+	return d.out, d.err
+}
+
+// A record is one occurrence of a field.
+type record struct {
+	wireType protowire.Type
+	bits     uint64
+	data     []byte
+	whole    []byte // with its tag
+}
+
+func cutRecord(t protowire.Type, number protowire.Number, b []byte) (r record, size int) {
+	switch r.wireType = t; t {
+	case protowire.VarintType:
+		r.bits, size = protowire.ConsumeVarint(b)
+	case protowire.Fixed64Type:
+		r.bits, size = protowire.ConsumeFixed64(b)
+	case protowire.Fixed32Type:
+		bits, n := protowire.ConsumeFixed32(b)
+		r.bits, size = uint64(bits), n
+	case protowire.BytesType:
+		r.data, size = protowire.ConsumeBytes(b)
+	default:
+		size = protowire.ConsumeFieldValue(number, t, b)
+	}
+	return r, size
+}
+
+// A decoder writes nothing of use once it has an error.
+type decoder struct {
+	types *types
+	out   []byte
+	depth int
+	err   error
+}
+
+func (d *decoder) put(text string) { d.out = append(d.out, text...) }
+
+// comma separates a value from the one before it, if there is one.
+func (d *decoder) comma() {
+	if last := d.out[len(d.out)-1]; last != '{' && last != '[' {
+		d.put(",")
+	}
+}
+
+func (d *decoder) key(name string) {
+	d.comma()
+	d.quote(name)
+	d.put(":")
+}
+
+func (d *decoder) quote(text string) {
+	d.put(`"`)
+	for _, c := range []byte(text) {
+		switch i := bytes.IndexByte([]byte("\"\\\n\r\t"), c); {
+		case i >= 0:
+			d.out = append(d.out, '\\', `"\nrt`[i])
+		case c < ' ':
+			d.out = fmt.Appendf(d.out, `\u%04x`, c)
+		default:
+			d.out = append(d.out, c)
+		}
+	}
+	d.put(`"`)
+}
+
+func (d *decoder) base64(data []byte) {
+	d.out = append(base64.StdEncoding.AppendEncode(append(d.out, '"'), data), '"')
+}
+
+func (d *decoder) raw(data []byte) {
+	d.put(`{"` + rawKey + `":`)
+	d.base64(data)
+	d.put("}")
+}
+
+func (d *decoder) split(message []byte) map[int32][]record {
+	fields := map[int32][]record{}
+	for len(message) > 0 {
+		number, wireType, n := protowire.ConsumeTag(message)
+		r, size := cutRecord(wireType, number, message[max(n, 0):])
+		if n < 0 || size < 0 {
+			d.err = protowire.ParseError(min(n, size))
+			return nil
+		}
+		r.whole, message = message[:n+size], message[n+size:]
+		fields[int32(number)] = append(fields[int32(number)], r)
+	}
+	return fields
+}
+
+func (d *decoder) field(s slot, records []record) {
+	_, isProto := s.proto()
+	_, wraps := s.wrapped()
+	switch {
+	case s.isMap():
+		d.entries(s, records)
+	case s.Label != schema.Single:
+		d.list(s, records)
+	case len(records) > 0:
+		d.occurrence(s, records[len(records)-1])
+	case s.pointer() || !wraps && (isProto || s.marshals()):
+		d.put("null")
+	case s.Message != nil && s.Message.Kind == schema.Time:
+		d.quote(time.Time{}.Format(time.RFC3339))
+	case s.Type == schema.Bytes && s.byteLength() > maxJSON/2:
+		d.err = errTooLong
+	case s.Type == schema.Bytes:
+		d.base64(make([]byte, max(s.byteLength(), 0)))
+	default:
+		d.content(s, record{})
+	}
+}
+
+func (d *decoder) occurrence(s slot, r record) {
+	if r.wireType != s.wireType() {
+		d.err = fmt.Errorf("the field %s is not encoded as its description says", s.Name)
+	}
+	d.content(s, r)
+}
+
+func (d *decoder) list(s slot, records []record) {
+	element, length := s.element()
+	if len(records) == 0 && length > 0 && element.marshals() {
+		d.put("null") // only leaving out the whole array says that its elements are zero
+		return
+	}
+	d.put("[")
+	for i := 0; len(records) == 0 && i < length && d.err == nil; i++ {
+		single := *s.Field
+		single.Label = schema.Single
+		d.comma()
+		d.field(slot{&single, element.shape}, nil)
+		d.checkSize()
+	}
+	for _, r := range records {
+		if r.wireType != protowire.BytesType || !s.Type.Packable() {
+			d.comma()
+			d.occurrence(element, r)
+			continue
+		}
+		for packed := r.data; len(packed) > 0 && d.err == nil; {
+			number, size := cutRecord(s.wireType(), 0, packed)
+			d.comma()
+			d.content(element, number)
+			d.err, packed = errors.Join(d.err, protowire.ParseError(size)), packed[max(size, 0):]
+		}
+	}
+	d.put("]")
+}
+
+// entries writes an object if all keys can be strings, and else a list of pairs.
+func (d *decoder) entries(s slot, records []record) {
+	type entry struct {
+		key   string
+		value []record
+	}
+	key, element := s.entry()
+	_, isProto := key.proto()
+	isObject := !isProto && (key.Message == nil || key.Message.Kind == schema.Time)
+	entries := make([]entry, len(records))
+	for i, r := range records {
+		fields, start := d.split(r.data), len(d.out)
+		d.entryField(key, fields[key.Number])
+		if d.err != nil {
+			return
+		}
+		entries[i], d.out = entry{string(d.out[start:]), fields[element.Number]}, d.out[:start]
+		isObject = isObject && entries[i].key[0] != '{' && entries[i].key != "null"
+	}
+	slices.SortFunc(entries, func(a, b entry) int {
+		x, _ := strconv.ParseFloat(a.key, 64)
+		y, _ := strconv.ParseFloat(b.key, 64)
+		return cmp.Or(cmp.Compare(x, y), cmp.Compare(a.key, b.key))
+	})
+	open, pair, end := "[", [...]string{`{"key":`, `,"value":`, "}"}, "]"
+	if isObject {
+		open, pair, end = "{", [...]string{"", ":", ""}, "}"
+	}
+	d.put(open)
+	for _, e := range entries {
+		if isObject && e.key[0] != '"' {
+			e.key = `"` + e.key + `"`
+		}
+		d.comma()
+		d.put(pair[0] + e.key + pair[1])
+		d.entryField(element, e.value)
+		d.put(pair[2])
+	}
+	d.put(end)
+}
+
+// entryField is field for a key or a value, which cannot be a container itself.
+func (d *decoder) entryField(s slot, records []record) {
+	if s.Label != schema.Single {
+		d.err = errors.New("the description of a map is malformed")
+		return
+	}
+	d.field(s, records)
+}
+
+func (d *decoder) checkSize() {
+	if len(d.out) > maxJSON {
+		d.err = errTooLong
+	}
+}
+
+func (d *decoder) content(s slot, r record) {
+	if d.checkSize(); d.depth > maxDepth {
+		d.err = errTooDeep
+	}
+	if d.err != nil {
+		return
+	}
+	d.depth++
+	defer func() { d.depth-- }()
+	name, isProto := s.proto()
+	switch inner, wraps := s.wrapped(); {
+	case wraps:
+		d.field(inner, d.split(r.data)[inner.Number])
+	case (isProto || s.Message != nil) && bytes.Equal(r.data, nilMessage):
+		d.put("null")
+	case isProto:
+		d.proto(name, r.data)
+	case s.Message == nil:
+		d.scalar(s, r)
+	default:
+		d.message(s.Message, d.split(r.data))
+	}
+}
+
+func (d *decoder) message(m *schema.Message, fields map[int32][]record) {
+	if m.Kind == schema.Time && d.time(fields) {
+		return
+	}
+	if m.Kind == schema.Union && len(fields) == 0 {
+		d.put("null")
+		return
+	}
+	d.put("{")
+	for _, f := range m.Fields {
+		if records := fields[f.Number]; m.Kind != schema.Union || records != nil {
+			d.key(f.Name)
+			d.field(slotOf(f), records)
+			delete(fields, f.Number)
+		}
+	}
+	delete(fields, schema.CriticalNumber)
+	var unknown []byte
+	for _, number := range slices.Sorted(maps.Keys(fields)) {
+		for _, r := range fields[number] {
+			unknown = append(unknown, r.whole...)
+		}
+	}
+	if unknown != nil {
+		d.key(unknownKey)
+		d.base64(unknown)
+	}
+	d.put("}")
+}
+
+// time reports false for a year or an offset that RFC 3339 cannot write.
+func (d *decoder) time(fields map[int32][]record) bool {
+	var parts [3]uint64
+	for i := range parts {
+		for _, r := range fields[int32(i+1)] {
+			parts[i] = r.bits
+		}
+	}
+	offset := int(protowire.DecodeZigZag(parts[2]))
+	text, err := time.Unix(int64(parts[0]), int64(parts[1])).In(time.FixedZone("", offset)).MarshalText()
+	if err != nil || offset%60 != 0 {
+		return false
+	}
+	d.quote(string(text))
+	return true
+}
+
+// proto falls back on the bytes: the call has run, and its result must not be lost.
+func (d *decoder) proto(name string, data []byte) {
+	if descriptor := d.types.message(name); descriptor != nil {
+		message, out := dynamicpb.NewMessage(descriptor), bytes.NewBuffer(d.out)
+		if (proto.UnmarshalOptions{Resolver: d.types}).Unmarshal(data, message) == nil {
+			text, err := protojson.MarshalOptions{Resolver: d.types, UseProtoNames: true, EmitDefaultValues: true}.Marshal(message)
+			if err == nil && json.Compact(out, text) == nil {
+				d.out = out.Bytes()
+				return
+			}
+		}
+	}
+	d.raw(data)
+}
+
+func (d *decoder) scalar(s slot, r record) {
+	switch s.Type {
+	case schema.String:
+		if utf8.Valid(r.data) {
+			d.quote(string(r.data))
+		} else {
+			d.raw(r.data)
+		}
+	case schema.Bytes:
+		d.bytes(s.readable(), r.data)
+	case schema.Bool:
+		d.put(strconv.FormatBool(r.bits != 0))
+	case schema.Float:
+		d.float(float64(math.Float32frombits(uint32(r.bits))), 32)
+	case schema.Double:
+		d.float(math.Float64frombits(r.bits), 64)
+	case schema.Uint32, schema.Uint64:
+		d.number(strconv.FormatUint(r.bits, 10), r.bits <= maxExact)
+	default:
+		n := int64(r.bits)
+		if s.Type == schema.Sint64 {
+			n = protowire.DecodeZigZag(r.bits)
+		}
+		if s.leaf() == "duration" {
+			d.quote(time.Duration(n).String())
+		} else {
+			d.number(strconv.FormatInt(n, 10), -maxExact <= n && n <= maxExact)
+		}
+	}
+}
+
+func (d *decoder) bytes(r readable, data []byte) {
+	if r == nil {
+		d.base64(data)
+		return
+	}
+	if r.UnmarshalBinary(data) == nil {
+		if text, err := r.MarshalText(); err == nil && utf8.Valid(text) {
+			d.quote(string(text))
+			return
+		}
+	}
+	d.raw(data)
+}
+
+func (d *decoder) float(f float64, bits int) {
+	format := byte('f')
+	if size := math.Abs(f); size != 0 && (size < 1e-6 || size >= 1e21) {
+		format = 'e'
+	}
+	d.number(strconv.FormatFloat(f, format, -1, bits), !math.IsNaN(f) && !math.IsInf(f, 0))
+}
+
+func (d *decoder) number(text string, bare bool) {
+	if bare {
+		d.put(text)
+	} else {
+		d.quote(text)
+	}
+}
