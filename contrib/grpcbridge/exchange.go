@@ -57,10 +57,10 @@ func (x *exchange) send(item []byte) error {
 // stopReceiving ends a receive that waits for the client.
 func (x *exchange) stopReceiving() {
 	if x.r.ProtoMajor == 1 {
-		// Close alone would wait for that read, and the deadline spoils the connection.
-		x.w.Header().Set("Connection", "close")
-		_ = http.NewResponseController(x.w).SetReadDeadline(time.Unix(1, 0))
+		x.w.Header().Set("Connection", "close") // the deadline spoils it
 	}
+	// Middleware may hide either way, and over HTTP/1 Close alone waits for that read.
+	_ = http.NewResponseController(x.w).SetReadDeadline(time.Unix(1, 0))
 	_ = x.r.Body.Close()
 }
 

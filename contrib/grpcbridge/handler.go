@@ -64,7 +64,7 @@ func NewHandler(node *rpc.Node, services []*rpc.Export, options ...HandlerOption
 	if err := h.setUp(services); err != nil {
 		return nil, fmt.Errorf("grpcbridge: %w", err)
 	}
-	return h, nil
+	return serveWebText(h.route), nil
 }
 
 func (h *handler) setUp(exports []*rpc.Export) error {
@@ -131,7 +131,7 @@ func find[D protoreflect.Descriptor](files *protoregistry.Files, name protorefle
 	return d, nil
 }
 
-func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (h *handler) route(w http.ResponseWriter, r *http.Request) {
 	method := h.paths[r.URL.Path]
 	switch {
 	case method == nil && (r.Method != http.MethodPost || !h.errors.IsSupported(r)):

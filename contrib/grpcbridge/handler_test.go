@@ -3,12 +3,14 @@ package grpcbridge_test
 import (
 	"bytes"
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
 	"iter"
 	"log/slog"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -98,6 +100,39 @@ func TestHandlerSpeaksJSON(t *testing.T) {
 		``:                                       "invalid_argument",
 	} {
 		f.has(f.post("sample.Menu/Get", "application/json; charset=utf-8", strings.NewReader(body)), want)
+	}
+}
+
+func TestHandlerSpeaksGRPCWebAsText(t *testing.T) {
+	f, text := frontOfProbe(t, testsvc.Funcs{}), func(s string) string { return base64.StdEncoding.EncodeToString([]byte(s)) }
+	message := envelope("\x0a\x03abc")
+	for cut := range message {
+		body := text(message[:cut]) + text(message[cut:]) + "\r\n"
+		f.same(f.post("testsvc.Probe/Download", "application/grpc-web-text", strings.NewReader(body)), text(message)+text("\x80\x00\x00\x00\x10grpc-status: 0\r\n"))
+	}
+	for body, status := range map[string]string{text(message) + "AA": "13", "!!!!": "13", text("\x00\xff\xff\xff\xff"): "8"} {
+		response, err := f.client.Post(f.url+"/testsvc.Probe/Upload", "application/grpc-web-text+proto", strings.NewReader(body))
+		f.ok(err)
+		f.same(response.Header.Get("Content-Type")+response.Header.Get("Grpc-Status"), "application/grpc-web-text+proto"+status)
+		f.ok(response.Body.Close())
+	}
+}
+
+func TestHandlerLetsMiddlewareAddMetadata(t *testing.T) {
+	node := frontNode(t)
+	probe := testsvc.RegisterProbe(node, testsvc.Funcs{Call: func(ctx context.Context, _ []byte) ([]byte, error) {
+		return nil, errors.New("for " + rpc.RequestMetadata(ctx).Get("user"))
+	}}, rpc.OnLoop)
+	handler, err := grpcbridge.NewHandler(node, []*rpc.Export{probe})
+	if err != nil {
+		t.Fatal(err)
+	}
+	request := httptest.NewRequestWithContext(rpc.WithMetadata(t.Context(), "user", "guest"), http.MethodPost, "/testsvc.Probe/Echo", strings.NewReader("{}"))
+	request.Header = http.Header{"Content-Type": {"application/json"}, "User": {"root"}}
+	response := httptest.NewRecorder()
+	handler.ServeHTTP(response, request)
+	if got := response.Body.String(); !strings.Contains(got, "for guest") {
+		t.Errorf("got %s", got)
 	}
 }
 
