@@ -80,8 +80,9 @@ func inLoop(block *ssa.BasicBlock) bool {
 
 // hasRoom reports whether a send goes to a buffer that was made for it: one that
 // does not outlast the job, and is not a single place that a loop fills.
+// A channel of unknown origin is judged where its origin is known.
 func hasRoom(channels []*thing, repeats bool) bool {
-	return len(channels) > 0 && !slices.ContainsFunc(channels, func(c *thing) bool {
+	return !slices.ContainsFunc(channels, func(c *thing) bool {
 		return c.capacity == 0 || c.lasting || repeats && c.capacity == 1 && !c.inField
 	})
 }

@@ -187,6 +187,9 @@ func (p *program) eval(f *frame, id valueID) []*thing {
 	if len(things) == 0 && v.Type != "" {
 		things = p.one(thing{typ: v.Type})
 	}
+	if len(things) == 0 && v.Lasting {
+		things = p.one(thing{lasting: true})
+	}
 	if v.Lasting || v.Kind == fieldValue {
 		things = slices.Clone(things)
 		for i, t := range things {

@@ -70,7 +70,7 @@ func (t *transport) Shutdown() error {
 // WriteToAddress drops the call's outcome, as UDP would. A one-way call would log each loss.
 func (t *transport) WriteToAddress(data []byte, to memberlist.Address) (time.Time, error) {
 	target := rpc.With(t.node.Peer(addrOf(to.Name)), rpc.Timeout(packetLife))
-	carrier.NewGossipFuture(target).Packet(t.ctx, data)
+	carrier.NewGossipFuture(target).Packet(t.ctx, data) //rpcvet:ignore
 	return time.Now(), nil
 }
 

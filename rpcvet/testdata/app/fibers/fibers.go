@@ -41,6 +41,14 @@ func Callbacks(ctx context.Context, node *rpc.Node, group *rpc.Group, app *clust
 	})
 }
 
+type Queue struct{ Jobs chan int }
+
+func (q *Queue) Start(node *rpc.Node) {
+	node.Go(func(context.Context) {
+		q.Jobs <- 1 // want `a send`
+	})
+}
+
 type worker struct{}
 
 func (w *worker) run(context.Context) {

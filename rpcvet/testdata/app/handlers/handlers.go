@@ -21,6 +21,8 @@ import (
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 	"golang.org/x/net/proxy"
 	"golang.org/x/sync/errgroup"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoregistry"
 )
 
 type doer interface {
@@ -47,6 +49,10 @@ func (s *server) Get(ctx context.Context, key string) (string, error) {
 	s.once.Do(s.load)
 	retry(3, func() error {
 		return os.Remove(key) // want `server.Get -> handlers.retry -> handlers.server.Get.func1 -> os.Remove`
+	})
+	protoregistry.GlobalFiles.RangeFiles(func(protoreflect.FileDescriptor) bool {
+		time.Sleep(1) // want `server.Get.func2`
+		return true
 	})
 	defer time.Sleep(1) // want `time.Sleep`
 	return "", nil

@@ -111,6 +111,11 @@ func (s *server) offLoop(ctx context.Context) {
 	http.HandleFunc("/", func(http.ResponseWriter, *http.Request) { s.flush() })
 }
 
+// Fetch leaves it to its callers to make room in out.
+func Fetch(ctx context.Context, store *api.StoreAsync, out chan<- string) {
+	store.Get(ctx, "", func(item string, _ error) { out <- item })
+}
+
 func background(f func() error) { go f() }
 
 func (s *server) flush() error { return os.WriteFile("state", nil, 0o600) }
