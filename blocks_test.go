@@ -35,6 +35,7 @@ func TestBlocks(t *testing.T) {
 		fmt.Sprintf("require %[1]s v0.0.0\nreplace %[1]s => %[2]q\n", manual.Module, checkout))
 
 	implied := impliedImports(t)
+	var packages []string
 	for _, page := range pages(t) {
 		if page == tutorial {
 			continue // TestTutorial runs every block
@@ -43,15 +44,17 @@ func TestBlocks(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := pageWriter{Terminal: manual.Terminal{T: t, Dir: term.Dir}, name: strings.ToLower(name), imports: maps.Clone(implied)}
 			w.writePage(page)
+			packages = append(packages, w.packages...)
 		})
 	}
-	runGenerator(&term, generate.Options{}, "./...")
+	if len(packages) > 0 {
+		runGenerator(&term, packages...)
+	}
 	term.Run("go build -gcflags=-e ./...")
 }
 
-func runGenerator(term *manual.Terminal, options generate.Options, input string) *generate.Plan {
-	options.Dir = term.Dir
-	plan, err := generate.Prepare(term.T.Context(), options, []string{input})
+func runGenerator(term *manual.Terminal, inputs ...string) *generate.Plan {
+	plan, err := generate.Prepare(term.T.Context(), generate.Options{Dir: term.Dir}, inputs)
 	term.Check(err)
 	term.Check(plan.Apply())
 	return plan
@@ -75,9 +78,10 @@ func impliedImports(t *testing.T) map[string]string {
 // A pageWriter writes the packages of one page.
 type pageWriter struct {
 	manual.Terminal
-	name    string
-	imports map[string]string
-	folders int
+	name     string
+	imports  map[string]string
+	folders  int
+	packages []string // those with Go blocks
 }
 
 var looksLikeGo = regexp.MustCompile(`(?m)^\s*(//rpcgen:|func \w*\(.*\{$|\w[\w, ]* := )`)
@@ -152,7 +156,7 @@ func (w *pageWriter) writeProto(text string) {
 		text += `option go_package = "` + readerModule + `/pb";`
 	}
 	w.Write(folder+"/page.proto", strings.ReplaceAll(text, readerModule, readerModule+"/"+folder))
-	for _, change := range runGenerator(&w.Terminal, generate.Options{}, folder+"/page.proto").Changes {
+	for _, change := range runGenerator(&w.Terminal, folder+"/page.proto").Changes {
 		pkg, err := filepath.Rel(w.Dir, filepath.Dir(change.Path))
 		w.Check(err)
 		w.imports[filepath.Base(pkg)] = readerModule + "/" + filepath.ToSlash(pkg)
@@ -181,6 +185,7 @@ func (w *pageWriter) writePackage(shown, fixture, common []piece) {
 		}
 	}
 	folder := w.newFolder()
+	w.packages = append(w.packages, "./"+folder)
 	for i, p := range pieces {
 		w.Write(fmt.Sprintf("%s/piece%d.go", folder, i), p.source(imports))
 	}

@@ -26,7 +26,9 @@ type piece struct {
 const packageClause = "package page\n"
 
 // at makes errors in the text that follows point to a line of a page or a fixture.
-func at(file string, line int) string { return fmt.Sprintf("\n//line /%s:%d\n\n", file, max(line-1, 1)) }
+func at(file string, line int) string {
+	return fmt.Sprintf("\n//line /%s:%d\n\n", file, max(line-1, 1))
+}
 
 func parseGo(source string) (*ast.File, error) {
 	return parser.ParseFile(token.NewFileSet(), "", source, parser.ParseComments)
@@ -105,7 +107,6 @@ func parseFixture(name, source string, imports map[string]string) (pieces []piec
 	return pieces, nil
 }
 
-//nolint:staticcheck // The parser's scopes suffice here, and types cannot be checked before imports are known.
 func newPiece(head, body string) (piece, error) {
 	file, err := parseGo(head + body)
 	if err != nil {
