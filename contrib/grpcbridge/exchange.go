@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"connectrpc.com/connect"
@@ -29,6 +30,7 @@ type exchange struct {
 	transfer
 	request []byte                       // unless the client streams
 	stream  connect.StreamingHandlerConn // nil for a unary call
+	drained atomic.Bool                  // the client's stream has ended, or been given up
 }
 
 // A serveFunc returns the response, unless that is a stream.
@@ -42,6 +44,7 @@ func (x *exchange) receive() ([]byte, error) {
 	case err == nil:
 		return m.bytes, nil
 	case errors.Is(err, io.EOF) && connect.CodeOf(err) == connect.CodeUnknown:
+		x.drained.Store(true)
 		return nil, io.EOF
 	}
 	return nil, fromConnect(err)
@@ -54,8 +57,11 @@ func (x *exchange) send(item []byte) error {
 	return nil
 }
 
-// stopReceiving ends a receive that waits for the client.
+// stopReceiving ends a receive that waits for the client, and keeps the response from waiting for it.
 func (x *exchange) stopReceiving() {
+	if x.drained.Swap(true) {
+		return
+	}
 	if x.r.ProtoMajor == 1 {
 		x.w.Header().Set("Connection", "close") // the deadline spoils it
 	}
@@ -76,7 +82,11 @@ func (h *handler) mount(method protoreflect.MethodDescriptor, serve serveFunc) {
 	)
 	run := func(ctx context.Context, request []byte, stream connect.StreamingHandlerConn) (*encoded, error) {
 		info, _ := connect.CallInfoForHandlerContext(ctx)
-		response, err := serve(ctx, &exchange{info, ctx.Value(transferKey{}).(transfer), request, stream})
+		x := &exchange{CallInfo: info, transfer: ctx.Value(transferKey{}).(transfer), request: request, stream: stream}
+		if method.IsStreamingClient() {
+			defer x.stopReceiving()
+		}
+		response, err := serve(ctx, x)
 		if err != nil {
 			return nil, toConnect(err)
 		}

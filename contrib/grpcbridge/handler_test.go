@@ -194,7 +194,7 @@ func TestHandlerEndsARequestStreamThatStaysOpen(t *testing.T) {
 		}
 		return []byte("enough"), nil
 	}})
-	for want, headers := range map[string][]string{"enough": nil, "deadline_exceeded": {"Connect-Timeout-Ms", "20"}} {
+	for want, headers := range map[string][]string{"enough": nil, "deadline_exceeded": {"Connect-Timeout-Ms", "20"}, "invalid_argument": {"K-Bin", "!"}} {
 		body, open := io.Pipe()
 		defer open.Close()
 		f.has(f.post("testsvc.Probe/Upload", "application/connect+proto", io.MultiReader(strings.NewReader(envelope("")), body), headers...), want)

@@ -150,12 +150,8 @@ func (x *exchange) requests() (items iter.Seq2[[]byte, error], stop func()) {
 		}
 	}
 	return items, func() {
-		select {
-		case <-ended:
-		default:
-			x.stopReceiving()
-			<-ended
-		}
+		x.stopReceiving()
+		<-ended
 	}
 }
 
