@@ -1,4 +1,4 @@
-// Package memnet is a transport in memory, for tests. It works inside a
+// Package memnet is a transport in memory. It works inside a
 // testing/synctest bubble, where real sockets would stop the clock.
 package memnet
 
