@@ -55,7 +55,7 @@ func (t *textReader) decodeGroup() error {
 	for have := 0; have < len(t.group); {
 		c, err := t.text.ReadByte()
 		switch {
-		case err == io.EOF && have > 0: //nolint:errorlint // a Reader returns it bare
+		case err == io.EOF && have > 0:
 			return io.ErrUnexpectedEOF
 		case err != nil:
 			return err
