@@ -79,33 +79,31 @@ func (r *remote) show(ctx context.Context, peers []*rpc.Peer, names []string, fu
 }
 
 // outlines describes what is named, or else every service.
-func outlines(ctx context.Context, peer *rpc.Peer, names []string, full bool) ([]reflection.Outline, error) {
-	all := []reflection.Outline{}
-	if len(names) == 0 {
-		services, err := reflection.List(ctx, peer)
-		if err != nil {
-			return nil, err
-		}
-		for _, s := range services {
-			if full {
-				names = append(names, s.Name)
-			} else {
-				all = append(all, s.Summary(nil))
-			}
-		}
+func outlines(ctx context.Context, peer *rpc.Peer, names []string, full bool) (_ []reflection.Outline, err error) {
+	var method *reflection.Method
+	services := make([]*reflection.Service, 1)
+	if len(names) > 0 {
+		services[0], method, err = reflection.Find(ctx, peer, names[0])
+	} else {
+		services, err = reflection.List(ctx, peer)
 	}
-	for _, name := range names {
-		service, method, err := reflection.Find(ctx, peer, name)
-		if err != nil {
-			return nil, err
+	if err != nil {
+		return nil, err
+	}
+	all := make([]reflection.Outline, len(services))
+	for i, s := range services {
+		if !full {
+			all[i] = s.Summary(method)
+			continue
 		}
-		o := service.Summary(method)
-		if full {
-			if o, err = service.Outline(ctx, method); err != nil {
+		if len(names) == 0 {
+			if s, err = reflection.Fetch(ctx, peer, s.Name); err != nil {
 				return nil, err
 			}
 		}
-		all = append(all, o)
+		if all[i], err = s.Outline(ctx, method); err != nil {
+			return nil, err
+		}
 	}
 	return all, nil
 }

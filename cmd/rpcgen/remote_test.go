@@ -137,7 +137,7 @@ func TestCallFailures(t *testing.T) {
 		`no service "Shp"`:          {"Shp/Get"},
 		`no method "Gte"`:           {"Shop/Gte"},
 		"is a service":              {"Shop"},
-		`no field "nmae"`:           {"Shop/Get", `{"nmae": ""}`},
+		`no field "naem"`:           {"Shop/Get", `{"naem": ""}`},
 		"is not JSON":               {"Shop/Get", `{name: 1}`},
 		"one too many":              {"Shop/Get", "{}", "{}"},
 		`value 2 of the argument "`: {"Shop/Stock", "{}", `{} {"cents": "x"}`},
@@ -191,6 +191,15 @@ func TestPeersSeeOnlyWhatTheyMayCall(t *testing.T) {
 func TestReflectionCanBeRefused(t *testing.T) {
 	c := newCluster(t)
 	c.contains(c.exits(76, "list", c.node(c.key, rpc.NoReflection()).Addr()), "rpc.NoReflection")
+
+	guarded := c.node(c.key, rpc.InterceptIncoming(func(ctx context.Context, _ rpc.CallInfo) (context.Context, func(error), error) {
+		if rpc.RequestMetadata(ctx).Get("token") != "open" {
+			return ctx, nil, rpc.Errorf(rpc.PermissionDenied, "no token")
+		}
+		return ctx, nil, nil
+	}))
+	c.exits(71, "list", guarded.Addr())
+	c.prints("[]\n", "list", "-json", "-H", "Token: open", guarded.Addr())
 }
 
 func TestProtoServiceOverTLS(t *testing.T) {

@@ -232,7 +232,7 @@ func (c *conn) resolve(b *binding) *Error {
 		return nil
 	}
 	e := (*c.node.services.Load())[b.service]
-	if e == nil && b.service == Reflection.Name {
+	if e == nil && b.service == Reflection.Name && !c.isGuest() {
 		e = c.node.reflection()
 	}
 	if e == nil {

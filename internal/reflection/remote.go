@@ -83,7 +83,7 @@ func Find(ctx context.Context, peer *rpc.Peer, name string) (*Service, *Method, 
 	if err != nil {
 		return nil, nil, err
 	}
-	service, err := fetch(ctx, peer, names[i])
+	service, err := Fetch(ctx, peer, names[i])
 	if err != nil || methodName == "" {
 		return service, nil, err
 	}
@@ -108,7 +108,8 @@ func followUp(ctx context.Context, peer *rpc.Peer, q engine.Query) engine.Catalo
 	return catalog
 }
 
-func fetch(ctx context.Context, peer *rpc.Peer, name string) (*Service, error) {
+// Fetch returns the whole description of the service with the given full name.
+func Fetch(ctx context.Context, peer *rpc.Peer, name string) (*Service, error) {
 	catalog, err := query(ctx, peer, engine.Query{Service: name})
 	if err != nil {
 		return nil, err

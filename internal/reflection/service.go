@@ -60,6 +60,9 @@ func parse(e engine.Entry, more func(inAny ...string) []byte) (*Service, error) 
 	}
 	for _, signature := range signatures {
 		m := &Method{Signature: signature, Service: s, Idempotent: slices.Contains(e.Idempotent, signature.Name), Withdrawn: slices.Contains(e.Withdrawn, signature.Name)}
+		if !m.OneWay && m.Bodies[m.Result()] == nil {
+			return nil, fmt.Errorf("the description of %s has no result", m.FullName())
+		}
 		m.bind()
 		s.Methods = append(s.Methods, m)
 	}

@@ -32,6 +32,13 @@ func CutSource(source string, services ...string) string {
 		case len(words) == 0:
 			continue
 		case inside:
+			// The name of a method or a field may be that of some other message.
+			if words[0] == "rpc" && len(words) > 2 {
+				words = words[2:]
+			} else if i := slices.Index(words, "="); i > 0 {
+				words = words[:i-1]
+			}
+			words = slices.DeleteFunc(words, func(word string) bool { return strings.HasPrefix(word, ".google.protobuf.") })
 			if _, request, ok := strings.Cut(comment, " request="); ok {
 				words = append(words, strings.Fields(request)...)
 			}
