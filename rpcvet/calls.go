@@ -13,9 +13,6 @@ type call struct {
 // streamName stands for a function that is known only to give way.
 const streamName = "a stream"
 
-// maxEmbedding ends the search for a method in a type that embeds itself.
-const maxEmbedding = 6
-
 func (p *program) resolve(targets []*thing, args [][]*thing) (calls []call) {
 	for _, target := range targets {
 		switch v := target.value(); {
@@ -30,7 +27,7 @@ func (p *program) resolve(targets []*thing, args [][]*thing) (calls []call) {
 			_, method := cutLast(v.Name)
 			var found []call
 			if !v.Waits {
-				found = p.dispatch(receivers, method, args, maxEmbedding)
+				found = p.dispatch(receivers, method, args)
 			}
 			if len(found) == 0 {
 				found = []call{{name: v.Name, args: slices.Insert(slices.Clone(args), 0, receivers), waits: v.Waits}}
@@ -47,18 +44,20 @@ func (p *program) resolve(targets []*thing, args [][]*thing) (calls []call) {
 	return calls
 }
 
-func (p *program) dispatch(receivers []*thing, method string, args [][]*thing, depth int) (calls []call) {
-	for _, receiver := range receivers {
+func (p *program) dispatch(receivers []*thing, method string, args [][]*thing) (calls []call) {
+	// Embedded values join the list, each once, since wrappers may wrap each other.
+	for i := 0; i < len(receivers); i++ {
+		receiver := receivers[i]
 		name, self := receiver.typ+"."+method, []*thing{receiver}
 		if v := receiver.value(); v.Kind == boxedValue {
 			self = p.evalAny(receiver.frame, v.From)
 		}
-		if promoted, ok := p.promoted[name]; ok && depth > 0 {
+		if promoted, ok := p.promoted[name]; ok {
 			embedded := p.field(self, promoted.Field)
 			if len(embedded) == 0 {
 				embedded = p.one(thing{typ: promoted.FieldType})
 			}
-			calls = append(calls, p.dispatch(embedded, method, args, depth-1)...)
+			receivers = merge(receivers, embedded)
 		} else if receiver.typ != "" {
 			calls = append(calls, call{name: name, args: slices.Insert(slices.Clone(args), 0, self), waits: isRuntime(name) && (method == "Await" || waitsAnyway[name])})
 		}
@@ -94,9 +93,9 @@ func (p *program) result(c call, index int) []*thing {
 func (p *program) blocks(c call) string {
 	first := argument(c.args, 0)
 	if method := copiers[c.name]; method != "" {
-		inner := p.dispatch(first, method, nil, maxEmbedding)
+		inner := p.dispatch(first, method, nil)
 		if owner, _ := cutLast(c.name); owner == "io" && method == "Write" {
-			inner = append(inner, p.dispatch(argument(c.args, 1), "Read", nil, maxEmbedding)...)
+			inner = append(inner, p.dispatch(argument(c.args, 1), "Read", nil)...)
 		}
 		if slices.ContainsFunc(inner, func(c call) bool { return blockers[c.name] != "" }) {
 			return fixIO

@@ -10,7 +10,8 @@ const (
 	maxFrames      = 256    // calls of one function that are told apart
 	maxTotalFrames = 20_000 // after which that is only minFrames
 	minFrames      = 4
-	maxThings      = 32 // that one value may be
+	maxVisits      = 100_000 // after which locks are not followed into calls
+	maxThings      = 32      // that one value may be
 )
 
 // A program is a package and all that it depends on. It works out on demand what

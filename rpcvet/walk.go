@@ -38,6 +38,9 @@ func without(a, b []string) []string {
 }
 
 func (w *walker) walk(f *frame, entry state) outcome {
+	if len(w.outcomes) > maxVisits && len(entry.held) > 0 {
+		return outcome{w.walk(f, state{onLoop: entry.onLoop}).findings, nil}
+	}
 	key := visit{f, entry.onLoop, strings.Join(entry.held, " ")}
 	if known, ok := w.outcomes[key]; ok {
 		return known
@@ -219,7 +222,7 @@ func (w *walker) register(c call, methods []string) (findings []finding) {
 	now := state{onLoop: hasRole(modes, loopMode) && (len(implementations) == 1 || !hasRole(modes, parallelMode))}
 	stream := w.one(thing{role: waiter})
 	for _, method := range methods {
-		for _, handler := range w.dispatch(implementations, method, nil, maxEmbedding) {
+		for _, handler := range w.dispatch(implementations, method, nil) {
 			if f := w.functions[handler.name]; f != nil && len(f.Params) > 0 {
 				for _, param := range f.Params[1:] {
 					var arg []*thing

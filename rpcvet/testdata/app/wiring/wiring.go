@@ -105,3 +105,15 @@ func InTest(t *testing.T) {
 	rpctest.Serve[api.Store](t, api.RegisterStore, rpc.Parallel, service.Slow{})
 	rpctest.Serve[api.Store](t, api.RegisterStore, rpc.OnLoop, service.Slow{}) // want `time.Sleep`
 }
+
+type layer struct{ api.Store }
+
+// Wrappers may wrap each other in any order, and must not take for ever to follow.
+func Wrappers(node *rpc.Node) {
+	layers := []*layer{{}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}}
+	for _, l := range layers {
+		l.Store = layers[0]
+	}
+	layers[0].Store = service.Slow{}
+	api.RegisterStore(node, layers[1], rpc.OnLoop) // want `time.Sleep`
+}
