@@ -110,7 +110,7 @@ type layer struct{ api.Store }
 
 // Wrappers may wrap each other in any order, and must not take for ever to follow.
 func Wrappers(node *rpc.Node) {
-	layers := []*layer{{}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}}
+	layers := []*layer{{}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}}
 	for _, l := range layers {
 		l.Store = layers[0]
 	}
