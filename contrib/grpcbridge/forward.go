@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"time"
 
 	"connectrpc.com/connect"
 
@@ -14,6 +15,7 @@ import (
 
 // Forward implements engine.Foreign.
 func (u *upstream) Forward(ctx context.Context, call *engine.Forwarded) error {
+	growStack(0)
 	handler := engine.HandlerOf(ctx)
 	header := http.Header{}
 	if err := toHeader(header, handler.Metadata()); err != nil {
@@ -32,7 +34,20 @@ func (u *upstream) Forward(ctx context.Context, call *engine.Forwarded) error {
 	if err != nil && handler.Err() != nil {
 		return engine.Interrupted(handler, handler.Err())
 	}
+	// A server resets the stream at its own deadline, which connect-go has rounded down.
+	if deadline, ok := ctx.Deadline(); ok && engine.CodeOf(x.failure) == engine.Canceled && time.Until(deadline) < time.Millisecond {
+		return engine.Interrupted(handler, context.DeadlineExceeded)
+	}
 	return err
+}
+
+// growStack gives a call's goroutine the stack that connect-go and net/http
+// need, while it has few frames to move.
+//
+//go:noinline
+func growStack(at int) byte {
+	var room [10 << 10]byte
+	return room[at]
 }
 
 func (u *upstream) client(m *engine.Method) *connect.Client[encoded, encoded] {

@@ -1,11 +1,15 @@
 package grpcbridge
 
 import (
+	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"runtime"
+	"slices"
 	"sync"
 )
 
@@ -16,6 +20,11 @@ const (
 	// An HTTP/2 frame starts with three bytes of length and one of type.
 	frameHeaderSize = 9
 	settingsFrame   = 4
+	maxSettings     = 16 << 10
+
+	// manyStreams is the setting MAX_CONCURRENT_STREAMS = 65536. Where a server
+	// has no limit, as grpc-go's has none, net/http would stop at 1,000.
+	manyStreams = "\x00\x03\x00\x01\x00\x00"
 )
 
 // A socket is what net/http runs on. It tells when the server's settings are in
@@ -24,12 +33,8 @@ type socket struct {
 	net.Conn
 	raw net.Conn // beneath TLS, whose Close would wait to write
 
-	// Only the reader touches these.
-	head     []byte // of the first frame
-	received int
-	greeted  bool
-
-	settled chan error
+	greeting *bytes.Reader // only the reader touches it
+	settled  chan error
 
 	mu        sync.Mutex
 	changed   sync.Cond
@@ -54,23 +59,43 @@ func (s *socket) awaitSettings(ctx context.Context) error {
 }
 
 func (s *socket) Read(b []byte) (int, error) {
+	if s.greeting == nil {
+		greeting, err := readSettings(s.Conn)
+		if err != nil {
+			s.settle(err)
+			return 0, err
+		}
+		s.greeting = bytes.NewReader(greeting)
+	}
+	if s.greeting.Len() > 0 {
+		return s.greeting.Read(b)
+	}
 	// net/http reads on only once it has dealt with the frames that it has.
-	if h := s.head; !s.greeted && len(h) == frameHeaderSize && s.received >= frameHeaderSize+int(h[0])<<16+int(h[1])<<8+int(h[2]) {
-		s.greeted = true
-		s.settle(nil)
+	s.settle(nil)
+	return s.Conn.Read(b)
+}
+
+// readSettings returns the server's first frame, with manyStreams added if it sets no limit.
+func readSettings(r io.Reader) ([]byte, error) {
+	head := make([]byte, frameHeaderSize)
+	if _, err := io.ReadFull(r, head); err != nil {
+		return nil, fmt.Errorf("the server hung up before its greeting: %w", err)
 	}
-	n, err := s.Conn.Read(b)
-	if s.greeted {
-		return n, err
+	size := binary.BigEndian.Uint32(head) >> 8
+	if head[3] != settingsFrame || size > maxSettings {
+		return nil, fmt.Errorf("the server does not speak HTTP/2: it began with %q", head)
 	}
-	s.received += n
-	s.head = append(s.head, b[:min(n, frameHeaderSize-len(s.head))]...)
-	if len(s.head) > 3 && s.head[3] != settingsFrame {
-		s.settle(fmt.Errorf("the server does not speak HTTP/2: it began with %q", s.head))
-	} else if err != nil {
-		s.settle(fmt.Errorf("the server hung up before its greeting: %w", err))
+	settings := make([]byte, size)
+	if _, err := io.ReadFull(r, settings); err != nil {
+		return nil, fmt.Errorf("the server hung up within its greeting: %w", err)
 	}
-	return n, err
+	for setting := range slices.Chunk(settings, len(manyStreams)) {
+		if bytes.HasPrefix(setting, []byte(manyStreams[:2])) {
+			return append(head, settings...), nil
+		}
+	}
+	binary.BigEndian.PutUint32(head, (size+uint32(len(manyStreams)))<<8|settingsFrame)
+	return slices.Concat(head, []byte(manyStreams), settings), nil
 }
 
 // settle keeps the first outcome of the greeting.

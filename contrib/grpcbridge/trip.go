@@ -55,8 +55,10 @@ func (trips) Do(request *http.Request) (*http.Response, error) {
 		return nil, x.failure
 	}
 	x.body, x.response.Body = x.response.Body, x
-	// net/http does not watch the context while it waits for a request stream's next item.
-	context.AfterFunc(request.Context(), func() { _ = x.body.Close() })
+	if request.GetBody == nil {
+		// net/http does not watch the context while it waits for a request stream's next item.
+		context.AfterFunc(request.Context(), func() { _ = x.body.Close() })
+	}
 	return x.response, nil
 }
 

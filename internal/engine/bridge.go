@@ -92,7 +92,11 @@ func (n *Node) relay() *Node {
 	b.once.Do(func() {
 		limits := Limits{Message: n.limits.Message, Metadata: n.limits.Metadata, Memory: n.limits.Memory}
 		b.relay = NewNode(Config{Host: n.host, Log: n.config.Log, Limits: limits, Transport: noTransport{}})
-		n.host.OnDone(n.ctx, func() { n.host.Go(sched.Plumbing, b.relay.Close) })
+		n.Accompany(func(context.Context) {
+			// Not before n's own ends are closed, which gives their calls the right error.
+			n.ended.Block("the node to close")
+			b.relay.Close()
+		})
 	})
 	return b.relay
 }

@@ -81,11 +81,11 @@ func TestLimits(t *testing.T) {
 	wantError(t, err, rpc.ResourceExhausted, mayHaveRun, "100000")
 	ok(t, ping(ctx, client))
 
-	frugal := dial(t, s.addr(), rpc.Limit(rpc.Limits{Memory: 4 << 20}))
-	_, err = frugal.UnaryCall(ctx, &pb.SimpleRequest{ResponseSize: 8 << 20})
+	frugal := dial(t, s.addr(), rpc.Limit(rpc.Limits{Memory: 24 << 20}))
+	_, err = frugal.UnaryCall(ctx, &pb.SimpleRequest{ResponseSize: 16 << 20})
 	wantError(t, err, rpc.ResourceExhausted, mayHaveRun, "memory limit")
 	// What has been passed on no longer counts.
-	if sizes, err := sizesOf(frugal.StreamingOutputCall(ctx, asking(slices.Repeat([]int{100_000}, 100)...))); err != nil || len(sizes) != 100 {
+	if sizes, err := sizesOf(frugal.StreamingOutputCall(ctx, asking(slices.Repeat([]int{100_000}, 160)...))); err != nil || len(sizes) != 160 {
 		t.Fatal(len(sizes), err)
 	}
 }

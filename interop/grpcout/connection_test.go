@@ -22,7 +22,7 @@ import (
 
 // holding returns an option whose unary handlers report to began, and wait for release or their call's end.
 func holding() (option grpc.ServerOption, began chan context.Context, release func()) {
-	began, released := make(chan context.Context, 64), make(chan struct{})
+	began, released := make(chan context.Context, 1<<13), make(chan struct{})
 	return before(func(ctx context.Context) error {
 		began <- ctx
 		select {
@@ -117,11 +117,25 @@ func TestCallsWaitForTheServersStreamLimit(t *testing.T) {
 }
 
 func TestBurstWaitsItsTurn(t *testing.T) {
-	ctx, peer := limited(t), newNode(t).Peer(serve(t).addr())
-	futures := make([]*rpc.Future[*pb.SimpleResponse], 45_000) // more than a connection's limit on handlers
+	const atOnce, calls = 4096, 6000
+	hold, began, release := holding()
+	ctx, s := limited(t), serve(t, hold)
+	peer := newNode(t).Peer(s.addr())
+	futures := make([]*rpc.Future[*pb.SimpleResponse], calls)
 	for i := range futures {
 		futures[i] = start(ctx, peer)
 	}
+	for range atOnce {
+		await(t, began)
+	}
+	for range 100 { // streams do not wait behind them
+		_, err := sizesOf(stubs.NewTestServiceClient(peer).StreamingOutputCall(ctx, asking(1)))
+		ok(t, err)
+	}
+	if s.calls.Load() == calls {
+		t.Fatal("no call waited")
+	}
+	release()
 	for _, future := range futures {
 		_, err := future.Await(ctx)
 		ok(t, err)
