@@ -101,7 +101,7 @@ func (x *trip) receive(ctx context.Context, next func() (*encoded, error)) error
 	if <-x.answered; x.failure != nil {
 		return x.failure
 	}
-	defer x.Close() //nolint:errcheck // the outcome is known by then
+	defer x.Close()
 	handler := engine.HandlerOf(ctx)
 	if err := addResponseMetadata(handler, x.response.Header); err != nil {
 		return err

@@ -148,7 +148,7 @@ func (x *trip) Read(b []byte) (int, error) {
 		return 0, cmp.Or(x.failure, io.ErrClosedPipe)
 	}
 	n, err := x.body.Read(b)
-	if err != nil && err != io.EOF { //nolint:errorlint // one that wraps it is no clean end
+	if err != nil && err != io.EOF { // one that wraps it is no clean end
 		x.failure = x.lost(err)
 	} else if x.unreserved += n; x.unreserved > reserveStep {
 		x.failure, x.unreserved = x.call.Reserve(x.unreserved), 0

@@ -53,7 +53,7 @@ func play(t *testing.T, times int64, answer func(script)) (addr string, requests
 	t.Helper()
 	l, requests := listen(t, "127.0.0.1:0"), new(atomic.Int64)
 	talk := func(conn net.Conn) {
-		defer conn.Close() //nolint:errcheck // it may be closed already
+		defer conn.Close()
 		framer := http2.NewFramer(conn, conn)
 		_, _ = io.CopyN(io.Discard, conn, int64(len(http2.ClientPreface)))
 		_ = framer.WriteSettings()
