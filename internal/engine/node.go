@@ -60,6 +60,7 @@ type Node struct {
 	services  atomic.Pointer[map[string]*Export] // copied on write
 	handlers  atomic.Int64
 	memory    atomic.Int64
+	growth    atomic.Int64 // of all streams' windows
 	epochs    atomic.Uint64
 	syncCalls sync.Pool
 	oneWays   ledger

@@ -198,7 +198,10 @@ func (c *conn) dropInput(id uint64) {
 	if s := c.streams[id]; s != nil {
 		delete(c.streams, id)
 		c.link.charge(-s.held)
-		c.growth -= s.growth
+		if s.growth > 0 {
+			c.growth -= s.growth
+			c.link.node.growth.Add(int64(-s.growth))
+		}
 		s.held, s.growth = 0, 0
 	}
 }

@@ -236,10 +236,9 @@ func (s *Stream) grant() {
 	c.link.lock()
 	if c.streams[id] == s {
 		if s.starved {
-			growth = min(s.consumed, maxStreamWindow-s.window, maxGrowth-c.growth)
+			growth = c.grow(min(s.consumed, maxStreamWindow-s.window))
 		}
 		s.growth += growth
-		c.growth += growth
 		c.link.charge(-s.consumed)
 		s.held -= s.consumed
 		c.send(&frame.Frame{Kind: frame.More, ID: id, Size: uint64(s.consumed + growth)})
@@ -247,6 +246,19 @@ func (s *Stream) grant() {
 	c.link.unlock()
 	s.window += growth
 	s.consumed, s.starved = 0, false
+}
+
+// grow returns how much of want a stream may add to its window. Credit is a promise
+// to hold that much, so it stays well within what link.afford allows a peer and the node.
+func (c *conn) grow(want int) int {
+	n := c.link.node
+	growth := min(want, min(maxGrowth, n.limits.Memory/8)-c.growth, n.limits.Memory/4-int(n.growth.Load()))
+	if growth <= 0 {
+		return 0
+	}
+	c.growth += growth
+	n.growth.Add(int64(growth))
+	return growth
 }
 
 func (c *conn) onStreamFrame(f *frame.Frame) error {
