@@ -11,10 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/encoding/protowire"
-	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/dynamicpb"
 
 	"github.com/rpcgen/rpcgen/internal/schema"
 )
@@ -31,21 +28,54 @@ func (m *Method) FromJSON(part schema.Part, text []byte) ([]byte, error) {
 		return nil, err
 	}
 	e := encoder{types: m.Service.types}
-	data, err := e.content(m.body(part), v)
-	if err != nil && len(e.path) > 0 {
+	if err = e.content(m.body(part), v); err == nil {
+		return e.since(0, 0), nil
+	}
+	if len(e.path) > 0 {
 		slices.Reverse(e.path)
 		if len(e.path) > 16 {
 			e.path = slices.Replace(e.path, 8, len(e.path)-8, ".(...)")
 		}
 		err = fmt.Errorf("%s: %w", strings.TrimPrefix(strings.Join(e.path, ""), "."), err)
 	}
-	return data, err
+	return nil, err
 }
 
+// An encoder keeps the lengths apart until the end, so that nesting copies nothing.
 type encoder struct {
-	types *types
-	depth int
-	path  []string // to the fault, innermost first
+	types       *types
+	out         []byte
+	lengths     []length
+	lengthBytes int // what the finished lengths will take
+	depth       int
+	path        []string // to the fault, innermost first
+}
+
+// A length belongs before out[at].
+type length struct{ at, value int }
+
+// since returns the encoding from the given places in out and lengths on.
+func (e *encoder) since(from, firstLength int) []byte {
+	b := make([]byte, 0, len(e.out)-from+2*(len(e.lengths)-firstLength))
+	for _, l := range e.lengths[firstLength:] {
+		b, from = protowire.AppendVarint(append(b, e.out[from:l.at]...), uint64(l.value)), l.at
+	}
+	return append(b, e.out[from:]...)
+}
+
+func (e *encoder) delimited(number int32, fill func() error) error {
+	e.out = protowire.AppendTag(e.out, protowire.Number(number), protowire.BytesType)
+	i, start := len(e.lengths), len(e.out)+e.lengthBytes
+	e.lengths = append(e.lengths, length{at: len(e.out)})
+	err := fill()
+	e.lengths[i].value = len(e.out) + e.lengthBytes - start
+	e.lengthBytes += protowire.SizeVarint(uint64(e.lengths[i].value))
+	return err
+}
+
+func (e *encoder) put(data []byte, err error) error {
+	e.out = append(e.out, data...)
+	return err
 }
 
 func (e *encoder) at(step string, err error) error {
@@ -55,58 +85,49 @@ func (e *encoder) at(step string, err error) error {
 
 func want(what string, v value) error { return fmt.Errorf("want %s, got %v", what, v) }
 
-// field appends all occurrences of a field. Null leaves it out.
-func (e *encoder) field(b []byte, s slot, v value) ([]byte, error) {
+// field writes all occurrences of a field. Null leaves it out.
+func (e *encoder) field(s slot, v value) error {
 	switch {
 	case v.isNull():
-		return b, nil
+		return nil
 	case s.isMap():
-		return e.entries(b, s, v)
+		return e.entries(s, v)
 	case s.Label != schema.Single:
-		return e.list(b, s, v)
+		return e.list(s, v)
 	}
-	return e.occurrence(b, s, v)
+	return e.occurrence(s, v)
 }
 
-func (e *encoder) occurrence(b []byte, s slot, v value) ([]byte, error) {
-	data, err := e.content(s, v)
+func (e *encoder) occurrence(s slot, v value) error {
 	if s.wireType() == protowire.BytesType {
-		return appendBytes(b, s.Number, data), err
+		return e.delimited(s.Number, func() error { return e.content(s, v) })
 	}
-	return append(protowire.AppendTag(b, protowire.Number(s.Number), s.wireType()), data...), err
+	e.out = protowire.AppendTag(e.out, protowire.Number(s.Number), s.wireType())
+	return e.content(s, v)
 }
 
-func appendBytes(b []byte, number int32, data []byte) []byte {
-	return protowire.AppendBytes(protowire.AppendTag(b, protowire.Number(number), protowire.BytesType), data)
-}
-
-func (e *encoder) list(b []byte, s slot, v value) (_ []byte, err error) {
+func (e *encoder) list(s slot, v value) error {
 	element, length := s.element()
+	each := func(write func(slot, value) error) error {
+		for i, item := range v.items {
+			if err := write(element, item); err != nil {
+				return e.at(fmt.Sprintf("[%d]", i), err)
+			}
+		}
+		return nil
+	}
 	switch {
 	case !v.isArray():
-		return nil, want("a list", v)
+		return want("a list", v)
 	case length >= 0 && length != len(v.items):
-		return nil, fmt.Errorf("want %d elements, got %d", length, len(v.items))
+		return fmt.Errorf("want %d elements, got %d", length, len(v.items))
+	case s.Type.Packable() && len(v.items) > 0:
+		return e.delimited(s.Number, func() error { return each(e.content) })
 	}
-	var packed, number []byte
-	for i, item := range v.items {
-		if s.Type.Packable() {
-			number, err = e.content(element, item)
-			packed = append(packed, number...)
-		} else {
-			b, err = e.occurrence(b, element, item)
-		}
-		if err != nil {
-			return nil, e.at(fmt.Sprintf("[%d]", i), err)
-		}
-	}
-	if packed != nil {
-		b = appendBytes(b, s.Number, packed)
-	}
-	return b, nil
+	return each(e.occurrence)
 }
 
-func (e *encoder) entries(b []byte, s slot, v value) ([]byte, error) {
+func (e *encoder) entries(s slot, v value) error {
 	pairs := v.items
 	if v.isArray() {
 		pairs = nil
@@ -116,73 +137,77 @@ func (e *encoder) entries(b []byte, s slot, v value) ([]byte, error) {
 				p = slices.Concat(p[2:], p[:2])
 			}
 			if !item.isObject() || len(p) != 4 || p[0].text() != "key" || p[2].text() != "value" {
-				return nil, want(`{"key": ..., "value": ...}`, item)
+				return want(`{"key": ..., "value": ...}`, item)
 			}
 			pairs = append(pairs, p[1], p[3])
 		}
 	} else if !v.isObject() {
-		return nil, want("an object, or a list of keys and values", v)
+		return want("an object, or a list of keys and values", v)
 	}
 	key, element := s.entry()
 	seen := map[string]bool{}
 	for pair := range slices.Chunk(pairs, 2) {
-		entry, err := e.occurrence(nil, key, pair[0])
-		if err == nil && seen[string(entry)] {
-			err = errors.New("the key is given twice")
-		}
-		if seen[string(entry)] = true; err == nil {
-			entry, err = e.occurrence(entry, element, pair[1])
-		}
+		err := e.delimited(s.Number, func() error {
+			from, firstLength := len(e.out), len(e.lengths)
+			if err := e.occurrence(key, pair[0]); err != nil {
+				return err
+			}
+			encoded := string(e.since(from, firstLength))
+			if seen[encoded] {
+				return errors.New("the key is given twice")
+			}
+			seen[encoded] = true
+			return e.occurrence(element, pair[1])
+		})
 		if err != nil {
-			return nil, e.at(fmt.Sprintf("[%v]", pair[0]), err)
+			return e.at(fmt.Sprintf("[%v]", pair[0]), err)
 		}
-		b = appendBytes(b, s.Number, entry)
 	}
-	return b, nil
+	return nil
 }
 
-// content returns one value without its tag and length.
-func (e *encoder) content(s slot, v value) ([]byte, error) {
+// content writes one value without its tag and length.
+func (e *encoder) content(s slot, v value) error {
 	if e.depth++; e.depth > maxDepth+1 {
-		return nil, errTooDeep
+		return errTooDeep
 	}
 	defer func() { e.depth-- }()
 	if inner, ok := s.wrapped(); ok {
-		return e.field(nil, inner, v)
+		return e.field(inner, v)
 	}
 	name, isProto := s.proto()
 	switch {
 	case v.isNull() && isProto && e.depth == 1 && name != "google.protobuf.Value":
-		return nil, nil
+		return nil
 	case v.isNull() && (s.pointer() && s.Message != nil || isProto && name != "google.protobuf.Value"):
-		return nilMessage, nil
+		return e.put(nilMessage, nil)
 	case isProto:
-		return e.proto(name, v)
+		return e.put(e.types.fromJSON(name, v))
 	case s.Message == nil:
-		return scalarFromJSON(s, v)
+		return e.put(scalarFromJSON(s, v))
 	case s.Message.Kind == schema.Union && v.isNull():
-		return nil, nil
+		return nil
 	case s.Message.Kind == schema.Time && !v.isObject():
-		return timeFromJSON(v)
+		return e.put(timeFromJSON(v))
 	}
 	return e.message(s.Message, v)
 }
 
-func (e *encoder) message(m *schema.Message, v value) (b []byte, err error) {
+func (e *encoder) message(m *schema.Message, v value) (err error) {
 	names := func() (all []string) {
 		for _, f := range m.Fields {
 			all = append(all, f.Name)
 		}
 		return all
 	}
-	what, put := "field", e.field
+	what, write := "field", e.field
 	if m.Kind == schema.Union {
-		if what, put = "member", e.occurrence; !v.isObject() || len(v.items) != 2 {
-			return nil, want("null, or an object with one of "+listed(names()), v)
+		if what, write = "member", e.occurrence; !v.isObject() || len(v.items) != 2 {
+			return want("null, or an object with one of "+listed(names()), v)
 		}
 	}
 	if !v.isObject() {
-		return nil, want("an object (fields: "+listed(names())+")", v)
+		return want("an object (fields: "+listed(names())+")", v)
 	}
 	seen := map[*schema.Field]bool{}
 	for pair := range slices.Chunk(v.items, 2) {
@@ -190,40 +215,23 @@ func (e *encoder) message(m *schema.Message, v value) (b []byte, err error) {
 		i := slices.IndexFunc(m.Fields, func(f *schema.Field) bool { return f.Name == name })
 		if i < 0 && name != unknownKey {
 			if i, err = pick(what, name, names()); err != nil {
-				return nil, err
+				return err
 			}
 		}
 		switch {
 		case i < 0:
-			var unknown []byte
-			unknown, err = bytesFromJSON(pair[1])
-			b = append(b, unknown...)
+			err = e.put(bytesFromJSON(pair[1]))
 		case seen[m.Fields[i]]:
 			err = errors.New("the field is given twice")
 		default:
 			seen[m.Fields[i]] = true
-			b, err = put(b, slotOf(m.Fields[i]), pair[1])
+			err = write(slotOf(m.Fields[i]), pair[1])
 		}
 		if err != nil {
-			return nil, e.at("."+name, err)
+			return e.at("."+name, err)
 		}
 	}
-	return b, nil
-}
-
-func (e *encoder) proto(name string, v value) ([]byte, error) {
-	if raw, ok := v.only(rawKey); ok {
-		return bytesFromJSON(raw)
-	}
-	descriptor := e.types.message(name)
-	if descriptor == nil {
-		return nil, fmt.Errorf(`the node does not describe %s: generate its stubs again, or write the message as {"%s": "..."}`, name, rawKey)
-	}
-	message := dynamicpb.NewMessage(descriptor)
-	if err := (protojson.UnmarshalOptions{Resolver: e.types}).Unmarshal(v.raw, message); err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
-	}
-	return proto.MarshalOptions{Deterministic: true}.Marshal(message)
+	return nil
 }
 
 func timeFromJSON(v value) ([]byte, error) {
@@ -241,10 +249,11 @@ func timeFromJSON(v value) ([]byte, error) {
 
 // scalarFromJSON takes numbers and booleans in quotes too, as an object's keys have them.
 func scalarFromJSON(s slot, v value) ([]byte, error) {
+	if s.Type == schema.String {
+		return stringFromJSON(v)
+	}
 	text, leaf := v.text(), s.leaf()
 	switch s.Type {
-	case schema.String:
-		return stringFromJSON(v)
 	case schema.Bytes:
 		if r := s.readable(); r != nil && v.isString() {
 			if err := r.UnmarshalText([]byte(text)); err != nil {

@@ -2,7 +2,9 @@ package reflection
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/rpcgen/rpcgen/internal/schema"
@@ -20,8 +22,9 @@ func pick(what, name string, names []string) (int, error) {
 		return i, nil
 	}
 	var fits []string
+	suffix := "." + schema.Fold(name)
 	for _, candidate := range names {
-		if strings.HasSuffix("."+schema.Fold(candidate), "."+schema.Fold(name)) {
+		if strings.HasSuffix("."+schema.Fold(candidate), suffix) || strings.HasSuffix("."+schema.Fold(spelledOut(candidate)), suffix) {
 			fits = append(fits, candidate)
 		}
 	}
@@ -32,6 +35,16 @@ func pick(what, name string, names []string) (int, error) {
 		return -1, NameError(fmt.Sprintf("the %s %.100q could be any of %s", what, name, listed(fits)))
 	}
 	return -1, NameError(fmt.Sprintf("no %s %.100q (known: %s)", what, name, listed(names)))
+}
+
+var codePoint = regexp.MustCompile(`u[0-9A-F]{4}`)
+
+// spelledOut puts back the letters that schema.Identifier wrote as code points.
+func spelledOut(name string) string {
+	return codePoint.ReplaceAllStringFunc(name, func(escape string) string {
+		r, _ := strconv.ParseUint(escape[1:], 16, 16)
+		return string(rune(r))
+	})
 }
 
 func listed(names []string) string {

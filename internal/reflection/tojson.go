@@ -4,20 +4,17 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 	"unicode/utf8"
 
-	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/encoding/protowire"
-	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/dynamicpb"
 
 	"github.com/rpcgen/rpcgen/internal/schema"
 )
@@ -88,16 +85,20 @@ func (d *decoder) key(name string) {
 
 func (d *decoder) quote(text string) {
 	d.put(`"`)
-	for _, c := range []byte(text) {
-		switch i := bytes.IndexByte([]byte("\"\\\n\r\t"), c); {
-		case i >= 0:
+	plain := 0
+	for at, c := range []byte(text) {
+		if c >= ' ' && c != '"' && c != '\\' {
+			continue
+		}
+		d.put(text[plain:at])
+		plain = at + 1
+		if i := strings.IndexByte("\"\\\n\r\t", c); i >= 0 {
 			d.out = append(d.out, '\\', `"\nrt`[i])
-		case c < ' ':
+		} else {
 			d.out = fmt.Appendf(d.out, `\u%04x`, c)
-		default:
-			d.out = append(d.out, c)
 		}
 	}
+	d.put(text[plain:])
 	d.put(`"`)
 }
 
@@ -190,6 +191,7 @@ func (d *decoder) list(s slot, records []record) {
 func (d *decoder) entries(s slot, records []record) {
 	type entry struct {
 		key   string
+		order float64 // of a key that is a number
 		value []record
 	}
 	key, element := s.entry()
@@ -202,13 +204,14 @@ func (d *decoder) entries(s slot, records []record) {
 		if d.err != nil {
 			return
 		}
-		entries[i], d.out = entry{string(d.out[start:]), fields[element.Number]}, d.out[:start]
+		entries[i], d.out = entry{key: string(d.out[start:]), value: fields[element.Number]}, d.out[:start]
+		if key.Type.Packable() {
+			entries[i].order, _ = strconv.ParseFloat(strings.Trim(entries[i].key, `"`), 64)
+		}
 		isObject = isObject && entries[i].key[0] != '{' && entries[i].key != "null"
 	}
 	slices.SortFunc(entries, func(a, b entry) int {
-		x, _ := strconv.ParseFloat(a.key, 64)
-		y, _ := strconv.ParseFloat(b.key, 64)
-		return cmp.Or(cmp.Compare(x, y), cmp.Compare(a.key, b.key))
+		return cmp.Or(cmp.Compare(a.order, b.order), cmp.Compare(a.key, b.key))
 	})
 	open, pair, end := "[", [...]string{`{"key":`, `,"value":`, "}"}, "]"
 	if isObject {
@@ -315,17 +318,11 @@ func (d *decoder) time(fields map[int32][]record) bool {
 
 // proto falls back on the bytes: the call has run, and its result must not be lost.
 func (d *decoder) proto(name string, data []byte) {
-	if descriptor := d.types.message(name); descriptor != nil {
-		message, out := dynamicpb.NewMessage(descriptor), bytes.NewBuffer(d.out)
-		if (proto.UnmarshalOptions{Resolver: d.types}).Unmarshal(data, message) == nil {
-			text, err := protojson.MarshalOptions{Resolver: d.types, UseProtoNames: true, EmitDefaultValues: true}.Marshal(message)
-			if err == nil && json.Compact(out, text) == nil {
-				d.out = out.Bytes()
-				return
-			}
-		}
+	if text, ok := d.types.toJSON(name, data); ok {
+		d.out = append(d.out, text...)
+	} else {
+		d.raw(data)
 	}
-	d.raw(data)
 }
 
 func (d *decoder) scalar(s slot, r record) {

@@ -17,11 +17,10 @@ func parseJSON(text []byte) (value, error) {
 	if !utf8.Valid(text) {
 		return value{}, errors.New(`the JSON is not UTF-8; write other strings as {"` + rawKey + `": "..."}`)
 	}
-	var checked json.RawMessage
-	if err := json.Unmarshal(text, &checked); err != nil {
-		return value{}, err
+	if !json.Valid(text) {
+		return value{}, json.Unmarshal(text, new(json.RawMessage))
 	}
-	v, _ := cutValue(checked)
+	v, _ := cutValue(bytes.TrimSpace(text))
 	return v, nil
 }
 
@@ -60,6 +59,9 @@ func (v value) isObject() bool { return v.raw[0] == '{' }
 func (v value) text() string {
 	if !v.isString() {
 		return string(v.raw)
+	}
+	if bytes.IndexByte(v.raw, '\\') < 0 {
+		return string(v.raw[1 : len(v.raw)-1])
 	}
 	var s string
 	_ = json.Unmarshal(v.raw, &s) // it is a valid string

@@ -1,0 +1,110 @@
+package reflection
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protopath"
+	"google.golang.org/protobuf/reflect/protorange"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/dynamicpb"
+)
+
+// takesUnknownKey reports whether the message's JSON is sure to be an object of its fields.
+func takesUnknownKey(d protoreflect.MessageDescriptor) bool {
+	switch d.ParentFile().Path() {
+	case "google/protobuf/any.proto", "google/protobuf/duration.proto", "google/protobuf/empty.proto", "google/protobuf/field_mask.proto",
+		"google/protobuf/struct.proto", "google/protobuf/timestamp.proto", "google/protobuf/wrappers.proto":
+		return false
+	}
+	return true
+}
+
+func (t *types) fromJSON(name string, v value) (_ []byte, err error) {
+	if raw, ok := v.only(rawKey); ok {
+		return bytesFromJSON(raw)
+	}
+	descriptor := t.message(name)
+	if descriptor == nil {
+		return nil, fmt.Errorf(`the node does not describe %s: generate its stubs again, or write the message as {"%s": "..."}`, name, rawKey)
+	}
+	text, unknown := v.raw, []byte(nil)
+	if v.isObject() && takesUnknownKey(descriptor) {
+		if text, unknown, err = cutUnknown(v); err != nil {
+			return nil, err
+		}
+	}
+	message := dynamicpb.NewMessage(descriptor)
+	if err := (protojson.UnmarshalOptions{Resolver: t}).Unmarshal(text, message); err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	data, err := proto.MarshalOptions{Deterministic: true}.Marshal(message)
+	return append(data, unknown...), err
+}
+
+// cutUnknown parts an object from what it has under unknownKey.
+func cutUnknown(object value) (text, unknown []byte, _ error) {
+	var known [][]byte
+	for pair := range slices.Chunk(object.items, 2) {
+		if pair[0].text() != unknownKey {
+			known = append(known, slices.Concat(pair[0].raw, []byte(":"), pair[1].raw))
+			continue
+		}
+		data, err := bytesFromJSON(pair[1])
+		if err != nil {
+			return nil, nil, fmt.Errorf("%s: %w", unknownKey, err)
+		}
+		unknown = append(unknown, data...)
+	}
+	if 2*len(known) == len(object.items) {
+		return object.raw, nil, nil // errors then have the positions that the user sees
+	}
+	return fmt.Appendf(nil, "{%s}", bytes.Join(known, []byte(","))), unknown, nil
+}
+
+// toJSON reports false if the JSON would not hold all of the message.
+func (t *types) toJSON(name string, data []byte) ([]byte, bool) {
+	descriptor := t.message(name)
+	if descriptor == nil {
+		return nil, false
+	}
+	message := dynamicpb.NewMessage(descriptor)
+	if (proto.UnmarshalOptions{Resolver: t}).Unmarshal(data, message) != nil {
+		return nil, false
+	}
+	var unknown []byte
+	if takesUnknownKey(descriptor) {
+		unknown = message.GetUnknown()
+		message.SetUnknown(nil)
+	}
+	var out bytes.Buffer
+	text, err := protojson.MarshalOptions{Resolver: t, UseProtoNames: true, EmitDefaultValues: true}.Marshal(message)
+	if err != nil || t.holdsUnknown(message) || json.Compact(&out, text) != nil {
+		return nil, false
+	}
+	if text = out.Bytes(); bytes.HasPrefix(text, []byte(`{"`+rawKey+`":`)) {
+		return nil, false // a Struct with this key would be read as bytes
+	}
+	if len(unknown) == 0 {
+		return text, true
+	}
+	if text = text[:len(text)-1]; len(text) > 1 {
+		text = append(text, ',')
+	}
+	return fmt.Appendf(text, "%q:%q}", unknownKey, base64.StdEncoding.EncodeToString(unknown)), true
+}
+
+func (t *types) holdsUnknown(message protoreflect.Message) bool {
+	return protorange.Options{Resolver: t}.Range(message, func(at protopath.Values) error {
+		if at.Index(-1).Step.Kind() == protopath.UnknownAccessStep {
+			return errors.New("an unknown field")
+		}
+		return nil
+	}, nil) != nil
+}
