@@ -8,6 +8,7 @@ import (
 	"iter"
 	"math"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -109,6 +110,7 @@ func (r *remote) findMethod(ctx context.Context, peer *rpc.Peer, name string) (*
 
 // prepareCalls encodes the request for every node before any is called.
 func prepareCalls(ctx context.Context, calls []plannedCall, sources []string) error {
+	named := len(sources) > 0
 	var takesRequest, takesStream bool
 	for _, c := range calls {
 		if c.method != nil {
@@ -116,21 +118,28 @@ func prepareCalls(ctx context.Context, calls []plannedCall, sources []string) er
 		}
 	}
 	switch {
+	case !slices.ContainsFunc(calls, func(c plannedCall) bool { return c.method != nil }):
+		return nil // why none was found matters more than the input
 	case takesStream && len(calls) > 1:
 		return inputErrorf("a method that takes a stream goes to one address at a time")
 	case len(sources) == 0 && (takesStream || takesRequest && !term.IsTerminal(int(os.Stdin.Fd()))):
 		sources = []string{"-"}
-	case takesStream && takesRequest && len(sources) == 1 && json.Valid([]byte(sources[0])):
-		sources = []string{sources[0], "-"}
+	}
+	values := jsonValues(ctx, sources)
+	if takesStream && takesRequest && len(sources) == 1 && !isStandardInput(sources[0]) {
+		values = ifOnlyOne(values, jsonValues(ctx, []string{"-"}))
 	}
 	// Only the goroutine that feeds the stream may stop this, and the process ends soon anyway.
-	next, _ := iter.Pull2(jsonValues(ctx, sources))
+	next, _ := iter.Pull2(values)
 	request := jsonValue{json.RawMessage("{}"), "the request"}
 	if takesRequest || !takesStream {
-		if v, err, ok := next(); err != nil {
+		switch v, err, ok := next(); {
+		case err != nil:
 			return err
-		} else if ok {
+		case ok:
 			request = v
+		case named && takesRequest:
+			return inputErrorf("the input %.40q is empty: write {} for a request of zero values", sources[0])
 		}
 	}
 	if !takesStream {

@@ -35,10 +35,27 @@ func jsonValues(ctx context.Context, sources []string) iter.Seq2[jsonValue, erro
 	}
 }
 
+func isStandardInput(source string) bool { return source == "-" || source == "@-" }
+
+// ifOnlyOne yields first, and goes on with rest if that held just one value.
+func ifOnlyOne(first, rest iter.Seq2[jsonValue, error]) iter.Seq2[jsonValue, error] {
+	return func(yield func(jsonValue, error) bool) {
+		count := 0
+		for v, err := range first {
+			if count++; !yield(v, err) || err != nil {
+				return
+			}
+		}
+		if count == 1 {
+			rest(yield)
+		}
+	}
+}
+
 func readValues(ctx context.Context, source string, yield func(jsonValue, error) bool) (more bool) {
 	name, input := fmt.Sprintf("the argument %.40q", source), io.Reader(strings.NewReader(source))
 	switch path, isFile := strings.CutPrefix(source, "@"); {
-	case source == "-" || source == "@-":
+	case isStandardInput(source):
 		name, input = "standard input", interruptible(ctx, os.Stdin)
 	case isFile:
 		file, err := os.Open(path)
@@ -47,7 +64,7 @@ func readValues(ctx context.Context, source string, yield func(jsonValue, error)
 			return false
 		}
 		defer file.Close()
-		name, input = path, file
+		name, input = path, interruptible(ctx, file) // it may be a pipe
 	}
 	input, err := withoutMark(input)
 	if err != nil {

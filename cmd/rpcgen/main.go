@@ -32,7 +32,8 @@ const (
 	exitBreaking = 4
 	exitFindings = 5
 	exitPartial  = 6
-	exitCall     = 64 // plus the rpc.Code
+	exitCall     = 64  // plus the rpc.Code
+	exitPipe     = 141 // as shells report SIGPIPE
 )
 
 // An exitError is an error with a code other than exitFailed.
@@ -76,6 +77,9 @@ func main() {
 
 // report prints err and returns the exit code for it.
 func report(err error) int {
+	if outputClosed.Err() != nil {
+		return exitPipe
+	}
 	if rejection, ok := errors.AsType[*generate.Rejection](err); ok {
 		fmt.Fprintln(os.Stderr, shortenPaths(rejection.Error()))
 		if rejection.Breaking {

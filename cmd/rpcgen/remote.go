@@ -11,8 +11,10 @@ import (
 	"math"
 	"net"
 	"os"
+	"os/signal"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -68,6 +70,11 @@ func (r *remote) command(cmd *cobra.Command, run func(ctx context.Context, peers
 			return err
 		}
 		defer r.node.Close()
+		// The signal would end the process before it had told the nodes.
+		signal.Ignore(syscall.SIGPIPE)
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		context.AfterFunc(outputClosed, cancel)
 		if err := run(ctx, peers, args[1:]); err != nil {
 			return exitError{exitCodeOf(err), errors.New(printable(err.Error()))}
 		}

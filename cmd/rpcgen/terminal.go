@@ -2,11 +2,14 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
 	"sync"
+	"syscall"
 	"unicode"
 	"unicode/utf16"
 
@@ -17,6 +20,7 @@ import (
 // printable escapes, as JSON does, whatever could move a terminal's cursor or reorder its text.
 func printable(text string) string {
 	var b strings.Builder
+	b.Grow(len(text))
 	for _, r := range text {
 		if unicode.IsGraphic(r) {
 			b.WriteRune(r)
@@ -32,23 +36,51 @@ func printable(text string) string {
 // output keeps whole the lines that come from several nodes at once.
 var output sync.Mutex
 
+// outputClosed ends when the reader of standard output has gone, as head does.
+var outputClosed, closeOutput = context.WithCancel(context.Background())
+
 func printText(text string) error {
 	output.Lock()
 	defer output.Unlock()
 	_, err := os.Stdout.WriteString(text)
+	if errors.Is(err, syscall.EPIPE) {
+		closeOutput()
+	}
 	return err
 }
 
 // printJSON takes JSON on one line.
 func printJSON(line []byte, indent bool) error {
-	// Indenting deep nesting would take the square of its size.
-	const mostToIndent = 1 << 20
 	text := printable(string(line))
-	var indented bytes.Buffer
-	if indent && len(text) < mostToIndent && json.Indent(&indented, []byte(text), "", "  ") == nil {
-		text = indented.String()
+	if indent {
+		text = indented(text)
 	}
 	return printText(text + "\n")
+}
+
+// indented leaves as it is JSON that is too long to read, or so deep that the
+// indentation would outgrow it many times.
+func indented(text string) string {
+	const longest, deepest = 1 << 20, 32
+	if len(text) > longest {
+		return text
+	}
+	tokens, depth := json.NewDecoder(strings.NewReader(text)), 0
+	for token, err := tokens.Token(); err == nil; token, err = tokens.Token() {
+		switch token {
+		case json.Delim('{'), json.Delim('['):
+			if depth++; depth > deepest {
+				return text
+			}
+		case json.Delim('}'), json.Delim(']'):
+			depth--
+		}
+	}
+	var b bytes.Buffer
+	if json.Indent(&b, []byte(text), "", "  ") != nil {
+		return text
+	}
+	return b.String()
 }
 
 func printValue[T any](v T, indent bool) error {
