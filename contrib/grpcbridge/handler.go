@@ -41,7 +41,7 @@ type handler struct {
 	maxRequest int
 
 	exposed map[string]*engine.Export
-	guest   *engine.Route
+	ways    entrances
 	paths   map[string]http.Handler
 	errors  *connect.ErrorWriter
 }
@@ -52,7 +52,7 @@ type handler struct {
 //
 // Calls enter the node as a peer's do, under [DefaultIdentity]. The handler
 // authenticates nobody, and its server needs HTTP/2 for gRPC. Make it once: it
-// holds a connection to the node until that closes.
+// holds connections to the node until that closes.
 func NewHandler(node *rpc.Node, services []*rpc.Export, options ...HandlerOption) (http.Handler, error) {
 	h := &handler{
 		node: (*engine.Node)(node), identity: DefaultIdentity, maxRequest: 4 << 20,
@@ -93,13 +93,13 @@ func (h *handler) setUp(exports []*rpc.Export) error {
 			services, methods = append(services, service), slices.Concat(methods, its)
 		}
 	}
-	files, err := reflection.Files(context.Background(), services...)
+	files, err := reflection.Declare(context.Background(), services...)
 	if err != nil {
 		return err
 	}
 	described := newCatalog()
 	for _, service := range services {
-		d, err := find[protoreflect.ServiceDescriptor](files, protoreflect.FullName(service.Name))
+		d, err := find[protoreflect.ServiceDescriptor](files.Files, protoreflect.FullName(service.Name))
 		if err != nil {
 			return err
 		}
@@ -118,7 +118,8 @@ func (h *handler) setUp(exports []*rpc.Export) error {
 	if err := h.mountStandard(described); err != nil {
 		return err
 	}
-	h.guest, err = h.node.NewGuest(h.identity, new(memnet.Network).Transport())
+	h.ways.clients = map[string]visit{}
+	h.ways.routes, err = h.node.NewGuest(h.identity, new(memnet.Network).Transport(), maxEntrances)
 	return err
 }
 

@@ -86,30 +86,51 @@ func toHeader(h http.Header, metadata map[string][]string) (err error) {
 
 func unprintable(r rune) bool { return r < ' ' || r > '~' }
 
-// maxMessageText is counted after percent-encoding. Most of gRPC's libraries
-// lose the code too when the trailers pass 8 KiB.
-const maxMessageText = 6 << 10
+// Most of gRPC's libraries lose the code too when the trailers pass 8 KiB. Text is
+// counted after percent-encoding. Details travel in base64, with the text once more.
+const (
+	maxMessageText     = 6 << 10
+	maxTextWithDetails = 1 << 10
+	maxDetails         = 3 << 10
+	detailOverhead     = 8
+)
 
 // toConnect returns a call's error as gRPC has it: the code is no part of the text.
 func toConnect(err error) *connect.Error {
-	code := engine.CodeOf(err)
-	text := strings.ToValidUTF8(strings.TrimPrefix(err.Error(), code.String()+": "), "\uFFFD")
-	size := 0
-	for at, r := range text {
-		if size++; unprintable(r) || r == '%' {
-			size += 3*utf8.RuneLen(r) - 1
-		}
-		if size > maxMessageText {
-			text = text[:at] + "... (cut)"
-			break
-		}
-	}
-	status := connect.NewError(connect.Code(code), errors.New(text))
+	var (
+		code           = engine.CodeOf(err)
+		details        []*connect.ErrorDetail
+		note           string
+		room, textRoom = maxDetails, maxMessageText
+	)
 	for _, detail := range Details(err) {
+		size := len(detail.TypeUrl) + len(detail.Value) + detailOverhead
+		if size > room {
+			note = " (details over the size limit are left out)"
+			continue
+		}
 		packed, _ := connect.NewErrorDetail(detail) // an Any needs no encoding, so this cannot fail
-		status.AddDetail(packed)
+		details, room, textRoom = append(details, packed), room-size, maxTextWithDetails
+	}
+	text := cutText(strings.TrimPrefix(err.Error(), code.String()+": "), textRoom)
+	status := connect.NewError(connect.Code(code), errors.New(text+note))
+	for _, detail := range details {
+		status.AddDetail(detail)
 	}
 	return status
+}
+
+func cutText(text string, room int) string {
+	text = strings.ToValidUTF8(text, "\uFFFD")
+	for at, r := range text {
+		if room--; unprintable(r) || r == '%' {
+			room -= 3*utf8.RuneLen(r) - 1
+		}
+		if room < 0 {
+			return text[:at] + "... (cut)"
+		}
+	}
+	return text
 }
 
 // fromConnect is the reverse of toConnect.

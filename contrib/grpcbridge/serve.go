@@ -10,9 +10,9 @@ import (
 	"connectrpc.com/connect"
 	"golang.org/x/net/http/httpguts"
 	"google.golang.org/protobuf/reflect/protoreflect"
-	"google.golang.org/protobuf/reflect/protoregistry"
 
 	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/reflection"
 	"github.com/rpcgen/rpcgen/internal/schema"
 )
 
@@ -29,12 +29,13 @@ type bridged struct {
 	// parameters is set for a method from Go that has a request stream.
 	parameters protoreflect.MessageDescriptor
 	message    engine.Message[[]byte]
+	contract   contract
 }
 
-func newBridged(h *handler, method *engine.Method, files *protoregistry.Files) (_ *bridged, err error) {
-	b, service := &bridged{handler: h, method: method}, protoreflect.FullName(method.Service.Name)
+func newBridged(h *handler, method *engine.Method, files *reflection.Declarations) (_ *bridged, err error) {
+	b, service := &bridged{handler: h, method: method, contract: contractOf(method.Service)}, protoreflect.FullName(method.Service.Name)
 	engine.Describe(&b.message, "a message", method, engine.RawCodec)
-	if b.descriptor, err = find[protoreflect.MethodDescriptor](files, service.Append(protoreflect.Name(method.Name))); err != nil {
+	if b.descriptor, err = find[protoreflect.MethodDescriptor](files.Files, service.Append(protoreflect.Name(method.Name))); err != nil {
 		return nil, err
 	}
 	if !b.descriptor.IsStreamingClient() || method.Service.Source == "" {
@@ -46,7 +47,7 @@ func newBridged(h *handler, method *engine.Method, files *protoregistry.Files) (
 	}
 	for _, signature := range signatures {
 		if request := signature.Bodies[schema.Request]; signature.Name == method.Name && request != nil {
-			b.parameters, err = find[protoreflect.MessageDescriptor](files, service.Parent().Append(protoreflect.Name(schema.ShortName(request.Name))))
+			b.parameters, err = find[protoreflect.MessageDescriptor](files.Files, files.MessageName(method.Service, schema.ShortName(request.Name)))
 		}
 	}
 	return b, err
@@ -67,8 +68,9 @@ func (b *bridged) serve(ctx context.Context, x *exchange) (response []byte, err 
 		return nil, err
 	}
 	ctx, metadata := engine.SplitMetadata(ctx)
-	o := engine.Outgoing{Route: b.guest, Method: b.method}
-	o.Body, o.Err = engine.Encode(&b.message, b.guest.Node(), x.request)
+	o := engine.Outgoing{Route: b.ways.enter(x.r.RemoteAddr), Method: b.method}
+	defer b.ways.leave(x.r.RemoteAddr)
+	o.Body, o.Err = engine.Encode(&b.message, o.Route.Node(), x.request)
 	r := responding{exchange: x}
 	if x.stream == nil {
 		// A one-way call has its reply too, when its handler starts.
@@ -83,7 +85,7 @@ func (b *bridged) serve(ctx context.Context, x *exchange) (response []byte, err 
 		b.node.Warn("rpcgen: a response's metadata does not fit gRPC", "method", b.method.FullName(), "error", lost)
 		err = cmp.Or(err, lost)
 	}
-	return response, err
+	return response, b.contract.explain(err)
 }
 
 func (b *bridged) readParameters(x *exchange) (request []byte, err error) {

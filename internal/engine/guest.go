@@ -5,6 +5,7 @@ import (
 	"crypto/x509"
 	"maps"
 	"slices"
+	"strconv"
 
 	"github.com/rpcgen/rpcgen/internal/transport"
 )
@@ -23,6 +24,9 @@ func (c *conn) isGuest() bool {
 	return guest
 }
 
+// isAccepted reports whether c counts against the limit on connections.
+func (c *conn) isAccepted() bool { return c.dialer == nil && !c.isGuest() }
+
 type guestListener struct {
 	transport.Listener
 	name string
@@ -33,16 +37,27 @@ func (l guestListener) Accept() (transport.Conn, error) {
 	return guestConn{c, l.name}, err
 }
 
-// NewGuest returns the way into n for calls under the identity name, which must
-// not be empty. They leave from a node of their own, so that n's client
-// interceptors do not vouch for them. Both ends of t are in this process.
-func (n *Node) NewGuest(name string, t transport.Transport) (*Route, error) {
+// toHost takes every address for that of the guest's host.
+type toHost struct {
+	transport.Transport
+	addr string
+}
+
+func (t toHost) Dial(ctx context.Context, _ string) (transport.Conn, error) {
+	return t.Transport.Dial(ctx, t.addr)
+}
+
+// NewGuest returns ways into n for calls under the identity name, which must not
+// be empty. Each has a connection of its own from its first call on. They leave from
+// another node, so that n's client interceptors do not vouch for them. Both ends
+// of t are in this process.
+func (n *Node) NewGuest(name string, t transport.Transport, ways int) ([]*Route, error) {
 	l, err := t.Listen("node:0")
 	if err != nil {
 		return nil, err
 	}
 	guest := NewNode(Config{
-		Host: n.host, Transport: t, Log: n.config.Log, Limits: n.limits, NoReflection: true,
+		Host: n.host, Transport: toHost{t, l.Addr()}, Log: n.config.Log, Limits: n.limits, NoReflection: true,
 		Identify: func([]*x509.Certificate) (Identity, error) { return Identity{}, nil },
 	})
 	n.accept(guestListener{l, name})
@@ -51,7 +66,11 @@ func (n *Node) NewGuest(name string, t transport.Transport) (*Route, error) {
 		guest.Close()
 		l.Close()
 	})
-	return &guest.Peer(l.Addr()).route, nil
+	routes := make([]*Route, ways)
+	for i := range routes {
+		routes[i] = &guest.Peer("node:" + strconv.Itoa(i+1)).route
+	}
+	return routes, nil
 }
 
 // Limits returns the node's limits, with their defaults filled in.

@@ -230,7 +230,7 @@ func (n *Node) adopt(c *conn) *Error {
 		return Errorf(Unavailable, "the node is shutting down")
 	case older != nil && older.theirs.epoch >= c.theirs.epoch:
 		return Errorf(Unavailable, "a newer connection has taken this one's place")
-	case older == nil && n.accepted >= n.limits.Connections:
+	case older == nil && !c.isGuest() && n.accepted >= n.limits.Connections:
 		return Errorf(ResourceExhausted, "the server has %d connections, and its limit is %d", n.accepted, n.limits.Connections)
 	}
 	if older != nil {
@@ -244,6 +244,8 @@ func (n *Node) adopt(c *conn) *Error {
 	n.conns[c] = struct{}{}
 	if c.dialer == nil {
 		n.sessions[key] = c
+	}
+	if c.isAccepted() {
 		n.accepted++
 	}
 	c.send(n.hello(c))
@@ -263,11 +265,11 @@ func (n *Node) forget(c *conn) {
 		return
 	}
 	delete(n.conns, c)
-	if c.dialer == nil {
+	if c.isAccepted() {
 		n.accepted--
-		if n.sessions[c.session()] == c {
-			delete(n.sessions, c.session())
-		}
+	}
+	if c.dialer == nil && n.sessions[c.session()] == c {
+		delete(n.sessions, c.session())
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
@@ -20,50 +21,117 @@ import (
 	"github.com/rpcgen/rpcgen/internal/schema"
 )
 
-// Files returns the protobuf files that declare the services, with their imports.
-// A lock is cut down to the services given and their messages.
-func Files(ctx context.Context, services ...*engine.Service) (*protoregistry.Files, error) {
-	files, bySource, paths := new(protoregistry.Files), map[string][]string{}, schema.Names{}
+// Declarations are the protobuf files that declare some services, with their imports.
+type Declarations struct {
+	*protoregistry.Files
+
+	services map[protoreflect.FullName]bool
+	// locks has for each lock the new names of its messages whose own were taken.
+	locks map[string]map[string]string
+}
+
+// Declare cuts a lock down to the services given and their messages. Go packages
+// may share a name, and so may their messages: the later one gets a number.
+func Declare(ctx context.Context, services ...*engine.Service) (*Declarations, error) {
+	d := &Declarations{Files: new(protoregistry.Files), services: map[protoreflect.FullName]bool{}, locks: map[string]map[string]string{}}
+	bySource, paths := map[string][]string{}, schema.Names{}
 	for _, s := range services {
+		d.services[protoreflect.FullName(s.Name)] = true
 		bySource[s.Source] = append(bySource[s.Source], schema.ShortName(s.Name))
 	}
-	for _, s := range services {
+	// Those from .proto files come first and keep their names, which an Any may hold.
+	for _, s := range slices.SortedStableFunc(slices.Values(services), func(a, b *engine.Service) int { return min(len(a.Source), 1) - min(len(b.Source), 1) }) {
 		var err error
 		pkg := string(protoreflect.FullName(s.Name).Parent())
 		switch {
-		case s.Source != "" && bySource[s.Source] != nil:
-			err = addLock(ctx, files, paths.Claim(pkg)+".rpc.proto", schema.CutSource(s.Source, bySource[s.Source]...))
-			delete(bySource, s.Source)
+		case s.Source != "" && d.locks[s.Source] == nil:
+			var file *descriptorpb.FileDescriptorProto
+			if file, err = compileLock(ctx, d.Files, paths.Claim(pkg)+".rpc.proto", schema.CutSource(s.Source, bySource[s.Source]...)); err == nil {
+				d.locks[s.Source] = d.makeRoom(file)
+				err = addFile(d.Files, file)
+			}
 		case s.Source != "":
 		case s.Protos == nil:
 			err = errors.New("its stubs carry no description: run `go tool rpcgen` again")
 		default:
-			if err = addSet(files, s.Protos()); err == nil {
-				err = addService(files, s)
+			if err = addSet(d.Files, s.Protos()); err == nil {
+				err = addService(d.Files, s)
 			}
 		}
 		if err != nil {
 			return nil, fmt.Errorf("describing %s: %w", s.Name, err)
 		}
 	}
-	return files, nil
+	return d, nil
+}
+
+// MessageName returns what a message of s's lock is called in Files.
+func (d *Declarations) MessageName(s *engine.Service, name string) protoreflect.FullName {
+	return protoreflect.FullName(s.Name).Parent().Append(protoreflect.Name(cmp.Or(d.locks[s.Source][name], name)))
+}
+
+// makeRoom renames those of a lock's messages whose names are taken. No such name travels.
+func (d *Declarations) makeRoom(file *descriptorpb.FileDescriptorProto) map[string]string {
+	renamed, own, prefix := map[string]string{}, schema.Names{}, "."+file.GetPackage()+"."
+	taken := func(name string) bool {
+		full := protoreflect.FullName(prefix[1:] + name)
+		_, err := d.FindDescriptorByName(full)
+		return err == nil || d.services[full]
+	}
+	for _, m := range file.MessageType {
+		own[m.GetName()] = true
+	}
+	for _, m := range file.MessageType {
+		for old := m.GetName(); taken(m.GetName()); m.Name = new(renamed[old]) {
+			renamed[old] = own.Claim(old)
+		}
+	}
+	follow := func(reference *string) {
+		if reference == nil || !strings.HasPrefix(*reference, prefix) {
+			return
+		}
+		if outer, _, _ := strings.Cut((*reference)[len(prefix):], "."); renamed[outer] != "" {
+			*reference = prefix + renamed[outer] + (*reference)[len(prefix)+len(outer):]
+		}
+	}
+	for messages := slices.Clone(file.MessageType); len(messages) > 0; messages = append(messages[1:], messages[0].NestedType...) {
+		for _, field := range messages[0].Field {
+			follow(field.TypeName)
+		}
+	}
+	for _, service := range file.Service {
+		for _, method := range service.Method {
+			follow(method.InputType)
+			follow(method.OutputType)
+		}
+	}
+	return renamed
 }
 
 func addLock(ctx context.Context, files *protoregistry.Files, path, source string) error {
+	file, err := compileLock(ctx, files, path, source)
+	if err != nil {
+		return err
+	}
+	return addFile(files, file)
+}
+
+// compileLock adds the lock's imports to files.
+func compileLock(ctx context.Context, files *protoregistry.Files, path, source string) (*descriptorpb.FileDescriptorProto, error) {
 	compiler := protocompile.Compiler{
 		Resolver:       protocompile.WithStandardImports(&protocompile.SourceResolver{Accessor: protocompile.SourceAccessorFromMap(map[string]string{path: source})}),
 		SourceInfoMode: protocompile.SourceInfoStandard,
 	}
 	compiled, err := compiler.Compile(ctx, path)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for imports, i := compiled[0].Imports(), 0; i < imports.Len(); i++ {
 		if err := addFile(files, protodesc.ToFileDescriptorProto(imports.Get(i).FileDescriptor)); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	return addFile(files, protodesc.ToFileDescriptorProto(compiled[0]))
+	return protodesc.ToFileDescriptorProto(compiled[0]), nil
 }
 
 func addSet(files *protoregistry.Files, encoded []byte) error {
@@ -127,10 +195,11 @@ type types struct {
 	mu    sync.Mutex
 	files protoregistry.Files
 	more  func(inAny ...string) []byte
+	asked map[protoreflect.FullName]bool
 }
 
 func newTypes(set []byte, more func(...string) []byte) (*types, error) {
-	t := &types{more: more}
+	t := &types{more: more, asked: map[protoreflect.FullName]bool{}}
 	return t, addSet(&t.files, set)
 }
 
@@ -145,11 +214,7 @@ func (t *types) message(name string) protoreflect.MessageDescriptor {
 
 func (t *types) FindMessageByName(name protoreflect.FullName) (protoreflect.MessageType, error) {
 	if t.message(string(name)) == nil && t.more != nil {
-		set := t.more(string(name))
-		t.mu.Lock()
-		err := addSet(&t.files, set)
-		t.mu.Unlock()
-		if err != nil {
+		if err := t.fetch(name); err != nil {
 			return nil, err
 		}
 	}
@@ -157,6 +222,17 @@ func (t *types) FindMessageByName(name protoreflect.FullName) (protoreflect.Mess
 		return dynamicpb.NewMessageType(message), nil
 	}
 	return protoregistry.GlobalTypes.FindMessageByName(name)
+}
+
+// fetch asks for each name once, since every question is a round trip.
+func (t *types) fetch(name protoreflect.FullName) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.asked[name] {
+		return nil
+	}
+	t.asked[name] = true
+	return addSet(&t.files, t.more(string(name)))
 }
 
 func (t *types) FindMessageByURL(url string) (protoreflect.MessageType, error) {

@@ -3,6 +3,7 @@ package sample
 
 import (
 	"context"
+	"errors"
 	"iter"
 	"time"
 
@@ -35,6 +36,18 @@ type Dish struct {
 
 // A Combination is used by Safe alone.
 type Combination struct{ Digits []int32 }
+
+// ErrClosed is for outside opening hours.
+//
+//rpcgen:error
+var ErrClosed = errors.New("the kitchen is closed")
+
+// SoldOut says what to order instead.
+//
+//rpcgen:error
+type SoldOut struct{ Instead string }
+
+func (*SoldOut) Error() string { return "sold out" }
 
 // Kitchen implements both services.
 type Kitchen struct{}

@@ -177,6 +177,14 @@ func RegisterSafe(node *rpc.Node, impl Safe, mode rpc.Mode, options ...rpc.Servi
 	)
 }
 
+func init() {
+	stub.MarkError("sample.ErrClosed", ErrClosed)
+	stub.MarkErrorType("*sample.SoldOut", wire.NewCodec(marshalSoldOutPointer, unmarshalSoldOutPointer))
+	stub.DescribeError("*sample.SoldOut", `v1
+call Error SoldOut:*struct - - -
+s SoldOut 1:instead:string`)
+}
+
 var menu_service = stub.NewService(stub.ServiceSpec{
 	Name: "sample.Menu",
 	Schema: `v1
@@ -231,6 +239,26 @@ var safe_Open = stub.NewUnary(safe_service, stub.UnarySpec[safeOpenRequest, stru
 	Request:  wire.NewCodec(marshalSafeOpenRequest, unmarshalSafeOpenRequest),
 	Response: wire.Empty(),
 })
+
+func marshalSoldOutPointer(b []byte, v *SoldOut, o wire.Options) (_ []byte, err error) {
+	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
+	if v != nil {
+		b = encodeSoldOut(e, b, 0, v)
+	} else {
+		b = wire.AppendNil(e, b, 0)
+	}
+	return e.Finish(b)
+}
+
+func unmarshalSoldOutPointer(b []byte, o wire.Options) (v *SoldOut, err error) {
+	d := wire.NewDecoder(b, o)
+	if !d.Nil() {
+		decodeSoldOut(d, wire.New(d, &v))
+	}
+	err = wire.Finish(d, &v, "")
+	return v, err
+}
 
 func marshalMenuGetRequest(b []byte, v menuGetRequest, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
@@ -356,6 +384,26 @@ func unmarshalSafeOpenRequest(b []byte, o wire.Options) (v safeOpenRequest, err 
 	return v, err
 }
 
+func encodeSoldOut(e *wire.Encoder, b []byte, field wire.Field, v *SoldOut) []byte {
+	b, mark := e.Open(b, field)
+	b = wire.AppendString(e, b, 1, v.Instead)
+	return e.Close(b, mark)
+}
+
+func decodeSoldOut(d *wire.Decoder, v *SoldOut) {
+	const names = "1:instead"
+	outer := d.Enter()
+	for d.Next() {
+		switch d.Field() {
+		case 1:
+			wire.ReadString(d, &v.Instead)
+		default:
+			d.Skip(names)
+		}
+	}
+	d.Leave(outer, names)
+}
+
 func encodeDish(e *wire.Encoder, b []byte, field wire.Field, v *Dish) []byte {
 	b, mark := e.Open(b, field)
 	b = wire.AppendString(e, b, 1, v.Name)
@@ -406,6 +454,8 @@ const menu_source = `syntax = "proto2";
 
 package sample;
 
+// rpcgen: error=*SoldOut body=SoldOut type=*struct
+
 // Menu is for the public.
 service Menu {
   rpc Get(MenuGetRequest) returns (MenuGetResponse);
@@ -453,6 +503,13 @@ message SafeOpenRequest { // rpcgen: params
 message SafeOpenResponse { // rpcgen: params
 }
 
+// SoldOut says what to order instead.
+message SoldOut {
+  optional string instead = 1;
+  // Set, and alone, where Go has a nil pointer.
+  optional bool rpc_nil = 536870910;
+}
+
 // An instant in Unix time, and its zone's offset in seconds east of UTC.
 // It reads as a google.protobuf.Timestamp too.
 message Time { // rpcgen: time
@@ -460,4 +517,6 @@ message Time { // rpcgen: time
   optional int32 nanos = 2;
   optional sint64 offset = 3;
 }
+
+// rpcgen: error=ErrClosed
 `

@@ -1,0 +1,92 @@
+package grpcbridge_test
+
+import (
+	"context"
+	"iter"
+	"net/http"
+	"testing"
+
+	"connectrpc.com/connect"
+
+	"github.com/rpcgen/rpcgen/internal/testsvc"
+	"github.com/rpcgen/rpcgen/runtime/rpc"
+)
+
+// another returns f for a client with a connection of its own.
+func (f *front) another() *front {
+	g, transport := *f, f.client.Transport.(*http.Transport).Clone()
+	f.Cleanup(transport.CloseIdleConnections)
+	g.client = &http.Client{Transport: transport}
+	return &g
+}
+
+// hold leaves a chat open, and returns why if the server refuses it.
+func (f *front) hold() error {
+	chat := f.method("Chat").CallBidiStream(f.Context())
+	f.Cleanup(func() { _ = chat.CloseRequest() })
+	_ = chat.Send(new(blob)) // Receive has the cause
+	_, err := chat.Receive()
+	return err
+}
+
+func TestHandlerLimitsEachClientApart(t *testing.T) {
+	for name, limits := range map[string]rpc.Limits{"streams": {ConnectionStreams: 2, Connections: 1}, "handlers": {ConnectionHandlers: 2}} {
+		t.Run(name, func(t *testing.T) {
+			greedy := frontOfProbe(t, testsvc.Funcs{}, rpc.Limit(limits))
+			greedy.ok(greedy.hold())
+			greedy.ok(greedy.hold())
+			greedy.fails(greedy.hold(), connect.CodeResourceExhausted, "limit is 2")
+			// These are more than can have a connection to the node each.
+			for range 100 {
+				greedy.ok(greedy.another().hold())
+			}
+		})
+	}
+}
+
+func TestHandlerKeepsMemoryForOtherClients(t *testing.T) {
+	greedy := frontOfProbe(t, testsvc.Funcs{Call: func(context.Context, []byte) ([]byte, error) {
+		return nil, nil
+	}, OnUpload: func(ctx context.Context, _ iter.Seq2[[]byte, error]) ([]byte, error) {
+		<-ctx.Done()
+		return nil, ctx.Err()
+	}}, rpc.Limit(rpc.Limits{Message: 1 << 20, Memory: 8 << 20}))
+	item, refused := &blob{Value: make([]byte, 300<<10)}, make(chan error, 30)
+	for range cap(refused) {
+		go func() {
+			upload := greedy.method("Upload").CallClientStream(t.Context())
+			_ = upload.Send(item) // CloseAndReceive has the cause
+			_, err := upload.CloseAndReceive()
+			refused <- err
+		}()
+	}
+	// One peer gets half of the memory, which is 13 items.
+	for range cap(refused) - 13 {
+		greedy.fails(<-refused, connect.CodeResourceExhausted, "memory limit")
+	}
+	_, err := greedy.another().call(t.Context(), "Echo", string(item.Value))
+	greedy.ok(err)
+}
+
+func TestHandlerLimitsOneWayCallsOfEachClientApart(t *testing.T) {
+	greedy := frontOfProbe(t, testsvc.Funcs{Call: func(ctx context.Context, data []byte) ([]byte, error) {
+		if len(data) > 0 {
+			<-ctx.Done()
+		}
+		return nil, nil
+	}}, rpc.Limit(rpc.Limits{ConnectionHandlers: 1}))
+	_, err := greedy.call(t.Context(), "Note", "stay")
+	greedy.ok(err)
+	_, err = greedy.call(t.Context(), "Note", "stay")
+	greedy.fails(err, connect.CodeResourceExhausted, "limit is 1")
+	// One in 64 has the same place by chance.
+	refused := 0
+	for range 20 {
+		if _, err := greedy.another().call(t.Context(), "Echo", ""); err != nil {
+			refused++
+		}
+	}
+	if refused > 10 {
+		t.Errorf("%d of 20 other clients were refused", refused)
+	}
+}

@@ -1,0 +1,58 @@
+package grpcbridge
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/known/anypb"
+
+	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/frame"
+)
+
+// lockedError matches a lock's line for a marked error: the star of a pointer, the name, and a type's message.
+var lockedError = regexp.MustCompile(`(?m)^// rpcgen: error=(\*?)(\S+)(?: body=(\S+))?`)
+
+// The fields of google.rpc.ErrorInfo.
+const infoReason, infoDomain = 1, 2
+
+// A contract has the marked errors in a service's own lock, by their names on the
+// wire. Those of other packages stay inside: no client was told of them.
+type contract map[string]func(value []byte) *anypb.Any
+
+func contractOf(service *engine.Service) contract {
+	c, pkg := contract{}, string(protoreflect.FullName(service.Name).Parent())
+	for _, line := range lockedError.FindAllStringSubmatch(service.Source, -1) {
+		star, name, body := line[1], line[2], line[3]
+		c[star+pkg+"."+name] = func(value []byte) *anypb.Any {
+			if body != "" {
+				return &anypb.Any{TypeUrl: typeHost + pkg + "." + body, Value: value}
+			}
+			info := frame.AppendBytes(frame.AppendBytes(nil, infoReason, name), infoDomain, pkg)
+			return &anypb.Any{TypeUrl: typeHost + "google.rpc.ErrorInfo", Value: info}
+		}
+	}
+	return c
+}
+
+const typeHost = "type.googleapis.com/"
+
+// explain adds the marked errors that err holds to its details.
+func (c contract) explain(err error) error {
+	var details []*anypb.Any
+	for name, value := range engine.Marks(err) {
+		if pack := c[name]; pack != nil {
+			details = append(details, pack(value))
+		}
+	}
+	if details == nil {
+		return err
+	}
+	var encoded []byte
+	for _, d := range append(details, Details(err)...) {
+		encoded = frame.AppendBytes(frame.AppendBytes(encoded, detailName, strings.TrimPrefix(d.TypeUrl, typeHost)), detailValue, d.Value)
+	}
+	return fmt.Errorf("%w%w", &detailed{string(encoded)}, err)
+}
