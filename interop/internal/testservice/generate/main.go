@@ -21,12 +21,12 @@ import (
 )
 
 func main() {
-	if err := generate(); err != nil {
+	if err := generate("."); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func generate() error {
+func generate(root string) error {
 	request := &pluginpb.CodeGeneratorRequest{FileToGenerate: []string{testpb.File_grpc_testing_test_proto.Path()}}
 	for _, file := range []protoreflect.FileDescriptor{
 		testpb.File_grpc_testing_empty_proto, testpb.File_grpc_testing_messages_proto, testpb.File_grpc_testing_test_proto,
@@ -53,7 +53,7 @@ func generate() error {
 		return errors.New(response.GetError())
 	}
 	for _, file := range response.File {
-		folder := path.Base(path.Dir(file.GetName()))
+		folder := filepath.Join(root, path.Base(path.Dir(file.GetName())))
 		if err := os.MkdirAll(folder, 0o750); err != nil {
 			return err
 		}
