@@ -148,6 +148,32 @@ func TestCallFailures(t *testing.T) {
 	c.exits(80, "list", "-key", "other.key", addr)
 }
 
+func TestCallDropsNoInput(t *testing.T) {
+	c := newCluster(t)
+	addr, _ := c.shop()
+	c.write(files{"markup.json": `{"markup": 10}`, "all.json": `{} {"cents": 5}`, "empty.json": "\r\n"})
+	for source, want := range map[string]string{"@markup.json": `"cents": 11`, "@all.json": `"cents": 5`} {
+		c.stdin = strings.NewReader(`{"cents": 1}`)
+		c.contains(c.rpcgen("call", addr, "Shop/Stock", source), want)
+	}
+	// An unset variable of the shell must not become a request of zero values.
+	for _, source := range []string{"", "@empty.json", "-"} {
+		c.stdin = nil
+		c.contains(c.exits(exitUsage, "call", addr, "Shop/Get", source), "is empty")
+	}
+	c.contains(c.exits(exitUsage, "call", addr, "Shop/Stok", "{}", "{}"), `no method "Stok"`)
+}
+
+func TestOnlyShallowJSONIsIndented(t *testing.T) {
+	deep := strings.Repeat("[", 1000) + strings.Repeat("]", 1000)
+	if got := indented(deep); got != deep {
+		t.Errorf("%d bytes became %d", len(deep), len(got))
+	}
+	if got := indented(`["\"` + deep[:1000] + `"]`); !strings.HasPrefix(got, "[\n  ") {
+		t.Errorf("brackets in a string count as nesting: %.20s", got)
+	}
+}
+
 func TestBroadcast(t *testing.T) {
 	c := newCluster(t)
 	first, visits := c.shop()
@@ -231,8 +257,8 @@ func TestProtoServiceOverTLS(t *testing.T) {
 	const held = `{"@type":"type.googleapis.com/google.protobuf.Duration","value":"3s"}`
 	c.contains(c.rpcgen(append(append([]string{"call"}, flags...), "Mirror/Echo", held)...), held)
 
-	described, err := reflection.Files(t.Context(), new(engine.Service(spec)))
+	described, err := reflection.Declare(t.Context(), new(engine.Service(spec)))
 	c.must(err)
-	_, err = described.FindDescriptorByName("box.Mirror.Echo")
+	_, err = described.Files.FindDescriptorByName("box.Mirror.Echo")
 	c.must(err)
 }

@@ -1,0 +1,88 @@
+package reflection_test
+
+import (
+	"runtime"
+	"strings"
+	"testing"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/anypb"
+	_ "google.golang.org/protobuf/types/known/apipb"
+	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/reflection"
+	"github.com/rpcgen/rpcgen/internal/schema"
+	"github.com/rpcgen/rpcgen/runtime/wire/protomsg"
+)
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+// echoOf returns a method that takes and returns the named protobuf message.
+func echoOf(name string, protos func(...string) []byte) *reflection.Method {
+	text := "v1\ncall Echo " + name + " " + name + " - -\nn " + name
+	return must(reflection.Local(&engine.Service{Name: "box.Mirror", Schema: text, Protos: protos})).Methods[0]
+}
+
+func TestProtobufMessagesLoseNothing(t *testing.T) {
+	const unknown = "\x98\x06\x01" // field 99
+	held := must(proto.Marshal(&anypb.Any{TypeUrl: "/google.protobuf.Empty", Value: []byte(unknown)}))
+	lookalike := must(proto.Marshal(must(structpb.NewStruct(map[string]any{"@base64": "AA=="}))))
+	for _, c := range []struct{ name, message, want string }{
+		{"Mixin", "\x0a\x01a" + unknown, `{"name":"a","root":"","@unknown":"mAYB"}`},
+		{"Api", "\x32\x03" + unknown, `{"@base64":"MgOYBgE="}`},
+		{"Empty", unknown, `{"@base64":"mAYB"}`},
+		{"Duration", "\x08\x01" + unknown, `{"@base64":"CAGYBgE="}`},
+		{"Any", string(held), `{"@base64":`},
+		{"Struct", string(lookalike), `{"@base64":"Ch`},
+		{"Struct", "\x0a\x0e\x0a\x08@unknown\x12\x02\x20\x01", `{"@unknown":true}`},
+	} {
+		name := "google.protobuf." + c.name
+		method := echoOf(name, protomsg.Descriptors("box.Mirror", name))
+		text := must(method.ToJSON(schema.Response, []byte(c.message)))
+		if back, err := method.FromJSON(schema.Request, text); !strings.HasPrefix(string(text), c.want) || string(back) != c.message {
+			t.Errorf("%s %q shows as %s, want %s, and comes back as %q, %v", c.name, c.message, text, c.want, back, err)
+		}
+	}
+}
+
+func TestAMissingTypeIsAskedForOnce(t *testing.T) {
+	asked, protos := 0, protomsg.Descriptors("box.Mirror", "google.protobuf.Any")
+	method := echoOf("google.protobuf.Any", func(inAny ...string) []byte {
+		asked += len(inAny)
+		return protos(inAny...)
+	})
+	for range 3 {
+		must(method.ToJSON(schema.Response, must(proto.Marshal(&anypb.Any{TypeUrl: "/box.Missing"}))))
+	}
+	if asked != 1 {
+		t.Errorf("asked %d times", asked)
+	}
+}
+
+func TestNestingDoesNotMultiplyTheWork(t *testing.T) {
+	const depth = 500
+	method := must(reflection.Local(&engine.Service{Name: "box.Chain", Schema: "v1\ncall Echo Link Link - -\ns Link 1:next:@Link:*struct 2:text:string"})).Methods[0]
+	long := strings.Repeat("a", 1<<20)
+	text := []byte(strings.Repeat(`{"next":`, depth) + `{"next":null,"text":"` + long + `"}` + strings.Repeat(`,"text":"b"}`, depth))
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	back := must(method.ToJSON(schema.Response, must(method.FromJSON(schema.Request, text))))
+	runtime.ReadMemStats(&after)
+	if used := after.TotalAlloc - before.TotalAlloc; used > 30*uint64(len(text)) || string(back) != string(text) {
+		t.Errorf("%d bytes came back as %d, and took %d of memory", len(text), len(back), used)
+	}
+}
+
+func TestNamesMayBeSpelledAsInGo(t *testing.T) {
+	text := "v1\ncall Echo State State - -\ns State 1:tempu00E9rature:string 2:u03B4:string"
+	method := must(reflection.Local(&engine.Service{Name: "box.Weather", Schema: text})).Methods[0]
+	if got, err := method.FromJSON(schema.Request, []byte(`{"Température": "a", "Δ": "b"}`)); string(got) != "\x0a\x01a\x12\x01b" {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
