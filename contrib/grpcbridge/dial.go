@@ -48,7 +48,8 @@ func (d dialer) aimedAt(hostPort string) (dialer, error) {
 // An h2conn is one connection. Unlike an http.Transport, it never sends a request again.
 type h2conn struct {
 	*http.ClientConn
-	remote netip.AddrPort
+	remote  netip.AddrPort
+	trusted context.Context // ends when it is closed, or the server falls silent
 }
 
 // dial waits for the server's settings. Only they show that it speaks HTTP/2
@@ -56,9 +57,7 @@ type h2conn struct {
 func (d dialer) dial(ctx context.Context, hostPort string) (*h2conn, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, dialTimeout, fmt.Errorf("no answer within %v", dialTimeout))
 	defer cancel()
-	// gRPC servers hang up on clients that ping often, so TCP must notice one that has vanished.
-	network := net.Dialer{KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: 4 * time.Second, Interval: 2 * time.Second, Count: 3}}
-	raw, err := network.DialContext(ctx, "tcp", hostPort)
+	raw, err := new(net.Dialer).DialContext(ctx, "tcp", hostPort)
 	if err != nil {
 		return nil, err
 	}
@@ -67,11 +66,10 @@ func (d dialer) dial(ctx context.Context, hostPort string) (*h2conn, error) {
 		_ = raw.Close() // the greeting's error says more
 		return nil, err
 	}
-	remote, _ := raw.RemoteAddr().(*net.TCPAddr)
-	return &h2conn{conn, remote.AddrPort()}, nil
+	return conn, nil
 }
 
-func (d dialer) greet(ctx context.Context, raw net.Conn) (*http.ClientConn, error) {
+func (d dialer) greet(ctx context.Context, raw net.Conn) (*h2conn, error) {
 	stream := raw
 	if d.tls != nil {
 		secured := tls.Client(raw, d.tls)
@@ -98,7 +96,9 @@ func (d dialer) greet(ctx context.Context, raw net.Conn) (*http.ClientConn, erro
 		_ = s.Close() // the greeting's error says more
 		return nil, d.explain(ctx, err)
 	}
-	return conn, nil
+	go s.watch()
+	remote, _ := raw.RemoteAddr().(*net.TCPAddr)
+	return &h2conn{conn, remote.AddrPort(), s.trusted}, nil
 }
 
 // explain gives a failed greeting its code and its likely remedy.

@@ -1,7 +1,9 @@
 package grpcbridge
 
 import (
+	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -11,16 +13,14 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 )
 
 const (
 	// maxUnwritten is how much a socket gathers before its writers wait.
-	maxUnwritten = 64 << 10
-
-	// An HTTP/2 frame starts with three bytes of length and one of type.
-	frameHeaderSize = 9
-	settingsFrame   = 4
-	maxSettings     = 16 << 10
+	maxUnwritten   = 64 << 10
+	readBufferSize = 32 << 10
+	maxSettings    = 16 << 10
 
 	// manyStreams is the setting MAX_CONCURRENT_STREAMS = 65536. Where a server
 	// has no limit, as grpc-go's has none, net/http would stop at 1,000.
@@ -28,22 +28,38 @@ const (
 )
 
 // A socket is what net/http runs on. It tells when the server's settings are in
-// force, and it joins writes: net/http flushes two or three times for each call.
+// force and when it has gone silent, and it joins writes: net/http flushes two or
+// three times for each call.
 type socket struct {
 	net.Conn
 	raw net.Conn // beneath TLS, whose Close would wait to write
 
-	greeting *bytes.Reader // only the reader touches it
-	settled  chan error
+	settled chan error
+	heard   atomic.Bool // since the last tick of watch
+
+	open, trusted context.Context
+	end           context.CancelCauseFunc
+	suspect       context.CancelFunc
+
+	// Only the reader touches these.
+	in           *bufio.Reader
+	greeting     *bytes.Reader
+	frameLeft    int
+	acknowledged bool // net/http's own settings
 
 	mu        sync.Mutex
 	changed   sync.Cond
 	unwritten []byte
+	written   cursor
+	probeDue  bool
 	broken    error
 }
 
 func newSocket(stream, raw net.Conn) *socket {
 	s := &socket{Conn: stream, raw: raw, settled: make(chan error, 1)}
+	s.in, s.written.left = bufio.NewReaderSize(stream, readBufferSize), prefaceSize
+	s.open, s.end = context.WithCancelCause(context.Background())
+	s.trusted, s.suspect = context.WithCancel(s.open)
 	s.changed.L = &s.mu
 	go s.flush()
 	return s
@@ -60,7 +76,7 @@ func (s *socket) awaitSettings(ctx context.Context) error {
 
 func (s *socket) Read(b []byte) (int, error) {
 	if s.greeting == nil {
-		greeting, err := readSettings(s.Conn)
+		greeting, err := readSettings(s.in)
 		if err != nil {
 			s.settle(err)
 			return 0, err
@@ -72,7 +88,11 @@ func (s *socket) Read(b []byte) (int, error) {
 	}
 	// net/http reads on only once it has dealt with the frames that it has.
 	s.settle(nil)
-	return s.Conn.Read(b)
+	n, err := s.readFrames(b)
+	if err != nil {
+		err = cmp.Or(context.Cause(s.open), err)
+	}
+	return n, err
 }
 
 // readSettings returns the server's first frame, with manyStreams added if it sets no limit.
@@ -81,7 +101,7 @@ func readSettings(r io.Reader) ([]byte, error) {
 	if _, err := io.ReadFull(r, head); err != nil {
 		return nil, fmt.Errorf("the server hung up before its greeting: %w", err)
 	}
-	size := binary.BigEndian.Uint32(head) >> 8
+	size := payloadSize(head)
 	if head[3] != settingsFrame || size > maxSettings {
 		return nil, fmt.Errorf("the server does not speak HTTP/2: it began with %q", head)
 	}
@@ -94,7 +114,7 @@ func readSettings(r io.Reader) ([]byte, error) {
 			return append(head, settings...), nil
 		}
 	}
-	binary.BigEndian.PutUint32(head, (size+uint32(len(manyStreams)))<<8|settingsFrame)
+	binary.BigEndian.PutUint32(head, uint32(size+len(manyStreams))<<8|settingsFrame)
 	return slices.Concat(head, []byte(manyStreams), settings), nil
 }
 
@@ -116,6 +136,8 @@ func (s *socket) Write(b []byte) (int, error) {
 		return 0, s.broken
 	}
 	s.unwritten = append(s.unwritten, b...)
+	s.written.advance(b)
+	s.probeIfDue()
 	s.changed.Broadcast()
 	return len(b), nil
 }
@@ -162,8 +184,11 @@ func (s *socket) fail(err error) {
 	s.changed.Broadcast()
 }
 
-func (s *socket) Close() error {
-	s.fail(net.ErrClosed)
+func (s *socket) Close() error { return s.closeWith(net.ErrClosed) }
+
+func (s *socket) closeWith(why error) error {
+	s.end(why)
+	s.fail(why)
 	// net/http hangs up by itself on a first frame that makes no sense.
 	s.settle(errors.New("the server's greeting is not valid HTTP/2"))
 	return s.raw.Close()

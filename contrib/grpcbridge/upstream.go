@@ -3,7 +3,6 @@ package grpcbridge
 import (
 	"context"
 	"hash/fnv"
-	"net/http"
 	"net/netip"
 	"sync"
 )
@@ -29,11 +28,7 @@ func newUpstream(d dialer, first *h2conn) *upstream {
 	u.open, u.close = context.WithCancel(context.Background())
 	u.usable, u.retire = context.WithCancel(u.open)
 	u.use(first)
-	first.SetStateHook(func(c *http.ClientConn) {
-		if c.Err() != nil {
-			u.retire()
-		}
-	})
+	context.AfterFunc(first.trusted, u.retire)
 	return u
 }
 
