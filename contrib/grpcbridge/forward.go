@@ -24,6 +24,9 @@ func (u *upstream) Forward(ctx context.Context, call *engine.Forwarded) error {
 	x := &trip{upstream: u, call: call, header: header, answered: make(chan struct{})}
 	ctx, cancel := context.WithCancel(context.WithValue(ctx, tripKey{}, x))
 	defer cancel()
+	deadline, timed := ctx.Deadline()
+	// grpc-timeout has eight digits, so the server's deadline is up to this much earlier.
+	rounding := max(time.Millisecond, time.Until(deadline)/100_000)
 
 	var err error
 	if shape := call.Method().Shape; shape == engine.ClientStream || shape == engine.BidiStream {
@@ -34,8 +37,8 @@ func (u *upstream) Forward(ctx context.Context, call *engine.Forwarded) error {
 	if err != nil && handler.Err() != nil {
 		return engine.Interrupted(handler, handler.Err())
 	}
-	// A server resets the stream at its own deadline, which connect-go has rounded down.
-	if deadline, ok := ctx.Deadline(); ok && engine.CodeOf(x.failure) == engine.Canceled && time.Until(deadline) < time.Millisecond {
+	// A server resets the stream at its own deadline.
+	if timed && engine.CodeOf(x.failure) == engine.Canceled && time.Until(deadline) < rounding {
 		return engine.Interrupted(handler, context.DeadlineExceeded)
 	}
 	return err

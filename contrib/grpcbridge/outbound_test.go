@@ -14,8 +14,10 @@ import (
 	"testing"
 
 	"github.com/rpcgen/rpcgen/contrib/grpcbridge"
+	"github.com/rpcgen/rpcgen/contrib/grpcbridge/internal/sample"
 	"github.com/rpcgen/rpcgen/internal/testsvc"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
+	"github.com/rpcgen/rpcgen/runtime/sim"
 )
 
 // outEcho is a gRPC server whose every method returns its requests. The tests
@@ -108,6 +110,41 @@ func TestOutboundOneWayIsAcknowledgedByTheServer(t *testing.T) {
 	if err := send("12"); rpc.CodeOf(err) != rpc.Unimplemented {
 		t.Errorf("got %v, want the server's refusal", err)
 	}
+}
+
+func TestOutboundCarriesParametersBesideAStream(t *testing.T) {
+	node := outNode(t, grpcbridge.Outbound())
+	handler, err := grpcbridge.NewHandler(node, []*rpc.Export{sample.RegisterMenu(node, sample.Kitchen{}, rpc.OnLoop)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	server := httptest.NewUnstartedServer(handler)
+	server.Config.Protocols = new(http.Protocols)
+	server.Config.Protocols.SetUnencryptedHTTP2(true)
+	server.Start()
+	defer server.Close()
+	menu := sample.NewMenuClient(node.Peer("grpc+plaintext://" + server.Listener.Addr().String()))
+	for _, tip := range []int32{0, -7, 1 << 20} {
+		cents, err := menu.Total(t.Context(), tip, func(yield func(sample.Dish, error) bool) { yield(sample.Dish{Cents: 450}, nil) })
+		if err != nil || cents != 450+tip {
+			t.Errorf("with a tip of %d: got %d, %v", tip, cents, err)
+		}
+	}
+}
+
+func TestOutboundIsRefusedInASimulation(t *testing.T) {
+	sim.Run(t, func(w *sim.World) {
+		w.Node("caller", func(n *sim.Node) {
+			n.RPC(grpcbridge.Outbound())
+			n.Go(func(ctx context.Context, node *rpc.Node) error {
+				_, err := testsvc.NewProbeClient(node.Peer("grpc+plaintext://127.0.0.1:1")).Echo(ctx, nil)
+				if !rpc.NotExecuted(err) || !strings.Contains(err.Error(), "outside the simulation") {
+					return fmt.Errorf("want a refusal, got: %w", err)
+				}
+				return nil
+			})
+		})
+	}, sim.Seeds(2))
 }
 
 func ExampleOutbound() {
