@@ -140,6 +140,12 @@ func (f *Forwarded) Reply(response []byte) { f.reply = bufferOf(response) }
 // Send copies an item to the response stream once the caller has room for it,
 // and frees what was reserved.
 func (f *Forwarded) Send(ctx context.Context, item []byte) error {
+	// A compressed item is larger than what was reserved as it arrived.
+	if uncounted := len(item) - f.reserved; uncounted > partSize {
+		if err := f.Reserve(uncounted); err != nil {
+			return err
+		}
+	}
 	err := f.in.stream.send(ctx, bufferOf(item))
 	if f.reserved > 0 {
 		l := f.in.conn.link

@@ -81,7 +81,7 @@ func TestLimits(t *testing.T) {
 	wantError(t, err, rpc.ResourceExhausted, mayHaveRun, "100000")
 	ok(t, ping(ctx, client))
 
-	frugal := dial(t, s.addr(), rpc.Limit(rpc.Limits{Memory: 24 << 20}))
+	frugal := dial(t, s.addr(), rpc.Limit(rpc.Limits{Memory: 4 << 20}))
 	_, err = frugal.UnaryCall(ctx, &pb.SimpleRequest{ResponseSize: 16 << 20})
 	wantError(t, err, rpc.ResourceExhausted, mayHaveRun, "memory limit")
 	// What has been passed on no longer counts.
@@ -129,4 +129,20 @@ func TestFailedRequestStreamIsNotComplete(t *testing.T) {
 	if handled := await(t, ended); !errors.Is(err, broken) || status.Code(handled) != codes.Canceled {
 		t.Fatal(err, handled)
 	}
+}
+
+func TestUnreadItemCountsAtItsDecompressedSize(t *testing.T) {
+	ended := make(chan struct{})
+	ctx, client := limited(t), dial(t, serve(t, around(func(s grpc.ServerStream, handler func() error) error {
+		defer close(ended)
+		err := errors.Join(grpc.SetSendCompressor(s.Context(), gzip.Name), handler())
+		<-s.Context().Done()
+		return err
+	})).addr(), rpc.Limit(rpc.Limits{Memory: 4 << 20}))
+	var last error
+	// The second item fills the window, so the third waits in the bridge.
+	for _, last = range client.StreamingOutputCall(ctx, asking(1, 300<<10, 8<<20)) {
+		await(t, ended)
+	}
+	wantError(t, last, rpc.ResourceExhausted, mayHaveRun, "memory limit")
 }
