@@ -259,6 +259,6 @@ func TestProtoServiceOverTLS(t *testing.T) {
 
 	described, err := reflection.Declare(t.Context(), new(engine.Service(spec)))
 	c.must(err)
-	_, err = described.Files.FindDescriptorByName("box.Mirror.Echo")
+	_, err = described.FindDescriptorByName("box.Mirror.Echo")
 	c.must(err)
 }
