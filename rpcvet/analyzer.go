@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"golang.org/x/tools/go/analysis"
-	"golang.org/x/tools/go/analysis/passes/ctrlflow"
 	"golang.org/x/tools/go/ssa"
 )
 
@@ -20,7 +19,6 @@ var Analyzer = &analysis.Analyzer{
 It reports a blocking call that a handler, callback or other fiber can reach, a
 sync.Mutex held across a wait on a loop, and a future that nobody awaits.
 The comment //rpcvet:ignore silences a line.`,
-	Requires:  []*analysis.Analyzer{ctrlflow.Analyzer},
 	FactTypes: []analysis.Fact{new(outlines)},
 	Run:       run,
 }
@@ -36,6 +34,11 @@ func run(pass *analysis.Pass) (any, error) {
 	if !usesLoops && isStandard(pass) {
 		return nil, nil
 	}
+	isLibrary := !usesLoops && pass.Module != nil && pass.Module.Version != ""
+	if isLibrary && observers.MatchString(pass.Pkg.Path()) {
+		pass.ExportPackageFact(&outlines{known})
+		return nil, nil
+	}
 	ignored := findIgnored(pass)
 	functions := sourceFunctions(pass)
 	own := outlinePackage(pass, functions, ignored)
@@ -46,7 +49,7 @@ func run(pass *analysis.Pass) (any, error) {
 		}
 		reportStalls(pass, newProgram(own, known))
 		reportDroppedFutures(pass, functions, ignored)
-	case pass.Module != nil && pass.Module.Version != "":
+	case isLibrary:
 		own = summarizeLibrary(own, known)
 	}
 	if isRuntime(own.Path) {
@@ -76,7 +79,7 @@ func isStandard(pass *analysis.Pass) bool {
 // for the whole standard library too.
 func sourceFunctions(pass *analysis.Pass) (all []*ssa.Function) {
 	program := ssa.NewProgram(pass.Fset, 0)
-	program.SetNoReturn(pass.ResultOf[ctrlflow.Analyzer].(*ctrlflow.CFGs).NoReturn)
+	program.SetNoReturn(func(f *types.Func) bool { return f.Pkg() != nil && neverReturns[objectName(f)] })
 	for _, imported := range pass.Pkg.Imports() {
 		program.CreatePackage(imported, nil, nil, true)
 	}

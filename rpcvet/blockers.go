@@ -32,7 +32,7 @@ var blockers = byName("", map[string]string{
 		"text/template.{ParseFiles,ParseGlob} html/template.{ParseFiles,ParseGlob} crypto/tls.{LoadX509KeyPair}",
 		"os.{StartProcess} os.Process.{Wait} os/exec.Cmd.{Run,Start,Wait,Output,CombinedOutput}",
 		"syscall.{Read,Write,Pread,Pwrite,Fsync,Fdatasync,Flock,Wait4,Nanosleep} io.PipeReader.{Read} io.PipeWriter.{Write}",
-		"net.{Dial,DialTimeout,DialTCP,DialUnix} net.Dialer.{Dial,DialContext} crypto/tls.{Dial,DialWithDialer} crypto/tls.Dialer.{Dial,DialContext}",
+		"net.{ResolveIPAddr,ResolveTCPAddr,ResolveUDPAddr,Dial,DialTimeout,DialTCP,DialUnix} net.Dialer.{Dial,DialContext} crypto/tls.{Dial,DialWithDialer} crypto/tls.Dialer.{Dial,DialContext}",
 		"net." + lookups, "net.Resolver." + lookups, "net.Listener." + accepting, "net.TCPListener." + accepting, "net.UnixListener." + accepting,
 		"net.Conn." + socketIO, "net.conn." + socketIO, "net.PacketConn." + socketIO, "net.TCPConn." + socketIO,
 		"net.UDPConn." + socketIO, "net.UnixConn." + socketIO, "crypto/tls.Conn." + socketIO,
@@ -65,6 +65,8 @@ var (
 	callsBack = names("", `sync.Once.{Do} sync.Map.{Range} sort.{Slice,SliceStable,Search} runtime/pprof.{Do} runtime/trace.{WithRegion}
 		slices.{ContainsFunc,IndexFunc,DeleteFunc,SortFunc,SortStableFunc,Collect,AppendSeq,Sorted} maps.{DeleteFunc,Collect} io/fs.{WalkDir}
 		golang.org/x/sync/singleflight.Group.{Do}`)
+	neverReturns = names("", `os.{Exit} runtime.{Goexit} log.{Fatal,Fatalf,Fatalln,Panic,Panicf,Panicln}
+		log.Logger.{Fatal,Fatalf,Fatalln,Panic,Panicf,Panicln} testing.common.{Fatal,Fatalf,FailNow,Skip,Skipf,SkipNow}`)
 
 	lockTypes = []string{"sync.Mutex", "sync.RWMutex"}
 	locks     = names("", "sync.Mutex.{Lock} sync.Locker.{Lock} sync.RWMutex.{Lock,RLock}")

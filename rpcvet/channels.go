@@ -50,6 +50,9 @@ func checksLength(use ssa.Instruction, channel ssa.Value) bool {
 // it has closed the channel, sent on it (as to a semaphore), or found its timer fired.
 func isReady(receive *ssa.UnOp) bool {
 	name := subject(receive.X)
+	if receive.Block().Comment == "rangechan.loop" { // it ends only with the channel
+		return earlier(receive, func(in ssa.Instruction) bool { return callsBuiltin(in, "close", receive.X) })
+	}
 	return checksLength(receive, receive.X) || earlier(receive, func(in ssa.Instruction) bool {
 		switch in := in.(type) {
 		case *ssa.Send:

@@ -8,6 +8,9 @@ import (
 	"golang.org/x/tools/go/ssa"
 )
 
+var onlyLooks = names("", rpcPath+".Future.{Ready} "+loopPath+`.Future.{Ready}
+	fmt.{Print,Printf,Println,Sprint,Sprintf,Sprintln,Fprint,Fprintf,Fprintln} log.{Print,Printf,Println}`)
+
 func reportDroppedFutures(pass *analysis.Pass, functions []*ssa.Function, ignored ignoredLines) {
 	for _, f := range functions {
 		for _, block := range f.Blocks {
@@ -41,7 +44,7 @@ func isFuture(t types.Type) bool {
 func dropsFuture(call ssa.CallInstruction) bool {
 	results := call.Common().Signature().Results()
 	// Then is also called just for what its function does.
-	if results.Len() != 1 || !isFuture(results.At(0).Type()) || calleeName(call) == loopPath+".Then" {
+	if results.Len() == 0 || !isFuture(results.At(0).Type()) || calleeName(call) == loopPath+".Then" {
 		return false
 	}
 	return call.Value() == nil || !mayBeAwaited(call.Value(), map[ssa.Value]bool{})
@@ -71,6 +74,8 @@ func mayBeAwaited(holder ssa.Value, seen map[ssa.Value]bool) bool {
 		switch use := use.(type) {
 		case *ssa.BinOp, *ssa.If:
 			return false
+		case *ssa.Extract:
+			return use.Index == 0 && mayBeAwaited(use, seen)
 		case *ssa.Store:
 			return use.Val == holder && storedIn(use.Addr)
 		case *ssa.MapUpdate:
@@ -80,7 +85,7 @@ func mayBeAwaited(holder ssa.Value, seen map[ssa.Value]bool) bool {
 				return builtin.Name() == "copy" || builtin.Name() == "append" && mayBeAwaited(use, seen)
 			}
 			name := calleeName(use)
-			return name != rpcPath+".Future.Ready" && name != loopPath+".Future.Ready"
+			return !onlyLooks[name]
 		case *ssa.Phi, *ssa.Slice, *ssa.IndexAddr, *ssa.UnOp, *ssa.MakeInterface, *ssa.ChangeType:
 			return mayBeAwaited(use.(ssa.Value), seen)
 		}

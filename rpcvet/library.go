@@ -18,9 +18,6 @@ var (
 // takes a context, since libraries use channels in many ways that never wait.
 func summarizeLibrary(library *outline, known []*outline) *outline {
 	summary := &outline{Path: library.Path}
-	if observers.MatchString(library.Path) {
-		return summary
-	}
 	blocker := map[string]string{}
 	for _, o := range known {
 		for _, f := range o.Functions {

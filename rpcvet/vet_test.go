@@ -11,11 +11,11 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/fstest"
 
 	"golang.org/x/mod/modfile"
 )
 
-// These tests run the command, so that the go command's cache spares them the dependencies.
 var tool = sync.OnceValues(func() ([]byte, error) { return exec.Command("go", "tool", "-n", "rpcgen").Output() })
 
 const exitFindings = 5
@@ -104,13 +104,13 @@ func TestApp(t *testing.T) {
 			t.Errorf("%s: no finding, want %v", place, pattern)
 		}
 	})
-	t.Run("as a vettool", func(t *testing.T) {
-		if out := execute(t, dir, 1, "go", "vet", "-vettool="+rpcgen(t), "./service"); !strings.Contains(out, "time.Sleep blocks the loop") {
+	t.Run("tests on request", func(t *testing.T) {
+		if out := execute(t, dir, exitFindings, rpcgen(t), "vet", "--tests", "./quiet"); !strings.Contains(out, "gate_test.go:11:") {
 			t.Error(out)
 		}
 	})
-	t.Run("tests on request", func(t *testing.T) {
-		if out := execute(t, dir, exitFindings, rpcgen(t), "vet", "--tests", "./quiet"); !strings.Contains(out, "gate_test.go:11:") {
+	t.Run("a pattern that matches nothing", func(t *testing.T) {
+		if out := execute(t, dir, 1, rpcgen(t), "vet", "./absent"); !strings.Contains(out, "absent") {
 			t.Error(out)
 		}
 	})
@@ -121,6 +121,22 @@ func TestApp(t *testing.T) {
 			t.Error(out)
 		}
 	})
+}
+
+// The go command runs a vettool on every dependency, so this module has none: its loop is a stand-in.
+func TestVettoolCarriesFactsAcrossPackages(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	must(t, os.CopyFS(dir, fstest.MapFS{
+		"go.mod":               {Data: []byte("module " + strings.TrimSuffix(modulePath, "/") + "\ngo 1.26\n")},
+		"runtime/loop/loop.go": {Data: []byte("package loop\ntype Loop struct{}\nfunc (*Loop) Go(func()) {}\n")},
+		"queue/queue.go":       {Data: []byte("package queue\nvar Jobs chan int\nfunc Take() { <-Jobs }\n")},
+		"app/app.go": {Data: fmt.Appendf(nil, "package app\nimport (%q; %q)\nfunc Start(l *loop.Loop) { l.Go(queue.Take) }\n",
+			loopPath, modulePath+"queue")},
+	}))
+	if out := execute(t, dir, 1, "go", "vet", "-vettool="+rpcgen(t), "./app"); !strings.Contains(out, "runs queue.Take -> a receive from a Go channel at queue.go:3") {
+		t.Error(out)
+	}
 }
 
 func TestOurOwnModuleHasNoFindings(t *testing.T) {

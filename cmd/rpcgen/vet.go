@@ -1,15 +1,10 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
-	"os/exec"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -37,29 +32,20 @@ It exits with %d if it finds any. The comment //rpcvet:ignore silences a line.`,
 			"go vet -vettool=$(go tool -n rpcgen) ./...",
 		),
 		RunE: func(cmd *cobra.Command, patterns []string) error {
-			self, err := os.Executable()
-			if err != nil {
+			if err := rpcvet.Analyzer.Flags.Set("tests", strconv.FormatBool(tests)); err != nil {
 				return err
-			}
-			// The go command loads the packages, and caches the work on each.
-			args := []string{"vet", "-json", "-vettool=" + self}
-			if tests {
-				args = append(args, "-rpcvet.tests")
-			}
-			if tags != "" {
-				args = append(args, "-tags="+tags)
 			}
 			if len(patterns) == 0 {
 				patterns = []string{"./..."}
 			}
-			vet := exec.CommandContext(cmd.Context(), "go", append(args, patterns...)...)
-			vet.Stderr = cmd.ErrOrStderr()
-			out, failure := vet.Output()
-			findings, err := readFindings(out)
-			for _, finding := range findings {
-				fmt.Fprintln(cmd.OutOrStdout(), shortenPaths(finding.Posn)+": "+finding.Message)
+			findings, err := vetPackages(cmd.Context(), patterns, tags, tests)
+			slices.SortFunc(findings, func(a, b vetFinding) int {
+				return cmp.Or(cmp.Compare(a.at.Filename, b.at.Filename), cmp.Compare(a.at.Offset, b.at.Offset), cmp.Compare(a.message, b.message))
+			})
+			for _, finding := range slices.Compact(findings) {
+				fmt.Fprintln(cmd.OutOrStdout(), shortenPaths(finding.at.String())+": "+finding.message)
 			}
-			if err := errors.Join(failure, err); err != nil {
+			if err != nil {
 				return fmt.Errorf("vet could not check every package: %w", err)
 			}
 			if len(findings) > 0 {
@@ -71,44 +57,6 @@ It exits with %d if it finds any. The comment //rpcvet:ignore silences a line.`,
 	cmd.Flags().StringVar(&tags, "tags", "", "build `TAGS`, separated by commas")
 	cmd.Flags().BoolVar(&tests, "tests", false, "check _test.go files too")
 	return cmd
-}
-
-type vetFinding struct{ Posn, Message string }
-
-var lineAndColumn = regexp.MustCompile(`:(\d+):\d+$`)
-
-func (f vetFinding) place() (file string, line int) {
-	if match := lineAndColumn.FindStringSubmatch(f.Posn); match != nil {
-		line, _ = strconv.Atoi(match[1])
-	}
-	return lineAndColumn.ReplaceAllString(f.Posn, ""), line
-}
-
-// readFindings reads the output of `go vet -json`: by package and analyzer, findings or an error.
-func readFindings(out []byte) (all []vetFinding, _ error) {
-	for decoder := json.NewDecoder(bytes.NewReader(out)); ; {
-		var packages map[string]map[string]json.RawMessage
-		if err := decoder.Decode(&packages); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return all, err
-		}
-		for path, analyzers := range packages {
-			for _, result := range analyzers {
-				var findings []vetFinding
-				if json.Unmarshal(result, &findings) != nil {
-					return all, fmt.Errorf("%s: %s", path, result)
-				}
-				all = append(all, findings...)
-			}
-		}
-	}
-	slices.SortFunc(all, func(a, b vetFinding) int {
-		fileA, lineA := a.place()
-		fileB, lineB := b.place()
-		return cmp.Or(cmp.Compare(fileA, fileB), cmp.Compare(lineA, lineB), cmp.Compare(a.Posn, b.Posn), cmp.Compare(a.Message, b.Message))
-	})
-	return slices.Compact(all), nil
 }
 
 // serveGoVet does the work and exits, if `go vet -vettool` is what started this program.

@@ -2,6 +2,7 @@ package fibers
 
 import (
 	"context"
+	"net"
 	"time"
 
 	"example.com/app/api"
@@ -38,6 +39,16 @@ func Callbacks(ctx context.Context, node *rpc.Node, group *rpc.Group, app *clust
 	})
 	app.OnChange(func(cluster.Event) {
 		time.Sleep(1) // want `OnChange`
+	})
+}
+
+func Crawl(node *rpc.Node) {
+	node.Go(func(context.Context) {
+		hosts := make(chan string, 1)
+		hosts <- "localhost:1"
+		for host := range hosts { // want `a receive`
+			net.ResolveTCPAddr("tcp", host) // want `net.ResolveTCPAddr`
+		}
 	})
 }
 
