@@ -56,6 +56,8 @@ var (
 		"Write": `io.{WriteString,Copy,CopyN,CopyBuffer} fmt.{Fprint,Fprintf,Fprintln} encoding/binary.{Write} bufio.Writer.{Flush}
 			encoding/json.Encoder.{Encode} encoding/gob.Encoder.{Encode} encoding/xml.Encoder.{Encode} encoding/csv.Writer.{Flush,WriteAll}`,
 	})
+	// renderers write to the argument after their receiver.
+	renderers = names("", "text/template.Template.{Execute,ExecuteTemplate} html/template.Template.{Execute,ExecuteTemplate}")
 	// wrappers return something that behaves as their first argument does.
 	wrappers = names("", `bufio.{NewReader,NewReaderSize,NewScanner,NewWriter,NewWriterSize} io.{LimitReader,TeeReader,NopCloser}
 		encoding/json.{NewDecoder,NewEncoder} encoding/gob.{NewDecoder,NewEncoder} encoding/xml.{NewDecoder,NewEncoder}

@@ -92,7 +92,11 @@ func (p *program) result(c call, index int) []*thing {
 // blocks returns the fix for a call that blocks, and else "".
 func (p *program) blocks(c call) string {
 	first := argument(c.args, 0)
-	if method := copiers[c.name]; method != "" {
+	method := copiers[c.name]
+	if renderers[c.name] {
+		first, method = argument(c.args, 1), "Write"
+	}
+	if method != "" {
 		inner := p.dispatch(first, method, nil)
 		if owner, _ := cutLast(c.name); owner == "io" && method == "Write" {
 			inner = append(inner, p.dispatch(argument(c.args, 1), "Read", nil)...)

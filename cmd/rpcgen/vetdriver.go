@@ -106,7 +106,7 @@ func vetUnits(named []*packages.Package) (all []*vetUnit) {
 		add(pkg, true)
 	}
 	isOurs := func(pkg *packages.Package) bool { return pkg.Module != nil && pkg.Module.Path == ownModule }
-	for i := 0; i < len(all); i++ {
+	for i := 0; i != len(all); i++ { // add lengthens the list
 		unit := all[i]
 		for path, imported := range unit.Imports {
 			if imported.Module != nil && (unit.named || !isOurs(unit.Package) || isOurs(imported)) {

@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"sync"
+	"text/template"
 	"time"
 
 	"example.com/app/api"
@@ -66,6 +67,9 @@ func retry(n int, f func() error) {
 
 func (s *server) load() {
 	os.ReadDir(".") // want `os.ReadDir`
+	page := template.New("")
+	page.Execute(s.journal, nil) // want `template.Template.Execute`
+	page.Execute(os.Stdout, nil)
 }
 
 func (s *server) io(ctx context.Context) {
