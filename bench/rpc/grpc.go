@@ -8,7 +8,7 @@ import (
 )
 
 // A stream always has wide windows, so that one goroutine can both send and receive.
-func serveGRPCStream(j rig.Job) string { return echo.StartGRPC(j, true) }
+func serveGRPCStream(j rig.Job) string { return echo.StartGRPC(j, true, &echo.GRPCService) }
 
 // driveGRPCStream is the fastest that gRPC gets: replies come in order, so calls
 // need no numbers, and they have no deadlines or errors of their own.

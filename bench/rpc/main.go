@@ -22,19 +22,26 @@ const (
 		"nats,netrpc,drpc,connect,floor,floor-async"
 )
 
-var rpcgenOptions = []string{rig.Deadline, rig.Parallel, rig.TCP}
+var rpcgenOptions = []string{rig.Deadline, rig.Metadata, rig.Parallel, rig.TCP}
+
+var feedOptions = []string{onFiber, rig.Parallel, rig.TCP}
 
 var contenders = map[string]rig.Contender{
-	"rpcgen":        {About: "the sync stub, from goroutines", Options: rpcgenOptions, Serve: echo.ServeRPCGen, Drive: rig.FromGoroutines(dialRPCGen)},
+	"rpcgen":        {About: "the sync stub, from goroutines", Options: rpcgenOptions, Serve: echo.ServeRPCGen, Drive: driveGoroutines},
 	"rpcgen-fiber":  {About: "the sync stub, from fibers", Options: rpcgenOptions, Serve: echo.ServeRPCGen, Drive: driveFibers},
 	"rpcgen-async":  {About: "the async stub, from its callbacks", Options: rpcgenOptions, Serve: echo.ServeRPCGen, Drive: driveAsync},
 	"rpcgen-future": {About: "the future stub, from one fiber", Options: rpcgenOptions, Serve: echo.ServeRPCGen, Drive: driveFutures},
-	"grpc":          {About: "unary gRPC", Options: []string{rig.Deadline, rig.Tuned}, Serve: echo.ServeGRPC, Drive: rig.FromGoroutines(echo.DialGRPC)},
+	"grpc":          {About: "unary gRPC", Options: []string{rig.Deadline, rig.Metadata, rig.Tuned}, Serve: echo.ServeGRPC, Drive: rig.FromGoroutines(echo.DialGRPC)},
 	"grpc-stream":   {About: "all calls on one bidirectional gRPC stream", Options: []string{rig.Tuned}, Serve: serveGRPCStream, Drive: driveGRPCStream},
 	"nats":          {About: "request-reply, with the responder inside the broker", Options: []string{rig.Deadline}, Serve: serveNATS, Drive: rig.FromGoroutines(dialNATS)},
 	"netrpc":        {About: "net/rpc with gob", Options: nil, Serve: serveNetRPC, Drive: rig.FromGoroutines(dialNetRPC)},
 	"drpc":          {About: "a connection for each call in flight", Options: []string{rig.Deadline}, Serve: serveDRPC, Drive: rig.FromGoroutines(dialDRPC)},
 	"connect":       {About: "the Connect protocol over HTTP/2", Options: []string{rig.Deadline}, Serve: serveConnect, Drive: rig.FromGoroutines(dialConnect)},
+	"rpcgen-down":   {About: "a stream from the server", Options: feedOptions, Serve: serveFeed, Flow: flowDown},
+	"rpcgen-up":     {About: "a stream to the server", Options: feedOptions, Serve: serveFeed, Drive: driveUp},
+	"rpcgen-oneway": {About: "one-way calls", Options: []string{onFiber, rig.TCP}, Serve: serveFeed, Drive: driveOneWay},
+	"grpc-down":     {About: "a gRPC stream from the server", Options: []string{rig.Tuned}, Serve: serveGRPCFeed, Flow: flowGRPCDown},
+	"grpc-up":       {About: "a gRPC stream to the server", Options: []string{rig.Tuned}, Serve: serveGRPCFeed, Drive: driveGRPCUp},
 	"floor":         {About: "bare frames on one stream, from goroutines", Options: []string{rig.TCP}, Serve: serveFloor, Drive: driveFloor},
 	"floor-async":   {About: "bare frames on one stream, sent by the reader", Options: []string{rig.TCP}, Serve: serveFloor, Drive: driveFloorAsync},
 }

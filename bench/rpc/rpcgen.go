@@ -13,25 +13,29 @@ import (
 func connectNode(j rig.Job) (*rpc.Node, *rpc.Peer) {
 	node := echo.NewNode(j)
 	peer := node.Peer(j.Addr)
-	rig.Must(echo.NewEchoClient(peer).Echo(context.Background(), nil))
+	ctx, cancel := echo.Contexts(j)()
+	defer cancel()
+	rig.Must(echo.NewEchoClient(peer).Echo(ctx, nil))
 	return node, peer
 }
 
-func dialRPCGen(j rig.Job) rig.EchoFunc {
+func driveGoroutines(j rig.Job, slots []rig.Slot) {
 	_, peer := connectNode(j)
-	return echo.NewEchoClient(peer).Echo
+	for i := range slots {
+		go slots[i].Repeat(echo.Contexts(j), echo.NewEchoClient(peer).Echo)
+	}
 }
 
 func driveFibers(j rig.Job, slots []rig.Slot) {
 	node, peer := connectNode(j)
 	for i := range slots {
-		node.Go(func(context.Context) { slots[i].Repeat(j.Entry.Contexts(), echo.NewEchoClient(peer).Echo) })
+		node.Go(func(context.Context) { slots[i].Repeat(echo.Contexts(j), echo.NewEchoClient(peer).Echo) })
 	}
 }
 
 func driveAsync(j rig.Job, slots []rig.Slot) {
 	node, peer := connectNode(j)
-	stub, newContext := echo.NewEchoAsync(peer), j.Entry.Contexts()
+	stub, newContext := echo.NewEchoAsync(peer), echo.Contexts(j)
 	for i := range slots {
 		var (
 			s      = &slots[i]
@@ -54,7 +58,7 @@ func driveAsync(j rig.Job, slots []rig.Slot) {
 
 func driveFutures(j rig.Job, slots []rig.Slot) {
 	node, peer := connectNode(j)
-	stub, newContext := echo.NewEchoFuture(peer), j.Entry.Contexts()
+	stub, newContext := echo.NewEchoFuture(peer), echo.Contexts(j)
 	type pending struct {
 		future *rpc.Future[[]byte]
 		cancel context.CancelFunc

@@ -30,13 +30,22 @@ func NewNode(j rig.Job, options ...rpc.NodeOption) *rpc.Node {
 }
 
 func ServeRPCGen(j rig.Job) string {
+	var impl Echo = echoService{}
+	if j.Entry.Has(rig.Metadata) {
+		impl = tenantService{}
+	}
+	return Serve(j, func(node *rpc.Node, mode rpc.Mode) { RegisterEcho(node, impl, mode) })
+}
+
+// Serve starts a node with the services that register adds, and returns its address.
+func Serve(j rig.Job, register func(*rpc.Node, rpc.Mode)) string {
 	mode := rpc.OnLoop
 	if j.Entry.Has(rig.Parallel) {
 		mode = rpc.Parallel
 	}
 	// Otherwise a slow handshake could have the client fall back to TCP unnoticed.
 	node := NewNode(j, rpc.OverQUIC())
-	RegisterEcho(node, echoService{}, mode)
+	register(node, mode)
 	rig.Check(node.Listen(rig.AnyLocalPort))
 	return node.Addr()
 }

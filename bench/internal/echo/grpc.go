@@ -65,9 +65,9 @@ func GRPCServerOptions(j rig.Job, wide bool) []grpc.ServerOption {
 	return options
 }
 
-func StartGRPC(j rig.Job, wide bool) string {
+func StartGRPC(j rig.Job, wide bool, service *grpc.ServiceDesc) string {
 	server := grpc.NewServer(GRPCServerOptions(j, wide)...)
-	server.RegisterService(&GRPCService, nil)
+	server.RegisterService(service, nil)
 	listener := rig.Must(net.Listen("tcp", rig.AnyLocalPort))
 	go func() { rig.Check(server.Serve(listener)) }()
 	return listener.Addr().String()
@@ -92,11 +92,34 @@ func ConnectGRPC(j rig.Job, wide bool) *grpc.ClientConn {
 	return rig.Must(grpc.NewClient("passthrough:///"+j.Addr, GRPCDialOptions(j, wide)...))
 }
 
-func ServeGRPC(j rig.Job) string { return StartGRPC(j, j.Entry.Has(rig.Tuned)) }
+func ServeGRPC(j rig.Job) string {
+	service := &GRPCService
+	if j.Entry.Has(rig.Metadata) {
+		service = UnaryService(checkGRPCTenant)
+	}
+	return StartGRPC(j, j.Entry.Has(rig.Tuned), service)
+}
+
+// UnaryService serves handle at [UnaryPath].
+func UnaryService[M any](handle func(context.Context, *M) (*M, error)) *grpc.ServiceDesc {
+	return &grpc.ServiceDesc{ServiceName: echoServiceName, Methods: []grpc.MethodDesc{{
+		MethodName: "Unary",
+		Handler: func(_ any, ctx context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
+			request := new(M)
+			if err := decode(request); err != nil {
+				return nil, err
+			}
+			return handle(ctx, request)
+		},
+	}}}
+}
 
 func DialGRPC(j rig.Job) rig.EchoFunc {
-	conn := ConnectGRPC(j, j.Entry.Has(rig.Tuned))
+	conn, labelled := ConnectGRPC(j, j.Entry.Has(rig.Tuned)), j.Entry.Has(rig.Metadata)
 	return func(ctx context.Context, request []byte) ([]byte, error) {
+		if labelled {
+			ctx = withGRPCTenant(ctx)
+		}
 		var reply Payload
 		err := conn.Invoke(ctx, UnaryPath, &Payload{Value: request}, &reply)
 		return reply.Value, err

@@ -28,17 +28,17 @@ type Job struct {
 	Addrs []string
 	// Secrets and Profiles are folders.
 	Secrets, Profiles string
+	// Arrivals is for a server to count the messages that get no reply.
+	Arrivals *Counter `json:"-"`
 }
 
-// A usage is what one process measured. Only the client counts calls.
+// A usage is what one process measured. Only the client times calls.
 type usage struct {
 	Elapsed, CPU time.Duration
 	Allocations  uint64
 	Calls        int64
 	P50, P99     time.Duration
 }
-
-func (u usage) cpuShare() float64 { return u.CPU.Seconds() / u.Elapsed.Seconds() }
 
 // RunChild plays the process's role and returns true, if it is a child.
 func (s Suite) RunChild() bool {
@@ -64,6 +64,7 @@ func contend(c Contender, role string, j Job, from *json.Decoder, to *json.Encod
 	m := &meter{epoch: time.Now()}
 	switch {
 	case role == serverRole:
+		j.Arrivals = &m.untimed
 		j.Addr = c.Serve(j)
 	case c.Flow != nil:
 		c.Flow(j, &m.untimed)

@@ -25,6 +25,7 @@ type Contender struct {
 // The options that follow a contender's name.
 const (
 	Deadline = "deadline" // a fresh context with a timeout for each call
+	Metadata = "metadata" // two keys on each call, which the handler reads
 	Parallel = "parallel" // rpc.Parallel in place of rpc.OnLoop
 	TCP      = "tcp"      // TLS over TCP in place of QUIC
 	Tuned    = "tuned"    // large windows and buffers, and a pool of stream workers

@@ -12,10 +12,10 @@ import (
 type row struct {
 	entry   Entry
 	load    Workload
-	samples []sample
+	samples []Sample
 }
 
-func sorted[T cmp.Ordered](r row, figure func(sample) T) []T {
+func sorted[T cmp.Ordered](r row, figure func(Sample) T) []T {
 	values := make([]T, len(r.samples))
 	for i, s := range r.samples {
 		values[i] = figure(s)
@@ -24,7 +24,7 @@ func sorted[T cmp.Ordered](r row, figure func(sample) T) []T {
 	return values
 }
 
-func median[T ~float64 | ~int64](r row, figure func(sample) T) T {
+func median[T ~float64 | ~int64](r row, figure func(Sample) T) T {
 	return Median(sorted(r, figure))
 }
 
@@ -34,13 +34,13 @@ func Median[T ~float64 | ~int64](values []T) T {
 	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
 }
 
-func rateOf(s sample) float64 { return s.rate }
+func rateOf(s Sample) float64 { return s.Rate }
 
 func (r row) rate() float64 { return median(r, rateOf) }
 
 // printTable leaves out the latencies if nothing was timed.
 func printTable(w io.Writer, rows []row) {
-	timed := slices.ContainsFunc(rows, func(r row) bool { return r.samples[0].p50 > 0 })
+	timed := slices.ContainsFunc(rows, func(r row) bool { return r.samples[0].P50 > 0 })
 	unit, digits, loadWidth := "msg", 3, 10
 	if timed {
 		unit, digits = "call", 2
@@ -63,9 +63,9 @@ func printTable(w io.Writer, rows []row) {
 		line(r.load.String(), r.entry.String(),
 			fmt.Sprintf("%.0f", r.rate()),
 			fmt.Sprintf("%.0f-%.0f", rates[0], rates[len(rates)-1]),
-			fmt.Sprintf("%.0f", micros(median(r, func(s sample) time.Duration { return s.p50 }))),
-			fmt.Sprintf("%.0f", micros(median(r, func(s sample) time.Duration { return s.p99 }))),
-			fmt.Sprintf("%.*f", digits, micros(median(r, func(s sample) time.Duration { return s.cpu }))),
-			fmt.Sprintf("%.1f", median(r, func(s sample) float64 { return s.allocations })))
+			fmt.Sprintf("%.0f", micros(median(r, func(s Sample) time.Duration { return s.P50 }))),
+			fmt.Sprintf("%.0f", micros(median(r, func(s Sample) time.Duration { return s.P99 }))),
+			fmt.Sprintf("%.*f", digits, micros(median(r, func(s Sample) time.Duration { return s.CPU }))),
+			fmt.Sprintf("%.1f", median(r, func(s Sample) float64 { return s.Allocations })))
 	}
 }

@@ -58,6 +58,7 @@ func (s Suite) Main(further ...func(ctx context.Context, rounds int) error) {
 	flag.DurationVar(&p.warmup, "warmup", 300*time.Millisecond, "time before each sample is measured")
 	flag.DurationVar(&p.duration, "d", cmp.Or(s.Duration, time.Second), "measured time of each sample")
 	flag.StringVar(&p.profiles, "prof", "", "write the last round's CPU and allocation profiles to this `folder`")
+	asJSON := JSONFlag()
 	flag.Parse()
 	if flag.NArg() > 0 || p.rounds < 1 {
 		flag.Usage()
@@ -68,6 +69,12 @@ func (s Suite) Main(further ...func(ctx context.Context, rounds int) error) {
 
 	rows, err := p.run(ctx, os.Stderr)
 	Check(err)
+	if *asJSON {
+		for _, r := range rows {
+			Check(WriteFigures(os.Stdout, Figure{r.load.String(), r.entry.String(), r.samples}))
+		}
+		return
+	}
 	printTable(os.Stdout, rows)
 	printTargets(os.Stdout, rows, s.Targets)
 	for _, measure := range further {
@@ -87,7 +94,7 @@ func (s Suite) Try(ctx context.Context, load Workload) error {
 	}
 	rows, err := p.run(ctx, io.Discard)
 	for _, r := range rows {
-		if s := r.samples[0]; s.p50 > s.p99 || s.cpu <= 0 {
+		if s := r.samples[0]; s.P50 > s.P99 || s.CPU <= 0 {
 			return fmt.Errorf("%v measured %+v", r.entry, s)
 		}
 	}

@@ -34,7 +34,7 @@ func TestTargetsUseMediansAndTheFastestRival(t *testing.T) {
 	at := func(name string, rates ...float64) row {
 		r := row{entry: Entry{Name: name}, load: load}
 		for _, rate := range rates {
-			r.samples = append(r.samples, sample{rate: rate})
+			r.samples = append(r.samples, Sample{Rate: rate})
 		}
 		return r
 	}

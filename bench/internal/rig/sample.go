@@ -11,16 +11,8 @@ import (
 	"time"
 )
 
-// A sample is the outcome of one set of processes. CPU time and allocations
-// are for each call, all processes together.
-type sample struct {
-	rate          float64
-	p50, p99, cpu time.Duration
-	allocations   float64
-}
-
 // sample starts the servers and a client, and has all measure the same stretch of time.
-func (p plan) sample(ctx context.Context, j Job) (sample, error) {
+func (p plan) sample(ctx context.Context, j Job) (Sample, error) {
 	ctx, cancel := context.WithTimeout(ctx, p.warmup+p.duration+30*time.Second)
 	defer cancel()
 
@@ -32,11 +24,11 @@ func (p plan) sample(ctx context.Context, j Job) (sample, error) {
 		}
 		child, err := Start(ctx, role, mine)
 		if err != nil {
-			return sample{}, err
+			return Sample{}, err
 		}
 		defer child.Kill()
 		if err := child.Hear(&j.Addr); err != nil {
-			return sample{}, err
+			return Sample{}, err
 		}
 		children, j.Addrs = append(children, child), append(j.Addrs, j.Addr)
 	}
@@ -44,29 +36,31 @@ func (p plan) sample(ctx context.Context, j Job) (sample, error) {
 	time.Sleep(p.warmup)
 	for _, child := range slices.Backward(children) {
 		if err := child.tell(p.duration); err != nil {
-			return sample{}, err
+			return Sample{}, err
 		}
 	}
 	var (
-		c           usage // the client's, in the end
-		cpuShare    float64
-		allocations uint64
+		c                           usage // the client's, in the end
+		rate, cpuShare, allocations float64
 	)
 	for _, child := range children {
 		if err := child.Hear(&c); err != nil {
-			return sample{}, err
+			return Sample{}, err
 		}
-		cpuShare, allocations = cpuShare+c.cpuShare(), allocations+c.Allocations
+		seconds := c.Elapsed.Seconds()
+		rate += float64(c.Calls) / seconds
+		cpuShare += c.CPU.Seconds() / seconds
+		allocations += float64(c.Allocations) / seconds
 	}
-	if c.Calls == 0 {
-		return sample{}, errors.New("no call finished; try a longer -d")
+	if rate == 0 {
+		return Sample{}, errors.New("no call finished; try a longer -d")
 	}
-	return sample{
-		rate:        float64(c.Calls) / c.Elapsed.Seconds(),
-		p50:         c.P50,
-		p99:         c.P99,
-		cpu:         time.Duration(cpuShare * float64(c.Elapsed) / float64(c.Calls)),
-		allocations: float64(allocations) / float64(c.Calls),
+	return Sample{
+		Rate:        rate,
+		P50:         c.P50,
+		P99:         c.P99,
+		CPU:         time.Duration(cpuShare / rate * float64(time.Second)),
+		Allocations: allocations / rate,
 	}, nil
 }
 
