@@ -104,13 +104,13 @@ func (o Outgoing) invoke(ctx context.Context) *syncCall {
 	c.receiver, c.unordered, s.corks = s, true, caller == nil
 	// A goroutine watches ctx itself, which is cheaper. A fiber does not, so
 	// that cancellation travels even while its loop is stalled.
-	waitCtx := ctx
-	if onFiber {
-		waitCtx = context.Background()
-	}
 	if err := o.launch(ctx, c, launch{watch: onFiber, block: !onFiber}); err != nil {
 		c.fail(err)
 		yieldFiber()
+	}
+	waitCtx := ctx
+	if onFiber || c.polled {
+		waitCtx = context.Background()
 	}
 	if err := s.finished.Wait(waitCtx, o.Method.awaiting); err != nil {
 		c.abandon(Interrupted(waitCtx, err))

@@ -86,7 +86,7 @@ func (b *Broadcast) start(ctx context.Context, o Outgoing, members []*Peer) {
 			// The broadcast watches ctx, but not a deadline that an interceptor set.
 			if !c.deadline.Equal(b.deadline) && !c.deadline.IsZero() {
 				c.limit(context.WithDeadline(context.WithoutCancel(c.ctx), c.deadline))
-				c.done = c.ctx.Done()
+				c.sentry = theLink
 			}
 			err = p.enqueue(c, false)
 		}

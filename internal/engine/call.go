@@ -18,10 +18,10 @@ type request struct {
 	method   *Method
 	body     *Buffer
 	ctx      context.Context
-	done     <-chan struct{} // nil unless the link must watch ctx
 	deadline time.Time
 	metadata []byte
 	stream   *Stream
+	sentry   sentry
 	sharers  int32 // how many calls hold the same body
 	// unordered lets later calls overtake a large request. Only a caller who
 	// waits for the outcome cannot tell.
@@ -54,6 +54,8 @@ type Call struct {
 	id           uint64
 	began        int64 // see Node.stamp
 	state        callState
+	polls        uint8
+	polled       bool // set before launch returns, and never changed
 	queueLink    ring.Link[Call]
 	watch        *watch
 	watchLink    ring.Link[Call]

@@ -260,17 +260,21 @@ func (in *Inbound) finish(reply *Buffer, status []byte, err error) {
 		reply.release()
 	} else {
 		in.sendReply(&f, reply)
+		c.hurry()
 	}
 	c.running--
 	in.forget()
 	c.advanceDrain()
 	stream, ctx := in.stream, in.ctx
 	c.recycle(in)
-	c.link.unlock()
-	if observed != nil {
+	if observed == nil {
+		c.node.handlers.Add(-1) // before the caller can hear of the end, and call again
+		c.link.unlock()
+	} else {
+		c.link.unlock()
 		observed.endServing(err)
+		c.node.handlers.Add(-1) // so that Shutdown waits for the span
 	}
-	c.node.handlers.Add(-1)
 	if stream != nil {
 		stream.finish(errHandlerReturned)
 		ctx.cancel()

@@ -54,8 +54,7 @@ func receiveItems[T any](ctx, waitCtx context.Context, m *Message[T], s *Stream,
 		case ctx.Err() != nil:
 			err = Interrupted(ctx, ctx.Err())
 		default:
-			v, err = decode(m, s.node, item.data())
-			item.release()
+			v, err = decode(m, s.node, item)
 		}
 		if err != nil {
 			s.fail(err)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"sync"
 
-	"github.com/rpcgen/rpcgen/internal/ring"
 	"github.com/rpcgen/rpcgen/internal/sched"
 )
 
@@ -20,8 +19,9 @@ type link struct {
 
 	finished, lastFinished *Call
 	wake                   *sched.Signal
+	hurried                *conn
 
-	watches map[<-chan struct{}]*watch
+	watches watches
 	room    sched.Cond // a send queue has shrunk, or a connection has come or gone
 	queued  int        // calls in send queues
 	memory  int        // bytes held for this peer
@@ -31,6 +31,10 @@ type link struct {
 func (l *link) lock() { l.mu.Lock() }
 
 func (l *link) unlock() {
+	if c := l.hurried; c != nil {
+		l.hurried = nil
+		c.writeNow()
+	}
 	c, wake := l.finished, l.wake
 	l.finished, l.lastFinished, l.wake = nil, nil, nil
 	l.mu.Unlock()
@@ -85,54 +89,9 @@ func (l *link) afford(n int, side string) *Error {
 		n, side, limit, used, l.memory)
 }
 
-// A watch abandons the calls that share a context when it ends. Sharing it
-// keeps a burst of async calls from registering with that context one by one.
-type watch struct {
-	done  <-chan struct{}
-	calls ring.List[Call]
-	stop  func() bool
-}
-
-func (l *link) watch(c *Call) {
-	w := l.watches[c.done]
-	if w == nil {
-		w = l.newWatch(c.ctx, c.done)
-	}
-	c.watch = w
-	w.calls.Push(&c.watchLink, c)
-}
-
-func (l *link) newWatch(ctx context.Context, done <-chan struct{}) *watch {
-	w := &watch{done: done}
-	// Under a wrapper, package context would watch a handler's context with a goroutine.
-	if h := HandlerOf(ctx); h != nil && h.Done() == done {
-		ctx = h
-	}
-	w.stop = l.node.host.OnDone(ctx, func() {
-		err := Interrupted(ctx, ctx.Err())
-		l.lock()
-		defer l.unlock()
-		for c := w.calls.Front(); c != nil; c = w.calls.Front() {
-			c.abandonLocked(err)
-		}
-	})
-	if l.watches == nil {
-		l.watches = map[<-chan struct{}]*watch{}
-	}
-	l.watches[done] = w
-	return w
-}
-
 // finish ends c, which is in no queue and on no connection any more.
 func (l *link) finish(c *Call, err *Error) {
-	if w := c.watch; w != nil {
-		c.watch = nil
-		c.watchLink.Remove()
-		if w.calls.Front() == nil {
-			w.stop()
-			delete(l.watches, w.done)
-		}
-	}
+	l.unwatch(c)
 	c.body.release()
 	c.body, c.state = nil, callFinished
 	if err != nil {

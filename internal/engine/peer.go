@@ -105,8 +105,10 @@ func (p *Peer) enqueue(c *Call, block bool) *Error {
 				if err := conn.check(c); err != nil {
 					return err
 				}
-				p.watch(c)
-				conn.commit(c, out, w, 0)
+				l.watch(c, conn)
+				if conn.commit(c, out, w, 0); c.sharers == 0 {
+					conn.hurry()
+				}
 				return nil
 			}
 			queue = &w.waiting
@@ -115,7 +117,7 @@ func (p *Peer) enqueue(c *Call, block bool) *Error {
 			if err := l.afford(c.weight(), "sender"); err != nil {
 				return failure(err, true)
 			}
-			p.watch(c)
+			l.watch(c, nil)
 			queue.push(c)
 			p.dialIfNeeded()
 			return nil
@@ -127,12 +129,6 @@ func (p *Peer) enqueue(c *Call, block bool) *Error {
 		if err := l.room.Wait(c.ctx, &l.mu, "room in a send queue"); err != nil {
 			return failure(Interrupted(c.ctx, err), true)
 		}
-	}
-}
-
-func (p *Peer) watch(c *Call) {
-	if c.done != nil {
-		p.link.watch(c)
 	}
 }
 

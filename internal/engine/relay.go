@@ -112,8 +112,7 @@ func (f *Forwarded) Requests(ctx context.Context, send func(item []byte) error) 
 			return nil
 		}
 		if err == nil {
-			err = send(item.data())
-			item.release()
+			err = send(item)
 		}
 		if err != nil {
 			return err

@@ -48,7 +48,9 @@ func (o Outgoing) launch(ctx context.Context, c *Call, how launch) *Error {
 	}
 	// A timeout or an interceptor gives the call a context that its caller does not watch.
 	if how.watch || r.Timeout != 0 || len(r.node.config.ClientInterceptors) > 0 {
-		c.done = c.ctx.Done()
+		c.sentry = theLink
+	} else if r.peer != nil {
+		c.sentry = theCaller
 	}
 	return r.dispatch(c, how.block)
 }

@@ -29,15 +29,14 @@ type Stream struct {
 	credit   int
 	used     bool   // something was sent, so the call cannot move to another member
 	header   []byte // not nil once it has come
-	arrived  []*Buffer
+	arrived  []arrival
 	inputEnd error // io.EOF, or why the items stop
 	over     error // why nothing more can be sent
 
 	receiving atomic.Bool
 	// Only the receiver touches these.
-	broken   error
-	taken    []*Buffer
-	next     int
+	broken error
+	unpacker
 	consumed int
 	window   int
 	starved  bool
@@ -180,20 +179,20 @@ func (s *Stream) closeSend(ctx context.Context) error {
 	return nil
 }
 
-// receive returns the next item, or io.EOF itself after the last of a complete stream.
-func (s *Stream) receive(ctx context.Context) (*Buffer, error) {
+// receive returns the next item, which is valid until the next call, or io.EOF
+// itself after the last of a complete stream.
+func (s *Stream) receive(ctx context.Context) ([]byte, error) {
 	if s.broken != nil {
 		return nil, s.broken
 	}
-	if s.next == len(s.taken) {
+	item, ok := s.item()
+	if !ok {
 		if err := s.refill(ctx); err != nil {
 			return nil, err
 		}
+		item, _ = s.item()
 	}
-	item := s.taken[s.next]
-	s.taken[s.next] = nil
-	s.next++
-	cost := item.size() + itemOverhead
+	cost := len(item) + itemOverhead
 	if s.consumed += cost; s.consumed >= s.window/4 {
 		s.grant()
 	}
@@ -266,13 +265,16 @@ func (c *conn) onStreamFrame(f *frame.Frame) error {
 	if s == nil {
 		return nil // its call has ended
 	}
-	var item *Buffer
+	var large *Buffer
 	if f.Kind == frame.Item {
-		var err error
-		if item, err = c.assemble(f, nil); err != nil {
-			return err
+		cost := len(f.Payload) + itemOverhead
+		if len(f.Payload) > min(maxPacked, c.node.limits.Message) || len(c.partials) > 0 && c.partials[f.ID] != nil {
+			var err error
+			if large, err = c.assemble(f, nil); err != nil {
+				return err
+			}
+			cost = large.size() + itemOverhead
 		}
-		cost := item.size() + itemOverhead
 		if err := c.link.afford(cost, "receiver"); err != nil {
 			c.abort(f.ID, err)
 			return nil
@@ -289,8 +291,13 @@ func (c *conn) onStreamFrame(f *frame.Frame) error {
 	case s.inputEnd != nil:
 	case f.Kind == frame.Item:
 		s.used = true
-		if s.arrived = append(s.arrived, item); len(s.arrived) == 1 {
+		if len(s.arrived) == 0 {
 			c.link.raise(&s.readable)
+		}
+		if large != nil {
+			s.arrived = append(s.arrived, arrival{data: large})
+		} else {
+			s.arrived = pack(s.arrived, f.Payload)
 		}
 	case c.isOurs(f.ID):
 		return errors.New("a response stream ended without a reply")

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/transport"
@@ -29,6 +30,7 @@ type conn struct {
 
 func (p protocol) newConn(raw *net.TCPConn, side func(net.Conn, *tls.Config) *tls.Conn, config *tls.Config) *conn {
 	c := &conn{protocol: p, socket: socket{TCPConn: raw}}
+	c.socket.raw, _ = raw.SyscallConn() // it fails only for a nil connection
 	c.tls = side(&c.socket, config)
 	return c
 }
@@ -91,9 +93,7 @@ func (c *conn) RemoteAddr() string     { return c.socket.RemoteAddr().String() }
 func (c *conn) Protocol() string { return c.protocol.Name() }
 
 func (c *conn) RoundTrip() (d time.Duration) {
-	if raw, err := c.socket.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { d = roundTrip(fd) }) // a closed socket has none
-	}
+	_ = c.socket.raw.Control(func(fd uintptr) { d = roundTrip(fd) }) // a closed socket has none
 	return d
 }
 
@@ -110,6 +110,9 @@ type socket struct {
 	// TLS also writes on behalf of the reader: alerts and key updates.
 	mu   sync.Mutex
 	held *[]byte
+
+	raw     syscall.RawConn
+	attempt func(fd uintptr) bool
 }
 
 var batches = sync.Pool{New: func() any { return new(make([]byte, 0, maxBatch+maxRecord)) }}
@@ -134,8 +137,12 @@ func (s *socket) flush() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	_, err := s.TCPConn.Write(*s.held)
+	s.release()
+	return err
+}
+
+func (s *socket) release() {
 	*s.held = (*s.held)[:0]
 	batches.Put(s.held)
 	s.held = nil
-	return err
 }

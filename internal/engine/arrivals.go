@@ -1,0 +1,55 @@
+package engine
+
+import "encoding/binary"
+
+// Items up to maxPacked bytes share buffers of about packSize, each after its length.
+const (
+	maxPacked = 2 << 10
+	packSize  = 32 << 10
+)
+
+// An arrival is one item of a stream, or a pack of small ones.
+type arrival struct {
+	data   *Buffer
+	packed bool
+}
+
+func pack(arrived []arrival, item []byte) []arrival {
+	const prefix = 2
+	if n := len(arrived); n == 0 || !arrived[n-1].packed || arrived[n-1].data.size()+prefix+len(item) > packSize {
+		arrived = append(arrived, arrival{packed: true})
+	}
+	last := &arrived[len(arrived)-1]
+	b := last.data.withRoom(last.data.size() + prefix + len(item))
+	b.bytes = append(binary.LittleEndian.AppendUint16(b.bytes, uint16(len(item))), item...)
+	last.data = b
+	return arrived
+}
+
+// An unpacker belongs to a stream's receiver.
+type unpacker struct {
+	taken   []arrival
+	next    int
+	current *Buffer
+	rest    []byte // of a pack
+}
+
+// item returns the next one, which is valid until the next call.
+func (u *unpacker) item() (item []byte, ok bool) {
+	if len(u.rest) == 0 {
+		u.current.release()
+		if u.current, u.rest = nil, nil; u.next == len(u.taken) {
+			return nil, false
+		}
+		a := u.taken[u.next]
+		u.taken[u.next] = arrival{}
+		u.next++
+		if u.current = a.data; !a.packed {
+			return a.data.data(), true
+		}
+		u.rest = a.data.bytes
+	}
+	end := 2 + int(binary.LittleEndian.Uint16(u.rest))
+	item, u.rest = u.rest[2:end:end], u.rest[end:]
+	return item, true
+}
