@@ -38,7 +38,8 @@ Exit codes:
   4  a breaking change
   5  vet found mistakes
   6  a call or ping failed at some addresses only
-  64  and above: a call failed, with the exit code minus 64 as its code`,
+  64  to 80: a call failed, with the exit code minus 64 as its code
+  141  the reader of the output went away`,
 		Example: examples(
 			"go tool rpcgen init greeter                      # a first service, and the steps that run it",
 			"go tool rpcgen .                                 # the package in this folder",

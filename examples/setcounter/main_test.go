@@ -31,7 +31,7 @@ func TestTheManualHasTheTable(t *testing.T) {
 	if err := studied(t).write(&table); err != nil {
 		t.Fatal(err)
 	}
-	if !strings.Contains(strings.ReplaceAll(string(manual), "\r", ""), "```\n"+table.String()+"```") {
+	if !strings.Contains(strings.ReplaceAll(string(manual), "\r", ""), "```text\n"+table.String()+"```") {
 		t.Errorf("docs/setcounter.md does not have:\n%s", &table)
 	}
 }
