@@ -9,16 +9,13 @@ package main
 
 import (
 	"context"
-	"errors"
 	"flag"
 	"fmt"
 	"os"
-	"os/exec"
 	"regexp"
-	"runtime"
-	"syscall"
 	"time"
 
+	"github.com/rpcgen/rpcgen/bench/internal/netns"
 	"github.com/rpcgen/rpcgen/internal/promises/child"
 	"github.com/rpcgen/rpcgen/internal/promises/strain"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
@@ -40,37 +37,10 @@ func main() {
 	flag.DurationVar(&s.Limit, "limit", 20*time.Minute, "fail after this long")
 	flag.StringVar(&s.Only, "only", "", "run only the checks whose names match this `regexp`")
 	flag.Parse()
-	run := isolate
-	if os.Getenv(isolated) != "" {
-		run = s.run
-	}
-	if err := run(); err != nil {
+	if err := netns.Isolate(s.run); err != nil {
 		fmt.Fprintln(os.Stderr, "soak:", err)
 		os.Exit(1)
 	}
-}
-
-const (
-	isolated = "RPCGEN_SOAK_ISOLATED"
-	// scratch gets a file system of its own, because ip keeps its namespaces there.
-	scratch = "/run"
-)
-
-// isolate runs this program again as the first process of new namespaces. The
-// kernel ends all the others with it, and it with this one.
-func isolate() error {
-	runtime.LockOSThread() // Pdeathsig follows the thread
-	program, err := os.Executable()
-	if err != nil {
-		return err
-	}
-	cmd := exec.Command(program, os.Args[1:]...)
-	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), isolated+"=1"), os.Stdout, os.Stderr
-	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET | syscall.CLONE_NEWPID, Unshareflags: syscall.CLONE_NEWNS, Pdeathsig: syscall.SIGKILL}
-	if err := cmd.Start(); err != nil {
-		return fmt.Errorf("cannot make namespaces, which takes root: %w", err)
-	}
-	return cmd.Wait()
 }
 
 type check struct {
@@ -86,13 +56,10 @@ func (s settings) run() error {
 	if s.Calls < 1 || s.Calls > 1<<31 {
 		return fmt.Errorf("-calls is %d, and must be from 1 to %d", s.Calls, 1<<31)
 	}
-	if os.Getpid() != 1 {
-		return errors.New(isolated + " is set, but this process has no namespaces of its own")
-	}
-	if err := errors.Join(syscall.Mount("soak", scratch, "tmpfs", 0, ""), buildNetwork()); err != nil {
+	if err := buildNetwork(); err != nil {
 		return err
 	}
-	lab, err := strain.NewLab(scratch)
+	lab, err := strain.NewLab(netns.Scratch)
 	if err != nil {
 		return err
 	}

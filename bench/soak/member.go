@@ -11,13 +11,14 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/rpcgen/rpcgen/bench/internal/netns"
 	"github.com/rpcgen/rpcgen/internal/promises"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
 // mapLedger shares the records through a file, so that a killed process loses none.
 func mapLedger(calls int) (*promises.Ledger, error) {
-	file, err := os.OpenFile(scratch+"/ledger", os.O_RDWR|os.O_CREATE, 0o600)
+	file, err := os.OpenFile(netns.Scratch+"/ledger", os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, err
 	}

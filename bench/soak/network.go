@@ -4,8 +4,9 @@ package main
 
 import (
 	"fmt"
-	"os/exec"
 	"strings"
+
+	"github.com/rpcgen/rpcgen/bench/internal/netns"
 )
 
 // A host is a network namespace with one link to the bridge, which is in the supervisor's.
@@ -25,30 +26,14 @@ func (h host) addr() string  { return h.ip() + ":7000" }
 func (h host) addr6() string { return "[" + h.ip6() + "]:7000" }
 
 // inside is the command that runs another on the host.
-func (h host) inside() []string { return []string{"ip", "netns", "exec", h.name()} }
-
-func feed(input string, command ...string) (string, error) {
-	cmd := exec.Command(command[0], command[1:]...)
-	cmd.Stdin = strings.NewReader(input)
-	out, err := cmd.CombinedOutput()
-	if err != nil {
-		return "", fmt.Errorf("%s: %w: %s", strings.Join(command, " "), err, out)
-	}
-	return string(out), nil
-}
-
-// ip runs lines of commands.
-func ip(lines string, options ...string) error {
-	_, err := feed(lines+"\n", append(append([]string{"ip"}, options...), "-batch", "-")...)
-	return err
-}
+func (h host) inside() []string { return netns.Inside(h.name()) }
 
 func (h host) nft(lines string) (string, error) {
-	return feed(lines+"\n", append(h.inside(), "nft", "-f", "-")...)
+	return netns.Feed(lines+"\n", append(h.inside(), "nft", "-f", "-")...)
 }
 
 func buildNetwork() error {
-	err := ip(`link set lo up
+	err := netns.IP(`link set lo up
 		link add bridge0 up type bridge mcast_snooping 0
 		link set bridge0 address 02:00:00:00:00:01
 		address add 10.77.0.254/24 dev bridge0
@@ -61,13 +46,13 @@ func buildNetwork() error {
 
 // build turns segmentation offload off, or a lost "packet" would be a whole batch.
 func (h host) build() error {
-	err := ip(fmt.Sprintf(`netns add %[1]s
+	err := netns.IP(fmt.Sprintf(`netns add %[1]s
 		link add %[1]s type veth peer name eth0 netns %[1]s
 		link set %[1]s master bridge0 up`, h.name()))
 	if err != nil {
 		return err
 	}
-	err = ip(fmt.Sprintf(`link set lo up
+	err = netns.IP(fmt.Sprintf(`link set lo up
 		link set eth0 up gso_max_segs 1
 		address add %s/24 dev eth0
 		address add %s/64 dev eth0 nodad`, h.ip(), h.ip6()), "-netns", h.name())
@@ -93,7 +78,7 @@ func (h host) clear(chain string) error {
 
 // lost returns how many packets the host's first rule for loss has dropped.
 func (h host) lost() (packets int, _ error) {
-	out, err := feed("", append(h.inside(), "nft", "list", "chain", "inet", "soak", "loss")...)
+	out, err := netns.Feed("", append(h.inside(), "nft", "list", "chain", "inet", "soak", "loss")...)
 	if err == nil {
 		_, counter, _ := strings.Cut(out, "counter packets")
 		_, err = fmt.Sscan(counter, &packets)
@@ -103,8 +88,8 @@ func (h host) lost() (packets int, _ error) {
 
 // setMTU applies to both ends of the host's link.
 func (h host) setMTU(mtu int) error {
-	if err := ip(fmt.Sprintf("link set %s mtu %d", h.name(), mtu)); err != nil {
+	if err := netns.IP(fmt.Sprintf("link set %s mtu %d", h.name(), mtu)); err != nil {
 		return err
 	}
-	return ip(fmt.Sprintf("link set eth0 mtu %d", mtu), "-netns", h.name())
+	return netns.IP(fmt.Sprintf("link set eth0 mtu %d", mtu), "-netns", h.name())
 }
