@@ -39,6 +39,8 @@ type App struct {
 	changed       signal // raised for a new view, and for leaving
 	strangers     signal // raised when a node that is not in the view greets this one
 
+	republish, seekStrangers sweep
+
 	clock  Clock
 	synced *view // the one whose members' clocks this one has read
 	locks  map[string]*lock
@@ -83,6 +85,7 @@ func (h *host) newApp(name string) *App {
 		name: name, host: h, all: h.node.Group(), others: h.node.Group(), locks: map[string]*lock{},
 		card: protocol.Card{Incarnation: h.node.Self().Incarnation, Joins: h.joins},
 	}
+	a.republish, a.seekStrangers = sweep{app: a, run: a.publish}, sweep{app: a, run: a.strangers.raise}
 	a.view.Store(&view{})
 	a.gone, a.setGone = loop.NewFuture[struct{}]()
 	// This carries tokens over a restart of all the members at once.

@@ -52,7 +52,7 @@ func (h *host) Greet(ctx context.Context, app string) (protocol.Card, uint64, er
 		return protocol.Card{}, 0, errNotJoined(app)
 	}
 	if a.view.Load().index(caller) < 0 {
-		a.strangers.raise()
+		a.seekStrangers.request()
 	}
 	return a.card, a.clock.time.Load(), nil
 }

@@ -81,14 +81,15 @@ func (a *App) accompany(ctx context.Context, s *seat, card protocol.Card) error 
 	}
 	peer := a.host.node.Peer(m.String())
 	s.occupant = &member{Member: m, card: card, peer: peer}
-	a.publish()
 	defer func() {
 		s.occupant = nil
-		a.publish()
+		a.republish.request()
 	}()
 	if self {
+		a.publish() // at once, because Join can return now
 		return new(signal).wait(ctx)
 	}
+	a.republish.request()
 
 	occupant := protocol.NewMembershipClient(peer)
 	prompt := protocol.NewMembershipClient(rpc.With(peer, rpc.Timeout(reconnectGrace)))

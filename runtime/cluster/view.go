@@ -64,11 +64,15 @@ func (v *view) without(other *view) (rest []*member) {
 // publish makes the seats' occupants the view.
 func (a *App) publish() {
 	old := a.view.Load()
+	seated := make(map[*member]bool, len(a.seats))
+	for _, s := range a.seats {
+		seated[s.occupant] = true
+	}
 	var occupants []*member
 	for _, s := range a.seats {
 		if m := s.occupant; m != nil {
 			// A member keeps its address, and so its order of calls, when it gains a second.
-			if i := old.index(m.Incarnation); i >= 0 && old.members[i] != m && old.members[i].card == m.card && a.seated(old.members[i]) {
+			if i := old.index(m.Incarnation); i >= 0 && old.members[i] != m && old.members[i].card == m.card && seated[old.members[i]] {
 				continue
 			}
 			occupants = append(occupants, m)
@@ -107,10 +111,6 @@ func (a *App) publish() {
 	a.lost = a.lost[max(len(a.lost)-maxNamed, 0):]
 	a.abortRounds()
 	a.changed.raise()
-}
-
-func (a *App) seated(m *member) bool {
-	return slices.ContainsFunc(a.seats, func(s *seat) bool { return s.occupant == m })
 }
 
 func (a *App) announce(e Event) {
