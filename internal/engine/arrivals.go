@@ -16,8 +16,10 @@ type arrival struct {
 
 func pack(arrived []arrival, item []byte) []arrival {
 	const prefix = 2
-	if n := len(arrived); n == 0 || !arrived[n-1].packed || arrived[n-1].data.size()+prefix+len(item) > packSize {
+	if n := len(arrived); n == 0 || !arrived[n-1].packed {
 		arrived = append(arrived, arrival{packed: true})
+	} else if arrived[n-1].data.size()+prefix+len(item) > packSize {
+		arrived = append(arrived, arrival{newBuffer(packSize), true})
 	}
 	last := &arrived[len(arrived)-1]
 	b := last.data.withRoom(last.data.size() + prefix + len(item))

@@ -114,8 +114,11 @@ func (c *conn) flow(id uint64) *flow {
 // sendBulk queues a small frame behind what its call has on the bulk lane.
 func (c *conn) sendBulk(small *frame.Frame) {
 	f := c.flow(small.ID)
-	if n := len(f.pieces); n == 0 || f.pieces[n-1].last.Kind != 0 || f.pieces[n-1].weight >= partSize {
+	if n := len(f.pieces); n == 0 || f.pieces[n-1].last.Kind != 0 {
 		f.pieces = append(f.pieces, piece{})
+	} else if f.pieces[n-1].weight+small.MaxEncodedSize() > partSize {
+		// One full piece pays for the next one's room.
+		f.pieces = append(f.pieces, piece{data: newBuffer(partSize)})
 	}
 	p := &f.pieces[len(f.pieces)-1]
 	p.data = appendFrame(p.data, small)
