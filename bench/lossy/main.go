@@ -60,6 +60,7 @@ func main() {
 		if err != nil {
 			return err
 		}
+		log.Printf("%.1f%% of packets were over %v late; more than a few mean a busy machine", 100*float64(late.Load())/float64(carried.Load()), tolerance)
 		if *asJSON {
 			return rig.WriteFigures(os.Stdout, figures(rows)...)
 		}

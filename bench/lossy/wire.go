@@ -5,10 +5,16 @@ package main
 import (
 	"io"
 	"math/rand/v2"
+	"sync/atomic"
 	"time"
 )
 
 const mtu = 1500
+
+// The packets that all wires have carried, and those that were late by more than tolerance.
+var carried, late atomic.Int64
+
+const tolerance = 5 * time.Millisecond
 
 // A wire is one direction of a link.
 type wire struct {
@@ -47,6 +53,9 @@ func (w wire) carry(to io.Writer, from io.Reader, random *rand.Rand) {
 	}()
 	for p := range flying {
 		time.Sleep(time.Until(p.due))
+		if carried.Add(1); time.Since(p.due) > tolerance {
+			late.Add(1)
+		}
 		_, _ = to.Write(p.data) // fails while the other end is down
 	}
 }
