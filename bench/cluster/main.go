@@ -26,6 +26,7 @@ var suite = rig.Suite{
 	Contenders: map[string]rig.Contender{
 		"rpcgen": {About: "the broadcast stub, from goroutines", Options: []string{rig.TCP}, Serve: echo.ServeRPCGen, Drive: driveBroadcasts},
 		"grpc":   {About: "unary gRPC, with a goroutine for each server", Options: []string{rig.Tuned}, Serve: echo.ServeGRPC, Drive: driveErrgroups},
+		"mutex":  {About: "entries to a lock that each caller, a member, wants", Options: []string{rig.TCP}, Serve: func(rig.Job) string { return "" }, Drive: driveMutex},
 	},
 	Entries:   "rpcgen,rpcgen+tcp,grpc,grpc+tuned",
 	Workloads: "64x64@5,64x64@25",

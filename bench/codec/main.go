@@ -10,52 +10,53 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"runtime"
-	"slices"
 	"text/tabwriter"
 	"time"
+
+	"github.com/rpcgen/rpcgen/bench/internal/rig"
 )
 
-const runs = 5
-
 func main() {
-	duration := flag.Duration("time", 300*time.Millisecond, "length of one run")
+	duration := flag.Duration("d", 300*time.Millisecond, "length of one run")
+	rounds := flag.Int("rounds", 5, "interleaved runs")
+	asJSON := rig.JSONFlag()
 	flag.Parse()
 
+	if *asJSON {
+		for _, w := range workloads() {
+			check(rig.WriteFigures(os.Stdout, w.measure(*rounds, *duration)...))
+		}
+		return
+	}
 	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', tabwriter.AlignRight)
 	fmt.Fprintf(out, "value\tbuffer\tbytes\t%s ns\t%s ns\t%s ns\tvs %[2]s\tvs %[3]s\t\n", contenders[0], contenders[1], contenders[2])
 	for _, w := range workloads() {
-		ns := medians(w, *duration)
+		var ns [len(contenders)]float64
+		for i, f := range w.measure(*rounds, *duration) {
+			ns[i] = 1e9 / f.Rate()
+		}
 		fmt.Fprintf(out, "%s\t%s\t%d\t%.0f\t%.0f\t%.0f\t%.2fx\t%.2fx\t\n",
 			w.name, w.buffer, w.size, ns[0], ns[1], ns[2], ns[1]/ns[0], ns[2]/ns[0])
 	}
 	check(out.Flush())
 }
 
-func medians(w workload, duration time.Duration) (ns [len(contenders)]float64) {
-	var samples [len(contenders)][runs]float64
-	for run := range runs {
-		for i, roundTrip := range w.roundTrips {
-			samples[i][run] = measure(roundTrip, duration)
-		}
+func (w workload) measure(rounds int, duration time.Duration) []rig.Figure {
+	var tasks []rig.Task
+	for i, roundTrip := range w.roundTrips {
+		tasks = append(tasks, rig.Task{Entry: contenders[i], Run: func() int { return repeat(roundTrip, duration) }})
 	}
-	for i := range samples {
-		slices.Sort(samples[i][:])
-		ns[i] = samples[i][runs/2]
-	}
-	return ns
+	return rig.Interleave(w.name+"/"+w.buffer, rounds, tasks...)
 }
 
-// measure returns the nanoseconds that f takes, reading the clock seldom.
-func measure(f func(), duration time.Duration) float64 {
-	runtime.GC()
-	start, calls := time.Now(), 0
-	for time.Since(start) < duration {
+// repeat calls f for a time, reading the clock seldom.
+func repeat(f func(), duration time.Duration) (calls int) {
+	for start := time.Now(); time.Since(start) < duration; {
 		batch := calls/16 + 1
 		for range batch {
 			f()
 		}
 		calls += batch
 	}
-	return float64(time.Since(start)) / float64(calls)
+	return calls
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rpcgen/rpcgen/bench/codec/native"
 	"github.com/rpcgen/rpcgen/bench/codec/pb"
+	"github.com/rpcgen/rpcgen/bench/codec/values"
 	"github.com/rpcgen/rpcgen/runtime/wire"
 )
 
@@ -24,10 +25,10 @@ type workload struct {
 
 func workloads() (all []workload) {
 	r := rand.New(rand.NewPCG(1, 2))
-	all = append(all, newWorkloads[pb.Record]("record", native.RecordCodec(), record(r))...)
-	all = append(all, newWorkloads[pb.Order]("order", native.OrderCodec(), order(r))...)
-	all = append(all, newWorkloads[pb.Table]("rows", native.TableCodec(), table(r))...)
-	return append(all, newWorkloads[pb.Series]("arrays", native.SeriesCodec(), series(r))...)
+	all = append(all, newWorkloads[pb.Record]("record", native.RecordCodec(), values.Record(r))...)
+	all = append(all, newWorkloads[pb.Order]("order", native.OrderCodec(), values.Order(r, 10))...)
+	all = append(all, newWorkloads[pb.Table]("rows", native.TableCodec(), values.Table(r))...)
+	return append(all, newWorkloads[pb.Series]("arrays", native.SeriesCodec(), values.Series(r))...)
 }
 
 type vtMessage[M any] interface {

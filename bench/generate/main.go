@@ -16,6 +16,8 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
+
+	"github.com/rpcgen/rpcgen/bench/internal/rig"
 )
 
 const rpcgenModule = "github.com/rpcgen/rpcgen"
@@ -25,17 +27,18 @@ var sizes = []int{10, 100, 1000}
 
 func main() {
 	rounds := flag.Int("rounds", 5, "interleaved runs to take the median of")
+	asJSON := rig.JSONFlag()
 	flag.Parse()
 	log.SetFlags(0)
 	if *rounds < 1 {
 		log.Fatal("-rounds must be at least 1")
 	}
-	if err := run(*rounds); err != nil {
+	if err := run(*rounds, *asJSON); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(rounds int) error {
+func run(rounds int, asJSON bool) error {
 	dir, err := os.MkdirTemp("", "rpcgen-bench")
 	if err != nil {
 		return err
@@ -57,6 +60,14 @@ func run(rounds int) error {
 		}
 	}
 
+	if asJSON {
+		var figures []rig.Figure
+		for _, methods := range sizes {
+			figures = append(figures, figure(methods, "rpcgen", generate[methods]), figure(methods, "vet", vet[methods]))
+		}
+		return rig.WriteFigures(os.Stdout, figures...)
+	}
+
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', tabwriter.AlignRight)
 	fmt.Fprintln(table, "methods\tgo tool rpcgen\tgo vet\tratio (target: at most 1)\t")
 	for _, methods := range sizes {
@@ -68,6 +79,14 @@ func run(rounds int) error {
 	}
 	fmt.Printf("\n1000 methods take %.1fx the time of 100 (target: at most 12x). Medians of %d runs.\n", median(generate[1000])/median(generate[100]), rounds)
 	return nil
+}
+
+func figure(methods int, entry string, times []time.Duration) rig.Figure {
+	f := rig.Figure{Load: fmt.Sprint(methods), Entry: entry}
+	for _, t := range times {
+		f.Samples = append(f.Samples, rig.Sample{Rate: 1 / t.Seconds()})
+	}
+	return f
 }
 
 // createModule makes dir a module that has this checkout's rpcgen as a tool.

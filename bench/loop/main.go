@@ -9,7 +9,6 @@ import (
 	"runtime"
 	"runtime/debug"
 	"sync"
-	"time"
 
 	"github.com/rpcgen/rpcgen/bench/internal/rig"
 	"github.com/rpcgen/rpcgen/runtime/loop"
@@ -19,26 +18,37 @@ func main() {
 	items := flag.Int("items", 500_000, "items from the producer to the consumer")
 	fibers := flag.Int("fibers", 1_000_000, "fibers to park")
 	rounds := flag.Int("rounds", 5, "interleaved runs")
+	asJSON := rig.JSONFlag()
 	flag.Parse()
 
 	// First, because Go sizes new stacks by the ones that it has seen.
 	each := parkedBytes(*fibers)
-	fmt.Printf("%d parked fibers: %.0f bytes each\n", *fibers, each)
 
-	times := make([][]time.Duration, len(pipes))
-	for range *rounds {
-		for i, p := range pipes {
-			began := time.Now()
+	var tasks []rig.Task
+	for _, p := range pipes {
+		if *asJSON && p.name == "threads" {
+			continue // they take long, and are never the best peer
+		}
+		tasks = append(tasks, rig.Task{Entry: p.name, Run: func() int {
 			if sum := p.run(*items); sum != *items*(*items-1)/2 {
 				rig.Check(fmt.Errorf("%s lost items", p.name))
 			}
-			times[i] = append(times[i], time.Since(began))
-		}
+			return *items
+		}})
 	}
+	figures := rig.Interleave("channel", *rounds, tasks...)
+	if *asJSON {
+		parked := rig.Figure{Load: "parked", Entry: "fibers", Samples: []rig.Sample{{Value: each}}}
+		rig.Check(rig.WriteFigures(os.Stdout, append(figures, parked)...))
+		return
+	}
+
+	fmt.Printf("%d parked fibers: %.0f bytes each\n", *fibers, each)
 	medians := make([]float64, len(pipes))
-	for i, p := range pipes {
-		medians[i] = rig.Median(times[i]).Seconds()
-		fmt.Printf("%d items, %-10s %8.1f ms (%.1f to %.1f)\n", *items, p.name, 1e3*medians[i], 1e3*times[i][0].Seconds(), 1e3*times[i][*rounds-1].Seconds())
+	for i, f := range figures {
+		millis := f.Values(func(s rig.Sample) float64 { return 1e3 * float64(*items) / s.Rate })
+		medians[i] = rig.Median(millis)
+		fmt.Printf("%d items, %-10s %8.1f ms (%.1f to %.1f)\n", *items, f.Entry, medians[i], millis[0], millis[*rounds-1])
 	}
 
 	missed := false

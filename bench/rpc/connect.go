@@ -12,8 +12,12 @@ import (
 )
 
 func serveConnect(j rig.Job) string {
+	return serveHTTP(j, connect.NewUnaryHandlerSimple(echo.UnaryPath, func(_ context.Context, p *echo.Payload) (*echo.Payload, error) { return p, nil }))
+}
+
+func serveHTTP(j rig.Job, handler http.Handler) string {
 	server := http.Server{
-		Handler:   connect.NewUnaryHandlerSimple(echo.UnaryPath, func(_ context.Context, p *echo.Payload) (*echo.Payload, error) { return p, nil }),
+		Handler:   handler,
 		TLSConfig: j.TLS(),
 		// Past this limit, the client would open more connections.
 		HTTP2: &http.HTTP2Config{MaxConcurrentStreams: 2*j.Load.InFlight + 100},
@@ -28,14 +32,11 @@ func dialConnect(j rig.Job) rig.EchoFunc {
 	transport := &http.Transport{TLSClientConfig: j.TLS(), ForceAttemptHTTP2: true, DisableCompression: true}
 	client := connect.NewClient[echo.Payload, echo.Payload](&http.Client{Transport: transport}, "https://"+j.Addr+echo.UnaryPath,
 		connect.WithAcceptCompression("gzip", nil, nil))
-	call := func(ctx context.Context, request []byte) ([]byte, error) {
+	return func(ctx context.Context, request []byte) ([]byte, error) {
 		reply, err := client.CallUnary(ctx, connect.NewRequest(&echo.Payload{Value: request}))
 		if err != nil {
 			return nil, err
 		}
 		return reply.Msg.Value, nil
 	}
-	// Callers that find no connection would each make one.
-	rig.Must(call(context.Background(), nil))
-	return call
 }

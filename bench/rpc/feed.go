@@ -74,9 +74,7 @@ func serveFeed(j rig.Job) string {
 
 // useFeed connects, and runs use in the background.
 func useFeed(j rig.Job, use func(context.Context, *rpc.Peer) error) {
-	node := echo.NewNode(j)
-	peer := node.Peer(j.Addr)
-	rig.Check(peer.Connect(context.Background()))
+	node, peer := connectNode(j)
 	run := func(ctx context.Context) { rig.Check(use(ctx, peer)) }
 	if j.Entry.Has(onFiber) {
 		node.Go(run)

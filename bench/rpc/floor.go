@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"encoding/binary"
 	"io"
+	"net"
 	"runtime"
 	"sync"
 
@@ -31,6 +32,10 @@ func floorQUIC(j rig.Job) (*tls.Config, *quic.Config) {
 	}
 }
 
+func floorSocket() net.PacketConn {
+	return withOffload(rig.Must(net.ListenUDP("udp4", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})))
+}
+
 func serveFloor(j rig.Job) string {
 	mirror := func(stream io.ReadWriter) {
 		// An error means that the client has gone, which it reports itself.
@@ -42,7 +47,7 @@ func serveFloor(j rig.Job) string {
 		return listener.Addr().String()
 	}
 	config, settings := floorQUIC(j)
-	listener := rig.Must(quic.ListenAddr(rig.AnyLocalPort, config, settings))
+	listener := rig.Must(quic.Listen(floorSocket(), config, settings))
 	go func() {
 		conn := rig.Must(listener.Accept(context.Background()))
 		mirror(rig.Must(conn.AcceptStream(context.Background())))
@@ -66,7 +71,8 @@ func dialFloor(j rig.Job, yield bool) *floorClient {
 		stream = rig.Must(tls.Dial("tcp", j.Addr, j.TLS()))
 	} else {
 		config, settings := floorQUIC(j)
-		stream = rig.Must(rig.Must(quic.DialAddr(context.Background(), j.Addr, config, settings)).OpenStream())
+		server := rig.Must(net.ResolveUDPAddr("udp", j.Addr))
+		stream = rig.Must(rig.Must(quic.Dial(context.Background(), floorSocket(), server, config, settings)).OpenStream())
 	}
 	size := slotNumberSize + j.Load.Bytes
 	c := &floorClient{reader: bufio.NewReaderSize(stream, size+floorBufferSize), size: size, wanted: make(chan struct{}, 1)}

@@ -1,7 +1,7 @@
 // Command rpc times echo calls through rpcgen's stubs, through other Go RPC
 // libraries, and through "floors" that have framing and no RPC logic.
 //
-//	go run ./rpc                                      # the table and the targets
+//	go run ./rpc                                      # the plain echoes
 //	go run ./rpc -c rpcgen,rpcgen+tcp,grpc -w 4096x64 # chosen contenders and workloads
 //	go run ./rpc -c rpcgen-async -w 64x1024 -prof .   # with profiles
 //
@@ -22,19 +22,19 @@ const (
 		"nats,netrpc,drpc,connect,floor,floor-async"
 )
 
-var rpcgenOptions = []string{rig.Deadline, rig.Metadata, rig.Parallel, rig.TCP}
+var rpcgenOptions = []string{rig.Deadline, rig.Metadata, rig.Parallel, rig.TCP, rig.Telemetry}
 
 var feedOptions = []string{onFiber, rig.Parallel, rig.TCP}
 
 var contenders = map[string]rig.Contender{
-	"rpcgen":        {About: "the sync stub, from goroutines", Options: rpcgenOptions, Serve: echo.ServeRPCGen, Drive: driveGoroutines},
+	"rpcgen":        {About: "the sync stub, from goroutines", Options: rpcgenOptions, Spreads: true, Serve: echo.ServeRPCGen, Drive: driveGoroutines},
 	"rpcgen-fiber":  {About: "the sync stub, from fibers", Options: rpcgenOptions, Serve: echo.ServeRPCGen, Drive: driveFibers},
 	"rpcgen-async":  {About: "the async stub, from its callbacks", Options: rpcgenOptions, Serve: echo.ServeRPCGen, Drive: driveAsync},
 	"rpcgen-future": {About: "the future stub, from one fiber", Options: rpcgenOptions, Serve: echo.ServeRPCGen, Drive: driveFutures},
-	"grpc":          {About: "unary gRPC", Options: []string{rig.Deadline, rig.Metadata, rig.Tuned}, Serve: echo.ServeGRPC, Drive: rig.FromGoroutines(echo.DialGRPC)},
+	"grpc":          {About: "unary gRPC", Options: []string{rig.Deadline, rig.Metadata, rig.Telemetry, rig.Tuned}, Spreads: true, Serve: echo.ServeGRPC, Drive: rig.FromGoroutines(echo.DialGRPC)},
 	"grpc-stream":   {About: "all calls on one bidirectional gRPC stream", Options: []string{rig.Tuned}, Serve: serveGRPCStream, Drive: driveGRPCStream},
-	"nats":          {About: "request-reply, with the responder inside the broker", Options: []string{rig.Deadline}, Serve: serveNATS, Drive: rig.FromGoroutines(dialNATS)},
-	"netrpc":        {About: "net/rpc with gob", Options: nil, Serve: serveNetRPC, Drive: rig.FromGoroutines(dialNetRPC)},
+	"nats":          {About: "request-reply, with the responder inside the broker", Options: []string{rig.Deadline, rig.Metadata}, Spreads: true, Serve: serveNATS, Drive: rig.FromGoroutines(dialNATS)},
+	"netrpc":        {About: "net/rpc with gob", Spreads: true, Serve: serveNetRPC, Drive: rig.FromGoroutines(dialNetRPC)},
 	"drpc":          {About: "a connection for each call in flight", Options: []string{rig.Deadline}, Serve: serveDRPC, Drive: rig.FromGoroutines(dialDRPC)},
 	"connect":       {About: "the Connect protocol over HTTP/2", Options: []string{rig.Deadline}, Serve: serveConnect, Drive: rig.FromGoroutines(dialConnect)},
 	"rpcgen-down":   {About: "a stream from the server", Options: feedOptions, Serve: serveFeed, Flow: flowDown},
@@ -42,25 +42,23 @@ var contenders = map[string]rig.Contender{
 	"rpcgen-oneway": {About: "one-way calls", Options: []string{onFiber, rig.TCP}, Serve: serveFeed, Drive: driveOneWay},
 	"grpc-down":     {About: "a gRPC stream from the server", Options: []string{rig.Tuned}, Serve: serveGRPCFeed, Flow: flowGRPCDown},
 	"grpc-up":       {About: "a gRPC stream to the server", Options: []string{rig.Tuned}, Serve: serveGRPCFeed, Drive: driveGRPCUp},
+	"rpcgen-number": {About: "async calls whose messages need no allocation", Options: []string{rig.Parallel, rig.TCP}, Serve: serveShop, Drive: driveNumbers},
+	"rpcgen-order":  {About: "an order of about that size, as Go types", Options: []string{rig.Parallel, rig.TCP}, Serve: serveShop, Drive: rig.FromGoroutines(dialOrders)},
+	"rpcgen-proto":  {About: "the order as a protobuf message", Options: []string{rig.Parallel, rig.TCP}, Serve: serveShop, Drive: rig.FromGoroutines(dialProtoOrders)},
+	"grpc-proto":    {About: "the order over gRPC, with vtprotobuf", Options: []string{rig.Tuned}, Serve: serveGRPCOrders, Drive: rig.FromGoroutines(dialGRPCOrders)},
+	"nats-proto":    {About: "the order over NATS, with vtprotobuf", Serve: serveNATSOrders, Drive: rig.FromGoroutines(dialNATSOrders)},
+	"rpcgen-setup":  {About: "a new connection for each call", Options: []string{rig.TCP}, Serve: echo.ServeRPCGen, Drive: driveSetUps},
+	"grpc-setup":    {About: "a new gRPC connection for each call", Options: []string{rig.Mutual}, Serve: echo.ServeGRPC, Drive: rig.FromGoroutines(redialGRPC)},
+	"netrpc-setup":  {About: "a new net/rpc connection for each call", Options: []string{rig.Mutual}, Serve: serveNetRPC, Drive: rig.FromGoroutines(redialNetRPC)},
+	"rpcgen-chain":  {About: "each of the @SERVERS computes, and calls the next", Options: []string{rig.Parallel, rig.TCP}, Serve: serveChain, Drive: driveGoroutines},
+	"grpc-chain":    {About: "the chain in gRPC", Options: []string{rig.Tuned}, Serve: serveGRPCChain, Drive: rig.FromGoroutines(echo.DialGRPC)},
+	"netrpc-chain":  {About: "the chain in net/rpc", Serve: serveNetRPCChain, Drive: rig.FromGoroutines(dialNetRPC)},
+	"bridge-in":     {About: "a gRPC client calls a node", Options: []string{rig.Parallel, rig.Tuned}, Serve: serveBridge, Drive: rig.FromGoroutines(echo.DialGRPC)},
+	"bridge-out":    {About: "a node calls a gRPC server", Options: []string{rig.Tuned}, Serve: echo.ServeGRPC, Drive: rig.FromGoroutines(dialBridge)},
 	"floor":         {About: "bare frames on one stream, from goroutines", Options: []string{rig.TCP}, Serve: serveFloor, Drive: driveFloor},
 	"floor-async":   {About: "bare frames on one stream, sent by the reader", Options: []string{rig.TCP}, Serve: serveFloor, Drive: driveFloorAsync},
 }
 
-var (
-	unaryGRPC  = rig.Rivals{Name: "gRPC", Entries: []string{"grpc", "grpc+tuned"}}
-	streamGRPC = rig.Rivals{Name: "a gRPC stream", Entries: []string{"grpc-stream", "grpc-stream+tuned"}}
-	// A stream is left out: it has no blocking calls, and its replies cannot overtake each other.
-	bestPeer = rig.Rivals{Name: "the best peer", Entries: []string{"grpc", "grpc+tuned", "nats", "netrpc", "drpc", "connect"}}
-)
-
-var targets = []rig.Target{
-	{Load: rig.Workload{Bytes: 64, InFlight: 64}, Entry: "rpcgen", Factor: 2, Rivals: bestPeer},
-	{Load: rig.Workload{Bytes: 64, InFlight: 64}, Entry: "rpcgen", Factor: 5, Rivals: unaryGRPC},
-	{Load: rig.Workload{Bytes: 64, InFlight: 1024}, Entry: "rpcgen-async", Factor: 2.5, Rivals: streamGRPC},
-	{Load: rig.Workload{Bytes: 64, InFlight: 1024}, Entry: "rpcgen-async", Factor: 15, Rivals: unaryGRPC},
-	{Load: rig.Workload{Bytes: 64, InFlight: 1}, Entry: "rpcgen", Factor: 1, Rivals: unaryGRPC},
-}
-
-var suite = rig.Suite{Contenders: contenders, Entries: defaultEntries, Workloads: defaultWorkloads, Targets: targets}
+var suite = rig.Suite{Contenders: contenders, Entries: defaultEntries, Workloads: defaultWorkloads}
 
 func main() { suite.Main() }

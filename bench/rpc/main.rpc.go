@@ -6,9 +6,12 @@ import (
 	"context"
 	"iter"
 
+	"github.com/rpcgen/rpcgen/bench/codec/native"
+	"github.com/rpcgen/rpcgen/bench/codec/pb"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 	"github.com/rpcgen/rpcgen/runtime/stub"
 	"github.com/rpcgen/rpcgen/runtime/wire"
+	"github.com/rpcgen/rpcgen/runtime/wire/protomsg"
 )
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
@@ -109,6 +112,129 @@ func RegisterFeed(node *rpc.Node, impl Feed, mode rpc.Mode, options ...rpc.Servi
 	)
 }
 
+// ShopClient calls [Shop] and waits for the answer.
+// On a fiber, the loop runs other work meanwhile.
+//
+// Shop echoes messages that are not bytes. Each carries the number that a slot's request begins with.
+type ShopClient struct {
+	target rpc.Target
+}
+
+var _ Shop = &ShopClient{}
+
+// NewShopClient returns a stub that calls target.
+func NewShopClient(target rpc.Target) *ShopClient {
+	return &ShopClient{target}
+}
+
+// Number calls [Shop.Number].
+func (s *ShopClient) Number(ctx context.Context, n uint64) (uint64, error) {
+	return shop_Number.Call(ctx, s.target, shopNumberRequest{n})
+}
+
+// Order calls [Shop.Order].
+func (s *ShopClient) Order(ctx context.Context, order native.Order) (native.Order, error) {
+	return shop_Order.Call(ctx, s.target, shopOrderRequest{order})
+}
+
+// Proto calls [Shop.Proto].
+func (s *ShopClient) Proto(ctx context.Context, order *pb.Order) (*pb.Order, error) {
+	return shop_Proto.Call(ctx, s.target, shopProtoRequest{order})
+}
+
+// ShopAsync calls [Shop] without waiting.
+// A call's callback runs once, on the node's loop; a nil one drops the outcome.
+type ShopAsync struct {
+	target rpc.Target
+}
+
+// NewShopAsync returns a stub that calls target.
+func NewShopAsync(target rpc.Target) *ShopAsync {
+	return &ShopAsync{target}
+}
+
+// Number calls [Shop.Number].
+func (s *ShopAsync) Number(ctx context.Context, n uint64, done func(uint64, error)) {
+	shop_Number.Async(ctx, s.target, shopNumberRequest{n}, done)
+}
+
+// Order calls [Shop.Order].
+func (s *ShopAsync) Order(ctx context.Context, order native.Order, done func(native.Order, error)) {
+	shop_Order.Async(ctx, s.target, shopOrderRequest{order}, done)
+}
+
+// Proto calls [Shop.Proto].
+func (s *ShopAsync) Proto(ctx context.Context, order *pb.Order, done func(*pb.Order, error)) {
+	shop_Proto.Async(ctx, s.target, shopProtoRequest{order}, done)
+}
+
+// ShopFuture calls [Shop] without waiting, and returns futures.
+type ShopFuture struct {
+	target rpc.Target
+}
+
+// NewShopFuture returns a stub that calls target.
+func NewShopFuture(target rpc.Target) *ShopFuture {
+	return &ShopFuture{target}
+}
+
+// Number calls [Shop.Number].
+func (s *ShopFuture) Number(ctx context.Context, n uint64) *rpc.Future[uint64] {
+	return shop_Number.Future(ctx, s.target, shopNumberRequest{n})
+}
+
+// Order calls [Shop.Order].
+func (s *ShopFuture) Order(ctx context.Context, order native.Order) *rpc.Future[native.Order] {
+	return shop_Order.Future(ctx, s.target, shopOrderRequest{order})
+}
+
+// Proto calls [Shop.Proto].
+func (s *ShopFuture) Proto(ctx context.Context, order *pb.Order) *rpc.Future[*pb.Order] {
+	return shop_Proto.Future(ctx, s.target, shopProtoRequest{order})
+}
+
+// ShopBroadcast calls [Shop] on every member of a group, without waiting.
+type ShopBroadcast struct {
+	group *rpc.Group
+}
+
+// NewShopBroadcast returns a stub that calls group.
+func NewShopBroadcast(group *rpc.Group) *ShopBroadcast {
+	return &ShopBroadcast{group}
+}
+
+// Number calls [Shop.Number].
+func (s *ShopBroadcast) Number(ctx context.Context, n uint64) *rpc.Replies[uint64] {
+	return shop_Number.Broadcast(ctx, s.group, shopNumberRequest{n})
+}
+
+// Order calls [Shop.Order].
+func (s *ShopBroadcast) Order(ctx context.Context, order native.Order) *rpc.Replies[native.Order] {
+	return shop_Order.Broadcast(ctx, s.group, shopOrderRequest{order})
+}
+
+// Proto calls [Shop.Proto].
+func (s *ShopBroadcast) Proto(ctx context.Context, order *pb.Order) *rpc.Replies[*pb.Order] {
+	return shop_Proto.Broadcast(ctx, s.group, shopProtoRequest{order})
+}
+
+// RegisterShop serves impl on node as main.Shop. The mode says where its methods
+// run: rpc.OnLoop, rpc.Parallel or rpc.On(loop).
+func RegisterShop(node *rpc.Node, impl Shop, mode rpc.Mode, options ...rpc.ServiceOption) *rpc.Export {
+	return stub.Register(
+		node, shop_service, mode, options,
+		shop_Number.Handle(func(ctx context.Context, req shopNumberRequest) (uint64, error) {
+			return impl.Number(ctx, req.N)
+		}),
+		shop_Order.Handle(func(ctx context.Context, req shopOrderRequest) (native.Order, error) {
+			return impl.Order(ctx, req.Order)
+		}),
+		shop_Proto.Handle(func(ctx context.Context, req shopProtoRequest) (*pb.Order, error) {
+			return impl.Proto(ctx, req.Order)
+		}),
+	)
+}
+
 var feed_service = stub.NewService(stub.ServiceSpec{
 	Name: "main.Feed",
 	Schema: `v1
@@ -143,6 +269,59 @@ type feedPostRequest struct {
 var feed_Post = stub.NewOneWay(feed_service, stub.OneWaySpec[feedPostRequest]{
 	Name:    "Post",
 	Request: wire.NewCodec(marshalFeedPostRequest, unmarshalFeedPostRequest),
+})
+
+var shop_service = stub.NewService(stub.ServiceSpec{
+	Name: "main.Shop",
+	Schema: `v1
+call Number ShopNumberRequest ShopNumberResponse - -
+p ShopNumberRequest 1:n:uint64
+p ShopNumberResponse 1:result:uint64
+call Order ShopOrderRequest ShopOrderResponse - -
+p ShopOrderRequest 1:order:@Order
+p ShopOrderResponse 1:result:@Order
+s Order 1:id:uint64 2:customer:@Record 3:shipping:@Address 4:billing:@Address:*struct 5:lines:[]@Line 6:coupons:[]string 7:labels:{}@OrderLabelsEntry 8:signature:bytes
+s Record 1:id:uint64 2:name:string 3:email:string 4:age:int32 5:active:bool 6:score:double 7:created:int64
+s Address 1:street:string 2:city:string 3:postcode:string 4:country:string
+s Line 1:sku:string 2:title:string 3:quantity:int32 4:cents:int64
+w OrderLabelsEntry 1:key:string 2:value:string
+call Proto ShopProtoRequest ShopProtoResponse - -
+p ShopProtoRequest 1:order:bytes:proto.pb.Order
+p ShopProtoResponse 1:result:bytes:proto.pb.Order`,
+	Source: feed_source,
+	Protos: protomsg.Descriptors(
+		"pb.Order",
+	),
+})
+
+type shopNumberRequest struct {
+	N uint64
+}
+
+var shop_Number = stub.NewUnary(shop_service, stub.UnarySpec[shopNumberRequest, uint64]{
+	Name:     "Number",
+	Request:  wire.NewCodec(marshalShopNumberRequest, unmarshalShopNumberRequest),
+	Response: wire.NewCodec(marshalShopNumberResponse, unmarshalShopNumberResponse),
+})
+
+type shopOrderRequest struct {
+	Order native.Order
+}
+
+var shop_Order = stub.NewUnary(shop_service, stub.UnarySpec[shopOrderRequest, native.Order]{
+	Name:     "Order",
+	Request:  wire.NewCodec(marshalShopOrderRequest, unmarshalShopOrderRequest),
+	Response: wire.NewCodec(marshalShopOrderResponse, unmarshalShopOrderResponse),
+})
+
+type shopProtoRequest struct {
+	Order *pb.Order
+}
+
+var shop_Proto = stub.NewUnary(shop_service, stub.UnarySpec[shopProtoRequest, *pb.Order]{
+	Name:     "Proto",
+	Request:  wire.NewCodec(marshalShopProtoRequest, unmarshalShopProtoRequest),
+	Response: wire.NewCodec(marshalShopProtoResponse, unmarshalShopProtoResponse),
 })
 
 func marshalBytes(b []byte, v []byte, o wire.Options) (_ []byte, err error) {
@@ -181,6 +360,142 @@ func unmarshalFeedPostRequest(b []byte, o wire.Options) (v feedPostRequest, err 
 	return v, err
 }
 
+func marshalShopNumberRequest(b []byte, v shopNumberRequest, o wire.Options) (_ []byte, err error) {
+	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
+	b = wire.AppendInt(b, 1, v.N)
+	return e.Finish(b)
+}
+
+func unmarshalShopNumberRequest(b []byte, o wire.Options) (v shopNumberRequest, err error) {
+	const names = "1:n"
+	d := wire.NewDecoder(b, o)
+	for d.Next() {
+		switch d.Field() {
+		case 1:
+			wire.ReadInt(d, &v.N)
+		default:
+			d.Skip(names)
+		}
+	}
+	err = wire.Finish(d, &v, names)
+	return v, err
+}
+
+func marshalShopNumberResponse(b []byte, v uint64, o wire.Options) (_ []byte, err error) {
+	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
+	b = wire.AppendInt(b, 1, v)
+	return e.Finish(b)
+}
+
+func unmarshalShopNumberResponse(b []byte, o wire.Options) (v uint64, err error) {
+	const names = "1:result"
+	d := wire.NewDecoder(b, o)
+	for d.Next() {
+		switch d.Field() {
+		case 1:
+			wire.ReadInt(d, &v)
+		default:
+			d.Skip(names)
+		}
+	}
+	err = wire.Finish(d, &v, names)
+	return v, err
+}
+
+func marshalShopOrderRequest(b []byte, v shopOrderRequest, o wire.Options) (_ []byte, err error) {
+	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
+	b = encodeOrder(e, b, 1, &v.Order)
+	return e.Finish(b)
+}
+
+func unmarshalShopOrderRequest(b []byte, o wire.Options) (v shopOrderRequest, err error) {
+	const names = "1:order"
+	d := wire.NewDecoder(b, o)
+	for d.Next() {
+		switch d.Field() {
+		case 1:
+			decodeOrder(d, &v.Order)
+		default:
+			d.Skip(names)
+		}
+	}
+	err = wire.Finish(d, &v, names)
+	return v, err
+}
+
+func marshalShopOrderResponse(b []byte, v native.Order, o wire.Options) (_ []byte, err error) {
+	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
+	b = encodeOrder(e, b, 1, &v)
+	return e.Finish(b)
+}
+
+func unmarshalShopOrderResponse(b []byte, o wire.Options) (v native.Order, err error) {
+	const names = "1:result"
+	d := wire.NewDecoder(b, o)
+	for d.Next() {
+		switch d.Field() {
+		case 1:
+			decodeOrder(d, &v)
+		default:
+			d.Skip(names)
+		}
+	}
+	err = wire.Finish(d, &v, names)
+	return v, err
+}
+
+func marshalShopProtoRequest(b []byte, v shopProtoRequest, o wire.Options) (_ []byte, err error) {
+	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
+	if v.Order != nil {
+		b = protomsg.Append(e, b, 1|wire.Always, v.Order)
+	}
+	return e.Finish(b)
+}
+
+func unmarshalShopProtoRequest(b []byte, o wire.Options) (v shopProtoRequest, err error) {
+	const names = "1:order"
+	d := wire.NewDecoder(b, o)
+	for d.Next() {
+		switch d.Field() {
+		case 1:
+			protomsg.Read(d, wire.New(d, &v.Order))
+		default:
+			d.Skip(names)
+		}
+	}
+	err = wire.Finish(d, &v, names)
+	return v, err
+}
+
+func marshalShopProtoResponse(b []byte, v *pb.Order, o wire.Options) (_ []byte, err error) {
+	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
+	if v != nil {
+		b = protomsg.Append(e, b, 1|wire.Always, v)
+	}
+	return e.Finish(b)
+}
+
+func unmarshalShopProtoResponse(b []byte, o wire.Options) (v *pb.Order, err error) {
+	const names = "1:result"
+	d := wire.NewDecoder(b, o)
+	for d.Next() {
+		switch d.Field() {
+		case 1:
+			protomsg.Read(d, wire.New(d, &v))
+		default:
+			d.Skip(names)
+		}
+	}
+	err = wire.Finish(d, &v, names)
+	return v, err
+}
+
 func encodeBytes(e *wire.Encoder, b []byte, field wire.Field, v *[]byte) []byte {
 	b, mark := e.Open(b, field)
 	b = wire.AppendBytes(e, b, 1, *v)
@@ -194,6 +509,161 @@ func decodeBytes(d *wire.Decoder, v *[]byte) {
 		switch d.Field() {
 		case 1:
 			wire.ReadBytes(d, v)
+		default:
+			d.Skip(names)
+		}
+	}
+	d.Leave(outer, names)
+}
+
+func encodeOrder(e *wire.Encoder, b []byte, field wire.Field, v *native.Order) []byte {
+	b, mark := e.Open(b, field)
+	b = wire.AppendInt(b, 1, v.ID)
+	b = encodeRecord(e, b, 2, &v.Customer)
+	b = encodeAddress(e, b, 3, &v.Shipping)
+	if v.Billing != nil {
+		b = encodeAddress(e, b, 4|wire.Always, v.Billing)
+	}
+	for i := range v.Lines {
+		b = encodeLine(e, b, 5|wire.Always, &v.Lines[i])
+	}
+	for i := range v.Coupons {
+		b = wire.AppendString(e, b, 6|wire.Always, v.Coupons[i])
+	}
+	for isKey, entry := range wire.AppendEntries(e, &b, 7, v.Labels) {
+		if isKey {
+			b = wire.AppendString(e, b, 1|wire.Always, entry.Key)
+		} else {
+			b = wire.AppendString(e, b, 2|wire.Always, entry.Value)
+		}
+	}
+	b = wire.AppendBytes(e, b, 8, v.Signature)
+	return e.Close(b, mark)
+}
+
+func decodeOrder(d *wire.Decoder, v *native.Order) {
+	const names = "1:id 2:customer 3:shipping 4:billing 5:lines 6:coupons 7:labels 8:signature"
+	outer := d.Enter()
+	for d.Next() {
+		switch d.Field() {
+		case 1:
+			wire.ReadInt(d, &v.ID)
+		case 2:
+			decodeRecord(d, &v.Customer)
+		case 3:
+			decodeAddress(d, &v.Shipping)
+		case 4:
+			decodeAddress(d, wire.New(d, &v.Billing))
+		case 5:
+			decodeLine(d, wire.Add(d, &v.Lines))
+		case 6:
+			wire.ReadString(d, wire.Add(d, &v.Coupons))
+		case 7:
+			for isKey, entry := range wire.ReadEntries(d, &v.Labels) {
+				if isKey {
+					wire.ReadString(d, &entry.Key)
+				} else {
+					wire.ReadString(d, &entry.Value)
+				}
+			}
+		case 8:
+			wire.ReadBytes(d, &v.Signature)
+		default:
+			d.Skip(names)
+		}
+	}
+	d.Leave(outer, names)
+}
+
+func encodeRecord(e *wire.Encoder, b []byte, field wire.Field, v *native.Record) []byte {
+	b, mark := e.Open(b, field)
+	b = wire.AppendInt(b, 1, v.ID)
+	b = wire.AppendString(e, b, 2, v.Name)
+	b = wire.AppendString(e, b, 3, v.Email)
+	b = wire.AppendInt(b, 4, v.Age)
+	b = wire.AppendBool(b, 5, v.Active)
+	b = wire.AppendFloat64(b, 6, v.Score)
+	b = wire.AppendInt(b, 7, v.Created)
+	return e.Close(b, mark)
+}
+
+func decodeRecord(d *wire.Decoder, v *native.Record) {
+	const names = "1:id 2:name 3:email 4:age 5:active 6:score 7:created"
+	outer := d.Enter()
+	for d.Next() {
+		switch d.Field() {
+		case 1:
+			wire.ReadInt(d, &v.ID)
+		case 2:
+			wire.ReadString(d, &v.Name)
+		case 3:
+			wire.ReadString(d, &v.Email)
+		case 4:
+			wire.ReadInt(d, &v.Age)
+		case 5:
+			wire.ReadBool(d, &v.Active)
+		case 6:
+			wire.ReadFloat(d, &v.Score)
+		case 7:
+			wire.ReadInt(d, &v.Created)
+		default:
+			d.Skip(names)
+		}
+	}
+	d.Leave(outer, names)
+}
+
+func encodeAddress(e *wire.Encoder, b []byte, field wire.Field, v *native.Address) []byte {
+	b, mark := e.Open(b, field)
+	b = wire.AppendString(e, b, 1, v.Street)
+	b = wire.AppendString(e, b, 2, v.City)
+	b = wire.AppendString(e, b, 3, v.Postcode)
+	b = wire.AppendString(e, b, 4, v.Country)
+	return e.Close(b, mark)
+}
+
+func decodeAddress(d *wire.Decoder, v *native.Address) {
+	const names = "1:street 2:city 3:postcode 4:country"
+	outer := d.Enter()
+	for d.Next() {
+		switch d.Field() {
+		case 1:
+			wire.ReadString(d, &v.Street)
+		case 2:
+			wire.ReadString(d, &v.City)
+		case 3:
+			wire.ReadString(d, &v.Postcode)
+		case 4:
+			wire.ReadString(d, &v.Country)
+		default:
+			d.Skip(names)
+		}
+	}
+	d.Leave(outer, names)
+}
+
+func encodeLine(e *wire.Encoder, b []byte, field wire.Field, v *native.Line) []byte {
+	b, mark := e.Open(b, field)
+	b = wire.AppendString(e, b, 1, v.SKU)
+	b = wire.AppendString(e, b, 2, v.Title)
+	b = wire.AppendInt(b, 3, v.Quantity)
+	b = wire.AppendInt(b, 4, v.Cents)
+	return e.Close(b, mark)
+}
+
+func decodeLine(d *wire.Decoder, v *native.Line) {
+	const names = "1:sku 2:title 3:quantity 4:cents"
+	outer := d.Enter()
+	for d.Next() {
+		switch d.Field() {
+		case 1:
+			wire.ReadString(d, &v.SKU)
+		case 2:
+			wire.ReadString(d, &v.Title)
+		case 3:
+			wire.ReadInt(d, &v.Quantity)
+		case 4:
+			wire.ReadInt(d, &v.Cents)
 		default:
 			d.Skip(names)
 		}
@@ -215,6 +685,22 @@ service Feed {
   rpc Up(stream Bytes) returns (FeedUpResponse); // rpcgen: request=FeedUpRequest in=bytes
 }
 
+// Shop echoes messages that are not bytes. Each carries the number that a slot's request begins with.
+service Shop {
+  rpc Number(ShopNumberRequest) returns (ShopNumberResponse);
+
+  rpc Order(ShopOrderRequest) returns (ShopOrderResponse);
+
+  rpc Proto(ShopProtoRequest) returns (ShopProtoResponse);
+}
+
+message Address {
+  optional string street = 1;
+  optional string city = 2;
+  optional string postcode = 3;
+  optional string country = 4;
+}
+
 message Bytes { // rpcgen: wrapper
   optional bytes value = 1;
 }
@@ -230,6 +716,58 @@ message FeedUpRequest { // rpcgen: params
 }
 
 message FeedUpResponse { // rpcgen: params
+}
+
+message Line {
+  optional string sku = 1;
+  optional string title = 2;
+  optional int32 quantity = 3;
+  optional int64 cents = 4;
+}
+
+message Order {
+  optional uint64 id = 1;
+  optional Record customer = 2;
+  optional Address shipping = 3;
+  optional Address billing = 4; // rpcgen: type=*struct
+  repeated Line lines = 5;
+  repeated string coupons = 6;
+  map<string, string> labels = 7;
+  optional bytes signature = 8;
+}
+
+message Record {
+  optional uint64 id = 1;
+  optional string name = 2;
+  optional string email = 3;
+  optional int32 age = 4;
+  optional bool active = 5;
+  optional double score = 6;
+  optional int64 created = 7;
+}
+
+message ShopNumberRequest { // rpcgen: params
+  optional uint64 n = 1;
+}
+
+message ShopNumberResponse { // rpcgen: params
+  optional uint64 result = 1;
+}
+
+message ShopOrderRequest { // rpcgen: params
+  optional Order order = 1;
+}
+
+message ShopOrderResponse { // rpcgen: params
+  optional Order result = 1;
+}
+
+message ShopProtoRequest { // rpcgen: params
+  optional bytes order = 1; // rpcgen: type=proto.pb.Order
+}
+
+message ShopProtoResponse { // rpcgen: params
+  optional bytes result = 1; // rpcgen: type=proto.pb.Order
 }
 
 // Stands for the response of a one-way method, which is never sent.

@@ -9,20 +9,27 @@ import (
 	"github.com/rpcgen/rpcgen/bench/internal/rig"
 )
 
-// connectNode makes one call, so that the warm-up starts with a connection.
+// connectNode lets the warm-up start with a connection.
 func connectNode(j rig.Job) (*rpc.Node, *rpc.Peer) {
 	node := echo.NewNode(j)
 	peer := node.Peer(j.Addr)
-	ctx, cancel := echo.Contexts(j)()
-	defer cancel()
-	rig.Must(echo.NewEchoClient(peer).Echo(ctx, nil))
+	rig.Check(peer.Connect(context.Background()))
 	return node, peer
 }
 
 func driveGoroutines(j rig.Job, slots []rig.Slot) {
-	_, peer := connectNode(j)
+	// A node has one connection to a peer, so each connection takes a node.
+	stubs := rig.Connect(j, func() *echo.EchoClient {
+		_, peer := connectNode(j)
+		stub := echo.NewEchoClient(peer)
+		// A first call, as the other contenders have.
+		ctx, cancel := echo.Contexts(j)()
+		defer cancel()
+		rig.Must(stub.Echo(ctx, slots[0].Request))
+		return stub
+	})
 	for i := range slots {
-		go slots[i].Repeat(echo.Contexts(j), echo.NewEchoClient(peer).Echo)
+		go slots[i].Repeat(echo.Contexts(j), stubs[i%len(stubs)].Echo)
 	}
 }
 

@@ -5,7 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"net"
-	"slices"
+	"os"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -16,12 +16,17 @@ import (
 	"google.golang.org/grpc/test/bufconn"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
+	"github.com/rpcgen/rpcgen/bench/internal/rig"
 	"github.com/rpcgen/rpcgen/runtime/loop"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 	"github.com/rpcgen/rpcgen/runtime/sim"
 )
 
-var measure = flag.Bool("measure", false, "run at full size and hold the results to their targets")
+var (
+	measure = flag.Bool("measure", false, "run at full size and hold the results to their targets")
+	rounds  = flag.Int("rounds", 7, "interleaved runs, with -measure")
+	asJSON  = rig.JSONFlag()
+)
 
 // size returns full when measuring, and otherwise just enough to show that the code works.
 func size(full, small int) int {
@@ -33,20 +38,22 @@ func size(full, small int) int {
 
 // medians runs each function in turn, several times over, and returns their wall times.
 func medians(runs ...func()) []time.Duration {
-	samples := make([][]time.Duration, len(runs))
-	for range size(7, 1) {
-		for i, run := range runs {
-			began := time.Now()
+	var times []time.Duration
+	for _, f := range interleave("", 1, make([]string, len(runs)), runs...) {
+		times = append(times, time.Duration(float64(time.Second)/f.Rate()))
+	}
+	return times
+}
+
+func interleave(load string, calls int, entries []string, runs ...func()) []rig.Figure {
+	var tasks []rig.Task
+	for i, run := range runs {
+		tasks = append(tasks, rig.Task{Entry: entries[i], Run: func() int {
 			run()
-			samples[i] = append(samples[i], time.Since(began))
-		}
+			return calls
+		}})
 	}
-	result := make([]time.Duration, len(runs))
-	for i, times := range samples {
-		slices.Sort(times)
-		result[i] = times[len(times)/2]
-	}
-	return result
+	return rig.Interleave(load, size(*rounds, 1), tasks...)
 }
 
 func once(t *testing.T, body func(*sim.World)) { sim.Run(t, body, sim.Seeds(1), sim.Recheck(0)) }
@@ -122,11 +129,15 @@ func grpcCalls(t *testing.T, clients, each int) {
 func TestCallsAgainstGRPC(t *testing.T) {
 	for _, clients := range []int{1, 8} {
 		calls := size(20_000, 80)
-		times := medians(
+		figures := interleave(fmt.Sprint(clients), calls, []string{"grpc", "sim", "sim+latency"},
 			func() { grpcCalls(t, clients, calls/clients) },
 			func() { simulatedCalls(t, clients, calls/clients, false) },
 			func() { simulatedCalls(t, clients, calls/clients, true) })
-		rate := func(i int) float64 { return float64(calls) / times[i].Seconds() }
+		if *asJSON {
+			rig.Check(rig.WriteFigures(os.Stdout, figures...))
+			continue
+		}
+		rate := func(i int) float64 { return figures[i].Rate() }
 		fmt.Printf("%d clients, calls/s: gRPC over bufconn %.0f; simulated with no latency %.0f (%.1fx), with the default latency %.0f (%.1fx)\n",
 			clients, rate(0), rate(1), rate(1)/rate(0), rate(2), rate(2)/rate(0))
 		if *measure && min(rate(1), rate(2)) < 3*rate(0) {

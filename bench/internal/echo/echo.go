@@ -18,34 +18,44 @@ type Echo interface {
 	Echo(ctx context.Context, payload []byte) ([]byte, error)
 }
 
-type echoService struct{}
+// A Func is a handler.
+type Func rig.EchoFunc
 
-func (echoService) Echo(_ context.Context, payload []byte) ([]byte, error) { return payload, nil }
+func (f Func) Echo(ctx context.Context, payload []byte) ([]byte, error) { return f(ctx, payload) }
+
+// Mirror is the handler that does no work.
+func Mirror(_ context.Context, payload []byte) ([]byte, error) { return payload, nil }
 
 func NewNode(j rig.Job, options ...rpc.NodeOption) *rpc.Node {
 	if j.Entry.Has(rig.TCP) {
 		options = []rpc.NodeOption{rpc.OverTCP()}
 	}
+	if j.Entry.Has(rig.Telemetry) {
+		options = append(options, instrumentNode())
+	}
 	return rig.Must(rpc.NewNode(j.Key(), options...))
 }
 
 func ServeRPCGen(j rig.Job) string {
-	var impl Echo = echoService{}
+	impl := Func(Mirror)
 	if j.Entry.Has(rig.Metadata) {
-		impl = tenantService{}
+		impl = checkTenant
 	}
 	return Serve(j, func(node *rpc.Node, mode rpc.Mode) { RegisterEcho(node, impl, mode) })
 }
 
 // Serve starts a node with the services that register adds, and returns its address.
 func Serve(j rig.Job, register func(*rpc.Node, rpc.Mode)) string {
-	mode := rpc.OnLoop
-	if j.Entry.Has(rig.Parallel) {
-		mode = rpc.Parallel
-	}
 	// Otherwise a slow handshake could have the client fall back to TCP unnoticed.
 	node := NewNode(j, rpc.OverQUIC())
-	register(node, mode)
+	register(node, Mode(j))
 	rig.Check(node.Listen(rig.AnyLocalPort))
 	return node.Addr()
+}
+
+func Mode(j rig.Job) rpc.Mode {
+	if j.Entry.Has(rig.Parallel) {
+		return rpc.Parallel
+	}
+	return rpc.OnLoop
 }

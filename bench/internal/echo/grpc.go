@@ -6,6 +6,7 @@ import (
 	"net"
 	"runtime"
 
+	"go.opentelemetry.io/contrib/instrumentation/google.golang.org/grpc/otelgrpc"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/protobuf/types/known/wrapperspb"
@@ -17,8 +18,9 @@ import (
 type Payload = wrapperspb.BytesValue
 
 const (
-	echoServiceName = "bench.Echo"
-	UnaryPath       = "/" + echoServiceName + "/Unary"
+	// The names are those of [Echo], so the bridge can stand in for either end.
+	echoServiceName = "echo.Echo"
+	UnaryPath       = "/" + echoServiceName + "/Echo"
 	StreamPath      = "/" + echoServiceName + "/Stream"
 	grpcBufferSize  = 256 << 10
 )
@@ -26,13 +28,7 @@ const (
 // GRPCService is what protoc-gen-go-grpc would describe, without the interceptor checks.
 var GRPCService = grpc.ServiceDesc{
 	ServiceName: echoServiceName,
-	Methods: []grpc.MethodDesc{{
-		MethodName: "Unary",
-		Handler: func(_ any, _ context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
-			var p Payload
-			return &p, decode(&p)
-		},
-	}},
+	Methods:     UnaryService(func(_ context.Context, p *Payload) (*Payload, error) { return p, nil }).Methods,
 	Streams: []grpc.StreamDesc{{
 		StreamName: "Stream", ClientStreams: true, ServerStreams: true,
 		Handler: func(_ any, stream grpc.ServerStream) (err error) {
@@ -62,11 +58,14 @@ func GRPCServerOptions(j rig.Job, wide bool) []grpc.ServerOption {
 		options = append(options, grpc.ReadBufferSize(grpcBufferSize), grpc.WriteBufferSize(grpcBufferSize),
 			grpc.NumStreamWorkers(uint32(max(j.Load.InFlight, runtime.NumCPU()))))
 	}
+	if j.Entry.Has(rig.Telemetry) {
+		options = append(options, grpc.StatsHandler(otelgrpc.NewServerHandler(grpcTelemetry()...)))
+	}
 	return options
 }
 
-func StartGRPC(j rig.Job, wide bool, service *grpc.ServiceDesc) string {
-	server := grpc.NewServer(GRPCServerOptions(j, wide)...)
+func StartGRPC(j rig.Job, wide bool, service *grpc.ServiceDesc, more ...grpc.ServerOption) string {
+	server := grpc.NewServer(append(GRPCServerOptions(j, wide), more...)...)
 	server.RegisterService(service, nil)
 	listener := rig.Must(net.Listen("tcp", rig.AnyLocalPort))
 	go func() { rig.Check(server.Serve(listener)) }()
@@ -84,6 +83,9 @@ func GRPCDialOptions(j rig.Job, wide bool) []grpc.DialOption {
 	}
 	if j.Entry.Has(rig.Tuned) {
 		options = append(options, grpc.WithReadBufferSize(grpcBufferSize), grpc.WithWriteBufferSize(grpcBufferSize))
+	}
+	if j.Entry.Has(rig.Telemetry) {
+		options = append(options, grpc.WithStatsHandler(otelgrpc.NewClientHandler(grpcTelemetry()...)))
 	}
 	return options
 }
@@ -103,7 +105,7 @@ func ServeGRPC(j rig.Job) string {
 // UnaryService serves handle at [UnaryPath].
 func UnaryService[M any](handle func(context.Context, *M) (*M, error)) *grpc.ServiceDesc {
 	return &grpc.ServiceDesc{ServiceName: echoServiceName, Methods: []grpc.MethodDesc{{
-		MethodName: "Unary",
+		MethodName: "Echo",
 		Handler: func(_ any, ctx context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
 			request := new(M)
 			if err := decode(request); err != nil {
@@ -115,7 +117,11 @@ func UnaryService[M any](handle func(context.Context, *M) (*M, error)) *grpc.Ser
 }
 
 func DialGRPC(j rig.Job) rig.EchoFunc {
-	conn, labelled := ConnectGRPC(j, j.Entry.Has(rig.Tuned)), j.Entry.Has(rig.Metadata)
+	return CallGRPC(j, ConnectGRPC(j, j.Entry.Has(rig.Tuned)))
+}
+
+func CallGRPC(j rig.Job, conn *grpc.ClientConn) rig.EchoFunc {
+	labelled := j.Entry.Has(rig.Metadata)
 	return func(ctx context.Context, request []byte) ([]byte, error) {
 		if labelled {
 			ctx = withGRPCTenant(ctx)

@@ -11,12 +11,13 @@ import (
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
+// The metadata of each call. Handlers check the tenant.
 const (
-	tenantKey, tenant = "tenant", "harbour-street-trading"
-	tokenKey, token   = "authorization", "Bearer 0123456789abcdef0123456789abcdef"
+	TenantKey, Tenant = "tenant", "harbour-street-trading"
+	TokenKey, Token   = "authorization", "Bearer 0123456789abcdef0123456789abcdef"
 )
 
-var errNoTenant = errors.New("the call's metadata did not arrive")
+var ErrNoTenant = errors.New("the call's metadata did not arrive")
 
 // Contexts is [rig.Entry.Contexts] with rpcgen's metadata, if the entry has that option.
 func Contexts(j rig.Job) rig.ContextMaker {
@@ -26,26 +27,24 @@ func Contexts(j rig.Job) rig.ContextMaker {
 	}
 	return func() (context.Context, context.CancelFunc) {
 		ctx, cancel := plain()
-		return rpc.WithMetadata(rpc.WithMetadata(ctx, tenantKey, tenant), tokenKey, token), cancel
+		return rpc.WithMetadata(rpc.WithMetadata(ctx, TenantKey, Tenant), TokenKey, Token), cancel
 	}
 }
 
-type tenantService struct{}
-
-func (tenantService) Echo(ctx context.Context, payload []byte) ([]byte, error) {
-	if rpc.RequestMetadata(ctx).Get(tenantKey) != tenant {
-		return nil, errNoTenant
+func checkTenant(ctx context.Context, payload []byte) ([]byte, error) {
+	if rpc.RequestMetadata(ctx).Get(TenantKey) != Tenant {
+		return nil, ErrNoTenant
 	}
 	return payload, nil
 }
 
 func withGRPCTenant(ctx context.Context) context.Context {
-	return metadata.AppendToOutgoingContext(ctx, tenantKey, tenant, tokenKey, token)
+	return metadata.AppendToOutgoingContext(ctx, TenantKey, Tenant, TokenKey, Token)
 }
 
 func checkGRPCTenant(ctx context.Context, p *Payload) (*Payload, error) {
-	if !slices.Contains(metadata.ValueFromIncomingContext(ctx, tenantKey), tenant) {
-		return nil, errNoTenant
+	if !slices.Contains(metadata.ValueFromIncomingContext(ctx, TenantKey), Tenant) {
+		return nil, ErrNoTenant
 	}
 	return p, nil
 }

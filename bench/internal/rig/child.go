@@ -91,12 +91,12 @@ func contend(c Contender, role string, j Job, from *json.Decoder, to *json.Encod
 func measure(m *meter, duration time.Duration) usage {
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	start, cpu := time.Now(), cpuTime()
+	start, cpu := time.Now(), CPUTime()
 	m.untimed.total.Store(0)
 	m.on.Store(true)
 	time.Sleep(duration)
 	m.on.Store(false)
-	u := usage{Calls: m.untimed.total.Load(), Elapsed: time.Since(start), CPU: cpuTime() - cpu}
+	u := usage{Calls: m.untimed.total.Load(), Elapsed: time.Since(start), CPU: CPUTime() - cpu}
 	runtime.ReadMemStats(&after)
 	u.Allocations = after.Mallocs - before.Mallocs
 	u.Calls, u.P50, u.P99 = u.Calls+m.calls(), m.percentile(50), m.percentile(99)

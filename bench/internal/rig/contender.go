@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // A Contender is one way to make echo calls or to pass messages. Its functions run
@@ -14,6 +16,8 @@ import (
 type Contender struct {
 	About   string
 	Options []string
+	// Spreads says that Drive makes as many connections as the workload has.
+	Spreads bool
 	// Serve starts a server and returns its address.
 	Serve func(Job) string
 	// Drive keeps one call in flight for each slot.
@@ -24,11 +28,13 @@ type Contender struct {
 
 // The options that follow a contender's name.
 const (
-	Deadline = "deadline" // a fresh context with a timeout for each call
-	Metadata = "metadata" // two keys on each call, which the handler reads
-	Parallel = "parallel" // rpc.Parallel in place of rpc.OnLoop
-	TCP      = "tcp"      // TLS over TCP in place of QUIC
-	Tuned    = "tuned"    // large windows and buffers, and a pool of stream workers
+	Deadline  = "deadline" // a fresh context with a timeout for each call
+	Metadata  = "metadata" // two keys on each call, which the handler reads
+	Mutual    = "mutual"   // the client proves who it is too, as a node always does
+	Parallel  = "parallel" // rpc.Parallel in place of rpc.OnLoop
+	Telemetry = "otel"     // a span and metrics for each call, at both ends
+	TCP       = "tcp"      // TLS over TCP in place of QUIC
+	Tuned     = "tuned"    // large windows and buffers, and a pool of stream workers
 )
 
 func (s Suite) describeContenders() string {
@@ -87,9 +93,31 @@ type EchoFunc func(ctx context.Context, request []byte) ([]byte, error)
 // FromGoroutines returns a Drive function with a goroutine for each slot.
 func FromGoroutines(dial func(Job) EchoFunc) func(Job, []Slot) {
 	return func(j Job, slots []Slot) {
-		echo := dial(j)
+		echoes := Connect(j, func() EchoFunc {
+			echo := dial(j)
+			// Some libraries connect at the first call.
+			ctx, cancel := j.Entry.Contexts()()
+			defer cancel()
+			Must(echo(ctx, slots[0].Request))
+			return echo
+		})
 		for i := range slots {
-			go slots[i].Repeat(j.Entry.Contexts(), echo)
+			go slots[i].Repeat(j.Entry.Contexts(), echoes[i%len(echoes)])
 		}
 	}
+}
+
+// Connect calls dial for each of the workload's connections, a few at a time.
+func Connect[T any](j Job, dial func() T) []T {
+	all := make([]T, max(j.Load.Connections, 1))
+	var dialers errgroup.Group
+	dialers.SetLimit(8)
+	for i := range all {
+		dialers.Go(func() error {
+			all[i] = dial()
+			return nil
+		})
+	}
+	Check(dialers.Wait())
+	return all
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -67,7 +68,17 @@ func (s Suite) Main(further ...func(ctx context.Context, rounds int) error) {
 	p.entries = Must(parseList(*entries, s.parseEntry))
 	p.workloads = Must(parseList(*workloads, s.parseWorkload))
 
-	rows, err := p.run(ctx, os.Stderr)
+	for _, e := range p.entries {
+		if !s.Contenders[e.Name].Spreads && slices.ContainsFunc(p.workloads, func(w Workload) bool { return w.Connections > 0 }) {
+			log.Fatalf("%s cannot choose its number of connections", e.Name)
+		}
+	}
+
+	progress := io.Writer(os.Stderr)
+	if *asJSON {
+		progress = io.Discard
+	}
+	rows, err := p.run(ctx, progress)
 	Check(err)
 	if *asJSON {
 		for _, r := range rows {
@@ -85,14 +96,29 @@ func (s Suite) Main(further ...func(ctx context.Context, rounds int) error) {
 // Try takes a brief sample of each contender, without options and with all of them.
 // It fails on a wrong reply, and when there is none.
 func (s Suite) Try(ctx context.Context, load Workload) error {
-	p := plan{workloads: []Workload{load}, rounds: 1, duration: 300 * time.Millisecond}
+	var entries []Entry
 	for _, name := range slices.Sorted(maps.Keys(s.Contenders)) {
-		p.entries = append(p.entries, Entry{Name: name})
+		entries = append(entries, Entry{Name: name})
 		if options := s.Contenders[name].Options; options != nil {
-			p.entries = append(p.entries, Entry{name, options})
+			entries = append(entries, Entry{name, options})
 		}
 	}
+	for _, e := range entries {
+		if err := try(ctx, e, load); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// try takes longer samples only if the machine is too busy for a short one.
+func try(ctx context.Context, e Entry, load Workload) error {
+	p := plan{entries: []Entry{e}, workloads: []Workload{load}, rounds: 1, duration: 20 * time.Millisecond}
 	rows, err := p.run(ctx, io.Discard)
+	for errors.Is(err, errTooShort) && p.duration < time.Second {
+		p.duration *= 4
+		rows, err = p.run(ctx, io.Discard)
+	}
 	for _, r := range rows {
 		if s := r.samples[0]; s.P50 > s.P99 || s.CPU <= 0 {
 			return fmt.Errorf("%v measured %+v", r.entry, s)

@@ -55,6 +55,7 @@ func TestPatterns(t *testing.T) {
 	s := Suite{Patterns: []string{"fanin"}}
 	for text, want := range map[string]Workload{
 		"fanin:64x2":       {Pattern: "fanin", Bytes: 64, InFlight: 2},
+		"fanin:64x4on2@3":  {Pattern: "fanin", Bytes: 64, InFlight: 4, Connections: 2, Members: 3},
 		"local-fanin:64x2": {Pattern: "fanin", Local: true, Bytes: 64, InFlight: 2},
 	} {
 		if got, err := s.parseWorkload(text); got != want || err != nil || got.String() != text {
@@ -92,7 +93,7 @@ func TestATallyTakesEachMessageOnceAndInOrder(t *testing.T) {
 
 func TestBadArguments(t *testing.T) {
 	s := Suite{Contenders: map[string]Contender{"netrpc": {}, "grpc": {Options: []string{Tuned}}}}
-	for _, text := range []string{"", "64", "64x", "x1", "7x1", "64x0", "64x1x1", "64x1@", "64x1@0", "fanin:64x1", "local:64x1"} {
+	for _, text := range []string{"", "64", "64x", "x1", "7x1", "64x0", "64x1x1", "64x1@", "64x1@0", "64x1on", "64x1on0", "64x1on2", "fanin:64x1", "local:64x1"} {
 		if w, err := s.parseWorkload(text); err == nil {
 			t.Errorf("workload %q is read as %v", text, w)
 		}

@@ -11,6 +11,8 @@ import (
 	"time"
 )
 
+var errTooShort = errors.New("no call finished; try a longer -d")
+
 // sample starts the servers and a client, and has all measure the same stretch of time.
 func (p plan) sample(ctx context.Context, j Job) (Sample, error) {
 	ctx, cancel := context.WithTimeout(ctx, p.warmup+p.duration+30*time.Second)
@@ -52,8 +54,8 @@ func (p plan) sample(ctx context.Context, j Job) (Sample, error) {
 		cpuShare += c.CPU.Seconds() / seconds
 		allocations += float64(c.Allocations) / seconds
 	}
-	if rate == 0 {
-		return Sample{}, errors.New("no call finished; try a longer -d")
+	if rate == 0 || cpuShare == 0 {
+		return Sample{}, errTooShort
 	}
 	return Sample{
 		Rate:        rate,

@@ -54,13 +54,17 @@ func writeSecrets(dir string) error {
 
 func (j Job) Key() *rpc.Key { return Must(rpc.LoadKey(filepath.Join(j.Secrets, keyFile))) }
 
-// TLS returns a configuration that suits both ends.
+// TLS returns a configuration that suits both ends. It resumes no sessions.
 func (j Job) TLS() *tls.Config {
 	path := filepath.Join(j.Secrets, certificateFile)
 	pair := Must(tls.LoadX509KeyPair(path, path))
 	trusted := x509.NewCertPool()
 	trusted.AddCert(pair.Leaf)
-	return &tls.Config{MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{pair}, RootCAs: trusted}
+	config := &tls.Config{MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{pair}, RootCAs: trusted}
+	if j.Entry.Has(Mutual) {
+		config.ClientAuth, config.ClientCAs, config.SessionTicketsDisabled = tls.RequireAndVerifyClientCert, trusted, true
+	}
+	return config
 }
 
 func (j Job) ListenTLS() net.Listener { return Must(tls.Listen("tcp", AnyLocalPort, j.TLS())) }

@@ -39,6 +39,7 @@ func (s *Slot) Finish(reply []byte, err error) {
 }
 
 func (s *Slot) Repeat(newContext ContextMaker, echo EchoFunc) {
+	s.sent = time.Since(s.meter.epoch)
 	for {
 		ctx, cancel := newContext()
 		reply, err := echo(ctx, s.Request)

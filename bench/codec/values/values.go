@@ -1,4 +1,5 @@
-package main
+// Package values makes the realistic messages of the benchmarks.
+package values
 
 import (
 	"fmt"
@@ -12,7 +13,7 @@ var (
 	familyNames = []string{"Okafor", "Lindqvist", "Tanaka", "Moreau", "Papadopoulos", "Li"}
 )
 
-func record(r *rand.Rand) native.Record {
+func Record(r *rand.Rand) native.Record {
 	given, family := givenNames[r.IntN(len(givenNames))], familyNames[r.IntN(len(familyNames))]
 	return native.Record{
 		ID:      r.Uint64N(1 << 32),
@@ -25,17 +26,17 @@ func record(r *rand.Rand) native.Record {
 	}
 }
 
-func order(r *rand.Rand) native.Order {
+func Order(r *rand.Rand, lines int) native.Order {
 	o := native.Order{
 		ID:        r.Uint64N(1 << 40),
-		Customer:  record(r),
+		Customer:  Record(r),
 		Shipping:  native.Address{Street: "14 Harbour Street", City: "Wellington", Postcode: "6011", Country: "NZ"},
 		Billing:   &native.Address{Street: "Level 3, 220 Queen Street", City: "Auckland", Postcode: "1010", Country: "NZ"},
 		Coupons:   []string{"WELCOME10", "FREESHIP"},
 		Labels:    map[string]string{"channel": "web", "campaign": "spring", "priority": "normal"},
 		Signature: make([]byte, 32),
 	}
-	for i := range 10 {
+	for i := range lines {
 		o.Lines = append(o.Lines, native.Line{
 			SKU:      fmt.Sprintf("SKU-%06d", r.IntN(1e6)),
 			Title:    fmt.Sprintf("Stainless steel widget, size %d", i),
@@ -46,14 +47,14 @@ func order(r *rand.Rand) native.Order {
 	return o
 }
 
-func table(r *rand.Rand) (t native.Table) {
+func Table(r *rand.Rand) (t native.Table) {
 	for range 10_000 {
-		t.Rows = append(t.Rows, record(r))
+		t.Rows = append(t.Rows, Record(r))
 	}
 	return t
 }
 
-func series(r *rand.Rand) (s native.Series) {
+func Series(r *rand.Rand) (s native.Series) {
 	for i := range int64(1000) {
 		s.Times = append(s.Times, 1_700_000_000_000+1000*i+r.Int64N(1000))
 		s.Values = append(s.Values, r.NormFloat64())

@@ -1,0 +1,163 @@
+package main
+
+import (
+	"regexp"
+	"strings"
+)
+
+// The peers of a row are those that can be the best at it.
+var (
+	oneCaller   = []string{"netrpc", "nats", "grpc"}
+	manyCallers = []string{"nats", "netrpc"}
+	mediumSizes = []string{"nats", "netrpc", "grpc+tuned"}
+	largeSizes  = []string{"drpc", "netrpc", "grpc+tuned"}
+	grpcStream  = []string{"grpc-stream+tuned"}
+	protoPeers  = []string{"nats-proto", "grpc-proto+tuned"}
+	grpcUp      = []string{"grpc-up", "grpc-up+tuned"}
+	grpcDown    = []string{"grpc-down", "grpc-down+tuned"}
+	// net/rpc has no deadlines, and is spared them.
+	withDeadline = []string{"nats+deadline", "netrpc", "grpc+deadline+tuned"}
+)
+
+// single returns a row with no transport to choose.
+func single(name, entry string, peers ...string) row {
+	return row{name: name, metric: perSecond, quic: entry, peers: peers}
+}
+
+// both returns a row for QUIC and TCP.
+func both(name, entry string, peers ...string) row {
+	r := single(name, entry, peers...)
+	r.tcp = entry + "+tcp"
+	return r
+}
+
+func (r row) aim(quic, tcp target) row {
+	r.targets = [2]target{quic, tcp}
+	return r
+}
+
+func (r row) withFloor() row {
+	r.floor = "floor"
+	return r
+}
+
+func (r row) by(m metric) row {
+	r.metric = m
+	return r
+}
+
+func (r row) at(load string) row {
+	r.load = load
+	return r
+}
+
+func times(factor float64, against ...string) target { return target{factor: factor, against: against} }
+
+var trials = []trial{
+	suite("rpc", "64x64", 1,
+		both("64 B, 64 callers, each call with a deadline", "rpcgen+deadline", withDeadline...).aim(times(2.5), times(4)),
+		both("64 B, 64 fibers, with a deadline", "rpcgen-fiber+deadline", withDeadline...),
+		both("64 B, 64 callers, with a deadline, parallel handlers", "rpcgen+deadline+parallel", withDeadline...)),
+	suite("rpc", "64x1024", 1,
+		both("64 B, 1,024 async calls in flight", "rpcgen-async", grpcStream...).aim(times(3.5), times(6)),
+		both("64 B, 1,024 futures in flight", "rpcgen-future", grpcStream...).aim(times(3.5), times(6)),
+		both("Allocations for an async call, both sides", "rpcgen-number").by(allocations).aim(target{atMost: 2}, target{atMost: 2})),
+	suite("rpc", "64x1", 1,
+		both("64 B, one caller", "rpcgen", oneCaller...).aim(times(1.2, "grpc"), times(1.2)),
+		both("64 B, one fiber", "rpcgen-fiber", oneCaller...).withFloor()),
+	suite("rpc", "4096x64", 1, both("4 KiB, 64 callers", "rpcgen", mediumSizes...).aim(times(1.5), times(3))),
+	suite("rpc", "1048576x4", 2, both("1 MiB, 4 callers", "rpcgen", largeSizes...).withFloor().aim(times(floorShare, "floor"), target{})),
+	suite("rpc", "100x64", 1,
+		both("Stream of 100 B items, from the server", "rpcgen-down", grpcDown...).aim(times(3), times(4)),
+		both("Stream of 100 B items, to the server", "rpcgen-up", grpcUp...).aim(times(3), times(4))),
+	{folder: "lossy", flags: fixed(), rows: []row{
+		both("Lossy link: p99 beside a download", "rpcgen", "grpc", "grpc+tuned").at("lossy").by(p99).aim(times(2), target{none: true}),
+		{
+			name: "Lossy link: p99 beside a download, TCP with BBR", load: "lossy", metric: p99, quic: "rpcgen", tcp: "rpcgen+tcp+bbr",
+			peers: []string{"grpc+bbr", "grpc+tuned+bbr"}, targets: [2]target{times(2), {none: true}},
+		},
+		both("Lossy link: 64 B, 64 callers", "rpcgen", "grpc", "grpc+tuned").at("lossy, 64 callers"),
+	}},
+
+	suite("rpc", "64x8192", 1,
+		both("64 B, one-way, from a goroutine", "rpcgen-oneway", "grpc-up+tuned"),
+		both("64 B, one-way, from a fiber", "rpcgen-oneway+fiber", "grpc-up+tuned")),
+	suite("cluster", "64x64@5", 1, both("64 B, 64 broadcasts to 5 servers, until a quorum", "rpcgen", "grpc+tuned")),
+	suite("rpc", "64x64", 1,
+		both("64 B, 64 callers, with a deadline and metadata", "rpcgen+deadline+metadata", "nats+deadline+metadata", "grpc+deadline+metadata+tuned"),
+		both("64 B, 64 callers, with telemetry", "rpcgen+otel", "grpc+otel+tuned"),
+		single("Bridge: 64 gRPC callers of a node", "bridge-in+tuned", "grpc+tuned"),
+		single("Bridge: 64 callers of a gRPC server", "bridge-out+tuned", "grpc+tuned")),
+
+	suite("rpc", "16x7", 1, both("16 B, 7 callers", "rpcgen", manyCallers...).withFloor()),
+	suite("rpc", "1500x32", 1, both("1,500 B, 32 callers", "rpcgen", manyCallers...).withFloor()),
+	suite("rpc", "70001x16", 1, both("70,001 B, 16 callers", "rpcgen", largeSizes...).withFloor()),
+	suite("rpc", "3000017x2", 2, both("3,000,017 B, 2 callers", "rpcgen", largeSizes...).withFloor()),
+	// So few calls fit in a sample that their time is more exact than their number.
+	suite("rpc", "16777216x1", 5, both("16 MiB, one caller: time of a call", "rpcgen", "drpc", "grpc+tuned").withFloor().by(p50)),
+	suite("rpc", "800x64", 1,
+		both("An order of 800 B as Go types, 64 callers", "rpcgen-order", protoPeers...),
+		both("An order of 800 B in protobuf, 64 callers", "rpcgen-proto", protoPeers...)),
+	suite("rpc", "150000x4", 1,
+		both("An order of 150 kB as Go types, 4 callers", "rpcgen-order", protoPeers...),
+		both("An order of 150 kB in protobuf, 4 callers", "rpcgen-proto", protoPeers...)),
+
+	suite("rpc", "64x256on16", 1, both("64 B, 256 callers on 16 connections", "rpcgen", manyCallers...)),
+	suite("rpc", "64x1000on1000", 2, both("64 B, 1,000 callers on 1,000 connections", "rpcgen", "netrpc", "grpc")),
+	suite("rpc", "64x1", 1, both("Connect, call and disconnect", "rpcgen-setup", "netrpc-setup+mutual", "grpc-setup+mutual").by(timeForEach)),
+	suite("rpc", "1000x16@3", 1,
+		both("A chain of 3 busy servers, handlers on the loop", "rpcgen-chain", "netrpc-chain", "grpc-chain+tuned"),
+		both("A chain of 3 busy servers, parallel handlers", "rpcgen-chain+parallel", "netrpc-chain", "grpc-chain+tuned")),
+
+	suite("actor", "pingpong:64x4096", 1, both("Actors: ping-pong between processes", "rpcgen", "protoactor+tuned", "protoactor+inline")),
+	suite("actor", "fanin:64x4096", 1, both("Actors: fan-in between processes", "rpcgen", "protoactor+tuned", "protoactor+inline")),
+	suite("actor", "local-pingpong:64x4096", 1, single("Actors: ping-pong in one process", "rpcgen", "protoactor+tuned", "protoactor+inline")),
+	suite("actor", "local-fanin:64x4096", 1, single("Actors: fan-in in one process", "rpcgen", "protoactor", "protoactor+tuned")),
+	suite("pubsub", "64x32768", 2, both("Pub/sub: deliveries to 10 subscribers", "rpcgen", "nats", "nats+tuned")),
+	suite("cluster", "8x3", 1, both("Mutex: entries, among 3 members", "mutex")),
+	{folder: "loop", flags: fixed("-fibers", "100000"), rows: []row{
+		single("Fibers: items through a channel", "fibers", "goroutines").at("channel"),
+		single("Fibers: memory of a parked one", "fibers").at("parked").by(valueIn(" B")),
+	}},
+	{folder: "codec", flags: func(_ trial, p pace) []string { return []string{"-d", (p.duration / 4).String()} }, rows: []row{
+		codec("a small record", "record"), codec("a nested order", "order"), codec("10,000 rows", "rows"), codec("numeric arrays", "arrays"),
+	}},
+	{folder: "sim", isTest: true, flags: fixed("-measure", "-test.run", "TestCallsAgainstGRPC"), rows: []row{
+		single("Simulator: calls from 1 client", "sim+latency", "grpc").at("1"),
+		single("Simulator: calls from 8 clients", "sim+latency", "grpc").at("8"),
+	}},
+	// The generator has no peer. Its target is the time of go vet.
+	{folder: "generate", flags: fixed(), rows: []row{
+		single("Generator: 10 methods", "rpcgen", "vet").at("10").by(timeForEach),
+		single("Generator: 100 methods", "rpcgen", "vet").at("100").by(timeForEach),
+		single("Generator: 1,000 methods", "rpcgen", "vet").at("1000").by(timeForEach),
+	}},
+	{folder: "startup", flags: fixed(), rows: []row{single("CLI: start-up", "rpcgen").at("version").by(timeForEach)}},
+	{folder: "scale", flags: onlyChosenChecks, rows: scaleRows()},
+}
+
+func codec(name, value string) row {
+	return single("Codec: "+name, "rpcgen", "vtprotobuf", "protobuf-go").at(value + "/reused").by(timeForEach)
+}
+
+func scaleRows() (rows []row) {
+	// Linear growth is 1 and quadratic is 10. The allowance is for noise and the processor's caches.
+	linear, idle := target{atMost: 1.5}, target{atMost: 0.1}
+	for _, job := range []string{"calls in flight", "peers", "group members", "application members", "subscribers", "actors", "message length"} {
+		for _, cost := range []string{"time", "memory"} {
+			rows = append(rows, single("Ten times the "+job+": "+cost+" for each", cost).at(job).by(valueIn("x")).aim(linear, linear))
+		}
+	}
+	for _, state := range []string{" node", ", with 10 connections", ", with 10 application members", ", with 1000 subscribers", ", with 1000 actors"} {
+		rows = append(rows, single("Idle"+state+": share of a core", "cpu").at("idle"+state).by(valueIn("%")).aim(idle, idle))
+	}
+	return rows
+}
+
+func onlyChosenChecks(t trial, _ pace) []string {
+	var names []string
+	for _, r := range t.rows {
+		names = append(names, regexp.QuoteMeta(r.load))
+	}
+	return []string{"-only", "^(" + strings.Join(names, "|") + ")$"}
+}

@@ -1,0 +1,19 @@
+package main
+
+import (
+	"github.com/rpcgen/rpcgen/bench/internal/echo"
+	"github.com/rpcgen/rpcgen/bench/internal/rig"
+	"github.com/rpcgen/rpcgen/contrib/grpcbridge"
+	"github.com/rpcgen/rpcgen/runtime/rpc"
+)
+
+func serveBridge(j rig.Job) string {
+	node := echo.NewNode(j)
+	export := echo.RegisterEcho(node, echo.Func(echo.Mirror), echo.Mode(j))
+	return serveHTTP(j, rig.Must(grpcbridge.NewHandler(node, []*rpc.Export{export})))
+}
+
+func dialBridge(j rig.Job) rig.EchoFunc {
+	node := echo.NewNode(j, grpcbridge.Outbound(grpcbridge.TLS(j.TLS())))
+	return echo.NewEchoClient(node.Peer("grpc://" + j.Addr)).Echo
+}
