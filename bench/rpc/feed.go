@@ -99,7 +99,8 @@ func driveUp(j rig.Job, _ []rig.Slot) {
 func driveOneWay(j rig.Job, _ []rig.Slot) {
 	useFeed(j, func(ctx context.Context, peer *rpc.Peer) error {
 		stub, sent := NewFeedClient(peer), 0
-		for item := range numbered(j.Load.Bytes) {
+		for item, err := range numbered(j.Load.Bytes) {
+			rig.Check(err)
 			rig.Check(stub.Post(ctx, item))
 			if sent++; sent%j.Load.InFlight == 0 {
 				rig.Check(peer.Flush(ctx))
@@ -117,8 +118,11 @@ type grpcStream interface {
 
 func sendGRPC(stream grpcStream, size int) error {
 	var p echo.Payload
-	for p.Value = range numbered(size) {
-		if err := stream.SendMsg(&p); err != nil {
+	for item, err := range numbered(size) {
+		if p.Value = item; err == nil {
+			err = stream.SendMsg(&p)
+		}
+		if err != nil {
 			return err
 		}
 	}
