@@ -19,6 +19,10 @@ const (
 	maxRecord = 16 << 10
 	// maxBatch is how much plain text goes into one system call.
 	maxBatch = 12 * maxRecord
+	// maxUnsent keeps bulk data waiting in the engine, where small calls can pass it, and not in the kernel.
+	// That costs a tenth of a fast link's rate, so it is only for peers that are farAway.
+	maxUnsent = 64 << 10
+	farAway   = 2 * time.Millisecond
 )
 
 // A conn is its own one lane.
@@ -31,6 +35,9 @@ type conn struct {
 func (p protocol) newConn(raw *net.TCPConn, side func(net.Conn, *tls.Config) *tls.Conn, config *tls.Config) *conn {
 	c := &conn{protocol: p, socket: socket{TCPConn: raw}}
 	c.socket.raw, _ = raw.SyscallConn() // it fails only for a nil connection
+	if c.RoundTrip() >= farAway {
+		_ = c.socket.raw.Control(limitUnsent)
+	}
 	c.tls = side(&c.socket, config)
 	return c
 }

@@ -5,3 +5,5 @@ package tcp
 import "time"
 
 func roundTrip(uintptr) time.Duration { return 0 }
+
+func limitUnsent(uintptr) {}
