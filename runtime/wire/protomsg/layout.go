@@ -20,7 +20,8 @@ const (
 type layout struct {
 	descriptor protoreflect.MessageDescriptor
 	size       int64 // of the Go struct
-	fields     map[protowire.Number]field
+	fields     map[protowire.Number]*field
+	low        [32]*field // those with small numbers again
 	extendable bool
 
 	recursive bool // it reaches a cycle or an extendable type, whose extensions may be anything
@@ -35,7 +36,32 @@ type field struct {
 	descriptor protoreflect.FieldDescriptor
 	message    *layout // for a map, of its entry
 	cost       int64   // of one occurrence, without its content
+	wireTypes  uint8   // a bit for each that decodes into the field, and is not kept as unknown
 }
+
+// unknown stands for the fields that a layout does not have.
+var unknown = &field{}
+
+func newField(fd protoreflect.FieldDescriptor) *field {
+	own := protowire.VarintType
+	switch fd.Kind() {
+	case protoreflect.StringKind, protoreflect.BytesKind, protoreflect.MessageKind:
+		own = protowire.BytesType
+	case protoreflect.GroupKind:
+		own = protowire.StartGroupType
+	case protoreflect.FloatKind, protoreflect.Fixed32Kind, protoreflect.Sfixed32Kind:
+		own = protowire.Fixed32Type
+	case protoreflect.DoubleKind, protoreflect.Fixed64Kind, protoreflect.Sfixed64Kind:
+		own = protowire.Fixed64Type
+	}
+	f := &field{descriptor: fd, wireTypes: 1 << own}
+	if fd.IsList() && own != protowire.StartGroupType {
+		f.wireTypes |= 1 << protowire.BytesType
+	}
+	return f
+}
+
+func (f *field) takes(wireType protowire.Type) bool { return f.wireTypes>>uint8(wireType)&1 != 0 }
 
 var layouts sync.Map // protoreflect.MessageDescriptor to *layout
 
@@ -80,21 +106,21 @@ func (b builder) message(m protoreflect.Message) *layout {
 func newLayout(descriptor protoreflect.MessageDescriptor) *layout {
 	extendable := descriptor.ExtensionRanges().Len() > 0
 	return &layout{
-		descriptor: descriptor, fields: map[protowire.Number]field{},
+		descriptor: descriptor, fields: map[protowire.Number]*field{},
 		extendable: extendable, recursive: extendable, hasMap: extendable, worstCost: slotCost,
 	}
 }
 
 // field describes fd, given a new value of it.
-func (b builder) field(fd protoreflect.FieldDescriptor, value protoreflect.Value) field {
-	f := field{descriptor: fd}
+func (b builder) field(fd protoreflect.FieldDescriptor, value protoreflect.Value) *field {
+	f := newField(fd)
 	if fd.IsList() || fd.HasPresence() {
 		f.cost = slotCost
 	}
 	switch {
 	case fd.IsMap():
 		f.cost, f.message = entryCost, newLayout(fd.Message())
-		b.add(f.message, field{descriptor: fd.MapKey()})
+		b.add(f.message, newField(fd.MapKey()))
 		b.add(f.message, b.field(fd.MapValue(), value.Map().NewValue()))
 		b.built[fd.Message()] = f.message
 		if v := f.message.fields[2].message; v != nil {
@@ -112,8 +138,11 @@ func (b builder) field(fd protoreflect.FieldDescriptor, value protoreflect.Value
 	return f
 }
 
-func (b builder) add(l *layout, f field) {
-	l.fields[f.descriptor.Number()] = f
+func (b builder) add(l *layout, f *field) {
+	number := f.descriptor.Number()
+	if l.fields[number] = f; int(number) < len(l.low) {
+		l.low[number] = f
+	}
 	l.hasMap = l.hasMap || f.descriptor.IsMap()
 	l.worstCost = max(l.worstCost, f.cost)
 	if f.message != nil {
@@ -121,17 +150,27 @@ func (b builder) add(l *layout, f field) {
 	}
 }
 
-// field returns the field or registered extension with the given number.
-func (l *layout) field(number protowire.Number) (field, bool) {
-	f, ok := l.fields[number]
-	if ok || !l.extendable {
-		return f, ok
+// field returns the field or registered extension with the given number, or unknown.
+func (l *layout) field(number protowire.Number) *field {
+	if uint(number) < uint(len(l.low)) && l.low[number] != nil {
+		return l.low[number]
+	}
+	return l.rareField(number)
+}
+
+func (l *layout) rareField(number protowire.Number) *field {
+	if f, ok := l.fields[number]; ok {
+		return f
+	}
+	if !l.extendable {
+		return unknown
 	}
 	extension, err := protoregistry.GlobalTypes.FindExtensionByNumber(l.descriptor.FullName(), number)
 	if err != nil {
-		return field{}, false
+		return unknown
 	}
-	f = field{descriptor: extension.TypeDescriptor(), cost: entryCost}
+	f := newField(extension.TypeDescriptor())
+	f.cost = entryCost
 	if f.descriptor.Message() != nil {
 		value := extension.New()
 		if f.descriptor.IsList() {
@@ -140,5 +179,5 @@ func (l *layout) field(number protowire.Number) (field, bool) {
 		f.message = layoutOf(value.Message())
 		f.cost += f.message.size
 	}
-	return f, true
+	return f
 }

@@ -6,7 +6,6 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/rpcgen/rpcgen/runtime/wire"
 )
@@ -55,13 +54,13 @@ func (l *layout) scan(b []byte, group protowire.Number, depthLeft int) (cost int
 		if wireType == protowire.EndGroupType && number == group {
 			return cost, b[n:], nil
 		}
-		f, known := l.field(number)
+		f := l.field(number)
 		before := len(b)
 		var content int64
 		if content, b, err = f.scan(b[n:], number, wireType, depthLeft); err != nil {
 			return 0, nil, err
 		}
-		if !known || !f.takes(wireType) {
+		if !f.takes(wireType) {
 			content = unknownCost * int64(before-len(b))
 		}
 		cost += f.cost + content
@@ -72,25 +71,8 @@ func (l *layout) scan(b []byte, group protowire.Number, depthLeft int) (cost int
 	return cost, nil, nil
 }
 
-// takes reports whether a value of the given wire type decodes into f, rather
-// than being kept as an unknown field.
-func (f field) takes(wireType protowire.Type) bool {
-	want := protowire.VarintType
-	switch f.descriptor.Kind() {
-	case protoreflect.StringKind, protoreflect.BytesKind, protoreflect.MessageKind:
-		want = protowire.BytesType
-	case protoreflect.GroupKind:
-		return wireType == protowire.StartGroupType
-	case protoreflect.FloatKind, protoreflect.Fixed32Kind, protoreflect.Sfixed32Kind:
-		want = protowire.Fixed32Type
-	case protoreflect.DoubleKind, protoreflect.Fixed64Kind, protoreflect.Sfixed64Kind:
-		want = protowire.Fixed64Type
-	}
-	return wireType == want || wireType == protowire.BytesType && f.descriptor.IsList()
-}
-
-// scan reads one value of f, which is the zero field if it is unknown.
-func (f field) scan(b []byte, number protowire.Number, wireType protowire.Type, depthLeft int) (cost int64, rest []byte, err error) {
+// scan reads one value of f.
+func (f *field) scan(b []byte, number protowire.Number, wireType protowire.Type, depthLeft int) (cost int64, rest []byte, err error) {
 	nested := f.message != nil && f.takes(wireType)
 	switch wireType {
 	case protowire.StartGroupType:
@@ -106,7 +88,7 @@ func (f field) scan(b []byte, number protowire.Number, wireType protowire.Type, 
 		cost = int64(len(payload))
 		if nested {
 			cost, _, err = f.message.scan(payload, 0, depthLeft-1)
-		} else if f.descriptor != nil && f.takes(protowire.VarintType) {
+		} else if f.takes(protowire.VarintType) {
 			cost = 8 * countVarints(payload)
 		}
 		return cost, b[n:], err
