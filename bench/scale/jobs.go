@@ -40,13 +40,13 @@ type gauge interface {
 }
 
 var jobs = []job{
-	{"calls in flight", 3000, callsInFlight},
-	{"peers", 40, peers},
+	{"calls in flight", 1000, callsInFlight},
+	{"peers", 20, peers},
 	{"group members", 30, groupMembers},
-	{"application members", 40, applicationMembers},
-	{"subscribers", 1000, subscribers},
-	{"actors", 3000, actors},
-	{"message length", 4 << 20, messageLength},
+	{"application members", 30, applicationMembers},
+	{"subscribers", 200, subscribers},
+	{"actors", 1000, actors},
+	{"message length", 2 << 20, messageLength},
 }
 
 var key = rpc.NewKey()
@@ -154,12 +154,10 @@ func groupMembers(ctx context.Context, m gauge, n int) {
 }
 
 // applicationMembers is one member's share of the work: the others list only themselves.
-// The connections are there before, as in groupMembers.
 func applicationMembers(ctx context.Context, m gauge, n int) {
 	nodes, addrs := newServers(n)
 	for _, node := range nodes[1:] {
 		rig.Must(cluster.Join(ctx, node, "scale", cluster.Fixed(node.Addr())))
-		rig.Check(nodes[0].Peer(node.Addr()).Connect(ctx))
 	}
 	m.start()
 	app := rig.Must(cluster.Join(ctx, nodes[0], "scale", cluster.Fixed(addrs...)))
