@@ -137,7 +137,7 @@ func (p part) issue(name string) (part, error) {
 
 // signed looks at the leaf alone, so no certificate can vouch for another.
 func (p part) signed(leaf *x509.Certificate) bool {
-	return leaf.Issuer.CommonName == p.authorityName() && ed25519.Verify(p.authority, leaf.RawTBSCertificate, leaf.Signature)
+	return leaf.Issuer.CommonName == p.authorityName() && verifySignature(p.authority, leaf.RawTBSCertificate, leaf.Signature)
 }
 
 func (k *Key) trusts(authority ed25519.PublicKey) bool {
