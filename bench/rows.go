@@ -36,8 +36,10 @@ func (r row) aim(quic, tcp target) row {
 	return r
 }
 
-func (r row) withFloor() row {
-	r.floor = "floor"
+func (r row) withFloor() row { return r.above("floor") }
+
+func (r row) above(floor string) row {
+	r.floor = floor
 	return r
 }
 
@@ -103,8 +105,8 @@ var trials = []trial{
 		both("An order of 150 kB in protobuf, 4 callers", "rpcgen-proto", protoPeers...)),
 
 	suite("rpc", "64x256on16", 1, both("64 B, 256 callers on 16 connections", "rpcgen", manyCallers...)),
-	suite("rpc", "64x1000on1000", 2, both("64 B, 1,000 callers on 1,000 connections", "rpcgen", "netrpc", "grpc")),
-	suite("rpc", "64x1", 1, both("Connect, call and disconnect", "rpcgen-setup", "netrpc-setup+mutual", "grpc-setup+mutual").by(timeForEach)),
+	suite("rpc", "64x1000on1000", 2, both("64 B, 1,000 callers on 1,000 connections", "rpcgen", "netrpc", "grpc").withFloor()),
+	suite("rpc", "64x1", 1, both("Connect, call and disconnect", "rpcgen-setup", "netrpc-setup+mutual", "grpc-setup+mutual").above("floor-setup+mutual").by(timeForEach)),
 	suite("rpc", "1000x16@3", 1,
 		both("A chain of 3 busy servers, handlers on the loop", "rpcgen-chain", "netrpc-chain", "grpc-chain+tuned"),
 		both("A chain of 3 busy servers, parallel handlers", "rpcgen-chain+parallel", "netrpc-chain", "grpc-chain+tuned")),

@@ -32,6 +32,11 @@ func floorQUIC(j rig.Job) (*tls.Config, *quic.Config) {
 	}
 }
 
+// floorBuffer is enough for what one connection has in flight.
+func floorBuffer(j rig.Job) int {
+	return min(floorBufferSize, (slotNumberSize+j.Load.Bytes)*(1+j.Load.InFlight/max(j.Load.Connections, 1)))
+}
+
 func floorSocket() net.PacketConn {
 	return withOffload(rig.Must(net.ListenUDP("udp4", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})))
 }
@@ -39,18 +44,28 @@ func floorSocket() net.PacketConn {
 func serveFloor(j rig.Job) string {
 	mirror := func(stream io.ReadWriter) {
 		// An error means that the client has gone, which it reports itself.
-		_, _ = io.CopyBuffer(stream, stream, make([]byte, floorBufferSize))
+		_, _ = io.CopyBuffer(stream, stream, make([]byte, floorBuffer(j)))
 	}
 	if j.Entry.Has(rig.TCP) {
 		listener := j.ListenTLS()
-		go func() { mirror(rig.Must(listener.Accept())) }()
+		go func() {
+			for {
+				go mirror(rig.Must(listener.Accept()))
+			}
+		}()
 		return listener.Addr().String()
 	}
 	config, settings := floorQUIC(j)
 	listener := rig.Must(quic.Listen(floorSocket(), config, settings))
 	go func() {
-		conn := rig.Must(listener.Accept(context.Background()))
-		mirror(rig.Must(conn.AcceptStream(context.Background())))
+		for {
+			conn := rig.Must(listener.Accept(context.Background()))
+			go func() {
+				if stream, err := conn.AcceptStream(context.Background()); err == nil {
+					mirror(stream)
+				}
+			}()
+		}
 	}()
 	return listener.Addr().String()
 }
@@ -75,7 +90,7 @@ func dialFloor(j rig.Job, yield bool) *floorClient {
 		stream = rig.Must(rig.Must(quic.Dial(context.Background(), floorSocket(), server, config, settings)).OpenStream())
 	}
 	size := slotNumberSize + j.Load.Bytes
-	c := &floorClient{reader: bufio.NewReaderSize(stream, size+floorBufferSize), size: size, wanted: make(chan struct{}, 1)}
+	c := &floorClient{reader: bufio.NewReaderSize(stream, size+floorBuffer(j)), size: size, wanted: make(chan struct{}, 1)}
 	go func() {
 		var batch []byte
 		for range c.wanted {
@@ -112,7 +127,25 @@ func (c *floorClient) next() (number int, reply []byte) {
 }
 
 func driveFloor(j rig.Job, slots []rig.Slot) {
-	c := dialFloor(j, len(slots) > 1)
+	clients := rig.Connect(j, func() *floorClient { return dialFloor(j, len(slots) > max(j.Load.Connections, 1)) })
+	for i, c := range clients {
+		c.drive(j, slots[i*len(slots)/len(clients):(i+1)*len(slots)/len(clients)])
+	}
+}
+
+// redialFloor makes a QUIC connection for each call.
+func redialFloor(j rig.Job) rig.EchoFunc {
+	config, settings := floorQUIC(j)
+	return func(ctx context.Context, request []byte) ([]byte, error) {
+		conn := rig.Must(quic.DialAddr(ctx, j.Addr, config, settings))
+		stream, reply := rig.Must(conn.OpenStream()), make([]byte, len(request))
+		rig.Must(stream.Write(request))
+		rig.Must(io.ReadFull(stream, reply))
+		return reply, conn.CloseWithError(0, "")
+	}
+}
+
+func (c *floorClient) drive(j rig.Job, slots []rig.Slot) {
 	replies, arrived := make([][]byte, len(slots)), make([]chan struct{}, len(slots))
 	for i := range slots {
 		arrived[i] = make(chan struct{}, 1)
