@@ -131,11 +131,11 @@ func (s *syncCall) recycle() {
 
 type box[T any] = opaque.Box[T]
 
-// A Future is a call and a cell for its outcome, which is filled without the help of any loop.
+// A Future is a cell for a call's outcome, which is filled without the help of any loop.
 type Future[Resp any] struct {
 	box[sched.Event] // the outcome, for package loop to watch
 
-	call     Call
+	method   *Method
 	response *Message[Resp]
 	value    Resp
 	outcome  sched.Cell[struct{}]
@@ -143,9 +143,9 @@ type Future[Resp any] struct {
 
 // NewFuture makes the call.
 func NewFuture[Resp any](ctx context.Context, o Outgoing, response *Message[Resp]) *Future[Resp] {
-	f := &Future[Resp]{response: response}
+	f := &Future[Resp]{method: o.Method, response: response}
 	f.box = opaque.Of[sched.Event](&f.outcome)
-	o.start(ctx, sched.CurrentParker(), &f.call, f)
+	o.start(ctx, sched.CurrentParker(), newCall(), f)
 	return f
 }
 
@@ -153,6 +153,7 @@ func NewFuture[Resp any](ctx context.Context, o Outgoing, response *Message[Resp
 func (f *Future[Resp]) Receive(c *Call) {
 	var err error
 	f.value, err = Result(f.response, c)
+	recycleCall(c)
 	f.outcome.Set(struct{}{}, err)
 }
 
@@ -161,7 +162,7 @@ func Ready[Resp any](f *Future[Resp]) bool { return f.outcome.Ready() }
 
 // Await waits for the outcome of f's call. Giving up leaves the call running.
 func Await[Resp any](ctx context.Context, f *Future[Resp]) (v Resp, err error) {
-	if err = awaitOutcome(ctx, &f.outcome, f.call.method); err == nil {
+	if err = awaitOutcome(ctx, &f.outcome, f.method); err == nil {
 		v = f.value
 	}
 	return v, err

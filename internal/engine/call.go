@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/frame"
@@ -65,6 +66,19 @@ type Call struct {
 	reply         *Buffer
 	err           *Error
 	replyMetadata []byte
+}
+
+// spareCalls serve receivers that outlive their calls, and so should not hold one.
+var spareCalls = sync.Pool{New: func() any { return new(Call) }}
+
+func newCall() *Call {
+	c, _ := spareCalls.Get().(*Call)
+	return c
+}
+
+func recycleCall(c *Call) {
+	*c = Call{}
+	spareCalls.Put(c)
 }
 
 // A Member is one run of one node, as reached through one address.

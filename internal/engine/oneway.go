@@ -39,6 +39,8 @@ type oneWay struct {
 	rejected bool
 }
 
+var spareOneWays = sync.Pool{New: func() any { return new(oneWay) }}
+
 type flush struct {
 	through   uint64
 	remaining int
@@ -54,7 +56,8 @@ func (o Outgoing) Send(ctx context.Context) error {
 func (o Outgoing) send(ctx context.Context, sharers int, via *Group, block bool) error {
 	r := o.Route
 	l := &r.node.oneWays
-	call := &oneWay{accounts: [3]*account{&l.all}}
+	call, _ := spareOneWays.Get().(*oneWay)
+	call.accounts[0] = &l.all
 	call.sharers, call.receiver = int32(sharers), call
 	if r.peer != nil {
 		call.accounts[1] = &r.peer.oneWays
@@ -87,7 +90,13 @@ func (l *ledger) enter(o *oneWay) {
 	}
 }
 
+func (o *oneWay) recycle() {
+	*o = oneWay{}
+	spareOneWays.Put(o)
+}
+
 func (o *oneWay) Receive(c *Call) {
+	defer o.recycle()
 	c.reply.release()
 	if o.serial == 0 {
 		return
