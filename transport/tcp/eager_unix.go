@@ -2,11 +2,20 @@
 
 package tcp
 
-import "syscall"
+import (
+	"bytes"
+	"syscall"
+)
 
 // StartWrite implements transport.EagerWriter.
 func (c *conn) StartWrite(b []byte) (finish func() error) {
-	c.socket.hold()
+	if !c.socket.tryHold() {
+		kept := bytes.Clone(b)
+		return func() error {
+			_, err := c.Write(kept)
+			return err
+		}
+	}
 	if _, err := c.tls.Write(b); err != nil {
 		return func() error { return err }
 	}
@@ -14,6 +23,16 @@ func (c *conn) StartWrite(b []byte) (finish func() error) {
 		return nil
 	}
 	return c.socket.flush
+}
+
+// tryHold is hold, unless TLS is writing for the reader, which may wait on a full socket.
+func (s *socket) tryHold() bool {
+	if !s.mu.TryLock() {
+		return false
+	}
+	defer s.mu.Unlock()
+	s.held = batches.Get().(*[]byte)
+	return true
 }
 
 // flushNow writes what the kernel takes at once, and reports whether that was all.
