@@ -28,9 +28,14 @@ func TestContextsEndCallsOnABusyConnection(t *testing.T) {
 		})
 		client := l.node()
 		peer := client.Peer(server.Addr())
+		detached := l.node(rpc.InterceptOutgoing(func(ctx context.Context, _ rpc.CallInfo) (context.Context, func(error), error) {
+			return context.WithoutCancel(ctx), nil, nil
+		})).Peer(server.Addr())
 		for range 20 {
-			testsvc.NewProbeAsync(peer).Echo(l.Context(), nil, nil)
-			<-started
+			for _, p := range []*rpc.Peer{peer, detached} {
+				testsvc.NewProbeAsync(p).Echo(l.Context(), nil, nil)
+				<-started
+			}
 		}
 		sync := func(target rpc.Target) func(context.Context) error {
 			return func(ctx context.Context) error {
@@ -40,6 +45,7 @@ func TestContextsEndCallsOnABusyConnection(t *testing.T) {
 		}
 		for style, call := range map[string]func(context.Context) error{
 			"goroutine": sync(peer),
+			"detached":  sync(detached),
 			"group":     sync(client.Group(server.Addr())),
 			"fiber":     func(ctx context.Context) error { return client.Do(ctx, sync(peer)) },
 			"future": func(ctx context.Context) error {

@@ -109,7 +109,8 @@ func (o Outgoing) invoke(ctx context.Context) *syncCall {
 		yieldFiber()
 	}
 	waitCtx := ctx
-	if onFiber || c.polled {
+	// The link polls the call's context, which an interceptor may have cut off from ctx.
+	if onFiber || c.polled && len(o.Route.node.config.ClientInterceptors) == 0 {
 		waitCtx = context.Background()
 	}
 	if err := s.finished.Wait(waitCtx, o.Method.awaiting); err != nil {
