@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/rpcgen/rpcgen/bench/internal/rig"
@@ -80,6 +81,10 @@ func (r row) judge(all []rig.Figure) (result, error) {
 		i := slices.IndexFunc(all, func(f rig.Figure) bool { return f.Load == r.load && f.Entry == e && len(f.Samples) > 0 })
 		if i < 0 {
 			return result{}, fmt.Errorf("there is no figure for %s at %s", e, r.load)
+		}
+		// A ratio to nothing would be infinite, and meet any target.
+		if v := r.value(all[i]); r.peers != nil && (!(v > 0) || math.IsInf(v, 0)) {
+			return result{}, fmt.Errorf("%s measured nothing at %s", e, r.load)
 		}
 		figures[e] = all[i]
 	}

@@ -45,6 +45,20 @@ func TestVerdicts(t *testing.T) {
 	}
 }
 
+func TestAContenderThatMeasuredNothingGetsNoVerdict(t *testing.T) {
+	all := append([]rig.Figure{rates("stuck", 0), {Entry: "timed", Samples: []rig.Sample{{P99: 1}}}}, figures...)
+	for name, r := range map[string]row{
+		"a peer":        single("", "ours", "stuck"),
+		"a peer's time": single("", "ours", "stuck").by(timeForEach),
+		"the floor":     single("", "ours", "fast").above("stuck"),
+		"our latency":   single("", "ours", "timed").by(p99),
+	} {
+		if res, err := r.judge(all); err == nil {
+			t.Errorf("without %s the row is %s", name, res.line())
+		}
+	}
+}
+
 func TestTheChartHasLosingRowsOnALogScale(t *testing.T) {
 	res, err := both("a <b> & c", "ours", "fast").judge(append([]rig.Figure{rates("ours", 1000)}, figures...))
 	if err != nil {

@@ -7,7 +7,7 @@ import (
 
 // The peers of a row are those that can be the best at it.
 var (
-	oneCaller   = []string{"netrpc", "nats", "grpc"}
+	oneCaller   = []string{"netrpc", "nats", "drpc", "grpc"}
 	manyCallers = []string{"nats", "netrpc"}
 	mediumSizes = []string{"nats", "netrpc", "grpc+tuned"}
 	largeSizes  = []string{"drpc", "netrpc", "grpc+tuned"}
@@ -96,7 +96,7 @@ var trials = []trial{
 	suite("rpc", "70001x16", 1, both("70,001 B, 16 callers", "rpcgen", largeSizes...).withFloor()),
 	suite("rpc", "3000017x2", 2, both("3,000,017 B, 2 callers", "rpcgen", largeSizes...).withFloor()),
 	// So few calls fit in a sample that their time is more exact than their number.
-	suite("rpc", "16777216x1", 5, both("16 MiB, one caller: time of a call", "rpcgen", "drpc", "grpc+tuned").withFloor().by(p50)),
+	suite("rpc", "16777216x1", 5, both("16 MiB, one caller: time of a call", "rpcgen", largeSizes...).withFloor().by(p50)),
 	suite("rpc", "800x64", 1,
 		both("An order of 800 B as Go types, 64 callers", "rpcgen-order", protoPeers...),
 		both("An order of 800 B in protobuf, 64 callers", "rpcgen-proto", protoPeers...)),
