@@ -1,11 +1,8 @@
 package transport_test
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"io"
-	"net"
 	"testing"
 	"time"
 
@@ -66,57 +63,4 @@ func TestContextsEndCallsOnABusyConnection(t *testing.T) {
 			}
 		}
 	})
-}
-
-// A lone reply is written by its handler's loop, which a full socket must not hold up.
-func TestRepliesToACallerThatDoesNotReadArriveWholeLater(t *testing.T) {
-	const size = 7000
-	l := newLab(t, rpc.OverTCP())
-	served := make(chan struct{}, 1)
-	server := l.node()
-	testsvc.RegisterProbe(server, testsvc.Funcs{Call: func(_ context.Context, seed []byte) ([]byte, error) {
-		served <- struct{}{}
-		return bytes.Repeat(seed, size/2), nil
-	}}, rpc.OnLoop)
-	l.ok(server.Listen(loopback))
-
-	front, err := net.Listen("tcp", loopback)
-	l.ok(err)
-	defer front.Close()
-	back, err := net.Dial("tcp", server.Addr())
-	l.ok(err)
-	defer back.Close()
-	l.ok(back.(*net.TCPConn).SetReadBuffer(64 << 10))
-	peer := l.node().Peer(front.Addr().String())
-	defer peer.KeepConnected()()
-	caller, err := front.Accept()
-	l.ok(err)
-	defer caller.Close()
-	go io.Copy(back, caller) //nolint:errcheck // it ends when the test does
-	paused := make(chan struct{})
-	go func() {
-		_, _ = io.Copy(caller, back)
-		close(paused)
-	}()
-	l.ok(peer.Connect(l.Context()))
-	l.ok(back.SetReadDeadline(time.Now()))
-	<-paused
-
-	var futures []*rpc.Future[[]byte]
-	for i, flowing := 0, true; flowing; i++ {
-		futures = append(futures, testsvc.NewProbeFuture(peer).Echo(l.Context(), []byte{byte(i), byte(i >> 8)}))
-		select {
-		case <-served:
-		case <-time.After(200 * time.Millisecond):
-			flowing = false // the socket is full, and so is the queue behind it
-		}
-	}
-	l.ok(server.Do(l.Context(), func(context.Context) error { return nil }))
-	l.ok(back.SetReadDeadline(time.Time{}))
-	go io.Copy(caller, back) //nolint:errcheck // likewise
-	for i, f := range futures {
-		if reply, err := f.Await(l.Context()); err != nil || !bytes.Equal(reply, bytes.Repeat([]byte{byte(i), byte(i >> 8)}, size/2)) {
-			l.Fatalf("reply %d is wrong: %v", i, err)
-		}
-	}
 }

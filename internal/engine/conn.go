@@ -26,11 +26,9 @@ type conn struct {
 	wake      [2]sched.Signal // the lanes' writers
 	cork      cork
 	bulkLane  int
-	real      bool                  // over a network
-	eager     transport.EagerWriter // nil unless the one lane is
-	writing   atomic.Bool           // the ordered lane is in use; set under the link
-	busy      atomic.Bool           // several calls are in flight
-	heard     atomic.Bool           // something was read since the last ping
+	real      bool        // over a network
+	busy      atomic.Bool // several calls are in flight
+	heard     atomic.Bool // something was read since the last ping
 
 	// The rest is guarded by link.
 	closed     *Error
@@ -68,12 +66,11 @@ type conn struct {
 	growth   int // of the streams' receive windows
 
 	// Bytes to write.
-	out        *Buffer
-	unfinished func() error // a write that its writer must complete
-	lastOut    int
-	refusals   int // in out
-	flows      map[uint64]*flow
-	flowTurns  ring.List[flow]
+	out       *Buffer
+	lastOut   int
+	refusals  int // in out
+	flows     map[uint64]*flow
+	flowTurns ring.List[flow]
 	// The large messages among the flows.
 	largeReplies, largeItems backlog
 }
@@ -93,7 +90,6 @@ func newConn(l *link, t transport.Conn, dialer *Peer) *conn {
 		flows:    map[uint64]*flow{},
 	}
 	_, c.real = t.(transport.Path)
-	c.eager, _ = t.(transport.EagerWriter)
 	addr := t.RemoteAddr()
 	if dialer != nil {
 		c.nextID, addr = 1, dialer.addr

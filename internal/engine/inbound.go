@@ -260,7 +260,6 @@ func (in *Inbound) finish(reply *Buffer, status []byte, err error) {
 		reply.release()
 	} else {
 		in.sendReply(&f, reply)
-		c.hurry()
 	}
 	c.running--
 	in.forget()

@@ -19,7 +19,6 @@ type link struct {
 
 	finished, lastFinished *Call
 	wake                   *sched.Signal
-	hurried                *conn
 
 	watches watches
 	room    sched.Cond // a send queue has shrunk, or a connection has come or gone
@@ -31,10 +30,6 @@ type link struct {
 func (l *link) lock() { l.mu.Lock() }
 
 func (l *link) unlock() {
-	if c := l.hurried; c != nil {
-		l.hurried = nil
-		c.writeNow()
-	}
 	c, wake := l.finished, l.wake
 	l.finished, l.lastFinished, l.wake = nil, nil, nil
 	l.mu.Unlock()

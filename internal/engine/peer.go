@@ -106,9 +106,7 @@ func (p *Peer) enqueue(c *Call, block bool) *Error {
 					return err
 				}
 				l.watch(c, conn)
-				if conn.commit(c, out, w, 0); c.sharers == 0 {
-					conn.hurry()
-				}
+				conn.commit(c, out, w, 0)
 				return nil
 			}
 			queue = &w.waiting

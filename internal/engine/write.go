@@ -227,47 +227,26 @@ func (c *conn) write(lane int) {
 			c.link.unlock()
 			return
 		}
-		unfinished, batch := c.take(lane)
-		more = unfinished != nil || batch != nil && lane == c.bulkLane && len(c.flows) > 0
+		var batch *Buffer
+		if lane == 0 {
+			if batch = c.takeOut(); batch.size() > maxUnsent {
+				c.relieve()
+			}
+			c.noteLoad()
+		}
+		if lane == c.bulkLane && len(c.flows) > 0 {
+			batch = c.gather(batch)
+		}
+		more = lane == c.bulkLane && len(c.flows) > 0
 		c.link.unlock()
-		var err error
-		switch {
-		case unfinished != nil:
-			err = unfinished()
-		case batch != nil:
-			_, err = w.Write(batch.bytes)
-			batch.release()
-		default:
+		if batch == nil {
 			continue
 		}
+		_, err := w.Write(batch.bytes)
+		batch.release()
 		if err != nil {
 			c.close(failure(err, false))
 			return
 		}
-		if lane == 0 {
-			c.writing.Store(false)
-		}
 	}
-}
-
-// take returns the lane's next write, if it has one.
-func (c *conn) take(lane int) (unfinished func() error, batch *Buffer) {
-	if lane == 0 {
-		if c.writing.Load() {
-			// A hurried write has the lane. It wakes the writer again if anything is left.
-			unfinished, c.unfinished = c.unfinished, nil
-			return unfinished, nil
-		}
-		if batch = c.takeOut(); batch.size() > maxUnsent {
-			c.relieve()
-		}
-		c.noteLoad()
-	}
-	if lane == c.bulkLane && len(c.flows) > 0 {
-		batch = c.gather(batch)
-	}
-	if lane == 0 && batch != nil {
-		c.writing.Store(true)
-	}
-	return nil, batch
 }

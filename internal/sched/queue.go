@@ -59,12 +59,6 @@ func (l *Loop) AwaitRoom(ctx context.Context) error {
 	return nil
 }
 
-// OthersReady reports whether the caller is a fiber whose loop has further turns to run.
-func OthersReady() bool {
-	l := CurrentLoop()
-	return l != nil && (l.next < len(l.batch) || len(l.local) > 0 || l.pending.Load() || l.ranking != nil && l.ranking.Len() > 0)
-}
-
 // peek returns the next turn's task, or nil.
 func (l *Loop) peek() Task {
 	if l.next == len(l.batch) && !l.refill() {

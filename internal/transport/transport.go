@@ -60,10 +60,3 @@ type Path interface {
 	// RoundTrip is the transport's running estimate, or zero if it has none.
 	RoundTrip() time.Duration
 }
-
-// An EagerWriter is a Conn with one lane, which it can write to without waiting.
-type EagerWriter interface {
-	// StartWrite takes all of b. If it returns finish, that must run before
-	// any other write, and may wait.
-	StartWrite(b []byte) (finish func() error)
-}

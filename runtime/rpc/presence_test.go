@@ -32,6 +32,7 @@ func TestAgentsStayConnectedAndFormAGroup(t *testing.T) {
 				w.Fatalf("%d of %d are present after one was dropped", present, want)
 			}
 			time.Sleep(time.Second)
+			synctest.Wait()
 			replies, err := testsvc.NewProbeBroadcast(hub.Callers()).Echo(w.ctx, nil).All(w.ctx)
 			if w.ok(err); len(replies) != want || present != want {
 				w.Fatalf("%d replies and %d present, want %d", len(replies), present, want)

@@ -118,8 +118,7 @@ type socket struct {
 	mu   sync.Mutex
 	held *[]byte
 
-	raw     syscall.RawConn
-	attempt func(fd uintptr) bool
+	raw syscall.RawConn
 }
 
 var batches = sync.Pool{New: func() any { return new(make([]byte, 0, maxBatch+maxRecord)) }}
@@ -144,12 +143,8 @@ func (s *socket) flush() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	_, err := s.TCPConn.Write(*s.held)
-	s.release()
-	return err
-}
-
-func (s *socket) release() {
 	*s.held = (*s.held)[:0]
 	batches.Put(s.held)
 	s.held = nil
+	return err
 }
