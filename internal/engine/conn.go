@@ -27,6 +27,7 @@ type conn struct {
 	cork      cork
 	bulkLane  int
 	real      bool        // over a network
+	ample     atomic.Bool // out should be written without waiting for more
 	busy      atomic.Bool // several calls are in flight
 	heard     atomic.Bool // something was read since the last ping
 
@@ -67,6 +68,7 @@ type conn struct {
 
 	// Bytes to write.
 	out       *Buffer
+	outFrames int
 	lastOut   int
 	refusals  int // in out
 	flows     map[uint64]*flow

@@ -45,3 +45,16 @@ func (c *conn) uncork() {
 		c.wake[0].Raise()
 	}
 }
+
+// A write is ample with a third of the calls in flight, within these bounds.
+const minAmple, maxAmple = 24, 160
+
+// pushIfAmple lets the writer run on this processor. Otherwise all the calls in flight
+// travel as one lump, and each side idles while the other works on it.
+func (c *conn) pushIfAmple() {
+	if c.real && c.outFrames >= min((c.calls.length+c.inbound.length)/3, maxAmple) {
+		c.ample.Store(true)
+		c.uncork()
+		c.link.yield = true
+	}
+}

@@ -18,6 +18,7 @@ type link struct {
 	mu   sync.Mutex
 
 	finished, lastFinished *Call
+	yield                  bool // to a writer
 	wake                   *sched.Signal
 
 	watches watches
@@ -30,11 +31,14 @@ type link struct {
 func (l *link) lock() { l.mu.Lock() }
 
 func (l *link) unlock() {
-	c, wake := l.finished, l.wake
-	l.finished, l.lastFinished, l.wake = nil, nil, nil
+	c, wake, yield := l.finished, l.wake, l.yield
+	l.finished, l.lastFinished, l.wake, l.yield = nil, nil, nil, false
 	l.mu.Unlock()
 	if wake != nil {
 		wake.Raise()
+	}
+	if yield {
+		l.node.host.Yield()
 	}
 	for c != nil {
 		next := c.nextFinished

@@ -26,6 +26,9 @@ func (c *conn) send(f *frame.Frame) {
 	if len(c.out.bytes) > maxCorkBytes {
 		c.uncork()
 	}
+	if c.outFrames++; c.outFrames >= minAmple && !c.ample.Load() {
+		c.pushIfAmple()
+	}
 }
 
 // appendFrame grows b through the pools.
@@ -37,7 +40,10 @@ func appendFrame(b *Buffer, f *frame.Frame) *Buffer {
 
 func (c *conn) takeOut() *Buffer {
 	out := c.out
-	c.out, c.refusals = nil, 0
+	c.out, c.outFrames, c.refusals = nil, 0, 0
+	if c.ample.Load() {
+		c.ample.Store(false)
+	}
 	if out != nil {
 		c.lastOut = len(out.bytes)
 		c.link.charge(-c.lastOut)
@@ -219,7 +225,7 @@ func (c *conn) write(lane int) {
 			c.wake[lane].Block("bytes to write")
 		}
 		// Callers that are about to queue something make the write worth more.
-		if c.busy.Load() && !c.node.host.Simulated() {
+		if c.busy.Load() && !c.ample.Load() && !c.node.host.Simulated() {
 			c.node.host.Yield()
 		}
 		c.link.lock()
