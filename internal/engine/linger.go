@@ -8,6 +8,8 @@ import (
 	"time"
 	"unsafe"
 	"weak"
+
+	"github.com/rpcgen/rpcgen/internal/sched"
 )
 
 // lingerers close the Done channels of finished calls at their deadlines. Nearly
@@ -16,7 +18,7 @@ type lingerers struct {
 	mu      sync.Mutex
 	queue   lingerQueue
 	sweepAt int
-	timer   *time.Timer
+	stop    func() bool
 	ended   bool
 }
 
@@ -81,11 +83,8 @@ func (l *lingerers) sweep() {
 
 func (l *lingerers) arm() {
 	wait := min(time.Until(l.queue[0].deadline), sweepPeriod)
-	if l.timer == nil {
-		l.timer = time.AfterFunc(wait, l.expire)
-	} else {
-		l.timer.Reset(wait)
-	}
+	stopAll(l.stop)
+	l.stop = sched.System.AfterFunc(wait, l.expire)
 }
 
 func (l *lingerers) expire() {
@@ -111,9 +110,7 @@ func (l *lingerers) end() {
 	for _, e := range l.queue {
 		closeOnce(e.channel())
 	}
-	if l.timer != nil {
-		l.timer.Stop()
-	}
+	stopAll(l.stop)
 	l.queue, l.ended = nil, true
 }
 

@@ -60,6 +60,13 @@ func (system) Yield()          { runtime.Gosched() }
 func (system) Uint64() uint64  { return rand.Uint64() }
 func (system) Simulated() bool { return false }
 
-func (system) AfterFunc(d time.Duration, f func()) func() bool { return time.AfterFunc(d, f).Stop }
+func (system) AfterFunc(d time.Duration, f func()) func() bool {
+	// In a synctest bubble, two timers that are due when they are set can crash Go 1.26's race detector.
+	if d <= 0 {
+		go f()
+		return func() bool { return false }
+	}
+	return time.AfterFunc(d, f).Stop
+}
 
 func (system) OnDone(ctx context.Context, f func()) func() bool { return context.AfterFunc(ctx, f) }
