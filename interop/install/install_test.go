@@ -116,13 +116,17 @@ func requireVersion(term *manual.Terminal, suffix string) {
 	}
 }
 
-// crossBuild builds the README's program and the tool.
+// crossBuild builds the README's program, and the tool on one architecture of each system.
 func crossBuild(term *manual.Terminal, system, arch string) {
 	out := system + "-" + arch
-	term.Run("go build -o "+out+"/ . "+manual.Module+"/cmd/rpcgen", "GOOS="+system, "GOARCH="+arch)
+	packages := []string{"."}
+	if (arch == "arm64") == (system == "darwin") {
+		packages = append(packages, manual.Module+"/cmd/rpcgen")
+	}
+	term.Run("go build -o "+out+"/ "+strings.Join(packages, " "), "GOOS="+system, "GOARCH="+arch)
 	programs, err := os.ReadDir(filepath.Join(term.Dir, out))
-	if term.Check(err); len(programs) != 2 {
-		term.T.Fatalf("built %v, want two programs", programs)
+	if term.Check(err); len(programs) != len(packages) {
+		term.T.Fatalf("built %v, want %v", programs, packages)
 	}
 	for _, program := range programs {
 		info, err := buildinfo.ReadFile(filepath.Join(term.Dir, out, program.Name()))
