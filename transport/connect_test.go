@@ -109,6 +109,7 @@ func TestOtherClientsAreTurnedAwayAndPortProbesAreNotLogged(t *testing.T) {
 		if answer, _ := io.ReadAll(client); len(answer) > 0 {
 			t.Errorf("the server said %q", answer)
 		}
+		_, _ = io.Copy(io.Discard, c) // TLS's alert comes before the log entry, and the end of the stream after it
 		c.Close()
 	}
 	server.Close()
