@@ -28,7 +28,7 @@ func (p *protocol) Dial(ctx context.Context, to ipnet.Target) (transport.Conn, e
 	signs := make(omens, 1)
 	t := &quicgo.Transport{
 		Tracer: signs,
-		Conn: &dialSocket{socket: newSocket(udp, p.Warn), answered: to.Answered, unreachable: func(why syscall.Errno) {
+		Conn: &dialSocket{socket: p.newSocket(udp), answered: to.Answered, unreachable: func(why syscall.Errno) {
 			fail(why)
 			if why == syscall.ECONNREFUSED {
 				signs.add(errPortClosed)

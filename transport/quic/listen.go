@@ -53,7 +53,7 @@ func (p *protocol) Listen(addr string, deliver func(transport.Conn)) (string, fu
 	udp := opened.(*net.UDPConn)
 	port := &port{protocol: p, conns: map[*conn]struct{}{}}
 	port.quic = &quicgo.Transport{
-		Conn: newSocket(udp, p.Warn),
+		Conn: p.newSocket(udp),
 		// The default of 4 bytes collides among tens of thousands of connections.
 		ConnectionIDLength:  8,
 		StatelessResetKey:   resetKey(p.Security.Secret(), udp.LocalAddr().(*net.UDPAddr)),

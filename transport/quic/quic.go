@@ -6,6 +6,7 @@ import (
 	quicgo "github.com/quic-go/quic-go"
 
 	"github.com/rpcgen/rpcgen/internal/transport"
+	"github.com/rpcgen/rpcgen/internal/transport/direct"
 	"github.com/rpcgen/rpcgen/internal/transport/ipnet"
 )
 
@@ -30,6 +31,7 @@ func settings() *quicgo.Config {
 
 type protocol struct {
 	ipnet.Config
+	lease direct.Lease
 
 	mu     sync.Mutex
 	ports  []*port

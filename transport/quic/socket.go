@@ -10,6 +10,8 @@ import (
 	"syscall"
 
 	"golang.org/x/net/ipv4"
+
+	"github.com/rpcgen/rpcgen/internal/transport/direct"
 )
 
 const (
@@ -27,6 +29,7 @@ const (
 // one sender's datagrams in a system call.
 type socket struct {
 	*net.UDPConn
+	wire direct.Datagrams
 
 	buffer     []byte
 	controlBuf [128]byte
@@ -47,15 +50,19 @@ var (
 	smallBuffers sync.Once
 )
 
-func newSocket(udp *net.UDPConn, warn func(string, ...any)) *socket {
+func (p *protocol) newSocket(udp *net.UDPConn) *socket {
 	if !growBuffers(udp, wantedBuffer) {
 		smallBuffers.Do(func() {
 			// quic-go has no other switch for its own line in the global log.
 			_ = os.Setenv("QUIC_GO_DISABLE_RECEIVE_BUFFER_WARNING", "true")
-			warn("rpcgen: the system limits UDP buffers, which slows large transfers over QUIC", "remedy", bufferRemedy)
+			p.Warn("rpcgen: the system limits UDP buffers, which slows large transfers over QUIC", "remedy", bufferRemedy)
 		})
 	}
-	return &socket{UDPConn: udp, buffer: make([]byte, maxDatagram)}
+	return &socket{UDPConn: udp, wire: p.lease.UDP(udp), buffer: make([]byte, maxDatagram)}
+}
+
+func (s *socket) WriteMsgUDP(b, control []byte, to *net.UDPAddr) (int, int, error) {
+	return s.wire.WriteMsgUDP(b, control, to)
 }
 
 // ReadBatch takes the place of quic-go's own reading, on all systems but Windows.
@@ -75,7 +82,7 @@ func (s *socket) ReadBatch(messages []ipv4.Message, _ int) (int, error) {
 }
 
 func (s *socket) receive() error {
-	n, controlSize, _, from, err := s.ReadMsgUDPAddrPort(s.buffer, s.controlBuf[:])
+	n, controlSize, _, from, err := s.wire.ReadMsgUDPAddrPort(s.buffer, s.controlBuf[:])
 	if err != nil {
 		return err
 	}

@@ -31,22 +31,25 @@ func TestSmallBuffersAreReportedOnceWithTheRemedy(t *testing.T) {
 	defer func(usual int) { wantedBuffer = usual }(wantedBuffer)
 	smallBuffers = sync.Once{}
 	var log string
-	warn := func(message string, args ...any) { log += fmt.Sprintln(message, args) }
+	var p protocol
+	p.Warn = func(message string, args ...any) { log += fmt.Sprintln(message, args) }
 
 	wantedBuffer = 64 << 10
-	if newSocket(listenUDP(t), warn); log != "" {
+	if p.newSocket(listenUDP(t)); log != "" {
 		t.Errorf("with enough room, logged %q", log)
 	}
 	wantedBuffer = math.MaxInt32
-	newSocket(listenUDP(t), warn)
-	newSocket(listenUDP(t), warn)
+	p.newSocket(listenUDP(t))
+	p.newSocket(listenUDP(t))
 	if strings.Count(log, "sysctl -w net.core.rmem_max") != 1 || os.Getenv(quicGoSwitch) != "true" {
 		t.Errorf("logged %q, and quic-go's switch is %q", log, os.Getenv(quicGoSwitch))
 	}
 }
 
 func TestTrainsAreCutIntoTheDatagramsThatWereSent(t *testing.T) {
-	s := newSocket(listenUDP(t), func(string, ...any) {})
+	var p protocol
+	p.Warn = func(string, ...any) {}
+	s := p.newSocket(listenUDP(t))
 	if err := s.SetReadDeadline(time.Now().Add(time.Minute)); err != nil {
 		t.Fatal(err)
 	}

@@ -33,7 +33,7 @@ type conn struct {
 }
 
 func (p protocol) newConn(raw *net.TCPConn, side func(net.Conn, *tls.Config) *tls.Conn, config *tls.Config) *conn {
-	c := &conn{protocol: p, socket: socket{TCPConn: raw}}
+	c := &conn{protocol: p, socket: socket{TCPConn: raw, wire: p.lease.TCP(raw)}}
 	c.socket.raw, _ = raw.SyscallConn() // it fails only for a nil connection
 	if c.RoundTrip() >= farAway {
 		_ = c.socket.raw.Control(limitUnsent)
@@ -114,6 +114,7 @@ func (c *conn) Close(string) { _ = c.socket.Close() }
 // A socket can gather TLS's records, each of which would otherwise cost a system call.
 type socket struct {
 	*net.TCPConn
+	wire io.ReadWriter
 	// TLS also writes on behalf of the reader: alerts and key updates.
 	mu   sync.Mutex
 	held *[]byte
@@ -122,6 +123,8 @@ type socket struct {
 }
 
 var batches = sync.Pool{New: func() any { return new(make([]byte, 0, maxBatch+maxRecord)) }}
+
+func (s *socket) Read(b []byte) (int, error) { return s.wire.Read(b) }
 
 func (s *socket) hold() {
 	s.mu.Lock()
@@ -133,7 +136,7 @@ func (s *socket) Write(record []byte) (int, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.held == nil {
-		return s.TCPConn.Write(record)
+		return s.wire.Write(record)
 	}
 	*s.held = append(*s.held, record...)
 	return len(record), nil
@@ -142,7 +145,7 @@ func (s *socket) Write(record []byte) (int, error) {
 func (s *socket) flush() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	_, err := s.TCPConn.Write(*s.held)
+	_, err := s.wire.Write(*s.held)
 	*s.held = (*s.held)[:0]
 	batches.Put(s.held)
 	s.held = nil

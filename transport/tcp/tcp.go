@@ -10,16 +10,20 @@ import (
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/transport"
+	"github.com/rpcgen/rpcgen/internal/transport/direct"
 	"github.com/rpcgen/rpcgen/internal/transport/ipnet"
 )
 
 // handshakeTimeout covers TCP's handshake and TLS's. It lets a lost SYN be sent twice more.
 const handshakeTimeout = 5 * time.Second
 
-type protocol struct{ ipnet.Config }
+type protocol struct {
+	ipnet.Config
+	lease *direct.Lease
+}
 
 // New returns TCP as one of a node's protocols.
-func New(config ipnet.Config) ipnet.Protocol { return protocol{config} }
+func New(config ipnet.Config) ipnet.Protocol { return protocol{config, new(direct.Lease)} }
 
 func (protocol) Name() string { return "TCP" }
 func (protocol) Close()       {}

@@ -1,0 +1,14 @@
+//go:build !linux || race
+
+package direct
+
+import (
+	"io"
+	"net"
+)
+
+// TCP returns c. The race detector learns from package net that a write comes before its read.
+func (*Lease) TCP(c *net.TCPConn) io.ReadWriter { return c }
+
+// UDP returns c.
+func (*Lease) UDP(c *net.UDPConn) Datagrams { return c }
