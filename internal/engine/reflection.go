@@ -32,8 +32,8 @@ const (
 	entryName, entrySchema, entrySource, entryProtos, entryIdempotent, entryWithdrawn = 1, 2, 3, 4, 5, 6
 )
 
-// maxQueryNames bounds each list of a Query, and so the size of its answer.
-const maxQueryNames = 256
+// These bound the lists of a Query, and so the work and the size of its answer.
+const maxQueryErrors, maxQueryInAny = 256, 16
 
 // A Query asks for the services that the caller may call.
 type Query struct {
@@ -41,7 +41,7 @@ type Query struct {
 	Service string
 	// Errors names marked error types whose schemas are wanted, if Service is found.
 	Errors []string
-	// InAny is for Service.Protos.
+	// InAny names messages whose files are wanted in Protos.
 	InAny []string
 }
 
@@ -100,8 +100,8 @@ func (n *Node) reflection() *Export {
 
 func (c *conn) catalog(request []byte) (b []byte, _ error) {
 	var q Query
-	add := func(names *[]string, f frame.Field) {
-		if len(*names) < maxQueryNames {
+	add := func(names *[]string, most int, f frame.Field) {
+		if len(*names) < most {
 			*names = append(*names, string(f.Bytes))
 		}
 	}
@@ -110,18 +110,22 @@ func (c *conn) catalog(request []byte) (b []byte, _ error) {
 		case queryService:
 			q.Service = string(f.Bytes)
 		case queryErrors:
-			add(&q.Errors, f)
+			add(&q.Errors, maxQueryErrors, f)
 		case queryInAny:
-			add(&q.InAny, f)
+			add(&q.InAny, maxQueryInAny, f)
 		}
 	})
 	if err != nil {
 		return nil, Errorf(InvalidArgument, "cannot decode the query: %w", err)
 	}
 	services := *c.node.services.Load()
+	d := c.disclosure(services)
+	if d.services[q.Service] && q.InAny != nil {
+		d.noteFiles(services)
+	}
 	for _, name := range slices.Sorted(maps.Keys(services)) {
-		if e := services[name]; (q.Service == "" || q.Service == name) && e.admit(c) == nil {
-			b = frame.AppendBytes(b, catalogServices, e.entry(q))
+		if (q.Service == "" || q.Service == name) && d.services[name] {
+			b = frame.AppendBytes(b, catalogServices, services[name].entry(q, d))
 		}
 	}
 	if q.Service == "" || len(b) == 0 {
@@ -129,20 +133,20 @@ func (c *conn) catalog(request []byte) (b []byte, _ error) {
 	}
 	for _, name := range q.Errors {
 		found, _ := errorSchemas.Load(name)
-		if described, _ := found.(string); described != "" {
+		if described, _ := found.(string); described != "" && d.showsPackage(packageOf(name)) {
 			b = frame.AppendBytes(b, catalogErrors, frame.AppendBytes(frame.AppendBytes(nil, entryName, name), entrySchema, described))
 		}
 	}
 	return b, nil
 }
 
-func (e *Export) entry(q Query) []byte {
+func (e *Export) entry(q Query, d *disclosure) []byte {
 	s := e.service
 	b := frame.AppendBytes(frame.AppendBytes(nil, entryName, s.Name), entrySchema, s.Schema)
 	if q.Service != "" {
 		b = frame.AppendBytes(b, entrySource, schema.CutSource(s.Source, schema.ShortName(s.Name)))
 		if s.Protos != nil {
-			b = frame.AppendBytes(b, entryProtos, s.Protos(q.InAny...))
+			b = frame.AppendBytes(b, entryProtos, d.protos(s, q.InAny))
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(e.endpoints)) {

@@ -11,6 +11,7 @@ import (
 // Descriptors returns a function that encodes a FileDescriptorSet: the linked
 // files that declare the given full names, each after its imports. If those
 // include Any, the function adds the files of the messages that it is given.
+// A node's reflection then leaves out what its peer may not see.
 func Descriptors(names ...string) func(inAny ...string) []byte {
 	return func(inAny ...string) []byte {
 		set := fileSet{seen: map[string]bool{}}
