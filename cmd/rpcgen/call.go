@@ -127,8 +127,9 @@ func prepareCalls(ctx context.Context, calls []plannedCall, sources []string) er
 	}
 	values := jsonValues(ctx, sources)
 	if takesStream && takesRequest && len(sources) == 1 && !isStandardInput(sources[0]) {
-		values = ifOnlyOne(values, jsonValues(ctx, []string{"-"}))
+		values, sources = ifOnlyOne(values, jsonValues(ctx, []string{"-"})), []string{sources[0], "-"}
 	}
+	values = confirmed(values, watchEnd(ctx, sources), takesStream)
 	// Only the goroutine that feeds the stream may stop this, and the process ends soon anyway.
 	next, _ := iter.Pull2(values)
 	request := jsonValue{json.RawMessage("{}"), "the request"}

@@ -11,7 +11,10 @@ import (
 	"io"
 	"iter"
 	"os"
+	"os/signal"
+	"slices"
 	"strings"
+	"time"
 	"unicode/utf16"
 	"unicode/utf8"
 )
@@ -48,6 +51,24 @@ func ifOnlyOne(first, rest iter.Seq2[jsonValue, error]) iter.Seq2[jsonValue, err
 		}
 		if count == 1 {
 			rest(yield)
+		}
+	}
+}
+
+// confirmed ends values with confirm's error, if any. One whole request needs no confirming.
+func confirmed(values iter.Seq2[jsonValue, error], confirm func() error, isStream bool) iter.Seq2[jsonValue, error] {
+	return func(yield func(jsonValue, error) bool) {
+		whole := false
+		for v, err := range values {
+			if whole = !isStream; !yield(v, err) || err != nil {
+				return
+			}
+		}
+		if whole {
+			return
+		}
+		if err := confirm(); err != nil {
+			yield(jsonValue{}, err)
 		}
 	}
 }
@@ -98,6 +119,41 @@ func interruptible(ctx context.Context, input io.Reader) io.Reader {
 		w.CloseWithError(err)
 	}()
 	return r
+}
+
+// signalGrace is how long a signal may lag behind the end of a pipe whose writer it has killed.
+const signalGrace = 100 * time.Millisecond
+
+// watchEnd returns a function to call when the sources have ended. It fails if that
+// may be the doing of a Ctrl-C, which reaches all the programs of a pipeline in no order.
+func watchEnd(ctx context.Context, sources []string) (confirm func() error) {
+	if !slices.ContainsFunc(sources, isPipe) {
+		return ctx.Err
+	}
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, stopSignals...)
+	context.AfterFunc(ctx, func() { signal.Stop(signals) })
+	return func() error {
+		time.Sleep(signalGrace)
+		// Stop waits for a signal that has been caught, which on a busy machine ctx may not show yet.
+		if signal.Stop(signals); len(signals) > 0 {
+			<-ctx.Done()
+		}
+		return ctx.Err()
+	}
+}
+
+func isPipe(source string) bool {
+	stat := os.Stdin.Stat
+	if !isStandardInput(source) {
+		path, isFile := strings.CutPrefix(source, "@")
+		if !isFile {
+			return false
+		}
+		stat = func() (os.FileInfo, error) { return os.Stat(path) }
+	}
+	info, err := stat()
+	return err == nil && info.Mode()&(os.ModeNamedPipe|os.ModeSocket) != 0
 }
 
 // withoutMark drops a byte order mark, and converts the UTF-16 that PowerShell saves.

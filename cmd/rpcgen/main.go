@@ -56,9 +56,11 @@ func exactArgs(n int, names string) cobra.PositionalArgs {
 	}
 }
 
+var stopSignals = []os.Signal{os.Interrupt, syscall.SIGTERM}
+
 func main() {
 	serveGoVet(os.Args[1:])
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	ctx, stop := signal.NotifyContext(context.Background(), stopSignals...)
 	context.AfterFunc(ctx, stop) // a second signal kills
 
 	root := generateCommand()
