@@ -46,7 +46,9 @@ type agenda struct {
 	serial   uint64
 	ended    []*watcher // of contexts that have ended, in no order
 	sleeping bool
-	alarm    *time.Timer
+	// The alarm is never set to a time that has come: in a bubble, that can crash Go 1.26's race detector.
+	alarm *time.Timer
+	nudge chan struct{}
 
 	// These spare the scheduler the lock when there is nothing to take.
 	queued   [3]atomic.Bool
@@ -101,7 +103,10 @@ func (a *agenda) withdraw(t *task) bool {
 func (a *agenda) wake() {
 	if a.sleeping {
 		a.sleeping = false
-		a.alarm.Reset(0)
+		select {
+		case a.nudge <- struct{}{}:
+		default:
+		}
 	}
 }
 
@@ -219,13 +224,20 @@ func (a *agenda) idle(left int) bool {
 func (a *agenda) sleep(d time.Duration) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.sleeping {
+	if len(a.nudge) > 0 {
+		<-a.nudge // it came too soon for this sleep, or too late for the last
+	}
+	if a.sleeping && d > 0 {
 		a.alarm.Reset(d)
 		a.mu.Unlock()
-		<-a.alarm.C
+		select {
+		case <-a.alarm.C:
+		case <-a.nudge:
+			a.alarm.Stop()
+		}
 		a.mu.Lock()
-		a.sleeping = false
 	}
+	a.sleeping = false
 }
 
 // A timerHeap breaks ties by age, where the bubble's own timers break them at random.

@@ -42,7 +42,7 @@ type session struct {
 
 func newWorld(s *settings, p plan, waitForIdle func()) *World {
 	w := &World{settings: s, plan: p, start: time.Now(), waitForIdle: waitForIdle}
-	w.agenda.alarm = time.NewTimer(time.Hour)
+	w.agenda.alarm, w.agenda.nudge = time.NewTimer(time.Hour), make(chan struct{}, 1)
 	w.chaos.world = w
 	w.network = network{world: w, links: map[[2]*Node]*link{}, coarse: newStream(p.seed, "coarse").oneIn(3)}
 	w.limit.Store(int64(s.timeLimit))
