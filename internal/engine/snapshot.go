@@ -71,18 +71,13 @@ func (n *Node) Snapshot() Snapshot {
 			s.Loops = append(s.Loops, e.loop)
 		}
 	}
-	conns, peers := n.snapshot()
-	for _, c := range conns {
-		s.Peers = append(s.Peers, c.state())
-	}
-	for _, p := range peers {
-		if state, wanting := p.state(); wanting {
-			s.Peers = append(s.Peers, state)
+	var wanting []PeerState
+	s.Total = n.survey(func(p *Peer, q Queues) {
+		if p.conn == nil && (p.dialing || p.dialErr != nil || q.Queued > 0) {
+			wanting = append(wanting, p.state(q))
 		}
-	}
-	for _, p := range s.Peers {
-		s.Total.add(p.Queues)
-	}
+	}, func(c *conn, q Queues) { s.Peers = append(s.Peers, c.state(q)) })
+	s.Peers = append(s.Peers, wanting...)
 	s.Memory = int(n.memory.Load())
 	return s
 }
@@ -99,32 +94,23 @@ func (e *Export) state() ServiceState {
 	return s
 }
 
-func (c *conn) state() PeerState {
-	s := PeerState{Addr: c.caller.addr, Identity: c.identity.Name, Dialled: c.dialer != nil, State: "open"}
+func (c *conn) state(q Queues) PeerState {
+	s := PeerState{Addr: c.caller.addr, Identity: c.identity.Name, Dialled: c.dialer != nil, State: "open", Queues: q}
 	if path, ok := c.transport.(transport.Path); ok {
 		s.Transport, s.RoundTrip = path.Protocol(), path.RoundTrip()
 	}
-	c.link.lock()
-	defer c.link.unlock()
-	c.link.tell()
 	if c.refusal != nil {
 		s.State = "draining"
-	}
-	s.Queues = Queues{c.inbound.length - c.running, c.running, c.outgoing() - c.calls.length, c.calls.length, c.out.size()}
-	for f := range c.flowTurns.All() {
-		s.UnsentBytes += f.bytes
 	}
 	return s
 }
 
-func (p *Peer) state() (s PeerState, wanting bool) {
-	p.link.lock()
-	defer p.link.unlock()
-	s = PeerState{Addr: p.addr, Dialled: true, State: "connecting", Queues: Queues{Queued: p.backlog.length}}
+func (p *Peer) state(q Queues) PeerState {
+	s := PeerState{Addr: p.addr, Dialled: true, State: "connecting", Queues: q}
 	if p.dialErr != nil {
 		s.State = detail(p.dialErr)
 	}
-	return s, p.conn == nil && (p.dialing || p.dialErr != nil || s.Queued > 0)
+	return s
 }
 
 // A CallState describes a call in flight.
@@ -155,9 +141,7 @@ func (n *Node) Calls() (calls []CallState) {
 			outgoing(c, "queued")
 		}
 	}
-	conns, peers := n.snapshot()
-	for _, c := range conns {
-		c.link.lock()
+	n.survey(func(p *Peer, _ Queues) { queued(&p.backlog) }, func(c *conn, _ Queues) {
 		for _, in := range c.inbound.sorted() {
 			state := "waiting"
 			if in.state == inRunning {
@@ -171,13 +155,7 @@ func (n *Node) Calls() (calls []CallState) {
 		for _, w := range c.windows {
 			queued(&w.waiting)
 		}
-		c.link.unlock()
-	}
-	for _, p := range peers {
-		p.link.lock()
-		queued(&p.backlog)
-		p.link.unlock()
-	}
+	})
 	// As unsigned numbers, the unknown ages are the greatest.
 	slices.SortStableFunc(calls, func(a, b CallState) int { return cmp.Compare(uint64(b.Age), uint64(a.Age)) })
 	return calls

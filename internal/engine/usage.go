@@ -14,26 +14,46 @@ type Usage struct {
 
 // Usage takes time in proportion to the connections and peers.
 func (n *Node) Usage() (u Usage) {
+	total := n.survey(func(*Peer, Queues) {}, func(c *conn, _ Queues) {
+		u.Connections++
+		u.Streams += len(c.streams)
+		if !c.drain.gotLast && !c.isToSelf() {
+			u.Accepting++
+		}
+	})
+	// A handler can outlast its connection.
+	u.Incoming, u.Outgoing = total.Waiting+int(n.handlers.Load()), total.Queued+total.Sent
+	u.Memory = int(n.memory.Load())
+	return u
+}
+
+// survey visits each peer and connection with its link locked, sums their queues, and brings
+// the node's count of memory up to date. Peers come first: calls move from them to connections.
+func (n *Node) survey(eachPeer func(*Peer, Queues), eachConn func(*conn, Queues)) (total Queues) {
 	conns, peers := n.snapshot()
 	for _, p := range peers {
 		p.link.lock()
-		u.Outgoing += p.backlog.length
+		q := Queues{Queued: p.backlog.length}
+		total.add(q)
+		eachPeer(p, q)
 		p.link.tell()
 		p.link.unlock()
 	}
 	for _, c := range conns {
 		c.link.lock()
-		u.Incoming += c.inbound.length - c.running
-		u.Outgoing += c.outgoing()
-		u.Streams += len(c.streams)
-		if !c.drain.gotLast && !c.isToSelf() {
-			u.Accepting++
-		}
+		q := c.queues()
+		total.add(q)
+		eachConn(c, q)
 		c.link.tell()
 		c.link.unlock()
 	}
-	u.Connections = len(conns)
-	u.Incoming += int(n.handlers.Load())
-	u.Memory = int(n.memory.Load())
-	return u
+	return total
+}
+
+func (c *conn) queues() Queues {
+	q := Queues{c.inbound.length - c.running, c.running, c.outgoing() - c.calls.length, c.calls.length, c.out.size()}
+	for f := range c.flowTurns.All() {
+		q.UnsentBytes += f.bytes
+	}
+	return q
 }
