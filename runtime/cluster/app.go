@@ -91,6 +91,7 @@ func (h *host) newApp(name string) *App {
 	// This carries tokens over a restart of all the members at once.
 	a.clock.Observe(uint64(max(time.Now().UnixMicro(), 0)))
 	h.apps[name] = a
+	h.departures.expect(a.gone)
 	return a
 }
 
@@ -104,15 +105,10 @@ func (a *App) findSelf(ctx context.Context) error {
 	return nil
 }
 
-// leaveAtShutdown keeps a call to this node open, because Shutdown waits only for
-// calls, and must wait for a holder that no other member has on its list.
 func (a *App) leaveAtShutdown() {
-	self := protocol.NewMembershipClient(a.host.node.Peer(a.Self().String()))
-	for failures := 0; self.AwaitLeave(a.feed.ctx, a.name, a.card.Joins) != nil && a.host.node.Ready(); failures++ {
-		if a.changed.backOff(a.feed.ctx, failures) != nil {
-			break
-		}
-	}
+	running, stop := a.host.node.UntilDraining(a.feed.ctx)
+	defer stop()
+	_ = new(signal).wait(running) // the closing of the loop ends it too
 	a.depart()
 }
 
@@ -121,10 +117,7 @@ func (a *App) leaveAtShutdown() {
 // released; if ctx ends meanwhile, the leaving goes on. rpc.Node.Shutdown leaves too.
 func (a *App) Leave(ctx context.Context) error {
 	a.host.node.Go(func(context.Context) { a.depart() })
-	if _, err := a.gone.Await(ctx); err != nil {
-		return interrupted(err, "this process to release its locks", nil)
-	}
-	return nil
+	return awaitDeparture(ctx, a.gone)
 }
 
 // depart begins to leave, and finishes if no lock is in use.

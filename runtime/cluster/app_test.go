@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/runtime/cluster"
 	"github.com/rpcgen/rpcgen/runtime/cluster/internal/mail"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
@@ -29,6 +30,15 @@ func TestARestartedProcessIsANewMember(t *testing.T) {
 			expect(w, rpc.NotExecuted(err), "true")
 			return mentions(err, "has ended")
 		})
+	})
+}
+
+// Every open connection costs keep-alives.
+func TestAnIdleMemberDialsEachOtherOnce(t *testing.T) {
+	trio(t, abc, func(w *sim.World, a, b, c *process) {
+		for _, p := range []*process{a, b, c} {
+			expect(w, (*engine.Node)(p.rpc).Usage().Connections, "4") // two that it made, and two that it accepted
+		}
 	})
 }
 

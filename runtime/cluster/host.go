@@ -6,6 +6,7 @@ import (
 	"sync"
 	"weak"
 
+	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/runtime/cluster/internal/protocol"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
@@ -15,6 +16,8 @@ type host struct {
 	node  *rpc.Node
 	apps  map[string]*App
 	joins uint64
+
+	departures departures
 }
 
 // hosts maps a node to its host, both weakly: a node's services keep its host alive.
@@ -29,6 +32,7 @@ func hostOf(node *rpc.Node) *host {
 	h := &host{node: node, apps: map[string]*App{}}
 	protocol.RegisterMembership(node, h, rpc.OnLoop)
 	protocol.RegisterVoter(node, h, rpc.OnLoop)
+	(*engine.Node)(node).AddTenant(&h.departures)
 	hosts.Store(key, weak.Make(h))
 	runtime.AddCleanup(node, func(key weak.Pointer[rpc.Node]) { hosts.Delete(key) }, key)
 	return h

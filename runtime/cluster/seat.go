@@ -51,13 +51,16 @@ func (a *App) list(addrs []string) {
 }
 
 func (a *App) attend(ctx context.Context, s *seat) {
-	whoever := protocol.NewMembershipClient(a.host.node.Peer(s.addr))
+	scout := a.host.node.Peer(scoutAddr(s.addr))
+	whoever := protocol.NewMembershipClient(scout)
+	defer scout.Disconnect()
 	for failures := 0; ; failures++ {
 		card, now, err := whoever.Greet(ctx, a.name)
 		if rpc.CodeOf(err) == rpc.Unimplemented {
 			err = errNotJoined(a.name)
 		}
 		if err == nil && ctx.Err() == nil {
+			scout.Disconnect() // or it would be kept alive for ever, beside the member's own connection
 			failures = 0
 			a.clock.Observe(now)
 			err = a.accompany(ctx, s, card)
@@ -67,6 +70,14 @@ func (a *App) attend(ctx context.Context, s *seat) {
 			return
 		}
 	}
+}
+
+// scoutAddr names a peer that is not the application's, so that its connection can be closed.
+// Zeros before an incarnation make another name for it, and zero alone stands for any.
+func scoutAddr(addr string) string {
+	identity, rest := cutIdentity(addr)
+	hostPort, incarnation, _ := strings.Cut(rest, "#")
+	return identity + hostPort + "#0" + incarnation
 }
 
 // accompany has card's holder in the seat for as long as it is a member, and returns why it no longer is.
@@ -117,7 +128,7 @@ func (a *App) census() error {
 	for _, s := range a.seats {
 		listed[unpin(s.addr)] = true
 		if s.occupant == nil {
-			missing = append(missing, fmt.Sprintf("%s (%v)", s.addr, s.problem))
+			missing = append(missing, fmt.Sprintf("%s (%s)", s.addr, strings.ReplaceAll(s.problem.Error(), scoutAddr(s.addr), s.addr)))
 		}
 	}
 	for _, addr := range a.lost {

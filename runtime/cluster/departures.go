@@ -1,0 +1,43 @@
+package cluster
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/rpcgen/rpcgen/runtime/loop"
+)
+
+// departures make a node's Shutdown wait until it has left its applications. The other
+// members' calls do that too, but a holder of a lock may be on nobody's list.
+type departures struct {
+	mu      sync.Mutex
+	awaited []*loop.Future[struct{}]
+}
+
+func (d *departures) expect(gone *loop.Future[struct{}]) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.awaited = append(slices.DeleteFunc(slices.Clone(d.awaited), (*loop.Future[struct{}]).Ready), gone)
+}
+
+func (*departures) BeforeDrain(context.Context) {}
+
+func (d *departures) AfterHandlers(ctx context.Context) error {
+	d.mu.Lock()
+	awaited := d.awaited
+	d.mu.Unlock()
+	for _, gone := range awaited {
+		if err := awaitDeparture(ctx, gone); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func awaitDeparture(ctx context.Context, gone *loop.Future[struct{}]) error {
+	if _, err := gone.Await(ctx); err != nil {
+		return interrupted(err, "this process to release its locks", nil)
+	}
+	return nil
+}
