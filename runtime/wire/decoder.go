@@ -22,6 +22,8 @@ type Decoder struct {
 	budget int64  // bytes that may still be allocated
 	text   []byte // what is left of the block that short strings share
 	err    *decodeError
+
+	estimates *estimate // charges that may have been too high
 }
 
 // NewDecoder starts reading data.
@@ -108,7 +110,8 @@ func (d *Decoder) leave(outer Frame, names string, blame func(*Decoder, string))
 }
 
 // Rest returns the unread part of the current message, for a value that decodes
-// itself. It lies inside the input, and must not be kept.
+// itself. It lies inside the input, the rest of which is its spare capacity, and
+// must not be kept.
 func (d *Decoder) Rest() []byte { return d.take(len(d.buf) - d.pos) }
 
 // DepthLeft returns how many levels of messages may still nest in this one.

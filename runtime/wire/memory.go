@@ -23,11 +23,37 @@ func (d *Decoder) charge(n int, size uintptr) bool {
 // Charge accounts for memory that the caller is about to allocate. If it
 // reports false the decoder has failed, and the caller must not allocate.
 func (d *Decoder) Charge(bytes int64) bool {
-	if d.budget -= bytes; d.budget < 0 {
-		d.Fail(errMemory)
+	d.budget -= bytes
+	return d.budget >= 0 || d.settle()
+}
+
+type estimate struct {
+	charged int64
+	exact   func() int64
+	earlier *estimate
+}
+
+// ChargeAtMost is [Decoder.Charge] for a caller that has an upper bound at hand,
+// and must work for the exact amount. The decoder asks for that only if the
+// budget runs out. If the bound does not fit, it charges nothing and reports false.
+func (d *Decoder) ChargeAtMost(bound int64, exact func() int64) bool {
+	if bound > d.budget {
 		return false
 	}
+	d.budget -= bound
+	d.estimates = &estimate{bound, exact, d.estimates}
 	return true
+}
+
+// settle corrects the estimates, and fails if the budget is still overdrawn.
+func (d *Decoder) settle() bool {
+	for ; d.estimates != nil; d.estimates = d.estimates.earlier {
+		d.budget += d.estimates.charged - d.estimates.exact()
+	}
+	if d.budget < 0 {
+		d.Fail(errMemory)
+	}
+	return d.budget >= 0
 }
 
 // MemoryLeft returns how many bytes [Decoder.Charge] would still allow.

@@ -16,19 +16,25 @@ const (
 	unknownCost = 5   // a byte of an unknown field, in a buffer that grows by a quarter
 )
 
-// A layout is what limiting a message type takes, worked out once.
+// A layout is what limiting and decoding a message type take, worked out once.
 type layout struct {
 	descriptor protoreflect.MessageDescriptor
-	size       int64 // of the Go struct
+	goType     reflect.Type // the struct
+	size       int64        // of the struct
 	fields     map[protowire.Number]*field
 	low        [32]*field // those with small numbers again
 	extendable bool
 
 	recursive bool // it reaches a cycle or an extendable type, whose extensions may be anything
+	plain     bool // all its fields have a place, and so have those of the types that it reaches
+	placed    bool // some field has a place
+	hasVT     bool // it has UnmarshalVT
 
 	// In what layoutOf returns, these cover all the types reached.
 	hasMap        bool
 	anyExtendable bool
+	anyRequired   bool
+	types         int
 	worstCost     int64 // the most that one field can allocate
 }
 
@@ -37,23 +43,28 @@ type field struct {
 	message    *layout // for a map, of its entry
 	cost       int64   // of one occurrence, without its content
 	wireTypes  uint8   // a bit for each that decodes into the field, and is not kept as unknown
+	place
 }
 
 // unknown stands for the fields that a layout does not have.
 var unknown = &field{}
 
-func newField(fd protoreflect.FieldDescriptor) *field {
-	own := protowire.VarintType
-	switch fd.Kind() {
+func wireTypeOf(kind protoreflect.Kind) protowire.Type {
+	switch kind {
 	case protoreflect.StringKind, protoreflect.BytesKind, protoreflect.MessageKind:
-		own = protowire.BytesType
+		return protowire.BytesType
 	case protoreflect.GroupKind:
-		own = protowire.StartGroupType
+		return protowire.StartGroupType
 	case protoreflect.FloatKind, protoreflect.Fixed32Kind, protoreflect.Sfixed32Kind:
-		own = protowire.Fixed32Type
+		return protowire.Fixed32Type
 	case protoreflect.DoubleKind, protoreflect.Fixed64Kind, protoreflect.Sfixed64Kind:
-		own = protowire.Fixed64Type
+		return protowire.Fixed64Type
 	}
+	return protowire.VarintType
+}
+
+func newField(fd protoreflect.FieldDescriptor) *field {
+	own := wireTypeOf(fd.Kind())
 	f := &field{descriptor: fd, wireTypes: 1 << own}
 	if fd.IsList() && own != protowire.StartGroupType {
 		f.wireTypes |= 1 << protowire.BytesType
@@ -74,8 +85,11 @@ func layoutOf(m protoreflect.Message) *layout {
 	for _, l := range b.built {
 		root.hasMap = root.hasMap || l.hasMap
 		root.anyExtendable = root.anyExtendable || l.extendable
+		root.anyRequired = root.anyRequired || l.descriptor.RequiredNumbers().Len() > 0
 		root.worstCost = max(root.worstCost, l.worstCost)
 	}
+	root.types = len(b.built)
+	b.findPlain()
 	layouts.Store(m.Descriptor(), root)
 	return root
 }
@@ -92,14 +106,16 @@ func (b builder) message(m protoreflect.Message) *layout {
 	}
 	l := newLayout(descriptor)
 	if t := reflect.TypeOf(m.Interface()); t.Kind() == reflect.Pointer {
-		l.size = int64(t.Elem().Size())
+		l.goType, l.size = t.Elem(), int64(t.Elem().Size())
 	}
+	_, l.hasVT = m.Interface().(vtUnmarshaler)
 	b.built[descriptor], b.open[l] = l, true
 	for i := range descriptor.Fields().Len() {
 		fd := descriptor.Fields().Get(i)
 		b.add(l, b.field(fd, m.NewField(fd)))
 	}
 	delete(b.open, l)
+	l.findPlaces()
 	return l
 }
 

@@ -46,10 +46,7 @@ func (l *layout) encode(b []byte, m proto.Message, o wire.Options) (_ []byte, er
 
 func (l *layout) decode(b []byte, m proto.Message, o wire.Options) error {
 	d := wire.NewDecoder(b, o)
-	// Nothing else shares the budget, so the worst case will do if it fits.
-	if data := d.Rest(); l.harmless(d, m, len(data)) || l.admit(d, data) {
-		unmarshal(d, data, m)
-	}
+	l.read(d, m)
 	return wire.Finish(d, &m, "")
 }
 
@@ -62,9 +59,7 @@ func Append(e *wire.Encoder, b []byte, field wire.Field, m proto.Message) []byte
 // Read merges the current field into m.
 func Read(d *wire.Decoder, m proto.Message) {
 	outer := d.Enter()
-	if data := d.Rest(); layoutOf(m.ProtoReflect()).admit(d, data) {
-		unmarshal(d, data, m)
-	}
+	layoutOf(m.ProtoReflect()).read(d, m)
 	d.Leave(outer, "")
 }
 
@@ -92,16 +87,16 @@ func (l *layout) append(e *wire.Encoder, b []byte, m proto.Message) []byte {
 	return b
 }
 
-func unmarshal(d *wire.Decoder, data []byte, m proto.Message) {
-	var err error
-	if vt, ok := m.(vtUnmarshaler); ok {
-		err = vt.UnmarshalVT(data)
-	} else {
-		// Lazy decoding would alias the input.
-		options := proto.UnmarshalOptions{Merge: true, NoLazyDecoding: true, RecursionLimit: d.DepthLeft() + 1}
-		err = options.Unmarshal(data, m)
+// read merges the rest of d's message into m.
+func (l *layout) read(d *wire.Decoder, m proto.Message) {
+	data := d.Rest()
+	r := reader{}
+	_, r.vt = m.(vtUnmarshaler)
+	admitted, err := l.admit(d, data, r.vt)
+	if admitted {
+		err = r.read(l, m, data, d.DepthLeft())
 	}
 	if err != nil {
-		d.Fail(fmt.Errorf("%s: %w", proto.MessageName(m), err))
+		d.Fail(fmt.Errorf("%s: %w", l.descriptor.FullName(), err))
 	}
 }

@@ -171,6 +171,12 @@ func TestDepthLimit(t *testing.T) {
 	_, err = protomsg.Codec[structpb.Value]().Unmarshal(tooDeep)
 	wantError(t, err, "recursion depth")
 	_, err = field[structpb.Value]().Unmarshal(delimited(1, tooDeep))
+	wantError(t, err, "recursion depth")
+	_, err = field[vtValue]().Unmarshal(delimited(1, data))
+	if err != nil {
+		t.Error(err)
+	}
+	_, err = field[vtValue]().Unmarshal(delimited(1, tooDeep))
 	wantError(t, err, "10000 deep")
 }
 

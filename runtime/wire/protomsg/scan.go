@@ -2,39 +2,47 @@ package protomsg
 
 import (
 	"errors"
-	"fmt"
+	"math"
 
 	"google.golang.org/protobuf/encoding/protowire"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/rpcgen/rpcgen/runtime/wire"
 )
 
 // Protobuf's decoders allocate whatever the input asks for, and vtprotobuf's
-// recurse as deep as it goes. So the bytes are looked over first.
+// recurse as deep as it goes. So the bytes are looked over first, unless no
+// input of their size could pass the limits.
 
 var (
 	errTooDeep   = errors.New("messages nest more than 10000 deep")
 	errMalformed = errors.New("malformed protobuf message")
 )
 
-// harmless reports whether no input of the given size can pass d's limits.
-func (l *layout) harmless(d *wire.Decoder, m proto.Message, size int) bool {
-	// A field takes at least two bytes. Package proto limits depth by itself.
-	_, unlimited := m.(vtUnmarshaler)
-	mayNestTooDeep := unlimited && l.recursive && size/2 > d.DepthLeft()
-	return !mayNestTooDeep && !l.anyExtendable && int64(size/2)*l.worstCost <= d.MemoryLeft()
-}
+// minEstimated is the size under which a scan is quicker than noting an estimate.
+const minEstimated = 128
 
 // admit charges d for what decoding data will allocate, and reports whether
 // that and the depth are within its limits.
-func (l *layout) admit(d *wire.Decoder, data []byte) bool {
-	cost, _, err := l.scan(data, 0, d.DepthLeft())
-	if err != nil {
-		d.Fail(fmt.Errorf("%s: %w", l.descriptor.FullName(), err))
-		return false
+func (l *layout) admit(d *wire.Decoder, data []byte, vt bool) (bool, error) {
+	// A field takes at least two bytes. Package proto limits depth by itself.
+	fields, depthLeft := (len(data)+1)/2, d.DepthLeft()
+	mayNestTooDeep := vt && fields > depthLeft && (l.recursive || l.types > depthLeft)
+	if !mayNestTooDeep && !l.anyExtendable {
+		worst := int64(fields) * (l.worstCost + 2*unknownCost)
+		if endsInput := cap(data) == len(data); endsInput && worst <= d.MemoryLeft()/2 {
+			return d.Charge(worst), nil // no later field can miss what this overcharges
+		}
+		if len(data) >= minEstimated && d.ChargeAtMost(worst, func() int64 {
+			if cost, _, err := l.scan(data, 0, depthLeft); err == nil {
+				return cost
+			}
+			return worst
+		}) {
+			return true, nil
+		}
 	}
-	return d.Charge(cost)
+	cost, _, err := l.scan(data, 0, depthLeft)
+	return err == nil && d.Charge(cost), err
 }
 
 // noLayout is that of an unknown group.
@@ -47,23 +55,44 @@ func (l *layout) scan(b []byte, group protowire.Number, depthLeft int) (cost int
 		return 0, nil, errTooDeep
 	}
 	for len(b) > 0 {
-		number, wireType, n := protowire.ConsumeTag(b)
-		if n < 0 {
-			return 0, nil, errMalformed
+		tag, value, end := cutShort(b)
+		if end == 0 {
+			if tag, value, end = cut(b); end == 0 {
+				return 0, nil, errMalformed
+			}
 		}
-		if wireType == protowire.EndGroupType && number == group {
-			return cost, b[n:], nil
-		}
-		f := l.field(number)
-		before := len(b)
+		number, wireType := splitTag(tag)
+		f, rest := l.field(number), b[end:]
 		var content int64
-		if content, b, err = f.scan(b[n:], number, wireType, depthLeft); err != nil {
+		switch wireType {
+		case protowire.EndGroupType:
+			if number != group {
+				return 0, nil, errMalformed
+			}
+			return cost, rest, nil
+		case protowire.StartGroupType:
+			inner := noLayout
+			if f.takes(wireType) {
+				inner = f.message
+			}
+			content, rest, err = inner.scan(rest, number, depthLeft-1)
+		case protowire.BytesType:
+			switch payload := b[end-int(value) : end]; {
+			case f.message != nil && f.takes(wireType):
+				content, _, err = f.message.scan(payload, 0, depthLeft-1)
+			case f.takes(protowire.VarintType):
+				content = 8 * countVarints(payload)
+			default:
+				content = int64(value)
+			}
+		}
+		if err != nil {
 			return 0, nil, err
 		}
 		if !f.takes(wireType) {
-			content = unknownCost * int64(before-len(b))
+			content = unknownCost * int64(len(b)-len(rest))
 		}
-		cost += f.cost + content
+		cost, b = cost+f.cost+content, rest
 	}
 	if group != 0 {
 		return 0, nil, errMalformed
@@ -71,33 +100,56 @@ func (l *layout) scan(b []byte, group protowire.Number, depthLeft int) (cost int
 	return cost, nil, nil
 }
 
-// scan reads one value of f.
-func (f *field) scan(b []byte, number protowire.Number, wireType protowire.Type, depthLeft int) (cost int64, rest []byte, err error) {
-	nested := f.message != nil && f.takes(wireType)
-	switch wireType {
-	case protowire.StartGroupType:
-		if nested {
-			return f.message.scan(b, number, depthLeft-1)
-		}
-		return noLayout.scan(b, number, depthLeft-1)
+// cut reads the field that b starts with, up to end, which is 0 if it is
+// malformed. The value of a length-delimited field is its length, and a
+// group's start and end are fields without one.
+func cut(b []byte) (tag, value uint64, end int) {
+	if len(b) > 0 && b[0] >= 1<<3 && b[0] < 0x80 {
+		tag, end = uint64(b[0]), 1
+	} else if tag, end = protowire.ConsumeVarint(b); end < 0 || tag < 1<<3 || tag>>3 > math.MaxInt32 {
+		return 0, 0, 0
+	}
+	n := -1
+	switch b = b[end:]; protowire.Type(tag & 7) {
+	case protowire.VarintType:
+		value, n = protowire.ConsumeVarint(b)
 	case protowire.BytesType:
-		payload, n := protowire.ConsumeBytes(b)
-		if n < 0 {
-			return 0, nil, errMalformed
-		}
-		cost = int64(len(payload))
-		if nested {
-			cost, _, err = f.message.scan(payload, 0, depthLeft-1)
-		} else if f.takes(protowire.VarintType) {
-			cost = 8 * countVarints(payload)
-		}
-		return cost, b[n:], err
+		b, n = protowire.ConsumeBytes(b)
+		value = uint64(len(b))
+	case protowire.Fixed64Type:
+		value, n = protowire.ConsumeFixed64(b)
+	case protowire.Fixed32Type:
+		var x uint32
+		x, n = protowire.ConsumeFixed32(b)
+		value = uint64(x)
+	case protowire.StartGroupType, protowire.EndGroupType:
+		n = 0
 	}
-	n := protowire.ConsumeFieldValue(number, wireType, b)
 	if n < 0 {
-		return 0, nil, errMalformed
+		return 0, 0, 0
 	}
-	return 0, b[n:], nil
+	return tag, value, end + n
+}
+
+// cutShort is the part of cut that can be inlined: it reads only a varint or a
+// length of one byte, after a tag of one byte.
+func cutShort(b []byte) (tag, value uint64, end int) {
+	if len(b) < 2 {
+		return 0, 0, 0
+	}
+	tag, value, end = uint64(b[0]), uint64(b[1]), 2
+	if tag&7 == uint64(protowire.BytesType) {
+		end += int(value)
+	}
+	if tag&0x85|value&0x80 != 0 || tag < 1<<3 || end > len(b) {
+		return 0, 0, 0
+	}
+	return tag, value, end
+}
+
+// splitTag is protowire.DecodeTag for a tag that cut has checked.
+func splitTag(tag uint64) (protowire.Number, protowire.Type) {
+	return protowire.Number(tag >> 3), protowire.Type(tag & 7)
 }
 
 func countVarints(b []byte) (n int64) {

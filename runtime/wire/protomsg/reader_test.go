@@ -1,0 +1,142 @@
+package protomsg_test
+
+import (
+	"bytes"
+	"errors"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/rpcgen/rpcgen/runtime/wire"
+	"github.com/rpcgen/rpcgen/runtime/wire/protomsg"
+	"github.com/rpcgen/rpcgen/runtime/wire/protomsg/internal/testpb"
+)
+
+// randomFields encodes fields of a message in any order, some of them many times.
+// Now and then one is unknown, has another wire type or is not UTF-8.
+func randomFields(r *rand.Rand, message protoreflect.MessageDescriptor, depth int) (b []byte) {
+	for range r.IntN(12) {
+		fd := message.Fields().Get(r.IntN(message.Fields().Len()))
+		times := 1
+		if r.IntN(10) == 0 {
+			times = r.IntN(40 >> (2 * min(depth, 2)))
+		}
+		for range times {
+			b = appendRandomField(b, r, fd, depth)
+		}
+	}
+	return b
+}
+
+func appendRandomField(b []byte, r *rand.Rand, fd protoreflect.FieldDescriptor, depth int) []byte {
+	number, x := fd.Number(), r.Uint64()>>r.IntN(64)
+	switch kind := fd.Kind().String(); {
+	case r.IntN(200) == 0:
+		return protowire.AppendGroup(protowire.AppendTag(b, number, protowire.StartGroupType), number, delimited(1, nil))
+	case r.IntN(50) == 0:
+		return protowire.AppendVarint(protowire.AppendTag(b, number+protowire.Number(r.IntN(2)*100), protowire.VarintType), x)
+	case kind == "message" && depth < 3 && !fd.IsMap():
+		return append(b, delimited(number, randomFields(r, fd.Message(), depth+1))...)
+	case kind == "message":
+		return append(b, delimited(number, nil)...)
+	case kind == "string", kind == "bytes":
+		text := strings.Repeat(string(rune('a'+r.IntN(200))), r.IntN(1<<r.IntN(9)))
+		if r.IntN(2000) == 0 {
+			text += "\xff"
+		}
+		return append(b, delimited(number, []byte(text))...)
+	case kind == "float", strings.HasSuffix(kind, "fixed32"):
+		return protowire.AppendFixed32(protowire.AppendTag(b, number, protowire.Fixed32Type), uint32(x))
+	case kind == "double", strings.HasSuffix(kind, "fixed64"):
+		return protowire.AppendFixed64(protowire.AppendTag(b, number, protowire.Fixed64Type), x)
+	}
+	return protowire.AppendVarint(protowire.AppendTag(b, number, protowire.VarintType), x)
+}
+
+// decodesLikeProto compares the two decoders on data, and reports whether they accept it.
+func decodesLikeProto[T any, P interface {
+	*T
+	proto.Message
+}](t *testing.T, data []byte) bool {
+	t.Helper()
+	want, input := P(new(T)), bytes.Clone(data)
+	wantErr := proto.Unmarshal(data, want)
+	got, err := protomsg.Codec[T, P]().Unmarshal(input)
+	clear(input)
+	if (err == nil) != (wantErr == nil) || err == nil && !proto.Equal(got, want) {
+		t.Fatalf("%x as %T: got %v, %v; want %v, %v", data, want, got, err, want, wantErr)
+	}
+	return err == nil
+}
+
+func plain() protoreflect.MessageDescriptor { return new(testpb.Plain).ProtoReflect().Descriptor() }
+func mixed() protoreflect.MessageDescriptor { return new(testpb.Mixed).ProtoReflect().Descriptor() }
+
+func TestDecodingAgreesWithPackageProto(t *testing.T) {
+	const rounds = 150
+	r, accepted := rand.New(rand.NewPCG(1, 2)), 0
+	for range rounds {
+		p, m := randomFields(r, plain(), 0), randomFields(r, mixed(), 0)
+		if decodesLikeProto[testpb.Plain](t, p) && decodesLikeProto[testpb.Mixed](t, m) {
+			accepted++
+		}
+		decodesLikeProto[testpb.Plain](t, p[:r.IntN(len(p)+1)])
+		decodesLikeProto[testpb.Mixed](t, append(m, p...))
+	}
+	if accepted < rounds/2 || accepted == rounds {
+		t.Errorf("%d of %d inputs are valid: the test needs both kinds", accepted, rounds)
+	}
+}
+
+func FuzzDecode(f *testing.F) {
+	r := rand.New(rand.NewPCG(3, 4))
+	for range 10 {
+		f.Add(randomFields(r, plain(), 2))
+		f.Add(randomFields(r, mixed(), 2))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		decodesLikeProto[testpb.Plain](t, data)
+		decodesLikeProto[testpb.Mixed](t, data)
+	})
+}
+
+func TestSmallValuesShareAllocations(t *testing.T) {
+	const n = 1000
+	data := bytes.Repeat(delimited(3, delimited(10, []byte("some text"))), n)
+	codec := protomsg.Codec[testpb.Mixed]()
+	if allocations := testing.AllocsPerRun(5, func() { _, _ = codec.Unmarshal(data) }); allocations > n/2 {
+		t.Errorf("%v allocations for %d messages", allocations, n)
+	}
+}
+
+func TestDepthLimitOfPlainMessages(t *testing.T) {
+	for _, number := range []protowire.Number{12, 13} {
+		var data []byte
+		for range 9999 {
+			data = delimited(number, data)
+		}
+		codec := protomsg.Codec[testpb.Plain]()
+		if _, err := codec.Unmarshal(data); err != nil {
+			t.Error(err)
+		}
+		_, err := codec.Unmarshal(delimited(number, data))
+		wantError(t, err, "10000 deep")
+	}
+}
+
+func TestMessagesShareTheMemoryLimit(t *testing.T) {
+	// The worst case for each of these fits, and that for all of them does not.
+	codec, options := field[testpb.Plain](), wire.Options{MaxSize: 1 << 20}
+	light := delimited(1, delimited(10, bytes.Repeat([]byte("x"), 1000)))
+	heavy := delimited(1, bytes.Repeat(delimited(13, nil), 500))
+	if _, err := codec.Decode(bytes.Repeat(light, 1000), options); err != nil {
+		t.Error(err)
+	}
+	if _, err := codec.Decode(bytes.Repeat(heavy, 1000), options); !errors.Is(err, wire.ErrTooLarge) {
+		t.Errorf("got %v, want ErrTooLarge", err)
+	}
+}
