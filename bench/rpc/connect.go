@@ -27,11 +27,14 @@ func serveHTTP(j rig.Job, handler http.Handler) string {
 	return listener.Addr().String()
 }
 
-// dialConnect turns compression off, as it is for the others.
-func dialConnect(j rig.Job) rig.EchoFunc {
+func dialConnect(j rig.Job) rig.EchoFunc     { return callConnect(j, connect.WithClientOptions()) }
+func dialConnectGRPC(j rig.Job) rig.EchoFunc { return callConnect(j, connect.WithGRPC()) }
+
+// callConnect turns compression off, as it is for the others.
+func callConnect(j rig.Job, protocol connect.ClientOption) rig.EchoFunc {
 	transport := &http.Transport{TLSClientConfig: j.TLS(), ForceAttemptHTTP2: true, DisableCompression: true}
 	client := connect.NewClient[echo.Payload, echo.Payload](&http.Client{Transport: transport}, "https://"+j.Addr+echo.UnaryPath,
-		connect.WithAcceptCompression("gzip", nil, nil))
+		protocol, connect.WithAcceptCompression("gzip", nil, nil))
 	return func(ctx context.Context, request []byte) ([]byte, error) {
 		reply, err := client.CallUnary(ctx, connect.NewRequest(&echo.Payload{Value: request}))
 		if err != nil {

@@ -55,6 +55,8 @@ var contenders = map[string]rig.Contender{
 	"netrpc-chain":  {About: "the chain in net/rpc", Serve: serveNetRPCChain, Drive: rig.FromGoroutines(dialNetRPC)},
 	"bridge-in":     {About: "a gRPC client calls a node", Options: []string{rig.Parallel, rig.Tuned}, Serve: serveBridge, Drive: rig.FromGoroutines(echo.DialGRPC)},
 	"bridge-out":    {About: "a node calls a gRPC server", Options: []string{rig.Tuned}, Serve: echo.ServeGRPC, Drive: rig.FromGoroutines(dialBridge)},
+	"connect-in":    {About: "a gRPC client calls bare connect-go", Options: []string{rig.Tuned}, Serve: serveConnect, Drive: rig.FromGoroutines(echo.DialGRPC)},
+	"connect-out":   {About: "bare connect-go calls a gRPC server", Options: []string{rig.Tuned}, Serve: echo.ServeGRPC, Drive: rig.FromGoroutines(dialConnectGRPC)},
 	"floor":         {About: "bare frames on one stream, from goroutines", Options: []string{rig.TCP}, Spreads: true, Serve: serveFloor, Drive: driveFloor},
 	"floor-setup":   {About: "a bare QUIC connection for each call", Options: []string{rig.Mutual}, Serve: serveFloor, Drive: rig.FromGoroutines(redialFloor)},
 	"floor-async":   {About: "bare frames on one stream, sent by the reader", Options: []string{rig.TCP}, Serve: serveFloor, Drive: driveFloorAsync},
