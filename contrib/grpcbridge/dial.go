@@ -48,8 +48,8 @@ func (d dialer) aimedAt(hostPort string) (dialer, error) {
 // An h2conn is one connection. Unlike an http.Transport, it never sends a request again.
 type h2conn struct {
 	*http.ClientConn
-	remote  netip.AddrPort
-	trusted context.Context // ends when it is closed, or the server falls silent
+	remote netip.AddrPort
+	open   context.Context // ends when it is closed, or the server falls silent
 }
 
 // dial waits for the server's settings. Only they show that it speaks HTTP/2
@@ -98,7 +98,7 @@ func (d dialer) greet(ctx context.Context, raw net.Conn) (*h2conn, error) {
 	}
 	go s.watch()
 	remote, _ := raw.RemoteAddr().(*net.TCPAddr)
-	return &h2conn{conn, remote.AddrPort(), s.trusted}, nil
+	return &h2conn{conn, remote.AddrPort(), s.open}, nil
 }
 
 // explain gives a failed greeting its code and its likely remedy.

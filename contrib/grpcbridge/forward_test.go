@@ -25,7 +25,7 @@ func resetAfter(wait time.Duration) engine.Bridge {
 		go func() { _, _ = io.Copy(io.Discard, far) }()
 		go func() {
 			_, _ = io.WriteString(far, probeFrame)
-			for end := time.Now().Add(wait); time.Until(end) > 0; time.Sleep(min(time.Until(end), suspectAfter)) {
+			for end := time.Now().Add(wait); time.Until(end) > 0; time.Sleep(min(time.Until(end), 2*probePeriod)) {
 				_, _ = io.WriteString(far, ack)
 			}
 			_, _ = io.WriteString(far, cancel)

@@ -13,9 +13,8 @@ import (
 const (
 	probeFrame  = "\x00\x00\x00\x04\x00\x00\x00\x00\x00"
 	probePeriod = 2 * time.Second
-	// New calls avoid a server well before running ones give it up, as it may only be pausing.
-	suspectAfter = 6 * time.Second
-	giveUpAfter  = 20 * time.Second
+	// giveUpAfter is as for a node. Up to one period passes before silence starts to count.
+	giveUpAfter = 6 * time.Second
 )
 
 // An HTTP/2 frame starts with three bytes of length, one of type and one of flags.
@@ -49,8 +48,6 @@ func (s *socket) watch() {
 		switch silence {
 		case probePeriod:
 			s.probe()
-		case suspectAfter:
-			s.suspect()
 		case giveUpAfter:
 			_ = s.closeWith(fmt.Errorf("the server has been silent for %v", giveUpAfter))
 		}

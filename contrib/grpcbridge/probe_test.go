@@ -41,13 +41,13 @@ func (p *pausable) Read(b []byte) (int, error) {
 
 func TestOnlySilenceEndsACall(t *testing.T) {
 	for name, c := range map[string]struct {
-		pause           time.Duration
-		trusted, answer bool
+		pause  time.Duration
+		answer bool
 	}{
-		"a slow handler":  {0, true, true},
-		"a short pause":   {3 * time.Second, true, true},
-		"a long pause":    {15 * time.Second, false, true},
-		"a frozen server": {24 * time.Hour, false, false},
+		"a slow handler":  {0, true},
+		"a short pause":   {3 * time.Second, true},
+		"a long pause":    {15 * time.Second, false},
+		"a frozen server": {24 * time.Hour, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -73,11 +73,11 @@ func TestOnlySilenceEndsACall(t *testing.T) {
 				response, err := conn.RoundTrip(request)
 				if err == nil {
 					defer response.Body.Close()
-				} else if !strings.Contains(err.Error(), "silent") || time.Since(began) > giveUpAfter+2*probePeriod {
+				} else if !strings.Contains(err.Error(), "silent") || time.Since(began) > 10*time.Second {
 					t.Errorf("after %v: %v", time.Since(began), err)
 				}
-				if trusted := conn.trusted.Err() == nil; trusted != c.trusted || (err == nil) != c.answer {
-					t.Errorf("got %v, and trusted is %v", err, trusted)
+				if open := conn.open.Err() == nil; open != c.answer || (err == nil) != c.answer {
+					t.Errorf("got %v, and open is %v", err, open)
 				}
 			})
 		})

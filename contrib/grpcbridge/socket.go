@@ -37,9 +37,8 @@ type socket struct {
 	settled chan error
 	heard   atomic.Bool // since the last tick of watch
 
-	open, trusted context.Context
-	end           context.CancelCauseFunc
-	suspect       context.CancelFunc
+	open context.Context
+	end  context.CancelCauseFunc
 
 	// Only the reader touches these.
 	in           *bufio.Reader
@@ -59,7 +58,6 @@ func newSocket(stream, raw net.Conn) *socket {
 	s := &socket{Conn: stream, raw: raw, settled: make(chan error, 1)}
 	s.in, s.written.left = bufio.NewReaderSize(stream, readBufferSize), prefaceSize
 	s.open, s.end = context.WithCancelCause(context.Background())
-	s.trusted, s.suspect = context.WithCancel(s.open)
 	s.changed.L = &s.mu
 	go s.flush()
 	return s

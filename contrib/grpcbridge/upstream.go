@@ -28,7 +28,7 @@ func newUpstream(d dialer, first *h2conn) *upstream {
 	u.open, u.close = context.WithCancel(context.Background())
 	u.usable, u.retire = context.WithCancel(u.open)
 	u.use(first)
-	context.AfterFunc(first.trusted, u.retire)
+	context.AfterFunc(first.open, u.retire)
 	return u
 }
 
