@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/memnet"
 )
 
 // maxEntrances bounds what idle connections to the node cost.
@@ -13,7 +14,8 @@ const maxEntrances = 64
 // entrances spread clients over connections to the node. The node limits each
 // connection apart, so a client that stalls its streams uses up only its own share.
 type entrances struct {
-	routes []*engine.Route
+	routes   []*engine.Route
+	accounts [maxEntrances]*engine.Account
 
 	mu      sync.Mutex
 	calls   [maxEntrances]int
@@ -22,8 +24,17 @@ type entrances struct {
 
 type visit struct{ entrance, calls int }
 
-// enter returns the route for a call of client. Leave must follow.
-func (e *entrances) enter(client string) *engine.Route {
+func (e *entrances) open(node *engine.Node, identity string) (err error) {
+	e.clients = map[string]visit{}
+	for i := range e.accounts {
+		e.accounts[i] = node.NewAccount()
+	}
+	e.routes, err = node.NewGuest(identity, new(memnet.Network).Transport(), maxEntrances)
+	return err
+}
+
+// enter returns the route and the account for a call of client. Leave must follow.
+func (e *entrances) enter(client string) (*engine.Route, *engine.Account) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	v, present := e.clients[client]
@@ -33,7 +44,7 @@ func (e *entrances) enter(client string) *engine.Route {
 	v.calls++
 	e.calls[v.entrance]++
 	e.clients[client] = v
-	return e.routes[v.entrance]
+	return e.routes[v.entrance], e.accounts[v.entrance]
 }
 
 // leastBusy prefers the same entrance for a client each time, because

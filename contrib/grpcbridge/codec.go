@@ -35,26 +35,29 @@ func (passThrough) Unmarshal(b []byte, v any) error {
 	return nil
 }
 
-// jsonCodec reads a method's requests and writes its responses in protobuf's JSON,
-// which is what a client made from the .proto file expects.
+// jsonCodec reads requests in protobuf's JSON, which is what a client made from the
+// .proto file expects. Responses come to it as JSON, because they count at that size.
 type jsonCodec struct {
-	name   string
-	method protoreflect.MethodDescriptor
+	name  string
+	input protoreflect.MessageDescriptor
 }
 
 func (c jsonCodec) Name() string { return c.name }
 
-func (c jsonCodec) Marshal(m any) ([]byte, error) {
-	message := dynamicpb.NewMessage(c.method.Output())
-	if err := proto.Unmarshal(m.(*encoded).bytes, message); err != nil {
+// Marshal need not copy: the bytes are toJSON's, and nobody else's.
+func (jsonCodec) Marshal(m any) ([]byte, error) { return m.(*encoded).bytes, nil }
+
+func (c jsonCodec) Unmarshal(data []byte, m any) (err error) {
+	m.(*encoded).bytes, err = fromJSON(c.input, data)
+	return err
+}
+
+func toJSON(d protoreflect.MessageDescriptor, data []byte) ([]byte, error) {
+	message := dynamicpb.NewMessage(d)
+	if err := proto.Unmarshal(data, message); err != nil {
 		return nil, err
 	}
 	return protojson.Marshal(message)
-}
-
-func (c jsonCodec) Unmarshal(data []byte, m any) (err error) {
-	m.(*encoded).bytes, err = fromJSON(c.method.Input(), data)
-	return err
 }
 
 // fromJSON skips unknown fields, as the binary encoding does: the client may be the newer side.

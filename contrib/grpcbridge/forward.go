@@ -15,22 +15,23 @@ import (
 
 // Forward implements engine.Foreign.
 func (u *upstream) Forward(ctx context.Context, call *engine.Forwarded) error {
-	growStack(0)
+	growStack(-1)
 	handler := engine.HandlerOf(ctx)
-	header := http.Header{}
-	if err := toHeader(header, handler.Metadata()); err != nil {
-		return engine.Refusal(engine.Errorf(engine.InvalidArgument, "%s", toConnect(err).Message()))
+	x := &trip{upstream: u, call: call, answered: make(chan struct{})}
+	if metadata := handler.Metadata(); len(metadata) > 0 {
+		x.header = http.Header{}
+		if err := toHeader(x.header, metadata); err != nil {
+			return engine.Refusal(engine.Errorf(engine.InvalidArgument, "%s", toConnect(err).Message()))
+		}
 	}
-	x := &trip{upstream: u, call: call, header: header, answered: make(chan struct{})}
-	ctx, cancel := context.WithCancel(context.WithValue(ctx, tripKey{}, x))
-	defer cancel()
+	ctx = context.WithValue(ctx, tripKey{}, x)
 	deadline, timed := ctx.Deadline()
 	// grpc-timeout has eight digits, so the server's deadline is up to this much earlier.
 	rounding := max(time.Millisecond, time.Until(deadline)/100_000)
 
 	var err error
 	if shape := call.Method().Shape; shape == engine.ClientStream || shape == engine.BidiStream {
-		err = x.converse(ctx, cancel)
+		err = x.converse(ctx)
 	} else {
 		err = x.ask(ctx)
 	}
@@ -42,15 +43,6 @@ func (u *upstream) Forward(ctx context.Context, call *engine.Forwarded) error {
 		return engine.Interrupted(handler, context.DeadlineExceeded)
 	}
 	return err
-}
-
-// growStack gives a call's goroutine the stack that connect-go and net/http
-// need, while it has few frames to move.
-//
-//go:noinline
-func growStack(at int) byte {
-	var room [10 << 10]byte
-	return room[at]
 }
 
 func (u *upstream) client(m *engine.Method) *connect.Client[encoded, encoded] {
@@ -78,7 +70,9 @@ func (x *trip) ask(ctx context.Context) error {
 }
 
 // converse makes a call with a stream of requests.
-func (x *trip) converse(ctx context.Context, cancel func()) error {
+func (x *trip) converse(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	stream := x.upstream.client(x.call.Method()).CallBidiStream(ctx)
 	if parameters := x.call.Request(); len(parameters) > 0 {
 		stream.RequestHeader().Set(parametersKey, connect.EncodeBinaryHeader(parameters))
@@ -87,8 +81,12 @@ func (x *trip) converse(ctx context.Context, cancel func()) error {
 	fed := make(chan struct{})
 	go func() {
 		defer close(fed)
+		send := func(item []byte, more bool) error {
+			x.coming.announce(item, more)
+			return stream.Send(&encoded{item})
+		}
 		// A stream that breaks off is not closed but reset, so that the server cannot take it for complete.
-		if x.call.Requests(ctx, func(item []byte) error { return stream.Send(&encoded{item}) }) == nil {
+		if x.call.Requests(ctx, send) == nil {
 			_ = stream.CloseRequest()
 		}
 	}()

@@ -12,7 +12,6 @@ import (
 	"google.golang.org/protobuf/reflect/protoregistry"
 
 	"github.com/rpcgen/rpcgen/internal/engine"
-	"github.com/rpcgen/rpcgen/internal/memnet"
 	"github.com/rpcgen/rpcgen/internal/reflection"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
@@ -42,7 +41,7 @@ type handler struct {
 
 	exposed map[string]*engine.Export
 	ways    entrances
-	paths   map[string]http.Handler
+	paths   map[string]*mounted
 	errors  *connect.ErrorWriter
 }
 
@@ -56,7 +55,7 @@ type handler struct {
 func NewHandler(node *rpc.Node, services []*rpc.Export, options ...HandlerOption) (http.Handler, error) {
 	h := &handler{
 		node: (*engine.Node)(node), identity: DefaultIdentity, maxRequest: 4 << 20,
-		exposed: map[string]*engine.Export{}, paths: map[string]http.Handler{}, errors: connect.NewErrorWriter(),
+		exposed: map[string]*engine.Export{}, paths: map[string]*mounted{}, errors: connect.NewErrorWriter(),
 	}
 	for _, option := range options {
 		option.apply(h)
@@ -118,9 +117,7 @@ func (h *handler) setUp(exports []*rpc.Export) error {
 	if err := h.mountStandard(described); err != nil {
 		return err
 	}
-	h.ways.clients = map[string]visit{}
-	h.ways.routes, err = h.node.NewGuest(h.identity, new(memnet.Network).Transport(), maxEntrances)
-	return err
+	return h.ways.open(h.node, h.identity)
 }
 
 func find[D protoreflect.Descriptor](files *protoregistry.Files, name protoreflect.FullName) (D, error) {
@@ -133,6 +130,7 @@ func find[D protoreflect.Descriptor](files *protoregistry.Files, name protorefle
 }
 
 func (h *handler) route(w http.ResponseWriter, r *http.Request) {
+	growStack(-1)
 	method := h.paths[r.URL.Path]
 	switch {
 	case method == nil && (r.Method != http.MethodPost || !h.errors.IsSupported(r)):
@@ -142,9 +140,7 @@ func (h *handler) route(w http.ResponseWriter, r *http.Request) {
 	case !enveloped(r) && r.ContentLength > int64(h.maxRequest):
 		h.refuse(w, r, tooLarge(h.maxRequest))
 	default:
-		r = r.WithContext(context.WithValue(r.Context(), transferKey{}, transfer{w, r}))
-		r.Body = limitBody(w, r, h.maxRequest)
-		method.ServeHTTP(w, r)
+		h.exchange(method, w, r)
 	}
 }
 

@@ -118,6 +118,54 @@ func TestHandlerSpeaksGRPCWebAsText(t *testing.T) {
 	}
 }
 
+func TestHandlerAnswersTextBeforeTheRequestEnds(t *testing.T) {
+	f, item := frontOfProbe(t, testsvc.Funcs{}), base64.StdEncoding.EncodeToString([]byte(envelope("\x0a\x03abc")))
+	body, client := io.Pipe()
+	defer client.Close()
+	go func() { _, _ = io.WriteString(client, item+"\r\n") }()
+	response, err := f.send(t.Context(), "testsvc.Probe/Chat", "application/grpc-web-text", body)
+	f.ok(err)
+	defer response.Body.Close()
+	echo := make([]byte, len(item))
+	_, err = io.ReadFull(response.Body, echo)
+	f.ok(err)
+	f.same(string(echo), item)
+}
+
+func TestHandlerCompressesForGRPCOnlyInAnswerToCompression(t *testing.T) {
+	f := frontOfProbe(t, testsvc.Funcs{})
+	for _, c := range []struct{ kind, sent, want string }{
+		{"application/grpc", "identity", ""},
+		{"application/grpc+proto", "gzip", "gzip"},
+		{"application/grpc-web", "identity", "gzip"},
+	} {
+		response, err := f.send(t.Context(), "testsvc.Probe/Echo", c.kind, strings.NewReader(envelope(withField(1, 5000))),
+			"Grpc-Accept-Encoding", "identity, gzip", "Grpc-Encoding", c.sent)
+		f.ok(err)
+		f.same(response.Header.Get("Grpc-Encoding"), c.want)
+		f.ok(response.Body.Close())
+	}
+}
+
+func TestHandlerSendsABurstOfItemsWithoutWaitingForMore(t *testing.T) {
+	const burst = 1000
+	frontOfProbe(t, testsvc.Funcs{OnDownload: func(ctx context.Context, _ []byte, yield func([]byte, error) bool) {
+		for i := 0; i < burst && yield(fmt.Append(nil, i), nil); i++ {
+		}
+		<-ctx.Done()
+	}}).eachProtocol(func(f *front) {
+		download, err := f.method("Download").CallServerStream(f.Context(), connect.NewRequest(new(blob)))
+		f.ok(err)
+		defer download.Close()
+		for i := range burst {
+			if !download.Receive() {
+				f.Fatal(download.Err())
+			}
+			f.same(string(download.Msg().Value), fmt.Sprint(i))
+		}
+	})
+}
+
 func TestHandlerLetsMiddlewareAddMetadata(t *testing.T) {
 	node := frontNode(t)
 	probe := testsvc.RegisterProbe(node, testsvc.Funcs{Call: func(ctx context.Context, _ []byte) ([]byte, error) {

@@ -82,7 +82,7 @@ func (h *handler) watchHealth(ctx context.Context, x *exchange) ([]byte, error) 
 	for last := uint64(0); ctx.Err() == nil; {
 		draining := !h.node.Serves(nil)
 		if status := h.health(service); status != last {
-			if err := x.send(healthResponse(status)); err != nil {
+			if err := x.send(healthResponse(status), false); err != nil {
 				return nil, err
 			}
 			last = status

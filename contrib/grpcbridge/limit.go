@@ -1,11 +1,14 @@
 package grpcbridge
 
 import (
+	"bufio"
 	"compress/gzip"
 	"encoding/binary"
 	"io"
+	"math"
 	"net/http"
 	"strings"
+	"sync"
 
 	"connectrpc.com/connect"
 
@@ -19,54 +22,86 @@ func tooLarge(limit int) error {
 	return engine.Errorf(engine.ResourceExhausted, "the request is over the server's limit of %d bytes", limit)
 }
 
+func contentType(r *http.Request) string { return strings.ToLower(r.Header.Get("Content-Type")) }
+
 // enveloped reports whether each message of the body starts with its size.
 func enveloped(r *http.Request) bool {
-	kind := strings.ToLower(r.Header.Get("Content-Type"))
-	return strings.HasPrefix(kind, "application/grpc") || strings.HasPrefix(kind, "application/connect+")
+	kind := contentType(r)
+	return strings.HasPrefix(kind, grpcType) || strings.HasPrefix(kind, "application/connect+")
 }
 
-func limitBody(w http.ResponseWriter, r *http.Request, limit int) io.ReadCloser {
-	if enveloped(r) {
-		return &limitedEnvelopes{ReadCloser: r.Body, limit: limit}
-	}
-	return http.MaxBytesReader(w, r.Body, int64(limit))
+// prefixSize is that of an envelope's flags and size.
+const prefixSize = 5
+
+// A body is read ahead, because net/http tells another goroutine of each read.
+var readers = sync.Pool{New: func() any { return bufio.NewReader(nil) }}
+
+// A requestBody keeps each message within the limit, and counts it as it arrives.
+type requestBody struct {
+	io.Closer
+	limit   int
+	single  bool // the method has one request
+	message tab
+
+	in   *bufio.Reader
+	left int // of the envelope
+	err  error
 }
 
-type limitedEnvelopes struct {
-	io.ReadCloser
-	limit  int
-	prefix [5]byte // flags, then the size
-	unread []byte  // of prefix
-	left   int     // of the message
-	err    error
+// open must be followed by release, after the last read.
+func (b *requestBody) open(w http.ResponseWriter, r *http.Request) {
+	body := r.Body
+	if !enveloped(r) {
+		body, b.left = http.MaxBytesReader(w, body, int64(b.limit)), math.MaxInt
+	}
+	b.Closer, b.in = body, readers.Get().(*bufio.Reader)
+	b.in.Reset(body)
 }
 
-func (e *limitedEnvelopes) Read(p []byte) (n int, err error) {
-	if e.err == nil && len(e.unread) == 0 && e.left == 0 {
-		e.err = e.readPrefix()
+func (b *requestBody) release() {
+	b.message.clear()
+	b.in.Reset(nil)
+	readers.Put(b.in)
+}
+
+// decoded counts the message at its size after decompression, in place of what arrived.
+func (b *requestBody) decoded(message []byte) error { return b.message.set(len(message), "receiver") }
+
+func (b *requestBody) Read(p []byte) (int, error) {
+	if b.err == nil && b.left == 0 {
+		b.err = b.beginEnvelope()
 	}
-	switch {
-	case e.err != nil:
-		return 0, e.err
-	case len(e.unread) > 0:
-		n = copy(p, e.unread)
-		e.unread = e.unread[n:]
-		return n, nil
+	if b.err != nil {
+		return 0, b.err
 	}
-	n, err = e.ReadCloser.Read(p[:min(len(p), e.left)])
-	e.left -= n
+	n, err := b.in.Read(p[:min(len(p), b.left)])
+	b.left -= n
+	if full := b.message.set(b.message.size+n, "receiver"); full != nil {
+		b.err = toConnect(full)
+		return 0, b.err
+	}
+	if b.single && b.left == 0 && err == nil {
+		// connect-go would inflate the message now, and hold it uncounted until the request ends.
+		if _, b.err = b.in.Peek(1); b.err == nil {
+			b.err = toConnect(engine.Errorf(engine.Unimplemented, "the method has one request, and the client sent more"))
+			return 0, b.err
+		}
+	}
 	return n, err
 }
 
-func (e *limitedEnvelopes) readPrefix() error {
-	if _, err := io.ReadFull(e.ReadCloser, e.prefix[:]); err != nil {
+func (b *requestBody) beginEnvelope() error {
+	prefix, err := b.in.Peek(prefixSize)
+	if err == io.EOF && len(prefix) > 0 {
+		return io.ErrUnexpectedEOF
+	} else if err != nil {
 		return err
 	}
-	size := binary.BigEndian.Uint32(e.prefix[1:])
-	if int64(size) > int64(e.limit) {
-		return toConnect(tooLarge(e.limit))
+	size := binary.BigEndian.Uint32(prefix[1:])
+	if int64(size) > int64(b.limit) {
+		return toConnect(tooLarge(b.limit))
 	}
-	e.unread, e.left = e.prefix[:], int(size)
+	b.left = prefixSize + int(size)
 	return nil
 }
 

@@ -28,6 +28,11 @@ var transportKeys = []string{
 	parametersKey, parametersJSONKey,
 }
 
+// usualHeaders are reserved, and on so many calls that changing their case would show.
+var usualHeaders = map[string]bool{
+	"Content-Type": true, "Host": true, "Te": true, "Grpc-Timeout": true, "Grpc-Status": true, "Grpc-Message": true, acceptedEncodings: true,
+}
+
 // reserved reports whether a key, in lower case, belongs to HTTP or to one of the protocols on it.
 func reserved(key string) bool {
 	return strings.HasPrefix(key, "grpc-") || strings.HasPrefix(key, "connect-") || slices.Contains(transportKeys, key)
@@ -35,7 +40,14 @@ func reserved(key string) bool {
 
 // fromHeader passes add the metadata in h, with keys in lower case and in order.
 func fromHeader(h http.Header, add func(key, value string)) error {
-	for _, name := range slices.Sorted(maps.Keys(h)) {
+	names := make([]string, 0, 8)
+	for name := range h {
+		if !usualHeaders[name] {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	for _, name := range names {
 		key := strings.ToLower(name)
 		if reserved(key) {
 			continue
@@ -60,6 +72,9 @@ func fromHeader(h http.Header, add func(key, value string)) error {
 
 // toHeader adds metadata to h. It leaves out, and reports, what gRPC cannot carry unchanged.
 func toHeader(h http.Header, metadata map[string][]string) (err error) {
+	if len(metadata) == 0 {
+		return nil
+	}
 	refuse := func(key, why string) {
 		if err == nil {
 			err = engine.Errorf(engine.Internal, "gRPC cannot carry the metadata %.100q: %s", key, why)

@@ -44,7 +44,7 @@ func (c *catalog) serve(_ context.Context, x *exchange) ([]byte, error) {
 			field, answer = tellError, frame.AppendBytes(frame.AppendNumber(nil, 1, uint64(failure.Code())), 2, failure.Message())
 		}
 		response := frame.AppendBytes(frame.AppendBytes(nil, tellHost, host.Bytes), tellRequest, request)
-		if err := x.send(frame.AppendBytes(response, field, answer)); err != nil {
+		if err := x.send(frame.AppendBytes(response, field, answer), false); err != nil {
 			return nil, err
 		}
 	}

@@ -68,8 +68,7 @@ func (b *bridged) serve(ctx context.Context, x *exchange) (response []byte, err 
 		return nil, err
 	}
 	ctx, metadata := engine.SplitMetadata(ctx)
-	o := engine.Outgoing{Route: b.ways.enter(x.r.RemoteAddr), Method: b.method}
-	defer b.ways.leave(x.r.RemoteAddr)
+	o := engine.Outgoing{Route: x.route, Method: b.method}
 	o.Body, o.Err = engine.Encode(&b.message, o.Route.Node(), x.request)
 	r := responding{exchange: x}
 	if x.stream == nil {
@@ -126,16 +125,10 @@ func (b *bridged) serveStreams(ctx context.Context, o engine.Outgoing, r *respon
 	if !b.descriptor.IsStreamingServer() {
 		return engine.Result(&b.message, call.Wait())
 	}
-	for item, err := range engine.Responses(ctx, &b.message, func(context.Context) *engine.StreamCall { return call }) {
-		if err == nil {
-			r.begun = true
-			err = r.send(item)
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	return nil, nil
+	return nil, call.PassOn(func(item []byte, more bool) error {
+		r.begun = true
+		return r.send(item, more)
+	})
 }
 
 // requests returns the client's stream, to be ranged over once. Stop waits for

@@ -30,6 +30,7 @@ type trip struct {
 	header   http.Header // the call's metadata
 	sent     atomic.Bool // the last attempt's headers were written
 	answered chan struct{}
+	coming   forecast
 
 	// Set before answered is closed.
 	response *http.Response
@@ -49,6 +50,7 @@ type trips struct{}
 func (trips) Do(request *http.Request) (*http.Response, error) {
 	x, _ := request.Context().Value(tripKey{}).(*trip)
 	defer close(x.answered)
+	delete(request.Header, "Accept-Encoding") // net/http asks for none, and a server would take it for metadata
 	maps.Copy(request.Header, x.header)
 	if x.response, x.failure = x.send(request); x.failure != nil {
 		_ = request.Body.Close() // stops whoever writes to it
@@ -74,7 +76,7 @@ func (x *trip) send(original *http.Request) (*http.Response, error) {
 		request := original.WithContext(ctx)
 		var stream *unreadBody
 		if original.GetBody == nil {
-			stream = &unreadBody{body: original.Body}
+			stream = &unreadBody{body: original.Body, coming: &x.coming}
 			request.Body = stream
 		} else if request.Body, err = original.GetBody(); err != nil {
 			return nil, x.turnedAway(err)
@@ -168,7 +170,8 @@ func (x *trip) Close() error {
 // An unreadBody lends a request stream to one attempt. Until that reads from
 // it, the stream can go to another.
 type unreadBody struct {
-	body io.ReadCloser
+	body   io.ReadCloser
+	coming *forecast
 
 	mu           sync.Mutex
 	read, closed bool
@@ -182,7 +185,7 @@ func (b *unreadBody) Read(p []byte) (int, error) {
 	if closed {
 		return 0, io.ErrClosedPipe
 	}
-	return b.body.Read(p)
+	return b.coming.gather(b.body, p)
 }
 
 // withdraw ends the loan, and reports whether the stream is untouched.

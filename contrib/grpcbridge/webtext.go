@@ -10,14 +10,14 @@ import (
 
 // gRPC-Web has a form in base64, which browsers' clients use by default and connect-go lacks.
 const (
-	webType     = "application/grpc-web"
+	webType     = grpcType + "-web"
 	webTextType = webType + "-text"
 )
 
 // serveWebText passes next a request in gRPC-Web's binary form, if it came as text.
 func serveWebText(next http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		codec, isText := strings.CutPrefix(strings.ToLower(r.Header.Get("Content-Type")), webTextType)
+		codec, isText := strings.CutPrefix(contentType(r), webTextType)
 		if !isText {
 			next(w, r)
 			return
@@ -43,6 +43,10 @@ type textReader struct {
 func (t *textReader) Read(p []byte) (n int, err error) {
 	for n < len(p) && err == nil {
 		if len(t.unread) == 0 {
+			// The client may be waiting for an answer to what has been read.
+			if n > 0 && t.text.Buffered() < len(t.group) {
+				break
+			}
 			err = t.decodeGroup()
 		}
 		copied := copy(p[n:], t.unread)

@@ -73,6 +73,35 @@ func (n *Node) NewGuest(name string, t transport.Transport, ways int) ([]*Route,
 	return routes, nil
 }
 
+// PassOn passes on the call's response stream.
+func (s *StreamCall) PassOn(send ItemSender) error { return s.call.stream.passOn(s.parent, send) }
+
+// An Account counts what is held outside a node for one of its guests. It has
+// a peer's share of the node's limit on memory.
+type Account struct{ link link }
+
+// NewAccount returns an empty account.
+func (n *Node) NewAccount() *Account { return &Account{link{node: n}} }
+
+// Hold counts bytes, unless they do not fit. Side names the node in that error.
+func (a *Account) Hold(bytes int, side string) error {
+	a.link.lock()
+	defer a.link.unlock()
+	if err := a.link.afford(bytes, side); err != nil {
+		return err
+	}
+	a.link.charge(bytes)
+	return nil
+}
+
+// Free undoes Hold.
+func (a *Account) Free(bytes int) {
+	a.link.lock()
+	defer a.link.unlock()
+	a.link.charge(-bytes)
+	a.link.tell()
+}
+
 // Limits returns the node's limits, with their defaults filled in.
 func (n *Node) Limits() Limits { return n.limits }
 
@@ -109,7 +138,7 @@ func (n *Node) Reflects() bool { return !n.config.NoReflection }
 // WithForeignMetadata is WithMetadata for all the pairs that fill adds, within the
 // node's limit. Those that ctx has already come after them, and so win.
 func (n *Node) WithForeignMetadata(ctx context.Context, fill func(add func(key, value string)) error) (context.Context, error) {
-	var b []byte
+	b := make([]byte, 0, 128) // most clients' fits
 	err := fill(func(key, value string) {
 		if len(b) <= n.limits.Metadata {
 			b = appendMetadata(b, key, value)

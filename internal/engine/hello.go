@@ -150,6 +150,19 @@ func (n *Node) dial(ctx context.Context, p *Peer) (*conn, error) {
 
 // welcome greets an accepted connection and then serves it.
 func (n *Node) welcome(accepted transport.Conn) {
+	c, err := n.answer(accepted)
+	if err == nil {
+		if !c.isGuest() {
+			n.presence.arrive(c)
+		}
+		c.serve()
+	} else if n.drainCtx.Err() == nil && !errors.Is(err, transport.ErrClosedByPeer) {
+		n.Warn("rpcgen: a connection was not accepted", "peer", accepted.RemoteAddr(), "error", err)
+	}
+}
+
+// answer is dial's other side: it returns a connection that is ready to be served.
+func (n *Node) answer(accepted transport.Conn) (*conn, error) {
 	c := newConn(&link{node: n}, accepted, nil)
 	err := c.greet(func() error {
 		if err := c.readHello(); err != nil {
@@ -161,14 +174,7 @@ func (n *Node) welcome(accepted transport.Conn) {
 		}
 		return nil
 	})
-	if err == nil {
-		if !c.isGuest() {
-			n.presence.arrive(c)
-		}
-		c.serve()
-	} else if n.drainCtx.Err() == nil && !errors.Is(err, transport.ErrClosedByPeer) {
-		n.Warn("rpcgen: a connection was not accepted", "peer", accepted.RemoteAddr(), "error", err)
-	}
+	return c, err
 }
 
 // greet identifies the peer and runs exchange, within a time limit. If either

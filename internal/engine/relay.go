@@ -7,16 +7,7 @@ import (
 
 // serveBridged is welcome for a relay.
 func (n *Node) serveBridged(end *bridgeEnd) {
-	c := newConn(&link{node: n}, end, nil)
-	err := c.greet(func() error {
-		if err := c.readHello(); err != nil {
-			return err
-		}
-		if err := n.adopt(c); err != nil {
-			return err
-		}
-		return nil
-	})
+	c, err := n.answer(end)
 	if err != nil {
 		return
 	}
@@ -103,16 +94,26 @@ func (f *Forwarded) Method() *Method { return f.in.method() }
 // Request returns the encoded request.
 func (f *Forwarded) Request() []byte { return f.in.request }
 
-// Requests shows each item of the request stream to send, and returns nil after
-// the last of a complete stream. It may run beside the other methods.
-func (f *Forwarded) Requests(ctx context.Context, send func(item []byte) error) error {
+// Requests passes on the request stream. It may run beside the other methods.
+func (f *Forwarded) Requests(ctx context.Context, send ItemSender) error {
+	return f.in.stream.passOn(ctx, send)
+}
+
+// An ItemSender is shown an encoded item, and told whether the next has arrived already.
+type ItemSender func(item []byte, more bool) error
+
+// passOn returns nil after the last item of a complete stream.
+func (s *Stream) passOn(ctx context.Context, send ItemSender) error {
 	for {
-		item, err := f.in.stream.receive(ctx)
-		if err == io.EOF { //nolint:errorlint // an error that wraps it is not a clean end
+		item, err := s.receive(ctx)
+		switch {
+		case err == io.EOF: //nolint:errorlint // an error that wraps it is not a clean end
 			return nil
-		}
-		if err == nil {
-			err = send(item)
+		case err != nil:
+		case ctx.Err() != nil:
+			err = Interrupted(ctx, ctx.Err())
+		default:
+			err = send(item, len(s.rest) > 0 || s.next < len(s.taken))
 		}
 		if err != nil {
 			return err
