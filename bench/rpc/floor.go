@@ -16,7 +16,7 @@ import (
 )
 
 // A floor shows what the transport can do. Each call is a frame on one stream: a
-// slot's number and its request. The server sends the bytes back without reading them.
+// slot's number and its request. The server sends each frame back once it is whole.
 const (
 	slotNumberSize  = 4
 	floorBufferSize = 256 << 10
@@ -41,16 +41,30 @@ func floorSocket() net.PacketConn {
 	return withOffload(rig.Must(net.ListenUDP("udp4", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})))
 }
 
-func serveFloor(j rig.Job) string {
-	mirror := func(stream io.ReadWriter) {
-		// An error means that the client has gone, which it reports itself.
-		_, _ = io.CopyBuffer(stream, stream, make([]byte, floorBuffer(j)))
+// mirror sends back, in one write, the frames that a read has completed.
+// It stops when the client has gone, which that reports itself.
+func mirror(j rig.Job, stream io.ReadWriter) {
+	size := slotNumberSize + j.Load.Bytes
+	buffer := make([]byte, size+floorBuffer(j))
+	for have := 0; ; {
+		n, err := io.ReadAtLeast(stream, buffer[have:], size-have)
+		if have += n; err != nil {
+			return
+		}
+		whole := have - have%size
+		if _, err := stream.Write(buffer[:whole]); err != nil {
+			return
+		}
+		have = copy(buffer, buffer[whole:have])
 	}
+}
+
+func serveFloor(j rig.Job) string {
 	if j.Entry.Has(rig.TCP) {
 		listener := j.ListenTLS()
 		go func() {
 			for {
-				go mirror(rig.Must(listener.Accept()))
+				go mirror(j, rig.Must(listener.Accept()))
 			}
 		}()
 		return listener.Addr().String()
@@ -62,7 +76,7 @@ func serveFloor(j rig.Job) string {
 			conn := rig.Must(listener.Accept(context.Background()))
 			go func() {
 				if stream, err := conn.AcceptStream(context.Background()); err == nil {
-					mirror(stream)
+					mirror(j, stream)
 				}
 			}()
 		}
@@ -138,10 +152,11 @@ func redialFloor(j rig.Job) rig.EchoFunc {
 	config, settings := floorQUIC(j)
 	return func(ctx context.Context, request []byte) ([]byte, error) {
 		conn := rig.Must(quic.DialAddr(ctx, j.Addr, config, settings))
-		stream, reply := rig.Must(conn.OpenStream()), make([]byte, len(request))
-		rig.Must(stream.Write(request))
-		rig.Must(io.ReadFull(stream, reply))
-		return reply, conn.CloseWithError(0, "")
+		stream, frame := rig.Must(conn.OpenStream()), append(make([]byte, slotNumberSize), request...)
+		rig.Must(stream.Write(frame))
+		clear(frame)
+		rig.Must(io.ReadFull(stream, frame))
+		return frame[slotNumberSize:], conn.CloseWithError(0, "")
 	}
 }
 
