@@ -4,8 +4,9 @@ import "encoding/binary"
 
 // Items up to maxPacked bytes share buffers of about packSize, each after its length.
 const (
-	maxPacked = 2 << 10
-	packSize  = 32 << 10
+	maxPacked  = 2 << 10
+	packSize   = 32 << 10
+	lengthSize = 2
 )
 
 // An arrival is one item of a stream, or a pack of small ones.
@@ -15,14 +16,13 @@ type arrival struct {
 }
 
 func pack(arrived []arrival, item []byte) []arrival {
-	const prefix = 2
 	if n := len(arrived); n == 0 || !arrived[n-1].packed {
 		arrived = append(arrived, arrival{packed: true})
-	} else if arrived[n-1].data.size()+prefix+len(item) > packSize {
+	} else if arrived[n-1].data.size()+lengthSize+len(item) > packSize {
 		arrived = append(arrived, arrival{newBuffer(packSize), true})
 	}
 	last := &arrived[len(arrived)-1]
-	b := last.data.withRoom(last.data.size() + prefix + len(item))
+	b := last.data.withRoom(last.data.size() + lengthSize + len(item))
 	b.bytes = append(binary.LittleEndian.AppendUint16(b.bytes, uint16(len(item))), item...)
 	last.data = b
 	return arrived
@@ -51,7 +51,7 @@ func (u *unpacker) item() (item []byte, ok bool) {
 		}
 		u.rest = a.data.bytes
 	}
-	end := 2 + int(binary.LittleEndian.Uint16(u.rest))
-	item, u.rest = u.rest[2:end:end], u.rest[end:]
+	end := lengthSize + int(binary.LittleEndian.Uint16(u.rest))
+	item, u.rest = u.rest[lengthSize:end:end], u.rest[end:]
 	return item, true
 }

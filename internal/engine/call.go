@@ -7,6 +7,7 @@ import (
 
 	"github.com/rpcgen/rpcgen/internal/frame"
 	"github.com/rpcgen/rpcgen/internal/ring"
+	"github.com/rpcgen/rpcgen/internal/sched"
 )
 
 // A Receiver is told exactly once that its call has finished. It runs on any
@@ -102,11 +103,23 @@ func (c *Call) weight() int {
 	return c.body.size()/int(max(c.sharers, 1)) + len(c.metadata) + callOverhead
 }
 
-func (c *Call) deliver() {
-	if c.err != nil && c.err.marks != nil && c.err.causes == nil {
-		c.err.restoreMarks(c.node)
+// deliver tells the receivers of c and the calls that finished after it, in order.
+func deliver(c *Call) {
+	var callbacks sched.Delivery
+	for next := c; next != nil; {
+		c = next
+		next, c.nextFinished = c.nextFinished, nil
+		if c.err != nil && c.err.marks != nil && c.err.causes == nil {
+			c.err.restoreMarks(c.node)
+		}
+		if p, ok := c.receiver.(*posted); ok && p.task != nil {
+			callbacks.Add(p.loop, p.task)
+		} else {
+			callbacks.Post()
+			c.receiver.Receive(c)
+		}
 	}
-	c.receiver.Receive(c)
+	callbacks.Post()
 }
 
 // fail finishes a call that no peer has taken.

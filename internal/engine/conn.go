@@ -69,7 +69,7 @@ type conn struct {
 	// Bytes to write.
 	out       *Buffer
 	outFrames int
-	lastOut   int
+	usualOut  int // room enough for recent writes
 	refusals  int // in out
 	flows     map[uint64]*flow
 	flowTurns ring.List[flow]

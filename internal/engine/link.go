@@ -32,6 +32,10 @@ func (l *link) lock() { l.mu.Lock() }
 
 func (l *link) unlock() {
 	c, wake, yield := l.finished, l.wake, l.yield
+	if c == nil && wake == nil && !yield {
+		l.mu.Unlock()
+		return
+	}
 	l.finished, l.lastFinished, l.wake, l.yield = nil, nil, nil, false
 	l.mu.Unlock()
 	if wake != nil {
@@ -40,11 +44,8 @@ func (l *link) unlock() {
 	if yield {
 		l.node.host.Yield()
 	}
-	for c != nil {
-		next := c.nextFinished
-		c.nextFinished = nil
-		c.deliver()
-		c = next
+	if c != nil {
+		deliver(c)
 	}
 }
 

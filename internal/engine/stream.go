@@ -24,7 +24,7 @@ type Stream struct {
 	growth int // of the window
 
 	mu       sync.Mutex
-	conn     *conn // nil until the call is sent
+	conn     *conn // nil until the call is sent, and fixed once used is set
 	id       uint64
 	credit   int
 	used     bool   // something was sent, so the call cannot move to another member
@@ -42,7 +42,9 @@ type Stream struct {
 	starved  bool
 	received int
 
-	sent int // only the sender touches it
+	// Only the sender touches these.
+	allowance int // taken from credit
+	sent      int
 }
 
 func newStream(n *Node) *Stream { return &Stream{node: n, window: streamWindow} }
@@ -84,41 +86,44 @@ func (s *Stream) finish(why error) {
 // ErrStreamOver is what sending returns when the call has ended.
 var ErrStreamOver = Errorf(Canceled, "the call is over")
 
-// reserve waits until the peer has room, and takes cost from the credit.
-func (s *Stream) reserve(ctx context.Context, cost int) (*conn, uint64, error) {
+// reserve waits until the call is sent and, if it wants room, until the peer has some.
+// It takes all the credit at once, so that most items need not come here.
+func (s *Stream) reserve(ctx context.Context, room bool) error {
 	for {
 		s.mu.Lock()
-		c, id, over := s.conn, s.id, s.over
-		open := over == nil && c != nil && (s.credit > 0 || cost == 0)
+		over := s.over
+		open := over == nil && s.conn != nil && (s.allowance+s.credit > 0 || !room)
 		if open {
-			s.credit -= cost
-			s.used = true
+			s.allowance, s.credit, s.used = s.allowance+s.credit, 0, true
 		}
 		s.mu.Unlock()
 		switch {
 		case open:
-			return c, id, nil
+			return nil
 		case over != nil:
-			return nil, 0, ErrStreamOver
+			return ErrStreamOver
 		}
 		if err := s.writable.Wait(ctx, "room in a stream"); err != nil {
-			return nil, 0, Interrupted(ctx, err)
+			return Interrupted(ctx, err)
 		}
 	}
 }
 
 // send takes over item, and waits until the peer has room for it.
-func (s *Stream) send(ctx context.Context, item *Buffer) error {
-	size := item.size()
-	c, id, err := s.reserve(ctx, size+itemOverhead)
+func (s *Stream) send(ctx context.Context, item *Buffer) (err error) {
+	cost := item.size() + itemOverhead
+	if s.allowance <= 0 {
+		err = s.reserve(ctx, true)
+	}
 	if err == nil {
-		err = s.queue(ctx, c, id, item)
+		err = s.queue(ctx, item)
 	}
 	if err != nil {
 		item.release()
 		return err
 	}
-	if s.sent += size + itemOverhead; s.sent >= fairShare {
+	s.allowance -= cost
+	if s.sent += cost; s.sent >= fairShare {
 		s.sent = 0
 		yieldFiber()
 	}
@@ -127,11 +132,12 @@ func (s *Stream) send(ctx context.Context, item *Buffer) error {
 
 // queue waits for the connection to take what the stream has queued before:
 // credit alone would let a slow link pile up every stream's whole window.
-func (s *Stream) queue(ctx context.Context, c *conn, id uint64, item *Buffer) error {
-	size := item.size()
+func (s *Stream) queue(ctx context.Context, item *Buffer) error {
+	c, id, size := s.conn, s.id, item.size()
 	c.link.lock()
 	defer c.link.unlock()
-	for f := c.flows[id]; f != nil && f.bytes > maxUnsentItems && c.streams[id] == s; f = c.flows[id] {
+	f := c.flows[id]
+	for ; f != nil && f.bytes > maxUnsentItems && c.streams[id] == s; f = c.flows[id] {
 		f.drained = &s.writable
 		if err := c.link.await(ctx, &s.writable, "room in a stream"); err != nil {
 			return Interrupted(ctx, err)
@@ -142,17 +148,18 @@ func (s *Stream) queue(ctx context.Context, c *conn, id uint64, item *Buffer) er
 			return Interrupted(ctx, err)
 		}
 	}
-	if c.streams[id] != s {
+	switch {
+	case c.streams[id] != s:
 		return ErrStreamOver
-	}
-	if size > c.theirs.maxMessage {
+	case size > c.theirs.maxMessage:
 		return overLimit("a stream's item", size, c.theirs.maxMessage, "receiver")
-	}
-	if size > partSize {
+	case size > partSize:
 		c.sendLarge(frame.Frame{Kind: frame.Item, ID: id}, item, size)
 		return nil
+	case f == nil:
+		f = c.flow(id)
 	}
-	c.sendBulk(&frame.Frame{Kind: frame.Item, ID: id, Payload: item.data()})
+	c.extend(f, &frame.Frame{Kind: frame.Item, ID: id, Payload: item.data()})
 	item.release()
 	return nil
 }
@@ -167,10 +174,10 @@ func yieldFiber() {
 
 // closeSend tells the handler that the request stream is complete.
 func (s *Stream) closeSend(ctx context.Context) error {
-	c, id, err := s.reserve(ctx, 0)
-	if err != nil {
+	if err := s.reserve(ctx, false); err != nil {
 		return err
 	}
+	c, id := s.conn, s.id
 	c.link.lock()
 	defer c.link.unlock()
 	if c.streams[id] == s {

@@ -17,7 +17,7 @@ func (c *conn) send(f *frame.Frame) {
 		return
 	}
 	if c.out == nil {
-		c.out = newBuffer(c.lastOut)
+		c.out = newBuffer(c.usualOut)
 		c.wakeWriter()
 	}
 	before := len(c.out.bytes)
@@ -45,8 +45,8 @@ func (c *conn) takeOut() *Buffer {
 		c.ample.Store(false)
 	}
 	if out != nil {
-		c.lastOut = len(out.bytes)
-		c.link.charge(-c.lastOut)
+		c.usualOut = max(out.size(), c.usualOut-c.usualOut/4)
+		c.link.charge(-out.size())
 	}
 	return out
 }
@@ -118,8 +118,9 @@ func (c *conn) flow(id uint64) *flow {
 }
 
 // sendBulk queues a small frame behind what its call has on the bulk lane.
-func (c *conn) sendBulk(small *frame.Frame) {
-	f := c.flow(small.ID)
+func (c *conn) sendBulk(small *frame.Frame) { c.extend(c.flow(small.ID), small) }
+
+func (c *conn) extend(f *flow, small *frame.Frame) {
 	if n := len(f.pieces); n == 0 || f.pieces[n-1].last.Kind != 0 {
 		f.pieces = append(f.pieces, piece{})
 	} else if f.pieces[n-1].weight+small.MaxEncodedSize() > partSize {

@@ -23,11 +23,39 @@ func (l *Loop) Post(task Task) {
 }
 
 // PostTimes is Post, several times over.
-func (l *Loop) PostTimes(task Task, times int) {
+func (l *Loop) PostTimes(task Task, times int) { l.post(times, task) }
+
+// A Delivery gathers tasks, to post those for one loop under one lock.
+type Delivery struct {
+	loop  *Loop
+	tasks [16]Task
+	count int
+}
+
+// Add may post the tasks before this one. Post must follow.
+func (d *Delivery) Add(l *Loop, task Task) {
+	if l != d.loop || d.count == len(d.tasks) {
+		d.Post()
+	}
+	d.loop, d.tasks[d.count] = l, task
+	d.count++
+}
+
+// Post posts what has been added.
+func (d *Delivery) Post() {
+	if d.count > 0 {
+		d.loop.post(1, d.tasks[:d.count]...)
+		d.count = 0
+	}
+}
+
+func (l *Loop) post(times int, tasks ...Task) {
 	l.mu.Lock()
 	idle, driven := len(l.posted) == 0, l.driven
 	for range times {
-		l.posted = append(l.posted, task)
+		for _, task := range tasks {
+			l.posted = append(l.posted, task)
+		}
 	}
 	l.driven = true
 	if idle {

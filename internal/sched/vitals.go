@@ -61,7 +61,7 @@ func (w *watchdog) probe(l *Loop) {
 		p.Ready = int(w.turns.Add(^uint64(0)) - turns)
 		p.Lag, p.probed = time.Since(posted), time.Time{}
 		p.remember(l, p.Lag)
-		if len(p.Stalls) > 0 && p.Stalls[0].Ongoing {
+		if len(p.Stalls) > 0 {
 			p.Stalls[0].Ongoing = false
 		}
 	}))
