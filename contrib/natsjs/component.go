@@ -28,6 +28,8 @@ type membership struct {
 	member bool
 	// dormant are the subscriptions of earlier clients that this one has not continued.
 	dormant map[string]stored.Subscription
+	// expired names those that have ended while they were dormant.
+	expired []string
 	// The record's sequence number, and the identity of its stream.
 	revision uint64
 	stream   string
@@ -115,9 +117,12 @@ func (c *client) claim(ctx context.Context) error {
 }
 
 func (c *client) adopt(ctx context.Context, r record) error {
-	c.membership = membership{revision: r.revision, stream: r.stream}
+	c.membership = membership{revision: r.revision, stream: r.stream, expired: r.Expired}
 	idle := r.Idle + r.age
 	if len(r.Subscriptions) == 0 || c.IdleTime > 0 && idle >= c.IdleTime {
+		for _, s := range r.Subscriptions {
+			c.expired = append(c.expired, s.Name)
+		}
 		return nil
 	}
 	info, err := c.store.events.Info(ctx)
@@ -138,7 +143,7 @@ func (c *client) adopt(ctx context.Context, r record) error {
 
 // component returns what the record should be now.
 func (c *client) component() stored.Component {
-	component := stored.Component{Owner: c.id, Idle: c.idleFor()}
+	component := stored.Component{Owner: c.id, Idle: c.idleFor(), Expired: c.expired}
 	if !c.kept() {
 		return component
 	}
@@ -196,7 +201,7 @@ func (c *client) release(why error) error {
 	c.refuse(why)
 	last := c.component()
 	last.Released = true
-	if err := c.saveAs(func() stored.Component { return last }); err != nil || len(last.Subscriptions) > 0 {
+	if err := c.saveAs(func() stored.Component { return last }); err != nil || len(last.Subscriptions)+len(last.Expired) > 0 {
 		return err
 	}
 	// The record now says nothing, so it does no harm if it cannot be removed.
@@ -223,6 +228,7 @@ func (c *client) leaveIfIdle() {
 	for _, r := range c.allReaders() {
 		c.drop(r, events.ErrLeft)
 	}
+	c.expired = slices.AppendSeq(c.expired, maps.Keys(c.dormant))
 	c.member, c.dormant = false, nil
 	c.unsaved.raise()
 }

@@ -110,7 +110,7 @@ func (r *reader) place() stored.Subscription {
 }
 
 func (r *reader) takeAcks() {
-	acks, _ := r.inbox.TakeAcks()
+	acks, _, _ := r.inbox.TakeAcks()
 	for _, ids := range acks {
 		r.ledger.acknowledge(ids)
 	}

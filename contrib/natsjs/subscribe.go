@@ -2,6 +2,7 @@ package natsjs
 
 import (
 	"context"
+	"slices"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -56,7 +57,10 @@ func (c *client) subscribe(spec events.Spec) (r *reader, undo func() error, err 
 	if continued {
 		place = resume(earlier, place)
 	}
-	wasMember := c.member
+	wasMember, expired := c.member, slices.Index(c.expired, spec.Name)
+	if expired >= 0 {
+		place.Untold.Unknown, c.expired = true, slices.Delete(c.expired, expired, expired+1)
+	}
 	r = newReader(c, spec, place)
 	r.inbox.Continued = continued
 	c.mu.Lock()
@@ -75,6 +79,8 @@ func (c *client) subscribe(spec events.Spec) (r *reader, undo func() error, err 
 		}
 		if continued {
 			c.dormant[spec.Name] = earlier
+		} else if expired >= 0 {
+			c.expired = append(c.expired, spec.Name)
 		}
 		c.member = wasMember || len(c.readers) > 0
 		return c.save()

@@ -35,9 +35,11 @@ type Inbox struct {
 	loss      Loss   // not yet reported
 	otherType string // of an event in loss
 	told      uint64 // how many lost events have been reported
-	acks      []Span
-	due       bool // onAck has been called since TakeAcks
-	end       error
+	// A gap is a loss of unknown size.
+	gaps, toldGaps uint64
+	acks           []Span
+	due            bool // onAck has been called since TakeAcks
+	end            error
 }
 
 // NewInbox returns an empty inbox.
@@ -78,6 +80,9 @@ func (in *Inbox) Lose(loss Loss) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	in.loss = Loss{in.loss.Count + loss.Count, in.loss.Unknown || loss.Unknown}
+	if loss.Unknown {
+		in.gaps++
+	}
 	in.changed.Broadcast()
 }
 
@@ -134,9 +139,8 @@ func (in *Inbox) Len() int {
 // Choose waits for a loss, or else for an event, which it stores in e.
 func (in *Inbox) Choose(ctx context.Context, e *Event) (s Slot, loss Loss, err error) {
 	s, loss, err = in.choose(ctx, e)
-	if loss.Count > 0 {
+	if loss != (Loss{}) {
 		in.mu.Lock()
-		in.told += loss.Count
 		in.unlockAndTell()
 	}
 	return s, loss, err
@@ -149,6 +153,7 @@ func (in *Inbox) choose(ctx context.Context, e *Event) (s Slot, loss Loss, err e
 		switch {
 		case in.loss != Loss{}:
 			loss, in.loss = in.loss, Loss{}
+			in.told, in.toldGaps = in.told+loss.Count, in.gaps
 			return 0, loss, nil
 		case in.pool.anyWaiting():
 			s = in.pool.choose()
@@ -190,10 +195,10 @@ func (in *Inbox) unlockAndTell() {
 }
 
 // TakeAcks returns the kept events that have been acknowledged since its last
-// call, and how many lost events Choose has reported in all.
-func (in *Inbox) TakeAcks() (acks []Span, told uint64) {
+// call, and how many lost events and losses of unknown size Choose has reported in all.
+func (in *Inbox) TakeAcks() (acks []Span, told, toldGaps uint64) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	acks, in.acks, in.due = in.acks, nil, false
-	return acks, in.told
+	return acks, in.told, in.toldGaps
 }

@@ -282,8 +282,14 @@ func TestAnAbsentComponentLeavesAfterItsIdleTime(t *testing.T) {
 	b.connect(t, config, "s").subscribe(news).close()
 	b.connect(t, config, "p").publish(news, "a")
 	check(t, loop.Sleep(t.Context(), config.Semantics.IdleTime))
-	if s := b.connect(t, config, "s").subscribe(news); s.Continued() {
+	check(t, b.connect(t, config, "s").Close(t.Context()))
+	s := b.connect(t, config, "s").subscribe(news)
+	if s.Continued() {
 		t.Error("the subscription is still there")
+	}
+	_, err := s.Choose(s.ctx)
+	if loss, _ := errors.AsType[*pubsub.Loss](err); loss == nil || !loss.Unknown {
+		t.Errorf("got %v, want a loss of unknown size", err)
 	}
 }
 

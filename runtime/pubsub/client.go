@@ -30,14 +30,14 @@ type Client struct{ box[events.Backend] }
 // takes over, and the old one ends with [ErrReplaced]. Any other identity gets
 // PermissionDenied. With the name "", the component is anonymous and ends with its client.
 func Connect(ctx context.Context, node *rpc.Node, addr, name string) (*Client, error) {
-	return connect(ctx, node, protocol.NewDispatcherClient(node.Peer(addr)), name)
+	return connect(ctx, node, protocol.NewDispatcherClient(node.Peer(addr)), addr, name)
 }
 
-func connect(ctx context.Context, node *rpc.Node, dispatcher protocol.Dispatcher, name string) (*Client, error) {
+func connect(ctx context.Context, node *rpc.Node, dispatcher protocol.Dispatcher, addr, name string) (*Client, error) {
 	if err := events.CheckName("component's name", name); err != nil {
 		return nil, invalid(err)
 	}
-	backend, err := embedded.Connect(ctx, node, dispatcher, name)
+	backend, err := embedded.Connect(ctx, node, dispatcher, addr, name)
 	if err != nil {
 		return nil, err
 	}

@@ -83,7 +83,7 @@ func Serve(node *rpc.Node, semantics Semantics, options ...ServeOption) (*Dispat
 // Connect is [Connect] for a component on the dispatcher's own node, which
 // need not listen. It has the identity "".
 func (d *Dispatcher) Connect(ctx context.Context, name string) (*Client, error) {
-	return connect(ctx, d.node, d.server.Local(), name)
+	return connect(ctx, d.node, d.server.Local(), "", name)
 }
 
 // Members returns the sorted names of the components that have joined and not

@@ -151,8 +151,9 @@ func (s *Subscription[T]) Choose(ctx context.Context) (Event[T], error) {
 
 // Continued reports whether the subscription goes on from an earlier client's. If a
 // component expects that and it is false, the dispatcher has restarted or the
-// component had left, and whatever was kept for it is gone. No [Loss] says so, since
-// the dispatcher cannot tell this subscription from a first one.
+// component had left, and whatever was kept for it is gone. A [Loss] says so too,
+// unless every node that knew the earlier dispatcher has restarted as well or stays
+// away: nothing then tells this subscription from a first one.
 func (s *Subscription[T]) Continued() bool { return s.inbox.Continued }
 
 // Len returns the number of events in the pool, chosen or not.

@@ -33,6 +33,8 @@ type Component struct {
 	// Idle is how long the component had been idle when the record was written.
 	Idle          time.Duration
 	Subscriptions []Subscription
+	// Expired names the subscriptions that the idle time has ended with no client to tell.
+	Expired []string
 }
 
 // A Subscription is a place in the event stream, in sequence numbers.

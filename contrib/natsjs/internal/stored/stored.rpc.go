@@ -89,11 +89,14 @@ func encodeComponent(e *wire.Encoder, b []byte, field wire.Field, v *Component) 
 	for i := range v.Subscriptions {
 		b = encodeSubscription(e, b, 4|wire.Always, &v.Subscriptions[i])
 	}
+	for i := range v.Expired {
+		b = wire.AppendString(e, b, 5|wire.Always, v.Expired[i])
+	}
 	return e.Close(b, mark)
 }
 
 func decodeComponent(d *wire.Decoder, v *Component) {
-	const names = "1:owner 2:released 3:idle 4:subscriptions"
+	const names = "1:owner 2:released 3:idle 4:subscriptions 5:expired"
 	outer := d.Enter()
 	for d.Next() {
 		switch d.Field() {
@@ -105,6 +108,8 @@ func decodeComponent(d *wire.Decoder, v *Component) {
 			wire.ReadInt(d, &v.Idle)
 		case 4:
 			decodeSubscription(d, wire.Add(d, &v.Subscriptions))
+		case 5:
+			wire.ReadString(d, wire.Add(d, &v.Expired))
 		default:
 			d.Skip(names)
 		}

@@ -32,7 +32,7 @@ type backlog struct {
 	unheld int
 	floor  uint64
 
-	lost, told uint64
+	lost, told, gaps, toldGaps uint64
 }
 
 type heldEvent struct {
@@ -200,6 +200,7 @@ func (b *backlog) resume(received uint64) {
 func (b *backlog) rewind() {
 	b.resume(0)
 	b.offered, b.lost, b.told = b.lastID, b.lost-b.told, 0
+	b.gaps, b.toldGaps = min(b.gaps-b.toldGaps, 1), 0
 }
 
 // shed gives up events until at most size bytes are left: the newest of the

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/events"
@@ -23,6 +24,7 @@ type client struct {
 	name       string
 	id         uint64
 	since      int64
+	lastLife   *atomic.Uint64
 
 	ctx    context.Context // ends with the client
 	cancel context.CancelFunc
@@ -60,17 +62,18 @@ type subscriber struct {
 
 	// These belong to the node's loop.
 	received, unacknowledged, lost, told uint64
+	gaps, toldGaps                       uint64
 	origin                               *events.Origin // the latest
 	patience                             patience
 }
 
-// Connect returns a client of dispatcher.
-func Connect(ctx context.Context, node *rpc.Node, dispatcher protocol.Dispatcher, name string) (events.Backend, error) {
+// Connect returns a client of dispatcher, which is at addr.
+func Connect(ctx context.Context, node *rpc.Node, dispatcher protocol.Dispatcher, addr, name string) (events.Backend, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	c := &client{
-		node: node, dispatcher: dispatcher, name: name, since: time.Now().UnixNano(),
+		node: node, dispatcher: dispatcher, name: name, since: time.Now().UnixNano(), lastLife: lastLife(node, addr),
 		subscribers: map[uint64]*subscriber{}, named: map[string]*subscriber{},
 	}
 	c.ctx, c.cancel = context.WithCancel(context.Background())

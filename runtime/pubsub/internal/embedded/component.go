@@ -161,6 +161,8 @@ func (d *Dispatcher) leave(c *component) {
 		if s.connected() {
 			c.stream.left = append(c.stream.left, s.number)
 			c.stream.wake.Raise()
+		} else {
+			d.noteDiscard(s)
 		}
 		d.remove(s)
 	}

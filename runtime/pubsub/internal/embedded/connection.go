@@ -155,7 +155,7 @@ func (c *client) attach(attempt uint64) (welcomed bool, err error) {
 func (c *client) hello(attempt uint64) protocol.Hello {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	hello := protocol.Hello{Name: c.name, Client: c.id, Since: c.since, Attempt: attempt}
+	hello := protocol.Hello{Name: c.name, Client: c.id, Since: c.since, Attempt: attempt, LastLife: c.lastLife.Load()}
 	for _, s := range c.all() {
 		hello.Positions = append(hello.Positions, protocol.Position{Subscription: s.number, Received: s.received})
 	}
@@ -177,6 +177,9 @@ func (c *client) unpack(ctx context.Context, p *protocol.Parcel, scratch []event
 		s.inbox.Mistyped(p.OtherType)
 		s.inbox.Lose(events.Loss{Count: p.Lost - s.lost})
 		s.lost = p.Lost
+	}
+	if p.Gaps > s.gaps {
+		s.addGap()
 	}
 	for i := range p.Runs {
 		r := &p.Runs[i]
@@ -217,7 +220,9 @@ func (c *client) resume(welcome protocol.Welcome) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	before := c.welcome
-	c.welcome = welcome
+	if c.welcome = welcome; welcome.Keep {
+		c.lastLife.Store(welcome.Life)
+	}
 	if !c.connected.Ready() {
 		c.connected.Set(struct{}{}, nil)
 		return
@@ -256,13 +261,13 @@ func (c *client) restore(before protocol.Welcome) {
 		case !s.confirmed:
 			// Its step is still queued, though events may have overtaken the answer.
 			if s.received+s.lost > 0 {
-				s.inbox.Lose(events.Loss{Unknown: true})
+				s.addGap()
 			}
 			*s.request = *s.standing()
 		case idle:
 			c.drop(s, events.ErrLeft)
 		default:
-			s.inbox.Lose(events.Loss{Unknown: true})
+			s.addGap()
 			first.addStep(protocol.Step{Subscription: s.number, Subscribe: s.standing()})
 		}
 	}
@@ -275,6 +280,14 @@ func (c *client) restore(before protocol.Welcome) {
 	c.changed.Broadcast()
 }
 
+func (s *subscriber) addGap() {
+	s.gaps++
+	s.inbox.Lose(events.Loss{Unknown: true})
+}
+
 func (s *subscriber) standing() *protocol.Subscribe {
-	return &protocol.Subscribe{Spec: s.inbox.Spec(), Received: s.received, Unacknowledged: s.unacknowledged, Lost: s.lost, Told: s.told}
+	return &protocol.Subscribe{
+		Spec: s.inbox.Spec(), Received: s.received, Unacknowledged: s.unacknowledged,
+		Lost: s.lost, Told: s.told, Gaps: s.gaps, ToldGaps: s.toldGaps,
+	}
 }

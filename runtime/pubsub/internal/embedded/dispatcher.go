@@ -23,6 +23,8 @@ const behind = 1 << 14
 type Dispatcher struct {
 	Config
 	node *rpc.Node
+	life uint64
+	evidence
 
 	byClient      map[uint64]*component
 	byName        map[string]*component
@@ -45,7 +47,8 @@ type subscription struct {
 	continued bool // an earlier client started it
 	// owed is how many events must be sent before a Flush is complete.
 	owed     int
-	lostSent uint64
+	lostSent uint64 // with the gaps
+	hadGap   bool
 	// otherType is that of an event whose loss has yet to be sent.
 	otherType string
 	patience  patience
@@ -56,6 +59,7 @@ type subscription struct {
 // Serve registers a dispatcher on node.
 func Serve(node *rpc.Node, config Config) *Dispatcher {
 	d := &Dispatcher{Config: config, node: node, byClient: map[uint64]*component{}, byName: map[string]*component{}}
+	d.life, d.discarded = node.Self().Incarnation, map[subscriptionName]bool{}
 	protocol.RegisterDispatcher(node, d, rpc.OnLoop, config.Options...)
 	return d
 }
@@ -89,7 +93,7 @@ func (d *Dispatcher) Send(ctx context.Context, client, attempt uint64, batch pro
 	for _, ack := range batch.Acks {
 		if s := c.claimed[ack.Subscription]; s != nil {
 			s.acknowledge(ack.Events)
-			s.told = min(ack.Told, s.lost)
+			s.told, s.toldGaps = min(ack.Told, s.lost), min(ack.ToldGaps, s.gaps)
 			s.notify()
 			d.trim()
 		}
@@ -234,9 +238,10 @@ func (d *Dispatcher) subscribe(c *component, number uint64, request *protocol.Su
 		return rpc.Errorf(rpc.ResourceExhausted, "the dispatcher has its limit of %d subscriptions", d.Limits.Subscriptions)
 	default:
 		d.subscribed, d.arrivals = d.subscribed+1, d.arrivals+1
-		s = &subscription{owner: c, arrival: d.arrivals, backlog: backlog{
+		s = &subscription{owner: c, arrival: d.arrivals, hadGap: request.Gaps > 0, backlog: backlog{
 			keep: d.Keep, allBytes: &d.bytes, lastID: request.Received, floor: request.Received,
 			unheld: int(min(request.Unacknowledged, events.MaxPool)), lost: request.Lost, told: min(request.Told, request.Lost),
+			gaps: request.Gaps, toldGaps: min(request.ToldGaps, request.Gaps),
 		}}
 		d.subscriptions.Push(&s.inAll, s)
 		c.subscriptions.Push(&s.inOwner, s)
@@ -245,6 +250,7 @@ func (d *Dispatcher) subscribe(c *component, number uint64, request *protocol.Su
 	s.spec, s.poolSize, s.number, s.lostSent, c.claimed[number] = spec, spec.PoolSize, number, 0, s
 	d.routes.add(s)
 	d.join(c)
+	d.suspect(s)
 	s.notify()
 	return nil
 }
@@ -259,6 +265,9 @@ func (d *Dispatcher) unsubscribe(c *component, step *protocol.Step) {
 	case step.Undo && s.continued:
 		s.unclaim()
 	default:
+		if step.Undo && s.hadGap {
+			d.noteDiscard(s)
+		}
 		d.remove(s)
 		if len(c.named) == 0 && d.IdleTime == 0 {
 			c.member = false
@@ -288,7 +297,7 @@ func (s *subscription) connected() bool { return s.number != 0 && s.owner.stream
 
 // notify has the owner's stream send what is new.
 func (s *subscription) notify() {
-	if !s.inReady.Linked() && s.connected() && (s.sendable() || s.lost != s.lostSent) {
+	if !s.inReady.Linked() && s.connected() && (s.sendable() || s.lost+s.gaps != s.lostSent) {
 		s.owner.ready.Push(&s.inReady, s)
 		s.owner.stream.wake.Raise()
 	}

@@ -36,12 +36,15 @@ func (d *Dispatcher) Attach(ctx context.Context, hello protocol.Hello) iter.Seq2
 			return
 		}
 		st := c.attach(&hello)
+		if hello.LastLife != 0 && hello.LastLife != d.life {
+			d.noteRestart()
+		}
 		defer func() {
 			if c.stream == st {
 				d.disconnect(c)
 			}
 		}()
-		if !yield(protocol.Delivery{Welcome: &protocol.Welcome{Stay: c.stay, Keep: d.Keep, IdleTime: int64(d.IdleTime)}}, nil) {
+		if !yield(protocol.Delivery{Welcome: &protocol.Welcome{Stay: c.stay, Keep: d.Keep, IdleTime: int64(d.IdleTime), Life: d.life}}, nil) {
 			return
 		}
 		serving := ctx
@@ -125,9 +128,9 @@ func (c *component) nextDelivery() (delivery protocol.Delivery, ok bool) {
 			s.owed -= count
 			s.patience.earn(count, publisherPatience)
 		}
-		st.parcels = append(st.parcels, protocol.Parcel{Subscription: s.number, Lost: s.lost, Runs: st.runs[first:], OtherType: s.otherType})
+		st.parcels = append(st.parcels, protocol.Parcel{Subscription: s.number, Lost: s.lost, Gaps: s.gaps, Runs: st.runs[first:], OtherType: s.otherType})
 		size += len(s.otherType)
-		s.lostSent, s.otherType = s.lost, ""
+		s.lostSent, s.otherType = s.lost+s.gaps, ""
 		s.notify()
 	}
 	delivery.Parcels = st.parcels

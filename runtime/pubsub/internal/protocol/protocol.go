@@ -36,6 +36,9 @@ type Hello struct {
 	// Attempt counts the client's streams from 1.
 	Attempt   uint64
 	Positions []Position
+	// LastLife is the Life of the last dispatcher at this address that kept events
+	// and welcomed a client of the same node, or zero.
+	LastLife uint64
 }
 
 // A Position is the ID of the last event that has reached a subscription.
@@ -47,6 +50,8 @@ type Welcome struct {
 	Stay     uint64
 	Keep     bool
 	IdleTime int64
+	// Life tells this run of the dispatcher from others.
+	Life uint64
 }
 
 // A Delivery is an item of the stream.
@@ -68,6 +73,8 @@ type Parcel struct {
 	Runs []Run
 	// OtherType is set if an event that it has newly lost had that type.
 	OtherType string
+	// Gaps counts all its losses of unknown size.
+	Gaps uint64
 }
 
 // A Run is events with consecutive IDs.
@@ -95,8 +102,8 @@ type Batch struct {
 type Ack struct {
 	Subscription uint64
 	Events       []events.Span
-	// Told is how much of Parcel.Lost the subscriber has been told.
-	Told uint64
+	// Told is how much of Parcel.Lost the subscriber has been told, and ToldGaps of Parcel.Gaps.
+	Told, ToldGaps uint64
 }
 
 // A Step publishes Records, as in a Run, or else starts or ends a subscription.
@@ -116,7 +123,7 @@ type Subscribe struct {
 	Spec events.Spec
 	// If the dispatcher had forgotten it, these say where it stood. Unacknowledged
 	// counts the events in its pool.
-	Received, Unacknowledged, Lost, Told uint64
+	Received, Unacknowledged, Lost, Told, Gaps, ToldGaps uint64
 }
 
 // A Receipt answers a Batch.

@@ -115,9 +115,9 @@ var dispatcher_service = stub.NewService(stub.ServiceSpec{
 call Attach DispatcherAttachRequest - - Delivery
 p DispatcherAttachRequest 1:hello:@Hello
 s Delivery 1:welcome:@Welcome:*struct 2:replaced:bool 3:parcels:[]@Parcel 4:flushed:uint64
-s Hello 1:name:string 2:client:uint64 3:since:int64 4:attempt:uint64 5:positions:[]@Position
-s Welcome 1:stay:uint64 2:keep:bool 3:idle_time:int64
-s Parcel 1:subscription:uint64 2:lost:uint64 3:left:bool 4:runs:[]@Run 5:other_type:string
+s Hello 1:name:string 2:client:uint64 3:since:int64 4:attempt:uint64 5:positions:[]@Position 6:last_life:uint64
+s Welcome 1:stay:uint64 2:keep:bool 3:idle_time:int64 4:life:uint64
+s Parcel 1:subscription:uint64 2:lost:uint64 3:left:bool 4:runs:[]@Run 5:other_type:string 6:gaps:uint64
 s Position 1:subscription:uint64 2:received:uint64
 s Run 1:topic:string 2:publisher:string 3:first:uint64 4:redelivered:bool 5:records:bytes
 call Send DispatcherSendRequest DispatcherSendResponse - -
@@ -125,11 +125,11 @@ p DispatcherSendRequest 1:client:uint64 2:attempt:uint64 3:batch:@Batch
 p DispatcherSendResponse 1:result:@Receipt
 s Batch 1:number:uint64 2:rejoin:bool 3:acks:[]@Ack 4:steps:[]@Step 5:flush:bool 6:close:bool
 s Receipt 1:refusals:[]@Refusal 2:member:bool 3:continued:[]uint64
-s Ack 1:subscription:uint64 2:events:[]@Span 3:told:uint64
+s Ack 1:subscription:uint64 2:events:[]@Span 3:told:uint64 4:told_gaps:uint64
 s Step 1:topic:string 2:type:string 3:records:bytes 4:subscription:uint64 5:subscribe:@Subscribe:*struct 6:undo:bool
 s Refusal 1:step:int64 2:code:uint32 3:text:string 4:not_joined:bool
 s Span 1:first:uint64 2:last:uint64
-s Subscribe 1:spec:@Spec 2:received:uint64 3:unacknowledged:uint64 4:lost:uint64 5:told:uint64
+s Subscribe 1:spec:@Spec 2:received:uint64 3:unacknowledged:uint64 4:lost:uint64 5:told:uint64 6:gaps:uint64 7:told_gaps:uint64
 s Spec 1:name:string 2:pattern:string 3:type:string 4:filter:[]@Term 5:priority:int64 6:pool_size:int64 7:pool_order:uint32:uint8 8:skip_other_types:bool
 s Term 1:op:uint32:uint8 2:operands:int64 3:path:[]uint32 4:encoding:uint32:uint8 5:number:uint64 6:text:bytes`,
 	Source: dispatcher_source,
@@ -252,11 +252,12 @@ func encodeHello(e *wire.Encoder, b []byte, field wire.Field, v *Hello) []byte {
 	for i := range v.Positions {
 		b = encodePosition(e, b, 5|wire.Always, &v.Positions[i])
 	}
+	b = wire.AppendInt(b, 6, v.LastLife)
 	return e.Close(b, mark)
 }
 
 func decodeHello(d *wire.Decoder, v *Hello) {
-	const names = "1:name 2:client 3:since 4:attempt 5:positions"
+	const names = "1:name 2:client 3:since 4:attempt 5:positions 6:last_life"
 	outer := d.Enter()
 	for d.Next() {
 		switch d.Field() {
@@ -270,6 +271,8 @@ func decodeHello(d *wire.Decoder, v *Hello) {
 			wire.ReadInt(d, &v.Attempt)
 		case 5:
 			decodePosition(d, wire.Add(d, &v.Positions))
+		case 6:
+			wire.ReadInt(d, &v.LastLife)
 		default:
 			d.Skip(names)
 		}
@@ -405,11 +408,12 @@ func encodeWelcome(e *wire.Encoder, b []byte, field wire.Field, v *Welcome) []by
 	b = wire.AppendInt(b, 1, v.Stay)
 	b = wire.AppendBool(b, 2, v.Keep)
 	b = wire.AppendInt(b, 3, v.IdleTime)
+	b = wire.AppendInt(b, 4, v.Life)
 	return e.Close(b, mark)
 }
 
 func decodeWelcome(d *wire.Decoder, v *Welcome) {
-	const names = "1:stay 2:keep 3:idle_time"
+	const names = "1:stay 2:keep 3:idle_time 4:life"
 	outer := d.Enter()
 	for d.Next() {
 		switch d.Field() {
@@ -419,6 +423,8 @@ func decodeWelcome(d *wire.Decoder, v *Welcome) {
 			wire.ReadBool(d, &v.Keep)
 		case 3:
 			wire.ReadInt(d, &v.IdleTime)
+		case 4:
+			wire.ReadInt(d, &v.Life)
 		default:
 			d.Skip(names)
 		}
@@ -435,11 +441,12 @@ func encodeParcel(e *wire.Encoder, b []byte, field wire.Field, v *Parcel) []byte
 		b = encodeRun(e, b, 4|wire.Always, &v.Runs[i])
 	}
 	b = wire.AppendString(e, b, 5, v.OtherType)
+	b = wire.AppendInt(b, 6, v.Gaps)
 	return e.Close(b, mark)
 }
 
 func decodeParcel(d *wire.Decoder, v *Parcel) {
-	const names = "1:subscription 2:lost 3:left 4:runs 5:other_type"
+	const names = "1:subscription 2:lost 3:left 4:runs 5:other_type 6:gaps"
 	outer := d.Enter()
 	for d.Next() {
 		switch d.Field() {
@@ -453,6 +460,8 @@ func decodeParcel(d *wire.Decoder, v *Parcel) {
 			decodeRun(d, wire.Add(d, &v.Runs))
 		case 5:
 			wire.ReadString(d, &v.OtherType)
+		case 6:
+			wire.ReadInt(d, &v.Gaps)
 		default:
 			d.Skip(names)
 		}
@@ -467,11 +476,12 @@ func encodeAck(e *wire.Encoder, b []byte, field wire.Field, v *Ack) []byte {
 		b = encodeSpan(e, b, 2|wire.Always, &v.Events[i])
 	}
 	b = wire.AppendInt(b, 3, v.Told)
+	b = wire.AppendInt(b, 4, v.ToldGaps)
 	return e.Close(b, mark)
 }
 
 func decodeAck(d *wire.Decoder, v *Ack) {
-	const names = "1:subscription 2:events 3:told"
+	const names = "1:subscription 2:events 3:told 4:told_gaps"
 	outer := d.Enter()
 	for d.Next() {
 		switch d.Field() {
@@ -481,6 +491,8 @@ func decodeAck(d *wire.Decoder, v *Ack) {
 			decodeSpan(d, wire.Add(d, &v.Events))
 		case 3:
 			wire.ReadInt(d, &v.Told)
+		case 4:
+			wire.ReadInt(d, &v.ToldGaps)
 		default:
 			d.Skip(names)
 		}
@@ -616,11 +628,13 @@ func encodeSubscribe(e *wire.Encoder, b []byte, field wire.Field, v *Subscribe) 
 	b = wire.AppendInt(b, 3, v.Unacknowledged)
 	b = wire.AppendInt(b, 4, v.Lost)
 	b = wire.AppendInt(b, 5, v.Told)
+	b = wire.AppendInt(b, 6, v.Gaps)
+	b = wire.AppendInt(b, 7, v.ToldGaps)
 	return e.Close(b, mark)
 }
 
 func decodeSubscribe(d *wire.Decoder, v *Subscribe) {
-	const names = "1:spec 2:received 3:unacknowledged 4:lost 5:told"
+	const names = "1:spec 2:received 3:unacknowledged 4:lost 5:told 6:gaps 7:told_gaps"
 	outer := d.Enter()
 	for d.Next() {
 		switch d.Field() {
@@ -634,6 +648,10 @@ func decodeSubscribe(d *wire.Decoder, v *Subscribe) {
 			wire.ReadInt(d, &v.Lost)
 		case 5:
 			wire.ReadInt(d, &v.Told)
+		case 6:
+			wire.ReadInt(d, &v.Gaps)
+		case 7:
+			wire.ReadInt(d, &v.ToldGaps)
 		default:
 			d.Skip(names)
 		}
@@ -738,8 +756,10 @@ service Dispatcher {
 message Ack {
   optional uint64 subscription = 1;
   repeated Span events = 2;
-  // Told is how much of Parcel.Lost the subscriber has been told.
+  // Told is how much of Parcel.Lost the subscriber has been told, and ToldGaps of Parcel.Gaps.
   optional uint64 told = 3;
+  // Told is how much of Parcel.Lost the subscriber has been told, and ToldGaps of Parcel.Gaps.
+  optional uint64 told_gaps = 4;
 }
 
 // A Batch is applied in the order of its fields.
@@ -785,6 +805,9 @@ message Hello {
   // Attempt counts the client's streams from 1.
   optional uint64 attempt = 4;
   repeated Position positions = 5;
+  // LastLife is the Life of the last dispatcher at this address that kept events
+  // and welcomed a client of the same node, or zero.
+  optional uint64 last_life = 6;
 }
 
 // A Parcel is the news for one subscription.
@@ -797,6 +820,8 @@ message Parcel {
   repeated Run runs = 4;
   // OtherType is set if an event that it has newly lost had that type.
   optional string other_type = 5;
+  // Gaps counts all its losses of unknown size.
+  optional uint64 gaps = 6;
 }
 
 // A Position is the ID of the last event that has reached a subscription.
@@ -875,6 +900,12 @@ message Subscribe {
   // If the dispatcher had forgotten it, these say where it stood. Unacknowledged
   // counts the events in its pool.
   optional uint64 told = 5;
+  // If the dispatcher had forgotten it, these say where it stood. Unacknowledged
+  // counts the events in its pool.
+  optional uint64 gaps = 6;
+  // If the dispatcher had forgotten it, these say where it stood. Unacknowledged
+  // counts the events in its pool.
+  optional uint64 told_gaps = 7;
 }
 
 message Term {
@@ -892,5 +923,7 @@ message Welcome {
   optional uint64 stay = 1;
   optional bool keep = 2;
   optional int64 idle_time = 3;
+  // Life tells this run of the dispatcher from others.
+  optional uint64 life = 4;
 }
 `
