@@ -12,14 +12,15 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/rpcgen/rpcgen/contrib/grpcbridge"
 	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/internal/testsvc"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
 const (
-	heldSize = 1 << 20
-	// One client gets half of the memory, which is fewer than four messages and their envelopes.
+	heldSize = 256 << 10
+	// One client gets half of the memory, which is four messages at most.
 	heldLimit = 8 * heldSize
 	heldCalls = 12
 	overLimit = "memory limit"
@@ -144,9 +145,10 @@ func TestUnfinishedRequestsCountAgainstMemory(t *testing.T) {
 func TestRequestIsNotInflatedBeforeItEnds(t *testing.T) {
 	var packed bytes.Buffer
 	z := gzip.NewWriter(&packed)
-	_, _ = z.Write([]byte(withField(1, 5<<20))) // a buffer's cannot fail
+	_, _ = z.Write([]byte(withField(1, 5000))) // a buffer's cannot fail
 	_ = z.Close()
-	f := frontOfLargeResponses(t)
+	node := frontNode(t)
+	f := newFront(t, node, []*rpc.Export{testsvc.RegisterProbe(node, testsvc.Funcs{}, rpc.Parallel)}, grpcbridge.MaxRequestSize(1000))
 	tooLargeInflated := "\x01" + envelope(packed.String())[1:]
 	for rest, want := range map[string]string{"": "over the server's limit", "\x00": "the client sent more"} {
 		response, err := f.send(t.Context(), "testsvc.Probe/Echo", "application/grpc-web", strings.NewReader(tooLargeInflated+rest), "Grpc-Encoding", "gzip")

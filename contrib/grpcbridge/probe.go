@@ -15,6 +15,9 @@ const (
 	probePeriod = 2 * time.Second
 	// giveUpAfter is as for a node. Up to one period passes before silence starts to count.
 	giveUpAfter = 6 * time.Second
+	// A write that takes this long has waited for the server to take bytes. That is
+	// a sign of life too, on a link so slow that the probe is stuck behind an upload.
+	slowWrite = 100 * time.Millisecond
 )
 
 // An HTTP/2 frame starts with three bytes of length, one of type and one of flags.

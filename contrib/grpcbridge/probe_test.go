@@ -2,6 +2,7 @@ package grpcbridge
 
 import (
 	"context"
+	"io"
 	"net"
 	"net/http"
 	"strings"
@@ -82,6 +83,30 @@ func TestOnlySilenceEndsACall(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestSlowUploadIsNotSilence(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const pieces = 60
+		near, far := net.Pipe()
+		s, piece := newSocket(near, near), make([]byte, 32<<10)
+		go s.watch()
+		go func() {
+			for err := error(nil); err == nil; {
+				_, err = s.Write(piece)
+			}
+		}()
+		for range pieces {
+			time.Sleep(time.Second)
+			if _, err := io.ReadFull(far, make([]byte, len(piece))); err != nil {
+				t.Fatal(context.Cause(s.open))
+			}
+		}
+		stopped := time.Now()
+		if <-s.open.Done(); time.Since(stopped) > 10*time.Second {
+			t.Errorf("the end of reading was noticed after %v", time.Since(stopped))
+		}
+	})
 }
 
 func TestProbeSplitsNeitherFrameNorHeaders(t *testing.T) {

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 const (
@@ -146,9 +147,12 @@ func (s *socket) flush() {
 		if batch = s.take(batch[:0]); batch == nil {
 			return
 		}
+		began := time.Now()
 		if _, err := s.Conn.Write(batch); err != nil {
 			// The reader fails too, after it has read what the server had to say.
 			s.fail(err)
+		} else if time.Since(began) > slowWrite {
+			s.heard.Store(true)
 		}
 	}
 }
