@@ -12,7 +12,7 @@ type Outgoing struct {
 	Route  *Route
 	Method *Method
 	Body   *Buffer
-	Err    error
+	Err    *Error // not an error, because Go keeps only four words in registers
 }
 
 // posted is a call that becomes a task on a loop when it finishes.

@@ -31,7 +31,7 @@ func Describe[T any](m *Message[T], role string, method *Method, codec wire.Code
 }
 
 // Encode returns v's encoding, or an error if it is over n's limit.
-func Encode[T any](m *Message[T], n *Node, v T) (*Buffer, error) {
+func Encode[T any](m *Message[T], n *Node, v T) (*Buffer, *Error) {
 	b, options := m.info.begin(n)
 	data, err := m.codec.Append(b.bytes, v, options)
 	return m.info.end(n, b, data, err)
@@ -47,7 +47,7 @@ func (m *messageInfo) begin(n *Node) (*Buffer, wire.Options) {
 	return newBuffer(int(m.lastSize.Load())), wire.Options{MaxSize: n.encodingLimit(), Stable: n.host.Simulated()}
 }
 
-func (m *messageInfo) end(n *Node, b *Buffer, data []byte, err error) (*Buffer, error) {
+func (m *messageInfo) end(n *Node, b *Buffer, data []byte, err error) (*Buffer, *Error) {
 	if limit := n.limits.Message; err != nil || len(data) > limit {
 		b.release()
 		switch {
@@ -64,8 +64,9 @@ func (m *messageInfo) end(n *Node, b *Buffer, data []byte, err error) (*Buffer, 
 	}
 	// Limits count bytes, so a small message must not hold a large buffer.
 	if cap(data) > 4*len(data)+1<<minBufferBits {
-		defer b.release()
-		return bufferOf(data), nil
+		snug := bufferOf(data)
+		b.release()
+		return snug, nil
 	}
 	return b, nil
 }
@@ -113,5 +114,9 @@ func Answer[T any](m *Message[T], in *Inbound, v T, err error) (*Buffer, error) 
 		return nil, err
 	}
 	in.awaitRoom()
-	return Encode(m, in.conn.node, v)
+	reply, failed := Encode(m, in.conn.node, v)
+	if failed != nil {
+		return nil, failed
+	}
+	return reply, nil
 }

@@ -253,7 +253,8 @@ func (in *Inbound) finish(reply *Buffer, status []byte, err error) {
 		observed.Ended = time.Now()
 	}
 	in.dropRequest()
-	f := frame.Frame{Kind: frame.Reply, ID: in.id, Status: status, Metadata: in.ctx.markReturned()}
+	var f frame.Frame // a literal would be built aside, and copied
+	f.Kind, f.ID, f.Status, f.Metadata = frame.Reply, in.id, status, in.ctx.markReturned()
 	c.link.lock()
 	in.hold(-int(in.held)) // first, to make room for the reply
 	if in.answered {

@@ -88,14 +88,14 @@ func sendItems[T any](ctx context.Context, m *Message[T], s *Stream, items iter.
 		return nil
 	}
 	for v, err := range items {
-		var item *Buffer
-		if err == nil {
-			item, err = Encode(m, s.node, v)
-		}
-		if err == nil {
-			err = s.send(ctx, item)
-		}
 		if err != nil {
+			return err
+		}
+		item, failed := Encode(m, s.node, v)
+		if failed != nil {
+			return failed
+		}
+		if err := s.send(ctx, item); err != nil {
 			return err
 		}
 	}

@@ -151,7 +151,8 @@ func (c *conn) release(call *Call, w *window, flags uint64) {
 
 // commit puts the call on the wire. From here on it may have started.
 func (c *conn) commit(call *Call, out *outMethod, w *window, flags uint64) {
-	f := frame.Frame{Kind: frame.Call, ID: c.nextID, Method: out.number, Window: w.number, Flags: flags, Metadata: call.metadata}
+	var f frame.Frame // a literal would be built aside, and copied
+	f.Kind, f.ID, f.Method, f.Window, f.Flags, f.Metadata = frame.Call, c.nextID, out.number, w.number, flags, call.metadata
 	if c.link.queued > 0 {
 		f.Flags |= frame.Contended
 	}
