@@ -54,16 +54,11 @@ func (l *loader) importer(p platform) *importer {
 
 // list makes the packages at paths, and all that they import, ready to import.
 func (im *importer) list(ctx context.Context, paths []string) error {
-	paths = slices.DeleteFunc(slices.Sorted(slices.Values(paths)), func(path string) bool {
-		return im.listed[path] != nil || path == "C" || path == "" || strings.Contains(path, "...")
-	})
-	if len(paths) == 0 {
-		return nil
-	}
-	args := []string{"-deps", "-json=Dir,ImportPath,Name,Export,GoFiles,CgoFiles,Deps,ImportMap,Module,Error", "-tags=" + strings.Join(im.platform.tags, ",")}
+	paths = slices.DeleteFunc(paths, func(path string) bool { return im.listed[path] != nil })
+	flags := []string{"-tags=" + strings.Join(im.platform.tags, ",")}
 	var env []string
 	if p := im.platform; p.os == im.host.os && p.arch == im.host.arch && p.cgo == im.host.cgo {
-		args = append(args, "-export")
+		flags = append(flags, "-export")
 	} else {
 		// Reading declarations is far quicker than compiling for another platform.
 		env = []string{"GOOS=" + p.os, "GOARCH=" + p.arch, "CGO_ENABLED=0"}
@@ -71,28 +66,40 @@ func (im *importer) list(ctx context.Context, paths []string) error {
 			env[2] = "CGO_ENABLED=1"
 		}
 	}
-	if len(im.unreadable) > 0 {
-		overlay, err := overlayWithout(im.unreadable)
-		if err != nil {
-			return err
-		}
-		defer os.Remove(overlay)
-		args = append(args, "-overlay="+overlay)
-	}
-	out, err := im.goList(ctx, env, append(append(args, "--"), slices.Compact(paths)...))
-	if err != nil {
-		return err
-	}
-	for decoder := json.NewDecoder(bytes.NewReader(out)); decoder.More(); {
-		d := new(dependency)
-		if err := decoder.Decode(d); err != nil {
-			return fmt.Errorf("go list: %w", err)
-		}
+	dependencies, err := im.listDependencies(ctx, env, im.unreadable, flags, paths)
+	im.add(dependencies)
+	return err
+}
+
+func (im *importer) add(dependencies []*dependency) {
+	for _, d := range dependencies {
 		if im.listed[d.ImportPath] == nil {
 			im.listed[d.ImportPath] = d
 		}
 	}
-	return nil
+}
+
+// listDependencies asks the go command about the packages at paths, and all that they import.
+func (l *loader) listDependencies(ctx context.Context, env, hidden, flags, paths []string) (dependencies []*dependency, _ error) {
+	paths = slices.DeleteFunc(slices.Sorted(slices.Values(paths)), func(path string) bool {
+		return path == "C" || path == "" || strings.Contains(path, "...")
+	})
+	if len(paths) == 0 {
+		return nil, nil
+	}
+	args := []string{"-deps", "-json=Dir,ImportPath,Name,Export,GoFiles,CgoFiles,Deps,ImportMap,Module,Error", "--"}
+	out, err := l.goList(ctx, env, hidden, slices.Concat(flags, args, slices.Compact(paths)))
+	if err != nil {
+		return nil, err
+	}
+	for decoder := json.NewDecoder(bytes.NewReader(out)); decoder.More(); {
+		d := new(dependency)
+		if err := decoder.Decode(d); err != nil {
+			return nil, fmt.Errorf("go list: %w", err)
+		}
+		dependencies = append(dependencies, d)
+	}
+	return dependencies, nil
 }
 
 // overlayWithout writes a temporary file that makes the go command overlook the named files.

@@ -28,7 +28,11 @@ type Config struct {
 // Faults in the source come as an [idl.Diagnostics], beside the packages that have none.
 func Load(ctx context.Context, config Config, patterns ...string) ([]*idl.Package, error) {
 	l := &loader{dir: config.Dir, fset: token.NewFileSet(), importers: map[string]*importer{}}
-	listed, err := l.list(ctx, config.Tags, patterns)
+	ctx, cancel := context.WithCancel(ctx)
+	early := l.headStart(ctx, config.Tags, patterns)
+	defer early.Wait()
+	defer cancel()
+	listed, err := l.list(ctx, config.Tags, patterns, early.output)
 	if err != nil {
 		return nil, err
 	}
@@ -47,6 +51,8 @@ func Load(ctx context.Context, config Config, patterns ...string) ([]*idl.Packag
 			imports = append(imports, importsOf(s.filesFor(l.host))...)
 		}
 	}
+	early.Wait()
+	l.importer(l.host).add(early.dependencies)
 	// One run of the go command serves all the packages.
 	if err := l.importer(l.host).list(ctx, imports); err != nil {
 		return nil, err
@@ -85,19 +91,15 @@ const listFormat = `{{.Dir}}	{{.ImportPath}}	{{.Name}}	{{with .Error}}{{printf "
 	`{{with .Module}}{{.Path}}{{end}}`
 
 // list finds the packages, and learns the platform that the go command builds for.
-func (l *loader) list(ctx context.Context, tags, patterns []string) ([]listing, error) {
-	args := []string{"-find", "-f", listFormat}
-	if len(tags) > 0 {
-		args = append(args, "-tags="+strings.Join(tags, ","))
-	}
-	args = append(args, "--")
+func (l *loader) list(ctx context.Context, tags, patterns, hidden []string) ([]listing, error) {
+	args := append(tagsFlag(tags), "-find", "-f", listFormat, "--")
 	for _, pattern := range patterns {
 		if strings.HasSuffix(pattern, ".go") && isFile(l.dir, pattern) {
 			pattern = directoryPattern(pattern)
 		}
 		args = append(args, pattern)
 	}
-	out, err := l.goList(ctx, nil, args)
+	out, err := l.goList(ctx, nil, hidden, args)
 	if err != nil {
 		return nil, err
 	}
@@ -115,6 +117,14 @@ func (l *loader) list(ctx context.Context, tags, patterns []string) ([]listing, 
 		return nil, fmt.Errorf("no Go package matches %s", strings.Join(patterns, " "))
 	}
 	return listed, nil
+}
+
+// tagsFlag leaves the tags to the go command's environment if there are none.
+func tagsFlag(tags []string) []string {
+	if len(tags) == 0 {
+		return nil
+	}
+	return []string{"-tags=" + strings.Join(tags, ",")}
 }
 
 func commaList(text string) []string {
@@ -137,7 +147,16 @@ func directoryPattern(file string) string {
 	return "./" + filepath.ToSlash(filepath.Dir(file))
 }
 
-func (l *loader) goList(ctx context.Context, env, args []string) ([]byte, error) {
+// goList runs go list as if the hidden files did not exist.
+func (l *loader) goList(ctx context.Context, env, hidden, args []string) ([]byte, error) {
+	if len(hidden) > 0 {
+		overlay, err := overlayWithout(hidden)
+		if err != nil {
+			return nil, err
+		}
+		defer os.Remove(overlay)
+		args = append([]string{"-overlay=" + overlay}, args...)
+	}
 	cmd := exec.CommandContext(ctx, "go", append([]string{"list", "-e", "-buildvcs=false"}, args...)...)
 	cmd.Dir = l.dir
 	cmd.Env = append(cmd.Environ(), env...)

@@ -147,6 +147,8 @@ func TestOrdinaryDisorder(t *testing.T) {
 		{"stale output", base + user + "-- base/base.rpc.go --\n" + header + "package base\n\ntype Item Gone\n", "./...", both},
 		{"output in conflict", base + user + "-- base/base.rpc.go --\n" + header + "<<<<<<< HEAD\npackage base\n", "./...", both},
 		{"output of a renamed package", base + user + "-- base/a.rpc.go --\n// Licence.\n\n" + header + "package a\n", "./...", both},
+		{"one folder, whose output is in conflict", base + user + "-- user/user.rpc.go --\n" + header + "<<<<<<< HEAD\npackage user\n", "./user", "user.rpc.go () Box[item] Item[name]"},
+		{"one folder, whose import has stale output", base + user + "-- base/base.rpc.go --\n" + header + "package base\n\ntype Item Gone\n", "./user", "user.rpc.go () Box[item] Item[name]"},
 		{"a file for a pattern", base + user, "user/user.go", "user.rpc.go () Box[item] Item[name]"},
 		{"only output is left", "-- p.rpc.go --\n" + header + "package p\n", ".", ""},
 		{"CRLF and a byte order mark", "-- p.go --\n\ufeff//go:build !lean\r\n\r\npackage p\r\n\r\n//rpcgen:message\r\ntype T struct{ A int }\r\n", ".", "p.not-lean.rpc.go (!lean) T[a]"},
