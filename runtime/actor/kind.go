@@ -1,7 +1,6 @@
 package actor
 
 import (
-	"encoding"
 	"fmt"
 	"hash/fnv"
 	"maps"
@@ -9,6 +8,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"unsafe"
 
 	"github.com/rpcgen/rpcgen/runtime/wire"
 )
@@ -24,30 +24,33 @@ func Register[M any](name string, codec wire.Codec[M]) {
 	k, t := newKind(name, codec), reflect.TypeFor[M]()
 	kinds.Lock()
 	defer kinds.Unlock()
-	all := map[reflect.Type]anyKind{}
+	all := map[uintptr]anyKind{}
 	if old := kinds.byType.Load(); old != nil {
 		all = maps.Clone(*old)
 	}
-	for otherType, other := range all {
-		if (otherType == t) != (other.label().hash == k.hash) {
+	for _, other := range all {
+		if otherType := other.label().goType; (otherType == t) != (other.label().hash == k.hash) {
 			panic(fmt.Sprintf("actor: cannot register %v as %q: %v is registered as %q", t, name, otherType, other.label().name))
 		}
 	}
-	if all[t] == nil {
-		all[t] = k
+	if all[addressOf(t)] == nil {
+		all[addressOf(t)] = k
 		kinds.byType.Store(&all)
 	}
 }
 
 var kinds struct {
 	sync.Mutex
-	byType atomic.Pointer[map[reflect.Type]anyKind] // copied on write
+	byType atomic.Pointer[map[uintptr]anyKind] // copied on write
 }
+
+// addressOf stands for t in a map, and is far quicker to hash.
+func addressOf(t reflect.Type) uintptr { return reflect.ValueOf(t).Pointer() }
 
 func kindOf[M any]() (*kind[M], error) {
 	t := reflect.TypeFor[M]()
 	if all := kinds.byType.Load(); all != nil {
-		if k, ok := (*all)[t].(*kind[M]); ok {
+		if k, ok := (*all)[addressOf(t)].(*kind[M]); ok {
 			return k, nil
 		}
 	}
@@ -56,8 +59,9 @@ func kindOf[M any]() (*kind[M], error) {
 
 // A typeLabel names a type of message between nodes.
 type typeLabel struct {
-	name string
-	hash uint64
+	name   string
+	hash   uint64
+	goType reflect.Type
 }
 
 func (l *typeLabel) label() *typeLabel { return l }
@@ -75,6 +79,8 @@ type kind[M any] struct {
 	typeLabel
 	codec       wire.Codec[M]
 	flat, union bool
+	plan        copyPlan
+	planned     bool
 	// members lists the dynamic types of a union that have passed through the codec.
 	members atomic.Pointer[[]member]
 }
@@ -88,7 +94,9 @@ func newKind[M any](name string, codec wire.Codec[M]) *kind[M] {
 	hash := fnv.New64a()
 	hash.Write([]byte(name))
 	t := reflect.TypeFor[M]()
-	k := &kind[M]{typeLabel: typeLabel{name, hash.Sum64()}, codec: codec, flat: isFlat(t), union: t.Kind() == reflect.Interface}
+	k := &kind[M]{typeLabel: typeLabel{name, hash.Sum64(), t}, codec: codec, union: t.Kind() == reflect.Interface}
+	k.plan, k.planned = planCopy(t)
+	k.flat = k.planned && k.plan == nil
 	k.members.Store(new([]member))
 	return k
 }
@@ -109,38 +117,43 @@ func (k *kind[M]) typeOf(msg M) reflect.Type {
 	return nil
 }
 
-// clone returns what another node would receive for msg.
-func (k *kind[M]) clone(msg M) (M, error) {
-	if k.flat {
-		return msg, nil
+// detach replaces *msg with what another node would receive for it. After an
+// error it is still equal to what it was.
+func (k *kind[M]) detach(msg *M) error {
+	if k.planned && k.plan.apply(unsafe.Pointer(msg), maxPlannedBytes) >= 0 {
+		return nil
 	}
 	if !k.union {
 		return k.recode(msg)
 	}
-	t, known := reflect.TypeOf(msg), k.members.Load()
+	t, known := reflect.TypeOf(*msg), k.members.Load()
 	for _, m := range *known {
 		if m.Type == t {
 			if m.flat {
-				return msg, nil
+				return nil
 			}
 			return k.recode(msg)
 		}
 	}
-	msg, err := k.recode(msg)
+	err := k.recode(msg)
 	if err == nil {
 		more := append(slices.Clip(*known), member{t, t == nil || isFlat(t)})
 		k.members.CompareAndSwap(known, &more)
 	}
-	return msg, err
+	return err
 }
 
-func (k *kind[M]) recode(msg M) (_ M, err error) {
+func (k *kind[M]) recode(msg *M) (err error) {
 	buffer := scratch.Get().(*[]byte)
 	defer recycle(buffer)
-	if *buffer, err = k.codec.Append((*buffer)[:0], msg, wire.Options{}); err != nil {
-		return *new(M), err
+	if *buffer, err = k.codec.Append((*buffer)[:0], *msg, wire.Options{}); err != nil {
+		return err
 	}
-	return k.codec.Unmarshal(*buffer)
+	decoded, err := k.codec.Unmarshal(*buffer)
+	if err == nil {
+		*msg = decoded
+	}
+	return err
 }
 
 var scratch = sync.Pool{New: func() any { return new([]byte) }}
@@ -148,27 +161,5 @@ var scratch = sync.Pool{New: func() any { return new([]byte) }}
 func recycle(buffer *[]byte) {
 	if cap(*buffer) <= batchBytes {
 		scratch.Put(buffer)
-	}
-}
-
-// isFlat reports that assigning a t shares nothing that can change, and gives what its codec would.
-func isFlat(t reflect.Type) bool {
-	if p := reflect.PointerTo(t); p.Implements(reflect.TypeFor[encoding.BinaryMarshaler]()) || p.Implements(reflect.TypeFor[encoding.TextMarshaler]()) {
-		return false
-	}
-	switch t.Kind() {
-	case reflect.Array:
-		return isFlat(t.Elem())
-	case reflect.Struct:
-		for f := range t.Fields() {
-			if f.Tag.Get("rpc") == "-" || !isFlat(f.Type) {
-				return false
-			}
-		}
-		return true
-	case reflect.Pointer, reflect.Slice, reflect.Map, reflect.Interface, reflect.Chan, reflect.Func, reflect.UnsafePointer:
-		return false
-	default:
-		return true
 	}
 }

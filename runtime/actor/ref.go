@@ -119,10 +119,8 @@ func (r Ref[M]) sendEncoded(s *System, sender *cell, msg M, how manner) error {
 
 func (r Ref[M]) fail(s *System, msg M, cause error) error {
 	letter := DeadLetter{To: r.ID, Err: cause}
-	if k, err := kindOf[M](); err == nil {
-		if msg, err := k.clone(msg); err == nil {
-			letter.Message = msg
-		}
+	if k, err := kindOf[M](); err == nil && k.detach(&msg) == nil {
+		letter.Message = msg
 	}
 	s.letters.add(letter)
 	return fmt.Errorf("send to %v: %w", r.ID, cause)

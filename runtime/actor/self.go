@@ -59,11 +59,9 @@ func (a *Self[M]) origin() (*System, *cell) { return a.sys, &a.cell }
 // put is a send on one node. It may replace *msg with its copy.
 func (a *Self[M]) put(sender *cell, msg *M, how manner) error {
 	if !how.given && !a.typed.flat {
-		clone, err := a.typed.clone(*msg)
-		if err != nil {
+		if err := a.typed.detach(msg); err != nil {
 			return err
 		}
-		*msg = clone
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()

@@ -1,0 +1,99 @@
+package actor
+
+import (
+	"errors"
+	"reflect"
+	"testing"
+	"time"
+
+	"google.golang.org/protobuf/types/known/wrapperspb"
+
+	"github.com/rpcgen/rpcgen/runtime/wire"
+)
+
+type part struct {
+	Name  string
+	Sizes []float64
+	Count *int16
+}
+
+type assembly struct {
+	ID          uint8
+	Data, Empty []byte
+	Main        part
+	Spare, None *part
+	Parts       []part
+	Optional    []*part
+	Names       [][]string
+}
+
+func newAssembly() assembly {
+	p := func(n int16) part { return part{"part", []float64{1.5, float64(n)}, &n} }
+	return assembly{
+		ID: 7, Data: []byte("data"), Main: p(1), Spare: new(p(2)),
+		Parts: []part{p(3), p(4)}, Optional: []*part{nil, new(p(5))}, Names: [][]string{{"a"}, nil, {"b", "c"}},
+	}
+}
+
+// wipe zeroes all that v refers to.
+func wipe(v reflect.Value) {
+	switch v.Kind() {
+	case reflect.Pointer:
+		if !v.IsNil() {
+			wipe(v.Elem())
+		}
+	case reflect.Slice:
+		for i := range v.Len() {
+			wipe(v.Index(i))
+		}
+	case reflect.Struct:
+		for i := range v.NumField() {
+			wipe(v.Field(i))
+		}
+	}
+	v.SetZero()
+}
+
+var errCodecUsed = errors.New("the codec was used")
+
+func kindWithoutCodec[M any]() *kind[M] {
+	return newKind("test", wire.NewCodec(func([]byte, M, wire.Options) ([]byte, error) { return nil, errCodecUsed }, nil))
+}
+
+func TestPlannedCopySharesNothing(t *testing.T) {
+	sent := newAssembly()
+	sent.Empty, sent.Names[1] = []byte{}, []string{} // these arrive nil
+	got := sent
+	if err := kindWithoutCodec[assembly]().detach(&got); err != nil {
+		t.Fatal(err)
+	}
+	wipe(reflect.ValueOf(&sent).Elem())
+	if want := newAssembly(); !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
+
+func wantCodec[M any](t *testing.T, msg M) {
+	t.Helper()
+	if err := kindWithoutCodec[M]().detach(&msg); !errors.Is(err, errCodecUsed) {
+		t.Errorf("a %T was copied without its codec", msg)
+	}
+}
+
+func TestTheCodecCopiesWhatAPlanCannot(t *testing.T) {
+	type list struct{ Next *list }
+	type omitting struct {
+		Cache []byte `rpc:"-"`
+	}
+	wantCodec(t, list{})
+	wantCodec(t, []omitting{})
+	wantCodec(t, []time.Time{})
+	wantCodec(t, map[string]int{})
+	wantCodec(t, [2][]byte{})
+	wantCodec(t, struct{ Rest wire.Unknown }{})
+	wantCodec(t, wrapperspb.String("text"))
+
+	// Sharing lets a small value stand for a message over the size limit.
+	row := make([]byte, maxPlannedBytes/2)
+	wantCodec(t, [][]byte{row, row, row})
+}
