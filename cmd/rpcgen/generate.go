@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -153,6 +154,8 @@ func (f *inputFlags) prepare(cmd *cobra.Command, args []string, defaultPattern s
 	if options.Dir, err = os.Getwd(); err != nil {
 		return nil, err
 	}
+	// A run is short, and most of what it allocates stays in use.
+	debug.SetGCPercent(400)
 	return generate.Prepare(cmd.Context(), options, args)
 }
 
