@@ -46,13 +46,13 @@ func (c *conn) uncork() {
 	}
 }
 
-// A write is ample with a third of the calls in flight, within these bounds.
+// A write is ample with half of the calls in flight, within these bounds.
 const minAmple, maxAmple = 24, 160
 
 // pushIfAmple lets the writer run on this processor. Otherwise all the calls in flight
 // travel as one lump, and each side idles while the other works on it.
 func (c *conn) pushIfAmple() {
-	if c.real && c.outFrames >= min((c.calls.length+c.inbound.length)/3, maxAmple) {
+	if c.real && c.outFrames >= min((c.calls.length+c.inbound.length)/2, maxAmple) {
 		c.ample.Store(true)
 		c.uncork()
 		c.link.yield = true

@@ -225,8 +225,8 @@ func (c *conn) write(lane int) {
 		if !more {
 			c.wake[lane].Block("bytes to write")
 		}
-		// Callers that are about to queue something make the write worth more.
-		if c.busy.Load() && !c.ample.Load() && !c.node.host.Simulated() {
+		// Callers that are about to queue something make a small write worth more.
+		if lane == 0 && !more && c.busy.Load() && !c.ample.Load() && !c.node.host.Simulated() {
 			c.node.host.Yield()
 		}
 		c.link.lock()

@@ -25,11 +25,12 @@ const (
 	resetSize = 42
 )
 
-// A socket reads for quic-go. Where the kernel can, it takes a whole train of
+// A socket reads and writes for quic-go. Where the kernel can, it moves a whole train of
 // one sender's datagrams in a system call.
 type socket struct {
 	*net.UDPConn
 	wire direct.Datagrams
+	out  joiner
 
 	buffer     []byte
 	controlBuf [128]byte
@@ -58,11 +59,15 @@ func (p *protocol) newSocket(udp *net.UDPConn) *socket {
 			p.Warn("rpcgen: the system limits UDP buffers, which slows large transfers over QUIC", "remedy", bufferRemedy)
 		})
 	}
-	return &socket{UDPConn: udp, wire: p.lease.UDP(udp), buffer: make([]byte, maxDatagram)}
+	wire := p.lease.UDP(udp)
+	return &socket{UDPConn: udp, wire: wire, out: joiner{wire: wire}, buffer: make([]byte, maxDatagram)}
 }
 
 func (s *socket) WriteMsgUDP(b, control []byte, to *net.UDPAddr) (int, int, error) {
-	return s.wire.WriteMsgUDP(b, control, to)
+	if err := s.out.write(b, control, to); err != nil {
+		return 0, 0, err
+	}
+	return len(b), len(control), nil
 }
 
 // ReadBatch takes the place of quic-go's own reading, on all systems but Windows.
@@ -171,7 +176,7 @@ func (s *dialSocket) WriteMsgUDP(b, control []byte, _ *net.UDPAddr) (int, int, e
 }
 
 func (s *dialSocket) send(b, control []byte) error {
-	if _, _, err := s.socket.WriteMsgUDP(b, control, nil); err != nil && !s.absorbs(err) {
+	if err := s.out.write(b, control, nil); err != nil && !s.absorbs(err) {
 		return err
 	}
 	return nil

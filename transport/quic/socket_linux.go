@@ -30,15 +30,19 @@ func receiveTrains(udp *net.UDPConn) bool {
 	return withDescriptor(udp, func(fd int) bool { return unix.SetsockoptInt(fd, unix.IPPROTO_UDP, unix.UDP_GRO, 1) == nil })
 }
 
-// segmentSize returns the size of the datagrams in a train, whose last may be shorter.
+// segmentSize returns the size of the datagrams in a train, received or to be sent, whose last may be shorter.
 func segmentSize(control []byte, train int) int {
 	for len(control) >= unix.SizeofCmsghdr {
 		header, body, rest, err := unix.ParseOneSocketControlMessage(control)
 		if err != nil {
 			break
 		}
-		if header.Level == unix.IPPROTO_UDP && header.Type == unix.UDP_GRO && len(body) == 4 {
+		switch {
+		case header.Level != unix.IPPROTO_UDP:
+		case header.Type == unix.UDP_GRO && len(body) == 4:
 			return int(binary.NativeEndian.Uint32(body))
+		case header.Type == unix.UDP_SEGMENT && len(body) == 2:
+			return int(binary.NativeEndian.Uint16(body))
 		}
 		control = rest
 	}
