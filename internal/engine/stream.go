@@ -43,7 +43,7 @@ type Stream struct {
 	received int
 
 	// Only the sender touches these.
-	allowance int // taken from credit
+	allowance int // taken from credit, and never negative
 	sent      int
 }
 
@@ -86,15 +86,16 @@ func (s *Stream) finish(why error) {
 // ErrStreamOver is what sending returns when the call has ended.
 var ErrStreamOver = Errorf(Canceled, "the call is over")
 
-// reserve waits until the call is sent and, if it wants room, until the peer has some.
-// It takes all the credit at once, so that most items need not come here.
-func (s *Stream) reserve(ctx context.Context, room bool) error {
+// reserve waits until the call is sent and the peer has room, and pays cost. What is left
+// becomes the allowance, so that most items need not come here. A debt stays with the
+// credit, whose cap would otherwise swallow the repayment of a large item.
+func (s *Stream) reserve(ctx context.Context, cost int) error {
 	for {
 		s.mu.Lock()
-		over := s.over
-		open := over == nil && s.conn != nil && (s.allowance+s.credit > 0 || !room)
+		over, room := s.over, s.allowance+s.credit
+		open := over == nil && s.conn != nil && (room > 0 || cost == 0)
 		if open {
-			s.allowance, s.credit, s.used = s.allowance+s.credit, 0, true
+			s.allowance, s.credit, s.used = max(room-cost, 0), min(room-cost, 0), true
 		}
 		s.mu.Unlock()
 		switch {
@@ -112,8 +113,10 @@ func (s *Stream) reserve(ctx context.Context, room bool) error {
 // send takes over item, and waits until the peer has room for it.
 func (s *Stream) send(ctx context.Context, item *Buffer) (err error) {
 	cost := item.size() + itemOverhead
-	if s.allowance <= 0 {
-		err = s.reserve(ctx, true)
+	if cost <= s.allowance {
+		s.allowance -= cost
+	} else {
+		err = s.reserve(ctx, cost)
 	}
 	if err == nil {
 		err = s.queue(ctx, item)
@@ -122,7 +125,6 @@ func (s *Stream) send(ctx context.Context, item *Buffer) (err error) {
 		item.release()
 		return err
 	}
-	s.allowance -= cost
 	if s.sent += cost; s.sent >= fairShare {
 		s.sent = 0
 		yieldFiber()
@@ -174,7 +176,7 @@ func yieldFiber() {
 
 // closeSend tells the handler that the request stream is complete.
 func (s *Stream) closeSend(ctx context.Context) error {
-	if err := s.reserve(ctx, false); err != nil {
+	if err := s.reserve(ctx, 0); err != nil {
 		return err
 	}
 	c, id := s.conn, s.id

@@ -2,6 +2,7 @@ package rpc_test
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -43,4 +44,26 @@ func TestWindowsGrowNoFurtherThanMemoryAffords(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestItemsLargerThanAnyWindowKeepAStreamGoing(t *testing.T) {
+	sizes := []int{10, 9 << 20, 10, 9 << 20, 10}
+	source := testsvc.Funcs{OnDownload: func(_ context.Context, _ []byte, yield func([]byte, error) bool) {
+		for i := 0; i < len(sizes) && yield(make([]byte, sizes[i]), nil); i++ {
+		}
+	}}
+	runWorld(t, false, func(w *world) {
+		ctx, cancel := context.WithTimeout(w.ctx, time.Minute)
+		defer cancel()
+		var got []int
+		for item, err := range w.streamer(rpc.Parallel, source).Download(ctx, nil) {
+			if err != nil {
+				w.Fatalf("after items of %v bytes: %v", got, err)
+			}
+			got = append(got, len(item))
+		}
+		if !slices.Equal(got, sizes) {
+			w.Errorf("got items of %v bytes, want %v", got, sizes)
+		}
+	})
 }
