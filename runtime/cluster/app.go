@@ -91,7 +91,6 @@ func (h *host) newApp(name string) *App {
 	// This carries tokens over a restart of all the members at once.
 	a.clock.Observe(uint64(max(time.Now().UnixMicro(), 0)))
 	h.apps[name] = a
-	h.departures.expect(a.gone)
 	return a
 }
 
@@ -105,11 +104,15 @@ func (a *App) findSelf(ctx context.Context) error {
 	return nil
 }
 
+// leaveAtShutdown holds Shutdown up until the node has left, or is closed.
 func (a *App) leaveAtShutdown() {
+	over, settle := loop.NewFuture[struct{}]()
+	a.host.departures.expect(over)
 	running, stop := a.host.node.UntilDraining(a.feed.ctx)
 	defer stop()
 	_ = new(signal).wait(running) // the closing of the loop ends it too
 	a.depart()
+	settle(a.gone.Await(context.Background()))
 }
 
 // Leave takes the node out of the application, and tells the members. It first

@@ -266,3 +266,52 @@ func TestOverSocketsUnderAnotherSpelling(t *testing.T) {
 		t.Errorf("%v left, want %v", m, apps[1].Self())
 	}
 }
+
+func TestShutdownDoesNotWaitForAJoin(t *testing.T) {
+	sim.Run(t, func(w *sim.World) {
+		a := boot(w, "a", cluster.Fixed("a"))
+		settle(w, "a", a)
+		a.Go(func(ctx context.Context, node *rpc.Node) error {
+			_, err := cluster.Join(ctx, node, "other", cluster.Fixed("nobody"))
+			return mentions(err, "cannot join")
+		})
+		w.Sleep(time.Second)
+		w.Client("operator", func(ctx context.Context, _ *rpc.Node) error { return within(ctx, time.Second, a.rpc.Shutdown) })
+		w.Wait()
+	}, sim.Seeds(3))
+}
+
+func TestCloseEndsAShutdownThatWaitsForAHolder(t *testing.T) {
+	sim.Run(t, func(w *sim.World) {
+		a := boot(w, "a", cluster.Fixed("a"))
+		settle(w, "a", a)
+		a.do(func(ctx context.Context) error { return tryLock(ctx, cluster.NewMutex(a.app, "x", 1), time.Second) })
+		w.Client("operator", func(ctx context.Context, _ *rpc.Node) error {
+			return mentions(within(ctx, time.Hour, a.rpc.Shutdown), "closed while waiting for this process to release its locks")
+		})
+		w.Sleep(time.Second)
+		w.Client("impatient", func(context.Context, *rpc.Node) error { return a.rpc.Close() })
+		w.Wait()
+	}, sim.Seeds(3))
+}
+
+func TestApplicationsOfOneNodeDoNotHoldEachOtherUp(t *testing.T) {
+	trio(t, abc, func(w *sim.World, a, b, c *process) {
+		began := time.Now()
+		for i := range 15 {
+			for _, p := range []*process{a, b, c} {
+				p.Go(func(ctx context.Context, node *rpc.Node) error {
+					app, err := cluster.Join(ctx, node, strconv.Itoa(i), abc)
+					if err != nil {
+						return err
+					}
+					return app.Await(ctx, 3)
+				})
+			}
+		}
+		w.Wait()
+		expect(w, time.Since(began) < time.Second, "true")
+		w.Sleep(time.Second)
+		expect(w, (*engine.Node)(a.rpc).Usage().Connections, "4")
+	})
+}

@@ -17,6 +17,7 @@ type host struct {
 	apps  map[string]*App
 	joins uint64
 
+	scouts     map[string]int // how many seats are using each scout's connection
 	departures departures
 }
 
@@ -29,7 +30,7 @@ func hostOf(node *rpc.Node) *host {
 	if h, ok := hosts.Load(key); ok {
 		return h.(weak.Pointer[host]).Value()
 	}
-	h := &host{node: node, apps: map[string]*App{}}
+	h := &host{node: node, apps: map[string]*App{}, scouts: map[string]int{}}
 	protocol.RegisterMembership(node, h, rpc.OnLoop)
 	protocol.RegisterVoter(node, h, rpc.OnLoop)
 	(*engine.Node)(node).AddTenant(&h.departures)

@@ -51,23 +51,41 @@ func (a *App) list(addrs []string) {
 }
 
 func (a *App) attend(ctx context.Context, s *seat) {
-	scout := a.host.node.Peer(scoutAddr(s.addr))
-	whoever := protocol.NewMembershipClient(scout)
-	defer scout.Disconnect()
+	for {
+		card, found := a.scout(ctx, s)
+		if !found {
+			return
+		}
+		s.problem = a.accompany(ctx, s, card)
+		if a.strangers.backOff(ctx, 0) != nil {
+			return
+		}
+	}
+}
+
+// scout greets whoever is at the seat until a member answers, or ctx ends.
+func (a *App) scout(ctx context.Context, s *seat) (_ protocol.Card, found bool) {
+	addr, users := scoutAddr(s.addr), a.host.scouts
+	peer := a.host.node.Peer(addr)
+	users[addr]++
+	defer func() {
+		if users[addr]--; users[addr] == 0 {
+			delete(users, addr)
+			peer.Disconnect() // or it would be kept alive for ever, beside the member's own connection
+		}
+	}()
+	whoever := protocol.NewMembershipClient(peer)
 	for failures := 0; ; failures++ {
 		card, now, err := whoever.Greet(ctx, a.name)
-		if rpc.CodeOf(err) == rpc.Unimplemented {
-			err = errNotJoined(a.name)
-		}
-		if err == nil && ctx.Err() == nil {
-			scout.Disconnect() // or it would be kept alive for ever, beside the member's own connection
-			failures = 0
+		if err == nil {
 			a.clock.Observe(now)
-			err = a.accompany(ctx, s, card)
+			return card, ctx.Err() == nil
 		}
-		s.problem = err
+		if s.problem = err; rpc.CodeOf(err) == rpc.Unimplemented {
+			s.problem = errNotJoined(a.name)
+		}
 		if a.strangers.backOff(ctx, failures) != nil {
-			return
+			return card, false
 		}
 	}
 }
