@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"strconv"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -83,13 +84,36 @@ func TestAStreamFailsAsPackageNetDoes(t *testing.T) {
 	if _, err := s.Read(b); !errors.As(err, new(*os.SyscallError)) {
 		t.Errorf("reading after a reset: %v", err)
 	}
-	if _, err := s.Write(b); !errors.As(err, new(*net.OpError)) {
-		t.Errorf("writing after a reset: %v", err)
+	_, theirs = near.Write(b)
+	if _, err := s.Write(b); !errors.As(err, new(*net.OpError)) || err.Error() != theirs.Error() {
+		t.Errorf("writing after a reset: %v, want %v", err, theirs)
 	}
 	near.Close()
 	if _, err := s.Write(b); !errors.Is(err, net.ErrClosed) {
 		t.Errorf("after Close: %v", err)
 	}
+}
+
+func at(host string, port int) *net.UDPAddr {
+	return must(net.ResolveUDPAddr("udp", net.JoinHostPort(host, strconv.Itoa(port))))
+}
+
+// linkLocalAddrs returns the first of this machine's own that works, if any does.
+func linkLocalAddrs() []string {
+	for _, link := range must(net.Interfaces()) {
+		for _, a := range must(link.Addrs()) {
+			p, err := netip.ParsePrefix(a.String())
+			if err != nil || !p.Addr().Is6() || !p.Addr().IsLinkLocalUnicast() {
+				continue
+			}
+			own := p.Addr().WithZone(link.Name).String()
+			if probe, err := net.ListenUDP("udp", at(own, 0)); err == nil {
+				probe.Close()
+				return []string{own}
+			}
+		}
+	}
+	return nil
 }
 
 func TestDatagramsAreAnsweredInEveryFamily(t *testing.T) {
@@ -99,11 +123,14 @@ func TestDatagramsAreAnsweredInEveryFamily(t *testing.T) {
 		probe.Close()
 		hosts = append(hosts, [2]string{"::1", "::1"}, [2]string{"", "::1"})
 	}
+	for _, own := range linkLocalAddrs() {
+		hosts = append(hosts, [2]string{own, own})
+	}
 	for _, host := range hosts {
 		var l Lease
-		listening := must(net.ListenUDP("udp", &net.UDPAddr{IP: net.ParseIP(host[0])}))
+		listening := must(net.ListenUDP("udp", at(host[0], 0)))
 		defer listening.Close()
-		dialled := must(net.DialUDP("udp", nil, &net.UDPAddr{IP: net.ParseIP(host[1]), Port: listening.LocalAddr().(*net.UDPAddr).Port}))
+		dialled := must(net.DialUDP("udp", nil, at(host[1], listening.LocalAddr().(*net.UDPAddr).Port)))
 		defer dialled.Close()
 		pass := func(from, to Datagrams, at *net.UDPAddr, text string) netip.AddrPort {
 			if _, _, err := from.WriteMsgUDP([]byte(text), nil, at); err != nil {

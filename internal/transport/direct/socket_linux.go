@@ -1,4 +1,4 @@
-//go:build !race
+//go:build !race && !386 && !s390x
 
 package direct
 
@@ -80,6 +80,9 @@ func (h *half) explain(err error) error {
 	if h.sends {
 		op, call = "write", "sendmsg"
 	}
+	if _, streams := h.conn.(*net.TCPConn); streams {
+		call = op
+	}
 	if polling, ok := errors.AsType[*net.OpError](err); ok {
 		err = polling.Err
 	} else if err == nil {
@@ -122,6 +125,9 @@ type datagrams struct {
 	socket
 	udp  *net.UDPConn
 	ipv4 bool // the socket's family; one for IPv6 may carry both
+	// zoned is set by the first link-local sender. From then on package net reads, because
+	// it keeps the interfaces' names: a zone's number would make it list them at every write.
+	zoned bool
 }
 
 // UDP returns a reader and writer of c.
@@ -143,6 +149,9 @@ func (d *datagrams) ReadMsgUDPAddrPort(b, control []byte) (n, controlSize, flags
 	h := &d.in
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	if d.zoned {
+		return d.udp.ReadMsgUDPAddrPort(b, control)
+	}
 	if n, err = h.move(b, control, unix.SizeofSockaddrInet6); err != nil {
 		return 0, 0, 0, from, err
 	}
@@ -150,9 +159,16 @@ func (d *datagrams) ReadMsgUDPAddrPort(b, control []byte) (n, controlSize, flags
 	if d.ipv4 {
 		ip = netip.AddrFrom4(h.address4().Addr)
 	} else if zone := h.address.Scope_id; zone != 0 {
-		ip = ip.WithZone(strconv.FormatUint(uint64(zone), 10))
+		ip, d.zoned = ip.WithZone(zoneName(int(zone))), true
 	}
 	return n, int(h.header.Controllen), int(h.header.Flags), netip.AddrPortFrom(ip, binary.BigEndian.Uint16(h.port())), nil
+}
+
+func zoneName(index int) string {
+	if link, err := net.InterfaceByIndex(index); err == nil {
+		return link.Name
+	}
+	return strconv.Itoa(index)
 }
 
 func (d *datagrams) WriteMsgUDP(b, control []byte, to *net.UDPAddr) (n, controlSize int, err error) {

@@ -1,4 +1,6 @@
-//go:build !linux || race
+// Before Linux 4.3, 386 and s390x reach sockets only through socketcall.
+
+//go:build !linux || race || 386 || s390x
 
 package direct
 
