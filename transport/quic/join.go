@@ -35,6 +35,7 @@ type joiner struct {
 var joinBuffers = sync.Pool{New: func() any { return new(make([]byte, 0, maxJoined)) }}
 
 // write reports no failure of what it has held, which QUIC takes for a loss.
+// That ends the run, so the next train reports a failure that lasts.
 func (j *joiner) write(b, control []byte, to *net.UDPAddr) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -84,7 +85,9 @@ func (j *joiner) hold(train []byte) {
 
 func (j *joiner) flush() {
 	if j.held != nil {
-		_, _, _ = j.wire.WriteMsgUDP(*j.held, j.control, j.to)
+		if _, _, err := j.wire.WriteMsgUDP(*j.held, j.control, j.to); err != nil {
+			j.control = j.control[:0]
+		}
 		*j.held = (*j.held)[:0]
 		joinBuffers.Put(j.held)
 		j.held = nil

@@ -2,6 +2,7 @@ package quic
 
 import (
 	"encoding/binary"
+	"errors"
 	"math/rand/v2"
 	"net"
 	"slices"
@@ -25,9 +26,13 @@ type ledger struct {
 	direct.Datagrams
 	sent  []datagram
 	calls int
+	fault error
 }
 
 func (l *ledger) WriteMsgUDP(b, control []byte, to *net.UDPAddr) (int, int, error) {
+	if l.fault != nil {
+		return 0, 0, l.fault
+	}
 	parts := slices.Collect(slices.Chunk(b, segmentSize(control, len(b))))
 	if len(parts) > 64 || len(b) > 65507 {
 		return 0, 0, unix.EINVAL
@@ -91,6 +96,24 @@ func TestJoinedTrainsAreTheSameDatagramsInOrderAndInTime(t *testing.T) {
 		}
 		if got.calls > want.calls*2/3 {
 			t.Errorf("%d trains took %d system calls", want.calls, got.calls)
+		}
+	})
+}
+
+// quic-go stops segmenting only when it is told that a device refuses to.
+func TestAFailureThatLastsIsReportedByTheNextTrain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var wire ledger
+		j, train := joiner{wire: &wire}, make([]byte, fullTrain/1200*1200)
+		for range 2 {
+			if err := j.write(train, segmented(1200), nil); err != nil {
+				t.Fatal(err)
+			}
+		}
+		wire.fault = unix.EIO
+		time.Sleep(2 * maxHold)
+		if err := j.write(train, segmented(1200), nil); !errors.Is(err, unix.EIO) {
+			t.Errorf("got %v, want %v", err, unix.EIO)
 		}
 	})
 }
