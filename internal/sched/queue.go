@@ -53,9 +53,7 @@ func (l *Loop) post(times int, tasks ...Task) {
 	l.mu.Lock()
 	idle, driven := len(l.posted) == 0, l.driven
 	for range times {
-		for _, task := range tasks {
-			l.posted = append(l.posted, task)
-		}
+		l.posted = append(l.posted, tasks...)
 	}
 	l.driven = true
 	if idle {

@@ -29,20 +29,24 @@ func TestOnlyBusySocketsHoldALeaseAndOnlyUntilItsTimer(t *testing.T) {
 					t.Fatal("a call went unannounced before the timer was set")
 				}
 			}
-			time.Sleep(leaseTime - 1)
+			time.Sleep(leaseTime - time.Nanosecond)
 			if !l.covers() {
 				t.Fatal("a busy socket holds no lease")
 			}
-			time.Sleep(1)
+			time.Sleep(time.Nanosecond)
 			synctest.Wait()
 		}
 	})
 }
 
-func must[T any](v T, err error) T {
+func check(err error) {
 	if err != nil {
 		panic(err)
 	}
+}
+
+func must[T any](v T, err error) T {
+	check(err)
 	return v
 }
 
@@ -73,13 +77,13 @@ func TestAStreamCarriesMoreThanTheKernelHolds(t *testing.T) {
 func TestAStreamFailsAsPackageNetDoes(t *testing.T) {
 	near, far := tcpPair(t)
 	s, b := new(Lease).TCP(near), make([]byte, 1)
-	near.SetReadDeadline(time.Unix(1, 0))
+	check(near.SetReadDeadline(time.Unix(1, 0)))
 	_, theirs := near.Read(b)
 	if _, err := s.Read(b); !errors.Is(err, os.ErrDeadlineExceeded) || err.Error() != theirs.Error() {
 		t.Errorf("past the deadline: %v, want %v", err, theirs)
 	}
-	near.SetReadDeadline(time.Time{})
-	far.SetLinger(0)
+	check(near.SetReadDeadline(time.Time{}))
+	check(far.SetLinger(0))
 	far.Close()
 	if _, err := s.Read(b); !errors.As(err, new(*os.SyscallError)) {
 		t.Errorf("reading after a reset: %v", err)

@@ -30,7 +30,7 @@ func obey(addr string) {
 			continue
 		}
 		go func() {
-			for spinning.Load() { //nolint:staticcheck // it is meant to hold the processor
+			for spinning.Load() { // it is meant to hold the processor
 			}
 		}()
 	}
@@ -52,7 +52,7 @@ func TestABusyGoroutineIsPreemptedAfterAnUnannouncedRead(t *testing.T) {
 	t.Cleanup(func() { _ = child.Wait() })
 	c := must(l.Accept())
 	defer c.Close()
-	c.SetDeadline(time.Now().Add(30 * time.Second))
+	check(c.SetDeadline(time.Now().Add(30 * time.Second)))
 	for round := range 10 {
 		for range 2 * busyCalls {
 			must(c.Write([]byte{echo}))
