@@ -29,11 +29,13 @@ type layout struct {
 	plain     bool // all its fields have a place, and so have those of the types that it reaches
 	placed    bool // some field has a place
 	hasVT     bool // it has UnmarshalVT
+	packs     bool // it may hold a list of numbers, at any depth
 
 	// In what layoutOf returns, these cover all the types reached.
 	hasMap        bool
 	anyExtendable bool
 	anyRequired   bool
+	protoPacks    bool // package proto may be the one to decode a list of numbers
 	types         int
 	worstCost     int64 // the most that one field can allocate
 }
@@ -43,6 +45,7 @@ type field struct {
 	message    *layout // for a map, of its entry
 	cost       int64   // of one occurrence, without its content
 	wireTypes  uint8   // a bit for each that decodes into the field, and is not kept as unknown
+	numbers    bool    // it is a list that may be packed
 	place
 }
 
@@ -68,11 +71,23 @@ func newField(fd protoreflect.FieldDescriptor) *field {
 	f := &field{descriptor: fd, wireTypes: 1 << own}
 	if fd.IsList() && own != protowire.StartGroupType {
 		f.wireTypes |= 1 << protowire.BytesType
+		f.numbers = own != protowire.BytesType
 	}
 	return f
 }
 
 func (f *field) takes(wireType protowire.Type) bool { return f.wireTypes>>uint8(wireType)&1 != 0 }
+
+// noLayout is that of an unknown group.
+var noLayout = &layout{}
+
+// group returns the layout of a group that has f's number.
+func (f *field) group() *layout {
+	if f.takes(protowire.StartGroupType) {
+		return f.message
+	}
+	return noLayout
+}
 
 var layouts sync.Map // protoreflect.MessageDescriptor to *layout
 
@@ -82,14 +97,15 @@ func layoutOf(m protoreflect.Message) *layout {
 	}
 	b := builder{built: map[protoreflect.MessageDescriptor]*layout{}, open: map[*layout]bool{}}
 	root := b.message(m.New())
+	b.spread()
 	for _, l := range b.built {
+		root.protoPacks = root.protoPacks || l.packs && !l.hasVT && !l.descriptor.IsMapEntry()
 		root.hasMap = root.hasMap || l.hasMap
 		root.anyExtendable = root.anyExtendable || l.extendable
 		root.anyRequired = root.anyRequired || l.descriptor.RequiredNumbers().Len() > 0
 		root.worstCost = max(root.worstCost, l.worstCost)
 	}
 	root.types = len(b.built)
-	b.findPlain()
 	layouts.Store(m.Descriptor(), root)
 	return root
 }
@@ -97,6 +113,23 @@ func layoutOf(m protoreflect.Message) *layout {
 type builder struct {
 	built map[protoreflect.MessageDescriptor]*layout
 	open  map[*layout]bool
+}
+
+// spread settles plain and packs in all the layouts, which may form cycles.
+func (b builder) spread() {
+	for changed := true; changed; {
+		changed = false
+		for _, l := range b.built {
+			for _, f := range l.fields {
+				if l.plain && (f.tag == 0 || f.message != nil && !f.message.plain) {
+					l.plain, changed = false, true
+				}
+				if !l.packs && (f.numbers || f.message != nil && f.message.packs) {
+					l.packs, changed = true, true
+				}
+			}
+		}
+	}
 }
 
 func (b builder) message(m protoreflect.Message) *layout {
@@ -123,7 +156,7 @@ func newLayout(descriptor protoreflect.MessageDescriptor) *layout {
 	extendable := descriptor.ExtensionRanges().Len() > 0
 	return &layout{
 		descriptor: descriptor, fields: map[protowire.Number]*field{},
-		extendable: extendable, recursive: extendable, hasMap: extendable, worstCost: slotCost,
+		extendable: extendable, recursive: extendable, hasMap: extendable, packs: extendable, plain: true, worstCost: slotCost,
 	}
 }
 

@@ -76,20 +76,3 @@ func (f *field) placeIn(member reflect.StructField) place {
 	}
 	return p
 }
-
-// findPlain sets plain in all the layouts, which may form cycles.
-func (b builder) findPlain() {
-	for _, l := range b.built {
-		l.plain = true
-	}
-	for changed := true; changed; {
-		changed = false
-		for _, l := range b.built {
-			for _, f := range l.fields {
-				if l.plain && (f.tag == 0 || f.message != nil && !f.message.plain) {
-					l.plain, changed = false, true
-				}
-			}
-		}
-	}
-}

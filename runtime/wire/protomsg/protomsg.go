@@ -46,7 +46,7 @@ func (l *layout) encode(b []byte, m proto.Message, o wire.Options) (_ []byte, er
 
 func (l *layout) decode(b []byte, m proto.Message, o wire.Options) error {
 	d := wire.NewDecoder(b, o)
-	l.read(d, m)
+	l.read(d, m, false)
 	return wire.Finish(d, &m, "")
 }
 
@@ -59,7 +59,8 @@ func Append(e *wire.Encoder, b []byte, field wire.Field, m proto.Message) []byte
 // Read merges the current field into m.
 func Read(d *wire.Decoder, m proto.Message) {
 	outer := d.Enter()
-	layoutOf(m.ProtoReflect()).read(d, m)
+	merging := !reflect.Indirect(reflect.ValueOf(m)).IsZero() // ProtoReflect writes to m
+	layoutOf(m.ProtoReflect()).read(d, m, merging)
 	d.Leave(outer, "")
 }
 
@@ -87,14 +88,18 @@ func (l *layout) append(e *wire.Encoder, b []byte, m proto.Message) []byte {
 	return b
 }
 
-// read merges the rest of d's message into m.
-func (l *layout) read(d *wire.Decoder, m proto.Message) {
+// read merges the rest of d's message into m, which is empty unless merging.
+func (l *layout) read(d *wire.Decoder, m proto.Message, merging bool) {
 	data := d.Rest()
+	endsInput := cap(data) == len(data)
+	if l.protoPacks {
+		data = l.unpack(d, data, merging)
+	}
 	r := reader{}
 	_, r.vt = m.(vtUnmarshaler)
-	admitted, err := l.admit(d, data, r.vt)
+	admitted, err := l.admit(d, data, r.vt, endsInput)
 	if admitted {
-		err = r.read(l, m, data, d.DepthLeft())
+		err = r.read(l, m, slices.Clip(data), d.DepthLeft())
 	}
 	if err != nil {
 		d.Fail(fmt.Errorf("%s: %w", l.descriptor.FullName(), err))

@@ -202,7 +202,7 @@ func (f *field) storeNumber(p unsafe.Pointer, x uint64) {
 	}
 }
 
-// string copies text, whose capacity is the rest of the input.
+// string copies text, whose capacity is the rest of the outermost protobuf message.
 func (r *reader) string(text []byte) string {
 	n := len(text)
 	if n <= 1 || n > maxSharedText {

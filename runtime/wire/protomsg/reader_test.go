@@ -4,12 +4,16 @@ import (
 	"bytes"
 	"errors"
 	"math/rand/v2"
+	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/descriptorpb"
+	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/rpcgen/rpcgen/runtime/wire"
 	"github.com/rpcgen/rpcgen/runtime/wire/protomsg"
@@ -39,6 +43,8 @@ func appendRandomField(b []byte, r *rand.Rand, fd protoreflect.FieldDescriptor, 
 		return protowire.AppendGroup(protowire.AppendTag(b, number, protowire.StartGroupType), number, delimited(1, nil))
 	case r.IntN(50) == 0:
 		return protowire.AppendVarint(protowire.AppendTag(b, number+protowire.Number(r.IntN(2)*100), protowire.VarintType), x)
+	case kind == "int32" && fd.IsList() && r.IntN(2) == 0:
+		return append(b, delimited(number, bytes.Repeat(protowire.AppendVarint(nil, x), r.IntN(4)))...)
 	case kind == "message" && depth < 3 && !fd.IsMap():
 		return append(b, delimited(number, randomFields(r, fd.Message(), depth+1))...)
 	case kind == "message":
@@ -138,5 +144,57 @@ func TestMessagesShareTheMemoryLimit(t *testing.T) {
 	}
 	if _, err := codec.Decode(bytes.Repeat(heavy, 1000), options); !errors.Is(err, wire.ErrTooLarge) {
 		t.Errorf("got %v, want ErrTooLarge", err)
+	}
+}
+
+func allocatedBy(f func()) int64 {
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	f()
+	runtime.ReadMemStats(&after)
+	return int64(after.TotalAlloc - before.TotalAlloc)
+}
+
+func TestManySmallMessagesAreChargedWhatTheyTake(t *testing.T) {
+	d := wire.NewDecoder(bytes.Repeat(delimited(1, delimited(1, []byte("ab"))), 10_000), wire.Options{})
+	budget := d.MemoryLeft()
+	var list []*wrapperspb.StringValue
+	allocated := allocatedBy(func() {
+		for d.Next() {
+			protomsg.Read(d, wire.New(d, wire.Add(d, &list)))
+		}
+	})
+	if charged := budget - d.MemoryLeft(); allocated > 2*charged {
+		t.Errorf("%d bytes were allocated, and %d charged", allocated, charged)
+	}
+}
+
+func wantLinear[P proto.Message](t *testing.T, codec wire.Codec[P], data []byte, list func(P) []int32) {
+	t.Helper()
+	var got P
+	var err error
+	if allocated := allocatedBy(func() { got, err = codec.Unmarshal(data) }); err != nil || allocated > 1000*pieces {
+		t.Fatalf("%x...: %d bytes were allocated (error: %v)", data[:12], allocated, err)
+	}
+	if !slices.Equal(list(got), slices.Repeat([]int32{1, 300}, pieces)) {
+		t.Errorf("%x...: the list changed", data[:12])
+	}
+}
+
+const pieces = 5000
+
+func TestAListInManyPiecesIsNotCopiedForEach(t *testing.T) {
+	numbers := protowire.AppendVarint([]byte{1}, 300)
+	piece, many := delimited(4, numbers), func(b ...[]byte) []byte { return bytes.Repeat(slices.Concat(b...), pieces) }
+	codec := protomsg.Codec[testpb.Mixed]()
+	wantLinear(t, codec, many(piece), (*testpb.Mixed).GetNumbers)
+	wantLinear(t, codec, many(piece, delimited(1, nil)), (*testpb.Mixed).GetNumbers)
+	wantLinear(t, field[testpb.Mixed](), many(delimited(1, piece)), (*testpb.Mixed).GetNumbers)
+	wantLinear(t, codec, many(delimited(8, piece)), func(m *testpb.Mixed) []int32 { return m.GetChild().GetNumbers() })
+	wantLinear(t, codec, delimited(5, many(piece)), func(m *testpb.Mixed) []int32 { return m.GetChildren()[0].GetNumbers() })
+	wantLinear(t, protomsg.Codec[descriptorpb.FileDescriptorProto](), many(delimited(10, numbers)), (*descriptorpb.FileDescriptorProto).GetPublicDependency)
+
+	if decodesLikeProto[testpb.Mixed](t, append(bytes.Repeat(piece, 200), delimited(4, numbers[:2])...)) {
+		t.Error("a piece that is cut short was accepted")
 	}
 }

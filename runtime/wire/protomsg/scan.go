@@ -23,13 +23,13 @@ const minEstimated = 128
 
 // admit charges d for what decoding data will allocate, and reports whether
 // that and the depth are within its limits.
-func (l *layout) admit(d *wire.Decoder, data []byte, vt bool) (bool, error) {
+func (l *layout) admit(d *wire.Decoder, data []byte, vt, endsInput bool) (bool, error) {
 	// A field takes at least two bytes. Package proto limits depth by itself.
 	fields, depthLeft := (len(data)+1)/2, d.DepthLeft()
 	mayNestTooDeep := vt && fields > depthLeft && (l.recursive || l.types > depthLeft)
 	if !mayNestTooDeep && !l.anyExtendable {
 		worst := int64(fields) * (l.worstCost + 2*unknownCost)
-		if endsInput := cap(data) == len(data); endsInput && worst <= d.MemoryLeft()/2 {
+		if endsInput && worst <= d.MemoryLeft()/2 {
 			return d.Charge(worst), nil // no later field can miss what this overcharges
 		}
 		if len(data) >= minEstimated && d.ChargeAtMost(worst, func() int64 {
@@ -44,9 +44,6 @@ func (l *layout) admit(d *wire.Decoder, data []byte, vt bool) (bool, error) {
 	cost, _, err := l.scan(data, 0, depthLeft)
 	return err == nil && d.Charge(cost), err
 }
-
-// noLayout is that of an unknown group.
-var noLayout = &layout{}
 
 // scan reads a message, or a group with the given number, and returns the cost
 // of decoding it and the bytes after it.
@@ -71,11 +68,7 @@ func (l *layout) scan(b []byte, group protowire.Number, depthLeft int) (cost int
 			}
 			return cost, rest, nil
 		case protowire.StartGroupType:
-			inner := noLayout
-			if f.takes(wireType) {
-				inner = f.message
-			}
-			content, rest, err = inner.scan(rest, number, depthLeft-1)
+			content, rest, err = f.group().scan(rest, number, depthLeft-1)
 		case protowire.BytesType:
 			switch payload := b[end-int(value) : end]; {
 			case f.message != nil && f.takes(wireType):
