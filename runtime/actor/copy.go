@@ -3,6 +3,7 @@ package actor
 import (
 	"encoding"
 	"reflect"
+	"slices"
 	"unsafe"
 )
 
@@ -11,14 +12,17 @@ import (
 const (
 	maxPlannedBytes = 1 << 20
 	maxPlannedTypes = 1000 // a recursive type has no end of them
+	// A string counts for this fraction of its length: unlike numbers, it does not grow when encoded.
+	textShare = 16
 )
 
-// A copyPlan lists the slices and pointers in a value. Copying what they refer
-// to gives what the codec would, in a fraction of the time.
+// A copyPlan lists the slices, pointers and strings in a value. Copying what the
+// first two refer to gives what the codec would, in a fraction of the time.
 type copyPlan []reference
 
 type reference struct {
 	offset  uintptr
+	text    bool // a string, which is only measured
 	slice   bool
 	target  reflect.Type
 	targets reflect.Type // a slice of those
@@ -30,7 +34,8 @@ type reference struct {
 // planCopy fails for a type that only its codec can copy.
 func planCopy(t reflect.Type) (copyPlan, bool) {
 	steps := planner(maxPlannedTypes)
-	return steps.plan(t)
+	plan, ok := steps.plan(t)
+	return plan, ok && t.Size() <= maxPlannedBytes
 }
 
 // A planner counts how many more types it will look at.
@@ -44,17 +49,22 @@ func (steps *planner) plan(t reflect.Type) (plan copyPlan, ok bool) {
 	switch t.Kind() {
 	case reflect.Array:
 		inner, ok := steps.plan(t.Elem())
-		return nil, ok && inner == nil
+		if *steps -= planner(t.Len() * len(inner)); !ok || *steps < 0 {
+			return nil, false
+		}
+		for i := 0; inner != nil && i < t.Len(); i++ {
+			plan = plan.with(inner, uintptr(i)*t.Elem().Size())
+		}
+		return plan, true
+	case reflect.String:
+		return copyPlan{{text: true}}, true
 	case reflect.Struct:
 		for f := range t.Fields() {
 			inner, ok := steps.plan(f.Type)
-			if tag := f.Tag.Get("rpc"); !ok || tag == "-" || inner != nil && tag == "" && !f.IsExported() {
+			if tag := f.Tag.Get("rpc"); !ok || tag == "-" || inner.writes() && tag == "" && !f.IsExported() {
 				return nil, false
 			}
-			for _, r := range inner {
-				r.offset += f.Offset
-				plan = append(plan, r)
-			}
+			plan = plan.with(inner, f.Offset)
 		}
 		return plan, true
 	case reflect.Pointer, reflect.Slice:
@@ -71,10 +81,18 @@ func (steps *planner) plan(t reflect.Type) (plan copyPlan, ok bool) {
 	}
 }
 
-// isFlat reports that assigning a t shares nothing that can change, and gives what its codec would.
-func isFlat(t reflect.Type) bool {
-	plan, ok := planCopy(t)
-	return ok && plan == nil
+// with adds the plan of the part at offset.
+func (plan copyPlan) with(part copyPlan, offset uintptr) copyPlan {
+	for _, r := range part {
+		r.offset += offset
+		plan = append(plan, r)
+	}
+	return plan
+}
+
+// writes reports whether apply may change its value.
+func (plan copyPlan) writes() bool {
+	return slices.ContainsFunc(plan, func(r reference) bool { return !r.text })
 }
 
 // apply points the value's references at copies, and returns how many of the
@@ -82,8 +100,12 @@ func isFlat(t reflect.Type) bool {
 func (plan copyPlan) apply(value unsafe.Pointer, bytes int) int {
 	for i := range plan {
 		r := &plan[i]
-		// A slice of any type starts with a pointer, and has the length of one of bytes.
 		field := unsafe.Add(value, r.offset)
+		if r.text {
+			bytes -= len(*(*string)(field)) / textShare
+			continue
+		}
+		// A slice of any type starts with a pointer, and has the length of one of bytes.
 		targets, n := (*unsafe.Pointer)(field), 1
 		if r.slice {
 			n = len(*(*[]byte)(field))

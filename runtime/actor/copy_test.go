@@ -3,6 +3,8 @@ package actor
 import (
 	"errors"
 	"reflect"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -25,6 +27,7 @@ type assembly struct {
 	Parts       []part
 	Optional    []*part
 	Names       [][]string
+	Pair        [2]part
 }
 
 func newAssembly() assembly {
@@ -32,6 +35,7 @@ func newAssembly() assembly {
 	return assembly{
 		ID: 7, Data: []byte("data"), Main: p(1), Spare: new(p(2)),
 		Parts: []part{p(3), p(4)}, Optional: []*part{nil, new(p(5))}, Names: [][]string{{"a"}, nil, {"b", "c"}},
+		Pair: [2]part{p(6), p(7)},
 	}
 }
 
@@ -42,7 +46,7 @@ func wipe(v reflect.Value) {
 		if !v.IsNil() {
 			wipe(v.Elem())
 		}
-	case reflect.Slice:
+	case reflect.Slice, reflect.Array:
 		for i := range v.Len() {
 			wipe(v.Index(i))
 		}
@@ -89,11 +93,28 @@ func TestTheCodecCopiesWhatAPlanCannot(t *testing.T) {
 	wantCodec(t, []omitting{})
 	wantCodec(t, []time.Time{})
 	wantCodec(t, map[string]int{})
-	wantCodec(t, [2][]byte{})
+	wantCodec(t, [maxPlannedTypes][]byte{})
 	wantCodec(t, struct{ Rest wire.Unknown }{})
 	wantCodec(t, wrapperspb.String("text"))
 
 	// Sharing lets a small value stand for a message over the size limit.
 	row := make([]byte, maxPlannedBytes/2)
 	wantCodec(t, [][]byte{row, row, row})
+}
+
+func TestStringsCountTowardsTheSizeLimit(t *testing.T) {
+	long := strings.Repeat("x", maxPlannedBytes)
+	wantCodec(t, slices.Repeat([]string{long}, 64))
+	wantCodec(t, slices.Repeat([]part{{Name: long}}, 64))
+	all := [64]string(slices.Repeat([]string{long}, 64))
+	wantCodec(t, all)
+
+	union := kindWithoutCodec[any]()
+	union.members.Store(&[]member{newMember(reflect.TypeOf(all))})
+	if err := union.detach(new(any(all))); !errors.Is(err, errCodecUsed) {
+		t.Error("a long member of a union was not given to the codec")
+	}
+	if err := union.detach(new(any([64]string{long}))); err != nil {
+		t.Error(err)
+	}
 }

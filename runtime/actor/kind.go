@@ -87,7 +87,16 @@ type kind[M any] struct {
 
 type member struct {
 	reflect.Type
-	flat bool
+	plan      copyPlan
+	shareable bool // nothing in it can change, so the plan only measures
+}
+
+func newMember(t reflect.Type) member {
+	if t == nil {
+		return member{shareable: true}
+	}
+	plan, ok := planCopy(t)
+	return member{t, plan, ok && !plan.writes()}
 }
 
 func newKind[M any](name string, codec wire.Codec[M]) *kind[M] {
@@ -129,7 +138,8 @@ func (k *kind[M]) detach(msg *M) error {
 	t, known := reflect.TypeOf(*msg), k.members.Load()
 	for _, m := range *known {
 		if m.Type == t {
-			if m.flat {
+			// An interface's second word points to a value that holds a string.
+			if m.shareable && m.plan.apply((*[2]unsafe.Pointer)(unsafe.Pointer(msg))[1], maxPlannedBytes) >= 0 {
 				return nil
 			}
 			return k.recode(msg)
@@ -137,7 +147,7 @@ func (k *kind[M]) detach(msg *M) error {
 	}
 	err := k.recode(msg)
 	if err == nil {
-		more := append(slices.Clip(*known), member{t, t == nil || isFlat(t)})
+		more := append(slices.Clip(*known), newMember(t))
 		k.members.CompareAndSwap(known, &more)
 	}
 	return err
