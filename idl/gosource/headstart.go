@@ -12,6 +12,7 @@ import (
 // finding the package itself. Whatever it misses is listed afterwards.
 type headStart struct {
 	sync.WaitGroup
+	begun        bool
 	dependencies []*dependency // after Wait
 
 	// output is hidden while the package is found: the go command would load all
@@ -34,7 +35,7 @@ func (l *loader) headStart(ctx context.Context, tags, patterns []string) *headSt
 	if err != nil || len(s.roots) == 0 {
 		return h
 	}
-	h.output = s.output
+	h.begun, h.output = true, s.output
 	h.Go(func() {
 		// The later listing meets any fault again, and reports it.
 		h.dependencies, _ = l.listDependencies(ctx, nil, nil, append(tagsFlag(tags), "-export"), importsOf(s.filesFor(likely)))

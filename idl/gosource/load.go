@@ -33,6 +33,11 @@ func Load(ctx context.Context, config Config, patterns ...string) ([]*idl.Packag
 	defer early.Wait()
 	defer cancel()
 	listed, err := l.list(ctx, config.Tags, patterns, early.output)
+	if err != nil && early.begun {
+		// Under -mod=mod, two runs of the go command may clash over go.mod.
+		early.Wait()
+		listed, err = l.list(ctx, config.Tags, patterns, nil)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -182,3 +182,20 @@ func TestUnreadablePackages(t *testing.T) {
 		}
 	}
 }
+
+func TestTheGoCommandMayUpdateGoMod(t *testing.T) {
+	t.Setenv("GOFLAGS", "-mod=mod")
+	t.Setenv("GOPROXY", "off")
+	const archive = "require example.com/base v0.0.0\nreplace example.com/base => ./base\nreplace example.com/more => ./more\n" +
+		"-- base/go.mod --\nmodule example.com/base\n\ngo 1.26.0\n" +
+		"-- more/go.mod --\nmodule example.com/more\n-- more/more.go --\npackage more\n\ntype Item struct{ Name string }\n" +
+		"-- p.go --\npackage p\n\nimport \"example.com/more\"\n\n//rpcgen:message\ntype Box struct{ Item more.Item }\n"
+	// Both the listings that run at once want to write it, in no fixed order.
+	for range 8 {
+		packages, err := gosource.Load(t.Context(), module(t, archive), ".")
+		if err != nil {
+			t.Fatal(err)
+		}
+		equal(t, "output", summary(packages), "p.rpc.go () Box[item] Item[name]")
+	}
+}
