@@ -69,7 +69,9 @@ func cutUnknown(object value) (text, unknown []byte, _ error) {
 }
 
 // toJSON reports false if the JSON would not hold all of the message.
-func (t *types) toJSON(name string, data []byte) ([]byte, bool) {
+func (t *types) toJSON(name string, data []byte) (_ []byte, ok bool) {
+	// Package proto panics on a dynamic message whose map key comes again with another wire type.
+	defer func() { ok = recover() == nil && ok }()
 	descriptor := t.message(name)
 	if descriptor == nil {
 		return nil, false
