@@ -3,6 +3,7 @@ package transport_test
 import (
 	"context"
 	"net"
+	"strconv"
 	"testing"
 	"time"
 
@@ -123,6 +124,22 @@ func TestBothSidesNoticeABlackHole(t *testing.T) {
 		defer cancel()
 		l.fails(caller.Wait(ctx), false, "nothing was heard")
 	})
+}
+
+func TestAPathThatNarrowsEndsItsConnectionAndTheNextOneFits(t *testing.T) {
+	t.Parallel()
+	// The first is stuck in the ordered lane, and the second in the bulk lane.
+	for _, size := range []int{3000, 1 << 20} {
+		t.Run(strconv.Itoa(size), func(t *testing.T) {
+			l := newLab(t, rpc.OverQUIC())
+			network := l.relay(l.serve(loopback, nil).Addr())
+			peer := l.node().Peer(network.addr)
+			l.settle(peer)
+			network.maxDatagram.Store(1250)
+			l.fails(l.timed(echo(peer, size)), false, "MTU has shrunk")
+			l.ok(echo(peer, size)())
+		})
+	}
 }
 
 func TestAnIdleConnectionLivesOnFewPackets(t *testing.T) {

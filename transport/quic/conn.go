@@ -41,6 +41,7 @@ type conn struct {
 	verdict atomic.Pointer[error]
 	closing sync.Once
 	release func()
+	gauge   gauge
 }
 
 // A lane is two one-way streams, so that either side can write first.
@@ -59,7 +60,7 @@ func (c *conn) openLanes() error {
 			c.Close(err.Error())
 			return c.explain(err)
 		}
-		outgoing.SetPriority(urgency, false)
+		outgoing.SetPriority(1+urgency, false) // after the gauge
 		// Streams are accepted in the order that they were opened.
 		earlier := incoming
 		incoming = sync.OnceValues(func() (*quicgo.ReceiveStream, error) {
@@ -70,6 +71,7 @@ func (c *conn) openLanes() error {
 		})
 		c.lanes = append(c.lanes, &lane{c, outgoing, incoming})
 	}
+	go c.answerGauges(incoming)
 	return nil
 }
 
@@ -82,6 +84,7 @@ func (l *lane) Read(b []byte) (n int, err error) {
 }
 
 func (l *lane) Write(b []byte) (int, error) {
+	l.conn.noteWrite()
 	n, err := l.outgoing.Write(b)
 	return n, l.conn.explain(err)
 }

@@ -10,7 +10,10 @@ import (
 	"github.com/rpcgen/rpcgen/internal/transport/ipnet"
 )
 
-const laneWindow = 16 << 20
+const (
+	laneWindow     = 16 << 20
+	smallestPacket = 1200
+)
 
 func settings() *quicgo.Config {
 	return &quicgo.Config{
@@ -18,9 +21,9 @@ func settings() *quicgo.Config {
 		MaxIdleTimeout:        transport.IdleTimeout,
 		KeepAlivePeriod:       transport.KeepAlivePeriod,
 		MaxIncomingStreams:    -1,
-		MaxIncomingUniStreams: lanes,
+		MaxIncomingUniStreams: lanes + 1, // and a gauge
 		// The default does not fit a link with an MTU of 1280. Discovery grows it.
-		InitialPacketSize:          1200,
+		InitialPacketSize:          smallestPacket,
 		InitialStreamReceiveWindow: 1 << 20,
 		MaxStreamReceiveWindow:     laneWindow,
 		// More than the lanes together, so that a full one never stalls the other.
