@@ -20,7 +20,7 @@ var mutations = []mutation{
 	{"the hook hears of lost one-way calls", "oneway.go", "c.node.undelivered(c.from(), c.method, c.err)", ""},
 	{"Flush reports lost one-way calls", "oneway.go", "return f.outcomes.report()", "return nil"},
 	{"Flush is NotExecuted only if all its calls were", "oneway.go", "s.started+s.unknown == 0", "s.refused > 0"},
-	{"a queued one-way call ignores cancellation", "oneway.go", "l.enter(call)", "l.enter(call); call.done = call.ctx.Done()"},
+	{"a queued one-way call ignores cancellation", "oneway.go", "l.enter(call)", "l.enter(call); call.sentry = theLink"},
 
 	// Exactly one outcome.
 	{"a lost connection fails its calls", "conn.go", "c.settle(call, unknown)", "_, _ = call, unknown"},

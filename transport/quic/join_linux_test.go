@@ -110,7 +110,9 @@ func TestAFailureThatLastsIsReportedByTheNextTrain(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
+		j.mu.Lock()
 		wire.fault = unix.EIO
+		j.mu.Unlock()
 		time.Sleep(2 * maxHold)
 		if err := j.write(train, segmented(1200), nil); !errors.Is(err, unix.EIO) {
 			t.Errorf("got %v, want %v", err, unix.EIO)
