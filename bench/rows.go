@@ -114,7 +114,7 @@ var trials = []trial{
 	suite("actor", "pingpong:64x4096", 1, both("Actors: ping-pong between processes", "rpcgen", "protoactor+tuned", "protoactor+inline")),
 	suite("actor", "fanin:64x4096", 1, both("Actors: fan-in between processes", "rpcgen", "protoactor+tuned", "protoactor+inline")),
 	suite("actor", "local-pingpong:64x4096", 1, single("Actors: ping-pong in one process", "rpcgen", "protoactor+tuned", "protoactor+inline")),
-	suite("actor", "local-fanin:64x4096", 1, single("Actors: fan-in in one process", "rpcgen", "protoactor", "protoactor+tuned")),
+	suite("actor", "local-fanin:64x4096", 1, single("Actors: fan-in in one process", "rpcgen", "protoactor", "protoactor+inline")),
 	suite("pubsub", "64x32768", 2, both("Pub/sub: deliveries to 10 subscribers", "rpcgen", "nats", "nats+tuned")),
 	suite("cluster", "8x3", 1, both("Mutex: entries, among 3 members", "mutex")),
 	{folder: "loop", flags: fixed("-fibers", "100000"), rows: []row{
