@@ -245,6 +245,9 @@ func TestWhomAFloodWaitsFor(t *testing.T) {
 		}
 		stuck, publisher := b.client(""), b.client("")
 		b.subscribe(stuck, pubsub.Pool(pubsub.FIFO, 1000))
+		// The pool fills first, or the flood might rightly pause for events that can still be sent.
+		b.publish(stuck, make([]count, 1000)...)
+		synctest.Wait()
 		if took := flood(stuck); took != 0 {
 			b.Errorf("a publisher waited %v for its own acknowledgements", took)
 		}
