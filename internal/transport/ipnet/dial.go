@@ -1,7 +1,6 @@
 package ipnet
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -116,13 +115,6 @@ type pace struct {
 // race dials the ways in order. It returns the first connection and the index of
 // its way. No attempt outlives it.
 func race[W any](ctx context.Context, ways []W, pace pace, dial func(context.Context, W) (transport.Conn, error)) (transport.Conn, int, error) {
-	if len(ways) == 1 {
-		c, err := dial(ctx, ways[0])
-		if err != nil {
-			err = cmp.Or(ctx.Err(), err)
-		}
-		return c, 0, err
-	}
 	type outcome struct {
 		conn transport.Conn
 		way  int
