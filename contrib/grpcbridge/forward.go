@@ -11,11 +11,12 @@ import (
 	"connectrpc.com/connect"
 
 	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/sched"
 )
 
 // Forward implements engine.Foreign.
 func (u *upstream) Forward(ctx context.Context, call *engine.Forwarded) error {
-	growStack(-1)
+	sched.GrowStack[sched.HTTPStack]()
 	handler := engine.HandlerOf(ctx)
 	x := &trip{upstream: u, call: call, answered: make(chan struct{})}
 	if metadata := handler.Metadata(); len(metadata) > 0 {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/internal/reflection"
+	"github.com/rpcgen/rpcgen/internal/sched"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
@@ -130,7 +131,7 @@ func find[D protoreflect.Descriptor](files *protoregistry.Files, name protorefle
 }
 
 func (h *handler) route(w http.ResponseWriter, r *http.Request) {
-	growStack(-1)
+	sched.GrowStack[sched.HTTPStack]()
 	method := h.paths[r.URL.Path]
 	switch {
 	case method == nil && (r.Method != http.MethodPost || !h.errors.IsSupported(r)):

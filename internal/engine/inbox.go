@@ -32,20 +32,11 @@ func (c *conn) inbox(l *sched.Loop) *inbox {
 	}
 	b := &inbox{conn: c, loop: l}
 	b.run = func() {
-		growStack(0)
+		sched.GrowStack[sched.CallStack]()
 		b.Run()
 	}
 	c.inboxes = append(c.inboxes, b)
 	return b
-}
-
-// growStack gives a new goroutine the stack that any call needs. That is cheap
-// now, with one frame to move, and costly from deep in a handler.
-//
-//go:noinline
-func growStack(at int) byte {
-	var room [3 << 10]byte
-	return room[at]
 }
 
 func (b *inbox) push(in *Inbound) {
