@@ -12,7 +12,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -165,5 +164,5 @@ func goCommand(dir string, args ...string) (string, error) {
 
 // median returns seconds.
 func median(times []time.Duration) float64 {
-	return slices.Sorted(slices.Values(times))[len(times)/2].Seconds()
+	return rig.Median(times).Seconds()
 }

@@ -16,6 +16,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/rpcgen/rpcgen/bench/internal/rig"
 )
 
 const target = 1.7
@@ -66,7 +68,7 @@ func compare(out io.Writer, runs, limit int) error {
 	fmt.Fprintf(out, line, "---", "--:", "--:", "--:", "---")
 	for s, name := range strategies {
 		one, two := seconds[0][s], seconds[1][s]
-		speedUp, verdict := median(one)/median(two), "missed"
+		speedUp, verdict := rig.Median(one)/rig.Median(two), "missed"
 		if speedUp >= target {
 			verdict = "met"
 		}
@@ -126,11 +128,6 @@ func sieve(below int) (primes int) {
 	return primes
 }
 
-func median(values []float64) float64 {
-	sorted := slices.Sorted(slices.Values(values))
-	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
-}
-
 func spread(values []float64) string {
-	return fmt.Sprintf("%.2f (%.2f-%.2f)", median(values), slices.Min(values), slices.Max(values))
+	return fmt.Sprintf("%.2f (%.2f-%.2f)", rig.Median(values), slices.Min(values), slices.Max(values))
 }
