@@ -24,7 +24,7 @@ var withErrgroup = rig.Rivals{Name: "gRPC with an errgroup", Entries: []string{"
 
 var suite = rig.Suite{
 	Contenders: map[string]rig.Contender{
-		"rpcgen": {About: "the broadcast stub, from goroutines", Options: []string{rig.TCP}, Serve: echo.ServeRPCGen, Drive: driveBroadcasts},
+		"rpcgen": {About: "the broadcast stub, from goroutines or fibers", Options: []string{rig.Fiber, rig.TCP}, Serve: echo.ServeRPCGen, Drive: driveBroadcasts},
 		"grpc":   {About: "unary gRPC, with a goroutine for each server", Options: []string{rig.Tuned}, Serve: echo.ServeGRPC, Drive: driveErrgroups},
 		"mutex":  {About: "entries to a lock that each caller, a member, wants", Options: []string{rig.TCP}, Serve: func(rig.Job) string { return "" }, Drive: driveMutex},
 	},

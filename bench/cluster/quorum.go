@@ -19,11 +19,12 @@ var errWrongReply = errors.New("a reply differs from its request")
 func majority(j rig.Job) int { return len(j.Addrs)/2 + 1 }
 
 func driveBroadcasts(j rig.Job, slots []rig.Slot) {
-	stub := echo.NewEchoBroadcast(echo.NewNode(j).Group(j.Addrs...))
+	node := echo.NewNode(j)
+	stub := echo.NewEchoBroadcast(node.Group(j.Addrs...))
 	rig.Must(stub.Echo(context.Background(), nil).All(context.Background()))
 	for i := range slots {
 		var previous *rpc.Replies[[]byte]
-		go slots[i].Repeat(j.Entry.Contexts(), func(ctx context.Context, request []byte) ([]byte, error) {
+		call := func(ctx context.Context, request []byte) ([]byte, error) {
 			replies := stub.Echo(ctx, request)
 			votes, err := replies.Quorum(ctx, majority(j))
 			if err == nil && slices.ContainsFunc(votes, func(r rpc.Reply[[]byte]) bool { return !bytes.Equal(r.Value, request) }) {
@@ -34,7 +35,8 @@ func driveBroadcasts(j rig.Job, slots []rig.Slot) {
 			}
 			previous = replies
 			return request, err
-		})
+		}
+		echo.Start(j, node, func(context.Context) { slots[i].Repeat(j.Entry.Contexts(), call) })
 	}
 }
 

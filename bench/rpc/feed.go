@@ -13,9 +13,6 @@ import (
 
 //go:generate go tool rpcgen .
 
-// onFiber is the option that calls from a fiber in place of a goroutine.
-const onFiber = "fiber"
-
 // Feed passes numbered items in one direction, as fast as flow control lets it.
 // Their receiver checks and counts them.
 //
@@ -75,12 +72,7 @@ func serveFeed(j rig.Job) string {
 // useFeed connects, and runs use in the background.
 func useFeed(j rig.Job, use func(context.Context, *rpc.Peer) error) {
 	node, peer := connectNode(j)
-	run := func(ctx context.Context) { rig.Check(use(ctx, peer)) }
-	if j.Entry.Has(onFiber) {
-		node.Go(run)
-	} else {
-		go run(context.Background())
-	}
+	echo.Start(j, node, func(ctx context.Context) { rig.Check(use(ctx, peer)) })
 }
 
 func flowDown(j rig.Job, c *rig.Counter) {

@@ -63,8 +63,37 @@ func driveAsync(j rig.Job, slots []rig.Slot) {
 	}
 }
 
+// driveAsyncFromGoroutine has the callbacks hand their slots back to one goroutine.
+func driveAsyncFromGoroutine(j rig.Job, slots []rig.Slot) {
+	_, peer := connectNode(j)
+	stub, free := echo.NewEchoAsync(peer), make(chan int, len(slots))
+	callbacks := make([]func([]byte, error), len(slots))
+	for i := range slots {
+		callbacks[i] = func(reply []byte, err error) {
+			slots[i].Finish(reply, err)
+			free <- i
+		}
+		free <- i
+	}
+	go func() {
+		for i := range free {
+			stub.Echo(context.Background(), slots[i].Request, callbacks[i])
+		}
+	}()
+}
+
 func driveFutures(j rig.Job, slots []rig.Slot) {
 	node, peer := connectNode(j)
+	node.Go(cycleFutures(j, peer, slots))
+}
+
+func driveFuturesFromGoroutine(j rig.Job, slots []rig.Slot) {
+	_, peer := connectNode(j)
+	go cycleFutures(j, peer, slots)(context.Background())
+}
+
+// cycleFutures returns a caller that awaits each slot's future in turn, and calls again.
+func cycleFutures(j rig.Job, peer *rpc.Peer, slots []rig.Slot) func(context.Context) {
 	stub, newContext := echo.NewEchoFuture(peer), echo.Contexts(j)
 	type pending struct {
 		future *rpc.Future[[]byte]
@@ -74,7 +103,7 @@ func driveFutures(j rig.Job, slots []rig.Slot) {
 		ctx, cancel := newContext()
 		return pending{stub.Echo(ctx, s.Request), cancel}
 	}
-	node.Go(func(ctx context.Context) {
+	return func(ctx context.Context) {
 		calls := make([]pending, len(slots))
 		for i := range slots {
 			calls[i] = send(&slots[i])
@@ -86,5 +115,5 @@ func driveFutures(j rig.Job, slots []rig.Slot) {
 				calls[i] = send(&slots[i])
 			}
 		}
-	})
+	}
 }

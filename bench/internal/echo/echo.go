@@ -59,3 +59,12 @@ func Mode(j rig.Job) rpc.Mode {
 	}
 	return rpc.OnLoop
 }
+
+// Start runs a caller: as a fiber of node if the entry says so, or else as a goroutine.
+func Start(j rig.Job, node *rpc.Node, caller func(context.Context)) {
+	if j.Entry.Has(rig.Fiber) {
+		node.Go(caller)
+	} else {
+		go caller(context.Background())
+	}
+}
