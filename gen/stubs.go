@@ -35,7 +35,7 @@ func (g *generator) stubs(s service) {
 		{style: blocking, name: names.Client, constructor: names.NewClient,
 			purpose: "and waits for the answer.\nOn a fiber, the loop runs other work meanwhile."},
 		{style: async, name: names.Async, constructor: names.NewAsync,
-			purpose: "without waiting.\nA call's callback runs once, on the node's loop; a nil one drops the outcome."},
+			purpose: "without waiting.\nA call's callback runs once: on the calling fiber's loop, or on the node's if a\ngoroutine made the call. A nil callback drops the outcome."},
 		{style: future, name: names.Future, constructor: names.NewFuture,
 			purpose: "without waiting, and returns futures."},
 		{style: broadcast, name: names.Broadcast, constructor: names.NewBroadcast,

@@ -43,7 +43,8 @@ func (s *StoreClient) Download(ctx context.Context) iter.Seq2[[]byte, error] {
 }
 
 // StoreAsync calls [Store] without waiting.
-// A call's callback runs once, on the node's loop; a nil one drops the outcome.
+// A call's callback runs once: on the calling fiber's loop, or on the node's if a
+// goroutine made the call. A nil callback drops the outcome.
 type StoreAsync struct {
 	target rpc.Target
 }

@@ -50,7 +50,8 @@ func (s *FeedClient) Post(ctx context.Context, item []byte) error {
 }
 
 // FeedAsync calls [Feed] without waiting.
-// A call's callback runs once, on the node's loop; a nil one drops the outcome.
+// A call's callback runs once: on the calling fiber's loop, or on the node's if a
+// goroutine made the call. A nil callback drops the outcome.
 type FeedAsync struct {
 	target rpc.Target
 }
@@ -143,7 +144,8 @@ func (s *ShopClient) Proto(ctx context.Context, order *pb.Order) (*pb.Order, err
 }
 
 // ShopAsync calls [Shop] without waiting.
-// A call's callback runs once, on the node's loop; a nil one drops the outcome.
+// A call's callback runs once: on the calling fiber's loop, or on the node's if a
+// goroutine made the call. A nil callback drops the outcome.
 type ShopAsync struct {
 	target rpc.Target
 }

@@ -45,7 +45,8 @@ func (s *InterpreterClient) Members(ctx context.Context) ([]string, error) {
 }
 
 // InterpreterAsync calls [Interpreter] without waiting.
-// A call's callback runs once, on the node's loop; a nil one drops the outcome.
+// A call's callback runs once: on the calling fiber's loop, or on the node's if a
+// goroutine made the call. A nil callback drops the outcome.
 type InterpreterAsync struct {
 	target rpc.Target
 }

@@ -40,7 +40,8 @@ func (s *ShopClient) Waiting(ctx context.Context) (int, error) {
 }
 
 // ShopAsync calls [Shop] without waiting.
-// A call's callback runs once, on the node's loop; a nil one drops the outcome.
+// A call's callback runs once: on the calling fiber's loop, or on the node's if a
+// goroutine made the call. A nil callback drops the outcome.
 type ShopAsync struct {
 	target rpc.Target
 }
@@ -140,7 +141,8 @@ func (s *SupplierClient) Publish(ctx context.Context, item string, cents int) er
 }
 
 // SupplierAsync calls [Supplier] without waiting.
-// A call's callback runs once, on the node's loop; a nil one drops the outcome.
+// A call's callback runs once: on the calling fiber's loop, or on the node's if a
+// goroutine made the call. A nil callback drops the outcome.
 type SupplierAsync struct {
 	target rpc.Target
 }

@@ -36,7 +36,8 @@ func (s *ArchiveClient) History(ctx context.Context) ([]Line, error) {
 }
 
 // ArchiveAsync calls [Archive] without waiting.
-// A call's callback runs once, on the node's loop; a nil one drops the outcome.
+// A call's callback runs once: on the calling fiber's loop, or on the node's if a
+// goroutine made the call. A nil callback drops the outcome.
 type ArchiveAsync struct {
 	target rpc.Target
 }

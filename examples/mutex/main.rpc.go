@@ -40,7 +40,8 @@ func (s *CounterClient) Count(ctx context.Context, lock string, path string, tim
 }
 
 // CounterAsync calls [Counter] without waiting.
-// A call's callback runs once, on the node's loop; a nil one drops the outcome.
+// A call's callback runs once: on the calling fiber's loop, or on the node's if a
+// goroutine made the call. A nil callback drops the outcome.
 type CounterAsync struct {
 	target rpc.Target
 }
@@ -140,7 +141,8 @@ func (s *VoterClient) Reply(ctx context.Context) error {
 }
 
 // VoterAsync calls [Voter] without waiting.
-// A call's callback runs once, on the node's loop; a nil one drops the outcome.
+// A call's callback runs once: on the calling fiber's loop, or on the node's if a
+// goroutine made the call. A nil callback drops the outcome.
 type VoterAsync struct {
 	target rpc.Target
 }

@@ -35,7 +35,8 @@ func (s *MasterClient) Free(ctx context.Context) error {
 }
 
 // MasterAsync calls [Master] without waiting.
-// A call's callback runs once, on the node's loop; a nil one drops the outcome.
+// A call's callback runs once: on the calling fiber's loop, or on the node's if a
+// goroutine made the call. A nil callback drops the outcome.
 type MasterAsync struct {
 	target rpc.Target
 }
@@ -117,7 +118,8 @@ func (s *WorkerClient) Subscribe(ctx context.Context) error {
 }
 
 // WorkerAsync calls [Worker] without waiting.
-// A call's callback runs once, on the node's loop; a nil one drops the outcome.
+// A call's callback runs once: on the calling fiber's loop, or on the node's if a
+// goroutine made the call. A nil callback drops the outcome.
 type WorkerAsync struct {
 	target rpc.Target
 }

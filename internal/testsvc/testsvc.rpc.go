@@ -61,7 +61,8 @@ func (s *ProbeClient) Chat(ctx context.Context, items iter.Seq2[[]byte, error]) 
 }
 
 // ProbeAsync calls [Probe] without waiting.
-// A call's callback runs once, on the node's loop; a nil one drops the outcome.
+// A call's callback runs once: on the calling fiber's loop, or on the node's if a
+// goroutine made the call. A nil callback drops the outcome.
 type ProbeAsync struct {
 	target rpc.Target
 }
@@ -183,7 +184,8 @@ func (s *OtherClient) Echo(ctx context.Context, data []byte) ([]byte, error) {
 }
 
 // OtherAsync calls [Other] without waiting.
-// A call's callback runs once, on the node's loop; a nil one drops the outcome.
+// A call's callback runs once: on the calling fiber's loop, or on the node's if a
+// goroutine made the call. A nil callback drops the outcome.
 type OtherAsync struct {
 	target rpc.Target
 }

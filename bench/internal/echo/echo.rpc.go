@@ -35,7 +35,8 @@ func (s *EchoClient) Echo(ctx context.Context, payload []byte) ([]byte, error) {
 }
 
 // EchoAsync calls [Echo] without waiting.
-// A call's callback runs once, on the node's loop; a nil one drops the outcome.
+// A call's callback runs once: on the calling fiber's loop, or on the node's if a
+// goroutine made the call. A nil callback drops the outcome.
 type EchoAsync struct {
 	target rpc.Target
 }

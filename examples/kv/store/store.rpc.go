@@ -40,7 +40,8 @@ func (s *ReplicaClient) Write(ctx context.Context, key string, item Item) error 
 }
 
 // ReplicaAsync calls [Replica] without waiting.
-// A call's callback runs once, on the node's loop; a nil one drops the outcome.
+// A call's callback runs once: on the calling fiber's loop, or on the node's if a
+// goroutine made the call. A nil callback drops the outcome.
 type ReplicaAsync struct {
 	target rpc.Target
 }

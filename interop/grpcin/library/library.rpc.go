@@ -56,7 +56,8 @@ func (s *LibraryClient) Suggest(ctx context.Context, title string) error {
 }
 
 // LibraryAsync calls [Library] without waiting.
-// A call's callback runs once, on the node's loop; a nil one drops the outcome.
+// A call's callback runs once: on the calling fiber's loop, or on the node's if a
+// goroutine made the call. A nil callback drops the outcome.
 type LibraryAsync struct {
 	target rpc.Target
 }

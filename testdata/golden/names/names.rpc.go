@@ -53,7 +53,8 @@ func (s2 *OddClient) Pair(ctx context2.Context, done string, resp int, stub int)
 }
 
 // OddAsync calls [Odd] without waiting.
-// A call's callback runs once, on the node's loop; a nil one drops the outcome.
+// A call's callback runs once: on the calling fiber's loop, or on the node's if a
+// goroutine made the call. A nil callback drops the outcome.
 type OddAsync struct {
 	target2 rpc2.Target
 }
@@ -188,7 +189,8 @@ func (s *oddClient) Size(ctx context2.Context) (struct {
 }
 
 // oddAsync calls [odd] without waiting.
-// A call's callback runs once, on the node's loop; a nil one drops the outcome.
+// A call's callback runs once: on the calling fiber's loop, or on the node's if a
+// goroutine made the call. A nil callback drops the outcome.
 type oddAsync struct {
 	target rpc2.Target
 }

@@ -41,7 +41,8 @@ func (s *ClockClient) Add(ctx context.Context, to *timestamppb.Timestamp, second
 }
 
 // ClockAsync calls [Clock] without waiting.
-// A call's callback runs once, on the node's loop; a nil one drops the outcome.
+// A call's callback runs once: on the calling fiber's loop, or on the node's if a
+// goroutine made the call. A nil callback drops the outcome.
 type ClockAsync struct {
 	target rpc.Target
 }

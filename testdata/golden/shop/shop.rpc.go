@@ -84,7 +84,8 @@ func (s *ShopClient) Price(ctx context.Context, names iter.Seq2[string, error]) 
 }
 
 // ShopAsync calls [Shop] without waiting.
-// A call's callback runs once, on the node's loop; a nil one drops the outcome.
+// A call's callback runs once: on the calling fiber's loop, or on the node's if a
+// goroutine made the call. A nil callback drops the outcome.
 type ShopAsync struct {
 	target rpc.Target
 }

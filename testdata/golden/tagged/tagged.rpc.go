@@ -33,7 +33,8 @@ func (s *AlwaysClient) Record(ctx context.Context, spans []Span) error {
 }
 
 // AlwaysAsync calls [Always] without waiting.
-// A call's callback runs once, on the node's loop; a nil one drops the outcome.
+// A call's callback runs once: on the calling fiber's loop, or on the node's if a
+// goroutine made the call. A nil callback drops the outcome.
 type AlwaysAsync struct {
 	target rpc.Target
 }

@@ -41,7 +41,8 @@ func (s *MenuClient) Total(ctx context.Context, tip int32, dishes iter.Seq2[Dish
 }
 
 // MenuAsync calls [Menu] without waiting.
-// A call's callback runs once, on the node's loop; a nil one drops the outcome.
+// A call's callback runs once: on the calling fiber's loop, or on the node's if a
+// goroutine made the call. A nil callback drops the outcome.
 type MenuAsync struct {
 	target rpc.Target
 }
@@ -121,7 +122,8 @@ func (s *SafeClient) Open(ctx context.Context, with Combination) error {
 }
 
 // SafeAsync calls [Safe] without waiting.
-// A call's callback runs once, on the node's loop; a nil one drops the outcome.
+// A call's callback runs once: on the calling fiber's loop, or on the node's if a
+// goroutine made the call. A nil callback drops the outcome.
 type SafeAsync struct {
 	target rpc.Target
 }

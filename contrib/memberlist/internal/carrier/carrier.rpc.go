@@ -40,7 +40,8 @@ func (s *GossipClient) Exchange(ctx context.Context, request []byte) ([]byte, er
 }
 
 // GossipAsync calls [Gossip] without waiting.
-// A call's callback runs once, on the node's loop; a nil one drops the outcome.
+// A call's callback runs once: on the calling fiber's loop, or on the node's if a
+// goroutine made the call. A nil callback drops the outcome.
 type GossipAsync struct {
 	target rpc.Target
 }

@@ -84,7 +84,8 @@ func (s *TestServiceClient) UnimplementedCall(ctx context.Context, req *grpc_tes
 }
 
 // TestServiceAsync calls [TestService] without waiting.
-// A call's callback runs once, on the node's loop; a nil one drops the outcome.
+// A call's callback runs once: on the calling fiber's loop, or on the node's if a
+// goroutine made the call. A nil callback drops the outcome.
 type TestServiceAsync struct {
 	target rpc.Target
 }
@@ -230,7 +231,8 @@ func (s *UnimplementedServiceClient) UnimplementedCall(ctx context.Context, req 
 }
 
 // UnimplementedServiceAsync calls [UnimplementedService] without waiting.
-// A call's callback runs once, on the node's loop; a nil one drops the outcome.
+// A call's callback runs once: on the calling fiber's loop, or on the node's if a
+// goroutine made the call. A nil callback drops the outcome.
 type UnimplementedServiceAsync struct {
 	target rpc.Target
 }
@@ -316,7 +318,8 @@ func (s *ReconnectServiceClient) Stop(ctx context.Context, req *grpc_testing.Emp
 }
 
 // ReconnectServiceAsync calls [ReconnectService] without waiting.
-// A call's callback runs once, on the node's loop; a nil one drops the outcome.
+// A call's callback runs once: on the calling fiber's loop, or on the node's if a
+// goroutine made the call. A nil callback drops the outcome.
 type ReconnectServiceAsync struct {
 	target rpc.Target
 }
@@ -420,7 +423,8 @@ func (s *LoadBalancerStatsServiceClient) GetClientAccumulatedStats(ctx context.C
 }
 
 // LoadBalancerStatsServiceAsync calls [LoadBalancerStatsService] without waiting.
-// A call's callback runs once, on the node's loop; a nil one drops the outcome.
+// A call's callback runs once: on the calling fiber's loop, or on the node's if a
+// goroutine made the call. A nil callback drops the outcome.
 type LoadBalancerStatsServiceAsync struct {
 	target rpc.Target
 }
@@ -530,7 +534,8 @@ func (s *HookServiceClient) ClearReturnStatus(ctx context.Context, req *grpc_tes
 }
 
 // HookServiceAsync calls [HookService] without waiting.
-// A call's callback runs once, on the node's loop; a nil one drops the outcome.
+// A call's callback runs once: on the calling fiber's loop, or on the node's if a
+// goroutine made the call. A nil callback drops the outcome.
 type HookServiceAsync struct {
 	target rpc.Target
 }
@@ -658,7 +663,8 @@ func (s *XdsUpdateHealthServiceClient) SendHookRequest(ctx context.Context, req 
 }
 
 // XdsUpdateHealthServiceAsync calls [XdsUpdateHealthService] without waiting.
-// A call's callback runs once, on the node's loop; a nil one drops the outcome.
+// A call's callback runs once: on the calling fiber's loop, or on the node's if a
+// goroutine made the call. A nil callback drops the outcome.
 type XdsUpdateHealthServiceAsync struct {
 	target rpc.Target
 }
@@ -774,7 +780,8 @@ func (s *XdsUpdateClientConfigureServiceClient) Configure(ctx context.Context, r
 }
 
 // XdsUpdateClientConfigureServiceAsync calls [XdsUpdateClientConfigureService] without waiting.
-// A call's callback runs once, on the node's loop; a nil one drops the outcome.
+// A call's callback runs once: on the calling fiber's loop, or on the node's if a
+// goroutine made the call. A nil callback drops the outcome.
 type XdsUpdateClientConfigureServiceAsync struct {
 	target rpc.Target
 }

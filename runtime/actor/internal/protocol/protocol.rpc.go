@@ -57,7 +57,8 @@ func (s *PostClient) Lookup(ctx context.Context, name string) (id ID, typeName s
 }
 
 // PostAsync calls [Post] without waiting.
-// A call's callback runs once, on the node's loop; a nil one drops the outcome.
+// A call's callback runs once: on the calling fiber's loop, or on the node's if a
+// goroutine made the call. A nil callback drops the outcome.
 type PostAsync struct {
 	target rpc.Target
 }
@@ -263,7 +264,8 @@ func (s *HostClient) Claim(ctx context.Context, node uint64, actor Key, at Place
 }
 
 // HostAsync calls [Host] without waiting.
-// A call's callback runs once, on the node's loop; a nil one drops the outcome.
+// A call's callback runs once: on the calling fiber's loop, or on the node's if a
+// goroutine made the call. A nil callback drops the outcome.
 type HostAsync struct {
 	target rpc.Target
 }

@@ -36,7 +36,8 @@ func (s *DeskClient) Swap(ctx context.Context, mine actor.Ref[Msg]) (actor.Ref[M
 }
 
 // DeskAsync calls [Desk] without waiting.
-// A call's callback runs once, on the node's loop; a nil one drops the outcome.
+// A call's callback runs once: on the calling fiber's loop, or on the node's if a
+// goroutine made the call. A nil callback drops the outcome.
 type DeskAsync struct {
 	target rpc.Target
 }

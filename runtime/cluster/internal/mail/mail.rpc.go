@@ -41,7 +41,8 @@ func (s *InboxClient) Forward(ctx context.Context, to cluster.Ref[Inbox], text s
 }
 
 // InboxAsync calls [Inbox] without waiting.
-// A call's callback runs once, on the node's loop; a nil one drops the outcome.
+// A call's callback runs once: on the calling fiber's loop, or on the node's if a
+// goroutine made the call. A nil callback drops the outcome.
 type InboxAsync struct {
 	target rpc.Target
 }

@@ -42,7 +42,8 @@ func (s *MembershipClient) AwaitLeave(ctx context.Context, app string, joins uin
 }
 
 // MembershipAsync calls [Membership] without waiting.
-// A call's callback runs once, on the node's loop; a nil one drops the outcome.
+// A call's callback runs once: on the calling fiber's loop, or on the node's if a
+// goroutine made the call. A nil callback drops the outcome.
 type MembershipAsync struct {
 	target rpc.Target
 }
@@ -159,7 +160,8 @@ func (s *VoterClient) Ask(ctx context.Context, app string, view uint64, lock str
 }
 
 // VoterAsync calls [Voter] without waiting.
-// A call's callback runs once, on the node's loop; a nil one drops the outcome.
+// A call's callback runs once: on the calling fiber's loop, or on the node's if a
+// goroutine made the call. A nil callback drops the outcome.
 type VoterAsync struct {
 	target rpc.Target
 }

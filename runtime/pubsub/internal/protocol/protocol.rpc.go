@@ -44,7 +44,8 @@ func (s *DispatcherClient) Send(ctx context.Context, client uint64, attempt uint
 }
 
 // DispatcherAsync calls [Dispatcher] without waiting.
-// A call's callback runs once, on the node's loop; a nil one drops the outcome.
+// A call's callback runs once: on the calling fiber's loop, or on the node's if a
+// goroutine made the call. A nil callback drops the outcome.
 type DispatcherAsync struct {
 	target rpc.Target
 }

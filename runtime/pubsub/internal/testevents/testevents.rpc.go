@@ -36,7 +36,8 @@ func (s *ShopClient) Buy(ctx context.Context) error {
 }
 
 // ShopAsync calls [Shop] without waiting.
-// A call's callback runs once, on the node's loop; a nil one drops the outcome.
+// A call's callback runs once: on the calling fiber's loop, or on the node's if a
+// goroutine made the call. A nil callback drops the outcome.
 type ShopAsync struct {
 	target rpc.Target
 }

@@ -35,7 +35,8 @@ func (s *CounterClient) Add(ctx context.Context, request string, amount int) (to
 }
 
 // CounterAsync calls [Counter] without waiting.
-// A call's callback runs once, on the node's loop; a nil one drops the outcome.
+// A call's callback runs once: on the calling fiber's loop, or on the node's if a
+// goroutine made the call. A nil callback drops the outcome.
 type CounterAsync struct {
 	target rpc.Target
 }
@@ -122,7 +123,8 @@ func (s *CellClient) Notify(ctx context.Context, item Item) error {
 }
 
 // CellAsync calls [Cell] without waiting.
-// A call's callback runs once, on the node's loop; a nil one drops the outcome.
+// A call's callback runs once: on the calling fiber's loop, or on the node's if a
+// goroutine made the call. A nil callback drops the outcome.
 type CellAsync struct {
 	target rpc.Target
 }
@@ -235,7 +237,8 @@ func (s *ArbiterClient) Acquire(ctx context.Context, owner string) (token int, e
 }
 
 // ArbiterAsync calls [Arbiter] without waiting.
-// A call's callback runs once, on the node's loop; a nil one drops the outcome.
+// A call's callback runs once: on the calling fiber's loop, or on the node's if a
+// goroutine made the call. A nil callback drops the outcome.
 type ArbiterAsync struct {
 	target rpc.Target
 }
@@ -317,7 +320,8 @@ func (s *PeerClient) Grant(ctx context.Context) error {
 }
 
 // PeerAsync calls [Peer] without waiting.
-// A call's callback runs once, on the node's loop; a nil one drops the outcome.
+// A call's callback runs once: on the calling fiber's loop, or on the node's if a
+// goroutine made the call. A nil callback drops the outcome.
 type PeerAsync struct {
 	target rpc.Target
 }

@@ -38,7 +38,8 @@ func (s *LedgerClient) Post(ctx context.Context, copies int, dryRun bool, entry 
 }
 
 // LedgerAsync calls [Ledger] without waiting.
-// A call's callback runs once, on the node's loop; a nil one drops the outcome.
+// A call's callback runs once: on the calling fiber's loop, or on the node's if a
+// goroutine made the call. A nil callback drops the outcome.
 type LedgerAsync struct {
 	target rpc.Target
 }

@@ -37,7 +37,8 @@ func (s *DaemonClient) Run(ctx context.Context, launch Launch, orders iter.Seq2[
 }
 
 // DaemonAsync calls [Daemon] without waiting.
-// A call's callback runs once, on the node's loop; a nil one drops the outcome.
+// A call's callback runs once: on the calling fiber's loop, or on the node's if a
+// goroutine made the call. A nil callback drops the outcome.
 type DaemonAsync struct {
 	target rpc.Target
 }

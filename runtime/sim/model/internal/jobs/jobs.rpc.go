@@ -46,7 +46,8 @@ func (s *QueueClient) Done(ctx context.Context) iter.Seq2[string, error] {
 }
 
 // QueueAsync calls [Queue] without waiting.
-// A call's callback runs once, on the node's loop; a nil one drops the outcome.
+// A call's callback runs once: on the calling fiber's loop, or on the node's if a
+// goroutine made the call. A nil callback drops the outcome.
 type QueueAsync struct {
 	target rpc.Target
 }

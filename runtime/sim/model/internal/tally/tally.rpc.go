@@ -35,7 +35,8 @@ func (s *TallyClient) Add(ctx context.Context, n int) (int, error) {
 }
 
 // TallyAsync calls [Tally] without waiting.
-// A call's callback runs once, on the node's loop; a nil one drops the outcome.
+// A call's callback runs once: on the calling fiber's loop, or on the node's if a
+// goroutine made the call. A nil callback drops the outcome.
 type TallyAsync struct {
 	target rpc.Target
 }
