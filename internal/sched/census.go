@@ -82,7 +82,7 @@ type Report struct {
 // Fibers may be called from any goroutine, even while the loop is stalled. The oldest comes first.
 func (l *Loop) Fibers() (reports []Report) {
 	now, running := time.Since(l.born), l.watch.running.Load()
-	held := l.watch.held()
+	held := l.watch.turnAge()
 	l.census.Lock()
 	for f := range l.fibers.All() {
 		r := Report{Traits: f.Traits, Goroutine: f.goid.Load(), Age: held}

@@ -6,7 +6,8 @@ import (
 )
 
 const (
-	keptStalls = 8
+	keptStalls  = 8
+	probePeriod = 250 * time.Millisecond
 	// lagWindow is how long, at least, the worst lag is remembered.
 	lagWindow = time.Minute
 )
@@ -30,24 +31,27 @@ type Stall struct {
 	Began   time.Time
 	Lasted  time.Duration
 	Ongoing bool
-	Stack   string
+	// Method is the one whose handler or callback the fiber is, or was started by.
+	Method string
+	Stack  string
 }
 
 // A pulse is guarded by its watchdog's mutex.
 type pulse struct {
 	Vitals
-	probed time.Time // when the probe was posted, until it has run
-	worst  [2]time.Duration
-	window int64 // of worst[0]
+	probed  time.Time // when the last probe was posted
+	probing bool      // it has not run yet
+	worst   [2]time.Duration
+	window  int64 // of worst[0]
 }
 
 // probe posts a task that measures its own wait.
 func (w *watchdog) probe(l *Loop) {
 	w.mu.Lock()
 	posted, turns := time.Now(), w.turns.Load()
-	wanted := w.pulse.probed.IsZero() && w.armed.Load() && w.quiet == 0
+	wanted := !w.pulse.probing && w.armed.Load() && posted.Sub(w.pulse.probed) >= probePeriod
 	if wanted {
-		w.pulse.probed = posted
+		w.pulse.probed, w.pulse.probing = posted, true
 	}
 	w.mu.Unlock()
 	if !wanted {
@@ -57,13 +61,9 @@ func (w *watchdog) probe(l *Loop) {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		p := &w.pulse
-		// This turn does not count, or the loop would never look idle.
-		p.Ready = int(w.turns.Add(^uint64(0)) - turns)
-		p.Lag, p.probed = time.Since(posted), time.Time{}
+		p.Ready = int(w.turns.Load() - 1 - turns)
+		p.Lag, p.probing = time.Since(posted), false
 		p.remember(l, p.Lag)
-		if len(p.Stalls) > 0 {
-			p.Stalls[0].Ongoing = false
-		}
 	}))
 }
 
@@ -79,14 +79,25 @@ func (p *pulse) remember(l *Loop, lag time.Duration) {
 }
 
 // tick follows each check. Held is how long the loop has not started a turn.
-func (p *pulse) tick(held time.Duration) {
-	if held == stallPeriods*watchPeriod {
-		p.StallCount++
-		p.Stalls = slices.Insert(p.Stalls[:min(len(p.Stalls), keptStalls-1)], 0, Stall{Began: time.Now().Add(-held), Ongoing: true})
-	}
+// It returns the number of a stall that has just begun, or zero.
+func (p *pulse) tick(held time.Duration) (stall int) {
 	if len(p.Stalls) > 0 && p.Stalls[0].Ongoing {
 		s := &p.Stalls[0]
 		s.Lasted, s.Ongoing = max(s.Lasted, held), held > 0
+		return 0
+	}
+	if held < stallAfter {
+		return 0
+	}
+	p.StallCount++
+	p.Stalls = slices.Insert(p.Stalls[:min(len(p.Stalls), keptStalls-1)], 0, Stall{Began: time.Now().Add(-held), Lasted: held, Ongoing: true})
+	return p.StallCount
+}
+
+// blame goes by number, because other stalls may begin while a stack is read.
+func (p *pulse) blame(stall int, method, stack string) {
+	if at := p.StallCount - stall; at < len(p.Stalls) {
+		p.Stalls[at].Method, p.Stalls[at].Stack = method, stack
 	}
 }
 
@@ -95,7 +106,7 @@ func (l *Loop) Vitals() Vitals {
 	w := &l.watch
 	w.mu.Lock()
 	v := w.pulse.Vitals
-	if !w.pulse.probed.IsZero() {
+	if w.pulse.probing {
 		v.Lag = max(v.Lag, time.Since(w.pulse.probed))
 	}
 	w.pulse.remember(l, 0)

@@ -13,24 +13,32 @@ import (
 )
 
 const (
-	watchPeriod = 250 * time.Millisecond
-	// stallPeriods without a new turn make a stall.
-	stallPeriods = 2
+	// watchPeriod is the time between checks of a loop that is at work.
+	watchPeriod = 50 * time.Millisecond
+	// stallAfter leaves room for a turn that began just after a check, and for
+	// a late timer, so that no turn of half a second is missed.
+	stallAfter = 425 * time.Millisecond
+	// maxStep is the most that one check adds to a turn, so that a pause of the whole process is no stall.
+	maxStep = 250 * time.Millisecond
+	// idleAfter without work, a loop drops its spare fibers.
+	idleAfter = 250 * time.Millisecond
 )
 
-// A watchdog logs a fiber that holds its loop. Its timer runs only while the
-// loop has work, so an idle loop costs nothing.
+// A watchdog logs a fiber that holds its loop. It checks only while the loop
+// has work, so an idle loop costs nothing, and no turn reads the clock.
 type watchdog struct {
 	turns   atomic.Uint64
 	running atomic.Pointer[fiber]
-	armed   atomic.Bool
+	armed   atomic.Bool // a check is due
 	wasIdle atomic.Bool
 
-	mu    sync.Mutex
-	stop  func() bool
-	seen  uint64 // turns at the last check
-	quiet int    // checks since it changed
-	pulse pulse
+	mu      sync.Mutex
+	stop    func() bool   // of the next check, or of the wait for idleAfter
+	seen    uint64        // turns at the last check
+	checked time.Time     // when that was
+	held    time.Duration // since the first check that saw this turn
+	pulse   pulse
+	alarm   alarm
 }
 
 func (w *watchdog) enter(l *Loop, f *fiber) {
@@ -39,10 +47,18 @@ func (w *watchdog) enter(l *Loop, f *fiber) {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		if !w.armed.Swap(true) {
-			w.quiet = 0
-			w.stop = l.host.AfterFunc(watchPeriod, func() { w.check(l) })
+			w.checked = time.Now()
+			w.after(l, watchPeriod, func() { w.check(l) })
 		}
 	}
+}
+
+// after replaces the timer. It is called with mu held.
+func (w *watchdog) after(l *Loop, d time.Duration, f func()) {
+	if w.stop != nil {
+		w.stop()
+	}
+	w.stop = l.host.AfterFunc(d, f)
 }
 
 // leave reports whether the loop has been idle for long enough to drop its spare fibers.
@@ -51,58 +67,85 @@ func (w *watchdog) leave() bool {
 	return w.wasIdle.Load() && w.wasIdle.Swap(false)
 }
 
-// held returns for how long, at least, the loop has not started a turn.
-func (w *watchdog) held() time.Duration {
+// turnAge returns for how long, at least, the loop has not started a turn.
+func (w *watchdog) turnAge() time.Duration {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.turns.Load() != w.seen {
 		return 0
 	}
-	return time.Duration(w.quiet) * watchPeriod
+	return w.held
 }
 
+// disarm is for a closed loop that has no fibers left.
 func (w *watchdog) disarm() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.armed.Swap(false) {
+	// The end of a stall is left for the next check to announce.
+	if w.stop != nil && w.held < stallAfter {
+		w.armed.Store(false)
 		w.stop()
 	}
 }
 
 func (w *watchdog) check(l *Loop) {
-	stalled := w.stalled(l)
+	stall := w.measure(l)
 	w.probe(l)
-	if stalled {
-		stack := runningStack(l)
-		w.mu.Lock()
-		w.pulse.Stalls[0].Stack = stack
-		w.mu.Unlock()
-		l.log.Warn("rpcgen: a fiber is blocking its loop; move the blocking work into loop.Blocking, or register the service with rpc.Parallel",
-			"for", stallPeriods*watchPeriod, "stack", stack)
+	w.alarm.ring()
+	if stall != 0 {
+		w.report(l, stall)
 	}
 }
 
-// stalled is true once for each stall.
-func (w *watchdog) stalled(l *Loop) bool {
+// measure sets the next timer. It returns the number of a stall that has just begun, or zero.
+func (w *watchdog) measure(l *Loop) (stall int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	// Lowered before running is read, so that enter cannot slip between the two.
 	if !w.armed.Swap(false) {
-		return false
+		return 0
 	}
-	running, turns := w.running.Load(), w.turns.Load()
-	if w.quiet++; turns != w.seen {
-		w.seen, w.quiet = turns, 0
-	} else if running == nil {
+	running, turns, now := w.running.Load() != nil, w.turns.Load(), time.Now()
+	var held time.Duration
+	if running && turns == w.seen {
+		held = w.held + min(now.Sub(w.checked), maxStep)
+	}
+	w.seen, w.checked, w.held = turns, now, held
+	w.alarm.stuck.Store(held >= stuckAfter)
+	stall = w.pulse.tick(held)
+	if !running && !l.pending.Load() {
 		w.pulse.Lag, w.pulse.Ready = 0, 0
-		w.wasIdle.Store(true)
-		l.work.Raise()
-		return false
+		w.after(l, idleAfter, func() {
+			w.wasIdle.Store(true)
+			l.work.Raise()
+		})
+		return 0
+	}
+	next := watchPeriod
+	if held < stallAfter {
+		next = min(next, stallAfter-held)
 	}
 	w.armed.Store(true)
-	w.stop = l.host.AfterFunc(watchPeriod, func() { w.check(l) })
-	w.pulse.tick(time.Duration(w.quiet) * watchPeriod)
-	return w.quiet == stallPeriods
+	w.after(l, next, func() { w.check(l) })
+	return stall
+}
+
+func (w *watchdog) report(l *Loop, stall int) {
+	var method string
+	l.census.Lock()
+	if f := w.running.Load(); f != nil && f.Activity != nil {
+		method = f.Activity.Method
+	}
+	l.census.Unlock()
+	stack := runningStack(l)
+	w.mu.Lock()
+	w.pulse.blame(stall, method, stack)
+	w.mu.Unlock()
+	details := []any{"for", stallAfter, "stack", stack}
+	if method != "" {
+		details = append([]any{"method", method}, details...)
+	}
+	l.log.Warn("rpcgen: a fiber is blocking its loop; move the blocking work into loop.Blocking, or register the service with rpc.Parallel", details...)
 }
 
 // runningStack returns the stack of the fiber that has l's turn. It reads the

@@ -28,7 +28,7 @@ type Fiber struct {
 	Method   string
 	Priority int
 	// Age counts from its first wait. For one that has never waited, it is how
-	// long it has held the loop, to a quarter of a second.
+	// long it has held the loop, to a tenth of a second.
 	Age time.Duration
 	// WaitsFor is a phrase such as "a timer". It is empty for the fiber that has the turn.
 	WaitsFor string

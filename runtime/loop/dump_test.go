@@ -63,7 +63,7 @@ func TestADumpDescribesEachFiberWhileTheLoopIsStalled(t *testing.T) {
 		}
 		want := `fiber "loop_test.napTwice", priority 3, age 1m17.1s, waits for a timer
 fiber "two\nlines", age 7.1s, waits for a future
-fiber "hog", age 1.75s, has the turn
+fiber "hog", age 2.025s, has the turn
 `
 		if got := strings.Join(headings, ""); got != want {
 			t.Errorf("got\n%swant\n%s", got, want)

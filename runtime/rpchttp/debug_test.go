@@ -102,18 +102,18 @@ func TestThePageShowsAStallWhileItLastsAndAfterwards(t *testing.T) {
 		server.Go(func(context.Context) { time.Sleep(3100 * time.Millisecond) }, loop.Name("hog"))
 		testsvc.NewProbeAsync(peer).Echo(t.Context(), []byte("0s"), nil)
 		time.Sleep(2100 * time.Millisecond)
-		expect(t, page, "stalls", "|…|… and goes on|1.75s|")
-		expect(t, page, "fibers", "|1|hog||nothing: it has the turn|1.75s")
+		expect(t, page, "stalls", "|…|… and goes on|2.03s|")
+		expect(t, page, "fibers", "|1|hog||nothing: it has the turn|2.03s")
 		expect(t, page, "calls", "|testsvc.Probe/Echo|incoming|…|waiting|2.1s|")
-		expect(t, page, "loops", "|…|1.85s|1.85s|…|0|1")
+		expect(t, page, "loops", "|…|2.05s|2.05s|…|0|1")
 
 		time.Sleep(10 * time.Second)
 		body := fetch(page, "/")
 		if strings.Contains(body, "goes on") || !strings.Contains(body, "debug_test.go") {
 			t.Errorf("an ended stall is shown as\n%s", body)
 		}
-		expect(t, page, "stalls", "|…|…|2.75s|")
-		expect(t, page, "loops", "|…|0s|2.85s|0|0|1")
+		expect(t, page, "stalls", "|…|…|3.03s|")
+		expect(t, page, "loops", "|…|0s|3.05s|0|0|1")
 		time.Sleep(2 * time.Minute)
 		expect(t, page, "loops", "|…|0s|0s|0|0|1")
 	})
