@@ -15,7 +15,8 @@ func TestThePoolAgreesWithASortedList(t *testing.T) {
 	cancel()
 	rapid.Check(t, func(t *rapid.T) {
 		order, size := Order(rapid.IntRange(0, 2).Draw(t, "order")), rapid.IntRange(1, 6).Draw(t, "size")
-		in := NewInbox(Spec{PoolOrder: order, PoolSize: size}, false, nil)
+		kept := rapid.Bool().Draw(t, "kept")
+		in := NewInbox(Spec{PoolOrder: order, PoolSize: size}, kept, nil)
 		var waiting, chosen []Event
 		var lastID, lost uint64
 		var handles []Event
@@ -31,7 +32,7 @@ func TestThePoolAgreesWithASortedList(t *testing.T) {
 				e := Event{ID: lastID, Priority: rapid.IntRange(-1, 2).Draw(t, "priority")}
 				in.Put(e)
 				waiting = append(waiting, e)
-				if sort(); len(waiting)+len(chosen) > size {
+				if sort(); !kept && len(waiting) > size {
 					waiting, lost = waiting[:len(waiting)-1], lost+1
 				}
 			},
@@ -40,7 +41,9 @@ func TestThePoolAgreesWithASortedList(t *testing.T) {
 				slot, loss, _ := in.Choose(ended, &got)
 				if lost == 0 && len(waiting) > 0 {
 					want, waiting = waiting[0], waiting[1:]
-					chosen, handles, slots[want.ID] = append(chosen, want), append(handles, want), slot
+					if handles, slots[want.ID] = append(handles, want), slot; kept {
+						chosen = append(chosen, want)
+					}
 				}
 				if got.ID != want.ID || got.Redelivered != want.Redelivered || loss.Count != lost {
 					t.Fatalf("got %v and %d lost, want %v and %d", got, loss.Count, want, lost)

@@ -45,10 +45,11 @@ type Inbox struct {
 // NewInbox returns an empty inbox.
 //
 // With kept, the back end keeps what does not fit, and puts no more than
-// spec.PoolSize unacknowledged events. Without, a full pool loses one for each that comes.
+// spec.PoolSize unacknowledged events. Without, choosing an event frees its place,
+// and a full pool loses one for each that comes.
 //
-// Unless it is nil, onAck is called, with no lock held, when there is something
-// new for [Inbox.TakeAcks]. It must not wait.
+// Unless it is nil, onAck is called, with no lock held, when the subscriber has first
+// acknowledged, freed a place or been told of a loss since [Inbox.TakeAcks]. It must not wait.
 func NewInbox(spec Spec, kept bool, onAck func()) *Inbox {
 	return &Inbox{spec: spec, kept: kept, onAck: onAck, pool: pool{order: spec.PoolOrder}}
 }
@@ -129,7 +130,7 @@ func (in *Inbox) End(err error) {
 	}
 }
 
-// Len returns the number of events in the pool, chosen or not.
+// Len returns the number of events in the pool, which includes kept ones that are chosen.
 func (in *Inbox) Len() int {
 	in.mu.Lock()
 	defer in.mu.Unlock()
@@ -139,9 +140,8 @@ func (in *Inbox) Len() int {
 // Choose waits for a loss, or else for an event, which it stores in e.
 func (in *Inbox) Choose(ctx context.Context, e *Event) (s Slot, loss Loss, err error) {
 	s, loss, err = in.choose(ctx, e)
-	if loss != (Loss{}) {
-		in.mu.Lock()
-		in.unlockAndTell()
+	if err == nil && (s == 0 || !in.kept) {
+		in.tell()
 	}
 	return s, loss, err
 }
@@ -157,7 +157,9 @@ func (in *Inbox) choose(ctx context.Context, e *Event) (s Slot, loss Loss, err e
 			return 0, loss, nil
 		case in.pool.anyWaiting():
 			s = in.pool.choose()
-			*e = in.pool.entries[s].Event
+			if *e = in.pool.entries[s].Event; !in.kept {
+				in.pool.remove(s)
+			}
 			return s, Loss{}, nil
 		case in.end != nil:
 			return 0, Loss{}, in.end
@@ -169,20 +171,29 @@ func (in *Inbox) choose(ctx context.Context, e *Event) (s Slot, loss Loss, err e
 
 // Ack removes the event with that ID from its slot, if it is still there.
 func (in *Inbox) Ack(s Slot, id uint64) {
+	if !in.kept {
+		in.tell() // The event is gone, but the subscriber is not idle.
+		return
+	}
 	in.mu.Lock()
 	if !in.pool.holds(s, id) {
 		in.mu.Unlock()
 		return
 	}
 	in.pool.remove(s)
-	switch n := len(in.acks); {
-	case !in.kept:
-	case n > 0 && in.acks[n-1].Last+1 == id:
+	if n := len(in.acks); n > 0 && in.acks[n-1].Last+1 == id {
 		in.acks[n-1].Last = id
-	default:
+	} else {
 		in.acks = append(in.acks, Span{id, id})
 	}
 	in.unlockAndTell()
+}
+
+func (in *Inbox) tell() {
+	if in.onAck != nil {
+		in.mu.Lock()
+		in.unlockAndTell()
+	}
 }
 
 func (in *Inbox) unlockAndTell() {

@@ -32,7 +32,13 @@ func (w World) Choose(who Subscriber) (Choice, error) {
 	e := &sub.Pool[offered[0]]
 	again := e.Past == seen || e.Past == inDoubt && w.Step.Choose(2) == 1
 	e.Chosen, e.Held, e.Past = true, true, seen
-	return Choice{Event: e.Event, Redelivered: again}, nil
+	got := Choice{Event: e.Event, Redelivered: again}
+	if w.Delivery == pubsub.BestEffort {
+		sub.Pool, sub.Taken = slices.Delete(sub.Pool, offered[0], offered[0]+1), append(sub.Taken, got.Value)
+		slices.Sort(sub.Taken)
+		w.Members[who.Component()] = 0
+	}
+	return got, nil
 }
 
 // Ack acknowledges an event that is among those [State.Held].
@@ -40,6 +46,7 @@ func (w World) Ack(who Subscriber, value int) {
 	w.Step.Require(slices.Contains(w.Held(who), value))
 	sub := w.find(who)
 	sub.Pool = slices.DeleteFunc(sub.Pool, func(e Entry) bool { return e.Value == value })
+	sub.Taken = slices.DeleteFunc(sub.Taken, func(v int) bool { return v == value })
 	w.Members[who.Component()] = 0
 }
 

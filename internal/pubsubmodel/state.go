@@ -67,6 +67,9 @@ type Subscription struct {
 	Interest string
 	// Waiting are at the dispatcher or on their way. Both lists are oldest first.
 	Waiting, Pool []Entry
+	// Taken are the values of the best-effort events that are chosen, and so in no
+	// pool, and that have not been acknowledged.
+	Taken []int
 	// Missed counts the losses that the client has yet to hear of, and Lost those
 	// that it has yet to report.
 	Missed, Lost int
@@ -150,6 +153,7 @@ func (s *State) ownedBy(component string) (owned []*Subscription) {
 // Held returns the values of the events that who can acknowledge.
 func (s *State) Held(who Subscriber) (values []int) {
 	if sub := s.Live(who); sub != nil {
+		values = slices.Clone(sub.Taken)
 		for _, e := range sub.Pool {
 			if e.Held {
 				values = append(values, e.Value)

@@ -46,8 +46,8 @@ func TestPools(t *testing.T) {
 	}
 }
 
-func TestOnlyAcknowledgementMakesRoom(t *testing.T) {
-	for semantics, wants := range map[pubsub.Semantics][2]string{{}: {"lost:1", "3"}, kept: {"", "2 3"}} {
+func TestWhatMakesRoom(t *testing.T) {
+	for semantics, wants := range map[pubsub.Semantics][2]string{{}: {"2", "3"}, kept: {"", "2 3"}} {
 		onBus(t, semantics, pubsub.Limits{}, func(b *bus) {
 			c := b.client("")
 			s := b.subscribe(c, pubsub.Pool(pubsub.Stack, 1))
@@ -59,6 +59,21 @@ func TestOnlyAcknowledgementMakesRoom(t *testing.T) {
 			b.publish(c, 3)
 			e.Ack() // its slot now holds another event
 			b.expect(s, wants[1])
+		})
+	}
+}
+
+func TestABestEffortSubscriberNeedNotAcknowledge(t *testing.T) {
+	for _, order := range []pubsub.PoolOrder{pubsub.FIFO, pubsub.Stack, pubsub.ByPriority} {
+		onBus(t, pubsub.Semantics{IdleTime: 10 * time.Second}, pubsub.Limits{}, func(b *bus) {
+			s, publisher := b.subscribe(b.client("s"), pubsub.Pool(order, 2)), b.client("p")
+			for v := range count(10) {
+				time.Sleep(9 * time.Second)
+				b.publish(publisher, v)
+				if e, err := s.Choose(b.Context()); err != nil || e.Value != v || s.Len() != 0 {
+					b.Fatalf("got %d and %v, want %d, and the pool holds %d", e.Value, err, v, s.Len())
+				}
+			}
 		})
 	}
 }

@@ -3,8 +3,8 @@
 //
 // [Serve] puts a dispatcher on any node. A component connects to it with
 // [Connect], and then publishes on and subscribes to a [Topic]. Each
-// [Subscription] has a bounded pool, from which the subscriber chooses events and
-// in which they stay until it acknowledges them.
+// [Subscription] has a bounded pool, from which the subscriber chooses events. Under
+// [UntilAcknowledged] they stay in it until the subscriber acknowledges them.
 //
 // Every subscription gets its events in the one order in which the dispatcher
 // accepted them, which keeps each client's own order. A slow subscriber costs no

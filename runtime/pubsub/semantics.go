@@ -17,8 +17,8 @@ type Semantics struct {
 	//
 	// Otherwise it stays a member until it has not published, subscribed,
 	// unsubscribed, acknowledged or been told of a loss for this long, connected or
-	// not. Waiting in Choose is being idle. Its subscriptions then end with
-	// [ErrLeft], and their events are discarded.
+	// not. Under [BestEffort], choosing an event counts too. Waiting in Choose is being
+	// idle. Its subscriptions then end with [ErrLeft], and their events are discarded.
 	IdleTime time.Duration
 }
 
@@ -56,7 +56,7 @@ type Delivery uint8
 const (
 	// BestEffort delivers an event at most once. It is lost if the subscriber is not
 	// connected. When an event comes to a full pool, the one that would be chosen
-	// last is lost, of the newcomer and those not yet chosen.
+	// last is lost, which may be the newcomer. Choosing an event frees its place.
 	BestEffort Delivery = iota
 	// UntilAcknowledged keeps an event at the dispatcher until the subscriber has
 	// acknowledged it. Events that the pool has no room for wait there, and enter

@@ -115,8 +115,10 @@ type Event[T any] struct {
 	slot  events.Slot
 }
 
-// Ack removes the event from its pool, and does not wait: acknowledgements
-// travel in batches, and [Client.Flush] waits for them. A second Ack does nothing.
+// Ack removes the event from its pool under [UntilAcknowledged], and does not wait:
+// acknowledgements travel in batches, and [Client.Flush] waits for them. A second
+// Ack is harmless. Under [BestEffort] none is needed, and one only counts as
+// activity for [Semantics.IdleTime].
 func (e Event[T]) Ack() {
 	if e.inbox != nil {
 		e.inbox.Ack(e.slot, e.ID)
@@ -124,7 +126,8 @@ func (e Event[T]) Ack() {
 }
 
 // Choose waits for an event that has not been chosen, and returns the next in the
-// pool's order. The event takes up room in the pool until [Event.Ack], whatever the [Delivery].
+// pool's order. Under [BestEffort] that frees the event's place in the pool. Under
+// [UntilAcknowledged] it keeps its place until [Event.Ack].
 //
 // If events have been lost, it first returns a *[Loss], and can be called again.
 // What is there already is returned even if ctx has ended. Once the subscription
@@ -156,7 +159,8 @@ func (s *Subscription[T]) Choose(ctx context.Context) (Event[T], error) {
 // away: nothing then tells this subscription from a first one.
 func (s *Subscription[T]) Continued() bool { return s.inbox.Continued }
 
-// Len returns the number of events in the pool, chosen or not.
+// Len returns the number of events in the pool. Under [UntilAcknowledged] that
+// includes those that are chosen and not acknowledged.
 func (s *Subscription[T]) Len() int { return s.inbox.Len() }
 
 // Unsubscribe ends the subscription and discards its events, at the dispatcher
