@@ -10,8 +10,9 @@ import (
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
-// A Dispatcher passes events from publishers to subscribers. It runs on its
-// node's loop, keeps everything in memory, and ends with the node.
+// A Dispatcher passes events from publishers to subscribers. It runs on a loop
+// apart from its node's, keeps everything in memory, and ends with the node. It then
+// logs how many events it still kept for want of an acknowledgement.
 type Dispatcher struct {
 	node   *rpc.Node
 	server *embedded.Dispatcher
@@ -88,10 +89,4 @@ func (d *Dispatcher) Connect(ctx context.Context, name string) (*Client, error) 
 
 // Members returns the sorted names of the components that have joined and not
 // left, with "" for each anonymous one.
-func (d *Dispatcher) Members(ctx context.Context) (names []string, err error) {
-	err = d.node.Do(ctx, func(context.Context) error {
-		names = d.server.Members()
-		return nil
-	})
-	return names, err
-}
+func (d *Dispatcher) Members(ctx context.Context) ([]string, error) { return d.server.Members(ctx) }

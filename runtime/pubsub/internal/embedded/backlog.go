@@ -81,6 +81,8 @@ func (b *backlog) room() int {
 
 func (b *backlog) unsent() int { return b.queued + b.heldCount - b.pooled }
 
+func (b *backlog) unacknowledged() int { return b.queued + b.heldCount + b.unheld }
+
 func (b *backlog) sendable() bool { return b.unsent() > 0 && b.room() > 0 }
 
 // take returns the next events of a sendable backlog, and how many they are.

@@ -11,20 +11,24 @@ import (
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/events"
+	"github.com/rpcgen/rpcgen/internal/ring"
 	"github.com/rpcgen/rpcgen/internal/sched"
+	"github.com/rpcgen/rpcgen/runtime/loop"
 	"github.com/rpcgen/rpcgen/runtime/pubsub/internal/protocol"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
 // A client implements [events.Backend]. Its callers queue steps, and fibers of its
-// node do the talking: one keeps a stream attached, and one sends batches.
+// station do the talking: one keeps a stream attached, and one sends batches.
 type client struct {
 	node       *rpc.Node
+	loop       *loop.Loop
 	dispatcher protocol.Dispatcher
 	name       string
 	id         uint64
 	since      int64
 	lastLife   *atomic.Uint64
+	inStation  ring.Link[client]
 
 	ctx    context.Context // ends with the client
 	cancel context.CancelFunc
@@ -45,6 +49,7 @@ type client struct {
 	member      bool
 	active      time.Time
 	flushed     uint64
+	sending     bool // a sender runs
 	draining    bool // the node is
 	// refusal is what new calls get, from when the client starts to close.
 	refusal error
@@ -60,7 +65,7 @@ type subscriber struct {
 	request   *protocol.Subscribe
 	confirmed bool
 
-	// These belong to the node's loop.
+	// These belong to the station's loop.
 	received, unacknowledged, lost, told uint64
 	gaps, toldGaps                       uint64
 	origin                               *events.Origin // the latest
@@ -72,13 +77,14 @@ func Connect(ctx context.Context, node *rpc.Node, dispatcher protocol.Dispatcher
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
+	station := stationOf(node)
 	c := &client{
-		node: node, dispatcher: dispatcher, name: name, since: time.Now().UnixNano(), lastLife: lastLife(node, addr),
+		node: node, loop: station.loop, dispatcher: dispatcher, name: name, since: time.Now().UnixNano(), lastLife: station.lastLife(addr),
 		subscribers: map[uint64]*subscriber{}, named: map[string]*subscriber{},
 	}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	c.receiving, c.stopReceiving = context.WithCancel(c.ctx)
-	node.Go(c.run)
+	station.run(c)
 	err := c.connected.Wait(ctx, "the dispatcher's welcome")
 	if err == nil {
 		_, err = c.connected.Outcome()
@@ -217,6 +223,18 @@ func (c *client) flush(ctx context.Context) error {
 	b.Flush = true
 	c.work.Raise()
 	return c.await(ctx, "the dispatcher's answer", func() bool { return b.settled && (c.flushed >= b.Number || c.receiving.Err() != nil) })
+}
+
+// awaitSent waits until the dispatcher has what is queued, or is out of reach.
+func (c *client) awaitSent(ctx context.Context) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.sending || c.empty() && len(c.acking) == 0 {
+		return
+	}
+	b := c.open()
+	c.work.Raise()
+	_ = c.await(ctx, "the dispatcher's answer", func() bool { return b.settled || !c.sending })
 }
 
 func (c *client) Close(ctx context.Context) error {

@@ -119,7 +119,7 @@ func (d *Dispatcher) disconnect(c *component) {
 		}
 	}
 	if !d.durable(c) {
-		c.absent.set(d.node, d.Limits.Absence, func() { d.forget(c) })
+		c.absent.set(d.loop, d.Limits.Absence, func() { d.forget(c) })
 	}
 }
 
@@ -145,7 +145,7 @@ func (d *Dispatcher) join(c *component) {
 }
 
 func (d *Dispatcher) watchIdle(c *component) {
-	c.idle.set(d.node, d.IdleTime-time.Since(c.active), func() {
+	c.idle.set(d.loop, d.IdleTime-time.Since(c.active), func() {
 		if time.Since(c.active) < d.IdleTime {
 			d.watchIdle(c)
 			return
@@ -170,14 +170,14 @@ func (d *Dispatcher) leave(c *component) {
 	c.idle.stop()
 }
 
-// An alarm runs a function on a node's loop after a time, unless it is stopped or set again.
+// An alarm runs a function on a loop after a time, unless it is stopped or set again.
 type alarm struct{ cancel context.CancelFunc }
 
-func (a *alarm) set(node *rpc.Node, after time.Duration, f func()) {
+func (a *alarm) set(l *loop.Loop, after time.Duration, f func()) {
 	a.stop()
 	ctx, cancel := context.WithCancel(context.Background())
 	a.cancel = cancel
-	node.Go(func(context.Context) {
+	l.Go(func(context.Context) {
 		if loop.Sleep(ctx, after) == nil && ctx.Err() == nil {
 			f()
 		}

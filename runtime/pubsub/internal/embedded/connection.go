@@ -34,7 +34,7 @@ func (c *client) run(nodeCtx context.Context) {
 		return
 	}
 	c.id = sched.CurrentHost().Uint64()
-	c.node.Go(c.followNode)
+	c.loop.Go(c.followNode)
 	var delay time.Duration
 	var warned bool
 	for attempt := uint64(1); ; attempt++ {
@@ -124,7 +124,7 @@ func (c *client) attach(attempt uint64) (welcomed bool, err error) {
 		if delivery.Welcome != nil && !welcomed {
 			welcomed = true
 			c.resume(*delivery.Welcome)
-			c.node.Go(func(context.Context) {
+			c.loop.Go(func(context.Context) {
 				sender.Set(struct{}{}, c.send(sending, attempt))
 				hangUp()
 			})
@@ -220,6 +220,7 @@ func (c *client) resume(welcome protocol.Welcome) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	before := c.welcome
+	c.sending = true
 	if c.welcome = welcome; welcome.Keep {
 		c.lastLife.Store(welcome.Life)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/rpcgen/rpcgen/internal/events"
 	"github.com/rpcgen/rpcgen/internal/ring"
 	"github.com/rpcgen/rpcgen/internal/sched"
+	"github.com/rpcgen/rpcgen/runtime/loop"
 	"github.com/rpcgen/rpcgen/runtime/pubsub/internal/protocol"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
@@ -19,10 +20,10 @@ import (
 // behind is how many unsent events show that a subscriber is not keeping up.
 const behind = 1 << 14
 
-// A Dispatcher belongs to its node's loop.
+// A Dispatcher belongs to its station's loop.
 type Dispatcher struct {
 	Config
-	node *rpc.Node
+	loop *loop.Loop
 	life uint64
 	evidence
 
@@ -58,21 +59,27 @@ type subscription struct {
 
 // Serve registers a dispatcher on node.
 func Serve(node *rpc.Node, config Config) *Dispatcher {
-	d := &Dispatcher{Config: config, node: node, byClient: map[uint64]*component{}, byName: map[string]*component{}}
+	d := &Dispatcher{Config: config, loop: stationOf(node).loop, byClient: map[uint64]*component{}, byName: map[string]*component{}}
 	d.life, d.discarded = node.Self().Incarnation, map[subscriptionName]bool{}
-	protocol.RegisterDispatcher(node, d, rpc.OnLoop, config.Options...)
+	protocol.RegisterDispatcher(node, d, rpc.On(d.loop), config.Options...)
+	if d.Keep {
+		reportAtStop(node, d)
+	}
 	return d
 }
 
-// Members returns the members' names, sorted.
-func (d *Dispatcher) Members() (names []string) {
-	for _, c := range d.byClient {
-		if c.member {
-			names = append(names, c.name)
+// Members returns the members' names, sorted. It may be called from anywhere.
+func (d *Dispatcher) Members(ctx context.Context) (names []string, err error) {
+	err = d.loop.Do(ctx, func(context.Context) error {
+		for _, c := range d.byClient {
+			if c.member {
+				names = append(names, c.name)
+			}
 		}
-	}
+		return nil
+	})
 	slices.Sort(names)
-	return names
+	return names, err
 }
 
 // Send implements [protocol.Dispatcher].

@@ -1,14 +1,5 @@
 package embedded
 
-import (
-	"runtime"
-	"sync"
-	"sync/atomic"
-	"weak"
-
-	"github.com/rpcgen/rpcgen/runtime/rpc"
-)
-
 // A gap is a loss of unknown size. A subscription that has been forgotten between its
 // component's clients looks like a first one, so gaps rest on the evidence in this file.
 
@@ -55,22 +46,4 @@ func (d *Dispatcher) suspect(s *subscription) {
 		s.notify()
 	}
 	delete(d.discarded, s.fullName())
-}
-
-// witnesses maps a sighting to the life of the last dispatcher that kept events there.
-var witnesses sync.Map
-
-type sighting struct {
-	node weak.Pointer[rpc.Node]
-	addr string
-}
-
-// lastLife returns what all of node's clients of addr share, for as long as the node exists.
-func lastLife(node *rpc.Node, addr string) *atomic.Uint64 {
-	key := sighting{weak.Make(node), addr}
-	life, known := witnesses.LoadOrStore(key, new(atomic.Uint64))
-	if !known {
-		runtime.AddCleanup(node, func(key sighting) { witnesses.Delete(key) }, key)
-	}
-	return life.(*atomic.Uint64)
 }

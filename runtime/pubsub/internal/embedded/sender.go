@@ -14,6 +14,12 @@ import (
 // send sends one batch after another, until ctx ends or one fails. That one is sent
 // again after the next welcome, under the same number.
 func (c *client) send(ctx context.Context, attempt uint64) error {
+	defer func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.sending = false
+		c.changed.Broadcast()
+	}()
 	for ctx.Err() == nil {
 		b, message := c.nextBatch()
 		if b == nil {

@@ -140,7 +140,7 @@ func (c *component) nextDelivery() (delivery protocol.Delivery, ok bool) {
 	return delivery, len(st.parcels) > 0 || delivery.Flushed != 0
 }
 
-// Local returns the dispatcher as the fibers of its own node call it.
+// Local returns the dispatcher as the fibers of its own station call it.
 func (d *Dispatcher) Local() protocol.Dispatcher { return local{d} }
 
 type local struct{ *Dispatcher }
