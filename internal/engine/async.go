@@ -19,7 +19,7 @@ type Outgoing struct {
 type posted struct {
 	call Call
 	loop *sched.Loop
-	task sched.Task // nil if nobody wants the outcome
+	task sched.Task // nil if nobody wants the outcome; it releases the context that the call holds
 }
 
 func (p *posted) start(ctx context.Context, o Outgoing) {
@@ -36,6 +36,9 @@ func (p *posted) Receive(c *Call) {
 	if p.task == nil {
 		c.reply.release()
 		return
+	}
+	if c.held != nil {
+		c.held.Hold() // for the task
 	}
 	p.loop.Post(p.task)
 }
@@ -62,6 +65,10 @@ func (*asyncCall[Resp]) Performs() {}
 
 func (a *asyncCall[Resp]) Run() {
 	a.posted.loop.Perform(&a.posted.call.method.callingBack)
+	if held := a.posted.call.held; held != nil {
+		a.posted.loop.Enter(held)
+		defer held.Release()
+	}
 	callback := a.callback
 	v, err := Result(a.response, &a.posted.call)
 	a.posted, a.callback = posted{}, nil

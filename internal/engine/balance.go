@@ -324,7 +324,7 @@ func (b *balancer) conclude(decisive *Call) {
 	}
 	c.peer, c.conn = decisive.peer, decisive.conn
 	c.reply, c.err, c.replyMetadata = decisive.reply, decisive.err, decisive.replyMetadata
-	c.receiver.Receive(c)
+	c.complete()
 }
 
 func (b *balancer) abandon(err *Error) {

@@ -132,8 +132,12 @@ func (b *Broadcast) Size() int { return len(b.calls) }
 
 // Each runs f as a fiber for every arrival, past and future.
 func (b *Broadcast) Each(f func(arrival int)) {
-	l := b.node.LoopOf(sched.CurrentParker())
-	listen := func(a int) { l.Post(sched.Func(func() { f(a) })) }
+	caller := sched.CurrentParker()
+	l, lifetime, tasks := b.node.LoopOf(caller), sched.CurrentLifetime(caller), make([]sched.Func, b.Size())
+	for a := range tasks {
+		tasks[a] = sched.Extend(lifetime, func() { f(a) })
+	}
+	listen := func(a int) { l.Post(tasks[a]) }
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for a := range b.count {

@@ -18,12 +18,19 @@ const minBufferBits = 8
 // bufferPools[i] holds buffers with room for 1<<i bytes.
 var bufferPools [bits.UintSize]sync.Pool
 
+func bufferClass(room int) int { return max(bits.Len(uint(max(room, 1)-1)), minBufferBits) }
+
+// pooledBuffer returns nil if the pools have none with that much room.
+func pooledBuffer(room int) *Buffer {
+	b, _ := bufferPools[bufferClass(room)].Get().(*Buffer)
+	return b
+}
+
 func newBuffer(room int) *Buffer {
-	class := max(bits.Len(uint(max(room, 1)-1)), minBufferBits)
-	if b, ok := bufferPools[class].Get().(*Buffer); ok {
+	if b := pooledBuffer(room); b != nil {
 		return b
 	}
-	return &Buffer{bytes: make([]byte, 0, 1<<class)}
+	return &Buffer{bytes: make([]byte, 0, 1<<bufferClass(room))}
 }
 
 func bufferOf(data []byte) *Buffer { return (*Buffer)(nil).append(data) }

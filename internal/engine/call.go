@@ -48,6 +48,8 @@ type Call struct {
 	request
 	receiver Receiver
 	balancer *balancer // for a call to a group, which is made of attempts
+	// held is the handler's context that the call was made with. It lasts until the receiver is done.
+	held *HandlerContext
 
 	// Guarded by the peer's link.
 	peer         *Peer
@@ -116,7 +118,7 @@ func deliver(c *Call) {
 			callbacks.Add(p.loop, p.task)
 		} else {
 			callbacks.Post()
-			c.receiver.Receive(c)
+			c.complete()
 		}
 	}
 	callbacks.Post()
@@ -126,7 +128,14 @@ func deliver(c *Call) {
 func (c *Call) fail(err *Error) {
 	c.body.release()
 	c.body, c.err = nil, err
+	c.complete()
+}
+
+// complete tells the receiver, which may use c for another call at once.
+func (c *Call) complete() {
+	held := c.held
 	c.receiver.Receive(c)
+	held.Release()
 }
 
 // abandon finishes the call with err, unless it has finished already.

@@ -18,16 +18,38 @@ type Message[T any] struct {
 	info  messageInfo
 }
 
+// A Role is the part that a message plays in its method, in the words of an error.
+type Role string
+
+// The roles.
+const (
+	Request      Role = "the request"
+	RequestItem  Role = "a request item"
+	Response     Role = "the response"
+	ResponseItem Role = "a response item"
+)
+
 type messageInfo struct {
 	name string // for errors
+	// fromServer makes a message that cannot be encoded or decoded the server's fault.
+	fromServer bool
 	// lastSize picks the buffer for the next one.
 	lastSize   atomic.Int64
 	asyncCalls sync.Pool
 }
 
 // Describe sets up a message, which plays the given role in method.
-func Describe[T any](m *Message[T], role string, method *Method, codec wire.Codec[T]) {
-	m.codec, m.info.name = codec, role+" of "+method.fullName
+func Describe[T any](m *Message[T], role Role, method *Method, codec wire.Codec[T]) {
+	m.codec, m.info.name = codec, string(role)+" of "+method.fullName
+	m.info.fromServer = role == Response || role == ResponseItem
+}
+
+// invalid is the code for a message that cannot be encoded or decoded.
+func (m *messageInfo) invalid() Code {
+	if m.fromServer {
+		return Internal
+	}
+	return InvalidArgument
 }
 
 // Encode returns v's encoding, or an error if it is over n's limit.
@@ -44,19 +66,42 @@ func (n *Node) encodingLimit() int {
 
 //go:noinline
 func (m *messageInfo) begin(n *Node) (*Buffer, wire.Options) {
-	return newBuffer(int(m.lastSize.Load())), wire.Options{MaxSize: n.encodingLimit(), Stable: n.host.Simulated()}
+	return m.buffer(), wire.Options{MaxSize: n.encodingLimit(), Stable: n.host.Simulated()}
+}
+
+// buffer guesses that the next message is like the last. A large one pays for
+// one allocation on that guess, however many are being encoded at once.
+func (m *messageInfo) buffer() *Buffer {
+	size := m.lastSize.Load()
+	if size > partSize {
+		if b := pooledBuffer(int(size)); b != nil {
+			return b
+		}
+		size = m.lastSize.Swap(0)
+	}
+	return newBuffer(int(size))
+}
+
+// unsendable explains why a message of this size, or with this error, cannot be sent.
+func (m *messageInfo) unsendable(n *Node, size int, err error) (failed *Error) {
+	switch limit := n.limits.Message; {
+	case err == nil:
+		failed = overLimit(m.name, size, limit, "sender")
+	case errors.Is(err, wire.ErrTooLarge):
+		failed = Errorf(ResourceExhausted, "%s has more than %d bytes, over the sender's limit of %d", m.name, n.encodingLimit(), limit)
+	default:
+		failed = Errorf(m.invalid(), "cannot encode %s: %w", m.name, err)
+	}
+	if m.fromServer {
+		n.logUnsent(failed)
+	}
+	return failed
 }
 
 func (m *messageInfo) end(n *Node, b *Buffer, data []byte, err error) (*Buffer, *Error) {
-	if limit := n.limits.Message; err != nil || len(data) > limit {
+	if err != nil || len(data) > n.limits.Message {
 		b.release()
-		switch {
-		case err == nil:
-			return nil, overLimit(m.name, len(data), limit, "sender")
-		case errors.Is(err, wire.ErrTooLarge):
-			return nil, Errorf(ResourceExhausted, "%s has more than %d bytes, over the sender's limit of %d", m.name, n.encodingLimit(), limit)
-		}
-		return nil, Errorf(InvalidArgument, "cannot encode %s: %w", m.name, err)
+		return nil, m.unsendable(n, len(data), err)
 	}
 	b.bytes = data
 	if size, last := int64(len(data)), m.lastSize.Load(); size > last || size < last/2 {
@@ -87,7 +132,7 @@ func (m *messageInfo) explain(n *Node, err *error) {
 	case errors.Is(*err, wire.ErrTooLarge):
 		*err = Errorf(ResourceExhausted, "cannot decode %s: %w", m.name, *err)
 	default:
-		*err = Errorf(InvalidArgument, "cannot decode %s: %w", m.name, *err)
+		*err = Errorf(m.invalid(), "cannot decode %s: %w", m.name, *err)
 	}
 }
 

@@ -178,7 +178,7 @@ func (c *conn) close(reason *Error) {
 		c.settle(call, unknown)
 	}
 	for _, in := range c.inbound.sorted() {
-		in.orphan(c.closed)
+		in.drop(c.closed, true)
 	}
 	for f := range c.flowTurns.All() {
 		c.dropFlow(f.id)

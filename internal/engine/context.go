@@ -7,15 +7,18 @@ import (
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/ring"
+	"github.com/rpcgen/rpcgen/internal/sched"
 )
 
-// A HandlerContext is the context of an incoming call. It is not the standard
-// library's because the handler's return must not cancel it, and an uncancelled
-// one of those stays in memory until its deadline.
+// A HandlerContext is the context of an incoming call. It ends once the handler, and the
+// calls, callbacks and fibers that hold it, have ended. It is not the standard library's,
+// because a call that never looks at its context should pay for no channel or timer.
 type HandlerContext struct {
 	binding  *binding
 	deadline time.Time
 	rare     atomic.Pointer[contextExtras]
+	// holds counts the holders beyond the first, and is negative when the last has gone.
+	holds    atomic.Int32
 	returned atomic.Bool
 	replied  atomic.Bool // a one-way call has been acknowledged
 }
@@ -25,17 +28,32 @@ type contextExtras struct {
 	metadata    []byte
 	observation *Observation
 	stream      *Stream
-	stopOrphan  func() bool // guarded by the link
 
-	mu            sync.Mutex
-	done          chan struct{}
-	err           error
-	dependents    ring.List[dependent]
-	stopTimer     func() bool
-	lingering     bool // the node's lingerers have done
-	sentHeader    bool
-	replyMetadata []byte
+	mu                  sync.Mutex
+	done                chan struct{}
+	ending              *ending
+	dependents          ring.List[dependent]
+	stopTimer, stopNode func() bool
+	sentHeader          bool
+	replyMetadata       []byte
 }
+
+// An ending says why a handler's context has ended.
+type ending struct {
+	err error
+	// cause, unless nil, is a cancelled context: context.Cause reads only the standard library's.
+	cause context.Context
+}
+
+var (
+	cancelled = &ending{err: context.Canceled}
+	timedOut  = &ending{err: context.DeadlineExceeded}
+	completed = func() *ending {
+		cause, cancel := context.WithCancelCause(context.Background())
+		cancel(Errorf(Canceled, "the handler has returned; a goroutine that must outlive it needs context.WithoutCancel"))
+		return &ending{context.Canceled, cause}
+	}()
+)
 
 // A dependent is a derived context, or a wait.
 type dependent struct {
@@ -50,7 +68,51 @@ func (h *HandlerContext) extras() *contextExtras {
 	return h.rare.Load()
 }
 
+// Hold implements sched.Lifetime.
+func (h *HandlerContext) Hold() bool {
+	for holds := h.holds.Load(); holds >= 0; holds = h.holds.Load() {
+		if h.holds.CompareAndSwap(holds, holds+1) {
+			return true
+		}
+	}
+	return false
+}
+
+// Release implements sched.Lifetime. It does nothing on a nil context.
+func (h *HandlerContext) Release() {
+	if h != nil && h.holds.Add(-1) < 0 && h.rare.Load() != nil {
+		h.end(completed)
+	}
+}
+
 func (h *HandlerContext) expired() bool { return !h.deadline.IsZero() && time.Until(h.deadline) <= 0 }
+
+// isDetached reports that the end of the call's connection no longer ends the context.
+func (h *HandlerContext) isDetached() bool { return h.returned.Load() || h.replied.Load() }
+
+// due returns the ending that the context should have by now, if any. Until somebody
+// asks for the Done channel, nothing keeps track of that.
+func (h *HandlerContext) due() *ending {
+	switch {
+	case h.holds.Load() < 0:
+		return completed
+	case h.expired():
+		return timedOut
+	case h.isDetached() && h.binding.conn.node.closed.Load():
+		return cancelled
+	}
+	return nil
+}
+
+func (h *HandlerContext) ended() *ending {
+	x := h.rare.Load()
+	if x == nil {
+		return nil
+	}
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return x.ending
+}
 
 // Deadline implements context.Context.
 func (h *HandlerContext) Deadline() (time.Time, bool) { return h.deadline, !h.deadline.IsZero() }
@@ -60,34 +122,40 @@ func (h *HandlerContext) Done() <-chan struct{} {
 	x := h.extras()
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if x.done == nil {
-		x.done = make(chan struct{})
-		if x.err == nil && h.expired() {
-			x.err = context.DeadlineExceeded
-		}
-		if x.err != nil {
-			close(x.done)
-		}
-		h.schedule(x)
+	if x.done != nil {
+		return x.done
+	}
+	x.done = make(chan struct{})
+	if x.ending == nil {
+		x.ending = h.due()
+	}
+	if x.ending != nil {
+		close(x.done)
+		return x.done
+	}
+	if !h.deadline.IsZero() {
+		x.stopTimer = h.binding.conn.node.host.AfterFunc(time.Until(h.deadline), func() { h.end(timedOut) })
+	}
+	if h.isDetached() {
+		h.watchNode(x)
 	}
 	return x.done
 }
 
+// watchNode has the node's closing end the context. It is called with x locked.
+func (h *HandlerContext) watchNode(x *contextExtras) {
+	if n := h.binding.conn.node; x.done != nil && x.ending == nil && x.stopNode == nil {
+		x.stopNode = n.host.OnDone(n.ctx, h.cancel)
+	}
+}
+
 // Err implements context.Context.
 func (h *HandlerContext) Err() error {
-	if x := h.rare.Load(); x != nil {
-		x.mu.Lock()
-		err, orphaned := x.err, x.lingering && isClosed(x.done)
-		x.mu.Unlock()
-		if err != nil {
-			return err
-		}
-		if orphaned && !h.expired() {
-			return h.end(context.Canceled)
-		}
+	if e := h.ended(); e != nil {
+		return e.err
 	}
-	if h.expired() {
-		return h.end(context.DeadlineExceeded)
+	if e := h.due(); e != nil {
+		return h.end(e).err
 	}
 	return nil
 }
@@ -98,57 +166,34 @@ func (h *HandlerContext) AfterFunc(f func()) (stop func() bool) {
 	x, d := h.extras(), &dependent{notify: f}
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if x.err != nil {
+	if x.ending != nil {
 		go f()
 		return func() bool { return false }
 	}
 	x.dependents.Push(&d.link, d)
-	h.schedule(x)
 	return func() bool {
 		x.mu.Lock()
 		defer x.mu.Unlock()
 		waiting := d.link.Linked()
 		d.link.Remove()
-		h.schedule(x)
 		return waiting
 	}
 }
 
-// schedule sees to it that done closes at the deadline. A timer keeps the call
-// in memory, so there is one only while the handler or a dependent needs it.
-func (h *HandlerContext) schedule(x *contextExtras) {
-	n := h.binding.conn.node
-	needed := x.done != nil && x.err == nil && !h.deadline.IsZero()
-	timed := needed && (!h.returned.Load() || x.dependents.Front() != nil || n.host.Simulated())
-	if timed && x.stopTimer == nil {
-		x.stopTimer = n.host.AfterFunc(time.Until(h.deadline), func() { _ = h.end(context.DeadlineExceeded) })
-	} else if !timed && x.stopTimer != nil {
-		x.stopTimer()
-		x.stopTimer = nil
-	}
-	if needed && !timed && !x.lingering {
-		x.lingering = true
-		n.lingerers.add(h.deadline, x.done)
-	}
-}
+func (h *HandlerContext) cancel() { h.end(cancelled) }
 
-func (h *HandlerContext) cancel() { _ = h.end(context.Canceled) }
-
-// end returns the context's error, which is err unless it had ended already.
-func (h *HandlerContext) end(err error) error {
+// end returns the context's ending, which is e unless it had ended already.
+func (h *HandlerContext) end(e *ending) *ending {
 	x := h.extras()
 	x.mu.Lock()
-	if x.err != nil {
+	if x.ending != nil {
 		defer x.mu.Unlock()
-		return x.err
+		return x.ending
 	}
-	x.err = err
-	if x.lingering {
-		h.binding.conn.node.lingerers.close(x.done)
-	} else if x.done != nil {
+	if x.ending = e; x.done != nil {
 		close(x.done)
 	}
-	h.schedule(x)
+	stopAll(x.stopTimer, x.stopNode)
 	var notify []func()
 	for d := x.dependents.Pop(); d != nil; d = x.dependents.Pop() {
 		notify = append(notify, d.notify)
@@ -157,10 +202,21 @@ func (h *HandlerContext) end(err error) error {
 	for _, f := range notify {
 		f()
 	}
-	return err
+	return e
 }
 
-// markReturned is called when the handler has returned. It gives the response's metadata.
+// markReplied is called when a one-way call has been acknowledged.
+func (h *HandlerContext) markReplied() {
+	h.replied.Store(true)
+	if x := h.rare.Load(); x != nil {
+		x.mu.Lock()
+		defer x.mu.Unlock()
+		h.watchNode(x)
+	}
+}
+
+// markReturned is called when the handler has returned, before it releases the
+// context. It gives the response's metadata.
 func (h *HandlerContext) markReturned() []byte {
 	h.returned.Store(true)
 	x := h.rare.Load()
@@ -169,16 +225,23 @@ func (h *HandlerContext) markReturned() []byte {
 	}
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	h.schedule(x)
+	if h.holds.Load() > 0 {
+		h.watchNode(x)
+	}
 	return x.replyMetadata
 }
 
-type handlerKey struct{}
-
 // Value implements context.Context.
 func (h *HandlerContext) Value(key any) any {
-	if _, ours := key.(handlerKey); ours {
+	if _, ours := key.(sched.LifetimeKey); ours {
 		return h
+	}
+	if h.returned.Load() {
+		if e := h.ended(); e != nil && e.cause != nil {
+			if v := e.cause.Value(key); v != nil {
+				return v
+			}
+		}
 	}
 	if o := h.observation(); o != nil {
 		return o.Context.Value(key)
@@ -191,7 +254,7 @@ func (h *HandlerContext) String() string { return "rpcgen handler context" }
 
 // HandlerOf returns the handler's context that ctx derives from, or nil.
 func HandlerOf(ctx context.Context) *HandlerContext {
-	h, _ := ctx.Value(handlerKey{}).(*HandlerContext)
+	h, _ := ctx.Value(sched.LifetimeKey{}).(*HandlerContext)
 	return h
 }
 

@@ -98,6 +98,7 @@ func (in *Inbound) refuse(err *Error) {
 }
 
 // drop stops answering the call. If its handler runs, cancel says whether to tell it.
+// A one-way handler owes its caller nothing, and is never told.
 func (in *Inbound) drop(why *Error, cancel bool) {
 	c := in.conn
 	in.observeFailure(why)
@@ -130,16 +131,6 @@ func (in *Inbound) abort(err *Error) {
 	}
 }
 
-// orphan is drop for a connection that has ended. A one-way handler owes it
-// nothing, and runs on until the node closes.
-func (in *Inbound) orphan(why *Error) {
-	n := in.conn.node
-	if in.state == inRunning && in.method().Shape == OneWay {
-		in.ctx.extras().stopOrphan = n.host.OnDone(n.ctx, in.ctx.cancel)
-	}
-	in.drop(why, true)
-}
-
 func (in *Inbound) measure(failed bool) {
 	if in.began != 0 {
 		in.conn.node.measure(in.method(), true, in.began, failed)
@@ -157,9 +148,6 @@ func (in *Inbound) forget() {
 	}
 	if c.closed != nil {
 		c.link.tell()
-		if x := in.ctx.rare.Load(); x != nil && x.stopOrphan != nil {
-			x.stopOrphan()
-		}
 	}
 }
 
@@ -168,7 +156,7 @@ func (in *Inbound) accept(decoded bool) {
 	in.dropRequest()
 	in.accepted = decoded
 	if decoded && in.method().Shape == OneWay {
-		in.ctx.replied.Store(true)
+		in.ctx.markReplied()
 		c := in.conn
 		c.link.lock()
 		in.answered = true
@@ -259,8 +247,8 @@ func (in *Inbound) finish(reply *Buffer, status []byte, err error) {
 	in.hold(-int(in.held)) // first, to make room for the reply
 	if in.answered {
 		reply.release()
-	} else {
-		in.sendReply(&f, reply)
+	} else if unsent := in.sendReply(&f, reply); unsent != nil {
+		defer c.node.logUnsent(unsent)
 	}
 	c.running--
 	in.forget()
@@ -277,15 +265,16 @@ func (in *Inbound) finish(reply *Buffer, status []byte, err error) {
 	}
 	if stream != nil {
 		stream.finish(errHandlerReturned)
-		ctx.cancel()
+		ctx.end(completed) // its producers wait for this
 	}
+	ctx.Release()
 }
 
 var errHandlerReturned = Errorf(Canceled, "the stream's handler has returned")
 
-func (in *Inbound) sendReply(f *frame.Frame, reply *Buffer) {
+// sendReply returns the error that it sent in the reply's place, if any.
+func (in *Inbound) sendReply(f *frame.Frame, reply *Buffer) (err *Error) {
 	c := in.conn
-	var err *Error
 	switch size := reply.size(); {
 	case size > c.theirs.maxMessage:
 		err = overLimit("the response of "+in.method().fullName, size, c.theirs.maxMessage, "receiver")
@@ -295,7 +284,7 @@ func (in *Inbound) sendReply(f *frame.Frame, reply *Buffer) {
 		if err = c.link.afford(size, "sender"); err == nil {
 			in.binding.repliedLarge.Store(true)
 			c.sendLarge(*f, reply, size)
-			return
+			return nil
 		}
 	}
 	if err == nil {
@@ -310,4 +299,5 @@ func (in *Inbound) sendReply(f *frame.Frame, reply *Buffer) {
 		c.send(f)
 	}
 	reply.release()
+	return err
 }

@@ -100,13 +100,15 @@ func (b *inbox) Run() {
 	}
 	if b.loop != nil {
 		b.loop.Perform(&in.method().handling)
-	} else {
-		pprof.SetGoroutineLabels(in.binding.endpoint.labels)
-		if c.node.host.Simulated() {
-			c.node.host.Yield() // real goroutines can overtake one another here
-		}
+		b.loop.Enter(in.ctx)
+		in.serve()
+		return
 	}
-	in.serve()
+	pprof.SetGoroutineLabels(in.binding.endpoint.labels)
+	if c.node.host.Simulated() {
+		c.node.host.Yield() // real goroutines can overtake one another here
+	}
+	sched.RunWithin(in.ctx, in.serve)
 }
 
 // Performs implements sched.Performer.

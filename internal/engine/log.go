@@ -33,3 +33,8 @@ func (n *Node) survive(where string) {
 		n.logPanic(where, cause)
 	}
 }
+
+// logUnsent tells of a handler's response that its caller will not get. No link may be locked.
+func (n *Node) logUnsent(why *Error) {
+	n.config.Log.Error("rpcgen: a handler's response could not be sent", "error", why)
+}

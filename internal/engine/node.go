@@ -65,7 +65,6 @@ type Node struct {
 	syncCalls sync.Pool
 	oneWays   ledger
 	flushLog  func()
-	lingerers lingerers
 	presence  presence
 	meters    meters
 

@@ -43,7 +43,6 @@ func (c *conn) declaredAs(fullName string) *Method {
 }
 
 func (x *crossing) forward(ctx context.Context, in *Inbound) (*Buffer, error) {
-	defer in.ctx.cancel()
 	if in.stream == nil {
 		x.unary.Add(1)
 		defer x.vacate(in.conn)

@@ -75,6 +75,9 @@ func (o Outgoing) prepare(ctx context.Context, c *Call) *Error {
 func (o Outgoing) readContext(ctx context.Context, c *Call) *Error {
 	r, n := o.Route, o.Route.node
 	c.node, c.peer, c.ctx, c.method, c.body = n, r.peer, ctx, o.Method, o.Body
+	if h, ok := sched.LifetimeOf(ctx).(*HandlerContext); ok && h.Hold() {
+		c.held = h
+	}
 	if r.Timeout != 0 {
 		c.limit(context.WithTimeout(ctx, r.Timeout))
 	}

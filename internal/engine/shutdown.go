@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/sched"
@@ -38,8 +39,23 @@ func (n *Node) AddTenant(t Tenant) {
 	n.tenants = append(n.tenants, t)
 }
 
-// Shutdown drains the node, for as long as ctx allows, and closes it.
+// Shutdown drains the node, for as long as ctx and Close allow, and closes it.
 func (n *Node) Shutdown(ctx context.Context) error {
+	if n.closed.Load() {
+		return n.Flush(ctx)
+	}
+	err := n.drain(ctx)
+	if !n.closed.Load() {
+		n.close(ctx)
+	}
+	// Closing has settled every one-way call, though some may still be on their way to the ledger.
+	return errors.Join(err, n.Flush(context.WithoutCancel(ctx)))
+}
+
+func (n *Node) drain(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer n.host.OnDone(n.ctx, cancel)()
 	n.mu.Lock()
 	tenants := n.tenants
 	n.mu.Unlock()
@@ -54,19 +70,31 @@ func (n *Node) Shutdown(ctx context.Context) error {
 		c.link.unlock()
 	}
 
+	// Close empties the node, so what it cut short is what was there at the last look before it.
+	left := n.Usage()
+	await := func(done func() bool) error {
+		err := n.poll(ctx, func() bool {
+			if u := n.Usage(); !n.closed.Load() {
+				left = u
+			}
+			return done()
+		})
+		if n.closed.Load() {
+			return fmt.Errorf("%w by Close", context.Canceled)
+		}
+		return err
+	}
+
 	var unfinished error
 	for _, t := range tenants {
-		_ = n.poll(ctx, func() bool { return n.Usage().Incoming == 0 }) // the next wait reports it
+		_ = await(func() bool { return left.Incoming == 0 }) // the next wait reports it
 		unfinished = errors.Join(unfinished, t.AfterHandlers(ctx))
 	}
 
 	// Until the last handler ends, it may need any connection.
-	err := n.poll(ctx, func() bool {
-		u := n.Usage()
-		return u.Incoming+u.Outgoing+u.Accepting == 0
-	})
+	err := await(func() bool { return left.Incoming+left.Outgoing+left.Accepting == 0 })
 	if err == nil {
-		err = n.poll(ctx, func() bool {
+		err = await(func() bool {
 			conns, _ := n.snapshot()
 			for _, c := range conns {
 				c.leave()
@@ -75,13 +103,10 @@ func (n *Node) Shutdown(ctx context.Context) error {
 		})
 	}
 	if err != nil {
-		u := n.Usage()
 		err = Errorf(CodeOf(err), "shutdown cut short %d incoming calls, %d outgoing calls and %d connections: %w",
-			u.Incoming, u.Outgoing, u.Connections, err)
+			left.Incoming, left.Outgoing, left.Connections, err)
 	}
-	n.close(ctx)
-	// Closing has settled every one-way call, though some may still be on their way to the ledger.
-	return errors.Join(err, unfinished, n.Flush(context.WithoutCancel(ctx)))
+	return errors.Join(err, unfinished)
 }
 
 // poll waits for a condition that too many places affect to signal it.
@@ -106,7 +131,6 @@ func (n *Node) close(ctx context.Context) {
 	if first {
 		n.cancel(errNodeClosed)
 		n.disconnect(listeners)
-		n.lingerers.end()
 		n.ended.Set(struct{}{}, errNodeClosed)
 	}
 	ctx, cancel := sched.WithTimeout(ctx, n.host, sched.CloseGrace)

@@ -35,6 +35,7 @@ type fiber struct {
 	unwatch  func() bool
 	previous <-chan struct{} // the last that it watched
 	labels   context.Context // for the profiler
+	lifetime Lifetime        // that its task works within
 
 	// The fiber changes these under its loop's census.
 	Traits
@@ -105,6 +106,9 @@ func (f *fiber) runTasks() (again bool) {
 }
 
 func (f *fiber) finishTask() {
+	if f.lifetime != nil {
+		f.lifetime = nil
+	}
 	if f.reason != "" {
 		f.note("")
 	}

@@ -29,16 +29,26 @@ type job struct {
 
 func (j *job) Run() { j.run(j.loop.ctx) }
 
-// Go runs f as a fiber, with the loop's context.
-func (l *Loop) Go(f func(context.Context)) { l.GoWith(Inherited(), f) }
+// Go runs f as a fiber, with the loop's context. The fiber extends the caller's lifetime.
+func (l *Loop) Go(f func(context.Context)) {
+	l.GoWith(Inherited(), CurrentLifetime(CurrentParker()), f)
+}
 
-// GoWith is Go with the given traits.
-func (l *Loop) GoWith(traits Traits, f func(context.Context)) { l.Post(&job{traits, l, f}) }
+// GoWith is Go with the given traits, and the lifetime to extend, if any.
+func (l *Loop) GoWith(traits Traits, t Lifetime, f func(context.Context)) {
+	j := &job{traits, l, f}
+	if t != nil {
+		run := Extend(t, func() { f(l.ctx) })
+		j.run = func(context.Context) { run() }
+	}
+	l.Post(j)
+}
 
 // Spawn runs f beside the caller: as a fiber on its loop, or else as a goroutine.
+// It extends no lifetime, so f may wait for the end of the caller's.
 func Spawn(f func()) {
 	if l := CurrentLoop(); l != nil {
-		l.Go(func(context.Context) { f() })
+		l.GoWith(Inherited(), nil, func(context.Context) { f() })
 		return
 	}
 	CurrentHost().Go(Application, f)

@@ -19,16 +19,16 @@ var errNoFutures = errors.New("loop: Any of no futures")
 func Then[T, U any](f Awaitable[T], next func(T) (U, error)) *Future[U] {
 	result, complete := NewFuture[U]()
 	where, traits := here(), sched.Inherited()
-	eventOf(f).Notify(func() {
-		// Even a failure takes a turn, or a long chain would pass it on by recursion.
-		var mapped U
-		value, err := outcome(f)
-		where.start(traits, func() {
-			if err == nil {
-				mapped, err = next(value)
-			}
-		}, func(abnormal error) { complete(mapped, cmp.Or(abnormal, err)) })
-	})
+	var mapped U
+	var err error
+	run := sched.Extend(sched.CurrentLifetime(sched.CurrentParker()), where.guard(func() {
+		var value T
+		if value, err = outcome(f); err == nil {
+			mapped, err = next(value)
+		}
+	}, func(abnormal error) { complete(mapped, cmp.Or(abnormal, err)) }))
+	// Even a failure takes a turn, or a long chain would pass it on by recursion.
+	eventOf(f).Notify(func() { where.start(traits, run) })
 	return result
 }
 

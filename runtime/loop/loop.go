@@ -46,12 +46,14 @@ func New(options ...Option) *Loop {
 
 // Go runs f as a fiber, with a context that ends when the loop closes. A panic
 // in f is logged and, like [runtime.Goexit], ends that fiber alone.
+//
+// If a handler starts the fiber, the handler's context lasts until the fiber has ended.
 func (l *Loop) Go(f func(ctx context.Context), options ...FiberOption) {
 	traits := sched.Inherited()
 	for _, o := range options {
 		traits = o.apply(traits)
 	}
-	opaque.Open(l).GoWith(traits, f)
+	opaque.Open(l).GoWith(traits, sched.CurrentLifetime(sched.CurrentParker()), f)
 }
 
 // A FiberOption configures the fiber that [Loop.Go] starts.

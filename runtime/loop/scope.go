@@ -11,10 +11,11 @@ import (
 // A Scope starts fibers, cancels them all when one fails, and waits for them.
 // Its methods may be called from any goroutine.
 type Scope struct {
-	ctx     context.Context
-	cancel  context.CancelCauseFunc
-	where   place
-	running WaitGroup
+	ctx      context.Context
+	cancel   context.CancelCauseFunc
+	lifetime sched.Lifetime // of the handler whose context ctx derives from, if any
+	where    place
+	running  WaitGroup
 
 	mu       sync.Mutex
 	err      error
@@ -26,7 +27,7 @@ type Scope struct {
 // derived from ctx. Made off the loops, it starts goroutines instead.
 // Call [Scope.Wait] or [Scope.Close] on every path.
 func NewScope(ctx context.Context) *Scope {
-	s := &Scope{where: here()}
+	s := &Scope{lifetime: sched.LifetimeOf(ctx), where: here()}
 	s.ctx, s.cancel = context.WithCancelCause(ctx)
 	return s
 }
@@ -37,7 +38,8 @@ func NewScope(ctx context.Context) *Scope {
 func (s *Scope) Go(f func(ctx context.Context) error) {
 	s.running.Add(1)
 	var err error
-	s.where.start(sched.Inherited(), func() { err = f(s.ctx) }, func(abnormal error) { s.finish(err, abnormal) })
+	run := s.where.guard(func() { err = f(s.ctx) }, func(abnormal error) { s.finish(err, abnormal) })
+	s.where.start(sched.Inherited(), sched.Extend(s.lifetime, run))
 }
 
 func (s *Scope) finish(err, abnormal error) {
@@ -96,17 +98,20 @@ type place struct {
 
 func here() place { return place{sched.CurrentHost(), sched.CurrentLoop()} }
 
-// start runs f, and then finish as sched.Guard does.
-func (p place) start(traits sched.Traits, f func(), finish func(abnormal error)) {
-	run := func() {
+// guard returns a function that runs f, and then finish as sched.Guard does.
+func (p place) guard(f func(), finish func(abnormal error)) func() {
+	return func() {
 		sched.Guard(f, func(abnormal error) {
 			if finish(abnormal); abnormal != nil {
 				sched.ReportPanic(p.host, "a fiber", abnormal)
 			}
 		})
 	}
+}
+
+func (p place) start(traits sched.Traits, run func()) {
 	if p.loop != nil {
-		p.loop.GoWith(traits, func(context.Context) { run() })
+		p.loop.GoWith(traits, nil, func(context.Context) { run() })
 	} else {
 		p.host.Go(sched.Application, run)
 	}

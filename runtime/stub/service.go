@@ -53,7 +53,7 @@ type method[Req any] struct {
 func define[Req any](m *method[Req], service *Service, spec engine.MethodSpec, request wire.Codec[Req]) {
 	spec.Service = &service.service
 	m.method = engine.NewMethod(spec)
-	engine.Describe(&m.request, "the request", m.method, request)
+	engine.Describe(&m.request, engine.Request, m.method, request)
 }
 
 func encode[Req any](m *method[Req], target rpc.Target, req Req) engine.Outgoing {

@@ -27,7 +27,7 @@ type ServerStream[Req, Out any] struct {
 func NewServerStream[Req, Out any](service *Service, spec ServerStreamSpec[Req, Out]) *ServerStream[Req, Out] {
 	m := new(ServerStream[Req, Out])
 	define(&m.base, service, engine.MethodSpec{Name: spec.Name, GoName: spec.GoName, Shape: engine.ServerStream, Idempotent: spec.Idempotent}, spec.Request)
-	engine.Describe(&m.out, "a response item", m.base.method, spec.Out)
+	engine.Describe(&m.out, engine.ResponseItem, m.base.method, spec.Out)
 	return m
 }
 
@@ -63,8 +63,8 @@ type ClientStream[Req, In, Resp any] struct {
 func NewClientStream[Req, In, Resp any](service *Service, spec ClientStreamSpec[Req, In, Resp]) *ClientStream[Req, In, Resp] {
 	m := new(ClientStream[Req, In, Resp])
 	define(&m.base, service, engine.MethodSpec{Name: spec.Name, GoName: spec.GoName, Shape: engine.ClientStream, Idempotent: spec.Idempotent}, spec.Request)
-	engine.Describe(&m.in, "a request item", m.base.method, spec.In)
-	engine.Describe(&m.response, "the response", m.base.method, spec.Response)
+	engine.Describe(&m.in, engine.RequestItem, m.base.method, spec.In)
+	engine.Describe(&m.response, engine.Response, m.base.method, spec.Response)
 	return m
 }
 
@@ -103,8 +103,8 @@ type BidiStream[Req, In, Out any] struct {
 func NewBidiStream[Req, In, Out any](service *Service, spec BidiStreamSpec[Req, In, Out]) *BidiStream[Req, In, Out] {
 	m := new(BidiStream[Req, In, Out])
 	define(&m.base, service, engine.MethodSpec{Name: spec.Name, GoName: spec.GoName, Shape: engine.BidiStream, Idempotent: spec.Idempotent}, spec.Request)
-	engine.Describe(&m.in, "a request item", m.base.method, spec.In)
-	engine.Describe(&m.out, "a response item", m.base.method, spec.Out)
+	engine.Describe(&m.in, engine.RequestItem, m.base.method, spec.In)
+	engine.Describe(&m.out, engine.ResponseItem, m.base.method, spec.Out)
 	return m
 }
 

@@ -27,7 +27,7 @@ type Unary[Req, Resp any] struct {
 func NewUnary[Req, Resp any](service *Service, spec UnarySpec[Req, Resp]) *Unary[Req, Resp] {
 	m := new(Unary[Req, Resp])
 	define(&m.base, service, engine.MethodSpec{Name: spec.Name, GoName: spec.GoName, Shape: engine.Unary, Idempotent: spec.Idempotent}, spec.Request)
-	engine.Describe(&m.response, "the response", m.base.method, spec.Response)
+	engine.Describe(&m.response, engine.Response, m.base.method, spec.Response)
 	return m
 }
 
