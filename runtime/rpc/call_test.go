@@ -426,7 +426,7 @@ func TestInterceptors(t *testing.T) {
 	})
 }
 
-func TestAHandlersContextStillExpiresAfterItReturns(t *testing.T) {
+func TestAContextThatOutlivesItsHandlerStillExpires(t *testing.T) {
 	watchers := map[string]func(context.Context) <-chan struct{}{
 		"only the channel": context.Context.Done,
 		"a child": func(ctx context.Context) <-chan struct{} {
@@ -445,6 +445,7 @@ func TestAHandlersContextStillExpiresAfterItReturns(t *testing.T) {
 			var done <-chan struct{}
 			peer := w.peer(w.server(rpc.OnLoop, func(ctx context.Context, _ []byte) ([]byte, error) {
 				done = watch(ctx)
+				loop.NewScope(ctx).Go(func(context.Context) error { return loop.Sleep(w.ctx, time.Hour) })
 				return nil, nil
 			}))
 			began := time.Now()

@@ -188,3 +188,21 @@ func TestPingsKeepAnIdleConnectionAndNoticeASilentOne(t *testing.T) {
 		}
 	})
 }
+
+func TestCloseReleasesShutdown(t *testing.T) {
+	for name, mode := range modes {
+		t.Run(name, func(t *testing.T) {
+			runWorld(t, false, func(w *world) {
+				server := w.server(mode, w.gated)
+				w.start(w.ctx, w.peer(server), "")
+				synctest.Wait()
+				time.AfterFunc(time.Minute, func() { server.Close() })
+				began := time.Now()
+				w.fails(server.Shutdown(w.ctx), rpc.Canceled, mayHaveRun, "1 incoming calls", "Close")
+				if w.ok(server.Shutdown(w.ctx)); time.Since(began) != time.Minute {
+					w.Errorf("Shutdown returned %v after Close began", time.Since(began)-time.Minute)
+				}
+			})
+		})
+	}
+}
