@@ -10,8 +10,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/petermattis/goid"
-
 	"github.com/rpcgen/rpcgen/internal/ring"
 )
 
@@ -55,7 +53,7 @@ func (f *fiber) main(yield func(struct{}) bool) {
 	defer unlockThread()
 	defer f.exit()
 	f.yield = yield
-	f.goid.Store(goid.Get())
+	f.goid.Store(GoroutineID())
 	l := f.loop
 	f.labels = l.labels
 	for {

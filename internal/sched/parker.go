@@ -4,8 +4,6 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
-
-	"github.com/petermattis/goid"
 )
 
 // A Parker is a goroutine that waits by handing control to a scheduler: a
@@ -37,7 +35,7 @@ type adoption struct {
 
 // Adopt makes the calling goroutine wait through p until it calls release.
 func Adopt(p Parker) (release func()) {
-	a := &adoption{goid.Get(), p}
+	a := &adoption{GoroutineID(), p}
 	a.add()
 	return a.remove
 }
@@ -66,7 +64,7 @@ func (a *adoption) remove() {
 
 // CurrentParker returns the caller's Parker, or nil on an ordinary goroutine.
 func CurrentParker() Parker {
-	id := goid.Get()
+	id := GoroutineID()
 	s := &parkers[uint8(id)]
 	if a := s.recent.Load(); a != nil && a.goid == id {
 		return a.parker
@@ -102,9 +100,6 @@ func LoopOf(p Parker) *Loop {
 	}
 	return nil
 }
-
-// GoroutineID identifies the calling goroutine or fiber.
-func GoroutineID() int64 { return goid.Get() }
 
 // Yield lets the other ready fibers of the caller's loop, or other goroutines, run.
 func Yield() {

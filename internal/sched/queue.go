@@ -4,8 +4,6 @@ import (
 	"container/heap"
 	"context"
 	"math"
-
-	"github.com/petermattis/goid"
 )
 
 // maxBacklog is how many turns may be queued before AwaitRoom waits.
@@ -15,7 +13,7 @@ const maxBacklog = 1 << 16
 // callback is lost; its waits fail at once.
 func (l *Loop) Post(task Task) {
 	// The fiber that has the turn needs no lock, unless it would overtake what others have posted.
-	if f := l.watch.running.Load(); f != nil && f.goid.Load() == goid.Get() && !l.pending.Load() {
+	if f := l.watch.running.Load(); f != nil && f.goid.Load() == GoroutineID() && !l.pending.Load() {
 		l.local = append(l.local, task)
 		return
 	}

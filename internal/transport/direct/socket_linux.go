@@ -1,4 +1,4 @@
-//go:build !race && !386 && !s390x
+//go:build !race && !386 && !s390x && !go1.28
 
 package direct
 

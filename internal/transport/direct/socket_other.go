@@ -1,6 +1,7 @@
-// Before Linux 4.3, 386 and s390x reach sockets only through socketcall.
+// Before Linux 4.3, 386 and s390x reach sockets only through socketcall. A Lease relies
+// on how the runtime preempts, so it is for the Go releases that .ci/run tests.
 
-//go:build !linux || race || 386 || s390x
+//go:build !linux || race || 386 || s390x || go1.28
 
 package direct
 
