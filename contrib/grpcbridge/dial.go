@@ -10,13 +10,13 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
-	"time"
 
 	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/transport"
+	"github.com/rpcgen/rpcgen/internal/transport/ipnet"
 )
 
 const (
-	dialTimeout = 10 * time.Second
 	// streamWindow is how much of one response net/http holds for a slow reader.
 	streamWindow = 1 << 20
 	// statusRoom is what a response's headers may hold beyond its metadata.
@@ -25,9 +25,10 @@ const (
 
 // A dialer opens HTTP/2 connections to one server.
 type dialer struct {
-	tls    *tls.Config // nil for plain text
-	origin string      // of its URLs
-	limits engine.Limits
+	tls     *tls.Config // nil for plain text
+	origin  string      // of its URLs
+	limits  engine.Limits
+	timings transport.Timings
 }
 
 func (d dialer) aimedAt(hostPort string) (dialer, error) {
@@ -55,12 +56,14 @@ type h2conn struct {
 // dial waits for the server's settings. Only they show that it speaks HTTP/2
 // and has accepted the client's certificate, and no call is at stake until then.
 func (d dialer) dial(ctx context.Context, hostPort string) (*h2conn, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, dialTimeout, fmt.Errorf("no answer within %v", dialTimeout))
+	limit := 2 * d.timings.Dial // as a node has for its handshake and its greeting together
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("no answer within %v", limit))
 	defer cancel()
 	raw, err := new(net.Dialer).DialContext(ctx, "tcp", hostPort)
 	if err != nil {
 		return nil, err
 	}
+	ipnet.CapRetransmission(raw.(*net.TCPConn), d.timings)
 	conn, err := d.greet(ctx, raw)
 	if err != nil {
 		_ = raw.Close() // the greeting's error says more
@@ -79,7 +82,7 @@ func (d dialer) greet(ctx context.Context, raw net.Conn) (*h2conn, error) {
 		stream = secured
 	}
 	s := newSocket(stream, raw)
-	transport := http.Transport{
+	client := http.Transport{
 		// TLS is beneath the socket, out of net/http's sight.
 		Protocols:              new(http.Protocols),
 		DialContext:            func(context.Context, string, string) (net.Conn, error) { return s, nil },
@@ -87,8 +90,8 @@ func (d dialer) greet(ctx context.Context, raw net.Conn) (*h2conn, error) {
 		MaxResponseHeaderBytes: int64(d.limits.Metadata + statusRoom),
 		HTTP2:                  &http.HTTP2Config{StrictMaxConcurrentRequests: true, MaxReceiveBufferPerStream: streamWindow},
 	}
-	transport.Protocols.SetUnencryptedHTTP2(true)
-	conn, err := transport.NewClientConn(ctx, "http", raw.RemoteAddr().String())
+	client.Protocols.SetUnencryptedHTTP2(true)
+	conn, err := client.NewClientConn(ctx, "http", raw.RemoteAddr().String())
 	if err == nil {
 		err = s.awaitSettings(ctx)
 	}
@@ -96,7 +99,7 @@ func (d dialer) greet(ctx context.Context, raw net.Conn) (*h2conn, error) {
 		_ = s.Close() // the greeting's error says more
 		return nil, d.explain(ctx, err)
 	}
-	go s.watch()
+	go s.watch(d.timings)
 	remote, _ := raw.RemoteAddr().(*net.TCPAddr)
 	return &h2conn{conn, remote.AddrPort(), s.open}, nil
 }

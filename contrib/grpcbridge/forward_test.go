@@ -11,6 +11,7 @@ import (
 	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/internal/opaque"
 	"github.com/rpcgen/rpcgen/internal/testsvc"
+	"github.com/rpcgen/rpcgen/internal/transport"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
@@ -20,17 +21,17 @@ func resetAfter(wait time.Duration) engine.Bridge {
 		ack    = "\x00\x00\x00\x04\x01\x00\x00\x00\x00"
 		cancel = "\x00\x00\x04\x03\x00\x00\x00\x00\x01\x00\x00\x00\x08"
 	)
-	return func(ctx context.Context, _ string, limits engine.Limits) (engine.Foreign, error) {
+	return func(ctx context.Context, _ string, limits engine.Limits, timings transport.Timings) (engine.Foreign, error) {
 		near, far := net.Pipe()
 		go func() { _, _ = io.Copy(io.Discard, far) }()
 		go func() {
 			_, _ = io.WriteString(far, probeFrame)
-			for end := time.Now().Add(wait); time.Until(end) > 0; time.Sleep(min(time.Until(end), 2*probePeriod)) {
+			for end := time.Now().Add(wait); time.Until(end) > 0; time.Sleep(min(time.Until(end), 4*time.Second)) {
 				_, _ = io.WriteString(far, ack)
 			}
 			_, _ = io.WriteString(far, cancel)
 		}()
-		d := dialer{origin: "http://server", limits: limits}
+		d := dialer{origin: "http://server", limits: limits, timings: timings}
 		conn, err := d.greet(ctx, &pausable{Conn: near, ctx: context.Background()})
 		if err != nil {
 			return nil, err

@@ -7,6 +7,7 @@ import (
 
 	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/internal/opaque"
+	"github.com/rpcgen/rpcgen/internal/transport"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
@@ -39,12 +40,12 @@ type OutboundOption struct{ tls *tls.Config }
 // Without a ServerName, a server must prove the host in its address.
 func TLS(config *tls.Config) OutboundOption { return OutboundOption{config.Clone()} }
 
-func (d dialer) bridge(ctx context.Context, hostPort string, limits engine.Limits) (engine.Foreign, error) {
+func (d dialer) bridge(ctx context.Context, hostPort string, limits engine.Limits, timings transport.Timings) (engine.Foreign, error) {
 	d, err := d.aimedAt(hostPort)
 	if err != nil {
 		return nil, err
 	}
-	d.limits = limits
+	d.limits, d.timings = limits, timings
 	first, err := d.dial(ctx, hostPort)
 	if err != nil {
 		return nil, err

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"fmt"
 	"time"
+
+	"github.com/rpcgen/rpcgen/internal/transport"
 )
 
 // A gRPC server hangs up on a client that sends PING often. It must acknowledge
@@ -11,10 +13,10 @@ import (
 // silent server whether it is there. net/http knows nothing of it: the socket
 // slips it between two frames, and takes the answer out.
 const (
-	probeFrame  = "\x00\x00\x00\x04\x00\x00\x00\x00\x00"
-	probePeriod = 2 * time.Second
-	// giveUpAfter is as for a node. Up to one period passes before silence starts to count.
-	giveUpAfter = 6 * time.Second
+	probeFrame = "\x00\x00\x00\x04\x00\x00\x00\x00\x00"
+	// An early probe leaves time for TCP to send it again after an outage.
+	probeAfter  = time.Second
+	checkPeriod = probeAfter / 2
 	// A write that takes this long has waited for the server to take bytes. That is
 	// a sign of life too, on a link so slow that the probe is stuck behind an upload.
 	slowWrite = 100 * time.Millisecond
@@ -35,25 +37,24 @@ const (
 
 func payloadSize(head []byte) int { return int(binary.BigEndian.Uint32(head) >> 8) }
 
-// watch counts ticks and not time, so a pause of this process is not held against the server.
-func (s *socket) watch() {
-	ticker := time.NewTicker(probePeriod)
-	defer ticker.Stop()
-	for silence := time.Duration(0); ; {
+// watch probes a silent server once, and closes the socket if it stays silent.
+func (s *socket) watch(timings transport.Timings) {
+	watch := transport.NewWatch(timings, checkPeriod)
+	for probed := false; ; {
 		select {
 		case <-s.open.Done():
 			return
-		case <-ticker.C:
+		case <-time.After(watch.Next(checkPeriod)):
 		}
-		if silence += probePeriod; s.heard.Swap(false) {
-			silence = 0
+		silence, gone := watch.Check(s.heard.Swap(false))
+		if gone {
+			_ = s.closeWith(fmt.Errorf("the server has been silent for %v", silence.Round(time.Second)))
+			return
 		}
-		switch silence {
-		case probePeriod:
+		if silence >= probeAfter && !probed {
 			s.probe()
-		case giveUpAfter:
-			_ = s.closeWith(fmt.Errorf("the server has been silent for %v", giveUpAfter))
 		}
+		probed = silence >= probeAfter
 	}
 }
 

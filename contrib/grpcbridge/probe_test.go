@@ -10,7 +10,11 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/rpcgen/rpcgen/internal/transport"
 )
+
+var usual = transport.Timings{}.WithDefaults()
 
 // A pausable is a listener of one connection, whose server can be made to stop reading.
 type pausable struct {
@@ -46,7 +50,7 @@ func TestOnlySilenceEndsACall(t *testing.T) {
 		answer bool
 	}{
 		"a slow handler":  {0, true},
-		"a short pause":   {3 * time.Second, true},
+		"a short pause":   {6999 * time.Millisecond, true},
 		"a long pause":    {15 * time.Second, false},
 		"a frozen server": {24 * time.Hour, false},
 	} {
@@ -64,7 +68,7 @@ func TestOnlySilenceEndsACall(t *testing.T) {
 				})}
 				server.Protocols.SetUnencryptedHTTP2(true)
 				go func() { _ = server.Serve(l) }()
-				conn, err := dialer{}.greet(ctx, &pausable{Conn: near, ctx: ctx})
+				conn, err := dialer{timings: usual}.greet(ctx, &pausable{Conn: near, ctx: ctx})
 				if err != nil {
 					t.Fatal(err)
 				}
@@ -90,7 +94,7 @@ func TestSlowUploadIsNotSilence(t *testing.T) {
 		const pieces = 60
 		near, far := net.Pipe()
 		s, piece := newSocket(near, near), make([]byte, 32<<10)
-		go s.watch()
+		go s.watch(usual)
 		go func() {
 			for err := error(nil); err == nil; {
 				_, err = s.Write(piece)

@@ -21,7 +21,7 @@ import (
 // The node's connection then leads, in memory, to a relay: a hidden node whose
 // every handler forwards its call. So queues, credit, streams, failover and
 // draining are the same code as for any other peer.
-type Bridge func(ctx context.Context, hostPort string, limits Limits) (Foreign, error)
+type Bridge func(ctx context.Context, hostPort string, limits Limits, timings transport.Timings) (Foreign, error)
 
 // A Foreign is a Bridge's connection.
 type Foreign interface {
@@ -59,7 +59,7 @@ func (n *Node) dialAddr(ctx context.Context, addr string) (transport.Conn, error
 	if err != nil {
 		return nil, err
 	}
-	foreign, err := bridge(ctx, hostPort, n.limits)
+	foreign, err := bridge(ctx, hostPort, n.limits, n.config.Timings)
 	if err != nil {
 		return nil, err
 	}

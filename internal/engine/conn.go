@@ -29,7 +29,7 @@ type conn struct {
 	real      bool        // over a network
 	ample     atomic.Bool // out should be written without waiting for more
 	busy      atomic.Bool // several calls are in flight
-	heard     atomic.Bool // something was read since the last ping
+	heard     atomic.Bool // something was read since keepAlive last looked
 
 	// The rest is guarded by link.
 	closed     *Error
@@ -38,8 +38,7 @@ type conn struct {
 	drain      drainState
 	stopAge    func() bool
 
-	stopPing    func() bool
-	silentPings int
+	stopPing func() bool
 
 	// Outgoing calls.
 	nextID     uint64
@@ -119,7 +118,7 @@ func (c *conn) serve() {
 		c.stopAge = n.host.AfterFunc(age, c.leave)
 	}
 	if !c.transport.KeepsAlive() && c.closed == nil {
-		c.stopPing = n.host.AfterFunc(pingPeriod, c.ping)
+		c.keepAlive()
 	}
 	c.link.unlock()
 	if c.bulkLane != 0 {
@@ -127,24 +126,6 @@ func (c *conn) serve() {
 		n.host.Go(sched.Plumbing, func() { c.read(frame.NewReader(c.transport.Lanes()[c.bulkLane]), true) })
 	}
 	c.read(c.frames, false)
-}
-
-// ping counts periods, not time, so that a pause of this process does not
-// look like the peer's silence.
-func (c *conn) ping() {
-	c.link.lock()
-	defer c.link.unlock()
-	if c.silentPings++; c.heard.Swap(false) {
-		c.silentPings = 0
-	}
-	switch {
-	case c.closed != nil:
-	case c.silentPings >= maxSilentPings:
-		c.closeSoon(Errorf(Unavailable, "nothing was heard for %v", maxSilentPings*pingPeriod))
-	default:
-		c.send(&frame.Frame{Kind: frame.Ping})
-		c.stopPing = c.node.host.AfterFunc(pingPeriod, c.ping)
-	}
 }
 
 func stopAll(timers ...func() bool) {

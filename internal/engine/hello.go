@@ -1,13 +1,13 @@
 package engine
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/rpcgen/rpcgen/internal/frame"
 	"github.com/rpcgen/rpcgen/internal/sched"
@@ -24,10 +24,14 @@ const (
 	helloMaxMessage
 	helloMaxMetadata
 	helloRoute
+	helloAddr
 
 	routeService = 1
 	routeQueue   = 2
 )
+
+// maxAddr has room for the longest host name and a port.
+const maxAddr = 300
 
 // features has a bit for each extension of the protocol that this side speaks.
 const features = featureHeader
@@ -40,6 +44,7 @@ type greeting struct {
 	epoch       uint64 // grows with each connection of a session
 	maxMessage  int
 	maxMetadata int
+	addr        string // where it listens, if it does and tells
 }
 
 // A session is a series of connections whose calls are ordered as one.
@@ -63,6 +68,10 @@ func (n *Node) hello(c *conn) *frame.Frame {
 	}
 	b = frame.AppendNumber(b, helloMaxMessage, uint64(n.limits.Message))
 	b = frame.AppendNumber(b, helloMaxMetadata, uint64(n.limits.Metadata))
+	// A server tells only its equals where it listens behind a proxy.
+	if addr := n.addr(); addr != "" && (c.dialer != nil || c.identity.Equal) {
+		b = frame.AppendBytes(b, helloAddr, addr)
+	}
 	services := *n.services.Load()
 	for _, name := range slices.Sorted(maps.Keys(services)) {
 		if e := services[name]; c.routesTo(e) {
@@ -108,6 +117,8 @@ func (c *conn) readHello() error {
 			c.theirs.maxMessage = int(min(f.Value, math.MaxInt))
 		case helloMaxMetadata:
 			c.theirs.maxMetadata = int(min(f.Value, math.MaxInt))
+		case helloAddr:
+			c.theirs.addr = string(f.Bytes[:min(len(f.Bytes), maxAddr)])
 		case helloRoute:
 			if problem == nil {
 				problem = c.learnRoute(f.Bytes)
@@ -117,19 +128,12 @@ func (c *conn) readHello() error {
 	return errors.Join(err, problem)
 }
 
-// dial returns a connection that is ready for calls. That takes the server's
+// open returns a connection that is ready for calls. That takes the server's
 // greeting: TLS lets a client finish before its certificate has been judged.
-func (n *Node) dial(ctx context.Context, p *Peer) (*conn, error) {
-	required, addr, incarnation, err := splitAddr(p.addr)
-	if err != nil {
-		return nil, err
-	}
-	dialled, err := n.dialAddr(ctx, addr)
-	if err != nil {
-		return nil, classify(err)
-	}
+func (n *Node) open(p *Peer, dialled transport.Conn) (*conn, error) {
+	required, _, incarnation, _ := splitAddr(p.addr) // it has been dialled
 	c := newConn(p.link, dialled, p)
-	err = c.greet(func() error {
+	err := c.greet(n.config.Timings.Dial, func() error {
 		if required != "" && c.identity.Name != required {
 			return Errorf(Unauthenticated, "it proved to be %q, not %q", c.identity.Name, required)
 		}
@@ -153,6 +157,7 @@ func (n *Node) welcome(accepted transport.Conn) {
 	c, err := n.answer(accepted)
 	if err == nil {
 		if !c.isGuest() {
+			n.recognize(c)
 			n.presence.arrive(c)
 		}
 		c.serve()
@@ -161,10 +166,10 @@ func (n *Node) welcome(accepted transport.Conn) {
 	}
 }
 
-// answer is dial's other side: it returns a connection that is ready to be served.
+// answer is open's other side: it returns a connection that is ready to be served.
 func (n *Node) answer(accepted transport.Conn) (*conn, error) {
 	c := newConn(&link{node: n}, accepted, nil)
-	err := c.greet(func() error {
+	err := c.greet(n.config.Timings.Accept(), func() error {
 		if err := c.readHello(); err != nil {
 			return err
 		}
@@ -179,10 +184,10 @@ func (n *Node) answer(accepted transport.Conn) (*conn, error) {
 
 // greet identifies the peer and runs exchange, within a time limit. If either
 // fails, it closes the connection.
-func (c *conn) greet(exchange func() error) error {
+func (c *conn) greet(limit time.Duration, exchange func() error) error {
 	n := c.node
-	errSilent := Errorf(Unavailable, "the peer sent no greeting within %v", greetingTimeout)
-	stopTimer := n.host.AfterFunc(greetingTimeout, func() { c.closeSoon(errSilent) })
+	errSilent := Errorf(Unavailable, "the peer sent no greeting within %v", limit)
+	stopTimer := n.host.AfterFunc(limit, func() { c.closeSoon(errSilent) })
 	defer n.host.OnDone(n.ctx, func() { c.closeSoon(errNodeClosed) })()
 	var err error
 	if c.identity, err = c.identify(); err == nil {

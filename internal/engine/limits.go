@@ -66,11 +66,6 @@ const (
 	maxDeclared = 32 << 20
 	maxWindows  = 1 << 16
 
-	greetingTimeout = 5 * time.Second
-	minBackoff      = 50 * time.Millisecond
-	maxBackoff      = 2 * time.Second
-	pingPeriod      = 2 * time.Second
-	maxSilentPings  = 3
 	// stragglerTime is how long the rest of a decided broadcast runs on without a deadline.
 	stragglerTime = 30 * time.Second
 )

@@ -25,6 +25,7 @@ type Config struct {
 	Transport transport.Transport
 	Log       *slog.Logger
 	Limits    Limits
+	Timings   transport.Timings
 	// Identify reads a peer's verified certificates. It is asked again for open
 	// connections on Reverify, and an error ends the connection.
 	Identify           func([]*x509.Certificate) (Identity, error)
@@ -84,6 +85,7 @@ var errNodeClosed = refusal(Canceled, "the node is closed")
 
 // NewNode returns a node that neither listens nor has connections yet.
 func NewNode(config Config) *Node {
+	config.Timings = config.Timings.WithDefaults()
 	var flushLog func()
 	config.Log, flushLog = logs.Throttled(config.Host, config.Log)
 	n := &Node{
@@ -153,6 +155,10 @@ func (n *Node) accept(l transport.Listener) {
 func (n *Node) Addr() string {
 	n.mu.Lock()
 	defer n.mu.Unlock()
+	return n.addr()
+}
+
+func (n *Node) addr() string {
 	if n.config.Advertise != "" || len(n.listeners) == 0 {
 		return n.config.Advertise
 	}

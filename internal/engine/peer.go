@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"github.com/rpcgen/rpcgen/internal/opaque"
 	"github.com/rpcgen/rpcgen/internal/sched"
@@ -30,14 +29,11 @@ type Peer struct {
 	bound bool  // conn is the only one that there will ever be
 
 	backlog sendQueue
-	dialing bool
 	// retiring is the last connection while its calls have yet to start. A new
 	// one would overtake them.
-	retiring  *conn
-	keepers   int // want a connection even without calls
-	failures  int
-	dialErr   *Error
-	notBefore time.Time
+	retiring *conn
+	keepers  int // want a connection even without calls
+	dialState
 }
 
 // A peer's health.
@@ -128,87 +124,6 @@ func (p *Peer) enqueue(c *Call, block bool) *Error {
 			return failure(Interrupted(c.ctx, err), true)
 		}
 	}
-}
-
-func (p *Peer) dialIfNeeded() {
-	if p.backlog.calls.Front() != nil {
-		p.startDial(0)
-	} else if p.keepers > 0 {
-		// The pause keeps a server that hangs up at once from being dialled without rest.
-		p.startDial(p.link.node.jitter(2 * minBackoff))
-	}
-}
-
-// jitter returns between half of d and all of it.
-func (n *Node) jitter(d time.Duration) time.Duration {
-	return d/2 + time.Duration(n.host.Uint64()%uint64(d/2))
-}
-
-func (p *Peer) startDial(pause time.Duration) {
-	n := p.link.node
-	if p.conn == nil && !p.dialing && p.retiring == nil && !n.closed.Load() {
-		p.dialing = true
-		pause = max(pause, time.Until(p.notBefore))
-		n.host.Go(sched.Plumbing, func() { p.dial(pause) })
-	}
-}
-
-// revive connects to the peer in the background.
-func (p *Peer) revive() {
-	p.link.lock()
-	defer p.link.unlock()
-	p.startDial(0)
-}
-
-// dial makes one attempt, on behalf of all the calls in the backlog.
-func (p *Peer) dial(pause time.Duration) {
-	c, err := p.connect(pause)
-	p.link.lock()
-	p.dialing = false
-	if err == nil && c.refusal != nil {
-		err = c.refusal
-	}
-	if err != nil {
-		p.health.Store(troubled)
-		p.failedAt.Store(p.link.node.epochs.Add(1))
-		backoff := min(minBackoff<<min(p.failures, 10), maxBackoff)
-		p.failures++
-		p.notBefore = time.Now().Add(p.link.node.jitter(backoff))
-		p.backlog.failAll(err)
-		p.link.tell()
-		p.dialErr = err
-		p.dialIfNeeded()
-		p.link.unlock()
-		p.link.node.config.Log.Debug("rpcgen: a dial failed", "peer", p.addr, "error", err)
-		return
-	}
-	p.health.Store(connected)
-	p.conn, p.failures, p.dialErr = c, 0, nil
-	p.link.room.Broadcast()
-	for call := p.backlog.pop(); call != nil; call = p.backlog.pop() {
-		c.place(call)
-	}
-	p.link.unlock()
-	c.serve()
-}
-
-func (p *Peer) connect(pause time.Duration) (*conn, *Error) {
-	n := p.link.node
-	if pause > 0 && sched.Sleep(n.ctx, pause) != nil {
-		return nil, errNodeClosed
-	}
-	c, err := n.dial(n.ctx, p)
-	switch {
-	case n.closed.Load():
-		return nil, errNodeClosed
-	case err != nil:
-		code := CodeOf(err)
-		if code != Unauthenticated && code != ResourceExhausted {
-			code = Unavailable
-		}
-		return nil, refusal(code, "cannot connect to %s: %s", p.addr, detail(err))
-	}
-	return c, nil
 }
 
 // detail is err's text without the code that it may start with.

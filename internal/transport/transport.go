@@ -43,8 +43,8 @@ type Conn interface {
 	// packet on one does not delay the other. Each has one reader and one
 	// writer, and a writer waits while too much is unread.
 	Lanes() []io.ReadWriter
-	// KeepsAlive reports whether reads fail by themselves, within ten seconds,
-	// when the peer vanishes. If not, the engine sends pings.
+	// KeepsAlive reports whether reads fail by themselves, within
+	// [Timings.Notice], when the peer vanishes. If not, the engine sends pings.
 	KeepsAlive() bool
 	RemoteAddr() string
 	// PeerCertificates returns the chain that the peer presented, leaf first.

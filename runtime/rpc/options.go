@@ -1,6 +1,7 @@
 package rpc
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"math"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/internal/opaque"
+	"github.com/rpcgen/rpcgen/internal/transport"
 )
 
 // A NodeOption configures [NewNode].
@@ -39,6 +41,37 @@ func Advertise(addr string) NodeOption {
 // but the [Caller] peers of the old connection end.
 func MaxConnectionAge(age time.Duration) NodeOption {
 	return nodeOption(func(s *engine.Settings) { s.MaxConnectionAge = age })
+}
+
+// Timings say how patient a node is with its peers. A zero field keeps its
+// default, and none may be over 24 hours. Peers need not agree on them.
+type Timings struct {
+	// Silence is how long a peer, the network or this process may pause without
+	// ending a connection. A vanished peer is noticed at most 3 s later than that.
+	// The default is 7 s, and the least 1 s.
+	Silence time.Duration
+	// Dial is how long a dial waits for an answer. The default is 5 s, and the least 1 ms.
+	Dial time.Duration
+	// Backoff is the longest wait between two dials of a peer. The waits double
+	// from 50 ms up to it. The default is 2 s, and the least 1 ms.
+	Backoff time.Duration
+}
+
+// Timing sets the node's timings.
+func Timing(timings Timings) NodeOption {
+	check := func(name string, d, least time.Duration) error {
+		if d != 0 && (d < least || d > transport.MaxTiming) {
+			return fmt.Errorf("rpc.Timing: %s is %v, and must be from %v to %v, or zero for the default", name, d, least, transport.MaxTiming)
+		}
+		return nil
+	}
+	return NodeOption{opaque.Of(func(s *engine.Settings) error {
+		s.Timings = transport.Timings(timings)
+		return errors.Join(
+			check("Silence", timings.Silence, time.Second),
+			check("Dial", timings.Dial, time.Millisecond),
+			check("Backoff", timings.Backoff, time.Millisecond))
+	})}
 }
 
 // An Undelivered is a one-way call that was queued and never acknowledged.

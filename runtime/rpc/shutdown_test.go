@@ -183,7 +183,7 @@ func TestPingsKeepAnIdleConnectionAndNoticeASilentOne(t *testing.T) {
 		}
 		w.hold(true, true)
 		began := time.Now()
-		if w.fails(w.outcome(call), rpc.Unavailable, mayHaveRun, "nothing was heard"); time.Since(began) > 8*time.Second {
+		if w.fails(w.outcome(call), rpc.Unavailable, mayHaveRun, "nothing was heard"); time.Since(began) > 10*time.Second {
 			w.Errorf("it took %v", time.Since(began))
 		}
 	})

@@ -28,7 +28,7 @@ func connect(s *engine.Settings, credentials Credentials) error {
 		return err
 	}
 	var node *engine.Node
-	config := ipnet.Config{Security: guard, Warn: func(message string, args ...any) { node.Warn(message, args...) }}
+	config := ipnet.Config{Security: guard, Timings: s.Timings, Warn: func(message string, args ...any) { node.Warn(message, args...) }}
 	var protocols []ipnet.Protocol
 	if !s.OnlyTCP {
 		protocols = append(protocols, quic.New(config))

@@ -32,6 +32,8 @@ type end struct {
 	lanes  []io.ReadWriter
 	tap    tap
 	err    error
+	// maxSilence is the longest that the end takes to give up a silent peer.
+	maxSilence time.Duration
 
 	timeout *task // runs while the other end is silent
 	notice  *task // a packet on its way, which says that the other end is gone
@@ -142,7 +144,7 @@ func (e *end) review() {
 		e.proc.world.agenda.cancel(e.timeout)
 		e.timeout = nil
 	case e.timeout == nil:
-		e.timeout = e.after(e.link.between(transport.IdleTimeout, transport.IdleTimeout+transport.KeepAlivePeriod), errIdle, func() { e.lose(errIdle) })
+		e.timeout = e.after(e.link.between(e.maxSilence-transport.KeepAlivePeriod, e.maxSilence), errIdle, func() { e.lose(errIdle) })
 	}
 	if connected && e.other.err != nil && e.notice == nil {
 		e.provoke(e.link.between(time.Millisecond, transport.KeepAlivePeriod))

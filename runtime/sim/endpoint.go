@@ -23,7 +23,10 @@ const (
 )
 
 // An endpoint is a process's transport.
-type endpoint struct{ *process }
+type endpoint struct {
+	*process
+	timings transport.Timings
+}
 
 func isLoopback(host string) bool { return host == "localhost" || host == "127.0.0.1" || host == "::1" }
 
@@ -58,7 +61,7 @@ func (e endpoint) Listen(addr string) (transport.Listener, error) {
 	if e.listeners == nil {
 		e.listeners = map[string]*listener{}
 	}
-	l := &listener{proc: e.process, port: port}
+	l := &listener{proc: e.process, port: port, maxSilence: e.timings.Notice()}
 	e.listeners[port] = l
 	return l, nil
 }
@@ -88,7 +91,7 @@ func (e endpoint) Dial(ctx context.Context, addr string) (transport.Conn, error)
 	out, back := w.network.link(e.node, target), w.network.link(target, e.node)
 	pause := out.latency() + back.latency()
 	w.mu.Unlock()
-	for waited, retry := time.Duration(0), firstRetry; waited < transport.HandshakeSilence; retry *= 2 {
+	for waited, retry := time.Duration(0), firstRetry; waited < e.timings.Dial; retry *= 2 {
 		if pause > 0 {
 			if err := sched.Sleep(ctx, pause); err != nil {
 				return nil, err
@@ -98,9 +101,9 @@ func (e endpoint) Dial(ctx context.Context, addr string) (transport.Conn, error)
 			return c, err
 		}
 		waited += pause
-		pause = min(retry, transport.HandshakeSilence-waited)
+		pause = min(retry, e.timings.Dial-waited)
 	}
-	return nil, fmt.Errorf("no answer within %v", transport.HandshakeSilence)
+	return nil, fmt.Errorf("no answer within %v", e.timings.Dial)
 }
 
 // connect returns neither a connection nor an error if no answer comes.
@@ -118,8 +121,8 @@ func (e endpoint) connect(out, back *link, port string) (transport.Conn, error) 
 	}
 	out.dials++
 	id := mix(out.from.id, out.to.id, out.dials)
-	near := &end{proc: e.process, link: out, id: mix(id, 0), remote: l.Addr()}
-	far := &end{proc: server, link: back, id: mix(id, 1), remote: net.JoinHostPort(e.node.name, strconv.Itoa(firstFreePort-int(out.dials%(1<<15))))}
+	near := &end{proc: e.process, link: out, id: mix(id, 0), remote: l.Addr(), maxSilence: e.timings.Notice()}
+	far := &end{proc: server, link: back, id: mix(id, 1), remote: net.JoinHostPort(e.node.name, strconv.Itoa(firstFreePort-int(out.dials%(1<<15)))), maxSilence: l.maxSilence}
 	near.join(far)
 	far.join(near)
 	w.network.add(near, far)
@@ -134,6 +137,8 @@ type listener struct {
 	backlog []*end
 	closed  bool
 	changed sched.Cond
+
+	maxSilence time.Duration // of its connections
 }
 
 func (l *listener) Addr() string { return net.JoinHostPort(l.proc.node.name, l.port) }

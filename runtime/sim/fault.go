@@ -74,7 +74,7 @@ func (n *Node) restart(c class) {
 }
 
 // Pause freezes the node, as a long garbage collection or SIGSTOP would. Its
-// clock runs on, and after about six seconds its peers give up their connections.
+// clock runs on, and after seven to ten seconds its peers give up their connections.
 func (n *Node) Pause() { n.setPaused(true) }
 
 // Resume undoes [Node.Pause].
@@ -113,7 +113,7 @@ func (n *Node) failSync() {
 
 // Partition drops all packets between the given nodes and the rest, until
 // [World.Heal]. A connection survives a short partition and loses nothing. After
-// six to eight seconds it fails, on both sides.
+// seven to ten seconds, or as [rpc.Timings] say, it fails on both sides.
 func (w *World) Partition(nodes ...*Node) {
 	if len(nodes) == 0 {
 		w.misuse("Partition needs at least one node")

@@ -135,7 +135,7 @@ func (p *process) notePanic(where string, cause any) {
 
 // Configure implements engine.Simulator.
 func (p *process) Configure(c *engine.Config) {
-	c.Transport = endpoint{p}
+	c.Transport = endpoint{p, c.Timings.WithDefaults()}
 	c.Identify = func(chain []*x509.Certificate) (engine.Identity, error) {
 		return engine.Identity{Name: chain[0].Subject.CommonName, Equal: true}, nil
 	}

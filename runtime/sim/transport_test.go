@@ -14,7 +14,7 @@ func TestTheNetworkConforms(t *testing.T) {
 			made, nodes := 0, []*Node{w.Node("server", nil), w.Node("client", nil)}
 			check(transporttest.Network{Addr: ":0", CarriesReason: true, New: func() transport.Transport {
 				made++
-				return endpoint{nodes[(made-1)%2].proc.Load()}
+				return endpoint{nodes[(made-1)%2].proc.Load(), transport.Timings{}.WithDefaults()}
 			}})
 		}, Seeds(3), Recheck(0))
 	})

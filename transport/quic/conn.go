@@ -29,7 +29,7 @@ var (
 	errRestarted  = errors.New("the peer has restarted")
 	errReplaced   = errors.New("another process answers at the peer's address")
 	errPortClosed = errors.New("nothing listens at the peer's port any more")
-	errVanished   = fmt.Errorf("nothing was heard for %v (the peer has stopped, or the network no longer carries UDP to it)", transport.IdleTimeout)
+	errVanished   = errors.New("nothing was heard for as long as the peer allows (it has stopped, or the network no longer carries UDP to it)")
 	errTurnedAway = errors.New("the peer takes no connections now: it is closing or overloaded")
 )
 
@@ -42,6 +42,7 @@ type conn struct {
 	closing sync.Once
 	release func()
 	gauge   gauge
+	alive   keepAlive
 }
 
 // A lane is two one-way streams, so that either side can write first.
@@ -51,8 +52,8 @@ type lane struct {
 	incoming func() (*quicgo.ReceiveStream, error)
 }
 
-// openLanes closes the connection if it fails.
-func (c *conn) openLanes() error {
+// open starts a connection whose datagrams s sends to the given address. It closes the connection if it fails.
+func (c *conn) open(s *socket, to *net.UDPAddr) error {
 	incoming := func() (*quicgo.ReceiveStream, error) { return nil, nil }
 	for urgency := range int8(lanes) {
 		outgoing, err := c.quic.OpenUniStream()
@@ -71,7 +72,11 @@ func (c *conn) openLanes() error {
 		})
 		c.lanes = append(c.lanes, &lane{c, outgoing, incoming})
 	}
-	go c.answerGauges(incoming)
+	c.alive.start(c, s, to)
+	go func() {
+		defer c.alive.stop()
+		c.answerGauges(incoming)
+	}()
 	return nil
 }
 
@@ -105,6 +110,12 @@ func (c *conn) Close(reason string) {
 		_ = c.quic.CloseWithError(0, strings.ToValidUTF8(reason[:min(len(reason), maxReason)], ""))
 		c.release()
 	})
+}
+
+// giveUp closes the connection, and has its reads and writes fail with the verdict.
+func (c *conn) giveUp(verdict error) {
+	c.verdict.Store(&verdict)
+	c.Close(verdict.Error())
 }
 
 func (c *conn) explain(err error) error {

@@ -26,25 +26,27 @@ func (p *protocol) Dial(ctx context.Context, to ipnet.Target) (transport.Conn, e
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	signs := make(omens, 1)
-	t := &quicgo.Transport{
-		Tracer: signs,
-		Conn: &dialSocket{socket: p.newSocket(udp), answered: to.Answered, unreachable: func(why syscall.Errno) {
+	s := &dialSocket{socket: p.newSocket(udp), answered: to.Answered}
+	s.lost = func(why syscall.Errno) {
+		if why == syscall.ECONNREFUSED {
+			signs.add(errPortClosed)
 			fail(why)
-			if why == syscall.ECONNREFUSED {
-				signs.add(errPortClosed)
-			}
-		}},
+		} else if why != syscall.ENOBUFS && why != syscall.ENOMEM && !s.heard.Load() {
+			// A lack of buffers says nothing of the path, and an answer shows that there is one.
+			fail(why)
+		}
 	}
-	dialled, err := t.Dial(ctx, remote, p.Security.Client(to.Host), settings())
+	t := &quicgo.Transport{Tracer: signs, Conn: s}
+	dialled, err := t.Dial(ctx, remote, p.Security.Client(to.Host), settings(p.Timings.Dial))
 	if err != nil {
 		release(t)
 		if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() && ctx.Err() == nil {
-			return nil, ipnet.Silence("UDP", transport.HandshakeSilence)
+			return nil, ipnet.Silence("UDP", p.Timings.Dial)
 		}
 		return nil, p.explain(err)
 	}
 	c := &conn{protocol: p, quic: dialled, release: func() { release(t) }}
-	if err := c.openLanes(); err != nil {
+	if err := c.open(s.socket, nil); err != nil {
 		return nil, err
 	}
 	go c.heed(signs)
@@ -80,29 +82,32 @@ func (c *conn) heed(signs omens) {
 			return
 		case meaning := <-signs:
 			if c.staysSilent() {
-				c.verdict.Store(&meaning)
-				c.Close("it did not answer")
+				c.giveUp(meaning)
 			}
 		}
 	}
 }
 
-// staysSilent reports whether the next packets, retransmissions included, all go unanswered.
+// staysSilent reports whether the peer answers nothing for half a second. It keeps
+// asking, so that a firewall that rejects packets for a moment ends no connection.
 func (c *conn) staysSilent() bool {
-	const probes, poll, patience = 2, 50 * time.Millisecond, 300 * time.Millisecond
+	const probes, poll, patience = 2, 50 * time.Millisecond, 500 * time.Millisecond
 	before := c.quic.ConnectionStats()
-	silentFor := func(d time.Duration) bool {
+	for left := min(patience+3*before.SmoothedRTT, transport.KeepAlivePeriod); left > 0; {
+		c.alive.last.repeat()
+		c.alive.ping()
 		select {
 		case <-c.quic.Context().Done():
 			return false
-		case <-time.After(d):
-			return c.quic.ConnectionStats().PacketsReceived == before.PacketsReceived
+		case <-time.After(poll):
 		}
-	}
-	for c.quic.ConnectionStats().PacketsSent < before.PacketsSent+probes {
-		if !silentFor(poll) {
+		now := c.quic.ConnectionStats()
+		if now.PacketsReceived != before.PacketsReceived {
 			return false
 		}
+		if now.PacketsSent >= before.PacketsSent+probes {
+			left -= poll
+		}
 	}
-	return silentFor(min(patience+3*before.SmoothedRTT, transport.KeepAlivePeriod))
+	return true
 }

@@ -50,8 +50,7 @@ func (c *conn) checkLater() {
 		large := c.quic.ConnectionStats().BytesSent-sent > smallestPacket
 		switch {
 		case large && c.isTooNarrow():
-			c.verdict.Store(&errNarrowed)
-			c.Close(errNarrowed.Error())
+			c.giveUp(errNarrowed)
 		case c.quic.Context().Err() != nil:
 		case large || !g.state.CompareAndSwap(unwritten, resting):
 			g.state.Store(unwritten)
@@ -71,14 +70,17 @@ func (c *conn) isTooNarrow() bool {
 		}
 	}
 	before := c.quic.ConnectionStats()
-	ctx, cancel := context.WithTimeout(context.Background(), transport.IdleTimeout+4*before.SmoothedRTT)
+	// The peer is still heard in an outage of this direction alone, and the back-off
+	// after that can last as long again.
+	patience := 2*c.protocol.Timings.Silence + transport.KeepAlivePeriod + 4*before.SmoothedRTT
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	g.next.SetPriority(0, false)
 	if g.next.TryWriteAll(make([]byte, gaugeSize)) != nil || g.next.Close() != nil {
 		return false
 	}
 	g.next, err = c.quic.OpenUniStreamSync(ctx)
-	// If nothing at all is heard, the idle timeout has the better reason.
+	// If nothing at all is heard, the keepAlive has the better reason.
 	return errors.Is(err, context.DeadlineExceeded) && c.quic.ConnectionStats().PacketsReceived > before.PacketsReceived
 }
 

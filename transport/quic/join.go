@@ -30,6 +30,8 @@ type joiner struct {
 	control []byte
 	held    *[]byte
 	timed   bool
+
+	last map[*net.UDPAddr]*lastDatagram
 }
 
 var joinBuffers = sync.Pool{New: func() any { return new(make([]byte, 0, maxJoined)) }}
@@ -39,6 +41,9 @@ var joinBuffers = sync.Pool{New: func() any { return new(make([]byte, 0, maxJoin
 func (j *joiner) write(b, control []byte, to *net.UDPAddr) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	if last := j.last[to]; last != nil {
+		last.note(b, control)
+	}
 	full := isFull(b, control)
 	continues := len(j.control) > 0 && to == j.to && bytes.Equal(control, j.control) && len(b) <= fullTrain
 	if continues && (full || j.held != nil) {

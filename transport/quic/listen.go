@@ -28,6 +28,7 @@ const trustedHandshakes = ipnet.MaxPendingHandshakes / 8
 // connections that came through it.
 type port struct {
 	*protocol
+	socket  *socket
 	quic    *quicgo.Transport
 	stop    func()
 	pending atomic.Int64
@@ -51,16 +52,16 @@ func (p *protocol) Listen(addr string, deliver func(transport.Conn)) (string, fu
 		return "", nil, err
 	}
 	udp := opened.(*net.UDPConn)
-	port := &port{protocol: p, conns: map[*conn]struct{}{}}
+	port := &port{protocol: p, socket: p.newSocket(udp), conns: map[*conn]struct{}{}}
 	port.quic = &quicgo.Transport{
-		Conn: p.newSocket(udp),
+		Conn: port.socket,
 		// The default of 4 bytes collides among tens of thousands of connections.
 		ConnectionIDLength:  8,
 		StatelessResetKey:   resetKey(p.Security.Secret(), udp.LocalAddr().(*net.UDPAddr)),
 		VerifySourceAddress: func(net.Addr) bool { return port.pending.Load() >= trustedHandshakes },
 		ConnContext:         port.admit,
 	}
-	listener, err := port.quic.Listen(config, settings())
+	listener, err := port.quic.Listen(config, settings(p.Timings.Accept()))
 	if err != nil {
 		release(port.quic)
 		return "", nil, err
@@ -117,7 +118,7 @@ func (p *port) welcome(accepted *quicgo.Conn, deliver func(transport.Conn)) {
 	p.connsMu.Lock()
 	p.conns[c] = struct{}{}
 	p.connsMu.Unlock()
-	if c.openLanes() == nil {
+	if c.open(p.socket, accepted.RemoteAddr().(*net.UDPAddr)) == nil {
 		deliver(c)
 	}
 }

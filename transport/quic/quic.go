@@ -2,6 +2,7 @@ package quic
 
 import (
 	"sync"
+	"time"
 
 	quicgo "github.com/quic-go/quic-go"
 
@@ -15,10 +16,12 @@ const (
 	smallestPacket = 1200
 )
 
-func settings() *quicgo.Config {
+func settings(handshakeSilence time.Duration) *quicgo.Config {
 	return &quicgo.Config{
-		HandshakeIdleTimeout:  transport.HandshakeSilence,
-		MaxIdleTimeout:        transport.IdleTimeout,
+		HandshakeIdleTimeout: handshakeSilence,
+		// A keepAlive ends the connection. The peer would adopt a lower timeout as its own.
+		MaxIdleTimeout:        2 * transport.MaxTiming,
+		EnableDatagrams:       true,
 		KeepAlivePeriod:       transport.KeepAlivePeriod,
 		MaxIncomingStreams:    -1,
 		MaxIncomingUniStreams: lanes + 1, // and a gauge
@@ -42,7 +45,10 @@ type protocol struct {
 }
 
 // New returns QUIC as one of a node's protocols.
-func New(config ipnet.Config) ipnet.Protocol { return &protocol{Config: config} }
+func New(config ipnet.Config) ipnet.Protocol {
+	config.Timings = config.Timings.WithDefaults()
+	return &protocol{Config: config}
+}
 
 func (*protocol) Name() string { return "QUIC" }
 

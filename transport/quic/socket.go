@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"golang.org/x/net/ipv4"
 
@@ -31,6 +32,8 @@ type socket struct {
 	*net.UDPConn
 	wire direct.Datagrams
 	out  joiner
+	// lost, unless it is nil, is told why a packet was lost.
+	lost func(syscall.Errno)
 
 	buffer     []byte
 	controlBuf [128]byte
@@ -63,18 +66,62 @@ func (p *protocol) newSocket(udp *net.UDPConn) *socket {
 	return &socket{UDPConn: udp, wire: wire, out: joiner{wire: wire}, buffer: make([]byte, maxDatagram)}
 }
 
+// isLoss reports whether err is the kernel's word on one packet: no route, a firewall, no buffers,
+// an ICMP message. quic-go must not see those. It would end the connection, or on a read, all of them.
+func (s *socket) isLoss(err error) bool {
+	errno, ok := errors.AsType[syscall.Errno](err)
+	if ok && s.lost != nil {
+		s.lost(errno)
+	}
+	return ok
+}
+
+func (s *socket) WriteTo(b []byte, to net.Addr) (int, error) {
+	n, _, err := s.WriteMsgUDP(b, nil, to.(*net.UDPAddr))
+	return n, err
+}
+
 func (s *socket) WriteMsgUDP(b, control []byte, to *net.UDPAddr) (int, int, error) {
-	if err := s.out.write(b, control, to); err != nil {
+	err := s.out.write(b, control, to)
+	if errors.Is(err, syscall.EPERM) {
+		// Linux can refuse a socket's first packet without a firewall's asking: go.dev/issue/63322.
+		err = s.out.write(b, control, to)
+	}
+	// EIO tells quic-go that the device cannot cut trains, so that it sends no more.
+	if err != nil && (errors.Is(err, syscall.EIO) && segmentSize(control, 0) > 0 || !s.isLoss(err)) {
 		return 0, 0, err
 	}
 	return len(b), len(control), nil
 }
 
-// ReadBatch takes the place of quic-go's own reading, on all systems but Windows.
+// retryRead reports whether a read should be tried again, after so many failures in a row.
+func (s *socket) retryRead(err error, failures int) bool {
+	if !s.isLoss(err) {
+		return false
+	}
+	if failures > 0 {
+		time.Sleep(time.Millisecond) // an error that lasts must not take a whole processor
+	}
+	return true
+}
+
+// ReadFrom is how quic-go reads on Windows.
+func (s *socket) ReadFrom(b []byte) (int, net.Addr, error) {
+	for failures := 0; ; failures++ {
+		if n, from, err := s.UDPConn.ReadFrom(b); err == nil || !s.retryRead(err, failures) {
+			return n, from, err
+		}
+	}
+}
+
+// ReadBatch takes the place of quic-go's own reading, on all other systems.
 func (s *socket) ReadBatch(messages []ipv4.Message, _ int) (int, error) {
-	for len(s.train) == 0 {
+	for failures := 0; len(s.train) == 0; {
 		if err := s.receive(); err != nil {
-			return 0, err
+			if !s.retryRead(err, failures) {
+				return 0, err
+			}
+			failures++
 		}
 	}
 	n := 0
@@ -105,54 +152,37 @@ func (s *socket) receive() error {
 	return nil
 }
 
-// A dialSocket is connected to one peer. It reports what the network says of
-// that peer, and hides it from quic-go, which would drop the connection on
-// anybody's word.
+// A dialSocket is connected to one peer.
 type dialSocket struct {
 	*socket
-	answered    func() // nil once it has been called
-	unreachable func(syscall.Errno)
-	unanswered  atomic.Int64 // datagrams sent since one came
+	answered   func() // may be nil
+	heard      atomic.Bool
+	unanswered atomic.Int64 // datagrams sent since one came
 }
 
 func (s *dialSocket) ReadBatch(messages []ipv4.Message, flags int) (int, error) {
-	for {
-		n, err := s.socket.ReadBatch(messages, flags)
-		if s.settles(err) {
-			return n, err
-		}
+	n, err := s.socket.ReadBatch(messages, flags)
+	if err == nil {
+		s.hear()
 	}
+	return n, err
 }
 
 func (s *dialSocket) ReadFrom(b []byte) (int, net.Addr, error) {
-	for {
-		n, from, err := s.socket.ReadFrom(b)
-		if s.settles(err) {
-			return n, from, err
-		}
-	}
-}
-
-// settles reports whether a read has an outcome for quic-go.
-func (s *dialSocket) settles(err error) bool {
+	n, from, err := s.socket.ReadFrom(b)
 	if err == nil {
-		s.unanswered.Store(0)
-		if s.answered != nil {
-			s.answered()
-			s.answered = nil
-		}
-		return true
+		s.hear()
 	}
-	return !s.absorbs(err) && !errors.Is(err, syscall.EMSGSIZE)
+	return n, from, err
 }
 
-func (s *dialSocket) absorbs(err error) bool {
-	switch errno, _ := errors.AsType[syscall.Errno](err); errno {
-	case syscall.ECONNREFUSED, syscall.EHOSTUNREACH, syscall.EHOSTDOWN, syscall.ENETUNREACH, syscall.ENOPROTOOPT, syscall.EPROTO, syscall.EACCES:
-		s.unreachable(errno)
-		return true
+func (s *dialSocket) hear() {
+	s.unanswered.Store(0)
+	if !s.heard.Load() {
+		if s.heard.Store(true); s.answered != nil {
+			s.answered()
+		}
 	}
-	return false
 }
 
 func (s *dialSocket) WriteTo(b []byte, _ net.Addr) (int, error) {
@@ -167,17 +197,7 @@ func (s *dialSocket) WriteMsgUDP(b, control []byte, _ *net.UDPAddr) (int, int, e
 	if s.unanswered.Add(1) > usual && len(b) <= resetSize {
 		var padded [resetSize + 1]byte
 		copy(padded[:], b)
-		_ = s.send(padded[:], nil) // a failure shows again below
+		_, _, _ = s.socket.WriteMsgUDP(padded[:], nil, nil) // a failure shows again below
 	}
-	if err := s.send(b, control); err != nil {
-		return 0, 0, err
-	}
-	return len(b), len(control), nil
-}
-
-func (s *dialSocket) send(b, control []byte) error {
-	if err := s.out.write(b, control, nil); err != nil && !s.absorbs(err) {
-		return err
-	}
-	return nil
+	return s.socket.WriteMsgUDP(b, control, nil)
 }

@@ -38,6 +38,7 @@ func (p protocol) newConn(raw *net.TCPConn, side func(net.Conn, *tls.Config) *tl
 	if c.RoundTrip() >= farAway {
 		_ = c.socket.raw.Control(limitUnsent)
 	}
+	ipnet.CapRetransmission(raw, p.Timings)
 	c.tls = side(&c.socket, config)
 	return c
 }

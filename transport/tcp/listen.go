@@ -74,7 +74,7 @@ func (l *listener) serve(ctx context.Context) {
 		for !l.makeRoom() {
 			time.Sleep(pause)
 		}
-		ctx, drop := context.WithTimeout(ctx, handshakeTimeout)
+		ctx, drop := context.WithTimeout(ctx, l.Timings.Accept())
 		l.mu.Lock()
 		place := l.pending.PushBack(handshake{time.Now(), drop})
 		l.mu.Unlock()

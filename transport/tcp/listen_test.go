@@ -41,7 +41,7 @@ func TestSilentClientsHoldBoundedPlacesAndGiveThemUp(t *testing.T) {
 		t.Errorf("a further handshake began after only %v", waited)
 	}
 	_, _ = silent[0].Read(make([]byte, 1))
-	if waited := time.Since(began); waited >= handshakeTimeout {
+	if waited := time.Since(began); waited >= p.Timings.Accept() {
 		t.Errorf("the oldest kept its place for %v", waited)
 	}
 }

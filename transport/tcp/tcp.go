@@ -7,15 +7,11 @@ import (
 	"net"
 	"net/netip"
 	"os"
-	"time"
 
 	"github.com/rpcgen/rpcgen/internal/transport"
 	"github.com/rpcgen/rpcgen/internal/transport/direct"
 	"github.com/rpcgen/rpcgen/internal/transport/ipnet"
 )
-
-// handshakeTimeout covers TCP's handshake and TLS's. It lets a lost SYN be sent twice more.
-const handshakeTimeout = 5 * time.Second
 
 type protocol struct {
 	ipnet.Config
@@ -23,7 +19,10 @@ type protocol struct {
 }
 
 // New returns TCP as one of a node's protocols.
-func New(config ipnet.Config) ipnet.Protocol { return protocol{config, new(direct.Lease)} }
+func New(config ipnet.Config) ipnet.Protocol {
+	config.Timings = config.Timings.WithDefaults()
+	return protocol{config, new(direct.Lease)}
+}
 
 func (protocol) Name() string { return "TCP" }
 func (protocol) Close()       {}
@@ -34,7 +33,7 @@ func (p protocol) Dial(ctx context.Context, to ipnet.Target) (transport.Conn, er
 		return c, nil
 	}
 	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() && ctx.Err() == nil {
-		return nil, ipnet.Silence("TCP", handshakeTimeout)
+		return nil, ipnet.Silence("TCP", p.Timings.Dial)
 	}
 	if call, ok := errors.AsType[*os.SyscallError](err); ok {
 		return nil, call.Err // the caller names the address
@@ -43,7 +42,7 @@ func (p protocol) Dial(ctx context.Context, to ipnet.Target) (transport.Conn, er
 }
 
 func (p protocol) dial(ctx context.Context, to ipnet.Target) (*conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
+	ctx, cancel := context.WithTimeout(ctx, p.Timings.Dial)
 	defer cancel()
 	raw, err := new(net.Dialer).DialTCP(ctx, "tcp", netip.AddrPort{}, to.Addr)
 	if err != nil {

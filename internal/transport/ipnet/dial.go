@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/transport"
@@ -29,14 +30,33 @@ func (e *endpoint) Dial(ctx context.Context, addr string) (transport.Conn, error
 	}
 	var answered atomic.Bool
 	pace := pace{headStart: protocolHeadStart, promising: &answered, final: transport.ErrHandshake}
-	c, winner, err := race(ctx, e.protocols, pace, func(ctx context.Context, p Protocol) (transport.Conn, error) {
+	c, lost, err := race(ctx, e.protocols, pace, func(ctx context.Context, p Protocol) (transport.Conn, error) {
 		return dialAny(ctx, p, host, addrs, func() { answered.Store(true) })
 	})
-	if err == nil && winner > 0 {
-		e.Warn(fmt.Sprintf("rpcgen: connected over %s, because %s got no answer within %v", e.protocols[winner].Name(), e.protocols[0].Name(), protocolHeadStart),
-			"peer", addr, "remedy", "unless the peer was only busy, let UDP through to this port, or choose TCP with rpc.OverTCP()")
+	if len(lost) > 0 {
+		e.warnOfFallback(addr, e.protocols[len(lost)], lost[0], answered.Load())
 	}
 	return c, err
+}
+
+// warnOfFallback is given the preferred protocol's failure, or nil if it was still trying.
+func (e *endpoint) warnOfFallback(addr string, used Protocol, failure error, answered bool) {
+	const orPin = ", or choose TCP with rpc.OverTCP()"
+	cause, remedy := "failed", "let UDP through to this port"+orPin
+	switch {
+	case errors.Is(failure, syscall.ECONNREFUSED):
+		cause, remedy = "was refused", "unless the peer was only starting, have it listen on UDP too and let that through"+orPin
+	case failure != nil:
+	case answered:
+		cause, remedy = "was answered, but was slower to connect", "none, if the peer was only busy"
+	default:
+		cause, remedy = fmt.Sprintf("got no answer within %v", protocolHeadStart), "unless the peer was only busy, "+remedy
+	}
+	args := []any{"peer", addr, "remedy", remedy}
+	if failure != nil {
+		args = append(args, "error", failure)
+	}
+	e.Warn(fmt.Sprintf("rpcgen: connected over %s, because %s %s", used.Name(), e.protocols[0].Name(), cause), args...)
 }
 
 func dialAny(ctx context.Context, p Protocol, host string, addrs []netip.AddrPort, answered func()) (transport.Conn, error) {
@@ -112,9 +132,9 @@ type pace struct {
 	final error
 }
 
-// race dials the ways in order. It returns the first connection and the index of
-// its way. No attempt outlives it.
-func race[W any](ctx context.Context, ways []W, pace pace, dial func(context.Context, W) (transport.Conn, error)) (transport.Conn, int, error) {
+// race dials the ways in order. It returns the first connection and for each way
+// before that one, its failure or nil if it was still trying. No attempt outlives it.
+func race[W any](ctx context.Context, ways []W, pace pace, dial func(context.Context, W) (transport.Conn, error)) (transport.Conn, failures, error) {
 	type outcome struct {
 		conn transport.Conn
 		way  int
@@ -147,16 +167,19 @@ func race[W any](ctx context.Context, ways []W, pace pace, dial func(context.Con
 			due = pace.promising == nil || !pace.promising.Load()
 		case o := <-outcomes:
 			running--
-			if o.err == nil || errors.Is(o.err, pace.final) {
-				return o.conn, o.way, o.err
+			if o.err == nil {
+				return o.conn, failed[:o.way], nil
+			}
+			if errors.Is(o.err, pace.final) {
+				return nil, nil, o.err
 			}
 			failed[o.way], due = o.err, true
 		}
 	}
 	if err := ctx.Err(); err != nil {
-		return nil, 0, err
+		return nil, nil, err
 	}
-	return nil, 0, failed
+	return nil, nil, failed
 }
 
 // failures is [errors.Join] on one line.

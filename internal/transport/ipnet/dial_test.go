@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -82,20 +83,22 @@ func (c scriptedConn) Close(string) {
 
 func TestDialTakesTheFirstWayThatWorks(t *testing.T) {
 	const ms = time.Millisecond
-	refused := answer{err: errors.New("connection refused")}
+	refused := answer{err: syscall.ECONNREFUSED}
 	for name, c := range map[string]struct {
 		ips     string
 		answers map[string]answer
 		took    time.Duration
 		open    string
 		failure string
+		warning string
 	}{
 		"QUIC first":       {ips: "::1", answers: map[string]answer{"QUIC ::1": {after: 250 * ms}, "TCP ::1": {}}, took: 250 * ms, open: "QUIC ::1"},
 		"far away":         {ips: "::1", answers: map[string]answer{"QUIC ::1": {after: 400 * ms}, "TCP ::1": {after: 800 * ms}}, took: 400 * ms, open: "QUIC ::1"},
 		"busy":             {ips: "::1", answers: map[string]answer{"QUIC ::1": {after: time.Second, heard: true}, "TCP ::1": {}}, took: time.Second, open: "QUIC ::1"},
 		"too busy":         {ips: "::1", answers: map[string]answer{"QUIC ::1": {after: time.Second, heard: true, err: refused.err}, "TCP ::1": {}}, took: time.Second, open: "TCP ::1"},
-		"UDP dropped":      {ips: "::1", answers: map[string]answer{"TCP ::1": {}}, took: 300 * ms, open: "TCP ::1"},
-		"UDP refused":      {ips: "::1", answers: map[string]answer{"QUIC ::1": refused, "TCP ::1": {}}, open: "TCP ::1"},
+		"UDP dropped":      {ips: "::1", answers: map[string]answer{"TCP ::1": {}}, took: 300 * ms, open: "TCP ::1", warning: "QUIC got no answer within 300ms"},
+		"UDP refused":      {ips: "::1", answers: map[string]answer{"QUIC ::1": refused, "TCP ::1": {}}, open: "TCP ::1", warning: "QUIC was refused"},
+		"no route":         {ips: "::1", answers: map[string]answer{"QUIC ::1": {err: errors.New("no route")}, "TCP ::1": {}}, open: "TCP ::1", warning: "QUIC to [::1]:7000: no route"},
 		"slow, QUIC alone": {ips: "::1", answers: map[string]answer{"QUIC ::1": {after: time.Second}, "TCP ::1": refused}, took: time.Second, open: "QUIC ::1"},
 		"both connect":     {ips: "::1", answers: map[string]answer{"QUIC ::1": {after: 350 * ms}, "TCP ::1": {after: 60 * ms, deaf: true}}, took: 360 * ms, open: "QUIC ::1"},
 		"dead IPv6":        {ips: "::1 ::2 ::3 127.0.0.1", answers: map[string]answer{"QUIC 127.0.0.1": {}, "TCP 127.0.0.1": {}}, took: 200 * ms, open: "QUIC 127.0.0.1"},
@@ -112,7 +115,7 @@ func TestDialTakesTheFirstWayThatWorks(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				s, warned := &script{answers: c.answers}, ""
 				e := endpoint{
-					Config:    Config{Warn: func(message string, _ ...any) { warned += message }},
+					Config:    Config{Warn: func(message string, args ...any) { warned += fmt.Sprint(message, args) }},
 					protocols: []Protocol{scripted{script: s, name: "QUIC"}, scripted{script: s, name: "TCP"}},
 					resolve: func(context.Context, string) (ips []net.IPAddr, _ error) {
 						for ip := range strings.FieldsSeq(c.ips) {
@@ -129,7 +132,7 @@ func TestDialTakesTheFirstWayThatWorks(t *testing.T) {
 				if (err == nil) != (c.failure == "") || !strings.Contains(fmt.Sprint(err), c.failure) {
 					t.Errorf("got %v, want %q", err, c.failure)
 				}
-				if strings.Contains(warned, "over TCP") != strings.HasPrefix(c.open, "TCP") {
+				if strings.Contains(warned, "over TCP") != strings.HasPrefix(c.open, "TCP") || !strings.Contains(warned, c.warning) {
 					t.Errorf("logged %q", warned)
 				}
 			})

@@ -35,6 +35,7 @@ type Security interface {
 // Config is what every protocol is made from.
 type Config struct {
 	Security Security
+	Timings  transport.Timings
 	// Warn logs as [log/slog.Logger.Warn] does, at a bounded rate.
 	Warn func(message string, args ...any)
 }
