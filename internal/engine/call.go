@@ -126,6 +126,7 @@ func deliver(c *Call) {
 
 // fail finishes a call that no peer has taken.
 func (c *Call) fail(err *Error) {
+	c.reportRefusal(err)
 	c.body.release()
 	c.body, c.err = nil, err
 	c.complete()

@@ -153,6 +153,8 @@ func (c *conn) close(reason *Error) {
 	c.closed = Errorf(code, "the connection to %s ended: %s", c.caller.addr, detail(reason))
 	stopAll(c.stopAge, c.stopPing)
 	c.retire(failure(c.closed, true), true)
+	c.reportEnd(reason)
+	c.node.orphans.update(c)
 	c.allowRedial()
 	unknown := Errorf(code, "%s; the call's outcome is unknown", detail(c.closed))
 	for _, call := range c.calls.sorted() {

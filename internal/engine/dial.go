@@ -164,6 +164,7 @@ func (p *Peer) finishDial(dialled transport.Conn, dialErr error) {
 		p.backlog.failAll(err)
 		p.link.tell()
 		p.dialErr = err
+		p.reportFailedDial()
 		p.dialIfNeeded()
 		p.link.unlock()
 		n.config.Log.Debug("rpcgen: a dial failed", "peer", p.addr, "error", err)

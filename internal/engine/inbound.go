@@ -43,6 +43,8 @@ type inboundCall struct {
 	cost      int32
 	held      int32 // charged to the link
 	inboxLink ring.Link[Inbound]
+	failure   *Error // what the caller got in place of the running handler's reply
+	goroutine int64  // of a parallel handler, if the call has a stamp
 }
 
 func (in *Inbound) method() *Method { return in.binding.endpoint.Method }
@@ -82,6 +84,7 @@ func (in *Inbound) admit() *Error {
 	c.running++
 	in.leaveInbox()
 	in.state = inRunning
+	in.noteStart()
 	return nil
 }
 
@@ -103,7 +106,6 @@ func (in *Inbound) drop(why *Error, cancel bool) {
 	c := in.conn
 	in.observeFailure(why)
 	if in.state != inRunning {
-		in.measure(true)
 		in.dropRequest()
 		in.forget()
 		in.leaveInbox()
@@ -131,12 +133,6 @@ func (in *Inbound) abort(err *Error) {
 	}
 }
 
-func (in *Inbound) measure(failed bool) {
-	if in.began != 0 {
-		in.conn.node.measure(in.method(), true, in.began, failed)
-	}
-}
-
 func (in *Inbound) forget() {
 	c := in.conn
 	in.state = inDone
@@ -147,6 +143,7 @@ func (in *Inbound) forget() {
 		c.serving--
 	}
 	if c.closed != nil {
+		c.node.orphans.update(c)
 		c.link.tell()
 	}
 }
@@ -197,7 +194,6 @@ func (in *Inbound) serve() {
 		if ends.first != nil {
 			ends.tell(n, err)
 		}
-		in.measure(err != nil)
 		in.finish(reply, status, err)
 	}()
 	if o := in.ctx.observation(); o != nil {
@@ -240,6 +236,10 @@ func (in *Inbound) finish(reply *Buffer, status []byte, err error) {
 	if observed != nil {
 		observed.Ended = time.Now()
 	}
+	var returned *Error
+	if err != nil && in.began != 0 {
+		returned = in.readError(err)
+	}
 	in.dropRequest()
 	var f frame.Frame // a literal would be built aside, and copied
 	f.Kind, f.ID, f.Status, f.Metadata = frame.Reply, in.id, status, in.ctx.markReturned()
@@ -249,6 +249,9 @@ func (in *Inbound) finish(reply *Buffer, status []byte, err error) {
 		reply.release()
 	} else if unsent := in.sendReply(&f, reply); unsent != nil {
 		defer c.node.logUnsent(unsent)
+	}
+	if observed != nil || in.began != 0 {
+		in.conclude(returned)
 	}
 	c.running--
 	in.forget()

@@ -98,7 +98,7 @@ func (l *link) finish(c *Call, err *Error) {
 		c.err = err
 	}
 	if c.began != 0 {
-		l.node.measure(c.method, false, c.began, err != nil)
+		c.report(err)
 	}
 	if l.finished == nil {
 		l.finished = c

@@ -67,7 +67,8 @@ type Node struct {
 	oneWays   ledger
 	flushLog  func()
 	presence  presence
-	meters    meters
+	orphans   orphans
+	monitor   atomic.Pointer[Monitor]
 
 	mu        sync.Mutex
 	listeners []transport.Listener

@@ -15,6 +15,7 @@ type Snapshot struct {
 	Services []ServiceState
 	// Loops has the node's own first, and then those that serve its services.
 	Loops []*sched.Loop
+	// Peers includes the connections that have ended while their handlers run on.
 	Peers []PeerState
 	// Total sums the peers' queues.
 	Total Queues
@@ -31,12 +32,33 @@ type ServiceState struct {
 	Allowed            []string
 }
 
+// A Phase is where a connection is in its life.
+type Phase uint8
+
+// The phases.
+const (
+	Open Phase = iota
+	Connecting
+	Draining
+	// Left means that it was drained and ended: its caller shut down, or it reached its maximum age.
+	Left
+	// HungUp means that its caller closed it with no call in flight. Over TCP, a killed process does that too.
+	HungUp
+	// Lost means that it ended in any other way.
+	Lost
+	// Unreachable means that the last dial failed.
+	Unreachable
+)
+
 // A PeerState describes a connection, or a peer that wants one.
 type PeerState struct {
 	Addr, Identity string
-	Dialled        bool
-	// State is "open", "draining", "connecting", or why there is no connection.
-	State     string
+	// Incarnation is zero without a connection.
+	Incarnation uint64
+	Dialled     bool
+	Phase       Phase
+	// Reason says why there is no connection.
+	Reason    string
 	Transport string
 	// RoundTrip is zero if the transport does not know it.
 	RoundTrip time.Duration
@@ -76,7 +98,11 @@ func (n *Node) Snapshot() Snapshot {
 		if p.conn == nil && (p.dialing || p.dialErr != nil || q.Queued > 0) {
 			wanting = append(wanting, p.state(q))
 		}
-	}, func(c *conn, q Queues) { s.Peers = append(s.Peers, c.state(q)) })
+	}, func(c *conn, q Queues) {
+		if c.closed == nil || q.Running > 0 {
+			s.Peers = append(s.Peers, c.state(q))
+		}
+	})
 	s.Peers = append(s.Peers, wanting...)
 	s.Memory = int(n.memory.Load())
 	return s
@@ -95,20 +121,23 @@ func (e *Export) state() ServiceState {
 }
 
 func (c *conn) state(q Queues) PeerState {
-	s := PeerState{Addr: c.caller.addr, Identity: c.identity.Name, Dialled: c.dialer != nil, State: "open", Queues: q}
+	s := PeerState{Addr: c.caller.addr, Identity: c.identity.Name, Incarnation: c.theirs.incarnation, Dialled: c.dialer != nil, Queues: q}
 	if path, ok := c.transport.(transport.Path); ok {
 		s.Transport, s.RoundTrip = path.Protocol(), path.RoundTrip()
 	}
-	if c.refusal != nil {
-		s.State = "draining"
+	switch {
+	case c.closed != nil:
+		s.Phase, s.Reason = Lost, detail(c.closed)
+	case c.refusal != nil:
+		s.Phase = Draining
 	}
 	return s
 }
 
 func (p *Peer) state(q Queues) PeerState {
-	s := PeerState{Addr: p.addr, Dialled: true, State: "connecting", Queues: q}
+	s := PeerState{Addr: p.addr, Dialled: true, Phase: Connecting, Queues: q}
 	if p.dialErr != nil {
-		s.State = detail(p.dialErr)
+		s.Phase, s.Reason = Unreachable, detail(p.dialErr)
 	}
 	return s
 }
@@ -119,9 +148,13 @@ type CallState struct {
 	Incoming     bool
 	// State is a name from Queues, in lower case.
 	State string
-	// Age is negative for a call that began before TimeCalls.
+	// Age is negative for a call that began before the node had a Monitor.
 	Age      time.Duration
 	Deadline time.Time
+	// Abandoned says why nobody waits for a running handler's reply any more.
+	Abandoned *Error
+	// Goroutine runs a parallel handler. It is zero if the age is unknown.
+	Goroutine int64
 }
 
 // Calls returns the calls in flight, oldest first.
@@ -134,7 +167,7 @@ func (n *Node) Calls() (calls []CallState) {
 		return time.Duration(max(now-began, 0))
 	}
 	outgoing := func(c *Call, state string) {
-		calls = append(calls, CallState{c.method.fullName, c.peer.addr, false, state, age(c.began), c.deadline})
+		calls = append(calls, CallState{Method: c.method.fullName, Peer: c.peer.addr, State: state, Age: age(c.began), Deadline: c.deadline})
 	}
 	queued := func(q *sendQueue) {
 		for c := range q.calls.All() {
@@ -147,7 +180,7 @@ func (n *Node) Calls() (calls []CallState) {
 			if in.state == inRunning {
 				state = "running"
 			}
-			calls = append(calls, CallState{in.method().fullName, c.caller.addr, true, state, age(in.began), in.ctx.deadline})
+			calls = append(calls, CallState{in.method().fullName, c.caller.addr, true, state, age(in.began), in.ctx.deadline, in.failure, in.goroutine})
 		}
 		for _, call := range c.calls.sorted() {
 			outgoing(call, "sent")

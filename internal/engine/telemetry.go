@@ -186,17 +186,16 @@ func (o *Observation) endServing(err error) {
 // observeFailure is called with the link locked, when the caller will not get
 // the handler's outcome. Unless the handler runs, that ends the call.
 func (in *Inbound) observeFailure(why *Error) {
-	o := in.ctx.observation()
-	switch {
-	case o == nil:
-	case in.state != inRunning:
-		o.Refused, o.Context = true, context.Background()
-		if e := (*o.node.services.Load())[in.binding.service]; e != nil && e.endpoints[in.binding.method] != nil {
-			o.Method = e.endpoints[in.binding.method].Method
+	if in.state == inRunning {
+		if in.method().Shape != OneWay {
+			in.failure = cmp.Or(in.failure, why)
 		}
+		return
+	}
+	in.reportRefusal(why)
+	if o := in.ctx.observation(); o != nil {
+		o.Refused, o.Context, o.Method = true, context.Background(), in.binding.known()
 		// The link delivers finished calls once it is unlocked.
 		in.conn.link.finish(&Call{receiver: o}, why)
-	case in.method().Shape != OneWay:
-		o.failure = cmp.Or(o.failure, why)
 	}
 }

@@ -15,6 +15,9 @@ type Usage struct {
 // Usage takes time in proportion to the connections and peers.
 func (n *Node) Usage() (u Usage) {
 	total := n.survey(func(*Peer, Queues) {}, func(c *conn, _ Queues) {
+		if c.closed != nil && c.running > 0 {
+			return // an orphan
+		}
 		u.Connections++
 		u.Streams += len(c.streams)
 		if !c.drain.gotLast && !c.isToSelf() {
@@ -27,7 +30,7 @@ func (n *Node) Usage() (u Usage) {
 	return u
 }
 
-// survey visits each peer and connection with its link locked, sums their queues, and brings
+// survey visits each peer, connection and orphan with its link locked, sums their queues, and brings
 // the node's count of memory up to date. Peers come first: calls move from them to connections.
 func (n *Node) survey(eachPeer func(*Peer, Queues), eachConn func(*conn, Queues)) (total Queues) {
 	conns, peers := n.snapshot()
@@ -39,7 +42,7 @@ func (n *Node) survey(eachPeer func(*Peer, Queues), eachConn func(*conn, Queues)
 		p.link.tell()
 		p.link.unlock()
 	}
-	for _, c := range conns {
+	for _, c := range n.orphans.join(conns) {
 		c.link.lock()
 		q := c.queues()
 		total.add(q)

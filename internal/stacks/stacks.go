@@ -3,7 +3,7 @@ package stacks
 
 import (
 	"iter"
-	"path"
+	"regexp"
 	"runtime"
 	"slices"
 	"strconv"
@@ -57,16 +57,24 @@ var machinery = []string{
 	Module + "runtime/stub.", Module + "runtime/sim.",
 }
 
-// schedFolder gives away the scheduler's closures when they are inlined into a
-// function of another package. A user's module may have a folder of the same name.
-var schedFolder = func() string {
+// machineryFolders give away our closures when they are inlined into a function of
+// another package, and named after it. A user's module may have folders of the same names.
+var machineryFolders = func() []string {
 	_, file, _, _ := runtime.Caller(0)
-	return path.Dir(path.Dir(file)) + "/sched/"
+	root := strings.TrimSuffix(file, "internal/stacks/stacks.go")
+	return []string{root + "internal/sched/", root + "internal/engine/", root + "runtime/stub/"}
 }()
 
 func (f Frame) isMachinery() bool {
-	return f.In(machinery...) || f.Function == "panic" || strings.HasPrefix(f.Place, schedFolder)
+	return f.In(machinery...) || f.Function == "panic" || f.isGenerated() && f.isClosure() ||
+		slices.ContainsFunc(machineryFolders, func(folder string) bool { return strings.HasPrefix(f.Place, folder) })
 }
+
+func (f Frame) isGenerated() bool { return strings.Contains(f.Place, ".rpc.go:") }
+
+var closureName = regexp.MustCompile(`\.(func)?\d+(-range\d+)*$`)
+
+func (f Frame) isClosure() bool { return closureName.MatchString(f.Function) }
 
 // String is one line.
 func (f Frame) String() string { return f.Name() + "  " + f.Place + "\n" }
@@ -106,4 +114,26 @@ func Frames(stack string) iter.Seq[Frame] {
 			}
 		}
 	}
+}
+
+// Describe names a stack after its outermost function, and gives a line for each of its Frames.
+// If the stack is a handler's and that function has no name of its own, the name is method.
+func Describe(stack, method string) (name, lines string) {
+	var (
+		b         strings.Builder
+		outermost Frame
+	)
+	for f := range Frames(stack) {
+		if f.Creator {
+			continue
+		}
+		b.WriteString(f.String())
+		if outermost.Function == "" || !f.In(Module+"runtime/loop.") && !f.isGenerated() {
+			outermost = f
+		}
+	}
+	if (outermost.Function == "" || outermost.isClosure()) && strings.Contains(stack, Module+"internal/engine.(*Inbound).serve(") {
+		return method, b.String()
+	}
+	return outermost.Name(), b.String()
 }

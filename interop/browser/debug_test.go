@@ -4,15 +4,12 @@ package browser_test
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"flag"
 	"io"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
@@ -31,27 +28,10 @@ var screenshot = flag.String("screenshot", "", "write a picture of the page to t
 // markup renames the page if a browser takes it for HTML.
 const markup = `</pre></table>"'><img src=x onerror=document.title='hijacked'><script>document.title='hijacked'</script>`
 
-// render returns the document as the browser has it after running the page's scripts.
-func render(t *testing.T, page http.Handler, flags ...string) *html.Node {
-	t.Helper()
+func serve(t *testing.T, page http.Handler) (url string) {
 	server := httptest.NewServer(page)
-	defer server.Close()
-	flags = append(flags, "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
-		"--disable-component-update", "--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-		"--user-data-dir="+t.TempDir(), "--dump-dom")
-	if os.Geteuid() == 0 {
-		flags = append(flags, "--no-sandbox") // it does not start as root otherwise
-	}
-	var log bytes.Buffer
-	browser := exec.CommandContext(t.Context(), cmp.Or(os.Getenv("CHROMIUM"), "chromium"), append(flags, server.URL+"/debug/rpcgen")...)
-	browser.Stderr = &log
-	dom, err := browser.Output()
-	if err != nil {
-		t.Fatalf("this test needs chromium on the PATH, or in $CHROMIUM: %v\n%s", err, &log)
-	}
-	document, err := html.Parse(bytes.NewReader(dom))
-	check(t, err)
-	return document
+	t.Cleanup(server.Close)
+	return server.URL + "/debug/rpcgen"
 }
 
 func check(t *testing.T, err error) {
@@ -108,6 +88,9 @@ func busyNode(t *testing.T) http.Handler {
 		if name == nil {
 			return nil, nil
 		}
+		if reason, fails := bytes.CutPrefix(name, []byte("fail")); fails {
+			return nil, rpc.Errorf(rpc.NotFound, "%s", reason)
+		}
 		loop.SetName(string(name))
 		return nil, server.Peer(server.Addr()).Wait(ctx)
 	}}, rpc.OnLoop)
@@ -116,6 +99,7 @@ func busyNode(t *testing.T) http.Handler {
 	for name, transport := range map[string]rpc.NodeOption{"quick": rpc.OverQUIC(), "steady": rpc.OverTCP()} {
 		peer := newNode(name, transport).Peer(server.Addr())
 		testsvc.NewProbeAsync(peer).Read(ctx, []byte(markup), nil)
+		_, _ = testsvc.NewProbeClient(peer).Read(ctx, []byte("fail"+markup))
 		_, err := testsvc.NewProbeClient(peer).Echo(ctx, nil)
 		check(t, err)
 	}
@@ -131,16 +115,16 @@ func busyNode(t *testing.T) http.Handler {
 
 func TestTheDebugPage(t *testing.T) {
 	page := busyNode(t)
-	var flags []string
-	if *screenshot != "" {
-		flags = []string{"--screenshot=" + *screenshot, "--window-size=1300,1500"}
-	}
 	// Without the page's own header, so that nothing but the escaping stops the markup.
-	document := render(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	b := open(t, serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		recorded := httptest.NewRecorder()
 		page.ServeHTTP(recorded, r)
 		_, _ = recorded.Body.WriteTo(w)
-	}), flags...)
+	})))
+	if *screenshot != "" {
+		b.photograph(*screenshot)
+	}
+	document := b.document()
 
 	if title := text(elements(document, "title")[0]); !strings.HasPrefix(title, "rpcgen node 127.0.0.1:") {
 		t.Errorf("the title is %q", title)
@@ -159,6 +143,7 @@ func TestTheDebugPage(t *testing.T) {
 		{"peers", `steady accepted open TCP ` + duration + ` 0 1 `},
 		{"peers", regexp.QuoteMeta(markup) + `@\S+ dialled cannot connect`},
 		{"calls", `(testsvc\.Probe/Read incoming \S+ running ` + duration + ` ?){2}`},
+		{"failures", `testsvc\.Probe/Read incoming failed NotFound 2 NotFound: ` + regexp.QuoteMeta(markup)},
 		{"latency", `testsvc\.Probe/Echo incoming 2 0 ` + duration},
 		{"fibers", `2 ` + regexp.QuoteMeta(markup) + `.*debug_test\.go.* testsvc\.Probe/Read a peer to end`},
 		{"stalls", `and goes on .*busyNode`},
@@ -175,12 +160,12 @@ func TestThePagesHeadersAloneStopScripts(t *testing.T) {
 	defer node.Close()
 	page := rpchttp.Debug(node)
 	for _, guarded := range []bool{true, false} {
-		document := render(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		document := open(t, serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if guarded {
 				page.ServeHTTP(w, r)
 			}
 			_, _ = io.WriteString(w, "<html><title>plain</title>"+markup)
-		}))
+		}))).document()
 		if title := text(elements(document, "title")[0]); (title == "hijacked") == guarded {
 			t.Errorf("with the page's headers %v, the title is %q", guarded, title)
 		}

@@ -23,6 +23,7 @@ func SetName(name string) { sched.SetName(name) }
 // A Fiber describes one at the moment of a dump.
 type Fiber struct {
 	// Name is the one that it was given, or else its outermost function's.
+	// A handler that is in an anonymous function goes by its Method.
 	Name string
 	// Method is the method whose handler or callback it is, or was started by.
 	Method   string
@@ -47,27 +48,14 @@ func (l *Loop) Fibers() []Fiber {
 	all := stacks.All()
 	fibers := make([]Fiber, len(reports))
 	for i, r := range reports {
-		name, stack := describe(all[r.Goroutine])
-		fibers[i] = Fiber{Name: cmp.Or(r.Name, name), Priority: r.Priority, Age: r.Age, WaitsFor: r.Reason, Stack: stack}
+		var method string
 		if r.Activity != nil {
-			fibers[i].Method = r.Activity.Method
+			method = r.Activity.Method
 		}
+		name, stack := stacks.Describe(all[r.Goroutine], method)
+		fibers[i] = Fiber{Name: cmp.Or(r.Name, name), Method: method, Priority: r.Priority, Age: r.Age, WaitsFor: r.Reason, Stack: stack}
 	}
 	return fibers
-}
-
-func describe(stack string) (outermost, lines string) {
-	var b strings.Builder
-	for f := range stacks.Frames(stack) {
-		if f.Creator {
-			continue
-		}
-		b.WriteString(f.String())
-		if outermost == "" || !f.In(stacks.Module+"runtime/loop.") && !strings.Contains(f.Place, ".rpc.go:") {
-			outermost = f.Name()
-		}
-	}
-	return outermost, b.String()
 }
 
 // Dump writes [Loop.Fibers] as text.

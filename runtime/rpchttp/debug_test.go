@@ -46,11 +46,16 @@ func rows(body, section string) (all []string) {
 
 func expect(t *testing.T, page http.Handler, section string, patterns ...string) {
 	t.Helper()
-	got := rows(fetch(page, "/"), section)
+	expectRows(t, rows(fetch(page, "/"), section), patterns...)
+}
+
+// expectRows takes "…" for any text within a cell.
+func expectRows(t *testing.T, got []string, patterns ...string) {
+	t.Helper()
 	if !slices.EqualFunc(got, patterns, func(row, pattern string) bool {
 		return regexp.MustCompile("^" + strings.ReplaceAll(regexp.QuoteMeta(pattern), "…", "[^|]*") + "$").MatchString(row)
 	}) {
-		t.Errorf("%s has\n%s\nwant\n%s", section, strings.Join(got, "\n"), strings.Join(patterns, "\n"))
+		t.Errorf("got\n%s\nwant\n%s", strings.Join(got, "\n"), strings.Join(patterns, "\n"))
 	}
 }
 
@@ -91,7 +96,7 @@ func TestThePageShowsCallsAndTheirLatencies(t *testing.T) {
 		expect(t, calling, "calls", "|testsvc.Probe/Read|outgoing|…|sent|10s|50s", "|testsvc.Probe/Read|outgoing|…|sent|5s|50s")
 		expect(t, serving, "latency", "|testsvc.Probe/Echo|incoming|100|1|1.05ms|1.07s|4.29s")
 		expect(t, calling, "latency", "|testsvc.Probe/Echo|outgoing|100|1|1.05ms|1.07s|4.29s")
-		expect(t, serving, "fibers", "|2|…|testsvc.Probe/Read|a timer|10s")
+		expect(t, serving, "fibers", "|2|testsvc.Funcs.Read|testsvc.Probe/Read|a timer|10s")
 		expect(t, serving, "loops", "|…|0s|0s|0|2|0")
 	})
 }
@@ -138,4 +143,41 @@ func TestLongTablesAreCutUnlessAllIsAskedFor(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestAStuckHandlerGoesByItsMethod(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		network, release, logged := rpctest.NewNetwork(t), make(chan struct{}), make(lines, 8)
+		defer close(release)
+		server := network.Node("", rpc.Logger(slog.New(slog.NewTextHandler(logged, nil))))
+		page, peer := rpchttp.Debug(server), network.Node("").Peer(server.Addr())
+		testsvc.RegisterProbe(server, testsvc.Funcs{
+			Call:       func(context.Context, []byte) ([]byte, error) { <-release; return nil, nil },
+			OnDownload: func(ctx context.Context, _ []byte, _ func([]byte, error) bool) { _ = loop.Sleep(ctx, time.Hour) },
+		}, rpc.OnLoop)
+		go func() {
+			for range testsvc.NewProbeClient(peer).Download(t.Context(), nil) {
+				break
+			}
+		}()
+		time.Sleep(time.Minute)
+		testsvc.NewProbeAsync(peer).Echo(t.Context(), nil, nil)
+		time.Sleep(6 * time.Second)
+
+		expect(t, page, "fibers", "|1|testsvc.Funcs.Echo|testsvc.Probe/Echo|nothing: it has the turn|…", "|1|testsvc.Probe/Download|testsvc.Probe/Download|a timer|…")
+		expect(t, page, "stalls", "|…|… and goes on|…|testsvc.Probe/Echo")
+		expect(t, page, "loops", "|… is stuck|…|…|…|1|1")
+		body, line := fetch(page, "/"), <-logged
+		if !strings.Contains(body, "is stuck. A fiber of testsvc.Probe/Echo") || !strings.Contains(line, "method=testsvc.Probe/Echo") ||
+			strings.Contains(body+line, "RegisterProbe") || strings.Contains(body+line, "runtime/stub") {
+			t.Errorf("the log has\n%s\nand the page\n%s", line, body)
+		}
+	})
+}
+
+type lines chan string
+
+func (l lines) Write(line []byte) (int, error) {
+	l <- string(line)
+	return len(line), nil
 }

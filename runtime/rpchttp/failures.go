@@ -1,0 +1,75 @@
+package rpchttp
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rpcgen/rpcgen/internal/engine"
+)
+
+// keptExamples is how many different errors a row of failures remembers.
+const keptExamples = 3
+
+// failures counts failed calls by kind. Peers can add neither kinds nor long texts.
+type failures struct {
+	mu     sync.Mutex
+	byKind map[failureKind]*failureRow
+	total  uint64
+}
+
+type failureKind struct {
+	callKind
+	Refused bool
+	Code    engine.Code
+}
+
+type failureRow struct {
+	failureKind
+	Count int64
+	// Examples are the latest, newest first.
+	Examples []example
+	latest   uint64 // failures.total then
+}
+
+type example struct {
+	Requested, Text, Peer string
+	At                    time.Time
+}
+
+func (f *failures) add(o engine.Outcome) {
+	kind := failureKind{kindOf(o), o.Refused, engine.CodeOf(o.Err)}
+	e := example{clip(o.Requested), clip(o.Err.Error()), clip(o.Peer), time.Now()}
+	if kind.Code > engine.Unauthenticated {
+		kind.Code = engine.Unknown // a peer can send any number
+	}
+
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	row := f.byKind[kind]
+	if row == nil {
+		if f.byKind == nil {
+			f.byKind = map[failureKind]*failureRow{}
+		}
+		row = &failureRow{failureKind: kind}
+		f.byKind[kind] = row
+	}
+	f.total++
+	row.Count, row.latest = row.Count+1, f.total
+	others := slices.DeleteFunc(row.Examples, func(old example) bool { return old.Requested == e.Requested && old.Text == e.Text })
+	row.Examples = slices.Insert(others[:min(len(others), keptExamples-1)], 0, e)
+}
+
+// rows has the kind with the latest failure first.
+func (f *failures) rows() (all []failureRow) {
+	f.mu.Lock()
+	for _, row := range f.byKind {
+		copied := *row
+		copied.Examples = slices.Clone(row.Examples)
+		all = append(all, copied)
+	}
+	f.mu.Unlock()
+	slices.SortFunc(all, func(a, b failureRow) int { return cmp.Compare(b.latest, a.latest) })
+	return all
+}

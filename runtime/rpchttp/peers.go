@@ -1,0 +1,139 @@
+package rpchttp
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rpcgen/rpcgen/internal/engine"
+)
+
+const (
+	// keptGone is how many peers without a connection are remembered, at least.
+	keptGone = 1000
+	// alarmingFor is how long such a peer comes before the healthy ones.
+	alarmingFor = time.Hour
+)
+
+type peerRow struct {
+	engine.PeerState
+	gone time.Time // when its connection ended or its dial failed, if that is known
+}
+
+// A peerKey is the same for a peer's next connection. That of a caller comes from another port.
+type peerKey struct {
+	addr, identity string
+	incarnation    uint64
+}
+
+func (r peerRow) key() peerKey {
+	if r.Dialled {
+		return peerKey{addr: r.Addr}
+	}
+	return peerKey{identity: r.Identity, incarnation: r.Incarnation}
+}
+
+func (r peerRow) State() string {
+	switch {
+	case r.Phase == engine.Open:
+		return "open"
+	case r.Phase == engine.Connecting:
+		return "connecting"
+	case r.Phase == engine.Draining:
+		return "draining"
+	case r.gone.IsZero():
+		return clip(r.Reason)
+	}
+	return r.Reason + " (" + short(time.Since(r.gone)) + " ago)"
+}
+
+// A concern orders peers, the greatest first.
+type concern int
+
+const (
+	bygone concern = iota
+	healthy
+	changing
+	hungUp
+	lost
+	leftHandlers
+)
+
+func (r peerRow) concern(now time.Time) concern {
+	switch {
+	case r.Phase == engine.Open:
+		return healthy
+	case r.Phase == engine.Connecting, r.Phase == engine.Draining:
+		return changing
+	case r.Running > 0:
+		return leftHandlers
+	case r.Phase == engine.Left, !r.gone.IsZero() && now.Sub(r.gone) > alarmingFor:
+		return bygone
+	case r.Phase == engine.HungUp:
+		return hungUp
+	}
+	return lost
+}
+
+func (r peerRow) Alarming() bool { return r.concern(time.Now()) >= hungUp }
+
+// sortPeers goes by concern, then puts the latest loss first, and then the longest queues.
+func sortPeers(rows []peerRow) {
+	now := time.Now()
+	slices.SortStableFunc(rows, func(a, b peerRow) int {
+		return cmp.Or(cmp.Compare(b.concern(now), a.concern(now)), b.gone.Compare(a.gone),
+			cmp.Compare(b.Waiting+b.Queued, a.Waiting+a.Queued), cmp.Compare(b.Running+b.Sent, a.Running+a.Sent), cmp.Compare(b.UnsentBytes, a.UnsentBytes))
+	})
+}
+
+// gonePeers remembers the peers that the node itself forgets.
+type gonePeers struct {
+	mu    sync.Mutex
+	byKey map[peerKey]peerRow
+}
+
+func (g *gonePeers) add(p engine.PeerState) {
+	p.Reason, p.RoundTrip = clip(p.Reason), 0
+	row := peerRow{p, time.Now()}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.byKey == nil {
+		g.byKey = map[peerKey]peerRow{}
+	}
+	g.byKey[row.key()] = row
+	if len(g.byKey) >= 2*keptGone {
+		rows := slices.Collect(maps.Values(g.byKey))
+		sortPeers(rows)
+		for _, old := range rows[keptGone:] {
+			delete(g.byKey, old.key())
+		}
+	}
+}
+
+// rows returns the node's present peers, and those that have gone and not come back.
+func (g *gonePeers) rows(present []engine.PeerState) (rows []peerRow) {
+	g.mu.Lock()
+	gone := maps.Clone(g.byKey)
+	g.mu.Unlock()
+	for _, p := range present {
+		row := peerRow{PeerState: p}
+		switch past, known := gone[row.key()]; {
+		case !known:
+		case p.Phase == engine.Connecting && past.Phase != engine.Left:
+			// It is dead until the dial says otherwise, which may take seconds.
+			row = past
+			row.Queues = p.Queues
+		case p.Reason != "" && clip(p.Reason) == past.Reason:
+			row.Reason, row.gone = past.Reason, past.gone
+		}
+		rows = append(rows, row)
+	}
+	for _, row := range rows {
+		delete(gone, row.key())
+	}
+	rows = slices.AppendSeq(rows, maps.Values(gone))
+	sortPeers(rows)
+	return rows
+}
