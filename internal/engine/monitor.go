@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -15,6 +14,8 @@ import (
 type Monitor interface {
 	// CallEnded is told of each call, and of each attempt of a call to a group.
 	CallEnded(Outcome)
+	// CallFailed comes before that if it failed: when its caller left, if its handler runs on.
+	CallFailed(Outcome)
 	// PeerGone is told of each connection that ends and each dial that fails.
 	PeerGone(PeerState)
 }
@@ -30,7 +31,7 @@ type Outcome struct {
 	Peer string
 	// Refused means that the call is known not to have run.
 	Refused bool
-	// Took is zero if the call was refused.
+	// Took means nothing if the call was refused.
 	Took time.Duration
 	Err  *Error
 }
@@ -50,39 +51,54 @@ func (n *Node) stamp() int64 {
 	return n.clock()
 }
 
-// report takes a call that has a stamp.
-func (n *Node) report(o Outcome, began int64) {
-	if !o.Refused {
-		o.Took = time.Duration(n.clock() - began)
+// report tells the monitor, if there is one, of a call that has ended.
+func (n *Node) report(o Outcome) {
+	if m := n.monitor.Load(); m != nil {
+		if o.Err != nil {
+			(*m).CallFailed(o)
+		}
+		(*m).CallEnded(o)
 	}
-	(*n.monitor.Load()).CallEnded(o)
 }
+
+func (n *Node) since(stamp int64) time.Duration { return time.Duration(n.clock() - stamp) }
 
 // report takes a call that a peer has taken, and that has a stamp.
 func (c *Call) report(err *Error) {
-	c.node.report(Outcome{Method: c.method, Peer: c.peer.addr, Refused: err != nil && err.unstarted, Err: err}, c.began)
+	c.node.report(Outcome{Method: c.method, Peer: c.peer.addr, Refused: err != nil && err.unstarted, Took: c.node.since(c.began), Err: err})
 }
 
 // reportRefusal takes a call that no peer has taken.
 func (c *Call) reportRefusal(err *Error) {
-	if m := c.node.monitor.Load(); m != nil {
-		o := Outcome{Method: c.method, Refused: true, Err: err}
-		if c.peer != nil {
-			o.Peer = c.peer.addr
-		}
-		(*m).CallEnded(o)
+	o := Outcome{Method: c.method, Refused: true, Err: err}
+	if c.peer != nil {
+		o.Peer = c.peer.addr
 	}
+	c.node.report(o)
 }
 
 func (in *Inbound) reportRefusal(why *Error) {
-	if m := in.conn.node.monitor.Load(); m != nil {
-		b := in.binding
+	if b, n := in.binding, in.conn.node; n.monitor.Load() != nil {
 		o := Outcome{Method: b.known(), Incoming: true, Peer: in.conn.caller.addr, Refused: true, Err: why}
 		if o.Method == nil {
 			o.Requested = fmt.Sprintf("%.100s/%.100s", b.service, b.method)
 		}
-		(*m).CallEnded(o)
+		n.report(o)
 	}
+}
+
+// noteFailure is called with the link locked, for a call whose handler runs. The first reason counts.
+func (in *Inbound) noteFailure(why *Error) {
+	if in.failure != nil {
+		return
+	}
+	if in.failure = why; in.began != 0 {
+		(*in.conn.node.monitor.Load()).CallFailed(in.outcome())
+	}
+}
+
+func (in *Inbound) outcome() Outcome {
+	return Outcome{Method: in.method(), Incoming: true, Peer: in.conn.caller.addr, Took: in.conn.node.since(in.began), Err: in.failure}
 }
 
 // known returns the node's method of the declared name, whether or not the peer may call it.
@@ -120,15 +136,16 @@ var (
 // conclude is called with the link locked, once a handler that is monitored or
 // observed has been answered for. Returned is from readError.
 func (in *Inbound) conclude(returned *Error) {
-	// The caller's word that it has given up may still be on its way.
-	if in.failure == nil && returned == nil && in.method().Shape != OneWay && in.ctx.expired() {
-		in.failure = errLate
+	if returned != nil {
+		in.noteFailure(returned)
+	} else if in.method().Shape != OneWay && in.ctx.expired() {
+		in.noteFailure(errLate) // the caller's word that it has given up is still on its way
 	}
 	if o := in.ctx.observation(); o != nil {
 		o.failure = in.failure
 	}
-	if c := in.conn; in.began != 0 {
-		c.node.report(Outcome{Method: in.method(), Incoming: true, Peer: c.caller.addr, Err: cmp.Or(in.failure, returned)}, in.began)
+	if in.began != 0 {
+		(*in.conn.node.monitor.Load()).CallEnded(in.outcome())
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/sched"
@@ -127,7 +128,7 @@ func (c *conn) state(q Queues) PeerState {
 	}
 	switch {
 	case c.closed != nil:
-		s.Phase, s.Reason = Lost, detail(c.closed)
+		s.Phase, s.Reason, s.RoundTrip = Lost, strings.TrimPrefix(detail(c.closed), "the connection to "+s.Addr+" "), 0
 	case c.refusal != nil:
 		s.Phase = Draining
 	}

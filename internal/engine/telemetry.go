@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -188,7 +187,7 @@ func (o *Observation) endServing(err error) {
 func (in *Inbound) observeFailure(why *Error) {
 	if in.state == inRunning {
 		if in.method().Shape != OneWay {
-			in.failure = cmp.Or(in.failure, why)
+			in.noteFailure(why)
 		}
 		return
 	}

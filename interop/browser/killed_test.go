@@ -79,22 +79,30 @@ func TestKilledPeersAndTheHandlersThatTheyLeave(t *testing.T) {
 		check(t, node.Peer(addr).Connect(t.Context()))
 		kills = append(kills, killCaller, killCallee)
 	}
-	b.awaitText("#peers", `( open .*){4}`)
+	// The last to go is the least alarming: it has nothing in flight.
+	idle, err := rpc.NewNode(root, rpc.OverTCP())
+	check(t, err)
+	defer idle.Close()
+	check(t, idle.Peer(node.Addr()).Connect(t.Context()))
+	b.awaitText("#peers", `( open .*){5}`)
 	for _, kill := range kills {
 		kill()
 	}
 
-	const ended = `the connection to \S+ ended: [^(]+\(\S+ ago\) (QUIC|TCP)`
-	b.awaitText("#peers", `(\S+ caller accepted `+ended+` 0 1 0 0 0 ){2}(\S+ callee dialled `+ended+` 0 0 0 0 0 ?){2}$`)
+	const ended = `ended: .+?\(\S+ ago\) (QUIC|TCP)`
+	b.awaitText("#peers", `(\S+ caller accepted `+ended+` 0 1 0 0 0 ){2}(\S+ callee dialled `+ended+` 0 0 0 0 0 ){2}\S+ accepted open`)
+	idle.Close()
+	b.awaitText("#peers", `callee.*callee.* accepted ended: closed by the peer \S+ ago\) TCP 0 0 0 0 0$`)
 	b.awaitText("#calls", `2 running, 2 of them after their callers left.*running after its caller left \(Unavailable`)
+	b.awaitText("#failures", `testsvc\.Probe/Echo incoming failed Unavailable 2 `)
 	b.click("#handlers summary")
-	b.awaitText("#handlers", `2 testsvc\.Funcs\.Echo .*killed_test\.go:\d+ .* testsvc\.Probe/Echo has left`)
+	b.awaitText("#handlers", `2 testsvc\.Funcs\.Echo .*killed_test\.go:\d+ .* testsvc\.Probe/Echo left`)
 	if *screenshot != "" {
 		b.photograph(*screenshot)
 	}
 
 	letGo()
 	b.awaitText("#calls", ` 0 running\.`)
-	b.awaitText("#failures", `testsvc\.Probe/Echo incoming failed Unavailable 2 `)
-	b.awaitText("#peers", `(`+ended+` 0 0 0 0 0.*){4}`)
+	b.awaitText("#latency", `testsvc\.Probe/Echo incoming 2 2 `)
+	b.awaitText("#peers", `(`+ended+` 0 0 0 0 0.*){5}`)
 }

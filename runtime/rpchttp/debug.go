@@ -60,11 +60,6 @@ type history struct {
 	gone      gonePeers
 }
 
-func (h *history) CallEnded(o engine.Outcome) {
-	h.latencies.add(o)
-	if o.Err != nil {
-		h.failures.add(o)
-	}
-}
-
+func (h *history) CallEnded(o engine.Outcome)  { h.latencies.add(o) }
+func (h *history) CallFailed(o engine.Outcome) { h.failures.add(o) }
 func (h *history) PeerGone(p engine.PeerState) { h.gone.add(p) }

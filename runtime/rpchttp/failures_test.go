@@ -60,7 +60,7 @@ func TestRefusedCallsAreShownWithTheirReasons(t *testing.T) {
 
 		// These two never leave their node.
 		_ = probe.Note(t.Context(), make([]byte, 2<<10))
-		_, _ = testsvc.NewOtherClient(client.NewGroup()).Echo(t.Context(), nil)
+		_, _ = testsvc.NewOtherClient(client.Group()).Echo(t.Context(), nil)
 		expect(t, calling, "failures",
 			"|testsvc.Other/Echo|outgoing|refused|Unavailable|1|Unavailable: the group has no members (0s ago)",
 			"|testsvc.Probe/Note|outgoing|refused|ResourceExhausted|1|…over the receiver's limit…",

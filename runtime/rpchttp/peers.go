@@ -57,7 +57,8 @@ const (
 	healthy
 	changing
 	hungUp
-	lost
+	lostCaller
+	lostCallee // no number of callers displaces it
 	leftHandlers
 )
 
@@ -73,8 +74,10 @@ func (r peerRow) concern(now time.Time) concern {
 		return bygone
 	case r.Phase == engine.HungUp:
 		return hungUp
+	case !r.Dialled:
+		return lostCaller
 	}
-	return lost
+	return lostCallee
 }
 
 func (r peerRow) Alarming() bool { return r.concern(time.Now()) >= hungUp }
@@ -95,13 +98,14 @@ type gonePeers struct {
 }
 
 func (g *gonePeers) add(p engine.PeerState) {
-	p.Reason, p.RoundTrip = clip(p.Reason), 0
+	p.Reason = clip(p.Reason)
 	row := peerRow{p, time.Now()}
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.byKey == nil {
 		g.byKey = map[peerKey]peerRow{}
 	}
+	row.Identity = cmp.Or(row.Identity, g.byKey[row.key()].Identity) // a failed dial learns none
 	g.byKey[row.key()] = row
 	if len(g.byKey) >= 2*keptGone {
 		rows := slices.Collect(maps.Values(g.byKey))
@@ -119,14 +123,11 @@ func (g *gonePeers) rows(present []engine.PeerState) (rows []peerRow) {
 	g.mu.Unlock()
 	for _, p := range present {
 		row := peerRow{PeerState: p}
-		switch past, known := gone[row.key()]; {
-		case !known:
-		case p.Phase == engine.Connecting && past.Phase != engine.Left:
-			// It is dead until the dial says otherwise, which may take seconds.
+		past, known := gone[row.key()]
+		// One that is dialled again is dead until that succeeds, which may take seconds.
+		if known && (p.Phase == engine.Connecting && past.Phase != engine.Left || p.Phase == past.Phase && p.Addr == past.Addr) {
 			row = past
 			row.Queues = p.Queues
-		case p.Reason != "" && clip(p.Reason) == past.Reason:
-			row.Reason, row.gone = past.Reason, past.gone
 		}
 		rows = append(rows, row)
 	}

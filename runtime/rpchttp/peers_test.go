@@ -49,11 +49,11 @@ func TestDeadPeersStayAndComeBeforeHealthyOnes(t *testing.T) {
 
 		expectRows(t, rows(fetch(page, "/"), "peers")[:4],
 			"|nowhere:1||dialled|cannot connect to nowhere:1: … (1m0s ago)|||0|0|0|0|0",
-			"|"+callee.Addr()+"|callee|dialled|the connection to … ended: … (1m1s ago)|||0|0|0|0|0",
-			"|…|caller|accepted|the connection to … ended: … (1m1s ago)|||0|0|0|0|0",
+			"|"+callee.Addr()+"|callee|dialled|ended: … (1m1s ago)|||0|0|0|0|0",
+			"|…|caller|accepted|ended: … (1m1s ago)|||0|0|0|0|0",
 			"|…|healthy|accepted|open|||0|0|0|0|0")
 		expectRows(t, rows(fetch(page, "/?all"), "peers")[213:],
-			"|…|returning|accepted|open|||0|0|0|0|0", "|…|polite|accepted|the connection to … ended: …|||0|0|0|0|0")
+			"|…|returning|accepted|open|||0|0|0|0|0", "|…|polite|accepted|ended: …|||0|0|0|0|0")
 
 		time.Sleep(time.Hour)
 		if all := rows(fetch(page, "/?all"), "peers"); len(all) != 215 || !strings.Contains(all[0], "healthy") {
@@ -110,16 +110,18 @@ func TestHandlersAreShownAfterTheirCallersLeft(t *testing.T) {
 			t.Errorf("the page lacks the totals or the handlers' stacks:\n%s", body)
 		}
 		expectRows(t, rows(body, "calls")[:4],
-			"|testsvc.Probe/Echo|incoming|…|running after its caller left (Canceled: …)|3s|",
 			"|testsvc.Probe/Echo|incoming|…|running after its caller left (DeadlineExceeded: …)|3s|-2s",
+			"|testsvc.Probe/Echo|incoming|…|running after its caller left (Canceled: …)|3s|",
 			"|testsvc.Probe/Echo|incoming|…|running after its caller left (…)|3s|",
 			"|testsvc.Probe/Read|incoming|…|running|4s|")
-		expect(t, page, "peers", "|…|hasty|accepted|the connection … (1s ago)|||0|3|0|0|0", "|…|patient|accepted|open|||0|210|0|0|0")
-		expect(t, page, "handlers", "|3|testsvc.Funcs.Echo|testsvc.Probe/Echo|has left|3s", "|210|testsvc.Funcs.Read|testsvc.Probe/Read||4s")
+		expect(t, page, "peers", "|…|hasty|accepted|ended: … (1s ago)|||0|3|0|0|0", "|…|patient|accepted|open|||0|210|0|0|0")
+		expect(t, page, "failures", "|testsvc.Probe/Echo|incoming|failed|Unavailable|1|…",
+			"|testsvc.Probe/Echo|incoming|failed|Canceled|1|…", "|testsvc.Probe/Echo|incoming|failed|DeadlineExceeded|1|…")
+		expect(t, page, "handlers", "|3|testsvc.Funcs.Echo|testsvc.Probe/Echo|left|3s", "|210|testsvc.Funcs.Read|testsvc.Probe/Read||4s")
 
 		close(release)
 		synctest.Wait()
 		expect(t, page, "calls")
-		expect(t, page, "peers", "|…|hasty|accepted|the connection … (1s ago)|||0|0|0|0|0", "|…|patient|accepted|open|||0|0|0|0|0")
+		expect(t, page, "peers", "|…|hasty|accepted|ended: … (1s ago)|||0|0|0|0|0", "|…|patient|accepted|open|||0|0|0|0|0")
 	})
 }
