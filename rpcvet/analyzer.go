@@ -9,15 +9,17 @@ import (
 	"golang.org/x/tools/go/ssa"
 )
 
-// Analyzer finds code that stalls an event loop, and futures that nobody awaits.
+// Analyzer finds code that stalls an event loop, futures that nobody awaits, and
+// goroutines that outlive the handler whose context they use.
 // It uses facts, so a driver must also run it on a package's dependencies.
 // Its flag "tests" makes it check _test.go files too.
 var Analyzer = &analysis.Analyzer{
 	Name: "rpcvet",
-	Doc: `find code that stalls an rpcgen event loop, and futures that nobody awaits
+	Doc: `find code that stalls an rpcgen event loop, or loses work
 
 It reports a blocking call that a handler, callback or other fiber can reach, a
-sync.Mutex held across a wait on a loop, and a future that nobody awaits.
+wait on a loop under a sync.Mutex or inside a sync.Once, a future that nobody
+awaits, and a handler's context in a goroutine that the handler does not wait for.
 The comment //rpcvet:ignore silences a line.`,
 	FactTypes: []analysis.Fact{new(outlines)},
 	Run:       run,
@@ -41,7 +43,10 @@ func run(pass *analysis.Pass) (any, error) {
 	}
 	ignored := findIgnored(pass)
 	functions := sourceFunctions(pass)
-	own := outlinePackage(pass, functions, ignored)
+	own, builders := outlinePackage(pass, functions, ignored)
+	if !isLibrary {
+		traceContexts(builders, known)
+	}
 	switch {
 	case usesLoops:
 		for _, f := range own.Functions {

@@ -61,12 +61,11 @@ var (
 	// wrappers return something that behaves as their first argument does.
 	wrappers = names("", `bufio.{NewReader,NewReaderSize,NewScanner,NewWriter,NewWriterSize} io.{LimitReader,TeeReader,NopCloser}
 		encoding/json.{NewDecoder,NewEncoder} encoding/gob.{NewDecoder,NewEncoder} encoding/xml.{NewDecoder,NewEncoder}
-		encoding/csv.{NewReader,NewWriter} compress/gzip.{NewReader,NewWriter} sync.{OnceFunc,OnceValue,OnceValues}
+		encoding/csv.{NewReader,NewWriter} compress/gzip.{NewReader,NewWriter}
 		slices.{Clone,Values} maps.{Clone} `+stubPath+".{ErrorCallback} "+rpcPath+".{Intercept}")
 	// callsBack lists what runs its function before it returns.
-	callsBack = names("", `sync.Once.{Do} sync.Map.{Range} sort.{Slice,SliceStable,Search} runtime/pprof.{Do} runtime/trace.{WithRegion}
-		slices.{ContainsFunc,IndexFunc,DeleteFunc,SortFunc,SortStableFunc,Collect,AppendSeq,Sorted} maps.{DeleteFunc,Collect} io/fs.{WalkDir}
-		golang.org/x/sync/singleflight.Group.{Do}`)
+	callsBack = names("", `sync.Map.{Range} sort.{Slice,SliceStable,Search} runtime/pprof.{Do} runtime/trace.{WithRegion}
+		slices.{ContainsFunc,IndexFunc,DeleteFunc,SortFunc,SortStableFunc,Collect,AppendSeq,Sorted} maps.{DeleteFunc,Collect} io/fs.{WalkDir}`)
 	neverReturns = names("", `os.{Exit} runtime.{Goexit} log.{Fatal,Fatalf,Fatalln,Panic,Panicf,Panicln}
 		log.Logger.{Fatal,Fatalf,Fatalln,Panic,Panicf,Panicln} testing.common.{Fatal,Fatalf,FailNow,Skip,Skipf,SkipNow}`)
 

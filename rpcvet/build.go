@@ -23,7 +23,7 @@ type builder struct {
 	steps   map[ssa.Instruction]int
 }
 
-func outlinePackage(pass *analysis.Pass, functions []*ssa.Function, ignored ignoredLines) *outline {
+func outlinePackage(pass *analysis.Pass, functions []*ssa.Function, ignored ignoredLines) (_ *outline, all []*builder) {
 	generated := map[*token.File]bool{}
 	for _, file := range pass.Files {
 		generated[pass.Fset.File(file.Pos())] = ast.IsGenerated(file) && slices.ContainsFunc(file.Imports, func(spec *ast.ImportSpec) bool {
@@ -47,8 +47,9 @@ func outlinePackage(pass *analysis.Pass, functions []*ssa.Function, ignored igno
 		builders[source] = b
 		b.build()
 		o.Functions = append(o.Functions, b.function)
+		all = append(all, b)
 	}
-	return o
+	return o, all
 }
 
 func promotions(pass *analysis.Pass) (all []promotion) {
@@ -172,9 +173,13 @@ func (b *builder) addStep(instruction ssa.Instruction) {
 		s.pos = b.source.Pos()
 	}
 	at := b.fset.Position(s.pos)
-	s.Where, s.Ignored = fmt.Sprintf("%s:%d", filepath.Base(at.Filename), at.Line), b.ignored.has(at)
+	s.Where, s.Ignored = where(at), b.ignored.has(at)
 	b.steps[instruction] = len(b.Steps)
 	b.Steps = append(b.Steps, s)
+}
+
+func where(at token.Position) string {
+	return fmt.Sprintf("%s:%d", filepath.Base(at.Filename), at.Line)
 }
 
 func (b *builder) addFlow(instruction ssa.Instruction) {

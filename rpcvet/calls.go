@@ -8,6 +8,7 @@ type call struct {
 	args    [][]*thing
 	closure *thing
 	waits   bool
+	once    string
 }
 
 // streamName stands for a function that is known only to give way.
@@ -15,6 +16,7 @@ const streamName = "a stream"
 
 func (p *program) resolve(targets []*thing, args [][]*thing) (calls []call) {
 	for _, target := range targets {
+		first := len(calls)
 		switch v := target.value(); {
 		case target.role == waiter:
 			calls = append(calls, call{name: streamName, args: args, waits: true})
@@ -39,6 +41,9 @@ func (p *program) resolve(targets []*thing, args [][]*thing) (calls []call) {
 				}
 			}
 			calls = append(calls, found...)
+		}
+		for i := first; i < len(calls); i++ {
+			calls[i].once = target.once
 		}
 	}
 	return calls
@@ -80,6 +85,8 @@ func (p *program) result(c call, index int) []*thing {
 		return p.one(thing{role: loopMode})
 	case returnsWaiter[c.name]:
 		return p.one(thing{role: waiter})
+	case onceMakers[c.name]:
+		return p.asOnce(c.name, argument(c.args, 0))
 	case wrappers[c.name] && index == 0:
 		return argument(c.args, 0)
 	}

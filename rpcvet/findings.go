@@ -10,10 +10,11 @@ import (
 	"golang.org/x/tools/go/analysis"
 )
 
-// A finding is a blocking call, or a wait under a lock. It is made at the bottom
-// of a chain of calls, and learns the rest on its way up.
+// A finding is a blocking call, a wait under a lock, or an escape of a handler's context.
+// It is made at the bottom of a chain of calls, and learns the rest on its way up.
 type finding struct {
 	what, fix, lock string
+	escapes         bool
 	// where is the place of what, and path the functions from the fiber's own down to there.
 	where string
 	path  *hop
@@ -105,6 +106,14 @@ func (f finding) diagnostic() analysis.Diagnostic {
 		path.WriteString(h.label + " -> ")
 	}
 	route := fmt.Sprintf("%s at %s runs %s%s at %s", f.starter, f.startedAt, &path, f.what, f.where)
+	if f.escapes {
+		return analysis.Diagnostic{Pos: f.pos, Category: "context", Message: fmt.Sprintf(
+			"%s gives the handler's context to a goroutine that it does not wait for, and the context ends with the handler: use context.WithoutCancel, or wait (%s)", f.what, route)}
+	}
+	if once, ok := strings.CutPrefix(f.lock, oncePrefix); ok {
+		return analysis.Diagnostic{Pos: f.pos, Category: "mutex", Message: fmt.Sprintf(
+			"the function of %s waits for %s, so the next fiber to call it stalls the loop for good: use a loop.Mutex, or share a loop.Future (%s)", once, f.what, route)}
+	}
 	if f.lock != "" {
 		return analysis.Diagnostic{Pos: f.pos, Category: "mutex", Message: fmt.Sprintf(
 			"%s is held across a wait for %s, so the next fiber to lock it stalls the loop for good: unlock first, or use a loop.Mutex (%s)", f.lock, f.what, route)}

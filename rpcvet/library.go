@@ -42,13 +42,13 @@ func summarizeLibrary(library *outline, known []*outline) *outline {
 	}
 	blocks := map[string]bool{}
 	for _, f := range library.Functions {
-		kept := &function{Name: f.Name, Blocker: blocker[f.Name]}
+		kept := &function{Name: f.Name, Blocker: blocker[f.Name], OnceParams: onceParams(f)}
 		for _, s := range f.Steps {
 			if callee := f.Values[s.Target]; s.Kind == callStep && callee.Kind == paramValue {
 				kept.CallsParams = append(kept.CallsParams, callee.Index)
 			}
 		}
-		if _, name := cutLast(f.Name); (kept.Blocker != "" || kept.CallsParams != nil) && f.Parent == "" && token.IsExported(name) {
+		if _, name := cutLast(f.Name); (kept.Blocker != "" || kept.CallsParams != nil || kept.OnceParams != nil) && f.Parent == "" && token.IsExported(name) {
 			summary.Functions = append(summary.Functions, kept)
 			blocks[name] = true
 		}

@@ -105,7 +105,7 @@ func subject(v ssa.Value) string {
 
 func takesContext(signature *types.Signature) bool {
 	for param := range signature.Params().Variables() {
-		if typeName(param.Type()) == "context.Context" {
+		if isContext(param.Type()) {
 			return true
 		}
 	}

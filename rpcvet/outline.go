@@ -45,10 +45,13 @@ type function struct {
 	Stores  []store
 	// Serves lists the service's methods, if this is a generated Register function.
 	Serves []string
+	// Contexts has what it does with a context in each parameter that can hold one.
+	Contexts map[int]contextUse
+	Joins    *joins
 	// Of a library's function, only these are kept: the call in it that blocks,
-	// and the parameters that it calls.
-	Blocker     string
-	CallsParams []int
+	// the parameters that it calls, and those that it gives to a once.
+	Blocker                 string
+	CallsParams, OnceParams []int
 
 	takesContext bool
 }

@@ -48,6 +48,8 @@ type thing struct {
 	id    valueID
 	typ   string
 	role  role
+	// once names what has wrapped a function, such as sync.OnceValue.
+	once string
 
 	capacity         int
 	lasting, inField bool

@@ -24,7 +24,7 @@ func matters(t types.Type) bool {
 			}
 			t = inner.Elem()
 		default:
-			return t != types.Universe.Lookup("error").Type() && typeName(t) != "context.Context"
+			return t != types.Universe.Lookup("error").Type() && !isContext(t)
 		}
 	}
 	return false

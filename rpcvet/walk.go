@@ -153,13 +153,21 @@ func (w *walker) call(c call, subject string, now state) outcome {
 		subject = "a mutex"
 	}
 	switch fix := w.blocks(c); {
+	case c.once != "":
+		inside := now.inside(c.once)
+		c.once = ""
+		result.findings = w.call(c, subject, inside).findings
+		return result
+	case isOnce(c.name):
+		result.findings = w.run(argument(c.args, max(len(c.args)-1, 0)), now.inside(c.name))
+		return result
 	case locks[c.name]:
 		if now.onLoop && !slices.Contains(now.held, subject) {
 			result.held = append(slices.Clip(now.held), subject)
 		}
 		return result
 	case unlocks[c.name]:
-		result.held = nil // under another name, it may be any of them
+		result.held = slices.DeleteFunc(slices.Clone(now.held), isMutex) // under another name, it may be any of them
 		if i := slices.Index(now.held, subject); i >= 0 {
 			result.held = slices.Delete(slices.Clone(now.held), i, i+1)
 		}
@@ -191,7 +199,9 @@ func (w *walker) callOpaque(c call, now state) (findings []finding) {
 	}
 	for i, arg := range c.args {
 		place := runtimePlaces[c.name]
-		if f := w.functions[c.name]; callsBack[c.name] || f != nil && slices.Contains(f.CallsParams, i) {
+		if f := w.functions[c.name]; f != nil && slices.Contains(f.OnceParams, i) {
+			findings = append(findings, w.run(arg, now.inside(c.name))...)
+		} else if callsBack[c.name] || f != nil && slices.Contains(f.CallsParams, i) {
 			place = inline
 		}
 		switch place {
@@ -223,6 +233,7 @@ func (w *walker) register(c call, methods []string) (findings []finding) {
 	stream := w.one(thing{role: waiter})
 	for _, method := range methods {
 		for _, handler := range w.dispatch(implementations, method, nil) {
+			findings = append(findings, w.handlerEscapes(handler)...)
 			if f := w.functions[handler.name]; f != nil && len(f.Params) > 0 {
 				for _, param := range f.Params[1:] {
 					var arg []*thing
@@ -235,6 +246,9 @@ func (w *walker) register(c call, methods []string) (findings []finding) {
 			findings = append(findings, w.call(handler, "", now).findings...)
 			findings = append(findings, w.callAny(w.result(handler, 0), [][]*thing{stream}, "", now).findings...)
 		}
+	}
+	for _, interceptor := range w.resolve(argument(c.args, 3), nil) {
+		findings = append(findings, w.handlerEscapes(interceptor)...)
 	}
 	return startedBy(label(c.name), append(findings, w.run(argument(c.args, 3), now)...))
 }

@@ -20,10 +20,11 @@ func vetCommand() *cobra.Command {
 	var tests bool
 	cmd := &cobra.Command{
 		Use:   "vet [PACKAGES]",
-		Short: "Find code that stalls a loop, and futures that nobody awaits",
-		Long: fmt.Sprintf(`Vet checks the packages, by default ./..., for three mistakes:
-a blocking call that a handler, callback or other fiber can reach, a sync.Mutex
-held across a wait on a loop, and a future that nobody awaits.
+		Short: "Find code that stalls a loop, or loses work",
+		Long: fmt.Sprintf(`Vet checks the packages, by default ./..., for four mistakes:
+a blocking call that a handler, callback or other fiber can reach, a wait on a
+loop under a sync.Mutex or inside a sync.Once, a future that nobody awaits, and
+a handler's context in a goroutine that the handler does not wait for.
 
 It exits with %d if it finds any. The comment //rpcvet:ignore silences a line.`, exitFindings),
 		Example: examples(

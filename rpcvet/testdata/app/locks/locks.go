@@ -74,7 +74,7 @@ func (c *cache) fetchUnlocked(ctx context.Context) {
 func (c *cache) released(ctx context.Context, hit bool) {
 	c.mu.Lock()
 	c.fetchUnlocked(ctx)
-	go c.fetch(ctx)
+	go c.fetch(context.WithoutCancel(ctx))
 	if hit {
 		c.mu.Unlock()
 		c.fetch(ctx)
