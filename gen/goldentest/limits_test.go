@@ -163,7 +163,6 @@ func TestDecodingMemoryIsBounded(t *testing.T) {
 }
 
 func TestKeptStringsPinLittle(t *testing.T) {
-	data := must(kinds.ListsCodec().Marshal(kinds.Lists{Names: slices.Repeat([]kinds.Name{"a short name"}, 100_000)}))
 	live := func() int64 {
 		var stats runtime.MemStats
 		runtime.GC()
@@ -171,13 +170,24 @@ func TestKeptStringsPinLittle(t *testing.T) {
 		runtime.ReadMemStats(&stats)
 		return int64(stats.HeapAlloc)
 	}
-	before := live()
-	kept := must(kinds.ListsCodec().Unmarshal(data)).Names[500]
-	if grown := live() - before; grown > 64<<10 {
-		t.Errorf("keeping one string keeps %d bytes", grown)
+	check := func(limit int64, keep int, names ...kinds.Name) {
+		data, kept := must(kinds.ListsCodec().Marshal(kinds.Lists{Names: names})), make([]kinds.Name, 20_000)
+		before := live()
+		for i := range kept {
+			kept[i] = must(kinds.ListsCodec().Unmarshal(data)).Names[keep]
+		}
+		const noise = 4
+		if each := (live() - before) / int64(len(kept)); each > limit+noise {
+			t.Errorf("string %d of %d keeps %d bytes, want at most %d", keep, len(names), each, limit)
+		}
+		runtime.KeepAlive(kept)
 	}
-	runtime.KeepAlive(kept)
-	runtime.KeepAlive(data)
+	const id = "12345678"
+	long := kinds.Name(make([]byte, 300))
+	check(16, 0, id, long)
+	check(16, 1, long, id, long)
+	check(64, 0, slices.Repeat([]kinds.Name{id}, 40)...)
+	check(64, 20, slices.Repeat([]kinds.Name{id}, 40)...)
 }
 
 func TestAllocations(t *testing.T) {

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+
+	"github.com/rpcgen/rpcgen/runtime/wire/internal/textblock"
 )
 
 var (
@@ -19,8 +21,8 @@ type Decoder struct {
 	pos    int
 	tag    uint32 // of the current field; 0 before the first
 	depth  int
-	budget int64  // bytes that may still be allocated
-	text   []byte // what is left of the block that short strings share
+	budget int64 // bytes that may still be allocated
+	text   textblock.Block
 	err    *decodeError
 
 	estimates *estimate // charges that may have been too high

@@ -5,13 +5,6 @@ import (
 	"unsafe"
 )
 
-// Short strings share blocks, which saves an allocation each. A string that is
-// kept holds on to at most textBlock bytes besides its own.
-const (
-	textBlock     = 256
-	maxSharedText = 64
-)
-
 // view returns b as a string that is valid while b is unchanged.
 func view(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
@@ -44,34 +37,14 @@ func (d *Decoder) string() string {
 		size = d.length()
 	}
 	text := d.buf[d.pos : d.pos+size]
-	if size == 0 || size > len(d.text) {
-		return d.newString(text)
-	}
 	d.pos += size
-	kept := d.text[len(d.text)-size:]
-	d.text = d.text[:len(d.text)-size]
-	copy(kept, text)
-	return view(kept)
-}
-
-// newString takes text from the input when the current block cannot hold it.
-func (d *Decoder) newString(text []byte) string {
-	size := len(text)
-	if size > 1 && size <= maxSharedText {
-		size = min(textBlock, cap(d.buf)-d.pos)
+	if d.text.Fits(size) {
+		return d.text.Add(text)
 	}
-	d.pos += len(text)
-	if !d.charge(size, 1) {
+	if size = d.text.Need(text); !d.Charge(int64(size)) {
 		return ""
 	}
-	if size == len(text) {
-		return string(text)
-	}
-	block := make([]byte, size)
-	kept := block[size-len(text):]
-	d.text = block[:size-len(text)]
-	copy(kept, text)
-	return view(kept)
+	return d.text.Open(text, size)
 }
 
 // AppendBytes appends a bytes field.

@@ -23,6 +23,7 @@ type layout struct {
 	size       int64        // of the struct
 	fields     map[protowire.Number]*field
 	low        [32]*field // those with small numbers again
+	shortcuts  shortcuts
 	extendable bool
 
 	recursive bool // it reaches a cycle or an extendable type, whose extensions may be anything

@@ -16,8 +16,7 @@ type place struct {
 	offset  uintptr
 	kind    protoreflect.Kind
 	list    bool
-	pointer bool         // a number or string with presence
-	block   reflect.Type // for a list of messages, a slice of their structs
+	pointer bool // a number or string with presence
 }
 
 // goKinds has what holds each kind of number or string.
@@ -41,6 +40,7 @@ func (l *layout) findPlaces() {
 		number, _ := strconv.ParseInt(digits, 10, 32) // no field has the number 0
 		if f := l.fields[protowire.Number(number)]; f != nil && member.IsExported() {
 			f.place = f.placeIn(member)
+			l.shortcuts.add(f.place)
 			l.placed = l.placed || f.tag != 0
 		}
 	}
@@ -60,9 +60,7 @@ func (f *field) placeIn(member reflect.StructField) place {
 	var fits bool
 	switch p.kind {
 	case protoreflect.MessageKind:
-		if fits = t.Kind() == reflect.Pointer && t.Elem() == f.message.goType; fits && p.list {
-			p.block = reflect.SliceOf(t.Elem())
-		}
+		fits = t.Kind() == reflect.Pointer && t.Elem() == f.message.goType
 	case protoreflect.BytesKind:
 		fits = t == reflect.TypeFor[[]byte]()
 	default:

@@ -9,28 +9,23 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/rpcgen/rpcgen/runtime/wire/internal/textblock"
 )
 
-// Protobuf's decoders spend most of their time allocating each string and each
-// element of a list. A reader stores ordinary fields in their places itself,
-// with small values sharing blocks of memory. It hands all else, and whatever
+// Protobuf's decoders spend most of their time allocating each string and growing
+// lists. A reader stores ordinary fields in their places itself, with short strings
+// sharing allocations and each list made at its size. It hands all else, and whatever
 // is malformed, to the message's own decoder, which merges it in.
+//
+// Messages share no allocation: one that is kept would keep all that its neighbours hold.
 
-const (
-	// A string that is kept holds on to at most textBlock bytes besides its own.
-	textBlock     = 256
-	maxSharedText = 64
-	// A message that is kept holds on to neighbours of at most so many bytes,
-	// both on the wire and as structs.
-	messageBlock  = 2048
-	maxNeighbours = 32
-	// minMixed is the size from which it pays to share a message with its own decoder.
-	minMixed = 512
-)
+// minMixed is the size from which it pays to share a message with its own decoder.
+const minMixed = 512
 
 type reader struct {
-	vt   bool   // the outermost message has UnmarshalVT, which does not check UTF-8
-	text []byte // what is left of the block that short strings share
+	vt   bool // the outermost message has UnmarshalVT, which does not check UTF-8
+	text textblock.Block
 }
 
 func (r *reader) read(l *layout, m proto.Message, b []byte, depthLeft int) error {
@@ -60,7 +55,10 @@ func (r *reader) merge(l *layout, m unsafe.Pointer, b []byte, depthLeft int) err
 	if depthLeft < 0 {
 		return errTooDeep
 	}
-	for len(b) > 0 {
+	for {
+		if b = b[r.takeShortcuts(&l.shortcuts, m, b):]; len(b) == 0 {
+			return nil
+		}
 		tag, value, end := cutShort(b)
 		if end == 0 {
 			tag, value, end = cut(b)
@@ -84,7 +82,7 @@ func (r *reader) merge(l *layout, m unsafe.Pointer, b []byte, depthLeft int) err
 		default:
 			inner := slot[unsafe.Pointer](f, p, b)
 			if f.list || *inner == nil {
-				*inner = f.newBlock(1)
+				*inner = reflect.New(f.message.goType).UnsafePointer()
 			}
 			err = r.merge(f.message, *inner, b[end-int(value):end], depthLeft-1)
 		}
@@ -93,7 +91,6 @@ func (r *reader) merge(l *layout, m unsafe.Pointer, b []byte, depthLeft int) err
 		}
 		b = b[end:]
 	}
-	return nil
 }
 
 // handOver gives the message's own decoder the field that b starts with, and
@@ -115,40 +112,24 @@ func (r *reader) handOver(l *layout, m unsafe.Pointer, b []byte, depthLeft int) 
 // appendMessages decodes the elements that b starts with into the list at p,
 // and returns how many bytes they took.
 func (r *reader) appendMessages(f *field, p unsafe.Pointer, b []byte, depthLeft int) (used int, err error) {
-	l, list := f.message, (*[]unsafe.Pointer)(p)
-	left := f.run(b)
-	*list = slices.Grow(*list, left)
-	for left > 0 && err == nil {
-		var payloads [maxNeighbours]struct{ from, to int32 } // no message is over 2 GiB
-		n := 0
-		for start := used; n < min(left, len(payloads)); n++ {
-			_, length, size := cutShort(b[used:])
-			if size == 0 {
-				_, length, size = cut(b[used:])
-			}
-			if n > 0 && max(used+size-start, (n+1)*int(l.size)) > messageBlock {
-				break
-			}
-			used += size
-			payloads[n].from, payloads[n].to = int32(used-int(length)), int32(used)
+	if depthLeft < 0 {
+		return 0, errTooDeep
+	}
+	l, list, n := f.message, (*[]unsafe.Pointer)(p), f.run(b)
+	*list = slices.Grow(*list, n)
+	for ; n > 0 && err == nil; n-- {
+		_, length, size := cutShort(b[used:])
+		if size == 0 {
+			_, length, size = cut(b[used:])
 		}
-		block := f.newBlock(n)
-		for i := 0; i < n && err == nil; i++ {
-			m := unsafe.Add(block, i*int(l.size))
-			*list = append(*list, m)
-			err = r.merge(l, m, b[payloads[i].from:payloads[i].to], depthLeft)
+		used += size
+		m, fields := reflect.New(l.goType).UnsafePointer(), b[used-int(length):used]
+		*list = append(*list, m)
+		if taken := r.takeShortcuts(&l.shortcuts, m, fields); taken < len(fields) {
+			err = r.merge(l, m, fields[taken:], depthLeft)
 		}
-		left -= n
 	}
 	return used, err
-}
-
-// newBlock allocates n of f's messages side by side.
-func (f *field) newBlock(n int) unsafe.Pointer {
-	if n == 1 {
-		return reflect.New(f.message.goType).UnsafePointer()
-	}
-	return reflect.MakeSlice(f.block, n, n).UnsafePointer()
 }
 
 // run counts the values of f that b starts with.
@@ -204,15 +185,8 @@ func (f *field) storeNumber(p unsafe.Pointer, x uint64) {
 
 // string copies text, whose capacity is the rest of the outermost protobuf message.
 func (r *reader) string(text []byte) string {
-	n := len(text)
-	if n <= 1 || n > maxSharedText {
-		return string(text)
+	if r.text.Fits(len(text)) {
+		return r.text.Add(text)
 	}
-	if n > len(r.text) {
-		r.text = make([]byte, min(textBlock, cap(text)))
-	}
-	kept := r.text[len(r.text)-n:]
-	r.text = r.text[:len(r.text)-n]
-	copy(kept, text)
-	return unsafe.String(&kept[0], n)
+	return r.text.Open(text, r.text.Need(text))
 }

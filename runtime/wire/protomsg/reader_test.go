@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unsafe"
 
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
@@ -110,12 +111,49 @@ func FuzzDecode(f *testing.F) {
 	})
 }
 
-func TestSmallValuesShareAllocations(t *testing.T) {
+func TestShortStringsShareAllocations(t *testing.T) {
 	const n = 1000
 	data := bytes.Repeat(delimited(3, delimited(10, []byte("some text"))), n)
 	codec := protomsg.Codec[testpb.Mixed]()
-	if allocations := testing.AllocsPerRun(5, func() { _, _ = codec.Unmarshal(data) }); allocations > n/2 {
+	if allocations := testing.AllocsPerRun(5, func() { _, _ = codec.Unmarshal(data) }); allocations > n+n/4 {
 		t.Errorf("%v allocations for %d messages", allocations, n)
+	}
+}
+
+func TestAKeptValueKeepsAboutItsOwnSize(t *testing.T) {
+	id, codec := []byte("12345678"), protomsg.Codec[testpb.Plain]()
+	many := func(field []byte) []byte { return bytes.Repeat(field, 40) }
+	for name, c := range map[string]struct {
+		data  []byte
+		keep  func(*testpb.Plain) any
+		limit uintptr
+	}{
+		"a lone string":     {slices.Concat(delimited(10, id), delimited(11, make([]byte, 300))), func(m *testpb.Plain) any { return unsafe.StringData(m.Text) }, 16},
+		"a string of many":  {many(delimited(14, id)), func(m *testpb.Plain) any { return unsafe.StringData(m.Texts[20]) }, 64},
+		"bytes of many":     {many(delimited(15, id)), func(m *testpb.Plain) any { return &m.Blobs[20][0] }, 16},
+		"a message of many": {many(delimited(13, delimited(10, id))), func(m *testpb.Plain) any { return m.Children[20] }, unsafe.Sizeof(testpb.Plain{})*9/8 + 64},
+	} {
+		live := func() int64 {
+			var stats runtime.MemStats
+			runtime.GC()
+			runtime.GC()
+			runtime.ReadMemStats(&stats)
+			return int64(stats.HeapAlloc)
+		}
+		kept := make([]any, 4000)
+		before := live()
+		for i := range kept {
+			m, err := codec.Unmarshal(c.data)
+			if err != nil {
+				t.Fatal(err)
+			}
+			kept[i] = c.keep(m)
+		}
+		const noise = 16
+		if each := (live() - before) / int64(len(kept)); each > int64(c.limit)+noise {
+			t.Errorf("%s keeps %d bytes, want at most %d", name, each, c.limit)
+		}
+		runtime.KeepAlive(kept)
 	}
 }
 

@@ -1,0 +1,76 @@
+package protomsg
+
+import (
+	"math"
+	"unicode/utf8"
+	"unsafe"
+
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/reflect/protoreflect"
+)
+
+// A shortcut is a place in short form, for the commonest fields: single strings
+// and integers without presence, whose tag is one byte. The zero value is none.
+type shortcut struct {
+	holds  holding
+	offset uint16
+}
+
+type holding uint8
+
+const (
+	aString holding = iota + 1
+	aVarint32
+	aVarint64
+)
+
+var holdings = map[protoreflect.Kind]holding{
+	protoreflect.StringKind: aString, protoreflect.EnumKind: aVarint32,
+	protoreflect.Int32Kind: aVarint32, protoreflect.Uint32Kind: aVarint32,
+	protoreflect.Int64Kind: aVarint64, protoreflect.Uint64Kind: aVarint64,
+}
+
+// shortcuts are a layout's, by tag.
+type shortcuts [0x80]shortcut
+
+func (s *shortcuts) add(p place) {
+	if p.tag < uint64(len(s)) && !p.list && !p.pointer && p.offset <= math.MaxUint16 {
+		s[p.tag] = shortcut{holdings[p.kind], uint16(p.offset)}
+	}
+}
+
+// takeShortcuts stores the fields that b starts with in the struct at m, for as
+// long as they have shortcuts and are sound. It returns how many bytes they took.
+func (r *reader) takeShortcuts(table *shortcuts, m unsafe.Pointer, b []byte) (used int) {
+	for used+1 < len(b) && b[used] < 0x80 {
+		s := table[b[used]]
+		if s.holds == 0 {
+			break
+		}
+		value, end := uint64(b[used+1]), used+2
+		if value >= 0x80 {
+			long, n := protowire.ConsumeVarint(b[used+1:])
+			if n < 0 {
+				break
+			}
+			value, end = long, used+1+n
+		}
+		switch p := unsafe.Add(m, s.offset); s.holds {
+		case aVarint32:
+			*(*uint32)(p) = uint32(value)
+		case aVarint64:
+			*(*uint64)(p) = value
+		case aString:
+			if value > uint64(len(b)-end) {
+				return used
+			}
+			text := b[end : end+int(value)]
+			if !r.vt && !utf8.Valid(text) {
+				return used
+			}
+			*(*string)(p), end = r.string(text), end+len(text)
+		}
+		used = end
+	}
+	return used
+}
