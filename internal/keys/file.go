@@ -7,7 +7,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
+	"syscall"
 )
 
 // Create writes the key to a new file that only its owner can read. It never
@@ -30,9 +32,23 @@ func (k *Key) Create(path string) error {
 	return nil
 }
 
+// writeAndClose returns once the text and the file's name would survive a crash.
 func writeAndClose(file *os.File, text []byte) error {
 	_, err := file.Write(text)
-	return errors.Join(err, file.Sync(), file.Close())
+	return errors.Join(err, file.Sync(), file.Close(), syncFolderOf(file.Name()))
+}
+
+func syncFolderOf(path string) error {
+	dir, _ := filepath.Split(path) // Dir would resolve ".." without regard to links
+	folder, err := os.Open(dir + ".")
+	if err == nil {
+		err = errors.Join(folder.Sync(), folder.Close())
+	}
+	// Windows, some file systems and folders that cannot be listed allow no sync at all.
+	if runtime.GOOS == "windows" || errors.Is(err, errors.ErrUnsupported) || errors.Is(err, syscall.EINVAL) || errors.Is(err, fs.ErrPermission) {
+		return nil
+	}
+	return err
 }
 
 // Load reads a key file. White space and text around its blocks do not matter.
