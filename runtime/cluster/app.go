@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rpcgen/rpcgen/internal/sched"
 	"github.com/rpcgen/rpcgen/runtime/cluster/internal/protocol"
 	"github.com/rpcgen/rpcgen/runtime/loop"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
@@ -19,6 +20,7 @@ import (
 // The members are the processes on the source's list that have joined the same
 // name and that this node can reach. Each node has its own view of that, and the
 // views differ for a moment after a change, and for as long as a partition lasts.
+// If a member goes on leaving this process out of its view, the node logs a warning.
 type App struct {
 	name        string
 	host        *host
@@ -38,6 +40,7 @@ type App struct {
 	leaving, left bool
 	changed       signal // raised for a new view, and for leaving
 	strangers     signal // raised when a node that is not in the view greets this one
+	audience      audience
 
 	republish, seekStrangers sweep
 
@@ -70,7 +73,8 @@ func Join(ctx context.Context, node *rpc.Node, name string, source Source, optio
 			a.depart()
 			return err
 		}
-		node.Go(func(context.Context) { a.leaveAtShutdown() })
+		sched.Spawn(a.leaveAtShutdown)
+		sched.Spawn(func() { a.warnIfOneSided(a.feed.ctx) })
 		return nil
 	})
 	if err != nil {
@@ -83,7 +87,8 @@ func (h *host) newApp(name string) *App {
 	h.joins++
 	a := &App{
 		name: name, host: h, all: h.node.Group(), others: h.node.Group(), locks: map[string]*lock{},
-		card: protocol.Card{Incarnation: h.node.Self().Incarnation, Joins: h.joins},
+		card:     protocol.Card{Incarnation: h.node.Self().Incarnation, Joins: h.joins},
+		audience: audience{calls: map[uint64]int{}},
 	}
 	a.republish, a.seekStrangers = sweep{app: a, run: a.publish}, sweep{app: a, run: a.strangers.raise}
 	a.view.Store(&view{})

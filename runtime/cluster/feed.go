@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/rpcgen/rpcgen/internal/sched"
 	"github.com/rpcgen/rpcgen/runtime/loop"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
@@ -27,7 +28,7 @@ type feed struct {
 	first   *loop.Future[struct{}]
 }
 
-// startFeed calls apply with each list, sorted and without repeats.
+// startFeed calls apply with each list, sorted and without repeats. It runs on the node's loop.
 func startFeed(node *rpc.Node, source Source, options []Option, apply func([]string)) *feed {
 	f := &feed{report: func(err error) { node.Logger().Warn("rpcgen: the list of addresses stays as it was", "error", err) }}
 	for _, option := range options {
@@ -51,12 +52,13 @@ func startFeed(node *rpc.Node, source Source, options []Option, apply func([]str
 			}
 		})
 	}
-	node.Go(func(context.Context) {
+	// Unlike node.Go, Spawn does not keep the context of a handler that joins or follows from ending.
+	sched.Spawn(func() {
 		// This wait also ends when the loop closes.
 		_ = new(signal).wait(f.ctx)
 		f.stop()
 	})
-	node.Go(func(context.Context) {
+	sched.Spawn(func() {
 		err := source.Watch(f.ctx, update)
 		loop.Yield() // to the updates that are still queued
 		if !f.first.Ready() {

@@ -67,6 +67,9 @@ func (h *host) AwaitLeave(ctx context.Context, app string, joins uint64) error {
 	if a == nil || a.card.Joins != joins {
 		return nil
 	}
+	caller := rpc.Caller(ctx).Member().Incarnation
+	a.audience.enter(caller)
+	defer a.audience.exit(caller)
 	serving, stop := rpc.UntilDraining(ctx)
 	defer stop()
 	if _, err := a.gone.Await(serving); err != nil && ctx.Err() == nil {

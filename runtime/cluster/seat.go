@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rpcgen/rpcgen/internal/sched"
 	"github.com/rpcgen/rpcgen/runtime/cluster/internal/protocol"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
@@ -43,7 +44,7 @@ func (a *App) list(addrs []string) {
 			ctx, stop := context.WithCancel(a.feed.ctx)
 			s := &seat{addr: addr, stop: stop, problem: errors.New("no answer yet")}
 			a.seats[i] = s
-			a.host.node.Go(func(context.Context) { a.attend(ctx, s) })
+			sched.Spawn(func() { a.attend(ctx, s) })
 		}
 	}
 	a.publish()

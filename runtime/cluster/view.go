@@ -110,6 +110,7 @@ func (a *App) publish() {
 
 	a.lost = a.lost[max(len(a.lost)-maxNamed, 0):]
 	a.abortRounds()
+	a.audience.doubt.raise()
 	a.changed.raise()
 }
 
