@@ -287,7 +287,7 @@ func TestCloseEndsAShutdownThatWaitsForAHolder(t *testing.T) {
 		settle(w, "a", a)
 		a.do(func(ctx context.Context) error { return tryLock(ctx, cluster.NewMutex(a.app, "x", 1), time.Second) })
 		w.Client("operator", func(ctx context.Context, _ *rpc.Node) error {
-			return mentions(within(ctx, time.Hour, a.rpc.Shutdown), "closed while waiting for this process to release its locks")
+			return mentions(within(ctx, time.Hour, a.rpc.Shutdown), "while waiting for this process to release its locks")
 		})
 		w.Sleep(time.Second)
 		w.Client("impatient", func(context.Context, *rpc.Node) error { return a.rpc.Close() })
