@@ -20,6 +20,8 @@ const (
 	maxNesting = 1000
 	// The compiler silently drops a constructor's items past this many.
 	maxListed = 25_550
+	// Each error copies the names of the chunk and the function, once for each call under way.
+	maxName = 256
 )
 
 // compile mends or refuses what gopher-lua's compiler would get wrong, or take seconds over.
@@ -28,18 +30,25 @@ func compile(chunk, name string) (*glua.FunctionProto, error) {
 		return nil, err
 	}
 	var proto *glua.FunctionProto
+	r, name := reviewer{words: map[string]bool{}, concat: &ast.StringExpr{}}, clipName(name)
 	statements, err := parse.Parse(strings.NewReader(strings.TrimPrefix(chunk, "\ufeff")), name)
 	if err == nil {
-		err = vocabulary{}.review(reflect.ValueOf(statements), 0)
+		err = r.review(reflect.ValueOf(statements), 0)
 	}
 	if err == nil {
+		for i := 0; i == 0 || r.words[r.concat.Value]; i++ {
+			r.concat.Value = fmt.Sprint("..", i)
+		}
 		proto, err = glua.Compile(statements, name)
 	}
 	if err != nil {
 		return nil, rpc.Errorf(rpc.InvalidArgument, "%s", strings.Join(strings.Fields(err.Error()), " "))
 	}
+	r.complete(proto)
 	return proto, nil
 }
+
+func clipName(name string) string { return name[:min(len(name), maxName)] }
 
 func checkSize(chunk string) error {
 	if len(chunk) > maxChunk {
@@ -56,21 +65,41 @@ func loadString(l *glua.LState) int {
 	return push(l, l.NewFunctionFromProto(proto))
 }
 
-// A vocabulary is the names, numbers and strings in a syntax tree.
-type vocabulary map[string]bool
+// A reviewer checks and rewrites one chunk.
+type reviewer struct {
+	words map[string]bool // the names, numbers and strings in the syntax tree
+	// concat is a string that the chunk does not have. It holds the place of concatFunction.
+	concat *ast.StringExpr
+}
+
+// complete makes the changes that a syntax tree cannot express.
+func (r reviewer) complete(proto *glua.FunctionProto) {
+	if i := slices.Index(proto.Constants, glua.LValue(glua.LString(r.concat.Value))); i >= 0 {
+		proto.Constants[i] = concatFunction
+	}
+	for i := range proto.DbgCalls {
+		proto.DbgCalls[i].Name = clipName(proto.DbgCalls[i].Name)
+	}
+	for _, inner := range proto.FunctionPrototypes {
+		r.complete(inner)
+	}
+}
 
 // review walks a syntax tree, for which the library has no visitor.
-func (words vocabulary) review(v reflect.Value, depth int) (err error) {
+func (r reviewer) review(v reflect.Value, depth int) (err error) {
 	switch v.Kind() {
 	case reflect.String:
-		if words[v.String()] = true; len(words) > maxWords {
+		if r.words[v.String()] = true; len(r.words) > maxWords {
 			return fmt.Errorf("a chunk can have at most %d different names, numbers and strings: pass data as arguments", maxWords)
 		}
 	case reflect.Interface:
-		if s, ok := v.Interface().(*ast.AssignStmt); ok && len(s.Lhs) > 1 {
+		if s, ok := v.Interface().(*ast.AssignStmt); ok && storesEarly(s) {
 			v.Set(reflect.ValueOf(inSteps(s)))
 		}
-		return words.review(v.Elem(), depth)
+		err = r.review(v.Elem(), depth)
+		if e, ok := v.Interface().(*ast.StringConcatOpExpr); ok && err == nil {
+			v.Set(reflect.ValueOf(asCall(e, r.concat)))
+		}
 	case reflect.Pointer:
 		if depth == maxNesting {
 			return errors.New("the chunk's blocks or expressions nest too deeply")
@@ -80,14 +109,14 @@ func (words vocabulary) review(v reflect.Value, depth int) (err error) {
 				return err
 			}
 		}
-		return words.review(v.Elem(), depth+1)
+		return r.review(v.Elem(), depth+1)
 	case reflect.Slice:
 		for i := 0; i < v.Len() && err == nil; i++ {
-			err = words.review(v.Index(i), depth)
+			err = r.review(v.Index(i), depth)
 		}
 	case reflect.Struct:
 		for i := 0; i < v.NumField() && err == nil; i++ {
-			err = words.review(v.Field(i), depth)
+			err = r.review(v.Field(i), depth)
 		}
 	}
 	return err
@@ -136,8 +165,18 @@ func singleValued(e ast.Expr) *bool {
 	return new(true)
 }
 
-// inSteps rewrites "a, b = b, a" to go through temporaries, because the compiler
-// stores into a local before it has read the values that follow.
+// storesEarly reports that the compiler may overwrite a local before it has read
+// it: in "a, b = b, a", and in "a = f(a)" if a is the last parameter.
+func storesEarly(s *ast.AssignStmt) bool {
+	_, named := s.Lhs[0].(*ast.IdentExpr)
+	switch s.Rhs[0].(type) {
+	case *ast.FuncCallExpr, *ast.StringConcatOpExpr:
+		return named || len(s.Lhs) > 1
+	}
+	return len(s.Lhs) > 1
+}
+
+// inSteps rewrites an assignment to go through temporaries.
 func inSteps(s *ast.AssignStmt) ast.Stmt {
 	held := at(s, &ast.LocalAssignStmt{})
 	hold := func() ast.Expr {

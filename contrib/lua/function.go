@@ -36,13 +36,14 @@ func expose(name string, function any) (glua.LGFunction, error) {
 		if len(given) < fixed || len(given) > fixed && !t.IsVariadic() {
 			l.RaiseError("%s takes %d arguments, not %d", name, fixed, len(given))
 		}
+		c := converter{l: l, room: new(maxCopied)}
 		for i, value := range given {
 			want := t.In(min(len(in), t.NumIn()-1))
 			if i >= fixed {
 				want = want.Elem()
 			}
 			arg := reflect.New(want).Elem()
-			if err := (converter{l: l}).toGo(value, arg); err != nil {
+			if err := c.toGo(value, arg); err != nil {
 				l.RaiseError("argument %d of %s: %v", i+1, name, err)
 			}
 			in = append(in, arg)
@@ -55,7 +56,7 @@ func expose(name string, function any) (glua.LGFunction, error) {
 			out = out[:len(out)-1]
 		}
 		for _, result := range out {
-			value, err := converter{l: l}.toLua(result)
+			value, err := c.toLua(result)
 			if err != nil {
 				l.RaiseError("the result of %s: %v", name, err)
 			}
@@ -69,6 +70,33 @@ func expose(name string, function any) (glua.LGFunction, error) {
 type converter struct {
 	l     *glua.LState
 	depth int
+	// room is how many more bytes toGo may allocate. A small table can hold one large value many times.
+	room *int
+}
+
+// Roughly what a table's key takes while it is converted, and the least that a map does.
+const (
+	keyBytes = 16
+	mapBytes = 256
+)
+
+func (c converter) reserve(bytes int) error {
+	if *c.room -= bytes; *c.room < 0 {
+		return errLargeCopy
+	}
+	return nil
+}
+
+// reserveTable makes room for a table of count keys as a value of type t.
+func (c converter) reserveTable(t reflect.Type, count int) error {
+	switch t.Kind() {
+	case reflect.Slice:
+		return c.reserve(count * (keyBytes + int(t.Elem().Size())))
+	case reflect.Map:
+		return c.reserve(mapBytes + count*(keyBytes+int(t.Key().Size()+t.Elem().Size())))
+	default:
+		return c.reserve(count * keyBytes)
+	}
 }
 
 func (c *converter) descend() error {
@@ -89,6 +117,9 @@ func (c converter) toGo(from glua.LValue, to reflect.Value) error {
 	case from == glua.LNil && (kind == reflect.Pointer || kind == reflect.Slice || kind == reflect.Map || kind == reflect.Interface):
 		return nil
 	case kind == reflect.Pointer:
+		if err := c.reserve(int(to.Type().Elem().Size())); err != nil {
+			return err
+		}
 		to.Set(reflect.New(to.Type().Elem()))
 		return c.toGo(from, to.Elem())
 	case kind == reflect.Interface && to.NumMethod() == 0 && naturalType(from) != nil:
@@ -105,7 +136,13 @@ func (c converter) toGo(from glua.LValue, to reflect.Value) error {
 			return nil
 		}
 	case glua.LString:
-		if parser, ok := reflect.TypeAssert[encoding.TextUnmarshaler](to.Addr()); ok {
+		parser, parses := reflect.TypeAssert[encoding.TextUnmarshaler](to.Addr())
+		if parses || isBytes(to.Type()) {
+			if err := c.reserve(len(from)); err != nil {
+				return err
+			}
+		}
+		if parses {
 			return parser.UnmarshalText([]byte(from))
 		}
 		if to.Kind() == reflect.String || isBytes(to.Type()) {
@@ -150,6 +187,9 @@ func isBytes(t reflect.Type) bool {
 
 func (c converter) tableToGo(from *glua.LTable, to reflect.Value) error {
 	keys, listed := sortedKeys(from)
+	if err := c.reserveTable(to.Type(), len(keys)); err != nil {
+		return err
+	}
 	switch kind := to.Kind(); {
 	case kind == reflect.Slice && listed == len(keys):
 		to.Set(reflect.MakeSlice(to.Type(), listed, listed))

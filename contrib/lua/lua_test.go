@@ -109,6 +109,8 @@ func TestWhereTheLibraryStraysFromLua(t *testing.T) {
 		{`local a, b = 0, 1 for _ = 1, 10 do a, b = b, a + b end return a`, "55"},
 		{`local i, t = 1, {} i, t[i], t.x = i + 1, "a" return i, t`, `2, {"a"}`},
 		{`local a, t = 0, {} t.x, a, g = unpack{1, 2, 3, 4} return t, a, g`, "{x = 1}, 2, 3"},
+		{`local function f(s) local n = 1 s = tostring(s) return s, n end return f(2)`, `"2", 1`},
+		{`local function f(s) local n = 1 s = nil or s .. n s = s and s .. n return s, n end return f(2)`, `"211", 1`},
 		{"local a\n\na, a.x = 1, 2", "!chunk:3:"},
 		{`local n = 0 local function bump() n = n + 1 end pcall(error, "x") bump() return n`, "1"},
 		{`local n = 0 xpcall(function() local m = 7 n = 1 get = function() return m end error() end, tostring) return n, get()`, "1, 7"},

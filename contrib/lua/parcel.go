@@ -62,15 +62,34 @@ func pack(parcel []byte, v glua.LValue, depth int) (_ []byte, err error) {
 
 // openParcel returns the values that were packed in its argument.
 func openParcel(l *glua.LState) (count int) {
-	for u := (unpacker{l, []byte(l.CheckString(1))}); len(u.rest) > 0; count++ {
+	parcel := l.CheckString(1)
+	if len(parcel) > maxOutput {
+		raise(l, errLargeValues)
+	}
+	for u := (unpacker{l: l, rest: []byte(parcel)}); len(u.rest) > 0; count++ {
 		l.Push(u.value(0))
 	}
 	return count
 }
 
 type unpacker struct {
-	l    *glua.LState
-	rest []byte
+	l     *glua.LState
+	rest  []byte
+	slots int // of all lists so far, with their gaps
+}
+
+const slotBytes = 16
+
+// lengthen returns the length of a list once it has key. A few bytes can stand for a long gap.
+func (u *unpacker) lengthen(length int, key glua.LValue) int {
+	n, ok := key.(glua.LNumber)
+	if !ok || !(n > glua.LNumber(length) && n <= maxList) || n != glua.LNumber(int(n)) {
+		return length
+	}
+	if u.slots += int(n) - length; u.slots > maxCopied/slotBytes {
+		raise(u.l, errLargeCopy)
+	}
+	return int(n)
 }
 
 func (u *unpacker) take(n uint32) (taken []byte) {
@@ -90,8 +109,9 @@ func (u *unpacker) value(depth int) glua.LValue {
 	case tag == tagString:
 		return glua.LString(u.take(binary.BigEndian.Uint32(u.take(4))))
 	case tag == tagTable && depth < maxDepth:
-		table := u.l.CreateTable(0, 0)
+		table, length := u.l.CreateTable(0, 0), 0
 		for key := u.value(depth + 1); key != glua.LNil; key = u.value(depth + 1) {
+			length = u.lengthen(length, key)
 			u.l.RawSet(table, key, u.value(depth+1))
 		}
 		return table

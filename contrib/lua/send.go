@@ -11,6 +11,9 @@ import (
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
+// callBytes is roughly what a queued call takes beside its arguments.
+const callBytes = 1 << 10
+
 // A postman gives chunks their names for the members, and a way to send to them.
 type postman struct {
 	node  *rpc.Node
@@ -75,11 +78,14 @@ func (p postman) send(l *glua.LState) int {
 		parcel, err = pack(parcel, arg, 0)
 		raise(l, err)
 	}
+	if repeats := len(names) - len(byName); repeats*(len(chunk)+len(parcel)+callBytes) > maxCopied {
+		l.RaiseError("the list names members so often that the copies would take more than %d MiB", maxCopied>>20)
+	}
 
 	// What is sent must outlast the sender's deadline.
-	ctx := context.WithoutCancel(l.Context())
+	ctx, arg := context.WithoutCancel(l.Context()), string(parcel)
 	for _, name := range names {
-		err = errors.Join(err, NewInterpreterAsync(byName[name]).Post(ctx, chunk, string(parcel)))
+		err = errors.Join(err, NewInterpreterAsync(byName[name]).Post(ctx, chunk, arg))
 	}
 	raise(l, err)
 	return 0

@@ -14,13 +14,15 @@ const (
 	maxOutput = 1 << 20 // what one chunk prints, and again what it returns or sends
 	maxString = 16 << 20
 	maxList   = 1 << 20
-	maxDepth  = 64 // of nested values
+	maxCopied = 64 << 20 // what the arguments of a Go function, or of a sent chunk, grow to
+	maxDepth  = 64       // of nested values
 	maxCalls  = 2000
 )
 
 var (
 	errTooDeep     = fmt.Errorf("the value holds itself, or is more than %d deep", maxDepth)
 	errLargeValues = fmt.Errorf("the values take more than %d MiB", maxOutput>>20)
+	errLargeCopy   = fmt.Errorf("a copy of the values would take more than %d MiB", maxCopied>>20)
 )
 
 // Storing at a list's index n fills in the n places before it, in one instruction.
@@ -56,9 +58,7 @@ func newState() *glua.LState {
 	l.Register(openParcelName, openParcel)
 	unpack := l.GetGlobal("unpack").(*glua.LFunction).GFunction
 	l.Register("unpack", func(l *glua.LState) int {
-		if l.OptNumber(3, 0)-l.OptNumber(2, 1) >= maxList {
-			l.RaiseError("unpack can return at most %d values", maxList)
-		}
+		checkCount(l, float64(l.OptInt(3, 0))-float64(l.OptInt(2, 1))+1)
 		return unpack(l)
 	})
 
@@ -70,16 +70,14 @@ func newState() *glua.LState {
 		}
 		return insert(l)
 	}))
-	concat := l.GetField(tables, "concat").(*glua.LFunction).GFunction
-	l.SetField(tables, "concat", l.NewFunction(func(l *glua.LState) int {
-		list, separator, length := l.CheckTable(1), l.OptString(2, ""), 0
-		for i, last := max(l.OptInt(3, 1), 1), min(l.OptInt(4, maxList), list.Len()); i <= last; i++ {
-			length += len(glua.LVAsString(list.RawGetInt(i))) + len(separator)
-			checkLength(l, float64(length-len(separator)))
-		}
-		return concat(l)
-	}))
+	l.SetField(tables, "concat", l.NewFunction(concatList))
 	return l
+}
+
+func checkCount(l *glua.LState, count float64) {
+	if count > maxList {
+		l.RaiseError("a function can return at most %d values", maxList)
+	}
 }
 
 func push(l *glua.LState, values ...glua.LValue) int {

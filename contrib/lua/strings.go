@@ -2,16 +2,19 @@ package lua
 
 import (
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	glua "github.com/yuin/gopher-lua"
 
 	"github.com/rpcgen/rpcgen/contrib/lua/internal/pattern"
 )
 
-// boundedStrings replace the functions of the string library that could run
-// long past a deadline, which is checked only between instructions.
+// boundedStrings replace the functions of the string library that could build a huge
+// value, or run long past a deadline, which is checked only between instructions.
 var boundedStrings = map[string]glua.LGFunction{
 	"rep": repeat, "find": find, "match": match, "gmatch": matchEach, "gfind": matchEach, "gsub": substitute,
+	"format": format, "byte": byteValues, "upper": changeCase(unicode.ToUpper), "lower": changeCase(unicode.ToLower),
 }
 
 func checkLength(l *glua.LState, length float64) {
@@ -27,6 +30,41 @@ func repeat(l *glua.LState) int {
 		return push(l, glua.LString(""))
 	}
 	return push(l, glua.LString(strings.Repeat(text, int(times))))
+}
+
+// changeCase leaves bytes that are no UTF-8 as they are. The library's makes three of each.
+func changeCase(change func(rune) rune) glua.LGFunction {
+	return func(l *glua.LState) int {
+		var out []byte
+		for text := l.CheckString(1); text != ""; {
+			r, size := utf8.DecodeRuneInString(text)
+			if r == utf8.RuneError {
+				out = append(out, text[:size]...)
+			} else {
+				out = utf8.AppendRune(out, change(r))
+			}
+			text = text[size:]
+			checkLength(l, float64(len(out)))
+		}
+		return push(l, glua.LString(out))
+	}
+}
+
+func byteValues(l *glua.LState) int {
+	text := l.CheckString(1)
+	position := func(i int) int {
+		if i < 0 {
+			return max(i+len(text)+1, 0)
+		}
+		return i
+	}
+	first := position(l.OptInt(2, 1))
+	first, last := max(first, 1), min(position(l.OptInt(3, first)), len(text))
+	checkCount(l, float64(last-first+1))
+	for i := first; i <= last; i++ {
+		l.Push(glua.LNumber(text[i-1]))
+	}
+	return max(last-first+1, 0)
 }
 
 // A search is a call's first two arguments: a subject and a pattern.
@@ -137,6 +175,7 @@ func substitute(l *glua.LState) int {
 		checkLength(l, float64(out.Len()))
 		copied, from = spans[0].End, after(spans[0])
 	}
+	checkLength(l, float64(out.Len()+len(s.subject)-copied))
 	return push(l, glua.LString(out.String()+s.subject[copied:]), glua.LNumber(count))
 }
 
