@@ -34,6 +34,7 @@ type cell struct {
 	watching  map[tied]*watch
 	watchers  map[tied]watcher
 	vacancies []string // the names that a supervisor may fill again
+	suspended []*watch // that the watched actors still know of, though c is saved
 	saved     bool     // frozen, and without a fiber
 
 	// Changed under both locks.
@@ -251,6 +252,9 @@ func (c *cell) exit(cause error) {
 	}
 	for _, t := range sortedTies(c.watching) {
 		c.unwatch(t)
+	}
+	for _, w := range c.suspended {
+		c.tell(w.target, protocol.Unwatch, w.tie)
 	}
 	c.watchers = nil
 }

@@ -33,6 +33,8 @@ var (
 	ErrLinked = errors.New("a linked actor has ended")
 	// ErrRestartLimit is part of the reason of a supervisor that has given up.
 	ErrRestartLimit = errors.New("too many restarts")
+	// ErrRunning means that an actor cannot be restored, because it is running.
+	ErrRunning = errors.New("the actor is running already")
 	// ErrMoved tells an actor's function that the actor has been moved or saved, and goes on without it.
 	ErrMoved = errors.New("the actor has left this node")
 

@@ -17,7 +17,9 @@ type (
 	ref  = actor.Ref[sample.Msg]
 )
 
-var tallier = actor.Define("tallier", sample.TallyCodec(), func(ctx context.Context, self *self, tally *sample.Tally) error {
+var tallier = actor.Define("tallier", sample.TallyCodec(), keepTally)
+
+func keepTally(ctx context.Context, self *self, tally *sample.Tally) error {
 	for {
 		msg, err := self.Receive(ctx)
 		switch msg := msg.(type) {
@@ -41,7 +43,7 @@ var tallier = actor.Define("tallier", sample.TallyCodec(), func(ctx context.Cont
 			return errors.New(msg.Why)
 		}
 	}
-})
+}
 
 func get(reply actor.Ref[sample.Tally]) sample.Msg { return sample.Get{Reply: reply} }
 

@@ -13,18 +13,14 @@ import (
 // offerTime is how long an offered actor waits for its Commit.
 const offerTime = time.Minute
 
-var errRunning = errors.New("the actor is running already")
-
 // host serves the calls that start and move actors.
 type host struct{ *System }
 
-// An offer is an actor that may come here. Once it has, the offer stays as the
-// proof of that, until the other node has heard.
+// An offer is an actor that may come here.
 type offer struct {
 	revival
-	at        protocol.Place
-	committed bool
-	disarm    func() bool
+	at     protocol.Place
+	disarm func() bool
 }
 
 func (s host) revive(image protocol.Image) (revival, error) {
@@ -63,9 +59,7 @@ func (s host) Offer(_ context.Context, ticket uint64, image protocol.Image) (pro
 	o.disarm = sched.CurrentHost().AfterFunc(offerTime, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if !o.committed {
-			delete(s.offers, ticket)
-		}
+		delete(s.offers, ticket)
 	})
 	s.offers[ticket] = o
 	return o.at, nil, nil
@@ -77,37 +71,34 @@ func (s host) Commit(_ context.Context, node, ticket uint64) (protocol.Reason, e
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	o := s.offers[ticket]
-	switch {
-	case o == nil:
-		return reasonOf(errors.New("the offer has lapsed")), nil
-	case o.committed:
+	if _, ok := s.committed.get(ticket); ok {
 		return nil, nil
 	}
+	o := s.offers[ticket]
+	if o == nil {
+		return reasonOf(errors.New("the offer has lapsed")), nil
+	}
 	o.disarm()
+	delete(s.offers, ticket)
 	if err := s.settle(o.cell, o.at); err != nil {
-		delete(s.offers, ticket)
 		return reasonOf(err), nil
 	}
 	o.resume()
-	o.revival, o.committed = revival{}, true
+	s.committed.put(ticket, struct{}{})
 	return nil, nil
 }
 
 func (s host) Release(_ context.Context, ticket uint64) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if o := s.offers[ticket]; o != nil {
-		o.disarm()
-		delete(s.offers, ticket)
-	}
+	s.committed.delete(ticket)
 	return nil
 }
 
 // settle admits an actor that comes from elsewhere, frozen. It needs the system's lock.
 func (s *System) settle(c *cell, at protocol.Place) error {
 	if s.cells[c.key] != nil {
-		return errRunning
+		return ErrRunning
 	}
 	c.frozen, c.detour = true, s.outboxes[c.key] != nil
 	if err := s.admit(c, c.id); err != nil {
@@ -157,4 +148,14 @@ func (s host) Claim(_ context.Context, node uint64, k key, at protocol.Place) (l
 	default:
 		return last, true, nil
 	}
+}
+
+func (s host) Restored(_ context.Context, node uint64, k key, at protocol.Place) error {
+	if err := s.meant(node); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.relocate(k, at)
+	return nil
 }

@@ -207,7 +207,7 @@ func (part load) settle(receipt protocol.Receipt) {
 	o := part.outbox
 	switch receipt.Status {
 	case protocol.Frozen:
-		o.parked = !o.woken
+		o.parked, o.signals = !o.woken, withoutUndone(o.signals)
 		return
 	case protocol.Moved:
 		// Anything but a newer place could lead round in a circle.
@@ -264,7 +264,7 @@ func (l *link) lose(ctx context.Context, cause error) {
 	defer s.mu.Unlock()
 	delete(s.links, l.node.Incarnation)
 	if errors.Is(cause, protocol.ErrOtherRun) || errors.Is(cause, protocol.ErrDraining) {
-		delete(s.addrs, l.node.Incarnation)
+		s.addrs.delete(l.node.Incarnation)
 	}
 	if cause = lostError(cause); ctx.Err() != nil {
 		cause, s.closed = errClosed, true

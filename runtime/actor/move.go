@@ -280,6 +280,7 @@ func (c *cell) commit(ctx context.Context, r *route, ticket uint64) error {
 func (c *cell) depart(at protocol.Place) {
 	s := c.sys
 	s.places[c.key] = whereabouts{Place: at, name: c.name}
+	s.sweeper.notePlace()
 	s.announce(protocol.Notice{News: protocol.Arrived, Actor: c.key, Place: at})
 	c.remove()
 	c.interrupt(ErrMoved)

@@ -133,6 +133,31 @@ func (o *outbox) addSignal(signal protocol.Signal) {
 	o.wake()
 }
 
+// withoutUndone takes each Watch out of signals that have not arrived, if a later
+// Unwatch undoes it. Every Wait or Ask that gives up on a saved actor leaves such a pair.
+func withoutUndone(signals []protocol.Signal) []protocol.Signal {
+	watches, undone := map[tied]int{}, map[int]bool{}
+	for i, signal := range signals {
+		t := tied{ID(signal.From).key(), signal.Tie}
+		if at, ok := watches[t]; ok && signal.Verb == protocol.Unwatch {
+			undone[at], undone[i] = true, true
+			delete(watches, t)
+		} else if signal.Verb == protocol.Watch {
+			undone[i] = ok // it repeats one
+			if !ok {
+				watches[t] = i
+			}
+		}
+	}
+	kept := signals[:0]
+	for i, signal := range signals {
+		if !undone[i] {
+			kept = append(kept, signal)
+		}
+	}
+	return kept
+}
+
 // wake has the outbox try again, at the place where its actor now is.
 func (o *outbox) wake() {
 	if o.flying {
@@ -181,6 +206,10 @@ func (o *outbox) pop(records, length int) {
 	o.settled += uint64(records)
 	if o.head += length; o.head >= len(o.mail)/2 {
 		o.mail, o.head = o.mail[:copy(o.mail, o.mail[o.head:])], 0
+	}
+	// An outbox that is never empty would keep every actor that has used it.
+	if len(o.senders) > 2*o.records {
+		maps.DeleteFunc(o.senders, func(_ *cell, last uint64) bool { return last <= o.settled })
 	}
 	o.changed.Broadcast()
 	if o.records == 0 {

@@ -40,6 +40,10 @@ func (s *System) connected() (peers []*rpc.Peer) {
 	return peers
 }
 
+func (s *System) isConnected(node rpc.Member) bool {
+	return node.Incarnation != 0 && slices.ContainsFunc(s.connected(), func(p *rpc.Peer) bool { return p.Member().Incarnation == node.Incarnation })
+}
+
 // peers returns the ways to the node, best first.
 func (r *route) peers() (peers []*rpc.Peer) {
 	s := r.sys
@@ -50,7 +54,8 @@ func (r *route) peers() (peers []*rpc.Peer) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, addr := range []string{s.addrs[r.node.Incarnation], r.node.Addr} {
+	known, _ := s.addrs.get(r.node.Incarnation)
+	for _, addr := range []string{known, r.node.Addr} {
 		if addr != "" && !slices.Contains(peers, s.node.Peer(addr)) {
 			peers = append(peers, s.node.Peer(addr))
 		}
@@ -115,6 +120,9 @@ type whereabouts struct {
 	protocol.Place
 	name  string // that it had here
 	ended bool
+	// These belong to the sweeper.
+	stale      staleness
+	generation uint32
 }
 
 // placeOf needs the system's lock.
@@ -138,8 +146,8 @@ func (s *System) relocate(k key, at protocol.Place) {
 	if at.Stamp <= w.Stamp || s.cells[k] != nil || at.Node.Incarnation == s.incarnation {
 		return
 	}
-	w.Place, w.ended = at, false
-	s.places[k] = w
+	s.places[k] = whereabouts{Place: at, name: w.name}
+	s.sweeper.notePlace()
 	s.follow(k)
 }
 
@@ -164,15 +172,21 @@ func (s *System) heed(notice protocol.Notice, from uint64) {
 		s.relocate(k, notice.Place)
 	case protocol.Ended:
 		if w, ok := s.places[k]; ok && w.Node.Incarnation == from {
-			s.rememberEnd(k, notice.Reason)
-			s.dropName(w.name, k)
-			w.ended = true
-			s.places[k] = w
-			s.tidy(k)
+			s.endElsewhere(k, notice.Reason)
 		}
 	case protocol.Severed:
 		s.failWatches(from, lostError(protocol.ErrForgotten))
 	}
+}
+
+// endElsewhere takes note of the end of an actor that has a place. It needs the system's lock.
+func (s *System) endElsewhere(k key, reason protocol.Reason) {
+	w := s.places[k]
+	s.rememberEnd(k, reason)
+	s.dropName(w.name, k)
+	w.ended = true
+	s.places[k] = w
+	s.tidy(k)
 }
 
 // tidy forgets the place of an ended actor, once nothing here waits for an answer from there.
@@ -190,7 +204,7 @@ func (s *System) locate(ctx context.Context, node uint64, actors []key) {
 	group.Add(s.connected()...)
 	for reply := range protocol.NewPostBroadcast(group).Locate(ctx, node, actors).Seq(ctx) {
 		s.mu.Lock()
-		if s.addrs[node] == "" {
+		if _, known := s.addrs.get(node); !known {
 			s.learnAddr(node, reply.Value.Addr)
 		}
 		for _, notice := range reply.Value.Found {
@@ -203,7 +217,7 @@ func (s *System) locate(ctx context.Context, node uint64, actors []key) {
 // learnAddr needs the system's lock.
 func (s *System) learnAddr(node uint64, addr string) {
 	if addr != "" && node != 0 {
-		s.addrs[node] = addr
+		s.addrs.put(node, addr)
 	}
 }
 

@@ -127,38 +127,18 @@ func TestAFullMailboxEndsInAnError(t *testing.T) {
 // The node that saved the actor is cut off while it is restored, or has restarted.
 func TestRestoreWithoutTheSaver(t *testing.T) {
 	sim.Run(t, func(w *sim.World) {
-		systems := map[string]*actor.System{}
-		boot := func(name string) func(*sim.Node) {
-			return func(n *sim.Node) { systems[name] = actor.NewSystem(n.RPC()) }
-		}
-		old := w.Node("old", boot("old"))
-		w.Node("new", boot("new"))
-		do := func(name string, f func(context.Context, *actor.System)) {
-			done := false
-			systems[name].Node().Go(func(ctx context.Context) { f(ctx, systems[name]); done = true })
-			w.Until(time.Minute, func() bool { return done })
-		}
-		w.Sleep(time.Millisecond)
-		var (
-			a    ref
-			data []byte
-		)
-		do("old", func(ctx context.Context, s *actor.System) {
-			a = must(tallier.Spawn(s, sample.Tally{Downs: 7}))
-			data = must(s.Save(ctx, a.ID))
-		})
-		if w.Choose(2) == 0 {
+		c := newCluster(w, "old", "new")
+		a, data := c.save("old")
+		if old := c.nodes["old"]; w.Choose(2) == 0 {
 			w.Partition(old)
 		} else {
 			old.Crash()
 			old.Restart()
 		}
-		do("new", func(ctx context.Context, s *actor.System) { must(tallier.Restore(ctx, s, data)) })
+		c.wantRestore("new", data, nil)
 		w.Heal()
-		do("old", func(ctx context.Context, s *actor.System) {
-			if tally := must(actor.Ask(ctx, s, a, get)); tally.Downs != 7 {
-				w.Fatalf("got %v", tally)
-			}
-		})
+		if tally := c.ask("old", a); tally.Downs != 7 {
+			w.Fatalf("got %v", tally)
+		}
 	}, sim.Seeds(10))
 }

@@ -44,14 +44,17 @@ type System struct {
 	renamed    sched.Cond                // a name is taken, or no longer vacant
 	watches    map[key]*ring.List[watch] // by the actor that is watched
 	places     map[key]whereabouts
+	sweeper    sweeper
 	outboxes   map[key]*outbox
 	spare      []*outbox
 	links      map[uint64]*link
-	addrs      map[uint64]string // at which nodes have been reached
+	addrs      recentMap[string] // at which nodes have been reached
 	guests     map[uint64]*guest
 	heeded     sched.Cond // a guest has seen notices, or left
 	behaviours map[string]reviver
 	offers     map[uint64]*offer
+	committed  recentMap[struct{}] // tickets of actors that have come, until their old nodes have heard
+	restoring  map[key]bool
 }
 
 type config struct {
@@ -103,10 +106,10 @@ func NewSystem(node *rpc.Node, options ...Option) *System {
 		places:      map[key]whereabouts{},
 		outboxes:    map[key]*outbox{},
 		links:       map[uint64]*link{},
-		addrs:       map[uint64]string{},
 		guests:      map[uint64]*guest{},
 		behaviours:  map[string]reviver{},
 		offers:      map[uint64]*offer{},
+		restoring:   map[key]bool{},
 	}
 	for _, o := range options {
 		o.apply(&s.config)
@@ -117,11 +120,13 @@ func NewSystem(node *rpc.Node, options ...Option) *System {
 	if s.hostAccess == nil {
 		s.hostAccess = s.access
 	}
+	s.sweeper.sys = s
 	s.letters.node, s.letters.hook = node, s.onDeadLetter
 	s.polling, s.endPolling = context.WithCancel(context.Background())
 	(*engine.Node)(node).AddTenant(tenant{s})
 	protocol.RegisterPost(node, post{s}, rpc.OnLoop, s.access...)
 	protocol.RegisterHost(node, host{s}, rpc.OnLoop, s.hostAccess...)
+	protocol.RegisterCensus(node, census{s}, rpc.Parallel, rpc.Callbacks(true))
 	node.Go(func(ctx context.Context) {
 		_ = new(sched.Signal).Wait(ctx, "the node to close") // only that ends it
 		s.close()

@@ -199,4 +199,33 @@ type Host interface {
 	// Claim says that a saved actor is being restored at a place. The callee lets go
 	// of it, or says where it has seen it go, or that it is running.
 	Claim(ctx context.Context, node uint64, actor Key, at Place) (last Place, running bool, err error)
+	// Restored says that a saved actor runs again at a place.
+	Restored(ctx context.Context, node uint64, actor Key, at Place) error
+}
+
+// A Presence is what a node has of an actor.
+type Presence uint8
+
+// The presences.
+const (
+	Absent    Presence = iota // it has failed here, or left, or is unknown
+	Returned                  // it has ended here without an error
+	Held                      // it is here, and a Claim may free it
+	Running                   // it is here, and not saved
+	Restoring                 // the node is about to restore it, and may yet give up
+)
+
+// A Sighting is what a node knows of an actor.
+type Sighting struct {
+	Presence Presence
+	// Place is zero unless the node knows that the actor has moved.
+	Place Place
+}
+
+// Census answers every connected node, so it changes nothing and tells little.
+//
+//rpcgen:service
+type Census interface {
+	// Find returns a sighting for each actor.
+	Find(ctx context.Context, node uint64, actors []Key) ([]Sighting, error)
 }

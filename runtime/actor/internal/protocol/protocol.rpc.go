@@ -263,6 +263,11 @@ func (s *HostClient) Claim(ctx context.Context, node uint64, actor Key, at Place
 	return resp.Last, resp.Running, err
 }
 
+// Restored says that a saved actor runs again at a place.
+func (s *HostClient) Restored(ctx context.Context, node uint64, actor Key, at Place) error {
+	return stub.ErrorOnly(host_Restored.Call(ctx, s.target, hostRestoredRequest{node, actor, at}))
+}
+
 // HostAsync calls [Host] without waiting.
 // A call's callback runs once: on the calling fiber's loop, or on the node's if a
 // goroutine made the call. A nil callback drops the outcome.
@@ -330,6 +335,11 @@ func (s *HostAsync) Claim(ctx context.Context, node uint64, actor Key, at Place,
 	host_Claim.Async(ctx, s.target, hostClaimRequest{node, actor, at}, unpack)
 }
 
+// Restored says that a saved actor runs again at a place.
+func (s *HostAsync) Restored(ctx context.Context, node uint64, actor Key, at Place, done func(error)) {
+	host_Restored.Async(ctx, s.target, hostRestoredRequest{node, actor, at}, stub.ErrorCallback(done))
+}
+
 // HostFuture calls [Host] without waiting, and returns futures.
 type HostFuture struct {
 	target rpc.Target
@@ -369,6 +379,11 @@ func (s *HostFuture) Move(ctx context.Context, node uint64, actor Key, addr stri
 // of it, or says where it has seen it go, or that it is running.
 func (s *HostFuture) Claim(ctx context.Context, node uint64, actor Key, at Place) *rpc.Future[HostClaimResult] {
 	return host_Claim.Future(ctx, s.target, hostClaimRequest{node, actor, at})
+}
+
+// Restored says that a saved actor runs again at a place.
+func (s *HostFuture) Restored(ctx context.Context, node uint64, actor Key, at Place) *rpc.Future[struct{}] {
+	return host_Restored.Future(ctx, s.target, hostRestoredRequest{node, actor, at})
 }
 
 // HostBroadcast calls [Host] on every member of a group, without waiting.
@@ -412,6 +427,11 @@ func (s *HostBroadcast) Claim(ctx context.Context, node uint64, actor Key, at Pl
 	return host_Claim.Broadcast(ctx, s.group, hostClaimRequest{node, actor, at})
 }
 
+// Restored says that a saved actor runs again at a place.
+func (s *HostBroadcast) Restored(ctx context.Context, node uint64, actor Key, at Place) *rpc.Replies[struct{}] {
+	return host_Restored.Broadcast(ctx, s.group, hostRestoredRequest{node, actor, at})
+}
+
 // RegisterHost serves impl on node as rpcgen.actor.Host. The mode says where its methods
 // run: rpc.OnLoop, rpc.Parallel or rpc.On(loop).
 func RegisterHost(node *rpc.Node, impl Host, mode rpc.Mode, options ...rpc.ServiceOption) *rpc.Export {
@@ -439,6 +459,9 @@ func RegisterHost(node *rpc.Node, impl Host, mode rpc.Mode, options ...rpc.Servi
 			resp.Last, resp.Running, err = impl.Claim(ctx, req.Node, req.Actor, req.At)
 			return resp, err
 		}),
+		host_Restored.Handle(func(ctx context.Context, req hostRestoredRequest) (struct{}, error) {
+			return struct{}{}, impl.Restored(ctx, req.Node, req.Actor, req.At)
+		}),
 	)
 }
 
@@ -465,6 +488,84 @@ type HostMoveResult struct {
 type HostClaimResult struct {
 	Last    Place
 	Running bool
+}
+
+// CensusClient calls [Census] and waits for the answer.
+// On a fiber, the loop runs other work meanwhile.
+//
+// Census answers every connected node, so it changes nothing and tells little.
+type CensusClient struct {
+	target rpc.Target
+}
+
+var _ Census = &CensusClient{}
+
+// NewCensusClient returns a stub that calls target.
+func NewCensusClient(target rpc.Target) *CensusClient {
+	return &CensusClient{target}
+}
+
+// Find returns a sighting for each actor.
+func (s *CensusClient) Find(ctx context.Context, node uint64, actors []Key) ([]Sighting, error) {
+	return census_Find.Call(ctx, s.target, censusFindRequest{node, actors})
+}
+
+// CensusAsync calls [Census] without waiting.
+// A call's callback runs once: on the calling fiber's loop, or on the node's if a
+// goroutine made the call. A nil callback drops the outcome.
+type CensusAsync struct {
+	target rpc.Target
+}
+
+// NewCensusAsync returns a stub that calls target.
+func NewCensusAsync(target rpc.Target) *CensusAsync {
+	return &CensusAsync{target}
+}
+
+// Find returns a sighting for each actor.
+func (s *CensusAsync) Find(ctx context.Context, node uint64, actors []Key, done func([]Sighting, error)) {
+	census_Find.Async(ctx, s.target, censusFindRequest{node, actors}, done)
+}
+
+// CensusFuture calls [Census] without waiting, and returns futures.
+type CensusFuture struct {
+	target rpc.Target
+}
+
+// NewCensusFuture returns a stub that calls target.
+func NewCensusFuture(target rpc.Target) *CensusFuture {
+	return &CensusFuture{target}
+}
+
+// Find returns a sighting for each actor.
+func (s *CensusFuture) Find(ctx context.Context, node uint64, actors []Key) *rpc.Future[[]Sighting] {
+	return census_Find.Future(ctx, s.target, censusFindRequest{node, actors})
+}
+
+// CensusBroadcast calls [Census] on every member of a group, without waiting.
+type CensusBroadcast struct {
+	group *rpc.Group
+}
+
+// NewCensusBroadcast returns a stub that calls group.
+func NewCensusBroadcast(group *rpc.Group) *CensusBroadcast {
+	return &CensusBroadcast{group}
+}
+
+// Find returns a sighting for each actor.
+func (s *CensusBroadcast) Find(ctx context.Context, node uint64, actors []Key) *rpc.Replies[[]Sighting] {
+	return census_Find.Broadcast(ctx, s.group, censusFindRequest{node, actors})
+}
+
+// RegisterCensus serves impl on node as rpcgen.actor.Census. The mode says where its methods
+// run: rpc.OnLoop, rpc.Parallel or rpc.On(loop).
+func RegisterCensus(node *rpc.Node, impl Census, mode rpc.Mode, options ...rpc.ServiceOption) *rpc.Export {
+	return stub.Register(
+		node, census_service, mode, options,
+		census_Find.Handle(func(ctx context.Context, req censusFindRequest) ([]Sighting, error) {
+			return impl.Find(ctx, req.Node, req.Actors)
+		}),
+	)
 }
 
 // DownCodec returns the codec that marshals and unmarshals Down.
@@ -596,7 +697,10 @@ p HostMoveResponse 1:at:@Place 2:done:bool 3:refusal:[]string
 s Key 1:node:uint64 2:serial:uint64
 call Claim HostClaimRequest HostClaimResponse - -
 p HostClaimRequest 1:node:uint64 2:actor:@Key 3:at:@Place
-p HostClaimResponse 1:last:@Place 2:running:bool`,
+p HostClaimResponse 1:last:@Place 2:running:bool
+call Restored HostRestoredRequest HostRestoredResponse - -
+p HostRestoredRequest 1:node:uint64 2:actor:@Key 3:at:@Place
+p HostRestoredResponse`,
 	Source: post_source,
 })
 
@@ -664,6 +768,42 @@ var host_Claim = stub.NewUnary(host_service, stub.UnarySpec[hostClaimRequest, Ho
 	Name:     "Claim",
 	Request:  wire.NewCodec(marshalHostClaimRequest, unmarshalHostClaimRequest),
 	Response: wire.NewCodec(marshalHostClaimResponse, unmarshalHostClaimResponse),
+})
+
+type hostRestoredRequest struct {
+	Node  uint64
+	Actor Key
+	At    Place
+}
+
+var host_Restored = stub.NewUnary(host_service, stub.UnarySpec[hostRestoredRequest, struct{}]{
+	Name:     "Restored",
+	Request:  wire.NewCodec(marshalHostRestoredRequest, unmarshalHostRestoredRequest),
+	Response: wire.Empty(),
+})
+
+var census_service = stub.NewService(stub.ServiceSpec{
+	Name: "rpcgen.actor.Census",
+	Schema: `v1
+call Find CensusFindRequest CensusFindResponse - -
+p CensusFindRequest 1:node:uint64 2:actors:[]@Key
+p CensusFindResponse 1:result:[]@Sighting
+s Key 1:node:uint64 2:serial:uint64
+s Sighting 1:presence:uint32:uint8 2:place:@Place
+s Place 1:node:@Member 2:stamp:uint64
+s Member 1:addr:string 2:incarnation:uint64`,
+	Source: post_source,
+})
+
+type censusFindRequest struct {
+	Node   uint64
+	Actors []Key
+}
+
+var census_Find = stub.NewUnary(census_service, stub.UnarySpec[censusFindRequest, []Sighting]{
+	Name:     "Find",
+	Request:  wire.NewCodec(marshalCensusFindRequest, unmarshalCensusFindRequest),
+	Response: wire.NewCodec(marshalCensusFindResponse, unmarshalCensusFindResponse),
 })
 
 func marshalDown(b []byte, v Down, o wire.Options) (_ []byte, err error) {
@@ -1237,6 +1377,85 @@ func unmarshalHostClaimResponse(b []byte, o wire.Options) (v HostClaimResult, er
 	return v, err
 }
 
+func marshalHostRestoredRequest(b []byte, v hostRestoredRequest, o wire.Options) (_ []byte, err error) {
+	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
+	b = wire.AppendInt(b, 1, v.Node)
+	b = encodeKey(e, b, 2, &v.Actor)
+	b = encodePlace(e, b, 3, &v.At)
+	return e.Finish(b)
+}
+
+func unmarshalHostRestoredRequest(b []byte, o wire.Options) (v hostRestoredRequest, err error) {
+	const names = "1:node 2:actor 3:at"
+	d := wire.NewDecoder(b, o)
+	for d.Next() {
+		switch d.Field() {
+		case 1:
+			wire.ReadInt(d, &v.Node)
+		case 2:
+			decodeKey(d, &v.Actor)
+		case 3:
+			decodePlace(d, &v.At)
+		default:
+			d.Skip(names)
+		}
+	}
+	err = wire.Finish(d, &v, names)
+	return v, err
+}
+
+func marshalCensusFindRequest(b []byte, v censusFindRequest, o wire.Options) (_ []byte, err error) {
+	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
+	b = wire.AppendInt(b, 1, v.Node)
+	for i := range v.Actors {
+		b = encodeKey(e, b, 2|wire.Always, &v.Actors[i])
+	}
+	return e.Finish(b)
+}
+
+func unmarshalCensusFindRequest(b []byte, o wire.Options) (v censusFindRequest, err error) {
+	const names = "1:node 2:actors"
+	d := wire.NewDecoder(b, o)
+	for d.Next() {
+		switch d.Field() {
+		case 1:
+			wire.ReadInt(d, &v.Node)
+		case 2:
+			decodeKey(d, wire.Add(d, &v.Actors))
+		default:
+			d.Skip(names)
+		}
+	}
+	err = wire.Finish(d, &v, names)
+	return v, err
+}
+
+func marshalCensusFindResponse(b []byte, v []Sighting, o wire.Options) (_ []byte, err error) {
+	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
+	for i := range v {
+		b = encodeSighting(e, b, 1|wire.Always, &v[i])
+	}
+	return e.Finish(b)
+}
+
+func unmarshalCensusFindResponse(b []byte, o wire.Options) (v []Sighting, err error) {
+	const names = "1:result"
+	d := wire.NewDecoder(b, o)
+	for d.Next() {
+		switch d.Field() {
+		case 1:
+			decodeSighting(d, wire.Add(d, &v))
+		default:
+			d.Skip(names)
+		}
+	}
+	err = wire.Finish(d, &v, names)
+	return v, err
+}
+
 func encodeDown(e *wire.Encoder, b []byte, field wire.Field, v *Down) []byte {
 	b, mark := e.Open(b, field)
 	b = encodeID(e, b, 1, &v.Actor)
@@ -1479,6 +1698,29 @@ func decodePlace(d *wire.Decoder, v *Place) {
 	d.Leave(outer, names)
 }
 
+func encodeSighting(e *wire.Encoder, b []byte, field wire.Field, v *Sighting) []byte {
+	b, mark := e.Open(b, field)
+	b = wire.AppendInt(b, 1, v.Presence)
+	b = encodePlace(e, b, 2, &v.Place)
+	return e.Close(b, mark)
+}
+
+func decodeSighting(d *wire.Decoder, v *Sighting) {
+	const names = "1:presence 2:place"
+	outer := d.Enter()
+	for d.Next() {
+		switch d.Field() {
+		case 1:
+			wire.ReadInt(d, &v.Presence)
+		case 2:
+			decodePlace(d, &v.Place)
+		default:
+			d.Skip(names)
+		}
+	}
+	d.Leave(outer, names)
+}
+
 func encodeWatched(e *wire.Encoder, b []byte, field wire.Field, v *Watched) []byte {
 	b, mark := e.Open(b, field)
 	b = encodeID(e, b, 1, &v.Actor)
@@ -1594,6 +1836,12 @@ package rpcgen.actor;
 // rpcgen: message=Down body=Down
 // rpcgen: message=Image body=Image
 
+// Census answers every connected node, so it changes nothing and tells little.
+service Census {
+  // Find returns a sighting for each actor.
+  rpc Find(CensusFindRequest) returns (CensusFindResponse);
+}
+
 // Host starts and moves actors. A refusal is an answer, where an error leaves doubt.
 service Host {
   // Claim says that a saved actor is being restored at a place. The callee lets go
@@ -1611,6 +1859,9 @@ service Host {
 
   // Release forgets a ticket.
   rpc Release(HostReleaseRequest) returns (HostReleaseResponse);
+
+  // Restored says that a saved actor runs again at a place.
+  rpc Restored(HostRestoredRequest) returns (HostRestoredResponse);
 
   // Spawn starts a new actor from an image that has no ID.
   rpc Spawn(HostSpawnRequest) returns (HostSpawnResponse);
@@ -1632,6 +1883,15 @@ service Post {
 
   // Poll returns the session's notices after the first seen, and can wait for there to be one.
   rpc Poll(PostPollRequest) returns (PostPollResponse);
+}
+
+message CensusFindRequest { // rpcgen: params
+  optional uint64 node = 1;
+  repeated Key actors = 2;
+}
+
+message CensusFindResponse { // rpcgen: params
+  repeated Sighting result = 1;
 }
 
 // A Down is the record in a mailbox that tells of a monitored actor's end.
@@ -1687,6 +1947,15 @@ message HostReleaseRequest { // rpcgen: params
 }
 
 message HostReleaseResponse { // rpcgen: params
+}
+
+message HostRestoredRequest { // rpcgen: params
+  optional uint64 node = 1;
+  optional Key actor = 2;
+  optional Place at = 3;
+}
+
+message HostRestoredResponse { // rpcgen: params
 }
 
 message HostSpawnRequest { // rpcgen: params
@@ -1820,6 +2089,13 @@ message Rejection {
   optional int64 first = 1;
   optional int64 count = 2;
   repeated string reason = 3;
+}
+
+// A Sighting is what a node knows of an actor.
+message Sighting {
+  optional uint32 presence = 1; // rpcgen: type=uint8
+  // Place is zero unless the node knows that the actor has moved.
+  optional Place place = 2;
 }
 
 // A Signal acts on an actor without passing through its mailbox.

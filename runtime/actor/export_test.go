@@ -1,0 +1,20 @@
+package actor
+
+// SweepSize is how many places a node keeps before it asks about them.
+const SweepSize = sweepSize
+
+// Footprint counts the entries that a system keeps for actors.
+type Footprint struct{ Places, Names, Watchers, Signals, Senders int }
+
+func (s *System) Footprint() Footprint {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	f := Footprint{Places: len(s.places), Names: len(s.names)}
+	for _, c := range s.cells {
+		f.Watchers += len(c.watchers)
+	}
+	for _, o := range s.outboxes {
+		f.Signals, f.Senders = f.Signals+len(o.signals), f.Senders+len(o.senders)
+	}
+	return f
+}
