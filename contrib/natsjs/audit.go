@@ -11,46 +11,94 @@ import (
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
+// refusalTime outlasts the consumers of a client that has crashed, which may be what the server has no room for.
+const refusalTime = consumerLife + standTime + requestTimeout
+
+// errUnderpaid starts an audit again, with more of the budget.
+var errUnderpaid = errors.New("the audit needs more of the budget")
+
+// auditOrStop ends the subscription once the server's refusal stands.
+func (r *reader) auditOrStop() {
+	err := r.audit()
+	if !refusesFeed(err) {
+		r.refused = time.Time{}
+		return
+	}
+	if r.refused.IsZero() {
+		r.refused = time.Now()
+	}
+	if rpc.CodeOf(err) == rpc.FailedPrecondition || time.Since(r.refused) > refusalTime {
+		r.stop(coded("reading the stream", err))
+	}
+}
+
 // audit compares the reader's place with the stream, and sees to it that there is a working feed.
-func (r *reader) audit() {
+func (r *reader) audit() error {
 	r.mu.Lock()
 	asked := len(r.barriers)
 	r.mu.Unlock()
-	var goal uint64
-	err := r.client.store.try(r.ctx, func(ctx context.Context) (err error) {
-		if goal, err = r.compare(ctx); err != nil {
+	goal, err := r.inspect(asked > 0)
+	for errors.Is(err, errUnderpaid) {
+		goal, err = r.inspect(asked > 0)
+	}
+	r.failing = err != nil
+	r.due = time.Now().Add(auditInterval)
+	r.timer.Reset(auditInterval)
+	if err != nil {
+		r.auditWithin(auditSoon)
+		return err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for i := range min(asked, len(r.barriers)) {
+		r.barriers[i].goal = min(r.barriers[i].goal, goal)
+	}
+	return nil
+}
+
+// inspect makes an audit's requests, within the budget. Unless exact, the goal may fall short.
+func (r *reader) inspect(exact bool) (goal uint64, err error) {
+	s := r.client.store
+	r.paid = s.budget.auditCost()
+	if err := s.budget.auditing.Acquire(r.ctx, int64(r.paid)); err != nil {
+		return 0, err
+	}
+	defer s.budget.auditing.Release(int64(r.paid))
+	err = s.try(r.ctx, func(ctx context.Context) (err error) {
+		if goal, err = r.compare(ctx, exact); err != nil {
 			return err
 		}
 		return r.mendFeed(ctx, goal)
 	})
-	r.failing = err != nil
-	r.due = time.Now().Add(auditInterval)
-	r.timer.Reset(auditInterval)
-	switch {
-	case err == nil:
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		for i := range min(asked, len(r.barriers)) {
-			r.barriers[i].goal = min(r.barriers[i].goal, goal)
-		}
-	case answered(err, jetstream.JSErrCodeMaximumConsumersLimit) || rpc.CodeOf(err) == rpc.FailedPrecondition:
-		r.stop(coded("reading the stream", err))
-	default:
-		r.auditWithin(auditSoon)
+	return goal, err
+}
+
+// lookUp makes a request for one event of a stream. The server sends all of the event.
+func (r *reader) lookUp(in *jetstream.StreamState, request func() (*jetstream.RawStreamMsg, error)) (*jetstream.RawStreamMsg, error) {
+	budget := r.client.store.budget
+	if budget.noteEvent(int(in.Bytes / max(in.Msgs, 1))); budget.auditCost() > 2*r.paid {
+		return nil, errUnderpaid
 	}
+	m, err := request()
+	if err == nil {
+		budget.noteEvent(len(m.Data))
+	}
+	return m, err
 }
 
 // compare reports what the stream has dropped, and returns how far there is to read.
-func (r *reader) compare(ctx context.Context) (goal uint64, err error) {
+func (r *reader) compare(ctx context.Context, exact bool) (goal uint64, err error) {
 	s, l := r.client.store, &r.ledger
 	info, err := r.look(ctx)
 	if err != nil {
 		return 0, err
 	}
-	if l.cursor >= info.State.LastSeq {
+	if l.cursor >= info.State.LastSeq || !exact && r.feed != nil && r.feed.busy() {
 		return l.cursor, nil
 	}
-	last, err := s.events.GetLastMsgForSubject(ctx, s.topicSubject(l.pattern()))
+	last, err := r.lookUp(&info.State, func() (*jetstream.RawStreamMsg, error) {
+		return s.events.GetLastMsgForSubject(ctx, s.topicSubject(l.pattern()))
+	})
 	if err == nil && last.Sequence > l.cursor {
 		return last.Sequence, nil
 	} else if err != nil && !errors.Is(err, jetstream.ErrMsgNotFound) {
@@ -76,7 +124,7 @@ func (r *reader) look(ctx context.Context) (*jetstream.StreamInfo, error) {
 	rewound := info.State.LastSeq < newest.Sequence && info.Config.Replicas == 1
 	reconnects := s.conn.Stats().Reconnects
 	if !rewound && newest.Sequence > 0 && (r.feed == nil || reconnects != r.reconnects) {
-		m, err := s.events.GetMsg(ctx, newest.Sequence)
+		m, err := r.lookUp(&info.State, func() (*jetstream.RawStreamMsg, error) { return s.events.GetMsg(ctx, newest.Sequence) })
 		if err != nil && !errors.Is(err, jetstream.ErrMsgNotFound) {
 			return nil, err
 		}
@@ -130,14 +178,14 @@ func (r *reader) account(info *jetstream.StreamInfo, rewound bool, reconnects ui
 
 func (r *reader) mendFeed(ctx context.Context, goal uint64) (err error) {
 	pattern := r.ledger.pattern()
-	if r.next != nil || r.ledger.cursor >= goal {
-		r.progress = time.Now() // Nothing is expected of the feed.
+	if r.next != nil || r.ledger.cursor >= goal || r.feed != nil && r.feed.busy() {
+		r.progress = time.Now() // Nothing is overdue.
 	}
 	if r.feed != nil && (r.feed.pattern != pattern || time.Since(r.progress) > requestTimeout) {
 		r.closeFeed()
 	}
 	if r.feed == nil && r.next == nil {
-		r.feed, err = r.client.store.openFeed(ctx, pattern, r.ledger.cursor+1)
+		r.feed, err = r.client.store.feeds.open(ctx, r.ctx, pattern, r.ledger.cursor+1)
 		r.progress = time.Now()
 	}
 	return err

@@ -3,7 +3,6 @@ package natsjs
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"maps"
 	"slices"
 	"sync"
@@ -19,8 +18,12 @@ import (
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
-// saveDelay is how long acknowledgements gather before they are stored.
-const saveDelay = 50 * time.Millisecond
+const (
+	// saveDelay is how long acknowledgements gather before they are stored.
+	saveDelay = 50 * time.Millisecond
+	// tidyTime is how long a client that ends has to delete its consumers, which the next may need the room of.
+	tidyTime = 2 * time.Second
+)
 
 // A client is an [events.Backend]. Its methods queue jobs, and one goroutine, the
 // worker, does them in order. So no caller touches the network or NATS's locks.
@@ -50,6 +53,7 @@ type client struct {
 	// The rest is the worker's.
 	membership
 	batches uint64
+	window  window
 }
 
 // A job is an event to publish, or else something to do.
@@ -73,8 +77,9 @@ func (s signal) raise() {
 
 func newClient(ctx context.Context, s *store, name string) (*client, error) {
 	c := &client{
-		store: s, name: name, id: rand.Text(), Semantics: s.config.Semantics,
+		store: s, name: name, id: s.id, Semantics: s.config.Semantics,
 		hasJobs: newSignal(), unsaved: newSignal(), born: time.Now(), readers: map[string]*reader{},
+		window: window{size: largestBatch, most: largestBatch},
 	}
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
 	status := s.conn.StatusChanged(nats.CONNECTED, nats.RECONNECTING, nats.CLOSED)
@@ -87,6 +92,9 @@ func newClient(ctx context.Context, s *store, name string) (*client, error) {
 	c.ended, complete = loop.NewFuture[struct{}]()
 	go func() {
 		c.work()
+		tidying, cancel := context.WithTimeout(context.Background(), tidyTime)
+		defer cancel()
+		s.feeds.awaitClosed(tidying)
 		complete(struct{}{}, nil)
 		s.conn.Close()
 	}()

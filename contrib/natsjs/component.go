@@ -18,8 +18,10 @@ import (
 const (
 	// resignTimeout is how long a new client lets the old one store its acknowledgements.
 	resignTimeout = 2 * time.Second
-	// recordSpans is how many spans a record's subscriptions share. They take 15 bytes or so each.
+	// recordSpans is how many spans a record's subscriptions share at most.
 	recordSpans = 1 << 15
+	// spanBytes is twice what a span takes, which leaves half of a record for the rest.
+	spanBytes = 32
 )
 
 // A membership is a component's state. A named one has a record too, which is written
@@ -86,7 +88,7 @@ func (c *client) claim(ctx context.Context) error {
 	if c.name == "" {
 		return nil
 	}
-	_, err := c.store.conn.Subscribe(c.store.resignSubject(c.id), func(request *nats.Msg) {
+	err := c.store.listen(c.store.resignSubject(c.id), func(request *nats.Msg) {
 		// The new client goes on without an answer too.
 		_ = c.submit(job{do: func() error {
 			return errors.Join(c.release(events.ErrReplaced), request.Respond(nil))
@@ -102,6 +104,7 @@ func (c *client) claim(ctx context.Context) error {
 		}
 		if r.revision != 0 && !r.Released && r.Owner != asked {
 			asked = r.Owner
+			c.store.feeds.predecessor = r.Owner
 			wait, cancel := context.WithTimeout(ctx, resignTimeout)
 			_, _ = c.store.conn.RequestWithContext(wait, c.store.resignSubject(asked), nil) // It may be dead.
 			cancel()
@@ -151,7 +154,7 @@ func (c *client) component() stored.Component {
 	for _, r := range c.readers {
 		component.Subscriptions = append(component.Subscriptions, r.place())
 	}
-	shareSpans(component.Subscriptions, recordSpans)
+	shareSpans(component.Subscriptions, min(recordSpans, c.store.largestRecord()/spanBytes))
 	return component
 }
 

@@ -2,73 +2,203 @@ package natsjs
 
 import (
 	"context"
-	"crypto/rand"
+	"encoding/json"
+	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/rpcgen/rpcgen/contrib/natsjs/internal/stored"
 )
 
 const (
-	// How much a feed asks for ahead of its reader.
-	feedEvents = 1024
-	feedBytes  = 4 << 20
-	// consumerLife is how long the server keeps a consumer that is not used.
-	consumerLife = 30 * time.Second
+	// pullEvents is the most events that one pull asks for.
+	pullEvents = 1024
+	// How long the server lets a pull stand, and how long one that expects events.
+	standTime = 10 * time.Second
+	fetchTime = 100 * time.Millisecond
+	// answerTime lets the whole budget cross a slow link.
+	answerTime = 10 * time.Second
+	// anySize is more than any message has.
+	anySize = 1 << 30
 )
 
 // A feed is the events of some topics from some point on. Its consumer holds
 // nothing of worth, so after any doubt the reader just opens another.
+//
+// It has one pull at a time, within the connection's budget. While it is up to
+// date, a small one stands at the server. An event that does not fit ends that one,
+// and the feed then waits its turn to fetch. The library's own pulls would each
+// take a subscription, and keep their bytes while nothing comes.
 type feed struct {
-	pattern  string
-	messages chan jetstream.Msg
-	failed   signal
-	count    uint64 // of the messages taken
-	close    func()
+	feeds         *feeds
+	name, pattern string
+	// The consumer's limits.
+	batch int
+	life  time.Duration
+
+	ctx   context.Context // ends when the feed fails or is closed
+	close func()
+	gone  chan struct{} // closed once the consumer has been deleted, or left to expire
+
+	arrivals chan *arrival
+	drained  signal
+	fetching atomic.Bool
+	hauls    chan haul
+
+	mu    sync.Mutex
+	count uint64 // of all the arrivals
+	asked int
+	got   haul
 }
 
-func (s *store) openFeed(ctx context.Context, pattern string, first uint64) (*feed, error) {
-	name := rand.Text()
-	consumer, err := s.events.CreateConsumer(ctx, jetstream.ConsumerConfig{
-		Name: name, FilterSubject: s.topicSubject(pattern),
-		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: first,
-		AckPolicy: jetstream.AckNonePolicy, InactiveThreshold: consumerLife, MemoryStorage: true, Replicas: 1,
-	})
-	if err != nil {
-		return nil, err
-	}
-	f := &feed{pattern: pattern, messages: make(chan jetstream.Msg, 32), failed: newSignal()}
-	closed := make(chan struct{})
-	pulling, err := consumer.Consume(
-		func(m jetstream.Msg) {
-			select {
-			case f.messages <- m:
-			case <-closed:
-			}
-		},
-		jetstream.PullMaxMessagesWithBytesLimit(feedEvents, feedBytes),
-		jetstream.PullExpiry(consumerLife/3),
-		jetstream.ConsumeErrHandler(func(jetstream.ConsumeContext, error) { f.failed.raise() }),
-	)
-	if err != nil {
-		return nil, err
-	}
-	f.close = func() {
-		close(closed)
-		pulling.Stop()
-		// If this fails, the consumer expires.
-		_ = s.try(context.Background(), func(ctx context.Context) error { return s.events.DeleteConsumer(ctx, name) })
-	}
-	return f, nil
+// An arrival is a message of the event stream.
+type arrival struct {
+	subject string
+	data    []byte
+	mark    stored.Mark
 }
 
-// markOf returns the place in the stream of the feed's next message, unless one has gone astray.
-func (f *feed) markOf(m jetstream.Msg) (mark stored.Mark, ok bool) {
+// A haul is what one pull has brought.
+type haul struct {
+	bytes, largest int
+	// more is true if further events are waiting.
+	more bool
+}
+
+type pullRequest struct {
+	Batch    int           `json:"batch"`
+	MaxBytes int           `json:"max_bytes"`
+	Expires  time.Duration `json:"expires"`
+	NoWait   bool          `json:"no_wait"`
+}
+
+// busy reports whether events are known to be on their way to the reader.
+func (f *feed) busy() bool { return f.fetching.Load() || len(f.arrivals) > 0 }
+
+// noteTaken follows each receive from arrivals.
+func (f *feed) noteTaken() {
+	if len(f.arrivals) == 0 {
+		f.drained.raise()
+	}
+}
+
+// run pulls until the feed ends.
+func (f *feed) run() {
+	budget := f.feeds.store.budget
+	var from *allowance
+	var held int
+	defer func() {
+		// An unfinished pull can bring its bytes until the consumer is gone.
+		f.feeds.remove(f)
+		if held > 0 {
+			from.Release(int64(held))
+		}
+	}()
+	for want, pulled := leastFetch, time.Now(); f.awaitDrained(); pulled = time.Now() {
+		var request pullRequest
+		if !f.fetching.Load() {
+			from, held = &budget.standing, budget.stand(f.feeds.count())
+			request = pullRequest{Batch: f.batch, MaxBytes: max(held, 1), Expires: standTime}
+		} else if from = &budget.fetching; from.Acquire(f.ctx, int64(want)) != nil {
+			return
+		} else if held = want; want < from.size {
+			request = pullRequest{Batch: f.batch, MaxBytes: want, Expires: fetchTime, NoWait: true}
+		} else {
+			request = pullRequest{Batch: 1, MaxBytes: anySize, Expires: fetchTime, NoWait: true}
+		}
+		if time.Since(pulled) > f.life {
+			return // The consumer has expired.
+		}
+		got, err := f.pull(request)
+		if err != nil {
+			return
+		}
+		from.Release(int64(held))
+		budget.noteEvent(got.largest)
+		if got.bytes > 0 {
+			want = budget.nextFetch(held, got)
+		} else if got.more {
+			want = max(want, budget.nextFetch(held, got))
+		}
+		held = 0
+		f.fetching.Store(got.more)
+	}
+}
+
+// awaitDrained keeps a reader that takes nothing from costing any of the budget.
+func (f *feed) awaitDrained() bool {
+	for len(f.arrivals) > 0 {
+		select {
+		case <-f.drained:
+		case <-f.ctx.Done():
+			return false
+		}
+	}
+	return f.ctx.Err() == nil
+}
+
+func (f *feed) pull(request pullRequest) (haul, error) {
+	f.mu.Lock()
+	f.asked, f.got = request.MaxBytes, haul{}
+	f.mu.Unlock()
+	s := f.feeds.store
+	body, err := json.Marshal(request)
+	if err == nil {
+		err = s.conn.PublishRequest(jetstream.DefaultAPIPrefix+"CONSUMER.MSG.NEXT."+s.eventStream()+"."+f.name, f.feeds.inbox+f.name, body)
+	}
+	if err != nil {
+		return haul{}, err
+	}
+	select {
+	case got := <-f.hauls:
+		return got, nil
+	case <-f.ctx.Done():
+		return haul{}, f.ctx.Err()
+	case <-time.After(request.Expires + answerTime):
+		return haul{}, context.DeadlineExceeded
+	}
+}
+
+// deliver takes an event that a pull has brought. It does not wait.
+func (f *feed) deliver(m *nats.Msg, metadata *nats.MsgMetadata) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if metadata.Sequence.Consumer != f.count+1 || len(f.arrivals) == cap(f.arrivals) {
+		f.close() // One has gone astray.
+		return
+	}
 	f.count++
-	metadata, err := m.Metadata()
-	if err != nil || metadata.Sequence.Consumer != f.count {
-		return mark, false
+	f.got = haul{f.got.bytes + m.Size(), max(f.got.largest, m.Size()), metadata.NumPending > 0}
+	f.arrivals <- &arrival{m.Subject, m.Data, stored.Mark{Sequence: metadata.Sequence.Stream, Stored: metadata.Timestamp.UnixNano()}}
+	if f.got.bytes == f.asked {
+		f.endPull() // The server says nothing of a pull that is used up to the byte.
 	}
-	return stored.Mark{Sequence: metadata.Sequence.Stream, Stored: metadata.Timestamp.UnixNano()}, true
+}
+
+// conclude takes the status with which the server ends a pull. It does not wait.
+func (f *feed) conclude(status nats.Header) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	switch code, description := status.Get("Status"), strings.ToLower(status.Get("Description")); {
+	case code == "404", code == "408":
+		f.got.more = false
+	case strings.Contains(description, "message size exceeds"):
+		f.got.more = true
+	case !strings.Contains(description, "batch completed"):
+		f.close()
+		return
+	}
+	f.endPull()
+}
+
+func (f *feed) endPull() {
+	select {
+	case f.hauls <- f.got:
+	default:
+		f.close()
+	}
 }

@@ -2,12 +2,9 @@ package natsjs
 
 import (
 	"context"
-	"crypto/rand"
-	"strconv"
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/rpcgen/rpcgen/contrib/natsjs/internal/stored"
 	"github.com/rpcgen/rpcgen/internal/events"
@@ -21,8 +18,10 @@ const (
 	// The server stages a batch on disk, which costs more than a few single events do.
 	smallestBatch = 16
 	largestBatch  = 1000
-	// largeEvent and more goes alone, so that being too large fails no other event.
+	// largeEvent and more goes alone.
 	largeEvent = 32 << 10
+	// hopeless is how long a large event is offered to a queue that may be too small for it.
+	hopeless = time.Minute
 )
 
 // size is about the memory that the job's event takes.
@@ -39,10 +38,7 @@ func batchLength(jobs []job) int {
 	for n < min(len(jobs), largestBatch) && jobs[n].event != nil && jobs[n].size() < largeEvent {
 		n++
 	}
-	if n < smallestBatch {
-		return min(len(jobs), 1)
-	}
-	return n
+	return max(n, min(len(jobs), 1))
 }
 
 func (c *client) Publish(ctx context.Context, p events.Publication, wait bool) error {
@@ -69,41 +65,9 @@ func (c *client) publish(jobs []job) {
 	}
 	c.member = true
 	c.touch()
-	c.finish(jobs, coded("publishing", c.storeOnce(jobs)))
-}
-
-// storeOnce stores all the events or none. A client has one batch in flight, which
-// keeps its order when it must send again. The server knows a repeat by its ID.
-func (c *client) storeOnce(jobs []job) error {
-	c.batches++
-	id := c.id + strconv.FormatUint(c.batches, 36)
-	var firstSent time.Time
-	return c.store.retry(c.ctx, func(ctx context.Context) error {
-		if firstSent.IsZero() {
-			firstSent = time.Now()
-		} else if time.Since(firstSent) > c.store.events.CachedInfo().Config.Duplicates/2 {
-			return rpc.Errorf(rpc.Unavailable, "the event may have been published: the server did not answer, and might no longer know it for a repeat")
-		}
-		return c.store.send(ctx, id, jobs)
-	})
-}
-
-func (s *store) send(ctx context.Context, id string, jobs []job) error {
-	last := jobs[len(jobs)-1].event
-	if len(jobs) > 1 {
-		attempt := []string{rand.Text()}
-		for i, j := range jobs {
-			j.event.Header = nats.Header{"Nats-Batch-Id": attempt, "Nats-Batch-Sequence": {strconv.Itoa(i + 1)}}
-			if j.event == last {
-				last.Header.Set("Nats-Batch-Commit", "1")
-			} else if err := s.conn.PublishMsg(j.event); err != nil {
-				return err
-			}
-		}
+	for len(jobs) > 0 {
+		n, err := c.storeOnce(jobs)
+		c.finish(jobs[:n], coded("publishing", err))
+		jobs = jobs[n:]
 	}
-	_, err := s.js.PublishMsg(ctx, last, jetstream.WithMsgID(id), jetstream.WithRetryAttempts(0))
-	if answered(err, batchIsDuplicate) {
-		return nil
-	}
-	return err
 }

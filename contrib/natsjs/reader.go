@@ -5,8 +5,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
-
 	"github.com/rpcgen/rpcgen/contrib/natsjs/internal/stored"
 	"github.com/rpcgen/rpcgen/internal/events"
 	"github.com/rpcgen/rpcgen/runtime/loop"
@@ -38,7 +36,9 @@ type reader struct {
 
 	// The rest is the goroutine's own.
 	feed       *feed
-	failing    bool // the last audit did
+	failing    bool      // the last audit did
+	refused    time.Time // since when the server has refused a feed
+	paid       int       // of the budget, for the present audit
 	timer      *time.Timer
 	due        time.Time // of the timer
 	progress   time.Time // when the feed last gave a message, or opened
@@ -54,7 +54,7 @@ type barrier struct {
 }
 
 func newReader(c *client, spec events.Spec, place stored.Subscription) *reader {
-	r := &reader{client: c, acked: newSignal(), suspect: newSignal(), reconnects: c.store.conn.Stats().Reconnects}
+	r := &reader{client: c, acked: newSignal(), suspect: newSignal(), timer: time.NewTimer(auditInterval), reconnects: c.store.conn.Stats().Reconnects}
 	r.ctx, r.cancel = context.WithCancel(c.ctx)
 	r.inbox = events.NewInbox(spec, c.kept(), func() {
 		c.touch()
@@ -117,14 +117,12 @@ func (r *reader) takeAcks() {
 }
 
 func (r *reader) run() {
-	defer r.closeFeed()
-	r.timer = time.NewTimer(0)
 	for {
-		var messages <-chan jetstream.Msg
-		var failed signal
+		var arrivals <-chan *arrival
+		var failed <-chan struct{}
 		if hasRoom := r.settle(); r.feed != nil {
-			if failed = r.feed.failed; hasRoom {
-				messages = r.feed.messages
+			if failed = r.feed.ctx.Done(); hasRoom {
+				arrivals = r.feed.arrivals
 			}
 		} else if hasRoom {
 			r.auditWithin(auditSoon)
@@ -132,15 +130,16 @@ func (r *reader) run() {
 		select {
 		case <-r.ctx.Done():
 			return
-		case m := <-messages:
+		case m := <-arrivals:
+			r.feed.noteTaken()
 			r.receive(m)
 		case <-failed:
 			r.closeFeed()
 		case <-r.acked:
 		case <-r.suspect:
-			r.audit()
+			r.auditOrStop()
 		case <-r.timer.C:
-			r.audit()
+			r.auditOrStop()
 		}
 	}
 }
@@ -176,7 +175,7 @@ func (r *reader) settle() bool {
 
 func (r *reader) closeFeed() {
 	if r.feed != nil {
-		go r.feed.close()
+		r.feed.close()
 		r.feed = nil
 	}
 }
@@ -188,20 +187,19 @@ func (r *reader) auditWithin(d time.Duration) {
 	}
 }
 
-func (r *reader) receive(m jetstream.Msg) {
-	mark, ok := r.feed.markOf(m)
-	if !ok || r.client.store.conn.Stats().Reconnects != r.reconnects {
+func (r *reader) receive(m *arrival) {
+	if r.client.store.conn.Stats().Reconnects != r.reconnects {
 		r.closeFeed()
 		return
 	}
 	r.progress = time.Now()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	l, seq := &r.ledger, mark.Sequence
+	l, seq := &r.ledger, m.mark.Sequence
 	if seq <= l.cursor || r.ctx.Err() != nil {
 		return
 	}
-	owed := l.pass(mark)
+	owed := l.pass(m.mark)
 	if l.Checked < seq {
 		r.auditWithin(auditSoon)
 	}
@@ -223,17 +221,17 @@ func (r *reader) receive(m jetstream.Msg) {
 }
 
 // decode returns the event at seq, whether it is the subscription's, and whether the subscriber can read it.
-func (r *reader) decode(m jetstream.Msg, seq uint64, owed bool) (e events.Event, mine, readable bool) {
+func (r *reader) decode(m *arrival, seq uint64, owed bool) (e events.Event, mine, readable bool) {
 	l := &r.ledger
 	rule := l.rulesFrom(seq)[0]
-	topic, err := r.client.store.topicOf(m.Subject())
+	topic, err := r.client.store.topicOf(m.subject)
 	if err != nil {
 		return e, true, false
 	}
 	if !events.Match(rule.Pattern, topic) {
 		return e, false, false
 	}
-	body, err := stored.EventCodec().Unmarshal(m.Data())
+	body, err := stored.EventCodec().Unmarshal(m.data)
 	switch {
 	case err != nil:
 		return e, true, false

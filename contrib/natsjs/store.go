@@ -30,15 +30,20 @@ const (
 	requestTimeout = 5 * time.Second
 	firstPause     = 5 * time.Millisecond
 	longestPause   = 250 * time.Millisecond
+	// recordsShare is how much smaller the stream of records is than that of events, if it must have a size.
+	recordsShare = 16
 )
 
 // A store is a connection to a dispatcher's two streams.
 type store struct {
 	layout
 	config             Config
+	id                 string // of the client
 	conn               *nats.Conn
 	js                 jetstream.JetStream
 	events, components jetstream.Stream
+	budget             *budget
+	feeds              *feeds
 	stint              atomic.Pointer[stint]
 }
 
@@ -66,16 +71,44 @@ func openStore(ctx context.Context, config Config) (*store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &store{layout: layout(config.Name), config: config, conn: conn}
+	s := &store{layout: layout(config.Name), config: config, id: rand.Text(), conn: conn, budget: newBudget(conn.MaxPayload())}
 	s.beginStint()
-	if s.js, err = jetstream.New(conn); err == nil {
-		s.events, s.components, err = s.openStreams(ctx)
-	}
-	if err != nil {
+	if err := s.open(ctx); err != nil {
 		conn.Close()
 		return nil, err
 	}
 	return s, nil
+}
+
+func (s *store) open(ctx context.Context) (err error) {
+	// A server without JetStream of its own passes requests on, whatever its version.
+	if own, _ := s.conn.ConnectedServerJetStream(); own {
+		if err := checkVersion(s.conn.ConnectedServerVersion()); err != nil {
+			return err
+		}
+	}
+	if s.js, err = jetstream.New(s.conn); err != nil {
+		return err
+	}
+	if s.events, s.components, err = s.openStreams(ctx); err != nil {
+		return err
+	}
+	s.feeds, err = newFeeds(s)
+	return err
+}
+
+// listen subscribes to a subject. The library would report a refusal only to its error handler.
+func (s *store) listen(subject string, handler nats.MsgHandler) error {
+	if _, err := s.conn.Subscribe(subject, handler); err != nil {
+		return err
+	}
+	if err := s.conn.FlushTimeout(requestTimeout); err != nil {
+		return err
+	}
+	if err := s.conn.LastError(); errors.Is(err, nats.ErrMaxSubscriptionsExceeded) {
+		return err
+	}
+	return nil
 }
 
 // openStreams makes the streams unless they are there.
@@ -96,16 +129,17 @@ func (s *store) openStreams(ctx context.Context) (events, components jetstream.S
 	err = cmp.Or(
 		agree(c.MaxBytes, have.MaxBytes, "MaxBytes"), agree(c.MaxEvents, have.MaxMsgs, "MaxEvents"),
 		agree(c.MaxAge, have.MaxAge, "MaxAge"), agree(c.Replicas, have.Replicas, "Replicas"),
-		s.checkSettings(&have),
+		checkSettings(&have),
 	)
 	if err != nil {
 		return nil, nil, err
 	}
-	components, err = s.openStream(ctx, jetstream.StreamConfig{
-		Name:              s.componentStream(),
-		Subjects:          []string{s.subject("component", "*")},
-		MaxMsgsPerSubject: 1,
-	})
+	records := jetstream.StreamConfig{Name: s.componentStream(), Subjects: []string{s.subject("component", "*")}, MaxMsgsPerSubject: 1}
+	if components, err = s.openStream(ctx, records); answered(err, maxBytesRequired) {
+		// A full stream must refuse a record, and not drop another component's.
+		records.MaxBytes, records.Discard = max(have.MaxBytes/recordsShare, leastMaxBytes), jetstream.DiscardNew
+		components, err = s.openStream(ctx, records)
+	}
 	return events, components, err
 }
 
@@ -146,17 +180,6 @@ func agree[T comparable](want, have T, field string) error {
 		return nil
 	}
 	return rpc.Errorf(rpc.FailedPrecondition, `Config.%s is "%v", but the dispatcher's stream has "%v"`, field, want, have)
-}
-
-// checkSettings refuses an event stream that could lose events unseen, or not take batches.
-func (s *store) checkSettings(have *jetstream.StreamConfig) error {
-	switch {
-	case !have.AllowAtomicPublish:
-		return rpc.Errorf(rpc.FailedPrecondition, "the stream %s lacks allow_atomic, which needs nats-server 2.12 or later", have.Name)
-	case have.Retention != jetstream.LimitsPolicy, have.MaxMsgsPerSubject > 0, have.AllowDirect:
-		return rpc.Errorf(rpc.FailedPrecondition, "the stream %s must keep its retention, max_msgs_per_subject and allow_direct as they were made", have.Name)
-	}
-	return nil
 }
 
 func identityOf(info *jetstream.StreamInfo) string { return info.Config.Metadata[identityKey] }

@@ -85,6 +85,9 @@ func (c *client) subscribe(spec events.Spec) (r *reader, undo func() error, err 
 		c.member = wasMember || len(c.readers) > 0
 		return c.save()
 	}
+	if err := r.audit(); refusesFeed(err) {
+		return r, undo, coded("subscribing", err)
+	}
 	go r.run()
 	return r, undo, c.save()
 }

@@ -1,6 +1,7 @@
 package jetstream
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -111,6 +112,9 @@ type link struct {
 	mu   sync.Mutex
 	conn net.Conn
 	down bool
+	// These are set by cutAt.
+	trap   []byte
+	sprung chan struct{}
 }
 
 func (l *link) Dial(string, string) (net.Conn, error) {
@@ -139,7 +143,7 @@ type linkConn struct {
 
 func (c linkConn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
-	if c.link.deaf.Swap(false) {
+	if c.link.deaf.Swap(false) || c.link.trapped(p[:n]) {
 		c.Close()
 		return 0, net.ErrClosed
 	}
@@ -152,6 +156,25 @@ func (l *link) cut() {
 	defer l.mu.Unlock()
 	l.down = true
 	l.conn.Close()
+}
+
+// cutAt cuts the link once the server sends text, and then closes the channel.
+func (l *link) cutAt(text string) <-chan struct{} {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.trap, l.sprung = []byte(text), make(chan struct{})
+	return l.sprung
+}
+
+func (l *link) trapped(read []byte) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.trap == nil || !bytes.Contains(read, l.trap) {
+		return false
+	}
+	l.trap, l.down = nil, true
+	close(l.sprung)
+	return true
 }
 
 func (l *link) mend() {
