@@ -54,7 +54,8 @@ func (w World) Subscribe(who Subscriber, interest string) (continued bool, _ err
 		kept.offerAgain()
 		return true, nil
 	}
-	w.Subscriptions = append(w.Subscriptions, Subscription{Who: who, Interest: interest})
+	w.Subscriptions = append(w.Subscriptions, Subscription{Who: who, Interest: interest, Gap: w.Expired[who]})
+	delete(w.Expired, who)
 	return false, nil
 }
 
@@ -78,6 +79,11 @@ func (w World) Tick() {
 	}
 	for _, component := range w.Names() {
 		if w.Members[component]++; w.Members[component] == 2 {
+			for _, sub := range w.ownedBy(component) {
+				if w.Live(sub.Who) == nil {
+					w.Expired[sub.Who] = true
+				}
+			}
 			w.leave(component, left)
 		}
 	}

@@ -12,6 +12,8 @@ type Choice struct {
 	Event
 	Redelivered bool
 	Lost        int
+	// Unknown is true if more may be lost.
+	Unknown bool
 }
 
 // Choose is a choice that does not wait, by a subscriber that has subscribed.
@@ -21,9 +23,9 @@ func (w World) Choose(who Subscriber) (Choice, error) {
 	}
 	sub := w.find(who)
 	w.Step.Require(sub != nil)
-	if lost := sub.Lost; lost > 0 {
-		sub.Lost = 0
-		return Choice{Lost: lost}, nil
+	if loss := (Choice{Lost: sub.Lost, Unknown: sub.Gap}); loss != (Choice{}) {
+		sub.Lost, sub.Gap, w.Members[who.Component()] = 0, false, 0
+		return loss, nil
 	}
 	offered := sub.offered(w.Interests[sub.Interest].Order)
 	if len(offered) == 0 {

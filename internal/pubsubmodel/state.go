@@ -36,6 +36,8 @@ type State struct {
 	Subscriptions []Subscription
 	// Ended says why a subscriber's latest subscription is over, for its client.
 	Ended map[Subscriber]ending
+	// Expired has the subscriptions that the idle time has ended with no client to tell.
+	Expired map[Subscriber]bool
 }
 
 // A Link is the state of a component's connection.
@@ -73,6 +75,8 @@ type Subscription struct {
 	// Missed counts the losses that the client has yet to hear of, and Lost those
 	// that it has yet to report.
 	Missed, Lost int
+	// Gap is true if it has yet to report a loss of unknown size.
+	Gap bool
 }
 
 // An Event is what is published. Values tell events apart.

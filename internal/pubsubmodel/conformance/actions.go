@@ -40,8 +40,9 @@ type (
 	}
 	// A remainder is all that a subscriber had yet to get.
 	remainder struct {
-		Events []choice
-		Lost   int
+		Events  []choice
+		Lost    int
+		Unknown bool
 	}
 	remainders = map[subscriber]remainder
 )
@@ -216,14 +217,14 @@ func (w world) drain(none) (remainders, error) {
 
 // add reports whether there was anything to add.
 func (r *remainder) add(got choice) bool {
-	if r.Lost += got.Lost; got.Value != 0 {
+	if r.Lost, r.Unknown = r.Lost+got.Lost, r.Unknown || got.Unknown; got.Value != 0 {
 		r.Events = append(r.Events, got)
 	}
 	return got != choice{}
 }
 
 func (r remainder) recordIn(all remainders, who subscriber) {
-	if r.Lost > 0 || len(r.Events) > 0 {
+	if r.Lost > 0 || r.Unknown || len(r.Events) > 0 {
 		all[who] = r
 	}
 }

@@ -236,8 +236,8 @@ func (d *driver) doChoose(ctx context.Context, who subscriber) (choice, error) {
 }
 
 func choiceOf(e pubsub.Event[Note], err error) (choice, error) {
-	if loss, ok := errors.AsType[*pubsub.Loss](err); ok && loss.Count > 0 && !loss.Unknown {
-		return choice{Lost: loss.Count}, nil
+	if loss, ok := errors.AsType[*pubsub.Loss](err); ok && (loss.Count > 0 || loss.Unknown) {
+		return choice{Lost: loss.Count, Unknown: loss.Unknown}, nil
 	}
 	if err == nil && e.Value != noteOf(e.Value.N) {
 		err = fmt.Errorf("nobody published %+v", e.Value)
