@@ -3,7 +3,7 @@ package main
 var mutations = []mutation{
 	// Order.
 	{"a new connection supersedes the old", "hello.go", "older.supersede()", ""},
-	{"a redial waits for Started", "peer.go", " && p.retiring == nil", ""},
+	{"a redial waits for Started", "dial.go", " && p.retiring == nil", ""},
 	{"Started waits for the queued calls", "drain.go", "return b.length > 0", "return false"},
 	{"a large ordered request keeps its place", "inbox.go", "if f.Window&1 != 0 || b.loop == nil {", "if true {"},
 	{"only a waiting caller's request is unordered", "outbound.go", "c.unordered && c.body.size()", "c.body.size()"},
@@ -24,7 +24,7 @@ var mutations = []mutation{
 
 	// Exactly one outcome.
 	{"a lost connection fails its calls", "conn.go", "c.settle(call, unknown)", "_, _ = call, unknown"},
-	{"a failed dial fails the calls that wait", "peer.go", "p.backlog.failAll(err)", "for p.backlog.pop() != nil {}"},
+	{"a failed dial fails the calls that wait", "dial.go", "p.backlog.failAll(err)", "for p.backlog.pop() != nil {}"},
 	{"a lost connection is dialled again", "conn.go", "c.allowRedial()", ""},
 	{"a callback runs once", "broadcast.go", "b.listeners = append(b.listeners, listen)", "b.listeners = append(b.listeners, listen, listen)"},
 	{"a callback never runs inside its stub", "async.go", "p.loop.Post(p.task)", "if sched.CurrentLoop() == p.loop { p.task.Run() } else { p.loop.Post(p.task) }"},

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"runtime"
 	"strconv"
+	"sync"
 
 	"github.com/petermattis/goid"
 )
@@ -28,9 +29,13 @@ func verified(quick func() int64) func() int64 {
 	return quick
 }
 
+// A buffer that is passed to runtime.Stack escapes to the heap.
+var stackHeaders = sync.Pool{New: func() any { return new([64]byte) }}
+
 // idFromStack takes microseconds, because the runtime walks the whole stack.
 func idFromStack() int64 {
-	var buffer [64]byte
+	buffer := stackHeaders.Get().(*[64]byte)
+	defer stackHeaders.Put(buffer)
 	header := buffer[:runtime.Stack(buffer[:], false)]
 	digits, _, _ := bytes.Cut(bytes.TrimPrefix(header, []byte("goroutine ")), []byte(" "))
 	id, err := strconv.ParseInt(string(digits), 10, 64)
