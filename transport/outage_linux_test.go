@@ -208,11 +208,11 @@ func TestAPeerThatDialsInIsDialledAtOnce(t *testing.T) {
 						addr = l.relay(onLoopback(home)).addr
 						_, port, _ = net.SplitHostPort(addr)
 					}
-					// By then, QUIC's and TCP's next retransmissions are 5 s or more away.
-					pair{lab: l, port: port}.filter("input", "dport", "drop", 14*time.Second)
+					// By then, the dial's retransmissions are far apart.
+					pair{lab: l, port: port}.filter("input", "dport", "drop", 13*time.Second)
 					a := l.serve(loopback, nil, rpc.Timing(rpc.Timings{Dial: time.Hour, Backoff: time.Hour}))
 					defer a.Peer(addr).KeepConnected()()
-					time.Sleep(14 * time.Second)
+					time.Sleep(13 * time.Second)
 					l.ok(echo(l.serve(home, nil).Peer(a.Addr()), 0)())
 					ctx, cancel := context.WithTimeout(l.Context(), 4*time.Second)
 					defer cancel()

@@ -102,7 +102,7 @@ func (s *storm) rage(ctx context.Context) (string, error) {
 }
 
 // longestOutage is beyond the time after which a connection is given up.
-const longestOutage = 10 * time.Second
+const longestOutage = 14 * time.Second
 
 func (s *storm) kill(h host) error {
 	if err := s.members[h].Crash(); err != nil {
