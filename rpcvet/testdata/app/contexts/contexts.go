@@ -92,6 +92,9 @@ func (s *careless) held(ctx context.Context) {
 	j := &job{ctx: ctx}
 	go j.run() // want `a go statement`
 	go j.name()
+	for _, task := range append([]func(){j.name}, j.run) {
+		go task() // want `a go statement`
+	}
 	request, _ := http.NewRequestWithContext(ctx, "GET", "", nil)
 	go http.DefaultClient.Do(request) // want `a go statement`
 	s.jobs <- job{ctx: ctx}           // want `^a send on a channel`
