@@ -3,7 +3,9 @@ package rpchttp_test
 import (
 	"context"
 	"runtime"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -62,23 +64,30 @@ func TestDeadPeersStayAndComeBeforeHealthyOnes(t *testing.T) {
 	})
 }
 
-func TestManyBriefCallersDoNotDisplaceADeadPeer(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		network := rpctest.NewNetwork(t)
-		node, callee := network.Node(""), network.Node("callee")
-		page := rpchttp.Debug(node)
-		connect(t, node, callee)
-		callee.Close()
-		for range 2100 {
-			brief := network.Node("")
-			connect(t, brief, node)
-			brief.Close()
-		}
-		synctest.Wait()
-		if all := rows(fetch(page, "/?all"), "peers"); len(all) < 1000 || len(all) > 2000 || !strings.Contains(all[0], "callee") {
-			t.Errorf("there are %d rows, and the first is %s", len(all), all[0])
-		}
-	})
+func TestThePageIsSafeWhileCallersComeAndGo(t *testing.T) {
+	network := rpctest.NewNetwork(t)
+	server := network.Node("", quiet)
+	page := rpchttp.Debug(server)
+	testsvc.RegisterProbe(server, testsvc.Funcs{Call: nap}, rpc.Parallel)
+	var callers sync.WaitGroup
+	for range 20 {
+		caller := network.Node("")
+		callers.Go(func() {
+			defer caller.Close()
+			peer := caller.Peer(server.Addr())
+			testsvc.NewProbeAsync(peer).Read(t.Context(), []byte("1h"), nil)
+			for range 10 {
+				_, _ = testsvc.NewProbeClient(peer).Echo(t.Context(), []byte("bad"))
+			}
+		})
+		fetch(page, "/")
+	}
+	callers.Wait()
+	if body := fetch(page, "/"); !slices.ContainsFunc(rows(body, "failures"), func(row string) bool {
+		return strings.HasPrefix(row, "|testsvc.Probe/Echo|incoming|failed|Unknown|200|")
+	}) || len(rows(body, "peers")) != 20 {
+		t.Errorf("the page is\n%s", body)
+	}
 }
 
 func TestHandlersAreShownAfterTheirCallersLeft(t *testing.T) {
