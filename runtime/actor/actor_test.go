@@ -251,6 +251,7 @@ func TestAMovedActorOutlivesItsHome(t *testing.T) {
 		check(client.Move(ctx, a.ID, to.addr))
 	}
 	sender.Wait()
+	check(client.Flush(ctx)) // or a batch that home has yet to turn away would be in doubt
 	home.Node().Close()
 	next.Stop(watched.ID)
 	wantError(t, next.Wait(ctx, watched.ID), actor.ErrStopped)

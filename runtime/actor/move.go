@@ -239,7 +239,8 @@ func (c *cell) move(ctx context.Context, addr string) error {
 	if stopped != nil && !s.closed {
 		s.signal(c.id, protocol.Signal{Verb: protocol.Stop, Reason: reasonOf(stopped)})
 	}
-	s.awaitGuests(ctx)
+	// Leaving has ended the actor's context, and ctx with it.
+	s.awaitGuests(context.WithoutCancel(ctx))
 	return err
 }
 

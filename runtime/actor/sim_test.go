@@ -142,3 +142,18 @@ func TestRestoreWithoutTheSaver(t *testing.T) {
 		}
 	}, sim.Seeds(10))
 }
+
+func TestTheOldNodeCanGoAsSoonAsAMoveReturns(t *testing.T) {
+	sim.Run(t, func(w *sim.World) {
+		c := newCluster(w, "old", "new", "sender")
+		a := must(c.counted.Spawn(c.systems["old"], sample.Tally{}))
+		c.ask("sender", a)
+		w.SetLink(sim.Link{From: c.nodes["old"], To: c.nodes["sender"], Latency: 200 * time.Millisecond})
+		c.do("old", func(ctx context.Context, s *actor.System) { check(s.Move(ctx, a.ID, "new")) })
+		if places := c.systems["sender"].Footprint().Places; places != 1 {
+			w.Fatalf("the sender knows %d places", places)
+		}
+		c.nodes["old"].Crash()
+		c.ask("sender", a)
+	}, sim.Seeds(5))
+}
