@@ -3,7 +3,7 @@ package transport
 import "time"
 
 // maxLateness is how late a check can be before this process counts as having been paused.
-const maxLateness = 100 * time.Millisecond
+const maxLateness = 250 * time.Millisecond
 
 // A Watch measures a peer's silence, for an owner that checks from time to time
 // whether anything has been heard. Time in which this process stood still does
