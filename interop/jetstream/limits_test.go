@@ -187,8 +187,8 @@ func TestPublishersThatFillTheServersQueueLoseNothing(t *testing.T) {
 
 func TestTheDefaultLimitOnConsumersIsLifted(t *testing.T) {
 	t.Parallel()
-	c := newBroker(t).connect(t, durable, "")
-	all := c.subscribeMany(1010)
+	c := limitedBroker(t, "jetstream { limits { default_max_consumers: 5 } }").connect(t, durable, "")
+	all := c.subscribeMany(20)
 	check(t, news.Publish(c.ctx, c.Client, "a"))
 	for _, s := range all {
 		if e, err := s.Choose(c.ctx); err != nil || e.Value != "a" {
