@@ -36,11 +36,18 @@ type unpacker struct {
 	rest    []byte // of a pack
 }
 
-// item returns the next one, which is valid until the next call.
-func (u *unpacker) item() (item []byte, ok bool) {
+// releaseSpent frees the last item's buffer, unless that has more.
+func (u *unpacker) releaseSpent() {
 	if len(u.rest) == 0 {
 		u.current.release()
-		if u.current, u.rest = nil, nil; u.next == len(u.taken) {
+		u.current, u.rest = nil, nil
+	}
+}
+
+// item returns the next one, which is valid until the next call or releaseSpent.
+func (u *unpacker) item() (item []byte, ok bool) {
+	if len(u.rest) == 0 {
+		if u.releaseSpent(); u.next == len(u.taken) {
 			return nil, false
 		}
 		a := u.taken[u.next]

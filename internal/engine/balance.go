@@ -78,12 +78,16 @@ func (g *Group) balance(c *Call, hedge time.Duration, block bool) *Error {
 		}
 	}
 	c.body, c.balancer = nil, b
-	err := b.try(false)
+	mode := cannotWait
+	if block {
+		mode = couldWait
+	}
+	err := b.try(mode)
 	if err != nil && err.code == ResourceExhausted && block {
 		b.mu.Lock()
 		b.tried = nil
 		b.mu.Unlock()
-		err = b.try(true)
+		err = b.try(willWait)
 	}
 	if err != nil {
 		c.body, c.balancer = b.body, nil
@@ -92,17 +96,22 @@ func (g *Group) balance(c *Call, hedge time.Duration, block bool) *Error {
 }
 
 // pick returns the next healthy member that has not been tried, or failing
-// that, and unless choosy, a troubled one.
+// that, and unless choosy, a troubled one or else a stuck one.
 func (b *balancer) pick(choosy bool) (fallback *Peer) {
 	members := b.group.Members()
 	if len(members) == 0 {
 		return nil
 	}
+	var stuck *Peer
 	first := b.group.turn.Add(1) - 1
 	for i := range uint64(len(members)) {
 		p := members[(first+i)%uint64(len(members))]
 		switch {
 		case slices.Contains(b.tried, p):
+		case p.isStuck(b.method):
+			if !choosy {
+				stuck = cmp.Or(stuck, p)
+			}
 		case p.health.Load() != troubled:
 			// Skipping the turns that were passed over keeps the shares even.
 			b.group.turn.Add(i)
@@ -114,12 +123,12 @@ func (b *balancer) pick(choosy bool) (fallback *Peer) {
 			}
 		}
 	}
-	return fallback
+	return cmp.Or(fallback, stuck)
 }
 
 // try hands an attempt to the first member that takes it. The caller has
 // counted it in pending.
-func (b *balancer) try(block bool) *Error {
+func (b *balancer) try(mode waitMode) *Error {
 	var err *Error
 	for {
 		b.mu.Lock()
@@ -136,12 +145,14 @@ func (b *balancer) try(block bool) *Error {
 		}
 		b.tried = append(b.tried, p)
 		attempt := &Call{request: b.request, receiver: b, peer: p}
+		// A stream's requests cannot be sent again.
+		attempt.avoidsStuck = b.method.Shape <= ServerStream && !p.isStuck(b.method)
 		b.attempts = append(b.attempts, attempt)
 		b.body.share()
 		b.mu.Unlock()
 
 		b.observation.attempted(p, nil)
-		if err = p.enqueue(attempt, block); err == nil {
+		if err = p.enqueue(attempt, mode); err == nil {
 			b.launched(attempt)
 			return nil
 		}
@@ -249,7 +260,7 @@ func (b *balancer) sendHedge() {
 
 // again makes a further attempt, which the caller has counted in pending.
 func (b *balancer) again() {
-	if b.try(false) != nil {
+	if b.try(cannotWait) != nil {
 		b.mu.Lock()
 		b.pending--
 		b.concludeIfIdle()
@@ -288,6 +299,10 @@ func (b *balancer) Receive(attempt *Call) {
 	}
 	if b.failed == nil || b.failed.err.unstarted {
 		b.failed = attempt
+	}
+	if attempt.avoidsStuck && err.unstarted && attempt.peer.isStuck(b.method) {
+		// It stays the last resort.
+		b.tried = slices.DeleteFunc(b.tried, func(p *Peer) bool { return p == attempt.peer })
 	}
 	retry := !err.unstarted && b.method.Idempotent && b.starts < maxStarts && b.group.retries.spend()
 	if b.aborted == nil && (retry || worthMoving(err)) && (b.stream == nil || b.stream.rewind()) {

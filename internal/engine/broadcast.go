@@ -88,7 +88,7 @@ func (b *Broadcast) start(ctx context.Context, o Outgoing, members []*Peer) {
 				c.limit(context.WithDeadline(context.WithoutCancel(c.ctx), c.deadline))
 				c.sentry = theLink
 			}
-			err = p.enqueue(c, false)
+			err = p.enqueue(c, cannotWait)
 		}
 		if err != nil {
 			c.fail(err)

@@ -23,6 +23,7 @@ type request struct {
 	deadline time.Time
 	metadata []byte
 	stream   *Stream
+	handler  *HandlerContext // the running one that makes the call, if any
 	sentry   sentry
 	sharers  int32 // how many calls hold the same body
 	// unordered lets later calls overtake a large request. Only a caller who
@@ -31,6 +32,8 @@ type request struct {
 	// movable says that another member can take the call, so it should not
 	// wait for a new connection.
 	movable bool
+	// avoidsStuck says that it should not wait for a stuck loop either.
+	avoidsStuck bool
 }
 
 type callState uint8

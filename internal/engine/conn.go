@@ -57,13 +57,17 @@ type conn struct {
 	inboxes  []*inbox
 	owed     []int // credit not yet returned, by window
 	spares   *spares
+	budget   int // the peer's, as last announced
+	gate     gate
 	running  int
+	awaited  int // running handlers that are not one-way
 	serving  int // streams among the inbound calls
 
 	// Calls of either kind.
 	streams  map[uint64]*Stream
 	partials map[uint64]*partial
 	growth   int // of the streams' receive windows
+	unread   unread
 
 	// Bytes to write.
 	out       *Buffer
@@ -82,6 +86,7 @@ func newConn(l *link, t transport.Conn, dialer *Peer) *conn {
 		frames:   frame.NewReader(t.Lanes()[0]),
 		bulkLane: len(t.Lanes()) - 1,
 		serial:   l.node.epochs.Add(1),
+		theirs:   greeting{budget: noBudget},
 		nextID:   2,
 		methods:  map[*Method]*outMethod{},
 		routes:   map[string]uint64{},
@@ -152,10 +157,14 @@ func (c *conn) close(reason *Error) {
 	}
 	c.closed = Errorf(code, "the connection to %s ended: %s", c.caller.addr, detail(reason))
 	stopAll(c.stopAge, c.stopPing)
+	stopAll(c.gate.stopCheck)
 	c.retire(failure(c.closed, true), true)
 	c.reportEnd(reason)
 	c.node.orphans.update(c)
 	c.allowRedial()
+	if p := c.dialer; p != nil && p.draining == c {
+		p.draining = nil
+	}
 	unknown := Errorf(code, "%s; the call's outcome is unknown", detail(c.closed))
 	for _, call := range c.calls.sorted() {
 		c.settle(call, unknown)

@@ -161,7 +161,7 @@ func (p *Peer) finishDial(dialled transport.Conn, dialErr error) {
 		p.failedAt.Store(n.epochs.Add(1))
 		p.notBefore = time.Now().Add(n.jitter(n.backoff(p.failures)))
 		p.failures++
-		p.backlog.failAll(err)
+		p.failBacklog(err)
 		p.link.tell()
 		p.dialErr = err
 		p.reportFailedDial()

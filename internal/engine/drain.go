@@ -9,7 +9,7 @@ import (
 // drainState follows the exchange that ends a connection without losing a call:
 //
 //	Away     the leaver asks for no new calls
-//	Last     the other side has sent its last
+//	Last     the other side has sent its last, apart from callbacks
 //	Started  all of those have started, so a new connection cannot overtake them
 //	Bye      the leaver has no calls left either way
 //
@@ -62,6 +62,9 @@ func (c *conn) onDrainFrame(f *frame.Frame) {
 				c.retire(refusal(Unavailable, "the connection to %s has reached its maximum age", c.caller.addr), false)
 			} else {
 				c.retire(refusal(Unavailable, "%s is shutting down", c.caller.addr), true)
+				if c.dialer != nil {
+					c.dialer.draining = c
+				}
 			}
 			c.send(&frame.Frame{Kind: frame.Last})
 		}

@@ -126,10 +126,15 @@ func (e *Export) Allows(name string) bool {
 
 // Serves reports whether n takes new calls, and if e is not nil, to some method of e.
 func (n *Node) Serves(e *Export) bool {
-	if n.drainCtx.Err() != nil || e != nil && e.loop != nil && e.loop.Closed() {
+	if e == nil {
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		return n.drainCtx.Err() == nil && !n.hasStuckLoop()
+	}
+	if n.drainCtx.Err() != nil || e.loop != nil && (e.loop.Closed() || e.loop.Stuck()) {
 		return false
 	}
-	return e == nil || slices.ContainsFunc(slices.Collect(maps.Values(e.endpoints)), func(end *endpoint) bool { return !end.withdrawn.Load() })
+	return slices.ContainsFunc(slices.Collect(maps.Values(e.endpoints)), func(end *endpoint) bool { return !end.withdrawn.Load() })
 }
 
 // Reflects reports whether the node describes its services to those who may call them.

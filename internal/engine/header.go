@@ -8,9 +8,6 @@ import (
 	"github.com/rpcgen/rpcgen/internal/frame"
 )
 
-// featureHeader says that a side takes Header frames.
-const featureHeader = 1
-
 // metadataHeaderEnd, in a reply's metadata, follows the pairs that are its header.
 const metadataHeaderEnd = 3
 
@@ -71,7 +68,7 @@ func (c *conn) onHeader(f *frame.Frame) error {
 func (s *StreamCall) AwaitHeader() (header map[string][]string, came bool) {
 	for stream := s.call.stream; ; {
 		stream.mu.Lock()
-		header, begun := stream.header, len(stream.arrived) > 0 || stream.inputEnd != nil
+		header, begun := stream.header, len(stream.arrived) > 0 || stream.blocked || stream.inputEnd != nil
 		stream.mu.Unlock()
 		if header != nil || begun || stream.readable.Wait(context.Background(), "a stream's header") != nil {
 			return decodeMetadata(header), header != nil

@@ -25,6 +25,7 @@ const (
 	helloMaxMetadata
 	helloRoute
 	helloAddr
+	helloBudget
 
 	routeService = 1
 	routeQueue   = 2
@@ -33,8 +34,14 @@ const (
 // maxAddr has room for the longest host name and a port.
 const maxAddr = 300
 
-// features has a bit for each extension of the protocol that this side speaks.
-const features = featureHeader
+// There is a bit for each extension of the protocol that a side speaks.
+const (
+	featureHeader    = 1 << iota // it takes Header frames
+	featureCallbacks             // it takes calls after Last
+	featureProbe                 // it answers Probe frames
+
+	features = featureHeader | featureCallbacks | featureProbe
+)
 
 // A greeting is what a side says of itself when a connection opens.
 type greeting struct {
@@ -44,6 +51,7 @@ type greeting struct {
 	epoch       uint64 // grows with each connection of a session
 	maxMessage  int
 	maxMetadata int
+	budget      int    // for this side; Budget frames revise it
 	addr        string // where it listens, if it does and tells
 }
 
@@ -72,6 +80,7 @@ func (n *Node) hello(c *conn) *frame.Frame {
 	if addr := n.addr(); addr != "" && (c.dialer != nil || c.identity.Equal) {
 		b = frame.AppendBytes(b, helloAddr, addr)
 	}
+	b = frame.AppendNumber(b, helloBudget, uint64(c.budget))
 	services := *n.services.Load()
 	for _, name := range slices.Sorted(maps.Keys(services)) {
 		if e := services[name]; c.routesTo(e) {
@@ -119,6 +128,8 @@ func (c *conn) readHello() error {
 			c.theirs.maxMetadata = int(min(f.Value, math.MaxInt))
 		case helloAddr:
 			c.theirs.addr = string(f.Bytes[:min(len(f.Bytes), maxAddr)])
+		case helloBudget:
+			c.theirs.budget = readBudget(f.Value)
 		case helloRoute:
 			if problem == nil {
 				problem = c.learnRoute(f.Bytes)
@@ -237,7 +248,7 @@ func (n *Node) adopt(c *conn) *Error {
 	case n.closed.Load():
 		return Errorf(Unavailable, "the node is closed")
 	case c.dialer != nil:
-	case n.drainCtx.Err() != nil && !c.isToSelf():
+	case n.drainCtx.Err() != nil && !c.isToSelf() && (older != nil || !n.awaitsCallsTo(c.theirs.incarnation)):
 		return Errorf(Unavailable, "the node is shutting down")
 	case older != nil && older.theirs.epoch >= c.theirs.epoch:
 		return Errorf(Unavailable, "a newer connection has taken this one's place")
@@ -259,7 +270,9 @@ func (n *Node) adopt(c *conn) *Error {
 	if c.isAccepted() {
 		n.accepted++
 	}
+	c.budget = c.link.budget()
 	c.send(n.hello(c))
+	c.sendStuckLoops()
 	n.host.Go(sched.Plumbing, func() { c.write(0) })
 	return nil
 }

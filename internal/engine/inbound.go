@@ -39,6 +39,7 @@ type inboundCall struct {
 	// Guarded by the link.
 	state     inboundState
 	answered  bool // the caller has its reply, or wants none
+	movable   bool
 	window    uint16
 	cost      int32
 	held      int32 // charged to the link
@@ -61,12 +62,10 @@ func (in *Inbound) hold(bytes int) {
 	in.conn.link.charge(bytes)
 }
 
-// admit takes the call from its inbox to run it, or returns why it must be refused.
-func (in *Inbound) admit() *Error {
-	c, end := in.conn, in.binding.endpoint
-	n := c.node
-	switch {
-	case c.superseded:
+// obstacle returns why the call can never start, if it cannot.
+func (in *Inbound) obstacle() *Error {
+	switch end := in.binding.endpoint; {
+	case in.conn.superseded:
 		return errSuperseded
 	case end.withdrawn.Load():
 		return Errorf(Unavailable, "%s is withdrawn", end.Method.fullName)
@@ -74,18 +73,27 @@ func (in *Inbound) admit() *Error {
 		return Errorf(DeadlineExceeded, "the deadline passed before the call could start")
 	case end.export.loop != nil && end.export.loop.Closed():
 		return Errorf(Unavailable, "the loop that serves %s is closed", end.Method.Service.Name)
-	case c.running >= n.limits.ConnectionHandlers:
-		return Errorf(ResourceExhausted, "the connection has %d handlers running, and the server's limit is %d", c.running, n.limits.ConnectionHandlers)
 	}
-	if running := n.handlers.Add(1); running > int64(n.limits.Handlers) {
-		n.handlers.Add(-1)
-		return Errorf(ResourceExhausted, "%d handlers are running, and the server's limit is %d", running-1, n.limits.Handlers)
+	return nil
+}
+
+// admit takes the call from its inbox to run it. If it reports false, the call is refused or must wait.
+func (in *Inbound) admit() bool {
+	c := in.conn
+	if err := in.obstacle(); err != nil {
+		in.refuse(err)
+		return false
 	}
-	c.running++
+	if !c.claimRoom(in) {
+		if c.gate.refusing {
+			in.refuse(c.deadlockError())
+		}
+		return false
+	}
 	in.leaveInbox()
 	in.state = inRunning
 	in.noteStart()
-	return nil
+	return true
 }
 
 func (in *Inbound) leaveInbox() {
@@ -253,7 +261,7 @@ func (in *Inbound) finish(reply *Buffer, status []byte, err error) {
 	if observed != nil || in.began != 0 {
 		in.conclude(returned)
 	}
-	c.running--
+	c.freeRoom(in)
 	in.forget()
 	c.advanceDrain()
 	stream, ctx := in.stream, in.ctx
@@ -266,6 +274,7 @@ func (in *Inbound) finish(reply *Buffer, status []byte, err error) {
 		observed.endServing(err)
 		c.node.handlers.Add(-1) // so that Shutdown waits for the span
 	}
+	c.node.passRoom()
 	if stream != nil {
 		stream.finish(errHandlerReturned)
 		ctx.end(completed) // its producers wait for this
@@ -297,6 +306,7 @@ func (in *Inbound) sendReply(f *frame.Frame, reply *Buffer) (err *Error) {
 		f.Status, f.Metadata = plainStatus(err.code, err.text, !in.accepted), nil
 	}
 	if in.stream != nil {
+		c.keepCounting(in.stream, f)
 		c.sendBulk(f)
 	} else {
 		c.send(f)

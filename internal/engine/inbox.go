@@ -51,7 +51,7 @@ func (b *inbox) remove(in *Inbound) {
 	}
 }
 
-// next returns the call that may start now, if any.
+// next returns the call whose turn it is, if that is ready.
 func (b *inbox) next() *Inbound {
 	if in := b.calls.Front(); in != nil && in.state == inQueued && !b.conn.congested(in.binding) {
 		return in
@@ -59,24 +59,28 @@ func (b *inbox) next() *Inbound {
 	return nil
 }
 
-// pump asks for turns for the next calls that have none.
-func (b *inbox) pump() {
-	most := maxTurns
+// pump asks for turns for the next calls that have none, and reports whether there were any.
+func (b *inbox) pump() bool {
+	most := min(b.length, maxTurns)
 	if b.conn.largeReplies.count > 0 {
-		most = minUnsentLarge // the rest may have to wait again
+		most = min(most, minUnsentLarge) // the rest may have to wait again
 	}
-	wanted := min(b.length, most) - b.turns
-	if wanted <= 0 || b.next() == nil {
-		return
+	if most <= b.turns || b.next() == nil {
+		return false
+	}
+	wanted := min(most, b.conn.roomOrWait()) - b.turns
+	if wanted <= 0 {
+		return false
 	}
 	b.turns += wanted
 	if b.loop != nil {
 		b.loop.PostTimes(b, wanted)
-		return
+		return true
 	}
 	for range wanted {
 		b.conn.node.host.Go(sched.Application, b.run)
 	}
+	return true
 }
 
 // Run is one turn.
@@ -85,17 +89,15 @@ func (b *inbox) Run() {
 	c.link.lock()
 	b.turns--
 	in := b.next()
-	if in != nil {
-		if err := in.admit(); err != nil {
-			in.refuse(err)
-			in = nil
-		}
+	if in != nil && !in.admit() {
+		in = nil
 	}
 	if b.turns == 0 || b.loop == nil {
 		b.pump()
 	}
 	c.link.unlock()
 	if in == nil {
+		c.node.passRoom() // which may have been meant for this turn
 		return
 	}
 	if b.loop != nil {
@@ -117,13 +119,7 @@ func (*inbox) Performs() {}
 // congested holds calls back while the peer is slow to take their replies,
 // which need no credit and would otherwise pile up without bound.
 func (c *conn) congested(b *binding) bool {
-	return c.out.size() > maxUnsent || c.largeReplies.full() && b.repliedLarge.Load() || c.running >= maxForwarded && c.crowded(b)
-}
-
-func (c *conn) relieve() {
-	for _, b := range c.inboxes {
-		b.pump()
-	}
+	return c.out.size() > maxUnsent || c.largeReplies.full(c) && b.repliedLarge.Load() || c.running >= maxForwarded && c.crowded(b)
 }
 
 func (r *reading) onCall(f *frame.Frame) error {
@@ -134,14 +130,14 @@ func (r *reading) onCall(f *frame.Frame) error {
 		return frame.ErrMalformed
 	case f.Size > uint64(limits.Message) || len(f.Payload) > limits.Message || len(f.Metadata) > limits.Metadata:
 		return errors.New("a call is over the announced limits")
-	case c.drain.gotLast:
+	case c.drain.gotLast && c.theirs.features&featureCallbacks == 0:
 		return errors.New("a call came after the last one")
 	case c.refusals > maxUnsentRefusals:
 		return errors.New("the peer ignores its credit and reads no replies")
 	}
 	c.lastID = f.ID
 	in := c.newInbound(c.bindings[f.Method])
-	in.id, in.window = f.ID, uint16(f.Window)
+	in.id, in.window, in.movable = f.ID, uint16(f.Window), f.Flags&frame.Movable != 0
 	in.cost = int32(int(f.Size) + len(f.Payload) + len(f.Metadata) + callOverhead)
 	if r.node.config.Telemetry != nil {
 		in.observe(r.arrival(), f.Metadata)
@@ -205,6 +201,10 @@ func (in *Inbound) vet(f *frame.Frame) *Error {
 	if f.Flags&frame.Contended != 0 && f.Window/2 != end.export.queue {
 		return Errorf(Unavailable, "%s was not registered yet when the call was made", end.Method.Service.Name)
 	}
+	if in.movable && isStuck(end.export.loop) {
+		c.sendStuck(end.export.queue, true) // the refusal may be ahead of the news
+		return errStuck
+	}
 	if limit := c.node.limits.ConnectionStreams; end.Method.Shape > OneWay && c.serving >= limit {
 		return Errorf(ResourceExhausted, "the connection has %d streams, and the server's limit is %d", c.serving, limit)
 	}
@@ -238,6 +238,7 @@ func (r *reading) onCancel(f *frame.Frame) {
 		return
 	}
 	r.dropFlow(f.ID)
+	r.unread.stopCounting(f.ID)
 	if in := r.inbound.get(f.ID); in != nil {
 		if f.Flags&frame.Expired != 0 && !in.ctx.deadline.IsZero() {
 			// The handler's own deadline is a moment away, and is the better error.
@@ -259,9 +260,14 @@ func (c *conn) returnCredit(in *Inbound) {
 	for uint64(len(c.owed)) <= number {
 		c.owed = append(c.owed, 0)
 	}
-	owed := &c.owed[number]
-	if *owed += int(in.cost); *owed >= windowSize(number)/8 {
-		c.send(&frame.Frame{Kind: frame.Credit, Window: number, Size: uint64(*owed)})
+	if c.owed[number] += int(in.cost); c.owed[number] >= windowSize(number, c.budget)/8 {
+		c.payCredit(number)
+	}
+}
+
+func (c *conn) payCredit(window uint64) {
+	if owed := &c.owed[window]; *owed > 0 {
+		c.send(&frame.Frame{Kind: frame.Credit, Window: window, Size: uint64(*owed)})
 		*owed = 0
 	}
 }

@@ -55,6 +55,7 @@ func receiveItems[T any](ctx, waitCtx context.Context, m *Message[T], s *Stream,
 			err = Interrupted(ctx, ctx.Err())
 		default:
 			v, err = decode(m, s.node, item)
+			s.releaseSpent() // the reader may pause for long
 		}
 		if err != nil {
 			s.fail(err)

@@ -21,12 +21,14 @@ type Limits struct {
 // MaxMetadata keeps a frame with metadata under the frame size limit.
 const MaxMetadata = 1 << 20
 
+const defaultStreams = 1 << 14
+
 func (l Limits) withDefaults() Limits {
 	l.Message = cmp.Or(l.Message, 64<<20)
 	l.Metadata = cmp.Or(l.Metadata, 16<<10)
 	l.Handlers = cmp.Or(l.Handlers, 1<<17)
 	l.ConnectionHandlers = cmp.Or(l.ConnectionHandlers, 1<<15)
-	l.ConnectionStreams = cmp.Or(l.ConnectionStreams, 1<<14)
+	l.ConnectionStreams = cmp.Or(l.ConnectionStreams, defaultStreams)
 	l.QueuedBytes = cmp.Or(l.QueuedBytes, 64<<20)
 	l.Connections = cmp.Or(l.Connections, 1<<15)
 	l.Memory = cmp.Or(l.Memory, max(1<<30, 8*min(l.Message, math.MaxInt/8)))
@@ -41,7 +43,7 @@ const (
 	// its bytes, so that empty messages are bounded too.
 	callOverhead = 256
 	itemOverhead = 64
-	// The credit that a sender starts with.
+	// The credit that a sender starts with, if its budget allows.
 	orderedWindow = 4 << 20
 	bulkWindow    = 16 << 20
 	streamWindow  = 256 << 10

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
 	"github.com/rpcgen/rpcgen/internal/sched"
 )
@@ -26,6 +27,9 @@ type link struct {
 	queued  int        // calls in send queues
 	memory  int        // bytes held for this peer
 	told    int        // how much of that Node.memory includes
+	nested  int        // calls that handlers are making
+
+	anyStuck atomic.Bool // some loop of the peer is stuck
 }
 
 func (l *link) lock() { l.mu.Lock() }
@@ -74,6 +78,11 @@ func (l *link) charge(n int) {
 
 func (l *link) tell() {
 	l.node.memory.Add(int64(l.memory - l.told))
+	if l.memory >= busyMemory && l.told < busyMemory {
+		l.node.busyLinks.Add(1)
+	} else if l.memory < busyMemory && l.told >= busyMemory {
+		l.node.busyLinks.Add(-1)
+	}
 	l.told = l.memory
 }
 
@@ -92,6 +101,7 @@ func (l *link) afford(n int, side string) *Error {
 // finish ends c, which is in no queue and on no connection any more.
 func (l *link) finish(c *Call, err *Error) {
 	l.unwatch(c)
+	l.countNested(c, -1)
 	c.body.release()
 	c.body, c.state = nil, callFinished
 	if err != nil {

@@ -61,6 +61,10 @@ type Node struct {
 	services  atomic.Pointer[map[string]*Export] // copied on write
 	handlers  atomic.Int64
 	memory    atomic.Int64
+	busyLinks atomic.Int64 // see busyMemory
+	nested    atomic.Int64 // calls that handlers are making
+	waitlist  waitlist
+	probes    seenProbes
 	growth    atomic.Int64 // of all streams' windows
 	epochs    atomic.Uint64
 	syncCalls sync.Pool
@@ -173,7 +177,7 @@ func (n *Node) Self() Member { return Member{n.Addr(), n.incarnation} }
 func (n *Node) Ready() bool {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return len(n.listeners) > 0 && n.drainCtx.Err() == nil
+	return len(n.listeners) > 0 && n.drainCtx.Err() == nil && !n.hasStuckLoop()
 }
 
 // Peer returns the one peer for addr. One that has no connection and that
@@ -206,6 +210,18 @@ func (n *Node) snapshot() (conns []*conn, peers []*Peer) {
 		}
 	}
 	return n.sortedConns(), peers
+}
+
+// eachConn visits the connections, each with its link locked.
+func (n *Node) eachConn(visit func(*conn)) {
+	n.mu.Lock()
+	conns := n.sortedConns()
+	n.mu.Unlock()
+	for _, c := range conns {
+		c.link.lock()
+		visit(c)
+		c.link.unlock()
+	}
 }
 
 func (n *Node) sortedConns() []*conn {

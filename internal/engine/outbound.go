@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"math"
@@ -21,19 +22,13 @@ const (
 // has two: number 2q for its ordered calls, and 2q+1 for large unordered ones.
 // A call may overdraw it, so that no message is too large to be sent.
 type window struct {
-	number  uint64
-	credit  int
-	waiting sendQueue
+	number     uint64
+	size, used int
+	waiting    sendQueue
+	stuck      bool // the queue's loop is; set in its even window
 }
 
-func (w *window) isOpen() bool { return w.credit > 0 && w.waiting.calls.Front() == nil }
-
-func windowSize(number uint64) int {
-	if number&1 != 0 {
-		return bulkWindow
-	}
-	return orderedWindow
-}
+func (w *window) isOpen() bool { return w.used < w.size && w.waiting.calls.Front() == nil }
 
 // An outMethod is a method as this connection's calls name it.
 type outMethod struct {
@@ -76,10 +71,14 @@ func (c *conn) aim(out *outMethod, service string) {
 func (c *conn) window(number uint64) *window {
 	w := c.windows[number]
 	if w == nil {
-		w = &window{number: number, credit: windowSize(number)}
+		w = &window{number: number, size: windowSize(number, c.theirs.budget)}
 		c.windows[number] = w
 	}
 	return w
+}
+
+func (c *conn) sortedWindows() []*window {
+	return slices.SortedFunc(maps.Values(c.windows), func(a, b *window) int { return cmp.Compare(a.number, b.number) })
 }
 
 func (c *conn) learnRoute(route []byte) error {
@@ -156,6 +155,9 @@ func (c *conn) commit(call *Call, out *outMethod, w *window, flags uint64) {
 	if c.link.queued > 0 {
 		f.Flags |= frame.Contended
 	}
+	if call.avoidsStuck {
+		f.Flags |= frame.Movable
+	}
 	if !call.deadline.IsZero() {
 		left := time.Until(call.deadline)
 		if left <= 0 {
@@ -165,7 +167,7 @@ func (c *conn) commit(call *Call, out *outMethod, w *window, flags uint64) {
 		f.Timeout = uint64((left-1)/time.Microsecond) + 1
 	}
 	c.nextID += 2
-	w.credit -= call.cost()
+	w.used += call.cost()
 	call.conn, call.id, call.state = c, f.ID, callSent
 	c.calls.add(f.ID, call)
 	c.noteLoad()
@@ -217,6 +219,9 @@ func (c *conn) onReply(f *frame.Frame) error {
 	if f.Status != nil {
 		failed = decodeStatus(f.Status)
 	}
+	if f.Flags&frame.Unread != 0 && (call.method.Shape == ServerStream || call.method.Shape == BidiStream) {
+		call.stream.hasLeftovers = true
+	}
 	c.settle(call, failed)
 	return nil
 }
@@ -226,35 +231,47 @@ func (c *conn) onCredit(f *frame.Frame) error {
 	if w == nil || f.Size > math.MaxInt32 {
 		return errors.New("the peer returned credit that it never had")
 	}
-	w.credit = min(w.credit+int(f.Size), windowSize(w.number))
-	for w.credit > 0 && w.waiting.calls.Front() != nil {
+	w.used = max(w.used-int(f.Size), 0)
+	c.releaseWaiting(w)
+	return nil
+}
+
+func (c *conn) releaseWaiting(w *window) {
+	for w.used < w.size && w.waiting.calls.Front() != nil {
 		c.release(w.waiting.pop(), w, frame.Contended)
 	}
-	return nil
 }
 
 // retire stops new calls on c. Those that wait for credit move, in order, to
 // the dialer's next connection.
 func (c *conn) retire(why *Error, trouble bool) {
 	if c.refusal != nil {
+		c.evict(why, trouble) // callbacks may be left
 		return
 	}
 	c.refusal = why
 	c.caller.health.Store(troubled)
-	p := c.dialer
-	if p != nil && p.conn == c {
+	if p := c.dialer; p != nil && p.conn == c {
 		p.conn, p.retiring = nil, c
 		if p.health.Store(untried); trouble {
 			p.health.Store(troubled)
 		}
 	}
-	for _, number := range slices.Sorted(maps.Keys(c.windows)) {
-		waiting := &c.windows[number].waiting
-		for call := waiting.pop(); call != nil; call = waiting.pop() {
-			if call.peer.bound || call.movable && trouble || c.node.closed.Load() {
+	c.evict(why, trouble)
+}
+
+// evict empties the send queues of a retired connection, but for callbacks through Caller.
+func (c *conn) evict(why *Error, trouble bool) {
+	for _, w := range c.sortedWindows() {
+		for call := range w.waiting.calls.All() {
+			if call.peer.bound && c.takesCallback(call) {
+				continue
+			}
+			w.waiting.remove(call)
+			if call.peer.bound || call.movable && trouble || c.node.closed.Load() || call.peer.retiring != c {
 				c.link.finish(call, why)
 			} else {
-				p.backlog.push(call)
+				call.peer.backlog.push(call)
 			}
 		}
 	}

@@ -32,7 +32,8 @@ type Peer struct {
 	// retiring is the last connection while its calls have yet to start. A new
 	// one would overtake them.
 	retiring *conn
-	keepers  int // want a connection even without calls
+	draining *conn // the last to a node that is shutting down, while it lasts
+	keepers  int   // want a connection even without calls
 	dialState
 }
 
@@ -80,21 +81,42 @@ func (p *Peer) Disconnect() {
 	}
 }
 
+// A waitMode says what a sender does about a full send queue.
+type waitMode uint8
+
+const (
+	cannotWait waitMode = iota
+	// couldWait is for a group's goroutine, which tries the other members first.
+	couldWait
+	willWait
+)
+
 // enqueue sends c, or queues it. It returns an error if it did neither.
-func (p *Peer) enqueue(c *Call, block bool) *Error {
+func (p *Peer) enqueue(c *Call, mode waitMode) *Error {
 	l := p.link
 	c.began = l.node.stamp()
 	l.lock()
 	defer l.unlock()
+	l.countNested(c, 1)
+	err := p.sendOrQueue(c, mode)
+	if err != nil {
+		l.countNested(c, -1)
+	}
+	return err
+}
+
+func (p *Peer) sendOrQueue(c *Call, mode waitMode) *Error {
+	l := p.link
 	for {
 		if l.node.closed.Load() {
 			return errNodeClosed
 		}
+		conn, err := p.connFor(c)
+		if err != nil {
+			return err
+		}
 		queue := &p.backlog
-		if conn := p.conn; conn != nil {
-			if conn.refusal != nil {
-				return conn.refusal
-			}
+		if conn != nil {
 			out := conn.methodFor(c.method)
 			w := out.window(c)
 			if w.isOpen() {
@@ -107,18 +129,24 @@ func (p *Peer) enqueue(c *Call, block bool) *Error {
 			}
 			queue = &w.waiting
 		}
-		if queue.bytes < l.node.limits.QueuedBytes {
-			if err := l.afford(c.weight(), "sender"); err != nil {
-				return failure(err, true)
+		// A sender that can wait does so early, and leaves the memory to those that cannot.
+		limit := l.node.limits.QueuedBytes
+		if mode != cannotWait {
+			limit = min(limit, 2*l.budget())
+		}
+		if queue.bytes < limit {
+			if mode == cannotWait {
+				if err := l.afford(c.weight(), "sender"); err != nil {
+					return failure(err, true)
+				}
 			}
 			l.watch(c, nil)
 			queue.push(c)
 			p.dialIfNeeded()
 			return nil
 		}
-		if !block {
-			return refusal(ResourceExhausted, "the send queue to %s holds %d bytes, and the sender's limit is %d",
-				p.addr, queue.bytes, l.node.limits.QueuedBytes)
+		if mode != willWait {
+			return refusal(ResourceExhausted, "the send queue to %s holds %d bytes, and the sender's limit is %d", p.addr, queue.bytes, limit)
 		}
 		if err := l.room.Wait(c.ctx, &l.mu, "room in a send queue"); err != nil {
 			return failure(Interrupted(c.ctx, err), true)

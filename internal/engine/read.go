@@ -60,6 +60,7 @@ func (r *reading) batch(frames *frame.Reader) (more bool, err error) {
 			break
 		}
 	}
+	r.reviseBudget()
 	r.pumpTouched()
 	if !r.bulk {
 		r.caughtUp.Broadcast()
@@ -111,10 +112,16 @@ func (r *reading) handle(f *frame.Frame) error {
 		return r.onPart(f)
 	case frame.Body:
 		return r.onBody(f)
-	case frame.Item, frame.End, frame.More:
+	case frame.Item, frame.End, frame.More, frame.Blocked:
 		return r.onStreamFrame(f)
 	case frame.Header:
 		return r.onHeader(f)
+	case frame.Budget:
+		r.onBudget(f)
+	case frame.Probe:
+		r.onProbe(f)
+	case frame.Stuck:
+		return r.onStuck(f)
 	case frame.Away, frame.Last, frame.Started, frame.Bye:
 		r.onDrainFrame(f)
 	}
@@ -125,6 +132,7 @@ func (r *reading) handle(f *frame.Frame) error {
 type partial struct {
 	data *Buffer
 	size int
+	room int // charged to the link
 }
 
 func (c *conn) onPart(f *frame.Frame) error {
@@ -139,20 +147,29 @@ func (c *conn) onPart(f *frame.Frame) error {
 		p = &partial{size: int(f.Size)}
 		c.partials[f.ID] = p
 	}
-	if err := c.link.afford(len(f.Payload), "receiver"); err != nil {
-		c.abort(f.ID, err)
-		return nil
+	if more := p.roomFor(len(f.Payload)) - p.room; more > 0 {
+		if err := c.link.afford(more, "receiver"); err != nil {
+			c.abort(f.ID, err)
+			return nil
+		}
+		c.link.charge(more)
+		p.room += more
 	}
-	c.link.charge(len(f.Payload))
 	return p.add(f.Payload)
 }
 
-// add reserves memory in step with the bytes that come, not with the declared size.
+// roomFor reserves memory in step with the bytes that come, not with the declared size.
+func (p *partial) roomFor(bytes int) int {
+	need := p.data.size() + bytes
+	if need <= p.room {
+		return p.room
+	}
+	return max(min(8*need, p.size), need)
+}
+
 func (p *partial) add(part []byte) error {
 	need := p.data.size() + len(part)
-	if cap(p.data.data()) < need {
-		p.data = p.data.withRoom(max(min(8*need, p.size), need))
-	}
+	p.data = p.data.withRoom(p.roomFor(len(part)))
 	p.data = p.data.append(part)
 	if need > p.size {
 		return errors.New("a message is longer than declared")
@@ -175,7 +192,7 @@ func (c *conn) assemble(f *frame.Frame, spare *Buffer) (*Buffer, error) {
 	}
 	spare.release()
 	delete(c.partials, f.ID)
-	c.link.charge(-p.data.size())
+	c.link.charge(-p.room)
 	if err := p.add(f.Payload); err != nil {
 		return nil, err
 	}
@@ -192,17 +209,21 @@ func (c *conn) dropInput(id uint64) {
 	}
 	if p := c.partials[id]; p != nil {
 		delete(c.partials, id)
-		c.link.charge(-p.data.size())
+		c.link.charge(-p.room)
 		p.data.release()
 	}
 	if s := c.streams[id]; s != nil {
 		delete(c.streams, id)
-		c.link.charge(-s.held)
+		if !s.hasLeftovers {
+			c.link.charge(-s.held)
+			s.held = 0
+		}
+		c.unread.total -= s.unread.bytes
 		if s.growth > 0 {
 			c.growth -= s.growth
 			c.link.node.growth.Add(int64(-s.growth))
 		}
-		s.held, s.growth = 0, 0
+		s.growth, s.unread = 0, unreadItems{}
 	}
 }
 

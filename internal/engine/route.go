@@ -59,7 +59,10 @@ func (r *Route) dispatch(c *Call, block bool) *Error {
 	if r.group != nil {
 		return r.group.balance(c, r.Hedge, block)
 	}
-	return r.peer.enqueue(c, block)
+	if block {
+		return r.peer.enqueue(c, willWait)
+	}
+	return r.peer.enqueue(c, cannotWait)
 }
 
 // prepare readies c for its peer or group, or returns why it must fail.
@@ -77,6 +80,9 @@ func (o Outgoing) readContext(ctx context.Context, c *Call) *Error {
 	c.node, c.peer, c.ctx, c.method, c.body = n, r.peer, ctx, o.Method, o.Body
 	if h, ok := sched.LifetimeOf(ctx).(*HandlerContext); ok && h.Hold() {
 		c.held = h
+	}
+	if n.handlers.Load() > 0 {
+		c.handler = runningHandler(ctx)
 	}
 	if r.Timeout != 0 {
 		c.limit(context.WithTimeout(ctx, r.Timeout))
@@ -103,6 +109,19 @@ func (o Outgoing) readContext(ctx context.Context, c *Call) *Error {
 		}
 	}
 	return nil
+}
+
+// runningHandler returns the handler whose context a call has, or else whose fiber or
+// goroutine makes it, unless that has returned.
+func runningHandler(ctx context.Context) *HandlerContext {
+	h := HandlerOf(ctx)
+	if h == nil || h.returned.Load() {
+		h, _ = sched.CurrentLifetime(sched.CurrentParker()).(*HandlerContext)
+	}
+	if h == nil || h.returned.Load() {
+		return nil
+	}
+	return h
 }
 
 // limit gives the call a context of its own, which ends with it.

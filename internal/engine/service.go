@@ -134,6 +134,7 @@ func (n *Node) Register(service *Service, mode Mode, options ServiceOptions, han
 	if e.loop != nil {
 		if n.queues[e.loop] == 0 {
 			n.queues[e.loop] = uint64(len(n.queues) + 1)
+			n.watchLoop(e.loop, n.queues[e.loop])
 		}
 		e.queue = n.queues[e.loop]
 	}

@@ -63,12 +63,7 @@ func (n *Node) drain(ctx context.Context) error {
 		t.BeforeDrain(ctx)
 	}
 	n.cancelDrain(errDraining)
-	conns, _ := n.snapshot()
-	for _, c := range conns {
-		c.link.lock()
-		c.askToGo()
-		c.link.unlock()
-	}
+	n.eachConn((*conn).askToGo)
 
 	// Close empties the node, so what it cut short is what was there at the last look before it.
 	left := n.Usage()

@@ -22,6 +22,9 @@ type Stream struct {
 	// Guarded by the link.
 	held   int // bytes charged to it
 	growth int // of the window
+	// hasLeftovers keeps held charged after the call's end; see keepCounting.
+	hasLeftovers bool
+	unread       unreadItems // of those that this side sends
 
 	mu       sync.Mutex
 	conn     *conn // nil until the call is sent, and fixed once used is set
@@ -30,6 +33,7 @@ type Stream struct {
 	used     bool   // something was sent, so the call cannot move to another member
 	header   []byte // not nil once it has come
 	arrived  []arrival
+	blocked  bool  // the sender waits until those have been read
 	inputEnd error // io.EOF, or why the items stop
 	over     error // why nothing more can be sent
 
@@ -138,8 +142,18 @@ func (s *Stream) queue(ctx context.Context, item *Buffer) error {
 	c, id, size := s.conn, s.id, item.size()
 	c.link.lock()
 	defer c.link.unlock()
+	if size > c.theirs.maxMessage {
+		return overLimit("a stream's item", size, c.theirs.maxMessage, "receiver")
+	}
+	if err := c.awaitBudget(ctx, s, size+itemOverhead); err != nil {
+		return err
+	}
+	mostUnsent := maxUnsentItems
+	if c.link.memory > 2*c.budget {
+		mostUnsent = 0 // this side is short of memory too
+	}
 	f := c.flows[id]
-	for ; f != nil && f.bytes > maxUnsentItems && c.streams[id] == s; f = c.flows[id] {
+	for ; f != nil && f.bytes > mostUnsent && c.streams[id] == s; f = c.flows[id] {
 		f.drained = &s.writable
 		if err := c.link.await(ctx, &s.writable, "room in a stream"); err != nil {
 			return Interrupted(ctx, err)
@@ -153,8 +167,6 @@ func (s *Stream) queue(ctx context.Context, item *Buffer) error {
 	switch {
 	case c.streams[id] != s:
 		return ErrStreamOver
-	case size > c.theirs.maxMessage:
-		return overLimit("a stream's item", size, c.theirs.maxMessage, "receiver")
 	case size > partSize:
 		c.sendLarge(frame.Frame{Kind: frame.Item, ID: id}, item, size)
 		return nil
@@ -203,7 +215,7 @@ func (s *Stream) receive(ctx context.Context) ([]byte, error) {
 	}
 	cost := len(item) + itemOverhead
 	if s.consumed += cost; s.consumed >= s.window/4 {
-		s.grant()
+		s.grant(0)
 	}
 	if s.received += cost; s.received >= fairShare {
 		s.received = 0
@@ -219,7 +231,8 @@ func (s *Stream) refill(ctx context.Context) error {
 	for {
 		s.mu.Lock()
 		s.taken, s.arrived, s.next = s.arrived, s.taken[:0], 0
-		end := s.inputEnd
+		end, wanted := s.inputEnd, s.blocked && len(s.taken) == 0
+		s.blocked = s.blocked && !wanted
 		s.mu.Unlock()
 		switch {
 		case len(s.taken) > 0:
@@ -227,7 +240,9 @@ func (s *Stream) refill(ctx context.Context) error {
 		case end != nil:
 			return end
 		}
-		s.starved, s.received = true, 0
+		if s.starved, s.received = true, 0; wanted {
+			s.grant(frame.Wanted)
+		}
 		if err := s.readable.Wait(ctx, "a stream's next item"); err != nil {
 			return Interrupted(ctx, err)
 		}
@@ -236,7 +251,7 @@ func (s *Stream) refill(ctx context.Context) error {
 
 // grant returns credit. The window grows only for a receiver that keeps up, so
 // a slow one holds little memory.
-func (s *Stream) grant() {
+func (s *Stream) grant(flags uint64) {
 	growth := 0
 	s.mu.Lock()
 	c, id := s.conn, s.id
@@ -249,7 +264,7 @@ func (s *Stream) grant() {
 		s.growth += growth
 		c.link.charge(-s.consumed)
 		s.held -= s.consumed
-		c.send(&frame.Frame{Kind: frame.More, ID: id, Size: uint64(s.consumed + growth)})
+		c.send(&frame.Frame{Kind: frame.More, ID: id, Size: uint64(s.consumed + growth), Window: uint64(s.growth), Flags: flags})
 	}
 	c.link.unlock()
 	s.window += growth
@@ -296,8 +311,12 @@ func (c *conn) onStreamFrame(f *frame.Frame) error {
 	switch {
 	case f.Kind == frame.More:
 		s.credit = min(s.credit+int(min(f.Size, 1<<30)), maxStreamWindow)
+		c.countRead(s, f)
 		c.link.raise(&s.writable)
 	case s.inputEnd != nil:
+	case f.Kind == frame.Blocked:
+		s.blocked, s.used = true, true
+		c.link.raise(&s.readable)
 	case f.Kind == frame.Item:
 		s.used = true
 		if len(s.arrived) == 0 {

@@ -44,7 +44,10 @@ func (s *StreamCall) Receive(c *Call) {
 var errStoppedReading = Errorf(Canceled, "the caller stopped reading the stream")
 
 // Close cancels the call if it is still going.
-func (s *StreamCall) Close() { s.call.abandon(errStoppedReading) }
+func (s *StreamCall) Close() {
+	s.call.abandon(errStoppedReading)
+	s.call.stream.freeLeftovers()
+}
 
 // Wait returns the call once it has finished.
 func (s *StreamCall) Wait() *Call {

@@ -76,20 +76,22 @@ type backlog struct {
 	waiters      sched.Cond
 }
 
-// full allows a few messages of any size, so that one huge one holds nothing up.
-func (b *backlog) full() bool { return b.bytes > maxUnsentLarge && b.count >= minUnsentLarge }
+// full allows a few messages of any size within the peer's budget, so that one huge one holds nothing up.
+func (b *backlog) full(c *conn) bool {
+	return b.bytes > maxUnsentLarge && b.count >= minUnsentLarge || b.bytes > c.theirs.budget
+}
 
 // await waits for room. Each waiter wakes the next, so that none wakes in vain.
 func (b *backlog) await(ctx context.Context, c *conn) (err error) {
-	for err == nil && b.full() && c.closed == nil {
+	for err == nil && b.full(c) && c.closed == nil {
 		err = b.waiters.Wait(ctx, &c.link.mu, "room for a large message")
 	}
-	b.passTurn()
+	b.passTurn(c)
 	return err
 }
 
-func (b *backlog) passTurn() {
-	if !b.full() {
+func (b *backlog) passTurn(c *conn) {
+	if !b.full(c) {
 		b.waiters.Signal()
 	}
 }
@@ -155,11 +157,11 @@ func (c *conn) discard(f *flow, p *piece) {
 		f.drained = nil
 	}
 	if b := c.backlogOf(p); b != nil {
-		wasFull := b.full()
+		wasFull := b.full(c)
 		b.bytes -= p.weight
 		b.count--
-		if wasFull && !b.full() {
-			b.passTurn()
+		if wasFull && !b.full(c) {
+			b.passTurn(c)
 			c.relieve()
 		}
 	}

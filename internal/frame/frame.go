@@ -36,14 +36,25 @@ const (
 	Started                 // every call before Last has started
 	Bye                     // the sender has no calls left, in or out
 	Header                  // response metadata ahead of a stream's items
+	Budget                  // how many bytes the receiver may have waiting at the sender
+	Blocked                 // a stream's next item is over the budget
+	Probe                   // looks for handlers that wait for each other
+	Stuck                   // a loop is stuck, or has recovered
 )
 
 // Flags of a frame.
 const (
-	// Expired marks a Cancel that a deadline caused, or an Away that the connection's age did.
+	// Expired marks a Cancel that a deadline caused, an Away that the connection's age
+	// did, or a Probe that follows a long wait.
 	Expired = 1 << iota
 	// Contended marks a Call that waited for credit, or left while others did.
 	Contended
+	// Movable marks a Call that another member can take, if the loop here is stuck.
+	Movable
+	// Wanted marks a More that answers Blocked.
+	Wanted
+	// Unread marks a stream's Reply whose items count against the budget until a Cancel answers it.
+	Unread
 )
 
 // A Frame's fields other than Kind, ID and Payload are sent only when set.

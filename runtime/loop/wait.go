@@ -39,12 +39,12 @@ func Blocking(f func() error) (err error) {
 		ended    sched.Signal
 		abnormal error
 	)
-	sched.CurrentHost().Go(sched.Application, func() {
+	sched.CurrentHost().Go(sched.Application, sched.Extend(sched.CurrentLifetime(sched.CurrentParker()), func() {
 		sched.Guard(func() { err = f() }, func(how error) {
 			abnormal = how
 			ended.Raise()
 		})
-	})
+	}))
 	ended.Block("a blocking function")
 	repeat(abnormal)
 	return err

@@ -16,6 +16,7 @@ import (
 	"github.com/rpcgen/rpcgen/internal/testsvc"
 	"github.com/rpcgen/rpcgen/runtime/loop"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
+	"github.com/rpcgen/rpcgen/runtime/wire"
 )
 
 func usage(node *rpc.Node) engine.Usage { return (*engine.Node)(node).Usage() }
@@ -50,7 +51,7 @@ func TestSizeLimitsNameTheSizeTheLimitAndTheSide(t *testing.T) {
 	})
 }
 
-func TestCountLimitsRefuseAndNeverQueue(t *testing.T) {
+func TestCallsWaitForHandlersAndOtherCountLimitsRefuse(t *testing.T) {
 	inWorld(t, func(w *world) {
 		server := w.server(rpc.Parallel, w.gated, rpc.Limit(rpc.Limits{Handlers: 3, ConnectionHandlers: 2, ConnectionStreams: 1, Connections: 2}))
 		a, b := w.peer(server), w.peer(server)
@@ -61,13 +62,18 @@ func TestCountLimitsRefuseAndNeverQueue(t *testing.T) {
 		w.fails(err, rpc.ResourceExhausted, notExecuted, "1 streams")
 		w.start(w.ctx, a, "")
 		synctest.Wait()
-		w.fails(w.echo(a, ""), rpc.ResourceExhausted, notExecuted, "connection has 2 handlers")
+		overConnection := w.start(w.ctx, a, "")
 		w.start(w.ctx, b, "")
 		synctest.Wait()
-		w.fails(w.echo(b, ""), rpc.ResourceExhausted, notExecuted, "3 handlers")
+		overNode := w.start(w.ctx, b, "")
+		if time.Sleep(time.Hour); usage(server).Incoming != 5 || overConnection.Ready() || overNode.Ready() {
+			w.Errorf("the server has %+v", usage(server))
+		}
 		third := w.peer(server)
 		w.fails(w.echo(third, ""), rpc.ResourceExhausted, notExecuted, "2 connections")
 		w.open()
+		w.ok(w.outcome(overConnection))
+		w.ok(w.outcome(overNode))
 		b.Disconnect()
 		synctest.Wait()
 		w.ok(w.echo(third, ""))
@@ -143,16 +149,16 @@ func TestRepliesDoNotPileUpForASlowLink(t *testing.T) {
 	}
 }
 
-func TestTheGreediestPeerIsRefusedFirst(t *testing.T) {
+func TestAGreedyPeerLeavesMemoryForOthers(t *testing.T) {
 	inWorld(t, func(w *world) {
 		server := w.server(rpc.Parallel, w.gated, rpc.Limit(rpc.Limits{Memory: 8 << 20}))
 		testsvc.RegisterOther(server, testsvc.Funcs{}, rpc.Parallel)
 		greedy := w.peer(server)
-		var last *rpc.Future[[]byte]
+		w.fails(w.echo(greedy, padded("", 9<<20)), rpc.ResourceExhausted, notExecuted, "memory limit of 8388608")
 		for range 20 {
-			last = w.start(w.ctx, greedy, padded("", 1<<20))
+			w.start(w.ctx, greedy, padded("", 1<<20))
 		}
-		w.fails(w.outcome(last), rpc.ResourceExhausted, notExecuted, "memory limit of 8388608")
+		synctest.Wait()
 		_, err := testsvc.NewOtherClient(w.peer(server)).Echo(w.ctx, make([]byte, 1<<20))
 		if w.ok(err); usage(server).Memory > 5<<20 {
 			w.Errorf("the server holds %d bytes", usage(server).Memory)
@@ -302,6 +308,34 @@ func TestFinishedCallsDoNotWaitInMemoryForTheirDeadline(t *testing.T) {
 		time.Sleep(time.Minute)
 		if grew := liveHeap() - before; grew > 1<<20 {
 			w.Errorf("the heap grew by %d", grew)
+		}
+	})
+}
+
+func TestOneLargeMessageDoesNotSizeTheBuffersOfSmallOnes(t *testing.T) {
+	runWorld(t, false, func(w *world) {
+		var message engine.Message[[]byte]
+		method := engine.NewMethod(engine.MethodSpec{Service: &engine.Service{Name: "Slow"}, Name: "Put"})
+		engine.Describe(&message, engine.Request, method, wire.NewCodec(func(dst, v []byte, _ wire.Options) ([]byte, error) {
+			time.Sleep(time.Second) // so that the encodings overlap
+			return append(dst, v...), nil
+		}, nil))
+		node := (*engine.Node)(w.node())
+		encode := func(size int) {
+			if _, err := engine.Encode(&message, node, make([]byte, size)); err != nil {
+				w.Error(err)
+			}
+		}
+		encode(4 << 20)
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		var encoders sync.WaitGroup
+		for range 100 {
+			encoders.Go(func() { encode(10) })
+		}
+		encoders.Wait()
+		if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > 6<<20 {
+			w.Errorf("the small messages allocated %d bytes", after.TotalAlloc-before.TotalAlloc)
 		}
 	})
 }

@@ -206,3 +206,50 @@ func TestCloseReleasesShutdown(t *testing.T) {
 		})
 	}
 }
+
+func TestACallThatShutdownWaitsForCanBeCalledBack(t *testing.T) {
+	type wayBack func(ctx context.Context, server *rpc.Node, addr string) (context.Context, *rpc.Peer)
+	byAddress := func(ctx context.Context, server *rpc.Node, addr string) (context.Context, *rpc.Peer) {
+		return ctx, server.Peer(addr)
+	}
+	ways := map[string]struct {
+		back          wayBack
+		dialledBefore bool
+	}{
+		"through Caller, with any context": {back: func(ctx context.Context, _ *rpc.Node, _ string) (context.Context, *rpc.Peer) {
+			return context.Background(), rpc.Caller(ctx)
+		}},
+		"at its address":                     {byAddress, true},
+		"at its address, for the first time": {byAddress, false},
+	}
+	for name, way := range ways {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, func(w *world) {
+				var reports record
+				leaver := w.server(rpc.OnLoop, reports.handler)
+				var server *rpc.Node
+				server = w.server(rpc.Parallel, func(ctx context.Context, _ []byte) ([]byte, error) {
+					ctx, peer := way.back(ctx, server, leaver.Addr())
+					for _, report := range []string{"1", "2", "3"} {
+						time.Sleep(10 * time.Second)
+						if _, err := testsvc.NewProbeClient(peer).Echo(ctx, []byte(report)); err != nil {
+							return nil, err
+						}
+					}
+					return nil, nil
+				})
+				if way.dialledBefore {
+					w.ok(server.Peer(leaver.Addr()).Connect(w.ctx))
+				}
+				call, ended := w.start(w.ctx, leaver.Peer(server.Addr()), ""), make(chan error)
+				synctest.Wait()
+				go func() { ended <- leaver.Shutdown(w.ctx) }()
+				time.Sleep(15 * time.Second)
+				w.fails(w.echo(w.peer(leaver), "stranger"), rpc.Unavailable, notExecuted, "shutting down")
+				w.ok(w.outcome(call))
+				w.ok(<-ended)
+				w.saw(&reports, "1", "2", "3")
+			})
+		})
+	}
+}

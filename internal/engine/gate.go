@@ -1,0 +1,161 @@
+package engine
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rpcgen/rpcgen/internal/ring"
+)
+
+// A gate keeps a connection's calls in their inboxes while handlers are at a limit.
+// Those calls keep their credit, which is what slows their sender.
+type gate struct {
+	requestBytes int  // of the running handlers
+	shut         bool // calls have had to wait, and a check is due
+	idleChecks   int  // since a call last started
+	refusing     bool // until the next check, to break a deadlock
+	probe        uint64
+	firstInbox   int // goes round, so that each method gets its part of the room
+	stopCheck    func() bool
+	waitLink     ring.Link[conn]
+}
+
+const gateCheckPeriod = time.Second
+
+// isFull reports whether the connection's handlers are at its limit, or hold its part of the memory.
+func (c *conn) isFull() bool {
+	return c.running >= c.node.limits.ConnectionHandlers || c.gate.requestBytes > c.budget/4 && c.link.memory > 2*c.budget
+}
+
+// room returns how many more calls may leave the inboxes, and whether the
+// node's limit is what keeps that at zero.
+func (c *conn) room() (calls int, nodeIsFull bool) {
+	switch {
+	case c.gate.refusing:
+		return maxTurns, false
+	case c.isFull():
+		return 0, false
+	}
+	limits := &c.node.limits
+	free := limits.Handlers - int(c.node.handlers.Load())
+	return min(free, limits.ConnectionHandlers-c.running), free <= 0
+}
+
+// roomOrWait is room for a call that is ready to start. If there is none, it sees
+// to it that the inboxes are pumped when there may be.
+func (c *conn) roomOrWait() int {
+	room, nodeIsFull := c.room()
+	if room > 0 {
+		return room
+	}
+	if g := &c.gate; !g.shut {
+		g.shut, g.idleChecks = true, 0
+		g.stopCheck = c.node.host.AfterFunc(gateCheckPeriod, c.checkGate)
+	}
+	if nodeIsFull {
+		c.node.waitlist.join(c)
+		room, _ = c.room() // a handler that ended meanwhile did not see this connection
+	}
+	return room
+}
+
+// checkGate looks for room that came without a handler ending, and for a deadlock.
+func (c *conn) checkGate() {
+	c.link.lock()
+	g := &c.gate
+	g.refusing = false
+	room, _ := c.room()
+	if g.shut = room <= 0 && c.inbound.length > c.running && c.closed == nil; g.shut {
+		g.idleChecks++
+		g.stopCheck = c.node.host.AfterFunc(gateCheckPeriod, c.checkGate)
+	} else {
+		g.idleChecks = 0
+	}
+	idle := g.idleChecks
+	c.relieve()
+	c.link.unlock()
+	c.suspectDeadlock(idle)
+}
+
+// relieve pumps every inbox, and reports whether a call is now about to start.
+func (c *conn) relieve() (starting bool) {
+	c.gate.firstInbox++
+	for i := range c.inboxes {
+		b := c.inboxes[uint(c.gate.firstInbox+i)%uint(len(c.inboxes))]
+		starting = b.pump() || starting
+	}
+	return starting
+}
+
+// claimRoom counts in's handler as running, unless a limit is in the way.
+func (c *conn) claimRoom(in *Inbound) bool {
+	if c.isFull() || !c.node.claimHandler() {
+		return false
+	}
+	c.running++
+	c.gate.requestBytes += int(in.cost) - callOverhead
+	c.gate.idleChecks = 0
+	if in.method().Shape != OneWay {
+		c.awaited++
+	}
+	return true
+}
+
+// freeRoom undoes claimRoom, apart from the node's count. Node.passRoom must follow.
+func (c *conn) freeRoom(in *Inbound) {
+	c.running--
+	c.gate.requestBytes -= int(in.cost) - callOverhead
+	if in.method().Shape != OneWay {
+		c.awaited--
+	}
+	if c.gate.shut {
+		c.node.waitlist.join(c)
+	}
+}
+
+// claimHandler counts one more running handler, unless the node is at its limit.
+func (n *Node) claimHandler() bool {
+	for running := n.handlers.Load(); running < int64(n.limits.Handlers); running = n.handlers.Load() {
+		if n.handlers.CompareAndSwap(running, running+1) {
+			return true
+		}
+	}
+	return false
+}
+
+// A waitlist has the connections whose calls wait for a handler to end, in the order of their turns.
+type waitlist struct {
+	used  atomic.Bool
+	mu    sync.Mutex
+	conns ring.List[conn]
+}
+
+func (w *waitlist) join(c *conn) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !c.gate.waitLink.Linked() {
+		w.conns.Push(&c.gate.waitLink, c)
+		w.used.Store(true)
+	}
+}
+
+func (w *waitlist) pop() *conn {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	c := w.conns.Pop()
+	w.used.Store(w.conns.Front() != nil)
+	return c
+}
+
+// passRoom gives the room of a handler that has ended to the connection that has
+// waited longest. No link may be locked.
+func (n *Node) passRoom() {
+	for taken := false; !taken && n.waitlist.used.Load() && n.handlers.Load() < int64(n.limits.Handlers); {
+		if c := n.waitlist.pop(); c != nil {
+			c.link.lock()
+			taken = c.relieve()
+			c.link.unlock()
+		}
+	}
+}

@@ -1,0 +1,79 @@
+package engine
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/rpcgen/rpcgen/internal/frame"
+	"github.com/rpcgen/rpcgen/internal/sched"
+)
+
+// A loop that one fiber has held for seconds is stuck. Its node is then not ready, and tells
+// its peers, whose groups choose other members. Calls that a group could move are refused.
+
+var errStuck = Errorf(Unavailable, "the loop that serves the call is stuck")
+
+// isStuck takes a nil loop for a parallel service's. A closed loop refuses its calls anyway.
+func isStuck(l *sched.Loop) bool { return l != nil && l.Stuck() && !l.Closed() }
+
+// hasStuckLoop is called with n.mu held.
+func (n *Node) hasStuckLoop() bool {
+	return isStuck(n.loop) || slices.ContainsFunc(slices.Collect(maps.Keys(n.queues)), isStuck)
+}
+
+// watchLoop keeps the peers told of the loop behind a queue.
+func (n *Node) watchLoop(l *sched.Loop, queue uint64) {
+	stop := l.OnStuck(func(stuck bool) {
+		n.eachConn(func(c *conn) {
+			if c.sendStuck(queue, stuck); stuck {
+				c.refuseMovable(l)
+			}
+		})
+	})
+	n.host.OnDone(n.ctx, stop)
+}
+
+// sendStuckLoops follows the greeting. It is called with n.mu held.
+func (c *conn) sendStuckLoops() {
+	for l, queue := range c.node.queues {
+		if isStuck(l) {
+			c.sendStuck(queue, true)
+		}
+	}
+}
+
+func (c *conn) sendStuck(queue uint64, stuck bool) {
+	f := frame.Frame{Kind: frame.Stuck, Window: queue}
+	if stuck {
+		f.Size = 1
+	}
+	c.send(&f)
+}
+
+func (c *conn) refuseMovable(l *sched.Loop) {
+	for _, in := range c.inbound.sorted() {
+		if in.movable && in.state != inRunning && in.binding.inbox.loop == l {
+			in.refuse(errStuck)
+		}
+	}
+}
+
+func (c *conn) onStuck(f *frame.Frame) error {
+	if f.Window >= maxWindows/2 {
+		return frame.ErrMalformed
+	}
+	c.window(2 * f.Window).stuck = f.Size != 0
+	c.link.anyStuck.Store(slices.ContainsFunc(c.sortedWindows(), func(w *window) bool { return w.stuck }))
+	return nil
+}
+
+// isStuck reports whether the peer has said so of the loop that serves m.
+func (p *Peer) isStuck(m *Method) bool {
+	if !p.link.anyStuck.Load() {
+		return false
+	}
+	p.link.lock()
+	defer p.link.unlock()
+	c := p.conn
+	return c != nil && c.window(2*c.routes[m.Service.Name]).stuck
+}

@@ -1,0 +1,97 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/rpcgen/rpcgen/internal/frame"
+)
+
+// unread keeps the items that a connection's streams send within the peer's budget. The
+// streams' own windows do not: there can be thousands, and an item may overdraw one.
+type unread struct {
+	total int
+	// ended has the bytes of streams whose handlers have returned, until their readers finish.
+	ended map[uint64]int
+}
+
+// unreadItems is one stream's part of that, guarded by the link.
+type unreadItems struct {
+	bytes int
+	// growth is what the reader has added to the window. It has set that memory aside.
+	growth int
+	// blocked lasts until the reader wants an item.
+	blocked bool
+}
+
+// maxUncounted is how many unread bytes a stream may leave behind without the cost of a further frame.
+const maxUncounted = 8 << 10
+
+// awaitBudget counts an item of s as unread. Once the budget is spent, a stream has only a small
+// share left, and beyond that it waits until its reader has run dry and wants the item.
+func (c *conn) awaitBudget(ctx context.Context, s *Stream, cost int) error {
+	if u, budget := &s.unread, c.theirs.budget; cost > budget-c.unread.total && c.streams[s.id] == s {
+		share := budget / max(c.node.limits.ConnectionStreams, defaultStreams)
+		if u.blocked = u.bytes+cost > share+u.growth; u.blocked {
+			c.sendBulk(&frame.Frame{Kind: frame.Blocked, ID: s.id})
+		}
+		for u.blocked && c.streams[s.id] == s {
+			if err := c.link.await(ctx, &s.writable, "a stream's reader"); err != nil {
+				return Interrupted(ctx, err)
+			}
+		}
+	}
+	if c.streams[s.id] != s {
+		return ErrStreamOver
+	}
+	s.unread.bytes += cost
+	c.unread.total += cost
+	return nil
+}
+
+// countRead takes in a More frame for s.
+func (c *conn) countRead(s *Stream, f *frame.Frame) {
+	u, growth := &s.unread, int(min(f.Window, maxStreamWindow))
+	read := min(max(int(min(f.Size, 1<<30))-(growth-u.growth), 0), u.bytes)
+	u.bytes, u.growth = u.bytes-read, growth
+	c.unread.total -= read
+	if f.Flags&frame.Wanted != 0 {
+		u.blocked = false
+	}
+}
+
+// keepCounting marks the reply of a stream that leaves many bytes unread. They
+// count until the reader answers with a Cancel.
+func (c *conn) keepCounting(s *Stream, reply *frame.Frame) {
+	if s.unread.bytes <= maxUncounted || c.theirs.budget == noBudget || len(c.unread.ended) >= c.node.limits.ConnectionStreams {
+		return
+	}
+	if c.unread.ended == nil {
+		c.unread.ended = map[uint64]int{}
+	}
+	reply.Flags |= frame.Unread
+	c.unread.ended[reply.ID], s.unread.bytes = s.unread.bytes, 0
+}
+
+// stopCounting takes in the Cancel of a call.
+func (u *unread) stopCounting(id uint64) {
+	u.total -= u.ended[id]
+	delete(u.ended, id)
+}
+
+// freeLeftovers is the reader's side of keepCounting. It is called once the call has ended.
+func (s *Stream) freeLeftovers() {
+	s.mu.Lock()
+	c, id := s.conn, s.id
+	s.mu.Unlock()
+	if c == nil {
+		return
+	}
+	c.link.lock()
+	defer c.link.unlock()
+	if s.hasLeftovers {
+		c.link.charge(-s.held)
+		c.link.tell() // the connection may be gone
+		s.held, s.hasLeftovers = 0, false
+		c.send(&frame.Frame{Kind: frame.Cancel, ID: id})
+	}
+}
