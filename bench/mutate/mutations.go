@@ -24,7 +24,7 @@ var mutations = []mutation{
 
 	// Exactly one outcome.
 	{"a lost connection fails its calls", "conn.go", "c.settle(call, unknown)", "_, _ = call, unknown"},
-	{"a failed dial fails the calls that wait", "dial.go", "p.backlog.failAll(err)", "for p.backlog.pop() != nil {}"},
+	{"a failed dial fails the calls that wait", "dial.go", "p.failBacklog(err)", "for p.backlog.pop() != nil {}"},
 	{"a lost connection is dialled again", "conn.go", "c.allowRedial()", ""},
 	{"a callback runs once", "broadcast.go", "b.listeners = append(b.listeners, listen)", "b.listeners = append(b.listeners, listen, listen)"},
 	{"a callback never runs inside its stub", "async.go", "p.loop.Post(p.task)", "if sched.CurrentLoop() == p.loop { p.task.Run() } else { p.loop.Post(p.task) }"},

@@ -24,6 +24,7 @@ import (
 type settings struct {
 	Calls int
 	Seed  uint64
+	Mixed time.Duration
 	Limit time.Duration
 	Only  string
 }
@@ -34,7 +35,8 @@ func main() {
 	var s settings
 	flag.IntVar(&s.Calls, "calls", 10_000_000, "how many calls to make among faults")
 	flag.Uint64Var(&s.Seed, "seed", 1, "chooses the faults and the calls")
-	flag.DurationVar(&s.Limit, "limit", 20*time.Minute, "fail after this long")
+	flag.DurationVar(&s.Mixed, "mixed", 15*time.Minute, "how long the mixed load runs")
+	flag.DurationVar(&s.Limit, "limit", 35*time.Minute, "fail after this long")
 	flag.StringVar(&s.Only, "only", "", "run only the checks whose names match this `regexp`")
 	flag.Parse()
 	if err := netns.Isolate(s.run); err != nil {
@@ -55,6 +57,9 @@ func (s settings) run() error {
 	}
 	if s.Calls < 1 || s.Calls > 1<<31 {
 		return fmt.Errorf("-calls is %d, and must be from 1 to %d", s.Calls, 1<<31)
+	}
+	if s.Mixed < 3*time.Second {
+		return fmt.Errorf("-mixed is %v, and must be at least 3s", s.Mixed)
 	}
 	if err := buildNetwork(); err != nil {
 		return err
@@ -106,6 +111,7 @@ func (s settings) checks(ctx context.Context, lab *strain.Lab) []check {
 		{"blocked loop", func() (string, error) { return lab.BlockedLoop(ctx, 100_000) }},
 		{"slow reader", func() (string, error) { return lab.SlowReader(ctx, 1000) }},
 		{"rolling restart", func() (string, error) { return lab.RollingRestart(ctx, 10) }},
+		{"mixed", func() (string, error) { return lab.Mixed(ctx, int(s.Mixed/time.Second)) }},
 		{"storm", func() (string, error) { return runStorm(ctx, s, lab.KeyFile) }},
 	}
 }

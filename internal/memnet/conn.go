@@ -5,12 +5,14 @@ import (
 	"context"
 	"crypto/x509"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"sync"
 	"sync/atomic"
 
 	"github.com/rpcgen/rpcgen/internal/sched"
+	"github.com/rpcgen/rpcgen/internal/transport"
 )
 
 // window is how much a pipe holds before its writer waits.
@@ -61,7 +63,7 @@ func (c *conn) Close(reason string) {
 		p.fail(net.ErrClosed)
 	}
 	for _, p := range c.other.in {
-		p.fail(errors.New("closed by the peer: " + reason))
+		p.fail(fmt.Errorf("%w: %s", transport.ErrClosedByPeer, reason))
 	}
 }
 

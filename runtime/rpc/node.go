@@ -65,7 +65,8 @@ func (n *Node) Addr() string { return n.engine().Addr() }
 // Self returns the node as a [Member].
 func (n *Node) Self() Member { return Member(n.engine().Self()) }
 
-// Ready reports whether the node listens and has not begun to shut down.
+// Ready reports whether the node listens, has not begun to shut down, and has no
+// loop that one fiber has been blocking for five seconds.
 func (n *Node) Ready() bool { return n.engine().Ready() }
 
 // Peer returns the peer at addr. It dials on first use and after a lost
@@ -121,8 +122,8 @@ func (n *Node) UntilDraining(ctx context.Context) (context.Context, context.Canc
 
 // Shutdown tells peers to go elsewhere, finishes the calls in both directions,
 // delivers queued one-way calls and actors' messages, and closes the node. It returns
-// when ctx ends at the latest, and its error says what was cut short or not
-// delivered.
+// when ctx ends or [Node.Close] is called at the latest, and its error says what was
+// cut short or not delivered.
 //
 // A handler that calls it waits for itself: have it start a goroutine to do so.
 func (n *Node) Shutdown(ctx context.Context) error { return n.engine().Shutdown(ctx) }

@@ -91,8 +91,9 @@ func OnUndelivered(hook func(Undelivered)) NodeOption {
 	})
 }
 
-// Limits bound what a node takes on. A zero field keeps its default. Going over
-// a limit fails one call with [ResourceExhausted].
+// Limits bound what a node takes on. A zero field keeps its default. At Handlers,
+// ConnectionHandlers, QueuedBytes and Memory, senders that can wait are slowed. Going
+// over any other limit fails one call with [ResourceExhausted].
 type Limits struct {
 	// Message is the size of one encoded request, response or stream item. The default is 64 MiB.
 	Message int

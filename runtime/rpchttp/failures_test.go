@@ -37,7 +37,7 @@ func callUnknown(t *testing.T, peer rpc.Target, service string) {
 func TestRefusedCallsAreShownWithTheirReasons(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		network := rpctest.NewNetwork(t)
-		server, client := network.Node("", quiet, rpc.Limit(rpc.Limits{Handlers: 1, Message: 1 << 10})), network.Node("intern", quiet)
+		server, client := network.Node("", quiet, rpc.Limit(rpc.Limits{Memory: 1000, Message: 1 << 10})), network.Node("intern", quiet)
 		testsvc.RegisterProbe(server, testsvc.Funcs{Call: nap}, rpc.OnLoop)
 		testsvc.RegisterOther(server, testsvc.Funcs{}, rpc.Parallel, rpc.Allow("billing"))
 		serving, calling, peer := rpchttp.Debug(server), rpchttp.Debug(client), client.Peer(server.Addr())
@@ -48,10 +48,10 @@ func TestRefusedCallsAreShownWithTheirReasons(t *testing.T) {
 		server.Go(func(context.Context) { time.Sleep(time.Second) })
 		synctest.Wait()
 		_, _ = probe.Read(within(t, time.Millisecond), nil)
-		testsvc.NewProbeAsync(peer).Read(t.Context(), []byte("1h"), nil)
-		_, _ = probe.Echo(t.Context(), nil)
+		time.Sleep(999 * time.Millisecond)
+		_, _ = probe.Echo(t.Context(), make([]byte, 900))
 		expect(t, serving, "failures",
-			"|testsvc.Probe/Echo|incoming|refused|ResourceExhausted|1|…the server's limit is 1 (…, 0s ago)",
+			"|testsvc.Probe/Echo|incoming|refused|ResourceExhausted|1|…the receiver's memory limit of 1000 …, 0s ago)",
 			"|testsvc.Probe/Read|incoming|refused|DeadlineExceeded|1|…deadline has passed (…, 999ms ago)",
 			`|testsvc.Other/Echo|incoming|refused|PermissionDenied|1|…does not allow the identity "intern" …`,
 			"|(unknown methods)|incoming|refused|Unimplemented|1|<b>Gone/Go: Unimplemented: …")

@@ -9,8 +9,8 @@ import (
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
-// Readiness answers 200 while the node listens, and 503 before that and from
-// the moment that it begins to shut down. It suits a Kubernetes readiness probe.
+// Readiness answers 200 while the node listens, and 503 before that, while one of its
+// loops is stuck, and from the moment that it begins to shut down. It suits a Kubernetes readiness probe.
 func Readiness(node *rpc.Node) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		if !node.Ready() {

@@ -24,6 +24,7 @@ const (
 	work  = iota + 1 // hold the loop for workTime
 	park             // wait for ever, and leave the loop free
 	block            // hold the loop for ever
+	watch            // leave a goroutine that lasts as long as the context
 )
 
 const (
@@ -77,6 +78,8 @@ func handle(ctx context.Context, request []byte) ([]byte, error) {
 		return request, loop.Sleep(ctx, time.Hour)
 	case block:
 		time.Sleep(time.Hour)
+	case watch:
+		go func() { <-ctx.Done() }()
 	}
 	return nil, nil
 }
@@ -134,13 +137,18 @@ func (l *Lab) Serve(addr string, wrapper ...string) (Server, error) {
 	return Server{c, addr}, err
 }
 
-// Client returns a new node in this process.
+// Client returns a new node in this process, which lasts until [Lab.Clear].
 func (l *Lab) Client(options ...rpc.NodeOption) *rpc.Node {
+	node := l.node(options...)
+	l.closers = append(l.closers, func() { node.Close() })
+	return node
+}
+
+func (l *Lab) node(options ...rpc.NodeOption) *rpc.Node {
 	node, err := rpc.NewNode(l.key, append(options, rpc.Limit(l.Limits), rpc.Logger(quiet))...)
 	if err != nil {
 		panic(err) // only for options that contradict each other
 	}
-	l.closers = append(l.closers, func() { node.Close() })
 	return node
 }
 

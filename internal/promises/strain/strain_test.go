@@ -57,3 +57,5 @@ func TestASlowReaderLeavesMemoryFlat(t *testing.T) { check(t, (*strain.Lab).Slow
 func TestARollingRestartOfProcessesFailsNoCall(t *testing.T) {
 	check(t, (*strain.Lab).RollingRestart, 1)
 }
+
+func TestAMixedLoadLeavesMemoryFlat(t *testing.T) { check(t, (*strain.Lab).Mixed, 6) }
