@@ -53,7 +53,7 @@ func (c *Config) AddBridge(scheme string, bridge Bridge) {
 func (n *Node) dialAddr(ctx context.Context, addr string) (transport.Conn, error) {
 	scheme, hostPort, bridged := strings.Cut(addr, "://")
 	if !bridged {
-		return n.config.Transport.Dial(ctx, addr)
+		return n.config.Transport.Dial(n.resolvers.choose(ctx, addr), addr)
 	}
 	bridge, err := n.bridgeFor(strings.ToLower(scheme))
 	if err != nil {

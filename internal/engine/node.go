@@ -71,6 +71,7 @@ type Node struct {
 	oneWays   ledger
 	flushLog  func()
 	presence  presence
+	resolvers resolvers
 	orphans   orphans
 	monitor   atomic.Pointer[Monitor]
 

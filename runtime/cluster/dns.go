@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/runtime/loop"
 )
 
@@ -41,9 +42,12 @@ func DNS(addr string, resolver *net.Resolver) Source {
 
 // SRV is [DNS] for the hosts and ports in the SRV records of a full name, such as
 // "_rpc._tcp.shop.default.svc.cluster.local". It ignores priorities and weights.
+//
+// The list has host names, so certificates are checked against those. The node that
+// follows the list looks them up with the same resolver, for each connection.
 func SRV(name string, resolver *net.Resolver) Source {
 	identity, name := cutIdentity(name)
-	return &lookup{every: dnsInterval, resolve: func(ctx context.Context) (addrs []string, _ error) {
+	return &lookup{every: dnsInterval, hosts: resolver, resolve: func(ctx context.Context) (addrs []string, _ error) {
 		_, records, err := strict(resolver).LookupSRV(ctx, "", "", name)
 		for _, r := range records {
 			// A lone dot says that the service is not offered.
@@ -76,6 +80,7 @@ type lookup struct {
 	invalid error
 	every   time.Duration
 	resolve func(context.Context) ([]string, error)
+	hosts   *net.Resolver // for the names in the list, unless it is nil
 }
 
 func (l *lookup) Watch(ctx context.Context, update func([]string, error)) error {
@@ -83,6 +88,8 @@ func (l *lookup) Watch(ctx context.Context, update func([]string, error)) error 
 		return l.invalid
 	}
 	var previous reading
+	withdraw := func() {}
+	defer func() { withdraw() }()
 	for {
 		latest := read(func() ([]string, error) {
 			ctx, cancel := context.WithTimeout(ctx, dnsTimeout)
@@ -93,6 +100,11 @@ func (l *lookup) Watch(ctx context.Context, update func([]string, error)) error 
 		})
 		// The errors of one outage differ in their port numbers.
 		if sameOutage := latest.err != nil && previous.err != nil; !sameOutage && !latest.equal(previous) {
+			if latest.err == nil {
+				outdated := withdraw
+				withdraw = l.lendResolver(ctx, latest.addrs)
+				outdated()
+			}
 			update(latest.addrs, latest.err)
 		}
 		previous = latest
@@ -100,4 +112,17 @@ func (l *lookup) Watch(ctx context.Context, update func([]string, error)) error 
 			return nil
 		}
 	}
+}
+
+// lendResolver has the node that is watching, if any, dial addrs through l's resolver.
+func (l *lookup) lendResolver(ctx context.Context, addrs []string) (withdraw func()) {
+	node, ok := ctx.Value(watcherKey{}).(*engine.Node)
+	if !ok || l.hosts == nil {
+		return func() {}
+	}
+	hostPorts := make([]string, len(addrs))
+	for i, addr := range addrs {
+		_, hostPorts[i] = cutIdentity(addr)
+	}
+	return node.ResolveWith(l.hosts, hostPorts)
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/internal/sched"
 	"github.com/rpcgen/rpcgen/runtime/loop"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
@@ -28,6 +29,9 @@ type feed struct {
 	first   *loop.Future[struct{}]
 }
 
+// watcherKey gives a source the node that watches it. In the context, it also reaches a source that another wraps.
+type watcherKey struct{}
+
 // startFeed calls apply with each list, sorted and without repeats. It runs on the node's loop.
 func startFeed(node *rpc.Node, source Source, options []Option, apply func([]string)) *feed {
 	f := &feed{report: func(err error) { node.Logger().Warn("rpcgen: the list of addresses stays as it was", "error", err) }}
@@ -36,7 +40,7 @@ func startFeed(node *rpc.Node, source Source, options []Option, apply func([]str
 	}
 	var settle func(struct{}, error)
 	f.first, settle = loop.NewFuture[struct{}]()
-	f.ctx, f.stop = context.WithCancel(context.Background())
+	f.ctx, f.stop = context.WithCancel(context.WithValue(context.Background(), watcherKey{}, (*engine.Node)(node)))
 
 	update := func(addrs []string, err error) {
 		addrs = slices.Compact(slices.Sorted(slices.Values(addrs)))

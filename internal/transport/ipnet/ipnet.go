@@ -72,7 +72,7 @@ func New(config Config, protocols ...Protocol) transport.Transport {
 }
 
 func resolve(ctx context.Context, host string) ([]net.IPAddr, error) {
-	ips, err := net.DefaultResolver.LookupIPAddr(ctx, host)
+	ips, err := transport.Resolver(ctx).LookupIPAddr(ctx, host)
 	spread(ips)
 	return ips, err
 }
