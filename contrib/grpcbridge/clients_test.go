@@ -5,6 +5,7 @@ import (
 	"iter"
 	"net/http"
 	"testing"
+	"time"
 
 	"connectrpc.com/connect"
 
@@ -29,13 +30,29 @@ func (f *front) hold() error {
 	return err
 }
 
+// waits reports whether a call gets no answer within d.
+func (f *front) waits(d time.Duration) bool {
+	ctx, cancel := context.WithTimeout(f.Context(), d)
+	defer cancel()
+	_, err := f.call(ctx, "Echo", "")
+	if connect.CodeOf(err) == connect.CodeDeadlineExceeded {
+		return true
+	}
+	f.ok(err)
+	return false
+}
+
 func TestHandlerLimitsEachClientApart(t *testing.T) {
 	for name, limits := range map[string]rpc.Limits{"streams": {ConnectionStreams: 2, Connections: 1}, "handlers": {ConnectionHandlers: 2}} {
 		t.Run(name, func(t *testing.T) {
 			greedy := frontOfProbe(t, testsvc.Funcs{}, rpc.Limit(limits))
 			greedy.ok(greedy.hold())
 			greedy.ok(greedy.hold())
-			greedy.fails(greedy.hold(), connect.CodeResourceExhausted, "limit is 2")
+			if name == "streams" {
+				greedy.fails(greedy.hold(), connect.CodeResourceExhausted, "limit is 2")
+			} else if !greedy.waits(100 * time.Millisecond) {
+				t.Error("a third handler ran")
+			}
 			// These are more than can have a connection to the node each.
 			for range 100 {
 				greedy.ok(greedy.another().hold())
@@ -60,8 +77,8 @@ func TestHandlerKeepsMemoryForOtherClients(t *testing.T) {
 			refused <- err
 		}()
 	}
-	// One peer gets half of the memory, which is 13 items.
-	for range cap(refused) - 13 {
+	// One peer gets half of the memory, which is 13 items, and its budget lets 3 more into the node.
+	for range cap(refused) - 16 {
 		greedy.fails(<-refused, connect.CodeResourceExhausted, "memory limit")
 	}
 	_, err := greedy.another().call(t.Context(), "Echo", string(item.Value))
@@ -77,16 +94,17 @@ func TestHandlerLimitsOneWayCallsOfEachClientApart(t *testing.T) {
 	}}, rpc.Limit(rpc.Limits{ConnectionHandlers: 1}))
 	_, err := greedy.call(t.Context(), "Note", "stay")
 	greedy.ok(err)
-	_, err = greedy.call(t.Context(), "Note", "stay")
-	greedy.fails(err, connect.CodeResourceExhausted, "limit is 1")
+	if !greedy.waits(100 * time.Millisecond) {
+		t.Error("a second handler ran")
+	}
 	// One in 64 has the same place by chance.
-	refused := 0
+	held := 0
 	for range 20 {
-		if _, err := greedy.another().call(t.Context(), "Echo", ""); err != nil {
-			refused++
+		if greedy.another().waits(2 * time.Second) {
+			held++
 		}
 	}
-	if refused > 10 {
-		t.Errorf("%d of 20 other clients were refused", refused)
+	if held > 10 {
+		t.Errorf("%d of 20 other clients had to wait", held)
 	}
 }

@@ -48,7 +48,7 @@ func Background(names ...string) Option {
 
 // housekeeping are the library's services that nodes call for as long as they run.
 var housekeeping = []string{
-	"rpcgen.cluster.Membership", "rpcgen.cluster.Voter", "rpcgen.actor.Post",
+	"rpcgen.cluster.Membership", "rpcgen.cluster.Voter", "rpcgen.actor.Post", "rpcgen.actor.Census",
 	"rpcgen.pubsub.Dispatcher", "rpcgen.memberlist.Gossip", "rpcgen.Reflection",
 }
 

@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/sched"
@@ -75,7 +74,7 @@ func (n *Node) drain(ctx context.Context) error {
 			return done()
 		})
 		if n.closed.Load() {
-			return fmt.Errorf("%w by Close", context.Canceled)
+			return errNodeClosed
 		}
 		return err
 	}

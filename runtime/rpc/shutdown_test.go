@@ -198,7 +198,7 @@ func TestCloseReleasesShutdown(t *testing.T) {
 				synctest.Wait()
 				time.AfterFunc(time.Minute, func() { server.Close() })
 				began := time.Now()
-				w.fails(server.Shutdown(w.ctx), rpc.Canceled, mayHaveRun, "1 incoming calls", "Close")
+				w.fails(server.Shutdown(w.ctx), rpc.Canceled, mayHaveRun, "1 incoming calls", "the node is closed")
 				if w.ok(server.Shutdown(w.ctx)); time.Since(began) != time.Minute {
 					w.Errorf("Shutdown returned %v after Close began", time.Since(began)-time.Minute)
 				}
