@@ -420,8 +420,9 @@ func TestHandlerFollowsTheNode(t *testing.T) {
 		finished <- err
 	}()
 	<-started
-	_, err = f.call(f.Context(), "Echo", "")
-	f.fails(err, connect.CodeResourceExhausted, "limit is 1")
+	if !f.waits(100 * time.Millisecond) {
+		t.Error("a second handler ran")
+	}
 
 	go func() { finished <- f.node.Shutdown(f.Context()) }()
 	health("NOT_SERVING")

@@ -32,7 +32,7 @@ func block(context.Context, []byte) ([]byte, error) {
 
 func TestRefusalsAreVisible(t *testing.T) {
 	for status, setUp := range map[string]func(w *world) *rpc.Node{
-		"RESOURCE_EXHAUSTED": func(w *world) *rpc.Node { return w.serve(sleepFor(time.Hour), rpc.Limit(rpc.Limits{Memory: 700})) },
+		"RESOURCE_EXHAUSTED": func(w *world) *rpc.Node { return w.serve(sleepFor(time.Hour), rpc.Limit(rpc.Limits{Memory: 500})) },
 		"DEADLINE_EXCEEDED":  func(w *world) *rpc.Node { return w.serve(block) },
 		"PERMISSION_DENIED": func(w *world) *rpc.Node {
 			node := w.node()

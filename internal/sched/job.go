@@ -34,6 +34,9 @@ func (l *Loop) Go(f func(context.Context)) {
 	l.GoWith(Inherited(), CurrentLifetime(CurrentParker()), f)
 }
 
+// GoDetached is Go for a fiber that may last long after its starter, and so extends no lifetime.
+func (l *Loop) GoDetached(f func(context.Context)) { l.GoWith(Inherited(), nil, f) }
+
 // GoWith is Go with the given traits, and the lifetime to extend, if any.
 func (l *Loop) GoWith(traits Traits, t Lifetime, f func(context.Context)) {
 	j := &job{traits, l, f}
@@ -48,7 +51,7 @@ func (l *Loop) GoWith(traits Traits, t Lifetime, f func(context.Context)) {
 // It extends no lifetime, so f may wait for the end of the caller's.
 func Spawn(f func()) {
 	if l := CurrentLoop(); l != nil {
-		l.GoWith(Inherited(), nil, func(context.Context) { f() })
+		l.GoDetached(func(context.Context) { f() })
 		return
 	}
 	CurrentHost().Go(Application, f)

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/rpcgen/rpcgen/internal/opaque"
 	"github.com/rpcgen/rpcgen/internal/sched"
 	"github.com/rpcgen/rpcgen/runtime/actor/internal/protocol"
 	"github.com/rpcgen/rpcgen/runtime/loop"
@@ -173,7 +174,7 @@ func (c *cell) start(run func(context.Context) error) {
 		c.loop = s.loops[s.turn%len(s.loops)]
 		s.turn++
 	}
-	c.loop.Go(func(context.Context) {
+	opaque.Open(c.loop).GoDetached(func(context.Context) {
 		loop.SetName(cmp.Or(c.name, c.kind.label().name))
 		var result error
 		sched.Guard(func() { result = run(c.ctx) }, func(abnormal error) { c.finish(result, abnormal) })

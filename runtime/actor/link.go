@@ -52,7 +52,7 @@ func (s *System) linkTo(node rpc.Member) *link {
 	if l == nil {
 		l = &link{route: route{sys: s, node: node}, budget: batchBytes}
 		s.links[node.Incarnation] = l
-		s.node.Go(l.run)
+		s.background(l.run)
 	}
 	return l
 }
@@ -67,7 +67,7 @@ func (l *link) run(ctx context.Context) {
 	var err error
 	if !l.local() {
 		if err = l.open(ctx); err == nil {
-			l.sys.node.Go(func(context.Context) { l.poll(polling) })
+			l.sys.background(func(context.Context) { l.poll(polling) })
 		}
 	}
 	for err == nil {

@@ -194,7 +194,7 @@ func (r *restoration) claim(ctx context.Context, from protocol.Place) error {
 		case err != nil && ctx.Err() != nil, rpc.CodeOf(err) == rpc.PermissionDenied:
 			return err
 		case lost || err != nil && !isFinal(err):
-			s.node.Go(func(ctx context.Context) { way.claimLater(ctx, r.key, r.at) })
+			s.background(func(ctx context.Context) { way.claimLater(ctx, r.key, r.at) })
 			return nil
 		case err != nil || next.Stamp <= from.Stamp:
 			return nil
@@ -244,7 +244,7 @@ func (r *restoration) publish(ctx context.Context) {
 		}
 	}
 	if !asked {
-		s.node.Go(func(ctx context.Context) { tell(ctx, r.id.Home) })
+		s.background(func(ctx context.Context) { tell(ctx, r.id.Home) })
 	}
 	_ = scope.Wait()
 }

@@ -61,7 +61,7 @@ func (w *sweeper) notePlace() {
 		w.due.Raise()
 	default:
 		w.running = true
-		w.sys.node.Go(w.run)
+		w.sys.background(w.run)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/opaque"
 	"github.com/rpcgen/rpcgen/internal/ring"
 	"github.com/rpcgen/rpcgen/internal/sched"
 	"github.com/rpcgen/rpcgen/runtime/actor/internal/protocol"
@@ -127,7 +128,7 @@ func NewSystem(node *rpc.Node, options ...Option) *System {
 	protocol.RegisterPost(node, post{s}, rpc.OnLoop, s.access...)
 	protocol.RegisterHost(node, host{s}, rpc.OnLoop, s.hostAccess...)
 	protocol.RegisterCensus(node, census{s}, rpc.Parallel, rpc.Callbacks(true))
-	node.Go(func(ctx context.Context) {
+	s.background(func(ctx context.Context) {
 		_ = new(sched.Signal).Wait(ctx, "the node to close") // only that ends it
 		s.close()
 	})
@@ -182,3 +183,6 @@ func (s *System) Stop(id ID) {
 	defer s.mu.Unlock()
 	s.signal(id, protocol.Signal{Verb: protocol.Stop, Reason: reasonOf(ErrStopped)})
 }
+
+// background runs f as a fiber on the node's loop, without keeping a handler's context from ending.
+func (s *System) background(f func(context.Context)) { opaque.Open(s.node.Loop()).GoDetached(f) }

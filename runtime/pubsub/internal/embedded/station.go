@@ -66,7 +66,7 @@ func newStation(node *rpc.Node) *station {
 		})
 	})
 	// A node that closes waits for its fibers, and so for the station's reports of what is lost.
-	node.Go(func(context.Context) { closed.Block("the end of publish/subscribe") })
+	s.nodeLoop.GoDetached(func(context.Context) { closed.Block("the end of publish/subscribe") })
 	return s
 }
 
@@ -85,7 +85,7 @@ func (s *station) run(c *client) {
 	s.mu.Lock()
 	s.clients.Push(&c.inStation, c)
 	s.mu.Unlock()
-	s.loop.Go(func(context.Context) {
+	opaque.Open(s.loop).GoDetached(func(context.Context) {
 		c.run(s.nodeLoop.Context())
 		s.mu.Lock()
 		defer s.mu.Unlock()

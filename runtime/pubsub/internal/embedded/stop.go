@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/opaque"
 	"github.com/rpcgen/rpcgen/internal/sched"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
@@ -23,7 +24,7 @@ type stopReport struct {
 func reportAtStop(node *rpc.Node, d *Dispatcher) {
 	r := &stopReport{dispatcher: d, log: node.Logger()}
 	(*engine.Node)(node).AddTenant(r)
-	d.loop.Go(func(ctx context.Context) {
+	opaque.Open(d.loop).GoDetached(func(ctx context.Context) {
 		_ = new(sched.Signal).Wait(ctx, "the end of a pubsub dispatcher")
 		r.write()
 	})
