@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/rpcgen/rpcgen/internal/opaque"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
@@ -32,7 +33,8 @@ func (d *deadLetters) add(letter DeadLetter) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.pending = append(d.pending, letter); len(d.pending) == 1 {
-		d.node.Go(d.report)
+		// A hook that waits must not keep the context of a handler that sent from ending.
+		opaque.Open(d.node.Loop()).GoDetached(d.report)
 	}
 }
 

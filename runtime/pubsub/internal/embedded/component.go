@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/events"
+	"github.com/rpcgen/rpcgen/internal/opaque"
 	"github.com/rpcgen/rpcgen/internal/ring"
 	"github.com/rpcgen/rpcgen/internal/sched"
 	"github.com/rpcgen/rpcgen/runtime/loop"
@@ -177,7 +178,7 @@ func (a *alarm) set(l *loop.Loop, after time.Duration, f func()) {
 	a.stop()
 	ctx, cancel := context.WithCancel(context.Background())
 	a.cancel = cancel
-	l.Go(func(context.Context) {
+	opaque.Open(l).GoDetached(func(context.Context) {
 		if loop.Sleep(ctx, after) == nil && ctx.Err() == nil {
 			f()
 		}
