@@ -7,9 +7,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"syscall"
+
+	"github.com/rpcgen/rpcgen/internal/dirsync"
 )
 
 // Create writes the key to a new file that only its owner can read. It never
@@ -40,12 +41,9 @@ func writeAndClose(file *os.File, text []byte) error {
 
 func syncFolderOf(path string) error {
 	dir, _ := filepath.Split(path) // Dir would resolve ".." without regard to links
-	folder, err := os.Open(dir + ".")
-	if err == nil {
-		err = errors.Join(folder.Sync(), folder.Close())
-	}
-	// Windows, some file systems and folders that cannot be listed allow no sync at all.
-	if runtime.GOOS == "windows" || errors.Is(err, errors.ErrUnsupported) || errors.Is(err, syscall.EINVAL) || errors.Is(err, fs.ErrPermission) {
+	err := dirsync.Sync(dir + ".")
+	// Some file systems and folders that cannot be listed allow no sync at all.
+	if errors.Is(err, errors.ErrUnsupported) || errors.Is(err, syscall.EINVAL) || errors.Is(err, fs.ErrPermission) {
 		return nil
 	}
 	return err

@@ -5,8 +5,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 
+	"github.com/rpcgen/rpcgen/internal/dirsync"
 	"github.com/rpcgen/rpcgen/internal/filename"
 )
 
@@ -40,15 +40,10 @@ func (d dir) path(name string) string { return filepath.Join(string(d), name) }
 
 // syncAfter makes a change of names durable, unless it failed with err.
 func (d dir) syncAfter(err error) error {
-	// Windows cannot sync a directory; its file systems journal names.
-	if err != nil || runtime.GOOS == "windows" {
-		return err
-	}
-	f, err := os.Open(string(d))
 	if err != nil {
 		return err
 	}
-	return errors.Join(f.Sync(), f.Close())
+	return dirsync.Sync(string(d))
 }
 
 func (d dir) OpenFile(name string, flag int) (File, error) {
