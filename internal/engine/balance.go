@@ -41,6 +41,7 @@ func (b *retryBudget) spend() bool {
 type balancer struct {
 	group *Group
 	hedge time.Duration
+	move  waitMode // for an attempt that replaces a failed one
 	request
 	observation *Observation // nil without telemetry
 
@@ -80,7 +81,7 @@ func (g *Group) balance(c *Call, hedge time.Duration, block bool) *Error {
 	c.body, c.balancer = nil, b
 	mode := cannotWait
 	if block {
-		mode = couldWait
+		mode, b.move = couldWait, overfill
 	}
 	err := b.try(mode)
 	if err != nil && err.code == ResourceExhausted && block {
@@ -134,7 +135,8 @@ func (b *balancer) try(mode waitMode) *Error {
 		b.mu.Lock()
 		var p *Peer
 		if b.outer != nil && b.aborted == nil {
-			p = b.pick(b.pending > 1)
+			// Waiting for a healthy member is better than queueing for a troubled one.
+			p = b.pick(b.pending > 1 || mode == couldWait && err != nil && err.code == ResourceExhausted)
 		}
 		if p == nil {
 			b.mu.Unlock()
@@ -254,13 +256,13 @@ func (b *balancer) sendHedge() {
 	}
 	b.mu.Unlock()
 	if wanted {
-		b.again()
+		b.again(cannotWait)
 	}
 }
 
 // again makes a further attempt, which the caller has counted in pending.
-func (b *balancer) again() {
-	if b.try(cannotWait) != nil {
+func (b *balancer) again(mode waitMode) {
+	if b.try(mode) != nil {
 		b.mu.Lock()
 		b.pending--
 		b.concludeIfIdle()
@@ -307,7 +309,7 @@ func (b *balancer) Receive(attempt *Call) {
 	retry := !err.unstarted && b.method.Idempotent && b.starts < maxStarts && b.group.retries.spend()
 	if b.aborted == nil && (retry || worthMoving(err)) && (b.stream == nil || b.stream.rewind()) {
 		b.mu.Unlock()
-		b.again()
+		b.again(b.move)
 		return
 	}
 	b.pending--

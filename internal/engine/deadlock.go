@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/rpcgen/rpcgen/internal/frame"
@@ -9,7 +10,7 @@ import (
 
 // Calls that wait at a gate are deadlocked if the running handlers wait for them, through
 // any number of nodes. So a gate that stays shut sends a Probe to its caller. A node whose
-// handlers are calling the probe's sender passes it on to its own callers, and a probe
+// handlers wait for the probe's sender passes it on to its own callers, and a probe
 // that gets back to its origin has found a cycle. The gate then refuses calls for a while,
 // which fails the handlers that wait and frees their room.
 //
@@ -22,12 +23,34 @@ const (
 	maxSeenProbes          = 4096
 )
 
-// countNested follows the calls that handlers are making through the link.
-func (l *link) countNested(c *Call, change int) {
+// countNested follows the calls that handlers have made.
+func (n *Node) countNested(c *Call, change int) {
 	if c.handler != nil {
-		l.nested += change
-		l.node.nested.Add(int64(change))
+		n.nested.Add(int64(change))
 	}
+}
+
+// holdsUpHandler reports whether a handler may be waiting for the call.
+func (c *Call) holdsUpHandler() bool {
+	if c.method.Shape == OneWay {
+		return c.node.oneWays.flushingHandlers.Load() > 0
+	}
+	return c.handler != nil && !c.handler.returned.Load()
+}
+
+// holdsUpHandlers reports whether a handler of this node may be waiting for the peer.
+func (c *conn) holdsUpHandlers() bool {
+	if c.node.nested.Load() == 0 {
+		return false
+	}
+	calls := c.calls.sorted()
+	for _, w := range c.windows {
+		calls = slices.AppendSeq(calls, w.waiting.calls.All())
+	}
+	if c.dialer != nil {
+		calls = slices.AppendSeq(calls, c.dialer.backlog.calls.All())
+	}
+	return c.link.blocked > 0 || slices.ContainsFunc(calls, (*Call).holdsUpHandler)
 }
 
 // suspectDeadlock takes the number of checks for which the gate has let no call start.
@@ -70,11 +93,11 @@ func (c *conn) onProbe(f *frame.Frame) {
 	loose, ours := f.Flags&frame.Expired != 0, f.Size == n.incarnation
 	if loose && !ours {
 		if n.handlers.Load() > 0 {
-			c.send(&probe)
+			c.passProbe(&probe)
 		}
 		return
 	}
-	if !loose && c.link.nested == 0 || !n.probes.isNew(probe.Method) {
+	if !loose && !c.holdsUpHandlers() || !n.probes.isNew(probe.Method) {
 		return
 	}
 	n.host.Go(sched.Plumbing, func() {
@@ -82,10 +105,17 @@ func (c *conn) onProbe(f *frame.Frame) {
 			if ours {
 				c.breakDeadlock(probe.Method)
 			} else if c.inbound.length > 0 {
-				c.send(&probe)
+				c.passProbe(&probe)
 			}
 		})
 	})
+}
+
+// passProbe drops the probe if the peer is not reading. Probes need no credit, and their origin repeats them.
+func (c *conn) passProbe(probe *frame.Frame) {
+	if c.out.size() <= maxUnsent {
+		c.send(probe)
+	}
 }
 
 // seenProbes keeps a probe from going round a cycle that its origin is no part of.

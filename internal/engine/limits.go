@@ -32,6 +32,8 @@ func (l Limits) withDefaults() Limits {
 	l.QueuedBytes = cmp.Or(l.QueuedBytes, 64<<20)
 	l.Connections = cmp.Or(l.Connections, 1<<15)
 	l.Memory = cmp.Or(l.Memory, max(1<<30, 8*min(l.Message, math.MaxInt/8)))
+	// Each running handler is charged callOverhead, which must not get its sender's next calls refused.
+	l.Handlers = min(l.Handlers, max(l.Memory/(4*callOverhead), 1))
 	return l
 }
 

@@ -27,7 +27,7 @@ type link struct {
 	queued  int        // calls in send queues
 	memory  int        // bytes held for this peer
 	told    int        // how much of that Node.memory includes
-	nested  int        // calls that handlers are making
+	blocked int        // handlers that wait for room
 
 	anyStuck atomic.Bool // some loop of the peer is stuck
 }
@@ -101,7 +101,7 @@ func (l *link) afford(n int, side string) *Error {
 // finish ends c, which is in no queue and on no connection any more.
 func (l *link) finish(c *Call, err *Error) {
 	l.unwatch(c)
-	l.countNested(c, -1)
+	l.node.countNested(c, -1)
 	c.body.release()
 	c.body, c.state = nil, callFinished
 	if err != nil {

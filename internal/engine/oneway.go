@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/rpcgen/rpcgen/internal/sched"
 )
@@ -14,6 +15,8 @@ type ledger struct {
 	mu     sync.Mutex // guards every account of the node
 	serial uint64
 	all    account
+
+	flushingHandlers atomic.Int64 // nothing else makes a handler wait for a one-way call that is queued
 }
 
 // An account is what Flush covers for a node, a peer or a group.
@@ -181,6 +184,10 @@ func (l *ledger) flush(ctx context.Context, a *account) error {
 	f := &flush{through: l.serial, remaining: a.open, outcomes: a.unflushed}
 	a.unflushed = outcomes{}
 	if a.open > 0 {
+		if runningHandler(ctx) != nil {
+			l.flushingHandlers.Add(1)
+			defer l.flushingHandlers.Add(-1)
+		}
 		a.flushes = append(a.flushes, f)
 		waitErr := f.settled.Wait(ctx, &l.mu, AwaitingAcknowledgements)
 		a.flushes = slices.DeleteFunc(a.flushes, func(other *flush) bool { return other == f })

@@ -89,6 +89,9 @@ const (
 	// couldWait is for a group's goroutine, which tries the other members first.
 	couldWait
 	willWait
+	// overfill is for a goroutine's call that changes members after its stub has returned.
+	// Only the memory limit refuses it, and the longer queue slows the goroutine.
+	overfill
 )
 
 // enqueue sends c, or queues it. It returns an error if it did neither.
@@ -97,10 +100,10 @@ func (p *Peer) enqueue(c *Call, mode waitMode) *Error {
 	c.began = l.node.stamp()
 	l.lock()
 	defer l.unlock()
-	l.countNested(c, 1)
+	l.node.countNested(c, 1)
 	err := p.sendOrQueue(c, mode)
 	if err != nil {
-		l.countNested(c, -1)
+		l.node.countNested(c, -1)
 	}
 	return err
 }
@@ -131,11 +134,12 @@ func (p *Peer) sendOrQueue(c *Call, mode waitMode) *Error {
 		}
 		// A sender that can wait does so early, and leaves the memory to those that cannot.
 		limit := l.node.limits.QueuedBytes
-		if mode != cannotWait {
+		canWait := mode == couldWait || mode == willWait
+		if canWait {
 			limit = min(limit, 2*l.budget())
 		}
-		if queue.bytes < limit {
-			if mode == cannotWait {
+		if queue.bytes < limit || mode == overfill {
+			if !canWait {
 				if err := l.afford(c.weight(), "sender"); err != nil {
 					return failure(err, true)
 				}
@@ -148,10 +152,18 @@ func (p *Peer) sendOrQueue(c *Call, mode waitMode) *Error {
 		if mode != willWait {
 			return refusal(ResourceExhausted, "the send queue to %s holds %d bytes, and the sender's limit is %d", p.addr, queue.bytes, limit)
 		}
-		if err := l.room.Wait(c.ctx, &l.mu, "room in a send queue"); err != nil {
+		if err := l.awaitRoom(c); err != nil {
 			return failure(Interrupted(c.ctx, err), true)
 		}
 	}
+}
+
+func (l *link) awaitRoom(c *Call) error {
+	if c.handler != nil {
+		l.blocked++
+		defer func() { l.blocked-- }()
+	}
+	return l.room.Wait(c.ctx, &l.mu, "room in a send queue")
 }
 
 // detail is err's text without the code that it may start with.

@@ -44,6 +44,7 @@ type Stream struct {
 	consumed int
 	window   int
 	starved  bool
+	wanted   bool // the next item is over the budget, and so is paid for at once
 	received int
 
 	// Only the sender touches these.
@@ -214,7 +215,7 @@ func (s *Stream) receive(ctx context.Context) ([]byte, error) {
 		item, _ = s.item()
 	}
 	cost := len(item) + itemOverhead
-	if s.consumed += cost; s.consumed >= s.window/4 {
+	if s.consumed += cost; s.consumed >= s.window/4 || s.wanted {
 		s.grant(0)
 	}
 	if s.received += cost; s.received >= fairShare {
@@ -268,7 +269,7 @@ func (s *Stream) grant(flags uint64) {
 	}
 	c.link.unlock()
 	s.window += growth
-	s.consumed, s.starved = 0, false
+	s.consumed, s.starved, s.wanted = 0, false, flags&frame.Wanted != 0
 }
 
 // grow returns how much of want a stream may add to its window. Credit is a promise

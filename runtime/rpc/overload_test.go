@@ -89,6 +89,39 @@ func TestSendersAreSlowedAndLoseNothing(t *testing.T) {
 	}
 }
 
+func TestTinyCallsWaitUnderASmallMemoryLimit(t *testing.T) {
+	runWorld(t, false, func(w *world) {
+		server := w.server(rpc.Parallel, new(tally).taking(time.Second), rpc.Limit(rpc.Limits{Memory: 1 << 20}))
+		if failed := w.burst(w.peer(server), 3000, nil); failed > 0 {
+			w.Errorf("%d calls failed", failed)
+		}
+	})
+}
+
+func TestAnOverloadedGroupLosesNothingWithAMember(t *testing.T) {
+	const calls = 300
+	for name, leaves := range map[string]time.Duration{"that is down": 0, "that shuts down": 10 * time.Second} {
+		t.Run(name, func(t *testing.T) {
+			runWorld(t, false, func(w *world) {
+				var handlers tally
+				limit := rpc.Limit(rpc.Limits{Handlers: 1, Memory: 1 << 20})
+				staying, leaving := w.server(rpc.Parallel, handlers.taking(time.Second), limit), w.server(rpc.Parallel, handlers.taking(time.Second), limit)
+				node := w.node(rpc.Limit(rpc.Limits{QueuedBytes: 100_000, Memory: 2 << 20}))
+				client := testsvc.NewProbeClient(node.Group(staying.Addr(), leaving.Addr()))
+				time.AfterFunc(leaves, func() { _ = leaving.Shutdown(w.ctx) })
+				synctest.Wait()
+				for range calls {
+					w.ok(client.Note(w.ctx, make([]byte, 10_000)))
+				}
+				w.ok(node.Flush(w.ctx))
+				if w.ok(staying.Shutdown(w.ctx)); handlers.ended.Load() != calls {
+					w.Errorf("%d handlers ran", handlers.ended.Load())
+				}
+			})
+		})
+	}
+}
+
 func TestAFloodLeavesRoomForOtherPeersAndMethods(t *testing.T) {
 	runWorld(t, false, func(w *world) {
 		server := w.server(rpc.Parallel, new(tally).taking(time.Millisecond), rpc.Limit(rpc.Limits{Handlers: 2, ConnectionHandlers: 2}))
@@ -140,6 +173,60 @@ func TestSlowChainsAndCallbacksAreNoDeadlock(t *testing.T) {
 	}
 }
 
+func TestCallsThatNoHandlerWaitsForAreNoDeadlock(t *testing.T) {
+	for _, kind := range []string{"one-way", "async"} {
+		t.Run(kind, func(t *testing.T) {
+			runWorld(t, false, func(w *world) {
+				var (
+					node *rpc.Node
+					ran  atomic.Int64
+				)
+				node = w.server(rpc.OnLoop, func(ctx context.Context, hops []byte) ([]byte, error) {
+					ran.Add(1)
+					self := node.Peer(node.Addr())
+					if len(hops) > 0 && kind == "one-way" {
+						_ = testsvc.NewProbeClient(self).Note(ctx, hops[1:])
+					}
+					err := loop.Sleep(ctx, 5*time.Second)
+					if len(hops) > 0 && kind == "async" {
+						testsvc.NewProbeAsync(self).Echo(ctx, hops[1:], nil)
+					}
+					return nil, err
+				}, rpc.Limit(rpc.Limits{Handlers: 2}))
+				for range 6 {
+					w.ok(testsvc.NewProbeClient(node.Peer(node.Addr())).Note(w.ctx, make([]byte, 2)))
+				}
+				if time.Sleep(time.Minute); ran.Load() != 18 {
+					w.Errorf("%d of 18 handlers ran", ran.Load())
+				}
+			})
+		})
+	}
+}
+
+func TestHandlersThatWaitForTheirOneWayCallsDoNotHang(t *testing.T) {
+	for name, notes := range map[string]int{"in Flush": 1, "at a full send queue": 50} {
+		t.Run(name, func(t *testing.T) {
+			runWorld(t, false, func(w *world) {
+				var node *rpc.Node
+				node = w.server(rpc.Parallel, func(ctx context.Context, data []byte) ([]byte, error) {
+					if len(data) > 0 {
+						return nil, nil
+					}
+					for range notes {
+						_ = testsvc.NewProbeClient(node.Peer(node.Addr())).Note(ctx, make([]byte, 10_000))
+					}
+					return nil, node.Flush(ctx)
+				}, rpc.Limit(rpc.Limits{Handlers: 1, Memory: 1 << 20, QueuedBytes: 20_000}))
+				began := time.Now()
+				if err := w.echo(w.peer(node), ""); rpc.CodeOf(err) != rpc.ResourceExhausted || time.Since(began) > 5*time.Second {
+					w.Errorf("got %v after %v", err, time.Since(began))
+				}
+			})
+		})
+	}
+}
+
 func TestHandlersThatWaitForEachOtherFailAndDoNotHang(t *testing.T) {
 	ways := map[string]struct {
 		call   func(context.Context, func(context.Context) error) error
@@ -184,6 +271,7 @@ func TestPausedReadersHoldBackOnlyTheirSenders(t *testing.T) {
 	const memory = 16 << 20
 	loads := map[string]struct{ servers, streams, items, size int }{
 		"small items":              {1, 100, 100, 4096},
+		"middling items":           {1, 200, 3, 60_000},
 		"large items":              {1, 40, 3, 1 << 20},
 		"streams that end at once": {1, 200, 2, 100_000},
 		"many peers":               {10, 100, 20, 20_000},
