@@ -12,6 +12,7 @@ import (
 // Those calls keep their credit, which is what slows their sender.
 type gate struct {
 	requestBytes int  // of the running handlers
+	reserved     int  // see inbox.reserve
 	shut         bool // calls have had to wait, and a check is due
 	idleChecks   int  // since a call last started
 	refusing     bool // until the next check, to break a deadlock
@@ -37,9 +38,20 @@ func (c *conn) room() (calls int, nodeIsFull bool) {
 	case c.isFull():
 		return 0, false
 	}
-	limits := &c.node.limits
-	free := limits.Handlers - int(c.node.handlers.Load())
-	return min(free, limits.ConnectionHandlers-c.running), free <= 0
+	free := c.node.room()
+	return min(free, c.node.limits.ConnectionHandlers-c.running-c.gate.reserved), free <= 0
+}
+
+func (n *Node) room() int {
+	return n.limits.Handlers - int(n.handlers.Load()+n.waitlist.reserved.Load())
+}
+
+// reserve keeps room for turns that are about to run as goroutines, or gives it back. Otherwise the
+// scheduler would decide whose call starts. A loop's turns reserve none, because it may be stalled.
+func (b *inbox) reserve(turns int) {
+	b.reserved += turns
+	b.conn.gate.reserved += turns
+	b.conn.node.waitlist.reserved.Add(int64(turns))
 }
 
 // roomOrWait is room for a call that is ready to start. If there is none, it sees
@@ -126,9 +138,10 @@ func (n *Node) claimHandler() bool {
 
 // A waitlist has the connections whose calls wait for a handler to end, in the order of their turns.
 type waitlist struct {
-	used  atomic.Bool
-	mu    sync.Mutex
-	conns ring.List[conn]
+	used     atomic.Bool
+	reserved atomic.Int64 // see inbox.reserve
+	mu       sync.Mutex
+	conns    ring.List[conn]
 }
 
 func (w *waitlist) join(c *conn) {
@@ -151,7 +164,7 @@ func (w *waitlist) pop() *conn {
 // passRoom gives the room of a handler that has ended to the connection that has
 // waited longest. No link may be locked.
 func (n *Node) passRoom() {
-	for taken := false; !taken && n.waitlist.used.Load() && n.handlers.Load() < int64(n.limits.Handlers); {
+	for taken := false; !taken && n.waitlist.used.Load() && n.room() > 0; {
 		if c := n.waitlist.pop(); c != nil {
 			c.link.lock()
 			taken = c.relieve()

@@ -16,13 +16,14 @@ import (
 // method, until they start. It is posted to the loop once for each of them,
 // and each of those turns starts whichever call is first.
 type inbox struct {
-	conn    *conn
-	loop    *sched.Loop
-	calls   ring.List[Inbound]
-	length  int
-	turns   int // posted, and yet to run
-	touched bool
-	run     func()
+	conn     *conn
+	loop     *sched.Loop
+	calls    ring.List[Inbound]
+	length   int
+	turns    int // posted, and yet to run
+	reserved int // those of them that have room kept
+	touched  bool
+	run      func()
 }
 
 func (c *conn) inbox(l *sched.Loop) *inbox {
@@ -68,7 +69,7 @@ func (b *inbox) pump() bool {
 	if most <= b.turns || b.next() == nil {
 		return false
 	}
-	wanted := min(most, b.conn.roomOrWait()) - b.turns
+	wanted := min(most, b.conn.roomOrWait()+b.reserved) - b.turns
 	if wanted <= 0 {
 		return false
 	}
@@ -76,6 +77,9 @@ func (b *inbox) pump() bool {
 	if b.loop != nil {
 		b.loop.PostTimes(b, wanted)
 		return true
+	}
+	if b.conn.gate.shut {
+		b.reserve(wanted)
 	}
 	for range wanted {
 		b.conn.node.host.Go(sched.Application, b.run)
@@ -92,12 +96,20 @@ func (b *inbox) Run() {
 	if in != nil && !in.admit() {
 		in = nil
 	}
+	reserved := b.reserved > 0
+	if reserved {
+		if b.reserve(-1); in == nil {
+			c.node.waitlist.join(c) // its other inboxes can use the room
+		}
+	}
 	if b.turns == 0 || b.loop == nil {
 		b.pump()
 	}
 	c.link.unlock()
-	if in == nil {
+	if in == nil || reserved {
 		c.node.passRoom() // which may have been meant for this turn
+	}
+	if in == nil {
 		return
 	}
 	if b.loop != nil {

@@ -100,6 +100,7 @@ type Limits struct {
 	// Metadata is the encoded size of one request's or response's. The default is 16 KiB, the most 1 MiB.
 	Metadata int
 	// Handlers is how many run at once, parked ones included. The default is 131,072.
+	// It is at most one for each KiB of Memory.
 	Handlers int
 	// ConnectionHandlers is how many of those one connection can have. The default is 32,768.
 	ConnectionHandlers int

@@ -121,6 +121,26 @@ func TestADeclaredSizeReservesNoMemory(t *testing.T) {
 	})
 }
 
+func TestProbesDoNotPileUpForAPeerThatReadsNothing(t *testing.T) {
+	good := opening(t)
+	runWorld(t, true, func(w *world) {
+		server := w.server(rpc.Parallel, w.gated)
+		lane := w.rawDial(server).Lanes()[0]
+		_, err := lane.Write(encode(good...))
+		w.ok(err)
+		synctest.Wait()
+		probe := frame.Frame{Kind: frame.Probe, Method: 1 << 63, Size: 1 << 63, Flags: frame.Expired}
+		probes := bytes.Repeat(encode(probe), 10_000)
+		for sent := 0; sent < 16<<20; sent += len(probes) {
+			_, err = lane.Write(probes)
+			w.ok(err)
+		}
+		if synctest.Wait(); usage(server).Memory > 5<<20 {
+			w.Errorf("the server holds %d bytes", usage(server).Memory)
+		}
+	})
+}
+
 // FuzzConnection follows a real opening with arbitrary frames, five bytes to each.
 func FuzzConnection(f *testing.F) {
 	f.Add([]byte("\x04\x07\x00\x00\x03\x08\x07\x00\x03\x01\x09\x07\x00\x00\x02\x0e\x00\x00\x00\x00\x0f\x00\x00\x00\x00"))
