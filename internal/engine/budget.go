@@ -48,6 +48,7 @@ func (c *conn) onBudget(f *frame.Frame) {
 		c.releaseWaiting(w)
 	}
 	c.largeItems.passTurn(c)
+	c.unread.wanted.passTurn(c)
 	c.largeReplies.passTurn(c)
 	c.relieve()
 }

@@ -181,6 +181,7 @@ func (c *conn) close(reason *Error) {
 	c.caughtUp.Broadcast()
 	c.largeReplies.waiters.Broadcast()
 	c.largeItems.waiters.Broadcast()
+	c.unread.wanted.waiters.Broadcast()
 	opened := c.drain.greeted
 	c.link.unlock()
 	if opened {

@@ -219,6 +219,7 @@ func (c *conn) dropInput(id uint64) {
 			s.held = 0
 		}
 		c.unread.total -= s.unread.bytes
+		c.freeWanted(s)
 		if s.growth > 0 {
 			c.growth -= s.growth
 			c.link.node.growth.Add(int64(-s.growth))

@@ -266,6 +266,9 @@ func (s *Stream) grant(flags uint64) {
 		c.link.charge(-s.consumed)
 		s.held -= s.consumed
 		c.send(&frame.Frame{Kind: frame.More, ID: id, Size: uint64(s.consumed + growth), Window: uint64(s.growth), Flags: flags})
+	} else if s.hasLeftovers {
+		c.link.charge(-s.consumed)
+		s.held -= s.consumed
 	}
 	c.link.unlock()
 	s.window += growth

@@ -12,6 +12,8 @@ type unread struct {
 	total int
 	// ended has the bytes of streams whose handlers have returned, until their readers finish.
 	ended map[uint64]int
+	// wanted has the items sent beyond the budget, until they are read. Many readers may want one at once.
+	wanted backlog
 }
 
 // unreadItems is one stream's part of that, guarded by the link.
@@ -21,6 +23,7 @@ type unreadItems struct {
 	growth int
 	// blocked lasts until the reader wants an item.
 	blocked bool
+	wanted  int // the cost of its item in unread.wanted
 }
 
 // maxUncounted is how many unread bytes a stream may leave behind without the cost of a further frame.
@@ -31,11 +34,8 @@ const maxUncounted = 8 << 10
 func (c *conn) awaitBudget(ctx context.Context, s *Stream, cost int) error {
 	if u, budget := &s.unread, c.theirs.budget; cost > budget-c.unread.total && c.streams[s.id] == s {
 		share := budget / max(c.node.limits.ConnectionStreams, defaultStreams)
-		if u.blocked = u.bytes+cost > share+u.growth; u.blocked {
-			c.sendBulk(&frame.Frame{Kind: frame.Blocked, ID: s.id})
-		}
-		for u.blocked && c.streams[s.id] == s {
-			if err := c.link.await(ctx, &s.writable, "a stream's reader"); err != nil {
+		if u.bytes+cost > share+u.growth {
+			if err := c.awaitWanted(ctx, s, cost); err != nil {
 				return Interrupted(ctx, err)
 			}
 		}
@@ -48,12 +48,40 @@ func (c *conn) awaitBudget(ctx context.Context, s *Stream, cost int) error {
 	return nil
 }
 
+func (c *conn) awaitWanted(ctx context.Context, s *Stream, cost int) error {
+	c.sendBulk(&frame.Frame{Kind: frame.Blocked, ID: s.id})
+	for s.unread.blocked = true; s.unread.blocked; { // the call's end clears it too
+		if err := c.link.await(ctx, &s.writable, "a stream's reader"); err != nil {
+			return err
+		}
+	}
+	wanted := &c.unread.wanted
+	err := wanted.await(ctx, c)
+	if err == nil && c.streams[s.id] == s {
+		s.unread.wanted = cost
+		wanted.bytes += cost
+		wanted.count++
+	}
+	return err
+}
+
+// freeWanted follows the reading of an item of s, or the end of s.
+func (c *conn) freeWanted(s *Stream) {
+	if wanted := &c.unread.wanted; s.unread.wanted > 0 {
+		wanted.bytes -= s.unread.wanted
+		wanted.count--
+		s.unread.wanted = 0
+		wanted.passTurn(c)
+	}
+}
+
 // countRead takes in a More frame for s.
 func (c *conn) countRead(s *Stream, f *frame.Frame) {
 	u, growth := &s.unread, int(min(f.Window, maxStreamWindow))
 	read := min(max(int(min(f.Size, 1<<30))-(growth-u.growth), 0), u.bytes)
 	u.bytes, u.growth = u.bytes-read, growth
 	c.unread.total -= read
+	c.freeWanted(s)
 	if f.Flags&frame.Wanted != 0 {
 		u.blocked = false
 	}

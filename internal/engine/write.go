@@ -70,7 +70,7 @@ type piece struct {
 	sent   int
 }
 
-// A backlog counts one kind of large message while it is unwritten.
+// A backlog counts messages of one kind while they are under way.
 type backlog struct {
 	bytes, count int
 	waiters      sched.Cond

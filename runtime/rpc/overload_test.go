@@ -274,6 +274,7 @@ func TestPausedReadersHoldBackOnlyTheirSenders(t *testing.T) {
 		"middling items":           {1, 200, 3, 60_000},
 		"large items":              {1, 40, 3, 1 << 20},
 		"streams that end at once": {1, 200, 2, 100_000},
+		"paused at the last item":  {1, 200, 1, 100_000},
 		"many peers":               {10, 100, 20, 20_000},
 	}
 	for name, c := range loads {
@@ -306,7 +307,7 @@ func TestPausedReadersHoldBackOnlyTheirSenders(t *testing.T) {
 					readers.Go(func() { read(func() { <-w.gate }) })
 					synctest.Wait()
 				}
-				if held := usage(node).Memory; held < memory/16 || held > memory*3/4 {
+				if held := usage(node).Memory; held < memory/32 && c.items > 1 || held > memory*3/4 {
 					w.Errorf("the paused readers hold %d bytes", held)
 				}
 				read(func() {})
@@ -318,6 +319,33 @@ func TestPausedReadersHoldBackOnlyTheirSenders(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestABusyLoopsReadersHoldBackTheirSenders(t *testing.T) {
+	runWorld(t, false, func(w *world) {
+		const streams, items = 100, 5
+		item := make([]byte, 200_000)
+		source := testsvc.Funcs{OnDownload: func(_ context.Context, _ []byte, yield func([]byte, error) bool) {
+			for i := 0; i < items && yield(item, nil); i++ {
+			}
+		}}
+		node := w.node(rpc.Limit(rpc.Limits{Memory: 16 << 20}))
+		client := testsvc.NewProbeClient(node.Peer(w.serverAt(":0", rpc.Parallel, source).Addr()))
+		var readers sync.WaitGroup
+		readers.Add(streams)
+		for range streams {
+			node.Go(func(ctx context.Context) {
+				defer readers.Done()
+				for _, err := range client.Download(ctx, nil) {
+					if err != nil {
+						w.Error(err)
+					}
+					time.Sleep(time.Millisecond) // holds the loop
+				}
+			})
+		}
+		readers.Wait()
+	})
 }
 
 func TestPausedHandlersHoldBackOnlyTheirUploads(t *testing.T) {
