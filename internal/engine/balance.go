@@ -98,7 +98,7 @@ func (g *Group) balance(c *Call, hedge time.Duration, block bool) *Error {
 
 // pick returns the next healthy member that has not been tried, or failing
 // that, and unless choosy, a troubled one or else a stuck one.
-func (b *balancer) pick(choosy bool) (fallback *Peer) {
+func (b *balancer) pick(choosy bool, full []*Peer) (fallback *Peer) {
 	members := b.group.Members()
 	if len(members) == 0 {
 		return nil
@@ -108,7 +108,7 @@ func (b *balancer) pick(choosy bool) (fallback *Peer) {
 	for i := range uint64(len(members)) {
 		p := members[(first+i)%uint64(len(members))]
 		switch {
-		case slices.Contains(b.tried, p):
+		case slices.Contains(b.tried, p), slices.Contains(full, p):
 		case p.isStuck(b.method):
 			if !choosy {
 				stuck = cmp.Or(stuck, p)
@@ -130,13 +130,16 @@ func (b *balancer) pick(choosy bool) (fallback *Peer) {
 // try hands an attempt to the first member that takes it. The caller has
 // counted it in pending.
 func (b *balancer) try(mode waitMode) *Error {
-	var err *Error
+	var (
+		err  *Error
+		full []*Peer // passed over for now; the call may yet have to move to one of them
+	)
 	for {
 		b.mu.Lock()
 		var p *Peer
 		if b.outer != nil && b.aborted == nil {
 			// Waiting for a healthy member is better than queueing for a troubled one.
-			p = b.pick(b.pending > 1 || mode == couldWait && err != nil && err.code == ResourceExhausted)
+			p = b.pick(b.pending > 1 || len(full) > 0, full)
 		}
 		if p == nil {
 			b.mu.Unlock()
@@ -162,6 +165,9 @@ func (b *balancer) try(mode waitMode) *Error {
 		attempt.body.release()
 		b.mu.Lock()
 		b.forget(attempt)
+		if mode == couldWait && err.code == ResourceExhausted {
+			b.tried, full = slices.DeleteFunc(b.tried, func(tried *Peer) bool { return tried == p }), append(full, p)
+		}
 		b.mu.Unlock()
 		if !worthMoving(err) {
 			return err

@@ -105,7 +105,8 @@ func TestAnOverloadedGroupLosesNothingWithAMember(t *testing.T) {
 			runWorld(t, false, func(w *world) {
 				var handlers tally
 				limit := rpc.Limit(rpc.Limits{Handlers: 1, Memory: 1 << 20})
-				staying, leaving := w.server(rpc.Parallel, handlers.taking(time.Second), limit), w.server(rpc.Parallel, handlers.taking(time.Second), limit)
+				staying := w.server(rpc.Parallel, handlers.taking(time.Second+leaves), limit)
+				leaving := w.server(rpc.Parallel, handlers.taking(time.Second), limit)
 				node := w.node(rpc.Limit(rpc.Limits{QueuedBytes: 100_000, Memory: 2 << 20}))
 				client := testsvc.NewProbeClient(node.Group(staying.Addr(), leaving.Addr()))
 				time.AfterFunc(leaves, func() { _ = leaving.Shutdown(w.ctx) })
