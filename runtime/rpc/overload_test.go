@@ -123,6 +123,22 @@ func TestAnOverloadedGroupLosesNothingWithAMember(t *testing.T) {
 	}
 }
 
+func TestACallMovesToAMemberThatWasFullAtFirst(t *testing.T) {
+	runWorld(t, false, func(w *world) {
+		full, refusing := w.server(rpc.Parallel, w.gated, rpc.Limit(rpc.Limits{Handlers: 1, Memory: 1 << 20})), w.node()
+		w.ok(refusing.Listen(":0"))
+		node, data := w.node(rpc.Limit(rpc.Limits{QueuedBytes: 20_000})), make([]byte, 10_000)
+		var sender sync.WaitGroup
+		sender.Go(func() { w.burst(node.Peer(full.Addr()), 50, data) })
+		synctest.Wait()
+		w.ok(testsvc.NewProbeClient(node.Group(full.Addr(), refusing.Addr())).Note(w.ctx, data))
+		synctest.Wait()
+		w.open()
+		sender.Wait()
+		w.ok(node.Flush(w.ctx))
+	})
+}
+
 func TestAFloodLeavesRoomForOtherPeersAndMethods(t *testing.T) {
 	runWorld(t, false, func(w *world) {
 		server := w.server(rpc.Parallel, new(tally).taking(time.Millisecond), rpc.Limit(rpc.Limits{Handlers: 2, ConnectionHandlers: 2}))
