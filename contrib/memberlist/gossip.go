@@ -15,6 +15,7 @@ import (
 	"github.com/hashicorp/memberlist"
 
 	"github.com/rpcgen/rpcgen/contrib/memberlist/internal/carrier"
+	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/runtime/cluster"
 	"github.com/rpcgen/rpcgen/runtime/loop"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
@@ -51,7 +52,7 @@ func Start(ctx context.Context, node *rpc.Node, seeds cluster.Source, options ..
 }
 
 func start(ctx context.Context, node *rpc.Node, seeds cluster.Source, config *memberlist.Config, options []rpc.ServiceOption) (*Gossip, error) {
-	if !node.Ready() {
+	if !(*engine.Node)(node).Listens() {
 		return nil, errors.New("cannot gossip: the node does not listen")
 	}
 	if host, _, err := net.SplitHostPort(node.Addr()); err == nil && (host == "" || net.ParseIP(host).IsUnspecified()) {

@@ -15,14 +15,30 @@ type Buffer struct {
 
 const minBufferBits = 8
 
-// bufferPools[i] holds buffers with room for 1<<i bytes.
-var bufferPools [bits.UintSize]sync.Pool
+// Buffers come in four sizes for each power of two, so that one wastes a fifth at most.
+const sizesPerDoubling = 4
 
-func bufferClass(room int) int { return max(bits.Len(uint(max(room, 1)-1)), minBufferBits) }
+var bufferPools [bits.UintSize * sizesPerDoubling]sync.Pool
+
+// classOf returns the last class whose buffers have no more than this room.
+func classOf(room int) int {
+	doublings := bits.Len(uint(room)) - 1
+	return doublings*sizesPerDoubling + room>>(doublings-2)&(sizesPerDoubling-1)
+}
+
+// classFor returns the first class whose buffers have this room.
+func classFor(room int) int { return classOf(max(room, 1<<minBufferBits)-1) + 1 }
+
+func roomOf(class int) int {
+	return (sizesPerDoubling + class%sizesPerDoubling) << (class/sizesPerDoubling - 2)
+}
+
+// nextPowerOfTwo is the room for bytes whose number is a guess.
+func nextPowerOfTwo(size int) int { return 1 << bits.Len(uint(max(size, 1)-1)) }
 
 // pooledBuffer returns nil if the pools have none with that much room.
 func pooledBuffer(room int) *Buffer {
-	b, _ := bufferPools[bufferClass(room)].Get().(*Buffer)
+	b, _ := bufferPools[classFor(room)].Get().(*Buffer)
 	return b
 }
 
@@ -30,7 +46,7 @@ func newBuffer(room int) *Buffer {
 	if b := pooledBuffer(room); b != nil {
 		return b
 	}
-	return &Buffer{bytes: make([]byte, 0, 1<<bufferClass(room))}
+	return &Buffer{bytes: make([]byte, 0, roomOf(classFor(room)))}
 }
 
 func bufferOf(data []byte) *Buffer { return (*Buffer)(nil).append(data) }
@@ -67,6 +83,14 @@ func (b *Buffer) withRoom(room int) *Buffer {
 	if cap(b.data()) >= room {
 		return b
 	}
+	if b.size() > 0 {
+		room = nextPowerOfTwo(room) // it may well grow again
+	}
+	return b.moveTo(room)
+}
+
+// moveTo returns a buffer with this room and b's bytes in its place.
+func (b *Buffer) moveTo(room int) *Buffer {
 	larger := newBuffer(room)
 	larger.bytes = append(larger.bytes, b.data()...)
 	b.release()
@@ -92,5 +116,5 @@ func (b *Buffer) release() {
 		b.others.Store(0)
 	}
 	b.bytes = b.bytes[:0]
-	bufferPools[bits.Len(uint(cap(b.bytes)))-1].Put(b)
+	bufferPools[classOf(cap(b.bytes))].Put(b)
 }

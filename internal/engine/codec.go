@@ -72,14 +72,14 @@ func (m *messageInfo) begin(n *Node) (*Buffer, wire.Options) {
 // buffer guesses that the next message is like the last. A large one pays for
 // one allocation on that guess, however many are being encoded at once.
 func (m *messageInfo) buffer() *Buffer {
-	size := m.lastSize.Load()
-	if size > partSize {
-		if b := pooledBuffer(int(size)); b != nil {
+	room := nextPowerOfTwo(int(m.lastSize.Load()))
+	if room > partSize {
+		if b := pooledBuffer(room); b != nil {
 			return b
 		}
-		size = m.lastSize.Swap(0)
+		room = nextPowerOfTwo(int(m.lastSize.Swap(0)))
 	}
-	return newBuffer(int(size))
+	return newBuffer(room)
 }
 
 // unsendable explains why a message of this size, or with this error, cannot be sent.

@@ -174,12 +174,15 @@ func (n *Node) addr() string {
 // Self returns the node as others' replies name it.
 func (n *Node) Self() Member { return Member{n.Addr(), n.incarnation} }
 
-// Ready reports whether the node listens and takes new calls.
-func (n *Node) Ready() bool {
+// Listens reports whether the node takes new connections.
+func (n *Node) Listens() bool {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return len(n.listeners) > 0 && n.drainCtx.Err() == nil && !n.hasStuckLoop()
+	return len(n.listeners) > 0 && n.drainCtx.Err() == nil
 }
+
+// Ready reports whether the node listens and can serve new calls.
+func (n *Node) Ready() bool { return n.Listens() && n.Serves(nil) }
 
 // Peer returns the one peer for addr. One that has no connection and that
 // nobody holds is forgotten.

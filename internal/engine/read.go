@@ -169,7 +169,9 @@ func (p *partial) roomFor(bytes int) int {
 
 func (p *partial) add(part []byte) error {
 	need := p.data.size() + len(part)
-	p.data = p.data.withRoom(p.roomFor(len(part)))
+	if cap(p.data.data()) < need {
+		p.data = p.data.moveTo(p.roomFor(len(part)))
+	}
 	p.data = p.data.append(part)
 	if need > p.size {
 		return errors.New("a message is longer than declared")

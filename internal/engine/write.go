@@ -17,7 +17,7 @@ func (c *conn) send(f *frame.Frame) {
 		return
 	}
 	if c.out == nil {
-		c.out = newBuffer(c.usualOut)
+		c.out = newBuffer(nextPowerOfTwo(c.usualOut))
 		c.wakeWriter()
 	}
 	before := len(c.out.bytes)

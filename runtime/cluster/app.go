@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/internal/sched"
 	"github.com/rpcgen/rpcgen/runtime/cluster/internal/protocol"
 	"github.com/rpcgen/rpcgen/runtime/loop"
@@ -62,7 +63,7 @@ func Join(ctx context.Context, node *rpc.Node, name string, source Source, optio
 	err := node.Do(ctx, func(ctx context.Context) error {
 		h := hostOf(node)
 		switch {
-		case !node.Ready():
+		case !(*engine.Node)(node).Listens():
 			return errors.New("the node does not listen")
 		case h.apps[name] != nil:
 			return errors.New("the node has joined it already")

@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"os"
 
+	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/runtime/cluster"
 	"github.com/rpcgen/rpcgen/runtime/cluster/spawn/internal/proc"
 	"github.com/rpcgen/rpcgen/runtime/loop"
@@ -83,7 +84,7 @@ func Self(options ...rpc.NodeOption) (*Member, error) {
 // application as [cluster.Join] does. It works once. Register services first. To
 // wait for the whole job, pass Count to [cluster.App.Await].
 func (m *Member) Join(ctx context.Context, options ...cluster.Option) (*cluster.App, error) {
-	if !m.Node.Ready() {
+	if !(*engine.Node)(m.Node).Listens() {
 		if err := m.Node.Listen(net.JoinHostPort(m.host, "0")); err != nil {
 			return nil, err
 		}
