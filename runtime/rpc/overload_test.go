@@ -127,7 +127,7 @@ func TestACallMovesToAMemberThatWasFullAtFirst(t *testing.T) {
 	runWorld(t, false, func(w *world) {
 		full, refusing := w.server(rpc.Parallel, w.gated, rpc.Limit(rpc.Limits{Handlers: 1, Memory: 1 << 20})), w.node()
 		w.ok(refusing.Listen(":0"))
-		node, data := w.node(rpc.Limit(rpc.Limits{QueuedBytes: 20_000})), make([]byte, 10_000)
+		node, data := w.node(rpc.Limit(rpc.Limits{QueuedBytes: 1})), make([]byte, 10_000)
 		var sender sync.WaitGroup
 		sender.Go(func() { w.burst(node.Peer(full.Addr()), 50, data) })
 		synctest.Wait()
