@@ -6,8 +6,9 @@ import (
 	"sync/atomic"
 )
 
-// A Lifetime lasts for as long as some work holds it. A handler's context is one.
+// A Lifetime is a context that lasts for as long as some work holds it, as a handler's does.
 type Lifetime interface {
+	context.Context
 	// Hold reports false if the lifetime is over. Otherwise Release must follow.
 	Hold() bool
 	Release()
@@ -18,11 +19,8 @@ type LifetimeKey struct{}
 
 // LifetimeOf returns the lifetime that ctx ends with, or nil.
 func LifetimeOf(ctx context.Context) Lifetime {
-	if t, ok := ctx.(Lifetime); ok {
-		return t
-	}
 	// Values pass through context.WithoutCancel, whose result has no Done channel.
-	if t, ok := ctx.Value(LifetimeKey{}).(Lifetime); ok && ctx.Done() != nil {
+	if t, ok := ctx.Value(LifetimeKey{}).(Lifetime); ok && (ctx == t || ctx.Done() != nil) {
 		return t
 	}
 	return nil
