@@ -68,6 +68,10 @@ func (g *generator) decodeFields(m *idl.Message, v place) []jen.Code {
 		cases = append(cases, jen.Case(number(f)).Block(body...))
 	}
 
+	if emptied := g.decodeEmptied(m, v); emptied != nil {
+		cases = append(cases, jen.Case(g.wire("EmptyField")).Block(emptied))
+	}
+
 	var other jen.Code
 	switch {
 	case m.Form == idl.Union:
@@ -124,6 +128,9 @@ func (g *generator) decode(t *idl.Type, v place) jen.Code {
 	case idl.ByteArray:
 		return g.read("ReadByteArray", v.slice())
 	case idl.Binary, idl.Text:
+		if isIP(t) {
+			return g.read("ReadIP", v.address())
+		}
 		return g.read("ReadMarshaled", v.operand().Dot(t.Unmarshal))
 	case idl.Time:
 		address := v.address()

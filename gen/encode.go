@@ -64,6 +64,9 @@ func (g *generator) encodeFields(m *idl.Message, v place) []jen.Code {
 		return list(g.encodeUnion(m, v))
 	}
 	var body []jen.Code
+	if m.Layout != nil {
+		body = append(body, g.checkLayout(m, v))
+	}
 	for _, f := range m.Fields {
 		body = append(body, g.encodeField(f, v.field(f.Path))...)
 	}
@@ -107,11 +110,15 @@ func (g *generator) encodeField(f *idl.Field, v place) []jen.Code {
 			code = jen.If(jen.Op("!").Add(call(g.wire("IsZero"), v.address()))).Block(code)
 		}
 	}
+	body := list(code)
+	if container := marksEmpty(t); container != "" {
+		body = append(body, assign(b, call(g.wire("MarkEmpty"+container), b, number(f), v.value())))
+	}
 	if !trim && !f.Critical {
-		return list(code)
+		return body
 	}
 	before := g.local("before" + strconv.Itoa(int(f.Number)))
-	body := list(define(before, b), code)
+	body = append(list(define(before, b)), body...)
 	if trim {
 		body = append(body, assign(b, call(g.wire("OmitEmpty"), b, before)))
 	}
@@ -170,6 +177,9 @@ func (g *generator) encode(t *idl.Type, v place, field jen.Code) jen.Code {
 	case idl.ByteArray:
 		return g.appendWith(g.wire("AppendBytes"), field, v.slice())
 	case idl.Binary, idl.Text:
+		if isIP(t) {
+			return g.appendWith(g.wire("AppendIP"), field, v.value())
+		}
 		name := t.Marshal
 		if t.Go != nil {
 			name = t.Go.String() + "." + name

@@ -28,6 +28,7 @@ func Generate(pkg *idl.Package) ([]File, error) {
 			tuples:       map[*idl.Message]string{},
 			bodies:       map[bodyKey]funcPair{},
 			nested:       map[*idl.Message]funcPair{},
+			layouts:      map[*idl.Message]string{},
 		}
 		data, err := g.file(model)
 		if err != nil {
@@ -51,6 +52,7 @@ type generator struct {
 	tuples  map[*idl.Message]string // the structs declared for parameters and results
 	bodies  map[bodyKey]funcPair
 	nested  map[*idl.Message]funcPair
+	layouts map[*idl.Message]string
 	pending []func() // writers of the codec functions named so far
 }
 
@@ -68,6 +70,7 @@ func (g *generator) file(model *idl.File) ([]byte, error) {
 		g.pending = g.pending[1:]
 		write()
 	}
+	g.guardStructs(model)
 	g.declareSource()
 
 	f := jen.NewFile(g.pkg.Name)
@@ -108,7 +111,7 @@ func (g *generator) guard(model *idl.File) {
 	}
 	g.declare("If this does not compile, the rpcgen in go.mod does not match the one that\n"+
 		"wrote this file. Run \"go tool rpcgen\" again, or upgrade the module.",
-		jen.Const().Id("_").Op("=").Add(runtime("SupportsGeneratedCodeVersion1")))
+		jen.Const().Id("_").Op("=").Add(runtime("SupportsGeneratedCodeVersion2")))
 }
 
 func (g *generator) codecFunc(c *idl.Codec) {

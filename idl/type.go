@@ -46,7 +46,8 @@ type Type struct {
 //
 // An absent field decodes as Go's zero value, and a field that holds the zero
 // value is not written (-0.0 is not zero; a Nested value is zero when its
-// encoding is empty). Elements, union members and what a Pointer points to are
+// encoding is empty). An empty slice or map is not zero; package wire says how it is
+// written. Elements, union members and what a Pointer points to are
 // always written.
 type Kind uint8
 
@@ -143,7 +144,15 @@ type Message struct {
 
 	// Unknown selects a Struct's wire.Unknown field, as Field.Path does, or is nil.
 	Unknown []string
+
+	// Definitions are those of a Struct, and of the structs that it embeds, that the
+	// compiler can hold the stubs to. If any is missing, Layout has the Fields of a wire.Layout.
+	Definitions []Definition
+	Layout      *string
 }
+
+// A Definition is a named struct and the struct type that it is defined as, tags included.
+type Definition struct{ Go, Struct GoType }
 
 // A Form says how a message's fields relate to its Go value.
 type Form uint8

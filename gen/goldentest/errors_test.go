@@ -122,7 +122,7 @@ func TestZeroValuesAreLeftOut(t *testing.T) {
 	// These are zero, though their memory is not.
 	empty := strings.Repeat("x", 2)[:0]
 	words := must(kinds.MarshalersCodec().Marshal(kinds.Marshalers{Word: kinds.NewWord(empty)}))
-	arrays := must(kinds.ArraysCodec().Marshal(kinds.Arrays{Names: [2]string{empty}, Blobs: [2][]byte{{}}}))
+	arrays := must(kinds.ArraysCodec().Marshal(kinds.Arrays{Names: [2]string{empty}}))
 	if len(words)+len(arrays) > 0 {
 		t.Errorf("got %x and %x", words, arrays)
 	}

@@ -172,6 +172,8 @@ func dump(v reflect.Value) string {
 		for _, f := range sentFields(v.Type()) {
 			parts = append(parts, f.Name+":"+dump(v.FieldByIndex(f.Index)))
 		}
+	case (v.Kind() == reflect.Slice || v.Kind() == reflect.Map) && !v.IsNil() && v.Len() == 0:
+		return "{empty}"
 	case v.Kind() == reflect.Slice, v.Kind() == reflect.Array:
 		for _, element := range v.Seq2() {
 			parts = append(parts, dump(element))

@@ -46,6 +46,7 @@ type structBuilder struct {
 	*builder
 	message    *idl.Message
 	embeddedIn map[*idl.Field][]string
+	levels     []level
 }
 
 // A level is a struct being gathered, and the way to it.
@@ -61,12 +62,14 @@ func (b *builder) fillStruct(m *idl.Message, t types.Type) *fault {
 	if f := s.gather(level{typ: t, base: t}); f != nil {
 		return f
 	}
+	b.guard(m, s.levels)
 	nameFields(m.Fields, func(f *idl.Field) []string { return s.embeddedIn[f] })
 	return nil
 }
 
 // gather reports every fault in the package's own fields, and returns the first of any others.
 func (s *structBuilder) gather(at level) *fault {
+	s.levels = append(s.levels, at)
 	u := at.typ.Underlying().(*types.Struct)
 	for i := range u.NumFields() {
 		v := u.Field(i)

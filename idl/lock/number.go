@@ -206,7 +206,7 @@ func (n numbering) inherit(m, ancestor *message) bool {
 		for highest++; len(blocked) > 0 && blocked[0].first <= highest; blocked = blocked[1:] {
 			highest = max(highest, blocked[0].last+1)
 		}
-		if f.Number = highest; highest >= schema.NilNumber {
+		if f.Number = highest; highest >= schema.EmptyNumber {
 			return false
 		}
 	}

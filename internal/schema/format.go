@@ -59,7 +59,7 @@ func (p *printer) fields(m *Message, records []record) {
 	p.WriteByte('{')
 	for separator := ""; len(records) > 0 && !p.full(); separator = " " {
 		number := records[0].number
-		if number == CriticalNumber {
+		if number >= EmptyNumber {
 			break
 		}
 		n := 1

@@ -38,6 +38,7 @@ const NoRequest = "(none)"
 
 // Field numbers that mean the same in every Struct.
 const (
+	EmptyNumber    = 1<<29 - 3 // names a slice or map field that is empty and not nil
 	NilNumber      = 1<<29 - 2 // marks a nil pointer
 	CriticalNumber = 1<<29 - 1 // announces a critical field
 )

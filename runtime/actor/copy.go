@@ -109,8 +109,9 @@ func (plan copyPlan) apply(value unsafe.Pointer, bytes int) int {
 		targets, n := (*unsafe.Pointer)(field), 1
 		if r.slice {
 			n = len(*(*[]byte)(field))
-			if n == 0 {
-				*(*[]byte)(field) = nil
+			if n == 0 && *targets != nil {
+				*(*[]byte)(field) = []byte{} // without the capacity, which would be shared
+				continue
 			}
 		}
 		if *targets == nil {

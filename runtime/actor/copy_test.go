@@ -66,13 +66,14 @@ func kindWithoutCodec[M any]() *kind[M] {
 
 func TestPlannedCopySharesNothing(t *testing.T) {
 	sent := newAssembly()
-	sent.Empty, sent.Names[1] = []byte{}, []string{} // these arrive nil
+	sent.Empty, sent.Names[1] = make([]byte, 0, 8), []string{}
 	got := sent
 	if err := kindWithoutCodec[assembly]().detach(&got); err != nil {
 		t.Fatal(err)
 	}
 	wipe(reflect.ValueOf(&sent).Elem())
-	if want := newAssembly(); !reflect.DeepEqual(got, want) {
+	want := newAssembly()
+	if want.Empty, want.Names[1] = []byte{}, []string{}; !reflect.DeepEqual(got, want) || cap(got.Empty) > 0 {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }

@@ -4,6 +4,8 @@
 // opaque, and its specs are written with keys.
 package stub
 
-// SupportsGeneratedCodeVersion1 is named by generated code, so that a runtime
-// too old for that code fails to compile.
-const SupportsGeneratedCodeVersion1 = true
+// Generated code names one of these, so that a runtime too old for that code fails to compile.
+const (
+	SupportsGeneratedCodeVersion1 = true
+	SupportsGeneratedCodeVersion2 = true
+)

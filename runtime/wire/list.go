@@ -36,7 +36,7 @@ func ReadFloats[S ~[]E, E float](d *Decoder, s *S) {
 		ReadFloat(d, Add(d, s))
 		return
 	}
-	data, size := d.payload(), unsafe.Sizeof((*s)[0])
+	data, size := packed(d, s), unsafe.Sizeof((*s)[0])
 	if len(data)%int(size) != 0 {
 		d.Fail(errTruncated)
 		return
@@ -57,7 +57,7 @@ func ReadBools[S ~[]E, E ~bool](d *Decoder, s *S) {
 		ReadBool(d, Add(d, s))
 		return
 	}
-	data := d.payload()
+	data := packed(d, s)
 	list := extend(d, s, countVarints(data))
 	for i := range list {
 		x, n := binary.Uvarint(data)

@@ -141,11 +141,13 @@ func readEntries[M ~map[K]V, K comparable, V any](d *Decoder, m *M, distinct boo
 	}
 }
 
+const mapHeader = 64
+
 // growMap makes *m if it is nil, and charges for n more entries.
 func growMap[M ~map[K]V, K comparable, V any](d *Decoder, m *M, n int) bool {
 	// A table has a header and at least 8 slots, and may be 7/16 full. One that
 	// grows has also allocated all its smaller sizes.
-	const header, minSlots, slotsPerEntry = 64, 8, 3
+	const minSlots, slotsPerEntry = 8, 3
 	var entry Entry[K, V]
 	slot, outside := uintptr(8), uintptr(0)
 	for _, size := range [...]uintptr{unsafe.Sizeof(entry.Key), unsafe.Sizeof(entry.Value)} {
@@ -160,7 +162,7 @@ func growMap[M ~map[K]V, K comparable, V any](d *Decoder, m *M, n int) bool {
 	if *m != nil {
 		return d.charge(2*slotsPerEntry*n, slot)
 	}
-	if !d.charge(1, header) || !d.charge(minSlots+slotsPerEntry*n, slot) {
+	if !d.Charge(mapHeader) || !d.charge(minSlots+slotsPerEntry*n, slot) {
 		return false
 	}
 	*m = make(M, n)

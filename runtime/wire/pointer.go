@@ -36,7 +36,7 @@ func (d *Decoder) Nil() bool {
 // NoMember fails unless v, which matched no member of the named union, is nil.
 func (e *Encoder) NoMember(union string, v any) {
 	if v != nil {
-		e.Fail(fmt.Errorf("%T is not a member of the union %s", v, union))
+		e.Fail(fmt.Errorf("%T is not a member of the union %s; if it has become one, these stubs are stale: run go generate", v, union))
 	}
 }
 

@@ -49,14 +49,20 @@ func (d *Decoder) string() string {
 
 // AppendBytes appends a bytes field.
 func AppendBytes[T ~[]byte](e *Encoder, b []byte, field Field, v T) []byte {
+	if len(v) == 0 && v != nil {
+		return appendPadded(b, field, nil)
+	}
 	return AppendString(e, b, field, view(v))
 }
 
-// ReadBytes reads the current field into *p. No bytes give nil.
+// ReadBytes reads the current field into *p.
 func ReadBytes[T ~[]byte](d *Decoder, p *T) {
+	start := d.pos
 	data := d.payload()
 	if len(data) == 0 || !d.charge(len(data), 1) {
-		*p = nil
+		if *p = nil; d.pos-start == len(paddedZero) {
+			*p = T{}
+		}
 		return
 	}
 	kept := make([]byte, len(data))
@@ -80,7 +86,7 @@ func AppendMarshaled(e *Encoder, b []byte, field Field, name string, marshal fun
 	if err != nil {
 		e.Fail(fmt.Errorf("%s: %w", name, err))
 	}
-	return AppendBytes(e, b, field|Always, data)
+	return AppendString(e, b, field|Always, view(data))
 }
 
 // ReadMarshaled gives the current field to an UnmarshalBinary or UnmarshalText

@@ -45,7 +45,7 @@ var shapes = func() (shapes [64]struct {
 // AppendInts appends a packed list of integers.
 func AppendInts[S ~[]E, E integer](e *Encoder, b []byte, field Field, s S) []byte {
 	if len(s) == 0 {
-		return b
+		return AppendBytes(e, b, field, memory(s))
 	}
 	e.Need(b, len(s))
 	b = append(appendVarint(b, field.tag(typeBytes)), 0)
@@ -89,7 +89,7 @@ func ReadInts[S ~[]E, E integer](d *Decoder, s *S) {
 		ReadInt(d, Add(d, s))
 		return
 	}
-	data := d.payload()
+	data := packed(d, s)
 	if len(data) > 0 && data[len(data)-1] >= 0x80 {
 		d.Fail(errTruncated)
 		return

@@ -3,6 +3,10 @@
 package kinds
 
 import (
+	"math/big"
+	"net"
+	"net/netip"
+	"sync"
 	"time"
 
 	"github.com/rpcgen/rpcgen/runtime/wire"
@@ -11,7 +15,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = wire.SupportsGeneratedCodeVersion1
+const _ = wire.SupportsGeneratedCodeVersion2
 
 // ScalarsCodec returns the codec that marshals and unmarshals Scalars.
 func ScalarsCodec() wire.Codec[Scalars] {
@@ -86,6 +90,11 @@ func FatCodec() wire.Codec[Fat] {
 // HeavyCodec returns the codec that marshals and unmarshals Heavy.
 func HeavyCodec() wire.Codec[Heavy] {
 	return wire.NewCodec(marshalHeavy, unmarshalHeavy)
+}
+
+// NetworkCodec returns the codec that marshals and unmarshals Network.
+func NetworkCodec() wire.Codec[Network] {
+	return wire.NewCodec(marshalNetwork, unmarshalNetwork)
 }
 
 func marshalScalars(b []byte, v Scalars, o wire.Options) (_ []byte, err error) {
@@ -311,6 +320,20 @@ func unmarshalHeavy(b []byte, o wire.Options) (v Heavy, err error) {
 	return v, err
 }
 
+func marshalNetwork(b []byte, v Network, o wire.Options) (_ []byte, err error) {
+	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
+	b = encodeNetwork(e, b, 0, &v)
+	return e.Finish(b)
+}
+
+func unmarshalNetwork(b []byte, o wire.Options) (v Network, err error) {
+	d := wire.NewDecoder(b, o)
+	decodeNetwork(d, &v)
+	err = wire.Finish(d, &v, "")
+	return v, err
+}
+
 func encodeScalars(e *wire.Encoder, b []byte, field wire.Field, v *Scalars) []byte {
 	b, mark := e.Open(b, field)
 	b = wire.AppendBool(b, 1, v.Bool)
@@ -415,15 +438,19 @@ func encodeLists(e *wire.Encoder, b []byte, field wire.Field, v *Lists) []byte {
 	for i := range v.Names {
 		b = wire.AppendString(e, b, 6|wire.Always, v.Names[i])
 	}
+	b = wire.MarkEmptySlice(b, 6, v.Names)
 	for i := range v.Blobs {
 		b = wire.AppendBytes(e, b, 7|wire.Always, v.Blobs[i])
 	}
+	b = wire.MarkEmptySlice(b, 7, v.Blobs)
 	for i := range v.Times {
 		b = wire.AppendTime(e, b, 8|wire.Always, v.Times[i])
 	}
+	b = wire.MarkEmptySlice(b, 8, v.Times)
 	for i := range v.Points {
 		b = encodePoint(e, b, 9|wire.Always, &v.Points[i])
 	}
+	b = wire.MarkEmptySlice(b, 9, v.Points)
 	for i := range v.Maybe {
 		if v.Maybe[i] != nil {
 			b = encodePoint(e, b, 10|wire.Always, v.Maybe[i])
@@ -431,12 +458,15 @@ func encodeLists(e *wire.Encoder, b []byte, field wire.Field, v *Lists) []byte {
 			b = wire.AppendNil(e, b, 10|wire.Always)
 		}
 	}
+	b = wire.MarkEmptySlice(b, 10, v.Maybe)
 	for i := range v.Numbers {
 		b = encodeInt32Pointer(e, b, 11|wire.Always, &v.Numbers[i])
 	}
+	b = wire.MarkEmptySlice(b, 11, v.Numbers)
 	for i := range v.Cube {
 		b = encodeUint16ListList(e, b, 12|wire.Always, &v.Cube[i])
 	}
+	b = wire.MarkEmptySlice(b, 12, v.Cube)
 	return e.Close(b, mark)
 }
 
@@ -471,6 +501,23 @@ func decodeLists(d *wire.Decoder, v *Lists) {
 			decodeInt32Pointer(d, wire.Add(d, &v.Numbers))
 		case 12:
 			decodeUint16ListList(d, wire.Add(d, &v.Cube))
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 6:
+				wire.EmptySlice(&v.Names)
+			case 7:
+				wire.EmptySlice(&v.Blobs)
+			case 8:
+				wire.EmptySlice(&v.Times)
+			case 9:
+				wire.EmptySlice(&v.Points)
+			case 10:
+				wire.EmptySlice(&v.Maybe)
+			case 11:
+				wire.EmptySlice(&v.Numbers)
+			case 12:
+				wire.EmptySlice(&v.Cube)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -694,6 +741,7 @@ func encodeMaps(e *wire.Encoder, b []byte, field wire.Field, v *Maps) []byte {
 			b = wire.AppendInt(b, 2|wire.Always, entry.Value)
 		}
 	}
+	b = wire.MarkEmptyMap(b, 1, v.Counts)
 	for isKey, entry := range wire.AppendEntries(e, &b, 2, v.ByBool) {
 		if isKey {
 			b = wire.AppendBool(b, 1|wire.Always, entry.Key)
@@ -701,6 +749,7 @@ func encodeMaps(e *wire.Encoder, b []byte, field wire.Field, v *Maps) []byte {
 			b = wire.AppendString(e, b, 2|wire.Always, entry.Value)
 		}
 	}
+	b = wire.MarkEmptyMap(b, 2, v.ByBool)
 	for isKey, entry := range wire.AppendEntries(e, &b, 3, v.ByFloat) {
 		if isKey {
 			b = wire.AppendFloat64(b, 1|wire.Always, entry.Key)
@@ -708,6 +757,7 @@ func encodeMaps(e *wire.Encoder, b []byte, field wire.Field, v *Maps) []byte {
 			b = wire.AppendBool(b, 2|wire.Always, entry.Value)
 		}
 	}
+	b = wire.MarkEmptyMap(b, 3, v.ByFloat)
 	for isKey, entry := range wire.AppendEntries(e, &b, 4, v.ByDigest) {
 		if isKey {
 			b = wire.AppendBytes(e, b, 1|wire.Always, entry.Key[:])
@@ -719,6 +769,7 @@ func encodeMaps(e *wire.Encoder, b []byte, field wire.Field, v *Maps) []byte {
 			}
 		}
 	}
+	b = wire.MarkEmptyMap(b, 4, v.ByDigest)
 	for isKey, entry := range wire.AppendEntries(e, &b, 5, v.ByPoint) {
 		if isKey {
 			b = encodePoint(e, b, 1|wire.Always, &entry.Key)
@@ -726,6 +777,7 @@ func encodeMaps(e *wire.Encoder, b []byte, field wire.Field, v *Maps) []byte {
 			b = encodeStringList(e, b, 2|wire.Always, &entry.Value)
 		}
 	}
+	b = wire.MarkEmptyMap(b, 5, v.ByPoint)
 	for isKey, entry := range wire.AppendEntries(e, &b, 6, v.ByTime) {
 		if isKey {
 			b = wire.AppendTime(e, b, 1|wire.Always, entry.Key)
@@ -733,6 +785,7 @@ func encodeMaps(e *wire.Encoder, b []byte, field wire.Field, v *Maps) []byte {
 			b = wire.AppendInt(b, 2|wire.Always, entry.Value)
 		}
 	}
+	b = wire.MarkEmptyMap(b, 6, v.ByTime)
 	for isKey, entry := range wire.AppendEntries(e, &b, 7, v.ByRef) {
 		if isKey {
 			if entry.Key != nil {
@@ -744,6 +797,7 @@ func encodeMaps(e *wire.Encoder, b []byte, field wire.Field, v *Maps) []byte {
 			b = encodeShape(e, b, 2|wire.Always, &entry.Value)
 		}
 	}
+	b = wire.MarkEmptyMap(b, 7, v.ByRef)
 	for isKey, entry := range wire.AppendEntries(e, &b, 8, v.Nested) {
 		if isKey {
 			b = wire.AppendInt(b, 1|wire.Always, entry.Key)
@@ -751,6 +805,7 @@ func encodeMaps(e *wire.Encoder, b []byte, field wire.Field, v *Maps) []byte {
 			b = encodeNameToPoint(e, b, 2|wire.Always, &entry.Value)
 		}
 	}
+	b = wire.MarkEmptyMap(b, 8, v.Nested)
 	for isKey, entry := range wire.AppendEntries(e, &b, 9, v.Set) {
 		if isKey {
 			b = wire.AppendInt(b, 1|wire.Always, entry.Key)
@@ -758,6 +813,7 @@ func encodeMaps(e *wire.Encoder, b []byte, field wire.Field, v *Maps) []byte {
 			b = encodeEmpty(e, b, 2|wire.Always, &entry.Value)
 		}
 	}
+	b = wire.MarkEmptyMap(b, 9, v.Set)
 	return e.Close(b, mark)
 }
 
@@ -842,6 +898,27 @@ func decodeMaps(d *wire.Decoder, v *Maps) {
 					decodeEmpty(d, &entry.Value)
 				}
 			}
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 1:
+				wire.EmptyMap(d, &v.Counts)
+			case 2:
+				wire.EmptyMap(d, &v.ByBool)
+			case 3:
+				wire.EmptyMap(d, &v.ByFloat)
+			case 4:
+				wire.EmptyMap(d, &v.ByDigest)
+			case 5:
+				wire.EmptyMap(d, &v.ByPoint)
+			case 6:
+				wire.EmptyMap(d, &v.ByTime)
+			case 7:
+				wire.EmptyMap(d, &v.ByRef)
+			case 8:
+				wire.EmptyMap(d, &v.Nested)
+			case 9:
+				wire.EmptyMap(d, &v.Set)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -866,6 +943,7 @@ func encodeMarshalers(e *wire.Encoder, b []byte, field wire.Field, v *Marshalers
 	for i := range v.Words {
 		b = wire.AppendMarshaled(e, b, 5|wire.Always, "kinds.Word.MarshalText", v.Words[i].MarshalText)
 	}
+	b = wire.MarkEmptySlice(b, 5, v.Words)
 	if !wire.IsZero(&v.Pair) {
 		for i := range v.Pair {
 			b = wire.AppendMarshaled(e, b, 6|wire.Always, "kinds.Word.MarshalText", v.Pair[i].MarshalText)
@@ -878,6 +956,7 @@ func encodeMarshalers(e *wire.Encoder, b []byte, field wire.Field, v *Marshalers
 			b = wire.AppendMarshaled(e, b, 2|wire.Always, "kinds.Raw.MarshalBinary", entry.Value.MarshalBinary)
 		}
 	}
+	b = wire.MarkEmptyMap(b, 7, v.ByWord)
 	if !wire.IsZero(&v.Heat) {
 		b = wire.AppendMarshaled(e, b, 8, "kinds.Celsius.MarshalText", v.Heat.MarshalText)
 	}
@@ -912,6 +991,13 @@ func decodeMarshalers(d *wire.Decoder, v *Marshalers) {
 			}
 		case 8:
 			wire.ReadMarshaled(d, v.Heat.UnmarshalText)
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 5:
+				wire.EmptySlice(&v.Words)
+			case 7:
+				wire.EmptyMap(d, &v.ByWord)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -926,6 +1012,7 @@ func encodeDrawing(e *wire.Encoder, b []byte, field wire.Field, v *Drawing) []by
 	for i := range v.Others {
 		b = encodeShape(e, b, 2|wire.Always, &v.Others[i])
 	}
+	b = wire.MarkEmptySlice(b, 2, v.Others)
 	for isKey, entry := range wire.AppendEntries(e, &b, 3, v.ByName) {
 		if isKey {
 			b = wire.AppendString(e, b, 1|wire.Always, entry.Key)
@@ -933,6 +1020,7 @@ func encodeDrawing(e *wire.Encoder, b []byte, field wire.Field, v *Drawing) []by
 			b = encodeShape(e, b, 2|wire.Always, &entry.Value)
 		}
 	}
+	b = wire.MarkEmptyMap(b, 3, v.ByName)
 	return e.Close(b, mark)
 }
 
@@ -953,6 +1041,13 @@ func decodeDrawing(d *wire.Decoder, v *Drawing) {
 					decodeShape(d, &entry.Value)
 				}
 			}
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 2:
+				wire.EmptySlice(&v.Others)
+			case 3:
+				wire.EmptyMap(d, &v.ByName)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -969,6 +1064,7 @@ func encodeTree(e *wire.Encoder, b []byte, field wire.Field, v *Tree) []byte {
 	for i := range v.Children {
 		b = encodeTree(e, b, 3|wire.Always, &v.Children[i])
 	}
+	b = wire.MarkEmptySlice(b, 3, v.Children)
 	for i := range v.Links {
 		if v.Links[i] != nil {
 			b = encodeTree(e, b, 4|wire.Always, v.Links[i])
@@ -976,6 +1072,7 @@ func encodeTree(e *wire.Encoder, b []byte, field wire.Field, v *Tree) []byte {
 			b = wire.AppendNil(e, b, 4|wire.Always)
 		}
 	}
+	b = wire.MarkEmptySlice(b, 4, v.Links)
 	for isKey, entry := range wire.AppendEntries(e, &b, 5, v.Index) {
 		if isKey {
 			b = wire.AppendString(e, b, 1|wire.Always, entry.Key)
@@ -987,6 +1084,7 @@ func encodeTree(e *wire.Encoder, b []byte, field wire.Field, v *Tree) []byte {
 			}
 		}
 	}
+	b = wire.MarkEmptyMap(b, 5, v.Index)
 	return e.Close(b, mark)
 }
 
@@ -1015,6 +1113,15 @@ func decodeTree(d *wire.Decoder, v *Tree) {
 					}
 				}
 			}
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 3:
+				wire.EmptySlice(&v.Children)
+			case 4:
+				wire.EmptySlice(&v.Links)
+			case 5:
+				wire.EmptyMap(d, &v.Index)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -1031,6 +1138,7 @@ func encodeTrie(e *wire.Encoder, b []byte, field wire.Field, v *Trie) []byte {
 			b = encodeTrie(e, b, 2|wire.Always, &entry.Value)
 		}
 	}
+	b = wire.MarkEmptyMap(b, 1, *v)
 	return e.Close(b, mark)
 }
 
@@ -1046,6 +1154,11 @@ func decodeTrie(d *wire.Decoder, v *Trie) {
 				} else {
 					decodeTrie(d, &entry.Value)
 				}
+			}
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 1:
+				wire.EmptyMap(d, v)
 			}
 		default:
 			d.Skip(names)
@@ -1103,6 +1216,7 @@ func encodeGuarded(e *wire.Encoder, b []byte, field wire.Field, v *Guarded) []by
 	for i := range v.List {
 		b = encodeGuarded(e, b, 2|wire.Always, &v.List[i])
 	}
+	b = wire.MarkEmptySlice(b, 2, v.List)
 	for isKey, entry := range wire.AppendEntries(e, &b, 3, v.ByName) {
 		if isKey {
 			b = wire.AppendString(e, b, 1|wire.Always, entry.Key)
@@ -1110,6 +1224,7 @@ func encodeGuarded(e *wire.Encoder, b []byte, field wire.Field, v *Guarded) []by
 			b = encodeGuarded(e, b, 2|wire.Always, &entry.Value)
 		}
 	}
+	b = wire.MarkEmptyMap(b, 3, v.ByName)
 	return e.Close(b, mark)
 }
 
@@ -1130,6 +1245,13 @@ func decodeGuarded(d *wire.Decoder, v *Guarded) {
 					decodeGuarded(d, &entry.Value)
 				}
 			}
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 2:
+				wire.EmptySlice(&v.List)
+			case 3:
+				wire.EmptyMap(d, &v.ByName)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -1149,6 +1271,7 @@ func encodeFat(e *wire.Encoder, b []byte, field wire.Field, v *Fat) []byte {
 			b = encodeSlab(e, b, 2|wire.Always, &entry.Value)
 		}
 	}
+	b = wire.MarkEmptyMap(b, 2, v.ByID)
 	for isKey, entry := range wire.AppendEntries(e, &b, 3, v.BySlab) {
 		if isKey {
 			b = wire.AppendBytes(e, b, 1|wire.Always, entry.Key[:])
@@ -1156,6 +1279,7 @@ func encodeFat(e *wire.Encoder, b []byte, field wire.Field, v *Fat) []byte {
 			b = wire.AppendBool(b, 2|wire.Always, entry.Value)
 		}
 	}
+	b = wire.MarkEmptyMap(b, 3, v.BySlab)
 	b = encodeCargo(e, b, 4, &v.Cargo)
 	return e.Close(b, mark)
 }
@@ -1185,6 +1309,13 @@ func decodeFat(d *wire.Decoder, v *Fat) {
 			}
 		case 4:
 			decodeCargo(d, &v.Cargo)
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 2:
+				wire.EmptyMap(d, &v.ByID)
+			case 3:
+				wire.EmptyMap(d, &v.BySlab)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -1197,6 +1328,7 @@ func encodeHeavy(e *wire.Encoder, b []byte, field wire.Field, v *Heavy) []byte {
 	for i := range v.List {
 		b = encodeWide(e, b, 1|wire.Always, &v.List[i])
 	}
+	b = wire.MarkEmptySlice(b, 1, v.List)
 	for i := range v.Pointers {
 		if v.Pointers[i] != nil {
 			b = encodeWide(e, b, 2|wire.Always, v.Pointers[i])
@@ -1204,6 +1336,7 @@ func encodeHeavy(e *wire.Encoder, b []byte, field wire.Field, v *Heavy) []byte {
 			b = wire.AppendNil(e, b, 2|wire.Always)
 		}
 	}
+	b = wire.MarkEmptySlice(b, 2, v.Pointers)
 	for isKey, entry := range wire.AppendEntries(e, &b, 3, v.Map) {
 		if isKey {
 			b = wire.AppendInt(b, 1|wire.Always, entry.Key)
@@ -1211,9 +1344,11 @@ func encodeHeavy(e *wire.Encoder, b []byte, field wire.Field, v *Heavy) []byte {
 			b = encodeWide(e, b, 2|wire.Always, &entry.Value)
 		}
 	}
+	b = wire.MarkEmptyMap(b, 3, v.Map)
 	for i := range v.Maps {
 		b = encodeInt32ToString(e, b, 4|wire.Always, &v.Maps[i])
 	}
+	b = wire.MarkEmptySlice(b, 4, v.Maps)
 	return e.Close(b, mark)
 }
 
@@ -1238,6 +1373,53 @@ func decodeHeavy(d *wire.Decoder, v *Heavy) {
 			}
 		case 4:
 			decodeInt32ToString(d, wire.Add(d, &v.Maps))
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 1:
+				wire.EmptySlice(&v.List)
+			case 2:
+				wire.EmptySlice(&v.Pointers)
+			case 3:
+				wire.EmptyMap(d, &v.Map)
+			case 4:
+				wire.EmptySlice(&v.Maps)
+			}
+		default:
+			d.Skip(names)
+		}
+	}
+	d.Leave(outer, names)
+}
+
+func encodeNetwork(e *wire.Encoder, b []byte, field wire.Field, v *Network) []byte {
+	b, mark := e.Open(b, field)
+	b = encodeIPNet(e, b, 1, &v.Subnet)
+	for i := range v.Hosts {
+		b = wire.AppendIP(e, b, 2|wire.Always, v.Hosts[i])
+	}
+	b = wire.MarkEmptySlice(b, 2, v.Hosts)
+	if v.Gateway != nil {
+		b = wire.AppendIP(e, b, 3|wire.Always, *v.Gateway)
+	}
+	return e.Close(b, mark)
+}
+
+func decodeNetwork(d *wire.Decoder, v *Network) {
+	const names = "1:subnet 2:hosts 3:gateway"
+	outer := d.Enter()
+	for d.Next() {
+		switch d.Field() {
+		case 1:
+			decodeIPNet(d, &v.Subnet)
+		case 2:
+			wire.ReadIP(d, wire.Add(d, &v.Hosts))
+		case 3:
+			wire.ReadIP(d, wire.New(d, &v.Gateway))
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 2:
+				wire.EmptySlice(&v.Hosts)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -1272,6 +1454,7 @@ func encodeUint16ListList(e *wire.Encoder, b []byte, field wire.Field, v *[][]ui
 	for i := range *v {
 		b = encodeUint16List(e, b, 1|wire.Always, &(*v)[i])
 	}
+	b = wire.MarkEmptySlice(b, 1, *v)
 	return e.Close(b, mark)
 }
 
@@ -1282,6 +1465,11 @@ func decodeUint16ListList(d *wire.Decoder, v *[][]uint16) {
 		switch d.Field() {
 		case 1:
 			decodeUint16List(d, wire.Add(d, v))
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 1:
+				wire.EmptySlice(v)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -1364,6 +1552,7 @@ func encodeStringList(e *wire.Encoder, b []byte, field wire.Field, v *[]string) 
 	for i := range *v {
 		b = wire.AppendString(e, b, 1|wire.Always, (*v)[i])
 	}
+	b = wire.MarkEmptySlice(b, 1, *v)
 	return e.Close(b, mark)
 }
 
@@ -1374,6 +1563,11 @@ func decodeStringList(d *wire.Decoder, v *[]string) {
 		switch d.Field() {
 		case 1:
 			wire.ReadString(d, wire.Add(d, v))
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 1:
+				wire.EmptySlice(v)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -1390,6 +1584,7 @@ func encodeStringToInt(e *wire.Encoder, b []byte, field wire.Field, v *map[strin
 			b = wire.AppendInt(b, 2|wire.Always, entry.Value)
 		}
 	}
+	b = wire.MarkEmptyMap(b, 1, *v)
 	return e.Close(b, mark)
 }
 
@@ -1405,6 +1600,11 @@ func decodeStringToInt(d *wire.Decoder, v *map[string]int) {
 				} else {
 					wire.ReadInt(d, &entry.Value)
 				}
+			}
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 1:
+				wire.EmptyMap(d, v)
 			}
 		default:
 			d.Skip(names)
@@ -1518,6 +1718,7 @@ func encodeNameToPoint(e *wire.Encoder, b []byte, field wire.Field, v *map[Name]
 			b = encodePoint(e, b, 2|wire.Always, &entry.Value)
 		}
 	}
+	b = wire.MarkEmptyMap(b, 1, *v)
 	return e.Close(b, mark)
 }
 
@@ -1533,6 +1734,11 @@ func decodeNameToPoint(d *wire.Decoder, v *map[Name]Point) {
 				} else {
 					decodePoint(d, &entry.Value)
 				}
+			}
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 1:
+				wire.EmptyMap(d, v)
 			}
 		default:
 			d.Skip(names)
@@ -1570,6 +1776,7 @@ func encodePageOfName(e *wire.Encoder, b []byte, field wire.Field, v *Page[Name]
 	for i := range v.Items {
 		b = wire.AppendString(e, b, 1|wire.Always, v.Items[i])
 	}
+	b = wire.MarkEmptySlice(b, 1, v.Items)
 	b = wire.AppendBool(b, 2, v.More)
 	return e.Close(b, mark)
 }
@@ -1583,6 +1790,11 @@ func decodePageOfName(d *wire.Decoder, v *Page[Name]) {
 			wire.ReadString(d, wire.Add(d, &v.Items))
 		case 2:
 			wire.ReadBool(d, &v.More)
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 1:
+				wire.EmptySlice(&v.Items)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -1599,6 +1811,7 @@ func encodePageOfPointPointer(e *wire.Encoder, b []byte, field wire.Field, v *Pa
 			b = wire.AppendNil(e, b, 1|wire.Always)
 		}
 	}
+	b = wire.MarkEmptySlice(b, 1, v.Items)
 	b = wire.AppendBool(b, 2, v.More)
 	return e.Close(b, mark)
 }
@@ -1614,6 +1827,11 @@ func decodePageOfPointPointer(d *wire.Decoder, v *Page[*Point]) {
 			}
 		case 2:
 			wire.ReadBool(d, &v.More)
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 1:
+				wire.EmptySlice(&v.Items)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -1623,11 +1841,13 @@ func decodePageOfPointPointer(d *wire.Decoder, v *Page[*Point]) {
 
 func encodeMachine(e *wire.Encoder, b []byte, field wire.Field, v *vendorlib.Machine) []byte {
 	b, mark := e.Open(b, field)
+	wire.CheckLayout(e, &layoutMachine, v)
 	b = wire.AppendInt(b, 1, v.Level)
 	{
 		var mark wire.Mark
 		b, mark = e.Open(b, 2)
 		inner := &v.Main
+		wire.CheckLayout(e, &layoutPart, inner)
 		if !wire.IsZero(&inner.Serial) {
 			b = wire.AppendInts(e, b, 1, inner.Serial[:])
 		}
@@ -1639,6 +1859,7 @@ func encodeMachine(e *wire.Encoder, b []byte, field wire.Field, v *vendorlib.Mac
 			var mark wire.Mark
 			b, mark = e.Open(b, 3|wire.Always)
 			inner := v.Spare
+			wire.CheckLayout(e, &layoutPart, inner)
 			if !wire.IsZero(&inner.Serial) {
 				b = wire.AppendInts(e, b, 1, inner.Serial[:])
 			}
@@ -1652,12 +1873,14 @@ func encodeMachine(e *wire.Encoder, b []byte, field wire.Field, v *vendorlib.Mac
 				var mark wire.Mark
 				b, mark = e.Open(b, 4|wire.Always)
 				inner := v.Notes[i]
+				wire.CheckLayout(e, &layoutNote, inner)
 				b = wire.AppendString(e, b, 1, inner.Text)
 				for i := range inner.Parts {
 					{
 						var mark wire.Mark
 						b, mark = e.Open(b, 2|wire.Always)
 						inner := &inner.Parts[i]
+						wire.CheckLayout(e, &layoutPart, inner)
 						if !wire.IsZero(&inner.Serial) {
 							b = wire.AppendInts(e, b, 1, inner.Serial[:])
 						}
@@ -1665,6 +1888,7 @@ func encodeMachine(e *wire.Encoder, b []byte, field wire.Field, v *vendorlib.Mac
 						b = e.Close(b, mark)
 					}
 				}
+				b = wire.MarkEmptySlice(b, 2, inner.Parts)
 				b = encodeEmpty(e, b, 3, &inner.None)
 				b = e.Close(b, mark)
 			}
@@ -1672,6 +1896,7 @@ func encodeMachine(e *wire.Encoder, b []byte, field wire.Field, v *vendorlib.Mac
 			b = wire.AppendNil(e, b, 4|wire.Always)
 		}
 	}
+	b = wire.MarkEmptySlice(b, 4, v.Notes)
 	for isKey, entry := range wire.AppendEntries(e, &b, 5, v.ByPart) {
 		if isKey {
 			b = wire.AppendInt(b, 1|wire.Always, entry.Key)
@@ -1680,12 +1905,14 @@ func encodeMachine(e *wire.Encoder, b []byte, field wire.Field, v *vendorlib.Mac
 				var mark wire.Mark
 				b, mark = e.Open(b, 2|wire.Always)
 				inner := &entry.Value
+				wire.CheckLayout(e, &layoutNote, inner)
 				b = wire.AppendString(e, b, 1, inner.Text)
 				for i := range inner.Parts {
 					{
 						var mark wire.Mark
 						b, mark = e.Open(b, 2|wire.Always)
 						inner := &inner.Parts[i]
+						wire.CheckLayout(e, &layoutPart, inner)
 						if !wire.IsZero(&inner.Serial) {
 							b = wire.AppendInts(e, b, 1, inner.Serial[:])
 						}
@@ -1693,11 +1920,13 @@ func encodeMachine(e *wire.Encoder, b []byte, field wire.Field, v *vendorlib.Mac
 						b = e.Close(b, mark)
 					}
 				}
+				b = wire.MarkEmptySlice(b, 2, inner.Parts)
 				b = encodeEmpty(e, b, 3, &inner.None)
 				b = e.Close(b, mark)
 			}
 		}
 	}
+	b = wire.MarkEmptyMap(b, 5, v.ByPart)
 	for i := range v.Grid {
 		{
 			var mark wire.Mark
@@ -1707,6 +1936,7 @@ func encodeMachine(e *wire.Encoder, b []byte, field wire.Field, v *vendorlib.Mac
 			b = e.Close(b, mark)
 		}
 	}
+	b = wire.MarkEmptySlice(b, 6, v.Grid)
 	return e.Close(b, mark)
 }
 
@@ -1786,6 +2016,11 @@ func decodeMachine(d *wire.Decoder, v *vendorlib.Machine) {
 							}
 						case 3:
 							decodeEmpty(d, &inner.None)
+						case wire.EmptyField:
+							switch d.Emptied() {
+							case 2:
+								wire.EmptySlice(&inner.Parts)
+							}
 						default:
 							d.Skip(names)
 						}
@@ -1827,6 +2062,11 @@ func decodeMachine(d *wire.Decoder, v *vendorlib.Machine) {
 								}
 							case 3:
 								decodeEmpty(d, &inner.None)
+							case wire.EmptyField:
+								switch d.Emptied() {
+								case 2:
+									wire.EmptySlice(&inner.Parts)
+								}
 							default:
 								d.Skip(names)
 							}
@@ -1849,6 +2089,15 @@ func decodeMachine(d *wire.Decoder, v *vendorlib.Machine) {
 					}
 				}
 				d.Leave(outer, names)
+			}
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 4:
+				wire.EmptySlice(&v.Notes)
+			case 5:
+				wire.EmptyMap(d, &v.ByPart)
+			case 6:
+				wire.EmptySlice(&v.Grid)
 			}
 		default:
 			d.Skip(names)
@@ -1976,6 +2225,7 @@ func encodeInt32ToString(e *wire.Encoder, b []byte, field wire.Field, v *map[int
 			b = wire.AppendString(e, b, 2|wire.Always, entry.Value)
 		}
 	}
+	b = wire.MarkEmptyMap(b, 1, *v)
 	return e.Close(b, mark)
 }
 
@@ -1992,6 +2242,37 @@ func decodeInt32ToString(d *wire.Decoder, v *map[int32]string) {
 					wire.ReadString(d, &entry.Value)
 				}
 			}
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 1:
+				wire.EmptyMap(d, v)
+			}
+		default:
+			d.Skip(names)
+		}
+	}
+	d.Leave(outer, names)
+}
+
+func encodeIPNet(e *wire.Encoder, b []byte, field wire.Field, v *net.IPNet) []byte {
+	b, mark := e.Open(b, field)
+	wire.CheckLayout(e, &layoutIPNet, v)
+	if !wire.IsZero(&v.IP) {
+		b = wire.AppendIP(e, b, 1, v.IP)
+	}
+	b = wire.AppendBytes(e, b, 2, v.Mask)
+	return e.Close(b, mark)
+}
+
+func decodeIPNet(d *wire.Decoder, v *net.IPNet) {
+	const names = "1:ip 2:mask"
+	outer := d.Enter()
+	for d.Next() {
+		switch d.Field() {
+		case 1:
+			wire.ReadIP(d, &v.IP)
+		case 2:
+			wire.ReadBytes(d, &v.Mask)
 		default:
 			d.Skip(names)
 		}
@@ -2066,6 +2347,7 @@ func encodePath(e *wire.Encoder, b []byte, field wire.Field, v *Path) []byte {
 	for i := range *v {
 		b = encodePoint(e, b, 1|wire.Always, &(*v)[i])
 	}
+	b = wire.MarkEmptySlice(b, 1, *v)
 	return e.Close(b, mark)
 }
 
@@ -2076,6 +2358,11 @@ func decodePath(d *wire.Decoder, v *Path) {
 		switch d.Field() {
 		case 1:
 			decodePoint(d, wire.Add(d, v))
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 1:
+				wire.EmptySlice(v)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -2110,6 +2397,7 @@ func encodePolygon(e *wire.Encoder, b []byte, field wire.Field, v *Polygon) []by
 	for i := range v.Corners {
 		b = encodePoint(e, b, 1|wire.Always, &v.Corners[i])
 	}
+	b = wire.MarkEmptySlice(b, 1, v.Corners)
 	return e.Close(b, mark)
 }
 
@@ -2120,12 +2408,23 @@ func decodePolygon(d *wire.Decoder, v *Polygon) {
 		switch d.Field() {
 		case 1:
 			decodePoint(d, wire.Add(d, &v.Corners))
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 1:
+				wire.EmptySlice(&v.Corners)
+			}
 		default:
 			d.Skip(names)
 		}
 	}
 	d.Leave(outer, names)
 }
+
+var layoutMachine = wire.Layout{Fields: "Level Main Spare Notes ByPart Grid"}
+
+var layoutPart = wire.Layout{Fields: "Serial Made"}
+
+var layoutNote = wire.Layout{Fields: "Text Parts None"}
 
 func encodeCrate(e *wire.Encoder, b []byte, field wire.Field, v *Crate) []byte {
 	b, mark := e.Open(b, field)
@@ -2145,4 +2444,233 @@ func decodeCrate(d *wire.Decoder, v *Crate) {
 		}
 	}
 	d.Leave(outer, names)
+}
+
+var layoutIPNet = wire.Layout{Fields: "IP Mask"}
+
+// If this does not compile, a struct has changed and these stubs are stale. Run "go generate".
+func _() {
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Bool     bool
+			Int      int
+			Int8     int8
+			Int16    int16
+			Int32    int32
+			Int64    int64
+			Uint     uint
+			Uint8    uint8
+			Uint16   uint16
+			Uint32   uint32
+			Uint64   uint64
+			Float32  float32
+			Float64  float64
+			Small    complex64
+			Large    complex128
+			String   string
+			Bytes    []byte
+			Time     time.Time
+			Duration time.Duration
+			Flag     Flag
+			Ratio    Ratio
+			Name     Name
+			Blob     Blob
+			Digest   Digest
+			Date     Date
+		})
+		staleStubsRunGoGenerate(Scalars{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Ints    []int64
+			Levels  []Level
+			Flags   []Flag
+			Ratios  []Ratio
+			Doubles []float64
+			Names   []Name
+			Blobs   [][]byte
+			Times   []time.Time
+			Points  []Point
+			Maybe   []*Point
+			Numbers []*int32
+			Cube    [][][]uint16
+		})
+		staleStubsRunGoGenerate(Lists{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			X int16
+			Y int16
+		})
+		staleStubsRunGoGenerate(Point{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Ints    [3]int32
+			Floats  [2]float64
+			Names   [2]string
+			Blobs   [2][]byte
+			Digests [2]Digest
+			Times   [2]time.Time
+			Points  [2]Point
+			Maybe   [2]*Point
+			Square  [2][2]bool
+			Behind  *[2]int8
+			None    [0]int
+		})
+		staleStubsRunGoGenerate(Arrays{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Int    *int
+			String *string
+			Time   *time.Time
+			Date   *Date
+			Digest *Digest
+			Point  *Point
+			Named  PointRef
+			Twice  **uint8
+			List   *[]string
+			Map    *map[string]int
+			Empty  *struct{}
+		})
+		staleStubsRunGoGenerate(Pointers{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Counts   map[string]int
+			ByBool   map[bool]Name
+			ByFloat  map[float64]bool
+			ByDigest map[Digest]*Point
+			ByPoint  map[Point][]string
+			ByTime   map[time.Time]int8
+			ByRef    map[*Point]Shape
+			Nested   map[int8]map[Name]Point
+			Set      map[uint32]struct{}
+		})
+		staleStubsRunGoGenerate(Maps{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct{ Radius int32 })
+		staleStubsRunGoGenerate(Circle{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct{ Corners []Point })
+		staleStubsRunGoGenerate(Polygon{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Word   Word
+			Raw    Raw
+			Addr   netip.Addr
+			Big    *big.Int
+			Words  []Word
+			Pair   [2]Word
+			ByWord map[Word]Raw
+			Heat   Celsius
+		})
+		staleStubsRunGoGenerate(Marshalers{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Main   Shape
+			Others []Shape
+			ByName map[string]Shape
+		})
+		staleStubsRunGoGenerate(Drawing{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Text     string
+			Next     *Tree
+			Children []Tree
+			Links    []*Tree
+			Index    map[string]*Tree
+		})
+		staleStubsRunGoGenerate(Tree{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			audit
+			*Point
+			Anonymous struct {
+				Tagged string `json:"tagged"`
+			}
+			Names   Page[Name]
+			Points  Page[*Point]
+			Grade   vendorlib.Grade
+			Machine vendorlib.Machine
+			Renamed int    `rpc:"other"`
+			Local   func() `rpc:"-"`
+		})
+		staleStubsRunGoGenerate(Structs{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct{ Author string })
+		staleStubsRunGoGenerate(audit{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Items []Name
+			More  bool
+		})
+		staleStubsRunGoGenerate(Page[Name]{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Items []*Point
+			More  bool
+		})
+		staleStubsRunGoGenerate(Page[*Point]{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			mu     sync.Mutex `rpc:"-"`
+			Count  int
+			List   []Guarded
+			ByName map[string]Guarded
+		})
+		staleStubsRunGoGenerate(Guarded{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Next   *Fat
+			ByID   map[int]Slab
+			BySlab map[[60000]byte]bool
+			Cargo  Cargo
+		})
+		staleStubsRunGoGenerate(Fat{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Bytes [60000]byte
+			Cargo Cargo
+		})
+		staleStubsRunGoGenerate(Slab{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct{ Cargo Cargo })
+		staleStubsRunGoGenerate(Crate{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			List     []Wide
+			Pointers []*Wide
+			Map      map[int32]Wide
+			Maps     []map[int32]string
+		})
+		staleStubsRunGoGenerate(Heavy{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct{ Cells [512]int64 })
+		staleStubsRunGoGenerate(Wide{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Subnet  net.IPNet
+			Hosts   []net.IP
+			Gateway *net.IP
+		})
+		staleStubsRunGoGenerate(Network{})
+	}
 }

@@ -16,7 +16,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub2.SupportsGeneratedCodeVersion1
+const _ = stub2.SupportsGeneratedCodeVersion2
 
 // OddClient calls [Odd] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
@@ -386,6 +386,7 @@ func marshalOddU00C9changeRequest(b []predeclared.Byte, v oddÉchangeRequest2, o
 	for i := range v.Odd_Échange2 {
 		b = encodeGauge(e, b, 2|wire.Always, &v.Odd_Échange2[i])
 	}
+	b = wire.MarkEmptySlice(b, 2, v.Odd_Échange2)
 	b = encodeReq(e, b, 3, &v.Arg3)
 	b = wire.AppendInt(b, 4, v.Arg3_2)
 	return e.Finish(b)
@@ -404,6 +405,11 @@ func unmarshalOddU00C9changeRequest(b []predeclared.Byte, o wire.Options) (v odd
 			decodeReq(d, &v.Arg3)
 		case 4:
 			wire.ReadInt(d, &v.Arg3_2)
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 2:
+				wire.EmptySlice(&v.Odd_Échange2)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -787,6 +793,7 @@ func encodeD(e *wire.Encoder, b []predeclared.Byte, field wire.Field, v *d) []pr
 			b = wire.AppendNil(e, b, 1|wire.Always)
 		}
 	}
+	b = wire.MarkEmptySlice(b, 1, v.Err)
 	return e.Close(b, mark)
 }
 
@@ -798,6 +805,11 @@ func decodeD(d *wire.Decoder, v *d) {
 		case 1:
 			if p := wire.Add(d, &v.Err); !d.Nil() {
 				decodeError(d, wire.New(d, p))
+			}
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 1:
+				wire.EmptySlice(&v.Err)
 			}
 		default:
 			d.Skip(names)
@@ -886,6 +898,42 @@ func decodeByte(d *wire.Decoder, v *byte) {
 		}
 	}
 	d.Leave(outer, names)
+}
+
+// If this does not compile, a struct has changed and these stubs are stale. Run "go generate".
+func _() {
+	{
+		var staleStubsRunGoGenerate func(struct{ Value v })
+		staleStubsRunGoGenerate(node{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct{ Err []*error })
+		staleStubsRunGoGenerate(d{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct{ Text string })
+		staleStubsRunGoGenerate(error{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct{ B *byte })
+		staleStubsRunGoGenerate(e{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct{ Bits uint8 })
+		staleStubsRunGoGenerate(byte{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct{ When time })
+		staleStubsRunGoGenerate(member{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct{ Millimetres float32 })
+		staleStubsRunGoGenerate(wire2.Gauge{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct{ Δ int })
+		staleStubsRunGoGenerate(req{})
+	}
 }
 
 const odd_source = `syntax = "proto2";

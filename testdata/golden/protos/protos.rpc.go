@@ -10,12 +10,13 @@ import (
 	"github.com/rpcgen/rpcgen/runtime/stub"
 	"github.com/rpcgen/rpcgen/runtime/wire"
 	"github.com/rpcgen/rpcgen/runtime/wire/protomsg"
+	"google.golang.org/protobuf/types/known/structpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 )
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion1
+const _ = stub.SupportsGeneratedCodeVersion2
 
 // ClockClient calls [Clock] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
@@ -233,6 +234,7 @@ func encodeDocument(e *wire.Encoder, b []byte, field wire.Field, v *Document) []
 			b = wire.AppendNil(e, b, 3|wire.Always)
 		}
 	}
+	b = wire.MarkEmptySlice(b, 3, v.History)
 	for isKey, entry := range wire.AppendEntries(e, &b, 4, v.Extras) {
 		if isKey {
 			b = wire.AppendString(e, b, 1|wire.Always, entry.Key)
@@ -244,6 +246,7 @@ func encodeDocument(e *wire.Encoder, b []byte, field wire.Field, v *Document) []
 			}
 		}
 	}
+	b = wire.MarkEmptyMap(b, 4, v.Extras)
 	return e.Close(b, mark)
 }
 
@@ -269,6 +272,13 @@ func decodeDocument(d *wire.Decoder, v *Document) {
 						protomsg.Read(d, wire.New(d, &entry.Value))
 					}
 				}
+			}
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 3:
+				wire.EmptySlice(&v.History)
+			case 4:
+				wire.EmptyMap(d, &v.Extras)
 			}
 		default:
 			d.Skip(names)
@@ -297,6 +307,19 @@ func decodeTimestampPointer(d *wire.Decoder, v **timestamppb.Timestamp) {
 		}
 	}
 	d.Leave(outer, names)
+}
+
+// If this does not compile, a struct has changed and these stubs are stale. Run "go generate".
+func _() {
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Saved   *timestamppb.Timestamp
+			Body    *structpb.Value
+			History []*timestamppb.Timestamp
+			Extras  map[string]*structpb.Value
+		})
+		staleStubsRunGoGenerate(Document{})
+	}
 }
 
 const clock_source = `syntax = "proto2";

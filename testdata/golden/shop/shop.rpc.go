@@ -5,6 +5,7 @@ package shop
 import (
 	"context"
 	"iter"
+	"time"
 
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 	"github.com/rpcgen/rpcgen/runtime/stub"
@@ -13,7 +14,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion1
+const _ = stub.SupportsGeneratedCodeVersion2
 
 // ShopClient calls [Shop] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
@@ -572,6 +573,7 @@ func marshalShopTotalRequest(b []byte, v shopTotalRequest, o wire.Options) (_ []
 	for i := range v.Names {
 		b = wire.AppendString(e, b, 2|wire.Always, v.Names[i])
 	}
+	b = wire.MarkEmptySlice(b, 2, v.Names)
 	return e.Finish(b)
 }
 
@@ -584,6 +586,11 @@ func unmarshalShopTotalRequest(b []byte, o wire.Options) (v shopTotalRequest, er
 			wire.ReadInt(d, &v.Discount)
 		case 2:
 			wire.ReadString(d, wire.Add(d, &v.Names))
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 2:
+				wire.EmptySlice(&v.Names)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -670,6 +677,7 @@ func marshalShopVisitRequest(b []byte, v shopVisitRequest, o wire.Options) (_ []
 	for i := range v.Names {
 		b = wire.AppendString(e, b, 1|wire.Always, v.Names[i])
 	}
+	b = wire.MarkEmptySlice(b, 1, v.Names)
 	return e.Finish(b)
 }
 
@@ -680,6 +688,11 @@ func unmarshalShopVisitRequest(b []byte, o wire.Options) (v shopVisitRequest, er
 		switch d.Field() {
 		case 1:
 			wire.ReadString(d, wire.Add(d, &v.Names))
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 1:
+				wire.EmptySlice(&v.Names)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -948,6 +961,25 @@ func decodeInt64Value(d *wire.Decoder, v *int64) {
 		}
 	}
 	d.Leave(outer, names)
+}
+
+// If this does not compile, a struct has changed and these stubs are stale. Run "go generate".
+func _() {
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Name  string
+			Cents int64
+			Added time.Time
+		})
+		staleStubsRunGoGenerate(Item{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Name string
+			Back time.Duration
+		})
+		staleStubsRunGoGenerate(SoldOut{})
+	}
 }
 
 const shop_source = `syntax = "proto2";

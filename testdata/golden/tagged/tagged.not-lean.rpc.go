@@ -14,7 +14,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion1
+const _ = stub.SupportsGeneratedCodeVersion2
 
 // UsuallyClient calls [Usually] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
@@ -148,6 +148,14 @@ func decodeSpan2(d *wire.Decoder, v *Span) {
 		}
 	}
 	d.Leave(outer, names)
+}
+
+// If this does not compile, a struct has changed and these stubs are stale. Run "go generate".
+func _() {
+	{
+		var staleStubsRunGoGenerate func(struct{ Name string })
+		staleStubsRunGoGenerate(Span{})
+	}
 }
 
 const usually_source = `syntax = "proto2";

@@ -12,7 +12,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion1
+const _ = stub.SupportsGeneratedCodeVersion2
 
 // AlwaysClient calls [Always] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
@@ -116,6 +116,7 @@ func marshalAlwaysRecordRequest(b []byte, v alwaysRecordRequest, o wire.Options)
 	for i := range v.Spans {
 		b = encodeSpan(e, b, 1|wire.Always, &v.Spans[i])
 	}
+	b = wire.MarkEmptySlice(b, 1, v.Spans)
 	return e.Finish(b)
 }
 
@@ -126,6 +127,11 @@ func unmarshalAlwaysRecordRequest(b []byte, o wire.Options) (v alwaysRecordReque
 		switch d.Field() {
 		case 1:
 			decodeSpan(d, wire.Add(d, &v.Spans))
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 1:
+				wire.EmptySlice(&v.Spans)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -152,6 +158,14 @@ func decodeSpan(d *wire.Decoder, v *Span) {
 		}
 	}
 	d.Leave(outer, names)
+}
+
+// If this does not compile, a struct has changed and these stubs are stale. Run "go generate".
+func _() {
+	{
+		var staleStubsRunGoGenerate func(struct{ Name string })
+		staleStubsRunGoGenerate(Span{})
+	}
 }
 
 const always_source = `syntax = "proto2";

@@ -12,7 +12,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion1
+const _ = stub.SupportsGeneratedCodeVersion2
 
 // LedgerClient calls [Ledger] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
@@ -425,6 +425,37 @@ func decodeCash(d *wire.Decoder, v *Cash) {
 		d.Skip(names)
 	}
 	d.Leave(outer, names)
+}
+
+// If this does not compile, a struct has changed and these stubs are stale. Run "go generate".
+func _() {
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Account string
+			Cents   int64
+			Memo    string
+			Payment Payment
+		})
+		staleStubsRunGoGenerate(Entry{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct{})
+		staleStubsRunGoGenerate(Cash{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			To      string
+			Unknown wire.Unknown
+		})
+		staleStubsRunGoGenerate(Envelope{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Envelope
+			Stamp []int32
+		})
+		staleStubsRunGoGenerate(Stamped{})
+	}
 }
 
 const ledger_source = `syntax = "proto2";

@@ -12,7 +12,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion1
+const _ = stub.SupportsGeneratedCodeVersion2
 
 // LedgerClient calls [Ledger] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
@@ -292,6 +292,7 @@ func encodeEntry(e *wire.Encoder, b []byte, field wire.Field, v *Entry) []byte {
 	for i := range v.Tags {
 		b = wire.AppendString(e, b, 5|wire.Always, v.Tags[i])
 	}
+	b = wire.MarkEmptySlice(b, 5, v.Tags)
 	b = wire.AppendInt(b, 2, v.Cents)
 	b = wire.AppendString(e, b, 1, v.Account)
 	b = encodePayment(e, b, 4, &v.Payment)
@@ -321,6 +322,11 @@ func decodeEntry(d *wire.Decoder, v *Entry) {
 			wire.ReadString(d, &v.Currency)
 		case 7:
 			decodeHold(d, &v.Hold)
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 5:
+				wire.EmptySlice(&v.Tags)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -339,6 +345,7 @@ func encodeEnvelope(e *wire.Encoder, b []byte, field wire.Field, v *Envelope) []
 			b = wire.AppendFloat64(b, 2|wire.Always, entry.Value)
 		}
 	}
+	b = wire.MarkEmptyMap(b, 3, v.Labels)
 	before4 := b
 	b = wire.AppendBool(b, 4, v.Sealed)
 	b = wire.MarkCritical(e, b, before4, "4:sealed")
@@ -364,6 +371,11 @@ func decodeEnvelope(d *wire.Decoder, v *Envelope) {
 			}
 		case 4:
 			wire.ReadBool(d, &v.Sealed)
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 3:
+				wire.EmptyMap(d, &v.Labels)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -517,6 +529,45 @@ func decodeTextStruct(d *wire.Decoder, v *struct{ Text string }) {
 		}
 	}
 	d.Leave(outer, names)
+}
+
+// If this does not compile, a struct has changed and these stubs are stale. Run "go generate".
+func _() {
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Hops   []int32
+			To     string
+			Labels map[string]float64
+			Sealed bool `rpc:",critical"`
+		})
+		staleStubsRunGoGenerate(Envelope{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Tags     []string
+			Cents    int64
+			Account  string
+			Payment  Payment
+			Currency string `rpc:",critical"`
+			Hold     Hold   `rpc:",critical"`
+		})
+		staleStubsRunGoGenerate(Entry{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct{ Number string })
+		staleStubsRunGoGenerate(Card{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct{})
+		staleStubsRunGoGenerate(Cash{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Days    [2]int
+			Reasons [2]struct{ Text string }
+		})
+		staleStubsRunGoGenerate(Hold{})
+	}
 }
 
 const ledger_source = `syntax = "proto2";

@@ -1,0 +1,17 @@
+package wire_test
+
+import (
+	"testing"
+
+	"github.com/rpcgen/rpcgen/runtime/wire"
+)
+
+func TestACurrentLayoutCostsNoAllocation(t *testing.T) {
+	type point struct{ X, Y int }
+	layout := &wire.Layout{Fields: "X Y"}
+	if allocations := testing.AllocsPerRun(10, func() {
+		wire.CheckLayout(wire.NewEncoder(nil, wire.Options{}), layout, &point{1, 2})
+	}); allocations > 0 {
+		t.Errorf("%v allocations", allocations)
+	}
+}
