@@ -189,6 +189,8 @@ type Field struct {
 	GoName   string // the Go field, parameter or union member, for diagnostics; may be ""
 	Pinned   bool   // a tag or directive chose Name
 	Critical bool   // see CriticalNumber
+	Optional bool   // a tag or directive says that an older peer may lose it
+	Foreign  bool   // declared in another module, where the user cannot tag it
 }
 
 // Marker returns what announces a critical field: its number, a colon and its name.

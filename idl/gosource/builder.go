@@ -123,6 +123,15 @@ func (b *builder) explainUndefined(pos token.Pos) string {
 
 func (b *builder) isLocal(obj types.Object) bool { return obj.Pkg() == b.pkg }
 
+// isForeign reports whether obj is declared in another module, which the user cannot edit.
+func (b *builder) isForeign(obj types.Object) bool {
+	if obj.Pkg() == nil || b.isLocal(obj) {
+		return false
+	}
+	d := b.importer.listed[obj.Pkg().Path()]
+	return d != nil && (d.Module == nil || d.Module.Path != b.module)
+}
+
 // sourceOf returns the package that declares obj.
 func (b *builder) sourceOf(obj types.Object) *source {
 	switch {

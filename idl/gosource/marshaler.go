@@ -79,7 +79,7 @@ func (b *builder) marshaler(t types.Type) (*idl.Type, *fault) {
 // libraryName returns the name of t if it is declared in another module.
 func (b *builder) libraryName(t types.Type) string {
 	obj := types.Unalias(t).(*types.Named).Obj()
-	if d := b.importer.listed[obj.Pkg().Path()]; b.isLocal(obj) || d == nil || d.Module != nil && d.Module.Path == b.module {
+	if !b.isForeign(obj) {
 		return ""
 	}
 	return schema.Identifier(obj.Pkg().Name()) + "." + schema.Identifier(obj.Name())

@@ -2,44 +2,13 @@ package gosource
 
 import (
 	"go/types"
-	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/rpcgen/rpcgen/idl"
-	"github.com/rpcgen/rpcgen/internal/schema"
 )
 
 const leaveOut = "leave the field out with the tag `rpc:\"-\"`"
-
-// A tag is what a field's rpc tag says.
-type tag struct {
-	name     string
-	skip     bool
-	critical bool
-}
-
-// brokenTag finds an rpc key that reflect overlooks, which would send a field meant to stay behind.
-var brokenTag = regexp.MustCompile(`(?i)(^|["\s,;])rpc\s*:`)
-
-func parseTag(text string) (tag, *fault) {
-	value, ok := reflect.StructTag(text).Lookup("rpc")
-	if !ok && brokenTag.MatchString(text) {
-		return tag{}, faultf("write it as `rpc:\"name\"` or `rpc:\"-\"`, with one space between keys", "malformed tag %#q", text)
-	}
-	if value == "-" {
-		return tag{skip: true}, nil
-	}
-	name, options, _ := strings.Cut(value, ",")
-	if name != "" && !schema.IsIdentifier(name) {
-		return tag{}, faultf("use ASCII letters, digits and underscores", "the name %q in the rpc tag is not an identifier", name)
-	}
-	if options != "" && options != "critical" {
-		return tag{}, faultf("the only option is critical", "unknown option %q in the rpc tag", options)
-	}
-	return tag{name: name, critical: options == "critical"}, nil
-}
 
 // A structBuilder gathers the fields of one struct and of those that it embeds by value.
 type structBuilder struct {
@@ -55,6 +24,7 @@ type level struct {
 	path     []string   // the selectors that the generated package may write
 	embedded []string   // all the selectors
 	base     types.Type // what path leads to; fields of typ are promoted to it
+	optional bool       // the tag of an embedded struct speaks for its fields
 }
 
 func (b *builder) fillStruct(m *idl.Message, t types.Type) *fault {
@@ -105,6 +75,7 @@ func (s *structBuilder) field(at level, v *types.Var, tagText string) *fault {
 	case v.Embedded() && tag.name == "" && !tag.critical && s.isPlainStruct(v.Type()):
 		s.use(v.Type())
 		inner := level{typ: v.Type(), path: path, base: v.Type(), embedded: append(slices.Clip(at.embedded), v.Name())}
+		inner.optional = at.optional || tag.optional
 		if !reachable {
 			inner.path, inner.base = at.path, at.base
 		}
@@ -140,6 +111,7 @@ func (s *structBuilder) add(at level, v *types.Var, tag tag, path []string) *fau
 	}
 	field := &idl.Field{
 		Name: tag.name, Pinned: tag.name != "", Critical: tag.critical, Type: t,
+		Optional: !tag.critical && (tag.optional || at.optional), Foreign: s.isForeign(v),
 		GoName: v.Name(), Path: path, Doc: s.localDoc(v), Pos: s.message.Pos,
 	}
 	if s.isLocal(v) {
