@@ -187,6 +187,7 @@ type Field struct {
 	Path []string
 
 	GoName   string // the Go field, parameter or union member, for diagnostics; may be ""
+	Owner    string // the Go struct that declares the field, for diagnostics: "Item" or "model.Item"
 	Pinned   bool   // a tag or directive chose Name
 	Critical bool   // see CriticalNumber
 	Optional bool   // a tag or directive says that an older peer may lose it

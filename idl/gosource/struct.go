@@ -112,7 +112,7 @@ func (s *structBuilder) add(at level, v *types.Var, tag tag, path []string) *fau
 	field := &idl.Field{
 		Name: tag.name, Pinned: tag.name != "", Critical: tag.critical, Type: t,
 		Optional: !tag.critical && (tag.optional || at.optional), Foreign: s.isForeign(v),
-		GoName: v.Name(), Path: path, Doc: s.localDoc(v), Pos: s.message.Pos,
+		GoName: v.Name(), Owner: s.show(at.typ), Path: path, Doc: s.localDoc(v), Pos: s.message.Pos,
 	}
 	if s.isLocal(v) {
 		field.Pos = s.fset.Position(v.Pos())

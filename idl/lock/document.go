@@ -69,6 +69,8 @@ type message struct {
 	schema   *schema.Message
 	reserved []span
 	nullable bool // some pointer to it can be nil
+
+	dropsUnknown bool // in some build it has no wire.Unknown
 }
 
 // A span is a range of reserved numbers.

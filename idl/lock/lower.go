@@ -74,6 +74,7 @@ func (l *lowering) differs(pos token.Position, what, one, other string) {
 
 func (l *lowering) fill(m *message, from *idl.Message) {
 	earlier := m.schema.Fields
+	m.dropsUnknown = m.dropsUnknown || from.Unknown == nil
 	for _, source := range from.Fields {
 		i := slices.IndexFunc(earlier, func(f *schema.Field) bool { return f.Name == source.Name })
 		if i >= 0 {
