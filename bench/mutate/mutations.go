@@ -36,5 +36,5 @@ var mutations = []mutation{
 	{"a failed call's stream ends with its error", "streamcall.go", "c.stream.finish(c.err)", "c.stream.finish(io.EOF)"},
 	{"a request stream that fails is not completed", "streamcall.go", "err == nil && s.parent.Err() == nil", "true"},
 	{"a response stream that is stopped is not completed", "items.go", "cmp.Or(in.ctx.Err(), ctx.Err()); err != nil", "cmp.Or(in.ctx.Err(), ctx.Err()); false"},
-	{"a stream's reply follows its items", "inbound.go", "if in.stream != nil {\n\t\tc.sendBulk(f)", "if false {\n\t\tc.sendBulk(f)"},
+	{"a stream's reply follows its items", "inbound.go", "c.keepCounting(in.stream, f)\n\t\tc.sendBulk(f)", "c.keepCounting(in.stream, f)\n\t\tc.send(f)"},
 }
