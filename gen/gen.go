@@ -131,8 +131,9 @@ func (g *generator) markErrors(errs []*idl.Error) {
 			if e.Body == nil {
 				body = append(body, call(g.stub("MarkError"), jen.Lit(e.FullName), g.global(e.GoName)))
 			} else {
+				about := append(list(jen.Lit(e.FullName), rawString(e.Schema)), g.forms(idl.File{Errors: []*idl.Error{e}})...)
 				body = append(body, call(g.stub("MarkErrorType"), jen.Lit(e.FullName), g.codec(e.Body)),
-					call(g.stub("DescribeError"), jen.Lit(e.FullName), rawString(e.Schema)))
+					call(g.stub("DescribeError"), about...))
 			}
 		}
 		return body

@@ -24,6 +24,9 @@ func (g *generator) reflection(s service) (fields []jen.Code) {
 	if len(names) > 0 {
 		fields = append(fields, keyed("Protos", jen.Add(g.protomsg("Descriptors"), onLines("(", ")", names...))))
 	}
+	if forms := g.forms(idl.File{Services: []*idl.Service{s.Service}}); forms != nil {
+		fields = append(fields, keyed("Forms", jen.Index().Add(g.stub("Form"), onLines("{", "}", forms...))))
+	}
 	return fields
 }
 

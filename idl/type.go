@@ -34,6 +34,9 @@ type Type struct {
 	// The module's own types go unnamed, so that they can be renamed and moved.
 	Library string
 
+	// Notation is set if people write the type otherwise than as its Kind suggests.
+	Notation Notation
+
 	// HoldsLock says that go vet objects to copying a value of the type.
 	HoldsLock bool
 }

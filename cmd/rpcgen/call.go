@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"iter"
 	"math"
@@ -132,7 +133,7 @@ func prepareCalls(ctx context.Context, calls []plannedCall, sources []string) er
 	values = confirmed(values, watchEnd(ctx, sources), takesStream)
 	// Only the goroutine that feeds the stream may stop this, and the process ends soon anyway.
 	next, _ := iter.Pull2(values)
-	request := jsonValue{json.RawMessage("{}"), "the request"}
+	request := jsonValue{json.RawMessage("{}"), "the request", position{1, 1}}
 	if takesRequest || !takesStream {
 		switch v, err, ok := next(); {
 		case err != nil:
@@ -160,12 +161,13 @@ func (c *plannedCall) encode(request jsonValue, next func() (jsonValue, error, b
 	if c.method == nil {
 		return nil
 	}
+	c.method.Service.Note = printNote
 	convert := func(part schema.Part, v jsonValue) ([]byte, error) {
 		data, err := c.method.FromJSON(part, v.text)
-		if err != nil {
-			return nil, inputErrorf("%s does not fit %s at %s: %w", v.place, c.method.FullName(), c.peer, err)
+		if fault, ok := errors.AsType[*reflection.InputError](err); ok {
+			return nil, v.fault(fmt.Sprintf("does not fit %s at %s", c.method.FullName(), c.peer), fault)
 		}
-		return data, nil
+		return data, err
 	}
 	c.items = func(yield func([]byte, error) bool) {
 		for v, err, ok := next(); ok; v, err, ok = next() {

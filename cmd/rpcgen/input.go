@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/binary"
@@ -17,6 +18,8 @@ import (
 	"time"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/rpcgen/rpcgen/internal/reflection"
 )
 
 const byteOrderMark = "\ufeff"
@@ -25,6 +28,25 @@ const byteOrderMark = "\ufeff"
 type jsonValue struct {
 	text  json.RawMessage
 	place string
+	start position
+}
+
+// A position counts lines and characters from 1.
+type position struct{ line, column int }
+
+func (p position) String() string { return fmt.Sprintf("line %d, column %d", p.line, p.column) }
+
+// after returns the position at the end of text, which starts at p.
+func (p position) after(text []byte) position {
+	if i := bytes.LastIndexByte(text, '\n'); i >= 0 {
+		p, text = position{p.line + bytes.Count(text, []byte("\n")), 1}, text[i+1:]
+	}
+	return position{p.line, p.column + utf8.RuneCount(text)}
+}
+
+// fault says that v has a problem, and where it is.
+func (v jsonValue) fault(problem string, err *reflection.InputError) error {
+	return inputErrorf("%s %s: %v: %w", v.place, problem, v.start.after(v.text[:err.Offset]), err)
 }
 
 // jsonValues reads each source in turn: JSON itself, @FILE, or - for standard input.
@@ -92,22 +114,45 @@ func readValues(ctx context.Context, source string, yield func(jsonValue, error)
 		yield(jsonValue{}, err)
 		return false
 	}
-	decoder := json.NewDecoder(input)
+	var unread bytes.Buffer // what the decoder has taken, from position at on
+	input = io.TeeReader(input, &unread)
+	decoder, at := json.NewDecoder(input), position{1, 1}
 	for n := 1; ; n++ {
 		v := jsonValue{place: name}
 		if n > 1 {
 			v.place = fmt.Sprintf("value %d of %s", n, name)
 		}
+		before := decoder.InputOffset()
 		switch err := decoder.Decode(&v.text); {
 		case errors.Is(err, io.EOF):
 			return true
-		case err != nil:
-			yield(v, cmp.Or(ctx.Err(), inputErrorf("%s is not JSON: %w", v.place, err)))
+		case errors.Is(err, io.ErrUnexpectedEOF) || errors.As(err, new(*json.SyntaxError)):
+			for endsMidCharacter(unread.Bytes()) {
+				if _, err := io.CopyN(io.Discard, input, 1); err != nil {
+					break
+				}
+			}
+			v.text, v.start = unread.Bytes(), at
+			yield(v, cmp.Or(ctx.Err(), v.fault("is not JSON", reflection.SyntaxError(v.text))))
 			return false
-		case !yield(v, nil):
+		case err != nil:
+			yield(v, cmp.Or(ctx.Err(), inputErrorf("reading %s: %w", name, err)))
+			return false
+		}
+		v.start = at.after(unread.Next(int(decoder.InputOffset()-before) - len(v.text)))
+		if at = v.start.after(unread.Next(len(v.text))); !yield(v, nil) {
 			return false
 		}
 	}
+}
+
+func endsMidCharacter(text []byte) bool {
+	for i := len(text) - 1; i >= max(len(text)-utf8.UTFMax, 0); i-- {
+		if utf8.RuneStart(text[i]) {
+			return !utf8.FullRune(text[i:])
+		}
+	}
+	return false
 }
 
 // interruptible returns a reader that stops waiting for input when ctx ends.

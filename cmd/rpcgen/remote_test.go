@@ -257,7 +257,7 @@ func TestProtoServiceOverTLS(t *testing.T) {
 	const held = `{"@type":"type.googleapis.com/google.protobuf.Duration","value":"3s"}`
 	c.contains(c.rpcgen(append(append([]string{"call"}, flags...), "Mirror/Echo", held)...), held)
 
-	described, err := reflection.Declare(t.Context(), new(engine.Service(spec)))
+	described, err := reflection.Declare(t.Context(), &engine.Service{Name: spec.Name, Schema: spec.Schema, Protos: spec.Protos})
 	c.must(err)
 	_, err = described.FindDescriptorByName("box.Mirror.Echo")
 	c.must(err)

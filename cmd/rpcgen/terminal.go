@@ -49,6 +49,15 @@ func printText(text string) error {
 	return err
 }
 
+// noted holds the notes that have been printed, since a stream would repeat them.
+var noted sync.Map
+
+func printNote(text string) {
+	if _, repeated := noted.LoadOrStore(text, true); !repeated {
+		fmt.Fprintln(os.Stderr, "rpcgen: note:", printable(text))
+	}
+}
+
 // printJSON takes JSON on one line.
 func printJSON(line []byte, indent bool) error {
 	text := printable(string(line))

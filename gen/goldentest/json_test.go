@@ -35,11 +35,6 @@ var kindsService = sync.OnceValue(func() *reflection.Service {
 func TestValuesComeBackFromJSON(t *testing.T) {
 	service := kindsService()
 	forRandomValues(t, func(t *rapid.T, s subject, v reflect.Value) {
-		if twice := reflect.Indirect(v); twice.Kind() == reflect.Struct {
-			if twice = twice.FieldByName("Twice"); twice.IsValid() && !twice.IsNil() && twice.Elem().IsNil() {
-				twice.SetZero() // JSON has one null
-			}
-		}
 		method := service.Method(s.typ.Name())
 		text := must(method.ToJSON(schema.Out, must(s.append(nil, v, wire.Options{}))))
 		got := must(s.decode(must(method.FromJSON(schema.Out, text)), wire.Options{}))
@@ -64,12 +59,26 @@ func TestJSONForms(t *testing.T) {
 		{"Maps", `{"by_point": [{"value": ["a"], "key": {"x": 1}}]}`, `"by_point":[{"key":{"x":1,"y":0},"value":["a"]}]`},
 		{"Marshalers", `{"addr": "10.0.0.1", "big": "12"}`, `"addr":"10.0.0.1","big":"12"`},
 		{"Drawing", `{"others": [null, {"label": ""}, {"polygon": null}]}`, `{"main":null,"others":[null,{"label":""},{"polygon":null}]`},
+		{"Scalars", `{"int64": 9007199254740993.0}`, `"int64":"9007199254740993"`},
+		{"Scalars", `{"uint64": 1.8446744073709551615E+19}`, `"uint64":"18446744073709551615"`},
+		{"Lists", `{"ints": [12.0, 1e6, "1e2", -1200e-2, 0.05e2, -0.0, 0e999999999999999999999]}`, `"ints":[12,1000000,100,-12,5,0,0]`},
+		{"Lists", `{"ints": [], "cube": [[], null, [null, []]]}`, `"cube":[[],null,[null,[]]]`},
+		{"Lists", `{}`, `"ints":null`},
+		{"Maps", `{"set": {}}`, `"set":{}`},
+		{"Scalars", `{"bytes": ""}`, `"bytes":""`},
+		{"Scalars", `{}`, `"bytes":null`},
+		{"Pointers", `{"list": {"@pointer": null}}`, `"list":{"@pointer":null}`},
+		{"Network", `{"hosts": ["10.0.0.1", {"@ipv4": "10.0.0.1"}, "", null]}`, `"hosts":["10.0.0.1",{"@ipv4":"10.0.0.1"},"",null]`},
 		{"PointPointer", `null`, `null`},
 		{"PointPointer", `{"@unknown": "OAE="}`, `{"x":0,"y":0,"@unknown":"OAE="}`},
 
 		{"Structs", `{"machine": {"notes": [{}, {"txet": ""}]}}`, `machine.notes[1]: no field "txet" (known: text, parts, none)`},
 		{"Scalars", `{"int8": 128}`, "int8: want a whole number that fits int8, got 128"},
 		{"Scalars", `{"int": 1.5}`, "int: want a whole number"},
+		{"Scalars", `{"int": 1.0000000000000000000001}`, "int: want a whole number"},
+		{"Scalars", `{"int": 1e999999999}`, "int: want a whole number"},
+		{"Scalars", `{"int": 1e-99999999999999999999}`, "int: want a whole number"},
+		{"Scalars", `{"int8": 1.28e2}`, "int8: want a whole number"},
 		{"Scalars", `{"int": 1, "Int": 2}`, "Int: the field is given twice"},
 		{"Scalars", `{"float32": 1e39}`, "want a float32"},
 		{"Scalars", `{"duration": 5}`, "want a duration"},

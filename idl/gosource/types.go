@@ -44,6 +44,7 @@ func (b *builder) typeOf(t types.Type) (*idl.Type, *fault) {
 
 func (b *builder) finish(built *idl.Type, t types.Type) *idl.Type {
 	built.Go, built.HoldsLock = b.spell(t), b.holdsLock(t)
+	built.Notation = notation(built.Kind, t)
 	return built
 }
 

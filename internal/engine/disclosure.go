@@ -54,6 +54,14 @@ func (d *disclosure) showsPackage(name string) bool {
 	return open || !served && d.trusted
 }
 
+// errorType returns nothing for a type that is hidden, as for one that is unknown.
+func (d *disclosure) errorType(name string) (t errorType) {
+	if found, ok := errorTypes.Load(name); ok && d.showsPackage(packageOf(name)) {
+		t = found.(errorType)
+	}
+	return t
+}
+
 func (d *disclosure) hides(f protoFile) bool {
 	if slices.Contains([]string{"google.protobuf", "google.rpc", "google.type"}, f.pkg) {
 		return false

@@ -21,7 +21,13 @@ p Empty
 call Describe Query Catalog - -
 s Query 1:service:string 2:errors:[]string 3:in_any:[]string
 s Catalog 1:services:[]@Entry 2:errors:[]@Entry
-s Entry 1:name:string 2:schema:string 3:source:string 4:protos:bytes 5:idempotent:[]string 6:withdrawn:[]string`}
+s Entry 1:name:string 2:schema:string 3:source:string 4:protos:bytes 5:idempotent:[]string 6:withdrawn:[]string 7:forms:[]@Form
+s Form 1:syntax:string 2:type:string 3:places:[]string 4:example:bytes
+call Convert Batch Outcomes - -
+s Batch 1:service:string 2:error:string 3:values:[]@Conversion
+s Conversion 1:place:string 2:data:bytes 3:parse:bool
+s Outcomes 1:values:[]@Converted
+s Converted 1:data:bytes 2:error:string`}
 
 // The fields of Reflection's messages.
 const (
@@ -29,7 +35,7 @@ const (
 
 	catalogServices, catalogErrors = 1, 2
 
-	entryName, entrySchema, entrySource, entryProtos, entryIdempotent, entryWithdrawn = 1, 2, 3, 4, 5, 6
+	entryName, entrySchema, entrySource, entryProtos, entryIdempotent, entryWithdrawn, entryForms = 1, 2, 3, 4, 5, 6, 7
 )
 
 // These bound the lists of a Query, and so the work and the size of its answer.
@@ -37,7 +43,7 @@ const maxQueryErrors, maxQueryInAny = 256, 16
 
 // A Query asks for the services that the caller may call.
 type Query struct {
-	// Service, if set, picks one, and adds its Source and Protos.
+	// Service, if set, picks one, and adds its Source, Protos and Forms.
 	Service string
 	// Errors names marked error types whose schemas are wanted, if Service is found.
 	Errors []string
@@ -48,11 +54,12 @@ type Query struct {
 // A Catalog answers a Query.
 type Catalog struct{ Services, Errors []Entry }
 
-// An Entry describes a service, or with Name and Schema alone an error type.
+// An Entry describes a service, or with Name, Schema and Forms alone an error type.
 type Entry struct {
 	Name, Schema, Source  string
 	Protos                []byte
 	Idempotent, Withdrawn []string // methods
+	Forms                 []Form
 }
 
 // RawCodec passes on messages that are encoded already.
@@ -60,13 +67,22 @@ var RawCodec = wire.NewCodec(
 	func(dst, v []byte, _ wire.Options) ([]byte, error) { return append(dst, v...), nil },
 	func(data []byte, _ wire.Options) ([]byte, error) { return slices.Clone(data), nil })
 
-var errorSchemas sync.Map
+// An errorType is what reflection knows of a marked error type.
+type errorType struct {
+	schema string
+	forms  []Form
+}
+
+var errorTypes sync.Map
 
 // DescribeError is called while packages initialize.
-func DescribeError(name, schema string) {
+func DescribeError(name, schema string, forms []Form) {
 	// Of two packages' types with one name, neither can be told from the other.
-	if earlier, taken := errorSchemas.LoadOrStore(name, schema); taken && earlier != schema {
-		errorSchemas.Store(name, "")
+	if earlier, taken := errorTypes.LoadOrStore(name, errorType{schema, forms}); taken {
+		if earlier.(errorType).schema != schema {
+			schema = ""
+		}
+		errorTypes.Store(name, errorType{schema: schema})
 	}
 }
 
@@ -83,7 +99,7 @@ var reflectionHandlers = sync.OnceValue(func() []Handler {
 			return Answer(body, in, response, err)
 		}}
 	}
-	return []Handler{handler("Ping", func(*conn, []byte) ([]byte, error) { return nil, nil }), handler("Describe", (*conn).catalog)}
+	return []Handler{handler("Ping", func(*conn, []byte) ([]byte, error) { return nil, nil }), handler("Describe", (*conn).catalog), handler("Convert", (*conn).convert)}
 })
 
 // reflection returns a parallel service, which a stalled loop does not hold up, or nil.
@@ -132,9 +148,9 @@ func (c *conn) catalog(request []byte) (b []byte, _ error) {
 		return b, nil
 	}
 	for _, name := range q.Errors {
-		found, _ := errorSchemas.Load(name)
-		if described, _ := found.(string); described != "" && d.showsPackage(packageOf(name)) {
-			b = frame.AppendBytes(b, catalogErrors, frame.AppendBytes(frame.AppendBytes(nil, entryName, name), entrySchema, described))
+		if t := d.errorType(name); t.schema != "" {
+			entry := frame.AppendBytes(frame.AppendBytes(nil, entryName, name), entrySchema, t.schema)
+			b = frame.AppendBytes(b, catalogErrors, appendForms(entry, t.forms))
 		}
 	}
 	return b, nil
@@ -145,6 +161,7 @@ func (e *Export) entry(q Query, d *disclosure) []byte {
 	b := frame.AppendBytes(frame.AppendBytes(nil, entryName, s.Name), entrySchema, s.Schema)
 	if q.Service != "" {
 		b = frame.AppendBytes(b, entrySource, schema.CutSource(s.Source, schema.ShortName(s.Name)))
+		b = appendForms(b, s.Forms)
 		if s.Protos != nil {
 			b = frame.AppendBytes(b, entryProtos, d.protos(s, q.InAny))
 		}
@@ -191,6 +208,7 @@ func ReadCatalog(response []byte) (c Catalog, err error) {
 }
 
 func readEntry(b []byte) (e Entry, err error) {
+	var inner error
 	err = frame.Fields(b, func(f frame.Field) {
 		switch f.Number {
 		case entryName:
@@ -205,9 +223,12 @@ func readEntry(b []byte) (e Entry, err error) {
 			e.Idempotent = append(e.Idempotent, string(f.Bytes))
 		case entryWithdrawn:
 			e.Withdrawn = append(e.Withdrawn, string(f.Bytes))
+		case entryForms:
+			form, err := readForm(f.Bytes)
+			e.Forms, inner = append(e.Forms, form), cmp.Or(inner, err)
 		}
 	})
-	return e, err
+	return e, cmp.Or(err, inner)
 }
 
 // Marks yields the name and encoding of each marked error that arrived in err.

@@ -19,6 +19,7 @@ type Service struct {
 	Schema string
 	Source string
 	Protos func(inAny ...string) []byte
+	Forms  []Form
 }
 
 // A Shape says which messages a method exchanges.

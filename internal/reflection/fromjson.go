@@ -1,11 +1,9 @@
 package reflection
 
 import (
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,34 +19,38 @@ const maxDepth = 10_000
 
 var errTooDeep = fmt.Errorf("messages nest more than %d deep", maxDepth)
 
-// FromJSON encodes one of the method's messages. An error names the field at fault.
+// FromJSON encodes one of the method's messages. If the text is at fault, the
+// error is an [InputError] that names the field.
 func (m *Method) FromJSON(part schema.Part, text []byte) ([]byte, error) {
 	v, err := parseJSON(text)
 	if err != nil {
 		return nil, err
 	}
-	e := encoder{types: m.Service.types}
-	if err = e.content(m.body(part), v); err == nil {
-		return e.since(0, 0), nil
-	}
-	if len(e.path) > 0 {
-		slices.Reverse(e.path)
-		if len(e.path) > 16 {
-			e.path = slices.Replace(e.path, 8, len(e.path)-8, ".(...)")
+	for c := m.Service.forms.begin(); ; {
+		e := encoder{types: m.Service.types, forms: c, note: m.Service.Note}
+		err := e.content(m.body(part), v)
+		switch {
+		case c.incomplete():
+			if err := c.complete(); err != nil {
+				return nil, fmt.Errorf("asking the node to read the values: %w", err)
+			}
+		case err != nil:
+			return nil, inputError(text, v, err)
+		default:
+			return e.since(0, 0), nil
 		}
-		err = fmt.Errorf("%s: %w", strings.TrimPrefix(strings.Join(e.path, ""), "."), err)
 	}
-	return nil, err
 }
 
 // An encoder keeps the lengths apart until the end, so that nesting copies nothing.
 type encoder struct {
 	types       *types
+	forms       *conversions
+	note        func(string)
 	out         []byte
 	lengths     []length
 	lengthBytes int // what the finished lengths will take
 	depth       int
-	path        []string // to the fault, innermost first
 }
 
 // A length belongs before out[at].
@@ -78,27 +80,47 @@ func (e *encoder) put(data []byte, err error) error {
 	return err
 }
 
-func (e *encoder) at(step string, err error) error {
-	e.path = append(e.path, step)
-	return err
-}
-
-func want(what string, v value) error { return fmt.Errorf("want %s, got %v", what, v) }
-
 // field writes all occurrences of a field. Null leaves it out.
 func (e *encoder) field(s slot, v value) error {
+	target, explicit := v.only(pointerKey)
 	switch {
 	case v.isNull():
 		return nil
-	case s.isMap():
-		return e.entries(s, v)
-	case s.Label != schema.Single:
-		return e.list(s, v)
+	case s.Label == schema.Single && s.pointer() && explicit:
+		return e.occurrence(slot{s.Field, s.shape[1:]}, target)
+	case s.Label == schema.Single:
+		return e.occurrence(s, v)
 	}
-	return e.occurrence(s, v)
+	if _, length := s.element(); len(v.items) == 0 && (s.isMap() || length < 0) {
+		e.markEmpty(s)
+	}
+	if s.isMap() {
+		return e.entries(s, v)
+	}
+	return e.list(s, v)
+}
+
+// markEmpty tells an empty slice or map from a nil one, as package wire does.
+func (e *encoder) markEmpty(s slot) {
+	if s.Type.Packable() {
+		e.padded(s, "")
+		return
+	}
+	e.out = protowire.AppendVarint(protowire.AppendTag(e.out, schema.EmptyNumber, protowire.VarintType), uint64(s.Number))
+}
+
+// padded writes a field of under 128 bytes with its length in two.
+func (e *encoder) padded(s slot, data string) {
+	e.out = protowire.AppendTag(e.out, protowire.Number(s.Number), protowire.BytesType)
+	e.out = append(append(e.out, byte(len(data))|0x80, 0), data...)
 }
 
 func (e *encoder) occurrence(s slot, v value) error {
+	if s.Message == nil && s.wireType() == protowire.BytesType {
+		if _, isProto := s.proto(); !isProto {
+			return e.stringOrBytes(s, v)
+		}
+	}
 	if s.wireType() == protowire.BytesType {
 		return e.delimited(s.Number, func() error { return e.content(s, v) })
 	}
@@ -111,7 +133,7 @@ func (e *encoder) list(s slot, v value) error {
 	each := func(write func(slot, value) error) error {
 		for i, item := range v.items {
 			if err := write(element, item); err != nil {
-				return e.at(fmt.Sprintf("[%d]", i), err)
+				return within(fmt.Sprintf("[%d]", i), item, err)
 			}
 		}
 		return nil
@@ -157,10 +179,10 @@ func (e *encoder) entries(s slot, v value) error {
 				return errors.New("the key is given twice")
 			}
 			seen[encoded] = true
-			return e.occurrence(element, pair[1])
+			return at(pair[1], e.occurrence(element, pair[1]))
 		})
 		if err != nil {
-			return e.at(fmt.Sprintf("[%v]", pair[0]), err)
+			return within(fmt.Sprintf("[%v]", pair[0]), pair[0], err)
 		}
 	}
 	return nil
@@ -215,20 +237,20 @@ func (e *encoder) message(m *schema.Message, v value) (err error) {
 		i := slices.IndexFunc(m.Fields, func(f *schema.Field) bool { return f.Name == name })
 		if i < 0 && name != unknownKey {
 			if i, err = pick(what, name, names()); err != nil {
-				return err
+				return at(pair[0], err)
 			}
 		}
 		switch {
 		case i < 0:
-			err = e.put(bytesFromJSON(pair[1]))
+			err = e.put(base64FromJSON(pair[1]))
 		case seen[m.Fields[i]]:
-			err = errors.New("the field is given twice")
+			err = at(pair[0], errors.New("the field is given twice"))
 		default:
 			seen[m.Fields[i]] = true
 			err = write(slotOf(m.Fields[i]), pair[1])
 		}
 		if err != nil {
-			return e.at("."+name, err)
+			return within("."+name, pair[1], err)
 		}
 	}
 	return nil
@@ -249,23 +271,8 @@ func timeFromJSON(v value) ([]byte, error) {
 
 // scalarFromJSON takes numbers and booleans in quotes too, as an object's keys have them.
 func scalarFromJSON(s slot, v value) ([]byte, error) {
-	if s.Type == schema.String {
-		return stringFromJSON(v)
-	}
 	text, leaf := v.text(), s.leaf()
 	switch s.Type {
-	case schema.Bytes:
-		if r := s.readable(); r != nil && v.isString() {
-			if err := r.UnmarshalText([]byte(text)); err != nil {
-				return nil, err
-			}
-			return r.MarshalBinary()
-		}
-		data, err := bytesFromJSON(v)
-		if length := s.byteLength(); err == nil && length >= 0 && length != len(data) {
-			err = fmt.Errorf("want %d bytes, got %d", length, len(data))
-		}
-		return data, err
 	case schema.Bool:
 		if text != "true" && text != "false" {
 			return nil, want("true or false", v)
@@ -282,6 +289,7 @@ func scalarFromJSON(s slot, v value) ([]byte, error) {
 		d, err := time.ParseDuration(text)
 		return protowire.AppendVarint(nil, uint64(d)), unless(err, `a duration such as "1.5s"`, v)
 	}
+	text = wholeNumber(text)
 	bits, _ := strconv.Atoi(strings.TrimLeft(leaf, "suint"))
 	if strings.HasPrefix(leaf, "u") {
 		n, err := strconv.ParseUint(text, 10, bits)
@@ -300,36 +308,4 @@ func unless(err error, what string, v value) error {
 		return want(what, v)
 	}
 	return nil
-}
-
-// escapes matches each escape of a JSON string, and captures half a surrogate pair.
-var escapes = regexp.MustCompile(`(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\.`)
-
-func stringFromJSON(v value) ([]byte, error) {
-	if raw, ok := v.only(rawKey); ok {
-		return bytesFromJSON(raw)
-	}
-	if !v.isString() {
-		return nil, want("a string", v)
-	}
-	text := v.text()
-	if strings.ContainsRune(text, '\ufffd') {
-		for _, match := range escapes.FindAllSubmatch(v.raw, -1) {
-			if match[1] != nil {
-				return nil, fmt.Errorf("%s is half a character", match[1])
-			}
-		}
-	}
-	return []byte(text), nil
-}
-
-var toStandardBase64 = strings.NewReplacer("-", "+", "_", "/")
-
-func bytesFromJSON(v value) ([]byte, error) {
-	v, _ = v.only(rawKey)
-	data, err := base64.RawStdEncoding.Strict().DecodeString(toStandardBase64.Replace(strings.TrimRight(v.text(), "=")))
-	if err != nil || !v.isString() {
-		return nil, want("bytes in base64", v)
-	}
-	return data, nil
 }

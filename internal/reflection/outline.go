@@ -32,11 +32,12 @@ type MethodOutline struct {
 	In         string `json:"in,omitempty"`
 	Response   string `json:"response,omitempty"`
 	Out        string `json:"out,omitempty"`
-	// Template is a request of zero values.
+	// Template is a request of zero and empty values.
 	Template json.RawMessage `json:"template,omitempty"`
 }
 
-// A TypeOutline has the Kind "struct", "union", "message" or "enum", or is a recursive container.
+// A TypeOutline has the Kind "struct", "union", "message" or "enum", "text" or "json" for a
+// type that is written so, or is a recursive container.
 type TypeOutline struct {
 	Name   string         `json:"name"`
 	Kind   string         `json:"kind"`
@@ -84,7 +85,7 @@ func (s *Service) Outline(ctx context.Context, only *Method) (Outline, error) {
 			}
 		}
 		if m.HasRequest() {
-			method.Template, _ = m.ToJSON(schema.Request, nil) // a request too large to show has none
+			method.Template, _ = m.template() // a request too large to show has none
 		}
 	}
 	for ; len(w.pending) > 0; w.pending = w.pending[1:] {
@@ -152,6 +153,9 @@ func (w *outliner) element(s slot, open []*schema.Message) string {
 		}
 		return name
 	case m == nil || m.Kind == schema.Time || m.Kind == schema.Wrapper:
+		if form := w.service.forms.of(s); form != nil {
+			return stars + w.declare(form.Type, strings.TrimPrefix(string(form.Syntax), "raw-"), func(*TypeOutline) {})
+		}
 		if _, library, ok := strings.Cut(s.leaf(), "."); ok {
 			return stars + library
 		}

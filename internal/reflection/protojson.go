@@ -28,7 +28,7 @@ func takesUnknownKey(d protoreflect.MessageDescriptor) bool {
 
 func (t *types) fromJSON(name string, v value) (_ []byte, err error) {
 	if raw, ok := v.only(rawKey); ok {
-		return bytesFromJSON(raw)
+		return base64FromJSON(raw)
 	}
 	descriptor := t.message(name)
 	if descriptor == nil {
@@ -42,30 +42,36 @@ func (t *types) fromJSON(name string, v value) (_ []byte, err error) {
 	}
 	message := dynamicpb.NewMessage(descriptor)
 	if err := (protojson.UnmarshalOptions{Resolver: t}).Unmarshal(text, message); err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
+		return nil, t.explain(descriptor, v, text, err)
 	}
 	data, err := proto.MarshalOptions{Deterministic: true}.Marshal(message)
 	return append(data, unknown...), err
 }
 
-// cutUnknown parts an object from what it has under unknownKey.
+// cutUnknown parts an object from what it has under unknownKey. It leaves spaces
+// there, so that errors have the places that the user sees.
 func cutUnknown(object value) (text, unknown []byte, _ error) {
-	var known [][]byte
+	text = bytes.Clone(object.raw)
+	end, first := 1, true // of the pair before, and whether none has been kept
 	for pair := range slices.Chunk(object.items, 2) {
-		if pair[0].text() != unknownKey {
-			known = append(known, slices.Concat(pair[0].raw, []byte(":"), pair[1].raw))
+		blank := text[end:pair[0].offset(object.raw)]
+		start := end
+		end = pair[1].offset(object.raw) + len(pair[1].raw)
+		switch {
+		case pair[0].text() == unknownKey:
+			data, err := base64FromJSON(pair[1])
+			if err != nil {
+				return nil, nil, within("."+unknownKey, pair[1], err)
+			}
+			blank, unknown = text[start:end], append(unknown, data...)
+		case first:
+			first = false
+		default:
 			continue
 		}
-		data, err := bytesFromJSON(pair[1])
-		if err != nil {
-			return nil, nil, fmt.Errorf("%s: %w", unknownKey, err)
-		}
-		unknown = append(unknown, data...)
+		copy(blank, bytes.Repeat([]byte(" "), len(blank)))
 	}
-	if 2*len(known) == len(object.items) {
-		return object.raw, nil, nil // errors then have the positions that the user sees
-	}
-	return fmt.Appendf(nil, "{%s}", bytes.Join(known, []byte(","))), unknown, nil
+	return text, unknown, nil
 }
 
 // toJSON reports false if the JSON would not hold all of the message.

@@ -16,7 +16,7 @@ import (
 // followUpTimeout bounds a question that comes up after a service has been found.
 const followUpTimeout = 5 * time.Second
 
-var builtIn = sync.OnceValues(func() (*Service, error) { return Local(engine.Reflection, "Ping", "Describe") })
+var builtIn = sync.OnceValues(func() (*Service, error) { return Local(engine.Reflection, "Ping", "Describe", "Convert") })
 
 func ask(ctx context.Context, peer *rpc.Peer, method string, request []byte) (response []byte, err error) {
 	service, err := builtIn()
@@ -55,7 +55,7 @@ func List(ctx context.Context, peer *rpc.Peer) ([]*Service, error) {
 	}
 	services := make([]*Service, len(catalog.Services))
 	for i, entry := range catalog.Services {
-		if services[i], err = parse(entry, nil); err != nil {
+		if services[i], err = parse(entry, nil, nil); err != nil {
 			return nil, err
 		}
 	}
@@ -122,7 +122,20 @@ func Fetch(ctx context.Context, peer *rpc.Peer, name string) (*Service, error) {
 			set = entry.Protos
 		}
 		return set
-	})
+	}, converterAt(ctx, peer, engine.Batch{Service: name}))
+}
+
+// converterAt asks peer about the service or error type that batch names.
+func converterAt(ctx context.Context, peer *rpc.Peer, batch engine.Batch) converter {
+	return func(values []engine.Conversion) ([]engine.Converted, error) {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), followUpTimeout)
+		defer cancel()
+		response, err := ask(ctx, peer, "Convert", engine.Batch{Service: batch.Service, Error: batch.Error, Values: values}.Encode())
+		if err != nil {
+			return nil, err
+		}
+		return engine.ReadConverted(response)
+	}
 }
 
 // A Mark is a marked error variable, or with a Value a marked type.
@@ -143,7 +156,8 @@ func (s *Service) Marks(ctx context.Context, peer *rpc.Peer, err error) (marks [
 	described := map[string]*Method{}
 	for _, entry := range followUp(ctx, peer, q).Errors {
 		if signatures, err := schema.Decode(entry.Schema); err == nil && len(signatures) == 1 {
-			described[entry.Name] = &Method{Signature: signatures[0], Service: s}
+			forms := newForms(signatures, entry.Forms, converterAt(ctx, peer, engine.Batch{Service: s.Name, Error: entry.Name}))
+			described[entry.Name] = &Method{Signature: signatures[0], Service: &Service{types: s.types, forms: forms}}
 		}
 	}
 	for name, data := range engine.Marks(err) {

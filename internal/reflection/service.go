@@ -18,9 +18,12 @@ import (
 type Service struct {
 	engine.Entry
 	Methods []*Method
+	// Note, if set, is told of input that was accepted but may have been meant otherwise.
+	Note func(text string)
 
 	stub  *stub.Service
 	types *types
+	forms *forms
 }
 
 // A Method is one of a Service's.
@@ -41,15 +44,20 @@ type Stream = iter.Seq2[[]byte, error]
 // Local returns a service that is linked into this program. Idempotent names
 // the methods that may be sent again.
 func Local(s *engine.Service, idempotent ...string) (*Service, error) {
-	e := engine.Entry{Name: s.Name, Schema: s.Schema, Source: schema.CutSource(s.Source, schema.ShortName(s.Name)), Idempotent: idempotent}
+	e := engine.Entry{Name: s.Name, Schema: s.Schema, Source: schema.CutSource(s.Source, schema.ShortName(s.Name)), Idempotent: idempotent, Forms: s.Forms}
 	if s.Protos != nil {
 		e.Protos = s.Protos()
 	}
-	return parse(e, s.Protos)
+	return parse(e, s.Protos, func(values []engine.Conversion) (outcomes []engine.Converted, _ error) {
+		for _, c := range values {
+			outcomes = append(outcomes, engine.Convert(s.Forms, c))
+		}
+		return outcomes, nil
+	})
 }
 
-// parse takes a function that finds the types of Any messages, or nil.
-func parse(e engine.Entry, more func(inAny ...string) []byte) (*Service, error) {
+// parse takes a function that finds the types of Any messages, and a converter. Either may be nil.
+func parse(e engine.Entry, more func(inAny ...string) []byte, convert converter) (*Service, error) {
 	signatures, err := schema.Decode(e.Schema)
 	if err != nil {
 		return nil, fmt.Errorf("the description of %s: %w", e.Name, err)
@@ -58,6 +66,7 @@ func parse(e engine.Entry, more func(inAny ...string) []byte) (*Service, error) 
 	if s.types, err = newTypes(e.Protos, more); err != nil {
 		return nil, fmt.Errorf("the description of %s: %w", e.Name, err)
 	}
+	s.forms = newForms(signatures, e.Forms, convert)
 	for _, signature := range signatures {
 		m := &Method{Signature: signature, Service: s, Idempotent: slices.Contains(e.Idempotent, signature.Name), Withdrawn: slices.Contains(e.Withdrawn, signature.Name)}
 		if !m.OneWay && m.Bodies[m.Result()] == nil {

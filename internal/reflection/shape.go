@@ -15,6 +15,9 @@ import (
 // The keys of JSON objects that hold what JSON or the schema cannot say.
 const (
 	rawKey     = "@base64"
+	textKey    = "@text"
+	pointerKey = "@pointer" // a pointer to a value that shows as null
+	ipv4Key    = "@ipv4"    // a net.IP of four bytes
 	unknownKey = "@unknown"
 )
 
@@ -89,8 +92,16 @@ func (s slot) proto() (name string, ok bool) {
 
 // marshals reports whether the Go type encodes itself, so that its zero value is unknown here.
 func (s slot) marshals() bool {
-	return strings.HasPrefix(s.leaf(), "text") || strings.HasPrefix(s.leaf(), "binary")
+	return strings.HasPrefix(s.leaf(), "text") || strings.HasPrefix(s.leaf(), "binary") || s.holdsJSON()
 }
+
+// plainBytes reports whether the Go type is a slice of bytes, which may be nil or empty.
+func (s slot) plainBytes() bool { return s.leaf() == "bytes" }
+
+// holdsJSON reports whether the Go type travels as its own JSON.
+func (s slot) holdsJSON() bool { return strings.HasPrefix(s.leaf(), "json") }
+
+func (s slot) isIP() bool { return s.leaf() == "text.net.IP" }
 
 // byteLength returns the N of a [N]byte, or -1.
 func (s slot) byteLength() int {

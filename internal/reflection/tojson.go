@@ -12,7 +12,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
@@ -30,8 +29,20 @@ var errTooLong = fmt.Errorf("the JSON would have more than %d bytes", maxJSON)
 
 // ToJSON returns one of the method's messages on one line, with its zero values.
 func (m *Method) ToJSON(part schema.Part, message []byte) ([]byte, error) {
-	d := decoder{types: m.Service.types}
-	d.content(m.body(part), record{data: message})
+	for c := m.Service.forms.begin(); ; {
+		d := decoder{types: m.Service.types, forms: c}
+		if d.content(m.body(part), record{data: message}); d.err != nil || !c.incomplete() {
+			return d.out, d.err
+		}
+		// The call has run, and its result must not be lost: what is not converted shows as bytes.
+		_ = c.complete()
+	}
+}
+
+// template returns a request that shows what each field takes, where null would not.
+func (m *Method) template() ([]byte, error) {
+	d := decoder{types: m.Service.types, forms: m.Service.forms.begin(), template: true}
+	d.content(m.body(schema.Request), record{})
 	return d.out, d.err
 }
 
@@ -41,6 +52,7 @@ type record struct {
 	bits     uint64
 	data     []byte
 	whole    []byte // with its tag
+	padded   bool   // its length is short but takes two bytes; see package wire
 }
 
 func cutRecord(t protowire.Type, number protowire.Number, b []byte) (r record, size int) {
@@ -54,6 +66,7 @@ func cutRecord(t protowire.Type, number protowire.Number, b []byte) (r record, s
 		r.bits, size = uint64(bits), n
 	case protowire.BytesType:
 		r.data, size = protowire.ConsumeBytes(b)
+		r.padded = size > 1 && b[0] >= 0x80 && b[1] == 0
 	default:
 		size = protowire.ConsumeFieldValue(number, t, b)
 	}
@@ -62,10 +75,12 @@ func cutRecord(t protowire.Type, number protowire.Number, b []byte) (r record, s
 
 // A decoder writes nothing of use once it has an error.
 type decoder struct {
-	types *types
-	out   []byte
-	depth int
-	err   error
+	types    *types
+	forms    *conversions
+	template bool
+	out      []byte
+	depth    int
+	err      error
 }
 
 func (d *decoder) put(text string) { d.out = append(d.out, text...) }
@@ -112,6 +127,13 @@ func (d *decoder) raw(data []byte) {
 	d.put("}")
 }
 
+// tagged writes an object with one key.
+func (d *decoder) tagged(key, text string) {
+	d.put(`{"` + key + `":`)
+	d.quote(text)
+	d.put("}")
+}
+
 func (d *decoder) split(message []byte) map[int32][]record {
 	fields := map[int32][]record{}
 	for len(message) > 0 {
@@ -119,7 +141,7 @@ func (d *decoder) split(message []byte) map[int32][]record {
 		r, size := cutRecord(wireType, number, message[max(n, 0):])
 		if n < 0 || size < 0 {
 			d.err = protowire.ParseError(min(n, size))
-			return nil
+			return fields
 		}
 		r.whole, message = message[:n+size], message[n+size:]
 		fields[int32(number)] = append(fields[int32(number)], r)
@@ -127,16 +149,49 @@ func (d *decoder) split(message []byte) map[int32][]record {
 	return fields
 }
 
-func (d *decoder) field(s slot, records []record) {
-	_, isProto := s.proto()
-	_, wraps := s.wrapped()
-	switch {
+// takeField writes the field s of a message, and removes it from fields.
+func (d *decoder) takeField(s slot, fields map[int32][]record) {
+	records := fields[s.Number]
+	delete(fields, s.Number)
+	if s.Label == schema.Single {
+		d.single(s, records)
+		return
+	}
+	marks := fields[schema.EmptyNumber]
+	fields[schema.EmptyNumber] = slices.DeleteFunc(marks, func(r record) bool { return r.bits == uint64(s.Number) })
+	empty := d.template || len(fields[schema.EmptyNumber]) < len(marks)
+	switch _, length := s.element(); {
+	case len(records) == 0 && !empty && (s.isMap() || length < 0):
+		d.put("null")
 	case s.isMap():
 		d.entries(s, records)
-	case s.Label != schema.Single:
+	default:
 		d.list(s, records)
-	case len(records) > 0:
-		d.occurrence(s, records[len(records)-1])
+	}
+}
+
+func (d *decoder) single(s slot, records []record) {
+	if len(records) == 0 {
+		d.zero(s)
+		return
+	}
+	start, r := len(d.out), records[len(records)-1]
+	d.occurrence(s, r)
+	const open = `{"` + pointerKey + `":`
+	if shown := d.out[start:]; s.pointer() && !bytes.Equal(r.data, nilMessage) && (string(shown) == "null" || bytes.HasPrefix(shown, []byte(open))) {
+		d.out = append(slices.Insert(d.out, start, []byte(open)...), '}')
+	}
+}
+
+// zero writes a value that was left out.
+func (d *decoder) zero(s slot) {
+	_, isProto := s.proto()
+	_, wraps := s.wrapped()
+	switch form := d.forms.of(s); {
+	case d.template && form != nil && !s.pointer():
+		if len(form.Example) == 0 || !d.written(form.Syntax, form.Example) {
+			d.put("null")
+		}
 	case s.pointer() || !wraps && (isProto || s.marshals()):
 		d.put("null")
 	case s.Message != nil && s.Message.Kind == schema.Time:
@@ -144,7 +199,7 @@ func (d *decoder) field(s slot, records []record) {
 	case s.Type == schema.Bytes && s.byteLength() > maxJSON/2:
 		d.err = errTooLong
 	case s.Type == schema.Bytes:
-		d.base64(make([]byte, max(s.byteLength(), 0)))
+		d.content(s, record{data: make([]byte, max(s.byteLength(), 0)), padded: d.template})
 	default:
 		d.content(s, record{})
 	}
@@ -165,10 +220,8 @@ func (d *decoder) list(s slot, records []record) {
 	}
 	d.put("[")
 	for i := 0; len(records) == 0 && i < length && d.err == nil; i++ {
-		single := *s.Field
-		single.Label = schema.Single
 		d.comma()
-		d.field(slot{&single, element.shape}, nil)
+		d.zero(element)
 		d.checkSize()
 	}
 	for _, r := range records {
@@ -208,7 +261,7 @@ func (d *decoder) entries(s slot, records []record) {
 		if key.Type.Packable() {
 			entries[i].order, _ = strconv.ParseFloat(strings.Trim(entries[i].key, `"`), 64)
 		}
-		isObject = isObject && entries[i].key[0] != '{' && entries[i].key != "null"
+		isObject = isObject && (key.Type.Packable() || entries[i].key[0] == '"')
 	}
 	slices.SortFunc(entries, func(a, b entry) int {
 		return cmp.Or(cmp.Compare(a.order, b.order), cmp.Compare(a.key, b.key))
@@ -230,13 +283,17 @@ func (d *decoder) entries(s slot, records []record) {
 	d.put(end)
 }
 
-// entryField is field for a key or a value, which cannot be a container itself.
+// entryField writes a key or a value, which cannot be a container itself.
 func (d *decoder) entryField(s slot, records []record) {
 	if s.Label != schema.Single {
 		d.err = errors.New("the description of a map is malformed")
 		return
 	}
-	d.field(s, records)
+	if len(records) == 0 {
+		d.zero(s)
+		return
+	}
+	d.occurrence(s, records[len(records)-1])
 }
 
 func (d *decoder) checkSize() {
@@ -257,7 +314,7 @@ func (d *decoder) content(s slot, r record) {
 	name, isProto := s.proto()
 	switch inner, wraps := s.wrapped(); {
 	case wraps:
-		d.field(inner, d.split(r.data)[inner.Number])
+		d.takeField(inner, d.split(r.data))
 	case (isProto || s.Message != nil) && bytes.Equal(r.data, nilMessage):
 		d.put("null")
 	case isProto:
@@ -279,9 +336,13 @@ func (d *decoder) message(m *schema.Message, fields map[int32][]record) {
 	}
 	d.put("{")
 	for _, f := range m.Fields {
-		if records := fields[f.Number]; m.Kind != schema.Union || records != nil {
+		switch records := fields[f.Number]; {
+		case m.Kind != schema.Union:
 			d.key(f.Name)
-			d.field(slotOf(f), records)
+			d.takeField(slotOf(f), fields)
+		case records != nil:
+			d.key(f.Name)
+			d.occurrence(slotOf(f), records[len(records)-1])
 			delete(fields, f.Number)
 		}
 	}
@@ -328,13 +389,9 @@ func (d *decoder) proto(name string, data []byte) {
 func (d *decoder) scalar(s slot, r record) {
 	switch s.Type {
 	case schema.String:
-		if utf8.Valid(r.data) {
-			d.quote(string(r.data))
-		} else {
-			d.raw(r.data)
-		}
+		d.string(s, r)
 	case schema.Bytes:
-		d.bytes(s.readable(), r.data)
+		d.bytes(s, r)
 	case schema.Bool:
 		d.put(strconv.FormatBool(r.bits != 0))
 	case schema.Float:
@@ -354,20 +411,6 @@ func (d *decoder) scalar(s slot, r record) {
 			d.number(strconv.FormatInt(n, 10), -maxExact <= n && n <= maxExact)
 		}
 	}
-}
-
-func (d *decoder) bytes(r readable, data []byte) {
-	if r == nil {
-		d.base64(data)
-		return
-	}
-	if r.UnmarshalBinary(data) == nil {
-		if text, err := r.MarshalText(); err == nil && utf8.Valid(text) {
-			d.quote(string(text))
-			return
-		}
-	}
-	d.raw(data)
 }
 
 func (d *decoder) float(f float64, bits int) {

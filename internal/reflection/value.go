@@ -3,7 +3,7 @@ package reflection
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
+	"fmt"
 	"unicode/utf8"
 )
 
@@ -14,13 +14,17 @@ type value struct {
 }
 
 func parseJSON(text []byte) (value, error) {
-	if !utf8.Valid(text) {
-		return value{}, errors.New(`the JSON is not UTF-8; write other strings as {"` + rawKey + `": "..."}`)
-	}
 	if !json.Valid(text) {
-		return value{}, json.Unmarshal(text, new(json.RawMessage))
+		return value{}, SyntaxError(text)
 	}
-	v, _ := cutValue(bytes.TrimSpace(text))
+	for i := 0; i < len(text); {
+		r, size := utf8.DecodeRune(text[i:])
+		if r == utf8.RuneError && size == 1 {
+			return value{}, &InputError{i, fmt.Errorf(`the byte 0x%02X is not UTF-8; write such a string as {"%s": "..."}`, text[i], rawKey)}
+		}
+		i += size
+	}
+	v, _ := cutValue(bytes.TrimLeft(text, " \t\r\n"))
 	return v, nil
 }
 
@@ -51,6 +55,7 @@ func cutValue(text []byte) (v value, rest []byte) {
 }
 
 func (v value) isNull() bool   { return v.raw[0] == 'n' }
+func (v value) isNumber() bool { return v.raw[0] == '-' || '0' <= v.raw[0] && v.raw[0] <= '9' }
 func (v value) isString() bool { return v.raw[0] == '"' }
 func (v value) isArray() bool  { return v.raw[0] == '[' }
 func (v value) isObject() bool { return v.raw[0] == '{' }
@@ -68,6 +73,15 @@ func (v value) text() string {
 	return s
 }
 
+func (v value) compact() []byte {
+	var text bytes.Buffer
+	_ = json.Compact(&text, v.raw) // it is valid
+	return text.Bytes()
+}
+
+// offset returns where v starts in outer, which it was cut from.
+func (v value) offset(outer []byte) int { return cap(outer) - cap(v.raw) }
+
 // only returns the value of an object that has just the given key.
 func (v value) only(key string) (value, bool) {
 	if v.isObject() && len(v.items) == 2 && v.items[0].text() == key {
@@ -79,8 +93,9 @@ func (v value) only(key string) (value, bool) {
 // String is for error messages.
 func (v value) String() string {
 	const most = 60
-	if len(v.raw) > most {
-		return string(bytes.ToValidUTF8(v.raw[:most], nil)) + "..."
+	text := v.compact()
+	if len(text) > most {
+		return string(bytes.ToValidUTF8(text[:most], nil)) + "..."
 	}
-	return string(v.raw)
+	return string(text)
 }

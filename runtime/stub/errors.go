@@ -26,7 +26,9 @@ func callingPackage() string {
 }
 
 // DescribeError gives reflection the schema of the error type marked under name.
-func DescribeError(name, schema string) { engine.DescribeError(name, schema) }
+func DescribeError(name, schema string, forms ...Form) {
+	engine.DescribeError(name, schema, openForms(forms))
+}
 
 // MarkErrorType makes [errors.As] find an E across the wire, under name.
 func MarkErrorType[E error](name string, codec wire.Codec[E]) {

@@ -20,13 +20,17 @@ type ServiceSpec struct {
 	// Protos, if the service has protobuf messages, returns the encoded
 	// FileDescriptorSet that declares them, and those named that an Any may hold.
 	Protos func(inAny ...string) []byte
+	// Forms are those of the types in the messages.
+	Forms []Form
 }
 
 // A Service is shared by all the stubs of one interface.
 type Service struct{ service engine.Service }
 
 // NewService returns the service that spec describes.
-func NewService(spec ServiceSpec) *Service { return &Service{engine.Service(spec)} }
+func NewService(spec ServiceSpec) *Service {
+	return &Service{engine.Service{Name: spec.Name, Schema: spec.Schema, Source: spec.Source, Protos: spec.Protos, Forms: openForms(spec.Forms)}}
+}
 
 // A Handler is a method bound to its implementation.
 type Handler struct{ handler engine.Handler }

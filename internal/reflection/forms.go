@@ -1,0 +1,133 @@
+package reflection
+
+import (
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/schema"
+)
+
+// batchBytes is small, so that a batch fits a node with a low limit on messages.
+const batchBytes = 32 << 10
+
+// A converter has values parsed and formatted by the program that has their types.
+type converter func([]engine.Conversion) ([]engine.Converted, error)
+
+// forms knows how people write the fields of some messages.
+type forms struct {
+	byField map[*schema.Field]*engine.Form
+	convert converter
+	// outage keeps a node that has stopped answering from holding up each item of a stream.
+	outage atomic.Pointer[outage]
+}
+
+type outage struct {
+	until time.Time
+	err   error
+}
+
+func newForms(signatures []schema.Signature, described []engine.Form, convert converter) *forms {
+	byPlace := map[string]*engine.Form{}
+	for i, form := range described {
+		switch form.Syntax {
+		case engine.TextSyntax, engine.JSONSyntax, engine.RawJSONSyntax:
+			for _, place := range form.Places {
+				byPlace[place] = &described[i]
+			}
+		}
+	}
+	f := &forms{byField: map[*schema.Field]*engine.Form{}, convert: convert}
+	var queue []*schema.Message
+	for _, s := range signatures {
+		queue = append(queue, s.Bodies[:]...)
+	}
+	for seen := map[*schema.Message]bool{nil: true}; len(queue) > 0 && len(byPlace) > 0; queue = queue[1:] {
+		m := queue[0]
+		if seen[m] {
+			continue
+		}
+		seen[m] = true
+		for _, field := range m.Fields {
+			place := fmt.Sprintf("%s.%d", m.Name, field.Number)
+			if s := slotOf(field); s.isMap() {
+				key, value := s.entry()
+				f.byField[key.Field], f.byField[value.Field] = byPlace[place+".key"], byPlace[place]
+				queue = append(queue, key.Message, value.Message)
+				continue
+			}
+			f.byField[field], queue = byPlace[place], append(queue, field.Message)
+		}
+	}
+	return f
+}
+
+// of returns the form of what s holds, or nil.
+func (f *forms) of(s slot) *engine.Form { return f.byField[s.Field] }
+
+// conversions are those of one message. A first pass over the message collects
+// them, so that they share their round trips, and a second one uses them.
+type conversions struct {
+	*forms
+	outcomes map[engine.Conversion]*engine.Converted // nil while pending
+	pending  []engine.Conversion
+}
+
+func (f *forms) begin() *conversions {
+	return &conversions{forms: f, outcomes: map[engine.Conversion]*engine.Converted{}}
+}
+
+// get returns data itself until the conversion is complete.
+func (c *conversions) get(form *engine.Form, data []byte, parse bool) ([]byte, error) {
+	key := engine.Conversion{Place: form.Places[0], Data: string(data), Parse: parse}
+	outcome, asked := c.outcomes[key]
+	if outcome != nil {
+		return outcome.Data, outcome.Err
+	}
+	if !asked {
+		c.outcomes[key], c.pending = nil, append(c.pending, key)
+	}
+	return data, nil
+}
+
+func (c *conversions) incomplete() bool { return len(c.pending) > 0 }
+
+// complete gives every pending conversion an outcome, which is the error if there is one.
+func (c *conversions) complete() (err error) {
+	for c.incomplete() {
+		n := 1
+		for size := len(c.pending[0].Data); n < min(len(c.pending), engine.MaxConversions); n++ {
+			if size += len(c.pending[n].Place) + len(c.pending[n].Data); size > batchBytes {
+				break
+			}
+		}
+		var outcomes []engine.Converted
+		if err == nil {
+			outcomes, err = c.ask(c.pending[:n])
+		}
+		for i, key := range c.pending[:n] {
+			if c.outcomes[key] = (&engine.Converted{Err: err}); err == nil {
+				c.outcomes[key] = &outcomes[i]
+			}
+		}
+		c.pending = c.pending[n:]
+	}
+	return err
+}
+
+func (f *forms) ask(values []engine.Conversion) ([]engine.Converted, error) {
+	start := time.Now()
+	if o := f.outage.Load(); o != nil && start.Before(o.until) {
+		return nil, o.err
+	}
+	outcomes, err := f.convert(values)
+	if err == nil && len(outcomes) != len(values) {
+		err = fmt.Errorf("the node answered for %d of %d values", len(outcomes), len(values))
+	}
+	if err != nil {
+		// The pause is as long as the wait was, so a quick refusal causes next to none.
+		f.outage.Store(&outage{time.Now().Add(time.Since(start)), err})
+	}
+	return outcomes, err
+}

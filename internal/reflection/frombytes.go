@@ -1,0 +1,155 @@
+package reflection
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"net/netip"
+	"regexp"
+	"strings"
+
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/schema"
+)
+
+// stringOrBytes writes one occurrence of a field that is neither a number nor a message.
+func (e *encoder) stringOrBytes(s slot, v value) error {
+	if short, ok := v.only(ipv4Key); ok && s.isIP() {
+		if addr, err := netip.ParseAddr(short.text()); err != nil || !addr.Is4() {
+			return want(`an IPv4 address such as "192.0.2.1"`, short)
+		}
+		e.padded(s, short.text())
+		return nil
+	}
+	data, err := e.bytes(s, v)
+	if length := s.byteLength(); err == nil && length >= 0 && length != len(data) {
+		return fmt.Errorf("want %d bytes, got %d", length, len(data))
+	}
+	if len(data) == 0 && !v.isNull() && (s.plainBytes() || s.isIP()) {
+		e.padded(s, "")
+	} else {
+		e.out = protowire.AppendBytes(protowire.AppendTag(e.out, protowire.Number(s.Number), protowire.BytesType), data)
+	}
+	return err
+}
+
+func (e *encoder) bytes(s slot, v value) ([]byte, error) {
+	if raw, ok := v.only(rawKey); ok {
+		return base64FromJSON(raw)
+	}
+	if text, ok := v.only(textKey); ok && (!s.marshals() || s.holdsJSON()) {
+		return stringFromJSON(text)
+	}
+	switch form := e.forms.of(s); {
+	case v.isNull() && (s.plainBytes() || s.isIP()):
+		return nil, nil
+	case s.holdsJSON():
+		return v.compact(), nil
+	case s.Type == schema.String && s.marshals():
+		return textFromJSON(v)
+	case s.Type == schema.String:
+		return stringFromJSON(v)
+	case s.readable() != nil:
+		return readableFromJSON(s.readable(), v)
+	case form != nil && form.Syntax == engine.RawJSONSyntax:
+		if v.isString() && isBase64OfJSON(v.text()) {
+			return nil, fmt.Errorf(`the string %v is JSON in base64: write that JSON itself, or {"%s": "\"...\""} to send the string`, v, textKey)
+		}
+		return v.compact(), nil
+	case form != nil:
+		return e.parse(form, v)
+	case s.marshals():
+		return nil, fmt.Errorf(`the node knows no text form of this type (if it has one, generate the node's stubs again): write the bytes that it marshals to as {"%s": "..."}, not %v`, rawKey, v)
+	}
+	return e.bareBase64(s, v)
+}
+
+func (e *encoder) parse(form *engine.Form, v value) (data []byte, err error) {
+	example := string(form.Example)
+	if data = v.compact(); form.Syntax == engine.TextSyntax {
+		data, err = textFromJSON(v)
+		example = fmt.Sprintf("%q", example)
+	}
+	wanted := fmt.Sprintf("the %s of a %s", form.Syntax, form.Type)
+	if len(form.Example) > 0 && example != "null" {
+		wanted += " such as " + example
+	}
+	if err != nil {
+		return nil, want(wanted, v)
+	}
+	if data, err = e.forms.get(form, data, true); err != nil {
+		return nil, fmt.Errorf("%w: %w", want(wanted, v), err)
+	}
+	return data, nil
+}
+
+func readableFromJSON(r readable, v value) ([]byte, error) {
+	text, err := stringFromJSON(v)
+	if err == nil {
+		err = r.UnmarshalText(text)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return r.MarshalBinary()
+}
+
+// bareBase64 takes only the standard form, which most text is not.
+func (e *encoder) bareBase64(s slot, v value) ([]byte, error) {
+	text := v.text()
+	data, err := base64.StdEncoding.Strict().DecodeString(text)
+	if err != nil || !v.isString() {
+		return nil, want(`bytes in base64 with its padding, such as "aGk=", or text as {"`+textKey+`": "hi"}`, v)
+	}
+	if e.note != nil && text != "" && !strings.HasSuffix(text, "=") {
+		e.note(fmt.Sprintf(`%s holds bytes, so its string was read as base64: write {"%s": "..."} for text, or {"%s": "..."} to leave no doubt`, s.Name, textKey, rawKey))
+	}
+	return data, nil
+}
+
+// isBase64OfJSON reports whether text is an object or a list, written as if it were plain bytes.
+func isBase64OfJSON(text string) bool {
+	data, err := base64.StdEncoding.DecodeString(text)
+	data = bytes.TrimSpace(data)
+	return err == nil && json.Valid(data) && (data[0] == '{' || data[0] == '[')
+}
+
+// textFromJSON takes a number as it is written, since that is the text of many types.
+func textFromJSON(v value) ([]byte, error) {
+	if v.isNumber() {
+		return v.raw, nil
+	}
+	return stringFromJSON(v)
+}
+
+// escapes matches each escape of a JSON string, and captures half a surrogate pair.
+var escapes = regexp.MustCompile(`(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\.`)
+
+func stringFromJSON(v value) ([]byte, error) {
+	if !v.isString() {
+		return nil, want("a string", v)
+	}
+	text := v.text()
+	if strings.ContainsRune(text, '\ufffd') {
+		for _, match := range escapes.FindAllSubmatch(v.raw, -1) {
+			if match[1] != nil {
+				return nil, fmt.Errorf("%s is half a character", match[1])
+			}
+		}
+	}
+	return []byte(text), nil
+}
+
+var toStandardBase64 = strings.NewReplacer("-", "+", "_", "/")
+
+// base64FromJSON takes either alphabet, with or without padding.
+func base64FromJSON(v value) ([]byte, error) {
+	data, err := base64.RawStdEncoding.Strict().DecodeString(toStandardBase64.Replace(strings.TrimRight(v.text(), "=")))
+	if err != nil || !v.isString() {
+		return nil, want("bytes in base64", v)
+	}
+	return data, nil
+}

@@ -1,0 +1,90 @@
+package reflection
+
+import (
+	"net/netip"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/rpcgen/rpcgen/internal/engine"
+)
+
+func (d *decoder) string(s slot, r record) {
+	switch {
+	case s.holdsJSON():
+		d.json(r.data)
+	case !utf8.Valid(r.data):
+		d.raw(r.data)
+	case s.isIP() && len(r.data) == 0 && !r.padded:
+		d.put("null")
+	case s.isIP() && r.padded && isIPv4(string(r.data)):
+		d.tagged(ipv4Key, string(r.data))
+	default:
+		d.quote(string(r.data))
+	}
+}
+
+func isIPv4(text string) bool {
+	addr, err := netip.ParseAddr(text)
+	return err == nil && addr.Is4()
+}
+
+func (d *decoder) bytes(s slot, r record) {
+	switch form := d.forms.of(s); {
+	case s.plainBytes() && len(r.data) == 0 && !r.padded:
+		d.put("null")
+	case s.holdsJSON() || form != nil && form.Syntax == engine.RawJSONSyntax:
+		d.json(r.data)
+	case s.readable() != nil:
+		d.readable(s.readable(), r.data)
+	case form != nil:
+		if text, err := d.forms.get(form, r.data, false); err != nil || !d.written(form.Syntax, text) {
+			d.raw(r.data)
+		}
+	case s.marshals():
+		d.raw(r.data)
+	default:
+		d.base64(r.data)
+	}
+}
+
+func (d *decoder) readable(r readable, data []byte) {
+	if r.UnmarshalBinary(data) == nil {
+		if text, err := r.MarshalText(); err == nil && d.written(engine.TextSyntax, text) {
+			return
+		}
+	}
+	d.raw(data)
+}
+
+// json writes bytes that ought to be JSON.
+func (d *decoder) json(data []byte) {
+	switch {
+	case d.written(engine.RawJSONSyntax, data):
+	case utf8.Valid(data):
+		d.tagged(textKey, string(data))
+	default:
+		d.raw(data)
+	}
+}
+
+// written writes a value in its form. It reports false if that would be read as something else.
+func (d *decoder) written(syntax engine.Syntax, text []byte) bool {
+	if !utf8.Valid(text) {
+		return false
+	}
+	if syntax == engine.TextSyntax {
+		d.quote(string(text))
+		return true
+	}
+	v, err := parseJSON(text)
+	if err != nil || v.isNull() || v.isTagged() || syntax == engine.RawJSONSyntax && v.isString() && isBase64OfJSON(v.text()) {
+		return false
+	}
+	d.out = append(d.out, v.compact()...)
+	return true
+}
+
+// isTagged reports whether v is one of the objects that stand for what JSON cannot say.
+func (v value) isTagged() bool {
+	return v.isObject() && len(v.items) == 2 && slices.Contains([]string{rawKey, textKey, pointerKey}, v.items[0].text())
+}
