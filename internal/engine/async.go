@@ -40,6 +40,7 @@ func (p *posted) Receive(c *Call) {
 	if c.held != nil {
 		c.held.Hold() // for the task
 	}
+	c.countReply(1)
 	p.loop.Post(p.task)
 }
 
@@ -69,6 +70,7 @@ func (a *asyncCall[Resp]) Run() {
 		a.posted.loop.Enter(held)
 		defer held.Release()
 	}
+	a.posted.call.countReply(-1)
 	callback := a.callback
 	v, err := Result(a.response, &a.posted.call)
 	a.posted, a.callback = posted{}, nil

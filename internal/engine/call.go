@@ -118,6 +118,7 @@ func deliver(c *Call) {
 			c.err.restoreMarks(c.node)
 		}
 		if p, ok := c.receiver.(*posted); ok && p.task != nil {
+			c.countReply(1)
 			callbacks.Add(p.loop, p.task)
 		} else {
 			callbacks.Post()

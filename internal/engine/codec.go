@@ -163,5 +163,6 @@ func Answer[T any](m *Message[T], in *Inbound, v T, err error) (*Buffer, error) 
 	if failed != nil {
 		return nil, failed
 	}
+	in.noteReply(reply)
 	return reply, nil
 }

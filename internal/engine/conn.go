@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"maps"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -41,12 +43,14 @@ type conn struct {
 	stopPing func() bool
 
 	// Outgoing calls.
-	nextID     uint64
-	calls      table[Call]
-	methods    map[*Method]*outMethod
-	lastMethod *outMethod
-	routes     map[string]uint64
-	windows    map[uint64]*window
+	nextID        uint64
+	calls         table[Call]
+	methods       map[*Method]*outMethod
+	lastMethod    *outMethod
+	posted        int // bytes of replies that wait for their callbacks
+	pausedMethods int
+	routes        map[string]uint64
+	windows       map[uint64]*window
 
 	// Incoming calls.
 	lastID   uint64
@@ -54,6 +58,7 @@ type conn struct {
 	inbound  table[Inbound]
 	bindings []*binding
 	declared int // bytes that the peer has made this side remember
+	unpaused sched.Cond
 	inboxes  []*inbox
 	owed     []int // credit not yet returned, by window
 	spares   *spares
@@ -76,6 +81,8 @@ type conn struct {
 	refusals  int // in out
 	flows     map[uint64]*flow
 	flowTurns ring.List[flow]
+	heldFlows ring.List[flow] // until a large message has been sent
+	halfSent  int             // the sizes of the large messages that have begun
 	// The large messages among the flows.
 	largeReplies, largeItems backlog
 }
@@ -172,13 +179,14 @@ func (c *conn) close(reason *Error) {
 	for _, in := range c.inbound.sorted() {
 		in.drop(c.closed, true)
 	}
-	for f := range c.flowTurns.All() {
-		c.dropFlow(f.id)
+	for _, id := range slices.Sorted(maps.Keys(c.flows)) {
+		c.dropFlow(id)
 	}
 	c.takeOut().release()
 	c.inboxes, c.bindings = nil, nil
 	c.link.tell()
 	c.caughtUp.Broadcast()
+	c.unpaused.Broadcast()
 	c.largeReplies.waiters.Broadcast()
 	c.largeItems.waiters.Broadcast()
 	c.unread.wanted.waiters.Broadcast()

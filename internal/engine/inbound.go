@@ -43,6 +43,7 @@ type inboundCall struct {
 	window    uint16
 	cost      int32
 	held      int32 // charged to the link
+	expected  int32 // the room that awaitRoom has kept for the reply
 	inboxLink ring.Link[Inbound]
 	failure   *Error // what the caller got in place of the running handler's reply
 	goroutine int64  // of a parallel handler, if the call has a stamp
@@ -173,13 +174,30 @@ func (in *Inbound) accept(decoded bool) {
 // awaitRoom keeps a burst of parallel handlers from encoding more large replies
 // than can be sent. A fiber must not wait here: its result could change meanwhile.
 func (in *Inbound) awaitRoom() {
-	if in.binding.inbox.loop != nil || !in.binding.repliedLarge.Load() {
+	expected := in.binding.largeReply.Load()
+	if in.binding.inbox.loop != nil || expected == 0 && !in.binding.paused.Load() {
 		return
 	}
 	c := in.conn
 	c.link.lock()
 	defer c.link.unlock()
-	_ = c.largeReplies.await(context.Background(), c) // cannot fail off a loop
+	// Off a loop, neither wait can fail.
+	for waited := false; !waited || in.binding.paused.Load() && c.closed == nil; waited = true {
+		if in.binding.paused.Load() && c.closed == nil {
+			_ = c.unpaused.Wait(context.Background(), &c.link.mu, "the caller to take replies")
+		}
+		_ = c.largeReplies.await(context.Background(), c)
+	}
+	if in.expected = expected; expected > 0 {
+		c.largeReplies.add(int(expected))
+	}
+}
+
+// noteReply comes before the link is locked, for which a burst of other handlers may be waiting.
+func (in *Inbound) noteReply(reply *Buffer) {
+	if size := reply.size(); size > partSize {
+		in.binding.largeReply.Store(int32(size))
+	}
 }
 
 // serve runs the handler and sends its outcome, however it ends.
@@ -258,6 +276,9 @@ func (in *Inbound) finish(reply *Buffer, status []byte, err error) {
 	} else if unsent := in.sendReply(&f, reply); unsent != nil {
 		defer c.node.logUnsent(unsent)
 	}
+	if in.expected > 0 {
+		c.largeReplies.remove(c, int(in.expected))
+	}
 	if observed != nil || in.began != 0 {
 		in.conclude(returned)
 	}
@@ -294,7 +315,6 @@ func (in *Inbound) sendReply(f *frame.Frame, reply *Buffer) (err *Error) {
 		err = overLimit("the response's metadata", len(f.Metadata), c.theirs.maxMetadata, "receiver")
 	case size > partSize:
 		if err = c.link.afford(size, "sender"); err == nil {
-			in.binding.repliedLarge.Store(true)
 			c.sendLarge(*f, reply, size)
 			return nil
 		}

@@ -131,7 +131,7 @@ func (*inbox) Performs() {}
 // congested holds calls back while the peer is slow to take their replies,
 // which need no credit and would otherwise pile up without bound.
 func (c *conn) congested(b *binding) bool {
-	return c.out.size() > maxUnsent || c.largeReplies.full(c) && b.repliedLarge.Load() || c.running >= maxForwarded && c.crowded(b)
+	return c.out.size() > maxUnsent || b.paused.Load() || c.largeReplies.full(c) && b.largeReply.Load() > 0 || c.running >= maxForwarded && c.crowded(b)
 }
 
 func (r *reading) onCall(f *frame.Frame) error {

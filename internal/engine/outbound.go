@@ -35,6 +35,7 @@ type outMethod struct {
 	method        *Method
 	number        uint64
 	ordered, bulk *window
+	paused        bool
 }
 
 func (m *outMethod) window(c *Call) *window {

@@ -120,6 +120,8 @@ func (r *reading) handle(f *frame.Frame) error {
 		r.onBudget(f)
 	case frame.Probe:
 		r.onProbe(f)
+	case frame.Pause:
+		return r.onPause(f)
 	case frame.Stuck:
 		return r.onStuck(f)
 	case frame.Away, frame.Last, frame.Started, frame.Bye:

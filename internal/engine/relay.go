@@ -54,6 +54,7 @@ func (x *crossing) forward(ctx context.Context, in *Inbound) (*Buffer, error) {
 		in.accepted = !NotExecuted(err)
 		return nil, err
 	}
+	in.noteReply(call.reply)
 	return call.reply, nil
 }
 

@@ -195,8 +195,10 @@ type binding struct {
 	endpoint *endpoint
 	inbox    *inbox
 	refusal  *Error
-	// repliedLarge makes the method wait while large replies are backed up.
-	repliedLarge atomic.Bool
+	// largeReply is the size of the method's last large one, if any. Such a method
+	// waits while large replies are backed up.
+	largeReply atomic.Int32
+	paused     atomic.Bool // by the peer
 }
 
 func readDeclaration(payload []byte) (*binding, error) {

@@ -59,19 +59,16 @@ func (c *conn) awaitWanted(ctx context.Context, s *Stream, cost int) error {
 	err := wanted.await(ctx, c)
 	if err == nil && c.streams[s.id] == s {
 		s.unread.wanted = cost
-		wanted.bytes += cost
-		wanted.count++
+		wanted.add(cost)
 	}
 	return err
 }
 
 // freeWanted follows the reading of an item of s, or the end of s.
 func (c *conn) freeWanted(s *Stream) {
-	if wanted := &c.unread.wanted; s.unread.wanted > 0 {
-		wanted.bytes -= s.unread.wanted
-		wanted.count--
+	if s.unread.wanted > 0 {
+		c.unread.wanted.remove(c, s.unread.wanted)
 		s.unread.wanted = 0
-		wanted.passTurn(c)
 	}
 }
 

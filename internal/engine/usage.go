@@ -55,7 +55,7 @@ func (n *Node) survey(eachPeer func(*Peer, Queues), eachConn func(*conn, Queues)
 
 func (c *conn) queues() Queues {
 	q := Queues{c.inbound.length - c.running, c.running, c.outgoing() - c.calls.length, c.calls.length, c.out.size()}
-	for f := range c.flowTurns.All() {
+	for _, f := range c.flows {
 		q.UnsentBytes += f.bytes
 	}
 	return q

@@ -67,6 +67,7 @@ type piece struct {
 	data   *Buffer
 	weight int
 	last   frame.Frame // ends the large message
+	begun  bool
 	sent   int
 }
 
@@ -88,6 +89,21 @@ func (b *backlog) await(ctx context.Context, c *conn) (err error) {
 	}
 	b.passTurn(c)
 	return err
+}
+
+func (b *backlog) add(bytes int) {
+	b.bytes += bytes
+	b.count++
+}
+
+func (b *backlog) remove(c *conn, bytes int) {
+	wasFull := b.full(c)
+	b.bytes -= bytes
+	b.count--
+	if wasFull && !b.full(c) {
+		b.passTurn(c)
+		c.relieve()
+	}
 }
 
 func (b *backlog) passTurn(c *conn) {
@@ -144,12 +160,17 @@ func (c *conn) sendLarge(last frame.Frame, message *Buffer, weight int) {
 	c.link.charge(weight)
 	f.bytes += weight
 	if b := c.backlogOf(&p); b != nil {
-		b.bytes += weight
-		b.count++
+		b.add(weight)
 	}
 }
 
 func (c *conn) discard(f *flow, p *piece) {
+	if p.begun {
+		c.halfSent -= p.data.size()
+		for next := c.heldFlows.Front(); next != nil && c.begin(&next.pieces[0]); next = c.heldFlows.Front() {
+			c.flowTurns.Push(&c.heldFlows.Pop().turn, next)
+		}
+	}
 	p.data.release()
 	c.link.charge(-p.weight)
 	if f.bytes -= p.weight; f.drained != nil && f.bytes <= maxUnsentItems/2 {
@@ -157,13 +178,7 @@ func (c *conn) discard(f *flow, p *piece) {
 		f.drained = nil
 	}
 	if b := c.backlogOf(p); b != nil {
-		wasFull := b.full(c)
-		b.bytes -= p.weight
-		b.count--
-		if wasFull && !b.full(c) {
-			b.passTurn(c)
-			c.relieve()
-		}
+		b.remove(c, p.weight)
 	}
 	*p = piece{}
 }
@@ -188,6 +203,10 @@ func (c *conn) gather(batch *Buffer) *Buffer {
 		if f == nil {
 			break
 		}
+		if p := &f.pieces[0]; p.hasParts() && !p.begun && (c.heldFlows.Front() != nil || !c.begin(p)) {
+			c.heldFlows.Push(&f.turn, f)
+			continue
+		}
 		var done bool
 		if batch, done = f.pieces[0].appendTurn(batch); done {
 			c.discard(f, &f.pieces[0])
@@ -200,6 +219,17 @@ func (c *conn) gather(batch *Buffer) *Buffer {
 		}
 	}
 	return batch
+}
+
+func (p *piece) hasParts() bool { return p.last.Kind != 0 && p.data.size() > partSize }
+
+// begin keeps the large messages that the peer is putting together within its budget.
+func (c *conn) begin(p *piece) bool {
+	size := p.data.size()
+	if p.begun = c.halfSent == 0 || size <= c.theirs.budget-c.halfSent; p.begun {
+		c.halfSent += size
+	}
+	return p.begun
 }
 
 func (p *piece) appendTurn(batch *Buffer) (_ *Buffer, done bool) {

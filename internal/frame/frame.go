@@ -40,6 +40,7 @@ const (
 	Blocked                 // a stream's next item is over the budget
 	Probe                   // looks for handlers that wait for each other
 	Stuck                   // a loop is stuck, or has recovered
+	Pause                   // asks that a method's calls wait, or go on
 )
 
 // Flags of a frame.

@@ -386,3 +386,44 @@ func TestPausedHandlersHoldBackOnlyTheirUploads(t *testing.T) {
 		senders.Wait()
 	})
 }
+
+func TestRepliesDoNotPileUpForSlowCallbacks(t *testing.T) {
+	for name, mode := range modes {
+		t.Run(name, func(t *testing.T) {
+			runWorld(t, false, func(w *world) {
+				const calls, memory = 1000, 32 << 20
+				blob := make([]byte, 200_000)
+				server := w.server(mode, func(context.Context, []byte) ([]byte, error) { return blob, nil })
+				testsvc.RegisterOther(server, testsvc.Funcs{}, rpc.Parallel)
+				client := w.node(rpc.Limit(rpc.Limits{Memory: memory}))
+				client.Go(func(context.Context) { <-w.gate })
+				peer, failed, before := client.Peer(server.Addr()), make(chan int), liveHeap()
+				go func() { failed <- w.burst(peer, calls, nil) }()
+				synctest.Wait()
+				if grew := liveHeap() - before; grew > memory {
+					w.Errorf("the heap grew by %d bytes", grew)
+				}
+				_, err := testsvc.NewOtherClient(peer).Echo(w.ctx, nil)
+				w.ok(err)
+				w.open()
+				if count := <-failed; count > 0 {
+					w.Errorf("%d calls failed", count)
+				}
+			})
+		})
+	}
+}
+
+func TestABurstOfLargeRepliesStaysWithinTheCallersMemory(t *testing.T) {
+	for name, mode := range modes {
+		t.Run(name, func(t *testing.T) {
+			runWorld(t, false, func(w *world) {
+				blob := make([]byte, 200_000)
+				server := w.server(mode, func(ctx context.Context, _ []byte) ([]byte, error) { return blob, loop.Sleep(ctx, time.Second) })
+				if failed := w.burst(w.peer(server, rpc.Limit(rpc.Limits{Memory: 8 << 20})), 300, nil); failed > 0 {
+					w.Errorf("%d calls failed", failed)
+				}
+			})
+		})
+	}
+}

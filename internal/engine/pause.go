@@ -1,0 +1,61 @@
+package engine
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/rpcgen/rpcgen/internal/frame"
+)
+
+// Replies need no credit, so those that wait for a busy loop to run their callbacks could pile
+// up without bound. When they pass twice the budget, the caller has the server pause their methods.
+
+// minCountedReply keeps the link's lock out of most callbacks. The loop bounds their number.
+const minCountedReply = 1 << 10
+
+// countReply follows a finished call's reply from its posting, with a sign of 1, to its callback.
+func (call *Call) countReply(sign int) {
+	if size := call.reply.size(); size >= minCountedReply {
+		call.conn.countPosted(call.method, sign*size)
+	}
+}
+
+func (c *conn) countPosted(m *Method, bytes int) {
+	c.link.lock()
+	defer c.link.unlock()
+	c.posted += bytes
+	switch out := c.methods[m]; {
+	case c.posted > 2*c.budget && bytes > 0 && !out.paused:
+		c.pause(out, true)
+	case c.posted <= c.budget && c.pausedMethods > 0:
+		for _, out := range slices.SortedFunc(maps.Values(c.methods), func(a, b *outMethod) int { return cmp.Compare(a.number, b.number) }) {
+			if out.paused {
+				c.pause(out, false)
+			}
+		}
+	}
+}
+
+func (c *conn) pause(out *outMethod, paused bool) {
+	f := frame.Frame{Kind: frame.Pause, Method: out.number}
+	if out.paused = paused; paused {
+		f.Size = 1
+		c.pausedMethods++
+	} else {
+		c.pausedMethods--
+	}
+	c.send(&f)
+}
+
+func (c *conn) onPause(f *frame.Frame) error {
+	if f.Method >= uint64(len(c.bindings)) {
+		return frame.ErrMalformed
+	}
+	b := c.bindings[f.Method]
+	if b.paused.Store(f.Size != 0); f.Size == 0 {
+		c.unpaused.Broadcast()
+		c.relieve()
+	}
+	return nil
+}
