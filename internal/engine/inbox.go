@@ -250,7 +250,7 @@ func (r *reading) onCancel(f *frame.Frame) {
 		return
 	}
 	r.dropFlow(f.ID)
-	r.unread.stopCounting(f.ID)
+	r.forgetEnded(f.ID)
 	if in := r.inbound.get(f.ID); in != nil {
 		if f.Flags&frame.Expired != 0 && !in.ctx.deadline.IsZero() {
 			// The handler's own deadline is a moment away, and is the better error.

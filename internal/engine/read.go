@@ -222,13 +222,12 @@ func (c *conn) dropInput(id uint64) {
 			c.link.charge(-s.held)
 			s.held = 0
 		}
-		c.unread.total -= s.unread.bytes
-		c.freeWanted(s)
+		c.stopCounting(&s.unread)
 		if s.growth > 0 {
 			c.growth -= s.growth
 			c.link.node.growth.Add(int64(-s.growth))
 		}
-		s.growth, s.unread = 0, unreadItems{}
+		s.growth = 0
 	}
 }
 

@@ -267,6 +267,9 @@ func (s *Stream) grant(flags uint64) {
 		s.held -= s.consumed
 		c.send(&frame.Frame{Kind: frame.More, ID: id, Size: uint64(s.consumed + growth), Window: uint64(s.growth), Flags: flags})
 	} else if s.hasLeftovers {
+		if s.wanted {
+			c.send(&frame.Frame{Kind: frame.More, ID: id})
+		}
 		c.link.charge(-s.consumed)
 		s.held -= s.consumed
 	}
@@ -291,6 +294,9 @@ func (c *conn) grow(want int) int {
 func (c *conn) onStreamFrame(f *frame.Frame) error {
 	s := c.streams[f.ID]
 	if s == nil {
+		if f.Kind == frame.More {
+			c.freeWanted(c.unread.ended[f.ID])
+		}
 		return nil // its call has ended
 	}
 	var large *Buffer

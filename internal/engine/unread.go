@@ -11,7 +11,7 @@ import (
 type unread struct {
 	total int
 	// ended has the bytes of streams whose handlers have returned, until their readers finish.
-	ended map[uint64]int
+	ended map[uint64]*unreadItems
 	// wanted has the items sent beyond the budget, until they are read. Many readers may want one at once.
 	wanted backlog
 }
@@ -64,12 +64,19 @@ func (c *conn) awaitWanted(ctx context.Context, s *Stream, cost int) error {
 	return err
 }
 
-// freeWanted follows the reading of an item of s, or the end of s.
-func (c *conn) freeWanted(s *Stream) {
-	if s.unread.wanted > 0 {
-		c.unread.wanted.remove(c, s.unread.wanted)
-		s.unread.wanted = 0
+// freeWanted follows the reading of a stream's item, or the end of its counting.
+func (c *conn) freeWanted(u *unreadItems) {
+	if u != nil && u.wanted > 0 {
+		c.unread.wanted.remove(c, u.wanted)
+		u.wanted = 0
 	}
+}
+
+// stopCounting forgets a stream's unread items.
+func (c *conn) stopCounting(u *unreadItems) {
+	c.freeWanted(u)
+	c.unread.total -= u.bytes
+	*u = unreadItems{}
 }
 
 // countRead takes in a More frame for s.
@@ -78,7 +85,7 @@ func (c *conn) countRead(s *Stream, f *frame.Frame) {
 	read := min(max(int(min(f.Size, 1<<30))-(growth-u.growth), 0), u.bytes)
 	u.bytes, u.growth = u.bytes-read, growth
 	c.unread.total -= read
-	c.freeWanted(s)
+	c.freeWanted(u)
 	if f.Flags&frame.Wanted != 0 {
 		u.blocked = false
 	}
@@ -91,16 +98,18 @@ func (c *conn) keepCounting(s *Stream, reply *frame.Frame) {
 		return
 	}
 	if c.unread.ended == nil {
-		c.unread.ended = map[uint64]int{}
+		c.unread.ended = map[uint64]*unreadItems{}
 	}
 	reply.Flags |= frame.Unread
-	c.unread.ended[reply.ID], s.unread.bytes = s.unread.bytes, 0
+	c.unread.ended[reply.ID], s.unread = new(s.unread), unreadItems{}
 }
 
-// stopCounting takes in the Cancel of a call.
-func (u *unread) stopCounting(id uint64) {
-	u.total -= u.ended[id]
-	delete(u.ended, id)
+// forgetEnded takes in the Cancel of a call.
+func (c *conn) forgetEnded(id uint64) {
+	if u := c.unread.ended[id]; u != nil {
+		c.stopCounting(u)
+		delete(c.unread.ended, id)
+	}
 }
 
 // freeLeftovers is the reader's side of keepCounting. It is called once the call has ended.
