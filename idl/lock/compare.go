@@ -17,6 +17,7 @@ type review struct {
 	numbering
 	accept      string // how to accept a breaking change
 	removals    bool   // whether every removal of a service, method or stored message counts
+	additions   []addition
 	diagnostics idl.Diagnostics
 }
 
@@ -35,6 +36,7 @@ func (r *review) run() error {
 			r.pair(pair, m.pos)
 		}
 	}
+	r.erasures()
 	return r.diagnostics.Err()
 }
 
@@ -138,101 +140,4 @@ func (d *document) hasHistory(root *root) bool {
 		}
 	}
 	return false
-}
-
-// pair reviews two messages. root is where to report what has no position of its own.
-func (r *review) pair(p *schema.Pair, root token.Position) {
-	at := func(f *schema.Field) token.Position {
-		if extra := r.next.fields[f]; extra != nil && extra.pos.IsValid() {
-			return extra.pos
-		}
-		return root
-	}
-	for _, c := range p.Conflicts {
-		if hidden := r.hidden(c.A, c.B, p.B); hidden != nil {
-			r.breaks(at(c.B), "give the new field a name of its own with a tag, or tag it `rpc:\""+c.A.Name+"\"` if it takes over the data",
-				"field %s was %s, which a new field now hides", p.Path(c.A), strings.Join(r.next.untagged(hidden).Path, "."))
-			continue
-		}
-		fix := "restore the earlier numbers in the lock"
-		switch {
-		case c.A.Shape() == c.B.Shape():
-		case p.B.Kind == schema.Struct:
-			fix = "keep the old type and add a field of the new one under another name"
-		default:
-			fix = "keep the old type"
-		}
-		r.breaks(at(c.B), fix, "%s%s", p.Describe(c, "in the earlier lock", "now"), r.goName(c.B))
-	}
-	if p.B.Kind == schema.Wrapper {
-		return
-	}
-	for _, f := range p.OnlyB {
-		if r.old.messages[p.A.Name].reserves(f.Number) {
-			r.breaks(at(f), "give it an unused number in the lock", "field %s has number %d, which belonged to a removed field", p.Path(f), f.Number)
-		}
-	}
-	renames := likelyRenames(p.OnlyA, p.OnlyB, func(a, b *schema.Field) int {
-		score := 3 * likeness(a, b)
-		if schema.Fold(a.Name) == schema.Fold(b.Name) {
-			score += 3
-		}
-		if p.B.Kind != schema.Union && related(a, b) {
-			score++
-		}
-		return score
-	})
-	for _, f := range renames {
-		was, is := f[0].Name, f[1].Name
-		fix := renameFix(p.B.Kind, was)
-		if f[0].Shape() != f[1].Shape() {
-			fix += ", and the old type"
-		}
-		if p.B.Kind != schema.Union || !strings.HasSuffix(was, "_pointer") {
-			r.renamed(at(f[1]), fix, "field "+p.Path(f[0]), is+r.goName(f[1]), "old and new peers would drop each other's data")
-		}
-	}
-	if len(renames) == 0 && len(p.Conflicts) == 0 {
-		r.moves(p, at)
-	}
-}
-
-func renameFix(kind schema.Kind, was string) string {
-	switch kind {
-	case schema.Params:
-		return "keep the name " + was + " or its position"
-	case schema.Union:
-		return keepName(was)
-	}
-	return "keep the old name with the tag `rpc:\"" + was + "\"`"
-}
-
-// moves finds data that changed place: into or out of a nested struct, or with its whole type.
-func (r *review) moves(p *schema.Pair, at func(*schema.Field) token.Position) {
-	if p.B.Kind == schema.Union {
-		return
-	}
-	for _, gone := range p.OnlyA {
-		for _, added := range p.OnlyB {
-			if holdsLike(structOf(added), gone) || holdsLike(structOf(gone), added) {
-				r.breaks(at(added), "leave the data where it was (an embedded struct does so)",
-					"the data of field %s seems to have moved to %s, so old and new peers would drop it", p.Path(gone), added.Name)
-				return
-			}
-		}
-	}
-	replaced := p.B.Kind == schema.Struct && p.A.Name != p.B.Name && len(p.OnlyA) == len(p.A.Fields)
-	if replaced && len(p.OnlyA) > 0 && len(p.OnlyB) > 0 {
-		r.breaks(at(p.OnlyB[0]), "keep the old type", "%s was a %s and is now a %s, which has none of its fields", p.Place(), p.A.Name, p.B.Name)
-	}
-}
-
-// goName returns " (Name)" if the field's Go name is known and is not its schema name.
-func (r *review) goName(f *schema.Field) string {
-	if extra := r.next.fields[f]; extra != nil && len(extra.model) > 0 {
-		if name := extra.model[0].GoName; name != "" && name != f.Name {
-			return " (" + name + " in Go)"
-		}
-	}
-	return ""
 }

@@ -88,15 +88,29 @@ type field struct {
 	doc      string
 	pos      token.Position
 	critical bool
+	optional bool              // as read from a lock; see mayBeLost
 	imported *idl.ProtoMessage // a well-known type, declared by name
 	path     string            // the selectors of an untagged field of an embedded struct
 	model    []*idl.Field      // the field in each generated file
 }
 
+// mayBeLost reports whether the field is tagged optional, in every build that has it.
+func (f *field) mayBeLost() bool {
+	return f.optional || len(f.model) > 0 && !slices.ContainsFunc(f.model, func(source *idl.Field) bool { return !source.Optional })
+}
+
+// source returns the Go field behind f, or nil if d was read from a lock.
+func (d *document) source(f *schema.Field) *idl.Field {
+	if extra := d.fields[f]; extra != nil && len(extra.model) > 0 {
+		return extra.model[0]
+	}
+	return nil
+}
+
 // untagged returns the Go field behind f, if its name was left to rpcgen.
 func (d *document) untagged(f *schema.Field) *idl.Field {
-	if extra := d.fields[f]; extra != nil && len(extra.model) > 0 && !extra.model[0].Pinned {
-		return extra.model[0]
+	if source := d.source(f); source != nil && !source.Pinned {
+		return source
 	}
 	return nil
 }

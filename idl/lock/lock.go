@@ -13,10 +13,12 @@ import (
 
 	"github.com/rpcgen/rpcgen/idl"
 	"github.com/rpcgen/rpcgen/internal/schema"
+	"github.com/rpcgen/rpcgen/internal/textfile"
 )
 
 const (
 	suffix       = ".rpc.proto"
+	stubSuffix   = ".rpc.go"
 	acceptByFlag = "run rpcgen with -breaking"
 )
 
@@ -24,6 +26,10 @@ const (
 type File struct {
 	Name string
 	Data []byte
+
+	// Stubs is the code that was generated with the lock, if it is at hand. It shows
+	// which structs had a wire.Unknown, where the lock does not say.
+	Stubs []byte
 }
 
 // Find returns the lock in dir, or nil. It takes a lock under any name, since
@@ -34,12 +40,22 @@ func Find(dir string) (*File, error) {
 		return nil, err
 	}
 	var found *File
+	var stubs []byte
 	for _, entry := range entries {
-		if entry.IsDir() || !strings.HasSuffix(entry.Name(), suffix) || strings.HasPrefix(entry.Name(), ".") {
+		isStub := strings.HasSuffix(entry.Name(), stubSuffix)
+		if entry.IsDir() || !isStub && !strings.HasSuffix(entry.Name(), suffix) || strings.HasPrefix(entry.Name(), ".") {
 			continue
 		}
 		f := &File{Name: filepath.Join(dir, entry.Name())}
 		if f.Data, err = os.ReadFile(f.Name); err != nil {
+			return nil, err
+		}
+		if isStub {
+			stubs = append(stubs, f.Data...)
+			continue
+		}
+		// In another encoding a lock would pass for somebody's own file, and numbers would start afresh.
+		if err := textfile.Check(f.Name, f.Data); err != nil {
 			return nil, err
 		}
 		switch {
@@ -50,6 +66,9 @@ func Find(dir string) (*File, error) {
 		default:
 			found = f
 		}
+	}
+	if found != nil {
+		found.Stubs = stubs
 	}
 	return found, nil
 }

@@ -166,7 +166,6 @@ func TestCompatibleChanges(t *testing.T) {
 	eachChange(t, []change{
 		{name: "add a field first", edits: list("\tName string", "\tNew bool\n\tName string"), want: list("new = 5", "name = 1")},
 		{name: "remove a field", edits: list("\tSize int32\n", ""), want: list("reserved 2;", "tags = 3")},
-		{name: "remove the last and add another", edits: list("Owner Person", "Shelf uint8"), want: list("reserved 4;", "shelf = 5")},
 		{name: "reorder", edits: list("First, Second", "Second, First"), want: list("second = 2", "first = 1")},
 		{name: "rename with a tag", edits: list("Name string", "Title string `rpc:\"name\"`"), want: list("name = 1")},
 		{name: "rename with the Go name as the tag", edits: list("Name string", "Title string `rpc:\"Name\"`"), want: list("Name = 1")},
@@ -222,6 +221,10 @@ func TestBreakingChanges(t *testing.T) {
 		{"struct field rename", list("Owner Person", "Keeper Person"), list("`rpc:\"owner\"`"), ""},
 		{"rename within a renamed type", list("Person", "Human", "Email", "Mail"), list("`rpc:\"email\"`"), ""},
 		{"parameter renamed and moved", list("key, bucket", "bucket, id"), list("keep the name key"), ""},
+		{"field replaced", list("Owner Person", "Shelf uint8"), list("owner is gone and shelf", "keep the old one beside the new"), ""},
+		{"field replaced beside a rename", list("Owner Person", "Shelf, Row bool", "Name string", "Title string"), list("`rpc:\"name\"`", "owner is gone and shelf", "(and 1 more) is new"), ""},
+		{"stored field replaced", list("First, Second uint64", "First uint64; Price float64 `rpc:\",optional\"`"), list("Snapshot.second is gone and price"), ""},
+		{"parameter replaced", list("key, bucket string", "bucket string, id float64"), list("request.key is gone and id is new"), ""},
 		{"method rename", list("Touch", "Poke"), list("//rpcgen:name Touch"), ""},
 		{"service rename", list("Store", "Shelf"), list("//rpcgen:name Store"), ""},
 		{"error rename", list("ErrMissing", "ErrGone"), list("//rpcgen:name ErrMissing"), ""},
@@ -278,13 +281,13 @@ func TestFieldNeverTakesTheNumberOfASiblingThatWent(t *testing.T) {
 func TestNewFieldThatHidesAnEmbeddedOne(t *testing.T) {
 	const source = "package kv\ntype Base struct{ Key string }\ntype More struct{ Key string }\n//rpcgen:message\ntype T struct{ Base }"
 	with := func(field string) string { return edit(t, source, "{ Base }", "{ Base; "+field+" }") }
-	p := load(t, source, with("Key string"), with("Key string `rpc:\"own\"`"), with("Key string `rpc:\"key\"`"), with("More"))
+	p := load(t, source, with("Key string"), with("Key string `rpc:\"own,optional\"`"), with("Key string `rpc:\"key\"`"), with("More `rpc:\",optional\"`"))
 	old := apply(t, p[0], nil, false)
 	_, err := lock.Apply(p[1], old, false)
 	contains(t, err, "T.key was Base.Key, which a new field now hides")
 	contains(t, apply(t, p[1], old, true).Data, "reserved 1;")
 	contains(t, apply(t, p[2], old, false).Data, "key = 1; // rpcgen: embedded=Base_Key", "own = 2;")
-	contains(t, apply(t, p[3], old, false).Data, "key = 1;\n", "base_key = 2;")
+	contains(t, apply(t, p[3], old, true).Data, "key = 1;\n", "base_key = 2;")
 	contains(t, apply(t, p[4], old, false).Data, "key = 1; // rpcgen: embedded=Base_Key", "more_key = 2;")
 }
 
@@ -293,7 +296,7 @@ func TestMergedTypesKeepTheNumbersOfBoth(t *testing.T) {
 	p := load(t, source, edit(t, source, "B B", "B A", "{ X int }", "{ X int; New bool; Z int }"), edit(t, source, "B B", "B A"))
 	old := apply(t, p[0], nil, false)
 	contains(t, apply(t, p[2], old, false).Data, "reserved 2;", "reserved 3;")
-	contains(t, apply(t, p[1], old, false).Data, "z = 3", "new = 4", "reserved 2;")
+	contains(t, apply(t, p[1], old, true).Data, "z = 3", "new = 4", "reserved 2;")
 }
 
 func TestStoredMessageDoesNotLeaveItsNumbersBehind(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/rpcgen/rpcgen/internal/schema"
+	"github.com/rpcgen/rpcgen/internal/textfile"
 )
 
 const restore = "restore the lock from version control"
@@ -24,6 +25,9 @@ type reader struct {
 }
 
 func read(f *File) (*document, error) {
+	if err := textfile.Check(f.Name, f.Data); err != nil {
+		return nil, err
+	}
 	words, standalone, err := scan(f)
 	if err != nil {
 		return nil, err
@@ -52,6 +56,7 @@ func read(f *File) (*document, error) {
 	unique(&r, "service", r.services)
 	unique(&r, "error", r.errors)
 	unique(&r, "stored message", r.codecs)
+	r.noteKeepers(f.Stubs)
 	return r.document, r.err
 }
 
@@ -239,6 +244,7 @@ func (r *reader) message() {
 	m := r.refer(word{text: it.name, pos: it.pos})
 	m.pos, r.defined[it.name] = it.pos, true
 	r.expect("{")
+	m.dropsUnknown = !r.notes.has("unknown")
 	for _, kind := range slices.Sorted(maps.Keys(kindWords)) {
 		if r.notes.has(kindWords[kind]) {
 			m.schema.Kind = kind
@@ -307,7 +313,7 @@ func (r *reader) field(m *message, label schema.Label) {
 		f.Label = schema.Map
 	}
 	if f.Number < schema.NilNumber {
-		m.schema.Fields, r.fields[f] = append(m.schema.Fields, f), &field{pos: it.pos, path: r.notes["embedded"]}
+		m.schema.Fields, r.fields[f] = append(m.schema.Fields, f), &field{pos: it.pos, path: r.notes["embedded"], critical: r.notes.has("critical"), optional: r.notes.has("optional")}
 	}
 }
 

@@ -221,7 +221,7 @@ func fieldNames(m *schema.Message) schema.Names {
 func (w *writer) message(m *message) {
 	w.printf("\n")
 	w.comment("", m.doc)
-	w.printf("message %s {%s\n", m.name, annotation(kindWords[m.schema.Kind]))
+	w.printf("message %s {%s\n", m.name, annotation(kindWords[m.schema.Kind], flag("unknown", m.schema.Kind == schema.Struct && !m.dropsUnknown)))
 	names := fieldNames(m.schema)
 	critical := false
 	if m.schema.Kind == schema.Union {
@@ -265,7 +265,7 @@ func (w *writer) field(indent, label string, f *schema.Field) {
 		declared, options = "repeated "+w.typeName(f), flag(" [packed = true]", f.Type.Packable())
 	}
 	w.comment(indent, extra.doc)
-	w.printf("%s%s %s = %d%s;%s\n", indent, declared, f.Name, f.Number, options, annotation(setting("type", detail), flag("critical", extra.critical), setting("embedded", extra.path)))
+	w.printf("%s%s %s = %d%s;%s\n", indent, declared, f.Name, f.Number, options, annotation(setting("type", detail), flag("critical", extra.critical), flag("optional", extra.mayBeLost()), setting("embedded", extra.path)))
 }
 
 func (w *writer) typeName(f *schema.Field) string {

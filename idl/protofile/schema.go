@@ -1,15 +1,18 @@
 package protofile
 
 import (
+	"go/token"
+
 	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/descriptorpb"
 
 	"github.com/rpcgen/rpcgen/idl"
 	"github.com/rpcgen/rpcgen/internal/schema"
 )
 
-// Schema returns the description of a service that peers compare.
+// Schema returns the description of a service that peers compare, with what else [Set.Breaks] needs.
 func Schema(service protoreflect.ServiceDescriptor) string {
-	return schema.Encode(signatures(service))
+	return schema.Encode(signatures(service)) + encodeDeclarations(service)
 }
 
 var noRequest = &schema.Message{Name: schema.NoRequest, Kind: schema.Proto}
@@ -76,7 +79,9 @@ func (d describer) enum(source protoreflect.EnumDescriptor) *schema.Message {
 
 // Breaks reports how service would misread or drop the data of a peer that
 // has the previous schema, and returns the methods that it no longer has.
-func (s *Set) Breaks(service protoreflect.ServiceDescriptor, previous string) (faults idl.Diagnostics, removed []string) {
+// If that schema does not record oneofs and defaults, it calls earlier for the
+// descriptors that went with it.
+func (s *Set) Breaks(service protoreflect.ServiceDescriptor, previous string, earlier func() []*descriptorpb.FileDescriptorProto) (faults idl.Diagnostics, removed []string) {
 	before, err := schema.Decode(previous)
 	if err != nil {
 		faults.Addf(s.Position(service), "cannot read the previous schema of %s: %v", service.FullName(), err)
@@ -99,17 +104,27 @@ func (s *Set) Breaks(service protoreflect.ServiceDescriptor, previous string) (f
 			comparison.Add(old.Name+"."+schema.Part(part).String(), body, current.Bodies[part])
 		}
 	}
+	declared := recordedIn(previous)
+	if declared == nil {
+		declared = declaredIn(linkLoosely(earlier()))
+	}
 	for pair := range comparison.Pairs() {
 		scope, fix := protoreflect.FullName(pair.B.Name), "keep the old field, and add one with a new name and number"
 		if pair.B.Kind == schema.Enum {
 			scope, fix = scope.Parent(), "keep its number" // values are declared beside their enum
 		}
-		for _, c := range pair.Conflicts {
-			field, err := s.registry.FindDescriptorByName(scope.Append(protoreflect.Name(c.B.Name)))
+		at := func(f *schema.Field) token.Position {
+			field, err := s.registry.FindDescriptorByName(scope.Append(protoreflect.Name(f.Name)))
 			if err != nil {
 				field = service
 			}
-			faults.Addf(s.Position(field), "%s: %s", pair.Describe(c, "before", "now"), fix)
+			return s.Position(field)
+		}
+		for _, c := range pair.Conflicts {
+			faults.Addf(at(c.B), "%s: %s", pair.Describe(c, "before", "now"), fix)
+		}
+		for _, c := range redeclarations(pair, declared, declaredIn(&s.registry)) {
+			faults.Addf(at(c.field), "field %s %s: %s", pair.Path(c.field), c.cause, c.fix)
 		}
 	}
 	return faults, removed

@@ -17,9 +17,11 @@ import (
 	"strings"
 
 	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/descriptorpb"
 
 	"github.com/rpcgen/rpcgen/idl/lock"
 	"github.com/rpcgen/rpcgen/idl/protofile"
+	"github.com/rpcgen/rpcgen/internal/textfile"
 )
 
 // A scope is what a run covers: what has vanished from it is a breaking change.
@@ -57,9 +59,21 @@ func (r *run) compareLocks(ctx context.Context, locks map[string]*lock.File) err
 			if err != nil {
 				return err
 			}
+			if err := textfile.Check(path+" at "+r.past.name, data); err != nil {
+				return err
+			}
 			if strings.Contains(string(data), "by rpcgen") {
 				old[dir] = &lock.File{Name: path, Data: data}
 			}
+		}
+	}
+	for path := range r.past.blobs {
+		if before := old[filepath.Dir(path)]; before != nil && strings.HasSuffix(path, stubSuffix) {
+			code, err := r.past.read(ctx, path)
+			if err != nil {
+				return err
+			}
+			before.Stubs = append(before.Stubs, code...)
 		}
 	}
 	for dir, before := range old {
@@ -99,12 +113,47 @@ func (p *protoRun) addServices(u *unit, stub string) {
 		service := &protoService{ServiceDescriptor: u.Services().Get(i), job: p, unit: u, stub: stub}
 		p.services = append(p.services, service)
 		if old, ok := previous[string(service.FullName())]; ok && !p.Breaking {
-			faults, _ := p.set.Breaks(service.ServiceDescriptor, old)
+			faults, _ := p.set.Breaks(service.ServiceDescriptor, old, p.earlierDescriptors)
 			for _, fault := range faults {
 				p.breaks.Addf(fault.Pos, "%s; or, if no peer runs the old version, pass -breaking", fault.Message)
 			}
 		}
 	}
+}
+
+// earlierDescriptors returns what the job's messages are in the Go code that this run has yet to replace.
+func (p *protoRun) earlierDescriptors() []*descriptorpb.FileDescriptorProto {
+	var files []*goFile
+	for _, u := range p.units {
+		files = append(append(files, p.outputOf(u)...), p.folder(u.dir)...)
+	}
+	return descriptorsIn(files)
+}
+
+// pastDescriptors returns what the job's messages were in the Go code of the past revision, which had the given stub.
+func (p *protoRun) pastDescriptors(ctx context.Context, stub string) []*descriptorpb.FileDescriptorProto {
+	dirs := map[string]bool{filepath.Dir(filepath.Dir(stub)): true}
+	for _, u := range p.units {
+		dirs[u.dir] = true
+	}
+	var files []*goFile
+	for _, path := range slices.Sorted(maps.Keys(p.past.blobs)) {
+		if dirs[filepath.Dir(path)] && strings.HasSuffix(path, messagesSuffix) {
+			text, err := p.past.read(ctx, path)
+			p.fail(err)
+			files = append(files, newGoFile(path, text))
+		}
+	}
+	return descriptorsIn(files)
+}
+
+func descriptorsIn(files []*goFile) (descriptors []*descriptorpb.FileDescriptorProto) {
+	for _, file := range files {
+		if file.protoName != "" && file.embedded() != nil {
+			descriptors = append(descriptors, file.embedded())
+		}
+	}
+	return descriptors
 }
 
 // readSchemas returns the schema of each service in a file of stubs, by full name.
@@ -155,7 +204,7 @@ func (r *run) compareServices(ctx context.Context) error {
 		}
 		compared[old.source()] = true
 		covered := r.want[path] != nil || slices.Contains(r.scope.sources, old.source()) || r.scope.covers(old.dir())
-		r.compareSchemas(old.schemas(), path, cmp.Or(old.source(), path), covered)
+		r.compareSchemas(ctx, old.schemas(), path, cmp.Or(old.source(), path), covered)
 	}
 	// Where generated code is not committed, the .proto file has to tell.
 	for _, service := range r.services {
@@ -168,7 +217,7 @@ func (r *run) compareServices(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("%s does not compile as it was at %s:\n%s", source, r.past.name, err.Error())
 		}
-		r.compareSchemas(schemas, service.stub, source, true)
+		r.compareSchemas(ctx, schemas, service.stub, source, true)
 	}
 	return nil
 }
@@ -196,7 +245,7 @@ func (r *run) pastSchemas(ctx context.Context, service *protoService) (map[strin
 
 // compareSchemas compares the services that a stub file had with their
 // successors, which must exist if the run covers the file.
-func (r *run) compareSchemas(schemas map[string]string, stub, source string, covered bool) {
+func (r *run) compareSchemas(ctx context.Context, schemas map[string]string, stub, source string, covered bool) {
 	for name, old := range schemas {
 		var successor *protoService
 		for _, s := range r.services {
@@ -211,7 +260,9 @@ func (r *run) compareSchemas(schemas map[string]string, stub, source string, cov
 			continue
 		}
 		set := successor.job.set
-		faults, removed := set.Breaks(successor.ServiceDescriptor, old)
+		faults, removed := set.Breaks(successor.ServiceDescriptor, old, func() []*descriptorpb.FileDescriptorProto {
+			return successor.job.pastDescriptors(ctx, stub)
+		})
 		r.breaks = append(r.breaks, faults...)
 		for _, method := range removed {
 			r.breaks.Addf(set.Position(successor.ServiceDescriptor), "method %s.%s is gone, and callers built from %s still use it", name, method, r.past.name)

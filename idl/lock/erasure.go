@@ -1,0 +1,125 @@
+package lock
+
+import (
+	"fmt"
+	"go/token"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/rpcgen/rpcgen/internal/schema"
+)
+
+// An addition is a field that the old side of a pair lacks.
+type addition struct {
+	pair  *schema.Pair
+	field *schema.Field
+	pos   token.Position
+}
+
+// A travel is the ways in which a struct moves. A program can erase a field only of what goes both ways.
+type travel uint8
+
+const (
+	inRequests travel = 1 << iota
+	inResponses
+	bothWays = inRequests | inResponses
+)
+
+// travels returns how each message of d moves. What is stored is both read and written.
+func (d *document) travels() map[*schema.Message]travel {
+	ways := map[*schema.Message]travel{}
+	var reach func(*schema.Message, travel)
+	reach = func(m *schema.Message, way travel) {
+		if m == nil || ways[m]&way == way {
+			return
+		}
+		ways[m] |= way
+		for _, f := range m.Fields {
+			reach(f.Message, way)
+		}
+	}
+	for _, s := range d.services {
+		for _, m := range s.methods {
+			for part, way := range [...]travel{schema.Request: inRequests, schema.In: inRequests, schema.Response: inResponses, schema.Out: inResponses} {
+				reach(m.signature.Bodies[part], way)
+			}
+		}
+	}
+	for _, e := range d.errors {
+		reach(e.message(), inResponses)
+	}
+	for _, c := range d.codecs {
+		reach(c.message(), bothWays)
+	}
+	return ways
+}
+
+// declaration names the Go field behind a, which is the same in all the structs that embed its own.
+func (r *review) declaration(a addition) string {
+	if source := r.next.source(a.field); source != nil {
+		return source.Owner + "." + source.GoName
+	}
+	if steps := strings.Split(r.next.path(a.field), "_"); len(steps) > 1 {
+		return steps[len(steps)-2] + "." + a.field.Name
+	}
+	return a.pair.B.Name + "." + a.field.Name
+}
+
+// erasures reports each new field that an old program would drop from a value
+// which it gets and puts back, unless a tag says what should happen.
+func (r *review) erasures() {
+	const maxForeign = 10 // an upgrade of a dependency may add hundreds
+	travels, ways := r.old.travels(), map[string]travel{}
+	additions := slices.DeleteFunc(r.additions, func(a addition) bool { return a.pair.A.Kind != schema.Struct })
+	for _, a := range additions {
+		ways[r.declaration(a)] |= travels[a.pair.A]
+	}
+	foreign := 0
+	for _, a := range additions {
+		name, extra := r.declaration(a), r.next.fields[a.field]
+		if ways[name] != bothWays || !r.old.messages[a.pair.A.Name].dropsUnknown || extra.critical || extra.mayBeLost() {
+			continue
+		}
+		delete(ways, name)
+		if r.foreign(a.field) {
+			if foreign++; foreign > maxForeign {
+				continue
+			}
+		}
+		r.breaks(a.pos, r.erasureFix(a.field), "field %s%s is new, and an old program that gets or loads the struct and puts it back would erase it",
+			a.pair.Path(a.field), r.goName(a.field))
+	}
+	if foreign > maxForeign {
+		r.diagnostics.Addf(token.Position{}, "old programs would erase %d new fields of other modules' structs, of which %d are shown; if the rest are safe to lose, %s",
+			foreign, maxForeign, r.accept)
+	}
+}
+
+func (r *review) erasureFix(f *schema.Field) string {
+	const choice = " to make such a program refuse a value that has it set, or %s if it is safe to lose"
+	source := r.next.source(f)
+	if directive := fieldDirective(source); directive != "" {
+		return fmt.Sprintf("write `%s ,critical` in this package"+choice, directive, "`"+directive+" ,optional`")
+	}
+	if r.foreign(f) {
+		return keepModule
+	}
+	name := ""
+	if source != nil && source.Pinned {
+		name = f.Name
+	}
+	return fmt.Sprintf("tag it `rpc:\"%s,critical\"`"+choice, name, "`rpc:\""+name+",optional\"`")
+}
+
+// keepCall finds where stubs keep a struct's unknown fields. The last argument ends in the message's name.
+var keepCall = regexp.MustCompile(`\.ReadUnknown\(.*\.(\w+)"\)`)
+
+// noteKeepers marks the structs whose stubs keep unknown fields, since not every lock records that.
+func (d *document) noteKeepers(stubs []byte) {
+	for _, call := range keepCall.FindAllSubmatch(stubs, -1) {
+		if m := d.messages[string(call[1])]; m != nil {
+			m.dropsUnknown = false
+		}
+	}
+}
