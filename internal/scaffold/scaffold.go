@@ -23,7 +23,10 @@ import (
 	"github.com/rpcgen/rpcgen/internal/generate"
 )
 
-const tool = "github.com/rpcgen/rpcgen/cmd/rpcgen"
+const (
+	toolModule = "github.com/rpcgen/rpcgen"
+	tool       = toolModule + "/cmd/rpcgen"
+)
 
 //go:embed templates
 var templates embed.FS
@@ -49,7 +52,8 @@ func CheckName(name string) error {
 }
 
 // Create makes the package dir, an absolute path that ends in a name which
-// CheckName accepts, and generates its stubs. If it fails, it leaves nothing behind.
+// CheckName accepts, and generates its stubs. That is left to the last command
+// of Setup if the module has yet to get rpcgen. If it fails, it leaves nothing behind.
 func Create(ctx context.Context, dir string) (result *Result, err error) {
 	root, mod, err := findModule(dir)
 	if err != nil {
@@ -78,6 +82,11 @@ func Create(ctx context.Context, dir string) (result *Result, err error) {
 			return nil, err
 		}
 		result.Files = append(result.Files, file)
+	}
+	// The service uses wire.Unknown, which the generator must be able to import.
+	if mod.Module.Mod.Path != toolModule && !slices.ContainsFunc(mod.Require, func(r *modfile.Require) bool { return r.Mod.Path == toolModule }) {
+		result.Setup = append(result.Setup, "go generate "+importPath)
+		return result, nil
 	}
 	plan, err := generate.Prepare(ctx, generate.Options{Dir: dir}, []string{"."})
 	if err != nil {

@@ -16,7 +16,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion1
+const _ = stub.SupportsGeneratedCodeVersion2
 
 // TestService is the service grpc.testing.TestService.
 type TestService interface {
@@ -864,7 +864,8 @@ n grpc.testing.StreamingInputCallResponse 1:aggregated_payload_size:int32
 n grpc.testing.StreamingInputCallRequest 1:payload:@grpc.testing.Payload 2:expect_compressed:@grpc.testing.BoolValue
 call FullDuplexCall (none) - grpc.testing.StreamingOutputCallRequest grpc.testing.StreamingOutputCallResponse
 call HalfDuplexCall (none) - grpc.testing.StreamingOutputCallRequest grpc.testing.StreamingOutputCallResponse
-call UnimplementedCall grpc.testing.Empty grpc.testing.Empty - -`,
+call UnimplementedCall grpc.testing.Empty grpc.testing.Empty - -
+declarations`,
 	Protos: protomsg.Descriptors(
 		"grpc.testing.Empty",
 		"grpc.testing.SimpleRequest",
@@ -932,7 +933,8 @@ var unimplementedService_service = stub.NewService(stub.ServiceSpec{
 	Name: "grpc.testing.UnimplementedService",
 	Schema: `v1
 call UnimplementedCall grpc.testing.Empty grpc.testing.Empty - -
-n grpc.testing.Empty`,
+n grpc.testing.Empty
+declarations`,
 	Protos: protomsg.Descriptors(
 		"grpc.testing.Empty",
 		"grpc.testing.UnimplementedService",
@@ -952,7 +954,8 @@ call Start grpc.testing.ReconnectParams grpc.testing.Empty - -
 n grpc.testing.ReconnectParams 1:max_reconnect_backoff_ms:int32
 n grpc.testing.Empty
 call Stop grpc.testing.Empty grpc.testing.ReconnectInfo - -
-n grpc.testing.ReconnectInfo 1:passed:bool 2:backoff_ms:[]int32`,
+n grpc.testing.ReconnectInfo 1:passed:bool 2:backoff_ms:[]int32
+declarations`,
 	Protos: protomsg.Descriptors(
 		"grpc.testing.Empty",
 		"grpc.testing.ReconnectInfo",
@@ -996,7 +999,8 @@ n grpc.testing.LoadBalancerAccumulatedStatsResponse.NumRpcsSucceededByMethodEntr
 n grpc.testing.LoadBalancerAccumulatedStatsResponse.NumRpcsFailedByMethodEntry 1:key:string 2:value:int32
 n grpc.testing.LoadBalancerAccumulatedStatsResponse.StatsPerMethodEntry 1:key:string 2:value:@grpc.testing.LoadBalancerAccumulatedStatsResponse.MethodStats
 n grpc.testing.LoadBalancerAccumulatedStatsResponse.MethodStats 1:rpcs_started:int32 2:result:{}@grpc.testing.LoadBalancerAccumulatedStatsResponse.MethodStats.ResultEntry
-n grpc.testing.LoadBalancerAccumulatedStatsResponse.MethodStats.ResultEntry 1:key:int32 2:value:int32`,
+n grpc.testing.LoadBalancerAccumulatedStatsResponse.MethodStats.ResultEntry 1:key:int32 2:value:int32
+declarations`,
 	Protos: protomsg.Descriptors(
 		"grpc.testing.LoadBalancerAccumulatedStatsRequest",
 		"grpc.testing.LoadBalancerAccumulatedStatsResponse",
@@ -1025,7 +1029,8 @@ call Hook grpc.testing.Empty grpc.testing.Empty - -
 n grpc.testing.Empty
 call SetReturnStatus grpc.testing.SetReturnStatusRequest grpc.testing.Empty - -
 n grpc.testing.SetReturnStatusRequest 1:grpc_code_to_return:int32 2:grpc_status_description:string
-call ClearReturnStatus grpc.testing.Empty grpc.testing.Empty - -`,
+call ClearReturnStatus grpc.testing.Empty grpc.testing.Empty - -
+declarations`,
 	Protos: protomsg.Descriptors(
 		"grpc.testing.Empty",
 		"grpc.testing.HookService",
@@ -1060,7 +1065,8 @@ call SetNotServing grpc.testing.Empty grpc.testing.Empty - -
 call SendHookRequest grpc.testing.HookRequest grpc.testing.HookResponse - -
 n grpc.testing.HookRequest 1:command:int32::grpc.testing.HookRequest.HookRequestCommand 2:grpc_code_to_return:int32 3:grpc_status_description:string 4:server_port:int32
 n grpc.testing.HookResponse
-e grpc.testing.HookRequest.HookRequestCommand 0:UNSPECIFIED:int32 1:START:int32 2:STOP:int32 3:RETURN:int32`,
+e grpc.testing.HookRequest.HookRequestCommand 0:UNSPECIFIED:int32 1:START:int32 2:STOP:int32 3:RETURN:int32
+declarations`,
 	Protos: protomsg.Descriptors(
 		"grpc.testing.Empty",
 		"grpc.testing.HookRequest",
@@ -1094,7 +1100,8 @@ call Configure grpc.testing.ClientConfigureRequest grpc.testing.ClientConfigureR
 n grpc.testing.ClientConfigureRequest 1:types:[]int32::grpc.testing.ClientConfigureRequest.RpcType 2:metadata:[]@grpc.testing.ClientConfigureRequest.Metadata 3:timeout_sec:int32
 n grpc.testing.ClientConfigureResponse
 e grpc.testing.ClientConfigureRequest.RpcType 0:EMPTY_CALL:int32 1:UNARY_CALL:int32
-n grpc.testing.ClientConfigureRequest.Metadata 1:type:int32::grpc.testing.ClientConfigureRequest.RpcType 2:key:string 3:value:string`,
+n grpc.testing.ClientConfigureRequest.Metadata 1:type:int32::grpc.testing.ClientConfigureRequest.RpcType 2:key:string 3:value:string
+declarations`,
 	Protos: protomsg.Descriptors(
 		"grpc.testing.ClientConfigureRequest",
 		"grpc.testing.ClientConfigureResponse",

@@ -484,7 +484,7 @@ message Entry {
   optional Payment payment = 4;
 }
 
-message Envelope {
+message Envelope { // rpcgen: unknown
   optional string to = 1;
 }
 
@@ -513,7 +513,7 @@ message Payment {
 }
 
 // Stamped gives Stamp the number that the next version gives a field of Envelope.
-message Stamped {
+message Stamped { // rpcgen: unknown
   optional string to = 1; // rpcgen: embedded=Envelope_To
   repeated int32 stamp = 2 [packed = true];
 }
