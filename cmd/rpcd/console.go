@@ -15,6 +15,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rpcgen/rpcgen/contrib/lua"
+	"github.com/rpcgen/rpcgen/internal/luatext"
+	"github.com/rpcgen/rpcgen/internal/textfile"
 	"github.com/rpcgen/rpcgen/runtime/cluster/spawn"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
@@ -68,7 +70,7 @@ or with input from a file or pipe, it stops at the first failure, with exit code
 				return c.converse(ctx)
 			}
 			for _, chunk := range chunks {
-				if err := c.run(ctx, asChunk(chunk)); err != nil {
+				if err := c.run(ctx, asChunk(luatext.Plain(chunk))); err != nil {
 					return err
 				}
 			}
@@ -249,7 +251,10 @@ func (c *console) handle(ctx context.Context, input string) error {
 		if err != nil {
 			return err
 		}
-		return c.run(ctx, string(chunk))
+		if err := textfile.Check(argument, chunk); err != nil {
+			return err
+		}
+		return c.run(ctx, luatext.Plain(string(chunk)))
 	default:
 		return fmt.Errorf("the commands are :members, :on MEMBER, :load FILE, :help and :quit, not %q", input)
 	}

@@ -280,7 +280,9 @@ func TestConsole(t *testing.T) {
 		group.Set(addrs...)
 	}
 	ada, patch := keyFile(t, root, "ada"), filepath.Join(t.TempDir(), "a patch.lua")
-	check(os.WriteFile(patch, []byte("\ufeffx = x + 1\r\nreturn x\r\n"), 0o600))
+	check(os.WriteFile(patch, []byte("\ufeff#!/usr/bin/env lua\r\nx = x + 1\r\nreturn x\r\n"), 0o600))
+	wide := filepath.Join(t.TempDir(), "wide.lua")
+	check(os.WriteFile(wide, []byte("\xff\xfex\x00=\x001\x00"), 0o600))
 	for _, test := range []struct {
 		script string
 		flags  []string
@@ -292,6 +294,10 @@ func TestConsole(t *testing.T) {
 		{"s = [[a\n\nb]]\n#s -- long\n", nil, 0, `^(\S+ \| 4\n){2}$`},
 		{"", []string{"--on", addrs[1], "-e", "self()"}, 0, `^` + addrs[1] + ` \| "` + addrs[1] + `"\n$`},
 		{"error('boom')\nprint('after')\n", nil, 1, `^(\S+ \| error: .*boom\n){2}$`},
+		{"\ufeff#!/usr/bin/env lua\n6 * 7\n", nil, 0, `^(\S+ \| 42\n){2}$`},
+		{"", []string{"-e", "#!/usr/bin/env lua\nerror('here')"}, 1, `chunk:2: here`},
+		{":load " + wide + "\n", nil, 1, `^rpcd: .*wide.lua is not UTF-8.*\n$`},
+		{"\n\nx = 'caf\xe9'\n", nil, 1, `^rpcd: standard input is not UTF-8.*line 3.*\n$`},
 		{"if x then\n", nil, 1, `^rpcd: chunk at EOF`},
 		{"x = = 1\n", nil, 1, `^rpcd: chunk line:1`},
 		{":on 3\n", nil, 1, `not a member`},

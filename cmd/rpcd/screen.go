@@ -12,6 +12,9 @@ import (
 
 	"github.com/yuin/gopher-lua/parse"
 	"golang.org/x/term"
+
+	"github.com/rpcgen/rpcgen/internal/luatext"
+	"github.com/rpcgen/rpcgen/internal/textfile"
 )
 
 // A screen is a console's input and output. On a terminal it has line editing
@@ -20,6 +23,7 @@ type screen struct {
 	out, errors io.Writer
 	terminal    *term.Terminal // nil for a file or a pipe
 	script      *bufio.Reader
+	scriptLines int // read so far
 	restore     func()
 
 	// interrupted says that Ctrl-C ended the last line, and dropped what it had held.
@@ -113,10 +117,8 @@ func (s *screen) readLine(ctx context.Context, prompt string) (string, error) {
 	read := make(chan error, 1)
 	if s.terminal == nil {
 		go func() {
-			text, err := s.script.ReadString('\n')
-			if text != "" {
-				line, err = strings.TrimRight(strings.TrimPrefix(text, "\ufeff"), "\r\n"), nil
-			}
+			var err error
+			line, err = s.readScriptLine()
 			read <- err
 		}()
 	} else {
@@ -144,8 +146,23 @@ func (s *screen) readLine(ctx context.Context, prompt string) (string, error) {
 	}
 }
 
+func (s *screen) readScriptLine() (string, error) {
+	text, err := s.script.ReadString('\n')
+	if text == "" {
+		return "", err
+	}
+	if textfile.Check("", []byte(text)) != nil {
+		// The blank lines make the error count from the start of the input.
+		return "", textfile.Check("standard input", []byte(strings.Repeat("\n", s.scriptLines)+text))
+	}
+	if s.scriptLines++; s.scriptLines == 1 {
+		text = luatext.Plain(text)
+	}
+	return strings.TrimRight(strings.TrimPrefix(text, "\ufeff"), "\r\n"), nil
+}
+
 func parseLua(chunk string) error {
-	_, err := parse.Parse(strings.NewReader(strings.TrimPrefix(chunk, "\ufeff")), "chunk")
+	_, err := parse.Parse(strings.NewReader(chunk), "chunk")
 	return err
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/yuin/gopher-lua/ast"
 	"github.com/yuin/gopher-lua/parse"
 
+	"github.com/rpcgen/rpcgen/internal/luatext"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
@@ -31,7 +32,7 @@ func compile(chunk, name string) (*glua.FunctionProto, error) {
 	}
 	var proto *glua.FunctionProto
 	r, name := reviewer{words: map[string]bool{}, concat: &ast.StringExpr{}}, clipName(name)
-	statements, err := parse.Parse(strings.NewReader(strings.TrimPrefix(chunk, "\ufeff")), name)
+	statements, err := parse.Parse(strings.NewReader(luatext.Plain(chunk)), name)
 	if err == nil {
 		err = r.review(reflect.ValueOf(statements), 0)
 	}

@@ -53,6 +53,9 @@ func TestChunks(t *testing.T) {
 		{`n = 1; function bump() n = n + 1 return n end`, ""},
 		{`return bump(), bump()`, "2, 3"},
 		{"\ufeffprint('a', 1, {2})\r\nreturn nil, true -- end", "a\t1\t{2}\nnil, true"},
+		{"\ufeff#![[/usr/bin/env lua\r\nerror('here')", "!chunk:2: here"},
+		{"#!/usr/bin/env lua", ""},
+		{`return loadstring("#!lua\nreturn 5")()`, "5"},
 		{`return {1, "two", x = {}, ["end"] = 0.5, [10] = print}`, `{1, "two", [10] = <function>, ["end"] = 0.5, x = {}}`},
 		{`local t = {} t.t = t return t`, "{t = <table that holds itself>}"},
 		{`n = 10 print("before") error("boom")`, "!boom\nafter printing:\nbefore"},
@@ -137,6 +140,7 @@ func TestSentValuesArriveWhole(t *testing.T) {
 			{`t = {} for i = 1, 40000 do t[i] = i end send(self(), "got = ...", t)`, `#got, got[40000]`, "40000, 40000"},
 			{`send(self(), "got = {...}", unpack(t, 1, 300))`, `#got`, "300"},
 			{`t = {} for i = 1, 60 do t = {1, 2, 3, 4, 5, t} end send(self(), "got = ...", t)`, `#got`, "6"},
+			{`send(self(), "#!lua\ngot = ...", 3)`, `got`, "3"},
 			{`send(self(), "got = {select('#', ...), ...}", false, nil, "", nil)`, `got`, `{4, false, [4] = ""}`},
 		} {
 			expect(t, client, [][2]string{{c[0], ""}})

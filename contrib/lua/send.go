@@ -8,6 +8,7 @@ import (
 
 	glua "github.com/yuin/gopher-lua"
 
+	"github.com/rpcgen/rpcgen/internal/luatext"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
@@ -71,7 +72,7 @@ func (p postman) send(l *glua.LState) int {
 	chunk := l.CheckString(2)
 	_, err := compile(chunk, "the chunk to send")
 	raise(l, err)
-	chunk = "(function(...) " + strings.TrimPrefix(chunk, "\ufeff") + "\nend)(" + openParcelName + "(...))"
+	chunk = "(function(...) " + luatext.Plain(chunk) + "\nend)(" + openParcelName + "(...))"
 	raise(l, checkSize(chunk))
 	var parcel []byte
 	for _, arg := range stack(l, 3) {
