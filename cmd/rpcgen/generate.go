@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime/debug"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -18,7 +17,7 @@ func generateCommand() *cobra.Command {
 	var flags inputFlags
 	var verbose bool
 	cmd := &cobra.Command{
-		Use:   "rpcgen [flags] [packages or .proto files]",
+		Use:   "rpcgen [flags] [packages, .proto files or descriptor sets]",
 		Short: "Generate RPC stubs from Go interfaces and .proto files",
 		Long: `Rpcgen generates sync, async, future and broadcast stubs.
 
@@ -27,7 +26,8 @@ For a Go package with an interface marked //rpcgen:service, it writes
 
 For a .proto file it writes the messages, unless a Go package has them already,
 and puts the stubs in a subpackage, <package>rpc. It needs no protoc, and also
-runs as a plugin of protoc or buf.
+runs as a plugin of protoc or buf. A descriptor set, or a Go package from
+protoc-gen-go, can stand in for the .proto files.
 
 A run that fails changes no file. Long flags take one dash or two.
 
@@ -47,6 +47,7 @@ Exit codes:
 			"go tool rpcgen ./...                             # all packages, and stubs made from .proto files",
 			"go tool rpcgen -I proto proto/shop/cart.proto    # into the folder that go_package names",
 			"go tool rpcgen -I proto -out gen 'proto/*.proto' # into gen, whatever go_package says",
+			"go tool rpcgen -out gen example.org/api/shoppb   # stubs for the services of a package from protoc",
 		),
 		Args:                       cobra.ArbitraryArgs,
 		Version:                    version(),
@@ -86,7 +87,7 @@ Exit codes:
 func checkCommand() *cobra.Command {
 	var flags inputFlags
 	cmd := &cobra.Command{
-		Use:   "check [flags] [packages or .proto files]",
+		Use:   "check [flags] [packages, .proto files or descriptor sets]",
 		Short: "Fail if generated files are stale or a change is breaking",
 		Long: `Check lists the files that generating would change, and exits with 3 if there
 are any. With -against, it exits with 4 if a peer built from that git revision
@@ -125,7 +126,7 @@ type inputFlags struct {
 func (f *inputFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.tags, "tags", "", "comma-separated `list` of build tags")
-	flags.StringArrayVarP(&f.roots, "proto_path", "I", nil, "a `folder` to look up .proto imports in; may be repeated (default: inferred)")
+	flags.StringArrayVarP(&f.roots, "proto_path", "I", nil, "a `folder` or descriptor set to look up .proto imports in; may be repeated (default: inferred)")
 	flags.StringVar(&f.options.Out, "out", "", "the `folder` for the output of .proto files (default: that of go_package)")
 	flags.StringArrayVarP(&f.mapping, "map", "M", nil, "replace a file's go_package, as `file=path`; may be repeated")
 }
@@ -144,9 +145,6 @@ func (f *inputFlags) prepare(cmd *cobra.Command, args []string, defaultPattern s
 		}
 		options.GoPackages[file] = pkg
 	}
-	if (len(f.roots) > 0 || len(f.mapping) > 0 || options.Out != "") && !slices.ContainsFunc(args, generate.IsProto) {
-		return nil, usageErrorf(cmd, "-I, -M and -out apply to .proto files, and none is named")
-	}
 	if len(args) == 0 {
 		args = []string{defaultPattern}
 	}
@@ -156,7 +154,11 @@ func (f *inputFlags) prepare(cmd *cobra.Command, args []string, defaultPattern s
 	}
 	// A run is short, and most of what it allocates stays in use.
 	debug.SetGCPercent(400)
-	return generate.Prepare(cmd.Context(), options, args)
+	plan, err := generate.Prepare(cmd.Context(), options, args)
+	if errors.Is(err, generate.ErrNoProtos) {
+		return nil, usageErrorf(cmd, "%v", err)
+	}
+	return plan, err
 }
 
 func printChanges(plan *generate.Plan, created, updated, removed string) {

@@ -138,7 +138,7 @@ func TestSeveralProtoFilesInOnePackage(t *testing.T) {
 	p.goCommand("vet", "./...")
 
 	p.edit("tap.proto", "service Idle", "service LogClient")
-	p.contains(p.inert(exitFailed, "tap.proto"), "LogClient is also generated from tap.proto")
+	p.contains(p.inert(exitFailed, "tap.proto"), "tap.proto:6:1: echo.LogClient and pb/pbrpc/log.rpc.go:", "the Go name LogClient")
 
 	p.write(files{"tap.proto": protoFile("echo", "example.com/app/tap", "message Tap {}")})
 	p.rename("log.proto", "journal.proto")
@@ -234,8 +234,8 @@ func TestProtoFaultsNameThePlaceAndTheFix(t *testing.T) {
 			want:   []string{"x.proto:5:40: get_it and GetIt both need the Go name GetIt"},
 		},
 		"user's file":    {source: echoProto(pkg), others: files{"pb/x.pb.go": "package pb\n"}, want: []string{"pb/x.pb.go: rpcgen needs this name"}},
-		"user's type":    {source: echoProto(pkg), others: files{"pb/mine.go": "package pb\n\ntype Note int\n"}, want: []string{"pb/mine.go:3:6: Note is also generated"}},
-		"user's package": {source: echoProto(pkg), others: files{"pb/mine.go": "package mine\n"}, want: []string{"pb/mine.go:1:9:", `";mine"`}},
+		"user's type":    {source: echoProto(pkg), others: files{"pb/mine.go": "package pb\n\ntype Note int\n"}, want: []string{"x.proto:4:1: echo.Note and pb/mine.go:3:6 both need the Go name Note"}},
+		"user's package": {source: echoProto(pkg), others: files{"pb/mine.go": "package mine\n"}, want: []string{"x.proto:3:1: ", "pb/mine.go", `";mine"`}},
 		"stale vtprotobuf methods": {
 			source: protoFile("x", pkg, "message Out { message In { bool a = 1; bool b = 2; } }"),
 			others: files{"pb/x_vtproto.pb.go": "package pb\n\nfunc (m *Out_In) UnmarshalVT(b []byte) error { switch b[0] { case 1: }; return nil }\n"},
@@ -243,7 +243,7 @@ func TestProtoFaultsNameThePlaceAndTheFix(t *testing.T) {
 		},
 		"legacy messages": {
 			source: echoProto(pkg), others: files{"pb/x.pb.go": "// source: x.proto\n\npackage pb\n\nvar fileDescriptor_0 = []byte{}\n"},
-			want: []string{"pb/x.pb.go is from a generator older"},
+			want: []string{"pb/x.pb.go is from gogo/protobuf", "delete the file"},
 		},
 		"directive": {
 			source: protoFile("x", pkg, "message M {}", "service S {", "//rpcgen:oneway", "rpc Do(M) returns (M); }"),

@@ -88,6 +88,11 @@ func (s *Set) Bind(packages map[string]GoPackage, options ...string) (*Binding, 
 
 func importPath(p protogen.GoImportPath) string { return strings.TrimSuffix(string(p), "/") }
 
+// ImportPath returns the Go package of the named file's messages.
+func (b *Binding) ImportPath(name string) string {
+	return importPath(b.plugin.FilesByPath[name].GoImportPath)
+}
+
 // Messages returns, by base name, what protoc-gen-go writes for the named
 // file: one Go file, or two for the hybrid API.
 func (b *Binding) Messages(name string) (map[string][]byte, error) {

@@ -3,14 +3,6 @@ package protofile
 import (
 	"bytes"
 	"context"
-	"errors"
-	"fmt"
-	"go/token"
-	"io/fs"
-	"path/filepath"
-	"regexp"
-	"strings"
-	"sync"
 
 	"github.com/bufbuild/protocompile"
 	"github.com/bufbuild/protocompile/parser/fastscan"
@@ -19,16 +11,28 @@ import (
 	"google.golang.org/protobuf/reflect/protodesc"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/descriptorpb"
-
-	"github.com/rpcgen/rpcgen/idl"
 )
 
-// Compile reads the named files and all that they import. A name is what an
-// import statement would say, and is looked up under each root in turn; read
-// returns the content of a path. The well-known types are built in. Faults in
-// the files come as [idl.Diagnostics].
+// Sources say where .proto files are. The well-known types are built in.
+type Sources struct {
+	// Roots are folders and descriptor sets, in which a name is looked up in turn.
+	Roots []string
+	// Read returns the content of a path.
+	Read func(path string) ([]byte, error)
+	// Locate, which may be nil, is asked for a name that no root has. It returns
+	// the path of a file for [Descriptors], or "". Calls do not overlap.
+	Locate func(name string) (path string, err error)
+}
+
+// Compile is [Sources.Compile] for files that are all under roots.
 func Compile(ctx context.Context, roots, names []string, read func(path string) ([]byte, error)) (*Set, error) {
-	l := &loader{roots: roots, read: read, paths: map[string]string{}}
+	return Sources{Roots: roots, Read: read}.Compile(ctx, names)
+}
+
+// Compile reads the named files and all that they import. A name is what an
+// import statement would say. Faults in the files come as idl.Diagnostics.
+func (s Sources) Compile(ctx context.Context, names []string) (*Set, error) {
+	l := &loader{Sources: s, places: places{}, held: map[string]map[string]*descriptorpb.FileDescriptorProto{}}
 	compiler := protocompile.Compiler{
 		Resolver:       l,
 		Reporter:       reporter.NewReporter(l.report, nil),
@@ -39,6 +43,7 @@ func Compile(ctx context.Context, roots, names []string, read func(path string) 
 	// After a failure the compiler's goroutines may still be running.
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.Locate = nil
 	if len(l.faults) > 0 {
 		return nil, l.faults.Err()
 	}
@@ -56,7 +61,7 @@ func Compile(ctx context.Context, roots, names []string, read func(path string) 
 	if err != nil {
 		return nil, err
 	}
-	set.paths = l.paths
+	set.places = l.places
 	return set, nil
 }
 
@@ -102,85 +107,4 @@ func Scan(source []byte) (pkg string, imports []string) {
 		}
 	}
 	return scanned.PackageName, imports
-}
-
-var laterEdition = regexp.MustCompile(`(?m)^\x{feff}?[ \t]*edition\s*=\s*["'](202[4-9]|20[3-9]\d)["']\s*;`)
-
-var lineEndings = strings.NewReplacer("\r\n", "\n", "\r", "\n")
-
-// A loader finds files for the compiler and collects every fault.
-type loader struct {
-	roots []string
-	read  func(string) ([]byte, error)
-
-	mu     sync.Mutex
-	paths  map[string]string
-	faults idl.Diagnostics
-}
-
-func (l *loader) FindFileByPath(name string) (protocompile.SearchResult, error) {
-	if result, err := builtIn.FindFileByPath(name); err == nil {
-		return result, nil
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	path, source, err := l.find(name)
-	if err != nil {
-		return protocompile.SearchResult{}, err
-	}
-	l.paths[name] = path
-	// Comments are copied to the output, which must not depend on line endings.
-	source = []byte(lineEndings.Replace(string(source)))
-
-	if at := bytes.Index(source, []byte("\n<<<<<<< ")); at >= 0 {
-		l.faults.Addf(offsetPosition(path, source, at+1), "unresolved merge conflict: resolve it, then run rpcgen again")
-		return protocompile.SearchResult{}, reporter.ErrInvalidSource
-	}
-	// The compiler would stumble over the newer syntax before it looks at the edition.
-	if at := laterEdition.FindSubmatchIndex(source); at != nil {
-		l.faults.Addf(offsetPosition(path, source, at[2]-1), `the built-in compiler reads editions up to "2023": use that, or run rpcgen as a plugin of a protoc that reads this one`)
-		return protocompile.SearchResult{}, reporter.ErrInvalidSource
-	}
-	// The compiler would stop at the first import that is missing.
-	_, imports := Scan(source)
-	for _, imported := range imports {
-		if _, _, err := l.find(imported); err != nil {
-			l.faults.Addf(offsetPosition(path, source, bytes.Index(source, []byte(imported))-1), "%v", err)
-		}
-	}
-	return protocompile.SearchResult{Source: bytes.NewReader(source)}, nil
-}
-
-func (l *loader) find(name string) (path string, source []byte, err error) {
-	if !fs.ValidPath(name) || strings.Contains(name, `\`) {
-		return "", nil, fmt.Errorf(`cannot import %q: write the path from an import root, with forward slashes and without "." or ".."`, name)
-	}
-	for _, root := range l.roots {
-		path = filepath.Join(root, filepath.FromSlash(name))
-		if source, err = l.read(path); !errors.Is(err, fs.ErrNotExist) {
-			return path, source, err
-		}
-	}
-	return "", nil, fmt.Errorf("cannot find %q under %s: add -I with the folder that holds it", name, strings.Join(l.roots, ", "))
-}
-
-func (l *loader) report(fault reporter.ErrorWithPos) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	at := fault.GetPosition()
-	pos := token.Position{Filename: at.Filename, Line: at.Line, Column: at.Col}
-	if path, ok := l.paths[at.Filename]; ok {
-		pos.Filename = path
-	}
-	l.faults.Addf(pos, "%v", fault.Unwrap())
-	return nil
-}
-
-func offsetPosition(path string, source []byte, offset int) token.Position {
-	before := source[:max(offset, 0)]
-	return token.Position{
-		Filename: path,
-		Line:     1 + bytes.Count(before, []byte("\n")),
-		Column:   len(before) - bytes.LastIndexByte(before, '\n'),
-	}
 }

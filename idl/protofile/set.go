@@ -1,9 +1,11 @@
 package protofile
 
 import (
+	"cmp"
 	"fmt"
 	"go/token"
 	"regexp"
+	"strings"
 
 	"google.golang.org/protobuf/reflect/protodesc"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -18,7 +20,7 @@ type Set struct {
 
 	protos   []*descriptorpb.FileDescriptorProto
 	registry protoregistry.Files
-	paths    map[string]string
+	places   places
 }
 
 // NewSet links files, which must list each file after its imports. It keeps and may change them.
@@ -41,11 +43,18 @@ func NewSet(files []*descriptorpb.FileDescriptorProto) (*Set, error) {
 var goDirective = regexp.MustCompile(`(?m)^(go:|rpcgen:|line )`)
 
 // defuseComments keeps a comment such as "//go:generate ..." from becoming a
-// directive when protoc-gen-go copies it to a Go file.
+// directive when protoc-gen-go copies it to a Go file. It also replaces what Go
+// allows in no comment, which protoc passes on.
 func defuseComments(file *descriptorpb.FileDescriptorProto) {
 	defuse := func(comment *string) {
 		if comment != nil {
-			*comment = goDirective.ReplaceAllString(*comment, " $1")
+			text := strings.Map(func(r rune) rune {
+				if r == 0 || r == '\ufeff' {
+					return -1
+				}
+				return r // U+FFFD for a byte that is not UTF-8
+			}, *comment)
+			*comment = goDirective.ReplaceAllString(text, " $1")
 		}
 	}
 	for _, location := range file.GetSourceCodeInfo().GetLocation() {
@@ -57,13 +66,25 @@ func defuseComments(file *descriptorpb.FileDescriptorProto) {
 	}
 }
 
-// Path returns where the named file was read from, or else its name.
-func (s *Set) Path(name string) string {
-	if path, ok := s.paths[name]; ok {
-		return path
-	}
-	return name
+// A place is where a file was read from.
+type place struct {
+	path     string
+	compiled bool // path is a descriptor set or Go code
 }
+
+type places map[string]place // by name
+
+// label returns what messages call the named file.
+func (p places) label(name string) string {
+	at := p[name]
+	if at.compiled {
+		return at.path + "(" + name + ")"
+	}
+	return cmp.Or(at.path, name)
+}
+
+// Path returns where the named file was read from, or else its name.
+func (s *Set) Path(name string) string { return cmp.Or(s.places[name].path, name) }
 
 // Position returns where d is declared. For a file it is the place of its
 // go_package option, or of its package statement if it has none.
@@ -76,5 +97,19 @@ func (s *Set) Position(d protoreflect.Descriptor) token.Position {
 			at = locations.ByPath(protoreflect.SourcePath{packageField})
 		}
 	}
-	return token.Position{Filename: s.Path(d.ParentFile().Path()), Line: at.StartLine + 1, Column: at.StartColumn + 1}
+	return s.position(d.ParentFile(), at)
+}
+
+// ImportPosition returns the place of a file's import statement with the given index.
+func (s *Set) ImportPosition(file protoreflect.FileDescriptor, index int) token.Position {
+	const dependencyField = 3
+	return s.position(file, file.SourceLocations().ByPath(protoreflect.SourcePath{dependencyField, int32(index)}))
+}
+
+func (s *Set) position(file protoreflect.FileDescriptor, at protoreflect.SourceLocation) token.Position {
+	pos := token.Position{Filename: s.places.label(file.Path())}
+	if file.SourceLocations().Len() > 0 {
+		pos.Line, pos.Column = at.StartLine+1, at.StartColumn+1
+	}
+	return pos
 }

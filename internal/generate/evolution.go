@@ -209,7 +209,7 @@ func (r *run) compareServices(ctx context.Context) error {
 	// Where generated code is not committed, the .proto file has to tell.
 	for _, service := range r.services {
 		source := service.unit.source
-		if _, existed := r.past.blobs[source]; !existed || compared[source] {
+		if _, existed := r.past.blobs[source]; !existed || compared[source] || service.unit.embedded && r.past.blobs[service.stub] != "" {
 			continue
 		}
 		compared[source] = true
@@ -222,23 +222,31 @@ func (r *run) compareServices(ctx context.Context) error {
 	return nil
 }
 
-// pastSchemas compiles the file of service as it was at the past revision.
+// pastSchemas compiles the file or descriptor set of service as it was at the past revision.
 func (r *run) pastSchemas(ctx context.Context, service *protoService) (map[string]string, error) {
-	roots, name := service.job.rootPaths(), service.unit.Path()
-	set, err := protofile.Compile(ctx, roots, []string{name}, func(path string) ([]byte, error) {
+	read := func(path string) ([]byte, error) {
 		data, err := r.past.read(ctx, path)
 		if errors.Is(err, fs.ErrNotExist) {
 			return os.ReadFile(path) // an import from outside the repository
 		}
 		return data, err
-	})
+	}
+	names := []string{service.unit.Path()}
+	if path := service.job.descriptorSet.path; path != "" {
+		var err error
+		if names, err = namedInSet(path, read); err != nil {
+			return nil, err
+		}
+	}
+	set, err := service.job.compileWith(ctx, read, names...)
 	if err != nil {
 		return nil, err
 	}
 	schemas := map[string]string{}
-	services := set.Files[len(set.Files)-1].Services()
-	for i := range services.Len() {
-		schemas[string(services.Get(i).FullName())] = protofile.Schema(services.Get(i))
+	for _, file := range set.Files {
+		for i := 0; slices.Contains(names, file.Path()) && i < file.Services().Len(); i++ {
+			schemas[string(file.Services().Get(i).FullName())] = protofile.Schema(file.Services().Get(i))
+		}
 	}
 	return schemas, nil
 }

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/rpcgen/rpcgen/idl"
@@ -38,29 +39,28 @@ type Rejection struct {
 func (r *Rejection) Error() string { return r.Faults.Error() }
 
 // Prepare works out what generating from args would change, and changes
-// nothing. Each of args is a Go package pattern, a .proto file or a glob of
-// such files. Faults in the input come as a [*Rejection].
+// nothing. Each of args is a Go package pattern, a .proto file, a glob of
+// such files or a descriptor set. Faults in the input come as a [*Rejection].
 func Prepare(ctx context.Context, options Options, args []string) (*Plan, error) {
 	r := &run{Options: options, want: map[string][]byte{}, folders: map[string][]*goFile{}, inventories: map[string]*inventory{}}
-	patterns, protos := r.splitArguments(args)
+	r.checker, r.homes, r.planned = newChecker(r.plannedFiles), map[string]string{}, map[string][]*goFile{}
+	patterns, jobs, err := r.splitArguments(ctx, args)
+	if err != nil {
+		return nil, err
+	}
 	if options.Against != "" {
-		var err error
 		if r.past, err = openRevision(ctx, options.Dir, options.Against); err != nil {
 			return nil, err
 		}
 	}
-	if len(protos) > 0 {
-		job := protoJob{sources: protos, goPackages: options.GoPackages, dir: options.Dir}
-		for _, root := range options.ImportRoots {
-			job.roots = append(job.roots, r.input(root))
-		}
-		if options.Out != "" {
-			job.out = r.input(options.Out).path
-		}
+	for _, job := range jobs {
 		r.fail(r.protoFiles(ctx, job))
 	}
 	if len(patterns) > 0 {
 		r.goSource(ctx, patterns)
+	}
+	if len(r.faults) == 0 {
+		r.checkOutput()
 	}
 	if r.past != nil && len(r.faults) == 0 {
 		r.fail(r.compareServices(ctx))
@@ -76,6 +76,9 @@ func Prepare(ctx context.Context, options Options, args []string) (*Plan, error)
 	return plan, nil
 }
 
+// ErrNoProtos says that options for .proto files were given in vain.
+var ErrNoProtos = errors.New("-I, -M and -out apply to .proto files, descriptor sets and Go packages with protobuf services, and none is named")
+
 // A run gathers the output and the faults of all the inputs.
 type run struct {
 	Options
@@ -88,6 +91,9 @@ type run struct {
 
 	folders     map[string][]*goFile  // caches folder
 	inventories map[string]*inventory // by module root
+	homes       map[string]string     // the folders of messages and stubs, by import path
+	planned     map[string][]*goFile  // caches plannedFiles
+	checker     *checker
 	services    []*protoService
 	scope       scope
 }
@@ -105,23 +111,55 @@ func (r *run) input(typed string) input {
 	return input{filepath.Join(r.Dir, typed), typed}
 }
 
-// IsProto reports whether an argument names .proto files, and not Go packages.
-func IsProto(arg string) bool { return strings.EqualFold(filepath.Ext(arg), ".proto") }
+func isProto(path string) bool { return strings.EqualFold(filepath.Ext(path), ".proto") }
 
-func (r *run) splitArguments(args []string) (patterns []string, protos []input) {
+// splitArguments returns the patterns of Go source, and the jobs for all other inputs.
+func (r *run) splitArguments(ctx context.Context, args []string) (patterns []string, jobs []protoJob, err error) {
+	flags := protoJob{goPackages: r.GoPackages, dir: r.Dir}
+	for _, root := range r.ImportRoots {
+		flags.roots = append(flags.roots, r.input(root))
+	}
+	if r.Out != "" {
+		flags.out = r.input(r.Out).path
+	}
+	var protos []input
 	for _, arg := range args {
-		switch dir := r.input(arg).path; {
-		case IsProto(arg):
+		switch in := r.input(arg); {
+		case isProto(arg):
 			found, err := r.findProtos(arg)
 			r.fail(err)
 			protos = append(protos, found...)
-		case !holds(dir, "*.go") && holds(dir, "*.proto") && !holds(dir, "*"+lockSuffix):
+		case isSet(in.path):
+			job := flags
+			job.descriptorSet, job.roots = in, slices.Concat([]input{in}, flags.roots)
+			jobs = append(jobs, job)
+		case slices.Contains([]string{".binpb", ".pb", ".protoset", ".desc"}, filepath.Ext(arg)) && !exists(in.path):
+			r.fail(fmt.Errorf("%s: no such file", arg))
+		case !holds(in.path, "*.go") && holds(in.path, "*.proto") && !holds(in.path, "*"+lockSuffix):
 			r.fail(fmt.Errorf("%s is not a Go package: name its .proto files, as in %s", arg, filepath.Join(arg, "*.proto")))
 		default:
-			patterns = append(patterns, arg)
+			more, only := r.packageJobs(ctx, arg, flags)
+			if jobs = append(jobs, more...); !only {
+				patterns = append(patterns, arg)
+			}
 		}
 	}
-	return patterns, protos
+	if len(protos) > 0 {
+		flags.sources = protos
+		jobs = slices.Insert(jobs, 0, flags)
+	}
+	if len(jobs) == 0 && len(r.faults) == 0 && (len(flags.roots) > 0 || len(r.GoPackages) > 0 || r.Out != "") {
+		return nil, nil, ErrNoProtos
+	}
+	return patterns, jobs, nil
+}
+
+// checkOutput reports output of .proto files that would not compile.
+func (r *run) checkOutput() {
+	for pkg := range r.homes {
+		r.checker.packages[pkg] = true
+	}
+	r.faults = append(r.faults, r.checker.check(r.Tags)...)
 }
 
 func holds(dir, glob string) bool {

@@ -2,6 +2,7 @@ package generate
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"go/ast"
@@ -11,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -158,6 +160,33 @@ func (r *run) folder(dir string) []*goFile {
 		}
 	}
 	r.folders[dir] = files
+	return files
+}
+
+// plannedFiles returns the Go files that a package will have after the run. It
+// knows the packages of the user's modules, and those with messages that the run uses.
+func (r *run) plannedFiles(importPath string) []*goFile {
+	if files, ok := r.planned[importPath]; ok {
+		return files
+	}
+	dir := r.homes[importPath]
+	for _, inv := range r.inventories {
+		dir = cmp.Or(dir, inv.modules.dir(importPath))
+	}
+	if dir == "" {
+		return nil
+	}
+	files := slices.DeleteFunc(slices.Clone(r.folder(dir)), func(file *goFile) bool {
+		_, changes := r.want[file.path]
+		return changes
+	})
+	for path, code := range r.want {
+		if code != nil && strings.HasPrefix(path, dir) && filepath.Dir(path) == dir && filepath.Ext(path) == ".go" {
+			files = append(files, newGoFile(path, code))
+		}
+	}
+	slices.SortFunc(files, func(a, b *goFile) int { return strings.Compare(a.path, b.path) })
+	r.planned[importPath] = files
 	return files
 }
 

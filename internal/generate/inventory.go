@@ -11,10 +11,12 @@ import (
 
 // An inventory is the user's modules and the code in them that came from .proto files.
 type inventory struct {
-	modules  modules
-	bySource map[string][]*goFile // ours, by origin's absolute source
-	byName   map[string][]*goFile // ours without a source, by origin's name
-	messages map[string][]*goFile // anyone's, by the base name of the .proto file
+	modules   modules
+	bySource  map[string][]*goFile // ours, by origin's absolute source
+	byName    map[string][]*goFile // ours without a source, by origin's name
+	byPackage map[string][]*goFile // ours from a Go package, by its import path
+	stubsOf   map[string][]*goFile // ours, by the base name of the .proto file
+	messages  map[string][]*goFile // anyone's, by the base name of the .proto file
 }
 
 // takeInventory looks through the module at root and the rest of its workspace. root may be "".
@@ -22,7 +24,7 @@ func (r *run) takeInventory(ctx context.Context, root string) (*inventory, error
 	if known, ok := r.inventories[root]; ok {
 		return known, nil
 	}
-	inv := &inventory{bySource: map[string][]*goFile{}, byName: map[string][]*goFile{}, messages: map[string][]*goFile{}}
+	inv := &inventory{bySource: map[string][]*goFile{}, byName: map[string][]*goFile{}, byPackage: map[string][]*goFile{}, stubsOf: map[string][]*goFile{}, messages: map[string][]*goFile{}}
 	if root != "" {
 		var err error
 		if inv.modules, err = mainModules(ctx, root); err != nil {
@@ -45,10 +47,17 @@ func (inv *inventory) add(file *goFile) {
 		base := path.Base(file.protoName)
 		inv.messages[base] = append(inv.messages[base], file)
 	}
+	if file.isStub() && file.origin != nil {
+		base := path.Base(file.origin.Name)
+		inv.stubsOf[base] = append(inv.stubsOf[base], file)
+	}
 	switch {
 	case !file.ours() || file.origin == nil:
 	case file.source() != "":
 		inv.bySource[file.source()] = append(inv.bySource[file.source()], file)
+	case file.origin.Package != "":
+		inv.byPackage[file.origin.Package] = append(inv.byPackage[file.origin.Package], file)
+		fallthrough
 	default:
 		inv.byName[file.origin.Name] = append(inv.byName[file.origin.Name], file)
 	}

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"path"
 	"path/filepath"
@@ -68,20 +69,50 @@ func dependencyDirs(ctx context.Context, root string, importPaths []string) (map
 	if len(importPaths) == 0 {
 		return nil, nil
 	}
-	flags := []string{"-e", "-find", "-json=ImportPath,Dir"}
-	goflags, err := command(ctx, root, "go", "env", "GOFLAGS")
+	listed, err := listPackages(ctx, root, "-find", importPaths...)
+	dirs := map[string]string{}
+	for _, pkg := range listed {
+		dirs[pkg.ImportPath] = pkg.Dir
+	}
+	return dirs, err
+}
+
+// A listedPackage is a Go package. One that the module cannot import has no Dir.
+type listedPackage struct {
+	ImportPath, Dir string
+	GoFiles         []string
+}
+
+// listPackages runs go list in dir, with the mode -find or -deps.
+func listPackages(ctx context.Context, dir, mode string, patterns ...string) ([]listedPackage, error) {
+	flags := []string{"-e", mode, "-json=ImportPath,Dir,GoFiles"}
+	goflags, err := command(ctx, dir, "go", "env", "GOFLAGS")
 	if err != nil {
 		return nil, err
 	}
 	if bytes.Contains(goflags, []byte("-mod=mod")) {
 		flags = append(flags, "-mod=readonly") // or asking would fetch the packages and edit go.mod
 	}
-	listed, err := goList[struct{ ImportPath, Dir string }](ctx, root, slices.Concat(flags, []string{"--"}, importPaths)...)
-	dirs := map[string]string{}
-	for _, pkg := range listed {
-		dirs[pkg.ImportPath] = pkg.Dir
+	return goList[listedPackage](ctx, dir, slices.Concat(flags, []string{"--"}, patterns)...)
+}
+
+// messages returns the package's files that were generated from .proto files.
+func (pkg listedPackage) messages() ([]*goFile, error) {
+	var files []*goFile
+	for _, name := range pkg.GoFiles {
+		if !strings.HasSuffix(name, messagesSuffix) {
+			continue
+		}
+		name = filepath.Join(pkg.Dir, name)
+		text, err := os.ReadFile(name)
+		if err != nil {
+			return nil, err
+		}
+		if file := newGoFile(name, text); file.protoName != "" {
+			files = append(files, file)
+		}
 	}
-	return dirs, err
+	return files, nil
 }
 
 func goList[T any](ctx context.Context, dir string, args ...string) ([]T, error) {

@@ -18,8 +18,9 @@ import (
 // Paths lead from the Go file's folder. One that was given as an absolute path
 // outside the module is left out, because it would differ between machines.
 type origin struct {
-	Name   string `json:"name"` // as imported
-	Source string `json:"source,omitempty"`
+	Name    string `json:"name"`              // as imported
+	Source  string `json:"source,omitempty"`  // a .proto file or a descriptor set
+	Package string `json:"package,omitempty"` // in place of Source, the Go package with the descriptor
 
 	// Only stubs have these, and only if all their paths can be recorded.
 	Roots      []string          `json:"roots,omitempty"`
@@ -39,8 +40,10 @@ func (u *unit) made(file *goFile) bool {
 	switch {
 	case !file.ours() || file.origin == nil:
 		return false
+	case u.embedded && !file.isStub():
+		return false
 	case file.source() != "":
-		return file.source() == u.source
+		return file.source() == u.source && (!file.fromSet() || file.origin.Name == u.Path())
 	case file.origin.Name != u.Path():
 		return false
 	case !file.isStub():
@@ -64,7 +67,7 @@ func (p *protoRun) portable(in input) bool {
 // runs with different flags may share the file.
 func (p *protoRun) origin(u *unit, dir string) origin {
 	o := origin{Name: u.Path()}
-	if p.portable(p.rootOf(u.Path())) {
+	if !u.embedded && p.portable(p.rootOf(u.Path())) {
 		o.Source = relative(dir, u.source)
 	}
 	return o
@@ -82,6 +85,12 @@ func (p *protoRun) stubOrigin(u *unit, dir string) origin {
 			mapped[name] = pkg
 		}
 	}
+	if p.importPath != "" || p.descriptorSet.path != "" { // it is repeated as a whole
+		for _, root := range p.roots {
+			used[root] = true
+		}
+		mapped = p.goPackages
+	}
 	var roots []string
 	for _, root := range p.roots {
 		if used[root] && !p.portable(root) {
@@ -91,17 +100,20 @@ func (p *protoRun) stubOrigin(u *unit, dir string) origin {
 			roots = append(roots, relative(dir, root.path))
 		}
 	}
-	o.Roots, o.GoPackages = roots, mapped
+	o.Roots, o.GoPackages, o.Package = roots, mapped, p.importPath
 	if p.out != "" {
 		o.Out = relative(dir, p.out)
 	}
 	return o
 }
 
-// rootOf returns the import root that the named file was found under.
+// rootOf returns the import root that the named file was found under or in. It is zero if there is none.
 func (p *protoRun) rootOf(name string) input {
-	dir := rootOf(p.set.Path(name), name)
-	return p.roots[slices.IndexFunc(p.roots, func(root input) bool { return root.path == dir })]
+	path := p.set.Path(name)
+	if i := slices.IndexFunc(p.roots, func(root input) bool { return root.path == path || root.path == rootOf(path, name) }); i >= 0 {
+		return p.roots[i]
+	}
+	return input{}
 }
 
 // reachable adds to seen the names of file and of all that it imports.

@@ -143,11 +143,15 @@ func (r *run) repeatProtoRuns(ctx context.Context, files []*goFile) {
 		if !file.isStub() || r.want[file.path] != nil {
 			continue
 		}
-		if len(file.origin.Roots) == 0 {
+		if len(file.origin.Roots) == 0 && file.origin.Package == "" {
 			r.notef("passed over %s, which does not say where %s is: it came from protoc, buf or an absolute path", file.path, file.origin.Name)
 			continue
 		}
-		job := protoJob{dir: file.dir(), out: file.resolve(file.origin.Out), goPackages: file.origin.GoPackages}
+		job := protoJob{dir: file.dir(), out: file.resolve(file.origin.Out), goPackages: file.origin.GoPackages, importPath: file.origin.Package}
+		source := input{file.source(), file.origin.Source}
+		if file.fromSet() {
+			job.descriptorSet = source
+		}
 		for _, root := range file.origin.Roots {
 			job.roots = append(job.roots, input{file.resolve(root), root})
 		}
@@ -155,7 +159,9 @@ func (r *run) repeatProtoRuns(ctx context.Context, files []*goFile) {
 		if i < 0 {
 			i, jobs = len(jobs), append(jobs, job)
 		}
-		jobs[i].sources = append(jobs[i].sources, input{file.source(), file.origin.Source})
+		if isProto(source.path) {
+			jobs[i].sources = append(jobs[i].sources, source)
+		}
 	}
 	for _, job := range jobs {
 		r.fail(r.protoFiles(ctx, job))

@@ -26,11 +26,15 @@ var published = []string{
 	"google.golang.org/genproto/",
 }
 
+func isPublished(importPath string) bool {
+	return slices.ContainsFunc(published, func(prefix string) bool { return strings.HasPrefix(importPath, prefix) })
+}
+
 // place decides where the messages and stubs of each unit are, or will be.
 func (p *protoRun) place(ctx context.Context) error {
 	var foreign []string
 	for _, u := range p.units {
-		if p.root != "" && u.importable() && p.modules.dir(u.declared.Path) == "" && !slices.Contains(foreign, u.declared.Path) {
+		if p.root != "" && !u.embedded && u.importable() && p.modules.dir(u.declared.Path) == "" && !slices.Contains(foreign, u.declared.Path) {
 			foreign = append(foreign, u.declared.Path)
 		}
 	}
@@ -39,10 +43,11 @@ func (p *protoRun) place(ctx context.Context) error {
 		return err
 	}
 	l := layout{protoRun: p, dependencies: dependencies, placed: map[string]*unit{}, tenants: map[string]*unit{}}
+	l.splitFolders()
 	// Named files choose first, and imports from the same Go package follow them.
 	for _, named := range []bool{true, false} {
 		for _, u := range p.units {
-			if u.named == named {
+			if u.named == named && !u.embedded {
 				l.placeMessages(u)
 			}
 		}
@@ -68,7 +73,7 @@ func (u *unit) goPackageKey() string {
 	if u.importable() {
 		return u.declared.Path
 	}
-	return path.Dir(u.Path()) + ";" + u.declared.Path
+	return path.Join(path.Dir(u.Path()), u.subfolder) + ";" + u.declared.Path
 }
 
 type layout struct {
@@ -103,7 +108,7 @@ func (l *layout) placeMessages(u *unit) {
 		l.emitInto(u, earlier[0].dir())
 	case own != "" && u.declaresFolder():
 		l.emitInto(u, own)
-	case !u.named && u.importable() && own == "" && (l.out == "" || slices.ContainsFunc(published, func(prefix string) bool { return strings.HasPrefix(u.declared.Path, prefix) })):
+	case !u.named && u.importable() && own == "" && (l.out == "" || isPublished(u.declared.Path)):
 		l.refer(u)
 	case l.out != "":
 		l.emitInto(u, l.outDir(u))
@@ -135,7 +140,7 @@ func (l *layout) outDir(u *unit) string {
 	if l.root == "" && u.importable() {
 		return filepath.Join(l.out, filepath.FromSlash(u.declared.Path)) // as protoc has it
 	}
-	dir := filepath.Join(l.out, filepath.FromSlash(path.Dir(u.Path())))
+	dir := filepath.Join(l.out, filepath.FromSlash(path.Dir(u.Path())), u.subfolder)
 	name := u.packageName(dir)
 	taken := slices.ContainsFunc(l.folder(dir), func(file *goFile) bool {
 		return file.pkg != "" && file.pkg != name && file.unconditional() && !u.made(file) && !file.orphaned()

@@ -106,37 +106,70 @@ func pluginFiles(request *pluginpb.CodeGeneratorRequest) (map[string][]byte, err
 	if err != nil {
 		return nil, err
 	}
-	files := map[string][]byte{}
+	r := &pluginRun{pluginOptions: options, set: set, binding: binding, files: map[string][]byte{}, packages: map[string][]*goFile{}}
+	r.checker = newChecker(func(importPath string) []*goFile { return r.packages[importPath] })
+	var others []protoreflect.FileDescriptor
 	for _, file := range set.Files {
 		if slices.Contains(request.FileToGenerate, file.Path()) {
-			faults = append(faults, diagnostics(options.emit(files, binding, file))...)
+			faults = append(faults, diagnostics(r.emit(file))...)
+		} else {
+			others = append(others, file)
 		}
 	}
-	return files, faults.Err()
+	for _, file := range others {
+		faults = append(faults, diagnostics(r.complete(file))...)
+	}
+	if len(faults) == 0 {
+		faults = r.checker.check(nil)
+	}
+	return r.files, faults.Err()
 }
 
-// emit adds the output for one .proto file to files.
-func (o pluginOptions) emit(files map[string][]byte, binding *protofile.Binding, file protoreflect.FileDescriptor) error {
-	dir := o.goPackages[file.Path()].Path
-	if o.sourceRelative {
+// A pluginRun gathers the answer to one request.
+type pluginRun struct {
+	pluginOptions
+	set      *protofile.Set
+	binding  *protofile.Binding
+	files    map[string][]byte
+	packages map[string][]*goFile // for the checker, by import path
+	checker  *checker
+}
+
+// complete shows the checker the messages of a file that another run generates, if they share a package with the output.
+func (r *pluginRun) complete(file protoreflect.FileDescriptor) error {
+	pkg := r.goPackages[file.Path()].Path
+	if r.packages[pkg] == nil {
+		return nil
+	}
+	messages, err := r.binding.Messages(file.Path())
+	for name, code := range messages {
+		r.packages[pkg] = append(r.packages[pkg], newGoFile(path.Join(pkg, name), code))
+	}
+	return err
+}
+
+// emit adds the output for one .proto file.
+func (r *pluginRun) emit(file protoreflect.FileDescriptor) error {
+	dir := r.goPackages[file.Path()].Path
+	if r.sourceRelative {
 		dir = path.Dir(file.Path())
 	}
-	if o.module != "" {
-		rest, ok := strings.CutPrefix(dir+"/", o.module+"/")
+	if r.module != "" {
+		rest, ok := strings.CutPrefix(dir+"/", r.module+"/")
 		if !ok {
-			return fmt.Errorf("%s: Go package %s is outside module=%s", file.Path(), dir, o.module)
+			return fmt.Errorf("%s: Go package %s is outside module=%s", file.Path(), dir, r.module)
 		}
 		dir = rest
 	}
-	output := map[string][]byte{}
-	if o.messages {
+	made := map[string][]byte{}
+	if r.messages {
 		var err error
-		if output, err = binding.Messages(file.Path()); err != nil {
+		if made, err = r.binding.Messages(file.Path()); err != nil {
 			return err
 		}
 	}
 	if file.Services().Len() > 0 {
-		pkg, err := binding.Stubs(file.Path())
+		pkg, err := r.binding.Stubs(file.Path())
 		if err != nil {
 			return err
 		}
@@ -144,15 +177,18 @@ func (o pluginOptions) emit(files map[string][]byte, binding *protofile.Binding,
 		if err != nil {
 			return err
 		}
-		// The origin keeps a run on Go packages from taking the file for stale output.
-		output[path.Join(pkg.Name, stubs[0].Name)] = origin{Name: file.Path()}.stamp(stubs[0].Data)
+		// The origin keeps a run on Go packages from taking the file for stale made.
+		made[path.Join(pkg.Name, stubs[0].Name)] = origin{Name: file.Path()}.stamp(stubs[0].Data)
 	}
-	for name, code := range output {
+	for name, code := range made {
+		pkg := path.Join(r.goPackages[file.Path()].Path, path.Dir(name))
 		name = path.Join(dir, name)
-		if files[name] != nil {
+		if r.files[name] != nil {
 			return fmt.Errorf("%s: another file also generates %s: rename one of them, or give them distinct Go packages", file.Path(), name)
 		}
-		files[name] = code
+		r.files[name] = code
+		r.packages[pkg] = append(r.packages[pkg], newGoFile(name, code))
+		r.checker.expect(name, output{pkg: pkg, file: file, set: r.set, binding: r.binding})
 	}
 	return nil
 }

@@ -1,8 +1,10 @@
 package generate
 
 import (
+	"cmp"
 	"path"
 	"slices"
+	"strings"
 
 	"google.golang.org/protobuf/reflect/protodesc"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -87,12 +89,32 @@ func (p *protoRun) checkReused(u *unit, bodies map[protoreflect.FullName]bool) {
 		case differs == nil:
 			continue
 		case existing == nil:
-			p.faults.Addf(p.set.Position(differs), "%s is from a generator older than the google.golang.org/protobuf module: %s", u.reused.path, fix)
+			p.faults.Addf(p.set.Position(differs), "%s is from gogo/protobuf or a protoc-gen-go before 1.20, whose messages cannot be requests or responses: %s", u.reused.path, p.legacyFix(u))
 		default:
 			p.faults.Addf(p.set.Position(differs), "%s does not have %s as declared here: %s", u.reused.path, differs.FullName(), fix)
 		}
 		return
 	}
+}
+
+// legacyFix says how to get messages of today's kind for u.
+func (p *protoRun) legacyFix(u *unit) string {
+	// The files of a package may use each other, so they move together.
+	var flags []string
+	for _, other := range p.units {
+		if other.reused != nil && other.dir == u.dir {
+			flags = append(flags, "-M "+other.Path()+"="+path.Join(p.modules.importPath(cmp.Or(p.out, p.root)), "pb", u.reused.pkg))
+		}
+	}
+	fix := "generate a copy of your own with " + strings.Join(flags, " ")
+	// gogo's own registry is apart from protobuf's.
+	if slices.Contains(importsOf(u.reused), "github.com/golang/protobuf/proto") {
+		fix += " (a program that links both panics at start-up)"
+	}
+	if p.modules.editable(u.dir) {
+		return "delete the file and rpcgen will generate it, or " + fix
+	}
+	return fix
 }
 
 // bodies returns the names of the messages that the job's stubs send.

@@ -15,55 +15,11 @@ import (
 	"github.com/rpcgen/rpcgen/internal/schema"
 )
 
-// checkPackage reports what would keep the files planned for dir, and those
-// that stay there, from compiling as one package.
-func (r *run) checkPackage(dir string) {
-	var files []*goFile
-	for path, code := range r.want {
-		if code != nil && strings.HasPrefix(path, dir) && filepath.Dir(path) == dir && filepath.Ext(path) == ".go" {
-			files = append(files, newGoFile(path, code))
-		}
-	}
-	slices.SortFunc(files, func(a, b *goFile) int { return strings.Compare(a.path, b.path) })
-	planned := len(files)
-	for _, file := range r.folder(dir) {
-		if _, changes := r.want[file.path]; !changes {
-			files = append(files, file)
-		}
-	}
-	if len(files) == 1 {
-		return
-	}
-	fset, owners, pkg := token.NewFileSet(), map[string]*goFile{}, ""
-	for i, file := range files {
-		if !file.unconditional() {
-			continue
-		}
-		syntax := file.parse(fset)
-		if i < planned && pkg == "" {
-			pkg = syntax.Name.Name
-		}
-		if pkg != "" && file.pkg != "" && file.pkg != pkg {
-			r.faults.Addf(fset.Position(syntax.Name.Pos()), "package %s shares its folder with the generated package %s: end go_package with \";%[1]s\", or choose another folder", syntax.Name.Name, pkg)
-			return
-		}
-		for _, name := range declarations(syntax) {
-			if owner := owners[name.Name]; owner != nil && owner != file && name.Name != "_" {
-				r.faults.Addf(fset.Position(name.Pos()), "%s is also generated from %s: rename one of them or, if it moved between .proto files, name both", name.Name, owner.origin.Name)
-				break
-			}
-			if i < planned && file.origin != nil {
-				owners[name.Name] = file
-			}
-		}
-	}
-}
-
 // checkVT reports vtprotobuf methods that were generated from an earlier version
 // of u. They still compile, and calls would lose the fields that they leave out.
 func (p *protoRun) checkVT(u *unit) {
 	decoded := map[string][]string{} // field numbers, by the folded name of the Go type
-	path := filepath.Join(u.dir, strings.TrimSuffix(filepath.Base(u.source), ".proto")+"_vtproto"+messagesSuffix)
+	path := filepath.Join(u.dir, strings.TrimSuffix(filepath.Base(u.Path()), ".proto")+"_vtproto"+messagesSuffix)
 	for _, file := range p.folder(u.dir) {
 		if file.path != path {
 			continue
