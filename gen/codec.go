@@ -160,7 +160,7 @@ func (g *generator) timeType() jen.Code { return g.qualified("time", "time", "Ti
 // more than one call each way. Their packed lists add an s.
 var primitives = map[idl.Kind]string{
 	idl.Bool: "Bool", idl.Int: "Int", idl.Uint: "Int", idl.Duration: "Int", idl.Float: "Float",
-	idl.String: "String", idl.Bytes: "Bytes", idl.Complex: "Complex",
+	idl.String: "String", idl.Bytes: "Bytes", idl.Complex: "Complex", idl.Any: "Any",
 }
 
 func packed(k idl.Kind) bool {

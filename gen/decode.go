@@ -26,6 +26,9 @@ func (g *generator) decodeFunc(name string, m *idl.Message) {
 	g.function("", func() jen.Code {
 		return jen.Id(name).Params(typed(g.local("d"), star(g.wire("Decoder"))), typed(g.local("v"), star(g.spell(m.Go))))
 	}, func() []jen.Code {
+		if m.Form == idl.Converted {
+			return g.decodeConverted(m)
+		}
 		return g.decodeMessage(m, pointedBy(g.local("v")))
 	})
 }
@@ -123,8 +126,10 @@ func (g *generator) decodeValue(t *idl.Type, v place) jen.Code {
 // decode reads v, which is of a single kind.
 func (g *generator) decode(t *idl.Type, v place) jen.Code {
 	switch t.Kind {
-	case idl.Bool, idl.Int, idl.Uint, idl.Duration, idl.Float, idl.String, idl.Bytes, idl.Complex:
+	case idl.Bool, idl.Int, idl.Uint, idl.Duration, idl.Float, idl.String, idl.Bytes, idl.Complex, idl.Any:
 		return g.read("Read"+primitives[t.Kind], v.address())
+	case idl.Cause:
+		return call(g.stub("ReadCause"), g.local("d"), v.address())
 	case idl.ByteArray:
 		return g.read("ReadByteArray", v.slice())
 	case idl.Binary, idl.Text:

@@ -33,6 +33,9 @@ func (g *generator) encodeFunc(name string, m *idl.Message) {
 			typed(g.local("v"), star(g.spell(m.Go))),
 		).Add(g.bytes())
 	}, func() []jen.Code {
+		if m.Form == idl.Converted {
+			return g.encodeConverted(m)
+		}
 		b, mark := g.local("b"), g.local("mark")
 		body := list(define(jen.List(b, mark), g.encoder("Open", b, g.local("field"))))
 		body = append(body, g.encodeFields(m, pointedBy(g.local("v")))...)
@@ -106,11 +109,11 @@ func (g *generator) encodeField(f *idl.Field, v place) []jen.Code {
 	switch t.Kind {
 	case idl.Array, idl.ByteArray, idl.Binary, idl.Text:
 		// Messages and bytes count as zero whenever they encode as empty.
-		if trim = t.Kind == idl.Array && (t.Elem.Kind == idl.Nested || t.Elem.Kind == idl.Bytes); !trim {
+		if trim = t.Kind == idl.Array && (t.Elem.Kind == idl.Nested && t.Elem.Message.Form != idl.Converted || t.Elem.Kind == idl.Bytes); !trim {
 			code = jen.If(jen.Op("!").Add(call(g.wire("IsZero"), v.address()))).Block(code)
 		}
 	}
-	body := list(code)
+	body := list(g.atField(f, code))
 	if container := marksEmpty(t); container != "" {
 		body = append(body, assign(b, call(g.wire("MarkEmpty"+container), b, number(f), v.value())))
 	}
@@ -145,11 +148,15 @@ func (g *generator) encodeValue(t *idl.Type, v place, field jen.Code) jen.Code {
 		}
 		i := g.local("i")
 		return jen.For(define(i, jen.Range().Add(v.value()))).Block(
-			g.encode(t.Elem, variable(v.operand().Index(i)), g.always(field)))
+			g.atElement(t, i, g.encode(t.Elem, variable(v.operand().Index(i)), g.always(field))))
 	case idl.Map:
 		entries := call(g.wire("AppendEntries"), g.local("e"), variable(g.local("b")).address(), field, v.value())
-		return g.eachEntry(t, entries, func(t *idl.Type, part place, number int) jen.Code {
-			return g.encode(t, part, g.always(jen.Lit(number)))
+		return g.eachEntry(t, entries, func(partType *idl.Type, part place, number int) jen.Code {
+			code := g.encode(partType, part, g.always(jen.Lit(number)))
+			if number == 1 {
+				return code
+			}
+			return g.atElement(t, dot(g.local("entry"), "Key"), code)
 		})
 	}
 	return g.encode(t, v, field)
@@ -172,7 +179,9 @@ func (g *generator) encode(t *idl.Type, v place, field jen.Code) jen.Code {
 			name += strconv.Itoa(t.Bits)
 		}
 		return assign(b, call(g.wire(name), b, field, v.value()))
-	case idl.String, idl.Bytes, idl.Complex:
+	case idl.Cause:
+		return g.appendWith(g.stub("AppendCause"), field, v.value())
+	case idl.String, idl.Bytes, idl.Complex, idl.Any:
 		return g.appendWith(g.wire("Append"+primitives[t.Kind]), field, v.value())
 	case idl.ByteArray:
 		return g.appendWith(g.wire("AppendBytes"), field, v.slice())

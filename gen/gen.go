@@ -49,6 +49,8 @@ type generator struct {
 	source        string // the constant that holds the lock, once a service has named it
 	spelledStruct bool   // the file has an anonymous struct type
 
+	anys, customized search
+
 	tuples  map[*idl.Message]string // the structs declared for parameters and results
 	bodies  map[bodyKey]funcPair
 	nested  map[*idl.Message]funcPair
@@ -57,6 +59,8 @@ type generator struct {
 }
 
 func (g *generator) file(model *idl.File) ([]byte, error) {
+	messages := model.Messages()
+	g.anys, g.customized = newSearch(messages, isAny), newSearch(messages, isCustomized)
 	g.guard(model)
 	for _, s := range model.Services {
 		g.service(s)
@@ -119,7 +123,13 @@ func (g *generator) codecFunc(c *idl.Codec) {
 		func() jen.Code {
 			return jen.Id(c.Func).Params().Add(instance(g.wire("Codec"), g.typeOf(c.Body)))
 		},
-		func() []jen.Code { return list(jen.Return(g.codec(c.Body))) })
+		func() []jen.Code {
+			codec := g.codec(c.Body)
+			if g.customized.finds(c.Body) {
+				codec = call(g.wire("Customized"), codec)
+			}
+			return list(jen.Return(codec))
+		})
 }
 
 func (g *generator) markErrors(errs []*idl.Error) {

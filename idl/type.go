@@ -30,6 +30,10 @@ type Type struct {
 	// Marshal and Unmarshal name the methods of a Binary or Text type.
 	Marshal, Unmarshal string
 
+	// Format tells apart the pairs of methods that only a type with hidden state
+	// travels through: "marshal" and "gob" for Binary, and "json" for Text.
+	Format string
+
 	// Library names a Binary or Text type from another module, as "netip.Addr".
 	// The module's own types go unnamed, so that they can be renamed and moved.
 	Library string
@@ -81,6 +85,12 @@ const (
 
 	// Complex is the message {real = 1; imag = 2}, of floats or doubles.
 	Complex
+
+	// Any is an interface without methods, as wire.AppendAny writes it.
+	Any
+
+	// Cause is an error inside a marked error, as stub.AppendCause writes it.
+	Cause
 
 	// Nested is the message that Type.Message describes.
 	Nested
@@ -148,6 +158,12 @@ type Message struct {
 	// Unknown selects a Struct's wire.Unknown field, as Field.Path does, or is nil.
 	Unknown []string
 
+	// Trimmed says that a directive leaves out a field of a Struct.
+	Trimmed bool
+
+	// ConvertTo and ConvertFrom name the package's functions for a Converted.
+	ConvertTo, ConvertFrom string
+
 	// Definitions are those of a Struct, and of the structs that it embeds, that the
 	// compiler can hold the stubs to. If any is missing, Layout has the Fields of a wire.Layout.
 	Definitions []Definition
@@ -175,6 +191,10 @@ const (
 	// and one of the dynamic types. Nil is the empty message. Encoding another
 	// dynamic type is an error, and so is decoding an unknown field.
 	Union
+
+	// Converted has one field, whose value is what ConvertTo makes of the Go value.
+	// The zero value is not converted: it is absent, or else like the nil of a [Nullable].
+	Converted
 )
 
 // A Field is one field of a message.
@@ -195,6 +215,9 @@ type Field struct {
 	Critical bool   // see CriticalNumber
 	Optional bool   // a tag or directive says that an older peer may lose it
 	Foreign  bool   // declared in another module, where the user cannot tag it
+
+	// Directive is what //rpcgen:field calls a Foreign field, such as "oauth2.Token.Expiry".
+	Directive string
 }
 
 // Marker returns what announces a critical field: its number, a colon and its name.

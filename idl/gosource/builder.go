@@ -1,9 +1,11 @@
 package gosource
 
 import (
+	"cmp"
 	"fmt"
 	"go/token"
 	"go/types"
+	"slices"
 	"strings"
 
 	"golang.org/x/tools/go/types/typeutil"
@@ -17,12 +19,16 @@ type builder struct {
 	faultsTo *idl.Diagnostics
 	root     *declaration
 	trail    []string // the way from root to the type in hand
+	leeway   leeway
 
 	messages map[idl.Form]*typeutil.Map // of *messageState
 	aliases  *typeutil.Map              // see aliasFor
 	locks    map[types.Type]bool
 	keys     map[string]int
 	endless  bool // a generic type expands for ever
+
+	errorFields    map[*types.Var]bool // see inMarkedError
+	directiveNames map[*types.Package]map[*types.Var]string
 
 	proposals []proposal
 	generated []generatedName
@@ -35,11 +41,13 @@ func newBuilder(v *variant, faultsTo *idl.Diagnostics) *builder {
 	return &builder{
 		variant:  v,
 		faultsTo: faultsTo,
-		messages: map[idl.Form]*typeutil.Map{idl.Struct: {}, idl.Wrapper: {}, idl.Union: {}},
+		messages: map[idl.Form]*typeutil.Map{idl.Struct: {}, idl.Wrapper: {}, idl.Union: {}, idl.Converted: {}},
 		locks:    map[types.Type]bool{},
 		keys:     map[string]int{},
 		blamed:   map[blame]bool{},
 		used:     usage{names: map[string]bool{}, seals: map[string]bool{}, sealed: map[string]bool{}},
+
+		directiveNames: map[*types.Package]map[*types.Var]string{},
 	}
 }
 
@@ -50,6 +58,9 @@ type fault struct {
 	cause     string
 	fix       string
 	undefined bool
+
+	foreign bool // the cause is in another module, so the remedy stands in for the fix
+	remedy
 }
 
 func faultf(fix, format string, args ...any) *fault {
@@ -83,11 +94,14 @@ func (b *builder) report(pos token.Pos, subject string, f *fault, otherFixes ...
 		b.errorf(pos, "%s%s: %s", subject, f.inside, b.explainUndefined(pos))
 		return
 	}
-	fixes := otherFixes
-	if f.fix != "" {
-		fixes = append([]string{f.fix}, otherFixes...)
+	cause, fixes := f.cause, []string{f.fix}
+	if f.foreign {
+		var where string
+		where, fixes = f.advice()
+		cause += " (" + where + ")"
 	}
-	text := fmt.Sprintf("%s%s: %s; %s", subject, f.inside, f.cause, strings.Join(fixes, ", or "))
+	fixes = slices.DeleteFunc(append(fixes, otherFixes...), func(fix string) bool { return fix == "" })
+	text := fmt.Sprintf("%s%s: %s; %s", subject, f.inside, cause, cmp.Or(strings.Join(fixes, ", or "), "send a type of your own"))
 	if len(b.trail) > 0 {
 		text += " (reached through " + strings.Join(b.trail, ".") + ")"
 	}

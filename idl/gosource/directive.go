@@ -23,9 +23,14 @@ const (
 	verbError      verb = "error"
 	verbMessage    verb = "message"
 	verbName       verb = "name"
+	verbField      verb = "field"
+	verbConvert    verb = "convert"
 )
 
-var verbs = []verb{verbService, verbOneWay, verbIdempotent, verbUnion, verbError, verbMessage, verbName}
+// overrideExamples has the directives that belong to no declaration.
+var overrideExamples = map[verb]string{verbField: "oauth2.Token.raw -", verbConvert: "tokenToWire tokenFromWire"}
+
+var verbs = []verb{verbService, verbOneWay, verbIdempotent, verbUnion, verbError, verbMessage, verbName, verbField, verbConvert}
 
 // home says where a directive belongs.
 func (v verb) home() string {
@@ -139,12 +144,17 @@ func (r *directiveReader) parse(c *ast.Comment) *directive {
 	case !exact || !strings.HasPrefix(rest, words[0]):
 		// Prose may open with the tool's name; a bare verb after it is a slip.
 		v = verb(strings.ToLower(words[0]))
-		bare := slices.Contains(verbs, v) && (len(arguments) == 0 || v == verbName && len(arguments) == 1)
+		bare := slices.Contains(verbs, v) && (len(arguments) == 0 || v == verbName && len(arguments) == 1 || overrideExamples[v] != "" && len(arguments) == 2)
 		if exact || bare && (tool == "rpc" || editDistance(strings.ToLower(strings.TrimSpace(tool)), "rpcgen") <= 2) {
 			r.errorf(c.Pos(), "%q is not a directive; write //rpcgen:%s, spelt and spaced just so", strings.TrimSpace(c.Text), v)
 		}
 	case !known:
 		r.errorf(c.Pos(), "unknown directive //rpcgen:%s; %s", v, suggestVerb(v))
+	case overrideExamples[v] != "" && len(arguments) != 2:
+		r.errorf(c.Pos(), "//rpcgen:%s takes two arguments, as in //rpcgen:%[1]s %s", v, overrideExamples[v])
+	case overrideExamples[v] != "":
+		r.overriding = append(r.overriding, override{v, [2]string(arguments), c.Pos(), r.file})
+		return &directive{verb: v, placed: true}
 	case v == verbName && (len(arguments) != 1 || !schema.IsFullName(arguments[0])):
 		r.errorf(c.Pos(), "//rpcgen:name takes one name of ASCII letters, digits and underscores, as in //rpcgen:name Store")
 	case v != verbName && len(arguments) > 0:

@@ -41,18 +41,30 @@ var bytesType = types.NewSlice(types.Typ[types.Byte])
 type marshalerPair struct {
 	kind               idl.Kind
 	marshal, unmarshal string
+	format             string
 }
 
 // marshalerPairs is in order of preference.
-var marshalerPairs = []marshalerPair{{idl.Binary, "MarshalBinary", "UnmarshalBinary"}, {idl.Text, "MarshalText", "UnmarshalText"}}
+var marshalerPairs = []marshalerPair{{idl.Binary, "MarshalBinary", "UnmarshalBinary", ""}, {idl.Text, "MarshalText", "UnmarshalText", ""}}
 
 // marshaler returns the encoding of a type with a pair of marshalers, or a fault if it has only half of one.
 func (b *builder) marshaler(t types.Type) (*idl.Type, *fault) {
 	pairs := marshalerPairs
 	if isNamed(t, "math/big", "Float") {
 		// Its text is read back with 64 bits, whatever its precision was.
-		pairs = []marshalerPair{{idl.Binary, "GobEncode", "GobDecode"}}
+		pairs = []marshalerPair{{idl.Binary, "GobEncode", "GobDecode", ""}}
 	}
+	built, half := b.firstPair(t, pairs)
+	if built == nil {
+		built = b.lastResort(t)
+	}
+	if built != nil {
+		return built, nil
+	}
+	return nil, half
+}
+
+func (b *builder) firstPair(t types.Type, pairs []marshalerPair) (*idl.Type, *fault) {
 	var half *fault
 	for _, pair := range pairs {
 		marshalName, unmarshalName := pair.marshal, pair.unmarshal
@@ -67,11 +79,8 @@ func (b *builder) marshaler(t types.Type) (*idl.Type, *fault) {
 		case !hasPointerReceiver(unmarshal) && !isEmpty(t):
 			half = faultf("give it a pointer receiver", "%s of %s has a value receiver, so it cannot set the value", unmarshalName, b.show(t))
 		default:
-			return &idl.Type{Kind: pair.kind, Marshal: marshalName, Unmarshal: unmarshalName, Library: b.libraryName(t)}, nil
+			return &idl.Type{Kind: pair.kind, Marshal: marshalName, Unmarshal: unmarshalName, Format: pair.format, Library: b.libraryName(t)}, nil
 		}
-	}
-	if half != nil && !b.isLocal(types.Unalias(t).(*types.Named).Obj()) {
-		half.fix = "send a type defined from it, which has neither method, or another type of your own"
 	}
 	return nil, half
 }

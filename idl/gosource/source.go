@@ -34,6 +34,7 @@ type source struct {
 	roots  []*declaration // what is marked as a service, error or message
 	notes  notes
 
+	overriding []override
 	schemaName string // from //rpcgen:name on the package clause
 
 	diagnostics idl.Diagnostics

@@ -43,11 +43,16 @@ func (s *structBuilder) gather(at level) *fault {
 	u := at.typ.Underlying().(*types.Struct)
 	for i := range u.NumFields() {
 		v := u.Field(i)
-		f := s.field(at, v, u.Tag(i))
+		said, f := s.tagOf(u, i)
+		if f == nil {
+			f = s.field(at, v, said)
+		} else {
+			f.badTag = true
+		}
 		switch {
 		case f == nil:
 		case !s.isLocal(v):
-			return f.within(v.Name())
+			return s.throughField(f, at.typ, v)
 		default:
 			owner := ""
 			if _, anonymous := at.typ.(*types.Struct); !anonymous {
@@ -59,10 +64,10 @@ func (s *structBuilder) gather(at level) *fault {
 	return nil
 }
 
-func (s *structBuilder) field(at level, v *types.Var, tagText string) *fault {
-	tag, f := parseTag(tagText)
-	if f != nil || tag.skip || v.Name() == "_" {
-		return f
+func (s *structBuilder) field(at level, v *types.Var, tag tag) *fault {
+	if tag.skip || v.Name() == "_" {
+		s.message.Trimmed = s.message.Trimmed || s.tags[v.Origin()].skip
+		return nil
 	}
 	reachable := v.Exported() || s.isLocal(v)
 	path := append(slices.Clip(at.path), v.Name())
@@ -104,7 +109,9 @@ func (s *structBuilder) add(at level, v *types.Var, tag tag, path []string) *fau
 		}
 	}
 	leave := s.enter(v.Name())
+	restore := s.allow(leeway{anys: s.isForeign(v), causes: s.inMarkedError(at.typ, v)})
 	t, f := s.typeOf(v.Type())
+	restore()
 	leave()
 	if f != nil {
 		return f
@@ -117,13 +124,16 @@ func (s *structBuilder) add(at level, v *types.Var, tag tag, path []string) *fau
 	if s.isLocal(v) {
 		field.Pos = s.fset.Position(v.Pos())
 	}
+	if field.Foreign {
+		field.Directive = s.directiveName(v)
+	}
 	s.embeddedIn[field] = at.embedded
 	s.message.Fields = append(s.message.Fields, field)
 	return nil
 }
 
 func (s *structBuilder) hiddenState(t types.Type, what string) *fault {
-	return faultf("send a type of your own that holds the data or has MarshalBinary and UnmarshalBinary",
+	return faultf("give it MarshalBinary and UnmarshalBinary, or send it through two functions with `//rpcgen:convert to from`",
 		"%s has %s, which only its own package can reach", s.show(t), what)
 }
 

@@ -37,7 +37,7 @@ func (b *builder) typeOf(t types.Type) (*idl.Type, *fault) {
 	}
 	built, f := b.encodingOf(t)
 	if f != nil {
-		return nil, f
+		return nil, b.throughType(f, t)
 	}
 	return b.finish(built, t), nil
 }
@@ -63,6 +63,9 @@ func (b *builder) checkExpansion(t types.Type) *fault {
 
 func (b *builder) encodingOf(t types.Type) (*idl.Type, *fault) {
 	b.use(t)
+	if b.converterOf(t) != nil {
+		return b.message(t, idl.Converted, b.fillConverted)
+	}
 	if built, f := b.ownEncoding(t); built != nil || f != nil {
 		return built, f
 	}
@@ -86,7 +89,7 @@ func (b *builder) encodingOf(t types.Type) (*idl.Type, *fault) {
 		if isByte(u.Elem()) {
 			return &idl.Type{Kind: idl.Bytes}, nil
 		}
-		elem, f := b.element(u.Elem())
+		elem, f := b.item(u.Elem())
 		return &idl.Type{Kind: idl.Slice, Elem: elem}, f
 	case *types.Array:
 		if u.Len() < 0 {
@@ -95,7 +98,7 @@ func (b *builder) encodingOf(t types.Type) (*idl.Type, *fault) {
 		if isByte(u.Elem()) {
 			return &idl.Type{Kind: idl.ByteArray, Len: u.Len()}, nil
 		}
-		elem, f := b.element(u.Elem())
+		elem, f := b.item(u.Elem())
 		return &idl.Type{Kind: idl.Array, Len: u.Len(), Elem: elem}, f
 	case *types.Map:
 		return b.mapOf(u)
@@ -154,7 +157,7 @@ func (b *builder) basic(t types.Type, u *types.Basic) (*idl.Type, *fault) {
 
 func (b *builder) mapOf(u *types.Map) (*idl.Type, *fault) {
 	key, keyFault := b.element(u.Key())
-	elem, elemFault := b.element(u.Elem())
+	elem, elemFault := b.item(u.Elem())
 	switch {
 	case keyFault != nil:
 		return nil, keyFault
@@ -169,7 +172,7 @@ func (b *builder) mapOf(u *types.Map) (*idl.Type, *fault) {
 
 // isContainer reports whether t's own kind is not a single one.
 func (b *builder) isContainer(t types.Type) bool {
-	if built, f := b.ownEncoding(t); built != nil || f != nil {
+	if built, f := b.ownEncoding(t); built != nil || f != nil || b.converterOf(t) != nil {
 		return false
 	}
 	switch u := t.Underlying().(type) {
@@ -194,7 +197,7 @@ func (b *builder) single(t types.Type) (*idl.Type, *fault) {
 // element is like single, but spares a pointer to a message its wrapper.
 func (b *builder) element(t types.Type) (*idl.Type, *fault) {
 	pointer, ok := t.Underlying().(*types.Pointer)
-	if !ok || !isProtoStruct(pointer.Elem()) && !b.isPlainStruct(pointer.Elem()) {
+	if !ok || b.converterOf(t) != nil || !isProtoStruct(pointer.Elem()) && !b.isPlainStruct(pointer.Elem()) {
 		return b.single(t)
 	}
 	built, f := b.typeOf(t)
@@ -210,7 +213,7 @@ func (b *builder) element(t types.Type) (*idl.Type, *fault) {
 
 // isPlainStruct reports whether t is sent field by field.
 func (b *builder) isPlainStruct(t types.Type) bool {
-	if _, ok := t.Underlying().(*types.Struct); !ok {
+	if _, ok := t.Underlying().(*types.Struct); !ok || b.converterOf(t) != nil {
 		return false
 	}
 	built, f := b.ownEncoding(t)
@@ -223,7 +226,7 @@ func (b *builder) body(t types.Type) (*idl.Type, *fault) {
 	if pointer, ok := t.Underlying().(*types.Pointer); ok {
 		target = pointer.Elem()
 	}
-	if b.isPlainStruct(target) || types.IsInterface(t) {
+	if b.converterOf(t) == nil && (b.isPlainStruct(target) || types.IsInterface(t)) {
 		return b.element(t)
 	}
 	return b.wrapper(t)

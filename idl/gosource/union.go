@@ -39,6 +39,10 @@ func (b *builder) union(t types.Type) (*idl.Type, *fault) {
 	switch {
 	case b.isUnion(t):
 		return b.message(t, idl.Union, b.fillUnion)
+	case isAny(t) && b.leeway.anys:
+		return &idl.Type{Kind: idl.Any}, nil
+	case isError(t) && b.leeway.causes:
+		return &idl.Type{Kind: idl.Cause}, nil
 	case isError(t):
 		return nil, faultf("send its text as a string, or return it as the method's error", "error is an interface, so the receiver cannot know its type")
 	case isContext(t):
@@ -62,7 +66,9 @@ func (b *builder) fillUnion(m *idl.Message, t types.Type) *fault {
 	for _, member := range members {
 		name := member.obj.Name()
 		leave := b.enter("(" + b.show(member.typ) + ")")
+		restore := b.allow(leeway{})
 		built, f := b.element(member.typ)
+		restore()
 		leave()
 		if f == nil && built.Go == nil {
 			f = b.hidden(member.typ)
@@ -184,7 +190,7 @@ func (b *builder) unhashable(t types.Type) types.Type {
 			continue
 		}
 		seen[t.String()] = true
-		if !types.Comparable(t) {
+		if !types.Comparable(t) || isAny(t) {
 			return t
 		}
 		switch u := t.Underlying().(type) {

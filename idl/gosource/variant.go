@@ -23,6 +23,7 @@ type variant struct {
 	importer *importer
 	pkg      *types.Package
 	faults   []types.Error
+	overrides
 }
 
 // An output is a file to generate: the declarations that exist under one constraint.
@@ -67,6 +68,7 @@ func (l *loader) model(ctx context.Context, s *source) (*idl.Package, error) {
 			return nil, err
 		}
 		v.pkg, v.faults = v.importer.check(s.path, s.name, files, nil)
+		v.resolveOverrides()
 		plan.add(v)
 	}
 	p.Files = plan.files()

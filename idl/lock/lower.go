@@ -58,7 +58,7 @@ func lower(pkg *idl.Package, protoPackage string) (*document, error) {
 	return l.document, l.diagnostics.Err()
 }
 
-var kinds = map[idl.Form]schema.Kind{idl.Struct: schema.Struct, idl.Tuple: schema.Params, idl.Wrapper: schema.Wrapper, idl.Union: schema.Union}
+var kinds = map[idl.Form]schema.Kind{idl.Struct: schema.Struct, idl.Tuple: schema.Params, idl.Wrapper: schema.Wrapper, idl.Union: schema.Union, idl.Converted: schema.Wrapper}
 
 func (d *document) declare(it item, kind schema.Kind) *message {
 	m := &message{item: it, schema: &schema.Message{Name: it.name, Kind: kind}}
@@ -138,7 +138,12 @@ func (l *lowering) field(owner, name string, t *idl.Type) *schema.Field {
 	}
 	switch f.Type = scalarType(t); t.Kind {
 	case idl.Nested:
-		f.Message = l.messages[t.Message.Name].schema
+		m := l.messages[t.Message.Name]
+		f.Message, m.nullable = m.schema, m.nullable || t.Message.Form == idl.Converted
+	case idl.Any:
+		f.Message = l.anyValue()
+	case idl.Cause:
+		f.Message = l.cause()
 	case idl.Time:
 		f.Message = l.helper("Time", "An instant in Unix time, and its zone's offset in seconds east of UTC.\nIt reads as a google.protobuf.Timestamp too.",
 			schema.Time, []string{"seconds", "nanos", "offset"}, schema.Int64, schema.Int32, schema.Sint64)
@@ -218,9 +223,13 @@ func shape(t *idl.Type, open []*idl.Message) string {
 	case idl.ByteArray:
 		return fmt.Sprintf("[%d]byte", t.Len)
 	case idl.Binary:
-		return strings.TrimSuffix("binary."+t.Library, ".")
+		return marshaledShape("binary", t)
 	case idl.Text:
-		return strings.TrimSuffix("text."+t.Library, ".")
+		return marshaledShape("text", t)
+	case idl.Any:
+		return "any"
+	case idl.Cause:
+		return "error"
 	case idl.Proto:
 		return schema.ProtoDetail + t.Proto.FullName
 	case idl.Nested:
@@ -240,14 +249,21 @@ func shape(t *idl.Type, open []*idl.Message) string {
 	return string(scalarType(t))
 }
 
+// marshaledShape gives "text", "binary.netip.Addr" or "text-json.big.Amount".
+func marshaledShape(kind string, t *idl.Type) string {
+	return strings.TrimSuffix(strings.TrimSuffix(kind+"-"+t.Format, "-")+"."+t.Library, ".")
+}
+
 func messageShape(m *idl.Message, open []*idl.Message) string {
 	switch {
 	case m.Form == idl.Union:
 		return "union"
-	case m.Form != idl.Wrapper:
+	case m.Form != idl.Wrapper && m.Form != idl.Converted:
 		return "struct"
 	case slices.Contains(open, m):
 		return "self"
+	case m.Form == idl.Converted:
+		return "converted(" + shape(m.Fields[0].Type, append(open, m)) + ")"
 	}
 	return shape(m.Fields[0].Type, append(open, m))
 }

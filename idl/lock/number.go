@@ -20,7 +20,7 @@ func number(old, next *document) error {
 	ancestors := n.findAncestors()
 	var diagnostics idl.Diagnostics
 	for _, m := range next.messages {
-		if m.schema.Kind == schema.Wrapper || m.schema.Kind == schema.Time {
+		if m.schema.Kind == schema.Wrapper || m.schema.Kind == schema.Time || m.schema.Kind == schema.Any {
 			continue
 		}
 		from := ancestors[m.schema]

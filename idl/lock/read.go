@@ -257,7 +257,9 @@ func (r *reader) message() {
 		case r.accept("oneof"):
 			r.name()
 			r.expect("{")
-			m.schema.Kind = schema.Union
+			if m.schema.Kind != schema.Any {
+				m.schema.Kind = schema.Union
+			}
 			r.block(func() { r.field(m, schema.Single) })
 		case r.accept("optional"):
 			r.field(m, schema.Single)
@@ -309,7 +311,7 @@ func (r *reader) field(m *message, label schema.Label) {
 		r.skipThrough("]")
 	}
 	r.expect(";")
-	if f.Detail = r.notes["type"]; strings.HasPrefix(f.Detail, "map[") {
+	if f.Detail = r.notes["type"]; label == schema.Repeated && strings.HasPrefix(f.Detail, "map[") {
 		f.Label = schema.Map
 	}
 	if f.Number < schema.NilNumber {

@@ -19,7 +19,7 @@ const (
 )
 
 // kindWords annotates the messages that are not plain structs or unions.
-var kindWords = map[schema.Kind]string{schema.Params: "params", schema.Wrapper: "wrapper", schema.Time: "time"}
+var kindWords = map[schema.Kind]string{schema.Params: "params", schema.Wrapper: "wrapper", schema.Time: "time", schema.Any: "any"}
 
 type writer struct {
 	*document
@@ -224,7 +224,7 @@ func (w *writer) message(m *message) {
 	w.printf("message %s {%s\n", m.name, annotation(kindWords[m.schema.Kind], flag("unknown", m.schema.Kind == schema.Struct && !m.dropsUnknown)))
 	names := fieldNames(m.schema)
 	critical := false
-	if m.schema.Kind == schema.Union {
+	if m.schema.Kind == schema.Union || m.schema.Kind == schema.Any {
 		w.printf("  oneof %s {\n", names.Claim("value"))
 		for _, f := range m.schema.Fields {
 			w.field("    ", "", f)

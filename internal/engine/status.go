@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/rpcgen/rpcgen/internal/frame"
+	"github.com/rpcgen/rpcgen/runtime/wire"
 )
 
 // The fields of a status, which is an error on the wire, and of its marks.
@@ -43,6 +44,26 @@ type Marker struct {
 	Find func(err error) (value []byte, found bool, failure error)
 	// Restore is the reverse.
 	Restore func(value []byte) (restored, failure error)
+	// Type stands in for Find and Restore if the value may have causes.
+	Type MarkedType
+}
+
+// A MarkedType encodes the errors of one type.
+type MarkedType interface {
+	// Match returns err as that type, without looking at what it wraps.
+	Match(err error) (matched error, ok bool)
+	Encode(matched error, o wire.Options) ([]byte, error)
+	Decode(value []byte, o wire.Options) (restored, failure error)
+}
+
+func (m Marker) restore(value []byte, n *wire.Nesting) (restored, failure error) {
+	if m.Type == nil {
+		return m.Restore(value)
+	}
+	if err := admit(n); err != nil {
+		return nil, err
+	}
+	return m.Type.Decode(value, n.Options())
 }
 
 // ValueMarker returns the Marker of an error variable.
@@ -91,36 +112,99 @@ func plainStatus(code Code, text string, unstarted bool) []byte {
 // encodeStatus encodes a handler's error. Whether the call started is for the
 // engine to say, never the error.
 func encodeStatus(err error, unstarted bool) []byte {
-	var (
-		marks []mark
-		text  = err.Error()
-		room  = maxMarkBytes
-	)
-	add := func(m mark, failure error) {
-		switch {
-		case slices.ContainsFunc(marks, func(have mark) bool { return have.name == m.name && have.origin == m.origin }):
-		case failure != nil:
-			text += " (its " + m.name + " cannot be sent: " + failure.Error() + ")"
-		case len(m.name)+len(m.origin)+len(m.value) > room || len(marks) == maxMarks:
-			text += " (its " + m.name + " is over the size limit for errors)"
-		default:
-			marks, room = append(marks, m), room-len(m.name)-len(m.origin)-len(m.value)
+	return encodeNested(err, unstarted, new(wire.Nesting))
+}
+
+func encodeNested(err error, unstarted bool, n *wire.Nesting) []byte {
+	w := markWriter{nesting: n, markers: allMarkers(), text: err.Error(), room: maxMarkBytes}
+	for _, marker := range w.markers {
+		if marker.Type != nil {
+			continue
 		}
-	}
-	for _, marker := range allMarkers() {
 		if value, found, failure := marker.Find(err); found {
-			add(mark{marker.Name, marker.Origin, value}, failure)
+			w.add(mark{marker.Name, marker.Origin, value}, failure)
 		}
 	}
-	for _, m := range arrivedMarks(err) {
-		add(m, nil)
+	w.visit(err)
+	for _, m := range w.arrived {
+		w.add(m, nil)
 	}
-	b := plainStatus(CodeOf(err), text, unstarted)
-	for _, m := range marks {
+	b := plainStatus(CodeOf(err), w.text, unstarted)
+	for _, m := range w.marks {
 		fields := frame.AppendBytes(frame.AppendBytes(nil, markName, m.name), markValue, m.value)
 		b = frame.AppendBytes(b, statusMark, frame.AppendBytes(fields, markOrigin, m.origin))
 	}
 	return b
+}
+
+// A markWriter gathers the marks of one status.
+type markWriter struct {
+	nesting *wire.Nesting
+	markers []Marker
+	matched []int // indexes into markers
+
+	marks, arrived []mark
+	text           string
+	room           int
+}
+
+func (w *markWriter) add(m mark, failure error) {
+	size := len(m.name) + len(m.origin) + len(m.value)
+	switch {
+	case slices.ContainsFunc(w.marks, func(have mark) bool { return have.name == m.name && have.origin == m.origin }):
+	case failure != nil:
+		w.text += " (its " + m.name + " cannot be sent: " + failure.Error() + ")"
+	case size > w.room || len(w.marks) == maxMarks:
+		w.text += " (its " + m.name + " is over the size limit for errors)"
+	default:
+		w.marks, w.room = append(w.marks, m), w.room-size
+	}
+}
+
+// visit adds the first error of each marked type, in the order of errors.As, so that the
+// receiver's errors.As does not come upon a later one in the cause of another.
+func (w *markWriter) visit(err error) {
+	if err == nil {
+		return
+	}
+	// The outermost status lists every mark, for peers that know only some of the types.
+	// If causes did that too, a chain of them would double at each level.
+	if w.addTypes(err) && w.nesting.Depth > 0 {
+		return
+	}
+	if e, ok := err.(*Error); ok { //nolint:errorlint // this walks the tree itself
+		w.arrived = append(w.arrived, e.marks...)
+	}
+	switch e := err.(type) { //nolint:errorlint // likewise
+	case interface{ Unwrap() error }:
+		w.visit(e.Unwrap())
+	case interface{ Unwrap() []error }:
+		for _, cause := range e.Unwrap() {
+			w.visit(cause)
+		}
+	}
+}
+
+// addTypes adds err itself if its type is marked, and reports whether causes went with it.
+func (w *markWriter) addTypes(err error) (withCauses bool) {
+	for i, marker := range w.markers {
+		if marker.Type == nil || slices.Contains(w.matched, i) {
+			continue
+		}
+		matched, ok := marker.Type.Match(err)
+		if !ok {
+			continue
+		}
+		w.matched = append(w.matched, i)
+		m, marks, causes := mark{name: marker.Name, origin: marker.Origin}, len(w.marks), w.nesting.Causes
+		failure := admit(w.nesting)
+		if failure == nil {
+			m.value, failure = marker.Type.Encode(matched, w.nesting.Options())
+		}
+		w.add(m, failure)
+		withCauses = withCauses || len(w.marks) > marks && w.nesting.Causes > causes
+	}
+	return withCauses
 }
 
 // arrivedMarks collects the marks of the remote errors that err wraps.
@@ -141,6 +225,14 @@ func arrivedMarks(err error) (marks []mark) {
 
 // decodeStatus runs no user code, so it may be called with a link locked.
 func decodeStatus(status []byte) *Error {
+	e, err := parseStatus(status)
+	if err != nil {
+		return Errorf(Internal, "the peer's error is unreadable: %w", err)
+	}
+	return e
+}
+
+func parseStatus(status []byte) (*Error, error) {
 	e := &Error{code: Unknown}
 	err := frame.Fields(status, func(f frame.Field) {
 		switch f.Number {
@@ -158,10 +250,7 @@ func decodeStatus(status []byte) *Error {
 			}
 		}
 	})
-	if err != nil {
-		return Errorf(Internal, "the peer's error is unreadable: %w", err)
-	}
-	return e
+	return e, err
 }
 
 func decodeMark(b []byte) (m mark, err error) {
@@ -181,6 +270,12 @@ func decodeMark(b []byte) (m mark, err error) {
 // restoreMarks makes errors.Is and errors.As see a newly decoded error's marks.
 func (e *Error) restoreMarks(n *Node) {
 	defer n.survive("decoding an error")
+	if len(e.marks) > 0 {
+		e.restoreNested(new(wire.Nesting))
+	}
+}
+
+func (e *Error) restoreNested(n *wire.Nesting) {
 	for _, m := range e.marks {
 		// The origin cannot be required, because packages move.
 		exact := slices.ContainsFunc(allMarkers(), func(k Marker) bool { return k.Name == m.name && k.Origin == m.origin })
@@ -188,7 +283,7 @@ func (e *Error) restoreMarks(n *Node) {
 			if marker.Name != m.name || exact && marker.Origin != m.origin {
 				continue
 			}
-			if restored, failure := marker.Restore(m.value); failure != nil {
+			if restored, failure := marker.restore(m.value, n); failure != nil {
 				e.text += " (its " + m.name + " cannot be read: " + failure.Error() + ")"
 			} else {
 				e.causes = append(e.causes, restored)

@@ -64,6 +64,9 @@ const (
 	Wrapper Kind = 'w'
 	// Time is the Struct that carries a time.Time.
 	Time Kind = 't'
+	// Any is the Union that carries a Go any, with fields that never change. Each is
+	// named after its type, as "int8_value", and "number_value" is a json.Number.
+	Any Kind = 'a'
 	// Proto is declared in a .proto file. Its fields may be renamed, and carry no Detail.
 	Proto Kind = 'n'
 	// Enum is like Proto, with the values of an enum for fields.
@@ -82,6 +85,10 @@ type Field struct {
 	// Detail tells apart Go types that share a protobuf type, such as "int8" and
 	// "*int32". It is "" where it would say no more than Label and Type, holds no
 	// white space or colon, and is not compared with a Proto message.
+	//
+	// A type that encodes itself is "binary", "text", "binary-marshal", "binary-gob" or
+	// "text-json", then a dot and its name if it is another module's. A Wrapper around
+	// what a user's function made is "converted(shape)", and a wrapped cause is "error".
 	Detail string
 }
 
@@ -160,6 +167,8 @@ func (f *Field) element() string {
 		return "union"
 	case f.Message.Kind == Time:
 		return "time"
+	case f.Message.Kind == Any:
+		return "any"
 	}
 	return "struct"
 }

@@ -104,7 +104,9 @@ func newKind[M any](name string, codec wire.Codec[M]) *kind[M] {
 	hash.Write([]byte(name))
 	t := reflect.TypeFor[M]()
 	k := &kind[M]{typeLabel: typeLabel{name, hash.Sum64(), t}, codec: codec, union: t.Kind() == reflect.Interface}
-	k.plan, k.planned = planCopy(t)
+	if !wire.IsCustomized(codec) {
+		k.plan, k.planned = planCopy(t)
+	}
 	k.flat = k.planned && k.plan == nil
 	k.members.Store(new([]member))
 	return k
@@ -132,7 +134,7 @@ func (k *kind[M]) detach(msg *M) error {
 	if k.planned && k.plan.apply(unsafe.Pointer(msg), maxPlannedBytes) >= 0 {
 		return nil
 	}
-	if !k.union {
+	if !k.union || wire.IsCustomized(k.codec) {
 		return k.recode(msg)
 	}
 	t, known := reflect.TypeOf(*msg), k.members.Load()

@@ -1,7 +1,6 @@
 package stub
 
 import (
-	"errors"
 	"runtime"
 	"strings"
 
@@ -32,17 +31,45 @@ func DescribeError(name, schema string, forms ...Form) {
 
 // MarkErrorType makes [errors.As] find an E across the wire, under name.
 func MarkErrorType[E error](name string, codec wire.Codec[E]) {
-	engine.AddMarker(engine.Marker{
-		Name:   name,
-		Origin: callingPackage(),
-		Find: func(err error) ([]byte, bool, error) {
-			found, ok := errors.AsType[E](err)
-			if !ok {
-				return nil, false, nil
-			}
-			value, err := codec.Marshal(found)
-			return value, true, err
-		},
-		Restore: func(value []byte) (error, error) { return codec.Unmarshal(value) },
-	})
+	engine.AddMarker(engine.Marker{Name: name, Origin: callingPackage(), Type: markedType[E]{codec}})
+}
+
+type markedType[E error] struct{ codec wire.Codec[E] }
+
+func (markedType[E]) Match(err error) (error, bool) {
+	if e, ok := err.(E); ok { //nolint:errorlint // the engine walks the tree
+		return e, true
+	}
+	if custom, ok := err.(interface{ As(any) bool }); ok {
+		if e := new(E); custom.As(e) {
+			return *e, true
+		}
+	}
+	return nil, false
+}
+
+func (t markedType[E]) Encode(matched error, o wire.Options) ([]byte, error) {
+	return t.codec.Append(nil, matched.(E), o) //nolint:errorlint // Match returned it
+}
+
+func (t markedType[E]) Decode(value []byte, o wire.Options) (restored, failure error) {
+	return t.codec.Decode(value, o)
+}
+
+// AppendCause appends an error that a marked error wraps: its code, text and marks.
+func AppendCause(e *wire.Encoder, b []byte, field wire.Field, cause error) []byte {
+	b, mark := e.Open(b, field)
+	if cause != nil {
+		status := engine.EncodeCause(cause, e.Nesting())
+		e.Need(b, len(status))
+		b = append(b, status...)
+	}
+	return e.Close(b, mark)
+}
+
+// ReadCause reads the current field into *p.
+func ReadCause(d *wire.Decoder, p *error) {
+	outer := d.Enter()
+	*p = engine.DecodeCause(d)
+	d.Leave(outer, "")
 }

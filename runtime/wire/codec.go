@@ -38,6 +38,8 @@ type Options struct {
 	MaxSize int
 	// Stable sorts map entries, so that equal values give equal bytes.
 	Stable bool
+
+	nesting *Nesting
 }
 
 func (o Options) maxSize() int {
@@ -62,6 +64,8 @@ func (overLimit) Unwrap() error { return ErrTooLarge }
 type Codec[T any] struct {
 	encode func(dst []byte, v T, o Options) ([]byte, error)
 	decode func(data []byte, o Options) (T, error)
+
+	customized bool
 }
 
 // NewCodec returns the codec whose [Codec.Append] and [Codec.Decode] are the
@@ -71,7 +75,7 @@ func NewCodec[T any](
 	encode func(dst []byte, v T, o Options) ([]byte, error),
 	decode func(data []byte, o Options) (T, error),
 ) Codec[T] {
-	return Codec[T]{encode, decode}
+	return Codec[T]{encode: encode, decode: decode}
 }
 
 // Empty returns the codec of a message without fields.

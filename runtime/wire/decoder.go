@@ -26,12 +26,13 @@ type Decoder struct {
 	err    *decodeError
 
 	estimates *estimate // charges that may have been too high
+	nesting   *Nesting
 }
 
 // NewDecoder starts reading data.
 func NewDecoder(data []byte, o Options) *Decoder {
 	limit := o.maxSize()
-	d := &Decoder{buf: data[:len(data):len(data)], depth: 1, budget: max(memoryFactor*int64(limit), minMemory)}
+	d := &Decoder{buf: data[:len(data):len(data)], depth: 1, budget: max(memoryFactor*int64(limit), minMemory), nesting: o.nesting}
 	if len(data) > limit {
 		d.Fail(overLimit(limit))
 	}

@@ -35,11 +35,13 @@ type Encoder struct {
 	roomy   int // the buffer needs no looking after up to this length
 	maxSize int
 	stable  bool
+	path    []step
+	nesting *Nesting
 }
 
 // NewEncoder starts a message that will be appended to dst.
 func NewEncoder(dst []byte, o Options) *Encoder {
-	return &Encoder{depth: 1, start: len(dst), roomy: cap(dst), maxSize: o.maxSize(), stable: o.Stable}
+	return &Encoder{depth: 1, start: len(dst), roomy: cap(dst), maxSize: o.maxSize(), stable: o.Stable, nesting: o.nesting}
 }
 
 // Recover, when deferred, stops the panic of [Encoder.Fail] and sets *err to

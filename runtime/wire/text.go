@@ -97,12 +97,15 @@ func ReadMarshaled(d *Decoder, unmarshal func([]byte) error) {
 	if ReadBytes(d, &data); d.err != nil {
 		return
 	}
-	defer func() {
-		if r := recover(); r != nil {
-			d.Fail(fmt.Errorf("decoding panicked: %v", r))
-		}
-	}()
+	defer d.survive()
 	if err := unmarshal(data); err != nil {
 		d.Fail(err)
+	}
+}
+
+// survive, when deferred, turns a panic in the user's code into an error.
+func (d *Decoder) survive() {
+	if r := recover(); r != nil {
+		d.Fail(fmt.Errorf("decoding panicked: %v", r))
 	}
 }

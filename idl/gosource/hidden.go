@@ -1,0 +1,76 @@
+package gosource
+
+import (
+	"go/types"
+	"slices"
+
+	"github.com/rpcgen/rpcgen/idl"
+)
+
+// lastResortPairs serve only types that cannot go field by field, since many
+// plain structs have them too, and JSON for one drops what its tags say.
+var lastResortPairs = []marshalerPair{
+	{idl.Binary, "Marshal", "Unmarshal", "marshal"},
+	{idl.Text, "MarshalJSON", "UnmarshalJSON", "json"},
+	{idl.Binary, "GobEncode", "GobDecode", "gob"},
+}
+
+// lastResort returns the encoding of a type that has hidden state and a pair of methods for it, or nil.
+func (b *builder) lastResort(t types.Type) *idl.Type {
+	built, _ := b.firstPair(t, lastResortPairs)
+	if built == nil {
+		return nil
+	}
+	if b.isLocal(types.Unalias(t).(*types.Named).Obj()) && b.isOpaque(t) || b.hidesState(t, map[types.Type]bool{}) {
+		return built
+	}
+	return nil
+}
+
+// isOpaque reports whether t is a struct with state, and no field that is sent or tagged. In the
+// package's own struct, anything else says that it goes field by field, and a new field needs a tag.
+func (b *builder) isOpaque(t types.Type) bool {
+	s, ok := t.Underlying().(*types.Struct)
+	for i := 0; ok && i < s.NumFields(); i++ {
+		said, _ := b.tagOf(s, i)
+		ok = !s.Field(i).Exported() && !embedsStruct(s.Field(i)) && said == tag{}
+	}
+	return ok && slices.ContainsFunc(slices.Collect(s.Fields()), func(v *types.Var) bool { return v.Name() != "_" })
+}
+
+// hidesState reports whether t holds a field that the package cannot reach, outside any type that encodes itself.
+func (b *builder) hidesState(t types.Type, seen map[types.Type]bool) bool {
+	if seen[t] || b.checkExpansion(t) != nil {
+		return false
+	}
+	seen[t] = true
+	inner := func(t types.Type) bool { return !b.encodesItself(t) && b.hidesState(t, seen) }
+	switch u := t.Underlying().(type) {
+	case *types.Map:
+		return inner(u.Key()) || inner(u.Elem())
+	case interface{ Elem() types.Type }:
+		return inner(u.Elem())
+	case *types.Struct:
+		for i := range u.NumFields() {
+			v := u.Field(i)
+			said, _ := b.tagOf(u, i)
+			_, isStruct := v.Type().Underlying().(*types.Struct)
+			switch {
+			case said.skip, v.Name() == "_", isEmpty(v.Type()):
+			case v.Exported(), b.isLocal(v):
+				if inner(v.Type()) {
+					return true
+				}
+			case !v.Embedded() || !isStruct || b.hidesState(v.Type(), seen):
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// encodesItself reports whether any hidden state of t is taken care of.
+func (b *builder) encodesItself(t types.Type) bool {
+	built, _ := b.firstPair(t, slices.Concat(marshalerPairs, lastResortPairs))
+	return built != nil || b.isTime(t) || isUnknown(t) || isProtoStruct(t) || b.converterOf(t) != nil
+}

@@ -1,0 +1,71 @@
+package gosource
+
+import (
+	"go/types"
+
+	"github.com/rpcgen/rpcgen/idl"
+)
+
+// A leeway says which open interfaces may travel in the place at hand.
+type leeway struct {
+	anys   bool // in another module's struct, whose type the user cannot change
+	causes bool // in a marked error
+}
+
+// allow sets the leeway, and returns the function that puts the earlier one back.
+func (b *builder) allow(l leeway) (restore func()) {
+	earlier := b.leeway
+	b.leeway = l
+	return func() { b.leeway = earlier }
+}
+
+func isAny(t types.Type) bool {
+	u, ok := t.Underlying().(*types.Interface)
+	return ok && u.Empty()
+}
+
+// item is element for the values of a slice, array or map, which may always be of type any.
+func (b *builder) item(t types.Type) (*idl.Type, *fault) {
+	defer b.allow(leeway{anys: b.leeway.anys || isAny(t), causes: b.leeway.causes})()
+	return b.element(t)
+}
+
+// inMarkedError reports whether the field is part of a type that this package marks as an error,
+// or of owner if that is marked in its own.
+func (b *builder) inMarkedError(owner types.Type, v *types.Var) bool {
+	if b.errorFields == nil {
+		b.errorFields = map[*types.Var]bool{}
+		seen := map[types.Type]bool{}
+		for _, root := range b.roots {
+			if obj, ok := b.pkg.Scope().Lookup(root.name.Name).(*types.TypeName); ok && root.verb == verbError {
+				b.addErrorFields(obj.Type(), seen)
+			}
+		}
+	}
+	named, ok := types.Unalias(owner).(*types.Named)
+	return b.errorFields[v.Origin()] || ok && isError(v.Type()) && b.noteOf(named.Obj()).has(verbError)
+}
+
+func (b *builder) addErrorFields(t types.Type, seen map[types.Type]bool) {
+	if named, ok := types.Unalias(t).(*types.Named); ok {
+		for arg := range named.TypeArgs().Types() {
+			b.addErrorFields(arg, seen)
+		}
+		t = named.Origin()
+	}
+	if seen[t] {
+		return
+	}
+	seen[t] = true
+	switch u := t.Underlying().(type) {
+	case interface{ Elem() types.Type }:
+		b.addErrorFields(u.Elem(), seen)
+	case *types.Struct:
+		for i := range u.NumFields() {
+			if said, _ := b.tagOf(u, i); !said.skip {
+				b.errorFields[u.Field(i).Origin()] = true
+				b.addErrorFields(u.Field(i).Type(), seen)
+			}
+		}
+	}
+}
