@@ -57,11 +57,14 @@ func TestUpgradeOfADependencyThatAddsFields(t *testing.T) {
 	p.edit("lib/lib.go", "Name string", "Title string")
 	p.contains(p.inert(exitBreaking, "."), "//rpcgen:field lib.Meta.Title name")
 
+	p.edit("lib/lib.go", "Title string", "Count int")
+	p.contains(p.inert(exitBreaking, "."), "name is gone and count", "earlier version of the module that declares lib.Meta")
+
 	fields := "Name string"
 	for i := range 40 {
 		fields += fmt.Sprintf("; F%d int", i)
 	}
-	p.edit("lib/lib.go", "Title string", fields)
+	p.edit("lib/lib.go", "Count int", fields)
 	out := p.inert(exitBreaking, ".")
 	p.contains(out, "//rpcgen:field lib.Meta.F0 ,critical", "//rpcgen:field lib.Meta.F0 ,optional", "40 new fields", "-breaking")
 	if strings.Count(out, "\n") > 12 || strings.Contains(out, "rpc:\"") {
@@ -101,7 +104,7 @@ const (
 	usersProto = `syntax = "proto2";
 package users;
 option go_package = "example.com/app/pb";
-import "level.proto";
+import "level.proto"; import "google/protobuf/struct.proto";
 service Users { rpc Put(Request) returns (Request); }
 message Request { map<string, User> users = 1; }
 message User {
@@ -113,6 +116,7 @@ message User {
   optional Level level = 8;
   optional Level floor = 9 [default = LOW];
   optional bool admin = 10;
+  optional google.protobuf.NullValue none = 12;
 }
 `
 	levelProto = `syntax = "proto2";
@@ -144,6 +148,7 @@ func TestOneofsAndDefaults(t *testing.T) {
 				{"users.proto", "string phone = 3; }", "} optional string phone = 3;", "phone was in oneof contact and is now in no oneof"},
 				{"users.proto", "string phone = 3; }\n  oneof home {", "} oneof home { string phone = 3;", "phone was in oneof contact and is now in oneof home"},
 				{"users.proto", "}\n  oneof home {", "", "city was in oneof home and is now in oneof contact"},
+				{"users.proto", "optional google.protobuf.NullValue none = 12;", "oneof gap { google.protobuf.NullValue none = 12; }", "none was in no oneof"},
 				{"users.proto", "default = 10", "default = 20", `limit had the default "10" and now has the default "20"`},
 				{"users.proto", " [default = 10]", "", "now has its type's zero"},
 				{"users.proto", `\xff`, `\xfe`, "motto had the default"},

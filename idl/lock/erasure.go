@@ -82,7 +82,7 @@ func (r *review) erasures() {
 			continue
 		}
 		delete(ways, name)
-		if r.foreign(a.field) {
+		if source := r.next.source(a.field); source == nil || source.Foreign { // a lock does not say whose a field is
 			if foreign++; foreign > maxForeign {
 				continue
 			}
@@ -91,7 +91,7 @@ func (r *review) erasures() {
 			a.pair.Path(a.field), r.goName(a.field))
 	}
 	if foreign > maxForeign {
-		r.diagnostics.Addf(token.Position{}, "old programs would erase %d new fields of other modules' structs, of which %d are shown; if the rest are safe to lose, %s",
+		r.diagnostics.Addf(token.Position{}, "old programs would erase %d new fields, of which %d are shown; if the rest are safe to lose, %s",
 			foreign, maxForeign, r.accept)
 	}
 }
@@ -103,13 +103,15 @@ func (r *review) erasureFix(f *schema.Field) string {
 		return fmt.Sprintf("write `%s ,critical` in this package"+choice, directive, "`"+directive+" ,optional`")
 	}
 	if r.foreign(f) {
-		return keepModule
+		return r.keepModule(f)
 	}
-	name := ""
-	if source != nil && source.Pinned {
+	name, elsewhere := "", ""
+	if source == nil {
+		elsewhere = " (//rpcgen:field tags a field of another module)"
+	} else if source.Pinned {
 		name = f.Name
 	}
-	return fmt.Sprintf("tag it `rpc:\"%s,critical\"`"+choice, name, "`rpc:\""+name+",optional\"`")
+	return fmt.Sprintf("tag it `rpc:\"%s,critical\"`"+choice, name, "`rpc:\""+name+",optional\"`") + elsewhere
 }
 
 // keepCall finds where stubs keep a struct's unknown fields. The last argument ends in the message's name.

@@ -28,7 +28,7 @@ func (r *review) pair(p *schema.Pair, root token.Position) {
 		switch {
 		case c.A.Shape() == c.B.Shape():
 		case r.foreign(c.B):
-			fix = keepModule
+			fix = r.keepModule(c.B)
 		case p.B.Kind == schema.Struct:
 			fix = "keep the old type and add a field of the new one under another name"
 		default:
@@ -77,7 +77,9 @@ func (r *review) pair(p *schema.Pair, root token.Position) {
 }
 
 // keepModule is all that a user can do about a change in another module's struct.
-const keepModule = "stay with the earlier version of the module that declares it"
+func (r *review) keepModule(f *schema.Field) string {
+	return "stay with the earlier version of the module that declares " + r.next.source(f).Owner
+}
 
 func (r *review) foreign(f *schema.Field) bool {
 	source := r.next.source(f)
@@ -94,7 +96,7 @@ func (r *review) replaced(p *schema.Pair, gone, added []*schema.Field, pos token
 	}
 	fix := "keep the old one beside the new, and remove it in a later release"
 	if r.foreign(added[0]) {
-		fix = keepModule
+		fix = r.keepModule(added[0])
 	}
 	r.breaks(pos, fix, "field %s%s is gone and %s%s%s is new, so if one replaces the other, old and new peers would drop each other's data",
 		p.Path(gone[0]), others(gone), added[0].Name, r.goName(added[0]), others(added))
@@ -111,7 +113,7 @@ func (r *review) renameFix(kind schema.Kind, was, is *schema.Field) string {
 	case directive != "" && sameType:
 		return "keep the old name with the directive " + directive + " " + was.Name
 	case r.foreign(is):
-		return keepModule
+		return r.keepModule(is)
 	}
 	if !sameType {
 		fix += ", and the old type"
@@ -135,7 +137,7 @@ func (r *review) moves(p *schema.Pair, at func(*schema.Field) token.Position) (f
 			if holdsLike(structOf(added), gone) || holdsLike(structOf(gone), added) {
 				fix := "leave the data where it was (an embedded struct does so)"
 				if r.foreign(added) {
-					fix = keepModule
+					fix = r.keepModule(added)
 				}
 				r.breaks(at(added), fix, "the data of field %s seems to have moved to %s, so old and new peers would drop it", p.Path(gone), added.Name)
 				return true

@@ -104,7 +104,7 @@ func recordedIn(description string) declarations {
 	}
 }
 
-// declaredIn returns the declarations of files, which may be nil.
+// declaredIn returns the declarations of linked files.
 func declaredIn(files *protoregistry.Files) declarations {
 	return func(message string, number int32) (declaration, bool) {
 		found, _ := files.FindDescriptorByName(protoreflect.FullName(message))
@@ -118,6 +118,10 @@ func declaredIn(files *protoregistry.Files) declarations {
 		}
 		return declarationOf(f), true
 	}
+}
+
+func (s *Set) builtIn() []*descriptorpb.FileDescriptorProto {
+	return slices.DeleteFunc(slices.Clone(s.protos), func(file *descriptorpb.FileDescriptorProto) bool { return !BuiltIn(file.GetName()) })
 }
 
 // linkLoosely links as much as it can of files, which may repeat each other or lack imports.

@@ -106,7 +106,7 @@ func (s *Set) Breaks(service protoreflect.ServiceDescriptor, previous string, ea
 	}
 	declared := recordedIn(previous)
 	if declared == nil {
-		declared = declaredIn(linkLoosely(earlier()))
+		declared = declaredIn(linkLoosely(append(earlier(), s.builtIn()...)))
 	}
 	for pair := range comparison.Pairs() {
 		scope, fix := protoreflect.FullName(pair.B.Name), "keep the old field, and add one with a new name and number"
