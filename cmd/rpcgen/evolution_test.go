@@ -70,8 +70,13 @@ func TestUpgradeOfADependencyThatAddsFields(t *testing.T) {
 	if strings.Count(out, "\n") > 12 || strings.Contains(out, "rpc:\"") {
 		t.Errorf("too long, or offers a tag:\n%s", out)
 	}
-	p.rpcgen("-breaking", ".")
-	p.inert(0, "check", ".")
+	directives := ""
+	for i := range 40 {
+		directives += fmt.Sprintf("//rpcgen:field lib.Meta.F%d ,%s\n", i, []string{"critical", "optional"}[i%2])
+	}
+	p.write(files{"app.go": p.read("app.go") + "\n" + directives})
+	p.rpcgen(".")
+	p.contains(p.read("app.rpc.proto"), "f0 = 2; // rpcgen: critical", "f1 = 3; // rpcgen: optional")
 }
 
 // wide returns ASCII text as UTF-16.

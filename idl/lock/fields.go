@@ -121,13 +121,12 @@ func (r *review) renameFix(kind schema.Kind, was, is *schema.Field) string {
 	return fix
 }
 
-// fieldDirective returns the start of the directive that tags f, if f is a field of another module's named struct.
+// fieldDirective returns the start of the directive that tags f, if f is another module's and a directive can name it.
 func fieldDirective(f *idl.Field) string {
-	if f == nil || !f.Foreign || strings.HasPrefix(f.Owner, "struct{") {
+	if f == nil || !f.Foreign || f.Directive == "" {
 		return ""
 	}
-	owner, _, _ := strings.Cut(f.Owner, "[")
-	return "//rpcgen:field " + owner + "." + f.GoName
+	return "//rpcgen:field " + f.Directive
 }
 
 // moves reports data that changed place: into or out of a nested struct, or with its whole type.
