@@ -3,10 +3,13 @@ package goldentest
 import (
 	"context"
 	"encoding/json"
+	"go/token"
+	"net/mail"
 	"reflect"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 
@@ -17,11 +20,15 @@ import (
 	"github.com/rpcgen/rpcgen/internal/reflection"
 	"github.com/rpcgen/rpcgen/internal/schema"
 	"github.com/rpcgen/rpcgen/runtime/wire"
+	"github.com/rpcgen/rpcgen/testdata/golden/foreign"
+	"github.com/rpcgen/rpcgen/testdata/golden/foreign/units"
 )
 
-// kindsService has a method for each stored message of package kinds, which streams it.
-var kindsService = sync.OnceValue(func() *reflection.Service {
-	pkg := must(gosource.Load(context.Background(), gosource.Config{Dir: "../../testdata/golden/kinds"}, "."))[0]
+var kindsService = sync.OnceValue(func() *reflection.Service { return serviceOf("kinds") })
+
+// serviceOf has a method for each stored message of a golden package, which streams it.
+func serviceOf(golden string) *reflection.Service {
+	pkg := must(gosource.Load(context.Background(), gosource.Config{Dir: "../../testdata/golden/" + golden}, "."))[0]
 	service := &idl.Service{Name: "Kinds"}
 	empty := &idl.Type{Kind: idl.Nested, Message: &idl.Message{Name: "Nothing", Form: idl.Tuple}}
 	for _, c := range pkg.Files[0].Codecs {
@@ -30,7 +37,7 @@ var kindsService = sync.OnceValue(func() *reflection.Service {
 	pkg.Files[0].Services = append(pkg.Files[0].Services, service)
 	must(lock.Apply(pkg, must(lock.Find(pkg.Dir)), false))
 	return must(reflection.Local(&engine.Service{Name: service.FullName, Schema: service.Schema, Source: pkg.Lock}))
-})
+}
 
 func TestValuesComeBackFromJSON(t *testing.T) {
 	service := kindsService()
@@ -105,6 +112,26 @@ func TestJSONForms(t *testing.T) {
 		if !strings.Contains(got, c.want) {
 			t.Errorf("%.80s gave %s, want %s", c.in, got, c.want)
 		}
+	}
+}
+
+func TestForeignTypesComeBackFromJSON(t *testing.T) {
+	service := serviceOf("foreign")
+	throughJSON(t, service.Method("Hidden"), foreign.HiddenCodec(),
+		foreign.Hidden{Own: foreign.NewSecret("a"), Amount: units.Milli(1250), Ticks: map[string]units.Ticks{"t": units.NewTicks(1)}},
+		`"own":"a","amount":1250,"weight":null,"ticks":{"t":{"@base64":"AQ=="}}`)
+	throughJSON(t, service.Method("Directed"), foreign.DirectedCodec(),
+		foreign.Directed{Zones: []*time.Location{nil, time.UTC}, To: []*mail.Address{nil, {}, {Address: "a@b"}}, Operators: [2]token.Token{token.ADD}},
+		`"zone":null,"zones":[null,"UTC"],"from":null,"to":[null,{"@pointer":null},{"name":"","user":"a","host":"b"}],"operators":[{"@converted":null},null]`)
+	throughJSON(t, service.Method("Zone"), foreign.ZoneCodec(), time.UTC, `"UTC"`)
+	throughJSON(t, service.Method("Zone"), foreign.ZoneCodec(), nil, `null`)
+}
+
+func throughJSON[T any](t *testing.T, method *reflection.Method, codec wire.Codec[T], v T, want string) {
+	t.Helper()
+	text := must(method.ToJSON(schema.Out, must(codec.Marshal(v))))
+	if got := must(codec.Unmarshal(must(method.FromJSON(schema.Out, text)))); !strings.Contains(string(text), want) || !reflect.DeepEqual(got, v) {
+		t.Errorf("%+v shows as %s, want %s, and comes back as %+v", v, text, want, got)
 	}
 }
 

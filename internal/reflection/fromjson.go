@@ -195,6 +195,12 @@ func (e *encoder) content(s slot, v value) error {
 	}
 	defer func() { e.depth-- }()
 	if inner, ok := s.wrapped(); ok {
+		if s.converts() {
+			if v.isNull() {
+				return e.put(nilMessage, nil)
+			}
+			v, _ = v.only(convertedKey)
+		}
 		return e.field(inner, v)
 	}
 	name, isProto := s.proto()
@@ -207,7 +213,9 @@ func (e *encoder) content(s slot, v value) error {
 		return e.put(e.types.fromJSON(name, v))
 	case s.Message == nil:
 		return e.put(scalarFromJSON(s, v))
-	case s.Message.Kind == schema.Union && v.isNull():
+	case s.Message.Kind == schema.Any:
+		return e.any(s.Message, v)
+	case (s.Message.Kind == schema.Union || s.isCause()) && v.isNull():
 		return nil
 	case s.Message.Kind == schema.Time && !v.isObject():
 		return e.put(timeFromJSON(v))

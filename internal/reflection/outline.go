@@ -152,7 +152,7 @@ func (w *outliner) element(s slot, open []*schema.Message) string {
 			w.protoMessage(d)
 		}
 		return name
-	case m == nil || m.Kind == schema.Time || m.Kind == schema.Wrapper:
+	case m == nil || m.Kind == schema.Time || m.Kind == schema.Wrapper || m.Kind == schema.Any:
 		if form := w.service.forms.of(s); form != nil {
 			return stars + w.declare(form.Type, strings.TrimPrefix(string(form.Syntax), "raw-"), func(*TypeOutline) {})
 		}

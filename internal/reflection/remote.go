@@ -2,14 +2,12 @@ package reflection
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/engine"
-	"github.com/rpcgen/rpcgen/internal/schema"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
@@ -136,43 +134,4 @@ func converterAt(ctx context.Context, peer *rpc.Peer, batch engine.Batch) conver
 		}
 		return engine.ReadConverted(response)
 	}
-}
-
-// A Mark is a marked error variable, or with a Value a marked type.
-type Mark struct {
-	Name  string          `json:"name"`
-	Value json.RawMessage `json:"value,omitempty"`
-}
-
-// Marks returns the marked errors that err holds, which came from a call to s at peer.
-func (s *Service) Marks(ctx context.Context, peer *rpc.Peer, err error) (marks []Mark) {
-	q := engine.Query{Service: s.Name}
-	for name := range engine.Marks(err) {
-		q.Errors = append(q.Errors, name)
-	}
-	if q.Errors == nil {
-		return nil
-	}
-	described := map[string]*Method{}
-	for _, entry := range followUp(ctx, peer, q).Errors {
-		if signatures, err := schema.Decode(entry.Schema); err == nil && len(signatures) == 1 {
-			forms := newForms(signatures, entry.Forms, converterAt(ctx, peer, engine.Batch{Service: s.Name, Error: entry.Name}))
-			described[entry.Name] = &Method{Signature: signatures[0], Service: &Service{types: s.types, forms: forms}}
-		}
-	}
-	for name, data := range engine.Marks(err) {
-		mark := Mark{Name: name}
-		if len(data) > 0 {
-			var d decoder
-			d.raw(data)
-			mark.Value = d.out
-		}
-		if m := described[name]; m != nil {
-			if text, err := m.ToJSON(schema.Request, data); err == nil {
-				mark.Value = text
-			}
-		}
-		marks = append(marks, mark)
-	}
-	return marks
 }

@@ -14,12 +14,16 @@ import (
 
 // The keys of JSON objects that hold what JSON or the schema cannot say.
 const (
-	rawKey     = "@base64"
-	textKey    = "@text"
-	pointerKey = "@pointer" // a pointer to a value that shows as null
-	ipv4Key    = "@ipv4"    // a net.IP of four bytes
-	unknownKey = "@unknown"
+	rawKey       = "@base64"
+	textKey      = "@text"
+	pointerKey   = "@pointer" // a pointer to a value that shows as null
+	ipv4Key      = "@ipv4"    // a net.IP of four bytes
+	unknownKey   = "@unknown"
+	convertedKey = "@converted" // a value that is not zero, but that a user's function turns into null
 )
+
+// tags are the keys that free-form JSON cannot start with.
+var tags = []string{rawKey, textKey, pointerKey, convertedKey}
 
 // A slot is a field, or an element of one, with the Go shape of what it holds.
 type slot struct {
@@ -92,14 +96,30 @@ func (s slot) proto() (name string, ok bool) {
 
 // marshals reports whether the Go type encodes itself, so that its zero value is unknown here.
 func (s slot) marshals() bool {
-	return strings.HasPrefix(s.leaf(), "text") || strings.HasPrefix(s.leaf(), "binary") || s.holdsJSON()
+	return strings.HasPrefix(s.leaf(), "text") || strings.HasPrefix(s.leaf(), "binary")
 }
 
 // plainBytes reports whether the Go type is a slice of bytes, which may be nil or empty.
 func (s slot) plainBytes() bool { return s.leaf() == "bytes" }
 
 // holdsJSON reports whether the Go type travels as its own JSON.
-func (s slot) holdsJSON() bool { return strings.HasPrefix(s.leaf(), "json") }
+func (s slot) holdsJSON() bool { return strings.HasPrefix(s.leaf(), "text-json") }
+
+// conversions counts the user's functions that the value goes through. Its zero value goes through none.
+func (s slot) conversions() int {
+	if inner, ok := strings.CutPrefix(s.leaf(), "converted("); ok {
+		return 1 + slot{s.Field, inner}.conversions()
+	}
+	return 0
+}
+
+// converts tells the message of a converted value from a wrapper around that.
+func (s slot) converts() bool {
+	inner, wraps := s.wrapped()
+	return wraps && s.conversions() > inner.conversions()
+}
+
+func (s slot) isCause() bool { return s.leaf() == "error" }
 
 func (s slot) isIP() bool { return s.leaf() == "text.net.IP" }
 

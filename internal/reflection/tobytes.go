@@ -12,14 +12,20 @@ func (d *decoder) string(s slot, r record) {
 	switch {
 	case s.holdsJSON():
 		d.json(r.data)
-	case !utf8.Valid(r.data):
-		d.raw(r.data)
 	case s.isIP() && len(r.data) == 0 && !r.padded:
 		d.put("null")
 	case s.isIP() && r.padded && isIPv4(string(r.data)):
 		d.tagged(ipv4Key, string(r.data))
 	default:
-		d.quote(string(r.data))
+		d.text(r.data)
+	}
+}
+
+func (d *decoder) text(data []byte) {
+	if utf8.Valid(data) {
+		d.quote(string(data))
+	} else {
+		d.raw(data)
 	}
 }
 
@@ -84,7 +90,7 @@ func (d *decoder) written(syntax engine.Syntax, text []byte) bool {
 	return true
 }
 
-// isTagged reports whether v is one of the objects that stand for what JSON cannot say.
+// isTagged reports whether v starts like the objects that stand for what JSON cannot say.
 func (v value) isTagged() bool {
-	return v.isObject() && len(v.items) == 2 && slices.Contains([]string{rawKey, textKey, pointerKey}, v.items[0].text())
+	return v.isObject() && len(v.items) > 0 && slices.Contains(tags, v.items[0].text())
 }

@@ -29,10 +29,17 @@ var errTooLong = fmt.Errorf("the JSON would have more than %d bytes", maxJSON)
 
 // ToJSON returns one of the method's messages on one line, with its zero values.
 func (m *Method) ToJSON(part schema.Part, message []byte) ([]byte, error) {
+	return m.toJSON(part, message, nil)
+}
+
+func (m *Method) toJSON(part schema.Part, message []byte, errors *errorTypes) ([]byte, error) {
 	for c := m.Service.forms.begin(); ; {
-		d := decoder{types: m.Service.types, forms: c}
-		if d.content(m.body(part), record{data: message}); d.err != nil || !c.incomplete() {
-			return d.out, d.err
+		d := decoder{types: m.Service.types, forms: c, errors: errors}
+		if d.content(m.body(part), record{data: message}); d.err != nil {
+			return nil, d.err
+		}
+		if !c.incomplete() {
+			return d.out, nil
 		}
 		// The call has run, and its result must not be lost: what is not converted shows as bytes.
 		_ = c.complete()
@@ -53,6 +60,14 @@ type record struct {
 	data     []byte
 	whole    []byte // with its tag
 	padded   bool   // its length is short but takes two bytes; see package wire
+}
+
+// last returns the occurrence that counts, or the zero record.
+func last(records []record) record {
+	if len(records) == 0 {
+		return record{}
+	}
+	return records[len(records)-1]
 }
 
 func cutRecord(t protowire.Type, number protowire.Number, b []byte) (r record, size int) {
@@ -77,6 +92,7 @@ func cutRecord(t protowire.Type, number protowire.Number, b []byte) (r record, s
 type decoder struct {
 	types    *types
 	forms    *conversions
+	errors   *errorTypes // set while a mark is shown
 	template bool
 	out      []byte
 	depth    int
@@ -175,11 +191,17 @@ func (d *decoder) single(s slot, records []record) {
 		d.zero(s)
 		return
 	}
-	start, r := len(d.out), records[len(records)-1]
-	d.occurrence(s, r)
-	const open = `{"` + pointerKey + `":`
-	if shown := d.out[start:]; s.pointer() && !bytes.Equal(r.data, nilMessage) && (string(shown) == "null" || bytes.HasPrefix(shown, []byte(open))) {
-		d.out = append(slices.Insert(d.out, start, []byte(open)...), '}')
+	start := len(d.out)
+	if d.occurrence(s, last(records)); s.pointer() {
+		d.tagNull(pointerKey, start)
+	}
+}
+
+// tagNull puts the value at start under key, if it is null or is under that key for being so.
+func (d *decoder) tagNull(key string, start int) {
+	open := []byte(`{"` + key + `":`)
+	if shown := d.out[start:]; string(shown) == "null" || bytes.HasPrefix(shown, open) {
+		d.out = append(slices.Insert(d.out, start, open...), '}')
 	}
 }
 
@@ -192,7 +214,7 @@ func (d *decoder) zero(s slot) {
 		if len(form.Example) == 0 || !d.written(form.Syntax, form.Example) {
 			d.put("null")
 		}
-	case s.pointer() || !wraps && (isProto || s.marshals()):
+	case s.pointer() || s.converts() || !wraps && (isProto || s.marshals()):
 		d.put("null")
 	case s.Message != nil && s.Message.Kind == schema.Time:
 		d.quote(time.Time{}.Format(time.RFC3339))
@@ -249,7 +271,7 @@ func (d *decoder) entries(s slot, records []record) {
 	}
 	key, element := s.entry()
 	_, isProto := key.proto()
-	isObject := !isProto && (key.Message == nil || key.Message.Kind == schema.Time)
+	isObject := !isProto && (key.Message == nil || key.Message.Kind == schema.Time || key.converts())
 	entries := make([]entry, len(records))
 	for i, r := range records {
 		fields, start := d.split(r.data), len(d.out)
@@ -293,7 +315,7 @@ func (d *decoder) entryField(s slot, records []record) {
 		d.zero(s)
 		return
 	}
-	d.occurrence(s, records[len(records)-1])
+	d.occurrence(s, last(records))
 }
 
 func (d *decoder) checkSize() {
@@ -313,10 +335,17 @@ func (d *decoder) content(s slot, r record) {
 	defer func() { d.depth-- }()
 	name, isProto := s.proto()
 	switch inner, wraps := s.wrapped(); {
-	case wraps:
-		d.takeField(inner, d.split(r.data))
 	case (isProto || s.Message != nil) && bytes.Equal(r.data, nilMessage):
 		d.put("null")
+	case wraps:
+		start := len(d.out)
+		if d.takeField(inner, d.split(r.data)); s.converts() {
+			d.tagNull(convertedKey, start)
+		}
+	case s.isCause() && len(r.data) == 0:
+		d.put("null")
+	case s.isCause() && d.errors != nil:
+		d.cause(d.split(r.data))
 	case isProto:
 		d.proto(name, r.data)
 	case s.Message == nil:
@@ -327,7 +356,7 @@ func (d *decoder) content(s slot, r record) {
 }
 
 func (d *decoder) message(m *schema.Message, fields map[int32][]record) {
-	if m.Kind == schema.Time && d.time(fields) {
+	if m.Kind == schema.Time && d.time(fields) || m.Kind == schema.Any && d.any(m, fields) {
 		return
 	}
 	if m.Kind == schema.Union && len(fields) == 0 {
@@ -337,12 +366,12 @@ func (d *decoder) message(m *schema.Message, fields map[int32][]record) {
 	d.put("{")
 	for _, f := range m.Fields {
 		switch records := fields[f.Number]; {
-		case m.Kind != schema.Union:
+		case m.Kind != schema.Union && m.Kind != schema.Any:
 			d.key(f.Name)
 			d.takeField(slotOf(f), fields)
 		case records != nil:
 			d.key(f.Name)
-			d.occurrence(slotOf(f), records[len(records)-1])
+			d.occurrence(slotOf(f), last(records))
 			delete(fields, f.Number)
 		}
 	}
