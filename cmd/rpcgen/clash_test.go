@@ -22,7 +22,7 @@ func TestProtoOutputThatWouldNotCompileIsRefused(t *testing.T) {
 		want   []string
 	}{
 		"getter":      {source: source("message M { oneof kind { bool a = 1; }", "bool get_kind = 2; }"), want: []string{"x.proto:5:1", "x.proto:4:13", "x.M.get_kind", "the Go name GetKind: rename"}},
-		"method":      {source: source("message M { bool proto_reflect = 1; }"), want: []string{"x.proto:4:13: ", "x.M.proto_reflect"}},
+		"method":      {source: source("message M { bool proto_reflect = 1; }"), want: []string{"x.proto:4:13: ", "x.M.proto_reflect", "ProtoReflect: rename it"}},
 		"wrapper":     {source: source("message M { oneof k { bool a = 1; } }", "message M_A {}"), want: []string{"x.proto:4:23", "x.proto:5:1", "the Go name M_A"}},
 		"enum value":  {source: source("enum E { A = 0; }", "message E_A {}"), want: []string{"x.proto:4:10", "x.proto:5:1", "the Go name E_A"}},
 		"enum map":    {source: source("enum E { name = 0; }"), want: []string{"x.proto:4:10", "the Go name E_name"}},
@@ -48,11 +48,18 @@ func TestProtoOutputThatWouldNotCompileIsRefused(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			p := newProject(t, c.others)
 			p.write(files{"x.proto": c.source})
-			out := p.inert(exitFailed, "x.proto")
-			t.Log(out)
-			p.contains(out, c.want...)
+			p.contains(p.inert(exitFailed, "x.proto"), c.want...)
 		})
 	}
+}
+
+func TestProtoNamesThatGoTreatsSpecially(t *testing.T) {
+	p := newProject(t, files{"echo_plan9.proto": echoProto("example.com/app/type"), "_x.proto": protoFile("x", "example.com/app/x")})
+	p.contains(p.inert(exitFailed, "_x.proto"), "_x.proto:3:1: the go command would ignore")
+	p.contains(p.rpcgen("echo_plan9.proto"), "./... passes over type/_typerpc", "only for the system")
+	p.rename("echo_plan9.proto", "echo.proto")
+	p.rpcgen("echo.proto")
+	p.goCommand("build", "./type/_typerpc")
 }
 
 func TestFlatTreeGetsAPackageForEach(t *testing.T) {

@@ -64,6 +64,19 @@ func TestPluginOutputCompilesAndOutlivesARunOnPackages(t *testing.T) {
 	p.contains(p.inert(0, "./..."), "passed over pb/pbrpc/echo.rpc.go")
 }
 
+func TestPluginRefusesMessagesThatWouldNotCompile(t *testing.T) {
+	const pkg = "example.com/app/pb"
+	p := newProject(t, files{
+		"base.proto": protoFile("echo", pkg, "message A { message B {} }"),
+		"echo.proto": protoFile("echo", pkg, `import "base.proto";`, "message C { A.B b = 1; }"),
+	})
+	if fault := p.protoc("messages"); fault != "" {
+		t.Fatalf("a type from another run's file of the package: %s", fault)
+	}
+	p.edit("echo.proto", "message C", "message A_B")
+	p.contains(p.protoc("messages"), "echo.proto:5:1: echo.A_B", "the Go name A_B")
+}
+
 func TestOtherStandardInput(t *testing.T) {
 	p := newProject(t, files{"store.go": store})
 	p.stdin = strings.NewReader("hello\n")

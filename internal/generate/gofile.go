@@ -6,8 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"go/ast"
+	"go/build"
 	"go/parser"
 	"go/token"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -188,6 +190,13 @@ func (r *run) plannedFiles(importPath string) []*goFile {
 	slices.SortFunc(files, func(a, b *goFile) int { return strings.Compare(a.path, b.path) })
 	r.planned[importPath] = files
 	return files
+}
+
+// forOneSystem reports whether a file's name is a build constraint, as that of config_windows.pb.go is.
+func forOneSystem(path string) bool {
+	none := build.Context{OpenFile: func(string) (io.ReadCloser, error) { return io.NopCloser(strings.NewReader("package p")), nil }}
+	match, _ := none.MatchFile(filepath.Split(path))
+	return !match
 }
 
 // ignored reports whether the go command passes over a file or folder.

@@ -201,6 +201,9 @@ func (p *protoRun) emitStubs(u *unit) (dir string, err error) {
 		return "", err
 	}
 	pkg.Dir = filepath.Join(u.stubDir, pkg.Name)
+	if ignored(pkg.Name) {
+		p.notef("./... passes over %s, and so does check: name that folder, or end go_package with \";name\", where the name starts with a letter and is no keyword", pkg.Dir)
+	}
 	if inModule := p.modules.importPath(pkg.Dir); inModule != "" {
 		pkg.Path = inModule
 	}
@@ -234,6 +237,8 @@ func (p *protoRun) emitFile(u *unit, pkg, path string, code []byte) {
 	}
 	if ignored(filepath.Base(path)) {
 		p.faults.Addf(p.set.Position(u), "the go command would ignore %s: rename the .proto file", path)
+	} else if forOneSystem(path) {
+		p.notef("Go builds %s only for the system or processor that ends its name: rename %s if you do not mean that", path, u.Path())
 	}
 	p.write(path, code)
 	p.checker.expect(path, output{pkg: pkg, file: u.FileDescriptor, set: p.set, binding: p.binding})

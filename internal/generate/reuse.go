@@ -99,11 +99,15 @@ func (p *protoRun) checkReused(u *unit, bodies map[protoreflect.FullName]bool) {
 
 // legacyFix says how to get messages of today's kind for u.
 func (p *protoRun) legacyFix(u *unit) string {
+	target := path.Join(p.modules.importPath(cmp.Or(p.out, p.root)), "pb", u.reused.pkg)
+	if target == u.home.Path {
+		target += "v2"
+	}
 	// The files of a package may use each other, so they move together.
 	var flags []string
 	for _, other := range p.units {
 		if other.reused != nil && other.dir == u.dir {
-			flags = append(flags, "-M "+other.Path()+"="+path.Join(p.modules.importPath(cmp.Or(p.out, p.root)), "pb", u.reused.pkg))
+			flags = append(flags, "-M "+other.Path()+"="+target)
 		}
 	}
 	fix := "generate a copy of your own with " + strings.Join(flags, " ")
