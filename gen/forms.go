@@ -33,11 +33,16 @@ func (g *generator) forms(f idl.File) (forms []jen.Code) {
 		}
 	}
 	for _, t := range types {
-		var methods []jen.Code
-		if t.Notation != idl.RawJSONNotation {
-			methods = list(jen.Parens(star(g.spell(t.Go))).Dot(t.Marshal), jen.Parens(star(g.spell(t.Go))).Dot(t.Unmarshal))
+		var args []jen.Code
+		form := g.stub(string(t.Notation) + "Form")
+		switch {
+		case t.Notation == idl.RawJSONNotation:
+		case t.Kind == idl.Bytes:
+			form = instance(g.stub("BytesJSONForm"), g.spell(t.Go))
+		default:
+			args = list(jen.Parens(star(g.spell(t.Go))).Dot(t.Marshal), jen.Parens(star(g.spell(t.Go))).Dot(t.Unmarshal))
 		}
-		forms = append(forms, call(g.stub(string(t.Notation)+"Form"), append(methods, places[key(t)]...)...))
+		forms = append(forms, call(form, append(args, places[key(t)]...)...))
 	}
 	return forms
 }

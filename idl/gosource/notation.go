@@ -17,6 +17,8 @@ func notation(kind idl.Kind, t types.Type) idl.Notation {
 	// The first is an alias of the second where encoding/json is built on its version 2.
 	case isNamed(t, "encoding/json", "RawMessage"), isNamed(t, "encoding/json/jsontext", "Value"):
 		return idl.RawJSONNotation
+	case kind == idl.Bytes && has("JSON"):
+		return idl.JSONNotation
 	case kind != idl.Binary && kind != idl.Text:
 	case has("Text"):
 		return idl.TextNotation

@@ -55,6 +55,7 @@ func TestTypesAreWrittenInTheirOwnForms(t *testing.T) {
 		`{"doc": {"b": 1.0, "a": [12345678901234567890]}}`: `"doc":{"b":1.0,"a":[12345678901234567890]}`,
 		`{"docs": ["1250", null, {"@text": "null"}, {"@text": ""}, {"@text": "{"}, {"@base64": "/w"}]}`: `"docs":["1250",null,{"@text":"null"},{"@text":""},{"@text":"{"},{"@base64":"/w=="}]`,
 		`{"docs": [{"@text": "{\"@text\":1}"}, {"@text": "\"e30=\""}]}`:                                 `"docs":[{"@text":"{\"@text\":1}"},{"@text":"\"e30=\""}]`,
+		`{"hex": "CAFE"}`:           `"hex":"cafe"`,
 		`{"data": {"@text": "hi"}}`: `"data":"aGk="`,
 	} {
 		got := echo(t, peer, m, in)

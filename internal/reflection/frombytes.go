@@ -54,10 +54,9 @@ func (e *encoder) bytes(s slot, v value) ([]byte, error) {
 		return stringFromJSON(v)
 	case s.readable() != nil:
 		return readableFromJSON(s.readable(), v)
+	case form != nil && s.plainBytes() && v.isBase64OfJSON():
+		return nil, fmt.Errorf(`the string %v is JSON in base64: write that JSON itself, or {"%s": "\"...\""} to send the string`, v, textKey)
 	case form != nil && form.Syntax == engine.RawJSONSyntax:
-		if v.isString() && isBase64OfJSON(v.text()) {
-			return nil, fmt.Errorf(`the string %v is JSON in base64: write that JSON itself, or {"%s": "\"...\""} to send the string`, v, textKey)
-		}
 		return v.compact(), nil
 	case form != nil:
 		return e.parse(form, v)
@@ -110,9 +109,12 @@ func (e *encoder) bareBase64(s slot, v value) ([]byte, error) {
 	return data, nil
 }
 
-// isBase64OfJSON reports whether text is an object or a list, written as if it were plain bytes.
-func isBase64OfJSON(text string) bool {
-	data, err := base64.StdEncoding.DecodeString(text)
+// isBase64OfJSON reports whether v is an object or a list, written as if it were plain bytes.
+func (v value) isBase64OfJSON() bool {
+	if !v.isString() {
+		return false
+	}
+	data, err := base64.StdEncoding.DecodeString(v.text())
 	data = bytes.TrimSpace(data)
 	return err == nil && json.Valid(data) && (data[0] == '{' || data[0] == '[')
 }

@@ -83,7 +83,7 @@ func (d *decoder) written(syntax engine.Syntax, text []byte) bool {
 		return true
 	}
 	v, err := parseJSON(text)
-	if err != nil || v.isNull() || v.isTagged() || syntax == engine.RawJSONSyntax && v.isString() && isBase64OfJSON(v.text()) {
+	if err != nil || v.isNull() || v.isTagged() || v.isBase64OfJSON() {
 		return false
 	}
 	d.out = append(d.out, v.compact()...)

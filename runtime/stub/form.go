@@ -32,6 +32,20 @@ func JSONForm[T any, P interface {
 	return newForm(engine.JSONSyntax, pair[T, P]{marshal, unmarshal}, pair[T, P]{P.MarshalJSON, P.UnmarshalJSON}, places)
 }
 
+// BytesJSONForm is [JSONForm] for a slice of bytes, which travels as it is.
+func BytesJSONForm[T ~[]byte, P interface {
+	*T
+	json.Marshaler
+	json.Unmarshaler
+}](places ...string) Form {
+	marshal := func(p P) ([]byte, error) { return *p, nil }
+	unmarshal := func(p P, data []byte) error {
+		*p = data
+		return nil
+	}
+	return JSONForm(marshal, unmarshal, places...)
+}
+
 // RawJSONForm is for [json.RawMessage].
 func RawJSONForm(places ...string) Form {
 	return Form{engine.Form{Syntax: engine.RawJSONSyntax, Type: "json.RawMessage", Places: places}}

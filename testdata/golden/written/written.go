@@ -76,6 +76,16 @@ func (b *Blob) UnmarshalBinary(data []byte) error {
 	return nil
 }
 
+// Hex travels as plain bytes, and has JSON methods.
+type Hex []byte
+
+func (h Hex) MarshalJSON() ([]byte, error) { return json.Marshal(hex.EncodeToString(h)) }
+
+func (h *Hex) UnmarshalJSON(text []byte) (err error) {
+	*h, err = hex.DecodeString(strings.Trim(string(text), `"`))
+	return err
+}
+
 type Order struct {
 	ID     ID
 	Parent *ID
@@ -87,6 +97,7 @@ type Order struct {
 	Doc    json.RawMessage
 	Docs   []json.RawMessage
 	Data   []byte
+	Hex    Hex
 }
 
 //rpcgen:error

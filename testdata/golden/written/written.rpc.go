@@ -140,7 +140,7 @@ var desk_service = stub.NewService(stub.ServiceSpec{
 call Echo DeskEchoRequest DeskEchoResponse - -
 p DeskEchoRequest 1:order:@Order
 p DeskEchoResponse 1:result:@Order
-s Order 1:id:bytes:binary 2:parent:bytes:*binary 3:groups:[]@IDList:[][]binary 4:prices:{}@OrderPricesEntry:map[binary]binary 5:span:bytes:binary 6:by_span:{}@OrderBySpanEntry:map[binary]bool 7:blob:bytes:binary 8:doc:bytes 9:docs:[]bytes 10:data:bytes
+s Order 1:id:bytes:binary 2:parent:bytes:*binary 3:groups:[]@IDList:[][]binary 4:prices:{}@OrderPricesEntry:map[binary]binary 5:span:bytes:binary 6:by_span:{}@OrderBySpanEntry:map[binary]bool 7:blob:bytes:binary 8:doc:bytes 9:docs:[]bytes 10:data:bytes 11:hex:bytes
 w IDList 1:value:[]bytes:[]binary
 w OrderPricesEntry 1:key:bytes 2:value:bytes
 w OrderBySpanEntry 1:key:bytes 2:value:bool
@@ -156,6 +156,7 @@ w ID 1:value:bytes:binary`,
 		stub.TextForm((*Price).MarshalBinary, (*Price).UnmarshalBinary, "Order.4"),
 		stub.JSONForm((*Span).MarshalBinary, (*Span).UnmarshalBinary, "Order.5", "Order.6.key"),
 		stub.RawJSONForm("Order.8", "Order.9"),
+		stub.BytesJSONForm[Hex]("Order.11"),
 	},
 })
 
@@ -364,11 +365,12 @@ func encodeOrder(e *wire.Encoder, b []byte, field wire.Field, v *Order) []byte {
 	}
 	b = wire.MarkEmptySlice(b, 9, v.Docs)
 	b = wire.AppendBytes(e, b, 10, v.Data)
+	b = wire.AppendBytes(e, b, 11, v.Hex)
 	return e.Close(b, mark)
 }
 
 func decodeOrder(d *wire.Decoder, v *Order) {
-	const names = "1:id 2:parent 3:groups 4:prices 5:span 6:by_span 7:blob 8:doc 9:docs 10:data"
+	const names = "1:id 2:parent 3:groups 4:prices 5:span 6:by_span 7:blob 8:doc 9:docs 10:data 11:hex"
 	outer := d.Enter()
 	for d.Next() {
 		switch d.Field() {
@@ -404,6 +406,8 @@ func decodeOrder(d *wire.Decoder, v *Order) {
 			wire.ReadBytes(d, wire.Add(d, &v.Docs))
 		case 10:
 			wire.ReadBytes(d, &v.Data)
+		case 11:
+			wire.ReadBytes(d, &v.Hex)
 		case wire.EmptyField:
 			switch d.Emptied() {
 			case 3:
@@ -486,6 +490,7 @@ func _() {
 			Doc    json.RawMessage
 			Docs   []json.RawMessage
 			Data   []byte
+			Hex    Hex
 		})
 		staleStubsRunGoGenerate(Order{})
 	}
@@ -554,6 +559,7 @@ message Order {
   optional bytes doc = 8;
   repeated bytes docs = 9;
   optional bytes data = 10;
+  optional bytes hex = 11;
 }
 
 message OrderBySpanEntry { // rpcgen: wrapper
