@@ -146,6 +146,9 @@ func TestDirectives(t *testing.T) {
 	comesBack(t, foreign.ZoneCodec(), nil)
 	comesBack(t, foreign.ZoneCodec(), time.UTC)
 
+	if !wire.IsCustomized(foreign.CookieCodec()) || !wire.IsCustomized(foreign.ZoneCodec()) || !wire.IsCustomized(foreign.HiddenCodec()) {
+		t.Error("an actor would copy these without their codecs")
+	}
 	if data := must(foreign.CookieCodec().Marshal(http.Cookie{Raw: "left out"})); len(data) > 0 {
 		t.Errorf("a field that is left out gave %q", data)
 	}

@@ -144,7 +144,7 @@ func (r *directiveReader) parse(c *ast.Comment) *directive {
 	case !exact || !strings.HasPrefix(rest, words[0]):
 		// Prose may open with the tool's name; a bare verb after it is a slip.
 		v = verb(strings.ToLower(words[0]))
-		bare := slices.Contains(verbs, v) && (len(arguments) == 0 || v == verbName && len(arguments) == 1 || overrideExamples[v] != "" && len(arguments) == 2)
+		bare := slices.Contains(verbs, v) && (len(arguments) == 0 || v == verbName && len(arguments) == 1 || overrideExamples[v] != "" && len(arguments) == 2 && tool != "rpc")
 		if exact || bare && (tool == "rpc" || editDistance(strings.ToLower(strings.TrimSpace(tool)), "rpcgen") <= 2) {
 			r.errorf(c.Pos(), "%q is not a directive; write //rpcgen:%s, spelt and spaced just so", strings.TrimSpace(c.Text), v)
 		}

@@ -31,6 +31,13 @@ func (r remedy) advice() (where string, fixes []string) {
 	return "in the other module " + r.module, fixes
 }
 
+// inModule returns f as a fault that the user cannot mend where it is.
+func (f *fault) inModule(module string) *fault {
+	outer := *f
+	outer.foreign, outer.module = true, cmp.Or(f.module, module)
+	return &outer
+}
+
 // moduleOf returns the module of a foreign declaration, or "" for the standard library.
 func (b *builder) moduleOf(obj types.Object) string {
 	if m := b.importer.listed[obj.Pkg().Path()].Module; m != nil {
@@ -45,19 +52,18 @@ func (b *builder) throughType(f *fault, t types.Type) *fault {
 	if !ok || !b.isForeign(named.Obj()) {
 		return f
 	}
-	outer := *f
 	if !f.foreign && b.isMisused(t) {
-		// The fix is in the place that uses it.
+		outer := *f // the fix is in the place that uses it
 		if module := b.moduleOf(named.Obj()); module != "" {
 			outer.fix += ", or send this type of the other module " + module + " through `//rpcgen:convert to from`"
 		}
 		return &outer
 	}
-	outer.foreign, outer.module = true, cmp.Or(f.module, b.moduleOf(named.Obj()))
+	outer := f.inModule(b.moduleOf(named.Obj()))
 	if f.convert == "" && b.spell(t) != nil {
-		outer.convert = b.show(t)
+		outer.convert = b.show(types.Unalias(t))
 	}
-	return &outer
+	return outer
 }
 
 // isMisused reports whether t is refused for what it is, and not for what it holds.
@@ -77,7 +83,7 @@ func (b *builder) throughField(f *fault, owner types.Type, v *types.Var) *fault 
 	if !b.isForeign(v) {
 		return outer
 	}
-	outer.foreign, outer.module = true, cmp.Or(f.module, b.moduleOf(v))
+	outer = outer.inModule(b.moduleOf(v))
 	if f.field == "" && (b.moduleOf(v) != "" || v.Exported()) {
 		outer.field = b.directiveName(v)
 	}

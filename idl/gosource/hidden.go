@@ -18,24 +18,28 @@ var lastResortPairs = []marshalerPair{
 // lastResort returns the encoding of a type that has hidden state and a pair of methods for it, or nil.
 func (b *builder) lastResort(t types.Type) *idl.Type {
 	built, _ := b.firstPair(t, lastResortPairs)
-	if built == nil {
+	if built == nil || b.isTime(t) {
 		return nil
 	}
-	if b.isLocal(types.Unalias(t).(*types.Named).Obj()) && b.isOpaque(t) || b.hidesState(t, map[types.Type]bool{}) {
+	s, ok := t.Underlying().(*types.Struct)
+	own := ok && s.NumFields() > 0 && b.isLocal(s.Field(0))
+	if own && b.isOpaque(s) || !own && b.hidesState(t, map[types.Type]bool{}) {
 		return built
 	}
 	return nil
 }
 
-// isOpaque reports whether t is a struct with state, and no field that is sent or tagged. In the
-// package's own struct, anything else says that it goes field by field, and a new field needs a tag.
-func (b *builder) isOpaque(t types.Type) bool {
-	s, ok := t.Underlying().(*types.Struct)
-	for i := 0; ok && i < s.NumFields(); i++ {
-		said, _ := b.tagOf(s, i)
-		ok = !s.Field(i).Exported() && !embedsStruct(s.Field(i)) && said == tag{}
+// isOpaque reports whether a struct of the package has state, and no field that is sent or tagged.
+// Any such field says that it goes field by field, and so an unexported one needs its tag.
+func (b *builder) isOpaque(s *types.Struct) (opaque bool) {
+	for i := range s.NumFields() {
+		v := s.Field(i)
+		if said, f := b.tagOf(s, i); v.Exported() || embedsStruct(v) || said != (tag{}) || f != nil {
+			return false
+		}
+		opaque = opaque || v.Name() != "_"
 	}
-	return ok && slices.ContainsFunc(slices.Collect(s.Fields()), func(v *types.Var) bool { return v.Name() != "_" })
+	return opaque
 }
 
 // hidesState reports whether t holds a field that the package cannot reach, outside any type that encodes itself.

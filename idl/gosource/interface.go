@@ -2,6 +2,7 @@ package gosource
 
 import (
 	"go/types"
+	"slices"
 
 	"github.com/rpcgen/rpcgen/idl"
 )
@@ -28,6 +29,29 @@ func isAny(t types.Type) bool {
 func (b *builder) item(t types.Type) (*idl.Type, *fault) {
 	defer b.allow(leeway{anys: b.leeway.anys || isAny(t), causes: b.leeway.causes})()
 	return b.element(t)
+}
+
+// sendsAny reports whether t has an any that travels, other than behind a pointer.
+func (b *builder) sendsAny(t types.Type, seen map[types.Type]bool) bool {
+	if own, _ := b.ownEncoding(t); own != nil || seen[t] || b.converterOf(t) != nil {
+		return false
+	}
+	seen[t] = true
+	switch u := t.Underlying().(type) {
+	case *types.Array:
+		return b.sendsAny(u.Elem(), seen)
+	case *types.Struct:
+		for i := range u.NumFields() {
+			if said, _ := b.tagOf(u, i); !said.skip && u.Field(i).Name() != "_" && b.sendsAny(u.Field(i).Type(), seen) {
+				return true
+			}
+		}
+	}
+	if b.isUnion(t) {
+		members, _ := b.membersOf(t) // a fault is reported where the union is built
+		return slices.ContainsFunc(members, func(m member) bool { return b.sendsAny(m.typ, seen) })
+	}
+	return isAny(t)
 }
 
 // inMarkedError reports whether the field is part of a type that this package marks as an error,

@@ -80,6 +80,7 @@ type methodBuilder struct {
 	*builder
 	service *idl.Service
 	method  *idl.Method
+	fn      *types.Func
 	pos     token.Pos
 	name    string // "Store.Get"
 }
@@ -90,7 +91,7 @@ func (b *builder) method(s *idl.Service, fn *types.Func) *idl.Method {
 		Name: cmp.Or(n.name, schema.Identifier(fn.Name())), GoName: fn.Name(), Doc: n.text(), Pos: b.fset.Position(pos),
 		OneWay: n.has(verbOneWay), Idempotent: n.has(verbIdempotent),
 	}
-	mb := methodBuilder{builder: b, service: s, method: m, pos: pos, name: s.GoName + "." + fn.Name()}
+	mb := methodBuilder{builder: b, service: s, method: m, fn: fn, pos: pos, name: s.GoName + "." + fn.Name()}
 	if !fn.Exported() && !b.isLocal(fn) {
 		mb.refuse("is unexported in package %s, so no stub can implement it; export it, or do not embed its interface", fn.Pkg().Name())
 		return m
@@ -251,7 +252,11 @@ func (b *methodBuilder) resolve(subject, step string, t types.Type, build func(t
 	if f.inside != "" {
 		subject += ", field " + step
 	}
-	b.report(b.pos, "method "+b.name+", "+subject, f)
+	var fixes []string
+	if b.isForeign(b.fn) {
+		f, fixes = f.inModule(b.moduleOf(b.fn)), []string{"declare the method in an interface of your own, with other types"}
+	}
+	b.report(b.pos, "method "+b.name+", "+subject, f, fixes...)
 	return &idl.Type{}
 }
 

@@ -164,6 +164,9 @@ func (b *builder) mapOf(u *types.Map) (*idl.Type, *fault) {
 	case elemFault != nil:
 		return nil, elemFault
 	}
+	if b.sendsAny(u.Key(), map[types.Type]bool{}) {
+		return nil, faultf("use another key type", "the map's key holds an any, whose value may be one that cannot be hashed")
+	}
 	if member := b.unhashable(u.Key()); member != nil {
 		return nil, faultf("use another key type", "the map's key may hold a %s, which cannot be hashed", b.show(member))
 	}

@@ -44,7 +44,7 @@ func (b *builder) union(t types.Type) (*idl.Type, *fault) {
 	case isError(t) && b.leeway.causes:
 		return &idl.Type{Kind: idl.Cause}, nil
 	case isError(t):
-		return nil, faultf("send its text as a string, or return it as the method's error", "error is an interface, so the receiver cannot know its type")
+		return nil, faultf("send its text as a string, or return it as the method's error, or mark the type that wraps it with //rpcgen:error", "error is an interface, so the receiver cannot know its type")
 	case isContext(t):
 		return nil, faultf("pass it only as the method's first parameter", "a context cannot be sent as data")
 	}
@@ -190,7 +190,7 @@ func (b *builder) unhashable(t types.Type) types.Type {
 			continue
 		}
 		seen[t.String()] = true
-		if !types.Comparable(t) || isAny(t) {
+		if !types.Comparable(t) {
 			return t
 		}
 		switch u := t.Underlying().(type) {

@@ -119,3 +119,16 @@ func TestStringsCountTowardsTheSizeLimit(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestACustomizedCodecCopiesEverything(t *testing.T) {
+	type amount struct{ milli int64 }
+	flat := newKind("test", wire.Customized(kindWithoutCodec[amount]().codec))
+	if err := flat.detach(&amount{1}); !errors.Is(err, errCodecUsed) || flat.flat {
+		t.Error("a struct was copied without its codec")
+	}
+	union := newKind("test", wire.Customized(kindWithoutCodec[any]().codec))
+	union.members.Store(&[]member{newMember(reflect.TypeFor[amount]())})
+	if err := union.detach(new(any(amount{1}))); !errors.Is(err, errCodecUsed) {
+		t.Error("a member of a union was copied without its codec")
+	}
+}
