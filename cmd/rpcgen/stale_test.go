@@ -98,3 +98,84 @@ func main() {
 		"lib.Ticket.Owner is set, and that field has been added", "lib.Ticket.base.Region is set",
 		"lib.Ticket.Token is set, and its rpc tag has changed", "lib.Ticket.Cache is set, and its rpc tag has changed")
 }
+
+func TestAnotherModulesAnonymousStructsMayGrow(t *testing.T) {
+	p := newProject(t, files{
+		"lib/lib.go": `package lib
+
+type Pair = struct{ Key string /* alias */ }
+
+type Config struct {
+	Same   struct{ On bool }
+	Limits struct{ On bool /* value */ }
+	Hosts  []struct{ Name string /* element */ }
+	Proxy  *struct{ Port int /* pointer */ }
+	Zones  map[string]struct{ Size int /* entry */ }
+	Label  Pair
+}
+`,
+		"main.go": `package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+
+	"example.org/lib"
+)
+
+//rpcgen:message
+type Record struct{ Config lib.Config }
+
+func main() {
+	for _, text := range os.Args[1:] {
+		var r Record
+		if err := json.Unmarshal([]byte(text), &r.Config); err != nil {
+			panic(err)
+		}
+		_, err := RecordCodec().Marshal(r)
+		fmt.Println(text, err)
+	}
+}
+`})
+	p.dependency("lib", "example.org/lib")
+	p.rpcgen(".")
+	for _, place := range []string{"alias", "value", "element", "pointer", "entry"} {
+		p.edit("lib/lib.go", "/* "+place+" */", "; New_"+place+" int")
+	}
+	p.contains(p.run(0, "go", "run", ".", `{"Limits":{"On":true}}`, `{"Label":{"New_alias":1}}`, `{"Limits":{"New_value":1}}`,
+		`{"Hosts":[{"New_element":1}]}`, `{"Proxy":{"New_pointer":1}}`, `{"Zones":{"a":{"New_entry":1}}}`),
+		"true}} <nil>", "New_alias is set", "New_value is set", "New_element is set", "New_pointer is set", "New_entry is set")
+}
+
+func TestStaleStubsOfAnAliasDoNotCompile(t *testing.T) {
+	p := newProject(t, files{"shop/shop.go": `package shop
+
+type Line = struct{ Item string /* line */ }
+
+//rpcgen:message
+type Order struct{ Lines []Line }
+`})
+	p.rpcgen("./shop")
+	p.goCommand("build", "./shop")
+	p.edit("shop/shop.go", "/* line */", "; Gift bool")
+	p.contains(p.run(1, "go", "build", "./shop"), "staleStubsRunGoGenerate")
+}
+
+func TestStubsDoNotFixTheLengthOfPadding(t *testing.T) {
+	p := newProject(t, files{
+		"word/word.go": "package word\n\nconst Size = 8\n",
+		"shop/shop.go": `package shop
+
+import "example.com/app/word"
+
+//rpcgen:message
+type Counter struct {
+	N int
+	_ [64 - word.Size]byte
+}
+`})
+	p.rpcgen("./shop")
+	p.edit("word/word.go", "8", "4") // as on another architecture
+	p.goCommand("build", "./shop")
+}

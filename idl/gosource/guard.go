@@ -17,7 +17,7 @@ import (
 func (b *builder) guard(m *idl.Message, levels []level) {
 	complete := true
 	for _, at := range levels {
-		if _, anonymous := types.Unalias(at.typ).(*types.Struct); anonymous && m.Go != nil && len(at.embedded) == 0 {
+		if _, anonymous := at.typ.(*types.Struct); anonymous && m.Go != nil {
 			continue // the stubs spell it anyway
 		}
 		if d, ok := b.definition(at.typ); ok {
@@ -31,10 +31,20 @@ func (b *builder) guard(m *idl.Message, levels []level) {
 	}
 }
 
+// staysUnspelled reports whether t is an anonymous struct in a field of another module's type.
+// Stubs that spelled it would not compile once an upgrade gave it another field.
+func (b *builder) staysUnspelled(t types.Type) bool {
+	u, ok := t.(*types.Struct)
+	return ok && len(b.trail) > 0 && u.NumFields() > 0 && b.isForeign(u.Field(0))
+}
+
 // definition spells a struct for the compiler to compare, if a difference would be this module's to mend.
 func (b *builder) definition(t types.Type) (d idl.Definition, ok bool) {
-	named, ok := types.Unalias(t).(*types.Named)
-	if !ok || !b.changesWithStubs(named.Obj()) {
+	named, ok := types.Unalias(t).(interface{ Obj() *types.TypeName })
+	if !ok {
+		named, ok = t.(*types.Alias)
+	}
+	if !ok || skipsArray(t.Underlying().(*types.Struct)) || !b.changesWithStubs(named.Obj()) {
 		return d, false
 	}
 	// The type may be defined from another package's struct.
@@ -47,6 +57,17 @@ func (b *builder) definition(t types.Type) (d idl.Definition, ok bool) {
 	defer func() { b.used.names = used }()
 	d = idl.Definition{Go: b.spell(t), Struct: b.spell(t.Underlying())}
 	return d, d.Go != nil && d.Struct != nil
+}
+
+// skipsArray reports whether u leaves out an array, as padding is. Its length may differ between architectures.
+func skipsArray(u *types.Struct) bool {
+	for i := range u.NumFields() {
+		array, ok := u.Field(i).Type().(*types.Array)
+		if ok && array.Len() > 0 && (u.Field(i).Name() == "_" || reflect.StructTag(u.Tag(i)).Get("rpc") == "-") {
+			return true
+		}
+	}
+	return false
 }
 
 // changesWithStubs reports whether obj is declared in the stubs' module, and for all their platforms.

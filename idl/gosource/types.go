@@ -261,11 +261,14 @@ func (b *builder) message(t types.Type, form idl.Form, fill func(*idl.Message, t
 	state, seen := b.messages[form].At(t).(*messageState)
 	if !seen {
 		state = &messageState{message: b.newMessage(t, form), filling: true}
+		if b.staysUnspelled(t) {
+			state.message.Go = nil
+		}
 		b.messages[form].Set(t, state)
 		state.fault = fill(state.message, t)
 		state.filling = false
 	}
-	if state.message.Go == nil {
+	if state.message.Go == nil && (state.filling || !b.staysUnspelled(t)) {
 		state.message.Go = b.spell(t) // a generic alias may name it here
 	}
 	if state.message.Go == nil && (state.filling || form == idl.Union) {

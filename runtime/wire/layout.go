@@ -15,7 +15,13 @@ type Layout struct {
 	// a space. The word of an embedded struct ends in ".", and comes before those of its own fields.
 	Fields string
 
-	changes atomic.Pointer[[]changedField]
+	last atomic.Pointer[comparison]
+}
+
+// A comparison holds for one type. Anonymous structs that were alike share a Layout, and may have grown apart.
+type comparison struct {
+	of      reflect.Type
+	changes []changedField
 }
 
 // A changedField is one that the codec would drop, or send against its tag.
@@ -26,29 +32,28 @@ type changedField struct {
 }
 
 // CheckLayout fails if *p has a value in a field that is new or has another tag.
-// A Layout serves one type, whose fields it looks at once.
 func CheckLayout[T any](e *Encoder, l *Layout, p *T) {
-	if changes := l.changes.Load(); changes == nil || len(*changes) > 0 {
-		checkLayout(e, l, p)
+	c := l.last.Load()
+	if t := reflect.TypeFor[T](); c == nil || c.of != t {
+		c = &comparison{t, changedFields(t, strings.Fields(l.Fields), "", nil)}
+		l.last.Store(c)
+	}
+	if len(c.changes) > 0 {
+		checkCopy(e, c, p)
 	}
 }
 
-// checkLayout looks at a copy, so that no caller's value has to move to the heap.
+// checkCopy looks at a copy, so that no caller's value has to move to the heap.
 //
 //go:noinline
-func checkLayout[T any](e *Encoder, l *Layout, p *T) {
+func checkCopy[T any](e *Encoder, c *comparison, p *T) {
 	v := new(T)
 	*v = *p
-	l.check(e, reflect.ValueOf(v).Elem())
+	checkChanges(e, c.changes, reflect.ValueOf(v).Elem())
 }
 
-func (l *Layout) check(e *Encoder, v reflect.Value) {
-	changes := l.changes.Load()
-	if changes == nil {
-		changes = new(changedFields(v.Type(), strings.Fields(l.Fields), "", nil))
-		l.changes.Store(changes)
-	}
-	for _, c := range *changes {
+func checkChanges(e *Encoder, changes []changedField, v reflect.Value) {
+	for _, c := range changes {
 		if !isZero(v.FieldByIndex(c.index)) {
 			e.Fail(fmt.Errorf("%s.%s is set, and %s since these stubs were generated; run go generate in their package, "+
 				"or use the version of %s that they were made for", v.Type(), c.name, c.how, v.Type()))

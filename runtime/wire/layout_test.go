@@ -1,6 +1,7 @@
 package wire_test
 
 import (
+	"sync"
 	"testing"
 
 	"github.com/rpcgen/rpcgen/runtime/wire"
@@ -14,4 +15,16 @@ func TestACurrentLayoutCostsNoAllocation(t *testing.T) {
 	}); allocations > 0 {
 		t.Errorf("%v allocations", allocations)
 	}
+}
+
+// The race detector is the judge.
+func TestACurrentLayoutReadsNoField(t *testing.T) {
+	var v struct {
+		Name string
+		Hits int `rpc:"-"`
+	}
+	var counting sync.WaitGroup
+	counting.Go(func() { v.Hits++ })
+	wire.CheckLayout(wire.NewEncoder(nil, wire.Options{}), &wire.Layout{Fields: "Name Hits=-"}, &v)
+	counting.Wait()
 }
