@@ -43,4 +43,5 @@ func Example() {
 	// n clock.Zone 1:name:string 2:offsets:[]sint32 3:nearby:{}@clock.Zone.NearbyEntry
 	// n google.protobuf.Timestamp 1:seconds:int64 2:nanos:int32
 	// n clock.Zone.NearbyEntry 1:key:string 2:value:@clock.Zone
+	// declarations
 }

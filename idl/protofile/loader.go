@@ -124,11 +124,13 @@ func (e missingError) Error() string { return string(e) }
 func (missingError) Unwrap() error   { return fs.ErrNotExist }
 
 func (l *loader) findUnder(root, name string) (found, error) {
-	if file, err := l.findIn(root, name); l.held[root] != nil || !errors.Is(err, fs.ErrNotExist) {
-		return file, err
-	}
 	path := filepath.Join(root, filepath.FromSlash(name))
 	source, err := l.Read(path)
+	if err != nil { // the root may be a descriptor set
+		if file, err := l.findIn(root, name); l.held[root] != nil || !errors.Is(err, fs.ErrNotExist) {
+			return file, err
+		}
+	}
 	return found{path: path, source: source}, err
 }
 
