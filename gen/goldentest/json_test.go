@@ -75,7 +75,7 @@ func TestJSONForms(t *testing.T) {
 		{"Scalars", `{"bytes": ""}`, `"bytes":""`},
 		{"Scalars", `{}`, `"bytes":null`},
 		{"Pointers", `{"list": {"@pointer": null}}`, `"list":{"@pointer":null}`},
-		{"Network", `{"hosts": ["10.0.0.1", {"@ipv4": "10.0.0.1"}, "", null]}`, `"hosts":["10.0.0.1",{"@ipv4":"10.0.0.1"},"",null]`},
+		{"Network", `{"hosts": ["10.0.0.1", "", null]}`, `"hosts":["10.0.0.1","",null]`},
 		{"PointPointer", `null`, `null`},
 		{"PointPointer", `{"@unknown": "OAE="}`, `{"x":0,"y":0,"@unknown":"OAE="}`},
 

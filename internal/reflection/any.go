@@ -49,9 +49,9 @@ func (e *encoder) any(m *schema.Message, v value) error {
 	return at(v, e.occurrence(slotOf(member), v))
 }
 
-// losesDigits reports whether number is an integer that a float64 would round.
+// losesDigits reports whether number is a whole one that a float64 would round.
 func losesDigits(number string) bool {
-	if strings.ContainsAny(number, ".eE") {
+	if number = wholeNumber(number); strings.ContainsAny(number, ".eE") {
 		return false
 	}
 	f, _ := strconv.ParseFloat(number, 64)

@@ -88,3 +88,12 @@ func TestACauseShowsItsCodeTextAndMarks(t *testing.T) {
 		}
 	}
 }
+
+func TestAWholeNumberInAnAnyIsNeverRounded(t *testing.T) {
+	call := run(t, func([]any) error { return nil })
+	for number, refused := range map[string]bool{"9007199254740993.0": true, "9.007199254740993e15": true, "9007199254740992.0": false, "1e23": false, "0.1": false, "-0": false} {
+		if got, _ := call("[" + number + "]"); strings.Contains(got, "cannot hold") != refused {
+			t.Errorf("%s gave %s", number, got)
+		}
+	}
+}

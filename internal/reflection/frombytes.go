@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
-	"net/netip"
 	"regexp"
 	"strings"
 
@@ -17,19 +16,12 @@ import (
 
 // stringOrBytes writes one occurrence of a field that is neither a number nor a message.
 func (e *encoder) stringOrBytes(s slot, v value) error {
-	if short, ok := v.only(ipv4Key); ok && s.isIP() {
-		if addr, err := netip.ParseAddr(short.text()); err != nil || !addr.Is4() {
-			return want(`an IPv4 address such as "192.0.2.1"`, short)
-		}
-		e.padded(s, short.text())
-		return nil
-	}
 	data, err := e.bytes(s, v)
 	if length := s.byteLength(); err == nil && length >= 0 && length != len(data) {
 		return fmt.Errorf("want %d bytes, got %d", length, len(data))
 	}
 	if len(data) == 0 && !v.isNull() && (s.plainBytes() || s.isIP()) {
-		e.padded(s, "")
+		e.empty(s)
 	} else {
 		e.out = protowire.AppendBytes(protowire.AppendTag(e.out, protowire.Number(s.Number), protowire.BytesType), data)
 	}
@@ -55,7 +47,7 @@ func (e *encoder) bytes(s slot, v value) ([]byte, error) {
 	case s.readable() != nil:
 		return readableFromJSON(s.readable(), v)
 	case form != nil && s.plainBytes() && v.isBase64OfJSON():
-		return nil, fmt.Errorf(`the string %v is JSON in base64: write that JSON itself, or {"%s": "\"...\""} to send the string`, v, textKey)
+		return nil, fmt.Errorf(`the string %v is JSON in base64: write that JSON itself, {"%s": "..."} for the bytes that it decodes to, or {"%s": "\"...\""} for the string with its quotes`, v, rawKey, textKey)
 	case form != nil && form.Syntax == engine.RawJSONSyntax:
 		return v.compact(), nil
 	case form != nil:
@@ -98,15 +90,20 @@ func readableFromJSON(r readable, v value) ([]byte, error) {
 
 // bareBase64 takes only the standard form, which most text is not.
 func (e *encoder) bareBase64(s slot, v value) ([]byte, error) {
-	text := v.text()
-	data, err := base64.StdEncoding.Strict().DecodeString(text)
+	data, err := base64.StdEncoding.Strict().DecodeString(v.text())
 	if err != nil || !v.isString() {
 		return nil, want(`bytes in base64 with its padding, such as "aGk=", or text as {"`+textKey+`": "hi"}`, v)
 	}
-	if e.note != nil && text != "" && !strings.HasSuffix(text, "=") {
+	if e.note != nil && v.mayBeText() {
 		e.note(fmt.Sprintf(`%s holds bytes, so its string was read as base64: write {"%s": "..."} for text, or {"%s": "..."} to leave no doubt`, s.Name, textKey, rawKey))
 	}
 	return data, nil
+}
+
+// mayBeText reports whether v, which is valid base64, lacks the padding that would tell it from a word.
+func (v value) mayBeText() bool {
+	text := v.text()
+	return v.isString() && text != "" && !strings.HasSuffix(text, "=")
 }
 
 // isBase64OfJSON reports whether v is an object or a list, written as if it were plain bytes.

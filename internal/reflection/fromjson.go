@@ -103,16 +103,16 @@ func (e *encoder) field(s slot, v value) error {
 // markEmpty tells an empty slice or map from a nil one, as package wire does.
 func (e *encoder) markEmpty(s slot) {
 	if s.Type.Packable() {
-		e.padded(s, "")
+		e.empty(s)
 		return
 	}
 	e.out = protowire.AppendVarint(protowire.AppendTag(e.out, schema.EmptyNumber, protowire.VarintType), uint64(s.Number))
 }
 
-// padded writes a field of under 128 bytes with its length in two.
-func (e *encoder) padded(s slot, data string) {
+// empty writes a field with its length of 0 in two bytes, which says that it is not nil.
+func (e *encoder) empty(s slot) {
 	e.out = protowire.AppendTag(e.out, protowire.Number(s.Number), protowire.BytesType)
-	e.out = append(append(e.out, byte(len(data))|0x80, 0), data...)
+	e.out = append(e.out, 0x80, 0)
 }
 
 func (e *encoder) occurrence(s slot, v value) error {
@@ -210,7 +210,7 @@ func (e *encoder) content(s slot, v value) error {
 	case v.isNull() && (s.pointer() && s.Message != nil || isProto && name != "google.protobuf.Value"):
 		return e.put(nilMessage, nil)
 	case isProto:
-		return e.put(e.types.fromJSON(name, v))
+		return e.put(e.proto(name, v))
 	case s.Message == nil:
 		return e.put(scalarFromJSON(s, v))
 	case s.Message.Kind == schema.Any:

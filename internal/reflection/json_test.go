@@ -86,3 +86,33 @@ func TestNamesMayBeSpelledAsInGo(t *testing.T) {
 		t.Errorf("got %q, %v", got, err)
 	}
 }
+
+func TestAnAddressOfFourBytesShowsAsText(t *testing.T) {
+	method := must(reflection.Local(&engine.Service{Name: "box.Hosts", Schema: "v1\ncall Echo Host Host - -\ns Host 1:ip:string:text.net.IP"})).Methods[0]
+	if got := must(method.ToJSON(schema.Response, []byte("\x0a\x88\x0010.0.0.1"))); string(got) != `{"ip":"10.0.0.1"}` {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestTextInProtobufBytesGetsANote(t *testing.T) {
+	const uuid = `"123e4567-e89b-42d3-a456-426614174000"`
+	for _, c := range []struct{ message, in, field string }{
+		{"BytesValue", uuid, "value"},
+		{"BytesValue", `"aGk="`, ""},
+		{"BytesValue", `""`, ""},
+		{"StringValue", uuid, ""},
+		{"Option", `{"name": "test", "value": {"value": "1250", "@type": "/google.protobuf.BytesValue"}}`, "value"},
+		{"FileOptions", `{"uninterpretedOption": [{"identifier_value": "test"}, {"string_value": "1250"}]}`, "string_value"},
+		{"FileOptions", `{"uninterpreted_option": [{"stringValue": null}], "features": null}`, ""},
+		{"Any", `{"@type": "/google.protobuf.UninterpretedOption", "stringValue": "test"}`, "string_value"},
+		{"Struct", `{"fields": {"value": "test"}}`, ""},
+	} {
+		name := "google.protobuf." + c.message
+		method := echoOf(name, protomsg.Descriptors("box.Mirror", name, "google.protobuf.BytesValue", "google.protobuf.UninterpretedOption"))
+		var field string
+		method.Service.Note = func(text string) { field, _, _ = strings.Cut(text, " holds bytes") }
+		if must(method.FromJSON(schema.Request, []byte(c.in))); field != c.field {
+			t.Errorf("%s %s has a note about %q, want %q", c.message, c.in, field, c.field)
+		}
+	}
+}

@@ -89,11 +89,7 @@ func (x explainer) message(d protoreflect.MessageDescriptor, v value) error {
 	}
 	for pair := range slices.Chunk(v.items, 2) {
 		key := pair[0].text()
-		f := d.Fields().ByJSONName(key)
-		if f == nil {
-			f = d.Fields().ByTextName(key)
-		}
-		switch {
+		switch f := x.types.field(d, key); {
 		case f == nil && x.holds(pair[0]):
 			return at(pair[0], fmt.Errorf("no field %.100q (known: %s)", key, listed(names)))
 		case f != nil && x.holds(pair[1]):

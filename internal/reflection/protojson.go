@@ -26,11 +26,11 @@ func takesUnknownKey(d protoreflect.MessageDescriptor) bool {
 	return true
 }
 
-func (t *types) fromJSON(name string, v value) (_ []byte, err error) {
+func (e *encoder) proto(name string, v value) (_ []byte, err error) {
 	if raw, ok := v.only(rawKey); ok {
 		return base64FromJSON(raw)
 	}
-	descriptor := t.message(name)
+	descriptor := e.types.message(name)
 	if descriptor == nil {
 		return nil, fmt.Errorf(`the node does not describe %s: generate its stubs again, or write the message as {"%s": "..."}`, name, rawKey)
 	}
@@ -41,8 +41,11 @@ func (t *types) fromJSON(name string, v value) (_ []byte, err error) {
 		}
 	}
 	message := dynamicpb.NewMessage(descriptor)
-	if err := (protojson.UnmarshalOptions{Resolver: t}).Unmarshal(text, message); err != nil {
-		return nil, t.explain(descriptor, v, text, err)
+	if err := (protojson.UnmarshalOptions{Resolver: e.types}).Unmarshal(text, message); err != nil {
+		return nil, e.types.explain(descriptor, v, text, err)
+	}
+	if e.note != nil {
+		e.noteBytes(descriptor, v)
 	}
 	data, err := proto.MarshalOptions{Deterministic: true}.Marshal(message)
 	return append(data, unknown...), err

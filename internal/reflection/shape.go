@@ -17,7 +17,6 @@ const (
 	rawKey       = "@base64"
 	textKey      = "@text"
 	pointerKey   = "@pointer" // a pointer to a value that shows as null
-	ipv4Key      = "@ipv4"    // a net.IP of four bytes
 	unknownKey   = "@unknown"
 	convertedKey = "@converted" // a value that is not zero, but that a user's function turns into null
 )

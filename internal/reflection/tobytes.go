@@ -1,7 +1,6 @@
 package reflection
 
 import (
-	"net/netip"
 	"slices"
 	"unicode/utf8"
 
@@ -14,8 +13,6 @@ func (d *decoder) string(s slot, r record) {
 		d.json(r.data)
 	case s.isIP() && len(r.data) == 0 && !r.padded:
 		d.put("null")
-	case s.isIP() && r.padded && isIPv4(string(r.data)):
-		d.tagged(ipv4Key, string(r.data))
 	default:
 		d.text(r.data)
 	}
@@ -27,11 +24,6 @@ func (d *decoder) text(data []byte) {
 	} else {
 		d.raw(data)
 	}
-}
-
-func isIPv4(text string) bool {
-	addr, err := netip.ParseAddr(text)
-	return err == nil && addr.Is4()
 }
 
 func (d *decoder) bytes(s slot, r record) {
@@ -67,7 +59,9 @@ func (d *decoder) json(data []byte) {
 	switch {
 	case d.written(engine.RawJSONSyntax, data):
 	case utf8.Valid(data):
-		d.tagged(textKey, string(data))
+		d.put(`{"` + textKey + `":`)
+		d.quote(string(data))
+		d.put("}")
 	default:
 		d.raw(data)
 	}

@@ -143,13 +143,6 @@ func (d *decoder) raw(data []byte) {
 	d.put("}")
 }
 
-// tagged writes an object with one key.
-func (d *decoder) tagged(key, text string) {
-	d.put(`{"` + key + `":`)
-	d.quote(text)
-	d.put("}")
-}
-
 func (d *decoder) split(message []byte) map[int32][]record {
 	fields := map[int32][]record{}
 	for len(message) > 0 {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"unicode/utf8"
 )
 
@@ -88,6 +89,16 @@ func (v value) only(key string) (value, bool) {
 		return v.items[1], true
 	}
 	return v, false
+}
+
+// member returns what an object has under the given key.
+func (v value) member(key string) (value, bool) {
+	for pair := range slices.Chunk(v.items, 2) {
+		if pair[0].text() == key {
+			return pair[1], true
+		}
+	}
+	return value{}, false
 }
 
 // String is for error messages.
