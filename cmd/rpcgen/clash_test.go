@@ -36,6 +36,11 @@ func TestProtoOutputThatWouldNotCompileIsRefused(t *testing.T) {
 		"init":        {source: user, others: importing("example.com/app/init"), want: []string{"x.proto:", "init", "-M"}},
 		"main":        {source: user, others: importing("example.com/app/y;main"), want: []string{"x.proto:4:1: ", "package main"}},
 		"internal":    {source: user, others: importing("example.com/app/a/internal/y"), want: []string{"x.proto:4:1: ", "internal package"}},
+		"folder case": {source: user, others: importing("example.com/app/PB"), want: []string{"example.com/app/pb and example.com/app/PB differ only in case"}},
+		"one system": {
+			source: source(`import "y_plan9.proto";`, "message M { y.E e = 1; }"), others: files{"y_plan9.proto": protoFile("y", pkg, "enum E { A = 0; }")},
+			want: []string{"x.proto:5:13: ", "rename y_plan9.proto"},
+		},
 		"cycle": {
 			source: user, others: files{"y.proto": protoFile("y", "example.com/app/y", `import "z.proto";`, "enum E { A = 0; }"), "z.proto": protoFile("z", pkg)},
 			want: []string{"x.proto:4:1: the Go packages would import each other"},
@@ -60,6 +65,11 @@ func TestProtoNamesThatGoTreatsSpecially(t *testing.T) {
 	p.rename("echo_plan9.proto", "echo.proto")
 	p.rpcgen("echo.proto")
 	p.goCommand("build", "./type/_typerpc")
+}
+
+func TestProtoNamesThatDifferOnlyInCase(t *testing.T) {
+	p := newProject(t, files{"a/job.proto": protoFile("a", "example.com/app/pb"), "b/Job.proto": protoFile("b", "example.com/app/pb")})
+	p.contains(p.inert(exitFailed, "a/job.proto", "b/Job.proto"), "job.pb.go", "Job.pb.go", "differ only in case")
 }
 
 func TestFlatTreeGetsAPackageForEach(t *testing.T) {

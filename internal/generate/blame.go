@@ -86,8 +86,13 @@ func (c *checker) explain(errs []typeError) {
 	}
 	o, site := c.outputs[first.at.Filename], c.siteOf(first.at)
 	d := o.origin(site, nil)
-	c.faults.Addf(o.set.Position(d), "the Go code for %s would not compile (%s): rename it or, if the fault is in a package that it uses, choose another with go_package or -M",
-		describe(d), strings.Join(strings.Fields(first.message), " "))
+	fix := "rename it or, if the fault is in a package that it uses, choose another with go_package or -M"
+	for i := range o.file.Imports().Len() {
+		if name := o.file.Imports().Get(i).Path(); strings.HasPrefix(first.message, "undefined") && forOneSystem(strings.TrimSuffix(name, ".proto")+messagesSuffix) {
+			fix = "rename " + name + ", since Go builds its output only for the system or processor that ends its name"
+		}
+	}
+	c.faults.Addf(o.set.Position(d), "the Go code for %s would not compile (%s): %s", describe(d), strings.Join(strings.Fields(first.message), " "), fix)
 }
 
 // explainClash reports two declarations of one name, of which the first is in the output.

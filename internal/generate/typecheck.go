@@ -46,6 +46,7 @@ func (c *checker) expect(path string, o output) {
 }
 
 func (c *checker) check(tags []string) idl.Diagnostics {
+	c.checkCase()
 	c.checkBuild(tags)
 	for path := range c.outputs {
 		if len(c.faults) == 0 && strings.HasSuffix(path, "_protoopaque"+messagesSuffix) { // the other half of the hybrid API
@@ -54,6 +55,26 @@ func (c *checker) check(tags []string) idl.Diagnostics {
 		}
 	}
 	return c.faults
+}
+
+// checkCase finds packages, and files of one package, that the go command refuses on every system.
+func (c *checker) checkCase() {
+	spellings := map[string][]string{}
+	for pkg := range c.packages {
+		spellings[strings.ToLower(pkg)] = append(spellings[strings.ToLower(pkg)], pkg)
+	}
+	for path := range c.outputs {
+		spellings[strings.ToLower(path)] = append(spellings[strings.ToLower(path)], path)
+	}
+	for _, path := range slices.Sorted(maps.Keys(c.outputs)) {
+		o := c.outputs[path]
+		for _, name := range []string{o.pkg, path} {
+			if all := spellings[strings.ToLower(name)]; len(all) > 1 {
+				c.faults.Addf(o.position(), "%s and %s differ only in case, which Go refuses: rename one, or choose another Go package with go_package or -M", slices.Max(all), slices.Min(all))
+				return
+			}
+		}
+	}
 }
 
 func (c *checker) checkBuild(tags []string) {
