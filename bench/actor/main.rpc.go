@@ -13,7 +13,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion1
+const _ = stub.SupportsGeneratedCodeVersion2
 
 // SpawnerClient calls [Spawner] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
@@ -334,6 +334,7 @@ func decodeMail(d *wire.Decoder, v *Mail) {
 
 func encodeID(e *wire.Encoder, b []byte, field wire.Field, v *actor.ID) []byte {
 	b, mark := e.Open(b, field)
+	wire.CheckLayout(e, &layoutID, v)
 	b = encodeMember(e, b, 1, &v.Home)
 	b = wire.AppendInt(b, 2, v.Serial)
 	return e.Close(b, mark)
@@ -395,8 +396,11 @@ func decodeLetter(d *wire.Decoder, v *Letter) {
 	d.Leave(outer, names)
 }
 
+var layoutID = wire.Layout{Fields: "Home Serial"}
+
 func encodeMember(e *wire.Encoder, b []byte, field wire.Field, v *rpc.Member) []byte {
 	b, mark := e.Open(b, field)
+	wire.CheckLayout(e, &layoutMember, v)
 	b = wire.AppendString(e, b, 1, v.Addr)
 	b = wire.AppendInt(b, 2, v.Incarnation)
 	return e.Close(b, mark)
@@ -416,6 +420,36 @@ func decodeMember(d *wire.Decoder, v *rpc.Member) {
 		}
 	}
 	d.Leave(outer, names)
+}
+
+var layoutMember = wire.Layout{Fields: "Addr Incarnation"}
+
+// If this does not compile, a struct has changed and these stubs are stale. Run "go generate".
+func _() {
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Source  int
+			Number  uint64
+			Content string
+		})
+		staleStubsRunGoGenerate(StringMessage{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Source  int
+			Number  uint64
+			Content []byte
+		})
+		staleStubsRunGoGenerate(SliceMessage{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct{ Number int })
+		staleStubsRunGoGenerate(Leaflet{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct{ Number int })
+		staleStubsRunGoGenerate(Letter{})
+	}
 }
 
 const spawner_source = `syntax = "proto2";

@@ -16,7 +16,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion1
+const _ = stub.SupportsGeneratedCodeVersion2
 
 // FeedClient calls [Feed] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
@@ -529,9 +529,11 @@ func encodeOrder(e *wire.Encoder, b []byte, field wire.Field, v *native.Order) [
 	for i := range v.Lines {
 		b = encodeLine(e, b, 5|wire.Always, &v.Lines[i])
 	}
+	b = wire.MarkEmptySlice(b, 5, v.Lines)
 	for i := range v.Coupons {
 		b = wire.AppendString(e, b, 6|wire.Always, v.Coupons[i])
 	}
+	b = wire.MarkEmptySlice(b, 6, v.Coupons)
 	for isKey, entry := range wire.AppendEntries(e, &b, 7, v.Labels) {
 		if isKey {
 			b = wire.AppendString(e, b, 1|wire.Always, entry.Key)
@@ -539,6 +541,7 @@ func encodeOrder(e *wire.Encoder, b []byte, field wire.Field, v *native.Order) [
 			b = wire.AppendString(e, b, 2|wire.Always, entry.Value)
 		}
 	}
+	b = wire.MarkEmptyMap(b, 7, v.Labels)
 	b = wire.AppendBytes(e, b, 8, v.Signature)
 	return e.Close(b, mark)
 }
@@ -570,6 +573,15 @@ func decodeOrder(d *wire.Decoder, v *native.Order) {
 			}
 		case 8:
 			wire.ReadBytes(d, &v.Signature)
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 5:
+				wire.EmptySlice(&v.Lines)
+			case 6:
+				wire.EmptySlice(&v.Coupons)
+			case 7:
+				wire.EmptyMap(d, &v.Labels)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -671,6 +683,53 @@ func decodeLine(d *wire.Decoder, v *native.Line) {
 		}
 	}
 	d.Leave(outer, names)
+}
+
+// If this does not compile, a struct has changed and these stubs are stale. Run "go generate".
+func _() {
+	{
+		var staleStubsRunGoGenerate func(struct {
+			ID        uint64
+			Customer  native.Record
+			Shipping  native.Address
+			Billing   *native.Address
+			Lines     []native.Line
+			Coupons   []string
+			Labels    map[string]string
+			Signature []byte
+		})
+		staleStubsRunGoGenerate(native.Order{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			ID      uint64
+			Name    string
+			Email   string
+			Age     int32
+			Active  bool
+			Score   float64
+			Created int64
+		})
+		staleStubsRunGoGenerate(native.Record{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Street   string
+			City     string
+			Postcode string
+			Country  string
+		})
+		staleStubsRunGoGenerate(native.Address{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			SKU      string
+			Title    string
+			Quantity int32
+			Cents    int64
+		})
+		staleStubsRunGoGenerate(native.Line{})
+	}
 }
 
 const feed_source = `syntax = "proto2";

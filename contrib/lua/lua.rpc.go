@@ -12,7 +12,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion1
+const _ = stub.SupportsGeneratedCodeVersion2
 
 // InterpreterClient calls [Interpreter] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
@@ -188,6 +188,7 @@ func marshalInterpreterRunRequest(b []byte, v interpreterRunRequest, o wire.Opti
 	for i := range v.Args {
 		b = wire.AppendString(e, b, 2|wire.Always, v.Args[i])
 	}
+	b = wire.MarkEmptySlice(b, 2, v.Args)
 	return e.Finish(b)
 }
 
@@ -200,6 +201,11 @@ func unmarshalInterpreterRunRequest(b []byte, o wire.Options) (v interpreterRunR
 			wire.ReadString(d, &v.Chunk)
 		case 2:
 			wire.ReadString(d, wire.Add(d, &v.Args))
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 2:
+				wire.EmptySlice(&v.Args)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -237,6 +243,7 @@ func marshalInterpreterPostRequest(b []byte, v interpreterPostRequest, o wire.Op
 	for i := range v.Args {
 		b = wire.AppendString(e, b, 2|wire.Always, v.Args[i])
 	}
+	b = wire.MarkEmptySlice(b, 2, v.Args)
 	return e.Finish(b)
 }
 
@@ -249,6 +256,11 @@ func unmarshalInterpreterPostRequest(b []byte, o wire.Options) (v interpreterPos
 			wire.ReadString(d, &v.Chunk)
 		case 2:
 			wire.ReadString(d, wire.Add(d, &v.Args))
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 2:
+				wire.EmptySlice(&v.Args)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -263,6 +275,7 @@ func marshalInterpreterMembersResponse(b []byte, v []string, o wire.Options) (_ 
 	for i := range v {
 		b = wire.AppendString(e, b, 1|wire.Always, v[i])
 	}
+	b = wire.MarkEmptySlice(b, 1, v)
 	return e.Finish(b)
 }
 
@@ -273,6 +286,11 @@ func unmarshalInterpreterMembersResponse(b []byte, o wire.Options) (v []string, 
 		switch d.Field() {
 		case 1:
 			wire.ReadString(d, wire.Add(d, &v))
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 1:
+				wire.EmptySlice(&v)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -287,6 +305,7 @@ func encodeResult(e *wire.Encoder, b []byte, field wire.Field, v *Result) []byte
 	for i := range v.Values {
 		b = wire.AppendString(e, b, 2|wire.Always, v.Values[i])
 	}
+	b = wire.MarkEmptySlice(b, 2, v.Values)
 	return e.Close(b, mark)
 }
 
@@ -299,11 +318,27 @@ func decodeResult(d *wire.Decoder, v *Result) {
 			wire.ReadString(d, &v.Output)
 		case 2:
 			wire.ReadString(d, wire.Add(d, &v.Values))
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 2:
+				wire.EmptySlice(&v.Values)
+			}
 		default:
 			d.Skip(names)
 		}
 	}
 	d.Leave(outer, names)
+}
+
+// If this does not compile, a struct has changed and these stubs are stale. Run "go generate".
+func _() {
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Output string
+			Values []string
+		})
+		staleStubsRunGoGenerate(Result{})
+	}
 }
 
 const interpreter_source = `syntax = "proto2";

@@ -13,7 +13,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion1
+const _ = stub.SupportsGeneratedCodeVersion2
 
 // ArchiveClient calls [Archive] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
@@ -153,6 +153,7 @@ func marshalArchiveHistoryResponse(b []byte, v []Line, o wire.Options) (_ []byte
 	for i := range v {
 		b = encodeLine(e, b, 1|wire.Always, &v[i])
 	}
+	b = wire.MarkEmptySlice(b, 1, v)
 	return e.Finish(b)
 }
 
@@ -163,6 +164,11 @@ func unmarshalArchiveHistoryResponse(b []byte, o wire.Options) (v []Line, err er
 		switch d.Field() {
 		case 1:
 			decodeLine(d, wire.Add(d, &v))
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 1:
+				wire.EmptySlice(&v)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -284,6 +290,43 @@ func decodeMember(d *wire.Decoder, v *rpc.Member) {
 		}
 	}
 	d.Leave(outer, names)
+}
+
+// If this does not compile, a struct has changed and these stubs are stale. Run "go generate".
+func _() {
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Number int
+			Text   string
+		})
+		staleStubsRunGoGenerate(Line{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Who     string
+			Text    string
+			ReplyTo actor.Ref[Line]
+		})
+		staleStubsRunGoGenerate(Say{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct{ ID actor.ID })
+		staleStubsRunGoGenerate(actor.Ref[Line]{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Home   rpc.Member
+			Serial uint64
+		})
+		staleStubsRunGoGenerate(actor.ID{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Addr        string
+			Incarnation uint64
+		})
+		staleStubsRunGoGenerate(rpc.Member{})
+	}
 }
 
 const archive_source = `syntax = "proto2";

@@ -12,7 +12,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion1
+const _ = stub.SupportsGeneratedCodeVersion2
 
 // CounterClient calls [Counter] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
@@ -282,6 +282,7 @@ func marshalCounterJoinRequest(b []byte, v counterJoinRequest, o wire.Options) (
 	for i := range v.Addrs {
 		b = wire.AppendString(e, b, 1|wire.Always, v.Addrs[i])
 	}
+	b = wire.MarkEmptySlice(b, 1, v.Addrs)
 	return e.Finish(b)
 }
 
@@ -292,6 +293,11 @@ func unmarshalCounterJoinRequest(b []byte, o wire.Options) (v counterJoinRequest
 		switch d.Field() {
 		case 1:
 			wire.ReadString(d, wire.Add(d, &v.Addrs))
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 1:
+				wire.EmptySlice(&v.Addrs)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -374,6 +380,17 @@ func decodeMember(d *wire.Decoder, v *rpc.Member) {
 		}
 	}
 	d.Leave(outer, names)
+}
+
+// If this does not compile, a struct has changed and these stubs are stale. Run "go generate".
+func _() {
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Addr        string
+			Incarnation uint64
+		})
+		staleStubsRunGoGenerate(rpc.Member{})
+	}
 }
 
 const counter_source = `syntax = "proto2";

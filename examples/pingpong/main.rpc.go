@@ -10,7 +10,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = wire.SupportsGeneratedCodeVersion1
+const _ = wire.SupportsGeneratedCodeVersion2
 
 // PingCodec returns the codec that marshals and unmarshals Ping.
 func PingCodec() wire.Codec[Ping] {
@@ -160,4 +160,40 @@ func decodeMember(d *wire.Decoder, v *rpc.Member) {
 		}
 	}
 	d.Leave(outer, names)
+}
+
+// If this does not compile, a struct has changed and these stubs are stale. Run "go generate".
+func _() {
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Round   int
+			ReplyTo actor.Ref[Pong]
+		})
+		staleStubsRunGoGenerate(Ping{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct{ ID actor.ID })
+		staleStubsRunGoGenerate(actor.Ref[Pong]{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Home   rpc.Member
+			Serial uint64
+		})
+		staleStubsRunGoGenerate(actor.ID{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Addr        string
+			Incarnation uint64
+		})
+		staleStubsRunGoGenerate(rpc.Member{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Round   int
+			Process int
+		})
+		staleStubsRunGoGenerate(Pong{})
+	}
 }

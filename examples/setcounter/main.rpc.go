@@ -8,7 +8,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = wire.SupportsGeneratedCodeVersion1
+const _ = wire.SupportsGeneratedCodeVersion2
 
 // ChangeCodec returns the codec that marshals and unmarshals Change.
 func ChangeCodec() wire.Codec[Change] {
@@ -47,4 +47,12 @@ func decodeChange(d *wire.Decoder, v *Change) {
 		}
 	}
 	d.Leave(outer, names)
+}
+
+// If this does not compile, a struct has changed and these stubs are stale. Run "go generate".
+func _() {
+	{
+		var staleStubsRunGoGenerate func(struct{ Element int })
+		staleStubsRunGoGenerate(Change{})
+	}
 }

@@ -12,7 +12,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion1
+const _ = stub.SupportsGeneratedCodeVersion2
 
 // MasterClient calls [Master] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
@@ -325,6 +325,24 @@ func decodeTally(d *wire.Decoder, v *Tally) {
 		}
 	}
 	d.Leave(outer, names)
+}
+
+// If this does not compile, a struct has changed and these stubs are stale. Run "go generate".
+func _() {
+	{
+		var staleStubsRunGoGenerate func(struct {
+			From int
+			To   int
+		})
+		staleStubsRunGoGenerate(Span{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Primes int
+			Worker string
+		})
+		staleStubsRunGoGenerate(Tally{})
+	}
 }
 
 const master_source = `syntax = "proto2";

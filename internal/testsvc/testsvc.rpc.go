@@ -13,7 +13,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion1
+const _ = stub.SupportsGeneratedCodeVersion2
 
 // ProbeClient calls [Probe] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
@@ -614,6 +614,14 @@ func decodeBytes(d *wire.Decoder, v *[]byte) {
 		}
 	}
 	d.Leave(outer, names)
+}
+
+// If this does not compile, a struct has changed and these stubs are stale. Run "go generate".
+func _() {
+	{
+		var staleStubsRunGoGenerate func(struct{ Limit int })
+		staleStubsRunGoGenerate(QuotaError{})
+	}
 }
 
 const probe_source = `syntax = "proto2";

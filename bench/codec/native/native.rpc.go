@@ -8,7 +8,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = wire.SupportsGeneratedCodeVersion1
+const _ = wire.SupportsGeneratedCodeVersion2
 
 // RecordCodec returns the codec that marshals and unmarshals Record.
 func RecordCodec() wire.Codec[Record] {
@@ -135,9 +135,11 @@ func encodeOrder(e *wire.Encoder, b []byte, field wire.Field, v *Order) []byte {
 	for i := range v.Lines {
 		b = encodeLine(e, b, 5|wire.Always, &v.Lines[i])
 	}
+	b = wire.MarkEmptySlice(b, 5, v.Lines)
 	for i := range v.Coupons {
 		b = wire.AppendString(e, b, 6|wire.Always, v.Coupons[i])
 	}
+	b = wire.MarkEmptySlice(b, 6, v.Coupons)
 	for isKey, entry := range wire.AppendEntries(e, &b, 7, v.Labels) {
 		if isKey {
 			b = wire.AppendString(e, b, 1|wire.Always, entry.Key)
@@ -145,6 +147,7 @@ func encodeOrder(e *wire.Encoder, b []byte, field wire.Field, v *Order) []byte {
 			b = wire.AppendString(e, b, 2|wire.Always, entry.Value)
 		}
 	}
+	b = wire.MarkEmptyMap(b, 7, v.Labels)
 	b = wire.AppendBytes(e, b, 8, v.Signature)
 	return e.Close(b, mark)
 }
@@ -176,6 +179,15 @@ func decodeOrder(d *wire.Decoder, v *Order) {
 			}
 		case 8:
 			wire.ReadBytes(d, &v.Signature)
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 5:
+				wire.EmptySlice(&v.Lines)
+			case 6:
+				wire.EmptySlice(&v.Coupons)
+			case 7:
+				wire.EmptyMap(d, &v.Labels)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -188,6 +200,7 @@ func encodeTable(e *wire.Encoder, b []byte, field wire.Field, v *Table) []byte {
 	for i := range v.Rows {
 		b = encodeRecord(e, b, 1|wire.Always, &v.Rows[i])
 	}
+	b = wire.MarkEmptySlice(b, 1, v.Rows)
 	return e.Close(b, mark)
 }
 
@@ -198,6 +211,11 @@ func decodeTable(d *wire.Decoder, v *Table) {
 		switch d.Field() {
 		case 1:
 			decodeRecord(d, wire.Add(d, &v.Rows))
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 1:
+				wire.EmptySlice(&v.Rows)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -290,4 +308,64 @@ func decodeLine(d *wire.Decoder, v *Line) {
 		}
 	}
 	d.Leave(outer, names)
+}
+
+// If this does not compile, a struct has changed and these stubs are stale. Run "go generate".
+func _() {
+	{
+		var staleStubsRunGoGenerate func(struct {
+			ID      uint64
+			Name    string
+			Email   string
+			Age     int32
+			Active  bool
+			Score   float64
+			Created int64
+		})
+		staleStubsRunGoGenerate(Record{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			ID        uint64
+			Customer  Record
+			Shipping  Address
+			Billing   *Address
+			Lines     []Line
+			Coupons   []string
+			Labels    map[string]string
+			Signature []byte
+		})
+		staleStubsRunGoGenerate(Order{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Street   string
+			City     string
+			Postcode string
+			Country  string
+		})
+		staleStubsRunGoGenerate(Address{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			SKU      string
+			Title    string
+			Quantity int32
+			Cents    int64
+		})
+		staleStubsRunGoGenerate(Line{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct{ Rows []Record })
+		staleStubsRunGoGenerate(Table{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Times   []int64
+			Values  []float64
+			Counts  []uint32
+			Weights []float32
+		})
+		staleStubsRunGoGenerate(Series{})
+	}
 }

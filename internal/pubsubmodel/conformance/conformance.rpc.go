@@ -8,7 +8,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = wire.SupportsGeneratedCodeVersion1
+const _ = wire.SupportsGeneratedCodeVersion2
 
 // NoteCodec returns the codec that marshals and unmarshals Note.
 func NoteCodec() wire.Codec[Note] {
@@ -50,4 +50,15 @@ func decodeNote(d *wire.Decoder, v *Note) {
 		}
 	}
 	d.Leave(outer, names)
+}
+
+// If this does not compile, a struct has changed and these stubs are stale. Run "go generate".
+func _() {
+	{
+		var staleStubsRunGoGenerate func(struct {
+			N      int
+			Parity string
+		})
+		staleStubsRunGoGenerate(Note{})
+	}
 }

@@ -5,6 +5,7 @@ package library
 import (
 	"context"
 	"iter"
+	"time"
 
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 	"github.com/rpcgen/rpcgen/runtime/stub"
@@ -13,7 +14,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion1
+const _ = stub.SupportsGeneratedCodeVersion2
 
 // LibraryClient calls [Library] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
@@ -376,6 +377,7 @@ func encodeBook(e *wire.Encoder, b []byte, field wire.Field, v *Book) []byte {
 	for i := range v.Tags {
 		b = wire.AppendString(e, b, 3|wire.Always, v.Tags[i])
 	}
+	b = wire.MarkEmptySlice(b, 3, v.Tags)
 	for isKey, entry := range wire.AppendEntries(e, &b, 4, v.Copies) {
 		if isKey {
 			b = wire.AppendString(e, b, 1|wire.Always, entry.Key)
@@ -383,6 +385,7 @@ func encodeBook(e *wire.Encoder, b []byte, field wire.Field, v *Book) []byte {
 			b = wire.AppendInt(b, 2|wire.Always, entry.Value)
 		}
 	}
+	b = wire.MarkEmptyMap(b, 4, v.Copies)
 	b = wire.AppendTime(e, b, 5, v.Added)
 	return e.Close(b, mark)
 }
@@ -408,6 +411,13 @@ func decodeBook(d *wire.Decoder, v *Book) {
 			}
 		case 5:
 			wire.ReadTime(d, &v.Added)
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 3:
+				wire.EmptySlice(&v.Tags)
+			case 4:
+				wire.EmptyMap(d, &v.Copies)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -433,6 +443,20 @@ func decodeStringValue(d *wire.Decoder, v *string) {
 		}
 	}
 	d.Leave(outer, names)
+}
+
+// If this does not compile, a struct has changed and these stubs are stale. Run "go generate".
+func _() {
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Title  string
+			Pages  int64
+			Tags   []string
+			Copies map[string]int32
+			Added  time.Time
+		})
+		staleStubsRunGoGenerate(Book{})
+	}
 }
 
 const library_source = `syntax = "proto2";

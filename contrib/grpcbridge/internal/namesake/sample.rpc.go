@@ -13,7 +13,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion1
+const _ = stub.SupportsGeneratedCodeVersion2
 
 // ShopClient calls [Shop] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
@@ -209,6 +209,7 @@ func encodeSafe(e *wire.Encoder, b []byte, field wire.Field, v *Safe) []byte {
 			b = encodeDish(e, b, 2|wire.Always, &entry.Value)
 		}
 	}
+	b = wire.MarkEmptyMap(b, 1, v.Dishes)
 	return e.Close(b, mark)
 }
 
@@ -225,11 +226,32 @@ func decodeSafe(d *wire.Decoder, v *Safe) {
 					decodeDish(d, &entry.Value)
 				}
 			}
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 1:
+				wire.EmptyMap(d, &v.Dishes)
+			}
 		default:
 			d.Skip(names)
 		}
 	}
 	d.Leave(outer, names)
+}
+
+// If this does not compile, a struct has changed and these stubs are stale. Run "go generate".
+func _() {
+	{
+		var staleStubsRunGoGenerate func(struct{ Label string })
+		staleStubsRunGoGenerate(MenuTotalRequest{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct{ Inches float64 })
+		staleStubsRunGoGenerate(Dish{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct{ Dishes map[string]Dish })
+		staleStubsRunGoGenerate(Safe{})
+	}
 }
 
 const shop_source = `syntax = "proto2";

@@ -5,6 +5,7 @@ package sample
 import (
 	"context"
 	"iter"
+	"time"
 
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 	"github.com/rpcgen/rpcgen/runtime/stub"
@@ -13,7 +14,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion1
+const _ = stub.SupportsGeneratedCodeVersion2
 
 // MenuClient calls [Menu] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
@@ -450,6 +451,26 @@ func decodeCombination(d *wire.Decoder, v *Combination) {
 		}
 	}
 	d.Leave(outer, names)
+}
+
+// If this does not compile, a struct has changed and these stubs are stale. Run "go generate".
+func _() {
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Name  string
+			Cents int32
+			Since time.Time
+		})
+		staleStubsRunGoGenerate(Dish{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct{ Digits []int32 })
+		staleStubsRunGoGenerate(Combination{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct{ Instead string })
+		staleStubsRunGoGenerate(SoldOut{})
+	}
 }
 
 const menu_source = `syntax = "proto2";

@@ -3,13 +3,15 @@
 package stored
 
 import (
+	"time"
+
 	"github.com/rpcgen/rpcgen/internal/events"
 	"github.com/rpcgen/rpcgen/runtime/wire"
 )
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = wire.SupportsGeneratedCodeVersion1
+const _ = wire.SupportsGeneratedCodeVersion2
 
 // EventCodec returns the codec that marshals and unmarshals Event.
 func EventCodec() wire.Codec[Event] {
@@ -89,9 +91,11 @@ func encodeComponent(e *wire.Encoder, b []byte, field wire.Field, v *Component) 
 	for i := range v.Subscriptions {
 		b = encodeSubscription(e, b, 4|wire.Always, &v.Subscriptions[i])
 	}
+	b = wire.MarkEmptySlice(b, 4, v.Subscriptions)
 	for i := range v.Expired {
 		b = wire.AppendString(e, b, 5|wire.Always, v.Expired[i])
 	}
+	b = wire.MarkEmptySlice(b, 5, v.Expired)
 	return e.Close(b, mark)
 }
 
@@ -110,6 +114,13 @@ func decodeComponent(d *wire.Decoder, v *Component) {
 			decodeSubscription(d, wire.Add(d, &v.Subscriptions))
 		case 5:
 			wire.ReadString(d, wire.Add(d, &v.Expired))
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 4:
+				wire.EmptySlice(&v.Subscriptions)
+			case 5:
+				wire.EmptySlice(&v.Expired)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -125,9 +136,11 @@ func encodeSubscription(e *wire.Encoder, b []byte, field wire.Field, v *Subscrip
 	for i := range v.Rules {
 		b = encodeRule(e, b, 4|wire.Always, &v.Rules[i])
 	}
+	b = wire.MarkEmptySlice(b, 4, v.Rules)
 	for i := range v.Owed {
 		b = encodeSpan(e, b, 5|wire.Always, &v.Owed[i])
 	}
+	b = wire.MarkEmptySlice(b, 5, v.Owed)
 	b = wire.AppendInt(b, 6, v.Checked)
 	b = wire.AppendInt(b, 7, v.Offered)
 	b = encodeLoss(e, b, 8, &v.Untold)
@@ -158,6 +171,13 @@ func decodeSubscription(d *wire.Decoder, v *Subscription) {
 			decodeLoss(d, &v.Untold)
 		case 9:
 			decodeMark(d, &v.Newest)
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 4:
+				wire.EmptySlice(&v.Rules)
+			case 5:
+				wire.EmptySlice(&v.Owed)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -172,6 +192,7 @@ func encodeRule(e *wire.Encoder, b []byte, field wire.Field, v *Rule) []byte {
 	for i := range v.Filter {
 		b = encodeTerm(e, b, 3|wire.Always, &v.Filter[i])
 	}
+	b = wire.MarkEmptySlice(b, 3, v.Filter)
 	b = wire.AppendBool(b, 4, v.SkipOtherTypes)
 	return e.Close(b, mark)
 }
@@ -189,6 +210,11 @@ func decodeRule(d *wire.Decoder, v *Rule) {
 			decodeTerm(d, wire.Add(d, &v.Filter))
 		case 4:
 			wire.ReadBool(d, &v.SkipOtherTypes)
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 3:
+				wire.EmptySlice(&v.Filter)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -298,4 +324,83 @@ func decodeTerm(d *wire.Decoder, v *events.Term) {
 		}
 	}
 	d.Leave(outer, names)
+}
+
+// If this does not compile, a struct has changed and these stubs are stale. Run "go generate".
+func _() {
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Publisher string
+			Type      string
+			Priority  int
+			Time      int64
+			Data      []byte
+		})
+		staleStubsRunGoGenerate(Event{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Owner         string
+			Released      bool
+			Idle          time.Duration
+			Subscriptions []Subscription
+			Expired       []string
+		})
+		staleStubsRunGoGenerate(Component{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Name    string
+			Type    string
+			Stream  string
+			Rules   []Rule
+			Owed    []events.Span
+			Checked uint64
+			Offered uint64
+			Untold  events.Loss
+			Newest  Mark
+		})
+		staleStubsRunGoGenerate(Subscription{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			From           uint64
+			Pattern        string
+			Filter         events.Filter
+			SkipOtherTypes bool
+		})
+		staleStubsRunGoGenerate(Rule{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Op       events.Op
+			Operands int
+			Path     []uint32
+			Encoding events.Encoding
+			Number   uint64
+			Text     []byte
+		})
+		staleStubsRunGoGenerate(events.Term{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			First uint64
+			Last  uint64
+		})
+		staleStubsRunGoGenerate(events.Span{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Count   uint64
+			Unknown bool
+		})
+		staleStubsRunGoGenerate(events.Loss{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Sequence uint64
+			Stored   int64
+		})
+		staleStubsRunGoGenerate(Mark{})
+	}
 }

@@ -12,7 +12,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion1
+const _ = stub.SupportsGeneratedCodeVersion2
 
 // PostClient calls [Post] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
@@ -887,6 +887,7 @@ func marshalPostDeliverRequest(b []byte, v postDeliverRequest, o wire.Options) (
 	for i := range v.Parcels {
 		b = encodeParcel(e, b, 4|wire.Always, &v.Parcels[i])
 	}
+	b = wire.MarkEmptySlice(b, 4, v.Parcels)
 	return e.Finish(b)
 }
 
@@ -903,6 +904,11 @@ func unmarshalPostDeliverRequest(b []byte, o wire.Options) (v postDeliverRequest
 			wire.ReadInt(d, &v.Number)
 		case 4:
 			decodeParcel(d, wire.Add(d, &v.Parcels))
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 4:
+				wire.EmptySlice(&v.Parcels)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -917,6 +923,7 @@ func marshalPostDeliverResponse(b []byte, v []Receipt, o wire.Options) (_ []byte
 	for i := range v {
 		b = encodeReceipt(e, b, 1|wire.Always, &v[i])
 	}
+	b = wire.MarkEmptySlice(b, 1, v)
 	return e.Finish(b)
 }
 
@@ -927,6 +934,11 @@ func unmarshalPostDeliverResponse(b []byte, o wire.Options) (v []Receipt, err er
 		switch d.Field() {
 		case 1:
 			decodeReceipt(d, wire.Add(d, &v))
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 1:
+				wire.EmptySlice(&v)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -972,6 +984,7 @@ func marshalPostPollResponse(b []byte, v []Notice, o wire.Options) (_ []byte, er
 	for i := range v {
 		b = encodeNotice(e, b, 1|wire.Always, &v[i])
 	}
+	b = wire.MarkEmptySlice(b, 1, v)
 	return e.Finish(b)
 }
 
@@ -982,6 +995,11 @@ func unmarshalPostPollResponse(b []byte, o wire.Options) (v []Notice, err error)
 		switch d.Field() {
 		case 1:
 			decodeNotice(d, wire.Add(d, &v))
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 1:
+				wire.EmptySlice(&v)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -997,6 +1015,7 @@ func marshalPostLocateRequest(b []byte, v postLocateRequest, o wire.Options) (_ 
 	for i := range v.Actors {
 		b = encodeKey(e, b, 2|wire.Always, &v.Actors[i])
 	}
+	b = wire.MarkEmptySlice(b, 2, v.Actors)
 	return e.Finish(b)
 }
 
@@ -1009,6 +1028,11 @@ func unmarshalPostLocateRequest(b []byte, o wire.Options) (v postLocateRequest, 
 			wire.ReadInt(d, &v.Node)
 		case 2:
 			decodeKey(d, wire.Add(d, &v.Actors))
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 2:
+				wire.EmptySlice(&v.Actors)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -1024,6 +1048,7 @@ func marshalPostLocateResponse(b []byte, v PostLocateResult, o wire.Options) (_ 
 	for i := range v.Found {
 		b = encodeNotice(e, b, 2|wire.Always, &v.Found[i])
 	}
+	b = wire.MarkEmptySlice(b, 2, v.Found)
 	return e.Finish(b)
 }
 
@@ -1036,6 +1061,11 @@ func unmarshalPostLocateResponse(b []byte, o wire.Options) (v PostLocateResult, 
 			wire.ReadString(d, &v.Addr)
 		case 2:
 			decodeNotice(d, wire.Add(d, &v.Found))
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 2:
+				wire.EmptySlice(&v.Found)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -1123,6 +1153,7 @@ func marshalHostSpawnResponse(b []byte, v HostSpawnResult, o wire.Options) (_ []
 	for i := range v.Refusal {
 		b = wire.AppendString(e, b, 2|wire.Always, v.Refusal[i])
 	}
+	b = wire.MarkEmptySlice(b, 2, v.Refusal)
 	return e.Finish(b)
 }
 
@@ -1135,6 +1166,11 @@ func unmarshalHostSpawnResponse(b []byte, o wire.Options) (v HostSpawnResult, er
 			decodeID(d, &v.Id)
 		case 2:
 			wire.ReadString(d, wire.Add(d, &v.Refusal))
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 2:
+				wire.EmptySlice(&v.Refusal)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -1175,6 +1211,7 @@ func marshalHostOfferResponse(b []byte, v HostOfferResult, o wire.Options) (_ []
 	for i := range v.Refusal {
 		b = wire.AppendString(e, b, 2|wire.Always, v.Refusal[i])
 	}
+	b = wire.MarkEmptySlice(b, 2, v.Refusal)
 	return e.Finish(b)
 }
 
@@ -1187,6 +1224,11 @@ func unmarshalHostOfferResponse(b []byte, o wire.Options) (v HostOfferResult, er
 			decodePlace(d, &v.At)
 		case 2:
 			wire.ReadString(d, wire.Add(d, &v.Refusal))
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 2:
+				wire.EmptySlice(&v.Refusal)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -1226,6 +1268,7 @@ func marshalHostCommitResponse(b []byte, v Reason, o wire.Options) (_ []byte, er
 	for i := range v {
 		b = wire.AppendString(e, b, 1|wire.Always, v[i])
 	}
+	b = wire.MarkEmptySlice(b, 1, v)
 	return e.Finish(b)
 }
 
@@ -1236,6 +1279,11 @@ func unmarshalHostCommitResponse(b []byte, o wire.Options) (v Reason, err error)
 		switch d.Field() {
 		case 1:
 			wire.ReadString(d, wire.Add(d, &v))
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 1:
+				wire.EmptySlice(&v)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -1302,6 +1350,7 @@ func marshalHostMoveResponse(b []byte, v HostMoveResult, o wire.Options) (_ []by
 	for i := range v.Refusal {
 		b = wire.AppendString(e, b, 3|wire.Always, v.Refusal[i])
 	}
+	b = wire.MarkEmptySlice(b, 3, v.Refusal)
 	return e.Finish(b)
 }
 
@@ -1316,6 +1365,11 @@ func unmarshalHostMoveResponse(b []byte, o wire.Options) (v HostMoveResult, err 
 			wire.ReadBool(d, &v.Done)
 		case 3:
 			wire.ReadString(d, wire.Add(d, &v.Refusal))
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 3:
+				wire.EmptySlice(&v.Refusal)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -1412,6 +1466,7 @@ func marshalCensusFindRequest(b []byte, v censusFindRequest, o wire.Options) (_ 
 	for i := range v.Actors {
 		b = encodeKey(e, b, 2|wire.Always, &v.Actors[i])
 	}
+	b = wire.MarkEmptySlice(b, 2, v.Actors)
 	return e.Finish(b)
 }
 
@@ -1424,6 +1479,11 @@ func unmarshalCensusFindRequest(b []byte, o wire.Options) (v censusFindRequest, 
 			wire.ReadInt(d, &v.Node)
 		case 2:
 			decodeKey(d, wire.Add(d, &v.Actors))
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 2:
+				wire.EmptySlice(&v.Actors)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -1438,6 +1498,7 @@ func marshalCensusFindResponse(b []byte, v []Sighting, o wire.Options) (_ []byte
 	for i := range v {
 		b = encodeSighting(e, b, 1|wire.Always, &v[i])
 	}
+	b = wire.MarkEmptySlice(b, 1, v)
 	return e.Finish(b)
 }
 
@@ -1448,6 +1509,11 @@ func unmarshalCensusFindResponse(b []byte, o wire.Options) (v []Sighting, err er
 		switch d.Field() {
 		case 1:
 			decodeSighting(d, wire.Add(d, &v))
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 1:
+				wire.EmptySlice(&v)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -1462,6 +1528,7 @@ func encodeDown(e *wire.Encoder, b []byte, field wire.Field, v *Down) []byte {
 	for i := range v.Reason {
 		b = wire.AppendString(e, b, 2|wire.Always, v.Reason[i])
 	}
+	b = wire.MarkEmptySlice(b, 2, v.Reason)
 	return e.Close(b, mark)
 }
 
@@ -1474,6 +1541,11 @@ func decodeDown(d *wire.Decoder, v *Down) {
 			decodeID(d, &v.Actor)
 		case 2:
 			wire.ReadString(d, wire.Add(d, &v.Reason))
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 2:
+				wire.EmptySlice(&v.Reason)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -1495,6 +1567,7 @@ func encodeImage(e *wire.Encoder, b []byte, field wire.Field, v *Image) []byte {
 	for i := range v.Watching {
 		b = encodeWatched(e, b, 10|wire.Always, &v.Watching[i])
 	}
+	b = wire.MarkEmptySlice(b, 10, v.Watching)
 	return e.Close(b, mark)
 }
 
@@ -1523,6 +1596,11 @@ func decodeImage(d *wire.Decoder, v *Image) {
 			wire.ReadBool(d, &v.Refuse)
 		case 10:
 			decodeWatched(d, wire.Add(d, &v.Watching))
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 10:
+				wire.EmptySlice(&v.Watching)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -1538,6 +1616,7 @@ func encodeParcel(e *wire.Encoder, b []byte, field wire.Field, v *Parcel) []byte
 	for i := range v.Signals {
 		b = encodeSignal(e, b, 4|wire.Always, &v.Signals[i])
 	}
+	b = wire.MarkEmptySlice(b, 4, v.Signals)
 	b = wire.AppendBytes(e, b, 5, v.Mail)
 	return e.Close(b, mark)
 }
@@ -1557,6 +1636,11 @@ func decodeParcel(d *wire.Decoder, v *Parcel) {
 			decodeSignal(d, wire.Add(d, &v.Signals))
 		case 5:
 			wire.ReadBytes(d, &v.Mail)
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 4:
+				wire.EmptySlice(&v.Signals)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -1572,6 +1656,7 @@ func encodeReceipt(e *wire.Encoder, b []byte, field wire.Field, v *Receipt) []by
 	for i := range v.Rejected {
 		b = encodeRejection(e, b, 4|wire.Always, &v.Rejected[i])
 	}
+	b = wire.MarkEmptySlice(b, 4, v.Rejected)
 	b = encodePlace(e, b, 5, &v.Place)
 	return e.Close(b, mark)
 }
@@ -1591,6 +1676,11 @@ func decodeReceipt(d *wire.Decoder, v *Receipt) {
 			decodeRejection(d, wire.Add(d, &v.Rejected))
 		case 5:
 			decodePlace(d, &v.Place)
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 4:
+				wire.EmptySlice(&v.Rejected)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -1606,6 +1696,7 @@ func encodeNotice(e *wire.Encoder, b []byte, field wire.Field, v *Notice) []byte
 	for i := range v.Reason {
 		b = wire.AppendString(e, b, 4|wire.Always, v.Reason[i])
 	}
+	b = wire.MarkEmptySlice(b, 4, v.Reason)
 	return e.Close(b, mark)
 }
 
@@ -1622,6 +1713,11 @@ func decodeNotice(d *wire.Decoder, v *Notice) {
 			decodePlace(d, &v.Place)
 		case 4:
 			wire.ReadString(d, wire.Add(d, &v.Reason))
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 4:
+				wire.EmptySlice(&v.Reason)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -1753,6 +1849,7 @@ func encodeSignal(e *wire.Encoder, b []byte, field wire.Field, v *Signal) []byte
 	for i := range v.Reason {
 		b = wire.AppendString(e, b, 5|wire.Always, v.Reason[i])
 	}
+	b = wire.MarkEmptySlice(b, 5, v.Reason)
 	return e.Close(b, mark)
 }
 
@@ -1771,6 +1868,11 @@ func decodeSignal(d *wire.Decoder, v *Signal) {
 			decodePlace(d, &v.At)
 		case 5:
 			wire.ReadString(d, wire.Add(d, &v.Reason))
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 5:
+				wire.EmptySlice(&v.Reason)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -1785,6 +1887,7 @@ func encodeRejection(e *wire.Encoder, b []byte, field wire.Field, v *Rejection) 
 	for i := range v.Reason {
 		b = wire.AppendString(e, b, 3|wire.Always, v.Reason[i])
 	}
+	b = wire.MarkEmptySlice(b, 3, v.Reason)
 	return e.Close(b, mark)
 }
 
@@ -1799,6 +1902,11 @@ func decodeRejection(d *wire.Decoder, v *Rejection) {
 			wire.ReadInt(d, &v.Count)
 		case 3:
 			wire.ReadString(d, wire.Add(d, &v.Reason))
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 3:
+				wire.EmptySlice(&v.Reason)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -1827,6 +1935,121 @@ func decodeMember(d *wire.Decoder, v *rpc.Member) {
 		}
 	}
 	d.Leave(outer, names)
+}
+
+// If this does not compile, a struct has changed and these stubs are stale. Run "go generate".
+func _() {
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Node    uint64
+			Serial  uint64
+			Type    uint64
+			Signals []Signal
+			Mail    []byte
+		})
+		staleStubsRunGoGenerate(Parcel{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Verb   Verb
+			Tie    Tie
+			From   ID
+			At     Place
+			Reason Reason
+		})
+		staleStubsRunGoGenerate(Signal{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Home   rpc.Member
+			Serial uint64
+		})
+		staleStubsRunGoGenerate(ID{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Addr        string
+			Incarnation uint64
+		})
+		staleStubsRunGoGenerate(rpc.Member{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Node  rpc.Member
+			Stamp uint64
+		})
+		staleStubsRunGoGenerate(Place{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Parcel   int
+			Status   Status
+			Records  int
+			Rejected []Rejection
+			Place    Place
+		})
+		staleStubsRunGoGenerate(Receipt{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			First  int
+			Count  int
+			Reason Reason
+		})
+		staleStubsRunGoGenerate(Rejection{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			News   News
+			Actor  Key
+			Place  Place
+			Reason Reason
+		})
+		staleStubsRunGoGenerate(Notice{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Node   uint64
+			Serial uint64
+		})
+		staleStubsRunGoGenerate(Key{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Actor     ID
+			At        Place
+			Behaviour string
+			Type      string
+			State     []byte
+			Mail      []byte
+			Name      string
+			Capacity  int
+			Refuse    bool
+			Watching  []Watched
+		})
+		staleStubsRunGoGenerate(Image{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Actor ID
+			Tie   Tie
+		})
+		staleStubsRunGoGenerate(Watched{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Presence Presence
+			Place    Place
+		})
+		staleStubsRunGoGenerate(Sighting{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Actor  ID
+			Reason Reason
+		})
+		staleStubsRunGoGenerate(Down{})
+	}
 }
 
 const post_source = `syntax = "proto2";

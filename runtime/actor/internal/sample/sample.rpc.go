@@ -13,7 +13,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion1
+const _ = stub.SupportsGeneratedCodeVersion2
 
 // DeskClient calls [Desk] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
@@ -323,6 +323,7 @@ func encodeTally(e *wire.Encoder, b []byte, field wire.Field, v *Tally) []byte {
 	for i := range v.Adds {
 		b = encodeAdd(e, b, 1|wire.Always, &v.Adds[i])
 	}
+	b = wire.MarkEmptySlice(b, 1, v.Adds)
 	b = wire.AppendInt(b, 2, v.Downs)
 	b = encodeRefOfMsg(e, b, 3, &v.Next)
 	return e.Close(b, mark)
@@ -339,6 +340,11 @@ func decodeTally(d *wire.Decoder, v *Tally) {
 			wire.ReadInt(d, &v.Downs)
 		case 3:
 			decodeRefOfMsg(d, &v.Next)
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 1:
+				wire.EmptySlice(&v.Adds)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -536,6 +542,66 @@ func decodeMember(d *wire.Decoder, v *rpc.Member) {
 		}
 	}
 	d.Leave(outer, names)
+}
+
+// If this does not compile, a struct has changed and these stubs are stale. Run "go generate".
+func _() {
+	{
+		var staleStubsRunGoGenerate func(struct{ ID actor.ID })
+		staleStubsRunGoGenerate(actor.Ref[Msg]{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Home   rpc.Member
+			Serial uint64
+		})
+		staleStubsRunGoGenerate(actor.ID{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Addr        string
+			Incarnation uint64
+		})
+		staleStubsRunGoGenerate(rpc.Member{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			From string
+			N    int
+		})
+		staleStubsRunGoGenerate(Add{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct{ Data []byte })
+		staleStubsRunGoGenerate(Blob{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct{ Reply actor.Ref[Tally] })
+		staleStubsRunGoGenerate(Get{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct{ ID actor.ID })
+		staleStubsRunGoGenerate(actor.Ref[Tally]{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			From actor.Ref[Msg]
+			N    int
+		})
+		staleStubsRunGoGenerate(Ping{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct{ Why string })
+		staleStubsRunGoGenerate(Quit{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Adds  []Add
+			Downs int
+			Next  actor.Ref[Msg]
+		})
+		staleStubsRunGoGenerate(Tally{})
+	}
 }
 
 const desk_source = `syntax = "proto2";

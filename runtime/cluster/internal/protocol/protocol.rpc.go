@@ -12,7 +12,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion1
+const _ = stub.SupportsGeneratedCodeVersion2
 
 // MembershipClient calls [Membership] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
@@ -479,6 +479,18 @@ func decodeCard(d *wire.Decoder, v *Card) {
 		}
 	}
 	d.Leave(outer, names)
+}
+
+// If this does not compile, a struct has changed and these stubs are stale. Run "go generate".
+func _() {
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Incarnation uint64
+			Joins       uint64
+			Name        string
+		})
+		staleStubsRunGoGenerate(Card{})
+	}
 }
 
 const membership_source = `syntax = "proto2";

@@ -14,7 +14,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion1
+const _ = stub.SupportsGeneratedCodeVersion2
 
 // DispatcherClient calls [Dispatcher] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
@@ -253,6 +253,7 @@ func encodeHello(e *wire.Encoder, b []byte, field wire.Field, v *Hello) []byte {
 	for i := range v.Positions {
 		b = encodePosition(e, b, 5|wire.Always, &v.Positions[i])
 	}
+	b = wire.MarkEmptySlice(b, 5, v.Positions)
 	b = wire.AppendInt(b, 6, v.LastLife)
 	return e.Close(b, mark)
 }
@@ -274,6 +275,11 @@ func decodeHello(d *wire.Decoder, v *Hello) {
 			decodePosition(d, wire.Add(d, &v.Positions))
 		case 6:
 			wire.ReadInt(d, &v.LastLife)
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 5:
+				wire.EmptySlice(&v.Positions)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -290,6 +296,7 @@ func encodeDelivery(e *wire.Encoder, b []byte, field wire.Field, v *Delivery) []
 	for i := range v.Parcels {
 		b = encodeParcel(e, b, 3|wire.Always, &v.Parcels[i])
 	}
+	b = wire.MarkEmptySlice(b, 3, v.Parcels)
 	b = wire.AppendInt(b, 4, v.Flushed)
 	return e.Close(b, mark)
 }
@@ -307,6 +314,11 @@ func decodeDelivery(d *wire.Decoder, v *Delivery) {
 			decodeParcel(d, wire.Add(d, &v.Parcels))
 		case 4:
 			wire.ReadInt(d, &v.Flushed)
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 3:
+				wire.EmptySlice(&v.Parcels)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -321,9 +333,11 @@ func encodeBatch(e *wire.Encoder, b []byte, field wire.Field, v *Batch) []byte {
 	for i := range v.Acks {
 		b = encodeAck(e, b, 3|wire.Always, &v.Acks[i])
 	}
+	b = wire.MarkEmptySlice(b, 3, v.Acks)
 	for i := range v.Steps {
 		b = encodeStep(e, b, 4|wire.Always, &v.Steps[i])
 	}
+	b = wire.MarkEmptySlice(b, 4, v.Steps)
 	b = wire.AppendBool(b, 5, v.Flush)
 	b = wire.AppendBool(b, 6, v.Close)
 	return e.Close(b, mark)
@@ -346,6 +360,13 @@ func decodeBatch(d *wire.Decoder, v *Batch) {
 			wire.ReadBool(d, &v.Flush)
 		case 6:
 			wire.ReadBool(d, &v.Close)
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 3:
+				wire.EmptySlice(&v.Acks)
+			case 4:
+				wire.EmptySlice(&v.Steps)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -358,6 +379,7 @@ func encodeReceipt(e *wire.Encoder, b []byte, field wire.Field, v *Receipt) []by
 	for i := range v.Refusals {
 		b = encodeRefusal(e, b, 1|wire.Always, &v.Refusals[i])
 	}
+	b = wire.MarkEmptySlice(b, 1, v.Refusals)
 	b = wire.AppendBool(b, 2, v.Member)
 	b = wire.AppendInts(e, b, 3, v.Continued)
 	return e.Close(b, mark)
@@ -374,6 +396,11 @@ func decodeReceipt(d *wire.Decoder, v *Receipt) {
 			wire.ReadBool(d, &v.Member)
 		case 3:
 			wire.ReadInts(d, &v.Continued)
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 1:
+				wire.EmptySlice(&v.Refusals)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -441,6 +468,7 @@ func encodeParcel(e *wire.Encoder, b []byte, field wire.Field, v *Parcel) []byte
 	for i := range v.Runs {
 		b = encodeRun(e, b, 4|wire.Always, &v.Runs[i])
 	}
+	b = wire.MarkEmptySlice(b, 4, v.Runs)
 	b = wire.AppendString(e, b, 5, v.OtherType)
 	b = wire.AppendInt(b, 6, v.Gaps)
 	return e.Close(b, mark)
@@ -463,6 +491,11 @@ func decodeParcel(d *wire.Decoder, v *Parcel) {
 			wire.ReadString(d, &v.OtherType)
 		case 6:
 			wire.ReadInt(d, &v.Gaps)
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 4:
+				wire.EmptySlice(&v.Runs)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -476,6 +509,7 @@ func encodeAck(e *wire.Encoder, b []byte, field wire.Field, v *Ack) []byte {
 	for i := range v.Events {
 		b = encodeSpan(e, b, 2|wire.Always, &v.Events[i])
 	}
+	b = wire.MarkEmptySlice(b, 2, v.Events)
 	b = wire.AppendInt(b, 3, v.Told)
 	b = wire.AppendInt(b, 4, v.ToldGaps)
 	return e.Close(b, mark)
@@ -494,6 +528,11 @@ func decodeAck(d *wire.Decoder, v *Ack) {
 			wire.ReadInt(d, &v.Told)
 		case 4:
 			wire.ReadInt(d, &v.ToldGaps)
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 2:
+				wire.EmptySlice(&v.Events)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -668,6 +707,7 @@ func encodeSpec(e *wire.Encoder, b []byte, field wire.Field, v *events.Spec) []b
 	for i := range v.Filter {
 		b = encodeTerm(e, b, 4|wire.Always, &v.Filter[i])
 	}
+	b = wire.MarkEmptySlice(b, 4, v.Filter)
 	b = wire.AppendInt(b, 5, v.Priority)
 	b = wire.AppendInt(b, 6, v.PoolSize)
 	b = wire.AppendInt(b, 7, v.PoolOrder)
@@ -696,6 +736,11 @@ func decodeSpec(d *wire.Decoder, v *events.Spec) {
 			wire.ReadInt(d, &v.PoolOrder)
 		case 8:
 			wire.ReadBool(d, &v.SkipOtherTypes)
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 4:
+				wire.EmptySlice(&v.Filter)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -736,6 +781,158 @@ func decodeTerm(d *wire.Decoder, v *events.Term) {
 		}
 	}
 	d.Leave(outer, names)
+}
+
+// If this does not compile, a struct has changed and these stubs are stale. Run "go generate".
+func _() {
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Name      string
+			Client    uint64
+			Since     int64
+			Attempt   uint64
+			Positions []Position
+			LastLife  uint64
+		})
+		staleStubsRunGoGenerate(Hello{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Subscription uint64
+			Received     uint64
+		})
+		staleStubsRunGoGenerate(Position{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Welcome  *Welcome
+			Replaced bool
+			Parcels  []Parcel
+			Flushed  uint64
+		})
+		staleStubsRunGoGenerate(Delivery{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Stay     uint64
+			Keep     bool
+			IdleTime int64
+			Life     uint64
+		})
+		staleStubsRunGoGenerate(Welcome{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Subscription uint64
+			Lost         uint64
+			Left         bool
+			Runs         []Run
+			OtherType    string
+			Gaps         uint64
+		})
+		staleStubsRunGoGenerate(Parcel{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Topic       string
+			Publisher   string
+			First       uint64
+			Redelivered bool
+			Records     []byte
+		})
+		staleStubsRunGoGenerate(Run{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Number uint64
+			Rejoin bool
+			Acks   []Ack
+			Steps  []Step
+			Flush  bool
+			Close  bool
+		})
+		staleStubsRunGoGenerate(Batch{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Subscription uint64
+			Events       []events.Span
+			Told         uint64
+			ToldGaps     uint64
+		})
+		staleStubsRunGoGenerate(Ack{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			First uint64
+			Last  uint64
+		})
+		staleStubsRunGoGenerate(events.Span{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Topic        string
+			Type         string
+			Records      []byte
+			Subscription uint64
+			Subscribe    *Subscribe
+			Undo         bool
+		})
+		staleStubsRunGoGenerate(Step{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Spec           events.Spec
+			Received       uint64
+			Unacknowledged uint64
+			Lost           uint64
+			Told           uint64
+			Gaps           uint64
+			ToldGaps       uint64
+		})
+		staleStubsRunGoGenerate(Subscribe{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Name           string
+			Pattern        string
+			Type           string
+			Filter         events.Filter
+			Priority       int
+			PoolSize       int
+			PoolOrder      events.Order
+			SkipOtherTypes bool
+		})
+		staleStubsRunGoGenerate(events.Spec{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Op       events.Op
+			Operands int
+			Path     []uint32
+			Encoding events.Encoding
+			Number   uint64
+			Text     []byte
+		})
+		staleStubsRunGoGenerate(events.Term{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Refusals  []Refusal
+			Member    bool
+			Continued []uint64
+		})
+		staleStubsRunGoGenerate(Receipt{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Step      int
+			Code      uint32
+			Text      string
+			NotJoined bool
+		})
+		staleStubsRunGoGenerate(Refusal{})
+	}
 }
 
 const dispatcher_source = `syntax = "proto2";

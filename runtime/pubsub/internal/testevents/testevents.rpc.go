@@ -4,6 +4,7 @@ package testevents
 
 import (
 	"context"
+	"net/netip"
 	"time"
 
 	"github.com/rpcgen/rpcgen/runtime/rpc"
@@ -13,7 +14,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion1
+const _ = stub.SupportsGeneratedCodeVersion2
 
 // ShopClient calls [Shop] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
@@ -272,6 +273,7 @@ func encodeKinds(e *wire.Encoder, b []byte, field wire.Field, v *Kinds) []byte {
 	for i := range v.Tags {
 		b = wire.AppendString(e, b, 9|wire.Always, v.Tags[i])
 	}
+	b = wire.MarkEmptySlice(b, 9, v.Tags)
 	if !wire.IsZero(&v.Addr) {
 		b = wire.AppendMarshaled(e, b, 10, "netip.Addr.MarshalBinary", v.Addr.MarshalBinary)
 	}
@@ -316,6 +318,11 @@ func decodeKinds(d *wire.Decoder, v *Kinds) {
 			wire.ReadTime(d, &v.At)
 		case 13:
 			wire.ReadTime(d, (*time.Time)(wire.New(d, &v.Due)))
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 9:
+				wire.EmptySlice(&v.Tags)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -341,6 +348,46 @@ func decodeCustomer(d *wire.Decoder, v *Customer) {
 		}
 	}
 	d.Leave(outer, names)
+}
+
+// If this does not compile, a struct has changed and these stubs are stale. Run "go generate".
+func _() {
+	{
+		var staleStubsRunGoGenerate func(struct {
+			ID       int
+			Total    float64
+			Customer *Customer
+			Note     string
+		})
+		staleStubsRunGoGenerate(Order{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct{ Country string })
+		staleStubsRunGoGenerate(Customer{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct{ Order int })
+		staleStubsRunGoGenerate(Refund{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Customer
+			Flag     bool
+			Small    int8
+			Big      uint64
+			Ratio    float32
+			Wait     time.Duration
+			Optional *int32
+			Next     *Kinds
+			Tags     []string
+			Addr     netip.Addr
+			Level    Level
+			Skipped  int `rpc:"-"`
+			At       time.Time
+			Due      *Date
+		})
+		staleStubsRunGoGenerate(Kinds{})
+	}
 }
 
 const shop_source = `syntax = "proto2";

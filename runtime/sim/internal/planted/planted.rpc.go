@@ -12,7 +12,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion1
+const _ = stub.SupportsGeneratedCodeVersion2
 
 // CounterClient calls [Counter] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
@@ -702,6 +702,17 @@ func decodeItem(d *wire.Decoder, v *Item) {
 		}
 	}
 	d.Leave(outer, names)
+}
+
+// If this does not compile, a struct has changed and these stubs are stale. Run "go generate".
+func _() {
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Version int
+			Value   string
+		})
+		staleStubsRunGoGenerate(Item{})
+	}
 }
 
 const counter_source = `syntax = "proto2";

@@ -5,6 +5,7 @@ package protocol
 import (
 	"context"
 	"iter"
+	"time"
 
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 	"github.com/rpcgen/rpcgen/runtime/stub"
@@ -13,7 +14,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion1
+const _ = stub.SupportsGeneratedCodeVersion2
 
 // DaemonClient calls [Daemon] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
@@ -158,9 +159,11 @@ func encodeLaunch(e *wire.Encoder, b []byte, field wire.Field, v *Launch) []byte
 	for i := range v.Args {
 		b = wire.AppendString(e, b, 2|wire.Always, v.Args[i])
 	}
+	b = wire.MarkEmptySlice(b, 2, v.Args)
 	for i := range v.Env {
 		b = wire.AppendString(e, b, 3|wire.Always, v.Env[i])
 	}
+	b = wire.MarkEmptySlice(b, 3, v.Env)
 	b = wire.AppendInt(b, 4, v.Grace)
 	b = wire.AppendString(e, b, 5, v.Application)
 	b = wire.AppendString(e, b, 6, v.Name)
@@ -193,6 +196,13 @@ func decodeLaunch(d *wire.Decoder, v *Launch) {
 			wire.ReadInt(d, &v.Count)
 		case 9:
 			wire.ReadBytes(d, &v.Key)
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 2:
+				wire.EmptySlice(&v.Args)
+			case 3:
+				wire.EmptySlice(&v.Env)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -207,6 +217,7 @@ func encodeOrder(e *wire.Encoder, b []byte, field wire.Field, v *Order) []byte {
 	for i := range v.Roster {
 		b = wire.AppendString(e, b, 3|wire.Always, v.Roster[i])
 	}
+	b = wire.MarkEmptySlice(b, 3, v.Roster)
 	return e.Close(b, mark)
 }
 
@@ -221,6 +232,11 @@ func decodeOrder(d *wire.Decoder, v *Order) {
 			wire.ReadBool(d, &v.Kill)
 		case 3:
 			wire.ReadString(d, wire.Add(d, &v.Roster))
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 3:
+				wire.EmptySlice(&v.Roster)
+			}
 		default:
 			d.Skip(names)
 		}
@@ -283,6 +299,49 @@ func decodeExit(d *wire.Decoder, v *Exit) {
 		}
 	}
 	d.Leave(outer, names)
+}
+
+// If this does not compile, a struct has changed and these stubs are stale. Run "go generate".
+func _() {
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Program     string
+			Args        []string
+			Env         []string
+			Grace       time.Duration
+			Application string
+			Name        string
+			Index       int
+			Count       int
+			Key         []byte
+		})
+		staleStubsRunGoGenerate(Launch{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Stop   bool
+			Kill   bool
+			Roster []string
+		})
+		staleStubsRunGoGenerate(Order{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			PID    int
+			Stdout []byte
+			Stderr []byte
+			Port   uint16
+			Exit   *Exit
+		})
+		staleStubsRunGoGenerate(Event{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Code   int
+			Signal string
+		})
+		staleStubsRunGoGenerate(Exit{})
+	}
 }
 
 const daemon_source = `syntax = "proto2";
