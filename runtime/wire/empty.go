@@ -53,7 +53,9 @@ func MarkEmptyMap[M ~map[K]V, K comparable, V any](b []byte, field Field, m M) [
 //go:noinline
 func markEmpty(b []byte, field uint32) []byte { return AppendInt(b, EmptyField, field) }
 
-// Emptied reads an occurrence of [EmptyField].
+// Emptied reads an occurrence of [EmptyField]. Inlined, it would move d to the heap.
+//
+//go:noinline
 func (d *Decoder) Emptied() (field uint32) {
 	ReadInt(d, &field)
 	return field
