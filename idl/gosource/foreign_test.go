@@ -44,11 +44,20 @@ type (
 	Loose    struct{ Value any }
 	Half     struct{ N int }
 	Date     time.Time
+	Login    struct{ User, Password string }
+	Session  struct{ Tokens []*Token; id int }
+	Batch    struct{ Item Loose; Next *Batch }
 	Reader   interface{ Read() }
 	Feed     interface{ Follow(ctx context.Context, into chan int) error }
 )
 
 func (Half) MarshalText() ([]byte, error) { return nil, nil }
+func (Login) MarshalText() ([]byte, error) { return nil, nil }
+func (*Login) UnmarshalText([]byte) error { return nil }
+func (Batch) MarshalText() ([]byte, error) { return nil, nil }
+func (*Batch) UnmarshalText([]byte) error { return nil }
+func (Session) MarshalJSON() ([]byte, error) { return nil, nil }
+func (*Session) UnmarshalJSON([]byte) error { return nil }
 func (Date) MarshalJSON() ([]byte, error) { return nil, nil }
 func (*Date) UnmarshalJSON([]byte) error  { return nil }
 `
@@ -144,6 +153,40 @@ func TestWhatIsStillRefused(t *testing.T) {
 	for line, want := range wanted {
 		if !strings.Contains(got[line], want) {
 			t.Errorf("line %d: got %q, want %q", line, got[line], want)
+		}
+	}
+}
+
+func TestAFieldDirectiveIsNeverIgnored(t *testing.T) {
+	_, err := loadBeside(t, `
+//rpcgen:field lib.Login.Password -
+//rpcgen:field lib.Login.User name
+//rpcgen:field lib.Token.Name -
+//rpcgen:field lib.Token.raw -
+//rpcgen:field lib.Loose.Value content
+
+//rpcgen:message
+type T struct {
+	A *lib.Login
+	B lib.Session
+	C lib.Batch
+	D Own
+}
+
+type Own lib.Login
+
+func (Own) MarshalText() ([]byte, error)
+func (*Own) UnmarshalText([]byte) error`)
+	lines := strings.Split(fmt.Sprint(err), "\n")
+	if len(lines) != 2 {
+		t.Fatalf("got %v\nwant errors for A and B", err)
+	}
+	for i, want := range []string{
+		"field T.A: lib.Login travels through MarshalText, so //rpcgen:field lib.Login.User would have no effect",
+		"field T.B: lib.Session travels through MarshalJSON, so //rpcgen:field lib.Token.Name would have no effect",
+	} {
+		if !strings.Contains(lines[i], want) || !strings.Contains(lines[i], "//rpcgen:convert") {
+			t.Errorf("got %s\nwant %s", lines[i], want)
 		}
 	}
 }

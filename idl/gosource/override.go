@@ -1,6 +1,7 @@
 package gosource
 
 import (
+	"cmp"
 	"go/token"
 	"go/types"
 	"slices"
@@ -132,6 +133,50 @@ func (b *builder) tagOf(s *types.Struct, i int) (tag, *fault) {
 		return said, nil
 	}
 	return parseTag(s.Tag(i))
+}
+
+// checkOverridesHold refuses another package's type that encodes itself, and so
+// would send a field whatever //rpcgen:field says of it.
+func (b *builder) checkOverridesHold(built *idl.Type, t types.Type) *fault {
+	through, self := built.Marshal, t
+	if built.Kind == idl.Proto {
+		through, self = "protobuf", t.Underlying().(*types.Pointer).Elem()
+	}
+	named, ok := types.Unalias(self).(*types.Named)
+	if len(b.tags) == 0 || through == "" || !ok || b.isLocal(named.Obj()) {
+		return nil
+	}
+	field := b.overridden(self, map[types.Type]bool{})
+	if field == nil {
+		return nil
+	}
+	return faultf("remove the directive, or send the type through two functions of your own with `//rpcgen:convert to from`",
+		"%s travels through %s, so //rpcgen:field %s would have no effect", b.show(t), through, b.directiveName(field))
+}
+
+// overridden returns a field of t that a directive names, or an exported one deeper in t that it leaves out.
+func (b *builder) overridden(t types.Type, seen map[types.Type]bool) *types.Var {
+	if seen[t] || b.checkExpansion(t) != nil {
+		return nil
+	}
+	outermost := len(seen) == 0
+	seen[t] = true
+	switch u := t.Underlying().(type) {
+	case *types.Map:
+		return cmp.Or(b.overridden(u.Key(), seen), b.overridden(u.Elem(), seen))
+	case interface{ Elem() types.Type }:
+		return b.overridden(u.Elem(), seen)
+	case *types.Struct:
+		for field := range u.Fields() {
+			if said, ok := b.tags[field.Origin()]; ok && (outermost || said.skip && field.Exported()) {
+				return field
+			}
+			if inner := b.overridden(field.Type(), seen); inner != nil {
+				return inner
+			}
+		}
+	}
+	return nil
 }
 
 func (v *variant) overrideType(o override) *fault {

@@ -39,6 +39,9 @@ func (b *builder) typeOf(t types.Type) (*idl.Type, *fault) {
 	if f != nil {
 		return nil, b.throughType(f, t)
 	}
+	if f := b.checkOverridesHold(built, t); f != nil {
+		return nil, f
+	}
 	return b.finish(built, t), nil
 }
 
