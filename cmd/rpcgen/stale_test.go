@@ -111,6 +111,7 @@ type Config struct {
 	Hosts  []struct{ Name string /* element */ }
 	Proxy  *struct{ Port int /* pointer */ }
 	Zones  map[string]struct{ Size int /* entry */ }
+	Grid   [][]struct{ Cell int /* nested */ }
 	Label  Pair
 }
 `,
@@ -140,12 +141,12 @@ func main() {
 `})
 	p.dependency("lib", "example.org/lib")
 	p.rpcgen(".")
-	for _, place := range []string{"alias", "value", "element", "pointer", "entry"} {
+	for _, place := range []string{"alias", "value", "element", "pointer", "entry", "nested"} {
 		p.edit("lib/lib.go", "/* "+place+" */", "; New_"+place+" int")
 	}
 	p.contains(p.run(0, "go", "run", ".", `{"Limits":{"On":true}}`, `{"Label":{"New_alias":1}}`, `{"Limits":{"New_value":1}}`,
-		`{"Hosts":[{"New_element":1}]}`, `{"Proxy":{"New_pointer":1}}`, `{"Zones":{"a":{"New_entry":1}}}`),
-		"true}} <nil>", "New_alias is set", "New_value is set", "New_element is set", "New_pointer is set", "New_entry is set")
+		`{"Hosts":[{"New_element":1}]}`, `{"Proxy":{"New_pointer":1}}`, `{"Zones":{"a":{"New_entry":1}}}`, `{"Grid":[[{"New_nested":1}]]}`),
+		"true}} <nil>", "New_alias is set", "New_value is set", "New_element is set", "New_pointer is set", "New_entry is set", "New_nested is set")
 }
 
 func TestStaleStubsOfAnAliasDoNotCompile(t *testing.T) {

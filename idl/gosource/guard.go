@@ -31,9 +31,12 @@ func (b *builder) guard(m *idl.Message, levels []level) {
 	}
 }
 
-// staysUnspelled reports whether t is an anonymous struct in a field of another module's type.
+// staysUnspelled reports whether t is or lists an anonymous struct in a field of another module's type.
 // Stubs that spelled it would not compile once an upgrade gave it another field.
 func (b *builder) staysUnspelled(t types.Type) bool {
+	if container, ok := t.(interface{ Elem() types.Type }); ok {
+		return b.staysUnspelled(container.Elem())
+	}
 	u, ok := t.(*types.Struct)
 	return ok && len(b.trail) > 0 && u.NumFields() > 0 && b.isForeign(u.Field(0))
 }
