@@ -3,10 +3,10 @@ package rpcgen_test
 import (
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"path"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,8 +14,7 @@ import (
 
 	lua "github.com/yuin/gopher-lua/parse"
 
-	"github.com/rpcgen/rpcgen/internal/generate"
-	"github.com/rpcgen/rpcgen/internal/manual"
+	"github.com/rpcgen/rpcgen/internal/check/manual"
 )
 
 const (
@@ -48,16 +47,9 @@ func TestBlocks(t *testing.T) {
 		})
 	}
 	if len(packages) > 0 {
-		runGenerator(&term, packages...)
+		term.Run("go tool rpcgen " + strings.Join(packages, " "))
 	}
 	term.Run("go build -gcflags=-e ./...")
-}
-
-func runGenerator(term *manual.Terminal, inputs ...string) *generate.Plan {
-	plan, err := generate.Prepare(term.T.Context(), generate.Options{Dir: term.Dir}, inputs)
-	term.Check(err)
-	term.Check(plan.Apply())
-	return plan
 }
 
 // impliedImports returns import paths by package name. Of two with one name, it has ours or the shorter.
@@ -156,11 +148,13 @@ func (w *pageWriter) writeProto(text string) {
 		text += `option go_package = "` + readerModule + `/pb";`
 	}
 	w.Write(folder+"/page.proto", strings.ReplaceAll(text, readerModule, readerModule+"/"+folder))
-	for _, change := range runGenerator(&w.Terminal, folder+"/page.proto").Changes {
-		pkg, err := filepath.Rel(w.Dir, filepath.Dir(change.Path))
-		w.Check(err)
-		w.imports[filepath.Base(pkg)] = readerModule + "/" + filepath.ToSlash(pkg)
-	}
+	w.Run("go tool rpcgen " + folder + "/page.proto")
+	w.Check(fs.WalkDir(os.DirFS(w.Dir), folder, func(name string, _ fs.DirEntry, err error) error {
+		if pkg := path.Dir(name); path.Ext(name) == ".go" {
+			w.imports[path.Base(pkg)] = readerModule + "/" + pkg
+		}
+		return err
+	}))
 }
 
 // writePackage writes the blocks, the rest of the page's fixture, and what they use of the common one.

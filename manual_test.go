@@ -13,7 +13,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rpcgen/rpcgen/internal/manual"
+	"github.com/rpcgen/rpcgen/internal/check/manual"
 )
 
 const tutorial = "docs/tutorial.md"
@@ -127,7 +127,9 @@ func TestPublicPackagesAreDocumented(t *testing.T) {
 		if !comment {
 			t.Errorf("%s has no package comment", folder)
 		}
-		if exports && !example {
+		// The example programs themselves show how their helper packages are used.
+		helper := strings.HasPrefix(folder, "examples/local") || folder == "examples/setcounter/pubsubmodel"
+		if exports && !example && !helper {
 			t.Errorf("%s has no Example that go test runs", folder)
 		}
 	}

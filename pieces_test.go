@@ -13,7 +13,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rpcgen/rpcgen/internal/manual"
+	"github.com/rpcgen/rpcgen/internal/check/manual"
 )
 
 // A piece is a Go block, or one declaration of a fixture, as a file that lacks only imports.

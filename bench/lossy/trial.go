@@ -17,7 +17,7 @@ import (
 	"time"
 
 	"github.com/rpcgen/rpcgen/bench/internal/rig"
-	"github.com/rpcgen/rpcgen/internal/promises/child"
+	"github.com/rpcgen/rpcgen/internal/check/promises/child"
 )
 
 // callInterval paces the calls beside a transfer. They do not wait for each

@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/rpcgen/rpcgen/internal/promises/strain"
-	"github.com/rpcgen/rpcgen/internal/testsvc"
+	"github.com/rpcgen/rpcgen/internal/check/promises/strain"
+	"github.com/rpcgen/rpcgen/internal/check/testsvc"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 

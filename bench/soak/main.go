@@ -16,8 +16,8 @@ import (
 	"time"
 
 	"github.com/rpcgen/rpcgen/bench/internal/netns"
-	"github.com/rpcgen/rpcgen/internal/promises/child"
-	"github.com/rpcgen/rpcgen/internal/promises/strain"
+	"github.com/rpcgen/rpcgen/internal/check/promises/child"
+	"github.com/rpcgen/rpcgen/internal/check/promises/strain"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 

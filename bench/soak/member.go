@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/rpcgen/rpcgen/bench/internal/netns"
-	"github.com/rpcgen/rpcgen/internal/promises"
+	"github.com/rpcgen/rpcgen/internal/check/promises"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 

@@ -12,8 +12,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/rpcgen/rpcgen/internal/promises"
-	"github.com/rpcgen/rpcgen/internal/promises/child"
+	"github.com/rpcgen/rpcgen/internal/check/promises"
+	"github.com/rpcgen/rpcgen/internal/check/promises/child"
 )
 
 // A storm is the workload of package promises on real processes, one fault after another.

@@ -10,7 +10,7 @@ import (
 	"google.golang.org/protobuf/reflect/protodesc"
 	"google.golang.org/protobuf/types/descriptorpb"
 
-	"github.com/rpcgen/rpcgen/idl/protofile"
+	"github.com/rpcgen/rpcgen/cmd/rpcgen/internal/protofile"
 )
 
 func talkFiles(module string) files {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rpcgen/rpcgen/internal/generate"
+	"github.com/rpcgen/rpcgen/cmd/rpcgen/internal/generate"
 )
 
 func generateCommand() *cobra.Command {

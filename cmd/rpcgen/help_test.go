@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rpcgen/rpcgen/internal/manual"
+	"github.com/rpcgen/rpcgen/internal/check/manual"
 )
 
 func TestEveryCommandHasHelpWithExamples(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rpcgen/rpcgen/internal/scaffold"
+	"github.com/rpcgen/rpcgen/cmd/rpcgen/internal/scaffold"
 )
 
 func initCommand() *cobra.Command {

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rpcgen/rpcgen/internal/manual"
+	"github.com/rpcgen/rpcgen/internal/check/manual"
 )
 
 func TestInitPrintsStepsThatWork(t *testing.T) {

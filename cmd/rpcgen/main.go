@@ -21,7 +21,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rpcgen/rpcgen/internal/generate"
+	"github.com/rpcgen/rpcgen/cmd/rpcgen/internal/generate"
 )
 
 // Exit codes. Scripts depend on them.

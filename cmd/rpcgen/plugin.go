@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rpcgen/rpcgen/internal/generate"
+	"github.com/rpcgen/rpcgen/cmd/rpcgen/internal/generate"
 )
 
 // requestWait bounds the wait for a request's first byte. protoc and buf write

@@ -10,7 +10,7 @@ import (
 	"google.golang.org/protobuf/reflect/protodesc"
 	"google.golang.org/protobuf/types/pluginpb"
 
-	"github.com/rpcgen/rpcgen/idl/protofile"
+	"github.com/rpcgen/rpcgen/cmd/rpcgen/internal/protofile"
 )
 
 // protoc calls the command as protoc would for echo.proto, writes the files of

@@ -20,7 +20,7 @@ import (
 
 	"github.com/rpcgen/rpcgen/contrib/grpcbridge"
 	"github.com/rpcgen/rpcgen/contrib/grpcbridge/internal/sample"
-	"github.com/rpcgen/rpcgen/internal/testsvc"
+	"github.com/rpcgen/rpcgen/internal/check/testsvc"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 

@@ -13,8 +13,8 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/rpcgen/rpcgen/contrib/grpcbridge"
+	"github.com/rpcgen/rpcgen/internal/check/testsvc"
 	"github.com/rpcgen/rpcgen/internal/engine"
-	"github.com/rpcgen/rpcgen/internal/testsvc"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 

@@ -15,7 +15,7 @@ import (
 
 	"github.com/rpcgen/rpcgen/contrib/grpcbridge"
 	"github.com/rpcgen/rpcgen/contrib/grpcbridge/internal/sample"
-	"github.com/rpcgen/rpcgen/internal/testsvc"
+	"github.com/rpcgen/rpcgen/internal/check/testsvc"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 	"github.com/rpcgen/rpcgen/runtime/sim"
 )

@@ -11,9 +11,9 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/rpcgen/rpcgen/contrib/otelrpc"
+	"github.com/rpcgen/rpcgen/internal/check/testsvc"
 	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/internal/opaque"
-	"github.com/rpcgen/rpcgen/internal/testsvc"
 	"github.com/rpcgen/rpcgen/runtime/actor"
 	"github.com/rpcgen/rpcgen/runtime/cluster"
 	"github.com/rpcgen/rpcgen/runtime/loop"

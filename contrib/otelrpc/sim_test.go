@@ -10,7 +10,7 @@ import (
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 
 	"github.com/rpcgen/rpcgen/contrib/otelrpc"
-	"github.com/rpcgen/rpcgen/internal/testsvc"
+	"github.com/rpcgen/rpcgen/internal/check/testsvc"
 	"github.com/rpcgen/rpcgen/runtime/loop"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 	"github.com/rpcgen/rpcgen/runtime/sim"

@@ -3,7 +3,7 @@ package main
 import (
 	"testing"
 
-	"github.com/rpcgen/rpcgen/examples/internal/local/localtest"
+	"github.com/rpcgen/rpcgen/examples/local/localtest"
 )
 
 func TestMain(m *testing.M) { localtest.Main(m, main) }

@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"testing"
 
-	"github.com/rpcgen/rpcgen/examples/internal/local/localtest"
+	"github.com/rpcgen/rpcgen/examples/local/localtest"
 )
 
 func TestMain(m *testing.M) { localtest.Main(m, main) }

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/rpcgen/rpcgen/examples/internal/local/localtest"
+	"github.com/rpcgen/rpcgen/examples/local/localtest"
 )
 
 func TestMain(m *testing.M) { localtest.Main(m, main) }

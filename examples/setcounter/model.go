@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rpcgen/rpcgen/internal/pubsubmodel"
+	"github.com/rpcgen/rpcgen/examples/setcounter/pubsubmodel"
 	"github.com/rpcgen/rpcgen/runtime/sim/model"
 )
 

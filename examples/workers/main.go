@@ -17,7 +17,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rpcgen/rpcgen/examples/internal/local"
+	"github.com/rpcgen/rpcgen/examples/local"
 	"github.com/rpcgen/rpcgen/runtime/cluster"
 	"github.com/rpcgen/rpcgen/runtime/cluster/spawn"
 	"github.com/rpcgen/rpcgen/runtime/rpc"

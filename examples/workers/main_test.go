@@ -12,8 +12,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/rpcgen/rpcgen/examples/internal/local"
-	"github.com/rpcgen/rpcgen/examples/internal/local/localtest"
+	"github.com/rpcgen/rpcgen/examples/local"
+	"github.com/rpcgen/rpcgen/examples/local/localtest"
 	"github.com/rpcgen/rpcgen/runtime/cluster"
 	"github.com/rpcgen/rpcgen/runtime/cluster/spawn"
 	"github.com/rpcgen/rpcgen/runtime/loop"

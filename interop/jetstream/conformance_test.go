@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/rpcgen/rpcgen/contrib/natsjs"
-	"github.com/rpcgen/rpcgen/internal/pubsubmodel/conformance"
+	"github.com/rpcgen/rpcgen/internal/check/conformance"
 	"github.com/rpcgen/rpcgen/runtime/pubsub"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )

@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rpcgen/rpcgen/internal/check/testsvc"
 	"github.com/rpcgen/rpcgen/internal/keys"
-	"github.com/rpcgen/rpcgen/internal/testsvc"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 

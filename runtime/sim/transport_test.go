@@ -3,8 +3,8 @@ package sim
 import (
 	"testing"
 
+	"github.com/rpcgen/rpcgen/internal/check/transporttest"
 	"github.com/rpcgen/rpcgen/internal/transport"
-	"github.com/rpcgen/rpcgen/internal/transport/transporttest"
 )
 
 func TestTheNetworkConforms(t *testing.T) {

@@ -1,9 +1,0 @@
-// Package protofile is the front end for .proto files. It needs no protoc.
-//
-// [Compile] turns source files into a [Set] of descriptors, which is also what
-// protoc hands a plugin. [Set.Bind] gives each file its Go package, and the
-// [Binding] then yields the model of a file's services and the standard
-// *.pb.go of its messages.
-//
-// This package is a part of the rpcgen command, and its API may change in any release.
-package protofile
