@@ -8,7 +8,6 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"unsafe"
 
 	"github.com/rpcgen/rpcgen/runtime/wire"
 )
@@ -77,26 +76,24 @@ type anyKind interface {
 // A kind is a registered type of message.
 type kind[M any] struct {
 	typeLabel
-	codec       wire.Codec[M]
-	flat, union bool
-	plan        copyPlan
-	planned     bool
+	codec wire.Codec[M]
+	union bool
+	flat  bool       // plain and without strings, so there is nothing to check
+	plain *plainType // nil unless M is plain
 	// members lists the dynamic types of a union that have passed through the codec.
 	members atomic.Pointer[[]member]
 }
 
 type member struct {
 	reflect.Type
-	plan      copyPlan
-	shareable bool // nothing in it can change, so the plan only measures
+	plain *plainType // nil unless the member is plain
 }
 
 func newMember(t reflect.Type) member {
 	if t == nil {
-		return member{shareable: true}
+		return member{plain: new(plainType)}
 	}
-	plan, ok := planCopy(t)
-	return member{t, plan, ok && !plan.writes()}
+	return member{t, asPlain(t)}
 }
 
 func newKind[M any](name string, codec wire.Codec[M]) *kind[M] {
@@ -105,9 +102,9 @@ func newKind[M any](name string, codec wire.Codec[M]) *kind[M] {
 	t := reflect.TypeFor[M]()
 	k := &kind[M]{typeLabel: typeLabel{name, hash.Sum64(), t}, codec: codec, union: t.Kind() == reflect.Interface}
 	if !wire.IsCustomized(codec) {
-		k.plan, k.planned = planCopy(t)
+		k.plain = asPlain(t)
 	}
-	k.flat = k.planned && k.plan == nil
+	k.flat = k.plain != nil && k.plain.strings == nil
 	k.members.Store(new([]member))
 	return k
 }
@@ -129,9 +126,9 @@ func (k *kind[M]) typeOf(msg M) reflect.Type {
 }
 
 // detach replaces *msg with what another node would receive for it. After an
-// error it is still equal to what it was.
+// error it is unchanged.
 func (k *kind[M]) detach(msg *M) error {
-	if k.planned && k.plan.apply(unsafe.Pointer(msg), maxPlannedBytes) >= 0 {
+	if k.plain != nil && k.plain.isShort(reflect.ValueOf(msg).Elem()) {
 		return nil
 	}
 	if !k.union || wire.IsCustomized(k.codec) {
@@ -140,8 +137,7 @@ func (k *kind[M]) detach(msg *M) error {
 	t, known := reflect.TypeOf(*msg), k.members.Load()
 	for _, m := range *known {
 		if m.Type == t {
-			// An interface's second word points to a value that holds a string.
-			if m.shareable && m.plan.apply((*[2]unsafe.Pointer)(unsafe.Pointer(msg))[1], maxPlannedBytes) >= 0 {
+			if m.plain != nil && m.plain.isShort(reflect.ValueOf(*msg)) {
 				return nil
 			}
 			return k.recode(msg)

@@ -1,6 +1,7 @@
 package actor
 
 import (
+	"encoding/json"
 	"errors"
 	"reflect"
 	"slices"
@@ -64,17 +65,45 @@ func kindWithoutCodec[M any]() *kind[M] {
 	return newKind("test", wire.NewCodec(func([]byte, M, wire.Options) ([]byte, error) { return nil, errCodecUsed }, nil))
 }
 
-func TestPlannedCopySharesNothing(t *testing.T) {
+func TestACopySharesNothing(t *testing.T) {
 	sent := newAssembly()
 	sent.Empty, sent.Names[1] = make([]byte, 0, 8), []string{}
 	got := sent
-	if err := kindWithoutCodec[assembly]().detach(&got); err != nil {
+	codec := wire.NewCodec(
+		func(b []byte, v assembly, _ wire.Options) ([]byte, error) {
+			data, err := json.Marshal(v)
+			return append(b, data...), err
+		},
+		func(data []byte, _ wire.Options) (v assembly, err error) {
+			err = json.Unmarshal(data, &v)
+			return v, err
+		})
+	if err := newKind("test", codec).detach(&got); err != nil {
 		t.Fatal(err)
 	}
 	wipe(reflect.ValueOf(&sent).Elem())
 	want := newAssembly()
 	if want.Empty, want.Names[1] = []byte{}, []string{}; !reflect.DeepEqual(got, want) || cap(got.Empty) > 0 {
 		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
+
+func TestAPlainValueIsCopiedByAssignment(t *testing.T) {
+	type plain struct {
+		From  Ref[int]
+		Names [2]string
+		Ratio float64
+	}
+	k, union := kindWithoutCodec[plain](), kindWithoutCodec[any]()
+	union.members.Store(&[]member{newMember(reflect.TypeFor[plain]()), newMember(nil)})
+	boxed := any(plain{Ratio: 1})
+	allocations := testing.AllocsPerRun(10, func() {
+		if err := errors.Join(k.detach(&plain{Names: [2]string{"a", "b"}}), union.detach(&boxed), union.detach(new(any))); err != nil {
+			t.Error(err)
+		}
+	})
+	if allocations > 0 {
+		t.Errorf("the copies took %v allocations", allocations)
 	}
 }
 
@@ -85,26 +114,32 @@ func wantCodec[M any](t *testing.T, msg M) {
 	}
 }
 
-func TestTheCodecCopiesWhatAPlanCannot(t *testing.T) {
+func TestTheCodecCopiesWhatIsNotPlain(t *testing.T) {
 	type list struct{ Next *list }
 	type omitting struct {
 		Cache []byte `rpc:"-"`
 	}
 	wantCodec(t, list{})
+	wantCodec(t, struct {
+		Cache int `rpc:"-"`
+	}{})
+	wantCodec(t, [1]struct{ At time.Time }{})
+	wantCodec(t, []byte{})
+	wantCodec(t, new(int))
 	wantCodec(t, []omitting{})
 	wantCodec(t, []time.Time{})
 	wantCodec(t, map[string]int{})
-	wantCodec(t, [maxPlannedTypes][]byte{})
+	wantCodec(t, [1000][]byte{})
 	wantCodec(t, struct{ Rest wire.Unknown }{})
 	wantCodec(t, wrapperspb.String("text"))
 
 	// Sharing lets a small value stand for a message over the size limit.
-	row := make([]byte, maxPlannedBytes/2)
+	row := make([]byte, maxPlainSize/2)
 	wantCodec(t, [][]byte{row, row, row})
 }
 
 func TestStringsCountTowardsTheSizeLimit(t *testing.T) {
-	long := strings.Repeat("x", maxPlannedBytes)
+	long := strings.Repeat("x", maxPlainSize)
 	wantCodec(t, slices.Repeat([]string{long}, 64))
 	wantCodec(t, slices.Repeat([]part{{Name: long}}, 64))
 	all := [64]string(slices.Repeat([]string{long}, 64))
