@@ -48,7 +48,7 @@ type agenda struct {
 	sleeping bool
 	// The alarm is never set to a time that has come: in a bubble, that can crash Go 1.26's race detector.
 	alarm *time.Timer
-	nudge chan struct{}
+	woken chan struct{}
 
 	// These spare the scheduler the lock when there is nothing to take.
 	queued   [3]atomic.Bool
@@ -104,26 +104,27 @@ func (a *agenda) wake() {
 	if a.sleeping {
 		a.sleeping = false
 		select {
-		case a.nudge <- struct{}{}:
+		case a.woken <- struct{}{}:
 		default:
 		}
 	}
 }
 
-// mayRun sets aside a task whose process cannot run it now.
+// mayRun reports whether t can run now. If its process is paused or waits for
+// the disk, t is kept in the process until adjust is called.
 func (t *task) mayRun() bool {
 	p := t.proc
 	if !t.pending || p.dead.Load() {
 		return false
 	}
-	if p.pauses > 0 || p.holder != nil && t.thread != nil && t.class != plumbing && t.thread != p.holder {
+	if p.pauses > 0 || p.diskWaiter != nil && t.thread != nil && t.class != plumbing && t.thread != p.diskWaiter {
 		p.deferred = append(p.deferred, t)
 		return false
 	}
 	return true
 }
 
-// adjust changes what holds p back, and then looks at its deferred tasks again.
+// adjust applies a change to p's pauses or disk wait, and queues its deferred tasks again.
 func (a *agenda) adjust(p *process, change func()) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -224,15 +225,15 @@ func (a *agenda) idle(left int) bool {
 func (a *agenda) sleep(d time.Duration) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if len(a.nudge) > 0 {
-		<-a.nudge // it came too soon for this sleep, or too late for the last
+	if len(a.woken) > 0 {
+		<-a.woken // it came too soon for this sleep, or too late for the last
 	}
 	if a.sleeping && d > 0 {
 		a.alarm.Reset(d)
 		a.mu.Unlock()
 		select {
 		case <-a.alarm.C:
-		case <-a.nudge:
+		case <-a.woken:
 			a.alarm.Stop()
 		}
 		a.mu.Lock()

@@ -21,7 +21,7 @@ type plan struct {
 	// If explored, path has the option to take at each choice.
 	explored bool
 	path     []int
-	onward   *stream // if there is one, picks the options after the path
+	random   *stream // if there is one, picks the options after the path
 	// A traced run records its events, from the step traceFrom on.
 	traced    bool
 	traceFrom int64
@@ -41,14 +41,16 @@ type session struct {
 }
 
 func newWorld(s *settings, p plan, waitForIdle func()) *World {
-	w := &World{settings: s, plan: p, start: time.Now(), waitForIdle: waitForIdle}
-	w.agenda.alarm, w.agenda.nudge = time.NewTimer(time.Hour), make(chan struct{}, 1)
-	w.chaos.world = w
+	w := &World{settings: s, plan: p}
+	w.clock.start, w.clock.timeLimit = time.Now(), s.timeLimit
+	w.clock.limit.Store(int64(s.timeLimit))
+	w.agenda.alarm, w.agenda.woken = time.NewTimer(time.Hour), make(chan struct{}, 1)
+	w.outcome.world, w.outsiders.world, w.tracer.world = w, w, w
+	w.cluster.world, w.chaos.world, w.properties.world = w, w, w
 	w.network = network{world: w, links: map[[2]*Node]*link{}, coarse: newStream(p.seed, "coarse").oneIn(3)}
-	w.limit.Store(int64(s.timeLimit))
-	w.script = w.newNode("(test)").newProcess()
-	w.byName = map[string]*Node{w.script.node.name: w.script.node}
-	w.active = w.script
+	w.script = w.cluster.newNode("(test)").newProcess()
+	w.cluster.byName = map[string]*Node{w.script.node.name: w.script.node}
+	w.scheduler = scheduler{world: w, waitForIdle: waitForIdle, active: w.script}
 	return w
 }
 
@@ -71,8 +73,8 @@ func (s *session) execute(p plan, search *search) *World {
 			}
 			member.Store(sched.GoroutineID())
 			world.Store(w)
-			w.live(s.body)
-			w.unwind()
+			w.scheduler.run(s.body)
+			w.scheduler.unwind()
 		})
 	}()
 
@@ -89,31 +91,28 @@ func (s *session) execute(p plan, search *search) *World {
 			if w == nil {
 				continue
 			}
-			if progress := w.steps.Load() + w.pulse.Load(); progress != last {
+			if progress := w.scheduler.steps.Load() + w.scheduler.progress.Load(); progress != last {
 				last, quiet = progress, 0
 				continue
 			}
 			if quiet++; quiet < looks {
 				continue
 			}
-			w.failure.CompareAndSwap(nil, &failure{classHung, fmt.Sprintf(
+			w.outcome.failure.CompareAndSwap(nil, &failure{classHung, fmt.Sprintf(
 				"the run has hung: one step has taken %v of real time. Simulated time stops while anything waits for a sync.Mutex or for real I/O; "+
 					"hold no mutex across a call or a sleep. sim.Watchdog allows a slow step more time", s.settings.watchdog),
 				hungStacks(member.Load())})
-			w.stopped.Store(true)
+			w.outcome.stopped.Store(true)
 			return w
 		}
 	}
 }
 
-// Runs that fail in these ways cannot be run again.
-const classHung, classTest = "hung", "test"
-
 func (s *session) noteEnding(w *World, cause any) {
 	s.t.Helper()
 	if strings.Contains(fmt.Sprint(cause), "all goroutines in bubble are blocked") {
 		// The scheduler's own waits have timers, so it is stuck in a function of the test's.
-		w.failure.CompareAndSwap(nil, &failure{classHung, checkWaited, ownFrames(stacks.All()[w.schedulerID])})
+		w.outcome.failure.CompareAndSwap(nil, &failure{classHung, checkWaited, ownFrames(stacks.All()[w.scheduler.goroutine])})
 	} else if cause != nil {
 		if !strings.Contains(fmt.Sprint(cause), "blocked goroutines remain") {
 			panic(cause)
@@ -126,84 +125,9 @@ func (s *session) noteEnding(w *World, cause any) {
 	if s.t.Failed() && !s.failedAlready {
 		s.failedAlready = true
 		f := failure{classTest, "the test's T has failed; fail with the World's Errorf or Fatalf to have the faults shrunk", ""}
-		if first := w.failure.Load(); first != nil {
+		if first := w.outcome.failure.Load(); first != nil {
 			f.detail = first.message + "\n" + first.detail
 		}
-		w.failure.Store(&f)
-	}
-}
-
-// live runs the test's function to its verdict.
-func (w *World) live(body func(*World)) {
-	decided := make(chan struct{})
-	// The scheduler has a goroutine of its own, because Fatalf in an invariant ends it.
-	go func() {
-		defer close(decided)
-		defer func() { w.script.notePanic("an invariant or a condition", recover()) }()
-		w.schedulerID = sched.GoroutineID()
-		w.script.spawn(urgent, func() { w.play(body) })
-		if w.explorer != nil {
-			w.explorer.run()
-		} else {
-			w.runRandomly()
-		}
-	}()
-	<-decided
-}
-
-// unwind ends every goroutine of the run, those of crashed nodes too. Deferred
-// calls run only now, one at a time, when nothing that they do can count.
-func (w *World) unwind() {
-	w.waitForIdle()
-	w.over.Store(true)
-	w.mu.Lock()
-	processes := w.processes
-	w.mu.Unlock()
-	aside := func(f func()) {
-		w.pulse.Add(1)
-		go f()
-		w.waitForIdle()
-	}
-	unwindParked := func() {
-		for t := range w.threads.All() {
-			if t.parked {
-				w.pulse.Add(1)
-				t.resume()
-				w.waitForIdle()
-			}
-		}
-		for _, p := range processes {
-			for _, l := range p.loops {
-				var unwinds []func()
-				aside(func() { unwinds = l.Abandon() })
-				for _, f := range unwinds {
-					aside(f)
-				}
-			}
-		}
-	}
-	unwindParked()
-	// Closing cancels the contexts that goroutines outside the simulator may wait on.
-	for _, p := range processes {
-		for _, n := range p.engines {
-			aside(func() {
-				defer sched.Adopt(&thread{task: task{proc: p}})()
-				n.Close()
-			})
-		}
-	}
-	for t := range w.threads.All() {
-		if t.stop != nil {
-			w.pulse.Add(1)
-			t.stop()
-		}
-	}
-	for _, p := range processes {
-		w.agenda.keep(p, nil)
-	}
-	// Whatever is in time.Sleep gets a chance to end.
-	time.Sleep(time.Minute)
-	if w.outsider.Load() != nil {
-		unwindParked()
+		w.outcome.failure.Store(&f)
 	}
 }

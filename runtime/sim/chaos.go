@@ -106,7 +106,7 @@ type outage struct {
 func (c *chaos) plan() {
 	w := c.world
 	rate := newStream(w.plan.seed, "rate")
-	usual := min(spread(rate, 4, 511), spread(rate, 4, 511)) * max(1, len(w.nodes)/8)
+	usual := min(spread(rate, 4, 511), spread(rate, 4, 511)) * max(1, len(w.cluster.nodes)/8)
 	c.countdown = 1 + newStream(w.plan.seed, "gap", uint64(c.drawn)).below(usual*(4+c.drawn)/2)
 }
 
@@ -118,8 +118,8 @@ func (c *chaos) afterStep(last *Node) {
 	if c.kinds == 0 {
 		return
 	}
-	// The moments between operations on a disk are few, and the most dangerous.
-	if w.holders.Load() > 0 {
+	// A fault between two disk operations finds the most bugs, and such steps are rare, so they count extra.
+	if w.scheduler.diskWaits.Load() > 0 {
 		c.countdown -= diskWeight
 	}
 	if c.countdown--; c.countdown > 0 {
@@ -157,7 +157,7 @@ func (w *World) locked(f func()) func() {
 
 func (c *chaos) inject(number int, f fault, lasts time.Duration) {
 	w := c.world
-	text := trace.Clock(w.now()) + "  " + f.name
+	text := trace.Clock(w.clock.now()) + "  " + f.name
 	if end := f.begin(); end != nil {
 		o := &outage{fault: f, end: end}
 		o.timer = w.script.after(lasts, plumbing, f.name, w.locked(func() { c.end(o, chosen) }))
@@ -167,7 +167,7 @@ func (c *chaos) inject(number int, f fault, lasts time.Duration) {
 		}
 	}
 	c.injected = append(c.injected, injection{number, text})
-	w.unchecked = true
+	w.scheduler.unchecked = true
 }
 
 func (c *chaos) end(o *outage, boot class) {
@@ -180,7 +180,7 @@ func (c *chaos) end(o *outage, boot class) {
 func (c *chaos) victims(kind Faults) []*Node {
 	nodes := c.targets
 	if len(nodes) == 0 {
-		nodes = c.world.nodes
+		nodes = c.world.cluster.nodes
 	}
 	return slices.DeleteFunc(slices.Clone(nodes), func(n *Node) bool {
 		return n.proc.Load().dead.Load() || n.client && kind == Crashes || kind == SyncErrors && !n.disk.InUse()
@@ -222,7 +222,7 @@ func (c *chaos) draw(random *stream, last *Node) (_ fault, lasts time.Duration) 
 	if kind == Partitions && !random.oneIn(3) {
 		side := []*Node{n}
 		for _, other := range victims {
-			if other != n && random.oneIn(4) && len(side) < len(w.nodes)-1 {
+			if other != n && random.oneIn(4) && len(side) < len(w.cluster.nodes)-1 {
 				side = append(side, other)
 			}
 		}
@@ -272,14 +272,14 @@ func nodeFault(kind Faults, n *Node) fault {
 func cutFault(c *cut) fault {
 	w := c.at.world
 	return fault{name: c.name, begin: func() func(class) {
-		w.addCut(c, false)
-		return func(class) { w.removeCut(c) }
+		w.network.addCut(c, false)
+		return func(class) { w.network.removeCut(c) }
 	}}
 }
 
 func breakFault(a, b *Node) fault {
 	return fault{name: fmt.Sprintf("break between %s and %s", a, b), begin: func() func(class) {
-		a.world.breakBetween(a, b)
+		a.world.network.breakBetween(a, b)
 		return nil
 	}}
 }
@@ -294,4 +294,12 @@ func throttleFault(l *link, bandwidth int) fault {
 			l.unthrottle()
 		}
 	}}
+}
+
+func (c *chaos) faultNumbers() (numbers []int) {
+	for _, f := range c.injected {
+		numbers = append(numbers, f.number)
+	}
+	slices.Sort(numbers)
+	return numbers
 }

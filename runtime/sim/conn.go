@@ -78,7 +78,7 @@ func (e *end) fail(err error) {
 	a.cancel(e.notice)
 	for i := range e.in {
 		e.in[i].discard()
-		e.other.in[i].orphan()
+		e.other.in[i].dropIfWriterGone()
 	}
 	e.other.review()
 }
@@ -98,7 +98,7 @@ func (e *end) crash(choose func(n int) int) {
 // after schedules a way for this end to find the connection lost.
 func (e *end) after(d time.Duration, err error, fire func()) *task {
 	t := &task{proc: e.proc, id: mix(e.id, hashOf(err.Error())), label: err.Error(), fire: e.proc.world.locked(fire)}
-	e.proc.world.schedule(t, d)
+	e.proc.world.scheduler.schedule(t, d)
 	return t
 }
 
@@ -107,7 +107,7 @@ func (e *end) lose(err error) {
 	e.fail(err)
 }
 
-// expect replaces the notice that is on its way.
+// expect makes the end fail with err after d, in place of any earlier notice.
 func (e *end) expect(d time.Duration, err error) {
 	if e.err != nil {
 		return
@@ -125,10 +125,11 @@ func (e *end) connected() bool {
 	return e.link.open() && e.other.link.open() && e.link.to.proc.Load().answers()
 }
 
-// provoke sends a packet, after wait, to a node that has forgotten the connection.
-func (e *end) provoke(wait time.Duration) {
+// expectReset schedules the reset that comes back when a packet, sent after wait,
+// reaches a node that has forgotten the connection.
+func (e *end) expectReset(wait time.Duration) {
 	wait += e.link.latency() + e.other.link.latency()
-	if e.notice == nil || e.notice.due > e.proc.world.later(wait) {
+	if e.notice == nil || e.notice.due > e.proc.world.clock.later(wait) {
 		e.expect(wait, errReset)
 	}
 }
@@ -147,7 +148,7 @@ func (e *end) review() {
 		e.timeout = e.after(e.link.between(e.maxSilence-transport.KeepAlivePeriod, e.maxSilence), errIdle, func() { e.lose(errIdle) })
 	}
 	if connected && e.other.err != nil && e.notice == nil {
-		e.provoke(e.link.between(time.Millisecond, transport.KeepAlivePeriod))
+		e.expectReset(e.link.between(time.Millisecond, transport.KeepAlivePeriod))
 	}
 	for i := range e.in {
 		e.in[i].retransmit()

@@ -79,7 +79,7 @@ func (e endpoint) Dial(ctx context.Context, addr string) (transport.Conn, error)
 	}
 	w := e.world
 	w.mu.Lock()
-	target := w.byName[host]
+	target := w.cluster.byName[host]
 	if host == "" || isLoopback(host) {
 		target = e.node
 	}

@@ -34,15 +34,15 @@ func Explore(t *testing.T, body func(w *World), options ...Option) Report {
 		return s.report
 	}
 	search := s.search(searchMode{greedy: true, counted: true, maxDepth: s.settings.maxDepth})
-	for search.failed == nil && search.diverged == nil && (search.acknowledgementsMatter || search.wandered) {
+	for search.failed == nil && search.diverged == nil && (search.acknowledgementsMatter || search.tooDeep) {
 		mode := search.searchMode
 		mode.acknowledgements = mode.acknowledgements || search.acknowledgementsMatter
-		mode.greedy = mode.greedy && !search.wandered
+		mode.greedy = mode.greedy && !search.tooDeep
 		search = s.search(mode)
 	}
 	s.report.States = len(search.states)
 	if failed := search.failed; failed != nil {
-		if failed.repeatable() && search.greedy && failed.explorer.depth > 0 {
+		if failed.outcome.repeatable() && search.greedy && failed.explorer.depth > 0 {
 			shorter := s.search(searchMode{maxDepth: failed.explorer.depth, acknowledgements: search.acknowledgements})
 			if shorter.failed != nil {
 				failed = shorter.failed
@@ -104,7 +104,7 @@ type explorer struct {
 	shared  uint64
 	stepped *process // took the last step
 	touched bool
-	// lagging has had an event and must have another before its next turn.
+	// lagging is a process that has received a message or timer, and must receive another before it runs.
 	lagging                    *process
 	depth, faults, preemptions int
 	acknowledgements           bool
@@ -134,23 +134,23 @@ func newExplorer(w *World, s *search) *explorer {
 	x.walk = newWalk(s, w.plan)
 	// The first choice says how acknowledgements travel, so that a replay knows.
 	x.acknowledgements = x.walk.fixed(int(bit(s != nil && s.acknowledgements))) == 1
-	w.wary.Store(true)
+	w.outsiders.expected.Store(true)
 	return x
 }
 
 // touchAll marks the current step as one that commutes with no other. A nil explorer is allowed.
 func (x *explorer) touchAll() {
-	if x != nil && !x.world.stopped.Load() {
+	if x != nil && !x.world.outcome.stopped.Load() {
 		x.touched = true
 	}
 }
 
 func (x *explorer) choose(n int) int {
-	if x.world.stopped.Load() {
+	if x.world.outcome.stopped.Load() {
 		return 0
 	}
 	choice := x.walk.choose(n)
-	x.remember(x.world.active, uint64(choice))
+	x.remember(x.world.scheduler.active, uint64(choice))
 	return choice
 }
 
@@ -172,12 +172,12 @@ func (x *explorer) classify(p *pipe) {
 
 func (x *explorer) run() {
 	w := x.world
-	for w.drain() {
+	for w.scheduler.drain() {
 		x.closeStep()
 		moves := x.moves()
 		at := x.walk.decide(x, moves)
 		if at < 0 {
-			w.stop()
+			w.outcome.stop()
 			return
 		}
 		x.depth++
@@ -200,7 +200,7 @@ func (x *explorer) remember(p *process, what uint64) {
 // closeStep looks for effects of the last step that reach beyond its process.
 func (x *explorer) closeStep() {
 	w := x.world
-	for _, p := range w.processes {
+	for _, p := range w.cluster.processes {
 		ready := 0
 		for _, n := range p.engines {
 			ready += int(bit(n.Ready()))
@@ -212,7 +212,7 @@ func (x *explorer) closeStep() {
 			notes.busyWith = 0
 		}
 	}
-	if x.search != nil && !x.acknowledgements && slices.ContainsFunc(w.waitersOf(x.stepped), isFlushing) {
+	if x.search != nil && !x.acknowledgements && slices.ContainsFunc(w.scheduler.waitersOf(x.stepped), isFlushing) {
 		x.search.acknowledgementsMatter = true
 	}
 	if x.touched || w.settings.unreduced {
@@ -260,19 +260,19 @@ func (x *explorer) moves() (moves []move) {
 		return moves
 	}
 	if waiting := len(choices); waiting == 0 {
-		moves = append(moves, move{id: 1, label: "time passes", apply: func() { w.passTime(0) }})
-	} else if due, ok := w.agenda.nextTimer(); ok && due < time.Duration(w.limit.Load()) && x.mayInject(Delays) {
+		moves = append(moves, move{id: 1, label: "time passes", apply: func() { w.scheduler.passTime(0) }})
+	} else if due, ok := w.agenda.nextTimer(); ok && due < time.Duration(w.clock.limit.Load()) && x.mayInject(Delays) {
 		moves = append(moves, move{id: 2, label: "delay", apply: func() {
 			x.inject(fault{name: "delay of everything that is under way", begin: func() func(class) {
 				w.script.node.record(trace.Fault, "everything that is under way is delayed until the next timer")
 				return nil
 			}})
-			w.passTime(waiting)
+			w.scheduler.passTime(waiting)
 		}})
 	}
 	for _, o := range w.chaos.outages {
 		// A pause or a cut that takes no time does nothing that another order would not.
-		if !o.crash && o.timer.due == w.later(maxOutage) {
+		if !o.crash && o.timer.due == w.clock.later(maxOutage) {
 			continue
 		}
 		label := "end of the " + o.name
@@ -324,7 +324,7 @@ func (x *explorer) take(m move) {
 	w := x.world
 	x.lagging = nil
 	if m.task == nil {
-		x.touched, w.active = true, w.script
+		x.touched, w.scheduler.active = true, w.script
 		w.script.remember(m.id)
 		m.apply()
 		return
@@ -333,16 +333,16 @@ func (x *explorer) take(m move) {
 	x.remember(m.proc, m.id)
 	x.preemptions += int(bit(m.preempts))
 	w.agenda.take(m.task)
-	w.perform(m.task)
-	if m.task.thread != nil || m.preempts || !w.drain() {
+	w.scheduler.perform(m.task)
+	if m.task.thread != nil || m.preempts || !w.scheduler.drain() {
 		return
 	}
 	// An event and the one turn that it leads to are a single step.
 	if turns := x.turnsOf(m.proc); m.lag {
-		x.lagging, x.walk.pointless = m.proc, len(turns) == 0
+		x.lagging, x.walk.redundant = m.proc, len(turns) == 0
 	} else if len(turns) == 1 {
 		w.agenda.take(turns[0])
-		w.perform(turns[0])
+		w.scheduler.perform(turns[0])
 	}
 }
 

@@ -5,14 +5,14 @@ import "testing"
 // TraceOf returns one seed's whole trace, steps included, and a hash of it and of the bytes sent.
 func TraceOf(t *testing.T, seed uint64, body func(*World)) (string, uint64) {
 	w := newSession(t, body, nil).execute(plan{seed: seed, traced: true}, nil)
-	if f := w.failure.Load(); f != nil {
+	if f := w.outcome.failure.Load(); f != nil {
 		t.Fatalf("seed %d: %s\n%s", seed, f.message, f.detail)
 	}
-	if o := w.outsider.Load(); o != nil {
+	if o := w.outsiders.first.Load(); o != nil {
 		t.Fatalf("seed %d: %s\n%s", seed, o.what, o.stack)
 	}
-	text := w.trace.String()
-	return text, mix(w.digest.Load(), hashOf(text))
+	text := w.tracer.events.String()
+	return text, mix(w.scheduler.digest.Load(), hashOf(text))
 }
 
 // Livelock lowers the number of steps that make one.

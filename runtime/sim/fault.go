@@ -47,7 +47,7 @@ func (n *Node) crash() {
 	}
 	n.record(trace.Down, "crash")
 	n.paused = false
-	p.releaseHolder()
+	p.endDiskWait()
 	p.addJobs(-p.jobs)
 	choose := func(options int) int { return w.choose(n.random, options) }
 	n.disk.Crash(choose)
@@ -119,14 +119,14 @@ func (w *World) Partition(nodes ...*Node) {
 		w.misuse("Partition needs at least one node")
 	}
 	w.mustOwn("Partition", nodes...)
-	w.scripted(func() { w.addCut(partition(slices.Clone(nodes)), true) })
+	w.scripted(func() { w.network.addCut(partition(slices.Clone(nodes)), true) })
 }
 
 // Cut is [World.Partition] for the packets from one node to another. Those that
 // go the other way still arrive.
 func (w *World) Cut(from, to *Node) {
 	w.mustOwn("Cut", from, to)
-	w.scripted(func() { w.addCut(oneWay(from, to), true) })
+	w.scripted(func() { w.network.addCut(oneWay(from, to), true) })
 }
 
 // Heal undoes every [World.Partition] and [World.Cut].
@@ -134,7 +134,7 @@ func (w *World) Heal() {
 	w.scripted(func() {
 		for _, c := range slices.Clone(w.network.cuts) {
 			if c.scripted {
-				w.removeCut(c)
+				w.network.removeCut(c)
 			}
 		}
 	})
@@ -166,33 +166,11 @@ func oneWay(sender, receiver *Node) *cut {
 	}
 }
 
-func (w *World) addCut(c *cut, scripted bool) {
-	c.at.record(trace.Fault, "%s", c.name)
-	c.scripted = scripted
-	w.network.cuts = append(w.network.cuts, c)
-	w.network.review()
-}
-
-func (w *World) removeCut(c *cut) {
-	c.at.record(trace.Fault, "the %s heals", c.name)
-	w.network.cuts = slices.DeleteFunc(w.network.cuts, func(other *cut) bool { return other == c })
-	w.network.review()
-}
-
 var errBroken = errors.New("the connection was reset")
 
 // Break ends the connections between two nodes, and loses what is in flight on
 // them. The next call dials again.
 func (w *World) Break(a, b *Node) {
 	w.mustOwn("Break", a, b)
-	w.scripted(func() { w.breakBetween(a, b) })
-}
-
-func (w *World) breakBetween(a, b *Node) {
-	a.record(trace.Fault, "the connections to %s break", b)
-	for _, e := range w.network.ends {
-		if from, to := e.link.from, e.link.to; from == a && to == b || from == b && to == a {
-			e.fail(errBroken)
-		}
-	}
+	w.scripted(func() { w.network.breakBetween(a, b) })
 }

@@ -3,6 +3,8 @@ package sim
 import (
 	"slices"
 	"time"
+
+	"github.com/rpcgen/rpcgen/runtime/sim/internal/trace"
 )
 
 // A Link says how packets travel from one node to another.
@@ -124,8 +126,8 @@ func (l *link) unthrottle() {
 				continue
 			}
 			for i, f := range p.flights {
-				if f.at > w.now() {
-					p.flights[i].at = min(f.at, l.transmit(lane, f.size, w.now())+l.latency())
+				if f.at > w.clock.now() {
+					p.flights[i].at = min(f.at, l.transmit(lane, f.size, w.clock.now())+l.latency())
 				}
 			}
 			w.agenda.cancel(&p.delivery)
@@ -158,4 +160,26 @@ func (n *network) peersOf(node *Node) (peers []*Node) {
 		}
 	}
 	return peers
+}
+
+func (n *network) addCut(c *cut, scripted bool) {
+	c.at.record(trace.Fault, "%s", c.name)
+	c.scripted = scripted
+	n.cuts = append(n.cuts, c)
+	n.review()
+}
+
+func (n *network) removeCut(c *cut) {
+	c.at.record(trace.Fault, "the %s heals", c.name)
+	n.cuts = slices.DeleteFunc(n.cuts, func(other *cut) bool { return other == c })
+	n.review()
+}
+
+func (n *network) breakBetween(a, b *Node) {
+	a.record(trace.Fault, "the connections to %s break", b)
+	for _, e := range n.ends {
+		if from, to := e.link.from, e.link.to; from == a && to == b || from == b && to == a {
+			e.fail(errBroken)
+		}
+	}
 }

@@ -3,17 +3,14 @@ package sim
 import (
 	"context"
 	"crypto/x509"
-	"crypto/x509/pkix"
 	"fmt"
 	"net"
-	"strings"
 	"sync"
 	"sync/atomic"
 
 	"github.com/rpcgen/rpcgen/runtime/disk"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 	"github.com/rpcgen/rpcgen/runtime/sim/internal/simdisk"
-	"github.com/rpcgen/rpcgen/runtime/sim/internal/trace"
 )
 
 // A Node is a simulated machine. Its name and its disk outlive a crash, and its memory does not.
@@ -36,48 +33,15 @@ type Node struct {
 // anyKey is never checked: the simulated network vouches for every node's name.
 var anyKey = sync.OnceValue(rpc.NewKey)
 
-func (w *World) newNode(name string) *Node {
-	n := &Node{world: w, name: name, id: hashOf(name)}
-	n.certificate = []*x509.Certificate{{Subject: pkix.Name{CommonName: name}}}
-	n.random = newStream(w.plan.seed, "node", n.id)
-	n.disk.Await = w.awaitDisk
-	n.disk.Note = func(format string, args ...any) {
-		if w.tracing() {
-			n.record(trace.Note, "disk: "+format, args...)
-		}
-	}
-	return n
-}
-
 // Node adds a node that others reach by its name. Boot, which may be nil, runs
 // on it now and after each restart, and should make all the node's state afresh.
 // It registers services and starts fibers, and then returns.
-func (w *World) Node(name string, boot func(n *Node)) *Node { return w.addNode(name, boot, false) }
+func (w *World) Node(name string, boot func(n *Node)) *Node { return w.cluster.add(name, boot, false) }
 
 // Client adds a node that no random fault crashes, and calls [Node.Go] on it.
 func (w *World) Client(name string, work func(ctx context.Context, node *rpc.Node) error) *Node {
-	n := w.addNode(name, nil, true)
+	n := w.cluster.add(name, nil, true)
 	n.Go(work)
-	return n
-}
-
-func (w *World) addNode(name string, boot func(*Node), client bool) *Node {
-	if name == "" || strings.ContainsAny(name, ":@[]") || trace.OneLine(name) != name || isLoopback(name) {
-		w.misuse("%q cannot be a node's name: give a host name without a port", name)
-	}
-	n := w.newNode(name)
-	n.boot, n.client = boot, client
-	w.mu.Lock()
-	taken := w.byName[name] != nil
-	if !taken {
-		w.byName[name], w.nodes = n, append(w.nodes, n)
-		n.start(urgent)
-	}
-	w.mu.Unlock()
-	if taken {
-		w.misuse("there is a node called %q already", name)
-	}
-	w.afterScripted()
 	return n
 }
 
@@ -167,7 +131,7 @@ func (n *Node) Go(work func(ctx context.Context, node *rpc.Node) error) {
 		node := n.RPC()
 		node.Go(func(ctx context.Context) {
 			if err := work(ctx, node); err != nil {
-				w.fail(n, "returned", fmt.Sprintf("%s: %v", n.name, err), "")
+				w.outcome.fail(n, "returned", fmt.Sprintf("%s: %v", n.name, err), "")
 			}
 			w.mu.Lock()
 			defer w.mu.Unlock()
@@ -178,12 +142,5 @@ func (n *Node) Go(work func(ctx context.Context, node *rpc.Node) error) {
 		p.after(0, chosen, "start", start)
 	} else {
 		p.unstarted = append(p.unstarted, start)
-	}
-}
-
-func (p *process) addJobs(n int) {
-	p.jobs += n
-	if p.world.jobs += n; p.world.jobs == 0 {
-		p.world.jobsDone.Broadcast()
 	}
 }

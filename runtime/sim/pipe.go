@@ -78,13 +78,13 @@ func (p *pipe) Write(b []byte) (written int, err error) {
 	if from.err != nil {
 		return 0, from.err
 	}
-	w.digest.Store(mix(w.digest.Load(), from.id, uint64(crc32.Checksum(b, castagnoli))))
+	w.scheduler.digest.Store(mix(w.scheduler.digest.Load(), from.id, uint64(crc32.Checksum(b, castagnoli))))
 	first := len(p.messages)
 	if w.plan.traced || w.explorer != nil {
 		p.follow(b)
 	}
 	if p.to.err != nil && from.connected() {
-		from.provoke(0)
+		from.expectReset(0)
 	}
 	if w.explorer != nil {
 		// Each frame is a flight, and no window ties one node's steps to another's.
@@ -119,7 +119,7 @@ func (p *pipe) send(b []byte) {
 	}
 	f := flight{size: len(b)}
 	if w, l := p.world, p.to.other.link; w.explorer == nil {
-		f.at = l.transmit(p.lane, len(b), w.now()) + l.latency()
+		f.at = l.transmit(p.lane, len(b), w.clock.now()) + l.latency()
 	}
 	p.flights = append(p.flights, f)
 	p.arm()
@@ -133,7 +133,7 @@ func (p *pipe) arm() {
 	if x := p.world.explorer; x != nil {
 		x.classify(p)
 	}
-	p.world.schedule(&p.delivery, p.flights[0].at-p.world.now())
+	p.world.scheduler.schedule(&p.delivery, p.flights[0].at-p.world.clock.now())
 }
 
 func (p *pipe) deliver() {
@@ -142,10 +142,10 @@ func (p *pipe) deliver() {
 	defer w.mu.Unlock()
 	p.armed = false
 	if p.stalled = !p.to.other.link.open(); p.stalled {
-		p.orphan()
+		p.dropIfWriterGone()
 		return
 	}
-	for now, first := w.now(), true; len(p.flights) > 0 && (first || w.explorer == nil && p.flights[0].at <= now); first = false {
+	for now, first := w.clock.now(), true; len(p.flights) > 0 && (first || w.explorer == nil && p.flights[0].at <= now); first = false {
 		p.arrived += p.flights[0].size
 		p.delivered += p.flights[0].size
 		p.flights = p.flights[:copy(p.flights, p.flights[1:])]
@@ -163,7 +163,7 @@ func (p *pipe) deliver() {
 func (p *pipe) retransmit() {
 	if l := p.to.other.link; p.stalled && len(p.flights) > 0 && l.open() {
 		p.stalled = false
-		p.flights[0].at = p.world.now() + l.latency()
+		p.flights[0].at = p.world.clock.now() + l.latency()
 		p.arm()
 	}
 }
@@ -182,8 +182,8 @@ func (p *pipe) discard() {
 	p.readable.Raise()
 }
 
-// orphan loses what was dropped, if the writer's end has failed and so cannot send it again.
-func (p *pipe) orphan() {
+// dropIfWriterGone loses what was dropped, if the writer's end has failed and so cannot send it again.
+func (p *pipe) dropIfWriterGone() {
 	if p.to.other.err != nil {
 		p.writable.Raise()
 		if p.stalled {
@@ -195,7 +195,7 @@ func (p *pipe) orphan() {
 // follow notes the frames in b, which is about to be sent.
 func (p *pipe) follow(b []byte) {
 	from := p.to.other
-	for _, m := range from.tap.read(b, &p.to.tap, p.world.tracing() || p.world.settings.graph != nil) {
+	for _, m := range from.tap.read(b, &p.to.tap, p.world.tracer.enabled() || p.world.settings.graph != nil) {
 		p.world.network.messages++
 		p.written += m.size
 		m.end, m.number = p.written, p.world.network.messages
@@ -205,12 +205,12 @@ func (p *pipe) follow(b []byte) {
 }
 
 func (p *pipe) record(kind trace.Kind, m *message) {
-	if !p.world.tracing() || m.hidden || m.text == "" {
+	if !p.world.tracer.enabled() || m.hidden || m.text == "" {
 		return
 	}
 	node, peer := p.to.link.from, p.to.link.to
 	if kind == trace.Send {
 		node, peer = peer, node
 	}
-	p.world.addEvent(trace.Event{Kind: kind, Node: node.name, Peer: peer.name, Message: m.number, Text: m.text})
+	p.world.tracer.add(trace.Event{Kind: kind, Node: node.name, Peer: peer.name, Message: m.number, Text: m.text})
 }

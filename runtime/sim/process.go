@@ -22,17 +22,17 @@ import (
 type process struct {
 	world *World
 	node  *Node
-	// The runtime and the application draw apart, so that neither shifts the other.
+	// The runtime and the application have a stream each, so that neither changes the other's numbers.
 	random, userRandom *stream
 	dead, booted       atomic.Bool
 	// history is a hash of all that the process has done; see explorer.
 	history, created atomic.Uint64
 
 	// Guarded by the agenda.
-	pauses    int
-	holder    *thread // the only one that may run, while it waits for the disk
-	deferred  []*task
-	lastWatch *watch
+	pauses     int
+	diskWaiter *thread // the only one that may run, while it waits for the disk
+	deferred   []*task
+	lastWatch  *watch
 
 	// Guarded by the world.
 	rpc       *rpc.Node
@@ -57,7 +57,7 @@ func (n *Node) newProcess() *process {
 	}
 	p.history.Store(mix(n.id, n.lives))
 	n.proc.Store(p)
-	w.processes = append(w.processes, p)
+	w.cluster.processes = append(w.cluster.processes, p)
 	return p
 }
 
@@ -80,13 +80,13 @@ func (p *process) Go(role sched.Role, f func()) {
 // after runs fire once d has passed.
 func (p *process) after(d time.Duration, c class, label string, fire func()) *task {
 	t := &task{proc: p, class: c, id: p.nextID(), label: label, fire: fire}
-	p.world.schedule(t, d)
+	p.world.scheduler.schedule(t, d)
 	return t
 }
 
 // AfterFunc implements sched.Host.
 func (p *process) AfterFunc(d time.Duration, f func()) func() bool {
-	p.world.noteCaller()
+	p.world.outsiders.noteCaller()
 	t := p.after(d, chosen, "timer", f)
 	return func() bool { return p.world.agenda.cancel(t) }
 }
@@ -119,7 +119,7 @@ func (p *process) Panicked(where string, cause any) {
 // notePanic fails the run. A nil cause stands for runtime.Goexit.
 func (p *process) notePanic(where string, cause any) {
 	w := p.world
-	if w.stopped.Load() {
+	if w.outcome.stopped.Load() {
 		return
 	}
 	stack := string(debug.Stack())
@@ -130,7 +130,7 @@ func (p *process) notePanic(where string, cause any) {
 	if cause == nil || fmt.Sprint(cause) == sched.ErrGoexit.Error() || fmt.Sprint(cause) == "runtime.Goexit" {
 		what = where + " called runtime.Goexit, as t.Fatal does"
 	}
-	w.fail(p.node, "panic in "+where, what, ownFrames(stack))
+	w.outcome.fail(p.node, "panic in "+where, what, ownFrames(stack))
 }
 
 // Configure implements engine.Simulator.
@@ -179,28 +179,29 @@ const minSync, maxSync = 200 * time.Microsecond, 5 * time.Millisecond
 // awaitDisk ends the step, so that a fault can come between two operations on
 // the disk. The rest of the caller's process stands still meanwhile: on a real
 // loop no other fiber would run, and a goroutine may be holding a mutex.
-func (w *World) awaitDisk(durable bool) {
+func (s *scheduler) awaitDisk(durable bool) {
+	w := s.world
 	t := currentThread()
 	if t == nil || t.class != chosen || w.explorer != nil && !w.explorer.mayInject(Crashes) {
 		return
 	}
 	p := t.proc
-	w.agenda.adjust(p, func() { p.holder = t })
-	w.holders.Add(1)
+	w.agenda.adjust(p, func() { p.diskWaiter = t })
+	s.diskWaits.Add(1)
 	var pause time.Duration
 	if durable && w.explorer == nil {
 		pause = spread(p.node.random, minSync, maxSync)
 	}
-	w.schedule(&t.task, pause)
+	s.schedule(&t.task, pause)
 	t.Park("the disk")
-	p.releaseHolder()
+	p.endDiskWait()
 }
 
-func (p *process) releaseHolder() {
+func (p *process) endDiskWait() {
 	p.world.agenda.adjust(p, func() {
-		if p.holder != nil {
-			p.holder = nil
-			p.world.holders.Add(-1)
+		if p.diskWaiter != nil {
+			p.diskWaiter = nil
+			p.world.scheduler.diskWaits.Add(-1)
 		}
 	})
 }

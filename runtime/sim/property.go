@@ -2,7 +2,6 @@ package sim
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"slices"
 	"time"
@@ -16,7 +15,9 @@ const windDown = time.Second
 const checkWaited = "a function given to Invariant, Eventually, Until or StateKey has waited, as a call or a sleep does. " +
 	"Nothing else runs meanwhile, so it may only read memory; make calls from a client"
 
+// properties holds what the test has asked to be checked between steps.
 type properties struct {
+	world                *World
 	invariants, eventual []property
 	conditions           []*condition
 }
@@ -62,50 +63,43 @@ func (w *World) Until(within time.Duration, holds func() bool) bool {
 		return true
 	}
 	if w.current() == w.script {
-		w.extendLimit(within)
+		w.clock.extendLimit(within)
 	}
-	c := &condition{holds: holds, deadline: w.later(within)}
+	c := &condition{holds: holds, deadline: w.clock.later(within)}
 	w.mu.Lock()
 	w.properties.conditions = append(w.properties.conditions, c)
 	w.mu.Unlock()
-	defer w.agenda.cancel(w.script.after(within, chosen, "timer", func() { w.unchecked = true }))
+	defer w.agenda.cancel(w.script.after(within, chosen, "timer", func() { w.scheduler.unchecked = true }))
 	c.decided.Block("a condition")
 	return c.met
 }
 
-// await waits on changed until done, which is called with the world locked.
-func (w *World) await(changed *sched.Cond, reason string, done func() bool) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for !done() && changed.Wait(context.Background(), &w.mu, reason) == nil {
-	}
-}
-
 // check is called by the scheduler, between steps.
-func (w *World) check() {
+func (ps *properties) check() {
+	w := ps.world
 	w.mu.Lock()
-	invariants, conditions := w.properties.invariants, slices.Clone(w.properties.conditions)
+	invariants, conditions := ps.invariants, slices.Clone(ps.conditions)
 	w.mu.Unlock()
 	if len(invariants)+len(conditions) == 0 {
 		return
 	}
 	defer func() {
-		if time.Since(w.start) != w.now() {
-			w.fail(w.script.node, checkWaited, checkWaited, "")
+		if time.Since(w.clock.start) != w.clock.now() {
+			w.outcome.fail(w.script.node, checkWaited, checkWaited, "")
 		}
 	}()
-	if w.holders.Load() == 0 {
+	if w.scheduler.diskWaits.Load() == 0 {
 		for _, p := range invariants {
 			if err := p.check(); err != nil {
-				w.fail(w.active.node, "invariant "+p.name, fmt.Sprintf("the invariant %q does not hold: %v", p.name, err), "")
+				w.outcome.fail(w.scheduler.active.node, "invariant "+p.name, fmt.Sprintf("the invariant %q does not hold: %v", p.name, err), "")
 				return
 			}
 		}
 	}
 	for _, c := range conditions {
-		if c.met = c.holds(); c.met || w.now() >= c.deadline {
+		if c.met = c.holds(); c.met || w.clock.now() >= c.deadline {
 			w.mu.Lock()
-			w.properties.conditions = slices.DeleteFunc(w.properties.conditions, func(other *condition) bool { return other == c })
+			ps.conditions = slices.DeleteFunc(ps.conditions, func(other *condition) bool { return other == c })
 			w.mu.Unlock()
 			w.explorer.touchAll()
 			c.decided.Raise()
@@ -118,10 +112,10 @@ func (w *World) play(body func(*World)) {
 	body(w)
 	w.Wait()
 	w.mu.Lock()
-	stormy := w.chaos.kinds != 0
+	faulty := w.chaos.kinds != 0
 	w.mu.Unlock()
 	// Faults must reach what the clients have left in flight too.
-	if stormy {
+	if faulty {
 		w.Sleep(windDown)
 	}
 	w.Calm()
@@ -131,11 +125,11 @@ func (w *World) play(body func(*World)) {
 	open := slices.Clone(w.properties.eventual)
 	w.mu.Unlock()
 	slices.SortStableFunc(open, func(a, b property) int { return cmp.Compare(a.within, b.within) })
-	began, errs := w.now(), make([]error, len(open))
+	began, errs := w.clock.now(), make([]error, len(open))
 	met := make([]bool, len(open))
 	for i, p := range open {
 		// The later ones are watched too, because one may hold only for a while.
-		held := w.Until(began+p.within-w.now(), func() bool {
+		held := w.Until(began+p.within-w.clock.now(), func() bool {
 			for j := i; j < len(open); j++ {
 				if !met[j] {
 					errs[j] = open[j].check()
@@ -145,9 +139,9 @@ func (w *World) play(body func(*World)) {
 			return met[i]
 		})
 		if !held {
-			w.fail(w.script.node, "eventually "+p.name, fmt.Sprintf("%q did not come true within %v: %v", p.name, p.within, errs[i]), "")
+			w.outcome.fail(w.script.node, "eventually "+p.name, fmt.Sprintf("%q did not come true within %v: %v", p.name, p.within, errs[i]), "")
 		}
 	}
-	w.completed = true
-	w.stop()
+	w.outcome.completed = true
+	w.outcome.stop()
 }

@@ -10,8 +10,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-
-	"github.com/rpcgen/rpcgen/runtime/sim/internal/trace"
 )
 
 // A Report sums up a call of [Run] or [Explore].
@@ -76,13 +74,13 @@ func newSession(t *testing.T, body func(*World), options []Option) *session {
 // explain makes a failed run again with a trace, and puts it in the report.
 func (s *session) explain(failed *World) {
 	s.t.Helper()
-	f := *failed.failure.Load()
-	if failed.repeatable() && !failed.plan.traced {
+	f := *failed.outcome.failure.Load()
+	if failed.outcome.repeatable() && !failed.plan.traced {
 		again := s.retrace(failed)
-		if g := again.failure.Load(); g != nil && g.class == f.class {
-			f, failed.trace = *g, again.events()
+		if g := again.outcome.failure.Load(); g != nil && g.class == f.class {
+			f, failed.tracer.events = *g, again.tracer.shown()
 		}
-		if again.repeatable() && again.digest.Load() != failed.digest.Load() {
+		if again.outcome.repeatable() && again.scheduler.digest.Load() != failed.scheduler.digest.Load() {
 			f.detail += "This run does not repeat exactly, so the replay may pass. " + s.diagnose(failed.plan)
 		}
 	}
@@ -93,22 +91,16 @@ func (s *session) explain(failed *World) {
 func (s *session) retrace(w *World) *World {
 	s.t.Helper()
 	p := w.plan
-	p.traced, p.traceFrom = true, w.steps.Load()-tracedSteps
+	p.traced, p.traceFrom = true, w.scheduler.steps.Load()-tracedSteps
 	return s.execute(p, nil)
-}
-
-func (w *World) events() trace.Trace {
-	w.traceMu.Lock()
-	defer w.traceMu.Unlock()
-	return w.trace.Shown()
 }
 
 func (s *session) describe(w *World, f *failure) *Failure {
 	result := &Failure{Message: f.message, Detail: f.detail, Replay: s.replayCommand(w.plan)}
-	if events := w.events(); len(events) > 0 {
+	if events := w.tracer.shown(); len(events) > 0 {
 		result.Trace, result.Diagram = events.String(), events.Diagram(s.t.Name()+", "+w.plan.name())
 	}
-	if w.over.Load() {
+	if w.outcome.over.Load() {
 		for _, injected := range w.chaos.injected {
 			result.Faults = append(result.Faults, injected.text)
 		}

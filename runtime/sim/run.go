@@ -28,7 +28,7 @@ func Run(t *testing.T, body func(w *World), options ...Option) Report {
 	}
 	for i := 0; i < seeds && s.report.Failure == nil; i++ {
 		w := s.count(s.execute(plan{seed: *firstFlag + uint64(i)}, nil))
-		if w.failure.Load() != nil {
+		if w.outcome.failure.Load() != nil {
 			s.explain(s.shrink(w))
 		} else if every := s.settings.recheck; every > 0 && i%every == 0 {
 			s.recheck(w)
@@ -41,11 +41,11 @@ func Run(t *testing.T, body func(w *World), options ...Option) Report {
 
 func (s *session) count(w *World) *World {
 	s.report.Runs++
-	s.report.Steps += int(w.steps.Load())
-	if w.over.Load() {
+	s.report.Steps += int(w.scheduler.steps.Load())
+	if w.outcome.over.Load() {
 		s.report.Faults += len(w.chaos.injected)
 	}
-	s.report.Digest = mix(s.report.Digest, w.digest.Load())
+	s.report.Digest = mix(s.report.Digest, w.scheduler.digest.Load())
 	return w
 }
 
@@ -58,8 +58,8 @@ const (
 // shrink returns a run that fails as failed did, and in which every random fault is needed.
 func (s *session) shrink(failed *World) *World {
 	s.t.Helper()
-	class, budget := failed.failure.Load().class, int64(shrinkSteps)
-	if !failed.repeatable() {
+	class, budget := failed.outcome.failure.Load().class, int64(shrinkSteps)
+	if !failed.outcome.repeatable() {
 		return failed
 	}
 	try := func(seed uint64, faults []int) bool {
@@ -67,11 +67,11 @@ func (s *session) shrink(failed *World) *World {
 			return false
 		}
 		w := s.execute(plan{seed: seed, selective: true, faults: faults}, nil)
-		budget -= w.steps.Load()
-		if !w.repeatable() {
+		budget -= w.scheduler.steps.Load()
+		if !w.outcome.repeatable() {
 			budget = 0
 		}
-		if f := w.failure.Load(); f == nil || f.class != class {
+		if f := w.outcome.failure.Load(); f == nil || f.class != class {
 			return false
 		}
 		failed = w
@@ -79,9 +79,9 @@ func (s *session) shrink(failed *World) *World {
 	}
 	for otherSeed := failed.plan.seed + 1; ; {
 		// Leave out ever shorter stretches, and start over after each success.
-		for size := len(failed.faultNumbers()); size > 0; size /= 2 {
-			for at := 0; at < len(failed.faultNumbers()); {
-				faults := failed.faultNumbers()
+		for size := len(failed.chaos.faultNumbers()); size > 0; size /= 2 {
+			for at := 0; at < len(failed.chaos.faultNumbers()); {
+				faults := failed.chaos.faultNumbers()
 				if !try(failed.plan.seed, slices.Delete(faults, at, min(at+size, len(faults)))) {
 					at += size
 				} else {
@@ -90,7 +90,7 @@ func (s *session) shrink(failed *World) *World {
 			}
 		}
 		// A fault may be needed only because it sets the timing of another, and then some other seed does without.
-		count := len(failed.faultNumbers())
+		count := len(failed.chaos.faultNumbers())
 		if count < 2 {
 			return failed
 		}
@@ -106,26 +106,13 @@ func (s *session) shrink(failed *World) *World {
 	}
 }
 
-func (w *World) repeatable() bool {
-	f := w.failure.Load()
-	return w.over.Load() && (f == nil || f.class != classHung && f.class != classTest)
-}
-
-func (w *World) faultNumbers() (numbers []int) {
-	for _, f := range w.chaos.injected {
-		numbers = append(numbers, f.number)
-	}
-	slices.Sort(numbers)
-	return numbers
-}
-
 // recheck makes a run again, and reports any difference.
 func (s *session) recheck(first *World) {
 	s.t.Helper()
 	again := s.execute(first.plan, nil)
-	if again.failure.Load() != nil {
+	if again.outcome.failure.Load() != nil {
 		s.explain(again)
-	} else if again.digest.Load() != first.digest.Load() {
+	} else if again.scheduler.digest.Load() != first.scheduler.digest.Load() {
 		s.report.Failure = s.describe(first, &failure{message: "the same seed gives different runs", detail: s.diagnose(first.plan)})
 	}
 }
@@ -139,16 +126,16 @@ func (s *session) diagnose(p plan) string {
 	first := s.execute(p, nil)
 	for range maxDiagnosisRuns {
 		second := s.execute(p, nil)
-		if !first.repeatable() || !second.repeatable() {
+		if !first.outcome.repeatable() || !second.outcome.repeatable() {
 			break
 		}
-		d := trace.Compare(first.trace, second.trace)
+		d := trace.Compare(first.tracer.events, second.tracer.events)
 		if d == nil {
 			continue
 		}
 		var b strings.Builder
 		fmt.Fprintf(&b, "The runs first differ at step %d:\n    once:  %s\n    again: %s\nThe likely cause is ", d.Step, d.First, d.Second)
-		switch o := first.outsider.Load(); {
+		switch o := first.outsiders.first.Load(); {
 		case o != nil:
 			fmt.Fprintf(&b, "%s:\n%s", o.what, o.stack)
 		case d.Reordered:

@@ -2,63 +2,72 @@ package sim
 
 import (
 	"fmt"
-	"math"
+	"sync/atomic"
 	"time"
 
+	"github.com/rpcgen/rpcgen/internal/ring"
 	"github.com/rpcgen/rpcgen/internal/sched"
-	"github.com/rpcgen/rpcgen/internal/stacks"
 	"github.com/rpcgen/rpcgen/runtime/sim/internal/trace"
 )
 
-// now asks the bubble only while the scheduler sleeps, which is when time moves.
-func (w *World) now() time.Duration {
-	if now := w.instant.Load(); now != moving {
-		return time.Duration(now)
-	}
-	return time.Since(w.start)
+// A scheduler takes tasks from the agenda, and runs them one step at a time.
+type scheduler struct {
+	world       *World
+	goroutine   int64
+	waitForIdle func() // returns once the run's other goroutines have blocked
+
+	// Other goroutines read these.
+	steps     atomic.Int64
+	progress  atomic.Int64  // shows the watchdog work that is not a step
+	diskWaits atomic.Int64  // processes that stand still until their disk answers
+	digest    atomic.Uint64 // a hash of all steps and all bytes sent
+
+	threads     ring.List[thread]
+	active      *process // ran the last task
+	unchecked   bool     // something has changed since the properties were checked
+	stepsNow    int      // steps since time last passed
+	scriptSteps int
 }
 
-const moving = -1
-
-// later is now plus d, short of overflow.
-func (w *World) later(d time.Duration) time.Duration { return w.now() + min(d, math.MaxInt64/4) }
-
-func (w *World) schedule(t *task, after time.Duration) {
+func (s *scheduler) schedule(t *task, after time.Duration) {
+	w := s.world
 	if after <= 0 {
 		w.agenda.add(t)
 	} else {
-		w.agenda.addAt(t, w.later(after))
+		w.agenda.addAt(t, w.clock.later(after))
 	}
 }
 
 // runRandomly lets the seed choose each step.
-func (w *World) runRandomly() {
+func (s *scheduler) runRandomly() {
+	w := s.world
 	random := newStream(w.plan.seed, "scheduler")
-	for w.drain() {
+	for s.drain() {
 		if t := w.agenda.takeAny(random); t == nil {
-			w.passTime(0)
-		} else if w.perform(t); t.proc != w.script && w.drain() {
+			s.passTime(0)
+		} else if s.perform(t); t.proc != w.script && s.drain() {
 			w.chaos.afterStep(t.proc.node)
 		}
 	}
 }
 
-// drain does all that leaves no choice, and reports whether the run goes on.
-func (w *World) drain() bool {
-	for unsettled := false; !w.stopped.Load(); {
+// drain runs the tasks whose order is fixed, and reports whether the run goes on.
+func (s *scheduler) drain() bool {
+	w := s.world
+	for unsettled := false; !w.outcome.stopped.Load(); {
 		if t := w.agenda.takeFirst(plumbing); t != nil {
-			w.dispatch(t)
+			s.dispatch(t)
 			unsettled = true
-		} else if unsettled && w.wary.Load() {
-			w.settle()
+		} else if unsettled && w.outsiders.expected.Load() {
+			s.settle()
 			unsettled = false
-		} else if w.unchecked {
-			w.unchecked = false
-			w.check()
+		} else if s.unchecked {
+			s.unchecked = false
+			w.properties.check()
 		} else if t := w.agenda.takeFirst(urgent); t != nil {
 			w.explorer.touchAll()
-			w.scriptSteps += int(bit(t.proc == w.script))
-			w.perform(t)
+			s.scriptSteps += int(bit(t.proc == w.script))
+			s.perform(t)
 		} else {
 			return true
 		}
@@ -67,30 +76,31 @@ func (w *World) drain() bool {
 }
 
 // perform takes one step.
-func (w *World) perform(t *task) {
-	w.steps.Add(1)
-	if w.stepsNow++; w.stepsNow > w.settings.livelock {
-		w.failStuck("livelock", fmt.Sprintf("livelock: %d steps were taken while no time passed", w.settings.livelock))
+func (s *scheduler) perform(t *task) {
+	w := s.world
+	s.steps.Add(1)
+	if s.stepsNow++; s.stepsNow > w.settings.livelock {
+		s.failStuck("livelock", fmt.Sprintf("livelock: %d steps were taken while no time passed", w.settings.livelock))
 		return
 	}
-	w.digest.Store(mix(w.digest.Load(), t.proc.node.id, uint64(w.now())))
-	if w.tracing() {
+	s.digest.Store(mix(s.digest.Load(), t.proc.node.id, uint64(w.clock.now())))
+	if w.tracer.enabled() {
 		t.proc.node.record(trace.Step, "%s", t.label)
 	}
-	w.dispatch(t)
+	s.dispatch(t)
 	if th := t.thread; th != nil {
-		w.settle()
-		w.unchecked = true
+		s.settle()
+		s.unchecked = true
 		if th.ended {
-			th.link.Remove()
+			th.entry.Remove()
 		} else if !th.parked {
-			w.noteBlocked(th)
+			w.outsiders.noteBlocked(th)
 		}
 	}
 }
 
-func (w *World) dispatch(t *task) {
-	w.active = t.proc
+func (s *scheduler) dispatch(t *task) {
+	s.active = t.proc
 	if t.thread != nil {
 		t.thread.resume()
 	} else {
@@ -99,72 +109,119 @@ func (w *World) dispatch(t *task) {
 }
 
 // settle waits until every other goroutine of the run has blocked.
-func (w *World) settle() {
-	w.waitForIdle()
-	w.agenda.mergeEnded()
+func (s *scheduler) settle() {
+	s.waitForIdle()
+	s.world.agenda.mergeEnded()
 }
 
 // passTime sleeps until the next timer, or until a context or a stray goroutine
-// brings work. It leaves that many choices waiting.
-func (w *World) passTime(left int) {
-	limit := time.Duration(w.limit.Load())
+// brings work. Left is how many ready tasks the caller means to delay until then.
+func (s *scheduler) passTime(left int) {
+	w := s.world
+	limit := time.Duration(w.clock.limit.Load())
 	if w.agenda.idle(left) {
 		due, ok := w.agenda.nextTimer()
-		if w.now() >= limit {
-			w.failIdle(ok)
+		if w.clock.now() >= limit {
+			s.failIdle(ok)
 			return
 		}
 		if !ok || due > limit {
 			due = limit
 		}
-		before := time.Duration(w.instant.Swap(moving))
+		before := time.Duration(w.clock.instant.Swap(moving))
 		w.agenda.sleep(due - before)
-		now := w.now()
-		if w.instant.Store(int64(now)); now > before {
-			w.stepsNow = 0
+		now := w.clock.now()
+		if w.clock.instant.Store(int64(now)); now > before {
+			s.stepsNow = 0
 		}
 	}
-	w.settle()
-	w.agenda.release(w.now())
-	w.unchecked = w.unchecked || w.wary.Load()
-	w.pulse.Add(1)
+	s.settle()
+	w.agenda.release(w.clock.now())
+	s.unchecked = s.unchecked || w.outsiders.expected.Load()
+	s.progress.Add(1)
 }
 
-func (w *World) failIdle(timersLeft bool) {
+func (s *scheduler) failIdle(timersLeft bool) {
 	if timersLeft {
-		w.failStuck("time limit", fmt.Sprintf("the run has not ended after %v of simulated time; sim.TimeLimit allows more", w.now()))
+		s.failStuck("time limit", fmt.Sprintf("the run has not ended after %v of simulated time; sim.TimeLimit allows more", s.world.clock.now()))
 	} else {
-		w.failStuck("deadlock", "deadlock: the run has not ended, and nothing is left to happen")
+		s.failStuck("deadlock", "deadlock: the run has not ended, and nothing is left to happen")
 	}
 }
 
-// noteCaller notices a goroutine that the simulator did not start.
-func (w *World) noteCaller() {
-	if sched.CurrentParker() == nil && sched.GoroutineID() != w.schedulerID && !w.stopped.Load() {
-		w.noteOutsider("a stray goroutine, which the simulator did not start and cannot order", sched.GoroutineID())
-	}
+// run runs the test's function, and returns when the run has passed or failed.
+func (s *scheduler) run(body func(*World)) {
+	w := s.world
+	decided := make(chan struct{})
+	// The scheduler has a goroutine of its own, because Fatalf in an invariant ends it.
+	go func() {
+		defer close(decided)
+		defer func() { w.script.notePanic("an invariant or a condition", recover()) }()
+		s.goroutine = sched.GoroutineID()
+		w.script.spawn(urgent, func() { w.play(body) })
+		if w.explorer != nil {
+			w.explorer.run()
+		} else {
+			s.runRandomly()
+		}
+	}()
+	<-decided
 }
 
-// noteBlocked notices a thread that waits in a way that the simulator does not see.
-func (w *World) noteBlocked(t *thread) {
-	id := t.goroutine
-	if w.plan.traced {
-		for _, waiter := range w.waitersOf(t.proc) {
-			if waiter.Reason == "" {
-				id = waiter.Goroutine
+// unwind ends every goroutine of the run, those of crashed nodes too. Deferred
+// calls run only now, one at a time, when nothing that they do can count.
+func (s *scheduler) unwind() {
+	w := s.world
+	s.waitForIdle()
+	w.outcome.over.Store(true)
+	w.mu.Lock()
+	processes := w.cluster.processes
+	w.mu.Unlock()
+	aside := func(f func()) {
+		s.progress.Add(1)
+		go f()
+		s.waitForIdle()
+	}
+	unwindParked := func() {
+		for t := range s.threads.All() {
+			if t.parked {
+				s.progress.Add(1)
+				t.resume()
+				s.waitForIdle()
+			}
+		}
+		for _, p := range processes {
+			for _, l := range p.loops {
+				var unwinds []func()
+				aside(func() { unwinds = l.Abandon() })
+				for _, f := range unwinds {
+					aside(f)
+				}
 			}
 		}
 	}
-	w.noteOutsider("a wait on a channel, a sync.WaitGroup or time.Sleep, which ends without the simulator's say", id)
-}
-
-// noteOutsider makes the scheduler look for others' doings before every choice.
-func (w *World) noteOutsider(what string, goroutine int64) {
-	w.wary.Store(true)
-	if w.outsider.CompareAndSwap(nil, &outsider{what: what}) && w.plan.traced {
-		w.outsider.Store(&outsider{what, ownFrames(stacks.All()[goroutine])})
+	unwindParked()
+	// Closing cancels the contexts that goroutines outside the simulator may wait on.
+	for _, p := range processes {
+		for _, n := range p.engines {
+			aside(func() {
+				defer sched.Adopt(&thread{task: task{proc: p}})()
+				n.Close()
+			})
+		}
+	}
+	for t := range s.threads.All() {
+		if t.stop != nil {
+			s.progress.Add(1)
+			t.stop()
+		}
+	}
+	for _, p := range processes {
+		w.agenda.keep(p, nil)
+	}
+	// Whatever is in time.Sleep gets a chance to end.
+	time.Sleep(time.Minute)
+	if w.outsiders.first.Load() != nil {
+		unwindParked()
 	}
 }
-
-// An outsider is the first sign of something outside the guarantees.
-type outsider struct{ what, stack string }

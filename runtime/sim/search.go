@@ -28,8 +28,8 @@ type search struct {
 
 	cutShort               string // why something is left untried
 	acknowledgementsMatter bool
-	// wandered means that a run was too long, where a shorter way may lead to the same state.
-	wandered         bool
+	// tooDeep means that a run was too long, where a shorter way may lead to the same state.
+	tooDeep          bool
 	failed, diverged *World
 }
 
@@ -54,18 +54,18 @@ func (s *session) search(mode searchMode) *search {
 		if mode.counted {
 			s.count(w)
 		}
-		x.cutShort = cmp.Or(x.cutShort, w.untried())
-		if e := w.finalEdge(); e != nil {
+		x.cutShort = cmp.Or(x.cutShort, w.outsiders.untried())
+		if e := w.explorer.finalEdge(); e != nil {
 			e.ends = true
 		}
-		switch f := w.failure.Load(); {
+		switch f := w.outcome.failure.Load(); {
 		case f != nil:
-			if x.failed = w; w.over.Load() {
+			if x.failed = w; w.outcome.over.Load() {
 				x.graph.fail(w.explorer.walk.edge(), f.message)
 			}
 		case w.explorer.walk.diverged:
 			x.diverged = w
-		case x.acknowledgementsMatter || x.wandered:
+		case x.acknowledgementsMatter || x.tooDeep:
 		case len(x.states) >= x.maxStates:
 			x.cutShort = fmt.Sprintf("it reached MaxStates (%d)", x.maxStates)
 		case x.advance():
@@ -73,17 +73,6 @@ func (s *session) search(mode searchMode) *search {
 		}
 		return x
 	}
-}
-
-// untried names a choice in the run that was not the explorer's to make, if there was one.
-func (w *World) untried() string {
-	if o := w.outsider.Load(); o != nil {
-		return "the test has " + o.what
-	}
-	if w.drewRandom.Load() {
-		return "it tries only one sequence of World.Rand, and every result of World.Choose"
-	}
-	return ""
 }
 
 // A cross-check has a fifth of the runs and steps that its search had, or else these.
@@ -96,10 +85,10 @@ func (s *session) crossCheck(x *search) *World {
 	runs, steps := max(s.report.Runs/5, crossCheckRuns), max(s.report.Steps/5, crossCheckSteps)
 	for i := 0; i < runs && steps > 0; i++ {
 		p := plan{explored: true, path: []int{int(bit(x.acknowledgements))}}
-		p.onward = newStream(uint64(i), "cross-check")
+		p.random = newStream(uint64(i), "cross-check")
 		w := s.execute(p, nil)
-		if steps -= int(w.steps.Load()); w.failure.Load() != nil {
-			w.plan.path, w.plan.onward = w.explorer.walk.taken, nil
+		if steps -= int(w.scheduler.steps.Load()); w.outcome.failure.Load() != nil {
+			w.plan.path, w.plan.random = w.explorer.walk.taken, nil
 			return w
 		}
 	}
@@ -107,11 +96,11 @@ func (s *session) crossCheck(x *search) *World {
 }
 
 // finalEdge returns the last move of a run that came to its end and passed, if there is a graph.
-func (w *World) finalEdge() *edge {
-	if w.failure.Load() != nil || !w.completed {
+func (x *explorer) finalEdge() *edge {
+	if x.world.outcome.failure.Load() != nil || !x.world.outcome.completed {
 		return nil
 	}
-	return w.explorer.walk.edge()
+	return x.walk.edge()
 }
 
 func (s *search) postpone(b *branch) {
@@ -136,17 +125,17 @@ func (s *search) advance() bool {
 type walk struct {
 	search *search
 	path   []int
-	onward *stream
+	random *stream
 	ids    []uint64
 	tip    *branch
 	taken  []int
-	// pointless means that the last move has turned out to be the same as another.
-	pointless, diverged bool
+	// redundant means that the last move has turned out to be the same as another.
+	redundant, diverged bool
 }
 
 func newWalk(s *search, p plan) walk {
 	if s == nil {
-		return walk{path: p.path, onward: p.onward}
+		return walk{path: p.path, random: p.random}
 	}
 	k := walk{search: s, tip: s.next}
 	for b := s.next; b != nil; b = b.parent {
@@ -165,8 +154,8 @@ func (k *walk) follow(options int, id func(option int) uint64) (option int, know
 		option = k.path[at]
 	} else if k.search != nil {
 		return 0, false
-	} else if k.onward != nil {
-		option = k.onward.below(options)
+	} else if k.random != nil {
+		option = k.random.below(options)
 	}
 	if option >= options || k.search != nil && id(option) != k.ids[at] {
 		option, k.diverged = 0, k.search != nil
@@ -208,16 +197,16 @@ func (k *walk) choose(options int) int {
 
 // decide returns the move to take, or -1 if the run has nothing new to show.
 func (k *walk) decide(x *explorer, moves []move) int {
-	if k.diverged || k.pointless || len(moves) == 0 {
+	if k.diverged || k.redundant || len(moves) == 0 {
 		k.diverged = k.diverged || len(k.taken) < len(k.ids)
 		return -1
 	}
-	if k.onward != nil {
+	if k.random != nil {
 		if x.depth >= x.world.settings.maxDepth {
 			return -1
 		}
 		// Faults are most of the moves, and would all be spent at the start.
-		if steps := slices.IndexFunc(moves, func(m move) bool { return m.task == nil }); steps > 0 && !k.onward.oneIn(8) {
+		if steps := slices.IndexFunc(moves, func(m move) bool { return m.task == nil }); steps > 0 && !k.random.oneIn(8) {
 			moves = moves[:steps]
 		}
 	}
@@ -240,7 +229,7 @@ func (k *walk) decide(x *explorer, moves []move) int {
 		return -1
 	}
 	if x.depth >= s.maxDepth {
-		s.wandered = s.greedy && x.key != nil
+		s.tooDeep = s.greedy && x.key != nil
 		s.cutShort = fmt.Sprintf("some runs are longer than MaxDepth (%d)", s.maxDepth)
 		return -1
 	}

@@ -26,8 +26,8 @@ func ownFrames(stack string) string {
 }
 
 // waitersOf returns the threads and fibers of p that are in the middle of the application's code.
-func (w *World) waitersOf(p *process) (waiters []sched.Report) {
-	for t := range w.threads.All() {
+func (s *scheduler) waitersOf(p *process) (waiters []sched.Report) {
+	for t := range s.threads.All() {
 		if t.proc == p && t.class != plumbing && !t.ended {
 			waiter := sched.Report{Goroutine: t.goroutine}
 			if t.parked {
@@ -36,8 +36,8 @@ func (w *World) waitersOf(p *process) (waiters []sched.Report) {
 			waiters = append(waiters, waiter)
 		}
 	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
+	s.world.mu.Lock()
+	defer s.world.mu.Unlock()
 	for _, l := range p.loops {
 		waiters = append(waiters, l.Fibers()...)
 	}
@@ -45,12 +45,13 @@ func (w *World) waitersOf(p *process) (waiters []sched.Report) {
 }
 
 // failStuck fails the run with a list of what waits, and for what.
-func (w *World) failStuck(class, message string) {
+func (s *scheduler) failStuck(class, message string) {
+	w := s.world
 	var detail strings.Builder
 	if w.plan.traced {
 		dump, listed := stacks.All(), 0
 		w.mu.Lock()
-		processes := slices.Clone(w.processes)
+		processes := slices.Clone(w.cluster.processes)
 		w.mu.Unlock()
 		for _, p := range processes {
 			if p.dead.Load() {
@@ -59,7 +60,7 @@ func (w *World) failStuck(class, message string) {
 			if !p.answers() {
 				fmt.Fprintf(&detail, "%s is paused\n", p.node)
 			}
-			for _, waiter := range w.waitersOf(p) {
+			for _, waiter := range s.waitersOf(p) {
 				stack := dump[waiter.Goroutine]
 				frames := ownFrames(stack)
 				if frames == "" {
@@ -77,7 +78,7 @@ func (w *World) failStuck(class, message string) {
 			fmt.Fprintf(&detail, "and %d more wait\n", listed-maxWaiters)
 		}
 	}
-	w.fail(w.script.node, class, message, detail.String())
+	w.outcome.fail(w.script.node, class, message, detail.String())
 }
 
 // stateOf returns what Go says that a goroutine is doing, such as "chan receive".

@@ -6,7 +6,7 @@ import "github.com/rpcgen/rpcgen/internal/sched"
 func (x *explorer) identity() uint64 {
 	// A sum, so that identityAfter can exchange one term.
 	sum := scramble(x.shared)
-	for _, p := range x.world.processes {
+	for _, p := range x.world.cluster.processes {
 		sum += scramble(p.history.Load())
 	}
 	return sum
@@ -25,15 +25,15 @@ func (x *explorer) identityAfter(now uint64, m move) uint64 {
 // simulator holds. It leaves out the clock, so that a periodic system comes round again.
 func (x *explorer) contents(key string) uint64 {
 	w := x.world
-	sum := mix(hashOf(key), uint64(x.faults), uint64(x.preemptions), uint64(w.chaos.kinds), uint64(w.scriptSteps))
-	for _, n := range w.nodes {
+	sum := mix(hashOf(key), uint64(x.faults), uint64(x.preemptions), uint64(w.chaos.kinds), uint64(w.scheduler.scriptSteps))
+	for _, n := range w.cluster.nodes {
 		p := n.proc.Load()
 		sum += mix(n.id, n.disk.Hash(), bit(p.dead.Load()), bit(p.answers()), bit(p == x.lagging))
 		if p.dead.Load() {
 			continue
 		}
 		sum += mix(n.id, uint64(p.jobs), x.notesOf(p).busyWith, p.userRandom.state.Load())
-		for _, waiter := range w.waitersOf(p) {
+		for _, waiter := range w.scheduler.waitersOf(p) {
 			if waiter.Reason != sched.Idle {
 				sum += mix(n.id, hashOf(waiter.Reason))
 			}
@@ -47,7 +47,7 @@ func (x *explorer) contents(key string) uint64 {
 			sum += e.contents()
 		}
 	}
-	now := w.now()
+	now := w.clock.now()
 	for _, t := range w.agenda.timers {
 		if !t.proc.dead.Load() {
 			sum += mix(t.proc.node.id, hashOf(t.label), uint64(t.due-now))

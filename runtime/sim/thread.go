@@ -10,19 +10,19 @@ import (
 
 // A thread is a goroutine that runs only when the scheduler says so.
 //
-// Plumbing is a coroutine, which is the cheaper to switch to. The application's
+// A plumbing thread is a coroutine, which is cheaper to switch to. The application's
 // threads are goroutines, so that one which blocks on a channel or in time.Sleep
 // leaves the scheduler free.
 type thread struct {
 	task
-	link      ring.Link[thread]
+	entry     ring.Link[thread]
 	body      func()
 	goroutine int64
 	parked    bool
 	reason    string
 	ended     bool
 
-	baton chan struct{}
+	resumed chan struct{}
 
 	next  func() (struct{}, bool)
 	stop  func()
@@ -43,8 +43,8 @@ func (p *process) spawn(c class, body func()) *thread {
 // resume is called by the scheduler. A coroutine has parked or ended when it
 // returns, and a goroutine once the bubble has settled.
 func (t *thread) resume() {
-	if t.baton == nil && t.next == nil {
-		t.proc.world.threads.Push(&t.link, t)
+	if t.resumed == nil && t.next == nil {
+		t.proc.world.scheduler.threads.Push(&t.entry, t)
 	}
 	switch {
 	case t.class == plumbing:
@@ -52,17 +52,17 @@ func (t *thread) resume() {
 			t.next, t.stop = iter.Pull(t.runPlumbing)
 		}
 		if _, parked := t.next(); !parked {
-			t.link.Remove()
+			t.entry.Remove()
 		}
-	case t.baton == nil:
-		t.baton = make(chan struct{}, 1)
+	case t.resumed == nil:
+		t.resumed = make(chan struct{}, 1)
 		go t.runApplication()
 	default:
-		t.baton <- struct{}{}
+		t.resumed <- struct{}{}
 	}
 }
 
-// unwound is the panic that ends plumbing, which has no recover to swallow it.
+// unwound is the panic that ends a plumbing thread. Those run no user's code that could recover it.
 type unwound struct{}
 
 func (t *thread) runPlumbing(yield func(struct{}) bool) {
@@ -91,7 +91,7 @@ func (t *thread) runApplication() {
 }
 
 // report changes what the scheduler reads between steps. The lock orders that
-// after the reads when a stray goroutine, and not the baton, has woken the thread.
+// after the reads when a stray goroutine, and not the scheduler, has woken the thread.
 func (t *thread) report(change func()) {
 	a := &t.proc.world.agenda
 	a.mu.Lock()
@@ -107,10 +107,10 @@ func (t *thread) Park(reason string) {
 		}
 		return
 	}
-	over := &t.proc.world.over
+	over := &t.proc.world.outcome.over
 	if !over.Load() {
 		t.report(func() { t.parked, t.reason = true, reason })
-		<-t.baton
+		<-t.resumed
 		t.parked = false
 	}
 	if over.Load() {
@@ -121,7 +121,7 @@ func (t *thread) Park(reason string) {
 // Unpark implements sched.Parker.
 func (t *thread) Unpark() {
 	w := t.proc.world
-	w.noteCaller()
+	w.outsiders.noteCaller()
 	w.agenda.add(&t.task)
 }
 

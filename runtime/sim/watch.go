@@ -21,7 +21,7 @@ type watch struct {
 
 type watcher struct {
 	task
-	link ring.Link[watcher]
+	entry ring.Link[watcher]
 	// marker tells the scheduler of the deadline, which the bubble enforces.
 	marker *task
 }
@@ -49,12 +49,12 @@ func (a *agenda) watch(ctx context.Context, v *watcher) *watch {
 	v.pending, v.serial = true, a.serial
 	last := v.proc.lastWatch
 	if last != nil && last.done == done && !last.ended {
-		last.watchers.Push(&v.link, v)
+		last.watchers.Push(&v.entry, v)
 		a.mu.Unlock()
 		return last
 	}
 	w := &watch{done: done}
-	w.watchers.Push(&v.link, v)
+	w.watchers.Push(&v.entry, v)
 	a.mu.Unlock()
 	w.stop = context.AfterFunc(ctx, func() { a.end(w) })
 	a.keep(v.proc, w)
@@ -75,7 +75,7 @@ func (a *agenda) keep(p *process, w *watch) {
 
 func (a *agenda) unwatch(w *watch, v *watcher) {
 	a.mu.Lock()
-	v.link.Remove()
+	v.entry.Remove()
 	unused := w != v.proc.lastWatch && w.watchers.Front() == nil
 	a.mu.Unlock()
 	if unused {

@@ -1,15 +1,14 @@
 package sim
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
-	"path/filepath"
 	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/rpcgen/rpcgen/internal/ring"
 	"github.com/rpcgen/rpcgen/internal/sched"
 	"github.com/rpcgen/rpcgen/internal/stacks"
 	"github.com/rpcgen/rpcgen/runtime/sim/internal/trace"
@@ -21,44 +20,22 @@ type World struct {
 	settings *settings
 	plan     plan
 	explorer *explorer // nil under Run
-	start    time.Time
-	agenda   agenda
-	chaos    chaos
-	script   *process // runs the test's function
+	script   *process  // runs the test's function
+	ticks    atomic.Int64
 
-	// stopped ends the scheduling; over then unwinds whatever is parked.
-	stopped, over, wary atomic.Bool
-	drewRandom          atomic.Bool
-	steps, ticks        atomic.Int64
-	pulse               atomic.Int64 // shows the watchdog progress that is not a step
-	instant             atomic.Int64
-	holders             atomic.Int64
-	limit               atomic.Int64 // when the run has taken too long
-	digest              atomic.Uint64
-	failure             atomic.Pointer[failure]
-	outsider            atomic.Pointer[outsider]
+	clock     clock
+	agenda    agenda
+	scheduler scheduler
+	outcome   outcome
+	outsiders outsiders
+	tracer    tracer
 
-	// Only the scheduler touches these.
-	schedulerID int64
-	waitForIdle func()
-	threads     ring.List[thread]
-	active      *process
-	unchecked   bool
-	stepsNow    int
-	scriptSteps int
-	completed   bool
-
+	// mu guards the parts below.
 	mu         sync.Mutex
-	nodes      []*Node
-	byName     map[string]*Node
-	processes  []*process
+	cluster    cluster
 	network    network
-	jobs       int
-	jobsDone   sched.Cond
+	chaos      chaos
 	properties properties
-
-	traceMu sync.Mutex
-	trace   trace.Trace
 }
 
 // Seed returns the number that this run's choices come from.
@@ -68,22 +45,20 @@ func (w *World) Seed() uint64 { return w.plan.seed }
 func (w *World) Sleep(d time.Duration) {
 	p := w.current()
 	if p == w.script && d > 0 {
-		w.extendLimit(d)
+		w.clock.extendLimit(d)
 	}
 	var elapsed sched.Signal
 	p.after(d, chosen, "timer", elapsed.Raise)
 	elapsed.Block("a timer")
 }
 
-// extendLimit keeps a wait of the script's own from counting as being stuck.
-func (w *World) extendLimit(d time.Duration) {
-	w.limit.Store(max(w.limit.Load(), int64(w.later(d)+w.settings.timeLimit)))
-}
-
 // Wait waits until every function given to [World.Client] and [Node.Go] has
 // returned, or its node has crashed.
 func (w *World) Wait() {
-	w.await(&w.jobsDone, "the clients to finish", func() bool { return w.jobs == 0 })
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for w.cluster.jobs > 0 && w.cluster.jobsDone.Wait(context.Background(), &w.mu, "the clients to finish") == nil {
+	}
 }
 
 // current returns the process that runs the caller, or else the script's.
@@ -101,7 +76,7 @@ func (w *World) Rand() *rand.Rand { return rand.New(callerRandom{w}) }
 type callerRandom struct{ world *World }
 
 func (r callerRandom) Uint64() uint64 {
-	r.world.drewRandom.Store(true)
+	r.world.outsiders.drewRandom.Store(true)
 	return r.world.current().userRandom.Uint64()
 }
 
@@ -133,30 +108,24 @@ func (w *World) Tick() int64 {
 
 // Logf adds a line to the trace, under the caller's node.
 func (w *World) Logf(format string, args ...any) {
-	if w.tracing() {
+	if w.tracer.enabled() {
 		w.current().node.record(trace.Note, format, args...)
 	}
 }
 
 // Errorf fails the run, which ends with the current step. Use it in place of
 // the test's Errorf: a failed run is run again, to shrink and to trace it.
-func (w *World) Errorf(format string, args ...any) { w.failAtCaller(format, args) }
+func (w *World) Errorf(format string, args ...any) { w.outcome.failAtCaller(format, args) }
 
 // Fatalf is [World.Errorf], and does not return.
 func (w *World) Fatalf(format string, args ...any) {
-	w.failAtCaller(format, args)
+	w.outcome.failAtCaller(format, args)
 	runtime.Goexit()
-}
-
-func (w *World) failAtCaller(format string, args []any) {
-	_, file, line, _ := runtime.Caller(2)
-	place := fmt.Sprintf("%s:%d", filepath.Base(file), line)
-	w.fail(w.current().node, place, place+": "+fmt.Sprintf(format, args...), "")
 }
 
 // misuse fails the run for a mistake in the test itself.
 func (w *World) misuse(format string, args ...any) {
-	w.fail(w.current().node, format, fmt.Sprintf(format, args...), ownFrames(stacks.All()[sched.GoroutineID()]))
+	w.outcome.fail(w.current().node, format, fmt.Sprintf(format, args...), ownFrames(stacks.All()[sched.GoroutineID()]))
 	runtime.Goexit()
 }
 
@@ -168,42 +137,5 @@ func (w *World) mustOwn(method string, nodes ...*Node) {
 		} else if n.world != w {
 			w.misuse("%s was given the node %s of an earlier run; keep no state from one run to the next", method, n)
 		}
-	}
-}
-
-// A failure is why a run ended early.
-type failure struct {
-	// class is the same for runs that fail in the same way.
-	class           string
-	message, detail string
-}
-
-// fail ends the run, unless it has ended already.
-func (w *World) fail(at *Node, class, message, detail string) {
-	if !w.stopped.Load() && w.failure.CompareAndSwap(nil, &failure{class, message, detail}) {
-		at.record(trace.Failure, "%s", message)
-		w.stop()
-	}
-}
-
-func (w *World) stop() {
-	w.stopped.Store(true)
-	w.agenda.add(&task{class: plumbing, proc: w.script}) // wakes the scheduler
-}
-
-func (w *World) tracing() bool { return w.plan.traced && w.steps.Load() >= w.plan.traceFrom }
-
-func (n *Node) record(kind trace.Kind, format string, args ...any) {
-	if n.world.tracing() {
-		n.world.addEvent(trace.Event{Kind: kind, Node: n.name, Text: fmt.Sprintf(format, args...)})
-	}
-}
-
-func (w *World) addEvent(e trace.Event) {
-	e.Step, e.At = int(w.steps.Load()), w.now()
-	w.traceMu.Lock()
-	defer w.traceMu.Unlock()
-	if !w.stopped.Load() {
-		w.trace = append(w.trace, e)
 	}
 }

@@ -1,0 +1,53 @@
+package sim
+
+import (
+	"fmt"
+	"path/filepath"
+	"runtime"
+	"sync/atomic"
+
+	"github.com/rpcgen/rpcgen/runtime/sim/internal/trace"
+)
+
+// An outcome says whether a run has ended, and how.
+type outcome struct {
+	world     *World
+	stopped   atomic.Bool // the scheduler takes no more steps
+	over      atomic.Bool // the goroutines that are still parked must exit
+	completed bool        // the test's function and the final checks have run to their end
+	failure   atomic.Pointer[failure]
+}
+
+// A failure is why a run ended early.
+type failure struct {
+	// class is the same for runs that fail in the same way.
+	class           string
+	message, detail string
+}
+
+// Runs that fail in these ways cannot be run again.
+const classHung, classTest = "hung", "test"
+
+// fail ends the run, unless it has ended already.
+func (o *outcome) fail(at *Node, class, message, detail string) {
+	if !o.stopped.Load() && o.failure.CompareAndSwap(nil, &failure{class, message, detail}) {
+		at.record(trace.Failure, "%s", message)
+		o.stop()
+	}
+}
+
+func (o *outcome) failAtCaller(format string, args []any) {
+	_, file, line, _ := runtime.Caller(2)
+	position := fmt.Sprintf("%s:%d", filepath.Base(file), line)
+	o.fail(o.world.current().node, position, position+": "+fmt.Sprintf(format, args...), "")
+}
+
+func (o *outcome) stop() {
+	o.stopped.Store(true)
+	o.world.agenda.add(&task{class: plumbing, proc: o.world.script}) // wakes the scheduler
+}
+
+func (o *outcome) repeatable() bool {
+	f := o.failure.Load()
+	return o.over.Load() && (f == nil || f.class != classHung && f.class != classTest)
+}
