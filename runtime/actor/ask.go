@@ -33,7 +33,7 @@ func Ask[R, M any](ctx context.Context, from Sender, to Ref[M], question func(re
 		return none, errors.New("actor: an actor that asks itself would wait for ever")
 	}
 	msg := question(reply.Ref())
-	if err := to.send(from, &msg, manner{ctx: ctx, asker: reply.id.Serial}); err != nil {
+	if err := to.send(from, &msg, sendOptions{ctx: ctx, asker: reply.id.Serial}); err != nil {
 		return none, err
 	}
 	answer, err := reply.Receive(ctx)
@@ -66,7 +66,7 @@ func (c *cell) observe(id ID) error {
 	s := c.sys
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err := s.admit(c, s.newID()); err != nil {
+	if err := s.cells.admit(c, s.newID()); err != nil {
 		return err
 	}
 	c.watch(id, protocol.Monitor)

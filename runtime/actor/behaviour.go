@@ -31,10 +31,10 @@ func Define[M, S any](name string, state wire.Codec[S], run func(ctx context.Con
 func (b *Behaviour[M, S]) Register(s *System) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if old := s.behaviours[b.name]; old != nil && old != reviver(b) {
+	if old := s.arrivals.behaviours[b.name]; old != nil && old != reviver(b) {
 		panic(fmt.Sprintf("actor: two behaviours are named %q", b.name))
 	}
-	s.behaviours[b.name] = b
+	s.arrivals.behaviours[b.name] = b
 }
 
 // Spawn starts an actor on this node, with a copy of state.
@@ -49,7 +49,7 @@ func (b *Behaviour[M, S]) Spawn(s *System, state S, options ...SpawnOption) (Ref
 		return Ref[M]{}, err
 	}
 	r.loop = settings.loop
-	id, err := s.launch(r.cell, r.run)
+	id, err := s.cells.launch(r.cell, r.run)
 	return Ref[M]{id}, err
 }
 
@@ -74,7 +74,7 @@ func (b *Behaviour[M, S]) SpawnOn(ctx context.Context, s *System, addr string, s
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.learnAddr(id.Home.Incarnation, addr)
+	s.places.learnAddr(id.Home.Incarnation, addr)
 	return Ref[M]{ID(id)}, nil
 }
 

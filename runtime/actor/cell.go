@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"sync/atomic"
 
@@ -28,33 +27,33 @@ type cell struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 	// image is nil unless the actor can move. It is called on the actor's fiber.
-	image  func() (protocol.Image, error)
-	errand *errand // that the fiber is running
+	image   func() (protocol.Image, error)
+	command *command // that the fiber is running
 
 	// Guarded by the system's lock.
-	watching  map[tied]*watch
-	watchers  map[tied]watcher
+	watching  map[tieKey]*watch
+	watchers  map[tieKey]watcher
 	vacancies []string // the names that a supervisor may fill again
 	suspended []*watch // that the watched actors still know of, though c is saved
 	saved     bool     // frozen, and without a fiber
 
-	// Changed under both locks.
-	frozen bool // takes nothing, because it is on its way
-	detour bool // has an outbox, which new messages must not overtake
-	gone   bool
+	// Changed with both the system's lock and mu held, so either is enough to read them.
+	frozen       bool // takes no messages, because it is being moved or saved
+	behindOutbox bool // has an outbox, which new messages must not overtake
+	gone         bool
 
-	mu      sync.Mutex
-	stopped error
-	errands []*errand
-	added   uint64 // items ever put into the mailbox
-	idle    bool   // the owner waits for arrived
-	room    sched.Cond
-	turned  bool // a batch was turned away as full
+	mu           sync.Mutex
+	stopped      error
+	commands     []*command
+	added        uint64 // items ever put into the mailbox
+	idle         bool   // the owner waits for arrived
+	room         sched.Cond
+	refusedBatch bool // an outbox waits for a notice of room
 
-	arrived   sched.Signal
-	taken     atomic.Uint64 // items ever received
-	crowded   atomic.Bool   // somebody waits for room
-	attention atomic.Bool   // stopped or errands is set
+	arrived     sched.Signal
+	taken       atomic.Uint64 // items ever received
+	roomWanted  atomic.Bool   // somebody waits for room
+	interrupted atomic.Bool   // stopped or commands is set
 }
 
 // A mailbox is a *Self of any type.
@@ -110,54 +109,13 @@ func Spawn[M any](s *System, run func(ctx context.Context, self *Self[M]) error,
 
 func spawn[M any](s *System, k *kind[M], run func(context.Context, *Self[M]) error, options []SpawnOption) (Ref[M], error) {
 	self := newSelf(s, k, settingsOf(options))
-	id, err := s.launch(&self.cell, func(ctx context.Context) error { return run(ctx, self) })
+	id, err := s.cells.launch(&self.cell, func(ctx context.Context) error { return run(ctx, self) })
 	return Ref[M]{id}, err
-}
-
-// launch gives c an ID and starts it.
-func (s *System) launch(c *cell, run func(context.Context) error) (ID, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if err := s.admit(c, s.newID()); err != nil {
-		return ID{}, err
-	}
-	c.start(run)
-	return c.id, nil
 }
 
 func (s *System) newID() ID {
 	s.serial++
 	return ID{s.node.Self(), s.serial}
-}
-
-// admit makes c known.
-func (s *System) admit(c *cell, id ID) error {
-	c.id, c.key = id, id.key()
-	if err := s.admissible(c); err != nil {
-		return err
-	}
-	if c.name != "" {
-		s.names[c.name] = holder{id, c.kind.label().name}
-		if s.vacant[c.name] > 0 {
-			s.renamed.Broadcast()
-		}
-	}
-	s.cells[c.key] = c
-	return nil
-}
-
-func (s *System) admissible(c *cell) error {
-	if s.closed {
-		return errClosed
-	}
-	if c.capacity < 1 {
-		return fmt.Errorf("actor: a mailbox must hold at least one message, not %d", c.capacity)
-	}
-	// An actor that has moved away keeps its name only until another wants it.
-	if h, ok := s.names[c.name]; ok && h.id.key() != c.key && s.cells[h.id.key()] != nil {
-		return fmt.Errorf("%w: %q", ErrNameTaken, c.name)
-	}
-	return nil
 }
 
 // owner is the key of the cell in its actor's context.
@@ -171,8 +129,7 @@ func (c *cell) start(run func(context.Context) error) {
 		c.cancel(c.stopped)
 	}
 	if c.loop == nil {
-		c.loop = s.loops[s.turn%len(s.loops)]
-		s.turn++
+		c.loop = s.cells.nextLoop()
 	}
 	opaque.Open(c.loop).GoDetached(func(context.Context) {
 		loop.SetName(cmp.Or(c.name, c.kind.label().name))
@@ -226,7 +183,7 @@ func (c *cell) stop(reason error) {
 func (c *cell) interrupt(reason error) {
 	c.mu.Lock()
 	c.stopped = cmp.Or(c.stopped, reason)
-	c.attention.Store(true)
+	c.interrupted.Store(true)
 	c.mu.Unlock()
 	if c.cancel != nil {
 		c.cancel(reason)
@@ -240,13 +197,13 @@ func (c *cell) exit(cause error) {
 	c.remove()
 	c.box.discard(ErrNoActor)
 	if c.ctx != nil {
-		s.rememberEnd(c.key, reason)
+		s.ends.remember(c.key, reason)
 	}
-	s.dropName(c.name, c.key)
+	s.names.drop(c.name, c.key)
 	c.vacate()
-	if _, moved := s.places[c.key]; moved {
-		delete(s.places, c.key)
-		s.announce(protocol.Notice{News: protocol.Ended, Actor: c.key, Reason: reason})
+	if _, moved := s.places.get(c.key); moved {
+		s.places.forget(c.key)
+		s.inbound.announce(protocol.Notice{News: protocol.Ended, Actor: c.key, Reason: reason})
 	}
 	for _, t := range sortedTies(c.watchers) {
 		s.tellEnd(c.watchers[t].id, t.tie, c.id, reason)
@@ -260,33 +217,23 @@ func (c *cell) exit(cause error) {
 	c.watchers = nil
 }
 
-// remove takes c out of the system, and sends those who wait for it elsewhere.
+// remove takes c out of the system, and makes its waiting senders look for it again.
 func (c *cell) remove() {
 	s := c.sys
-	delete(s.cells, c.key)
-	s.recent(c.key).CompareAndSwap(c, nil)
+	s.cells.remove(c)
 	c.mu.Lock()
-	turned := c.turned || c.frozen
+	refusedBatch := c.refusedBatch || c.frozen
 	c.gone = true
 	c.room.Broadcast()
 	c.mu.Unlock()
-	c.dropErrands()
-	if turned {
-		s.announceRoom(c.key)
+	c.dropCommands()
+	if refusedBatch {
+		s.inbound.announceRoom(c.key)
 	}
 }
 
-func (c *cell) dropErrands() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, e := range c.errands {
-		e.done.Set(nil, errRerouted)
-	}
-	c.errands = nil
-}
-
-// divert sets frozen or detour. It needs the system's lock.
-func (c *cell) divert(flag *bool, to bool) {
+// setFlag sets frozen or behindOutbox, and makes waiting senders look again. It needs the system's lock.
+func (c *cell) setFlag(flag *bool, to bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	*flag = to

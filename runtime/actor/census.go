@@ -13,28 +13,28 @@ import (
 type census struct{ *System }
 
 func (s census) Find(_ context.Context, node uint64, actors []key) ([]protocol.Sighting, error) {
-	if err := s.meant(node); err != nil {
+	if err := s.checkIncarnation(node); err != nil {
 		return nil, err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	sightings := make([]protocol.Sighting, len(actors))
 	for i, k := range actors {
-		sightings[i] = protocol.Sighting{Presence: s.presenceOf(k), Place: s.places[k].Place}
+		sightings[i] = protocol.Sighting{Presence: s.presenceOf(k), Place: s.places.known(k)}
 	}
 	return sightings, nil
 }
 
 func (s census) presenceOf(k key) protocol.Presence {
-	_, moved := s.places[k]
-	switch c := s.cells[k]; {
-	case s.restoring[k]:
+	_, moved := s.places.get(k)
+	switch c := s.cells.get(k); {
+	case s.arrivals.restoring[k]:
 		return protocol.Restoring
 	case c != nil && c.saved:
 		return protocol.Held
 	case c != nil:
 		return protocol.Running
-	case !moved && len(s.endOf(k)) == 0:
+	case !moved && len(s.ends.reason(k)) == 0:
 		return protocol.Returned
 	default:
 		return protocol.Absent

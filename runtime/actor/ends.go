@@ -12,18 +12,18 @@ const (
 	endBytes  = 40
 )
 
-// ends remembers why actors ended, for watchers that come late. It belongs to the
+// ends remembers why actors ended, for watchers that come late. It is guarded by the
 // system's lock. An actor of this node that returned nil needs no entry.
 type ends struct {
+	sys        *System
 	young, old map[key]protocol.Reason
 	size       int             // of young
 	last       protocol.Reason // which the next is likely to share
 	forgotten  uint64          // the highest serial of this node whose entry has been dropped
 }
 
-func (s *System) rememberEnd(k key, reason protocol.Reason) {
-	e := &s.ends
-	if len(reason) == 0 && k.Node == s.incarnation && k.Serial > e.forgotten {
+func (e *ends) remember(k key, reason protocol.Reason) {
+	if len(reason) == 0 && k.Node == e.sys.incarnation && k.Serial > e.forgotten {
 		// A restored actor may have ended before.
 		delete(e.young, k)
 		delete(e.old, k)
@@ -31,7 +31,7 @@ func (s *System) rememberEnd(k key, reason protocol.Reason) {
 	}
 	if e.young == nil || e.size >= endsBytes {
 		for k := range e.old {
-			if k.Node == s.incarnation {
+			if k.Node == e.sys.incarnation {
 				e.forgotten = max(e.forgotten, k.Serial)
 			}
 		}
@@ -47,9 +47,9 @@ func (s *System) rememberEnd(k key, reason protocol.Reason) {
 	e.size += endBytes
 }
 
-// endOf returns the reason of an actor that cannot be found.
-func (s *System) endOf(k key) protocol.Reason {
-	e := &s.ends
+// reason returns the reason of an actor that cannot be found.
+func (e *ends) reason(k key) protocol.Reason {
+	s := e.sys
 	if reason, ok := e.young[k]; ok {
 		return reason
 	}
@@ -59,7 +59,7 @@ func (s *System) endOf(k key) protocol.Reason {
 	if s.closed {
 		return reasonOf(errClosed)
 	}
-	if _, moved := s.places[k]; !moved && k.Node == s.incarnation && e.forgotten < k.Serial && k.Serial <= s.serial {
+	if _, moved := s.places.get(k); !moved && k.Node == s.incarnation && e.forgotten < k.Serial && k.Serial <= s.serial {
 		return nil
 	}
 	return reasonOf(ErrNoActor)

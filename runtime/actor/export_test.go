@@ -9,11 +9,11 @@ type Footprint struct{ Places, Names, Watchers, Signals, Senders int }
 func (s *System) Footprint() Footprint {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	f := Footprint{Places: len(s.places), Names: len(s.names)}
-	for _, c := range s.cells {
+	f := Footprint{Places: len(s.places.byActor), Names: len(s.names.holders)}
+	for _, c := range s.cells.byKey {
 		f.Watchers += len(c.watchers)
 	}
-	for _, o := range s.outboxes {
+	for _, o := range s.outboxes.byActor {
 		f.Signals, f.Senders = f.Signals+len(o.signals), f.Senders+len(o.senders)
 	}
 	return f

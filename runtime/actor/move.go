@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/opaque"
@@ -15,8 +14,8 @@ import (
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
-// farewellTime is how long a move waits for the node's senders to hear of it.
-const farewellTime = time.Second
+// noticeTimeout is how long a move waits for the node's senders to hear of it.
+const noticeTimeout = time.Second
 
 var errNoState = errors.New("only an actor with a Behaviour can be moved or saved")
 
@@ -30,30 +29,30 @@ var errNoState = errors.New("only an actor with a Behaviour can be moved or save
 func (s *System) Move(ctx context.Context, id ID, addr string) error {
 	for {
 		s.mu.Lock()
-		from := s.placeOf(id)
+		from := s.places.of(id)
 		s.mu.Unlock()
 		var (
-			at      protocol.Place
-			done    bool
-			refusal protocol.Reason
-			doubt   bool
-			err     error
+			at        protocol.Place
+			done      bool
+			refusal   protocol.Reason
+			uncertain bool
+			err       error
 		)
 		if node := from.Node.Incarnation; node == s.incarnation || node == 0 {
 			at, done, refusal, err = host{s}.Move(ctx, s.incarnation, id.key(), addr)
 		} else {
 			r := route{sys: s, node: from.Node}
-			doubt, err = r.call(ctx, func(peer *rpc.Peer) (err error) {
+			uncertain, err = r.call(ctx, func(peer *rpc.Peer) (err error) {
 				at, done, refusal, err = protocol.NewHostClient(peer).Move(ctx, node, id.key(), addr)
 				return err
 			})
 		}
 		s.mu.Lock()
-		s.relocate(id.key(), at)
-		moved := s.placeOf(id) != from
+		s.places.relocate(id.key(), at)
+		moved := s.places.of(id) != from
 		s.mu.Unlock()
 		switch {
-		case doubt:
+		case uncertain:
 			err = fmt.Errorf("%w: %w", ErrUncertain, err)
 		case err != nil:
 		case done:
@@ -80,82 +79,6 @@ func (a *Self[M]) Move(ctx context.Context, addr string) error {
 	return cmp.Or(a.move(ctx, addr), a.stopReason())
 }
 
-// An errand is something that an actor does on its own fiber, when its state is complete.
-type errand struct {
-	ctx  context.Context
-	do   func(context.Context, *cell) ([]byte, error)
-	done sched.Cell[[]byte]
-}
-
-// runErrand returns errRerouted if the actor is not here.
-func (s *System) runErrand(ctx context.Context, k key, do func(context.Context, *cell) ([]byte, error)) ([]byte, error) {
-	e := &errand{ctx: ctx, do: do}
-	c, err := s.assign(k, e)
-	if err != nil {
-		return nil, err
-	}
-	if err := e.done.Wait(ctx, "an actor to come to rest"); err != nil {
-		c.mu.Lock()
-		i := slices.Index(c.errands, e)
-		if i >= 0 {
-			c.errands = slices.Delete(c.errands, i, i+1)
-		}
-		c.mu.Unlock()
-		if i >= 0 {
-			return nil, err
-		}
-		// It has begun, and sees the same context.
-		e.done.Block("an actor to leave")
-	}
-	return e.done.Outcome()
-}
-
-func (s *System) assign(k key, e *errand) (*cell, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	c := s.cells[k]
-	switch {
-	case c == nil:
-		return nil, errRerouted
-	case c.image == nil:
-		return nil, errNoState
-	case c.saved:
-		return nil, errors.New("the actor has been saved")
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.errands = append(c.errands, e)
-	c.attention.Store(true)
-	c.arrived.Raise()
-	return c, nil
-}
-
-// attend returns why the actor has stopped, after any errands if it is at rest.
-func (c *cell) attend(resting bool) error {
-	for {
-		c.mu.Lock()
-		stopped := c.stopped
-		if stopped != nil || !resting || len(c.errands) == 0 {
-			c.attention.Store(stopped != nil || len(c.errands) > 0)
-			c.mu.Unlock()
-			return stopped
-		}
-		c.errand, c.errands = c.errands[0], c.errands[1:]
-		c.mu.Unlock()
-		c.runErrand()
-	}
-}
-
-func (c *cell) runErrand() {
-	e := c.errand
-	// Only the first outcome counts. This one is for a panic in the state's own marshalers.
-	defer func() {
-		c.errand = nil
-		e.done.Set(nil, ErrNoActor)
-	}()
-	e.done.Set(e.do(e.ctx, c))
-}
-
 // freeze closes the mailbox and returns the actor's image. What the actor has sent
 // arrives first, or what it sends from its next place could overtake that.
 func (c *cell) freeze(ctx context.Context) (protocol.Image, error) {
@@ -170,11 +93,11 @@ func (c *cell) freeze(ctx context.Context) (protocol.Image, error) {
 		if c.gone || c.saved {
 			return ErrMoved
 		}
-		if err := s.flush(ctx, func(o *outbox) uint64 { return o.senders[c] }); err != nil {
+		if err := s.outboxes.flush(ctx, func(o *outbox) uint64 { return o.senders[c] }); err != nil {
 			return fmt.Errorf("the actor's own messages have yet to arrive: %w", err)
 		}
-		c.divert(&c.frozen, true)
-		at = protocol.Place{Node: s.node.Self(), Stamp: s.places[c.key].Stamp}
+		c.setFlag(&c.frozen, true)
+		at = protocol.Place{Node: s.node.Self(), Stamp: s.places.known(c.key).Stamp}
 		for _, t := range sortedTies(c.watching) {
 			watched = append(watched, protocol.Watched{Actor: protocol.ID(c.watching[t].target), Tie: t.tie})
 		}
@@ -193,8 +116,8 @@ func (c *cell) freeze(ctx context.Context) (protocol.Image, error) {
 
 // thaw needs the system's lock.
 func (c *cell) thaw() {
-	c.divert(&c.frozen, false)
-	c.sys.announceRoom(c.key)
+	c.setFlag(&c.frozen, false)
+	c.sys.inbound.announceRoom(c.key)
 }
 
 // untilStopped returns a child of ctx that also ends with the actor's own context.
@@ -229,7 +152,7 @@ func (c *cell) move(ctx context.Context, addr string) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.learnAddr(at.Node.Incarnation, addr)
+	s.places.learnAddr(at.Node.Incarnation, addr)
 	if err != nil {
 		// It was stopped while in doubt. If it runs over there, the stop follows it.
 		c.box.discard(err)
@@ -240,7 +163,7 @@ func (c *cell) move(ctx context.Context, addr string) error {
 		s.signal(c.id, protocol.Signal{Verb: protocol.Stop, Reason: reasonOf(stopped)})
 	}
 	// Leaving has ended the actor's context, and ctx with it.
-	s.awaitGuests(context.WithoutCancel(ctx))
+	s.inbound.awaitNoticesRead(context.WithoutCancel(ctx))
 	return err
 }
 
@@ -252,7 +175,7 @@ func (c *cell) commit(ctx context.Context, r *route, ticket uint64) error {
 		unsure  error
 	)
 	for {
-		doubt, err := r.call(ctx, func(peer *rpc.Peer) (err error) {
+		uncertain, err := r.call(ctx, func(peer *rpc.Peer) (err error) {
 			refusal, err = protocol.NewHostClient(peer).Commit(ctx, r.node.Incarnation, ticket)
 			return err
 		})
@@ -260,7 +183,7 @@ func (c *cell) commit(ctx context.Context, r *route, ticket uint64) error {
 			protocol.NewHostAsync(rpc.With(r.peer, rpc.Timeout(offerTime))).Release(opaque.Open(s.node.Loop()).Context(), ticket, nil)
 			return errorOf(refusal)
 		}
-		if !doubt && unsure == nil {
+		if !uncertain && unsure == nil {
 			return err
 		}
 		unsure = fmt.Errorf("%w: %w", ErrUncertain, err)
@@ -268,8 +191,8 @@ func (c *cell) commit(ctx context.Context, r *route, ticket uint64) error {
 			s.node.Logger().Warn("rpcgen: an actor stays, because the node that it was moving to has restarted; it may have handled some messages there too", "actor", c.id.String())
 			return unsure
 		}
-		if c.errand != nil {
-			c.errand.done.Set(nil, unsure)
+		if c.command != nil {
+			c.command.done.Set(nil, unsure)
 		}
 		if ctx = c.ctx; loop.Sleep(ctx, maxPause) != nil {
 			return unsure
@@ -277,31 +200,17 @@ func (c *cell) commit(ctx context.Context, r *route, ticket uint64) error {
 	}
 }
 
-// depart leaves only the way to the actor's next place. It needs the system's lock.
+// depart replaces the actor with a record of its next place. It needs the system's lock.
 func (c *cell) depart(at protocol.Place) {
 	s := c.sys
-	s.places[c.key] = whereabouts{Place: at, name: c.name}
-	s.sweeper.notePlace()
-	s.announce(protocol.Notice{News: protocol.Arrived, Actor: c.key, Place: at})
+	s.places.set(c.key, placeEntry{Place: at, name: c.name})
+	s.places.sweeper.notePlace()
+	s.inbound.announce(protocol.Notice{News: protocol.Arrived, Actor: c.key, Place: at})
 	c.remove()
 	c.interrupt(ErrMoved)
 	c.box.discard(nil)
 	for _, t := range sortedTies(c.watching) {
 		c.forget(t)
 	}
-	s.follow(c.key)
-}
-
-// awaitGuests gives the nodes that send here a moment to read their notices, so that
-// they can do without this node from then on. It needs the system's lock.
-func (s *System) awaitGuests(ctx context.Context) {
-	ctx, cancel := sched.WithTimeout(ctx, sched.CurrentHost(), farewellTime)
-	defer cancel()
-	for _, g := range s.sortedGuests() {
-		for mark := g.seen + uint64(len(g.notices)); g.seen < mark && s.guests[g.node] == g && !g.away; {
-			if s.heeded.Wait(ctx, &s.mu, "other nodes to hear of a move") != nil {
-				return
-			}
-		}
-	}
+	s.places.follow(c.key)
 }

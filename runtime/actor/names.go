@@ -8,6 +8,14 @@ import (
 	"github.com/rpcgen/rpcgen/runtime/actor/internal/protocol"
 )
 
+// A registry maps names to this node's actors. It is guarded by the system's lock.
+type registry struct {
+	sys     *System
+	holders map[string]holder
+	vacant  map[string]int // names that a supervisor may fill again
+	changed sched.Cond     // a name is taken, or no longer vacant
+}
+
 // A holder is the actor that has a name.
 type holder struct {
 	id       ID
@@ -22,7 +30,7 @@ func Lookup[M any](ctx context.Context, s *System, addr, name string) (Ref[M], e
 	if err != nil {
 		return Ref[M]{}, err
 	}
-	h, err := s.lookup(ctx, addr, name)
+	h, err := s.names.lookup(ctx, addr, name)
 	switch {
 	case err != nil:
 	case h.id == ID{}:
@@ -35,7 +43,8 @@ func Lookup[M any](ctx context.Context, s *System, addr, name string) (Ref[M], e
 	return Ref[M]{}, fmt.Errorf("look up %q: %w", name, err)
 }
 
-func (s *System) lookup(ctx context.Context, addr, name string) (holder, error) {
+func (r *registry) lookup(ctx context.Context, addr, name string) (holder, error) {
+	s := r.sys
 	if addr == "" {
 		id, typeName, _, err := post{s}.Lookup(ctx, name)
 		return holder{ID(id), typeName}, err
@@ -48,19 +57,19 @@ func (s *System) lookup(ctx context.Context, addr, name string) (holder, error) 
 	node := peer.Member().Incarnation
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.learnAddr(node, addr)
-	s.relocate(ID(id).key(), at)
+	s.places.learnAddr(node, addr)
+	s.places.relocate(ID(id).key(), at)
 	return holder{ID(id), typeName}, nil
 }
 
 func (s post) Lookup(ctx context.Context, name string) (protocol.ID, string, protocol.Place, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err := s.awaitRestart(ctx, name); err != nil {
+	if err := s.names.awaitRestart(ctx, name); err != nil {
 		return protocol.ID{}, "", protocol.Place{}, err
 	}
-	h := s.names[name]
-	return protocol.ID(h.id), h.typeName, s.places[h.id.key()].Place, nil
+	h := s.names.get(name)
+	return protocol.ID(h.id), h.typeName, s.places.known(h.id.key()), nil
 }
 
 // The rest of this file needs the system's lock.
@@ -69,15 +78,15 @@ func (s post) Lookup(ctx context.Context, name string) (protocol.ID, string, pro
 type starting struct{}
 
 // awaitRestart waits while name is vacant, up to the stall limit.
-func (s *System) awaitRestart(ctx context.Context, name string) error {
-	vacant := func() bool { return s.vacant[name] > 0 && s.names[name] == holder{} }
+func (r *registry) awaitRestart(ctx context.Context, name string) error {
+	vacant := func() bool { return r.vacant[name] > 0 && r.holders[name] == holder{} }
 	if !vacant() || ctx.Value(starting{}) != nil {
 		return nil
 	}
 	limited, cancel := sched.WithTimeout(ctx, sched.CurrentHost(), stallLimit)
 	defer cancel()
 	for vacant() {
-		if s.renamed.Wait(limited, &s.mu, "an actor to restart") != nil {
+		if r.changed.Wait(limited, &r.sys.mu, "an actor to restart") != nil {
 			return ctx.Err()
 		}
 	}
@@ -92,10 +101,10 @@ func (c *cell) vacate() {
 			continue
 		}
 		if c.name != "" {
-			s.vacant[c.name]++
+			s.names.vacant[c.name]++
 			c.vacancies = append(c.vacancies, c.name)
 		}
-		if parent := s.cells[t.key]; parent != nil {
+		if parent := s.cells.get(t.key); parent != nil {
 			parent.vacancies, c.vacancies = append(parent.vacancies, c.vacancies...), nil
 		} else if len(c.vacancies) > 0 {
 			// A supervisor on another node does not say what it decides.
@@ -113,18 +122,32 @@ func (c *cell) vacate() {
 func (c *cell) dropVacancies() {
 	s := c.sys
 	for _, name := range c.vacancies {
-		if s.vacant[name]--; s.vacant[name] == 0 {
-			delete(s.vacant, name)
+		if s.names.vacant[name]--; s.names.vacant[name] == 0 {
+			delete(s.names.vacant, name)
 		}
 	}
 	if len(c.vacancies) > 0 {
 		c.vacancies = nil
-		s.renamed.Broadcast()
+		s.names.changed.Broadcast()
 	}
 }
 
-func (s *System) dropName(name string, k key) {
-	if name != "" && s.names[name].id.key() == k {
-		delete(s.names, name)
+// get returns the zero holder for a name that is free.
+func (r *registry) get(name string) holder { return r.holders[name] }
+
+// take gives c the name that it has asked for, if any.
+func (r *registry) take(c *cell) {
+	if c.name == "" {
+		return
+	}
+	r.holders[c.name] = holder{c.id, c.kind.label().name}
+	if r.vacant[c.name] > 0 {
+		r.changed.Broadcast()
+	}
+}
+
+func (r *registry) drop(name string, k key) {
+	if name != "" && r.holders[name].id.key() == k {
+		delete(r.holders, name)
 	}
 }

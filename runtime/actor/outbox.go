@@ -1,10 +1,8 @@
 package actor
 
 import (
-	"context"
 	"errors"
 	"maps"
-	"slices"
 
 	"github.com/rpcgen/rpcgen/internal/ring"
 	"github.com/rpcgen/rpcgen/internal/sched"
@@ -23,15 +21,15 @@ const (
 
 // An outbox holds what this node has for one actor, until the actor's node says
 // that it is in the mailbox. Nothing is ever forwarded: an outbox follows its actor
-// from link to link, with at most one parcel under way, and that keeps the order.
+// from session to session, with at most one parcel under way, and that keeps the order.
 //
-// It exists only while it holds something, and belongs to the system's lock.
+// It exists only while it holds something, and is guarded by the system's lock.
 type outbox struct {
-	sys  *System
-	to   ID
-	kind anyKind // nil until it has had a message
-	link *link
-	turn ring.Link[outbox] // on the link's list of ready ones
+	sys     *System
+	to      ID
+	kind    anyKind // nil until it has had a message
+	session *outSession
+	turn    ring.Link[outbox] // on the session's list of ready ones
 
 	signals []protocol.Signal
 	mail    []byte
@@ -39,9 +37,9 @@ type outbox struct {
 	records int
 	quota   int
 
-	flying bool
-	parked bool // until a notice
-	woken  bool // a notice has come during the flight
+	inFlight bool
+	parked   bool // until a notice
+	woken    bool // a notice has come during the flight
 
 	// These count records, and go on counting when the outbox is used again.
 	added, settled uint64
@@ -52,78 +50,11 @@ type outbox struct {
 	room sched.Cond
 }
 
-// absent reports that a message to id could go nowhere.
-func (s *System) absent(id ID) bool {
-	k := id.key()
-	if s.closed || k.Node == 0 {
-		return true
-	}
-	return s.cells[k] == nil && s.outboxes[k] == nil && s.placeOf(id).Node.Incarnation == s.incarnation
-}
-
-// outboxFor is followed by adding something.
-func (s *System) outboxFor(id ID) *outbox {
-	k := id.key()
-	o := s.outboxes[k]
-	if o != nil {
-		return o
-	}
-	if last := len(s.spare) - 1; last >= 0 {
-		o, s.spare = s.spare[last], s.spare[:last]
-	} else {
-		o = &outbox{sys: s}
-	}
-	o.to, o.quota = id, outboxRecords
-	s.outboxes[k] = o
-	if c := s.cells[k]; c != nil {
-		c.divert(&c.detour, true)
-	}
-	return o
-}
-
-// enqueue queues a message. If the actor turns out to be open, it returns errRerouted.
-func (s *System) enqueue(ctx context.Context, sender *cell, to ID, kind anyKind, r record) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for woken := false; ; woken = true {
-		o := s.outboxes[to.key()]
-		switch {
-		case s.closed:
-			return errClosed
-		case o != nil:
-		case s.open(to.key()) != nil:
-			return errRerouted
-		case s.absent(to):
-			return ErrNoActor
-		default:
-			o = s.outboxFor(to)
-		}
-		// A parcel has one type, and only the actor's node knows which of two is wrong.
-		alike := o.kind == nil || o.kind == kind || o.records == 0
-		if alike && o.records < outboxRecords && len(o.mail)-o.head < outboxBytes {
-			o.kind = kind
-			if o.addRecord(r); woken {
-				o.room.Signal()
-			}
-			if sender != nil && sender.image != nil {
-				if o.senders == nil {
-					o.senders = map[*cell]uint64{}
-				}
-				o.senders[sender] = o.added
-			}
-			return nil
-		}
-		if err := awaitRoom(ctx, &o.room, &s.mu, func() uint64 { return o.settled }); err != nil {
-			return err
-		}
-	}
-}
-
 func (o *outbox) addRecord(r record) {
 	o.mail = r.appendTo(o.mail)
 	o.records++
 	o.added++
-	if o.link == nil {
+	if o.session == nil {
 		o.schedule()
 	}
 }
@@ -136,9 +67,9 @@ func (o *outbox) addSignal(signal protocol.Signal) {
 // withoutUndone takes each Watch out of signals that have not arrived, if a later
 // Unwatch undoes it. Every Wait or Ask that gives up on a saved actor leaves such a pair.
 func withoutUndone(signals []protocol.Signal) []protocol.Signal {
-	watches, undone := map[tied]int{}, map[int]bool{}
+	watches, undone := map[tieKey]int{}, map[int]bool{}
 	for i, signal := range signals {
-		t := tied{ID(signal.From).key(), signal.Tie}
+		t := tieKey{ID(signal.From).key(), signal.Tie}
 		if at, ok := watches[t]; ok && signal.Verb == protocol.Unwatch {
 			undone[at], undone[i] = true, true
 			delete(watches, t)
@@ -160,7 +91,7 @@ func withoutUndone(signals []protocol.Signal) []protocol.Signal {
 
 // wake has the outbox try again, at the place where its actor now is.
 func (o *outbox) wake() {
-	if o.flying {
+	if o.inFlight {
 		o.woken = true
 		return
 	}
@@ -168,35 +99,21 @@ func (o *outbox) wake() {
 	o.schedule()
 }
 
-// schedule finds an outbox that is not flying its next turn, or retires it.
+// schedule queues an outbox that is not in flight with the session for its actor's node,
+// or retires it if it is empty.
 func (o *outbox) schedule() {
 	s := o.sys
 	if o.records == 0 && len(o.signals) == 0 {
-		o.retire()
+		s.outboxes.retire(o)
 		return
 	}
-	if l := s.linkTo(s.placeOf(o.to).Node); l != o.link {
+	if ses := s.outbound.to(s.places.of(o.to).Node); ses != o.session {
 		o.turn.Remove()
-		o.link, o.parked = l, false
+		o.session, o.parked = ses, false
 	}
 	if !o.parked && !o.turn.Linked() {
-		o.link.ready.Push(&o.turn, o)
-		o.link.work.Raise()
-	}
-}
-
-func (o *outbox) retire() {
-	s, k := o.sys, o.to.key()
-	o.turn.Remove()
-	delete(s.outboxes, k)
-	s.tidy(k)
-	if c := s.cells[k]; c != nil {
-		c.divert(&c.detour, false)
-	}
-	if len(s.spare) < maxSpareOutboxes && cap(o.mail) <= maxSpareBytes {
-		o.kind, o.link, o.parked, o.signals = nil, nil, false, nil
-		clear(o.senders)
-		s.spare = append(s.spare, o)
+		o.session.ready.Push(&o.turn, o)
+		o.session.work.Raise()
 	}
 }
 
@@ -235,45 +152,13 @@ func (o *outbox) drop(records int, cause error) (down bool) {
 			continue
 		}
 		if lost {
-			s.stranded++
+			s.outboxes.undelivered++
 		}
 		s.letters.add(DeadLetter{o.to, o.kind.decodeAny(r.body), cause})
-		if asker := s.cells[key{Node: s.incarnation, Serial: r.asker}]; asker != nil {
+		if asker := s.cells.get(key{Node: s.incarnation, Serial: r.asker}); asker != nil {
 			asker.interrupt(cause)
 		}
 	}
 	o.pop(records, len(mail)-len(rest))
 	return down
-}
-
-// sortedOutboxes returns those that keep accepts, in an order that repeats.
-func (s *System) sortedOutboxes(keep func(*outbox) bool) []*outbox {
-	boxes := slices.DeleteFunc(slices.Collect(maps.Values(s.outboxes)), func(o *outbox) bool { return !keep(o) })
-	slices.SortFunc(boxes, func(a, b *outbox) int { return compareKeys(a.to.key(), b.to.key()) })
-	return boxes
-}
-
-// Flush waits until every message that has been sent from this node so far is in
-// its mailbox or a dead letter.
-func (s *System) Flush(ctx context.Context) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.flush(ctx, func(o *outbox) uint64 { return o.added })
-}
-
-// flush waits until each outbox has settled as many records as mark says.
-func (s *System) flush(ctx context.Context, mark func(*outbox) uint64) error {
-	boxes := s.sortedOutboxes(func(o *outbox) bool { return o.settled < mark(o) })
-	marks := make([]uint64, len(boxes))
-	for i, o := range boxes {
-		marks[i] = mark(o)
-	}
-	for i, o := range boxes {
-		for o.settled < marks[i] {
-			if err := o.changed.Wait(ctx, &s.mu, "messages to arrive"); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }

@@ -22,10 +22,16 @@ const (
 	signalBytes = 128
 )
 
-// A link carries the outboxes for one node, a batch at a time, until that node is
-// lost. What is sent meanwhile makes up the next batch. The link to the node itself
-// serves actors that are on their way, and makes no calls.
-type link struct {
+// outSessions holds a session for each node that this one sends to. It is guarded by the system's lock.
+type outSessions struct {
+	sys    *System
+	byNode map[uint64]*outSession
+}
+
+// An outSession sends the outboxes for one node, a batch at a time, until that node is
+// lost. What is sent meanwhile makes up the next batch. The session with this node
+// itself serves actors that are moving in or out, and makes no calls.
+type outSession struct {
 	route
 	work sched.Signal
 
@@ -34,74 +40,74 @@ type link struct {
 	lost  error
 
 	// These belong to the node's loop.
-	session, number uint64
-	budget          int
-	parcels         []protocol.Parcel
-	loads           []load
+	id, number uint64 // of the session, and of its last batch
+	budget     int
+	parcels    []protocol.Parcel
+	portions   []portion
 }
 
-// A load is the part of an outbox that is in a parcel.
-type load struct {
+// A portion is the part of an outbox that is in a parcel.
+type portion struct {
 	*outbox
 	signals, records, length int
 }
 
-// linkTo needs the system's lock.
-func (s *System) linkTo(node rpc.Member) *link {
-	l := s.links[node.Incarnation]
-	if l == nil {
-		l = &link{route: route{sys: s, node: node}, budget: batchBytes}
-		s.links[node.Incarnation] = l
-		s.background(l.run)
+// to returns the session with a node, and starts one if need be. It needs the system's lock.
+func (out *outSessions) to(node rpc.Member) *outSession {
+	ses := out.byNode[node.Incarnation]
+	if ses == nil {
+		ses = &outSession{route: route{sys: out.sys, node: node}, budget: batchBytes}
+		out.byNode[node.Incarnation] = ses
+		out.sys.background(ses.run)
 	}
-	return l
+	return ses
 }
 
-func (l *link) local() bool { return l.node.Incarnation == l.sys.incarnation }
+func (ses *outSession) local() bool { return ses.node.Incarnation == ses.sys.incarnation }
 
-func (l *link) run(ctx context.Context) {
+func (ses *outSession) run(ctx context.Context) {
 	loop.SetName("actor link")
 	polling, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer sched.CurrentHost().OnDone(l.sys.polling, cancel)()
+	defer sched.CurrentHost().OnDone(ses.sys.polling, cancel)()
 	var err error
-	if !l.local() {
-		if err = l.open(ctx); err == nil {
-			l.sys.background(func(context.Context) { l.poll(polling) })
+	if !ses.local() {
+		if err = ses.open(ctx); err == nil {
+			ses.sys.background(func(context.Context) { ses.poll(polling) })
 		}
 	}
 	for err == nil {
-		if err = l.load(); err != nil {
+		if err = ses.nextBatch(); err != nil {
 			break
 		}
-		if len(l.loads) == 0 {
-			err = l.work.Wait(ctx, "messages for a node")
+		if len(ses.portions) == 0 {
+			err = ses.work.Wait(ctx, "messages for a node")
 		} else {
-			err = l.deliver(ctx)
+			err = ses.deliver(ctx)
 		}
 	}
-	l.lose(ctx, err)
+	ses.lose(ctx, err)
 }
 
-func (l *link) open(ctx context.Context) error {
-	if len(l.peers()) == 0 {
-		l.inquire(ctx)
+func (ses *outSession) open(ctx context.Context) error {
+	if len(ses.peers()) == 0 {
+		ses.inquire(ctx)
 	}
-	_, err := l.call(ctx, func(peer *rpc.Peer) (err error) {
-		l.session, err = protocol.NewPostClient(peer).Open(ctx, l.node.Incarnation)
+	_, err := ses.call(ctx, func(peer *rpc.Peer) (err error) {
+		ses.id, err = protocol.NewPostClient(peer).Open(ctx, ses.node.Incarnation)
 		return err
 	})
 	return err
 }
 
 // poll hears the node's notices. It always has a call under way, so it also notices the node's loss.
-func (l *link) poll(ctx context.Context) {
+func (ses *outSession) poll(ctx context.Context) {
 	loop.SetName("actor notices")
-	s := l.sys
+	s := ses.sys
 	for seen, wait := uint64(0), true; ; {
 		var notices []protocol.Notice
-		_, err := l.call(ctx, func(peer *rpc.Peer) (err error) {
-			notices, err = protocol.NewPostClient(peer).Poll(ctx, l.node.Incarnation, l.session, seen, wait)
+		_, err := ses.call(ctx, func(peer *rpc.Peer) (err error) {
+			notices, err = protocol.NewPostClient(peer).Poll(ctx, ses.node.Incarnation, ses.id, seen, wait)
 			// After a failure, a prompt answer shows that the node is back.
 			wait = err == nil
 			return err
@@ -112,27 +118,27 @@ func (l *link) poll(ctx context.Context) {
 		seen += uint64(len(notices))
 		s.mu.Lock()
 		for _, notice := range notices {
-			s.heed(notice, l.node.Incarnation)
+			s.outbound.handleNotice(notice, ses.node.Incarnation)
 		}
-		l.lost = err
+		ses.lost = err
 		s.mu.Unlock()
 		if err != nil {
-			l.work.Raise()
+			ses.work.Raise()
 			return
 		}
 	}
 }
 
-// load makes the next batch, which may be empty.
-func (l *link) load() error {
-	l.sys.mu.Lock()
-	defer l.sys.mu.Unlock()
-	clear(l.parcels)
-	l.parcels, l.loads = l.parcels[:0], l.loads[:0]
-	for room := l.budget; l.lost == nil && room > 0 && l.ready.Front() != nil; {
-		o := l.ready.Front()
+// nextBatch makes the next batch, which may be empty.
+func (ses *outSession) nextBatch() error {
+	ses.sys.mu.Lock()
+	defer ses.sys.mu.Unlock()
+	clear(ses.parcels)
+	ses.parcels, ses.portions = ses.parcels[:0], ses.portions[:0]
+	for room := ses.budget; ses.lost == nil && room > 0 && ses.ready.Front() != nil; {
+		o := ses.ready.Front()
 		mail := o.mail[o.head:]
-		part := load{o, min(len(o.signals), room/signalBytes+1), o.records, len(mail)}
+		part := portion{o, min(len(o.signals), room/signalBytes+1), o.records, len(mail)}
 		room -= part.signals * signalBytes
 		if part.signals < len(o.signals) || room <= 0 {
 			// A Watch must not be overtaken, nor held up by a message that is too large.
@@ -140,80 +146,80 @@ func (l *link) load() error {
 		} else if part.records > o.quota || part.length > room {
 			part.length, part.records = measure(mail, o.quota, room)
 		}
-		if part.length > room && len(l.loads) > 0 {
+		if part.length > room && len(ses.portions) > 0 {
 			break
 		}
 		room -= parcelBytes + part.length
 		o.turn.Remove()
-		o.flying, o.woken = true, false
+		o.inFlight, o.woken = true, false
 		parcel := protocol.Parcel{Node: o.to.Home.Incarnation, Serial: o.to.Serial, Signals: o.signals[:part.signals], Mail: mail[:part.length]}
 		if o.kind != nil {
 			parcel.Type = o.kind.label().hash
 		}
-		l.parcels, l.loads = append(l.parcels, parcel), append(l.loads, part)
+		ses.parcels, ses.portions = append(ses.parcels, parcel), append(ses.portions, part)
 	}
-	return l.lost
+	return ses.lost
 }
 
 // deliver sends the batch and settles it. An error means that the node is lost.
-func (l *link) deliver(ctx context.Context) error {
-	s := l.sys
+func (ses *outSession) deliver(ctx context.Context) error {
+	s := ses.sys
 	var (
-		receipts []protocol.Receipt
-		doubt    bool
-		err      error
+		receipts  []protocol.Receipt
+		uncertain bool
+		err       error
 	)
-	if l.local() {
-		receipts = s.accept(l.parcels, nil)
+	if ses.local() {
+		receipts = s.cells.accept(ses.parcels, nil)
 		defer loop.Yield()
 	} else {
-		l.number++
-		doubt, err = l.call(ctx, func(peer *rpc.Peer) (err error) {
-			receipts, err = protocol.NewPostClient(peer).Deliver(ctx, l.node.Incarnation, l.session, l.number, l.parcels)
+		ses.number++
+		uncertain, err = ses.call(ctx, func(peer *rpc.Peer) (err error) {
+			receipts, err = protocol.NewPostClient(peer).Deliver(ctx, ses.node.Incarnation, ses.id, ses.number, ses.parcels)
 			return err
 		})
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	switch first := l.loads[0]; {
+	switch first := ses.portions[0]; {
 	case err == nil:
-		for i, part := range l.loads {
+		for i, part := range ses.portions {
 			receipt := protocol.Receipt{Records: part.records}
 			if len(receipts) > 0 && receipts[0].Parcel == i {
 				receipt, receipts = receipts[0], receipts[1:]
 			}
 			part.settle(receipt)
 		}
-	case doubt:
-		for _, part := range l.loads {
-			l.severed(part.drop(part.records, fmt.Errorf("%w: %w", ErrUncertain, lostError(err))))
+	case uncertain:
+		for _, part := range ses.portions {
+			ses.reportMissed(part.drop(part.records, fmt.Errorf("%w: %w", ErrUncertain, lostError(err))))
 		}
 	case rpc.CodeOf(err) != rpc.ResourceExhausted:
-	case len(l.loads) > 1 || first.records+first.signals > 1:
+	case len(ses.portions) > 1 || first.records+first.signals > 1:
 		// One of the nodes has a low limit on the size of a call.
-		l.budget, err = max(l.budget/2, 1), nil
+		ses.budget, err = max(ses.budget/2, 1), nil
 	case first.records == 1:
-		l.severed(first.drop(1, err))
-		l.budget, err = batchBytes, nil
+		ses.reportMissed(first.drop(1, err))
+		ses.budget, err = batchBytes, nil
 	}
-	for _, part := range l.loads {
-		part.flying = false
+	for _, part := range ses.portions {
+		part.inFlight = false
 		part.schedule()
 	}
 	return err
 }
 
-func (part load) settle(receipt protocol.Receipt) {
+func (part portion) settle(receipt protocol.Receipt) {
 	o := part.outbox
 	switch receipt.Status {
 	case protocol.Frozen:
 		o.parked, o.signals = !o.woken, withoutUndone(o.signals)
 		return
 	case protocol.Moved:
-		// Anything but a newer place could lead round in a circle.
-		if o.sys.relocate(o.to.key(), receipt.Place); o.sys.placeOf(o.to).Node.Incarnation == o.link.node.Incarnation && !o.woken {
+		// Only a newer place is followed. An older one could lead back to this node.
+		if o.sys.places.relocate(o.to.key(), receipt.Place); o.sys.places.of(o.to).Node.Incarnation == o.session.node.Incarnation && !o.woken {
 			for _, signal := range o.signals {
-				o.sys.answerFor(o.to.key(), signal)
+				o.sys.answerForAbsent(o.to.key(), signal)
 			}
 			o.signals = nil
 			o.drop(part.records, ErrNoActor)
@@ -249,51 +255,70 @@ func lostError(cause error) error {
 	return fmt.Errorf("%w: %s", ErrNodeLost, cause.Error())
 }
 
-// severed tells the node, if it still listens, that it may have missed the end of an actor.
-func (l *link) severed(missed bool) {
-	if g := l.sys.guests[l.node.Incarnation]; missed && g != nil {
-		g.notify(protocol.Notice{News: protocol.Severed})
+// reportMissed tells the node, if it still listens, that it may have missed the end of an actor.
+func (ses *outSession) reportMissed(missed bool) {
+	if in := ses.sys.inbound.byNode[ses.node.Incarnation]; missed && in != nil {
+		in.notify(protocol.Notice{News: protocol.Severed})
 	}
 }
 
-// lose ends the link. Actors that turn out to have left the node in time are followed.
-func (l *link) lose(ctx context.Context, cause error) {
-	s := l.sys
-	asked := l.inquire(ctx)
+// lose ends the session. Mail for an actor that turns out to have moved to another node is sent there.
+func (ses *outSession) lose(ctx context.Context, cause error) {
+	s := ses.sys
+	asked := ses.inquire(ctx)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	delete(s.links, l.node.Incarnation)
+	delete(s.outbound.byNode, ses.node.Incarnation)
 	if errors.Is(cause, protocol.ErrOtherRun) || errors.Is(cause, protocol.ErrDraining) {
-		s.addrs.delete(l.node.Incarnation)
+		s.places.addrs.delete(ses.node.Incarnation)
 	}
 	if cause = lostError(cause); ctx.Err() != nil {
 		cause, s.closed = errClosed, true
 	}
 	missed := false
-	for _, o := range s.sortedOutboxes(func(o *outbox) bool { return o.link == l }) {
+	for _, o := range s.outboxes.sorted(func(o *outbox) bool { return o.session == ses }) {
 		if _, found := slices.BinarySearchFunc(asked, o.to.key(), compareKeys); found || s.closed {
 			missed = o.drop(o.records, cause) || missed || len(o.signals) > 0
 			o.signals = nil
 		}
 		o.wake()
 	}
-	l.severed(missed)
-	s.failWatches(l.node.Incarnation, cause)
+	ses.reportMissed(missed)
+	s.watches.failAt(ses.node.Incarnation, cause)
 }
 
-// inquire asks around for the node's address and for the actors that are thought
+// inquire asks the connected nodes for the node's address and for the actors that are thought
 // to be there, and returns those in order.
-func (l *link) inquire(ctx context.Context) []key {
-	s := l.sys
+func (ses *outSession) inquire(ctx context.Context) []key {
+	s := ses.sys
 	s.mu.Lock()
-	keys := s.watchedAt(l.node.Incarnation)
-	for _, o := range s.sortedOutboxes(func(o *outbox) bool { return o.link == l }) {
+	keys := s.watches.targetsAt(ses.node.Incarnation)
+	for _, o := range s.outboxes.sorted(func(o *outbox) bool { return o.session == ses }) {
 		keys = append(keys, o.to.key())
 	}
 	s.mu.Unlock()
 	slices.SortFunc(keys, compareKeys)
 	if keys = slices.Compact(keys); len(keys) > 0 && ctx.Err() == nil {
-		s.locate(ctx, l.node.Incarnation, keys)
+		s.places.locate(ctx, ses.node.Incarnation, keys)
 	}
 	return keys
+}
+
+// handleNotice acts on a node's notice. It needs the system's lock.
+func (out *outSessions) handleNotice(notice protocol.Notice, from uint64) {
+	s := out.sys
+	switch k := notice.Actor; notice.News {
+	case protocol.Room:
+		if o := s.outboxes.get(k); o != nil {
+			o.wake()
+		}
+	case protocol.Arrived:
+		s.places.relocate(k, notice.Place)
+	case protocol.Ended:
+		if w, ok := s.places.get(k); ok && w.Node.Incarnation == from {
+			s.places.endElsewhere(k, notice.Reason)
+		}
+	case protocol.Severed:
+		s.watches.failAt(from, lostError(protocol.ErrForgotten))
+	}
 }

@@ -27,7 +27,7 @@ const (
 // An actor with a [Behaviour] is moved or saved while it is in Receive or
 // [Self.ReceiveWithin], which then fail with [ErrMoved].
 func (a *Self[M]) Receive(ctx context.Context) (msg M, _ error) {
-	if a.next < len(a.batch) && a.shelved == 0 && !a.attention.Load() {
+	if a.next < len(a.batch) && a.shelved == 0 && !a.interrupted.Load() {
 		if it := &a.batch[a.next]; it.down == nil {
 			msg = it.msg
 			*it = item[M]{}
@@ -99,8 +99,8 @@ func (a *Self[M]) receive(ctx context.Context, timeout time.Duration, f *filter[
 	var due *deadline
 	defer func() { due.cancel() }()
 	for expired := false; ; {
-		if a.attention.Load() {
-			if err := a.attend(f.resting); err != nil {
+		if a.interrupted.Load() {
+			if err := a.runCommands(f.resting); err != nil {
 				sched.Yield() // or an actor that tries again would hold its loop for ever
 				return none, err
 			}

@@ -51,37 +51,37 @@ type Sender interface {
 // A message that does not arrive becomes a [DeadLetter]. If that is known at
 // once, Send returns the cause as well.
 func (r Ref[M]) Send(ctx context.Context, from Sender, msg M) error {
-	return r.send(from, &msg, manner{ctx: ctx})
+	return r.send(from, &msg, sendOptions{ctx: ctx})
 }
 
 // TrySend is [Ref.Send], but fails with [ErrFull] where that would wait.
-func (r Ref[M]) TrySend(from Sender, msg M) error { return r.send(from, &msg, manner{}) }
+func (r Ref[M]) TrySend(from Sender, msg M) error { return r.send(from, &msg, sendOptions{}) }
 
 // Give is [Ref.Send] without the copy, for a message that holds slices, maps or
 // pointers. The caller must never touch again what msg refers to.
 func (r Ref[M]) Give(ctx context.Context, from Sender, msg M) error {
-	return r.send(from, &msg, manner{ctx: ctx, given: true})
+	return r.send(from, &msg, sendOptions{ctx: ctx, given: true})
 }
 
-// A manner is how a message is sent.
-type manner struct {
+// sendOptions says how a message is sent.
+type sendOptions struct {
 	ctx   context.Context // nil if the sender will not wait
 	asker uint64
 	given bool
 }
 
-// errRerouted sends a message back to find its way again.
+// errRerouted tells the sender to look up the actor again.
 var errRerouted = errors.New("the way to the actor has changed")
 
-func (r Ref[M]) send(from Sender, msg *M, how manner) error {
+func (r Ref[M]) send(from Sender, msg *M, how sendOptions) error {
 	s, sender := from.origin()
 	to := r.ID.key()
 	for {
-		c := s.recent(to).Load()
+		c := s.cells.cached(to).Load()
 		if c == nil || c.key != to {
 			c = nil
 			if to.Node == s.incarnation {
-				c = s.findOpen(to)
+				c = s.cells.findOpen(to)
 			}
 		}
 		err := errRerouted
@@ -104,7 +104,7 @@ func (r Ref[M]) send(from Sender, msg *M, how manner) error {
 	}
 }
 
-func (r Ref[M]) sendEncoded(s *System, sender *cell, msg M, how manner) error {
+func (r Ref[M]) sendEncoded(s *System, sender *cell, msg M, how sendOptions) error {
 	k, err := kindOf[M]()
 	if err != nil {
 		return err
@@ -114,7 +114,7 @@ func (r Ref[M]) sendEncoded(s *System, sender *cell, msg M, how manner) error {
 	if *buffer, err = k.codec.Append((*buffer)[:0], msg, wire.Options{}); err != nil {
 		return err
 	}
-	return s.enqueue(how.ctx, sender, r.ID, k, messageRecord(*buffer, how.asker))
+	return s.outboxes.enqueue(how.ctx, sender, r.ID, k, messageRecord(*buffer, how.asker))
 }
 
 func (r Ref[M]) fail(s *System, msg M, cause error) error {
@@ -129,8 +129,8 @@ func (r Ref[M]) fail(s *System, msg M, cause error) error {
 // stallLimit turns a cycle of full mailboxes into an error.
 const stallLimit = 30 * time.Second
 
-// awaitRoom is Cond.Wait for a sender, whose ctx may be nil. The count of what has
-// left the queue tells a long line of senders from a stall.
+// awaitRoom is Cond.Wait for a sender, whose ctx may be nil. Left counts the messages
+// that have left the queue: the wait times out only if that count has not moved.
 func awaitRoom(ctx context.Context, room *sched.Cond, mu *sync.Mutex, left func() uint64) error {
 	if ctx == nil {
 		return ErrFull

@@ -48,8 +48,8 @@ func (r *restoration) restore(ctx context.Context, saved protocol.Place) error {
 	}
 	s := r.sys
 	s.mu.Lock()
-	last := r.survey.newest(saved, s.places[r.key].Place)
-	r.at = s.placeAfter(last)
+	last := r.survey.newest(saved, s.places.known(r.key))
+	r.at = s.places.after(last)
 	// It settles first, because a claim sends the actor's senders here.
 	undo, err := r.settle()
 	s.mu.Unlock()
@@ -61,7 +61,7 @@ func (r *restoration) restore(ctx context.Context, saved protocol.Place) error {
 	s.mu.Lock()
 	if err != nil {
 		undo()
-		s.relocate(r.key, last)
+		s.places.relocate(r.key, last)
 		s.mu.Unlock()
 		return err
 	}
@@ -103,23 +103,23 @@ func (r *restoration) declare(wanted bool) error {
 	s := r.sys
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.restoring[r.key] && !r.declared {
+	if s.arrivals.restoring[r.key] && !r.declared {
 		return nil
 	}
-	if c := s.cells[r.key]; c != nil && !c.saved {
+	if c := s.cells.get(r.key); c != nil && !c.saved {
 		return ErrRunning
 	}
 	if wanted {
-		s.restoring[r.key], r.declared = true, true
+		s.arrivals.restoring[r.key], r.declared = true, true
 	}
-	return s.admissible(r.cell)
+	return s.cells.admissible(r.cell)
 }
 
 func (r *restoration) withdraw() {
 	if s := r.sys; r.declared {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		delete(s.restoring, r.key)
+		delete(s.arrivals.restoring, r.key)
 		r.declared = false
 	}
 }
@@ -128,31 +128,31 @@ func (r *restoration) withdraw() {
 // undo need the system's lock.
 func (r *restoration) settle() (undo func(), _ error) {
 	s := r.sys
-	if err := s.admissible(r.cell); err != nil {
+	if err := s.cells.admissible(r.cell); err != nil {
 		return nil, err
 	}
-	old, named := s.cells[r.key], s.names[r.name]
-	before, known := s.places[r.key]
+	old, named := s.cells.get(r.key), s.names.get(r.name)
+	before, known := s.places.get(r.key)
 	if old != nil && old.saved {
 		r.watchers = old.watchers
 		old.remove()
 	}
 	return func() {
-		if delete(s.places, r.key); known {
-			s.places[r.key] = before
+		if s.places.forget(r.key); known {
+			s.places.set(r.key, before)
 		}
 		if named.id != r.id {
-			s.dropName(r.name, r.key)
+			s.names.drop(r.name, r.key)
 		}
 		if r.remove(); old != nil {
-			old.divert(&old.gone, false)
-			old.divert(&old.detour, s.outboxes[r.key] != nil)
-			s.cells[r.key] = old
+			old.setFlag(&old.gone, false)
+			old.setFlag(&old.behindOutbox, s.outboxes.get(r.key) != nil)
+			s.cells.put(old)
 		}
-	}, s.settle(r.cell, r.at)
+	}, s.arrivals.admit(r.cell, r.at)
 }
 
-// claimAll has the actor let go at its last place, and wherever else it may be held.
+// claimAll makes the actor's last node, and any other that may hold its saved cell, give it up.
 func (r *restoration) claimAll(ctx context.Context, last protocol.Place) error {
 	if err := r.claim(ctx, last); err != nil {
 		return err
@@ -169,7 +169,7 @@ func (r *restoration) claimAll(ctx context.Context, last protocol.Place) error {
 	return nil
 }
 
-// claim follows the actor from a place where it has been, and has it let go.
+// claim follows the actor from a place where it has been, and makes the node that holds it give it up.
 func (r *restoration) claim(ctx context.Context, from protocol.Place) error {
 	s := r.sys
 	for from.Node.Incarnation != s.incarnation {
@@ -234,7 +234,7 @@ func (r *restoration) publish(ctx context.Context) {
 			return protocol.NewHostClient(peer).Restored(ctx, node.Incarnation, r.key, r.at)
 		})
 	}
-	ctx, cancel := sched.WithTimeout(ctx, sched.CurrentHost(), farewellTime)
+	ctx, cancel := sched.WithTimeout(ctx, sched.CurrentHost(), noticeTimeout)
 	defer cancel()
 	scope, asked := loop.NewScope(ctx), r.key.Node == s.incarnation
 	for _, a := range r.survey {

@@ -23,7 +23,7 @@ const (
 // The actor has not ended: messages to it wait, with their senders, until
 // [Behaviour.Restore] or [System.Stop]. After an error it just goes on.
 func (s *System) Save(ctx context.Context, id ID) ([]byte, error) {
-	data, err := s.runErrand(ctx, id.key(), func(ctx context.Context, c *cell) ([]byte, error) { return c.save(ctx) })
+	data, err := s.cells.runCommand(ctx, id.key(), func(ctx context.Context, c *cell) ([]byte, error) { return c.save(ctx) })
 	if errors.Is(err, errRerouted) {
 		err = fmt.Errorf("%w on this node", ErrNoActor)
 	}
@@ -50,7 +50,7 @@ func (c *cell) save(ctx context.Context) ([]byte, error) {
 	c.saved = true
 	c.interrupt(ErrMoved)
 	c.box.discard(nil)
-	c.dropErrands()
+	c.dropCommands()
 	for _, t := range sortedTies(c.watching) {
 		c.suspended = append(c.suspended, c.forget(t))
 	}

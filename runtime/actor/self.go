@@ -57,7 +57,7 @@ func (a *Self[M]) System() *System { return a.sys }
 func (a *Self[M]) origin() (*System, *cell) { return a.sys, &a.cell }
 
 // put is a send on one node. It may replace *msg with its copy.
-func (a *Self[M]) put(sender *cell, msg *M, how manner) error {
+func (a *Self[M]) put(sender *cell, msg *M, how sendOptions) error {
 	if !how.given && !a.typed.flat {
 		if err := a.typed.detach(msg); err != nil {
 			return err
@@ -67,10 +67,10 @@ func (a *Self[M]) put(sender *cell, msg *M, how manner) error {
 	defer a.mu.Unlock()
 	for woken := false; ; woken = true {
 		switch {
-		case a.frozen || a.detour || a.gone:
+		case a.frozen || a.behindOutbox || a.gone:
 			return errRerouted
 		case !a.full():
-			// Each sender wakes the next, since waking all would cost a crowd its square.
+			// Each sender wakes the next. Waking all of them each time would take quadratic time.
 			if a.push().msg = *msg; woken && !a.full() {
 				a.room.Signal()
 			}
@@ -89,29 +89,29 @@ func (c *cell) full() bool {
 	if c.added-c.taken.Load() < uint64(c.capacity) {
 		return false
 	}
-	c.crowded.Store(true)
+	c.roomWanted.Store(true)
 	return c.added-c.taken.Load() >= uint64(c.capacity)
 }
 
 // release counts an item as received.
 func (c *cell) release() {
 	c.taken.Add(1)
-	if c.crowded.Load() {
+	if c.roomWanted.Load() {
 		c.makeRoom()
 	}
 }
 
 func (c *cell) makeRoom() {
 	c.mu.Lock()
-	turned := c.turned
-	c.turned = false
-	c.crowded.Store(false)
+	refusedBatch := c.refusedBatch
+	c.refusedBatch = false
+	c.roomWanted.Store(false)
 	c.room.Signal()
 	c.mu.Unlock()
-	if turned {
+	if refusedBatch {
 		c.sys.mu.Lock()
 		defer c.sys.mu.Unlock()
-		c.sys.announceRoom(c.key)
+		c.sys.inbound.announceRoom(c.key)
 	}
 }
 

@@ -14,14 +14,14 @@ type tenant struct{ *System }
 
 // BeforeDrain lets last messages and Downs arrive before other nodes count this one as lost.
 func (s tenant) BeforeDrain(ctx context.Context) {
-	ctx, cancel := sched.WithTimeout(ctx, sched.CurrentHost(), farewellTime)
+	ctx, cancel := sched.WithTimeout(ctx, sched.CurrentHost(), noticeTimeout)
 	defer cancel()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.stranded = 0
+	s.outboxes.undelivered = 0
 	// What is late gets more time in AfterHandlers.
-	_ = s.flush(ctx, func(o *outbox) uint64 {
-		if o.link.local() {
+	_ = s.outboxes.flush(ctx, func(o *outbox) uint64 {
+		if o.session.local() {
 			return 0
 		}
 		return o.added
@@ -34,7 +34,7 @@ func (s tenant) AfterHandlers(ctx context.Context) error {
 	defer s.endPolling()
 	// An actor that shuts its node down must neither wait for itself nor lose its context.
 	caller, _ := ctx.Value(owner{}).(*cell)
-	left := s.workOff(ctx, caller)
+	left := s.awaitBacklogs(ctx, caller)
 	if left == 0 {
 		ctx, cancel := sched.WithTimeout(ctx, sched.CurrentHost(), sched.CloseGrace)
 		defer cancel()
@@ -42,20 +42,20 @@ func (s tenant) AfterHandlers(ctx context.Context) error {
 			pause = min(2*pause, minPause)
 		}
 	}
-	s.stopActors(caller)
+	s.cells.stopAll(caller)
 	if left == 0 {
-		left = s.workOff(ctx, caller)
+		left = s.awaitBacklogs(ctx, caller)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if left += s.stranded; left > 0 {
+	if left += s.outboxes.undelivered; left > 0 {
 		return fmt.Errorf("shutdown left %d messages to actors as dead letters", left)
 	}
 	return nil
 }
 
-// workOff waits until the present backlogs are gone or have stalled, and returns how many messages are left.
-func (s tenant) workOff(ctx context.Context, except *cell) uint64 {
+// awaitBacklogs waits until the present backlogs are gone or have stalled, and returns how many messages are left.
+func (s tenant) awaitBacklogs(ctx context.Context, except *cell) uint64 {
 	backlogs := s.backlogs(except)
 	least, progress := ^uint64(0), time.Now()
 	for pause := time.Millisecond; ; pause = min(2*pause, minPause) {
@@ -81,26 +81,26 @@ func (s tenant) workOff(ctx context.Context, except *cell) uint64 {
 func (s tenant) backlogs(except *cell) (backlogs []func() uint64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, c := range s.cells {
-		if mark, working := c.load(); working && c != except {
+	for _, c := range s.cells.byKey {
+		if mark, working := c.progress(); working && c != except {
 			backlogs = append(backlogs, func() uint64 {
-				if _, working := c.load(); !working {
+				if _, working := c.progress(); !working {
 					return 0
 				}
 				return mark - min(mark, c.taken.Load())
 			})
 		}
 	}
-	for _, o := range s.outboxes {
-		if mark := o.added; !o.link.local() {
+	for _, o := range s.outboxes.byActor {
+		if mark := o.added; !o.session.local() {
 			backlogs = append(backlogs, func() uint64 { return mark - min(mark, o.settled) })
 		}
 	}
 	return backlogs
 }
 
-// load returns how many items an actor has ever got, and whether it may still be at work on them.
-func (c *cell) load() (added uint64, working bool) {
+// progress returns how many items an actor has ever got, and whether it may still be at work on them.
+func (c *cell) progress() (added uint64, working bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.added, c.ctx != nil && c.added > 0 && !c.idle && !c.gone && c.stopped == nil

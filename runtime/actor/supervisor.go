@@ -113,7 +113,7 @@ type supervision struct {
 func (v *supervision) run(ctx context.Context) error {
 	for {
 		v.self.locked(func() {
-			if added, _ := v.self.load(); added == v.self.taken.Load() {
+			if added, _ := v.self.progress(); added == v.self.taken.Load() {
 				v.self.dropVacancies() // all that will be restarted has been
 			}
 		})
@@ -122,7 +122,7 @@ func (v *supervision) run(ctx context.Context) error {
 		if !errors.As(err, &down) {
 			return err
 		}
-		v.self.locked(func() { delete(v.self.watchers, tied{down.Actor.key(), protocol.Parent}) })
+		v.self.locked(func() { delete(v.self.watchers, tieKey{down.Actor.key(), protocol.Parent}) })
 		i, ok := v.index[down.Actor.key()]
 		if !ok {
 			continue

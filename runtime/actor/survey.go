@@ -32,7 +32,7 @@ func (s *System) survey(ctx context.Context, k key) (survey, error) {
 			if a := answers[i]; a.Presence == protocol.Running {
 				s.mu.Lock()
 				defer s.mu.Unlock()
-				s.relocate(k, a.Place)
+				s.places.relocate(k, a.Place)
 				return fmt.Errorf("%w, on %v", ErrRunning, a.node)
 			}
 			return err

@@ -21,7 +21,7 @@ const (
 
 // A sweeper forgets the places of actors that have ended elsewhere. Only the nodes
 // that send to an actor's node are told of its end, so the others have to ask. They do
-// whenever their places have doubled, and once in a period. It belongs to the system's lock.
+// whenever their places have doubled, and once in a period. It is guarded by the system's lock.
 type sweeper struct {
 	sys     *System
 	running bool
@@ -56,7 +56,7 @@ const (
 // notePlace follows each addition to the system's places.
 func (w *sweeper) notePlace() {
 	switch {
-	case len(w.sys.places) < max(w.limit, sweepSize):
+	case len(w.sys.places.byActor) < max(w.limit, sweepSize):
 	case w.running:
 		w.due.Raise()
 	default:
@@ -81,7 +81,7 @@ func (w *sweeper) run(ctx context.Context) {
 func (w *sweeper) isDue() bool {
 	w.sys.mu.Lock()
 	defer w.sys.mu.Unlock()
-	return len(w.sys.places) >= w.limit
+	return len(w.sys.places.byActor) >= w.limit
 }
 
 // sweep reports whether enough places are left for another.
@@ -100,15 +100,15 @@ func (w *sweeper) sweep(ctx context.Context) bool {
 	defer s.mu.Unlock()
 	w.retire(&w.failed, actorFailed, failed)
 	w.retire(&w.lost, nodeLost, lost)
-	// Stale places must count for little, or ever larger batches would make ever larger generations.
+	// Stale places add little to the limit. Otherwise each sweep would allow a larger batch, and so keep more of them.
 	current := 0
-	for _, p := range s.places {
+	for _, p := range s.places.byActor {
 		if p.stale == fresh {
 			current++
 		}
 	}
-	w.limit = len(s.places) + max(sweepSize, current, len(s.places)/8)
-	if w.running = len(s.places) >= sweepSize; !w.running {
+	w.limit = len(s.places.byActor) + max(sweepSize, current, len(s.places.byActor)/8)
+	if w.running = len(s.places.byActor) >= sweepSize; !w.running {
 		w.limit = 0
 	}
 	return w.running
@@ -121,7 +121,7 @@ func (w *sweeper) plan() (visits []*visit) {
 		connected[peer.Member().Incarnation] = true
 	}
 	s.mu.Lock()
-	for k, p := range s.places {
+	for k, p := range s.places.byActor {
 		node := p.Node.Incarnation
 		if node == s.incarnation || p.ended || p.stale == actorFailed || p.stale == nodeLost && !connected[node] {
 			continue
@@ -142,31 +142,25 @@ func (w *sweeper) plan() (visits []*visit) {
 // partition costs no reference, however long it lasts and however many it cuts off.
 func (w *sweeper) retire(g *generations, why staleness, batch []sweptPlace) {
 	s := w.sys
-	batch = slices.DeleteFunc(batch, func(e sweptPlace) bool { p, ok := s.unchanged(e); return !ok || p.stale == why })
+	batch = slices.DeleteFunc(batch, func(e sweptPlace) bool { p, ok := s.places.unchanged(e); return !ok || p.stale == why })
 	if len(batch) > 0 && len(g.young) >= stalePlaces {
 		reason := reasonOf(ErrNoActor)
 		for _, e := range g.old {
-			if p, ok := s.unchanged(e); ok && p.stale == why && p.generation == g.number-1 {
-				s.endElsewhere(e.actor, reason)
+			if p, ok := s.places.unchanged(e); ok && p.stale == why && p.generation == g.number-1 {
+				s.places.endElsewhere(e.actor, reason)
 			}
 		}
 		g.old, g.young = g.young, nil
 		g.number++
 	}
 	for _, e := range batch {
-		p := s.places[e.actor]
+		p := s.places.byActor[e.actor]
 		p.stale, p.generation = why, g.number
-		if s.places[e.actor] = p; why == actorFailed {
-			s.dropName(p.name, e.actor)
+		if s.places.byActor[e.actor] = p; why == actorFailed {
+			s.names.drop(p.name, e.actor)
 		}
 	}
 	g.young = append(g.young, batch...)
-}
-
-// unchanged returns an actor's place, if that is still the one in e. It needs the system's lock.
-func (s *System) unchanged(e sweptPlace) (whereabouts, bool) {
-	p, ok := s.places[e.actor]
-	return p, ok && p.Stamp == e.stamp
 }
 
 // A visit asks one node about the actors that are thought to be there.
@@ -193,7 +187,7 @@ func (v *visit) run(ctx context.Context) {
 				return
 			}
 			// They may have left in time.
-			s.locate(ctx, v.node.Incarnation, actors)
+			s.places.locate(ctx, v.node.Incarnation, actors)
 			v.lost = append(v.lost, batch...)
 		}
 	}
@@ -211,17 +205,17 @@ func (v *visit) ask(ctx context.Context, batch []sweptPlace, actors []key) error
 	defer s.mu.Unlock()
 	for i, e := range batch {
 		if sightings[i].Presence != protocol.Restoring {
-			s.relocate(e.actor, sightings[i].Place)
+			s.places.relocate(e.actor, sightings[i].Place)
 		}
-		switch p, ok := s.unchanged(e); {
+		switch p, ok := s.places.unchanged(e); {
 		case !ok:
 		case sightings[i].Presence == protocol.Returned:
-			s.endElsewhere(e.actor, nil)
+			s.places.endElsewhere(e.actor, nil)
 		case sightings[i].Presence == protocol.Absent:
 			v.failed = append(v.failed, e)
 		default:
 			p.stale = fresh
-			s.places[e.actor] = p
+			s.places.byActor[e.actor] = p
 		}
 	}
 	return nil

@@ -7,13 +7,14 @@ import (
 )
 
 func TestStalePlacesAreBounded(t *testing.T) {
-	s := &System{incarnation: 1, places: map[key]whereabouts{}}
-	w := &sweeper{sys: s}
+	s := &System{incarnation: 1}
+	s.makeParts()
+	w := &s.places.sweeper
 	retire := func(g *generations, why staleness, count int) (batch []sweptPlace) {
 		for range count {
 			s.serial++
 			e := sweptPlace{key{Node: 1, Serial: s.serial}, 1}
-			s.places[e.actor], batch = whereabouts{Place: protocol.Place{Stamp: 1}}, append(batch, e)
+			s.places.byActor[e.actor], batch = placeEntry{Place: protocol.Place{Stamp: 1}}, append(batch, e)
 		}
 		w.retire(g, why, batch)
 		return batch
@@ -22,18 +23,18 @@ func TestStalePlacesAreBounded(t *testing.T) {
 	for range 5 {
 		retire(&w.failed, actorFailed, stalePlaces)
 	}
-	if len(s.places) != 5*stalePlaces {
-		t.Fatalf("%d places are left, want those of the partition and two generations", len(s.places))
+	if len(s.places.byActor) != 5*stalePlaces {
+		t.Fatalf("%d places are left, want those of the partition and two generations", len(s.places.byActor))
 	}
 	back := cutOff[0].actor
-	s.places[back] = whereabouts{Place: s.places[back].Place}
+	s.places.byActor[back] = placeEntry{Place: s.places.known(back)}
 	for range 3 {
 		retire(&w.lost, nodeLost, stalePlaces)
 	}
-	if _, kept := s.places[back]; !kept || len(s.places) != 4*stalePlaces+1 {
-		t.Errorf("%d places are left, and that of an actor found again: %v", len(s.places), kept)
+	if _, kept := s.places.byActor[back]; !kept || len(s.places.byActor) != 4*stalePlaces+1 {
+		t.Errorf("%d places are left, and that of an actor found again: %v", len(s.places.byActor), kept)
 	}
-	if s.endOf(cutOff[1].actor) == nil {
+	if s.ends.reason(cutOff[1].actor) == nil {
 		t.Error("a forgotten actor counts as one that has returned nil")
 	}
 }

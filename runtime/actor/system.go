@@ -2,10 +2,7 @@ package actor
 
 import (
 	"context"
-	"maps"
-	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/engine"
@@ -29,33 +26,20 @@ type System struct {
 	// polling ends when the system has closed, and has no more use for notices.
 	polling    context.Context
 	endPolling context.CancelFunc
-	// lately spares local senders the lock.
-	lately [1024]atomic.Pointer[cell]
 
-	// mu is taken before a cell's.
-	mu         sync.Mutex
-	closed     bool
-	serial     uint64
-	stranded   uint64 // messages to lost nodes, since Shutdown began
-	turn       int    // of the loops
-	cells      map[key]*cell
-	ends       ends
-	names      map[string]holder
-	vacant     map[string]int            // names that a supervisor may fill again
-	renamed    sched.Cond                // a name is taken, or no longer vacant
-	watches    map[key]*ring.List[watch] // by the actor that is watched
-	places     map[key]whereabouts
-	sweeper    sweeper
-	outboxes   map[key]*outbox
-	spare      []*outbox
-	links      map[uint64]*link
-	addrs      recentMap[string] // at which nodes have been reached
-	guests     map[uint64]*guest
-	heeded     sched.Cond // a guest has seen notices, or left
-	behaviours map[string]reviver
-	offers     map[uint64]*offer
-	committed  recentMap[struct{}] // tickets of actors that have come, until their old nodes have heard
-	restoring  map[key]bool
+	// mu guards the rest, and is taken before a cell's.
+	mu       sync.Mutex
+	closed   bool
+	serial   uint64 // the last one given to an actor or a session
+	cells    cellTable
+	ends     ends
+	names    registry
+	watches  watchTable
+	places   directory
+	outboxes outboxTable
+	outbound outSessions
+	inbound  inSessions
+	arrivals arrivals
 }
 
 type config struct {
@@ -96,22 +80,8 @@ func HostAccess(options ...rpc.ServiceOption) Option {
 // NewSystem returns the actor system of node. It registers services, so a second
 // one for the same node panics.
 func NewSystem(node *rpc.Node, options ...Option) *System {
-	s := &System{
-		node:        node,
-		incarnation: node.Self().Incarnation,
-		config:      config{patience: defaultPatience},
-		cells:       map[key]*cell{},
-		names:       map[string]holder{},
-		vacant:      map[string]int{},
-		watches:     map[key]*ring.List[watch]{},
-		places:      map[key]whereabouts{},
-		outboxes:    map[key]*outbox{},
-		links:       map[uint64]*link{},
-		guests:      map[uint64]*guest{},
-		behaviours:  map[string]reviver{},
-		offers:      map[uint64]*offer{},
-		restoring:   map[key]bool{},
-	}
+	s := &System{node: node, incarnation: node.Self().Incarnation, config: config{patience: defaultPatience}}
+	s.makeParts()
 	for _, o := range options {
 		o.apply(&s.config)
 	}
@@ -121,7 +91,6 @@ func NewSystem(node *rpc.Node, options ...Option) *System {
 	if s.hostAccess == nil {
 		s.hostAccess = s.access
 	}
-	s.sweeper.sys = s
 	s.letters.node, s.letters.hook = node, s.onDeadLetter
 	s.polling, s.endPolling = context.WithCancel(context.Background())
 	(*engine.Node)(node).AddTenant(tenant{s})
@@ -135,45 +104,26 @@ func NewSystem(node *rpc.Node, options ...Option) *System {
 	return s
 }
 
+func (s *System) makeParts() {
+	s.cells.sys, s.cells.byKey = s, map[key]*cell{}
+	s.ends.sys = s
+	s.names = registry{sys: s, holders: map[string]holder{}, vacant: map[string]int{}}
+	s.watches = watchTable{sys: s, byTarget: map[key]*ring.List[watch]{}}
+	s.places = directory{sys: s, byActor: map[key]placeEntry{}, sweeper: sweeper{sys: s}}
+	s.outboxes = outboxTable{sys: s, byActor: map[key]*outbox{}}
+	s.outbound = outSessions{sys: s, byNode: map[uint64]*outSession{}}
+	s.inbound = inSessions{sys: s, byNode: map[uint64]*inSession{}}
+	s.arrivals = arrivals{sys: s, behaviours: map[string]reviver{}, offers: map[uint64]*offer{}, restoring: map[key]bool{}}
+}
+
 // Node returns the system's node.
 func (s *System) Node() *rpc.Node { return s.node }
 
 func (s *System) origin() (*System, *cell) { return s, nil }
 
 func (s *System) close() {
-	s.stopActors(nil)
+	s.cells.stopAll(nil)
 	s.endPolling()
-}
-
-func (s *System) stopActors(except *cell) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.closed = true
-	for _, k := range slices.SortedFunc(maps.Keys(s.cells), compareKeys) {
-		if c := s.cells[k]; c != nil && c != except {
-			c.stop(errClosed)
-		}
-	}
-}
-
-func (s *System) recent(k key) *atomic.Pointer[cell] {
-	return &s.lately[(k.Serial+k.Node)%uint64(len(s.lately))]
-}
-
-func (s *System) findOpen(k key) *cell {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.open(k)
-}
-
-// open returns the actor's cell if it is here, and nothing is waiting to get in.
-func (s *System) open(k key) *cell {
-	c := s.cells[k]
-	if c == nil || c.frozen || c.detour {
-		return nil
-	}
-	s.recent(k).Store(c)
-	return c
 }
 
 // Stop ends the actor's context and its waits for messages, on whichever node it

@@ -37,7 +37,9 @@ func downOf(d protocol.Down) Down { return Down{ID(d.Actor), errorOf(d.Reason)} 
 func (a *Self[M]) Monitor(id ID) { a.locked(func() { a.watch(id, protocol.Monitor) }) }
 
 // Demonitor undoes [Self.Monitor]. A Down that is in the mailbox already stays there.
-func (a *Self[M]) Demonitor(id ID) { a.locked(func() { a.unwatch(tied{id.key(), protocol.Monitor}) }) }
+func (a *Self[M]) Demonitor(id ID) {
+	a.locked(func() { a.unwatch(tieKey{id.key(), protocol.Monitor}) })
+}
 
 // OnDown sets how a [Down] becomes a message, which is then received like any other.
 func (a *Self[M]) OnDown(message func(Down) M) { a.onDown = message }
@@ -56,7 +58,7 @@ func (a *Self[M]) Link(id ID) {
 // Unlink undoes [Self.Link], whichever of the two made it.
 func (a *Self[M]) Unlink(id ID) {
 	a.locked(func() {
-		t := tied{id.key(), protocol.Link}
+		t := tieKey{id.key(), protocol.Link}
 		delete(a.watchers, t)
 		a.unwatch(t)
 		a.tell(id, protocol.Unbind, protocol.Link)
@@ -74,65 +76,71 @@ func (c *cell) locked(f func()) {
 
 // The rest of this file needs the system's lock.
 
-// tied is the other actor of a tie.
-type tied struct {
+// A tieKey names a link, monitor or parent relation by its kind and the other actor.
+type tieKey struct {
 	key key
 	tie protocol.Tie
 }
 
-func sortedTies[V any](ties map[tied]V) []tied {
+func sortedTies[V any](ties map[tieKey]V) []tieKey {
 	if len(ties) == 0 {
 		return nil
 	}
-	return slices.SortedFunc(maps.Keys(ties), func(a, b tied) int { return cmp.Or(compareKeys(a.key, b.key), cmp.Compare(a.tie, b.tie)) })
+	return slices.SortedFunc(maps.Keys(ties), func(a, b tieKey) int { return cmp.Or(compareKeys(a.key, b.key), cmp.Compare(a.tie, b.tie)) })
+}
+
+// A watchTable holds the watches of this node's actors, by the actor that is watched.
+type watchTable struct {
+	sys      *System
+	byTarget map[key]*ring.List[watch]
 }
 
 // A watch is kept on the watcher's node, which sees to it that the watched actor
 // knows of it wherever that goes.
 type watch struct {
-	link   ring.Link[watch]
+	entry  ring.Link[watch]
 	owner  *cell
 	target ID
 	tie    protocol.Tie
 }
 
-// A watcher is the other end of a watch. Its guest is nil on the same node.
+// A watcher is the other end of a watch. Its session is nil on the same node.
 type watcher struct {
-	id    ID
-	guest *guest
+	id      ID
+	session *inSession
 }
 
 func (c *cell) watch(target ID, tie protocol.Tie) {
-	s, t := c.sys, tied{target.key(), tie}
+	s, t := c.sys, tieKey{target.key(), tie}
 	if c.watching[t] != nil {
 		return
 	}
 	if c.watching == nil {
-		c.watching = map[tied]*watch{}
+		c.watching = map[tieKey]*watch{}
 	}
-	if s.watches[t.key] == nil {
-		s.watches[t.key] = new(ring.List[watch])
+	if s.watches.byTarget[t.key] == nil {
+		s.watches.byTarget[t.key] = new(ring.List[watch])
 	}
 	w := &watch{owner: c, target: target, tie: tie}
 	c.watching[t] = w
-	s.watches[t.key].Push(&w.link, w)
+	s.watches.byTarget[t.key].Push(&w.entry, w)
 	c.tell(target, protocol.Watch, tie)
 }
 
-func (c *cell) unwatch(t tied) {
+func (c *cell) unwatch(t tieKey) {
 	if w := c.forget(t); w != nil {
 		c.tell(w.target, protocol.Unwatch, t.tie)
 	}
 }
 
 // forget drops this end of a watch, and returns it if there was one.
-func (c *cell) forget(t tied) *watch {
+func (c *cell) forget(t tieKey) *watch {
 	w := c.watching[t]
 	if w != nil {
 		delete(c.watching, t)
-		if w.link.Remove(); c.sys.watches[t.key].Front() == nil {
-			delete(c.sys.watches, t.key)
-			c.sys.tidy(t.key)
+		if w.entry.Remove(); c.sys.watches.byTarget[t.key].Front() == nil {
+			delete(c.sys.watches.byTarget, t.key)
+			c.sys.places.forgetIfEnded(t.key)
 		}
 	}
 	return w
@@ -144,23 +152,25 @@ func (c *cell) bind(other ID, tie protocol.Tie) {
 	c.tell(other, protocol.Bind, tie)
 }
 
-func (c *cell) addWatcher(id ID, tie protocol.Tie, g *guest) {
+func (c *cell) addWatcher(id ID, tie protocol.Tie, ses *inSession) {
 	if c.watchers == nil {
-		c.watchers = map[tied]watcher{}
+		c.watchers = map[tieKey]watcher{}
 	}
-	c.watchers[tied{id.key(), tie}] = watcher{id, g}
-	if g != nil {
-		g.watches = true
+	c.watchers[tieKey{id.key(), tie}] = watcher{id, ses}
+	if ses != nil {
+		ses.watches = true
 	}
 }
 
 func (c *cell) tell(to ID, verb protocol.Verb, tie protocol.Tie) {
-	c.sys.signal(to, protocol.Signal{Verb: verb, Tie: tie, From: protocol.ID(c.id), At: c.sys.places[c.key].Place})
+	c.sys.signal(to, protocol.Signal{Verb: verb, Tie: tie, From: protocol.ID(c.id), At: c.sys.places.known(c.key)})
 }
 
-// watchesOf returns a list that stays as it is while the watches change.
-func (s *System) watchesOf(k key) []*watch {
-	if list := s.watches[k]; list != nil {
+func (wt *watchTable) has(k key) bool { return wt.byTarget[k] != nil }
+
+// of returns a copy of the watches on an actor.
+func (wt *watchTable) of(k key) []*watch {
+	if list := wt.byTarget[k]; list != nil {
 		return slices.Collect(list.All())
 	}
 	return nil
@@ -168,21 +178,21 @@ func (s *System) watchesOf(k key) []*watch {
 
 // signal acts on an actor at once if it can, and else by way of an outbox.
 func (s *System) signal(to ID, signal protocol.Signal) {
-	if c := s.open(to.key()); c != nil {
-		c.obey(signal, nil)
-	} else if s.absent(to) {
-		s.answerFor(to.key(), signal)
+	if c := s.cells.open(to.key()); c != nil {
+		c.handleSignal(signal, nil)
+	} else if s.outboxes.nowhereToSend(to) {
+		s.answerForAbsent(to.key(), signal)
 	} else {
-		s.outboxFor(to).addSignal(signal)
+		s.outboxes.obtain(to).addSignal(signal)
 	}
 }
 
-func (c *cell) obey(signal protocol.Signal, g *guest) {
+func (c *cell) handleSignal(signal protocol.Signal, ses *inSession) {
 	from := ID(signal.From)
-	t := tied{from.key(), signal.Tie}
+	t := tieKey{from.key(), signal.Tie}
 	switch signal.Verb {
 	case protocol.Watch:
-		c.addWatcher(from, t.tie, g)
+		c.addWatcher(from, t.tie, ses)
 	case protocol.Unwatch:
 		delete(c.watchers, t)
 	case protocol.Bind:
@@ -190,34 +200,35 @@ func (c *cell) obey(signal protocol.Signal, g *guest) {
 	case protocol.Unbind:
 		c.unwatch(t)
 	case protocol.Exit:
-		c.hearEnd(t, signal.Reason)
+		c.handleEnd(t, signal.Reason)
 	case protocol.Stop:
 		c.stop(cmp.Or(errorOf(signal.Reason), ErrStopped))
 	}
 }
 
-// answerFor is obey for an actor that does not exist.
-func (s *System) answerFor(k key, signal protocol.Signal) {
+// answerForAbsent is handleSignal for an actor that does not exist.
+func (s *System) answerForAbsent(k key, signal protocol.Signal) {
 	if signal.Verb == protocol.Watch {
 		ended := ID{Serial: k.Serial}
 		ended.Home.Incarnation = k.Node
-		s.tellEnd(ID(signal.From), signal.Tie, ended, s.endOf(k))
+		s.tellEnd(ID(signal.From), signal.Tie, ended, s.ends.reason(k))
 	}
 }
 
-// tellEnd sends a monitor its Down behind the messages, and any other watcher a signal.
+// tellEnd reports an actor's end to a watcher. A monitor's Down queues behind the
+// actor's messages, and any other watcher gets a signal.
 func (s *System) tellEnd(to ID, tie protocol.Tie, ended ID, reason protocol.Reason) {
 	if tie != protocol.Monitor {
 		s.signal(to, protocol.Signal{Verb: protocol.Exit, Tie: tie, From: protocol.ID(ended), Reason: reason})
-	} else if c := s.open(to.key()); c != nil {
-		c.hearEnd(tied{ended.key(), tie}, reason)
-	} else if !s.absent(to) {
-		s.outboxFor(to).addRecord(downRecord(protocol.Down{Actor: protocol.ID(ended), Reason: reason}))
+	} else if c := s.cells.open(to.key()); c != nil {
+		c.handleEnd(tieKey{ended.key(), tie}, reason)
+	} else if !s.outboxes.nowhereToSend(to) {
+		s.outboxes.obtain(to).addRecord(downRecord(protocol.Down{Actor: protocol.ID(ended), Reason: reason}))
 	}
 }
 
-// hearEnd acts on the end of an actor, if c still watches it.
-func (c *cell) hearEnd(t tied, reason protocol.Reason) {
+// handleEnd acts on the end of an actor, if c still watches it.
+func (c *cell) handleEnd(t tieKey, reason protocol.Reason) {
 	w := c.forget(t)
 	if w == nil {
 		return
@@ -240,10 +251,10 @@ func (c *cell) hearEnd(t tied, reason protocol.Reason) {
 	}
 }
 
-// watchedAt returns the actors of a node that are watched from here.
-func (s *System) watchedAt(node uint64) (keys []key) {
-	for k, list := range s.watches {
-		if s.placeOf(list.Front().target).Node.Incarnation == node {
+// targetsAt returns the actors of a node that are watched from here.
+func (wt *watchTable) targetsAt(node uint64) (keys []key) {
+	for k, list := range wt.byTarget {
+		if wt.sys.places.of(list.Front().target).Node.Incarnation == node {
 			keys = append(keys, k)
 		}
 	}
@@ -251,12 +262,12 @@ func (s *System) watchedAt(node uint64) (keys []key) {
 	return keys
 }
 
-// failWatches tells the watchers of a node's actors that it is lost.
-func (s *System) failWatches(node uint64, cause error) {
+// failAt tells the watchers of a node's actors that it is lost.
+func (wt *watchTable) failAt(node uint64, cause error) {
 	reason := reasonOf(cause)
-	for _, k := range s.watchedAt(node) {
-		for _, w := range s.watchesOf(k) {
-			w.owner.hearEnd(tied{k, w.tie}, reason)
+	for _, k := range wt.targetsAt(node) {
+		for _, w := range wt.of(k) {
+			w.owner.handleEnd(tieKey{k, w.tie}, reason)
 		}
 	}
 }
