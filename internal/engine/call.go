@@ -110,7 +110,7 @@ func (c *Call) weight() int {
 
 // deliver tells the receivers of c and the calls that finished after it, in order.
 func deliver(c *Call) {
-	var callbacks sched.Delivery
+	var callbacks sched.Batch
 	for next := c; next != nil; {
 		c = next
 		next, c.nextFinished = c.nextFinished, nil

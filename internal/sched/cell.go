@@ -18,8 +18,8 @@ type Event interface {
 }
 
 type watcher struct {
-	link ring.Link[watcher]
-	f    func()
+	entry ring.Link[watcher]
+	f     func()
 }
 
 // A Cell holds one outcome, which is set once and read by any number of waiters.
@@ -94,7 +94,7 @@ func (c *Cell[T]) Notify(f func()) (stop func() bool) {
 	c.mu.Lock()
 	full := c.full.Load()
 	if !full {
-		c.then.Push(&w.link, w)
+		c.then.Push(&w.entry, w)
 	}
 	c.mu.Unlock()
 	if full {
@@ -103,10 +103,10 @@ func (c *Cell[T]) Notify(f func()) (stop func() bool) {
 	return func() bool {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if c.full.Load() || !w.link.Linked() {
+		if c.full.Load() || !w.entry.Linked() {
 			return false
 		}
-		w.link.Remove()
+		w.entry.Remove()
 		return true
 	}
 }

@@ -49,9 +49,9 @@ func (f *fiber) change(traits Traits) {
 		f.labels = a.Labels(l)
 		l.labelsOf[a] = f.labels
 	}
-	l.census.Lock()
+	l.fibersMu.Lock()
 	f.Traits = traits
-	l.census.Unlock()
+	l.fibersMu.Unlock()
 }
 
 // note records what the fiber waits for. A task that never waits never reads the clock.
@@ -60,14 +60,14 @@ func (f *fiber) note(reason string) {
 	if f.reason == "" {
 		since = time.Since(l.born)
 	}
-	l.census.Lock()
+	l.fibersMu.Lock()
 	if f.reason == "" {
 		l.parked++
 	} else if reason == "" {
 		l.parked--
 	}
 	f.reason, f.since = reason, since
-	l.census.Unlock()
+	l.fibersMu.Unlock()
 }
 
 // A Report describes a fiber that is in the middle of a task.
@@ -83,7 +83,7 @@ type Report struct {
 func (l *Loop) Fibers() (reports []Report) {
 	now, running := time.Since(l.born), l.watch.running.Load()
 	held := l.watch.turnAge()
-	l.census.Lock()
+	l.fibersMu.Lock()
 	for f := range l.fibers.All() {
 		r := Report{Traits: f.Traits, Goroutine: f.goid.Load(), Age: held}
 		if f.reason != "" {
@@ -96,19 +96,19 @@ func (l *Loop) Fibers() (reports []Report) {
 		}
 		reports = append(reports, r)
 	}
-	l.census.Unlock()
+	l.fibersMu.Unlock()
 	slices.SortStableFunc(reports, func(a, b Report) int { return cmp.Compare(b.Age, a.Age) })
 	return reports
 }
 
 func (f *fiber) enlist() {
-	f.loop.census.Lock()
-	defer f.loop.census.Unlock()
-	f.loop.fibers.Push(&f.link, f)
+	f.loop.fibersMu.Lock()
+	defer f.loop.fibersMu.Unlock()
+	f.loop.fibers.Push(&f.entry, f)
 }
 
 func (f *fiber) delist() {
-	f.loop.census.Lock()
-	defer f.loop.census.Unlock()
-	f.link.Remove()
+	f.loop.fibersMu.Lock()
+	defer f.loop.fibersMu.Unlock()
+	f.entry.Remove()
 }

@@ -20,13 +20,13 @@ const maxThreadLocks = 4
 // A task that never waits therefore costs no switch at all.
 type fiber struct {
 	loop     *Loop
-	link     ring.Link[fiber]
+	entry    ring.Link[fiber]
 	goid     atomic.Int64
 	next     func() (struct{}, bool)
 	stop     func()
 	yield    func(struct{}) bool
 	awaiting *Signal // nil unless a context or the loop's closing ends the wait
-	guest    bool    // another fiber resumed it
+	nested   bool    // another fiber resumed it, and not the driver
 	exiting  bool
 	brief    bool // the watch ends with the wait
 	watched  <-chan struct{}
@@ -35,7 +35,7 @@ type fiber struct {
 	labels   context.Context // for the profiler
 	lifetime Lifetime        // that its task works within
 
-	// The fiber changes these under its loop's census.
+	// The fiber changes these under its loop's fibersMu.
 	Traits
 	reason string        // of its task's last wait
 	since  time.Duration // the loop's age at its task's first wait
@@ -116,9 +116,9 @@ func (f *fiber) finishTask() {
 	}
 }
 
-// watch lasts until the task ends if ctx was also the last wait's, for then the
-// next probably has it too. Any other may be about to be cancelled, which costs
-// a goroutine and a turn if it is still watched.
+// watch makes the end of ctx interrupt the fiber's wait. If the last wait had the same
+// context, the next probably will too, so the watch stays until the task ends. Otherwise
+// it ends with the wait, because cancelling a watched context costs a goroutine and a turn.
 func (f *fiber) watch(ctx context.Context) {
 	f.stopWatching()
 	f.watched = ctx.Done()
@@ -140,11 +140,11 @@ func (f *fiber) interrupt() {
 	}
 }
 
-// giveWay returns at the fiber's next turn. While the turns are other parked
-// fibers', it stands in for the driver, which halves the switches between two.
+// giveWay returns at the fiber's next turn. If a parked fiber is next, it resumes
+// that one itself. Going through the driver would take two switches in place of one.
 func (f *fiber) giveWay() {
 	unlockThread()
-	for l := f.loop; !l.simulated && !f.guest; {
+	for l := f.loop; !l.simulated && !f.nested; {
 		next, parked := l.peek().(*fiber)
 		if !parked || next.exiting {
 			break
@@ -153,18 +153,19 @@ func (f *fiber) giveWay() {
 		if l.hand(next); next == f {
 			return
 		}
-		next.guest = true
+		next.nested = true
 		next.resume()
-		next.guest = false
+		next.nested = false
 	}
 	if !f.yield(struct{}{}) {
 		runtime.Goexit() // a simulator has abandoned the loop; no recover can stop this
 	}
 }
 
-// exit has the driver see a runtime.Goexit, which is repeated in whoever resumed the fiber.
+// exit makes the driver resume a fiber that is ending. Go repeats a runtime.Goexit in
+// whoever resumed the coroutine, and that must not be another fiber.
 func (f *fiber) exit() {
-	if f.guest {
+	if f.nested {
 		f.exiting = true
 		f.Unpark()
 		f.giveWay()

@@ -43,8 +43,8 @@ type Loop struct {
 	born      time.Time
 	crowded   atomic.Bool // too many turns are queued
 	pending   atomic.Bool // posted is not empty
-	census    sync.Mutex  // guards what Fibers reads
-	parked    int         // under census
+	fibersMu  sync.Mutex  // guards what Fibers reads
+	parked    int         // under fibersMu
 	work      Signal      // the driver waits on it
 	watch     watchdog
 
@@ -167,7 +167,7 @@ func (l *Loop) drive() {
 	}
 }
 
-// hand gives f the turn.
+// hand makes f the running fiber.
 func (l *Loop) hand(f *fiber) {
 	l.watch.enter(l, f)
 	l.running = f

@@ -23,27 +23,27 @@ func (l *Loop) Post(task Task) {
 // PostTimes is Post, several times over.
 func (l *Loop) PostTimes(task Task, times int) { l.post(times, task) }
 
-// A Delivery gathers tasks, to post those for one loop under one lock.
-type Delivery struct {
+// A Batch gathers tasks, to post those for one loop under one lock.
+type Batch struct {
 	loop  *Loop
 	tasks [16]Task
 	count int
 }
 
 // Add may post the tasks before this one. Post must follow.
-func (d *Delivery) Add(l *Loop, task Task) {
-	if l != d.loop || d.count == len(d.tasks) {
-		d.Post()
+func (b *Batch) Add(l *Loop, task Task) {
+	if l != b.loop || b.count == len(b.tasks) {
+		b.Post()
 	}
-	d.loop, d.tasks[d.count] = l, task
-	d.count++
+	b.loop, b.tasks[b.count] = l, task
+	b.count++
 }
 
 // Post posts what has been added.
-func (d *Delivery) Post() {
-	if d.count > 0 {
-		d.loop.post(1, d.tasks[:d.count]...)
-		d.count = 0
+func (b *Batch) Post() {
+	if b.count > 0 {
+		b.loop.post(1, b.tasks[:b.count]...)
+		b.count = 0
 	}
 }
 

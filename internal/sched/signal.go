@@ -6,8 +6,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/rpcgen/rpcgen/internal/ring"
 )
 
 // ErrClosed ends the waits of a closed loop's fibers.
@@ -75,7 +73,7 @@ func (s *Signal) Wait(ctx context.Context, reason string) error {
 			f.watch(ctx)
 		}
 		if s.arm(p) {
-			// Not f.Park: the processor mispredicts the return of each call that spans a switch.
+			// This is f.Park written out, because each call that spans a switch costs a mispredicted return.
 			f.awaiting = s
 			if f.reason != reason {
 				f.note(reason)
@@ -166,39 +164,25 @@ func (s *Signal) sleep(p Parker, done <-chan struct{}, reason string) {
 
 // A Cond is a condition variable for fibers and goroutines alike. Its methods
 // are called with the mutex that guards the condition held.
-type Cond struct{ waiters ring.List[waiter] }
-
-type waiter struct {
-	link   ring.Link[waiter]
-	signal Signal
-}
+type Cond struct{ waiters WaitQueue[struct{}] }
 
 // Wait releases mu until Broadcast, or until it fails as Signal.Wait does.
 func (c *Cond) Wait(ctx context.Context, mu *sync.Mutex, reason string) error {
-	w := new(waiter)
-	c.waiters.Push(&w.link, w)
+	w := c.waiters.Join(new(Waiter[struct{}]))
 	mu.Unlock()
 	// Deferred, because callers defer their Unlock and a parked fiber can be unwound.
 	defer func() {
 		mu.Lock()
-		w.link.Remove()
+		w.Remove()
 	}()
-	return w.signal.Wait(ctx, reason)
+	return w.Signal.Wait(ctx, reason)
 }
 
 // Signal wakes the oldest waiter.
-func (c *Cond) Signal() {
-	if w := c.waiters.Pop(); w != nil {
-		w.signal.Raise()
-	}
-}
+func (c *Cond) Signal() { c.waiters.WakeOne() }
 
 // Broadcast wakes every waiter, oldest first.
-func (c *Cond) Broadcast() {
-	for w := c.waiters.Pop(); w != nil; w = c.waiters.Pop() {
-		w.signal.Raise()
-	}
-}
+func (c *Cond) Broadcast() { c.waiters.WakeAll() }
 
 // Sleep waits until d has passed. It fails as Signal.Wait does.
 func Sleep(ctx context.Context, d time.Duration) error {

@@ -13,7 +13,7 @@ const stuckAfter = 5 * time.Second
 // is always false in a simulation, where no time passes during a turn.
 func (l *Loop) Stuck() bool { return l.watch.alarm.stuck.Load() }
 
-// OnStuck has f told of each later change of Stuck, in order, off the loop and with no
+// OnStuck calls f for each later change of Stuck, in order, off the loop and with no
 // lock held. F must not wait. A call that has begun may end after stop returns.
 func (l *Loop) OnStuck(f func(stuck bool)) (stop func()) {
 	a := &l.watch.alarm
@@ -38,7 +38,7 @@ type alarm struct {
 	ringing   bool
 }
 
-// ring passes on a change. Checks may overlap, and then one speaks for all.
+// ring tells the listeners of a change. If checks overlap, one of them reports for all.
 func (a *alarm) ring() {
 	a.mu.Lock()
 	for !a.ringing && a.told != a.stuck.Load() {

@@ -36,7 +36,7 @@ type Stall struct {
 	Stack  string
 }
 
-// A pulse is guarded by its watchdog's mutex.
+// A pulse measures a loop's lag and records its stalls. It is guarded by its watchdog's mutex.
 type pulse struct {
 	Vitals
 	probed  time.Time // when the last probe was posted
@@ -94,7 +94,7 @@ func (p *pulse) tick(held time.Duration) (stall int) {
 	return p.StallCount
 }
 
-// blame goes by number, because other stalls may begin while a stack is read.
+// blame finds its stall by number, because other stalls may begin while a stack is read.
 func (p *pulse) blame(stall int, method, stack string) {
 	if at := p.StallCount - stall; at < len(p.Stalls) {
 		p.Stalls[at].Method, p.Stalls[at].Stack = method, stack
@@ -117,8 +117,8 @@ func (l *Loop) Vitals() Vitals {
 	v.Ready = max(v.Ready, len(l.posted)+l.ranked)
 	l.mu.Unlock()
 
-	l.census.Lock()
-	defer l.census.Unlock()
+	l.fibersMu.Lock()
+	defer l.fibersMu.Unlock()
 	v.Parked = l.parked
 	return v
 }

@@ -132,11 +132,11 @@ func (w *watchdog) measure(l *Loop) (stall int) {
 
 func (w *watchdog) report(l *Loop, stall int) {
 	var method string
-	l.census.Lock()
+	l.fibersMu.Lock()
 	if f := w.running.Load(); f != nil && f.Activity != nil {
 		method = f.Activity.Method
 	}
-	l.census.Unlock()
+	l.fibersMu.Unlock()
 	stack := runningStack(l)
 	w.mu.Lock()
 	w.pulse.blame(stall, method, stack)

@@ -47,8 +47,8 @@ func (r *recvCase[T]) enroll(s *selection, index int32) (ticket, bool) {
 	if r.possible(s) {
 		return nil, false
 	}
-	w := r.c.receivers.join(r.c.newWaiter())
-	w.selection, w.index = s, index
+	w := r.c.receivers.Join(r.c.newWaiter())
+	w.Item.selection, w.Item.index = s, index
 	return w, true
 }
 
@@ -97,8 +97,8 @@ func (o *sendCase[T]) enroll(s *selection, index int32) (ticket, bool) {
 	if o.possible(s) {
 		return nil, false
 	}
-	w := o.c.senders.join(o.c.newWaiter())
-	w.item, w.selection, w.index = o.item, s, index
+	w := o.c.senders.Join(o.c.newWaiter())
+	w.Item.value, w.Item.selection, w.Item.index = o.item, s, index
 	return w, true
 }
 

@@ -5,15 +5,13 @@ import (
 	"errors"
 	"iter"
 	"sync"
-
-	"github.com/rpcgen/rpcgen/internal/ring"
 )
 
 // ErrChanClosed is what a send on a closed [Chan] returns, and a receive once
 // the channel is also empty.
 var ErrChanClosed = errors.New("the channel is closed")
 
-// maxSpareWaiters bounds what a channel keeps after a crowd has waited on it.
+// maxSpareWaiters bounds what a channel keeps after many have waited on it.
 const maxSpareWaiters = 256
 
 // A Chan is a channel whose waits do not hold up a loop. Fibers of any loops and
@@ -28,7 +26,7 @@ type Chan[T any] struct {
 	head, length       int
 	closed             bool
 	senders, receivers queue[T]
-	spare              ring.List[waiter[T]]
+	spare              queue[T]
 	spares             int
 }
 
@@ -52,10 +50,10 @@ func (c *Chan[T]) Send(ctx context.Context, item T) error {
 		c.mu.Unlock()
 		return err
 	}
-	w := c.senders.join(c.newWaiter())
-	w.item = item
+	w := c.senders.Join(c.newWaiter())
+	w.Item.value = item
 	c.mu.Unlock()
-	return c.release(w, &item, w.signal.Wait(ctx, "a channel send"))
+	return c.release(w, &item, w.Signal.Wait(ctx, "a channel send"))
 }
 
 // Recv waits for the next item. It returns [ErrChanClosed] once the channel is
@@ -69,9 +67,9 @@ func (c *Chan[T]) Recv(ctx context.Context) (item T, err error) {
 		c.mu.Unlock()
 		return item, err
 	}
-	w := c.receivers.join(c.newWaiter())
+	w := c.receivers.Join(c.newWaiter())
 	c.mu.Unlock()
-	err = c.release(w, &item, w.signal.Wait(ctx, "a channel receive"))
+	err = c.release(w, &item, w.Signal.Wait(ctx, "a channel receive"))
 	return item, err
 }
 
@@ -108,8 +106,8 @@ func (c *Chan[T]) Close() {
 	c.closed = true
 	for _, q := range []*queue[T]{&c.receivers, &c.senders} {
 		for w := q.next(); w != nil; w = q.next() {
-			w.closed = true
-			w.wake()
+			w.Item.closed = true
+			wake(w)
 		}
 	}
 }
@@ -142,8 +140,8 @@ func (c *Chan[T]) put(item *T) (done bool, err error) {
 		return true, ErrChanClosed
 	}
 	if w := c.receivers.next(); w != nil {
-		w.item = *item
-		w.wake()
+		w.Item.value = *item
+		wake(w)
 		return true, nil
 	}
 	if c.length == len(c.buffer) {
@@ -168,19 +166,19 @@ func (c *Chan[T]) take(item *T) (done bool, err error) {
 			c.length--
 			return true, nil
 		}
-		*c.slot(c.length - 1) = sender.item
+		*c.slot(c.length - 1) = sender.Item.value
 	case sender != nil:
-		*item = sender.item
+		*item = sender.Item.value
 	case c.closed:
 		return true, ErrChanClosed
 	default:
 		return false, nil
 	}
-	sender.wake()
+	wake(sender)
 	return true, nil
 }
 
-// slot returns the place of the buffer's ith oldest item.
+// slot returns the address of the buffer's ith oldest item.
 func (c *Chan[T]) slot(i int) *T {
 	if i += c.head; i >= len(c.buffer) {
 		i -= len(c.buffer)
@@ -200,17 +198,16 @@ func (c *Chan[T]) newWaiter() *waiter[T] {
 func (c *Chan[T]) release(w *waiter[T], item *T, err error) error {
 	c.mu.Lock()
 	if err != nil {
-		err = w.leave(err)
+		err = w.Leave(err)
 	}
-	if w.closed {
+	if w.Item.closed {
 		err = ErrChanClosed
 	}
-	var zero T
-	*item, w.item, w.closed, w.selection = w.item, zero, false, nil
-	w.link.Remove() // a Select's losing case is still in line
+	*item, w.Item = w.Item.value, transfer[T]{}
+	w.Remove() // a Select's losing case is still in line
 	if c.spares < maxSpareWaiters {
 		c.spares++
-		c.spare.Push(&w.link, w)
+		c.spare.Join(w)
 	}
 	c.mu.Unlock()
 	return err

@@ -18,17 +18,17 @@ var errNoFutures = errors.New("loop: Any of no futures")
 // may wait. A panic in it becomes the result's error.
 func Then[T, U any](f Awaitable[T], next func(T) (U, error)) *Future[U] {
 	result, complete := NewFuture[U]()
-	where, traits := here(), sched.Inherited()
+	x, traits := currentExecutor(), sched.Inherited()
 	var mapped U
 	var err error
-	run := sched.Extend(sched.CurrentLifetime(sched.CurrentParker()), where.guard(func() {
+	run := sched.Extend(sched.CurrentLifetime(sched.CurrentParker()), x.guard(func() {
 		var value T
 		if value, err = outcome(f); err == nil {
 			mapped, err = next(value)
 		}
 	}, func(abnormal error) { complete(mapped, cmp.Or(abnormal, err)) }))
-	// Even a failure takes a turn, or a long chain would pass it on by recursion.
-	eventOf(f).Notify(func() { where.start(traits, run) })
+	// A failure is passed on by a new fiber too. Otherwise a long chain would overflow the stack.
+	eventOf(f).Notify(func() { x.start(traits, run) })
 	return result
 }
 

@@ -48,7 +48,7 @@ type Observable[T any] struct {
 	mu       sync.Mutex
 	value    T
 	version  uint64
-	watchers queue[struct{}]
+	watchers sched.WaitQueue[struct{}]
 }
 
 // NewObservable returns a variable that holds value.
@@ -66,7 +66,7 @@ func (o *Observable[T]) Set(value T) {
 	defer o.mu.Unlock()
 	o.value = value
 	o.version++
-	o.watchers.wakeAll()
+	o.watchers.WakeAll()
 }
 
 // Watch yields the present value, and then the newest one after each Set. A
@@ -103,7 +103,7 @@ func (o *Observable[T]) awaitChange(ctx context.Context, seen uint64) error {
 		o.mu.Unlock()
 		return nil
 	}
-	w := o.watchers.join(new(turn))
+	w := o.watchers.Join(new(plainWaiter))
 	o.mu.Unlock()
-	return settle(&o.mu, w, w.signal.Wait(ctx, "a variable to change"))
+	return settle(&o.mu, w, w.Signal.Wait(ctx, "a variable to change"))
 }

@@ -48,7 +48,7 @@ func newGoCase(clause reflect.SelectCase, then func(goOutcome) error) Case {
 	return Case{&goCase{clause: clause, then: then}}
 }
 
-// ready is true because only trying tells.
+// ready is always true, because a Go channel cannot be tested without using it.
 func (*goCase) ready() bool { return true }
 
 func (g *goCase) try() (bool, error) {

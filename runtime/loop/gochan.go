@@ -24,7 +24,7 @@ func RecvFrom[T any](ctx context.Context, c <-chan T) (item T, err error) {
 	return item, closedUnless(open)
 }
 
-// awaitGoRecv is apart so that only a receive that waits puts its item on the heap.
+// awaitGoRecv is a function of its own so that only a receive that waits puts its item on the heap.
 func awaitGoRecv[T any](ctx context.Context, c <-chan T) (item T, err error) {
 	err = offLoop(ctx, "a Go channel receive", func(stop <-chan struct{}) (bool, error) {
 		var open bool
@@ -115,9 +115,9 @@ func offLoop(ctx context.Context, reason string, attempt func(stop <-chan struct
 	return result
 }
 
-// orderly returns raise in a form for a goroutine that a Go channel has woken, which
-// happens in the middle of another's step. A simulator puts the ends of contexts in
-// order after the step, as it cannot a Raise.
+// orderly wraps raise for a goroutine that a Go channel wakes. In a simulation that
+// happens in the middle of another's step, where a direct Raise would not repeat. So the
+// result cancels a context instead, which the simulator handles in order after the step.
 func orderly(host sched.Host, raise func()) func() {
 	if !host.Simulated() {
 		return raise

@@ -1,43 +1,27 @@
 package loop
 
-import (
-	"context"
+import "github.com/rpcgen/rpcgen/internal/sched"
 
-	"github.com/rpcgen/rpcgen/internal/ring"
-	"github.com/rpcgen/rpcgen/internal/sched"
-)
+// A queue holds the senders or the receivers that wait on a channel.
+type queue[T any] struct{ sched.WaitQueue[transfer[T]] }
 
-// A queue is a line of waiters, oldest first, under its owner's mutex.
-//
-// Whoever takes a waiter off the line hands it its item, permit or signal and
-// wakes it before unlocking. So a waiter whose wait has failed learns from
-// leave, under the same mutex, whether it was served first, and then succeeds.
-type queue[T any] struct{ waiters ring.List[waiter[T]] }
+type waiter[T any] = sched.Waiter[transfer[T]]
 
-type waiter[T any] struct {
-	item   T
-	link   ring.Link[waiter[T]]
-	signal sched.Signal
+// A transfer is a send or a receive that waits.
+type transfer[T any] struct {
+	value  T
 	closed bool // its channel closed instead of serving it
 
-	// These are set if it stands for a case of a Select.
-	selection *selection
+	// These are set if it is a case of a Select.
 	index     int32
-}
-
-// A turn is a waiter that carries no item.
-type turn = waiter[struct{}]
-
-func (q *queue[T]) join(w *waiter[T]) *waiter[T] {
-	q.waiters.Push(&w.link, w)
-	return w
+	selection *selection
 }
 
 // next removes the oldest waiter that can still be served. The caller must wake it.
 func (q *queue[T]) next() *waiter[T] {
 	for {
-		w := q.waiters.Pop()
-		if w == nil || w.selection == nil || w.selection.decide(w.index) {
+		w := q.Pop()
+		if w == nil || w.Item.selection == nil || w.Item.selection.decide(w.Item.index) {
 			return w
 		}
 	}
@@ -46,9 +30,9 @@ func (q *queue[T]) next() *waiter[T] {
 // offers reports whether next may find a waiter that is not a case of except.
 // It drops those whose Select is over, so that no call passes them again.
 func (q *queue[T]) offers(except *selection) bool {
-	for w := range q.waiters.All() {
-		if s := w.selection; s != nil && !s.open() {
-			w.link.Remove()
+	for w := range q.All() {
+		if s := w.Item.selection; s != nil && !s.open() {
+			w.Remove()
 		} else if s == nil || s != except {
 			return true
 		}
@@ -56,42 +40,10 @@ func (q *queue[T]) offers(except *selection) bool {
 	return false
 }
 
-func (q *queue[T]) wakeOne() bool {
-	w := q.next()
-	if w != nil {
-		w.wake()
-	}
-	return w != nil
-}
-
-func (q *queue[T]) wakeAll() {
-	for q.wakeOne() {
-	}
-}
-
-func (w *waiter[T]) wake() {
-	if w.selection != nil {
-		w.selection.signal.Raise()
+func wake[T any](w *waiter[T]) {
+	if s := w.Item.selection; s != nil {
+		s.signal.Raise()
 	} else {
-		w.signal.Raise()
+		w.Signal.Raise()
 	}
-}
-
-// leave follows a wait that failed. It returns nil if w was served all the same.
-func (w *waiter[T]) leave(failure error) error {
-	if w.link.Linked() {
-		w.link.Remove()
-		return failure
-	}
-	w.signal.Block("") // it is raised: this only lowers it, for w's next use
-	return nil
-}
-
-// refuse fails as a wait does whose ctx has ended: with ErrClosed on a closed
-// loop, and after giving way, so that a fiber which retries cannot hold its loop.
-//
-//go:noinline
-func refuse(ctx context.Context) error {
-	var never sched.Signal
-	return never.Wait(ctx, "an ended context")
 }

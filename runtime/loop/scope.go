@@ -14,7 +14,7 @@ type Scope struct {
 	ctx      context.Context
 	cancel   context.CancelCauseFunc
 	lifetime sched.Lifetime // of the handler whose context ctx derives from, if any
-	where    place
+	executor executor
 	running  WaitGroup
 
 	mu       sync.Mutex
@@ -27,7 +27,7 @@ type Scope struct {
 // derived from ctx. Made off the loops, it starts goroutines instead.
 // Call [Scope.Wait] or [Scope.Close] on every path.
 func NewScope(ctx context.Context) *Scope {
-	s := &Scope{lifetime: sched.LifetimeOf(ctx), where: here()}
+	s := &Scope{lifetime: sched.LifetimeOf(ctx), executor: currentExecutor()}
 	s.ctx, s.cancel = context.WithCancelCause(ctx)
 	return s
 }
@@ -38,8 +38,8 @@ func NewScope(ctx context.Context) *Scope {
 func (s *Scope) Go(f func(ctx context.Context) error) {
 	s.running.Add(1)
 	var err error
-	run := s.where.guard(func() { err = f(s.ctx) }, func(abnormal error) { s.finish(err, abnormal) })
-	s.where.start(sched.Inherited(), sched.Extend(s.lifetime, run))
+	run := s.executor.guard(func() { err = f(s.ctx) }, func(abnormal error) { s.finish(err, abnormal) })
+	s.executor.start(sched.Inherited(), sched.Extend(s.lifetime, run))
 }
 
 func (s *Scope) finish(err, abnormal error) {
@@ -76,7 +76,7 @@ func (s *Scope) Cancel() {
 // scope's context. One of the scope's own fibers must therefore not call it.
 func (s *Scope) Wait() error {
 	if w := s.running.join(); w != nil {
-		w.signal.Block("a scope's fibers")
+		w.Signal.Block("a scope's fibers")
 	}
 	s.cancel(nil)
 	s.mu.Lock()
@@ -90,29 +90,29 @@ func (s *Scope) Close() error {
 	return s.Wait()
 }
 
-// A place is where functions start: on a loop or, if that is nil, as goroutines.
-type place struct {
+// An executor starts functions: on a loop or, if that is nil, as goroutines.
+type executor struct {
 	host sched.Host
 	loop *sched.Loop
 }
 
-func here() place { return place{sched.CurrentHost(), sched.CurrentLoop()} }
+func currentExecutor() executor { return executor{sched.CurrentHost(), sched.CurrentLoop()} }
 
 // guard returns a function that runs f, and then finish as sched.Guard does.
-func (p place) guard(f func(), finish func(abnormal error)) func() {
+func (x executor) guard(f func(), finish func(abnormal error)) func() {
 	return func() {
 		sched.Guard(f, func(abnormal error) {
 			if finish(abnormal); abnormal != nil {
-				sched.ReportPanic(p.host, "a fiber", abnormal)
+				sched.ReportPanic(x.host, "a fiber", abnormal)
 			}
 		})
 	}
 }
 
-func (p place) start(traits sched.Traits, run func()) {
-	if p.loop != nil {
-		p.loop.GoWith(traits, nil, func(context.Context) { run() })
+func (x executor) start(traits sched.Traits, run func()) {
+	if x.loop != nil {
+		x.loop.GoWith(traits, nil, func(context.Context) { run() })
 	} else {
-		p.host.Go(sched.Application, run)
+		x.host.Go(sched.Application, run)
 	}
 }

@@ -3,16 +3,21 @@ package loop
 import (
 	"context"
 	"sync"
+
+	"github.com/rpcgen/rpcgen/internal/sched"
 )
 
+// A plainWaiter is a waiter that carries no item.
+type plainWaiter = sched.Waiter[struct{}]
+
 // settle returns the outcome of w's wait, which returned err.
-func settle(mu *sync.Mutex, w *turn, err error) error {
+func settle(mu *sync.Mutex, w *plainWaiter, err error) error {
 	if err == nil {
 		return nil
 	}
 	mu.Lock()
 	defer mu.Unlock()
-	return w.leave(err)
+	return w.Leave(err)
 }
 
 // permits counts what is held of a limit. A release goes straight to the oldest
@@ -20,7 +25,7 @@ func settle(mu *sync.Mutex, w *turn, err error) error {
 type permits struct {
 	mu      sync.Mutex
 	held    int
-	waiting queue[struct{}]
+	waiting sched.WaitQueue[struct{}]
 }
 
 func (p *permits) acquire(ctx context.Context, limit int, reason string) error {
@@ -31,15 +36,15 @@ func (p *permits) acquire(ctx context.Context, limit int, reason string) error {
 	if w == nil {
 		return nil
 	}
-	return settle(&p.mu, w, w.signal.Wait(ctx, reason))
+	return settle(&p.mu, w, w.Signal.Wait(ctx, reason))
 }
 
-// takeOrJoin returns nil if it took a permit, or else a place in line.
-func (p *permits) takeOrJoin(limit int) *turn {
+// takeOrJoin returns nil if it took a permit, or else a waiter that has joined the queue.
+func (p *permits) takeOrJoin(limit int) *plainWaiter {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.held == limit {
-		return p.waiting.join(new(turn))
+		return p.waiting.Join(new(plainWaiter))
 	}
 	p.held++
 	return nil
@@ -61,7 +66,7 @@ func (p *permits) release(misuse string) {
 	if p.held == 0 {
 		panic(misuse)
 	}
-	if !p.waiting.wakeOne() {
+	if !p.waiting.WakeOne() {
 		p.held--
 	}
 }
@@ -83,7 +88,7 @@ func (m *Mutex) Unlock() { m.permits.release("loop: Unlock of an unlocked Mutex"
 // relock takes the lock, whatever happens.
 func (m *Mutex) relock() {
 	if w := m.permits.takeOrJoin(1); w != nil {
-		w.signal.Block("a mutex")
+		w.Signal.Block("a mutex")
 	}
 }
 
@@ -119,7 +124,7 @@ type Cond struct {
 	L *Mutex
 
 	mu      sync.Mutex
-	waiting queue[struct{}]
+	waiting sched.WaitQueue[struct{}]
 }
 
 // NewCond returns a condition variable whose condition l guards.
@@ -135,31 +140,31 @@ func (c *Cond) Wait(ctx context.Context) error {
 	if c.L != nil {
 		defer c.L.relock()
 	}
-	return settle(&c.mu, w, w.signal.Wait(ctx, "a condition"))
+	return settle(&c.mu, w, w.Signal.Wait(ctx, "a condition"))
 }
 
 // join unlocks c.L and gets in line, with no Signal between the two.
-func (c *Cond) join() *turn {
+func (c *Cond) join() *plainWaiter {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.L != nil {
 		c.L.permits.release("loop: Cond.Wait without its Mutex locked")
 	}
-	return c.waiting.join(new(turn))
+	return c.waiting.Join(new(plainWaiter))
 }
 
 // Signal wakes the oldest waiter, if there is one.
 func (c *Cond) Signal() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.waiting.wakeOne()
+	c.waiting.WakeOne()
 }
 
 // Broadcast wakes every waiter, oldest first.
 func (c *Cond) Broadcast() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.waiting.wakeAll()
+	c.waiting.WakeAll()
 }
 
 // A WaitGroup waits for a count of tasks to reach zero. The zero value is ready
@@ -168,7 +173,7 @@ func (c *Cond) Broadcast() {
 type WaitGroup struct {
 	mu      sync.Mutex
 	count   int
-	waiting queue[struct{}]
+	waiting sched.WaitQueue[struct{}]
 }
 
 // Add changes the count. If that would make it negative, Add panics and leaves it as it was.
@@ -179,7 +184,7 @@ func (g *WaitGroup) Add(delta int) {
 		panic("loop: negative WaitGroup counter")
 	}
 	if g.count += delta; g.count == 0 {
-		g.waiting.wakeAll()
+		g.waiting.WakeAll()
 	}
 }
 
@@ -192,15 +197,15 @@ func (g *WaitGroup) Wait(ctx context.Context) error {
 	if w == nil {
 		return nil
 	}
-	return settle(&g.mu, w, w.signal.Wait(ctx, "a wait group"))
+	return settle(&g.mu, w, w.Signal.Wait(ctx, "a wait group"))
 }
 
-// join returns a place in line, or nil if the count is zero.
-func (g *WaitGroup) join() *turn {
+// join returns a waiter that has joined the queue, or nil if the count is zero.
+func (g *WaitGroup) join() *plainWaiter {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.count == 0 {
 		return nil
 	}
-	return g.waiting.join(new(turn))
+	return g.waiting.Join(new(plainWaiter))
 }

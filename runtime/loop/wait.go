@@ -59,3 +59,12 @@ func repeat(abnormal error) {
 		panic(abnormal)
 	}
 }
+
+// refuse fails as a wait does whose ctx has ended: with ErrClosed on a closed
+// loop, and after giving way, so that a fiber which retries cannot hold its loop.
+//
+//go:noinline
+func refuse(ctx context.Context) error {
+	var never sched.Signal
+	return never.Wait(ctx, "an ended context")
+}
