@@ -26,11 +26,11 @@ type layout struct {
 	shortcuts  shortcuts
 	extendable bool
 
-	recursive bool // it reaches a cycle or an extendable type, whose extensions may be anything
-	plain     bool // all its fields have a place, and so have those of the types that it reaches
-	placed    bool // some field has a place
-	hasVT     bool // it has UnmarshalVT
-	packs     bool // it may hold a list of numbers, at any depth
+	recursive  bool // it reaches a cycle or an extendable type, whose extensions may be anything
+	plain      bool // all its fields have a member, and so have those of the types that it reaches
+	hasMembers bool // some field has a member
+	hasVT      bool // it has UnmarshalVT
+	packs      bool // it may hold a list of numbers, at any depth
 
 	// In what layoutOf returns, these cover all the types reached.
 	hasMap        bool
@@ -47,7 +47,7 @@ type field struct {
 	cost       int64   // of one occurrence, without its content
 	wireTypes  uint8   // a bit for each that decodes into the field, and is not kept as unknown
 	numbers    bool    // it is a list that may be packed
-	place
+	member
 }
 
 // unknown stands for the fields that a layout does not have.
@@ -149,7 +149,7 @@ func (b builder) message(m protoreflect.Message) *layout {
 		b.add(l, b.field(fd, m.NewField(fd)))
 	}
 	delete(b.open, l)
-	l.findPlaces()
+	l.findMembers()
 	return l
 }
 

@@ -2,6 +2,7 @@ package protomsg
 
 import (
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -9,9 +10,9 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 )
 
-// A place is the exported struct field that holds a message's field. Maps,
+// A member describes the exported struct field that holds a message's field. Maps,
 // oneofs, groups, lists of numbers and the fields of opaque messages have none.
-type place struct {
+type member struct {
 	tag     uint64 // 0 for none
 	offset  uintptr
 	kind    protoreflect.Kind
@@ -28,32 +29,47 @@ var goKinds = map[protoreflect.Kind]reflect.Kind{
 	protoreflect.Uint64Kind: reflect.Uint64, protoreflect.Fixed64Kind: reflect.Uint64, protoreflect.DoubleKind: reflect.Float64,
 }
 
-// findPlaces matches l's fields with those of its struct, by tags such as
+// findMembers matches l's fields with those of its struct, by tags such as
 // `protobuf:"bytes,2,opt,name=title"`.
-func (l *layout) findPlaces() {
-	if l.goType == nil || l.goType.Kind() != reflect.Struct {
+func (l *layout) findMembers() {
+	if l.goType == nil || l.goType.Kind() != reflect.Struct || hasUnknownState(l.goType) {
 		return
 	}
-	for member := range l.goType.Fields() {
-		_, tag, _ := strings.Cut(member.Tag.Get("protobuf"), ",")
+	for sf := range l.goType.Fields() {
+		_, tag, _ := strings.Cut(sf.Tag.Get("protobuf"), ",")
 		digits, _, _ := strings.Cut(tag, ",")
 		number, _ := strconv.ParseInt(digits, 10, 32) // no field has the number 0
-		if f := l.fields[protowire.Number(number)]; f != nil && member.IsExported() {
-			f.place = f.placeIn(member)
-			l.shortcuts.add(f.place)
-			l.placed = l.placed || f.tag != 0
+		if f := l.fields[protowire.Number(number)]; f != nil && sf.IsExported() {
+			f.member = f.memberFor(sf)
+			l.shortcuts.add(f.member)
+			l.hasMembers = l.hasMembers || f.tag != 0
 		}
 	}
 }
 
-// placeIn returns member as a place, if it has just the type that a reader would write there.
-func (f *field) placeIn(member reflect.StructField) place {
-	fd, t := f.descriptor, member.Type
-	p := place{offset: member.Offset, kind: fd.Kind(), list: fd.IsList()}
+// bookkeeping has the fields of a generated struct that a reader is known not to need to update.
+var bookkeeping = []string{"state", "sizeCache", "unknownFields", "extensionFields"}
+
+// hasUnknownState reports whether t has some other field that is not one of the
+// message's, such as a bitmap of those that are present. Writing a field directly
+// could leave that out of date, so the library decodes such a struct.
+func hasUnknownState(t reflect.Type) bool {
+	for sf := range t.Fields() {
+		if sf.Tag.Get("protobuf") == "" && sf.Tag.Get("protobuf_oneof") == "" && !slices.Contains(bookkeeping, sf.Name) {
+			return true
+		}
+	}
+	return false
+}
+
+// memberFor returns sf as a member, if it has just the type that a reader would write there.
+func (f *field) memberFor(sf reflect.StructField) member {
+	fd, t := f.descriptor, sf.Type
+	p := member{offset: sf.Offset, kind: fd.Kind(), list: fd.IsList()}
 	p.tag = protowire.EncodeTag(fd.Number(), wireTypeOf(p.kind))
 	if p.list {
 		if t.Kind() != reflect.Slice || wireTypeOf(p.kind) != protowire.BytesType {
-			return place{}
+			return member{}
 		}
 		t = t.Elem()
 	}
@@ -70,7 +86,7 @@ func (f *field) placeIn(member reflect.StructField) place {
 		fits = t.Kind() == goKinds[p.kind] && p.pointer == fd.HasPresence()
 	}
 	if !fits {
-		return place{}
+		return member{}
 	}
 	return p
 }

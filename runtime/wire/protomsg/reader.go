@@ -14,13 +14,14 @@ import (
 )
 
 // Protobuf's decoders spend most of their time allocating each string and growing
-// lists. A reader stores ordinary fields in their places itself, with short strings
+// lists. A reader stores ordinary fields in the struct itself, with short strings
 // sharing allocations and each list made at its size. It hands all else, and whatever
 // is malformed, to the message's own decoder, which merges it in.
 //
 // Messages share no allocation: one that is kept would keep all that its neighbours hold.
 
-// minMixed is the size from which it pays to share a message with its own decoder.
+// minMixed is the smallest message for which it is quicker to read some fields here
+// and hand over the rest than to hand over all of them.
 const minMixed = 512
 
 type reader struct {
@@ -39,7 +40,7 @@ func (r *reader) read(l *layout, m proto.Message, b []byte, depthLeft int) error
 
 // enters reports whether to read a message of the given size field by field.
 func (r *reader) enters(l *layout, size int) bool {
-	return l.plain || size >= minMixed && l.placed && (l.hasVT || !r.vt)
+	return l.plain || size >= minMixed && l.hasMembers && (l.hasVT || !r.vt)
 }
 
 func (r *reader) unmarshal(m proto.Message, b []byte, depthLeft int) error {
@@ -146,7 +147,7 @@ func (f *field) run(b []byte) (n int) {
 	}
 }
 
-// slot returns where the value that b starts with goes, given f's place p.
+// slot returns where the value that b starts with goes, given the address p of f's member.
 func slot[T any](f *field, p unsafe.Pointer, b []byte) *T {
 	if f.list || f.pointer {
 		return newSlot[T](f, p, b)

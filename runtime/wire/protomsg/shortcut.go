@@ -9,22 +9,22 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 )
 
-// A shortcut is a place in short form, for the commonest fields: single strings
+// A shortcut is a member in short form, for the commonest fields: single strings
 // and integers without presence, whose tag is one byte. The zero value is none.
 type shortcut struct {
-	holds  holding
+	kind   shortcutKind
 	offset uint16
 }
 
-type holding uint8
+type shortcutKind uint8
 
 const (
-	aString holding = iota + 1
+	aString shortcutKind = iota + 1
 	aVarint32
 	aVarint64
 )
 
-var holdings = map[protoreflect.Kind]holding{
+var shortcutKinds = map[protoreflect.Kind]shortcutKind{
 	protoreflect.StringKind: aString, protoreflect.EnumKind: aVarint32,
 	protoreflect.Int32Kind: aVarint32, protoreflect.Uint32Kind: aVarint32,
 	protoreflect.Int64Kind: aVarint64, protoreflect.Uint64Kind: aVarint64,
@@ -33,9 +33,9 @@ var holdings = map[protoreflect.Kind]holding{
 // shortcuts are a layout's, by tag.
 type shortcuts [0x80]shortcut
 
-func (s *shortcuts) add(p place) {
+func (s *shortcuts) add(p member) {
 	if p.tag < uint64(len(s)) && !p.list && !p.pointer && p.offset <= math.MaxUint16 {
-		s[p.tag] = shortcut{holdings[p.kind], uint16(p.offset)}
+		s[p.tag] = shortcut{shortcutKinds[p.kind], uint16(p.offset)}
 	}
 }
 
@@ -44,7 +44,7 @@ func (s *shortcuts) add(p place) {
 func (r *reader) takeShortcuts(table *shortcuts, m unsafe.Pointer, b []byte) (used int) {
 	for used+1 < len(b) && b[used] < 0x80 {
 		s := table[b[used]]
-		if s.holds == 0 {
+		if s.kind == 0 {
 			break
 		}
 		value, end := uint64(b[used+1]), used+2
@@ -55,7 +55,7 @@ func (r *reader) takeShortcuts(table *shortcuts, m unsafe.Pointer, b []byte) (us
 			}
 			value, end = long, used+1+n
 		}
-		switch p := unsafe.Add(m, s.offset); s.holds {
+		switch p := unsafe.Add(m, s.offset); s.kind {
 		case aVarint32:
 			*(*uint32)(p) = uint32(value)
 		case aVarint64:

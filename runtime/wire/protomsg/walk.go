@@ -15,33 +15,33 @@ import (
 // type is walked first. The walk follows Go's pointers, which is several times
 // quicker than protobuf's reflection.
 
-// A route lists the fields of a message's struct that can lead to other messages.
-type route struct {
+// A walkPlan lists the fields of a message's struct that can lead to other messages.
+type walkPlan struct {
 	steps      []step
 	extendable bool
 }
 
 type step struct {
 	field int
-	next  *route // nil for a oneof, whose members differ
+	next  *walkPlan // nil for a oneof, whose members differ
 }
 
-var routes sync.Map // the reflect.Type of a struct to its *route
+var walkPlans sync.Map // the reflect.Type of a struct to its *walkPlan
 
-func routeOf(t reflect.Type) *route {
-	if r, ok := routes.Load(t); ok {
-		return r.(*route)
+func walkPlanOf(t reflect.Type) *walkPlan {
+	if r, ok := walkPlans.Load(t); ok {
+		return r.(*walkPlan)
 	}
-	r := buildRoute(t, map[reflect.Type]*route{})
-	routes.Store(t, r)
+	r := buildWalkPlan(t, map[reflect.Type]*walkPlan{})
+	walkPlans.Store(t, r)
 	return r
 }
 
-func buildRoute(t reflect.Type, built map[reflect.Type]*route) *route {
+func buildWalkPlan(t reflect.Type, built map[reflect.Type]*walkPlan) *walkPlan {
 	if r, ok := built[t]; ok {
 		return r
 	}
-	r := &route{}
+	r := &walkPlan{}
 	built[t] = r
 	if m, ok := reflect.TypeAssert[proto.Message](reflect.New(t)); ok {
 		r.extendable = m.ProtoReflect().Descriptor().ExtensionRanges().Len() > 0
@@ -55,7 +55,7 @@ func buildRoute(t reflect.Type, built map[reflect.Type]*route) *route {
 		case f.Tag.Get("protobuf_oneof") != "":
 			r.steps = append(r.steps, step{field: f.Index[0]})
 		case f.Tag.Get("protobuf") != "" && target.Kind() == reflect.Struct:
-			r.steps = append(r.steps, step{f.Index[0], buildRoute(target, built)})
+			r.steps = append(r.steps, step{f.Index[0], buildWalkPlan(target, built)})
 		}
 	}
 	return r
@@ -68,8 +68,8 @@ type walk struct {
 	messages int
 }
 
-// value visits the messages in v, whose route is r or not known yet.
-func (w *walk) value(v reflect.Value, r *route, depthLeft int) {
+// value visits the messages in v, whose plan is r or not known yet.
+func (w *walk) value(v reflect.Value, r *walkPlan, depthLeft int) {
 	switch v.Kind() {
 	case reflect.Pointer:
 		w.value(v.Elem(), r, depthLeft)
@@ -93,7 +93,7 @@ func (w *walk) value(v reflect.Value, r *route, depthLeft int) {
 	}
 }
 
-func (w *walk) message(v reflect.Value, r *route, depthLeft int) {
+func (w *walk) message(v reflect.Value, r *walkPlan, depthLeft int) {
 	if depthLeft < 0 {
 		w.e.Fail(fmt.Errorf("%s: %w: the value may have a pointer cycle", v.Type(), errTooDeep))
 	}
@@ -101,7 +101,7 @@ func (w *walk) message(v reflect.Value, r *route, depthLeft int) {
 	w.e.Need(w.b, 2*w.messages)
 	w.messages++
 	if r == nil {
-		r = routeOf(v.Type())
+		r = walkPlanOf(v.Type())
 	}
 	for _, s := range r.steps {
 		w.value(v.Field(s.field), s.next, depthLeft-1)
