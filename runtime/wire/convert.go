@@ -31,7 +31,7 @@ func AppendZero(e *Encoder, b []byte, field Field) []byte {
 	return AppendNil(e, b, field)
 }
 
-// Customized marks c as a codec whose values cannot be copied by looking at their types:
+// Customized marks c as a codec whose values an actor must not copy by assignment:
 // a directive, or a method other than a binary or text marshaler, decides what arrives.
 func Customized[T any](c Codec[T]) Codec[T] {
 	c.customized = true

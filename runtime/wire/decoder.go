@@ -43,8 +43,8 @@ func NewDecoder(data []byte, o Options) *Decoder {
 // read or skip. It reports false at the end of the message and after an error.
 func (d *Decoder) Next() bool { return d.next((*Decoder).longTag) }
 
-// next takes its slow path as a parameter because the compiler charges less
-// for calling one, which lets the fast path be inlined.
+// next takes its slow path as a parameter. Calling a parameter uses less of the
+// compiler's inlining budget than calling a function, so the fast path is inlined.
 func (d *Decoder) next(longTag func(*Decoder) bool) bool {
 	if uint(d.pos) >= uint(len(d.buf)) {
 		return false

@@ -3,7 +3,7 @@ package wire
 import "fmt"
 
 // Protobuf cannot tell an empty value from a missing one, and Go can. So two things are
-// written that other readers pass over, and that a value with content never pays for:
+// written that other readers pass over, and that add nothing to a value with content:
 //
 //   - Bytes or packed numbers that are empty and not nil have the length 0 in two bytes, 80 00.
 //   - Any other such slice or map has its number in an occurrence of EmptyField.

@@ -32,7 +32,7 @@ type Encoder struct {
 	err     error
 	depth   int
 	start   int // of the message in the buffer
-	roomy   int // the buffer needs no looking after up to this length
+	roomy   int // up to this length, Open need not grow the buffer
 	maxSize int
 	stable  bool
 	path    []step

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 )
 
-// A Layout is the fields that a struct had when its codec was generated. It stands guard over
+// A Layout is the fields that a struct had when its codec was generated. It detects changes in
 // a struct of another module, which an importer can upgrade without being able to generate again.
 type Layout struct {
 	// Fields has a word for each: its name, then "=" and its rpc tag if it has one, with "_" for

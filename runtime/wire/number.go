@@ -111,10 +111,10 @@ func ReadFloat[T float](d *Decoder, p *T) {
 	case len(rest) < size:
 		d.Fail(errTruncated)
 	case size == 4:
-		*(*uint32)(unsafe.Pointer(p)) = load32(rest)
+		*p = T(math.Float32frombits(load32(rest)))
 		d.pos += size
 	default:
-		*(*uint64)(unsafe.Pointer(p)) = load64(rest)
+		*p = T(math.Float64frombits(load64(rest)))
 		d.pos += size
 	}
 }
@@ -124,12 +124,10 @@ type complexNumber interface{ ~complex64 | ~complex128 }
 // AppendComplex appends the message {real = 1; imag = 2}.
 func AppendComplex[T complexNumber](e *Encoder, b []byte, field Field, v T) []byte {
 	b, mark := e.Open(b, field)
-	if p := unsafe.Pointer(&v); unsafe.Sizeof(v) == 8 {
-		parts := (*[2]float32)(p)
-		b = AppendFloat32(AppendFloat32(b, 1, parts[0]), 2, parts[1])
+	if unsafe.Sizeof(v) == 8 {
+		b = AppendFloat32(AppendFloat32(b, 1, real(complex64(v))), 2, imag(complex64(v)))
 	} else {
-		parts := (*[2]float64)(p)
-		b = AppendFloat64(AppendFloat64(b, 1, parts[0]), 2, parts[1])
+		b = AppendFloat64(AppendFloat64(b, 1, real(complex128(v))), 2, imag(complex128(v)))
 	}
 	return e.Close(b, mark)
 }
@@ -137,21 +135,26 @@ func AppendComplex[T complexNumber](e *Encoder, b []byte, field Field, v T) []by
 // ReadComplex reads the current field into *p.
 func ReadComplex[T complexNumber](d *Decoder, p *T) {
 	if unsafe.Sizeof(*p) == 8 {
-		readParts(d, (*[2]float32)(unsafe.Pointer(p)))
+		*p = T(complex(readParts(d, real(complex64(*p)), imag(complex64(*p)))))
 	} else {
-		readParts(d, (*[2]float64)(unsafe.Pointer(p)))
+		*p = T(complex(readParts(d, real(complex128(*p)), imag(complex128(*p)))))
 	}
 }
 
-func readParts[T float](d *Decoder, parts *[2]T) {
+// readParts returns re and im, each replaced if the message has it.
+func readParts[T float](d *Decoder, re, im T) (T, T) {
 	const names = "1:real 2:imag"
 	outer := d.Enter()
 	for d.Next() {
-		if n := d.Field(); n == 1 || n == 2 {
-			ReadFloat(d, &parts[n-1])
-		} else {
+		switch d.Field() {
+		case 1:
+			ReadFloat(d, &re)
+		case 2:
+			ReadFloat(d, &im)
+		default:
 			d.Skip(names)
 		}
 	}
 	d.Leave(outer, names)
+	return re, im
 }

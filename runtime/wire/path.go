@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// Only the value says whether an any can be sent, so its error must say where the value is.
-// An encoder keeps the way there for the fields that can lead to an any, and for no others.
+// Whether an any can be sent depends on its value, so the error must say where that value is.
+// An encoder therefore tracks its path, but only through fields that can lead to an any.
 
 // A step leads to a struct's field, or to an element by its key or index.
 type step struct {

@@ -137,7 +137,7 @@ func (b *block) ends() (ends uint64) {
 	return ^ends
 }
 
-// readBlocks fills list, which has a place for each varint of data, up to the
+// readBlocks fills list, which has an element for each varint of data, up to the
 // last bytes or the first fault.
 func readBlocks[E integer](list []E, data []byte) (done, used int) {
 	for len(data)-used >= len(block{}) && done < len(list) {
