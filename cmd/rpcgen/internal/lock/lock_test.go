@@ -379,6 +379,10 @@ func TestDamagedLocks(t *testing.T) {
 		"message Item is in the lock twice":   clean + "message Item {}",
 		"upgrade rpcgen":                      edit(t, clean, "lock=1", "lock=2"),
 		"expected a field number":             edit(t, clean, "size = 2", "size = 0"),
+		"field size has no number":            edit(t, clean, "size = 2", "size"),
+		"5:8: the lock is damaged: syntax":    edit(t, clean, "syntax =", "syntax {"),
+		`expected a field, found "enum"`:      edit(t, clean, "size = 2;", "size = 2; enum E { A = 0; }"),
+		`a service or message, found "enum"`:  clean + "enum E { A = 0; }",
 		"lacks its line":                      "",
 	} {
 		_, err := lock.Apply(pkg, &lock.File{Name: "kv.rpc.proto", Data: []byte(text)}, true)

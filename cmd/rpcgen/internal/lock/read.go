@@ -1,12 +1,17 @@
 package lock
 
 import (
+	"bytes"
 	"cmp"
+	"errors"
 	"go/token"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
+
+	"github.com/bufbuild/protocompile/ast"
+	"github.com/bufbuild/protocompile/parser"
+	"github.com/bufbuild/protocompile/reporter"
 
 	"github.com/rpcgen/rpcgen/internal/schema"
 	"github.com/rpcgen/rpcgen/internal/textfile"
@@ -14,39 +19,38 @@ import (
 
 const restore = "restore the lock from version control"
 
-// A reader parses the part of protobuf's language that locks use, however it
-// is laid out. After the first error it sees only the end of the file.
+// A reader fills a document from a lock's syntax tree, and keeps the first error. The lock
+// is parsed but not compiled, so that what a merge leaves in it can be explained as such.
 type reader struct {
 	*document
-	words   []word // ends with an empty word
-	notes   settings
-	defined map[string]bool
-	err     error
+	file        *ast.FileNode
+	annotations map[ast.Token]settings // by the token that they follow
+	defined     map[string]bool
+	err         error
 }
 
 func read(f *File) (*document, error) {
-	if err := textfile.Check(f.Name, f.Data); err != nil {
-		return nil, err
-	}
-	words, standalone, err := scan(f)
+	file, err := parse(f)
 	if err != nil {
 		return nil, err
 	}
-	r := reader{document: newDocument(""), words: words, notes: settings{}, defined: map[string]bool{}}
-	start := token.Position{Filename: f.Name, Line: 1, Column: 1}
-	if i := slices.IndexFunc(standalone, func(w word) bool { return w.notes.has("lock") }); i < 0 {
-		return nil, fault(start, "the lock lacks its line `// %s lock=%s`; %s", annotationPrefix, formatVersion, restore)
-	} else if version := standalone[i].notes["lock"]; version != formatVersion {
-		return nil, fault(standalone[i].pos, "the lock has format %.16q, and this rpcgen knows only %s; upgrade rpcgen", version, formatVersion)
-	}
-	for r.peek() != "" {
-		r.statement()
-	}
-	for _, w := range standalone {
-		r.root(w)
+	r := reader{document: newDocument(""), file: file, annotations: map[ast.Token]settings{}, defined: map[string]bool{}}
+	r.readAnnotations()
+	for _, decl := range file.Decls {
+		switch decl := decl.(type) {
+		case *ast.PackageNode:
+			r.pkg, r.pos = string(decl.Name.AsIdentifier()), r.at(decl.Name)
+		case *ast.ServiceNode:
+			r.service(decl)
+		case *ast.MessageNode:
+			r.message(decl)
+		case *ast.ImportNode:
+		default:
+			r.other(decl, "a service or message")
+		}
 	}
 	if r.pkg == "" || len(r.services)+len(r.errors)+len(r.codecs) == 0 {
-		r.failf(start, "the lock is incomplete; %s", restore)
+		r.failf(token.Position{Filename: f.Name, Line: 1, Column: 1}, "the lock is incomplete; %s", restore)
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.messages)) {
 		if !r.defined[name] {
@@ -58,6 +62,45 @@ func read(f *File) (*document, error) {
 	unique(&r, "stored message", r.codecs)
 	r.noteKeepers(f.Stubs)
 	return r.document, r.err
+}
+
+// parse looks for a wrong encoding, a merge conflict and an unknown format first,
+// because each of them would otherwise show as a puzzling syntax error.
+func parse(f *File) (*ast.FileNode, error) {
+	if err := textfile.Check(f.Name, f.Data); err != nil {
+		return nil, err
+	}
+	pos, versioned := token.Position{Filename: f.Name, Column: 1}, false
+	for line := range strings.Lines(strings.TrimPrefix(string(f.Data), "\ufeff")) {
+		pos.Line++
+		switch line[:min(len(line), 7)] {
+		case "<<<<<<<", "|||||||", "=======", ">>>>>>>":
+			return nil, fault(pos, "merge conflict in the lock; take the side that has been released (git checkout --ours or --theirs), then run rpcgen to add the other side's changes")
+		}
+		if notes, first := parseAnnotation(line); first == "lock" && !versioned {
+			if versioned = true; notes["lock"] != formatVersion {
+				return nil, fault(pos, "the lock has format %.16q, and this rpcgen knows only %s; upgrade rpcgen", notes["lock"], formatVersion)
+			}
+		}
+	}
+	if pos.Line = 1; !versioned {
+		return nil, fault(pos, "the lock lacks its line `// %s lock=%s`; %s", annotationPrefix, formatVersion, restore)
+	}
+	file, err := parser.Parse(f.Name, bytes.NewReader(f.Data), reporter.NewHandler(nil))
+	if syntax, ok := errors.AsType[reporter.ErrorWithPos](err); ok {
+		return nil, fault(position(syntax.GetPosition()), "the lock is damaged: %.120s; %s", syntax.Unwrap(), restore)
+	}
+	return file, err
+}
+
+func position(p ast.SourcePos) token.Position {
+	return token.Position{Filename: p.Filename, Line: p.Line, Column: p.Col}
+}
+
+func (r *reader) at(n ast.Node) token.Position { return position(r.file.NodeInfo(n).Start()) }
+
+func (r *reader) item(name ast.IdentValueNode) item {
+	return item{name: string(name.AsIdentifier()), pos: r.at(name)}
 }
 
 func unique[T named](r *reader, what string, items []T) {
@@ -76,258 +119,173 @@ func (r *reader) twice(what string, it item) {
 
 func (r *reader) failf(pos token.Position, format string, args ...any) {
 	if r.err == nil {
-		r.err, r.words = fault(pos, format, args...), r.words[len(r.words)-1:]
+		r.err = fault(pos, format, args...)
 	}
 }
 
-func (r *reader) peek() string { return r.words[0].text }
-
-// next takes a word, and adds its annotations to those of the statement.
-func (r *reader) next() word {
-	w := r.words[0]
-	if len(r.words) > 1 {
-		r.words = r.words[1:]
-	}
-	maps.Copy(r.notes, w.notes)
-	return w
+func (r *reader) unexpected(n ast.Node, want string) {
+	r.failf(r.at(n), "the lock is damaged: expected %s, found %.40q; %s", want, r.file.TokenInfo(n.Start()).RawText(), restore)
 }
 
-func (r *reader) accept(text string) bool {
-	ok := r.peek() == text
-	if ok {
-		r.next()
-	}
-	return ok
-}
-
-func (r *reader) unexpected(want string) {
-	found := "the end of the file"
-	if r.peek() != "" {
-		found = strconv.Quote(r.peek()[:min(len(r.peek()), 40)])
-	}
-	r.failf(r.words[0].pos, "the lock is damaged: expected %s, found %s; %s", want, found, restore)
-}
-
-func (r *reader) expect(texts ...string) {
-	for _, text := range texts {
-		if !r.accept(text) {
-			r.unexpected(strconv.Quote(text))
-		}
-	}
-}
-
-// skipThrough passes over what does not matter to the lock, such as an option.
-func (r *reader) skipThrough(end string) {
-	for r.peek() != "" && r.peek() != end {
-		r.next()
-	}
-	r.expect(end)
-}
-
-// block calls statement for each statement up to the closing brace.
-func (r *reader) block(statement func()) {
-	for r.peek() != "" && r.peek() != "}" {
-		if r.peek() == "option" {
-			r.skipThrough(";")
-		} else if !r.accept(";") {
-			r.notes = settings{}
-			statement()
-		}
-	}
-	r.expect("}")
-}
-
-func (r *reader) name() item {
-	if !schema.IsIdentifier(r.peek()) {
-		r.unexpected("a name")
-	}
-	w := r.next()
-	return item{name: w.text, pos: w.pos}
-}
-
-func (r *reader) number() int32 {
-	if r.accept("max") {
-		return schema.NilNumber - 1
-	}
-	n, err := strconv.ParseUint(r.peek(), 0, 29)
-	if err != nil || n == 0 {
-		r.unexpected("a field number")
-	}
-	r.next()
-	return int32(n)
-}
-
-func (r *reader) statement() {
-	r.notes = settings{}
-	switch {
-	case r.peek() == "syntax" || r.peek() == "import" || r.peek() == "option" || r.peek() == ";":
-		r.skipThrough(";")
-	case r.accept("package"):
-		if !schema.IsFullName(r.peek()) {
-			r.unexpected("a package name")
-		}
-		w := r.next()
-		r.pkg, r.pos = w.text, w.pos
-		r.expect(";")
-	case r.accept("service"):
-		s := &service{item: r.name()}
-		r.expect("{")
-		r.block(func() { s.methods = append(s.methods, r.method()) })
-		unique(r, "method", s.methods)
-		r.services = append(r.services, s)
-	case r.accept("message"):
-		r.message()
+// other passes over an option, which does not matter to the lock, and refuses anything else.
+func (r *reader) other(decl ast.Node, want string) {
+	switch decl.(type) {
+	case *ast.OptionNode, *ast.EmptyDeclNode:
 	default:
-		r.unexpected("a service or message")
+		r.unexpected(decl, want)
 	}
+}
+
+func (r *reader) number(n ast.IntValueNode) int32 {
+	number, ok := ast.AsInt32(n, 1, schema.CriticalNumber)
+	if !ok {
+		r.unexpected(n, "a field number")
+	}
+	return number
 }
 
 // refer returns the message of a name that may be qualified, and may be declared later.
-func (r *reader) refer(w word) *message {
-	name := w.text[strings.LastIndexByte(w.text, '.')+1:]
+func (r *reader) refer(it item) *message {
+	name := it.name[strings.LastIndexByte(it.name, '.')+1:]
 	if !schema.IsIdentifier(name) {
-		r.failf(w.pos, "the lock is damaged: expected a type, found %.40q; %s", w.text, restore)
+		r.failf(it.pos, "the lock is damaged: expected a type, found %.40q; %s", it.name, restore)
 	}
 	if r.messages[name] == nil {
-		r.declare(item{name: name, pos: w.pos}, schema.Struct)
+		r.declare(item{name: name, pos: it.pos}, schema.Struct)
 	}
 	return r.messages[name]
 }
 
-func (r *reader) root(w word) {
-	it := &root{item: item{pos: w.pos}}
-	if w.notes.has("body") || w.notes.has("message") {
-		it.body = newBody(r.refer(word{text: w.notes["body"], pos: w.pos}).schema, w.notes["type"])
+func (r *reader) root(notes settings, pos token.Position) {
+	it := &root{item: item{pos: pos}}
+	if notes.has("body") || notes.has("message") {
+		it.body = newBody(r.refer(item{name: notes["body"], pos: pos}).schema, notes["type"])
 	}
-	if w.notes.has("error") {
-		it.name, r.errors = w.notes["error"], append(r.errors, it)
-	} else if w.notes.has("message") {
-		it.name, r.codecs = w.notes["message"], append(r.codecs, it)
+	if notes.has("error") {
+		it.name, r.errors = notes["error"], append(r.errors, it)
+	} else {
+		it.name, r.codecs = notes["message"], append(r.codecs, it)
 	}
 }
 
-func (r *reader) method() *method {
-	r.expect("rpc")
-	m := &method{item: r.name()}
+func (r *reader) service(n *ast.ServiceNode) {
+	s := &service{item: r.item(n.Name)}
+	for _, decl := range n.Decls {
+		if rpc, ok := decl.(*ast.RPCNode); ok {
+			s.methods = append(s.methods, r.method(rpc))
+		}
+	}
+	unique(r, "method", s.methods)
+	r.services = append(r.services, s)
+}
+
+func (r *reader) method(n *ast.RPCNode) *method {
+	m, notes := &method{item: r.item(n.Name)}, r.notes(n.Start(), n.End())
 	s := &m.signature
-	body := func(single, streamed schema.Part) {
-		r.expect("(")
-		if r.accept("stream") {
+	body := func(t *ast.RPCTypeNode, single, streamed schema.Part) {
+		if t.Stream != nil {
 			single = streamed
 		}
-		s.Bodies[single] = r.refer(r.next()).schema
-		r.expect(")")
+		s.Bodies[single] = r.refer(r.item(t.MessageType)).schema
 	}
-	body(schema.Request, schema.In)
-	r.expect("returns")
-	body(schema.Response, schema.Out)
-	if r.accept("{") {
-		r.block(func() { r.unexpected("an option") })
-	} else {
-		r.expect(";")
-	}
+	body(n.Input, schema.Request, schema.In)
+	body(n.Output, schema.Response, schema.Out)
 	if s.Bodies[schema.In] != nil {
-		s.Bodies[schema.Request] = r.refer(word{text: r.notes["request"], pos: m.pos}).schema
+		s.Bodies[schema.Request] = r.refer(item{name: notes["request"], pos: m.pos}).schema
 	}
-	s.Name, s.Details[schema.In], s.Details[schema.Out] = m.name, r.notes["in"], r.notes["out"]
-	if s.OneWay = r.notes.has("oneway"); s.OneWay {
+	s.Name, s.Details[schema.In], s.Details[schema.Out] = m.name, notes["in"], notes["out"]
+	if s.OneWay = notes.has("oneway"); s.OneWay {
 		s.Bodies = [4]*schema.Message{schema.Request: s.Bodies[schema.Request]}
 	}
 	return m
 }
 
-func (r *reader) message() {
-	it := r.name()
+func (r *reader) message(n *ast.MessageNode) {
+	it, notes := r.item(n.Name), r.notes(n.Start(), n.OpenBrace.End())
 	if r.defined[it.name] {
 		r.twice("message", it)
 	}
-	m := r.refer(word{text: it.name, pos: it.pos})
-	m.pos, r.defined[it.name] = it.pos, true
-	r.expect("{")
-	m.dropsUnknown = !r.notes.has("unknown")
+	m := r.refer(it)
+	m.pos, m.dropsUnknown, r.defined[it.name] = it.pos, !notes.has("unknown"), true
 	for _, kind := range slices.Sorted(maps.Keys(kindWords)) {
-		if r.notes.has(kindWords[kind]) {
+		if notes.has(kindWords[kind]) {
 			m.schema.Kind = kind
 		}
 	}
-	r.block(func() {
-		switch {
-		case r.accept("reserved"):
-			r.reserved(m)
-		case r.accept("oneof"):
-			r.name()
-			r.expect("{")
-			if m.schema.Kind != schema.Any {
-				m.schema.Kind = schema.Union
-			}
-			r.block(func() { r.field(m, schema.Single) })
-		case r.accept("optional"):
-			r.field(m, schema.Single)
-		case r.accept("repeated"):
-			r.field(m, schema.Repeated)
-		case r.accept("map"):
-			r.field(m, schema.Map)
-		default:
-			r.unexpected("a field")
-		}
-	})
+	for _, decl := range n.Decls {
+		r.member(m, decl)
+	}
 	r.checkNumbers(m)
 }
 
-func (r *reader) reserved(m *message) {
-	if strings.HasPrefix(r.peek(), `"`) {
-		r.skipThrough(";")
-		return
-	}
-	for more := true; more; more = r.accept(",") {
-		s := span{first: r.number()}
-		if s.last = s.first; r.accept("to") {
-			s.last = max(s.first, r.number())
+func (r *reader) member(m *message, decl ast.Node) {
+	switch n := decl.(type) {
+	case *ast.ReservedNode:
+		r.reserved(m, n)
+	case *ast.OneofNode:
+		if m.schema.Kind != schema.Any {
+			m.schema.Kind = schema.Union
 		}
+		for _, decl := range n.Decls {
+			r.member(m, decl)
+		}
+	case *ast.FieldNode:
+		f := r.fieldOfType(n.FldType, "", 0)
+		if n.Label.Repeated {
+			f.Label = schema.Repeated
+		}
+		r.field(m, f, n, n.Name, n.Tag)
+	case *ast.MapFieldNode:
+		key, value := r.fieldOfType(n.MapType.KeyType, "key", 1), r.fieldOfType(n.MapType.ValueType, "value", 2)
+		entry := &schema.Message{Kind: schema.Wrapper, Fields: []*schema.Field{key, value}}
+		r.field(m, &schema.Field{Label: schema.Map, Type: schema.Nested, Message: entry}, n, n.Name, n.Tag)
+	default:
+		r.other(decl, "a field")
+	}
+}
+
+func (r *reader) reserved(m *message, n *ast.ReservedNode) {
+	for _, numbers := range n.Ranges {
+		s := span{first: r.number(numbers.StartVal)}
+		if numbers.Max != nil {
+			s.last = schema.NilNumber - 1
+		} else if numbers.EndVal != nil {
+			s.last = r.number(numbers.EndVal)
+		}
+		s.last = max(s.first, s.last)
 		m.reserved = append(m.reserved, s)
 	}
-	r.expect(";")
-	if was := r.notes["was"]; schema.IsIdentifier(was) {
+	if was := r.notes(n.Start(), n.End())["was"]; len(n.Ranges) > 0 && schema.IsIdentifier(was) {
 		m.reserved[len(m.reserved)-1].was = was
 	}
 }
 
-func (r *reader) field(m *message, label schema.Label) {
-	var f *schema.Field
-	if label == schema.Map {
-		r.expect("<")
-		key := r.fieldType("key", 1)
-		r.expect(",")
-		value := r.fieldType("value", 2)
-		r.expect(">")
-		f = &schema.Field{Type: schema.Nested, Message: &schema.Message{Kind: schema.Wrapper, Fields: []*schema.Field{key, value}}}
-	} else {
-		f = r.fieldType("", 0)
+// field completes f, which has its type and label, and adds it to m.
+func (r *reader) field(m *message, f *schema.Field, decl ast.Node, name *ast.IdentNode, number *ast.UintLiteralNode) {
+	if number == nil { // the parser leaves this check to the compiler
+		r.failf(r.at(name), "the lock is damaged: field %s has no number; %s", name.Val, restore)
+		return
 	}
-	it := r.name()
-	r.expect("=")
-	f.Name, f.Label, f.Number = it.name, label, r.number()
-	if r.accept("[") {
-		r.skipThrough("]")
-	}
-	r.expect(";")
-	if f.Detail = r.notes["type"]; label == schema.Repeated && strings.HasPrefix(f.Detail, "map[") {
+	notes := r.notes(decl.Start(), decl.End())
+	f.Name, f.Number, f.Detail = name.Val, r.number(number), notes["type"]
+	if f.Label == schema.Repeated && strings.HasPrefix(f.Detail, "map[") {
 		f.Label = schema.Map
 	}
 	if f.Number < schema.NilNumber {
-		m.schema.Fields, r.fields[f] = append(m.schema.Fields, f), &field{pos: it.pos, path: r.notes["embedded"], critical: r.notes.has("critical"), optional: r.notes.has("optional")}
+		m.schema.Fields = append(m.schema.Fields, f)
+		r.fields[f] = &field{pos: r.at(name), path: notes["embedded"], critical: notes.has("critical"), optional: notes.has("optional")}
 	}
 }
 
-func (r *reader) fieldType(name string, number int32) *schema.Field {
+func (r *reader) fieldOfType(typeName ast.IdentValueNode, name string, number int32) *schema.Field {
 	f := &schema.Field{Name: name, Number: number, Label: schema.Single}
-	switch w := r.next(); {
-	case schema.Type(w.text).Scalar():
-		f.Type = schema.Type(w.text)
-	case strings.HasPrefix(strings.TrimPrefix(w.text, "."), "google.protobuf."):
+	switch text := string(typeName.AsIdentifier()); {
+	case schema.Type(text).Scalar():
+		f.Type = schema.Type(text)
+	case strings.HasPrefix(strings.TrimPrefix(text, "."), "google.protobuf."):
 		f.Type = schema.Bytes
 	default:
-		f.Type, f.Message = schema.Nested, r.refer(w).schema
+		f.Type, f.Message = schema.Nested, r.refer(r.item(typeName)).schema
 	}
 	return f
 }
