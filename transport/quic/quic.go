@@ -44,8 +44,9 @@ type protocol struct {
 	closed bool
 }
 
-// New returns QUIC as one of a node's protocols.
-func New(config ipnet.Config) ipnet.Protocol {
+func init() { ipnet.NewQUIC = newProtocol }
+
+func newProtocol(config ipnet.Config) ipnet.Protocol {
 	config.Timings = config.Timings.WithDefaults()
 	return &protocol{Config: config}
 }

@@ -18,8 +18,9 @@ type protocol struct {
 	lease *direct.Lease
 }
 
-// New returns TCP as one of a node's protocols.
-func New(config ipnet.Config) ipnet.Protocol {
+func init() { ipnet.NewTCP = newProtocol }
+
+func newProtocol(config ipnet.Config) ipnet.Protocol {
 	config.Timings = config.Timings.WithDefaults()
 	return protocol{config, new(direct.Lease)}
 }
