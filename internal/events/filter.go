@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"math"
 	"time"
+
+	"github.com/rpcgen/rpcgen/internal/protofield"
 )
 
 // The limits of a filter.
@@ -66,14 +68,6 @@ const (
 	Time
 )
 
-// The wire types of the protobuf format.
-const (
-	varint    = 0
-	fixed64   = 1
-	delimited = 2
-	fixed32   = 5
-)
-
 // Check returns an error unless the filter is safe to use.
 func (f Filter) Check() error {
 	if len(f) > MaxTerms {
@@ -118,7 +112,7 @@ func (f Filter) Match(message []byte) bool {
 func (f Filter) first(message []byte) (holds bool, rest Filter) {
 	t, rest := &f[0], f[1:]
 	if t.Op > None {
-		return t.compare(lookUp(message, t.Path)), rest
+		return t.compare(protofield.Last(message, t.Path...)), rest
 	}
 	held := 0
 	for range t.Operands {
@@ -129,31 +123,31 @@ func (f Filter) first(message []byte) (holds bool, rest Filter) {
 	return t.Op == All && held == t.Operands || t.Op == Any && held > 0 || t.Op == None && held == 0, rest
 }
 
-func (t *Term) compare(f field) bool {
+func (t *Term) compare(f protofield.Field) bool {
 	var order int
 	switch t.Encoding {
 	case Bytes:
 		if t.Op == HasPrefix {
-			return bytes.HasPrefix(f.text, t.Text)
+			return bytes.HasPrefix(f.Data, t.Text)
 		}
-		order = bytes.Compare(f.text, t.Text)
+		order = bytes.Compare(f.Data, t.Text)
 	case Time:
 		seconds := time.Time{}.Unix()
-		if f.number != 0 {
-			seconds = int64(lookUp(f.text, []uint32{1}).bits)
+		if f.Number != 0 {
+			seconds = int64(protofield.Last(f.Data, 1).Bits)
 		}
 		nanos, _ := binary.Uvarint(t.Text)
-		order = cmp.Or(cmp.Compare(seconds, int64(t.Number)), cmp.Compare(lookUp(f.text, []uint32{2}).bits, nanos))
+		order = cmp.Or(cmp.Compare(seconds, int64(t.Number)), cmp.Compare(protofield.Last(f.Data, 2).Bits, nanos))
 	case Unsigned:
-		order = cmp.Compare(f.bits, t.Number)
+		order = cmp.Compare(f.Bits, t.Number)
 	case Float:
-		have, want := math.Float64frombits(f.as(Float)), math.Float64frombits(t.Number)
+		have, want := math.Float64frombits(number(f, Float)), math.Float64frombits(t.Number)
 		if math.IsNaN(have) || math.IsNaN(want) {
 			return t.Op == NotEqual
 		}
 		order = cmp.Compare(have, want)
 	default:
-		order = cmp.Compare(int64(f.as(t.Encoding)), int64(t.Number))
+		order = cmp.Compare(int64(number(f, t.Encoding)), int64(t.Number))
 	}
 	switch t.Op {
 	case Equal:
@@ -171,66 +165,15 @@ func (t *Term) compare(f field) bool {
 	}
 }
 
-// A field is one occurrence of a field in a message.
-type field struct {
-	number   uint32
-	wireType uint8
-	bits     uint64
-	text     []byte
-}
-
-// as returns a numeric field in the form of Term.Number.
-func (f field) as(e Encoding) uint64 {
+// number returns a numeric field in the form of Term.Number.
+func number(f protofield.Field, e Encoding) uint64 {
 	switch {
 	case e == Zigzag:
-		return f.bits>>1 ^ -(f.bits & 1)
-	case e == Signed && f.wireType == fixed32:
-		return uint64(int32(f.bits))
-	case e == Float && f.wireType == fixed32:
-		return math.Float64bits(float64(math.Float32frombits(uint32(f.bits))))
+		return uint64(f.Signed())
+	case e == Signed && f.Type == protofield.Fixed32:
+		return uint64(int32(f.Bits))
+	case e == Float && f.Type == protofield.Fixed32:
+		return math.Float64bits(float64(math.Float32frombits(uint32(f.Bits))))
 	}
-	return f.bits
-}
-
-// cutField reads the first field of a message. Its number is zero if there is none.
-func cutField(message []byte) (f field, rest []byte) {
-	tag, n := binary.Uvarint(message)
-	if n <= 0 {
-		return field{}, nil
-	}
-	f.number, f.wireType, rest = uint32(tag>>3), uint8(tag&7), message[n:]
-	switch {
-	case f.wireType == fixed64 && len(rest) >= 8:
-		f.bits = binary.LittleEndian.Uint64(rest)
-		return f, rest[8:]
-	case f.wireType == fixed32 && len(rest) >= 4:
-		f.bits = uint64(binary.LittleEndian.Uint32(rest))
-		return f, rest[4:]
-	}
-	value, n := binary.Uvarint(rest)
-	switch {
-	case n > 0 && f.wireType == varint:
-		f.bits = value
-		return f, rest[n:]
-	case n > 0 && f.wireType == delimited && value <= uint64(len(rest)-n):
-		f.text = rest[n:][:value]
-		return f, rest[n:][value:]
-	}
-	return field{}, nil
-}
-
-// lookUp returns the last occurrence of the field at path, as a decoder would keep it.
-func lookUp(message []byte, path []uint32) (last field) {
-	for f, rest := cutField(message); f.number != 0; f, rest = cutField(rest) {
-		if f.number != path[0] {
-			continue
-		}
-		if len(path) > 1 {
-			f = lookUp(f.text, path[1:])
-		}
-		if f.number != 0 {
-			last = f
-		}
-	}
-	return last
+	return f.Bits
 }

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/rpcgen/rpcgen/internal/protofield"
 )
 
 var timeType = reflect.TypeFor[time.Time]()
@@ -51,7 +53,7 @@ func Compare(root reflect.Type, encode func(addressable reflect.Value) ([]byte, 
 	for path := range differences(messages[0], messages[1]) {
 		for _, encoding := range encodings {
 			wants[0].Encoding, wants[1].Encoding = encoding, encoding
-			if wants[0].compare(lookUp(messages[0], path)) && wants[1].compare(lookUp(messages[1], path)) {
+			if wants[0].compare(protofield.Last(messages[0], path...)) && wants[1].compare(protofield.Last(messages[1], path...)) {
 				term := termOf(op, leaf)
 				term.Path, term.Encoding = path, encoding
 				return term, nil
@@ -168,13 +170,13 @@ func exactly(v reflect.Value) *big.Float {
 func differences(a, b []byte) iter.Seq[[]uint32] {
 	var walk func(a, b []byte, outer []uint32, yield func([]uint32) bool) bool
 	walk = func(a, b []byte, outer []uint32, yield func([]uint32) bool) bool {
-		for f, rest := cutField(a); f.number != 0 && len(outer) <= MaxPath; f, rest = cutField(rest) {
-			other := lookUp(b, []uint32{f.number})
-			if f.bits == other.bits && bytes.Equal(f.text, other.text) {
+		for f, rest := protofield.Cut(a); f.Number != 0 && len(outer) <= MaxPath; f, rest = protofield.Cut(rest) {
+			other := protofield.Last(b, uint32(f.Number))
+			if f.Bits == other.Bits && bytes.Equal(f.Data, other.Data) {
 				continue
 			}
-			path := append(slices.Clone(outer), f.number)
-			if !yield(path) || !walk(f.text, other.text, path, yield) {
+			path := append(slices.Clone(outer), uint32(f.Number))
+			if !yield(path) || !walk(f.Data, other.Data, path, yield) {
 				return false
 			}
 		}

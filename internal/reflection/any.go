@@ -87,21 +87,21 @@ func (d *decoder) isPlain(m *schema.Message, tag string, r record) bool {
 	case "@bool":
 		return true
 	case "@string":
-		return utf8.Valid(r.data)
+		return utf8.Valid(r.Data)
 	case "@float64":
-		f := math.Float64frombits(r.bits)
+		f := math.Float64frombits(r.Bits)
 		return !math.IsNaN(f) && !math.IsInf(f, 0)
 	case "@list":
-		return len(r.data) > 0
+		return len(r.Data) > 0
 	case "@map":
-		entries := d.split(r.data)[1]
+		entries := d.split(r.Data)[1]
 		for _, entry := range entries {
-			key := last(d.split(entry.data)[1]).data
+			key := last(d.split(entry.Data)[1]).Data
 			if !utf8.Valid(key) || slices.Contains(tags, string(key)) || len(entries) == 1 && anyMember(m, string(key)) != nil {
 				return false
 			}
 		}
-		return len(r.data) > 0
+		return len(r.Data) > 0
 	}
 	return false
 }

@@ -72,18 +72,18 @@ func (d *decoder) cause(fields map[int32][]record) {
 	const code, text, marks, markName, markValue = 1, 2, 4, 1, 2
 	d.put("{")
 	d.key("code")
-	d.quote(rpc.Code(last(fields[code]).bits).String())
+	d.quote(rpc.Code(last(fields[code]).Bits).String())
 	d.key("message")
-	d.text(last(fields[text]).data)
+	d.text(last(fields[text]).Data)
 	d.key("marks")
 	d.put("[")
 	for _, r := range fields[marks] {
-		mark := d.split(r.data)
-		name := last(mark[markName]).data
+		mark := d.split(r.Data)
+		name := last(mark[markName]).Data
 		d.comma()
 		d.put(`{"name":`)
 		d.text(name)
-		if value := d.errors.show(string(name), last(mark[markValue]).data); value != nil {
+		if value := d.errors.show(string(name), last(mark[markValue]).Data); value != nil {
 			d.key("value")
 			d.out = append(d.out, value...)
 		}

@@ -10,11 +10,11 @@ import (
 func (d *decoder) string(s slot, r record) {
 	switch {
 	case s.holdsJSON():
-		d.json(r.data)
-	case s.isIP() && len(r.data) == 0 && !r.padded:
+		d.json(r.Data)
+	case s.isIP() && r.isNil():
 		d.put("null")
 	default:
-		d.text(r.data)
+		d.text(r.Data)
 	}
 }
 
@@ -28,20 +28,20 @@ func (d *decoder) text(data []byte) {
 
 func (d *decoder) bytes(s slot, r record) {
 	switch form := d.forms.of(s); {
-	case s.plainBytes() && len(r.data) == 0 && !r.padded:
+	case s.plainBytes() && r.isNil():
 		d.put("null")
 	case s.holdsJSON() || form != nil && form.Syntax == engine.RawJSONSyntax:
-		d.json(r.data)
+		d.json(r.Data)
 	case s.readable() != nil:
-		d.readable(s.readable(), r.data)
+		d.readable(s.readable(), r.Data)
 	case form != nil:
-		if text, err := d.forms.get(form, r.data, false); err != nil || !d.written(form.Syntax, text) {
-			d.raw(r.data)
+		if text, err := d.forms.get(form, r.Data, false); err != nil || !d.written(form.Syntax, text) {
+			d.raw(r.Data)
 		}
 	case s.marshals():
-		d.raw(r.data)
+		d.raw(r.Data)
 	default:
-		d.base64(r.data)
+		d.base64(r.Data)
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/rpcgen/rpcgen/internal/protofield"
 	"github.com/rpcgen/rpcgen/internal/schema"
 )
 
@@ -25,7 +26,10 @@ const (
 	maxExact = 1<<53 - 1
 )
 
-var errTooLong = fmt.Errorf("the JSON would have more than %d bytes", maxJSON)
+var (
+	errTooLong   = fmt.Errorf("the JSON would have more than %d bytes", maxJSON)
+	errMalformed = errors.New("the message is malformed or cut short")
+)
 
 // ToJSON returns one of the method's messages on one line, with its zero values.
 func (m *Method) ToJSON(part schema.Part, message []byte) ([]byte, error) {
@@ -35,7 +39,7 @@ func (m *Method) ToJSON(part schema.Part, message []byte) ([]byte, error) {
 func (m *Method) toJSON(part schema.Part, message []byte, errors *errorTypes) ([]byte, error) {
 	for c := m.Service.forms.begin(); ; {
 		d := decoder{types: m.Service.types, forms: c, errors: errors}
-		if d.content(m.body(part), record{data: message}); d.err != nil {
+		if d.content(m.body(part), holding(message)); d.err != nil {
 			return nil, d.err
 		}
 		if !c.incomplete() {
@@ -55,12 +59,18 @@ func (m *Method) template() ([]byte, error) {
 
 // A record is one occurrence of a field.
 type record struct {
-	wireType protowire.Type
-	bits     uint64
-	data     []byte
-	whole    []byte // with its tag
-	padded   bool   // its length is short but takes two bytes; see package wire
+	protofield.Field
+	whole []byte // with its tag
 }
+
+// holding returns a record with the given content.
+func holding(data []byte) record { return record{Field: protofield.Field{Data: data}} }
+
+// paddedZero is how package wire writes the length of a value that is empty but not nil.
+var paddedZero = []byte{0x80, 0}
+
+// isNil reports whether r stands for nil bytes.
+func (r record) isNil() bool { return len(r.Data) == 0 && !bytes.HasSuffix(r.whole, paddedZero) }
 
 // last returns the occurrence that counts, or the zero record.
 func last(records []record) record {
@@ -68,24 +78,6 @@ func last(records []record) record {
 		return record{}
 	}
 	return records[len(records)-1]
-}
-
-func cutRecord(t protowire.Type, number protowire.Number, b []byte) (r record, size int) {
-	switch r.wireType = t; t {
-	case protowire.VarintType:
-		r.bits, size = protowire.ConsumeVarint(b)
-	case protowire.Fixed64Type:
-		r.bits, size = protowire.ConsumeFixed64(b)
-	case protowire.Fixed32Type:
-		bits, n := protowire.ConsumeFixed32(b)
-		r.bits, size = uint64(bits), n
-	case protowire.BytesType:
-		r.data, size = protowire.ConsumeBytes(b)
-		r.padded = size > 1 && b[0] >= 0x80 && b[1] == 0
-	default:
-		size = protowire.ConsumeFieldValue(number, t, b)
-	}
-	return r, size
 }
 
 // A decoder writes nothing of use once it has an error.
@@ -146,14 +138,13 @@ func (d *decoder) raw(data []byte) {
 func (d *decoder) split(message []byte) map[int32][]record {
 	fields := map[int32][]record{}
 	for len(message) > 0 {
-		number, wireType, n := protowire.ConsumeTag(message)
-		r, size := cutRecord(wireType, number, message[max(n, 0):])
-		if n < 0 || size < 0 {
-			d.err = protowire.ParseError(min(n, size))
-			return fields
+		f, rest := protofield.Cut(message)
+		if f.Number == 0 {
+			d.err = errMalformed
+			break
 		}
-		r.whole, message = message[:n+size], message[n+size:]
-		fields[int32(number)] = append(fields[int32(number)], r)
+		fields[f.Number] = append(fields[f.Number], record{f, message[:len(message)-len(rest)]})
+		message = rest
 	}
 	return fields
 }
@@ -167,7 +158,7 @@ func (d *decoder) takeField(s slot, fields map[int32][]record) {
 		return
 	}
 	marks := fields[schema.EmptyNumber]
-	fields[schema.EmptyNumber] = slices.DeleteFunc(marks, func(r record) bool { return r.bits == uint64(s.Number) })
+	fields[schema.EmptyNumber] = slices.DeleteFunc(marks, func(r record) bool { return r.Bits == uint64(s.Number) })
 	empty := d.template || len(fields[schema.EmptyNumber]) < len(marks)
 	switch _, length := s.element(); {
 	case len(records) == 0 && !empty && (s.isMap() || length < 0):
@@ -214,14 +205,18 @@ func (d *decoder) zero(s slot) {
 	case s.Type == schema.Bytes && s.byteLength() > maxJSON/2:
 		d.err = errTooLong
 	case s.Type == schema.Bytes:
-		d.content(s, record{data: make([]byte, max(s.byteLength(), 0)), padded: d.template})
+		r := holding(make([]byte, max(s.byteLength(), 0)))
+		if d.template {
+			r.whole = paddedZero
+		}
+		d.content(s, r)
 	default:
 		d.content(s, record{})
 	}
 }
 
 func (d *decoder) occurrence(s slot, r record) {
-	if r.wireType != s.wireType() {
+	if protowire.Type(r.Type) != s.wireType() {
 		d.err = fmt.Errorf("the field %s is not encoded as its description says", s.Name)
 	}
 	d.content(s, r)
@@ -240,16 +235,20 @@ func (d *decoder) list(s slot, records []record) {
 		d.checkSize()
 	}
 	for _, r := range records {
-		if r.wireType != protowire.BytesType || !s.Type.Packable() {
+		if r.Type != protofield.Bytes || !s.Type.Packable() {
 			d.comma()
 			d.occurrence(element, r)
 			continue
 		}
-		for packed := r.data; len(packed) > 0 && d.err == nil; {
-			number, size := cutRecord(s.wireType(), 0, packed)
+		for packed := r.Data; len(packed) > 0 && d.err == nil; {
+			number := protofield.Field{Type: protofield.Type(s.wireType())}
+			rest, ok := number.CutValue(packed)
+			if !ok {
+				d.err = errMalformed
+			}
 			d.comma()
-			d.content(element, number)
-			d.err, packed = errors.Join(d.err, protowire.ParseError(size)), packed[max(size, 0):]
+			d.content(element, record{Field: number})
+			packed = rest
 		}
 	}
 	d.put("]")
@@ -267,7 +266,7 @@ func (d *decoder) entries(s slot, records []record) {
 	isObject := !isProto && (key.Message == nil || key.Message.Kind == schema.Time || key.converts())
 	entries := make([]entry, len(records))
 	for i, r := range records {
-		fields, start := d.split(r.data), len(d.out)
+		fields, start := d.split(r.Data), len(d.out)
 		d.entryField(key, fields[key.Number])
 		if d.err != nil {
 			return
@@ -328,23 +327,23 @@ func (d *decoder) content(s slot, r record) {
 	defer func() { d.depth-- }()
 	name, isProto := s.proto()
 	switch inner, wraps := s.wrapped(); {
-	case (isProto || s.Message != nil) && bytes.Equal(r.data, nilMessage):
+	case (isProto || s.Message != nil) && bytes.Equal(r.Data, nilMessage):
 		d.put("null")
 	case wraps:
 		start := len(d.out)
-		if d.takeField(inner, d.split(r.data)); s.converts() {
+		if d.takeField(inner, d.split(r.Data)); s.converts() {
 			d.tagNull(convertedKey, start)
 		}
-	case s.isCause() && len(r.data) == 0:
+	case s.isCause() && len(r.Data) == 0:
 		d.put("null")
 	case s.isCause() && d.errors != nil:
-		d.cause(d.split(r.data))
+		d.cause(d.split(r.Data))
 	case isProto:
-		d.proto(name, r.data)
+		d.proto(name, r.Data)
 	case s.Message == nil:
 		d.scalar(s, r)
 	default:
-		d.message(s.Message, d.split(r.data))
+		d.message(s.Message, d.split(r.Data))
 	}
 }
 
@@ -387,7 +386,7 @@ func (d *decoder) time(fields map[int32][]record) bool {
 	var parts [3]uint64
 	for i := range parts {
 		for _, r := range fields[int32(i+1)] {
-			parts[i] = r.bits
+			parts[i] = r.Bits
 		}
 	}
 	offset := int(protowire.DecodeZigZag(parts[2]))
@@ -415,17 +414,17 @@ func (d *decoder) scalar(s slot, r record) {
 	case schema.Bytes:
 		d.bytes(s, r)
 	case schema.Bool:
-		d.put(strconv.FormatBool(r.bits != 0))
+		d.put(strconv.FormatBool(r.Bits != 0))
 	case schema.Float:
-		d.float(float64(math.Float32frombits(uint32(r.bits))), 32)
+		d.float(float64(math.Float32frombits(uint32(r.Bits))), 32)
 	case schema.Double:
-		d.float(math.Float64frombits(r.bits), 64)
+		d.float(math.Float64frombits(r.Bits), 64)
 	case schema.Uint32, schema.Uint64:
-		d.number(strconv.FormatUint(r.bits, 10), r.bits <= maxExact)
+		d.number(strconv.FormatUint(r.Bits, 10), r.Bits <= maxExact)
 	default:
-		n := int64(r.bits)
+		n := int64(r.Bits)
 		if s.Type == schema.Sint64 {
-			n = protowire.DecodeZigZag(r.bits)
+			n = r.Signed()
 		}
 		if s.leaf() == "duration" {
 			d.quote(time.Duration(n).String())

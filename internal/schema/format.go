@@ -3,13 +3,14 @@ package schema
 import (
 	"bytes"
 	"cmp"
-	"encoding/binary"
 	"fmt"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/rpcgen/rpcgen/internal/protofield"
 )
 
 const (
@@ -33,6 +34,9 @@ func Format(method []byte, part Part, message []byte) string {
 	return p.String()
 }
 
+// A record is one occurrence of a [Field] in a message.
+type record = protofield.Field
+
 // A printer stops once its line is full, which also bounds its recursion.
 type printer struct{ strings.Builder }
 
@@ -43,11 +47,11 @@ func (p *printer) message(m *Message, data []byte) {
 	switch {
 	case !ok:
 		fmt.Fprintf(p, "<%d malformed bytes>", len(data))
-	case len(records) == 1 && records[0].number == NilNumber:
+	case len(records) == 1 && records[0].Number == NilNumber:
 		p.WriteString("nil")
 	case m.Kind == Time:
-		zone := time.FixedZone("", int(unzigzag(last(records, 3).bits)))
-		instant := time.Unix(int64(last(records, 1).bits), int64(last(records, 2).bits))
+		zone := time.FixedZone("", int(protofield.Last(data, 3).Signed()))
+		instant := time.Unix(int64(protofield.Last(data, 1).Bits), int64(protofield.Last(data, 2).Bits))
 		p.WriteString(instant.In(zone).Format(time.RFC3339Nano))
 	default:
 		p.fields(m, records)
@@ -55,15 +59,15 @@ func (p *printer) message(m *Message, data []byte) {
 }
 
 func (p *printer) fields(m *Message, records []record) {
-	slices.SortStableFunc(records, func(a, b record) int { return cmp.Compare(a.number, b.number) })
+	slices.SortStableFunc(records, func(a, b record) int { return cmp.Compare(a.Number, b.Number) })
 	p.WriteByte('{')
 	for separator := ""; len(records) > 0 && !p.full(); separator = " " {
-		number := records[0].number
+		number := records[0].Number
 		if number >= EmptyNumber {
 			break
 		}
 		n := 1
-		for n < len(records) && records[n].number == number {
+		for n < len(records) && records[n].Number == number {
 			n++
 		}
 		p.WriteString(separator)
@@ -110,19 +114,19 @@ func (p *printer) list(f *Field, records []record) {
 		if p.full() {
 			break
 		}
-		if r.wireType != wireBytes || !f.Type.Packable() {
+		if r.Type != protofield.Bytes || !f.Type.Packable() {
 			item(r)
 			continue
 		}
-		for data := r.data; len(data) > 0 && !p.full(); {
-			element := record{wireType: f.Type.wireType()}
-			n := element.readNumber(data)
-			if n <= 0 {
+		for data := r.Data; len(data) > 0 && !p.full(); {
+			element := record{Type: f.Type.wireType()}
+			rest, ok := element.CutValue(data)
+			if !ok {
 				p.WriteString(separator + "?")
 				break
 			}
 			item(element)
-			data = data[n:]
+			data = rest
 		}
 	}
 	p.WriteByte(']')
@@ -131,11 +135,10 @@ func (p *printer) list(f *Field, records []record) {
 func (p *printer) entries(entry *Message, records []record) {
 	pairs := make([][2]record, len(records))
 	for i, r := range records {
-		parts, _ := split(r.data)
-		pairs[i] = [2]record{last(parts, 1), last(parts, 2)}
+		pairs[i] = [2]record{protofield.Last(r.Data, 1), protofield.Last(r.Data, 2)}
 	}
 	slices.SortStableFunc(pairs, func(a, b [2]record) int {
-		return cmp.Or(cmp.Compare(int64(a[0].bits), int64(b[0].bits)), bytes.Compare(a[0].data, b[0].data))
+		return cmp.Or(cmp.Compare(int64(a[0].Bits), int64(b[0].Bits)), bytes.Compare(a[0].Data, b[0].Data))
 	})
 	p.WriteByte('{')
 	for i := 0; i < len(pairs) && !p.full(); i++ {
@@ -152,134 +155,51 @@ func (p *printer) entries(entry *Message, records []record) {
 func (p *printer) value(f *Field, r record) {
 	switch f.Type {
 	case Nested, Group:
-		p.message(f.Message, r.data)
+		p.message(f.Message, r.Data)
 	case String, Bytes:
-		p.WriteString(strconv.Quote(string(r.data[:min(len(r.data), maxBytes)])))
-		if len(r.data) > maxBytes {
-			fmt.Fprintf(p, "+%d", len(r.data)-maxBytes)
+		p.WriteString(strconv.Quote(string(r.Data[:min(len(r.Data), maxBytes)])))
+		if len(r.Data) > maxBytes {
+			fmt.Fprintf(p, "+%d", len(r.Data)-maxBytes)
 		}
 	case Bool:
-		fmt.Fprint(p, r.bits != 0)
+		fmt.Fprint(p, r.Bits != 0)
 	case Int32, Sfixed32:
-		fmt.Fprint(p, int32(r.bits))
+		fmt.Fprint(p, int32(r.Bits))
 	case Int64, Sfixed64:
 		if strings.HasSuffix(f.Detail, "duration") {
-			fmt.Fprint(p, time.Duration(r.bits))
+			fmt.Fprint(p, time.Duration(r.Bits))
 		} else {
-			fmt.Fprint(p, int64(r.bits))
+			fmt.Fprint(p, int64(r.Bits))
 		}
 	case Sint32, Sint64:
-		fmt.Fprint(p, unzigzag(r.bits))
+		fmt.Fprint(p, r.Signed())
 	case Float:
-		fmt.Fprint(p, math.Float32frombits(uint32(r.bits)))
+		fmt.Fprint(p, math.Float32frombits(uint32(r.Bits)))
 	case Double:
-		fmt.Fprint(p, math.Float64frombits(r.bits))
+		fmt.Fprint(p, math.Float64frombits(r.Bits))
 	default:
-		fmt.Fprint(p, r.bits)
+		fmt.Fprint(p, r.Bits)
 	}
 }
 
-func unzigzag(bits uint64) int64 { return int64(bits>>1) ^ -int64(bits&1) }
-
-// Protobuf's wire types.
-const (
-	wireVarint = iota
-	wireFixed64
-	wireBytes
-	wireGroup
-	wireGroupEnd
-	wireFixed32
-)
-
-func (t Type) wireType() uint64 {
+func (t Type) wireType() protofield.Type {
 	switch t {
 	case Fixed32, Sfixed32, Float:
-		return wireFixed32
+		return protofield.Fixed32
 	case Fixed64, Sfixed64, Double:
-		return wireFixed64
+		return protofield.Fixed64
 	}
-	return wireVarint
+	return protofield.Varint
 }
 
-// A record is one occurrence of a field.
-type record struct {
-	number   int32
-	wireType uint64
-	bits     uint64 // of a number
-	data     []byte // of bytes or a group
-}
-
-// last returns the last record with the given number, or an empty one.
-func last(records []record, number int32) record {
-	for _, r := range slices.Backward(records) {
-		if r.number == number {
-			return r
-		}
-	}
-	return record{}
-}
-
-// split cuts a message into records, and reports whether it is well formed.
-func split(data []byte) ([]record, bool) {
-	var records []record
-	var groupDepth, groupStart int
-	for at := 0; at < len(data); {
-		r, n := readRecord(data[at:])
-		if n <= 0 {
+// split cuts a message into its fields, and reports whether it is well formed.
+func split(data []byte) (records []record, ok bool) {
+	for len(data) > 0 {
+		var r record
+		if r, data = protofield.Cut(data); r.Number == 0 {
 			return nil, false
 		}
-		switch r.wireType {
-		case wireGroupEnd:
-			if groupDepth--; groupDepth < 0 {
-				return nil, false
-			}
-			r.wireType, r.data = wireGroup, data[groupStart:at]
-		case wireGroup:
-			if groupDepth++; groupDepth == 1 {
-				groupStart = at + n
-			}
-		}
-		if groupDepth == 0 {
-			records = append(records, r)
-		}
-		at += n
+		records = append(records, r)
 	}
-	return records, groupDepth == 0
-}
-
-// readRecord returns the record that opens data and its size, which is not positive on failure.
-func readRecord(data []byte) (record, int) {
-	tag, n := binary.Uvarint(data)
-	if n <= 0 || tag>>3 == 0 || tag>>3 > CriticalNumber {
-		return record{}, 0
-	}
-	r := record{number: int32(tag >> 3), wireType: tag & 7}
-	if r.wireType == wireGroup || r.wireType == wireGroupEnd {
-		return r, n
-	}
-	size := r.readNumber(data[n:])
-	if size <= 0 {
-		return r, 0
-	}
-	n += size
-	if r.wireType == wireBytes {
-		if r.bits > uint64(len(data)-n) {
-			return r, 0
-		}
-		r.data, r.bits = data[n:n+int(r.bits)], 0
-	}
-	return r, n + len(r.data)
-}
-
-// readNumber reads r's value, or the length of its bytes, and returns the size read.
-func (r *record) readNumber(data []byte) (n int) {
-	switch {
-	case r.wireType == wireVarint || r.wireType == wireBytes:
-		r.bits, n = binary.Uvarint(data)
-	case r.wireType == wireFixed32 && len(data) >= 4:
-		r.bits, n = uint64(binary.LittleEndian.Uint32(data)), 4
-	case r.wireType == wireFixed64 && len(data) >= 8:
-		r.bits, n = binary.LittleEndian.Uint64(data), 8
-	}
-	return n
+	return records, true
 }

@@ -7,11 +7,11 @@ import (
 	"path/filepath"
 	"slices"
 
-	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/descriptorpb"
 
 	"github.com/rpcgen/rpcgen/cmd/rpcgen/internal/pbgo"
+	"github.com/rpcgen/rpcgen/internal/protofield"
 )
 
 // Descriptors returns the compiled .proto files in data, which is the content
@@ -35,22 +35,5 @@ func Descriptors(path string, data []byte) ([]*descriptorpb.FileDescriptorProto,
 // MarkedAsImport reports whether buf put file in a descriptor set only because another imports it.
 func MarkedAsImport(file *descriptorpb.FileDescriptorProto) bool {
 	const bufExtension, isImport = 8042, 1
-	extension, _ := protowire.ConsumeBytes(fieldValue(file.ProtoReflect().GetUnknown(), bufExtension))
-	value, _ := protowire.ConsumeVarint(fieldValue(extension, isImport))
-	return value != 0
-}
-
-// fieldValue returns what follows the tag of a field in an encoded message, or nil.
-func fieldValue(message []byte, want protowire.Number) []byte {
-	for {
-		number, _, size := protowire.ConsumeField(message)
-		if size < 0 {
-			return nil
-		}
-		if number == want {
-			_, _, tag := protowire.ConsumeTag(message)
-			return message[tag:size]
-		}
-		message = message[size:]
-	}
+	return protofield.Last(file.ProtoReflect().GetUnknown(), bufExtension, isImport).Bits != 0
 }
