@@ -43,12 +43,13 @@ func (p *project) descriptorSet(sources files, imports ...string) string {
 	for name := range sources {
 		names = append(names, name)
 	}
-	compiled, err := protofile.Compile(p.Context(), []string{"."}, names, func(path string) ([]byte, error) {
+	read := func(path string) ([]byte, error) {
 		if text, ok := sources[strings.ReplaceAll(path, `\`, "/")]; ok {
 			return []byte(text), nil
 		}
 		return nil, fs.ErrNotExist
-	})
+	}
+	compiled, err := protofile.Sources{Roots: []string{"."}, Read: read}.Compile(p.Context(), names)
 	p.must(err)
 	var set descriptorpb.FileDescriptorSet
 	for _, file := range compiled.Files {

@@ -47,9 +47,11 @@ func usageErrorf(cmd *cobra.Command, format string, args ...any) error {
 }
 
 // exactArgs is cobra.ExactArgs with our exit code, and with names for what is missing.
-func exactArgs(n int, names string) cobra.PositionalArgs {
+func exactArgs(n int, names string) cobra.PositionalArgs { return rangeArgs(n, n, names) }
+
+func rangeArgs(least, most int, names string) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
-		if len(args) != n {
+		if len(args) < least || len(args) > most {
 			return usageErrorf(cmd, "%s takes %s", cmd.Name(), names)
 		}
 		return nil

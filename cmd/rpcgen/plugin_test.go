@@ -16,7 +16,7 @@ import (
 // protoc calls the command as protoc would for echo.proto, writes the files of
 // the response and returns its error.
 func (p *project) protoc(options string) string {
-	set, err := protofile.Compile(p.Context(), []string{p.dir}, []string{"echo.proto"}, os.ReadFile)
+	set, err := protofile.Sources{Roots: []string{p.dir}, Read: os.ReadFile}.Compile(p.Context(), []string{"echo.proto"})
 	p.must(err)
 	request := &pluginpb.CodeGeneratorRequest{FileToGenerate: []string{"echo.proto"}, Parameter: &options}
 	for _, file := range set.Files {

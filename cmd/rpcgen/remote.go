@@ -83,12 +83,6 @@ func (r *remote) command(cmd *cobra.Command, run func(ctx context.Context, peers
 	return cmd
 }
 
-func rangeArgs(least, most int, names string) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		return exactArgs(max(least, min(len(args), most)), names)(cmd, args)
-	}
-}
-
 // open starts the node, which the caller closes unless there is an error.
 func (r *remote) open(cmd *cobra.Command, addresses string) (_ context.Context, peers []*rpc.Peer, err error) {
 	ctx := cmd.Context()

@@ -24,11 +24,6 @@ type Sources struct {
 	Locate func(name string) (path string, err error)
 }
 
-// Compile is [Sources.Compile] for files that are all under roots.
-func Compile(ctx context.Context, roots, names []string, read func(path string) ([]byte, error)) (*Set, error) {
-	return Sources{Roots: roots, Read: read}.Compile(ctx, names)
-}
-
 // Compile reads the named files and all that they import. A name is what an
 // import statement would say. Faults in the files come as idl.Diagnostics.
 func (s Sources) Compile(ctx context.Context, names []string) (*Set, error) {

@@ -19,7 +19,7 @@ func Example() {
 		service Clock { rpc Tick(Zone) returns (stream google.protobuf.Timestamp); }`
 	read := func(string) ([]byte, error) { return []byte(source), nil } // or os.ReadFile
 
-	set, err := protofile.Compile(context.Background(), []string{"proto"}, []string{"clock.proto"}, read)
+	set, err := protofile.Sources{Roots: []string{"proto"}, Read: read}.Compile(context.Background(), []string{"clock.proto"})
 	if err != nil {
 		log.Fatal(err)
 	}
