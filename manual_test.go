@@ -26,12 +26,14 @@ func pages(t *testing.T) []string {
 	for i, name := range names {
 		names[i] = filepath.ToSlash(name)
 	}
-	return append(names, "README.md", "CHANGELOG.md")
+	return append(names, "README.md", "CHANGELOG.md", "examples/setcounter/README.md")
 }
 
 func TestReadmeOpening(t *testing.T) {
 	t.Parallel()
-	demo, tests, _ := strings.Cut(strings.TrimSpace(manual.Blocks(t, "README.md")[0].Text), "\n")
+	blocks := manual.Blocks(t, "README.md")
+	first := slices.IndexFunc(blocks, func(b manual.Block) bool { return b.Language == "sh" })
+	demo, tests, _ := strings.Cut(strings.TrimSpace(blocks[first].Text), "\n")
 	if output := (&manual.Terminal{T: t}).Run(demo); !strings.Contains(output, "get colour: green") {
 		t.Errorf("%s printed:\n%s", demo, output)
 	}
@@ -77,7 +79,7 @@ func TestLinks(t *testing.T) {
 			}
 		}
 		if path.Dir(page) == "docs" && !strings.Contains(manual.Read(t, "README.md"), "]("+page+") |") {
-			t.Errorf("%s is missing from the README's tables of pages", page)
+			t.Errorf("%s is missing from the README's table of pages", page)
 		}
 	}
 }

@@ -5,5 +5,98 @@
 // gRPC servers at grpc:// addresses.
 //
 // Codes, error text, deadlines, cancellation, metadata and streams carry over.
-// The manual's page docs/grpc.md has the details.
+// docs/grpc.md is the guide. The sections below give the exact rules.
+//
+// # A handler's clients
+//
+// No key can be issued for the default identity, gRPC. Use [Identity] for a handler
+// that stands behind your own check. NewHandler fails if a service's rpc.Allow lacks
+// the identity. Clients are not among the node's Callers, and rpc.Caller does not tell
+// one from another.
+//
+// Middleware can add request metadata with rpc.WithMetadata on the request's context.
+// Its value comes after any that the client sent for the key, so Get returns it. Set it
+// on every request, or a client can supply its own.
+//
+// Each HTTP connection has the limits of a peer, so one that stalls its streams uses up
+// only its own share. While more than 64 connections have calls in flight, a further
+// one shares with the least busy. One-way handlers that are still running may count
+// against one other client in 64. rpc.Limits.Connections does not count HTTP
+// connections, so limit those in the HTTP server.
+//
+// A message over 4 KiB counts against rpc.Limits.Memory while its client is sending it
+// or has not read it. A request that is not a stream's item counts until its call ends.
+// Past the client's share, the call fails with ResourceExhausted. The handler may hold
+// a further Memory bytes of queued requests and unread streams.
+//
+// [MaxRequestSize] applies both before and after decompression, and reading stops at
+// that size. A gRPC client gets compressed responses only if it compresses its request.
+// Clients of gRPC-Web and Connect get gzip from 1 KiB up if they accept it. The base64
+// form of gRPC-Web is supported too.
+//
+// # Errors, metadata and JSON
+//
+// An error's text is cut at 6 KiB, or at 1 KiB if there are details. A panic's text
+// stays in the log. As a detail, a marked error type is its message in the .rpc.proto,
+// which reflection does not describe. A marked variable is a google.rpc.ErrorInfo, with
+// its name as the reason and its package as the domain. Details past 3 KiB are left
+// out, and the text says so.
+//
+// The headers of HTTP and of the protocols, such as content-type and grpc-*, are left
+// out of request metadata. A stream sends its headers as soon as the handler calls
+// rpc.SendResponseMetadata. Response metadata that gRPC cannot carry, such as a line
+// break under a key without -bin, fails the call with Internal.
+//
+// For a method with parameters beside a request stream, the header rpcgen-request-bin
+// holds the message that the .rpc.proto names after "request=", or rpcgen-request holds
+// its JSON. Without either, the parameters are zero.
+//
+// JSON is protobuf's JSON for the .rpc.proto. A 64-bit number is a string, a time.Time
+// is an object with "seconds", and a protobuf message inside a Go type is its bytes in
+// base64. Unknown fields and unknown names of enum values are skipped. A Go string that
+// is not UTF-8 can travel only in binary.
+//
+// # Reflection and health
+//
+// Both know only the listed services, and interceptors do not see their calls.
+// Reflection describes only the messages that those services use, without comments, and
+// rpc.NoReflection turns it off. If two Go packages of one name both have a message
+// Item, reflection calls the later one in the list Item_2, which changes nothing on the
+// wire.
+//
+// grpc.health.v1.Health answers SERVING until the node begins to shut down. For one
+// service, it also stops doing so when all the service's methods are withdrawn. A
+// health service of your own in the list replaces the handler's.
+//
+// # Calling gRPC servers
+//
+// Connections use no HTTP proxy. rpc.ResponseMetadata has both headers and trailers,
+// and has a stream's headers before its first item. A call whose metadata gRPC cannot
+// carry fails with InvalidArgument, and is not executed. A one-way call is acknowledged
+// when the server has answered.
+//
+// A request is sent again only if it was never written, or if GOAWAY or REFUSED_STREAM
+// says that it was not processed. rpc.NotExecuted is true in those cases, and when
+// there is no connection. It is false for every status that the server sends, even
+// Unimplemented, because a handler can return any code. After GOAWAY, running calls
+// finish and new calls take a new connection. A request stream that was under way, and
+// that the server turns away unread, fails as not executed.
+//
+// In a quorum, servers are told apart by IP address and port, so those behind one proxy
+// count as one. One server at two IP addresses counts twice, as does a node that is
+// named both directly and through its gRPC handler. A restart does not change a
+// server's rpc.Member.
+//
+// Calls to a server that is frozen or gone fail with Unavailable after 7 to 10 s, which
+// rpc.Timing changes. A shorter pause ends no call, although after a network outage of
+// several seconds the server's own TCP back-off can add to the silence. A slow handler
+// does not count as silence, and neither does an upload that the server reads slowly.
+// The bridge probes with an empty SETTINGS frame, which no keepalive policy counts.
+//
+// rpc.Limits.Message and Metadata apply. The bridge may hold Memory bytes of its own,
+// and 1 MiB more for each unread stream. About 1,000 full, unread streams stall their
+// connection. Calls wait beyond the server's limit on streams, and beyond about 4,096
+// unary calls to one peer.
+//
+// In a simulation, register a stand-in for the server on a simulated node.
 package grpcbridge

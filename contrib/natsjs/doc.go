@@ -7,4 +7,106 @@
 //
 // A client may be used from any goroutine or fiber, and never blocks a loop. It
 // does not run in package sim.
+//
+// # Connecting
+//
+// Connect refuses a nats-server older than 2.12.1, because the client needs atomic
+// batches that are stored only once. A client has its own connection, and reconnects
+// until it is closed. Publish costs a round trip for each event, and Enqueue sends up
+// to 1,000 events in one.
+//
+// The first client makes the streams, and the server reserves Config.MaxBytes for them.
+// A later client with other semantics, or with another value for a limit that it sets,
+// gets FailedPrecondition with the field's name. To change a limit, edit the stream
+// with NATS's tools.
+//
+// NATS's permissions decide who may write a component's record, so a name is not tied
+// to an identity. A client that is replaced while it is cut off may still publish what
+// it had queued, before it ends with pubsub.ErrReplaced.
+//
+// # Faults
+//
+// This is what named components see under pubsub.UntilAcknowledged:
+//
+//   - If the connection breaks or the server restarts, calls wait. Events are stored
+//     once, in each client's order. Those that were chosen and not acknowledged are
+//     offered again.
+//   - If a publisher hears nothing for half of the stream's duplicate_window, the
+//     events in flight fail with Unavailable, and may have been stored. That window is
+//     two minutes, unless MaxAge or the server makes it less.
+//   - If a subscriber closes, or is replaced while connected, its next client gets
+//     exactly what was not acknowledged.
+//   - If a subscriber crashes, its last acknowledgements may be missing, because they
+//     are stored after about 50 ms or by Flush. All the events that waited for the next
+//     client are marked Redelivered.
+//   - If a limit drops events that a subscription had not read, or that an earlier
+//     client left unacknowledged, the subscription reports a Loss marked Unknown within
+//     2 s. The Loss is kept until a client has been told. Nobody knows what the dropped
+//     events were, so it is reported even if none was for this subscription.
+//   - If the idle time passes between a component's clients, it gets such a Loss when
+//     it next subscribes.
+//   - If the server loses a stream, or the end of one that the subscription had read,
+//     the subscription gets such a Loss, and missing streams are made again.
+//   - If the records of components are lost, an absent component starts afresh, and
+//     Subscription.Continued is false.
+//
+// # The server's limits
+//
+// A client keeps to the limits of the server, the account and the stream. Where it
+// cannot, the call fails with ResourceExhausted and the limit's name.
+//
+//   - max_pending: A client's subscriptions together ask for no more bytes of events
+//     than max_payload, kept between 64 KiB and 4 MiB. The server does not tell clients
+//     its max_pending, so keep that at four times max_payload or more. By default it is
+//     64 times.
+//   - max_request_batch, consumer_limits, max_ack_pending: The client makes its
+//     consumers and pulls to fit.
+//   - max_buffered_msgs, max_buffered_size and the batch limits: The client sends
+//     smaller batches, and tries again for as long as the server says "too many
+//     requests". An event of 32 KiB or more fails after a minute of that, since it may
+//     never fit.
+//   - max_payload (1 MiB by default), max_msg_size: An event that is too large with its
+//     envelope fails, and the rest of its batch is stored. A component's record must
+//     fit too. It takes about 100 bytes for each subscription, and holds 32,768 runs of
+//     unacknowledged events, or fewer under a lower max_payload. Past that, the next
+//     client also gets the acknowledged events that lie between the last runs.
+//   - default_max_consumers (1,000): On reaching it, the client raises the stream's
+//     max_consumers to 1,048,576, which needs permission to update the stream.
+//   - max_consumers: Each subscription takes one consumer, and Subscribe fails past the
+//     limit. A named component removes the consumers of its crashed client. Those of
+//     other crashed clients count for about 30 s. A subscription that has lost its
+//     consumer ends if it gets no other within 45 s.
+//   - max_bytes_required: The stream of records gets a sixteenth of MaxBytes, and at
+//     least 2 MiB. When it is full, it refuses records.
+//   - max_file_store, max_file, disk_max_stream_bytes: Connect fails unless MaxBytes
+//     fits.
+//   - max_streams, max_subscriptions: Connect fails unless there is room for two
+//     streams and the client's three NATS subscriptions. An anonymous client takes two.
+//
+// # What is stored
+//
+// Later releases can read all of this. internal/stored/stored.rpc.proto defines the
+// messages, and NAME is Config.Name.
+//
+//   - The stream rpcgen-events-NAME has an Event for each event, on the subject
+//     rpcgen.NAME.event.TOPIC.
+//   - The stream rpcgen-components-NAME has the latest Component on the subject
+//     rpcgen.NAME.component.COMPONENT. It records the component's client, and each
+//     subscription's place in the events.
+//
+// In a topic's words and a component's name, every byte but an ASCII letter, a digit,
+// "-" and "_" is written as %XX. The streams' metadata has the format's number and the
+// semantics. A subscription reads through a temporary consumer, which holds nothing
+// that must last. A new client asks the old one to hand over on the subject
+// rpcgen.NAME.resign.CLIENT.
+//
+// # Testing
+//
+// The tests are in the module interop, and start nats-server 2.15 in their own process.
+// They run the conformance suite of package pubsub, without its cases for Order,
+// Members and Limits.Backlog.
+//
+//	go test ./jetstream                      # a sample of each conformance case
+//	go test ./jetstream -sample 0 -failover  # all, and the loss of a cluster's leader
+//	go test ./jetstream -run - -bench .
 package natsjs

@@ -23,7 +23,7 @@ func studied(t *testing.T) study {
 }
 
 func TestTheManualHasTheTable(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/setcounter.md")
+	manual, err := os.ReadFile("README.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -32,7 +32,7 @@ func TestTheManualHasTheTable(t *testing.T) {
 		t.Fatal(err)
 	}
 	if !strings.Contains(strings.ReplaceAll(string(manual), "\r", ""), "```text\n"+table.String()+"```") {
-		t.Errorf("docs/setcounter.md does not have:\n%s", &table)
+		t.Errorf("README.md does not have:\n%s", &table)
 	}
 }
 

@@ -1,5 +1,3 @@
-// Package rpchttp shows a node over plain HTTP. It is apart from package rpc so
-// that programs without HTTP do not link it.
 package rpchttp
 
 import (

@@ -25,4 +25,68 @@
 //
 // The package adds the flags -sim.seeds, -sim.first, -sim.replay and -sim.out to
 // a test. docs/simulation.md is the guide.
+//
+// # Nodes and runs
+//
+// A node's identity, for rpc.Allow, is its name, and keys are not checked. Code that
+// calls rpc.NewNode and Listen itself runs unchanged in a boot function. The nodes' own
+// logs go to the trace. A trace has the last 100,000 steps, and a diagram the last 500
+// events.
+//
+// A run ends a second after the test's function and the clients have returned. Random
+// faults go on for that second and then end, and the run gets one more second. Every
+// seed has its own mix and rate of faults, and they thin out as a run goes on, so a
+// client that retries does finish.
+//
+// # The network
+//
+// The network does only what QUIC does. A connection never drops, repeats or reorders
+// bytes, and a short partition only delays them. After 7 to 10 seconds of silence the
+// connection fails. A restarted peer resets it at the next packet. A dial to a port
+// where nobody listens is refused at once, and a dial to a node that has crashed or is
+// cut off fails after 5 seconds. A node's rpc.Timing changes these times, as it does on
+// a real network.
+//
+// # The disk
+//
+// A crash can come between any two operations. It may keep all of a file's unsynced
+// writes, lose the last few, tear one, or leave a hole. disk.WriteFile replaces a whole
+// file safely. After a failed Sync, the writes that it covered can still be read but
+// are gone at the next crash, as on Linux. A sync takes 0.2 to 5 ms, during which
+// nothing else on that node runs.
+//
+// # Failures
+//
+// Failing the test's own t reports the seed too, but the faults are then not shrunk.
+//
+// An invariant is checked after every step, unless a node is waiting for its disk in
+// the middle of a turn. It may read any node's memory, but must take no locks and make
+// no calls. A run also fails in these cases:
+//
+//   - A handler, a fiber or a boot function panics.
+//   - The run deadlocks. The report lists each parked fiber, its stack and what it
+//     waits for.
+//   - The run has not ended after 10 minutes of simulated time ([TimeLimit]), or takes
+//     a million steps in one instant. The report has the same list.
+//   - One step takes 10 seconds of real time ([Watchdog]). The report shows the
+//     goroutine that holds up the clock.
+//   - Two runs of one seed differ. Every 20th seed is run twice ([Recheck]), and the
+//     report gives the first step that differs and the likely cause.
+//
+// # Exploration
+//
+// Under [Explore], messages take no time, and a timer fires only when no message can be
+// delivered. To let a timeout beat a message, inject [Delays]. A partition cuts off one
+// node, or one direction of one link. The search does not vary the order in which
+// connections are set up. It varies the order in which one-way calls are acknowledged
+// only if something flushes or a fault can still come.
+//
+// Partial-order reduction counts orders as one if they differ only in which of two
+// nodes went first. Invariants still see every state. [World.StateKey] merges states
+// however they were reached, which also closes cycles such as heartbeats.
+//
+// Both rest on assumptions that the search cannot check. A search that finds no failure
+// is therefore followed by runs in random orders that use neither. They add about a
+// fifth to the work, or up to 100 runs after a small search. They can catch a wrong
+// assumption, but prove nothing.
 package sim

@@ -18,3 +18,10 @@ var hub Hub
 var listener cluster.Ref[Listener]
 var news string
 var reassign func(rpc.Member)
+
+//rpcgen:service
+type Agent interface {
+	Status(ctx context.Context) (string, error)
+}
+
+var reporter Agent

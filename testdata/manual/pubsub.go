@@ -1,4 +1,7 @@
 package page
 
+import nats "github.com/nats-io/nats.go"
+
+var orders pubsub.Topic[Item]
 var bill func(Order)
 var semantics pubsub.Semantics

@@ -15,4 +15,58 @@
 //
 // Processes, and those that they start, outlive neither their owner nor their
 // daemon. [Serve] is the daemon. docs/rpcd.md is the guide.
+//
+// # Jobs
+//
+// A job starts all its processes or none. Job.Output takes their lines, and Job.Key
+// gives one job a named key. [Application.Join] makes the owner a member too, and
+// [Application.Source] lists the members for cluster.Follow.
+// `go -C bench run ./workers` times examples/workers with two workers against one.
+//
+// Processes have no standard input. Their output comes a line at a time, in order
+// within each stream, and they wait if it is read slowly. On the owner's machine they
+// get its folder and environment, and listen on loopback only. `rpcd run` builds a Go
+// folder into the folder rpcd under the user's cache folder.
+//
+// Processes on other machines reach each other at the hosts by which their owner
+// reached the daemons, so use names that work on every machine. Their environment is
+// the settings that the daemon allows, and the daemon's PATH, HOME, USER, LANG, LC_ALL,
+// TZ and TMPDIR, with their Windows counterparts.
+//
+// # Who can do what
+//
+// A caller can run only the listed programs, and control only its own processes. Batch
+// files are refused on Windows.
+//
+// A process gets only the key that its owner supplies, over an inherited pipe. The key
+// is in no argument, variable, file or log. A new key, which is the default, opens
+// nothing but the application. A key that was handed over does not follow its file, so
+// restart the processes to rotate it or to revoke a name.
+//
+// A daemon sees the keys that it hands on. An owner therefore talks only to a node that
+// proves the identity rpcd, or the identity in an address such as rpcd-7@10.0.0.7:7100.
+// Processes run as the daemon's user, so a program that can be made to read files can
+// read the daemon's key and pose as that daemon. Callers that do not trust each other
+// need daemons with separate users and names.
+//
+// The daemon logs each start, exit and refusal with its caller, but never arguments or
+// values. A caller whose identity is not allowed is turned away earlier, and is not
+// logged.
+//
+// # How processes end
+//
+// Stopping sends SIGTERM, or Ctrl-Break on Windows, to a process and its descendants.
+// Whatever is left is killed after the grace period, or sooner if the process has
+// exited and nothing holds its output open.
+//
+//   - When a process exits, any descendants that it leaves behind are stopped.
+//   - When the owner stops or the daemon gets SIGTERM, their processes are stopped. The
+//     daemon waits up to 30 s for them.
+//   - When an owner on another machine is killed or cut off, its processes are stopped
+//     once the daemon notices, within about 10 s.
+//   - When the daemon, or an owner on the same machine, is killed, its processes are
+//     killed at once.
+//
+// On Unix this needs /bin/sh, because an idle shell accompanies each process. A
+// descendant that leaves its process group, as with setsid, cannot be stopped.
 package spawn
