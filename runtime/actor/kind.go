@@ -128,7 +128,7 @@ func (k *kind[M]) typeOf(msg M) reflect.Type {
 // detach replaces *msg with what another node would receive for it. After an
 // error it is unchanged.
 func (k *kind[M]) detach(msg *M) error {
-	if k.plain != nil && k.plain.isShort(reflect.ValueOf(msg).Elem()) {
+	if k.plain != nil && isShort(k.plain, msg) {
 		return nil
 	}
 	if !k.union || wire.IsCustomized(k.codec) {
@@ -137,7 +137,7 @@ func (k *kind[M]) detach(msg *M) error {
 	t, known := reflect.TypeOf(*msg), k.members.Load()
 	for _, m := range *known {
 		if m.Type == t {
-			if m.plain != nil && m.plain.isShort(reflect.ValueOf(*msg)) {
+			if m.plain != nil && isShortMember(m.plain, reflect.ValueOf(*msg)) {
 				return nil
 			}
 			return k.recode(msg)

@@ -3,6 +3,7 @@ package actor
 import (
 	"encoding"
 	"reflect"
+	"unsafe"
 )
 
 // A plain value that is larger than these goes through the codec, which enforces
@@ -14,9 +15,12 @@ const (
 
 // A plainType holds only numbers and strings, in structs and arrays. Assigning a
 // value of it gives what the codec would, and shares nothing that can change.
-type plainType struct {
-	// strings has the path to each string, as indexes of fields and elements.
-	strings [][]int
+type plainType struct{ strings []stringField }
+
+// A stringField says where in a plain value one of its strings is.
+type stringField struct {
+	path   []int // indexes of fields and elements
+	offset uintptr
 }
 
 // asPlain returns nil unless t is plain.
@@ -28,14 +32,14 @@ func asPlain(t reflect.Type) *plainType {
 	p := new(plainType)
 	switch kind := t.Kind(); {
 	case kind == reflect.String:
-		p.strings = [][]int{nil}
+		p.strings = []stringField{{}}
 	case kind == reflect.Array:
 		element := asPlain(t.Elem())
 		if element == nil {
 			return nil
 		}
 		for i := 0; element.strings != nil && i < t.Len(); i++ {
-			p.add(i, element)
+			p.add(i, uintptr(i)*t.Elem().Size(), element)
 		}
 	case kind == reflect.Struct:
 		for f := range t.Fields() {
@@ -43,7 +47,7 @@ func asPlain(t reflect.Type) *plainType {
 			if field == nil || f.Tag.Get("rpc") == "-" {
 				return nil
 			}
-			p.add(f.Index[0], field)
+			p.add(f.Index[0], f.Offset, field)
 		}
 	case kind > reflect.Complex128: // neither a bool nor a number
 		return nil
@@ -52,18 +56,30 @@ func asPlain(t reflect.Type) *plainType {
 }
 
 // add records the strings of the field or element at index.
-func (p *plainType) add(index int, part *plainType) {
-	for _, path := range part.strings {
-		p.strings = append(p.strings, append([]int{index}, path...))
+func (p *plainType) add(index int, offset uintptr, part *plainType) {
+	for _, s := range part.strings {
+		p.strings = append(p.strings, stringField{append([]int{index}, s.path...), offset + s.offset})
 	}
 }
 
-// isShort reports whether the strings of v, a value of the type, are within maxPlainText.
-func (p *plainType) isShort(v reflect.Value) bool {
+// isShort reports whether the strings of *v, whose type p describes, are within maxPlainText.
+// It reads them by offset, because reflection makes a local send a quarter slower.
+func isShort[T any](p *plainType, v *T) bool {
 	left := maxPlainText
-	for _, path := range p.strings {
+	for _, s := range p.strings {
+		if left -= len(*(*string)(unsafe.Add(unsafe.Pointer(v), s.offset))); left < 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// isShortMember is isShort for the value in a union, which has no address.
+func isShortMember(p *plainType, v reflect.Value) bool {
+	left := maxPlainText
+	for _, s := range p.strings {
 		part := v
-		for _, i := range path {
+		for _, i := range s.path {
 			if part.Kind() == reflect.Struct {
 				part = part.Field(i)
 			} else {

@@ -144,9 +144,19 @@ func TestStringsCountTowardsTheSizeLimit(t *testing.T) {
 	wantCodec(t, slices.Repeat([]part{{Name: long}}, 64))
 	all := [64]string(slices.Repeat([]string{long}, 64))
 	wantCodec(t, all)
+	type nested struct {
+		ID    uint8
+		Pairs [2]struct{ Short, Long string }
+	}
+	var deep nested
+	deep.Pairs[1].Long = strings.Repeat("x", maxPlainText+1)
+	wantCodec(t, deep)
 
 	union := kindWithoutCodec[any]()
-	union.members.Store(&[]member{newMember(reflect.TypeOf(all))})
+	union.members.Store(&[]member{newMember(reflect.TypeOf(all)), newMember(reflect.TypeOf(deep))})
+	if err := union.detach(new(any(deep))); !errors.Is(err, errCodecUsed) {
+		t.Error("a long string deep in a member of a union was not given to the codec")
+	}
 	if err := union.detach(new(any(all))); !errors.Is(err, errCodecUsed) {
 		t.Error("a long member of a union was not given to the codec")
 	}
