@@ -97,7 +97,7 @@ func AppendIP[T interface {
 	case ip != nil && len(ip) <= ipv4Length:
 		return appendPadded(b, field, text)
 	}
-	return AppendString(e, b, field|Always, view(text))
+	return e.appendBytes(b, field, text)
 }
 
 // ReadIP reads the current field into a net.IP.

@@ -1,12 +1,6 @@
 package wire
 
-import (
-	"fmt"
-	"unsafe"
-)
-
-// view returns b as a string that is valid while b is unchanged.
-func view(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+import "fmt"
 
 // AppendString appends a string field, which may hold any bytes.
 func AppendString[T ~string](e *Encoder, b []byte, field Field, v T) []byte {
@@ -52,7 +46,16 @@ func AppendBytes[T ~[]byte](e *Encoder, b []byte, field Field, v T) []byte {
 	if len(v) == 0 && v != nil {
 		return appendPadded(b, field, nil)
 	}
-	return AppendString(e, b, field, view(v))
+	if v == nil && field < Always {
+		return b
+	}
+	return e.appendBytes(b, field, v)
+}
+
+// appendBytes appends a bytes field, even an empty one.
+func (e *Encoder) appendBytes(b []byte, field Field, data []byte) []byte {
+	e.Need(b, len(data))
+	return append(appendVarint(appendVarint(b, field.tag(typeBytes)), uint64(len(data))), data...)
 }
 
 // ReadBytes reads the current field into *p.
@@ -86,7 +89,7 @@ func AppendMarshaled(e *Encoder, b []byte, field Field, name string, marshal fun
 	if err != nil {
 		e.Fail(fmt.Errorf("%s: %w", name, err))
 	}
-	return AppendString(e, b, field|Always, view(data))
+	return e.appendBytes(b, field, data)
 }
 
 // ReadMarshaled gives the current field to an UnmarshalBinary or UnmarshalText

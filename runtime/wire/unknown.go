@@ -1,9 +1,9 @@
 package wire
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
-	"strings"
 )
 
 var errNil = errors.New("a nil pointer where a value is needed")
@@ -53,11 +53,11 @@ func MarkCritical(e *Encoder, b, before []byte, marker string) []byte {
 func (d *Decoder) Skip(names string) {
 	switch d.Field() {
 	case criticalField:
-		marker := view(d.payload())
-		number, _, _ := strings.Cut(marker, ":")
-		if _, ok := fieldName(names, number); !ok && d.err == nil {
+		marker := d.payload()
+		number, _, _ := bytes.Cut(marker, []byte(":"))
+		if _, ok := fieldName(names, string(number)); !ok && d.err == nil {
 			d.tag = 0
-			d.Fail(fmt.Errorf("the critical field %.80q is set, and this program does not know it", strings.Clone(marker)))
+			d.Fail(fmt.Errorf("the critical field %.80q is set, and this program does not know it", string(marker)))
 		}
 	case nilField:
 		var isNil bool
