@@ -19,23 +19,23 @@ func TestEveryMutationStillCompiles(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	loaded, err := packages.Load(&packages.Config{Dir: root, Mode: packages.LoadSyntax}, "./internal/engine")
+	loaded, err := packages.Load(&packages.Config{Dir: root, Mode: packages.LoadSyntax}, "./internal/engine", "./internal/mux", "./internal/call", "./internal/group")
 	if err != nil {
 		t.Fatal(err)
 	}
-	engine := loaded[0]
 	check := func(m mutation) error {
 		path, mutated, err := m.apply(root)
 		if err != nil {
 			return err
 		}
-		files := slices.Clone(engine.Syntax)
-		at := slices.IndexFunc(files, func(f *ast.File) bool { return engine.Fset.File(f.Pos()).Name() == path })
-		if files[at], err = parser.ParseFile(engine.Fset, path, mutated, 0); err != nil {
+		pkg := loaded[slices.IndexFunc(loaded, func(p *packages.Package) bool { return slices.Contains(p.GoFiles, path) })]
+		files := slices.Clone(pkg.Syntax)
+		at := slices.IndexFunc(files, func(f *ast.File) bool { return pkg.Fset.File(f.Pos()).Name() == path })
+		if files[at], err = parser.ParseFile(pkg.Fset, path, mutated, 0); err != nil {
 			return err
 		}
-		config := types.Config{Importer: imports(engine.Imports)}
-		_, err = config.Check(engine.PkgPath, engine.Fset, files, nil)
+		config := types.Config{Importer: imports(pkg.Imports)}
+		_, err = config.Check(pkg.PkgPath, pkg.Fset, files, nil)
 		return err
 	}
 	for _, m := range mutations {

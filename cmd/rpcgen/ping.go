@@ -102,6 +102,6 @@ func (r *remote) measure(ctx context.Context, peer *rpc.Peer) (p pong, err error
 		p.Seconds = time.Since(start).Seconds()
 	}
 	p.Identity, p.Incarnation = new(peer.Identity()), fmt.Sprintf("%016x", peer.Member().Incarnation)
-	p.Transport = (*engine.Peer)(peer).Transport()
+	p.Transport = (*engine.Peer)(peer).Protocol()
 	return p, nil
 }

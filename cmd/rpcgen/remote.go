@@ -22,6 +22,7 @@ import (
 	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/internal/reflection"
 	"github.com/rpcgen/rpcgen/internal/schema"
+	"github.com/rpcgen/rpcgen/internal/status"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
@@ -192,7 +193,7 @@ func exitCodeOf(err error) int {
 		return exitUsage
 	}
 	code := rpc.CodeOf(err)
-	if code == rpc.Unknown && !errors.As(err, new(*engine.Error)) {
+	if code == rpc.Unknown && !errors.As(err, new(*status.Error)) {
 		return exitFailed
 	}
 	if code > rpc.Unauthenticated {

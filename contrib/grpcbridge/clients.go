@@ -4,6 +4,7 @@ import (
 	"hash/crc32"
 	"sync"
 
+	"github.com/rpcgen/rpcgen/contrib/grpcbridge/internal/relay"
 	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/internal/memnet"
 )
@@ -15,7 +16,7 @@ const maxEntrances = 64
 // connection apart, so a client that stalls its streams uses up only its own share.
 type entrances struct {
 	routes   []*engine.Route
-	accounts [maxEntrances]*engine.Account
+	accounts [maxEntrances]*relay.Account
 
 	mu      sync.Mutex
 	calls   [maxEntrances]int
@@ -27,14 +28,14 @@ type visit struct{ entrance, calls int }
 func (e *entrances) open(node *engine.Node, identity string) (err error) {
 	e.clients = map[string]visit{}
 	for i := range e.accounts {
-		e.accounts[i] = node.NewAccount()
+		e.accounts[i] = relay.NewAccount(node)
 	}
-	e.routes, err = node.NewGuest(identity, new(memnet.Network).Transport(), maxEntrances)
+	e.routes, err = relay.NewCallers(node, identity, new(memnet.Network).Transport(), maxEntrances)
 	return err
 }
 
 // enter returns the route and the account for a call of client. Leave must follow.
-func (e *entrances) enter(client string) (*engine.Route, *engine.Account) {
+func (e *entrances) enter(client string) (*engine.Route, *relay.Account) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	v, present := e.clients[client]

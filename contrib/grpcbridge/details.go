@@ -6,8 +6,8 @@ import (
 	"connectrpc.com/connect"
 	"google.golang.org/protobuf/types/known/anypb"
 
-	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/internal/frame"
+	"github.com/rpcgen/rpcgen/internal/status"
 )
 
 // Details returns the details of the gRPC status behind err, such as a
@@ -45,7 +45,7 @@ type detailed struct{ encoded string }
 func (*detailed) Error() string { return "" }
 
 func init() {
-	engine.AddMarker(engine.Marker{
+	status.AddMarker(status.Marker{
 		Name: "google.rpc.Status.details",
 		Find: func(err error) ([]byte, bool, error) {
 			if d, ok := errors.AsType[*detailed](err); ok {
@@ -67,5 +67,5 @@ func fromStatus(err error) error {
 	for _, d := range e.Details() {
 		encoded = frame.AppendBytes(frame.AppendBytes(encoded, detailName, d.Type()), detailValue, d.Bytes())
 	}
-	return engine.Errorf(engine.Code(e.Code()), "%s%w", e.Message(), &detailed{string(encoded)})
+	return status.Errorf(status.Code(e.Code()), "%s%w", e.Message(), &detailed{string(encoded)})
 }

@@ -12,6 +12,7 @@ import (
 	"net/url"
 
 	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/status"
 	"github.com/rpcgen/rpcgen/internal/transport"
 	"github.com/rpcgen/rpcgen/internal/transport/ipnet"
 )
@@ -117,9 +118,9 @@ func (d dialer) explain(ctx context.Context, err error) error {
 	case notTLS:
 		return fmt.Errorf("%w; if the server has no TLS, use a grpc+plaintext:// address", err)
 	case unverified:
-		return engine.Errorf(engine.Unauthenticated, "%w; grpcbridge.TLS sets the roots and the name to expect", err)
+		return status.Errorf(status.Unauthenticated, "%w; grpcbridge.TLS sets the roots and the name to expect", err)
 	case op != nil && op.Op == "remote error": // an alert
-		return engine.Errorf(engine.Unauthenticated, "%w; grpcbridge.TLS sets a client certificate", err)
+		return status.Errorf(status.Unauthenticated, "%w; grpcbridge.TLS sets a client certificate", err)
 	}
 	return err
 }

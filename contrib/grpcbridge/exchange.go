@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/status"
 )
 
 const (
@@ -113,7 +114,7 @@ func (x *exchange) receive() ([]byte, error) {
 func (x *exchange) prepare(response []byte) (_ *encoded, err error) {
 	if x.json {
 		if response, err = toJSON(x.method.output, response); err != nil {
-			return nil, engine.Errorf(engine.Internal, "cannot write the response as JSON: %w", err)
+			return nil, status.Errorf(status.Internal, "cannot write the response as JSON: %w", err)
 		}
 	}
 	return &encoded{response}, x.unsent.set(len(response), "sender")

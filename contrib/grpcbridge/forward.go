@@ -10,19 +10,21 @@ import (
 
 	"connectrpc.com/connect"
 
+	"github.com/rpcgen/rpcgen/contrib/grpcbridge/internal/relay"
 	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/internal/sched"
+	"github.com/rpcgen/rpcgen/internal/status"
 )
 
-// Forward implements engine.Foreign.
-func (u *upstream) Forward(ctx context.Context, call *engine.Forwarded) error {
+// Forward implements relay.Foreign.
+func (u *upstream) Forward(ctx context.Context, call *relay.Forwarded) error {
 	sched.GrowStack[sched.HTTPStack]()
 	handler := engine.HandlerOf(ctx)
 	x := &trip{upstream: u, call: call, answered: make(chan struct{})}
 	if metadata := handler.Metadata(); len(metadata) > 0 {
 		x.header = http.Header{}
 		if err := toHeader(x.header, metadata); err != nil {
-			return engine.Refusal(engine.Errorf(engine.InvalidArgument, "%s", toConnect(err).Message()))
+			return status.Failure(status.Errorf(status.InvalidArgument, "%s", toConnect(err).Message()), true)
 		}
 	}
 	ctx = context.WithValue(ctx, tripKey{}, x)
@@ -37,11 +39,11 @@ func (u *upstream) Forward(ctx context.Context, call *engine.Forwarded) error {
 		err = x.ask(ctx)
 	}
 	if err != nil && handler.Err() != nil {
-		return engine.Interrupted(handler, handler.Err())
+		return status.Interrupted(handler, handler.Err())
 	}
 	// A server resets the stream at its own deadline.
-	if timed && engine.CodeOf(x.failure) == engine.Canceled && time.Until(deadline) < rounding {
-		return engine.Interrupted(handler, context.DeadlineExceeded)
+	if timed && status.CodeOf(x.failure) == status.Canceled && time.Until(deadline) < rounding {
+		return status.Interrupted(handler, context.DeadlineExceeded)
 	}
 	return err
 }
@@ -127,7 +129,7 @@ func (x *trip) receive(ctx context.Context, next func() (*encoded, error)) error
 				return fromStatus(err)
 			}
 			if single && count == 0 {
-				return engine.Errorf(engine.Internal, "%s ended without a response", x.call.Method().FullName())
+				return status.Errorf(status.Internal, "%s ended without a response", x.call.Method().FullName())
 			}
 			return unfit
 		case !single:
@@ -136,7 +138,7 @@ func (x *trip) receive(ctx context.Context, next func() (*encoded, error)) error
 				return err
 			}
 		case count > 0:
-			return engine.Errorf(engine.Internal, "%s has one response, and the server sent more", x.call.Method().FullName())
+			return status.Errorf(status.Internal, "%s has one response, and the server sent more", x.call.Method().FullName())
 		default:
 			x.call.Reply(item.bytes)
 		}
@@ -150,7 +152,7 @@ func addResponseMetadata(handler *engine.HandlerContext, h http.Header) (tooMuch
 		}
 	})
 	if err != nil {
-		return engine.Errorf(engine.Internal, "in the response, %s", toConnect(err).Message())
+		return status.Errorf(status.Internal, "in the response, %s", toConnect(err).Message())
 	}
 	return tooMuch
 }

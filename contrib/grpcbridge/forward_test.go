@@ -8,6 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/rpcgen/rpcgen/contrib/grpcbridge/internal/relay"
 	"github.com/rpcgen/rpcgen/internal/check/testsvc"
 	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/internal/opaque"
@@ -16,12 +17,12 @@ import (
 )
 
 // resetAfter is a bridge to a server that cancels the first call after a while.
-func resetAfter(wait time.Duration) engine.Bridge {
+func resetAfter(wait time.Duration) relay.Bridge {
 	const (
 		ack    = "\x00\x00\x00\x04\x01\x00\x00\x00\x00"
 		cancel = "\x00\x00\x04\x03\x00\x00\x00\x00\x01\x00\x00\x00\x08"
 	)
-	return func(ctx context.Context, _ string, limits engine.Limits, timings transport.Timings) (engine.Foreign, error) {
+	return func(ctx context.Context, _ string, limits engine.Limits, timings transport.Timings) (relay.Foreign, error) {
 		near, far := net.Pipe()
 		go func() { _, _ = io.Copy(io.Discard, far) }()
 		go func() {
@@ -51,7 +52,7 @@ func TestResetAtTheServersDeadline(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			node, err := rpc.NewNode(rpc.NewKey(), *opaque.New[rpc.NodeOption](func(s *engine.Settings) error {
-				s.AddBridge("test", resetAfter(c.timeout-c.early))
+				s.Dialers = map[string]engine.Dialer{"test": new(relay.Relay).Dialer("test", resetAfter(c.timeout-c.early))}
 				return nil
 			}))
 			if err != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/internal/reflection"
 	"github.com/rpcgen/rpcgen/internal/sched"
+	"github.com/rpcgen/rpcgen/internal/status"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
@@ -82,15 +83,15 @@ func (h *handler) setUp(exports []*rpc.Export) error {
 	)
 	for i, export := range exports {
 		e := (*engine.Export)(export)
-		service, its, ours := h.node.Methods(e)
-		switch {
-		case !ours:
+		if !h.node.Has(e) {
 			return fmt.Errorf("service %d of the list is not registered on this node", i+1)
+		}
+		switch service := e.Service(); {
 		case !e.Allows(h.identity):
 			return fmt.Errorf("%s does not allow the identity %q: add it to the service's rpc.Allow", service.Name, h.identity)
 		case h.exposed[service.Name] == nil:
 			h.exposed[service.Name] = e
-			services, methods = append(services, service), slices.Concat(methods, its)
+			services, methods = append(services, service), slices.Concat(methods, e.Methods())
 		}
 	}
 	files, err := reflection.Declare(context.Background(), services...)
@@ -137,7 +138,7 @@ func (h *handler) route(w http.ResponseWriter, r *http.Request) {
 	case method == nil && (r.Method != http.MethodPost || !h.errors.IsSupported(r)):
 		http.NotFound(w, r)
 	case method == nil:
-		h.refuse(w, r, engine.Errorf(engine.Unimplemented, "the server has no method %.200q", r.URL.Path))
+		h.refuse(w, r, status.Errorf(status.Unimplemented, "the server has no method %.200q", r.URL.Path))
 	case !enveloped(r) && r.ContentLength > int64(h.maxRequest):
 		h.refuse(w, r, tooLarge(h.maxRequest))
 	default:

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/internal/frame"
+	"github.com/rpcgen/rpcgen/internal/status"
 )
 
 // The values of ServingStatus in health.proto.
@@ -31,7 +31,7 @@ func (h *handler) health(service string) uint64 {
 	return healthNotServing
 }
 
-func healthResponse(status uint64) []byte { return frame.AppendNumber(nil, 1, status) }
+func healthResponse(state uint64) []byte { return frame.AppendNumber(nil, 1, state) }
 
 // readNamed reads a message whose field 1 is a name, and whose field 2, if any, is a number.
 func readNamed(message []byte) (name string, number uint64, err error) {
@@ -49,18 +49,18 @@ func readNamed(message []byte) (name string, number uint64, err error) {
 	return name, number, nil
 }
 
-var errMalformed = engine.Errorf(engine.InvalidArgument, "cannot decode the request")
+var errMalformed = status.Errorf(status.InvalidArgument, "cannot decode the request")
 
 func (h *handler) checkHealth(_ context.Context, x *exchange) ([]byte, error) {
 	service, _, err := readNamed(x.request)
 	if err != nil {
 		return nil, err
 	}
-	status := h.health(service)
-	if status == healthUnknown {
-		return nil, engine.Errorf(engine.NotFound, "the server has no service %.200q", service)
+	state := h.health(service)
+	if state == healthUnknown {
+		return nil, status.Errorf(status.NotFound, "the server has no service %.200q", service)
 	}
-	return healthResponse(status), nil
+	return healthResponse(state), nil
 }
 
 func (h *handler) listHealth(context.Context, *exchange) (response []byte, _ error) {
@@ -81,11 +81,11 @@ func (h *handler) watchHealth(ctx context.Context, x *exchange) ([]byte, error) 
 	defer cancel()
 	for last := uint64(0); ctx.Err() == nil; {
 		draining := !h.node.Serves(nil)
-		if status := h.health(service); status != last {
-			if err := x.send(healthResponse(status), false); err != nil {
+		if state := h.health(service); state != last {
+			if err := x.send(healthResponse(state), false); err != nil {
 				return nil, err
 			}
-			last = status
+			last = state
 		}
 		if draining {
 			return nil, errShuttingDown

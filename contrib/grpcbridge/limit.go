@@ -12,14 +12,14 @@ import (
 
 	"connectrpc.com/connect"
 
-	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/status"
 )
 
 // connect-go's own limit reads and inflates a message to its end, to tell its
 // size. These readers stop at the limit.
 
 func tooLarge(limit int) error {
-	return engine.Errorf(engine.ResourceExhausted, "the request is over the server's limit of %d bytes", limit)
+	return status.Errorf(status.ResourceExhausted, "the request is over the server's limit of %d bytes", limit)
 }
 
 func contentType(r *http.Request) string { return strings.ToLower(r.Header.Get("Content-Type")) }
@@ -83,7 +83,7 @@ func (b *requestBody) Read(p []byte) (int, error) {
 	if b.single && b.left == 0 && err == nil {
 		// connect-go would inflate the message now, and hold it uncounted until the request ends.
 		if _, b.err = b.in.Peek(1); b.err == nil {
-			b.err = toConnect(engine.Errorf(engine.Unimplemented, "the method has one request, and the client sent more"))
+			b.err = toConnect(status.Errorf(status.Unimplemented, "the method has one request, and the client sent more"))
 			return 0, b.err
 		}
 	}

@@ -10,7 +10,7 @@ import (
 
 	"connectrpc.com/connect"
 
-	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/status"
 )
 
 // A Go method may have parameters beside its request stream, and gRPC has no
@@ -61,7 +61,7 @@ func fromHeader(h http.Header, add func(key, value string)) error {
 			for part := range strings.SplitSeq(value, ",") {
 				decoded, err := connect.DecodeBinaryHeader(strings.TrimSpace(part))
 				if err != nil {
-					return engine.Errorf(engine.InvalidArgument, "the metadata %.100q is not base64: %w", key, err)
+					return status.Errorf(status.InvalidArgument, "the metadata %.100q is not base64: %w", key, err)
 				}
 				add(key, string(decoded))
 			}
@@ -77,7 +77,7 @@ func toHeader(h http.Header, metadata map[string][]string) (err error) {
 	}
 	refuse := func(key, why string) {
 		if err == nil {
-			err = engine.Errorf(engine.Internal, "gRPC cannot carry the metadata %.100q: %s", key, why)
+			err = status.Errorf(status.Internal, "gRPC cannot carry the metadata %.100q: %s", key, why)
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(metadata)) {
@@ -113,7 +113,7 @@ const (
 // toConnect returns a call's error as gRPC has it: the code is no part of the text.
 func toConnect(err error) *connect.Error {
 	var (
-		code           = engine.CodeOf(err)
+		code           = status.CodeOf(err)
 		details        []*connect.ErrorDetail
 		note           string
 		room, textRoom = maxDetails, maxMessageText
@@ -149,9 +149,9 @@ func cutText(text string, room int) string {
 }
 
 // fromConnect is the reverse of toConnect.
-func fromConnect(err error) *engine.Error {
+func fromConnect(err error) *status.Error {
 	if e, ok := errors.AsType[*connect.Error](err); ok {
-		return engine.Errorf(engine.Code(e.Code()), "%s", e.Message())
+		return status.Errorf(status.Code(e.Code()), "%s", e.Message())
 	}
-	return engine.Errorf(engine.CodeOf(err), "%w", err)
+	return status.Errorf(status.CodeOf(err), "%w", err)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/internal/frame"
+	"github.com/rpcgen/rpcgen/internal/status"
 )
 
 // lockedError matches a lock's line for a marked error: the star of a pointer, the name, and a type's message.
@@ -42,7 +43,7 @@ const typeHost = "type.googleapis.com/"
 // explain adds the marked errors that err holds to its details.
 func (c contract) explain(err error) error {
 	var details []*anypb.Any
-	for name, value := range engine.Marks(err) {
+	for name, value := range status.Marks(err) {
 		if pack := c[name]; pack != nil {
 			details = append(details, pack(value))
 		}

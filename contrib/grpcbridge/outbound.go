@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 
+	"github.com/rpcgen/rpcgen/contrib/grpcbridge/internal/relay"
 	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/internal/opaque"
 	"github.com/rpcgen/rpcgen/internal/transport"
@@ -27,8 +28,8 @@ func Outbound(options ...OutboundOption) rpc.NodeOption {
 			}
 			secure.tls = option.tls
 		}
-		s.AddBridge("grpc", secure.bridge)
-		s.AddBridge("grpc+plaintext", dialer{}.bridge)
+		r := new(relay.Relay)
+		s.Dialers = map[string]engine.Dialer{"grpc": r.Dialer("grpc", secure.bridge), "grpc+plaintext": r.Dialer("grpc+plaintext", dialer{}.bridge)}
 		return nil
 	})
 }
@@ -40,7 +41,7 @@ type OutboundOption struct{ tls *tls.Config }
 // Without a ServerName, a server must prove the host in its address.
 func TLS(config *tls.Config) OutboundOption { return OutboundOption{config.Clone()} }
 
-func (d dialer) bridge(ctx context.Context, hostPort string, limits engine.Limits, timings transport.Timings) (engine.Foreign, error) {
+func (d dialer) bridge(ctx context.Context, hostPort string, limits engine.Limits, timings transport.Timings) (relay.Foreign, error) {
 	d, err := d.aimedAt(hostPort)
 	if err != nil {
 		return nil, err

@@ -6,8 +6,8 @@ import (
 
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/internal/frame"
+	"github.com/rpcgen/rpcgen/internal/status"
 )
 
 // The fields of the request and the response in reflection.proto.
@@ -82,10 +82,10 @@ func (c *catalog) answer(question frame.Field, sent map[string]bool) (field byte
 			}
 		}
 	default:
-		return 0, nil, engine.Errorf(engine.InvalidArgument, "the request asks for nothing")
+		return 0, nil, status.Errorf(status.InvalidArgument, "the request asks for nothing")
 	}
 	if c.files[path] == nil {
-		return 0, nil, engine.Errorf(engine.NotFound, "the server does not describe %.200q", name)
+		return 0, nil, status.Errorf(status.NotFound, "the server does not describe %.200q", name)
 	}
 	return tellFiles, c.appendFile(nil, path, sent), nil
 }

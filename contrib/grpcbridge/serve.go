@@ -11,15 +11,18 @@ import (
 	"golang.org/x/net/http/httpguts"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/rpcgen/rpcgen/internal/call"
 	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/metadata"
 	"github.com/rpcgen/rpcgen/internal/reflection"
 	"github.com/rpcgen/rpcgen/internal/schema"
+	"github.com/rpcgen/rpcgen/internal/status"
 )
 
 // clientAddrKey is reserved, so a client cannot set it.
 const clientAddrKey = "grpc-client-addr"
 
-var errShuttingDown = engine.Errorf(engine.Unavailable, "the server is shutting down")
+var errShuttingDown = status.Errorf(status.Unavailable, "the server is shutting down")
 
 // A bridged is a method of the node, as gRPC's clients call it.
 type bridged struct {
@@ -28,13 +31,13 @@ type bridged struct {
 	descriptor protoreflect.MethodDescriptor
 	// parameters is set for a method from Go that has a request stream.
 	parameters protoreflect.MessageDescriptor
-	message    engine.Message[[]byte]
+	message    call.Message[[]byte]
 	contract   contract
 }
 
 func newBridged(h *handler, method *engine.Method, files *reflection.Declarations) (_ *bridged, err error) {
 	b, service := &bridged{handler: h, method: method, contract: contractOf(method.Service)}, protoreflect.FullName(method.Service.Name)
-	engine.Describe(&b.message, "a message", method, engine.RawCodec)
+	call.Describe(&b.message, "a message", method, call.RawCodec)
 	if b.descriptor, err = find[protoreflect.MethodDescriptor](files.Files, service.Append(protoreflect.Name(method.Name))); err != nil {
 		return nil, err
 	}
@@ -57,7 +60,7 @@ func (b *bridged) serve(ctx context.Context, x *exchange) (response []byte, err 
 	if !b.node.Serves(nil) {
 		return nil, errShuttingDown
 	}
-	ctx, err = b.node.WithForeignMetadata(ctx, func(add func(key, value string)) error {
+	ctx, err = metadata.WithAll(ctx, b.node.Limits().Metadata, func(add func(key, value string)) error {
 		add(clientAddrKey, x.Peer().Addr)
 		return fromHeader(x.RequestHeader(), add)
 	})
@@ -67,20 +70,20 @@ func (b *bridged) serve(ctx context.Context, x *exchange) (response []byte, err 
 	if err != nil {
 		return nil, err
 	}
-	ctx, metadata := engine.SplitMetadata(ctx)
-	o := engine.Outgoing{Route: x.route, Method: b.method}
-	o.Body, o.Err = engine.Encode(&b.message, o.Route.Node(), x.request)
+	ctx, collector := metadata.Collect(ctx)
+	o := engine.Request{Route: x.route, Method: b.method}
+	o.Body, o.Err = call.Encode(&b.message, o.Route.Node(), x.request)
 	r := responding{exchange: x}
 	if x.stream == nil {
 		// A one-way call has its reply too, when its handler starts.
-		response, err = engine.Invoke(ctx, o, &b.message)
+		response, err = call.Invoke(ctx, o, &b.message)
 	} else {
 		response, err = b.serveStreams(ctx, o, &r)
 	}
-	if engine.CodeOf(err) == engine.Canceled && ctx.Err() == nil && b.node.Closed() {
+	if status.CodeOf(err) == status.Canceled && ctx.Err() == nil && b.node.Closed() {
 		err = errShuttingDown
 	}
-	if lost := r.finish(metadata()); lost != nil {
+	if lost := r.finish(collector.Split()); lost != nil {
 		b.node.Warn("rpcgen: a response's metadata does not fit gRPC", "method", b.method.FullName(), "error", lost)
 		err = cmp.Or(err, lost)
 	}
@@ -91,7 +94,7 @@ func (b *bridged) readParameters(x *exchange) (request []byte, err error) {
 	binary, text := x.RequestHeader().Values(parametersKey), x.RequestHeader().Values(parametersJSONKey)
 	switch {
 	case len(binary)+len(text) > 1:
-		return nil, engine.Errorf(engine.InvalidArgument, "a call takes one %s or one %s", parametersKey, parametersJSONKey)
+		return nil, status.Errorf(status.InvalidArgument, "a call takes one %s or one %s", parametersKey, parametersJSONKey)
 	case len(binary) == 1:
 		request, err = connect.DecodeBinaryHeader(binary[0])
 	case len(text) == 1:
@@ -99,22 +102,22 @@ func (b *bridged) readParameters(x *exchange) (request []byte, err error) {
 	}
 	switch {
 	case err != nil:
-		return nil, engine.Errorf(engine.InvalidArgument, "cannot read the %s in the call's header: %w", b.parameters.FullName(), err)
+		return nil, status.Errorf(status.InvalidArgument, "cannot read the %s in the call's header: %w", b.parameters.FullName(), err)
 	case len(request) > b.maxRequest:
 		return nil, tooLarge(b.maxRequest)
 	}
 	return request, nil
 }
 
-func (b *bridged) serveStreams(ctx context.Context, o engine.Outgoing, r *responding) ([]byte, error) {
-	call := o.Open(ctx)
+func (b *bridged) serveStreams(ctx context.Context, o engine.Request, r *responding) ([]byte, error) {
+	stream := call.Open(ctx, o)
 	if b.descriptor.IsStreamingClient() {
 		items, stop := r.requests()
 		defer stop()
-		engine.Feed(&b.message, call, items)
+		call.Feed(&b.message, stream, items)
 	}
-	defer call.Close()
-	if header, came := call.AwaitHeader(); came {
+	defer stream.Close()
+	if header, came := stream.AwaitHeader(); came {
 		r.addHeader(header)
 		// An HTTP/1 server throws away the rest of the request when the response begins.
 		if r.r.ProtoMajor > 1 || !b.descriptor.IsStreamingClient() {
@@ -123,9 +126,9 @@ func (b *bridged) serveStreams(ctx context.Context, o engine.Outgoing, r *respon
 		}
 	}
 	if !b.descriptor.IsStreamingServer() {
-		return engine.Result(&b.message, call.Wait())
+		return call.Result(&b.message, stream.Wait())
 	}
-	return nil, call.PassOn(func(item []byte, more bool) error {
+	return nil, stream.PassOn(func(item []byte, more bool) error {
 		r.begun = true
 		return r.send(item, more)
 	})
@@ -175,7 +178,7 @@ func (r *responding) finish(header, trailer map[string][]string) error {
 			continue
 		}
 		if delete(trailer, key); r.begun {
-			r.lost = engine.Errorf(engine.Internal, "HTTP allows no trailer %.100q: send it ahead with rpc.SendResponseMetadata", key)
+			r.lost = status.Errorf(status.Internal, "HTTP allows no trailer %.100q: send it ahead with rpc.SendResponseMetadata", key)
 		} else {
 			r.addHeader(map[string][]string{key: values})
 		}

@@ -41,7 +41,7 @@ func (h *handler) mountStandard(described *catalog) error {
 	}
 	for _, file := range files {
 		service := file.Services().Get(0)
-		if h.exposed[string(service.FullName())] != nil || service.Name() == "ServerReflection" && !h.node.Reflects() {
+		if h.exposed[string(service.FullName())] != nil || service.Name() == "ServerReflection" && !h.node.Resolves() {
 			continue
 		}
 		described.add(service)

@@ -1,6 +1,6 @@
 package grpcbridge
 
-import "github.com/rpcgen/rpcgen/internal/engine"
+import "github.com/rpcgen/rpcgen/contrib/grpcbridge/internal/relay"
 
 // uncounted is how much a tab lets pass, which is less than the call's goroutine costs.
 const uncounted = 4 << 10
@@ -8,7 +8,7 @@ const uncounted = 4 << 10
 // A tab counts one message against the node's limit on memory, while the handler
 // holds it outside the node: for as long as its client takes to send or read it.
 type tab struct {
-	account       *engine.Account
+	account       *relay.Account
 	size, counted int
 }
 

@@ -12,7 +12,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/contrib/grpcbridge/internal/relay"
+	"github.com/rpcgen/rpcgen/internal/status"
 )
 
 const (
@@ -26,7 +27,7 @@ const (
 // connect-go's errors do not tell: above all, whether the server can have seen the call.
 type trip struct {
 	upstream *upstream
-	call     *engine.Forwarded
+	call     *relay.Forwarded
 	header   http.Header // the call's metadata
 	sent     atomic.Bool // the last attempt's headers were written
 	answered chan struct{}
@@ -89,7 +90,7 @@ func (x *trip) send(original *http.Request) (*http.Response, error) {
 		case ctx.Err() != nil:
 			return nil, ctx.Err()
 		case !x.sent.Load() && strings.Contains(err.Error(), "header list larger"):
-			return nil, engine.Refusal(engine.Errorf(engine.ResourceExhausted, "the metadata is over the gRPC server's limit: %w", err))
+			return nil, status.Failure(status.Errorf(status.ResourceExhausted, "the metadata is over the gRPC server's limit: %w", err), true)
 		case !x.sent.Load(), sentAway(err):
 			spent = conn
 		case !refused(err):
@@ -120,11 +121,11 @@ func (reset) Error() string { return "the stream was reset" }
 const refusedStream = 0x7
 
 // resetCodes are those that gRPC's specification does not map to Internal.
-var resetCodes = map[uint32]engine.Code{
-	refusedStream: engine.Unavailable,
-	0x8:           engine.Canceled,          // CANCEL
-	0xb:           engine.ResourceExhausted, // ENHANCE_YOUR_CALM
-	0xc:           engine.PermissionDenied,  // INADEQUATE_SECURITY
+var resetCodes = map[uint32]status.Code{
+	refusedStream: status.Unavailable,
+	0x8:           status.Canceled,          // CANCEL
+	0xb:           status.ResourceExhausted, // ENHANCE_YOUR_CALM
+	0xc:           status.PermissionDenied,  // INADEQUATE_SECURITY
 }
 
 func refused(err error) bool {
@@ -133,15 +134,15 @@ func refused(err error) bool {
 }
 
 func (x *trip) turnedAway(err error) error {
-	return engine.Refusal(engine.Errorf(engine.Unavailable, "%s did not take the call: %v", x.upstream.origin, err))
+	return status.Failure(status.Errorf(status.Unavailable, "%s did not take the call: %v", x.upstream.origin, err), true)
 }
 
 func (x *trip) lost(err error) error {
-	code := engine.Unavailable
+	code := status.Unavailable
 	if r, ok := errors.AsType[reset](err); ok {
-		code = cmp.Or(resetCodes[r.Code], engine.Internal)
+		code = cmp.Or(resetCodes[r.Code], status.Internal)
 	}
-	return engine.Errorf(code, "the response from %s broke off: %v; the call's outcome is unknown", x.upstream.origin, err)
+	return status.Errorf(code, "the response from %s broke off: %v; the call's outcome is unknown", x.upstream.origin, err)
 }
 
 // Read reads the response's body.

@@ -13,6 +13,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/status"
 )
 
 const (
@@ -34,14 +35,14 @@ var codeNames = [...]string{
 }
 
 // serverFaults are the codes that make a handler's span an error. The rest are its caller's doing.
-var serverFaults = []engine.Code{engine.Unknown, engine.DeadlineExceeded, engine.Unimplemented, engine.Internal, engine.Unavailable, engine.DataLoss}
+var serverFaults = []status.Code{status.Unknown, status.DeadlineExceeded, status.Unimplemented, status.Internal, status.Unavailable, status.DataLoss}
 
 // codeOf keeps a peer's made-up codes from becoming new series.
-func codeOf(err error) engine.Code {
-	if code := engine.CodeOf(err); code < engine.Code(len(codeNames)) {
+func codeOf(err error) status.Code {
+	if code := status.CodeOf(err); code < status.Code(len(codeNames)) {
 		return code
 	}
-	return engine.Unknown
+	return status.Unknown
 }
 
 // A method holds what is the same for all of a method's calls in one direction.
@@ -75,7 +76,7 @@ func newMethod(name string, incoming, background bool) *method {
 	return m
 }
 
-func (m *method) outcome(code engine.Code, refused bool) *outcome {
+func (m *method) outcome(code status.Code, refused bool) *outcome {
 	slot := &m.handled[code]
 	if refused {
 		slot = &m.refused[code]
@@ -83,9 +84,9 @@ func (m *method) outcome(code engine.Code, refused bool) *outcome {
 	if o := slot.Load(); o != nil {
 		return o
 	}
-	o := &outcome{failed: code != engine.OK, attributes: []attribute.KeyValue{semconv.RPCStatusCode(codeNames[code])}}
+	o := &outcome{failed: code != status.OK, attributes: []attribute.KeyValue{semconv.RPCStatusCode(codeNames[code])}}
 	if refused {
-		o.failed = code != engine.Canceled
+		o.failed = code != status.Canceled
 		o.attributes = append(o.attributes, refusedKey.Bool(true))
 	} else if m.incoming {
 		o.failed = slices.Contains(serverFaults, code)

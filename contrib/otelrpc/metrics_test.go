@@ -87,7 +87,7 @@ func TestAPeerCannotAddSeries(t *testing.T) {
 
 func callByName(w *world, peer *rpc.Peer, service, method string) error {
 	m := engine.NewMethod(engine.MethodSpec{Service: &engine.Service{Name: service}, Name: method, Shape: engine.OneWay})
-	w.ok(nil, engine.Outgoing{Route: opaque.Open[*engine.Route](peer), Method: m}.Send(w.Context()))
+	w.ok(nil, engine.Request{Route: opaque.Open[*engine.Route](peer), Method: m}.Send(w.Context()))
 	return peer.Flush(w.Context())
 }
 

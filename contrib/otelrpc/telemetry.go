@@ -13,6 +13,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/status"
 )
 
 const scope = "github.com/rpcgen/rpcgen/contrib/otelrpc"
@@ -102,7 +103,7 @@ func (t *telemetry) Attempted(o *engine.Observation, member *engine.Peer, err er
 	name, attributes := "rpcgen.attempt", appendPeer(nil, member)
 	if err != nil {
 		name = "rpcgen.attempt.failed"
-		attributes = append(attributes, semconv.RPCStatusCode(codeNames[codeOf(err)]), notExecutedKey.Bool(engine.NotExecuted(err)))
+		attributes = append(attributes, semconv.RPCStatusCode(codeNames[codeOf(err)]), notExecutedKey.Bool(status.NotExecuted(err)))
 	}
 	span.AddEvent(name, trace.WithAttributes(attributes...))
 }
@@ -146,7 +147,7 @@ func describe(o *engine.Observation, outcome *outcome, err error) []attribute.Ke
 		attributes = append(attributes, semconv.RPCMethodOriginal(shorten(service+"/"+method)))
 	}
 	if !o.Incoming && err != nil {
-		attributes = append(attributes, notExecutedKey.Bool(engine.NotExecuted(err)))
+		attributes = append(attributes, notExecutedKey.Bool(status.NotExecuted(err)))
 	}
 	return attributes
 }

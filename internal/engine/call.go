@@ -2,29 +2,26 @@ package engine
 
 import (
 	"context"
-	"sync"
 	"time"
 
+	"github.com/rpcgen/rpcgen/internal/buffer"
 	"github.com/rpcgen/rpcgen/internal/frame"
 	"github.com/rpcgen/rpcgen/internal/ring"
 	"github.com/rpcgen/rpcgen/internal/sched"
+	"github.com/rpcgen/rpcgen/internal/status"
 )
-
-// A Receiver is told exactly once that its call has finished. It runs on any
-// goroutine, with no lock held, and must not wait.
-type Receiver interface{ Receive(*Call) }
 
 // A request is what all attempts of one call have in common.
 type request struct {
 	node     *Node
 	method   *Method
-	body     *Buffer
+	body     *buffer.Buffer
 	ctx      context.Context
 	deadline time.Time
 	metadata []byte
 	stream   *Stream
 	handler  *HandlerContext // the running one that makes the call, if any
-	sentry   sentry
+	watcher  Watcher
 	sharers  int32 // how many calls hold the same body
 	// unordered lets later calls overtake a large request. Only a caller who
 	// waits for the outcome cannot tell.
@@ -50,11 +47,13 @@ const (
 type Call struct {
 	request
 	receiver Receiver
-	balancer *balancer // for a call to a group, which is made of attempts
+	delegate Abandoner   // of a call that is made of attempts
+	loop     *sched.Loop // with task, see PostTo
+	task     sched.Task
 	// held is the handler's context that the call was made with. It lasts until the receiver is done.
 	held *HandlerContext
 
-	// Guarded by the peer's link.
+	// Guarded by the peer's lock.
 	peer         *Peer
 	conn         *conn
 	queue        *sendQueue
@@ -62,29 +61,16 @@ type Call struct {
 	began        int64 // see Node.stamp
 	state        callState
 	polls        uint8
-	polled       bool // set before launch returns, and never changed
+	polled       bool // set before Start returns, and never changed
 	queueLink    ring.Link[Call]
 	watch        *watch
 	watchLink    ring.Link[Call]
 	nextFinished *Call
 
 	// The outcome.
-	reply         *Buffer
-	err           *Error
+	reply         *buffer.Buffer
+	err           *status.Error
 	replyMetadata []byte
-}
-
-// spareCalls serve receivers that outlive their calls, and so should not hold one.
-var spareCalls = sync.Pool{New: func() any { return new(Call) }}
-
-func newCall() *Call {
-	c, _ := spareCalls.Get().(*Call)
-	return c
-}
-
-func recycleCall(c *Call) {
-	*c = Call{}
-	spareCalls.Put(c)
 }
 
 // A Member is one run of one node, as reached through one address.
@@ -93,81 +79,50 @@ type Member struct {
 	Incarnation uint64
 }
 
-// from says whom a finished call went to.
-func (c *Call) from() Member {
-	if c.peer == nil {
-		return Member{}
-	}
-	return c.peer.member(c.conn)
-}
+// Node returns the node that the call leaves from.
+func (c *Call) Node() *Node { return c.node }
 
-func (c *Call) cost() int { return c.body.size() + len(c.metadata) + callOverhead }
+// Method returns what the call is for.
+func (c *Call) Method() *Method { return c.method }
+
+// Peer returns where the call goes, or nil while that is a dispatcher's choice.
+func (c *Call) Peer() *Peer { return c.peer }
+
+// Stream returns the items of a streaming call, or nil.
+func (c *Call) Stream() *Stream { return c.stream }
+
+func (c *Call) cost() int { return c.body.Size() + len(c.metadata) + callOverhead }
 
 // weight is the call's part of the memory that it holds.
 func (c *Call) weight() int {
-	return c.body.size()/int(max(c.sharers, 1)) + len(c.metadata) + callOverhead
+	return c.body.Size()/int(max(c.sharers, 1)) + len(c.metadata) + callOverhead
 }
 
-// deliver tells the receivers of c and the calls that finished after it, in order.
-func deliver(c *Call) {
-	var callbacks sched.Batch
-	for next := c; next != nil; {
-		c = next
-		next, c.nextFinished = c.nextFinished, nil
-		if c.err != nil && c.err.marks != nil && c.err.causes == nil {
-			c.err.restoreMarks(c.node)
-		}
-		if p, ok := c.receiver.(*posted); ok && p.task != nil {
-			c.countReply(1)
-			callbacks.Add(p.loop, p.task)
-		} else {
-			callbacks.Post()
-			c.complete()
-		}
-	}
-	callbacks.Post()
-}
-
-// fail finishes a call that no peer has taken.
-func (c *Call) fail(err *Error) {
-	c.reportRefusal(err)
-	c.body.release()
-	c.body, c.err = nil, err
-	c.complete()
-}
-
-// complete tells the receiver, which may use c for another call at once.
-func (c *Call) complete() {
-	held := c.held
-	c.receiver.Receive(c)
-	held.Release()
-}
-
-// abandon finishes the call with err, unless it has finished already.
-func (c *Call) abandon(err *Error) {
+// Abandon finishes the call with err, unless it has finished already.
+func (c *Call) Abandon(err *status.Error) {
 	switch {
-	case c.balancer != nil:
-		c.balancer.abandon(err)
+	case c.delegate != nil:
+		c.delegate.Abandon(err)
 	case c.peer != nil:
-		l := c.peer.link
-		l.lock()
+		l := c.peer.lock
+		l.Lock()
 		c.abandonLocked(err)
-		l.unlock()
+		l.Unlock()
 	}
 }
 
-func (c *Call) abandonLocked(err *Error) {
+func (c *Call) abandonLocked(err *status.Error) {
 	switch c.state {
 	case callQueued:
 		c.queue.remove(c)
-		c.peer.link.finish(c, failure(err, true))
+		c.peer.lock.finish(c, status.Failure(err, true))
 	case callSent:
 		cancel := frame.Frame{Kind: frame.Cancel, ID: c.id}
 		if !c.deadline.IsZero() && time.Until(c.deadline) <= 0 {
 			cancel.Flags = frame.Expired
 		}
 		c.conn.send(&cancel)
-		c.conn.settle(c, failure(err, false))
+		c.conn.settle(c, status.Failure(err, false))
 	}
 }
 
@@ -180,19 +135,19 @@ type sendQueue struct {
 func (q *sendQueue) push(c *Call) {
 	q.calls.Push(&c.queueLink, c)
 	q.length++
-	c.peer.link.queued++
+	c.peer.lock.queued++
 	q.bytes += c.cost()
 	c.queue, c.state = q, callQueued
-	c.peer.link.charge(c.weight())
+	c.peer.lock.memory.Charge(c.weight())
 }
 
 func (q *sendQueue) remove(c *Call) {
 	c.queueLink.Remove()
 	c.queue = nil
 	q.length--
-	l := c.peer.link
+	l := c.peer.lock
 	l.queued--
-	l.charge(-c.weight())
+	l.memory.Charge(-c.weight())
 	// Waking the blocked at half, not at once, lets them refill it in a batch.
 	if q.bytes -= c.cost(); q.bytes <= l.node.limits.QueuedBytes/2 {
 		l.room.Broadcast()
@@ -207,8 +162,8 @@ func (q *sendQueue) pop() *Call {
 	return c
 }
 
-func (q *sendQueue) failAll(err *Error) {
+func (q *sendQueue) failAll(err *status.Error) {
 	for c := q.pop(); c != nil; c = q.pop() {
-		c.peer.link.finish(c, err)
+		c.peer.lock.finish(c, err)
 	}
 }

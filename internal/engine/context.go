@@ -8,6 +8,7 @@ import (
 
 	"github.com/rpcgen/rpcgen/internal/ring"
 	"github.com/rpcgen/rpcgen/internal/sched"
+	"github.com/rpcgen/rpcgen/internal/status"
 )
 
 // A HandlerContext is the context of an incoming call. It ends once the handler, and the
@@ -50,7 +51,7 @@ var (
 	timedOut  = &ending{err: context.DeadlineExceeded}
 	completed = func() *ending {
 		cause, cancel := context.WithCancelCause(context.Background())
-		cancel(Errorf(Canceled, "the handler has returned; a goroutine that must outlive it needs context.WithoutCancel"))
+		cancel(status.Errorf(status.Canceled, "the handler has returned; a goroutine that must outlive it needs context.WithoutCancel"))
 		return &ending{context.Canceled, cause}
 	}()
 )

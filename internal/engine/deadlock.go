@@ -6,6 +6,7 @@ import (
 
 	"github.com/rpcgen/rpcgen/internal/frame"
 	"github.com/rpcgen/rpcgen/internal/sched"
+	"github.com/rpcgen/rpcgen/internal/status"
 )
 
 // Calls that wait at a gate are deadlocked if the running handlers wait for them, through
@@ -43,14 +44,14 @@ func (c *conn) holdsUpHandlers() bool {
 	if c.node.nested.Load() == 0 {
 		return false
 	}
-	calls := c.calls.sorted()
+	calls := c.calls.Sorted()
 	for _, w := range c.windows {
 		calls = slices.AppendSeq(calls, w.waiting.calls.All())
 	}
 	if c.dialer != nil {
 		calls = slices.AppendSeq(calls, c.dialer.backlog.calls.All())
 	}
-	return c.link.blocked > 0 || slices.ContainsFunc(calls, (*Call).holdsUpHandler)
+	return c.lock.blocked > 0 || slices.ContainsFunc(calls, (*Call).holdsUpHandler)
 }
 
 // suspectDeadlock takes the number of checks for which the gate has let no call start.
@@ -64,10 +65,10 @@ func (c *conn) suspectDeadlock(idleChecks int) {
 		return
 	}
 	probe.Method = n.host.Uint64() | 1
-	c.link.lock()
-	defer c.link.unlock()
+	c.lock.Lock()
+	defer c.lock.Unlock()
 	c.gate.probe = probe.Method
-	if c.theirs.features&featureProbe == 0 || c.isGuest() {
+	if c.theirs.Features&frame.FeatureProbe == 0 || c.isLocalCaller() {
 		c.breakDeadlock(probe.Method) // there is no way to find out
 	} else {
 		c.send(&probe)
@@ -82,10 +83,10 @@ func (c *conn) breakDeadlock(probe uint64) {
 	}
 }
 
-func (c *conn) deadlockError() *Error {
+func (c *conn) deadlockError() *status.Error {
 	limits := &c.node.limits
-	return Errorf(ResourceExhausted, "the server's handlers are at a limit, and wait for calls that wait for them: the connection has %d handlers of %d, and the node %d of %d and %d bytes of %d",
-		c.running, limits.ConnectionHandlers, c.node.handlers.Load(), limits.Handlers, c.node.memory.Load(), limits.Memory)
+	return status.Errorf(status.ResourceExhausted, "the server's handlers are at a limit, and wait for calls that wait for them: the connection has %d handlers of %d, and the node %d of %d and %d bytes of %d",
+		c.running, limits.ConnectionHandlers, c.node.handlers.Load(), limits.Handlers, c.node.memory.Used(), limits.Memory)
 }
 
 func (c *conn) onProbe(f *frame.Frame) {
@@ -104,7 +105,7 @@ func (c *conn) onProbe(f *frame.Frame) {
 		n.eachConn(func(c *conn) {
 			if ours {
 				c.breakDeadlock(probe.Method)
-			} else if c.inbound.length > 0 {
+			} else if c.inbound.Len() > 0 {
 				c.passProbe(&probe)
 			}
 		})
@@ -113,7 +114,7 @@ func (c *conn) onProbe(f *frame.Frame) {
 
 // passProbe drops the probe if the peer is not reading. Probes need no credit, and their origin repeats them.
 func (c *conn) passProbe(probe *frame.Frame) {
-	if c.out.size() <= maxUnsent {
+	if c.ordered.Bytes() <= maxUnsent {
 		c.send(probe)
 	}
 }

@@ -2,9 +2,11 @@ package engine
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/sched"
+	"github.com/rpcgen/rpcgen/internal/status"
 	"github.com/rpcgen/rpcgen/internal/transport"
 )
 
@@ -14,14 +16,14 @@ const (
 	headStart = 100 * time.Millisecond
 )
 
-// A dialState is how far a peer is with getting a connection. It is guarded by the peer's link.
+// A dialState is how far a peer is with getting a connection. It is guarded by the peer's lock.
 type dialState struct {
 	dialing bool
 	// The attempts that wait for their turn or for the transport. The second
 	// starts if the peer dials in, since the first may have begun while it was down.
 	first, second *attempt
 	failures      int
-	dialErr       *Error
+	dialErr       *status.Error
 	notBefore     time.Time
 	// home is where the peer said that it listens, when it was last connected.
 	home    string
@@ -47,7 +49,7 @@ func (p *Peer) dialIfNeeded() {
 		p.startDial(0)
 	} else if p.keepers > 0 {
 		// The pause keeps a server that hangs up at once from being dialled without rest.
-		n := p.link.node
+		n := p.lock.node
 		p.startDial(n.jitter(n.backoff(1)))
 	}
 }
@@ -63,16 +65,16 @@ func (n *Node) jitter(d time.Duration) time.Duration {
 }
 
 func (p *Peer) startDial(pause time.Duration) {
-	if p.conn == nil && !p.dialing && p.retiring == nil && !p.link.node.closed.Load() {
+	if p.conn == nil && !p.dialing && p.retiring == nil && !p.lock.node.closed.Load() {
 		p.dialing = true
 		p.first = p.attempt(max(pause, time.Until(p.notBefore)))
 	}
 }
 
-// revive connects to the peer in the background.
-func (p *Peer) revive() {
-	p.link.lock()
-	defer p.link.unlock()
+// Revive connects to the peer in the background.
+func (p *Peer) Revive() {
+	p.lock.Lock()
+	defer p.lock.Unlock()
 	p.startDial(0)
 }
 
@@ -97,7 +99,7 @@ func (p *Peer) hasten(certain bool) {
 }
 
 func (p *Peer) attempt(pause time.Duration) *attempt {
-	n := p.link.node
+	n := p.lock.node
 	ctx, cancel := context.WithCancel(n.ctx)
 	a := &attempt{begins: time.Now().Add(pause), cancel: cancel}
 	n.host.Go(sched.Plumbing, func() {
@@ -122,15 +124,22 @@ func (p *Peer) reach(ctx context.Context, pause time.Duration) (transport.Conn, 
 	if err != nil {
 		return nil, err
 	}
-	dialled, err := p.link.node.dialAddr(ctx, addr)
+	dialled, err := p.lock.node.dialAddr(ctx, addr)
 	return dialled, classify(err)
+}
+
+func (n *Node) dialAddr(ctx context.Context, addr string) (transport.Conn, error) {
+	if scheme, hostPort, ok := strings.Cut(addr, "://"); ok {
+		return n.config.DialScheme(ctx, n, scheme, hostPort)
+	}
+	return n.config.Transport.Dial(n.resolvers.Choose(ctx, addr), addr)
 }
 
 // decides reports whether a's outcome is that of the dial. Only one attempt may
 // greet the peer, or it would supersede the other's connection.
 func (p *Peer) decides(a *attempt, err error) bool {
-	p.link.lock()
-	defer p.link.unlock()
+	p.lock.Lock()
+	defer p.lock.Unlock()
 	switch {
 	case a != p.first && a != p.second:
 		return false
@@ -149,9 +158,9 @@ func (p *Peer) decides(a *attempt, err error) bool {
 
 // finishDial serves the new connection, or fails the calls in the backlog.
 func (p *Peer) finishDial(dialled transport.Conn, dialErr error) {
-	n := p.link.node
+	n := p.lock.node
 	c, err := p.connect(dialled, dialErr)
-	p.link.lock()
+	p.lock.Lock()
 	p.dialing = false
 	if err == nil && c.refusal != nil {
 		err = c.refusal
@@ -162,26 +171,26 @@ func (p *Peer) finishDial(dialled transport.Conn, dialErr error) {
 		p.notBefore = time.Now().Add(n.jitter(n.backoff(p.failures)))
 		p.failures++
 		p.failBacklog(err)
-		p.link.tell()
+		p.lock.memory.Sync()
 		p.dialErr = err
 		p.reportFailedDial()
 		p.dialIfNeeded()
-		p.link.unlock()
+		p.lock.Unlock()
 		n.config.Log.Debug("rpcgen: a dial failed", "peer", p.addr, "error", err)
 		return
 	}
 	p.health.Store(connected)
 	p.conn, p.failures, p.dialErr, p.home = c, 0, nil, c.home()
-	p.link.room.Broadcast()
+	p.lock.room.Broadcast()
 	for call := p.backlog.pop(); call != nil; call = p.backlog.pop() {
 		c.place(call)
 	}
-	p.link.unlock()
+	p.lock.Unlock()
 	c.serve()
 }
 
-func (p *Peer) connect(dialled transport.Conn, err error) (*conn, *Error) {
-	n := p.link.node
+func (p *Peer) connect(dialled transport.Conn, err error) (*conn, *status.Error) {
+	n := p.lock.node
 	var c *conn
 	if err == nil {
 		c, err = n.open(p, dialled)
@@ -190,11 +199,11 @@ func (p *Peer) connect(dialled transport.Conn, err error) (*conn, *Error) {
 	case n.closed.Load():
 		return nil, errNodeClosed
 	case err != nil:
-		code := CodeOf(err)
-		if code != Unauthenticated && code != ResourceExhausted {
-			code = Unavailable
+		code := status.CodeOf(err)
+		if code != status.Unauthenticated && code != status.ResourceExhausted {
+			code = status.Unavailable
 		}
-		return nil, refusal(code, "cannot connect to %s: %s", p.addr, detail(err))
+		return nil, status.Refusal(code, "cannot connect to %s: %s", p.addr, status.Detail(err))
 	}
 	return c, nil
 }

@@ -4,36 +4,22 @@ import (
 	"slices"
 
 	"github.com/rpcgen/rpcgen/internal/frame"
+	"github.com/rpcgen/rpcgen/internal/mux"
+	"github.com/rpcgen/rpcgen/internal/status"
 )
-
-// drainState follows the exchange that ends a connection without losing a call:
-//
-//	Away     the leaver asks for no new calls
-//	Last     the other side has sent its last, apart from callbacks
-//	Started  all of those have started, so a new connection cannot overtake them
-//	Bye      the leaver has no calls left either way
-//
-// The other side closes the connection once it has all its replies.
-type drainState struct {
-	sentAway, gotLast, sentStarted bool
-	leaving, sentBye               bool
-	gotAway, gotBye                bool
-	greeted, active                bool
-}
 
 // askToGo is the first step of a shutdown. The node's handlers can still call the node itself.
 func (c *conn) askToGo() {
-	if c.drain.greeted && !c.isToSelf() {
+	if c.greeted && !c.isToSelf() {
 		c.sendAway()
 	}
 }
 
-func (c *conn) isToSelf() bool { return c.theirs.incarnation == c.node.incarnation }
+func (c *conn) isToSelf() bool { return c.theirs.Incarnation == c.node.incarnation }
 
-// sendAway is called with the link locked.
+// sendAway is called with the peer's lock held.
 func (c *conn) sendAway() {
-	if d := &c.drain; !d.sentAway {
-		d.sentAway, d.active = true, true
+	if c.drain.AskToGo() {
 		away := frame.Frame{Kind: frame.Away}
 		if c.node.drainCtx.Err() == nil {
 			away.Flags = frame.Expired
@@ -44,64 +30,59 @@ func (c *conn) sendAway() {
 
 // leave says Bye as soon as the connection is idle.
 func (c *conn) leave() {
-	c.link.lock()
-	defer c.link.unlock()
-	c.drain.leaving = true
+	c.lock.Lock()
+	defer c.lock.Unlock()
+	c.drain.Leave()
 	c.sendAway()
 	c.advanceDrain()
 }
 
 func (c *conn) onDrainFrame(f *frame.Frame) {
-	d := &c.drain
-	d.active = true
-	switch f.Kind {
-	case frame.Away:
-		if !d.gotAway {
-			d.gotAway = true
-			if f.Flags&frame.Expired != 0 {
-				c.retire(refusal(Unavailable, "the connection to %s has reached its maximum age", c.caller.addr), false)
-			} else {
-				c.retire(refusal(Unavailable, "%s is shutting down", c.caller.addr), true)
-				if c.dialer != nil {
-					c.dialer.draining = c
-				}
-			}
-			c.send(&frame.Frame{Kind: frame.Last})
-		}
-	case frame.Last:
-		d.gotLast = true
-	case frame.Started:
+	switch first := c.drain.Receive(f.Kind); {
+	case f.Kind == frame.Started:
 		c.allowRedial()
-	case frame.Bye:
-		d.gotBye = true
+	case f.Kind == frame.Away && first:
+		if f.Flags&frame.Expired != 0 {
+			c.retire(status.Refusal(status.Unavailable, "the connection to %s has reached its maximum age", c.caller.addr), false)
+		} else {
+			c.retire(status.Refusal(status.Unavailable, "%s is shutting down", c.caller.addr), true)
+			if c.dialer != nil {
+				c.dialer.draining = c
+			}
+		}
+		c.send(&frame.Frame{Kind: frame.Last})
 	}
 	c.advanceDrain()
 }
 
 // advanceDrain is called whenever a call starts or ends.
 func (c *conn) advanceDrain() {
-	d := &c.drain
-	if !d.active || c.closed != nil {
+	if !c.drain.Active() || c.closed != nil {
 		return
 	}
-	if d.gotLast && !d.sentStarted && !slices.ContainsFunc(c.inboxes, func(b *inbox) bool { return b.length > 0 }) {
-		d.sentStarted = true
+	started, bye, hangUp := c.drain.Advance(mux.Calls{
+		Unstarted: slices.ContainsFunc(c.inboxes, func(b *inbox) bool { return b.length > 0 }),
+		Any:       c.inbound.Len() > 0 || c.outgoing() > 0,
+		Sent:      c.calls.Len() > 0,
+	})
+	if started {
 		c.send(&frame.Frame{Kind: frame.Started})
 	}
-	if d.leaving && d.gotLast && !d.sentBye && c.inbound.length == 0 && c.outgoing() == 0 {
-		d.sentBye = true
-		c.retire(refusal(Unavailable, "the connection to %s is closing", c.caller.addr), true)
+	if bye {
+		c.retire(status.Refusal(status.Unavailable, "the connection to %s is closing", c.caller.addr), true)
 		c.send(&frame.Frame{Kind: frame.Bye})
 	}
-	if d.gotBye && c.calls.length == 0 {
-		d.active = false
-		c.closeSoon(Errorf(Unavailable, "it was drained"))
+	if hangUp {
+		c.closeSoon(status.Errorf(status.Unavailable, "it was drained"))
 	}
 }
 
+// saidBye reports whether either side has.
+func (c *conn) saidBye() bool { return c.drain.Got(frame.Bye) || c.drain.Sent(frame.Bye) }
+
 // outgoing counts the calls that have been sent or wait for credit.
 func (c *conn) outgoing() int {
-	count := c.calls.length
+	count := c.calls.Len()
 	for _, w := range c.windows {
 		count += w.waiting.length
 	}

@@ -26,7 +26,7 @@ const gateCheckPeriod = time.Second
 
 // isFull reports whether the connection's handlers are at its limit, or hold its part of the memory.
 func (c *conn) isFull() bool {
-	return c.running >= c.node.limits.ConnectionHandlers || c.gate.requestBytes > c.budget/4 && c.link.memory > 2*c.budget
+	return c.running >= c.node.limits.ConnectionHandlers || c.gate.requestBytes > c.budget/4 && c.lock.memory.Held() > 2*c.budget
 }
 
 // room returns how many more calls may leave the inboxes, and whether the
@@ -74,11 +74,11 @@ func (c *conn) roomOrWait() int {
 
 // checkGate looks for room that came without a handler ending, and for a deadlock.
 func (c *conn) checkGate() {
-	c.link.lock()
+	c.lock.Lock()
 	g := &c.gate
 	g.refusing = false
 	room, _ := c.room()
-	if g.shut = room <= 0 && c.inbound.length > c.running && c.closed == nil; g.shut {
+	if g.shut = room <= 0 && c.inbound.Len() > c.running && c.closed == nil; g.shut {
 		g.idleChecks++
 		g.stopCheck = c.node.host.AfterFunc(gateCheckPeriod, c.checkGate)
 	} else {
@@ -86,7 +86,7 @@ func (c *conn) checkGate() {
 	}
 	idle := g.idleChecks
 	c.relieve()
-	c.link.unlock()
+	c.lock.Unlock()
 	c.suspectDeadlock(idle)
 }
 
@@ -121,7 +121,7 @@ func (c *conn) freeRoom(in *Inbound) {
 	if in.method().Shape != OneWay {
 		c.awaited--
 	}
-	if c.gate.shut {
+	if c.gate.shut || c.local != nil && c.local.MaxUnary > 0 {
 		c.node.waitlist.join(c)
 	}
 }
@@ -162,13 +162,13 @@ func (w *waitlist) pop() *conn {
 }
 
 // passRoom gives the room of a handler that has ended to the connection that has
-// waited longest. No link may be locked.
+// waited longest. No peer's lock may be held.
 func (n *Node) passRoom() {
 	for taken := false; !taken && n.waitlist.used.Load() && n.room() > 0; {
 		if c := n.waitlist.pop(); c != nil {
-			c.link.lock()
+			c.lock.Lock()
 			taken = c.relieve()
-			c.link.unlock()
+			c.lock.Unlock()
 		}
 	}
 }

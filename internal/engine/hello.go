@@ -1,58 +1,32 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
-	"math"
 	"slices"
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/frame"
 	"github.com/rpcgen/rpcgen/internal/sched"
+	"github.com/rpcgen/rpcgen/internal/status"
 	"github.com/rpcgen/rpcgen/internal/transport"
 )
 
-// The fields of a greeting, and of a route within it or in a Route frame.
-const (
-	helloFeatures = iota + 1
-	helloRequired
-	helloIncarnation
-	helloSession
-	helloEpoch
-	helloMaxMessage
-	helloMaxMetadata
-	helloRoute
-	helloAddr
-	helloBudget
+// features are the extensions of the protocol that this side speaks.
+const features = frame.FeatureHeader | frame.FeatureCallbacks | frame.FeatureProbe
 
-	routeService = 1
-	routeQueue   = 2
-)
-
-// maxAddr has room for the longest host name and a port.
-const maxAddr = 300
-
-// There is a bit for each extension of the protocol that a side speaks.
-const (
-	featureHeader    = 1 << iota // it takes Header frames
-	featureCallbacks             // it takes calls after Last
-	featureProbe                 // it answers Probe frames
-
-	features = featureHeader | featureCallbacks | featureProbe
-)
-
-// A greeting is what a side says of itself when a connection opens.
-type greeting struct {
-	features    uint64
-	incarnation uint64
-	session     string // the dialer's name for the Peer that dialled
-	epoch       uint64 // grows with each connection of a session
-	maxMessage  int
-	maxMetadata int
-	budget      int    // for this side; Budget frames revise it
-	addr        string // where it listens, if it does and tells
+// origin is who is at the other end of a connection. It is fixed after the greeting, apart from the budget.
+type origin struct {
+	serial      uint64
+	dialer      *Peer  // nil if the connection was accepted
+	caller      *Peer  // what handlers call back through
+	local       *Local // nil unless the connection is within the process
+	overNetwork bool
+	identity    Identity
+	theirs      frame.Greeting
 }
 
 // A session is a series of connections whose calls are ordered as one.
@@ -62,32 +36,27 @@ type session struct {
 	name        string
 }
 
-func appendRoute(b []byte, e *Export) []byte {
-	return frame.AppendNumber(frame.AppendBytes(b, routeService, e.service.Name), routeQueue, e.queue)
+func (e *Export) route() frame.ServiceRoute {
+	return frame.ServiceRoute{Service: e.service.Name, Queue: e.queue}
 }
 
 // hello is called with n.mu held, so that no route can come before it.
 func (n *Node) hello(c *conn) *frame.Frame {
-	b := frame.AppendNumber(nil, helloFeatures, features)
-	b = frame.AppendNumber(b, helloIncarnation, n.incarnation)
+	g := frame.Greeting{Features: features, Incarnation: n.incarnation, MaxMessage: n.limits.Message, MaxMetadata: n.limits.Metadata, Budget: c.budget}
 	if c.dialer != nil {
-		b = frame.AppendBytes(b, helloSession, c.dialer.addr)
-		b = frame.AppendNumber(b, helloEpoch, c.serial)
+		g.Session, g.Epoch = c.dialer.addr, c.serial
 	}
-	b = frame.AppendNumber(b, helloMaxMessage, uint64(n.limits.Message))
-	b = frame.AppendNumber(b, helloMaxMetadata, uint64(n.limits.Metadata))
-	// A server tells only its equals where it listens behind a proxy.
-	if addr := n.addr(); addr != "" && (c.dialer != nil || c.identity.Equal) {
-		b = frame.AppendBytes(b, helloAddr, addr)
+	// A server that is behind a proxy tells its own address only to holders of its key.
+	if c.dialer != nil || c.identity.SameKey {
+		g.Addr = n.addr()
 	}
-	b = frame.AppendNumber(b, helloBudget, uint64(c.budget))
 	services := *n.services.Load()
 	for _, name := range slices.Sorted(maps.Keys(services)) {
 		if e := services[name]; c.routesTo(e) {
-			b = frame.AppendBytes(b, helloRoute, appendRoute(nil, e))
+			g.Routes = append(g.Routes, e.route())
 		}
 	}
-	return &frame.Frame{Kind: frame.Hello, Payload: b}
+	return &frame.Frame{Kind: frame.Hello, Payload: g.Encode()}
 }
 
 // routesTo reports whether the peer needs to know, and may know, e's queue.
@@ -103,59 +72,46 @@ func (c *conn) readHello() error {
 		return errors.New("the peer did not start with a greeting")
 	}
 	if f.Status != nil {
-		return decodeStatus(f.Status)
+		return status.Decode(f.Status)
 	}
-	c.link.lock()
-	defer c.link.unlock()
-	var problem error
-	err := frame.Fields(f.Payload, func(f frame.Field) {
-		switch f.Number {
-		case helloFeatures:
-			c.theirs.features = f.Value
-		case helloRequired:
-			if missing := f.Value &^ features; missing != 0 {
-				problem = fmt.Errorf("the peer requires protocol features %#x, which only a newer rpcgen has", missing)
-			}
-		case helloIncarnation:
-			c.theirs.incarnation = f.Value
-		case helloSession:
-			c.theirs.session = string(f.Bytes)
-		case helloEpoch:
-			c.theirs.epoch = f.Value
-		case helloMaxMessage:
-			c.theirs.maxMessage = int(min(f.Value, math.MaxInt))
-		case helloMaxMetadata:
-			c.theirs.maxMetadata = int(min(f.Value, math.MaxInt))
-		case helloAddr:
-			c.theirs.addr = string(f.Bytes[:min(len(f.Bytes), maxAddr)])
-		case helloBudget:
-			c.theirs.budget = readBudget(f.Value)
-		case helloRoute:
-			if problem == nil {
-				problem = c.learnRoute(f.Bytes)
-			}
+	g, err := frame.ReadGreeting(f.Payload)
+	if err != nil {
+		return err
+	}
+	if missing := g.Required &^ features; missing != 0 {
+		return fmt.Errorf("the peer requires protocol features %#x, which only a newer rpcgen has", missing)
+	}
+	if c.local != nil {
+		g.Incarnation = cmp.Or(c.local.Incarnation, g.Incarnation)
+	}
+	c.lock.Lock()
+	defer c.lock.Unlock()
+	c.theirs, c.theirs.Routes = g, nil
+	if c.setBudget(noBudget); g.Budget != 0 {
+		c.setBudget(readBudget(uint64(g.Budget)))
+	}
+	for _, r := range g.Routes {
+		if err := c.learnRoute(r); err != nil {
+			return err
 		}
-	})
-	return errors.Join(err, problem)
+	}
+	return nil
 }
 
 // open returns a connection that is ready for calls. That takes the server's
 // greeting: TLS lets a client finish before its certificate has been judged.
 func (n *Node) open(p *Peer, dialled transport.Conn) (*conn, error) {
 	required, _, incarnation, _ := splitAddr(p.addr) // it has been dialled
-	c := newConn(p.link, dialled, p)
+	c := newConn(p.lock, dialled, p)
 	err := c.greet(n.config.Timings.Dial, func() error {
 		if required != "" && c.identity.Name != required {
-			return Errorf(Unauthenticated, "it proved to be %q, not %q", c.identity.Name, required)
+			return status.Errorf(status.Unauthenticated, "it proved to be %q, not %q", c.identity.Name, required)
 		}
 		if err := n.adopt(c); err != nil {
 			return err
 		}
 		err := c.readHello()
-		if end := c.bridged(); end != nil {
-			end.introduce(c)
-		}
-		if err == nil && incarnation != 0 && c.theirs.incarnation != incarnation {
+		if err == nil && incarnation != 0 && c.theirs.Incarnation != incarnation {
 			return errors.New("that run of the node has ended, and another has its address")
 		}
 		return err
@@ -163,23 +119,25 @@ func (n *Node) open(p *Peer, dialled transport.Conn) (*conn, error) {
 	return c, err
 }
 
-// welcome greets an accepted connection and then serves it.
-func (n *Node) welcome(accepted transport.Conn) {
-	c, err := n.answer(accepted)
-	if err == nil {
-		if !c.isGuest() {
-			n.recognize(c)
-			n.presence.arrive(c)
+// Accept greets a connection that a peer has made, and then serves it.
+func (n *Node) Accept(accepted transport.Conn) {
+	n.host.Go(sched.Plumbing, func() {
+		c, err := n.answer(accepted)
+		if err == nil {
+			if c.local == nil {
+				n.recognize(c)
+				n.presence.arrive(c)
+			}
+			c.serve()
+		} else if n.drainCtx.Err() == nil && !errors.Is(err, transport.ErrClosedByPeer) && !errors.Is(err, io.ErrClosedPipe) {
+			n.Warn("rpcgen: a connection was not accepted", "peer", accepted.RemoteAddr(), "error", err)
 		}
-		c.serve()
-	} else if n.drainCtx.Err() == nil && !errors.Is(err, transport.ErrClosedByPeer) {
-		n.Warn("rpcgen: a connection was not accepted", "peer", accepted.RemoteAddr(), "error", err)
-	}
+	})
 }
 
 // answer is open's other side: it returns a connection that is ready to be served.
 func (n *Node) answer(accepted transport.Conn) (*conn, error) {
-	c := newConn(&link{node: n}, accepted, nil)
+	c := newConn(newPeerLock(n), accepted, nil)
 	err := c.greet(n.config.Timings.Accept(), func() error {
 		if err := c.readHello(); err != nil {
 			return err
@@ -197,7 +155,7 @@ func (n *Node) answer(accepted transport.Conn) (*conn, error) {
 // fails, it closes the connection.
 func (c *conn) greet(limit time.Duration, exchange func() error) error {
 	n := c.node
-	errSilent := Errorf(Unavailable, "the peer sent no greeting within %v", limit)
+	errSilent := status.Errorf(status.Unavailable, "the peer sent no greeting within %v", limit)
 	stopTimer := n.host.AfterFunc(limit, func() { c.closeSoon(errSilent) })
 	defer n.host.OnDone(n.ctx, func() { c.closeSoon(errNodeClosed) })()
 	var err error
@@ -212,7 +170,7 @@ func (c *conn) greet(limit time.Duration, exchange func() error) error {
 		err = errSilent
 	}
 	if err != nil {
-		c.close(failure(err, false))
+		c.close(status.Failure(err, false))
 	}
 	return err
 }
@@ -220,23 +178,23 @@ func (c *conn) greet(limit time.Duration, exchange func() error) error {
 // classify gives a failure of TLS its own code.
 func classify(err error) error {
 	if errors.Is(err, transport.ErrHandshake) {
-		return Errorf(Unauthenticated, "%w", err)
+		return status.Errorf(status.Unauthenticated, "%w", err)
 	}
 	return err
 }
 
 // turnAway answers a greeting with the reason for refusing it, and lets the
 // peer close the connection once it has read that.
-func (c *conn) turnAway(reason *Error) {
+func (c *conn) turnAway(reason *status.Error) {
 	lane := c.transport.Lanes()[0]
-	f := frame.Frame{Kind: frame.Hello, Status: plainStatus(reason.code, reason.text, true)}
+	f := frame.Frame{Kind: frame.Hello, Status: status.EncodePlain(reason.Code, reason.Text, true)}
 	if _, err := lane.Write(f.Append(nil)); err == nil {
 		_, _ = io.Copy(io.Discard, lane)
 	}
 }
 
 // adopt adds c to the node and queues its greeting.
-func (n *Node) adopt(c *conn) *Error {
+func (n *Node) adopt(c *conn) *status.Error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	var older *conn
@@ -246,20 +204,20 @@ func (n *Node) adopt(c *conn) *Error {
 	}
 	switch {
 	case n.closed.Load():
-		return Errorf(Unavailable, "the node is closed")
+		return status.Errorf(status.Unavailable, "the node is closed")
 	case c.dialer != nil:
-	case n.drainCtx.Err() != nil && !c.isToSelf() && (older != nil || !n.awaitsCallsTo(c.theirs.incarnation)):
-		return Errorf(Unavailable, "the node is shutting down")
-	case older != nil && older.theirs.epoch >= c.theirs.epoch:
-		return Errorf(Unavailable, "a newer connection has taken this one's place")
-	case older == nil && !c.isGuest() && n.accepted >= n.limits.Connections:
-		return Errorf(ResourceExhausted, "the server has %d connections, and its limit is %d", n.accepted, n.limits.Connections)
+	case n.drainCtx.Err() != nil && !c.isToSelf() && (older != nil || !n.awaitsCallsTo(c.theirs.Incarnation)):
+		return status.Errorf(status.Unavailable, "the node is shutting down")
+	case older != nil && older.theirs.Epoch >= c.theirs.Epoch:
+		return status.Errorf(status.Unavailable, "a newer connection has taken this one's place")
+	case older == nil && c.isCounted() && n.accepted >= n.limits.Connections:
+		return status.Errorf(status.ResourceExhausted, "the server has %d connections, and its limit is %d", n.accepted, n.limits.Connections)
 	}
 	if older != nil {
 		older.supersede()
 	}
-	c.link.lock()
-	defer c.link.unlock()
+	c.lock.Lock()
+	defer c.lock.Unlock()
 	if c.closed != nil {
 		return c.closed
 	}
@@ -267,10 +225,10 @@ func (n *Node) adopt(c *conn) *Error {
 	if c.dialer == nil {
 		n.sessions[key] = c
 	}
-	if c.isAccepted() {
+	if c.isCounted() {
 		n.accepted++
 	}
-	c.budget = c.link.budget()
+	c.budget = c.lock.memory.Budget()
 	c.send(n.hello(c))
 	c.sendStuckLoops()
 	n.host.Go(sched.Plumbing, func() { c.write(0) })
@@ -278,7 +236,7 @@ func (n *Node) adopt(c *conn) *Error {
 }
 
 func (c *conn) session() session {
-	return session{c.identity.Name, c.theirs.incarnation, c.theirs.session}
+	return session{c.identity.Name, c.theirs.Incarnation, c.theirs.Session}
 }
 
 // forget undoes adopt.
@@ -289,7 +247,7 @@ func (n *Node) forget(c *conn) {
 		return
 	}
 	delete(n.conns, c)
-	if c.isAccepted() {
+	if c.isCounted() {
 		n.accepted--
 	}
 	if c.dialer == nil && n.sessions[c.session()] == c {
@@ -297,14 +255,14 @@ func (n *Node) forget(c *conn) {
 	}
 }
 
-var errSuperseded = Errorf(Unavailable, "the peer has reconnected")
+var errSuperseded = status.Errorf(status.Unavailable, "the peer has reconnected")
 
 // supersede keeps calls in order across a reconnect: the dialer has given this
 // connection up, so what has not started on it must never start.
 func (c *conn) supersede() {
-	c.link.lock()
-	defer c.link.unlock()
-	if !c.drain.sentStarted {
+	c.lock.Lock()
+	defer c.lock.Unlock()
+	if !c.drain.Sent(frame.Started) {
 		c.superseded = true
 		c.closeSoon(errSuperseded)
 	}

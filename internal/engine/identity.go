@@ -1,25 +1,24 @@
 package engine
 
-import "github.com/rpcgen/rpcgen/internal/frame"
+import (
+	"github.com/rpcgen/rpcgen/internal/frame"
+	"github.com/rpcgen/rpcgen/internal/status"
+)
 
 // An Identity is who a peer has proved to be.
 type Identity struct {
 	Name string
-	// Equal means that the peer holds the very secret that this node holds.
-	Equal bool
+	// SameKey means that the peer holds the very secret that this node holds.
+	SameKey bool
 }
 
 func (c *conn) identify() (Identity, error) {
-	if guest, ok := c.transport.(guestConn); ok {
-		return Identity{Name: guest.name}, nil
-	}
-	if end := c.bridged(); end != nil {
-		_, name := end.foreign.Server()
-		return Identity{Name: name}, nil
+	if c.local != nil {
+		return Identity{Name: c.local.Identity}, nil
 	}
 	identity, err := c.node.config.Identify(c.transport.PeerCertificates())
 	if err != nil {
-		return identity, Errorf(Unauthenticated, "%w", err)
+		return identity, status.Errorf(status.Unauthenticated, "%w", err)
 	}
 	return identity, nil
 }
@@ -29,7 +28,7 @@ func (n *Node) Reverify() {
 	conns, _ := n.snapshot()
 	for _, c := range conns {
 		if _, err := c.identify(); err != nil {
-			c.close(failure(err, false))
+			c.close(status.Failure(err, false))
 		}
 	}
 }
@@ -44,9 +43,9 @@ func (n *Node) Renew() {
 		}
 		if c.dialer != nil {
 			// A dialer that leaves must also stop its own calls, as if it had been asked to.
-			c.link.lock()
+			c.lock.Lock()
 			c.onDrainFrame(&frame.Frame{Kind: frame.Away, Flags: frame.Expired})
-			c.link.unlock()
+			c.lock.Unlock()
 		}
 		c.leave()
 	}

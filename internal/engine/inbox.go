@@ -7,10 +7,31 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rpcgen/rpcgen/internal/buffer"
 	"github.com/rpcgen/rpcgen/internal/frame"
+	"github.com/rpcgen/rpcgen/internal/mux"
 	"github.com/rpcgen/rpcgen/internal/ring"
 	"github.com/rpcgen/rpcgen/internal/sched"
+	"github.com/rpcgen/rpcgen/internal/status"
 )
+
+// serving is the part of a connection that takes the peer's calls.
+type serving struct {
+	lastID   uint64
+	caughtUp sched.Cond // lastID has grown
+	inbound  mux.Table[Inbound]
+	bindings []*binding
+	declared int // bytes that the peer has made this side remember
+	unpaused sched.Cond
+	inboxes  []*inbox
+	owed     []int // credit not yet returned, by window
+	spares   *spares
+	budget   int // the peer's, as last announced
+	gate     gate
+	// Of the inbound calls.
+	running, servedStreams int
+	awaited                int // running, and not one-way
+}
 
 // An inbox holds one connection's calls to one loop, or to one parallel
 // method, until they start. It is posted to the loop once for each of them,
@@ -90,7 +111,7 @@ func (b *inbox) pump() bool {
 // Run is one turn.
 func (b *inbox) Run() {
 	c := b.conn
-	c.link.lock()
+	c.lock.Lock()
 	b.turns--
 	in := b.next()
 	if in != nil && !in.admit() {
@@ -105,7 +126,7 @@ func (b *inbox) Run() {
 	if b.turns == 0 || b.loop == nil {
 		b.pump()
 	}
-	c.link.unlock()
+	c.lock.Unlock()
 	if in == nil || reserved {
 		c.node.passRoom() // which may have been meant for this turn
 	}
@@ -131,18 +152,18 @@ func (*inbox) Performs() {}
 // congested holds calls back while the peer is slow to take their replies,
 // which need no credit and would otherwise pile up without bound.
 func (c *conn) congested(b *binding) bool {
-	return c.out.size() > maxUnsent || b.paused.Load() || c.largeReplies.full(c) && b.largeReply.Load() > 0 || c.running >= maxForwarded && c.crowded(b)
+	return c.ordered.Bytes() > maxUnsent || b.paused.Load() || c.largeReplies.full(c) && b.largeReply.Load() > 0 || c.hasMaxUnary(b)
 }
 
 func (r *reading) onCall(f *frame.Frame) error {
 	c, limits := r.conn, &r.node.limits
 	switch {
-	case r.bulk || c.isOurs(f.ID) || f.ID <= c.lastID || f.Method >= uint64(len(c.bindings)) || f.Window >= maxWindows,
+	case r.onBulk || c.isOurs(f.ID) || f.ID <= c.lastID || f.Method >= uint64(len(c.bindings)) || f.Window >= maxWindows,
 		f.Size > 0 && len(f.Payload) > 0:
 		return frame.ErrMalformed
 	case f.Size > uint64(limits.Message) || len(f.Payload) > limits.Message || len(f.Metadata) > limits.Metadata:
 		return errors.New("a call is over the announced limits")
-	case c.drain.gotLast && c.theirs.features&featureCallbacks == 0:
+	case c.drain.Got(frame.Last) && c.theirs.Features&frame.FeatureCallbacks == 0:
 		return errors.New("a call came after the last one")
 	case c.refusals > maxUnsentRefusals:
 		return errors.New("the peer ignores its credit and reads no replies")
@@ -170,13 +191,13 @@ func (r *reading) onCall(f *frame.Frame) error {
 	if len(f.Payload) <= len(in.small) {
 		in.request = append(in.small[:0], f.Payload...)
 	} else {
-		in.setRequest(bufferOf(f.Payload))
+		in.setRequest(buffer.Of(f.Payload))
 	}
 	in.hold(int(in.cost) - int(f.Size))
-	c.inbound.add(in.id, in)
+	c.inbound.Add(in.id, in)
 	c.noteLoad()
 	if in.method().Shape > OneWay {
-		c.serving++
+		c.servedStreams++
 		in.stream = newStream(c.node)
 		in.ctx.extras().stream = in.stream
 		in.stream.attach(c, in.id)
@@ -203,7 +224,7 @@ func (r *reading) arrival() time.Time {
 }
 
 // vet refuses what it can before the call is queued.
-func (in *Inbound) vet(f *frame.Frame) *Error {
+func (in *Inbound) vet(f *frame.Frame) *status.Error {
 	c := in.conn
 	if err := c.resolve(in.binding); err != nil {
 		return err
@@ -211,31 +232,31 @@ func (in *Inbound) vet(f *frame.Frame) *Error {
 	end := in.binding.endpoint
 	// It took the credit of another queue than its own, and so may be out of turn.
 	if f.Flags&frame.Contended != 0 && f.Window/2 != end.export.queue {
-		return Errorf(Unavailable, "%s was not registered yet when the call was made", end.Method.Service.Name)
+		return status.Errorf(status.Unavailable, "%s was not registered yet when the call was made", end.Method.Service.Name)
 	}
 	if in.movable && isStuck(end.export.loop) {
 		c.sendStuck(end.export.queue, true) // the refusal may be ahead of the news
 		return errStuck
 	}
-	if limit := c.node.limits.ConnectionStreams; end.Method.Shape > OneWay && c.serving >= limit {
-		return Errorf(ResourceExhausted, "the connection has %d streams, and the server's limit is %d", c.serving, limit)
+	if limit := c.node.limits.ConnectionStreams; end.Method.Shape > OneWay && c.servedStreams >= limit {
+		return status.Errorf(status.ResourceExhausted, "the connection has %d streams, and the server's limit is %d", c.servedStreams, limit)
 	}
-	return c.link.afford(int(in.cost), "receiver")
+	return c.lock.memory.Afford(int(in.cost), "receiver")
 }
 
 func (r *reading) onBody(f *frame.Frame) error {
-	in := r.inbound.get(f.ID)
+	in := r.inbound.Get(f.ID)
 	if in == nil || in.state != inAssembling {
 		return nil
 	}
-	body, err := r.assemble(f, nil)
+	body, err := r.parts.Finish(f, nil)
 	if err != nil {
 		return err
 	}
-	if body.size() != int(in.cost-in.held) {
+	if body.Size() != int(in.cost-in.held) {
 		return errors.New("a request does not have its declared size")
 	}
-	in.hold(body.size())
+	in.hold(body.Size())
 	in.setRequest(body)
 	in.state = inQueued
 	if !in.inboxLink.Linked() {
@@ -249,9 +270,9 @@ func (r *reading) onCancel(f *frame.Frame) {
 	if r.isOurs(f.ID) {
 		return
 	}
-	r.dropFlow(f.ID)
+	r.bulk.Drop(f.ID)
 	r.forgetEnded(f.ID)
-	if in := r.inbound.get(f.ID); in != nil {
+	if in := r.inbound.Get(f.ID); in != nil {
 		if f.Flags&frame.Expired != 0 && !in.ctx.deadline.IsZero() {
 			// The handler's own deadline is a moment away, and is the better error.
 			in.drop(errCallerExpired, false)
@@ -262,8 +283,8 @@ func (r *reading) onCancel(f *frame.Frame) {
 }
 
 var (
-	errCallerGaveUp  = Errorf(Canceled, "the caller cancelled the call")
-	errCallerExpired = Errorf(DeadlineExceeded, "the caller's deadline has passed")
+	errCallerGaveUp  = status.Errorf(status.Canceled, "the caller cancelled the call")
+	errCallerExpired = status.Errorf(status.DeadlineExceeded, "the caller's deadline has passed")
 )
 
 // returnCredit gives back what a call took, in amounts that are worth a frame.
@@ -284,7 +305,7 @@ func (c *conn) payCredit(window uint64) {
 	}
 }
 
-func (c *conn) sendRefusal(id uint64, err *Error) {
+func (c *conn) sendRefusal(id uint64, err *status.Error) {
 	c.refusals++
-	c.send(&frame.Frame{Kind: frame.Reply, ID: id, Status: plainStatus(err.code, err.text, true)})
+	c.send(&frame.Frame{Kind: frame.Reply, ID: id, Status: status.EncodePlain(err.Code, err.Text, true)})
 }

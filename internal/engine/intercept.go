@@ -3,6 +3,8 @@ package engine
 import (
 	"context"
 	"slices"
+
+	"github.com/rpcgen/rpcgen/internal/status"
 )
 
 // CallInfo tells an interceptor about a call.
@@ -60,7 +62,7 @@ func (c *Call) intercept() (err error) {
 		case returned:
 			c.receiver = &intercepted{ends, c.receiver}
 		default:
-			ends.tell(c.node, Errorf(Internal, "an interceptor panicked"))
+			ends.tell(c.node, status.Errorf(status.Internal, "an interceptor panicked"))
 		}
 	}()
 	c.ctx, err = ends.intercept(c.ctx, c.node.config.ClientInterceptors, CallInfo{Method: c.method, Peer: c.peer})
@@ -74,6 +76,6 @@ type intercepted struct {
 }
 
 func (i *intercepted) Receive(c *Call) {
-	i.ends.tell(c.node, c.error())
+	i.ends.tell(c.node, c.Err())
 	i.next.Receive(c)
 }

@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"math"
-	"time"
 )
 
 // Limits bound what a node takes on. A zero field has its default.
@@ -39,8 +38,6 @@ func (l Limits) withDefaults() Limits {
 
 // Fixed by the protocol.
 const (
-	// partSize is the largest message that travels in the ordered lane.
-	partSize = 32 << 10
 	// callOverhead and itemOverhead are what a message costs in credit beyond
 	// its bytes, so that empty messages are bounded too.
 	callOverhead = 256
@@ -69,7 +66,4 @@ const (
 	// What a peer may make a connection remember.
 	maxDeclared = 32 << 20
 	maxWindows  = 1 << 16
-
-	// stragglerTime is how long the rest of a decided broadcast runs on without a deadline.
-	stragglerTime = 30 * time.Second
 )

@@ -2,135 +2,83 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"slices"
-	"strings"
-	"sync"
 
 	"github.com/rpcgen/rpcgen/internal/frame"
+	"github.com/rpcgen/rpcgen/internal/metadata"
+	"github.com/rpcgen/rpcgen/internal/status"
 )
 
-// Metadata is a list of fields in which each value follows its key.
-const (
-	metadataKey   = 1
-	metadataValue = 2
-	// pairOverhead is the most that the two fields' tags and lengths take.
-	pairOverhead = 8
-)
-
-func appendMetadata(b []byte, key, value string) []byte {
-	return frame.AppendBytes(frame.AppendBytes(b, metadataKey, strings.ToLower(key)), metadataValue, value)
-}
-
-// eachPair stops at a malformed field: what precedes it is still good.
-func eachPair(b []byte, visit func(key, value []byte)) {
-	var key []byte
-	_ = frame.Fields(b, func(f frame.Field) {
-		switch f.Number {
-		case metadataKey:
-			key = f.Bytes
-		case metadataValue:
-			visit(key, f.Bytes)
+// SendHeader makes the response's metadata so far its header. A stream sends
+// that at once, if its caller can take it. Any other has it in its reply.
+func (h *HandlerContext) SendHeader() error {
+	c, x := h.binding.conn, h.extras()
+	// The peer's lock first, so that the reply cannot overtake the header.
+	c.lock.Lock()
+	defer c.lock.Unlock()
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	switch {
+	case h.replied.Load() || h.returned.Load():
+		return status.Errorf(status.FailedPrecondition, "the call has no response left to send metadata with")
+	case x.sentHeader:
+		return status.Errorf(status.FailedPrecondition, "the response's metadata can be sent ahead only once")
+	case len(x.replyMetadata) > c.theirs.MaxMetadata:
+		return status.OverLimit("the response's metadata", len(x.replyMetadata), c.theirs.MaxMetadata, "receiver")
+	}
+	x.sentHeader = true
+	if s := x.stream; s == nil || c.theirs.Features&frame.FeatureHeader == 0 {
+		x.replyMetadata = metadata.EndHeader(x.replyMetadata)
+	} else {
+		if c.streams[s.id] == s {
+			c.sendBulk(&frame.Frame{Kind: frame.Header, ID: s.id, Metadata: x.replyMetadata})
 		}
-	})
+		x.replyMetadata = nil
+	}
+	return nil
 }
 
-func decodeMetadata(b []byte) (decoded map[string][]string) {
-	// All the keys and values share one allocation.
-	var (
-		text strings.Builder
-		key  string
-	)
-	text.Grow(len(b))
-	_ = frame.Fields(b, func(f frame.Field) { // as in eachPair
-		from := text.Len()
-		text.Write(f.Bytes)
-		switch s := text.String()[from:]; f.Number {
-		case metadataKey:
-			key = s
-		case metadataValue:
-			if decoded == nil {
-				decoded = map[string][]string{}
-			}
-			decoded[key] = append(decoded[key], s)
+func (c *conn) onHeader(f *frame.Frame) error {
+	call := c.calls.Get(f.ID)
+	if call == nil {
+		return nil // it was abandoned
+	}
+	s := call.stream
+	if s == nil || len(f.Metadata) > c.node.limits.Metadata {
+		return frame.ErrMalformed
+	}
+	s.mu.Lock()
+	repeated := s.header != nil
+	s.header, s.used = append([]byte{}, f.Metadata...), true
+	s.mu.Unlock()
+	if repeated {
+		return errors.New("a stream has a second header")
+	}
+	if carried := metadata.Of(call.ctx); carried != nil {
+		carried.Responses.Add(f.Metadata)
+	}
+	c.lock.raise(&s.readable)
+	return nil
+}
+
+// AwaitHeader waits for the first sign of the response, and reports whether its
+// header has come. Only the receiver of the call's items may use it.
+func (s *Stream) AwaitHeader() (header map[string][]string, came bool) {
+	for {
+		s.mu.Lock()
+		header, begun := s.header, len(s.arrived) > 0 || s.blocked || s.inputEnd != nil
+		s.mu.Unlock()
+		if header != nil || begun || s.readable.Wait(context.Background(), "a stream's header") != nil {
+			return metadata.Decode(header), header != nil
 		}
-	})
-	return decoded
-}
-
-type outgoingKey struct{}
-
-// outgoing is a context, and what it asks of the calls made with it. A handler's
-// context has none, so incoming metadata is never forwarded.
-type outgoing struct {
-	context.Context
-	metadata []byte
-	captured *capture
-	room     [48]byte // for short metadata
-}
-
-func (out *outgoing) Value(key any) any {
-	if _, ours := key.(outgoingKey); ours {
-		return out
-	}
-	return out.Context.Value(key)
-}
-
-// String keeps the metadata, which may hold secrets, out of what fmt prints.
-func (*outgoing) String() string { return "rpcgen metadata context" }
-
-func newOutgoing(ctx context.Context) *outgoing {
-	out := &outgoing{Context: ctx}
-	if parent, ok := ctx.Value(outgoingKey{}).(*outgoing); ok {
-		out.metadata, out.captured = parent.metadata, parent.captured
-	}
-	return out
-}
-
-// WithMetadata adds a pair to the calls made with the returned context.
-func WithMetadata(ctx context.Context, key, value string) context.Context {
-	out := newOutgoing(ctx)
-	b := out.room[:0]
-	if size := len(out.metadata) + len(key) + len(value) + pairOverhead; size > cap(b) {
-		b = make([]byte, 0, size)
-	}
-	out.metadata = appendMetadata(append(b, out.metadata...), key, value)
-	return out
-}
-
-type capture struct {
-	mu       sync.Mutex
-	metadata []byte
-	outer    *capture
-}
-
-func (c *capture) add(metadata []byte) {
-	for ; c != nil; c = c.outer {
-		c.mu.Lock()
-		c.metadata = append(c.metadata, metadata...)
-		c.mu.Unlock()
-	}
-}
-
-func withCapture(ctx context.Context) (context.Context, *capture) {
-	out := newOutgoing(ctx)
-	out.captured = &capture{outer: out.captured}
-	return out, out.captured
-}
-
-// CaptureMetadata collects the response metadata of the calls made with the returned context.
-func CaptureMetadata(ctx context.Context) (context.Context, func() map[string][]string) {
-	ctx, c := withCapture(ctx)
-	return ctx, func() map[string][]string {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		return decodeMetadata(c.metadata)
 	}
 }
 
 // Metadata returns what the request carried.
 func (h *HandlerContext) Metadata() map[string][]string {
 	if x := h.rare.Load(); x != nil {
-		return decodeMetadata(x.metadata)
+		return metadata.Decode(x.metadata)
 	}
 	return nil
 }
@@ -141,11 +89,11 @@ func (h *HandlerContext) AddReplyMetadata(key, value string) error {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	if h.replied.Load() || h.returned.Load() {
-		return Errorf(FailedPrecondition, "the call has no response left to add metadata to")
+		return status.Errorf(status.FailedPrecondition, "the call has no response left to add metadata to")
 	}
-	added := appendMetadata(slices.Clip(x.replyMetadata), key, value)
+	added := metadata.Append(slices.Clip(x.replyMetadata), key, value)
 	if limit := h.binding.conn.node.limits.Metadata; len(added) > limit {
-		return overLimit("the response's metadata", len(added), limit, "sender")
+		return status.OverLimit("the response's metadata", len(added), limit, "sender")
 	}
 	x.replyMetadata = added
 	return nil

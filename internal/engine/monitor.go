@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/rpcgen/rpcgen/internal/frame"
 	"github.com/rpcgen/rpcgen/internal/sched"
+	"github.com/rpcgen/rpcgen/internal/status"
 	"github.com/rpcgen/rpcgen/internal/transport"
 )
 
 // A Monitor is told what a Snapshot cannot show, because it is over. Its methods
-// may run with a link locked, so they must be brief and must not use the node.
+// may run with a peer's lock held, so they must be brief and must not use the node.
 type Monitor interface {
 	// CallEnded is told of each call, and of each attempt of a call to a group.
 	CallEnded(Outcome)
@@ -33,7 +35,7 @@ type Outcome struct {
 	Refused bool
 	// Took means nothing if the call was refused.
 	Took time.Duration
-	Err  *Error
+	Err  *status.Error
 }
 
 // Monitor gives the node m, unless it has a monitor, and returns the one that it has.
@@ -64,12 +66,12 @@ func (n *Node) report(o Outcome) {
 func (n *Node) since(stamp int64) time.Duration { return time.Duration(n.clock() - stamp) }
 
 // report takes a call that a peer has taken, and that has a stamp.
-func (c *Call) report(err *Error) {
-	c.node.report(Outcome{Method: c.method, Peer: c.peer.addr, Refused: err != nil && err.unstarted, Took: c.node.since(c.began), Err: err})
+func (c *Call) report(err *status.Error) {
+	c.node.report(Outcome{Method: c.method, Peer: c.peer.addr, Refused: err != nil && err.Unstarted, Took: c.node.since(c.began), Err: err})
 }
 
 // reportRefusal takes a call that no peer has taken.
-func (c *Call) reportRefusal(err *Error) {
+func (c *Call) reportRefusal(err *status.Error) {
 	o := Outcome{Method: c.method, Refused: true, Err: err}
 	if c.peer != nil {
 		o.Peer = c.peer.addr
@@ -77,7 +79,7 @@ func (c *Call) reportRefusal(err *Error) {
 	c.node.report(o)
 }
 
-func (in *Inbound) reportRefusal(why *Error) {
+func (in *Inbound) reportRefusal(why *status.Error) {
 	if b, n := in.binding, in.conn.node; n.monitor.Load() != nil {
 		o := Outcome{Method: b.known(), Incoming: true, Peer: in.conn.caller.addr, Refused: true, Err: why}
 		if o.Method == nil {
@@ -87,8 +89,8 @@ func (in *Inbound) reportRefusal(why *Error) {
 	}
 }
 
-// noteFailure is called with the link locked, for a call whose handler runs. The first reason counts.
-func (in *Inbound) noteFailure(why *Error) {
+// noteFailure is called with the peer's lock held, for a call whose handler runs. The first reason counts.
+func (in *Inbound) noteFailure(why *status.Error) {
 	if in.failure != nil {
 		return
 	}
@@ -113,7 +115,7 @@ func (b *binding) known() *Method {
 	return end.Method
 }
 
-// noteStart runs where the handler will, with the link locked.
+// noteStart runs where the handler will, with the peer's lock held.
 func (in *Inbound) noteStart() {
 	if in.began != 0 && in.binding.inbox.loop == nil {
 		in.goroutine = sched.GoroutineID()
@@ -121,21 +123,21 @@ func (in *Inbound) noteStart() {
 }
 
 // readError gives a monitor's copy of the handler's error. It runs the error's
-// methods, so the link must not be locked.
-func (in *Inbound) readError(err error) (read *Error) {
+// methods, so the peer's lock must not be held.
+func (in *Inbound) readError(err error) (read *status.Error) {
 	defer in.conn.node.survive("reading a handler's error")
 	read = errUnreadable
-	return &Error{code: CodeOf(err), text: err.Error()}
+	return &status.Error{Code: status.CodeOf(err), Text: err.Error()}
 }
 
 var (
-	errUnreadable = Errorf(Unknown, "the handler's error panicked when it was read")
-	errLate       = Errorf(DeadlineExceeded, "the handler returned after the deadline")
+	errUnreadable = status.Errorf(status.Unknown, "the handler's error panicked when it was read")
+	errLate       = status.Errorf(status.DeadlineExceeded, "the handler returned after the deadline")
 )
 
-// conclude is called with the link locked, once a handler that is monitored or
+// conclude is called with the peer's lock held, once a handler that is monitored or
 // observed has been answered for. Returned is from readError.
-func (in *Inbound) conclude(returned *Error) {
+func (in *Inbound) conclude(returned *status.Error) {
 	if returned != nil {
 		in.noteFailure(returned)
 	} else if in.method().Shape != OneWay && in.ctx.expired() {
@@ -149,16 +151,16 @@ func (in *Inbound) conclude(returned *Error) {
 	}
 }
 
-// reportEnd is called with the link locked, before the connection's calls are failed.
-func (c *conn) reportEnd(reason *Error) {
+// reportEnd is called with the peer's lock held, before the connection's calls are failed.
+func (c *conn) reportEnd(reason *status.Error) {
 	m := c.node.monitor.Load()
-	if m == nil || !c.drain.greeted || c.isGuest() {
+	if m == nil || !c.greeted || c.isLocalCaller() {
 		return
 	}
 	s := c.state(Queues{})
 	switch {
-	case c.inbound.length+c.calls.length > 0, c.dialer != nil && c.dialer.health.Load() == troubled:
-	case c.drain.gotBye || c.drain.sentBye || c.drain.gotAway && c.dialer == nil:
+	case c.inbound.Len()+c.calls.Len() > 0, c.dialer != nil && c.dialer.health.Load() == troubled:
+	case c.saidBye() || c.drain.Got(frame.Away) && c.dialer == nil:
 		s.Phase = Left
 	case c.dialer == nil && errors.Is(reason, transport.ErrClosedByPeer):
 		s.Phase = HungUp
@@ -166,9 +168,9 @@ func (c *conn) reportEnd(reason *Error) {
 	(*m).PeerGone(s)
 }
 
-// reportFailedDial is called with the link locked.
+// reportFailedDial is called with the peer's lock held.
 func (p *Peer) reportFailedDial() {
-	if m := p.link.node.monitor.Load(); m != nil {
+	if m := p.lock.node.monitor.Load(); m != nil {
 		(*m).PeerGone(p.state(Queues{}))
 	}
 }

@@ -12,9 +12,12 @@ import (
 	"time"
 	"weak"
 
+	"github.com/rpcgen/rpcgen/internal/buffer"
+	"github.com/rpcgen/rpcgen/internal/frame"
 	"github.com/rpcgen/rpcgen/internal/logs"
 	"github.com/rpcgen/rpcgen/internal/opaque"
 	"github.com/rpcgen/rpcgen/internal/sched"
+	"github.com/rpcgen/rpcgen/internal/status"
 	"github.com/rpcgen/rpcgen/internal/transport"
 	"github.com/rpcgen/rpcgen/runtime/loop"
 )
@@ -33,12 +36,13 @@ type Config struct {
 	MaxConnectionAge   time.Duration
 	ClientInterceptors []Interceptor
 	ServerInterceptors []Interceptor
-	NoReflection       bool
 	Telemetry          Telemetry
 	// Undelivered replaces the log entry for a one-way call that failed.
 	Undelivered func(to Member, method string, err error)
-
-	bridges *bridges
+	// Resolve, if set, is asked for a service that a caller declares and the node lacks. It runs with the peer's lock held.
+	Resolve func(caller *Peer, d frame.Declaration) *Export
+	// DialScheme dials the addresses that start with a scheme and "://".
+	DialScheme func(ctx context.Context, n *Node, scheme, hostPort string) (transport.Conn, error)
 }
 
 // A Node is one endpoint: a loop, its services and its connections.
@@ -51,30 +55,33 @@ type Node struct {
 	loop        *sched.Loop
 	publicLoop  *loop.Loop
 
-	ctx         context.Context // ends at Close
-	cancel      context.CancelCauseFunc
-	drainCtx    context.Context // ends at Shutdown
-	cancelDrain context.CancelCauseFunc
-	closed      atomic.Bool
-	ended       sched.Cell[struct{}]
+	lifecycle
+	load
+	registry
 
 	services  atomic.Pointer[map[string]*Export] // copied on write
-	handlers  atomic.Int64
-	memory    atomic.Int64
-	busyLinks atomic.Int64 // see busyMemory
-	nested    atomic.Int64 // calls that handlers are making
-	waitlist  waitlist
-	probes    seenProbes
-	growth    atomic.Int64 // of all streams' windows
 	epochs    atomic.Uint64
 	syncCalls sync.Pool
 	oneWays   ledger
 	flushLog  func()
 	presence  presence
-	resolvers resolvers
+	resolvers transport.Resolvers
 	orphans   orphans
 	monitor   atomic.Pointer[Monitor]
+}
 
+// load is what a node counts against its limits.
+type load struct {
+	memory   buffer.Memory
+	growth   atomic.Int64 // of all streams' windows
+	handlers atomic.Int64
+	nested   atomic.Int64 // calls that handlers are making
+	waitlist waitlist
+	probes   seenProbes
+}
+
+// registry is what a node must find again.
+type registry struct {
 	mu        sync.Mutex
 	listeners []transport.Listener
 	conns     map[*conn]struct{}
@@ -84,10 +91,10 @@ type Node struct {
 	peers     map[string]weak.Pointer[Peer]
 	sweepAt   int
 	pinned    []*Peer
-	tenants   []Tenant
+	hooks     []ShutdownHook
 }
 
-var errNodeClosed = refusal(Canceled, "the node is closed")
+var errNodeClosed = status.Refusal(status.Canceled, "the node is closed")
 
 // NewNode returns a node that neither listens nor has connections yet.
 func NewNode(config Config) *Node {
@@ -102,21 +109,47 @@ func NewNode(config Config) *Node {
 		incarnation: config.Host.Uint64() | 1,
 		started:     time.Now(),
 		loop:        sched.NewLoop(config.Host, config.Log),
-		conns:       map[*conn]struct{}{},
-		sessions:    map[session]*conn{},
-		queues:      map[*sched.Loop]uint64{},
-		peers:       map[string]weak.Pointer[Peer]{},
+		registry: registry{
+			conns:    map[*conn]struct{}{},
+			sessions: map[session]*conn{},
+			queues:   map[*sched.Loop]uint64{},
+			peers:    map[string]weak.Pointer[Peer]{},
+		},
 	}
+	n.memory.Limit = n.limits.Memory
 	n.publicLoop = opaque.New[loop.Loop](n.loop)
 	n.ctx, n.cancel = context.WithCancelCause(context.Background())
 	n.drainCtx, n.cancelDrain = context.WithCancelCause(n.ctx)
 	n.services.Store(&map[string]*Export{})
-	n.presence.group = n.NewGroup()
 	if config.Telemetry != nil {
 		n.host.OnDone(n.ctx, config.Telemetry.Attach(n))
 	}
 	return n
 }
+
+// Host returns what runs the node's goroutines and timers.
+func (n *Node) Host() sched.Host { return n.host }
+
+// Limits returns the node's limits, with their defaults filled in.
+func (n *Node) Limits() Limits { return n.limits }
+
+// Timings returns the node's timings, with their defaults filled in.
+func (n *Node) Timings() transport.Timings { return n.config.Timings }
+
+// Memory returns the count that the limit on memory applies to.
+func (n *Node) Memory() *buffer.Memory { return &n.memory }
+
+// Resolvers returns those that the node uses in place of the system's.
+func (n *Node) Resolvers() *transport.Resolvers { return &n.resolvers }
+
+// SyncCalls returns a pool for the records of sync calls.
+func (n *Node) SyncCalls() *sync.Pool { return &n.syncCalls }
+
+// Epoch returns a number that grows with each connection and each failed dial.
+func (n *Node) Epoch() uint64 { return n.epochs.Load() }
+
+// clock returns the node's age in nanoseconds, which is never zero.
+func (n *Node) clock() int64 { return int64(time.Since(n.started)) + 1 }
 
 // Loop returns the node's own loop.
 func (n *Node) Loop() *loop.Loop { return n.publicLoop }
@@ -141,20 +174,12 @@ func (n *Node) Listen(addr string) error {
 		l.Close()
 		return errNodeClosed
 	}
-	n.accept(l)
-	return nil
-}
-
-func (n *Node) accept(l transport.Listener) {
 	n.host.Go(sched.Plumbing, func() {
-		for {
-			accepted, err := l.Accept()
-			if err != nil {
-				return
-			}
-			n.host.Go(sched.Plumbing, func() { n.welcome(accepted) })
+		for accepted, err := l.Accept(); err == nil; accepted, err = l.Accept() {
+			n.Accept(accepted)
 		}
 	})
+	return nil
 }
 
 // Addr returns the advertised address, or else the first that the node listens at.
@@ -196,7 +221,7 @@ func (n *Node) Peer(addr string) *Peer {
 		maps.DeleteFunc(n.peers, func(_ string, p weak.Pointer[Peer]) bool { return p.Value() == nil })
 		n.sweepAt = 2*len(n.peers) + 64
 	}
-	p := newPeer(&link{node: n}, addr)
+	p := newPeer(newPeerLock(n), addr)
 	n.peers[addr] = weak.Make(p)
 	if n.host.Simulated() {
 		n.pinned = append(n.pinned, p)
@@ -216,15 +241,15 @@ func (n *Node) snapshot() (conns []*conn, peers []*Peer) {
 	return n.sortedConns(), peers
 }
 
-// eachConn visits the connections, each with its link locked.
+// eachConn visits the connections, each with its peer's lock held.
 func (n *Node) eachConn(visit func(*conn)) {
 	n.mu.Lock()
 	conns := n.sortedConns()
 	n.mu.Unlock()
 	for _, c := range conns {
-		c.link.lock()
+		c.lock.Lock()
 		visit(c)
-		c.link.unlock()
+		c.lock.Unlock()
 	}
 }
 
@@ -232,5 +257,5 @@ func (n *Node) sortedConns() []*conn {
 	return slices.SortedFunc(maps.Keys(n.conns), func(a, b *conn) int { return cmp.Compare(a.serial, b.serial) })
 }
 
-// Accompany runs f on a goroutine, with a context that ends when the node closes.
-func (n *Node) Accompany(f func(context.Context)) { n.host.Go(sched.Plumbing, func() { f(n.ctx) }) }
+// Go runs f on a goroutine, with a context that ends when the node closes.
+func (n *Node) Go(f func(context.Context)) { n.host.Go(sched.Plumbing, func() { f(n.ctx) }) }

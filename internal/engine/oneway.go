@@ -8,19 +8,20 @@ import (
 	"sync/atomic"
 
 	"github.com/rpcgen/rpcgen/internal/sched"
+	"github.com/rpcgen/rpcgen/internal/status"
 )
 
 // A ledger follows a node's one-way calls until each is acknowledged or reported.
 type ledger struct {
 	mu     sync.Mutex // guards every account of the node
 	serial uint64
-	all    account
+	all    Account
 
 	flushingHandlers atomic.Int64 // nothing else makes a handler wait for a one-way call that is queued
 }
 
-// An account is what Flush covers for a node, a peer or a group.
-type account struct {
+// An Account is what Flush covers for a node, a peer or a group.
+type Account struct {
 	open    int
 	flushes []*flush
 	// unflushed has the outcomes that no Flush was waiting for.
@@ -32,12 +33,10 @@ type outcomes struct {
 	first                     []error
 }
 
-const maxListedErrors = 8
-
 type oneWay struct {
 	Call
 	serial   uint64
-	accounts [3]*account
+	accounts [3]*Account
 	// rejected means that the stub itself returned the error.
 	rejected bool
 }
@@ -52,26 +51,28 @@ type flush struct {
 }
 
 // Send queues a one-way call, which from then on ignores ctx's cancellation.
-func (o Outgoing) Send(ctx context.Context) error {
-	return o.send(ctx, 1, o.Route.group, sched.CurrentLoop() == nil)
+func (r Request) Send(ctx context.Context) error {
+	return r.send(ctx, 1, r.Route.oneWays, sched.CurrentLoop() == nil)
 }
 
-func (o Outgoing) send(ctx context.Context, sharers int, via *Group, block bool) error {
-	r := o.Route
-	l := &r.node.oneWays
+// SendShared is Send for one of several calls that share a body. It never waits, and counts in the given account too.
+func (r Request) SendShared(ctx context.Context, sharers int, also *Account) error {
+	return r.send(ctx, sharers, also, false)
+}
+
+func (r Request) send(ctx context.Context, sharers int, also *Account, blocks bool) error {
+	l := &r.Route.node.oneWays
 	call, _ := spareOneWays.Get().(*oneWay)
-	call.accounts[0] = &l.all
-	call.sharers, call.receiver = int32(sharers), call
-	if r.peer != nil {
-		call.accounts[1] = &r.peer.oneWays
+	call.accounts = [...]*Account{&l.all, also, nil}
+	call.sharers, call.receiver, call.watcher = int32(sharers), call, nobodyWatches
+	if p := r.Route.peer; p != nil {
+		call.accounts[2] = &p.oneWays
 	}
-	if via != nil {
-		call.accounts[2] = &via.oneWays
-	}
-	err := o.prepare(ctx, &call.Call)
+	// These are the steps of Start. The call enters the ledger only once no interceptor can panic.
+	err := r.prepare(ctx, &call.Call)
 	if err == nil {
 		l.enter(call)
-		err = r.dispatch(&call.Call, block)
+		err = r.Route.dispatch(&call.Call, blocks)
 	}
 	if err != nil {
 		call.rejected = true
@@ -100,12 +101,12 @@ func (o *oneWay) recycle() {
 
 func (o *oneWay) Receive(c *Call) {
 	defer o.recycle()
-	c.reply.release()
+	c.reply.Release()
 	if o.serial == 0 {
 		return
 	}
 	if c.err != nil && !o.rejected {
-		c.node.undelivered(c.from(), c.method, c.err)
+		c.node.undelivered(c.From(), c.method, c.err)
 	}
 	l := &c.node.oneWays
 	l.mu.Lock()
@@ -118,7 +119,7 @@ func (o *oneWay) Receive(c *Call) {
 }
 
 // settle tells every Flush that waits for o, or else the next one.
-func (a *account) settle(o *oneWay) {
+func (a *Account) settle(o *oneWay) {
 	a.open--
 	awaited := false
 	for _, f := range a.flushes {
@@ -142,13 +143,13 @@ func (s *outcomes) add(o *oneWay) {
 	case o.err == nil:
 		s.started++
 		return
-	case o.err.unstarted:
+	case o.err.Unstarted:
 		s.refused++
 	default:
 		s.unknown++
 	}
-	if len(s.first) < maxListedErrors {
-		s.first = append(s.first, fmt.Errorf("%s to %s: %w", o.method.fullName, o.from().Addr, o.err))
+	if len(s.first) < status.MaxListed {
+		s.first = append(s.first, fmt.Errorf("%s to %s: %w", o.method.fullName, o.From().Addr, o.err))
 	}
 }
 
@@ -156,7 +157,7 @@ func (s *outcomes) merge(other outcomes) {
 	s.started += other.started
 	s.refused += other.refused
 	s.unknown += other.unknown
-	s.first = append(s.first, other.first[:min(len(other.first), maxListedErrors-len(s.first))]...)
+	s.first = append(s.first, other.first[:min(len(other.first), status.MaxListed-len(s.first))]...)
 }
 
 // report sums up the failures. It is NotExecuted only if the whole batch was.
@@ -165,20 +166,20 @@ func (s *outcomes) report() error {
 	if lost == 0 {
 		return nil
 	}
-	text := fmt.Sprintf("%d one-way calls were not executed and %d have an unknown outcome", s.refused, s.unknown) + listErrors(s.first, lost)
-	return summary(CodeOf(s.first[0]), text, s.started+s.unknown == 0, s.first)
+	text := fmt.Sprintf("%d one-way calls were not executed and %d have an unknown outcome", s.refused, s.unknown) + status.List(s.first, lost)
+	return status.Summary(status.CodeOf(s.first[0]), text, s.started+s.unknown == 0, s.first)
 }
 
-func (n *Node) undelivered(to Member, m *Method, err *Error) {
+func (n *Node) undelivered(to Member, m *Method, err *status.Error) {
 	if hook := n.config.Undelivered; hook != nil {
 		n.loop.Post(sched.Func(func() { hook(to, m.fullName, err) }))
 		return
 	}
-	n.Warn("rpcgen: a one-way call was not acknowledged", "method", m.fullName, "peer", to.Addr, "not_executed", err.unstarted, "error", err)
+	n.Warn("rpcgen: a one-way call was not acknowledged", "method", m.fullName, "peer", to.Addr, "not_executed", err.Unstarted, "error", err)
 }
 
 // flush waits for the account's calls that are open now, and reports its failures.
-func (l *ledger) flush(ctx context.Context, a *account) error {
+func (l *ledger) flush(ctx context.Context, a *Account) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	f := &flush{through: l.serial, remaining: a.open, outcomes: a.unflushed}
@@ -193,29 +194,21 @@ func (l *ledger) flush(ctx context.Context, a *account) error {
 		a.flushes = slices.DeleteFunc(a.flushes, func(other *flush) bool { return other == f })
 		if f.remaining > 0 {
 			a.unflushed.merge(f.outcomes)
-			return Errorf(CodeOf(waitErr), "%d one-way calls are not acknowledged yet: %w", f.remaining, waitErr)
+			return status.Errorf(status.CodeOf(waitErr), "%d one-way calls are not acknowledged yet: %w", f.remaining, waitErr)
 		}
 	}
 	return f.outcomes.report()
-}
-
-// listErrors spells out the first of total errors, to follow a summary.
-func listErrors(errs []error, total int) (text string) {
-	errs = errs[:min(len(errs), maxListedErrors)]
-	for _, err := range errs {
-		text += "; " + err.Error()
-	}
-	if total > len(errs) {
-		text += fmt.Sprintf("; and %d more", total-len(errs))
-	}
-	return text
 }
 
 // Flush covers every one-way call of the node.
 func (n *Node) Flush(ctx context.Context) error { return n.oneWays.flush(ctx, &n.oneWays.all) }
 
 // Flush covers the one-way calls to the peer, broadcasts included.
-func (p *Peer) Flush(ctx context.Context) error { return p.link.node.oneWays.flush(ctx, &p.oneWays) }
+func (p *Peer) Flush(ctx context.Context) error { return p.lock.node.oneWays.flush(ctx, &p.oneWays) }
 
-// Flush covers the one-way calls made through the group.
-func (g *Group) Flush(ctx context.Context) error { return g.route.node.oneWays.flush(ctx, &g.oneWays) }
+// FlushAccount covers the one-way calls that count in a.
+func (n *Node) FlushAccount(ctx context.Context, a *Account) error { return n.oneWays.flush(ctx, a) }
+
+// AwaitingAcknowledgements is the reason that Flush gives for its wait. A
+// simulator that sees it knows that the timing of acknowledgements matters.
+const AwaitingAcknowledgements = "one-way calls to be acknowledged"

@@ -9,11 +9,11 @@ import (
 
 // orphans are the connections that have ended while their handlers run on.
 type orphans struct {
-	mu    sync.Mutex // may be taken with a link locked
+	mu    sync.Mutex // may be taken with a peer's lock held
 	conns map[*conn]struct{}
 }
 
-// update is called, with its link locked, for a connection that has ended.
+// update is called, with its peer's lock held, for a connection that has ended.
 func (o *orphans) update(c *conn) {
 	o.mu.Lock()
 	defer o.mu.Unlock()

@@ -9,14 +9,21 @@ import (
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/frame"
+	"github.com/rpcgen/rpcgen/internal/mux"
+	"github.com/rpcgen/rpcgen/internal/status"
 )
 
-// The fields of a Declare frame's payload.
-const (
-	declareService = iota + 1
-	declareMethod
-	declareSchema
-)
+// calling is the part of a connection that makes calls.
+type calling struct {
+	nextID        uint64
+	calls         mux.Table[Call]
+	methods       map[*Method]*outMethod
+	lastMethod    *outMethod
+	routes        map[string]uint64 // the peer's queue for each service
+	windows       map[uint64]*window
+	posted        int // bytes of replies that wait for their callbacks
+	pausedMethods int
+}
 
 // A window is the credit for requests to one of the peer's queues. Each queue
 // has two: number 2q for its ordered calls, and 2q+1 for large unordered ones.
@@ -39,7 +46,7 @@ type outMethod struct {
 }
 
 func (m *outMethod) window(c *Call) *window {
-	if c.unordered && c.body.size() > partSize {
+	if c.unordered && c.body.Size() > frame.PartSize {
 		return m.bulk
 	}
 	return m.ordered
@@ -55,10 +62,11 @@ func (c *conn) methodFor(m *Method) *outMethod {
 		out = &outMethod{method: m, number: uint64(len(c.methods))}
 		c.methods[m] = out
 		c.aim(out, m.Service.Name)
-		b := frame.AppendBytes(nil, declareService, m.Service.Name)
-		b = frame.AppendBytes(b, declareMethod, m.Name)
-		b = frame.AppendBytes(b, declareSchema, m.schema())
-		c.send(&frame.Frame{Kind: frame.Declare, Method: out.number, Payload: b})
+		if c.local != nil && c.local.Declaring != nil {
+			c.local.Declaring(m)
+		}
+		d := frame.Declaration{Service: m.Service.Name, Method: m.Name, Schema: m.schema()}
+		c.send(&frame.Frame{Kind: frame.Declare, Method: out.number, Payload: d.Encode()})
 	}
 	c.lastMethod = out
 	return out
@@ -72,7 +80,7 @@ func (c *conn) aim(out *outMethod, service string) {
 func (c *conn) window(number uint64) *window {
 	w := c.windows[number]
 	if w == nil {
-		w = &window{number: number, size: windowSize(number, c.theirs.budget)}
+		w = &window{number: number, size: windowSize(number, c.theirs.Budget)}
 		c.windows[number] = w
 	}
 	return w
@@ -82,29 +90,25 @@ func (c *conn) sortedWindows() []*window {
 	return slices.SortedFunc(maps.Values(c.windows), func(a, b *window) int { return cmp.Compare(a.number, b.number) })
 }
 
-func (c *conn) learnRoute(route []byte) error {
-	var (
-		service string
-		queue   uint64
-	)
-	err := frame.Fields(route, func(f frame.Field) {
-		switch f.Number {
-		case routeService:
-			service = string(f.Bytes)
-		case routeQueue:
-			queue = f.Value
-		}
-	})
-	if err != nil || queue >= maxWindows/2 {
+func (c *conn) onRoute(f *frame.Frame) error {
+	r, err := frame.ReadRoute(f.Payload)
+	if err != nil {
+		return err
+	}
+	return c.learnRoute(r)
+}
+
+func (c *conn) learnRoute(r frame.ServiceRoute) error {
+	if r.Queue >= maxWindows/2 {
 		return frame.ErrMalformed
 	}
-	c.routes[service] = queue
+	c.routes[r.Service] = r.Queue
 	for m, out := range c.methods {
-		if m.Service.Name == service {
-			c.aim(out, service)
+		if m.Service.Name == r.Service {
+			c.aim(out, r.Service)
 		}
 	}
-	return c.remember(len(service))
+	return c.remember(len(r.Service))
 }
 
 // remember bounds the names and schemas that the peer can make this side keep.
@@ -116,17 +120,17 @@ func (c *conn) remember(size int) error {
 }
 
 // check refuses here what the peer would refuse there.
-func (c *conn) check(call *Call) *Error {
-	var err *Error
-	switch size := call.body.size(); {
-	case size > c.theirs.maxMessage:
-		err = overLimit("the request of "+call.method.fullName, size, c.theirs.maxMessage, "receiver")
-	case len(call.metadata) > c.theirs.maxMetadata:
-		err = overLimit("the metadata", len(call.metadata), c.theirs.maxMetadata, "receiver")
+func (c *conn) check(call *Call) *status.Error {
+	var err *status.Error
+	switch size := call.body.Size(); {
+	case size > c.theirs.MaxMessage:
+		err = status.OverLimit("the request of "+call.method.fullName, size, c.theirs.MaxMessage, "receiver")
+	case len(call.metadata) > c.theirs.MaxMetadata:
+		err = status.OverLimit("the metadata", len(call.metadata), c.theirs.MaxMetadata, "receiver")
 	default:
 		return nil
 	}
-	err.unstarted = true
+	err.Unstarted = true
 	return err
 }
 
@@ -143,7 +147,7 @@ func (c *conn) place(call *Call) {
 // release sends a call that has been in a queue.
 func (c *conn) release(call *Call, w *window, flags uint64) {
 	if err := c.check(call); err != nil {
-		c.link.finish(call, err)
+		c.lock.finish(call, err)
 		return
 	}
 	c.commit(call, c.methodFor(call.method), w, flags)
@@ -153,7 +157,7 @@ func (c *conn) release(call *Call, w *window, flags uint64) {
 func (c *conn) commit(call *Call, out *outMethod, w *window, flags uint64) {
 	var f frame.Frame // a literal would be built aside, and copied
 	f.Kind, f.ID, f.Method, f.Window, f.Flags, f.Metadata = frame.Call, c.nextID, out.number, w.number, flags, call.metadata
-	if c.link.queued > 0 {
+	if c.lock.queued > 0 {
 		f.Flags |= frame.Contended
 	}
 	if call.avoidsStuck {
@@ -162,7 +166,7 @@ func (c *conn) commit(call *Call, out *outMethod, w *window, flags uint64) {
 	if !call.deadline.IsZero() {
 		left := time.Until(call.deadline)
 		if left <= 0 {
-			c.link.finish(call, refusal(DeadlineExceeded, "the deadline passed before the call could be sent"))
+			c.lock.finish(call, status.Refusal(status.DeadlineExceeded, "the deadline passed before the call could be sent"))
 			return
 		}
 		f.Timeout = uint64((left-1)/time.Microsecond) + 1
@@ -170,14 +174,14 @@ func (c *conn) commit(call *Call, out *outMethod, w *window, flags uint64) {
 	c.nextID += 2
 	w.used += call.cost()
 	call.conn, call.id, call.state = c, f.ID, callSent
-	c.calls.add(f.ID, call)
+	c.calls.Add(f.ID, call)
 	c.noteLoad()
-	if body := call.body; body.size() <= partSize {
-		f.Payload = body.data()
+	if body := call.body; body.Size() <= frame.PartSize {
+		f.Payload = body.Data()
 		c.send(&f)
-		call.reply = body.recycle()
+		call.reply = body.Recycle()
 	} else {
-		f.Size = uint64(body.size())
+		f.Size = uint64(body.Size())
 		c.send(&f)
 		c.sendLarge(frame.Frame{Kind: frame.Body, ID: f.ID}, body, call.weight())
 	}
@@ -187,38 +191,32 @@ func (c *conn) commit(call *Call, out *outMethod, w *window, flags uint64) {
 	}
 }
 
-func (c *conn) noteLoad() {
-	if busy := c.calls.length+c.inbound.length > 1; busy != c.busy.Load() {
-		c.busy.Store(busy)
-	}
-}
-
 // settle finishes a call that was sent.
-func (c *conn) settle(call *Call, err *Error) {
-	c.calls.remove(call.id)
+func (c *conn) settle(call *Call, err *status.Error) {
+	c.calls.Remove(call.id)
 	c.dropInput(call.id)
-	c.dropFlow(call.id)
-	c.link.finish(call, err)
+	c.bulk.Drop(call.id)
+	c.lock.finish(call, err)
 	c.advanceDrain()
 }
 
 func (c *conn) onReply(f *frame.Frame) error {
-	call := c.calls.get(f.ID)
+	call := c.calls.Get(f.ID)
 	if call == nil {
 		return nil // it was abandoned
 	}
 	var (
-		failed *Error
+		failed *status.Error
 		err    error
 	)
-	if call.reply, err = c.assemble(f, call.reply); err != nil {
+	if call.reply, err = c.parts.Finish(f, call.reply); err != nil {
 		return err
 	}
 	if f.Metadata != nil {
 		call.replyMetadata = slices.Clone(f.Metadata)
 	}
 	if f.Status != nil {
-		failed = decodeStatus(f.Status)
+		failed = status.Decode(f.Status)
 	}
 	if f.Flags&frame.Unread != 0 && (call.method.Shape == ServerStream || call.method.Shape == BidiStream) {
 		call.stream.hasLeftovers = true
@@ -245,7 +243,7 @@ func (c *conn) releaseWaiting(w *window) {
 
 // retire stops new calls on c. Those that wait for credit move, in order, to
 // the dialer's next connection.
-func (c *conn) retire(why *Error, trouble bool) {
+func (c *conn) retire(why *status.Error, trouble bool) {
 	if c.refusal != nil {
 		c.evict(why, trouble) // callbacks may be left
 		return
@@ -262,7 +260,7 @@ func (c *conn) retire(why *Error, trouble bool) {
 }
 
 // evict empties the send queues of a retired connection, but for callbacks through Caller.
-func (c *conn) evict(why *Error, trouble bool) {
+func (c *conn) evict(why *status.Error, trouble bool) {
 	for _, w := range c.sortedWindows() {
 		for call := range w.waiting.calls.All() {
 			if call.peer.bound && c.takesCallback(call) {
@@ -270,13 +268,13 @@ func (c *conn) evict(why *Error, trouble bool) {
 			}
 			w.waiting.remove(call)
 			if call.peer.bound || call.movable && trouble || c.node.closed.Load() || call.peer.retiring != c {
-				c.link.finish(call, why)
+				c.lock.finish(call, why)
 			} else {
 				call.peer.backlog.push(call)
 			}
 		}
 	}
-	c.link.room.Broadcast()
+	c.lock.room.Broadcast()
 }
 
 // allowRedial is called once no call on c can start after one on a new connection.

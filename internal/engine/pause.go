@@ -11,19 +11,19 @@ import (
 // Replies need no credit, so those that wait for a busy loop to run their callbacks could pile
 // up without bound. When they pass twice the budget, the caller has the server pause their methods.
 
-// minCountedReply keeps the link's lock out of most callbacks. The loop bounds their number.
+// minCountedReply keeps the peer's lock out of most callbacks. The loop bounds their number.
 const minCountedReply = 1 << 10
 
 // countReply follows a finished call's reply from its posting, with a sign of 1, to its callback.
 func (call *Call) countReply(sign int) {
-	if size := call.reply.size(); size >= minCountedReply {
+	if size := call.reply.Size(); size >= minCountedReply {
 		call.conn.countPosted(call.method, sign*size)
 	}
 }
 
 func (c *conn) countPosted(m *Method, bytes int) {
-	c.link.lock()
-	defer c.link.unlock()
+	c.lock.Lock()
+	defer c.lock.Unlock()
 	c.posted += bytes
 	switch out := c.methods[m]; {
 	case c.posted > 2*c.budget && bytes > 0 && !out.paused:

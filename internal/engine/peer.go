@@ -9,22 +9,27 @@ import (
 
 	"github.com/rpcgen/rpcgen/internal/opaque"
 	"github.com/rpcgen/rpcgen/internal/sched"
+	"github.com/rpcgen/rpcgen/internal/status"
+	"github.com/rpcgen/rpcgen/internal/transport"
 )
+
+// routeBox makes the public peer type satisfy the sealed Target.
+type routeBox = opaque.Box[*Route]
 
 // A Peer is the calling end of a series of connections to one address, or of
 // the one connection that a caller came over.
 type Peer struct {
 	routeBox
 	route Route
-	link  *link
+	lock  *peerLock
 	addr  string
 	// Groups read these without the lock.
 	health   atomic.Uint32
 	failedAt atomic.Uint64 // Node.epochs when a dial last failed
-	oneWays  account
+	oneWays  Account
 	ended    *sched.Cell[struct{}]
 
-	// Guarded by link.
+	// Guarded by the peer's lock.
 	conn  *conn // the one that takes new calls
 	bound bool  // conn is the only one that there will ever be
 
@@ -45,8 +50,8 @@ const (
 	troubled
 )
 
-func newPeer(l *link, addr string) *Peer {
-	p := &Peer{link: l, addr: addr, ended: &l.node.ended}
+func newPeer(l *peerLock, addr string) *Peer {
+	p := &Peer{lock: l, addr: addr, ended: &l.node.ended}
 	p.route = Route{node: l.node, peer: p}
 	p.routeBox = opaque.Of(&p.route)
 	return p
@@ -56,15 +61,39 @@ func newPeer(l *link, addr string) *Peer {
 func (p *Peer) Addr() string { return p.addr }
 
 // Node returns the node that the peer belongs to.
-func (p *Peer) Node() *Node { return p.link.node }
+func (p *Peer) Node() *Node { return p.lock.node }
+
+// Route returns the route to the peer.
+func (p *Peer) Route() *Route { return &p.route }
+
+// Connected reports whether the peer has a connection that takes calls.
+func (p *Peer) Connected() bool { return p.health.Load() == connected }
+
+// Troubled reports whether the peer has lost or been refused a connection, and has had none since.
+func (p *Peer) Troubled() bool { return p.health.Load() == troubled }
+
+// FailedSince reports whether a dial has failed after the given Node.Epoch.
+func (p *Peer) FailedSince(epoch uint64) bool { return p.failedAt.Load() > epoch }
+
+// Protocol names the protocol of the current connection, or is empty.
+func (p *Peer) Protocol() string {
+	p.lock.Lock()
+	defer p.lock.Unlock()
+	if p.conn != nil {
+		if path, ok := p.conn.transport.(transport.Path); ok {
+			return path.Protocol()
+		}
+	}
+	return ""
+}
 
 // Ended is filled when the peer can never take a call again.
 func (p *Peer) Ended() *sched.Cell[struct{}] { return p.ended }
 
 // Remote describes the other end of the current connection, if there is one.
 func (p *Peer) Remote() (Member, Identity) {
-	p.link.lock()
-	defer p.link.unlock()
+	p.lock.Lock()
+	defer p.lock.Unlock()
 	if p.conn == nil {
 		return p.member(nil), Identity{}
 	}
@@ -73,33 +102,34 @@ func (p *Peer) Remote() (Member, Identity) {
 
 // Disconnect ends the current connection.
 func (p *Peer) Disconnect() {
-	p.link.lock()
+	p.lock.Lock()
 	c := p.conn
-	p.link.unlock()
+	p.lock.Unlock()
 	if c != nil {
-		c.close(Errorf(Unavailable, "it was closed on purpose"))
+		c.close(status.Errorf(status.Unavailable, "it was closed on purpose"))
 	}
 }
 
-// A waitMode says what a sender does about a full send queue.
-type waitMode uint8
+// A WaitMode says what a sender does about a full send queue.
+type WaitMode uint8
 
+// The modes.
 const (
-	cannotWait waitMode = iota
-	// couldWait is for a group's goroutine, which tries the other members first.
-	couldWait
-	willWait
-	// overfill is for a goroutine's call that changes members after its stub has returned.
+	CannotWait WaitMode = iota
+	// CouldWait is for a group's goroutine, which tries the other members first.
+	CouldWait
+	WillWait
+	// Overfill is for a goroutine's call that changes members after its stub has returned.
 	// Only the memory limit refuses it, and the longer queue slows the goroutine.
-	overfill
+	Overfill
 )
 
-// enqueue sends c, or queues it. It returns an error if it did neither.
-func (p *Peer) enqueue(c *Call, mode waitMode) *Error {
-	l := p.link
+// Enqueue sends c, or queues it. It returns an error if it did neither.
+func (p *Peer) Enqueue(c *Call, mode WaitMode) *status.Error {
+	l := p.lock
 	c.began = l.node.stamp()
-	l.lock()
-	defer l.unlock()
+	l.Lock()
+	defer l.Unlock()
 	l.node.countNested(c, 1)
 	err := p.sendOrQueue(c, mode)
 	if err != nil {
@@ -108,8 +138,8 @@ func (p *Peer) enqueue(c *Call, mode waitMode) *Error {
 	return err
 }
 
-func (p *Peer) sendOrQueue(c *Call, mode waitMode) *Error {
-	l := p.link
+func (p *Peer) sendOrQueue(c *Call, mode WaitMode) *status.Error {
+	l := p.lock
 	for {
 		if l.node.closed.Load() {
 			return errNodeClosed
@@ -134,14 +164,14 @@ func (p *Peer) sendOrQueue(c *Call, mode waitMode) *Error {
 		}
 		// A sender that can wait does so early, and leaves the memory to those that cannot.
 		limit := l.node.limits.QueuedBytes
-		canWait := mode == couldWait || mode == willWait
+		canWait := mode == CouldWait || mode == WillWait
 		if canWait {
-			limit = min(limit, 2*l.budget())
+			limit = min(limit, 2*l.memory.Budget())
 		}
-		if queue.bytes < limit || mode == overfill {
+		if queue.bytes < limit || mode == Overfill {
 			if !canWait {
-				if err := l.afford(c.weight(), "sender"); err != nil {
-					return failure(err, true)
+				if err := l.memory.Afford(c.weight(), "sender"); err != nil {
+					return status.Failure(err, true)
 				}
 			}
 			l.watch(c, nil)
@@ -149,25 +179,22 @@ func (p *Peer) sendOrQueue(c *Call, mode waitMode) *Error {
 			p.dialIfNeeded()
 			return nil
 		}
-		if mode != willWait {
-			return refusal(ResourceExhausted, "the send queue to %s holds %d bytes, and the sender's limit is %d", p.addr, queue.bytes, limit)
+		if mode != WillWait {
+			return status.Refusal(status.ResourceExhausted, "the send queue to %s holds %d bytes, and the sender's limit is %d", p.addr, queue.bytes, limit)
 		}
 		if err := l.awaitRoom(c); err != nil {
-			return failure(Interrupted(c.ctx, err), true)
+			return status.Failure(status.Interrupted(c.ctx, err), true)
 		}
 	}
 }
 
-func (l *link) awaitRoom(c *Call) error {
+func (l *peerLock) awaitRoom(c *Call) error {
 	if c.handler != nil {
 		l.blocked++
 		defer func() { l.blocked-- }()
 	}
-	return l.room.Wait(c.ctx, &l.mu, "room in a send queue")
+	return l.room.Wait(c.ctx, l, "room in a send queue")
 }
-
-// detail is err's text without the code that it may start with.
-func detail(err error) string { return strings.TrimPrefix(err.Error(), CodeOf(err).String()+": ") }
 
 // splitAddr takes apart "identity@host:port#incarnation", whose first and last parts are optional.
 func splitAddr(addr string) (identity, hostPort string, incarnation uint64, err error) {
@@ -192,7 +219,7 @@ func (p *Peer) member(c *conn) Member {
 		_, _, m.Incarnation, _ = splitAddr(p.addr)
 	}
 	if c != nil {
-		m.Incarnation = c.theirs.incarnation
+		m.Incarnation = c.theirs.Incarnation
 	}
 	return m
 }
@@ -200,7 +227,7 @@ func (p *Peer) member(c *conn) Member {
 // Wait waits until the peer has ended, and returns why.
 func (p *Peer) Wait(ctx context.Context) error {
 	if err := p.ended.Wait(ctx, "a peer to end"); err != nil {
-		return Interrupted(ctx, err)
+		return status.Interrupted(ctx, err)
 	}
 	_, err := p.ended.Outcome()
 	return err

@@ -11,7 +11,7 @@ import (
 
 // recognize ends the back-off of the peers that c's dialer may be.
 func (n *Node) recognize(c *conn) {
-	if c.theirs.addr == "" {
+	if c.theirs.Addr == "" {
 		return // it does not listen
 	}
 	home := c.home()
@@ -35,18 +35,18 @@ func (n *Node) unconnected() (peers []*Peer) {
 
 func (p *Peer) recognize(c *conn, home string) {
 	identity, addr, incarnation, err := splitAddr(p.addr)
-	if err != nil || strings.Contains(addr, "://") || identity != "" && identity != c.identity.Name || incarnation != 0 && incarnation != c.theirs.incarnation {
+	if err != nil || strings.Contains(addr, "://") || identity != "" && identity != c.identity.Name || incarnation != 0 && incarnation != c.theirs.Incarnation {
 		return
 	}
-	p.link.lock()
-	defer p.link.unlock()
+	p.lock.Lock()
+	defer p.lock.Unlock()
 	// In the simulator, an address may leave its port out.
 	named := home == canonicalAddr(addr, "localhost") || strings.HasPrefix(home, addr+":")
 	struggling := p.failures > 0 || p.first != nil && time.Since(p.first.begins) > headStart
 	switch {
 	case named || home == p.home || incarnation != 0:
 		p.hasten(true)
-	case struggling && p.guesses.allow(p.link.node.config.Timings.Backoff):
+	case struggling && p.guesses.allow(p.lock.node.config.Timings.Backoff):
 		// Any name, proxy or forwarded port may lead to the caller. Only a dial can tell.
 		p.hasten(false)
 	}
@@ -68,11 +68,11 @@ func (g *guesses) allow(interval time.Duration) bool {
 
 // home returns where c's other end listens, or "" if it has not said.
 func (c *conn) home() string {
-	if c.theirs.addr == "" {
+	if c.theirs.Addr == "" {
 		return ""
 	}
 	from, _, _ := net.SplitHostPort(c.transport.RemoteAddr()) // without a host, it matches nothing
-	return canonicalAddr(c.theirs.addr, from)
+	return canonicalAddr(c.theirs.Addr, from)
 }
 
 // canonicalAddr spells addr in one way. An address of every interface gets the host anyHost.

@@ -1,151 +1,95 @@
 package engine
 
 import (
-	"context"
 	"time"
 
-	"github.com/rpcgen/rpcgen/internal/opaque"
-	"github.com/rpcgen/rpcgen/internal/sched"
+	"github.com/rpcgen/rpcgen/internal/status"
 )
 
-// routeBox makes the public peer and group types satisfy the sealed Target.
-type routeBox = opaque.Box[*Route]
-
-// A Route says where calls go, a peer or one member of a group, and how.
+// A Route says where calls go, to a peer or through a Dispatcher, and how.
 type Route struct {
-	node  *Node
-	peer  *Peer
-	group *Group
+	node       *Node
+	peer       *Peer
+	dispatcher Dispatcher
+	oneWays    *Account // the dispatcher's
 
 	Timeout time.Duration
 	Hedge   time.Duration
 }
 
+// A Dispatcher makes a call out of attempts on peers of its choice.
+type Dispatcher interface {
+	// Dispatch takes c, unless it returns an error. It ends by calling c.Conclude.
+	Dispatch(c *Call, hedge time.Duration, blocks bool) *status.Error
+}
+
+// NewRoute returns the route through d, whose one-way calls count in the given account too.
+func (n *Node) NewRoute(d Dispatcher, oneWays *Account) Route {
+	return Route{node: n, dispatcher: d, oneWays: oneWays}
+}
+
 // Node returns the node that the calls leave from.
 func (r *Route) Node() *Node { return r.node }
 
-// start makes the asynchronous call that every other style is built on.
-// Receiver hears the outcome exactly once, perhaps before start returns.
-//
-// It waits only for room in the send queue, and not if caller is a fiber.
-func (o Outgoing) start(ctx context.Context, caller sched.Parker, c *Call, receiver Receiver) {
-	c.receiver = receiver
-	if err := o.launch(ctx, c, launch{watch: true, block: sched.LoopOf(caller) == nil}); err != nil {
-		c.fail(err)
+func (r *Route) dispatch(c *Call, blocks bool) *status.Error {
+	switch {
+	case r.peer == nil:
+		return r.dispatcher.Dispatch(c, r.Hedge, blocks)
+	case blocks:
+		return r.peer.Enqueue(c, WillWait)
 	}
+	return r.peer.Enqueue(c, CannotWait)
 }
 
-type launch struct {
-	watch bool // abandon the call when its context ends
-	block bool // wait for room in the send queue
+// An Abandoner stands for the attempts of a call.
+type Abandoner interface{ Abandon(*status.Error) }
+
+// Delegate has the call's Abandon passed on to a, or with nil, not any more.
+func (c *Call) Delegate(a Abandoner) { c.delegate = a }
+
+// NewAttempt returns a try of c on p, for p.Enqueue. It must not race with Conclude.
+// AvoidsStuck lets the peer refuse the attempt if its loop is stuck.
+func (c *Call) NewAttempt(p *Peer, receiver Receiver, avoidsStuck bool) *Call {
+	attempt := &Call{request: c.request, receiver: receiver, peer: p}
+	attempt.movable, attempt.avoidsStuck = true, avoidsStuck
+	c.body.Share()
+	return attempt
 }
 
-// launch hands c to its peer or group, or returns why not. In that case c.fail must follow.
-func (o Outgoing) launch(ctx context.Context, c *Call, how launch) *Error {
-	r := o.Route
-	if err := o.prepare(ctx, c); err != nil {
-		return err
-	}
-	// A timeout or an interceptor gives the call a context that its caller does not watch.
-	if how.watch || r.Timeout != 0 || len(r.node.config.ClientInterceptors) > 0 {
-		c.sentry = theLink
-	} else if r.peer != nil {
-		c.sentry = theCaller
-	}
-	return r.dispatch(c, how.block)
+// AvoidsStuck returns what NewAttempt was given.
+func (c *Call) AvoidsStuck() bool { return c.avoidsStuck }
+
+// Discard frees an attempt that Enqueue refused, or whose outcome does not count.
+func (c *Call) Discard() {
+	c.body.Release()
+	c.reply.Release()
 }
 
-func (r *Route) dispatch(c *Call, block bool) *Error {
-	if r.group != nil {
-		return r.group.balance(c, r.Hedge, block)
-	}
-	if block {
-		return r.peer.enqueue(c, willWait)
-	}
-	return r.peer.enqueue(c, cannotWait)
+// Conclude finishes c with the outcome of one of its attempts.
+func (c *Call) Conclude(decisive *Call) {
+	c.body.Release()
+	c.body, c.peer, c.conn = nil, decisive.peer, decisive.conn
+	c.reply, c.err, c.replyMetadata = decisive.reply, decisive.err, decisive.replyMetadata
+	c.complete()
 }
 
-// prepare readies c for its peer or group, or returns why it must fail.
-func (o Outgoing) prepare(ctx context.Context, c *Call) *Error {
-	err := o.readContext(ctx, c)
-	if c.node.config.Telemetry != nil {
-		c.beginObservation()
+// Lagging reports whether the attempt waits for a connection, and if so marks its peer as troubled.
+func (c *Call) Lagging() bool {
+	p := c.peer
+	p.lock.Lock()
+	defer p.lock.Unlock()
+	waiting := c.queue == &p.backlog
+	if waiting {
+		p.health.Store(troubled)
 	}
-	return err
+	return waiting
 }
 
-// readContext settles the call's context, and reads from it what must travel.
-func (o Outgoing) readContext(ctx context.Context, c *Call) *Error {
-	r, n := o.Route, o.Route.node
-	c.node, c.peer, c.ctx, c.method, c.body = n, r.peer, ctx, o.Method, o.Body
-	if h, ok := sched.LifetimeOf(ctx).(*HandlerContext); ok && h.Hold() {
-		c.held = h
+// Withdraw fails the attempt, unless it has been sent by now.
+func (c *Call) Withdraw() {
+	c.peer.lock.Lock()
+	defer c.peer.lock.Unlock()
+	if c.state == callQueued {
+		c.abandonLocked(status.Errorf(status.Unavailable, "%s is slow to connect", c.peer.addr))
 	}
-	if n.handlers.Load() > 0 {
-		c.handler = runningHandler(ctx)
-	}
-	if r.Timeout != 0 {
-		c.limit(context.WithTimeout(ctx, r.Timeout))
-	}
-	if len(n.config.ClientInterceptors) > 0 {
-		if err := c.intercept(); err != nil {
-			return failure(err, true)
-		}
-	}
-	if o.Err != nil {
-		return failure(o.Err, true)
-	}
-	if err := c.ctx.Err(); err != nil {
-		return failure(Interrupted(c.ctx, err), true)
-	}
-	c.deadline, _ = c.ctx.Deadline()
-	if out, ok := c.ctx.Value(outgoingKey{}).(*outgoing); ok {
-		if len(out.metadata) > n.limits.Metadata {
-			return failure(overLimit("the metadata", len(out.metadata), n.limits.Metadata, "sender"), true)
-		}
-		c.metadata = out.metadata
-		if out.captured != nil {
-			c.observe(func(c *Call) { out.captured.add(c.replyMetadata) })
-		}
-	}
-	return nil
-}
-
-// runningHandler returns the handler whose context a call has, or else whose fiber or
-// goroutine makes it, unless that has returned.
-func runningHandler(ctx context.Context) *HandlerContext {
-	h := HandlerOf(ctx)
-	if h == nil || h.returned.Load() {
-		h, _ = sched.CurrentLifetime(sched.CurrentParker()).(*HandlerContext)
-	}
-	if h == nil || h.returned.Load() {
-		return nil
-	}
-	return h
-}
-
-// limit gives the call a context of its own, which ends with it.
-func (c *Call) limit(ctx context.Context, cancel context.CancelFunc) {
-	c.ctx = ctx
-	c.observe(func(*Call) { cancel() })
-}
-
-func (c *Call) error() error {
-	if c.err == nil {
-		return nil
-	}
-	return c.err
-}
-
-// observe shows f the finished call before its receiver sees it.
-func (c *Call) observe(f func(*Call)) { c.receiver = observer{f, c.receiver} }
-
-type observer struct {
-	see  func(*Call)
-	next Receiver
-}
-
-func (o observer) Receive(c *Call) {
-	o.see(c)
-	o.next.Receive(c)
 }

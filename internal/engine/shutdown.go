@@ -3,13 +3,31 @@ package engine
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/sched"
+	"github.com/rpcgen/rpcgen/internal/status"
 	"github.com/rpcgen/rpcgen/internal/transport"
 )
 
-var errDraining = Errorf(Unavailable, "the node is shutting down")
+var errDraining = status.Errorf(status.Unavailable, "the node is shutting down")
+
+// lifecycle is how far a node is with ending.
+type lifecycle struct {
+	drainCtx    context.Context // ends at Shutdown
+	cancelDrain context.CancelCauseFunc
+	ctx         context.Context // ends at Close
+	cancel      context.CancelCauseFunc
+	closed      atomic.Bool
+	ended       sched.Cell[struct{}]
+}
+
+// Closed reports whether the node has begun to close.
+func (n *Node) Closed() bool { return n.closed.Load() }
+
+// Ended is filled once the node has closed its connections.
+func (n *Node) Ended() *sched.Cell[struct{}] { return &n.ended }
 
 // UntilDraining returns a child of ctx that ends when the node starts to shut down.
 func (n *Node) UntilDraining(ctx context.Context) (context.Context, context.CancelFunc) {
@@ -23,19 +41,19 @@ func (n *Node) UntilDraining(ctx context.Context) (context.Context, context.Canc
 	return ctx, func() { cancel(nil) }
 }
 
-// A Tenant has work of its own on a node, which Shutdown lets it finish.
-type Tenant interface {
+// A ShutdownHook has work of its own on a node, which Shutdown lets it finish.
+type ShutdownHook interface {
 	// BeforeDrain runs while peers can still call the node, and must be brief.
 	BeforeDrain(ctx context.Context)
 	// AfterHandlers runs while the node can still call its peers.
 	AfterHandlers(ctx context.Context) error
 }
 
-// AddTenant makes t a part of Shutdown.
-func (n *Node) AddTenant(t Tenant) {
+// AddShutdownHook makes t a part of Shutdown.
+func (n *Node) AddShutdownHook(t ShutdownHook) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.tenants = append(n.tenants, t)
+	n.hooks = append(n.hooks, t)
 }
 
 // Shutdown drains the node, for as long as ctx and Close allow, and closes it.
@@ -56,9 +74,9 @@ func (n *Node) drain(ctx context.Context) error {
 	defer cancel()
 	defer n.host.OnDone(n.ctx, cancel)()
 	n.mu.Lock()
-	tenants := n.tenants
+	hooks := n.hooks
 	n.mu.Unlock()
-	for _, t := range tenants {
+	for _, t := range hooks {
 		t.BeforeDrain(ctx)
 	}
 	n.cancelDrain(errDraining)
@@ -80,7 +98,7 @@ func (n *Node) drain(ctx context.Context) error {
 	}
 
 	var unfinished error
-	for _, t := range tenants {
+	for _, t := range hooks {
 		_ = await(func() bool { return left.Incoming == 0 }) // the next wait reports it
 		unfinished = errors.Join(unfinished, t.AfterHandlers(ctx))
 	}
@@ -97,7 +115,7 @@ func (n *Node) drain(ctx context.Context) error {
 		})
 	}
 	if err != nil {
-		err = Errorf(CodeOf(err), "shutdown cut short %d incoming calls, %d outgoing calls and %d connections: %w",
+		err = status.Errorf(status.CodeOf(err), "shutdown cut short %d incoming calls, %d outgoing calls and %d connections: %w",
 			left.Incoming, left.Outgoing, left.Connections, err)
 	}
 	return errors.Join(err, unfinished)
@@ -143,10 +161,10 @@ func (n *Node) disconnect(listeners []transport.Listener) {
 		c.close(errNodeClosed)
 	}
 	for _, p := range peers {
-		p.link.lock()
+		p.lock.Lock()
 		p.backlog.failAll(errNodeClosed)
-		p.link.room.Broadcast()
-		p.link.unlock()
+		p.lock.room.Broadcast()
+		p.lock.Unlock()
 	}
 	for _, l := range listeners {
 		l.Close()

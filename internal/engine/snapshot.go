@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/sched"
+	"github.com/rpcgen/rpcgen/internal/status"
 	"github.com/rpcgen/rpcgen/internal/transport"
 )
 
@@ -105,7 +106,7 @@ func (n *Node) Snapshot() Snapshot {
 		}
 	})
 	s.Peers = append(s.Peers, wanting...)
-	s.Memory = int(n.memory.Load())
+	s.Memory = n.memory.Used()
 	return s
 }
 
@@ -122,13 +123,13 @@ func (e *Export) state() ServiceState {
 }
 
 func (c *conn) state(q Queues) PeerState {
-	s := PeerState{Addr: c.caller.addr, Identity: c.identity.Name, Incarnation: c.theirs.incarnation, Dialled: c.dialer != nil, Queues: q}
+	s := PeerState{Addr: c.caller.addr, Identity: c.identity.Name, Incarnation: c.theirs.Incarnation, Dialled: c.dialer != nil, Queues: q}
 	if path, ok := c.transport.(transport.Path); ok {
 		s.Transport, s.RoundTrip = path.Protocol(), path.RoundTrip()
 	}
 	switch {
 	case c.closed != nil:
-		s.Phase, s.Reason, s.RoundTrip = Lost, strings.TrimPrefix(detail(c.closed), "the connection to "+s.Addr+" "), 0
+		s.Phase, s.Reason, s.RoundTrip = Lost, strings.TrimPrefix(status.Detail(c.closed), "the connection to "+s.Addr+" "), 0
 	case c.refusal != nil:
 		s.Phase = Draining
 	}
@@ -138,7 +139,7 @@ func (c *conn) state(q Queues) PeerState {
 func (p *Peer) state(q Queues) PeerState {
 	s := PeerState{Addr: p.addr, Dialled: true, Phase: Connecting, Queues: q}
 	if p.dialErr != nil {
-		s.Phase, s.Reason = Unreachable, detail(p.dialErr)
+		s.Phase, s.Reason = Unreachable, status.Detail(p.dialErr)
 	}
 	return s
 }
@@ -153,7 +154,7 @@ type CallState struct {
 	Age      time.Duration
 	Deadline time.Time
 	// Abandoned says why nobody waits for a running handler's reply any more.
-	Abandoned *Error
+	Abandoned *status.Error
 	// Goroutine runs a parallel handler. It is zero if the age is unknown.
 	Goroutine int64
 }
@@ -176,14 +177,14 @@ func (n *Node) Calls() (calls []CallState) {
 		}
 	}
 	n.survey(func(p *Peer, _ Queues) { queued(&p.backlog) }, func(c *conn, _ Queues) {
-		for _, in := range c.inbound.sorted() {
+		for _, in := range c.inbound.Sorted() {
 			state := "waiting"
 			if in.state == inRunning {
 				state = "running"
 			}
 			calls = append(calls, CallState{in.method().fullName, c.caller.addr, true, state, age(in.began), in.ctx.deadline, in.failure, in.goroutine})
 		}
-		for _, call := range c.calls.sorted() {
+		for _, call := range c.calls.Sorted() {
 			outgoing(call, "sent")
 		}
 		for _, w := range c.windows {

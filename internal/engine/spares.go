@@ -18,7 +18,7 @@ const (
 
 var idleSpares = sync.Pool{New: func() any { return new(spares) }}
 
-// newInbound is called with the link locked.
+// newInbound is called with the peer's lock held.
 func (c *conn) newInbound(b *binding) (in *Inbound) {
 	if c.spares == nil {
 		c.spares, _ = idleSpares.Get().(*spares)
@@ -31,7 +31,7 @@ func (c *conn) newInbound(b *binding) (in *Inbound) {
 		in = new(Inbound)
 	}
 	// A block is worth it only in a burst: any one context keeps all of it alive.
-	if len(s.contexts) == 0 && c.inbound.length >= contextsInBlock {
+	if len(s.contexts) == 0 && c.inbound.Len() >= contextsInBlock {
 		s.contexts = make([]HandlerContext, contextsInBlock)
 	}
 	if len(s.contexts) > 0 {
@@ -53,7 +53,7 @@ func (c *conn) recycle(in *Inbound) {
 		in.inboundCall = inboundCall{}
 		s.records = append(s.records, in)
 	}
-	if c.inbound.length == 0 {
+	if c.inbound.Len() == 0 {
 		c.spares, s.contexts = nil, nil
 		idleSpares.Put(s)
 	}

@@ -7,19 +7,29 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/rpcgen/rpcgen/internal/buffer"
 	"github.com/rpcgen/rpcgen/internal/frame"
+	"github.com/rpcgen/rpcgen/internal/mux"
 	"github.com/rpcgen/rpcgen/internal/sched"
+	"github.com/rpcgen/rpcgen/internal/status"
 )
 
 // fairShare is how much a fiber sends or receives before it lets others run.
 const fairShare = 64 << 10
+
+// streaming is the part of a connection that carries streams, of either side's calls.
+type streaming struct {
+	streams map[uint64]*Stream
+	growth  int // of their receive windows
+	unread  unread
+}
 
 // A Stream is one side's view of a call's items, in both directions. It has
 // one sender and one receiver.
 type Stream struct {
 	node               *Node
 	writable, readable sched.Signal
-	// Guarded by the link.
+	// Guarded by the peer's lock.
 	held   int // bytes charged to it
 	growth int // of the window
 	// hasLeftovers keeps held charged after the call's end; see keepCounting.
@@ -32,29 +42,50 @@ type Stream struct {
 	credit   int
 	used     bool   // something was sent, so the call cannot move to another member
 	header   []byte // not nil once it has come
-	arrived  []arrival
+	arrived  []mux.Arrival
 	blocked  bool  // the sender waits until those have been read
 	inputEnd error // io.EOF, or why the items stop
 	over     error // why nothing more can be sent
 
-	receiving atomic.Bool
-	// Only the receiver touches these.
-	broken error
-	unpacker
-	consumed int
-	window   int
-	starved  bool
-	wanted   bool // the next item is over the budget, and so is paid for at once
-	received int
+	streamReceiver
 
 	// Only the sender touches these.
 	allowance int // taken from credit, and never negative
 	sent      int
 }
 
-func newStream(n *Node) *Stream { return &Stream{node: n, window: streamWindow} }
+// streamReceiver is the part of a stream that only its receiver touches.
+type streamReceiver struct {
+	claimed  atomic.Bool
+	broken   error
+	items    mux.Unpacker
+	consumed int
+	window   int
+	starved  bool
+	wanted   bool // the next item is over the budget, and so is paid for at once
+	received int
+}
 
-// attach is called with the link locked.
+func newStream(n *Node) *Stream {
+	return &Stream{node: n, streamReceiver: streamReceiver{window: streamWindow}}
+}
+
+// Node returns the node that this side of the stream is on.
+func (s *Stream) Node() *Node { return s.node }
+
+// Claim makes the caller the stream's receiver until Unclaim, unless it has one.
+func (s *Stream) Claim() bool { return !s.claimed.Swap(true) }
+
+// Unclaim undoes Claim.
+func (s *Stream) Unclaim() { s.claimed.Store(false) }
+
+// HasNext reports whether Receive has an item at hand.
+func (s *Stream) HasNext() bool { return s.items.HasNext() }
+
+// ReleaseItem frees what Receive has returned, ahead of its next call.
+func (s *Stream) ReleaseItem() { s.items.ReleaseSpent() }
+
+// attach is called with the peer's lock held.
 func (s *Stream) attach(c *conn, id uint64) {
 	c.streams[id] = s
 	s.mu.Lock()
@@ -63,8 +94,8 @@ func (s *Stream) attach(c *conn, id uint64) {
 	s.writable.Raise()
 }
 
-// rewind readies the stream for another attempt, unless this one has used it.
-func (s *Stream) rewind() bool {
+// Rewind readies the stream for another attempt, unless this one has used it.
+func (s *Stream) Rewind() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.used {
@@ -73,9 +104,9 @@ func (s *Stream) rewind() bool {
 	return !s.used
 }
 
-// finish ends both directions. Items that have arrived can still be received,
+// Finish ends both directions. Items that have arrived can still be received,
 // and then comes why, which is io.EOF for a clean end.
-func (s *Stream) finish(why error) {
+func (s *Stream) Finish(why error) {
 	s.mu.Lock()
 	if s.over == nil {
 		s.over = why
@@ -89,7 +120,7 @@ func (s *Stream) finish(why error) {
 }
 
 // ErrStreamOver is what sending returns when the call has ended.
-var ErrStreamOver = Errorf(Canceled, "the call is over")
+var ErrStreamOver = status.Errorf(status.Canceled, "the call is over")
 
 // reserve waits until the call is sent and the peer has room, and pays cost. What is left
 // becomes the allowance, so that most items need not come here. A debt stays with the
@@ -110,14 +141,14 @@ func (s *Stream) reserve(ctx context.Context, cost int) error {
 			return ErrStreamOver
 		}
 		if err := s.writable.Wait(ctx, "room in a stream"); err != nil {
-			return Interrupted(ctx, err)
+			return status.Interrupted(ctx, err)
 		}
 	}
 }
 
-// send takes over item, and waits until the peer has room for it.
-func (s *Stream) send(ctx context.Context, item *Buffer) (err error) {
-	cost := item.size() + itemOverhead
+// Send takes over item, and waits until the peer has room for it.
+func (s *Stream) Send(ctx context.Context, item *buffer.Buffer) (err error) {
+	cost := item.Size() + itemOverhead
 	if cost <= s.allowance {
 		s.allowance -= cost
 	} else {
@@ -127,92 +158,84 @@ func (s *Stream) send(ctx context.Context, item *Buffer) (err error) {
 		err = s.queue(ctx, item)
 	}
 	if err != nil {
-		item.release()
+		item.Release()
 		return err
 	}
 	if s.sent += cost; s.sent >= fairShare {
 		s.sent = 0
-		yieldFiber()
+		sched.YieldFiber()
 	}
 	return nil
 }
 
 // queue waits for the connection to take what the stream has queued before:
 // credit alone would let a slow link pile up every stream's whole window.
-func (s *Stream) queue(ctx context.Context, item *Buffer) error {
-	c, id, size := s.conn, s.id, item.size()
-	c.link.lock()
-	defer c.link.unlock()
-	if size > c.theirs.maxMessage {
-		return overLimit("a stream's item", size, c.theirs.maxMessage, "receiver")
+func (s *Stream) queue(ctx context.Context, item *buffer.Buffer) error {
+	c, id, size := s.conn, s.id, item.Size()
+	c.lock.Lock()
+	defer c.lock.Unlock()
+	if size > c.theirs.MaxMessage {
+		return status.OverLimit("a stream's item", size, c.theirs.MaxMessage, "receiver")
 	}
 	if err := c.awaitBudget(ctx, s, size+itemOverhead); err != nil {
 		return err
 	}
 	mostUnsent := maxUnsentItems
-	if c.link.memory > 2*c.budget {
+	if c.lock.memory.Held() > 2*c.budget {
 		mostUnsent = 0 // this side is short of memory too
 	}
-	f := c.flows[id]
-	for ; f != nil && f.bytes > mostUnsent && c.streams[id] == s; f = c.flows[id] {
-		f.drained = &s.writable
-		if err := c.link.await(ctx, &s.writable, "room in a stream"); err != nil {
-			return Interrupted(ctx, err)
+	f := c.bulk.Find(id)
+	for ; f.Bytes() > mostUnsent && c.streams[id] == s; f = c.bulk.Find(id) {
+		f.Awaited = true
+		if err := c.lock.await(ctx, &s.writable, "room in a stream"); err != nil {
+			return status.Interrupted(ctx, err)
 		}
 	}
-	if size > partSize {
+	if size > frame.PartSize {
 		if err := c.largeItems.await(ctx, c); err != nil {
-			return Interrupted(ctx, err)
+			return status.Interrupted(ctx, err)
 		}
 	}
 	switch {
 	case c.streams[id] != s:
 		return ErrStreamOver
-	case size > partSize:
+	case size > frame.PartSize:
 		c.sendLarge(frame.Frame{Kind: frame.Item, ID: id}, item, size)
 		return nil
 	case f == nil:
 		f = c.flow(id)
 	}
-	c.extend(f, &frame.Frame{Kind: frame.Item, ID: id, Payload: item.data()})
-	item.release()
+	c.bulk.Send(f, &frame.Frame{Kind: frame.Item, ID: id, Payload: item.Data()})
+	item.Release()
 	return nil
 }
 
-// yieldFiber lets the other fibers run, if the caller is one. Every wait that
-// fails at once does this, or a fiber that retries would hold its loop for ever.
-func yieldFiber() {
-	if sched.CurrentLoop() != nil {
-		sched.Yield()
-	}
-}
-
-// closeSend tells the handler that the request stream is complete.
-func (s *Stream) closeSend(ctx context.Context) error {
+// CloseSend tells the handler that the request stream is complete.
+func (s *Stream) CloseSend(ctx context.Context) error {
 	if err := s.reserve(ctx, 0); err != nil {
 		return err
 	}
 	c, id := s.conn, s.id
-	c.link.lock()
-	defer c.link.unlock()
+	c.lock.Lock()
+	defer c.lock.Unlock()
 	if c.streams[id] == s {
 		c.sendBulk(&frame.Frame{Kind: frame.End, ID: id})
 	}
 	return nil
 }
 
-// receive returns the next item, which is valid until the next call, or io.EOF
+// Receive returns the next item, which is valid until the next call, or io.EOF
 // itself after the last of a complete stream.
-func (s *Stream) receive(ctx context.Context) ([]byte, error) {
+func (s *Stream) Receive(ctx context.Context) ([]byte, error) {
 	if s.broken != nil {
 		return nil, s.broken
 	}
-	item, ok := s.item()
+	item, ok := s.items.Next()
 	if !ok {
 		if err := s.refill(ctx); err != nil {
 			return nil, err
 		}
-		item, _ = s.item()
+		item, _ = s.items.Next()
 	}
 	cost := len(item) + itemOverhead
 	if s.consumed += cost; s.consumed >= s.window/4 || s.wanted {
@@ -220,23 +243,23 @@ func (s *Stream) receive(ctx context.Context) ([]byte, error) {
 	}
 	if s.received += cost; s.received >= fairShare {
 		s.received = 0
-		yieldFiber()
+		sched.YieldFiber()
 	}
 	return item, nil
 }
 
-// fail keeps a receiver that has missed an item from reading on to a clean end.
-func (s *Stream) fail(err error) { s.broken = err }
+// Fail keeps a receiver that has missed an item from reading on to a clean end.
+func (s *Stream) Fail(err error) { s.broken = err }
 
 func (s *Stream) refill(ctx context.Context) error {
 	for {
 		s.mu.Lock()
-		s.taken, s.arrived, s.next = s.arrived, s.taken[:0], 0
-		end, wanted := s.inputEnd, s.blocked && len(s.taken) == 0
+		s.arrived = s.items.Refill(s.arrived)
+		end, wanted := s.inputEnd, s.blocked && !s.HasNext()
 		s.blocked = s.blocked && !wanted
 		s.mu.Unlock()
 		switch {
-		case len(s.taken) > 0:
+		case s.HasNext():
 			return nil
 		case end != nil:
 			return end
@@ -245,7 +268,7 @@ func (s *Stream) refill(ctx context.Context) error {
 			s.grant(frame.Wanted)
 		}
 		if err := s.readable.Wait(ctx, "a stream's next item"); err != nil {
-			return Interrupted(ctx, err)
+			return status.Interrupted(ctx, err)
 		}
 	}
 }
@@ -257,31 +280,31 @@ func (s *Stream) grant(flags uint64) {
 	s.mu.Lock()
 	c, id := s.conn, s.id
 	s.mu.Unlock()
-	c.link.lock()
+	c.lock.Lock()
 	if c.streams[id] == s {
 		if s.starved {
 			growth = c.grow(min(s.consumed, maxStreamWindow-s.window))
 		}
 		s.growth += growth
-		c.link.charge(-s.consumed)
+		c.lock.memory.Charge(-s.consumed)
 		s.held -= s.consumed
 		c.send(&frame.Frame{Kind: frame.More, ID: id, Size: uint64(s.consumed + growth), Window: uint64(s.growth), Flags: flags})
 	} else if s.hasLeftovers {
 		if s.wanted {
 			c.send(&frame.Frame{Kind: frame.More, ID: id})
 		}
-		c.link.charge(-s.consumed)
+		c.lock.memory.Charge(-s.consumed)
 		s.held -= s.consumed
 	}
-	c.link.unlock()
+	c.lock.Unlock()
 	s.window += growth
 	s.consumed, s.starved, s.wanted = 0, false, flags&frame.Wanted != 0
 }
 
 // grow returns how much of want a stream may add to its window. Credit is a promise
-// to hold that much, so it stays well within what link.afford allows a peer and the node.
+// to hold that much, so it stays well within what Share.Afford allows a peer and the node.
 func (c *conn) grow(want int) int {
-	n := c.link.node
+	n := c.lock.node
 	growth := min(want, min(maxGrowth, n.limits.Memory/8)-c.growth, n.limits.Memory/4-int(n.growth.Load()))
 	if growth <= 0 {
 		return 0
@@ -299,21 +322,21 @@ func (c *conn) onStreamFrame(f *frame.Frame) error {
 		}
 		return nil // its call has ended
 	}
-	var large *Buffer
+	var large *buffer.Buffer
 	if f.Kind == frame.Item {
 		cost := len(f.Payload) + itemOverhead
-		if len(f.Payload) > min(maxPacked, c.node.limits.Message) || len(c.partials) > 0 && c.partials[f.ID] != nil {
+		if len(f.Payload) > min(mux.MaxPacked, c.node.limits.Message) || c.parts.Has(f.ID) {
 			var err error
-			if large, err = c.assemble(f, nil); err != nil {
+			if large, err = c.parts.Finish(f, nil); err != nil {
 				return err
 			}
-			cost = large.size() + itemOverhead
+			cost = large.Size() + itemOverhead
 		}
-		if err := c.link.afford(cost, "receiver"); err != nil {
+		if err := c.lock.memory.Afford(cost, "receiver"); err != nil {
 			c.abort(f.ID, err)
 			return nil
 		}
-		c.link.charge(cost)
+		c.lock.memory.Charge(cost)
 		s.held += cost
 	}
 	s.mu.Lock()
@@ -322,26 +345,26 @@ func (c *conn) onStreamFrame(f *frame.Frame) error {
 	case f.Kind == frame.More:
 		s.credit = min(s.credit+int(min(f.Size, 1<<30)), maxStreamWindow)
 		c.countRead(s, f)
-		c.link.raise(&s.writable)
+		c.lock.raise(&s.writable)
 	case s.inputEnd != nil:
 	case f.Kind == frame.Blocked:
 		s.blocked, s.used = true, true
-		c.link.raise(&s.readable)
+		c.lock.raise(&s.readable)
 	case f.Kind == frame.Item:
 		s.used = true
 		if len(s.arrived) == 0 {
-			c.link.raise(&s.readable)
+			c.lock.raise(&s.readable)
 		}
 		if large != nil {
-			s.arrived = append(s.arrived, arrival{data: large})
+			s.arrived = append(s.arrived, mux.Whole(large))
 		} else {
-			s.arrived = pack(s.arrived, f.Payload)
+			s.arrived = mux.Pack(s.arrived, f.Payload)
 		}
 	case c.isOurs(f.ID):
 		return errors.New("a response stream ended without a reply")
 	default:
 		s.inputEnd = io.EOF
-		c.link.raise(&s.readable)
+		c.lock.raise(&s.readable)
 	}
 	return nil
 }

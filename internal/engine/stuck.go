@@ -6,12 +6,13 @@ import (
 
 	"github.com/rpcgen/rpcgen/internal/frame"
 	"github.com/rpcgen/rpcgen/internal/sched"
+	"github.com/rpcgen/rpcgen/internal/status"
 )
 
 // A loop that one fiber has held for seconds is stuck. Its node is then not ready, and tells
 // its peers, whose groups choose other members. Calls that a group could move are refused.
 
-var errStuck = Errorf(Unavailable, "the loop that serves the call is stuck")
+var errStuck = status.Errorf(status.Unavailable, "the loop that serves the call is stuck")
 
 // isStuck takes a nil loop for a parallel service's. A closed loop refuses its calls anyway.
 func isStuck(l *sched.Loop) bool { return l != nil && l.Stuck() && !l.Closed() }
@@ -51,7 +52,7 @@ func (c *conn) sendStuck(queue uint64, stuck bool) {
 }
 
 func (c *conn) refuseMovable(l *sched.Loop) {
-	for _, in := range c.inbound.sorted() {
+	for _, in := range c.inbound.Sorted() {
 		if in.movable && in.state != inRunning && in.binding.inbox.loop == l {
 			in.refuse(errStuck)
 		}
@@ -63,17 +64,17 @@ func (c *conn) onStuck(f *frame.Frame) error {
 		return frame.ErrMalformed
 	}
 	c.window(2 * f.Window).stuck = f.Size != 0
-	c.link.anyStuck.Store(slices.ContainsFunc(c.sortedWindows(), func(w *window) bool { return w.stuck }))
+	c.lock.anyStuck.Store(slices.ContainsFunc(c.sortedWindows(), func(w *window) bool { return w.stuck }))
 	return nil
 }
 
-// isStuck reports whether the peer has said so of the loop that serves m.
-func (p *Peer) isStuck(m *Method) bool {
-	if !p.link.anyStuck.Load() {
+// IsStuck reports whether the peer has said so of the loop that serves m.
+func (p *Peer) IsStuck(m *Method) bool {
+	if !p.lock.anyStuck.Load() {
 		return false
 	}
-	p.link.lock()
-	defer p.link.unlock()
+	p.lock.Lock()
+	defer p.lock.Unlock()
 	c := p.conn
 	return c != nil && c.window(2*c.routes[m.Service.Name]).stuck
 }

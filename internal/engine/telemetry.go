@@ -5,12 +5,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rpcgen/rpcgen/internal/frame"
+	"github.com/rpcgen/rpcgen/internal/metadata"
+	"github.com/rpcgen/rpcgen/internal/status"
 )
 
 // Telemetry follows every call of a node, those that reach no handler too.
 // Unlike an interceptor it cannot change a call, apart from adding metadata.
-// Its methods run on any goroutine, with no link locked, and must not wait.
+// Its methods run on any goroutine, with no peer's lock held, and must not wait.
 type Telemetry interface {
 	// Attach is told of the node before anything uses it. Detach runs when it closes.
 	Attach(*Node) (detach func())
@@ -43,9 +44,9 @@ type Observation struct {
 	node     *Node
 	binding  *binding
 	metadata []byte
-	failure  *Error   // what the caller got in place of the handler's reply; guarded by the link
-	next     Receiver // of an outgoing call
-	room     [72]byte // for the metadata of a call that carries only a W3C traceparent
+	failure  *status.Error // what the caller got in place of the handler's reply; guarded by the peer's lock
+	next     Receiver      // of an outgoing call
+	room     [72]byte      // for the metadata of a call that carries only a W3C traceparent
 }
 
 // Requested returns the names that a peer gave for an incoming call.
@@ -59,7 +60,7 @@ func (p *Peer) Bound() bool { return p.bound }
 // Get returns the last value of key.
 func (o *Observation) Get(key string) string {
 	var last []byte
-	eachPair(o.metadata, func(k, v []byte) {
+	metadata.Each(o.metadata, func(k, v []byte) {
 		if string(k) == key {
 			last = v
 		}
@@ -69,7 +70,7 @@ func (o *Observation) Get(key string) string {
 
 // Values returns all the values of key.
 func (o *Observation) Values(key string) (values []string) {
-	eachPair(o.metadata, func(k, v []byte) {
+	metadata.Each(o.metadata, func(k, v []byte) {
 		if string(k) == key {
 			values = append(values, string(v))
 		}
@@ -79,7 +80,7 @@ func (o *Observation) Values(key string) (values []string) {
 
 // Keys returns each key once.
 func (o *Observation) Keys() (keys []string) {
-	eachPair(o.metadata, func(k, _ []byte) { keys = append(keys, string(k)) })
+	metadata.Each(o.metadata, func(k, _ []byte) { keys = append(keys, string(k)) })
 	slices.Sort(keys)
 	return slices.Compact(keys)
 }
@@ -91,16 +92,7 @@ func (o *Observation) Set(key, value string) {
 	if o.node.host.Simulated() {
 		return
 	}
-	b := o.room[:0]
-	if len(o.metadata) > 0 {
-		b = make([]byte, 0, len(o.metadata)+len(key)+len(value)+pairOverhead)
-	}
-	eachPair(o.metadata, func(k, v []byte) {
-		if string(k) != key {
-			b = frame.AppendBytes(frame.AppendBytes(b, metadataKey, k), metadataValue, v)
-		}
-	})
-	if b = appendMetadata(b, key, value); len(b) <= o.node.limits.Metadata {
+	if b := metadata.Replace(o.room[:0], o.metadata, key, value); len(b) <= o.node.limits.Metadata {
 		o.metadata = b
 	}
 }
@@ -118,15 +110,21 @@ func (o *Observation) end(err error) {
 	o.node.config.Telemetry.End(o, err)
 }
 
-// attempted does nothing on a nil Observation.
-func (o *Observation) attempted(member *Peer, err error) {
+// Observation returns that of a call which Start is dispatching, or nil.
+func (c *Call) Observation() *Observation {
+	o, _ := c.receiver.(*Observation)
+	return o
+}
+
+// Attempted tells the node's Telemetry. It does nothing on a nil Observation.
+func (o *Observation) Attempted(member *Peer, err error) {
 	if o != nil {
 		defer o.node.survive("telemetry")
 		o.node.config.Telemetry.Attempted(o, member, err)
 	}
 }
 
-// beginObservation becomes the call's outermost receiver, where a balancer finds it.
+// beginObservation becomes the call's outermost receiver, where Observation finds it.
 func (c *Call) beginObservation() {
 	o := &Observation{Method: c.method, Peer: c.peer, Began: time.Now(), Context: c.ctx, node: c.node, metadata: c.metadata, next: c.receiver}
 	o.begin()
@@ -142,20 +140,20 @@ func (o *Observation) Receive(c *Call) {
 		return
 	}
 	o.Peer, o.Ended = c.peer, time.Now()
-	o.end(c.error())
+	o.end(c.Err())
 	o.next.Receive(c)
 }
 
 // observe notes the call's arrival, so that its time includes the wait for its loop.
 // It keeps a copy of metadata for the handler too.
-func (in *Inbound) observe(now time.Time, metadata []byte) {
+func (in *Inbound) observe(now time.Time, pairs []byte) {
 	both := new(struct {
 		extras      contextExtras
 		observation Observation
 	})
 	c, x, o := in.conn, &both.extras, &both.observation
 	o.Incoming, o.Peer, o.Began, o.node, o.binding = true, c.caller, now, c.node, in.binding
-	o.metadata = append(o.room[:0], metadata...)
+	o.metadata = append(o.room[:0], pairs...)
 	x.observation, x.metadata = o, o.metadata
 	in.ctx.rare.Store(x)
 }
@@ -174,7 +172,7 @@ func (o *Observation) beginServing() {
 	o.begin()
 }
 
-// endServing takes what the handler returned. The link has forgotten the call.
+// endServing takes what the handler returned. The connection has forgotten the call.
 func (o *Observation) endServing(err error) {
 	if err == nil && o.failure != nil {
 		err = o.failure
@@ -182,9 +180,9 @@ func (o *Observation) endServing(err error) {
 	o.end(err)
 }
 
-// observeFailure is called with the link locked, when the caller will not get
+// observeFailure is called with the peer's lock held, when the caller will not get
 // the handler's outcome. Unless the handler runs, that ends the call.
-func (in *Inbound) observeFailure(why *Error) {
+func (in *Inbound) observeFailure(why *status.Error) {
 	if in.state == inRunning {
 		if in.method().Shape != OneWay {
 			in.noteFailure(why)
@@ -194,7 +192,7 @@ func (in *Inbound) observeFailure(why *Error) {
 	in.reportRefusal(why)
 	if o := in.ctx.observation(); o != nil {
 		o.Refused, o.Context, o.Method = true, context.Background(), in.binding.known()
-		// The link delivers finished calls once it is unlocked.
-		in.conn.link.finish(&Call{receiver: o}, why)
+		// The lock delivers finished calls once it is unlocked.
+		in.conn.lock.finish(&Call{receiver: o}, why)
 	}
 }

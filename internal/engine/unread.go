@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/rpcgen/rpcgen/internal/frame"
+	"github.com/rpcgen/rpcgen/internal/status"
 )
 
 // unread keeps the items that a connection's streams send within the peer's budget. The
@@ -13,10 +14,10 @@ type unread struct {
 	// ended has the bytes of streams whose handlers have returned, until their readers finish.
 	ended map[uint64]*unreadItems
 	// wanted has the items sent beyond the budget, until they are read. Many readers may want one at once.
-	wanted backlog
+	wanted inTransit
 }
 
-// unreadItems is one stream's part of that, guarded by the link.
+// unreadItems is one stream's part of that, guarded by the peer's lock.
 type unreadItems struct {
 	bytes int
 	// growth is what the reader has added to the window. It has set that memory aside.
@@ -32,11 +33,11 @@ const maxUncounted = 8 << 10
 // awaitBudget counts an item of s as unread. Once the budget is spent, a stream has only a small
 // share left, and beyond that it waits until its reader has run dry and wants the item.
 func (c *conn) awaitBudget(ctx context.Context, s *Stream, cost int) error {
-	if u, budget := &s.unread, c.theirs.budget; cost > budget-c.unread.total && c.streams[s.id] == s {
+	if u, budget := &s.unread, c.theirs.Budget; cost > budget-c.unread.total && c.streams[s.id] == s {
 		share := budget / max(c.node.limits.ConnectionStreams, defaultStreams)
 		if u.bytes+cost > share+u.growth {
 			if err := c.awaitWanted(ctx, s, cost); err != nil {
-				return Interrupted(ctx, err)
+				return status.Interrupted(ctx, err)
 			}
 		}
 	}
@@ -51,7 +52,7 @@ func (c *conn) awaitBudget(ctx context.Context, s *Stream, cost int) error {
 func (c *conn) awaitWanted(ctx context.Context, s *Stream, cost int) error {
 	c.sendBulk(&frame.Frame{Kind: frame.Blocked, ID: s.id})
 	for s.unread.blocked = true; s.unread.blocked; { // the call's end clears it too
-		if err := c.link.await(ctx, &s.writable, "a stream's reader"); err != nil {
+		if err := c.lock.await(ctx, &s.writable, "a stream's reader"); err != nil {
 			return err
 		}
 	}
@@ -94,7 +95,7 @@ func (c *conn) countRead(s *Stream, f *frame.Frame) {
 // keepCounting marks the reply of a stream that leaves many bytes unread. They
 // count until the reader answers with a Cancel.
 func (c *conn) keepCounting(s *Stream, reply *frame.Frame) {
-	if s.unread.bytes <= maxUncounted || c.theirs.budget == noBudget || len(c.unread.ended) >= c.node.limits.ConnectionStreams {
+	if s.unread.bytes <= maxUncounted || c.theirs.Budget == noBudget || len(c.unread.ended) >= c.node.limits.ConnectionStreams {
 		return
 	}
 	if c.unread.ended == nil {
@@ -112,19 +113,19 @@ func (c *conn) forgetEnded(id uint64) {
 	}
 }
 
-// freeLeftovers is the reader's side of keepCounting. It is called once the call has ended.
-func (s *Stream) freeLeftovers() {
+// FreeLeftovers is the reader's side of keepCounting. It is called once the call has ended.
+func (s *Stream) FreeLeftovers() {
 	s.mu.Lock()
 	c, id := s.conn, s.id
 	s.mu.Unlock()
 	if c == nil {
 		return
 	}
-	c.link.lock()
-	defer c.link.unlock()
+	c.lock.Lock()
+	defer c.lock.Unlock()
 	if s.hasLeftovers {
-		c.link.charge(-s.held)
-		c.link.tell() // the connection may be gone
+		c.lock.memory.Charge(-s.held)
+		c.lock.memory.Sync() // the connection may be gone
 		s.held, s.hasLeftovers = 0, false
 		c.send(&frame.Frame{Kind: frame.Cancel, ID: id})
 	}

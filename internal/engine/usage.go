@@ -1,5 +1,7 @@
 package engine
 
+import "github.com/rpcgen/rpcgen/internal/frame"
+
 // Usage is what a node holds at one moment.
 type Usage struct {
 	Connections int
@@ -20,43 +22,39 @@ func (n *Node) Usage() (u Usage) {
 		}
 		u.Connections++
 		u.Streams += len(c.streams)
-		if !c.drain.gotLast && !c.isToSelf() {
+		if !c.drain.Got(frame.Last) && !c.isToSelf() {
 			u.Accepting++
 		}
 	})
 	// A handler can outlast its connection.
 	u.Incoming, u.Outgoing = total.Waiting+int(n.handlers.Load()), total.Queued+total.Sent
-	u.Memory = int(n.memory.Load())
+	u.Memory = n.memory.Used()
 	return u
 }
 
-// survey visits each peer, connection and orphan with its link locked, sums their queues, and brings
+// survey visits each peer, connection and orphan with its peer's lock held, sums their queues, and brings
 // the node's count of memory up to date. Peers come first: calls move from them to connections.
 func (n *Node) survey(eachPeer func(*Peer, Queues), eachConn func(*conn, Queues)) (total Queues) {
 	conns, peers := n.snapshot()
 	for _, p := range peers {
-		p.link.lock()
+		p.lock.Lock()
 		q := Queues{Queued: p.backlog.length}
 		total.add(q)
 		eachPeer(p, q)
-		p.link.tell()
-		p.link.unlock()
+		p.lock.memory.Sync()
+		p.lock.Unlock()
 	}
 	for _, c := range n.orphans.join(conns) {
-		c.link.lock()
+		c.lock.Lock()
 		q := c.queues()
 		total.add(q)
 		eachConn(c, q)
-		c.link.tell()
-		c.link.unlock()
+		c.lock.memory.Sync()
+		c.lock.Unlock()
 	}
 	return total
 }
 
 func (c *conn) queues() Queues {
-	q := Queues{c.inbound.length - c.running, c.running, c.outgoing() - c.calls.length, c.calls.length, c.out.size()}
-	for _, f := range c.flows {
-		q.UnsentBytes += f.bytes
-	}
-	return q
+	return Queues{c.inbound.Len() - c.running, c.running, c.outgoing() - c.calls.Len(), c.calls.Len(), c.ordered.Bytes() + c.bulk.Bytes()}
 }

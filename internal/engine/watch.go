@@ -5,27 +5,18 @@ import (
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/ring"
-)
-
-// A sentry is who abandons a call when its context ends.
-type sentry uint8
-
-const (
-	nobody sentry = iota
-	// theCaller waits for the call, and for the context too unless the link polls that.
-	theCaller
-	theLink
+	"github.com/rpcgen/rpcgen/internal/status"
 )
 
 // Registering with a context costs as much as the rest of a call. So among many
-// calls, most of which will soon be over, the link polls a context at first.
+// calls, most of which will soon be over, the engine polls a context at first.
 const (
 	pollAmong  = 8
 	pollPeriod = 2 * time.Millisecond
 	maxPolls   = 10
 )
 
-// watches are guarded by their link.
+// watches are guarded by the peer's lock.
 type watches struct {
 	shared  map[<-chan struct{}]*watch
 	young   ring.List[Call]
@@ -41,10 +32,10 @@ type watch struct {
 }
 
 // watch takes the connection that c is about to be sent on, or nil if c must wait.
-func (l *link) watch(c *Call, on *conn) {
+func (l *peerLock) watch(c *Call, on *conn) {
 	switch {
-	case c.sentry == nobody || c.ctx == context.Background():
-	case on != nil && on.real && on.calls.length >= pollAmong:
+	case c.watcher == nobodyWatches || c.ctx == context.Background():
+	case on != nil && on.overNetwork && on.calls.Len() >= pollAmong:
 		// Not in memory, where a test's clock stands still and a cancellation must not wait for it.
 		c.polled = true
 		l.watches.young.Push(&c.watchLink, c)
@@ -52,17 +43,17 @@ func (l *link) watch(c *Call, on *conn) {
 			l.watches.polling = true
 			l.node.host.AfterFunc(pollPeriod, l.poll)
 		}
-	case c.sentry == theLink:
+	case c.watcher == EngineWatches:
 		l.register(c)
 	}
 }
 
-func (l *link) poll() {
-	l.lock()
-	defer l.unlock()
+func (l *peerLock) poll() {
+	l.Lock()
+	defer l.Unlock()
 	for c := range l.watches.young.All() {
 		if err := c.ctx.Err(); err != nil {
-			c.abandonLocked(Interrupted(c.ctx, err))
+			c.abandonLocked(status.Interrupted(c.ctx, err))
 		} else if c.polls++; c.polls == maxPolls {
 			c.watchLink.Remove()
 			l.register(c)
@@ -73,7 +64,7 @@ func (l *link) poll() {
 	}
 }
 
-func (l *link) register(c *Call) {
+func (l *peerLock) register(c *Call) {
 	done := c.ctx.Done()
 	if done == nil {
 		return
@@ -86,16 +77,16 @@ func (l *link) register(c *Call) {
 	w.calls.Push(&c.watchLink, c)
 }
 
-func (l *link) newWatch(ctx context.Context, done <-chan struct{}) *watch {
+func (l *peerLock) newWatch(ctx context.Context, done <-chan struct{}) *watch {
 	w := &watch{done: done}
 	// Under a wrapper, package context would watch a handler's context with a goroutine.
 	if h := HandlerOf(ctx); h != nil && h.Done() == done {
 		ctx = h
 	}
 	w.stop = l.node.host.OnDone(ctx, func() {
-		err := Interrupted(ctx, ctx.Err())
-		l.lock()
-		defer l.unlock()
+		err := status.Interrupted(ctx, ctx.Err())
+		l.Lock()
+		defer l.Unlock()
 		for c := w.calls.Front(); c != nil; c = w.calls.Front() {
 			c.abandonLocked(err)
 		}
@@ -107,7 +98,7 @@ func (l *link) newWatch(ctx context.Context, done <-chan struct{}) *watch {
 	return w
 }
 
-func (l *link) unwatch(c *Call) {
+func (l *peerLock) unwatch(c *Call) {
 	c.watchLink.Remove()
 	if w := c.watch; w != nil {
 		if c.watch = nil; w.calls.Front() == nil {

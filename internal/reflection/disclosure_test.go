@@ -14,7 +14,7 @@ import (
 	"google.golang.org/protobuf/types/known/anypb"
 	_ "google.golang.org/protobuf/types/known/emptypb"
 
-	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/catalog"
 	"github.com/rpcgen/rpcgen/internal/reflection"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 	"github.com/rpcgen/rpcgen/runtime/rpctest"
@@ -43,7 +43,7 @@ func init() {
 }
 
 // hall returns what a node with open and closed services tells an identity.
-func hall(t *testing.T, identity string) func(engine.Query) engine.Catalog {
+func hall(t *testing.T, identity string) func(catalog.Query) catalog.Catalog {
 	network := rpctest.NewNetwork(t)
 	node := network.Node("")
 	for name, options := range map[string][]rpc.ServiceOption{
@@ -54,20 +54,20 @@ func hall(t *testing.T, identity string) func(engine.Query) engine.Catalog {
 		echo := stub.NewUnary(service, stub.UnarySpec[*anypb.Any, *anypb.Any]{Name: "Echo", Request: codec, Response: codec})
 		stub.Register(node, service, rpc.Parallel, options, echo.Handle(func(_ context.Context, v *anypb.Any) (*anypb.Any, error) { return v, nil }))
 	}
-	peer, describe := network.Node(identity).Peer(node.Addr()), must(reflection.Local(engine.Reflection)).Method("Describe")
-	return func(q engine.Query) (catalog engine.Catalog) {
+	peer, describe := network.Node(identity).Peer(node.Addr()), must(reflection.Local(catalog.Reflection)).Method("Describe")
+	return func(q catalog.Query) (listed catalog.Catalog) {
 		q.Service = "hall.Mirror"
 		for answer, err := range describe.Call(t.Context(), peer, q.Encode(), nil) {
-			catalog = must(engine.ReadCatalog(must(answer, err)))
+			listed = must(catalog.ReadCatalog(must(answer, err)))
 		}
-		return catalog
+		return listed
 	}
 }
 
 // declared lists the messages and services of a catalog, less the standard ones that it always has.
-func declared(catalog engine.Catalog) (names []string) {
+func declared(listed catalog.Catalog) (names []string) {
 	var set descriptorpb.FileDescriptorSet
-	must(0, proto.Unmarshal(catalog.Services[0].Protos, &set))
+	must(0, proto.Unmarshal(listed.Services[0].Protos, &set))
 	must(protodesc.NewFiles(&set))
 	for _, file := range set.File {
 		for _, m := range file.MessageType {
@@ -90,12 +90,12 @@ func TestAPeerLearnsNothingOfWhatItMayNotCall(t *testing.T) {
 		"keeper":  {"Sibling Event Plan Wrapper Secret Vault Order Shop Empty", "*hall.Full *vault.Locked"},
 	} {
 		ask := hall(t, identity)
-		catalog := ask(engine.Query{InAny: inAny, Errors: []string{"*hall.Full", "*vault.Locked", "private.Broken"}})
-		if got := strings.Join(declared(catalog), " "); got != want.protos {
+		listed := ask(catalog.Query{InAny: inAny, Errors: []string{"*hall.Full", "*vault.Locked", "private.Broken"}})
+		if got := strings.Join(declared(listed), " "); got != want.protos {
 			t.Errorf("%q is told of %q, want %q", identity, got, want.protos)
 		}
 		var errors []string
-		for _, e := range catalog.Errors {
+		for _, e := range listed.Errors {
 			errors = append(errors, e.Name)
 		}
 		if got := strings.Join(errors, " "); got != want.errors {

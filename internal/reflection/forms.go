@@ -5,7 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/catalog"
 	"github.com/rpcgen/rpcgen/internal/schema"
 )
 
@@ -13,11 +13,11 @@ import (
 const batchBytes = 32 << 10
 
 // A converter has values parsed and formatted by the program that has their types.
-type converter func([]engine.Conversion) ([]engine.Converted, error)
+type converter func([]catalog.Conversion) ([]catalog.Converted, error)
 
 // forms knows how people write the fields of some messages.
 type forms struct {
-	byField map[*schema.Field]*engine.Form
+	byField map[*schema.Field]*schema.Form
 	convert converter
 	// outage keeps a node that has stopped answering from holding up each item of a stream.
 	outage atomic.Pointer[outage]
@@ -28,17 +28,17 @@ type outage struct {
 	err   error
 }
 
-func newForms(signatures []schema.Signature, described []engine.Form, convert converter) *forms {
-	byPlace := map[string]*engine.Form{}
+func newForms(signatures []schema.Signature, described []schema.Form, convert converter) *forms {
+	byPlace := map[string]*schema.Form{}
 	for i, form := range described {
 		switch form.Syntax {
-		case engine.TextSyntax, engine.JSONSyntax, engine.RawJSONSyntax:
+		case schema.TextSyntax, schema.JSONSyntax, schema.RawJSONSyntax:
 			for _, place := range form.Places {
 				byPlace[place] = &described[i]
 			}
 		}
 	}
-	f := &forms{byField: map[*schema.Field]*engine.Form{}, convert: convert}
+	f := &forms{byField: map[*schema.Field]*schema.Form{}, convert: convert}
 	var queue []*schema.Message
 	for _, s := range signatures {
 		queue = append(queue, s.Bodies[:]...)
@@ -64,23 +64,23 @@ func newForms(signatures []schema.Signature, described []engine.Form, convert co
 }
 
 // of returns the form of what s holds, or nil.
-func (f *forms) of(s slot) *engine.Form { return f.byField[s.Field] }
+func (f *forms) of(s slot) *schema.Form { return f.byField[s.Field] }
 
 // conversions are those of one message. A first pass over the message collects
 // them, so that they share their round trips, and a second one uses them.
 type conversions struct {
 	*forms
-	outcomes map[engine.Conversion]*engine.Converted // nil while pending
-	pending  []engine.Conversion
+	outcomes map[catalog.Conversion]*catalog.Converted // nil while pending
+	pending  []catalog.Conversion
 }
 
 func (f *forms) begin() *conversions {
-	return &conversions{forms: f, outcomes: map[engine.Conversion]*engine.Converted{}}
+	return &conversions{forms: f, outcomes: map[catalog.Conversion]*catalog.Converted{}}
 }
 
 // get returns data itself until the conversion is complete.
-func (c *conversions) get(form *engine.Form, data []byte, parse bool) ([]byte, error) {
-	key := engine.Conversion{Place: form.Places[0], Data: string(data), Parse: parse}
+func (c *conversions) get(form *schema.Form, data []byte, parse bool) ([]byte, error) {
+	key := catalog.Conversion{Place: form.Places[0], Data: string(data), Parse: parse}
 	outcome, asked := c.outcomes[key]
 	if outcome != nil {
 		return outcome.Data, outcome.Err
@@ -97,17 +97,17 @@ func (c *conversions) incomplete() bool { return len(c.pending) > 0 }
 func (c *conversions) complete() (err error) {
 	for c.incomplete() {
 		n := 1
-		for size := len(c.pending[0].Data); n < min(len(c.pending), engine.MaxConversions); n++ {
+		for size := len(c.pending[0].Data); n < min(len(c.pending), catalog.MaxConversions); n++ {
 			if size += len(c.pending[n].Place) + len(c.pending[n].Data); size > batchBytes {
 				break
 			}
 		}
-		var outcomes []engine.Converted
+		var outcomes []catalog.Converted
 		if err == nil {
 			outcomes, err = c.ask(c.pending[:n])
 		}
 		for i, key := range c.pending[:n] {
-			if c.outcomes[key] = (&engine.Converted{Err: err}); err == nil {
+			if c.outcomes[key] = (&catalog.Converted{Err: err}); err == nil {
 				c.outcomes[key] = &outcomes[i]
 			}
 		}
@@ -116,7 +116,7 @@ func (c *conversions) complete() (err error) {
 	return err
 }
 
-func (f *forms) ask(values []engine.Conversion) ([]engine.Converted, error) {
+func (f *forms) ask(values []catalog.Conversion) ([]catalog.Converted, error) {
 	start := time.Now()
 	if o := f.outage.Load(); o != nil && start.Before(o.until) {
 		return nil, o.err

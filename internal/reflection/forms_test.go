@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/rpcgen/rpcgen/internal/catalog"
 	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/internal/reflection"
 	"github.com/rpcgen/rpcgen/internal/schema"
@@ -129,14 +130,14 @@ func TestConversionsShareRoundTripsAndMayFail(t *testing.T) {
 }
 
 func TestOnlyCallersOfAServiceGetItsValuesConverted(t *testing.T) {
-	convert := must(reflection.Local(engine.Reflection)).Method("Convert")
+	convert := must(reflection.Local(catalog.Reflection)).Method("Convert")
 	forms := must(reflection.Fetch(t.Context(), serveDesk(t, "clerk"), "written.Desk")).Forms
 	for identity, want := range map[string]string{"clerk": "010203", "visitor": ""} {
 		peer := serveDesk(t, identity)
 		for errorType, place := range map[string]string{"": forms[0].Places[0], "written.Missing": "Missing.1"} {
-			batch := engine.Batch{Service: "written.Desk", Error: errorType, Values: []engine.Conversion{{Place: place, Data: "\x01\x02\x03"}}}
+			batch := catalog.Batch{Service: "written.Desk", Error: errorType, Values: []catalog.Conversion{{Place: place, Data: "\x01\x02\x03"}}}
 			for answer, err := range convert.Call(t.Context(), peer, batch.Encode(), nil) {
-				if got := must(engine.ReadConverted(must(answer, err)))[0]; string(got.Data) != want || (got.Err == nil) != (want != "") {
+				if got := must(catalog.ReadConverted(must(answer, err)))[0]; string(got.Data) != want || (got.Err == nil) != (want != "") {
 					t.Errorf("%s got %q, %v for %s", identity, got.Data, got.Err, place)
 				}
 			}

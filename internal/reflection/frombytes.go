@@ -10,7 +10,6 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/internal/schema"
 )
 
@@ -48,7 +47,7 @@ func (e *encoder) bytes(s slot, v value) ([]byte, error) {
 		return readableFromJSON(s.readable(), v)
 	case form != nil && s.plainBytes() && v.isBase64OfJSON():
 		return nil, fmt.Errorf(`the string %v is JSON in base64: write that JSON itself, {"%s": "..."} for the bytes that it decodes to, or {"%s": "\"...\""} for the string with its quotes`, v, rawKey, textKey)
-	case form != nil && form.Syntax == engine.RawJSONSyntax:
+	case form != nil && form.Syntax == schema.RawJSONSyntax:
 		return v.compact(), nil
 	case form != nil:
 		return e.parse(form, v)
@@ -58,9 +57,9 @@ func (e *encoder) bytes(s slot, v value) ([]byte, error) {
 	return e.bareBase64(s, v)
 }
 
-func (e *encoder) parse(form *engine.Form, v value) (data []byte, err error) {
+func (e *encoder) parse(form *schema.Form, v value) (data []byte, err error) {
 	example := string(form.Example)
-	if data = v.compact(); form.Syntax == engine.TextSyntax {
+	if data = v.compact(); form.Syntax == schema.TextSyntax {
 		data, err = textFromJSON(v)
 		example = fmt.Sprintf("%q", example)
 	}

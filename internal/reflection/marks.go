@@ -4,8 +4,9 @@ import (
 	"context"
 	"encoding/json"
 
-	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/catalog"
 	"github.com/rpcgen/rpcgen/internal/schema"
+	"github.com/rpcgen/rpcgen/internal/status"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
@@ -20,8 +21,8 @@ type Mark struct {
 
 // Marks returns the marked errors that err holds, which came from a call to s at peer.
 func (s *Service) Marks(ctx context.Context, peer *rpc.Peer, err error) (marks []Mark) {
-	q := engine.Query{Service: s.Name}
-	for name := range engine.Marks(err) {
+	q := catalog.Query{Service: s.Name}
+	for name := range status.Marks(err) {
 		q.Errors = append(q.Errors, name)
 	}
 	if q.Errors == nil {
@@ -30,11 +31,11 @@ func (s *Service) Marks(ctx context.Context, peer *rpc.Peer, err error) (marks [
 	types := errorTypes{described: map[string]*Method{}, shown: map[[2]string][]byte{}}
 	for _, entry := range followUp(ctx, peer, q).Errors {
 		if signatures, err := schema.Decode(entry.Schema); err == nil && len(signatures) == 1 {
-			forms := newForms(signatures, entry.Forms, converterAt(ctx, peer, engine.Batch{Service: s.Name, Error: entry.Name}))
+			forms := newForms(signatures, entry.Forms, converterAt(ctx, peer, catalog.Batch{Service: s.Name, Error: entry.Name}))
 			types.described[entry.Name] = &Method{Signature: signatures[0], Service: &Service{types: s.types, forms: forms}}
 		}
 	}
-	for name, data := range engine.Marks(err) {
+	for name, data := range status.Marks(err) {
 		marks = append(marks, Mark{name, types.show(name, data)})
 	}
 	return marks

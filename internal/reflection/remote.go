@@ -7,14 +7,14 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/catalog"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
 // followUpTimeout bounds a question that comes up after a service has been found.
 const followUpTimeout = 5 * time.Second
 
-var builtIn = sync.OnceValues(func() (*Service, error) { return Local(engine.Reflection, "Ping", "Describe", "Convert") })
+var builtIn = sync.OnceValues(func() (*Service, error) { return Local(catalog.Reflection, "Ping", "Describe", "Convert") })
 
 func ask(ctx context.Context, peer *rpc.Peer, method string, request []byte) (response []byte, err error) {
 	service, err := builtIn()
@@ -31,12 +31,12 @@ func ask(ctx context.Context, peer *rpc.Peer, method string, request []byte) (re
 	return response, err
 }
 
-func query(ctx context.Context, peer *rpc.Peer, q engine.Query) (engine.Catalog, error) {
+func query(ctx context.Context, peer *rpc.Peer, q catalog.Query) (catalog.Catalog, error) {
 	response, err := ask(ctx, peer, "Describe", q.Encode())
 	if err != nil {
-		return engine.Catalog{}, err
+		return catalog.Catalog{}, err
 	}
-	return engine.ReadCatalog(response)
+	return catalog.ReadCatalog(response)
 }
 
 // Ping makes one round trip, which needs none of the peer's loops.
@@ -47,12 +47,12 @@ func Ping(ctx context.Context, peer *rpc.Peer) error {
 
 // List returns the services that the peer lets this node call, without comments and protobuf messages.
 func List(ctx context.Context, peer *rpc.Peer) ([]*Service, error) {
-	catalog, err := query(ctx, peer, engine.Query{})
+	listed, err := query(ctx, peer, catalog.Query{})
 	if err != nil {
 		return nil, err
 	}
-	services := make([]*Service, len(catalog.Services))
-	for i, entry := range catalog.Services {
+	services := make([]*Service, len(listed.Services))
+	for i, entry := range listed.Services {
 		if services[i], err = parse(entry, nil, nil); err != nil {
 			return nil, err
 		}
@@ -63,12 +63,12 @@ func List(ctx context.Context, peer *rpc.Peer) ([]*Service, error) {
 // Find returns the service, and the method if any, that a person means by name:
 // "kv.Store", "kv.Store/Get", "Store.Get" and the like.
 func Find(ctx context.Context, peer *rpc.Peer, name string) (*Service, *Method, error) {
-	catalog, err := query(ctx, peer, engine.Query{})
+	listed, err := query(ctx, peer, catalog.Query{})
 	if err != nil {
 		return nil, nil, err
 	}
 	var names []string
-	for _, entry := range catalog.Services {
+	for _, entry := range listed.Services {
 		names = append(names, entry.Name)
 	}
 	serviceName, methodName, slashed := strings.Cut(strings.TrimPrefix(name, "/"), "/")
@@ -99,39 +99,39 @@ func (s *Service) MethodNames() (names []string) {
 	return names
 }
 
-func followUp(ctx context.Context, peer *rpc.Peer, q engine.Query) engine.Catalog {
+func followUp(ctx context.Context, peer *rpc.Peer, q catalog.Query) catalog.Catalog {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), followUpTimeout)
 	defer cancel()
-	catalog, _ := query(ctx, peer, q) // without an answer, the value is shown as bytes
-	return catalog
+	listed, _ := query(ctx, peer, q) // without an answer, the value is shown as bytes
+	return listed
 }
 
 // Fetch returns the whole description of the service with the given full name.
 func Fetch(ctx context.Context, peer *rpc.Peer, name string) (*Service, error) {
-	catalog, err := query(ctx, peer, engine.Query{Service: name})
+	listed, err := query(ctx, peer, catalog.Query{Service: name})
 	if err != nil {
 		return nil, err
 	}
-	if len(catalog.Services) != 1 {
+	if len(listed.Services) != 1 {
 		return nil, rpc.Errorf(rpc.Unavailable, "the node no longer has %s", name)
 	}
-	return parse(catalog.Services[0], func(inAny ...string) (set []byte) {
-		for _, entry := range followUp(ctx, peer, engine.Query{Service: name, InAny: inAny}).Services {
+	return parse(listed.Services[0], func(inAny ...string) (set []byte) {
+		for _, entry := range followUp(ctx, peer, catalog.Query{Service: name, InAny: inAny}).Services {
 			set = entry.Protos
 		}
 		return set
-	}, converterAt(ctx, peer, engine.Batch{Service: name}))
+	}, converterAt(ctx, peer, catalog.Batch{Service: name}))
 }
 
 // converterAt asks peer about the service or error type that batch names.
-func converterAt(ctx context.Context, peer *rpc.Peer, batch engine.Batch) converter {
-	return func(values []engine.Conversion) ([]engine.Converted, error) {
+func converterAt(ctx context.Context, peer *rpc.Peer, batch catalog.Batch) converter {
+	return func(values []catalog.Conversion) ([]catalog.Converted, error) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), followUpTimeout)
 		defer cancel()
-		response, err := ask(ctx, peer, "Convert", engine.Batch{Service: batch.Service, Error: batch.Error, Values: values}.Encode())
+		response, err := ask(ctx, peer, "Convert", catalog.Batch{Service: batch.Service, Error: batch.Error, Values: values}.Encode())
 		if err != nil {
 			return nil, err
 		}
-		return engine.ReadConverted(response)
+		return catalog.ReadConverted(response)
 	}
 }

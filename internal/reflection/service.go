@@ -8,6 +8,8 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/rpcgen/rpcgen/internal/call"
+	"github.com/rpcgen/rpcgen/internal/catalog"
 	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/internal/schema"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
@@ -16,7 +18,7 @@ import (
 
 // A Service is a description that has been parsed.
 type Service struct {
-	engine.Entry
+	catalog.Entry
 	Methods []*Method
 	// Note, if set, is told of input that was accepted but may have been meant otherwise.
 	Note func(text string)
@@ -44,20 +46,20 @@ type Stream = iter.Seq2[[]byte, error]
 // Local returns a service that is linked into this program. Idempotent names
 // the methods that may be sent again.
 func Local(s *engine.Service, idempotent ...string) (*Service, error) {
-	e := engine.Entry{Name: s.Name, Schema: s.Schema, Source: schema.CutSource(s.Source, schema.ShortName(s.Name)), Idempotent: idempotent, Forms: s.Forms}
+	e := catalog.Entry{Name: s.Name, Schema: s.Schema, Source: schema.CutSource(s.Source, schema.ShortName(s.Name)), Idempotent: idempotent, Forms: s.Forms}
 	if s.Protos != nil {
 		e.Protos = s.Protos()
 	}
-	return parse(e, s.Protos, func(values []engine.Conversion) (outcomes []engine.Converted, _ error) {
+	return parse(e, s.Protos, func(values []catalog.Conversion) (outcomes []catalog.Converted, _ error) {
 		for _, c := range values {
-			outcomes = append(outcomes, engine.Convert(s.Forms, c))
+			outcomes = append(outcomes, catalog.Convert(s.Forms, c))
 		}
 		return outcomes, nil
 	})
 }
 
 // parse takes a function that finds the types of Any messages, and a converter. Either may be nil.
-func parse(e engine.Entry, more func(inAny ...string) []byte, convert converter) (*Service, error) {
+func parse(e catalog.Entry, more func(inAny ...string) []byte, convert converter) (*Service, error) {
 	signatures, err := schema.Decode(e.Schema)
 	if err != nil {
 		return nil, fmt.Errorf("the description of %s: %w", e.Name, err)
@@ -99,7 +101,7 @@ func (m *Method) Result() schema.Part {
 
 func (m *Method) bind() {
 	type bytes = []byte
-	service, raw := m.Service.stub, engine.RawCodec
+	service, raw := m.Service.stub, call.RawCodec
 	switch in, out := m.Bodies[schema.In] != nil, m.Bodies[schema.Out] != nil; {
 	case m.OneWay:
 		method := stub.NewOneWay(service, stub.OneWaySpec[bytes]{Name: m.Name, Request: raw})

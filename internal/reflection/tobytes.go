@@ -4,7 +4,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
-	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/schema"
 )
 
 func (d *decoder) string(s slot, r record) {
@@ -30,7 +30,7 @@ func (d *decoder) bytes(s slot, r record) {
 	switch form := d.forms.of(s); {
 	case s.plainBytes() && r.isNil():
 		d.put("null")
-	case s.holdsJSON() || form != nil && form.Syntax == engine.RawJSONSyntax:
+	case s.holdsJSON() || form != nil && form.Syntax == schema.RawJSONSyntax:
 		d.json(r.Data)
 	case s.readable() != nil:
 		d.readable(s.readable(), r.Data)
@@ -47,7 +47,7 @@ func (d *decoder) bytes(s slot, r record) {
 
 func (d *decoder) readable(r readable, data []byte) {
 	if r.UnmarshalBinary(data) == nil {
-		if text, err := r.MarshalText(); err == nil && d.written(engine.TextSyntax, text) {
+		if text, err := r.MarshalText(); err == nil && d.written(schema.TextSyntax, text) {
 			return
 		}
 	}
@@ -57,7 +57,7 @@ func (d *decoder) readable(r readable, data []byte) {
 // json writes bytes that ought to be JSON.
 func (d *decoder) json(data []byte) {
 	switch {
-	case d.written(engine.RawJSONSyntax, data):
+	case d.written(schema.RawJSONSyntax, data):
 	case utf8.Valid(data):
 		d.put(`{"` + textKey + `":`)
 		d.quote(string(data))
@@ -68,11 +68,11 @@ func (d *decoder) json(data []byte) {
 }
 
 // written writes a value in its form. It reports false if that would be read as something else.
-func (d *decoder) written(syntax engine.Syntax, text []byte) bool {
+func (d *decoder) written(syntax schema.Syntax, text []byte) bool {
 	if !utf8.Valid(text) {
 		return false
 	}
-	if syntax == engine.TextSyntax {
+	if syntax == schema.TextSyntax {
 		d.quote(string(text))
 		return true
 	}

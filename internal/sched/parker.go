@@ -110,3 +110,11 @@ func Yield() {
 	}
 	runtime.Gosched()
 }
+
+// YieldFiber lets the other fibers run, if the caller is one. Every wait that
+// fails at once does this, or a fiber that retries would hold its loop for ever.
+func YieldFiber() {
+	if CurrentLoop() != nil {
+		Yield()
+	}
+}

@@ -167,7 +167,7 @@ func (s *Signal) sleep(p Parker, done <-chan struct{}, reason string) {
 type Cond struct{ waiters WaitQueue[struct{}] }
 
 // Wait releases mu until Broadcast, or until it fails as Signal.Wait does.
-func (c *Cond) Wait(ctx context.Context, mu *sync.Mutex, reason string) error {
+func (c *Cond) Wait(ctx context.Context, mu sync.Locker, reason string) error {
 	w := c.waiters.Join(new(Waiter[struct{}]))
 	mu.Unlock()
 	// Deferred, because callers defer their Unlock and a parked fiber can be unwound.

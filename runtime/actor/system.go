@@ -93,7 +93,7 @@ func NewSystem(node *rpc.Node, options ...Option) *System {
 	}
 	s.letters.node, s.letters.hook = node, s.onDeadLetter
 	s.polling, s.endPolling = context.WithCancel(context.Background())
-	(*engine.Node)(node).AddTenant(tenant{s})
+	(*engine.Node)(node).AddShutdownHook(tenant{s})
 	protocol.RegisterPost(node, post{s}, rpc.OnLoop, s.access...)
 	protocol.RegisterHost(node, host{s}, rpc.OnLoop, s.hostAccess...)
 	protocol.RegisterCensus(node, census{s}, rpc.Parallel, rpc.Callbacks(true))

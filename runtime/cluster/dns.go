@@ -124,5 +124,5 @@ func (l *lookup) lendResolver(ctx context.Context, addrs []string) (withdraw fun
 	for i, addr := range addrs {
 		_, hostPorts[i] = cutIdentity(addr)
 	}
-	return node.ResolveWith(l.hosts, hostPorts)
+	return node.Resolvers().Add(l.hosts, hostPorts)
 }

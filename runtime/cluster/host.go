@@ -33,7 +33,7 @@ func hostOf(node *rpc.Node) *host {
 	h := &host{node: node, apps: map[string]*App{}, scouts: map[string]int{}}
 	protocol.RegisterMembership(node, h, rpc.OnLoop)
 	protocol.RegisterVoter(node, h, rpc.OnLoop)
-	(*engine.Node)(node).AddTenant(&h.departures)
+	(*engine.Node)(node).AddShutdownHook(&h.departures)
 	hosts.Store(key, weak.Make(h))
 	runtime.AddCleanup(node, func(key weak.Pointer[rpc.Node]) { hosts.Delete(key) }, key)
 	return h

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/metadata"
 )
 
 // Caller returns the peer that made the call whose handler has ctx, or nil
@@ -42,7 +43,7 @@ func (m Metadata) Get(key string) string {
 
 // WithMetadata returns a context whose calls carry one more key and value.
 func WithMetadata(ctx context.Context, key, value string) context.Context {
-	return engine.WithMetadata(ctx, key, value)
+	return metadata.With(ctx, key, value)
 }
 
 // RequestMetadata returns what came with the call whose handler has ctx. Calls
@@ -67,6 +68,6 @@ func AddResponseMetadata(ctx context.Context, key, value string) error {
 // ResponseMetadata returns a context for calls, and a function that returns the
 // metadata of the responses that they have had so far.
 func ResponseMetadata(ctx context.Context) (context.Context, func() Metadata) {
-	ctx, captured := engine.CaptureMetadata(ctx)
-	return ctx, func() Metadata { return captured() }
+	ctx, collector := metadata.Collect(ctx)
+	return ctx, func() Metadata { return collector.All() }
 }

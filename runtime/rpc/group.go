@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/group"
 	"github.com/rpcgen/rpcgen/internal/hostfile"
 )
 
@@ -13,9 +14,9 @@ import (
 // As a [Target], a group takes each call to its next healthy member. It moves a
 // call that was not executed to another, and retries an idempotent one that
 // fails with [Unavailable]. Its calls are not ordered.
-type Group engine.Group
+type Group group.Group
 
-func (g *Group) engine() *engine.Group { return (*engine.Group)(g) }
+func (g *Group) engine() *group.Group { return (*group.Group)(g) }
 
 // LoadGroup returns a group of the addresses in a host file: one to a line, with
 // blank lines and # comments skipped.

@@ -53,7 +53,7 @@ func (w *world) node(options ...rpc.NodeOption) *rpc.Node {
 	inMemory := opaque.New[rpc.NodeOption](func(s *engine.Settings) error {
 		s.Log = slog.New(slog.NewTextHandler(&w.log, nil))
 		s.Transport = w.network.Transport()
-		s.Identify = func([]*x509.Certificate) (engine.Identity, error) { return engine.Identity{Equal: true}, nil }
+		s.Identify = func([]*x509.Certificate) (engine.Identity, error) { return engine.Identity{SameKey: true}, nil }
 		return nil
 	})
 	node, err := rpc.NewNode(rpc.NewKey(), append([]rpc.NodeOption{*inMemory}, options...)...)

@@ -11,6 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/rpcgen/rpcgen/internal/call"
 	"github.com/rpcgen/rpcgen/internal/check/testsvc"
 	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/internal/memnet"
@@ -314,15 +315,15 @@ func TestFinishedCallsDoNotWaitInMemoryForTheirDeadline(t *testing.T) {
 
 func TestOneLargeMessageDoesNotSizeTheBuffersOfSmallOnes(t *testing.T) {
 	runWorld(t, false, func(w *world) {
-		var message engine.Message[[]byte]
+		var message call.Message[[]byte]
 		method := engine.NewMethod(engine.MethodSpec{Service: &engine.Service{Name: "Slow"}, Name: "Put"})
-		engine.Describe(&message, engine.Request, method, wire.NewCodec(func(dst, v []byte, _ wire.Options) ([]byte, error) {
+		call.Describe(&message, call.Request, method, wire.NewCodec(func(dst, v []byte, _ wire.Options) ([]byte, error) {
 			time.Sleep(time.Second) // so that the encodings overlap
 			return append(dst, v...), nil
 		}, nil))
 		node := (*engine.Node)(w.node())
 		encode := func(size int) {
-			if _, err := engine.Encode(&message, node, make([]byte, size)); err != nil {
+			if _, err := call.Encode(&message, node, make([]byte, size)); err != nil {
 				w.Error(err)
 			}
 		}

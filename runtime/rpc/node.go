@@ -5,7 +5,9 @@ import (
 	"errors"
 	"log/slog"
 
+	"github.com/rpcgen/rpcgen/internal/catalog"
 	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/group"
 	"github.com/rpcgen/rpcgen/internal/opaque"
 	"github.com/rpcgen/rpcgen/internal/sched"
 	"github.com/rpcgen/rpcgen/runtime/loop"
@@ -43,7 +45,12 @@ func NewNode(credentials Credentials, options ...NodeOption) (*Node, error) {
 			return nil, err
 		}
 	}
+	if !s.NoReflection {
+		s.Resolve = catalog.Resolve
+	}
+	s.DialScheme = byScheme(s.Dialers)
 	n := engine.NewNode(s.Config)
+	n.SetCallers(group.New(n))
 	if s.Made != nil {
 		s.Made(n)
 	}
@@ -78,14 +85,17 @@ func (n *Node) Peer(addr string) *Peer { return (*Peer)(n.engine().Peer(addr)) }
 
 // Group returns a new group of the peers at addrs, which may include the node's own.
 func (n *Node) Group(addrs ...string) *Group {
-	g := (*Group)(n.engine().NewGroup())
+	g := (*Group)(group.New(n.engine()))
 	g.Set(addrs...)
 	return g
 }
 
 // Callers returns the group of the peers that have dialled this node, as [Caller]
 // gives them. The node adds and removes them as their connections come and go.
-func (n *Node) Callers() *Group { return (*Group)(n.engine().Callers()) }
+func (n *Node) Callers() *Group {
+	callers, _ := n.engine().Callers().(*group.Group) // as NewNode has set it
+	return (*Group)(callers)
+}
 
 // OnConnect runs f as a fiber for each of the [Node.Callers], present and future,
 // until stop is called. [Peer.OnEnd] tells of its leaving.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"iter"
 
-	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/group"
 )
 
 // A Reply is one member's outcome of a broadcast.
@@ -15,7 +15,7 @@ type Reply[T any] struct {
 }
 
 func replyOf[T any](r *Replies[T], arrival int) Reply[T] {
-	a, value := engine.ArrivalOf((*engine.Replies[T])(r), arrival)
+	a, value := group.ArrivalOf((*group.Replies[T])(r), arrival)
 	return Reply[T]{Member(a.From), value, a.Err}
 }
 
@@ -29,10 +29,10 @@ func repliesOf[T any](r *Replies[T], arrivals []int) []Reply[T] {
 
 // Replies are the outcomes of a broadcast, exactly one for each member, in the
 // order that they come. Reading them does not use them up, so the methods can be combined.
-type Replies[T any] engine.Replies[T]
+type Replies[T any] group.Replies[T]
 
-func broadcastOf[T any](r *Replies[T]) *engine.Broadcast {
-	return engine.BroadcastOf((*engine.Replies[T])(r))
+func broadcastOf[T any](r *Replies[T]) *group.Broadcast {
+	return group.BroadcastOf((*group.Replies[T])(r))
 }
 
 // Each runs f as a fiber for every reply, including those that are there already.
@@ -60,7 +60,7 @@ func (r *Replies[T]) Seq(ctx context.Context) iter.Seq[Reply[T]] {
 // any of them failed or ctx ended first.
 func (r *Replies[T]) All(ctx context.Context) ([]Reply[T], error) {
 	count, err := broadcastOf(r).All(ctx)
-	return repliesOf(r, engine.Upto(count)), err
+	return repliesOf(r, group.Upto(count)), err
 }
 
 // First waits for one reply without an error; see [Replies.Quorum].

@@ -7,8 +7,10 @@ import (
 	"iter"
 	"sync"
 
+	"github.com/rpcgen/rpcgen/internal/call"
 	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/internal/sched"
+	"github.com/rpcgen/rpcgen/internal/status"
 )
 
 // A Sender turns Send and Close calls into the iterator of one stream: a stub's
@@ -58,7 +60,7 @@ func (s *Sender[T]) Send(item T) error {
 		}
 		s.mu.Unlock()
 		if !taken {
-			return Errorf(CodeOf(err), "the stream did not take the item: %w", engine.Interrupted(s.ctx, err))
+			return Errorf(CodeOf(err), "the stream did not take the item: %w", status.Interrupted(s.ctx, err))
 		}
 		o.settled.Block("a stream to take an item")
 	}
@@ -78,7 +80,7 @@ func (s *Sender[T]) post(o *offer[T]) error {
 			return nil
 		}
 		if err := s.changed.Wait(s.ctx, &s.mu, "a stream to take an item"); err != nil {
-			return engine.Interrupted(s.ctx, err)
+			return status.Interrupted(s.ctx, err)
 		}
 	}
 	return errSenderClosed
@@ -93,7 +95,7 @@ func (s *Sender[T]) CloseWithError(err error) {
 	defer s.mu.Unlock()
 	if s.end == nil {
 		if err == nil && s.ctx.Err() != nil {
-			err = engine.Interrupted(s.ctx, s.ctx.Err())
+			err = status.Interrupted(s.ctx, s.ctx.Err())
 		}
 		s.end = io.EOF
 		if err != nil {
@@ -110,8 +112,8 @@ type senderFailure struct{ error }
 func (s *Sender[T]) Seq() iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		defer s.cancel(engine.ErrStreamOver)
-		if call := engine.FeedContext(); call != nil {
-			defer sched.CurrentHost().OnDone(call, func() { s.cancel(context.Cause(call)) })()
+		if fed := call.FeedContext(); fed != nil {
+			defer sched.CurrentHost().OnDone(fed, func() { s.cancel(context.Cause(fed)) })()
 		}
 		for {
 			o, err := s.take()
@@ -141,7 +143,7 @@ func (s *Sender[T]) take() (*offer[T], error) {
 			return nil, s.end
 		}
 		if err := s.changed.Wait(s.ctx, &s.mu, "an item to send"); err != nil && s.end == nil {
-			return nil, senderFailure{engine.Interrupted(s.ctx, err)}
+			return nil, senderFailure{status.Interrupted(s.ctx, err)}
 		}
 	}
 	o := s.offer

@@ -39,11 +39,11 @@ func connect(s *engine.Settings, credentials Credentials) error {
 	s.Transport = ipnet.New(config, protocols...)
 	s.Identify = func(chain []*x509.Certificate) (engine.Identity, error) {
 		name, equal, err := guard.Identify(chain)
-		return engine.Identity{Name: name, Equal: equal}, err
+		return engine.Identity{Name: name, SameKey: equal}, err
 	}
 	s.Made = func(n *engine.Node) {
 		node = n
-		n.Accompany(func(ctx context.Context) { guard.Watch(ctx, n.Logger(), n) })
+		n.Go(func(ctx context.Context) { guard.Watch(ctx, n.Logger(), n) })
 	}
 	return nil
 }

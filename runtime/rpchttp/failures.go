@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/status"
 )
 
 // keptExamples is how many different errors a row of failures remembers.
@@ -22,7 +23,7 @@ type failures struct {
 type failureKind struct {
 	callKind
 	Refused bool
-	Code    engine.Code
+	Code    status.Code
 }
 
 type failureRow struct {
@@ -39,10 +40,10 @@ type example struct {
 }
 
 func (f *failures) add(o engine.Outcome) {
-	kind := failureKind{kindOf(o), o.Refused, engine.CodeOf(o.Err)}
+	kind := failureKind{kindOf(o), o.Refused, status.CodeOf(o.Err)}
 	e := example{clip(o.Requested), clip(o.Err.Error()), clip(o.Peer), time.Now()}
-	if kind.Code > engine.Unauthenticated {
-		kind.Code = engine.Unknown // a peer can send any number
+	if kind.Code > status.Unauthenticated {
+		kind.Code = status.Unknown // a peer can send any number
 	}
 
 	f.mu.Lock()

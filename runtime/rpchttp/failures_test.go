@@ -28,7 +28,7 @@ func within(t *testing.T, d time.Duration) context.Context {
 
 func callUnknown(t *testing.T, peer rpc.Target, service string) {
 	method := engine.NewMethod(engine.MethodSpec{Service: &engine.Service{Name: service}, Name: "Go"})
-	if err := (engine.Outgoing{Route: opaque.Open(peer), Method: method}).Send(t.Context()); err != nil {
+	if err := (engine.Request{Route: opaque.Open(peer), Method: method}).Send(t.Context()); err != nil {
 		t.Fatal(err)
 	}
 	synctest.Wait()

@@ -50,7 +50,7 @@ func (n *Network) Node(identity string, options ...rpc.NodeOption) *rpc.Node {
 		s.Transport = n.memory.Transport(&x509.Certificate{Subject: pkix.Name{CommonName: identity}})
 		s.Identify = func(chain []*x509.Certificate) (engine.Identity, error) {
 			name := chain[0].Subject.CommonName
-			return engine.Identity{Name: name, Equal: name == "" && identity == ""}, nil
+			return engine.Identity{Name: name, SameKey: name == "" && identity == ""}, nil
 		}
 		return nil
 	})

@@ -137,7 +137,7 @@ func (p *process) notePanic(where string, cause any) {
 func (p *process) Configure(c *engine.Config) {
 	c.Transport = endpoint{p, c.Timings.WithDefaults()}
 	c.Identify = func(chain []*x509.Certificate) (engine.Identity, error) {
-		return engine.Identity{Name: chain[0].Subject.CommonName, Equal: true}, nil
+		return engine.Identity{Name: chain[0].Subject.CommonName, SameKey: true}, nil
 	}
 	if c.Log == nil {
 		c.Log = p.logger()

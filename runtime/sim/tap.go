@@ -6,9 +6,9 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/internal/frame"
 	"github.com/rpcgen/rpcgen/internal/schema"
+	"github.com/rpcgen/rpcgen/internal/status"
 )
 
 // A message is a frame in flight.
@@ -45,7 +45,8 @@ func declared(payload []byte) tappedMethod {
 	if known, ok := declarations.Load(string(payload)); ok {
 		return known.(tappedMethod)
 	}
-	service, method, described := engine.ReadDeclaration(payload)
+	d, _ := frame.ReadDeclaration(payload) // a malformed one gives a method without a name
+	service, method, described := d.Service, d.Method, d.Schema
 	signatures, _ := schema.Decode(string(described)) // a method without a schema counts as unary
 	m := tappedMethod{
 		name:   service[strings.LastIndexByte(service, '.')+1:] + "." + method,
@@ -159,7 +160,7 @@ func (t *tap) describe(f *frame.Frame, call *tappedCall, ours bool) string {
 	case f.Kind == frame.Item:
 		what = "item " + payload(schema.Out)
 	case f.Status != nil:
-		what = "fails: " + engine.StatusText(f.Status)
+		what = "fails: " + status.Decode(f.Status).Text
 	case call.oneWay:
 		what = "has started"
 	case len(f.Payload) == 0 && t.parts[f.ID] == 0:

@@ -4,15 +4,16 @@ import (
 	"runtime"
 	"strings"
 
-	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/catalog"
+	"github.com/rpcgen/rpcgen/internal/status"
 	"github.com/rpcgen/rpcgen/runtime/wire"
 )
 
 // MarkError makes [errors.Is] find value across the wire, under name.
 func MarkError(name string, value error) {
-	marker := engine.ValueMarker(name, value)
+	marker := status.ValueMarker(name, value)
 	marker.Origin = callingPackage()
-	engine.AddMarker(marker)
+	status.AddMarker(marker)
 }
 
 // callingPackage returns the path of the package whose init called the caller.
@@ -26,12 +27,12 @@ func callingPackage() string {
 
 // DescribeError gives reflection the schema of the error type marked under name.
 func DescribeError(name, schema string, forms ...Form) {
-	engine.DescribeError(name, schema, openForms(forms))
+	catalog.DescribeError(name, schema, openForms(forms))
 }
 
 // MarkErrorType makes [errors.As] find an E across the wire, under name.
 func MarkErrorType[E error](name string, codec wire.Codec[E]) {
-	engine.AddMarker(engine.Marker{Name: name, Origin: callingPackage(), Type: markedType[E]{codec}})
+	status.AddMarker(status.Marker{Name: name, Origin: callingPackage(), Type: markedType[E]{codec}})
 }
 
 type markedType[E error] struct{ codec wire.Codec[E] }
@@ -60,9 +61,9 @@ func (t markedType[E]) Decode(value []byte, o wire.Options) (restored, failure e
 func AppendCause(e *wire.Encoder, b []byte, field wire.Field, cause error) []byte {
 	b, mark := e.Open(b, field)
 	if cause != nil {
-		status := engine.EncodeCause(cause, e.Nesting())
-		e.Need(b, len(status))
-		b = append(b, status...)
+		encoded := status.EncodeCause(cause, e.Nesting())
+		e.Need(b, len(encoded))
+		b = append(b, encoded...)
 	}
 	return e.Close(b, mark)
 }
@@ -70,6 +71,6 @@ func AppendCause(e *wire.Encoder, b []byte, field wire.Field, cause error) []byt
 // ReadCause reads the current field into *p.
 func ReadCause(d *wire.Decoder, p *error) {
 	outer := d.Enter()
-	*p = engine.DecodeCause(d)
+	*p = status.DecodeCause(d)
 	d.Leave(outer, "")
 }

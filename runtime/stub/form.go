@@ -7,12 +7,12 @@ import (
 	"errors"
 	"reflect"
 
-	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/schema"
 )
 
 // A Form lets tools read and show a type as people write it. Its places are the
 // fields that hold the type: "Message.3", or "Message.3.key" for the keys of a map.
-type Form struct{ form engine.Form }
+type Form struct{ form schema.Form }
 
 // TextForm is for a type with a text form, which travels through marshal and unmarshal.
 func TextForm[T any, P interface {
@@ -20,7 +20,7 @@ func TextForm[T any, P interface {
 	encoding.TextMarshaler
 	encoding.TextUnmarshaler
 }](marshal func(P) ([]byte, error), unmarshal func(P, []byte) error, places ...string) Form {
-	return newForm(engine.TextSyntax, pair[T, P]{marshal, unmarshal}, pair[T, P]{P.MarshalText, P.UnmarshalText}, places)
+	return newForm(schema.TextSyntax, pair[T, P]{marshal, unmarshal}, pair[T, P]{P.MarshalText, P.UnmarshalText}, places)
 }
 
 // JSONForm is [TextForm] for a type that has only JSON methods.
@@ -29,7 +29,7 @@ func JSONForm[T any, P interface {
 	json.Marshaler
 	json.Unmarshaler
 }](marshal func(P) ([]byte, error), unmarshal func(P, []byte) error, places ...string) Form {
-	return newForm(engine.JSONSyntax, pair[T, P]{marshal, unmarshal}, pair[T, P]{P.MarshalJSON, P.UnmarshalJSON}, places)
+	return newForm(schema.JSONSyntax, pair[T, P]{marshal, unmarshal}, pair[T, P]{P.MarshalJSON, P.UnmarshalJSON}, places)
 }
 
 // BytesJSONForm is [JSONForm] for a slice of bytes, which travels as it is.
@@ -48,7 +48,7 @@ func BytesJSONForm[T ~[]byte, P interface {
 
 // RawJSONForm is for [json.RawMessage].
 func RawJSONForm(places ...string) Form {
-	return Form{engine.Form{Syntax: engine.RawJSONSyntax, Type: "json.RawMessage", Places: places}}
+	return Form{schema.Form{Syntax: schema.RawJSONSyntax, Type: "json.RawMessage", Places: places}}
 }
 
 // A pair is two methods of T that undo each other.
@@ -67,8 +67,8 @@ func (p pair[T, P]) recode(data []byte, to pair[T, P]) (*T, []byte, error) {
 	return v, data, err
 }
 
-func newForm[T any, P ~*T](syntax engine.Syntax, sent, written pair[T, P], places []string) Form {
-	return Form{engine.Form{
+func newForm[T any, P ~*T](syntax schema.Syntax, sent, written pair[T, P], places []string) Form {
+	return Form{schema.Form{
 		Syntax: syntax, Type: reflect.TypeFor[T]().String(), Places: places,
 		Zero: func() ([]byte, error) { return sent.marshal(new(T)) },
 		Parse: func(text []byte) ([]byte, error) {
@@ -104,7 +104,7 @@ func equal[T any](a, b *T) bool {
 	return reflect.DeepEqual(a, b)
 }
 
-func openForms(forms []Form) (opened []engine.Form) {
+func openForms(forms []Form) (opened []schema.Form) {
 	for _, f := range forms {
 		opened = append(opened, f.form)
 	}

@@ -3,7 +3,9 @@ package stub
 import (
 	"context"
 
+	"github.com/rpcgen/rpcgen/internal/buffer"
 	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/group"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 	"github.com/rpcgen/rpcgen/runtime/wire"
 )
@@ -30,13 +32,13 @@ func (m *OneWay[Req]) Send(ctx context.Context, target rpc.Target, req Req) erro
 }
 
 // Broadcast queues the call for every member, with one encoding of req.
-func (m *OneWay[Req]) Broadcast(ctx context.Context, group *rpc.Group, req Req) error {
-	return encode(&m.base, group, req).SendAll(ctx)
+func (m *OneWay[Req]) Broadcast(ctx context.Context, g *rpc.Group, req Req) error {
+	return (*group.Group)(g).SendAll(ctx, encode(&m.base, g, req))
 }
 
 // Handle binds the method to its implementation.
 func (m *OneWay[Req]) Handle(serve func(context.Context, Req) error) Handler {
-	return handle(&m.base, func(ctx context.Context, _ *engine.Inbound, req Req) (*engine.Buffer, error) {
+	return handle(&m.base, func(ctx context.Context, _ *engine.Inbound, req Req) (*buffer.Buffer, error) {
 		return nil, serve(ctx, req)
 	})
 }

@@ -3,6 +3,8 @@ package stub
 import (
 	"context"
 
+	"github.com/rpcgen/rpcgen/internal/buffer"
+	"github.com/rpcgen/rpcgen/internal/call"
 	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/internal/opaque"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
@@ -51,24 +53,24 @@ func Register(node *rpc.Node, service *Service, mode rpc.Mode, options []rpc.Ser
 // method is what all shapes share: the name, and the request that opens a call.
 type method[Req any] struct {
 	method  *engine.Method
-	request engine.Message[Req]
+	request call.Message[Req]
 }
 
 func define[Req any](m *method[Req], service *Service, spec engine.MethodSpec, request wire.Codec[Req]) {
 	spec.Service = &service.service
 	m.method = engine.NewMethod(spec)
-	engine.Describe(&m.request, engine.Request, m.method, request)
+	call.Describe(&m.request, call.Request, m.method, request)
 }
 
-func encode[Req any](m *method[Req], target rpc.Target, req Req) engine.Outgoing {
-	o := engine.Outgoing{Route: opaque.Open(target), Method: m.method}
-	o.Body, o.Err = engine.Encode(&m.request, o.Route.Node(), req)
+func encode[Req any](m *method[Req], target rpc.Target, req Req) engine.Request {
+	o := engine.Request{Route: opaque.Open(target), Method: m.method}
+	o.Body, o.Err = call.Encode(&m.request, o.Route.Node(), req)
 	return o
 }
 
-func handle[Req any](m *method[Req], serve func(context.Context, *engine.Inbound, Req) (*engine.Buffer, error)) Handler {
-	return Handler{engine.Handler{Method: m.method, Serve: func(ctx context.Context, in *engine.Inbound) (*engine.Buffer, error) {
-		req, err := engine.Accept(&m.request, in)
+func handle[Req any](m *method[Req], serve func(context.Context, *engine.Inbound, Req) (*buffer.Buffer, error)) Handler {
+	return Handler{engine.Handler{Method: m.method, Serve: func(ctx context.Context, in *engine.Inbound) (*buffer.Buffer, error) {
+		req, err := call.Accept(&m.request, in)
 		if err != nil {
 			return nil, err
 		}

@@ -3,7 +3,10 @@ package stub
 import (
 	"context"
 
+	"github.com/rpcgen/rpcgen/internal/buffer"
+	"github.com/rpcgen/rpcgen/internal/call"
 	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/group"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 	"github.com/rpcgen/rpcgen/runtime/wire"
 )
@@ -20,42 +23,42 @@ type UnarySpec[Req, Resp any] struct {
 // Unary is a method with one request and one response.
 type Unary[Req, Resp any] struct {
 	base     method[Req]
-	response engine.Message[Resp]
+	response call.Message[Resp]
 }
 
 // NewUnary returns the method that spec describes.
 func NewUnary[Req, Resp any](service *Service, spec UnarySpec[Req, Resp]) *Unary[Req, Resp] {
 	m := new(Unary[Req, Resp])
 	define(&m.base, service, engine.MethodSpec{Name: spec.Name, GoName: spec.GoName, Shape: engine.Unary, Idempotent: spec.Idempotent}, spec.Request)
-	engine.Describe(&m.response, engine.Response, m.base.method, spec.Response)
+	call.Describe(&m.response, call.Response, m.base.method, spec.Response)
 	return m
 }
 
 // Call waits for the response.
 func (m *Unary[Req, Resp]) Call(ctx context.Context, target rpc.Target, req Req) (Resp, error) {
-	return engine.Invoke(ctx, encode(&m.base, target, req), &m.response)
+	return call.Invoke(ctx, encode(&m.base, target, req), &m.response)
 }
 
 // Async runs done, unless it is nil, as a fiber with the outcome.
 func (m *Unary[Req, Resp]) Async(ctx context.Context, target rpc.Target, req Req, done func(Resp, error)) {
-	engine.Async(ctx, encode(&m.base, target, req), &m.response, done)
+	call.Async(ctx, encode(&m.base, target, req), &m.response, done)
 }
 
 // Future returns the outcome to come.
 func (m *Unary[Req, Resp]) Future(ctx context.Context, target rpc.Target, req Req) *rpc.Future[Resp] {
-	return (*rpc.Future[Resp])(engine.NewFuture(ctx, encode(&m.base, target, req), &m.response))
+	return (*rpc.Future[Resp])(call.NewFuture(ctx, encode(&m.base, target, req), &m.response))
 }
 
 // Broadcast calls every member, with one encoding of req.
-func (m *Unary[Req, Resp]) Broadcast(ctx context.Context, group *rpc.Group, req Req) *rpc.Replies[Resp] {
-	return (*rpc.Replies[Resp])(engine.StartBroadcast(ctx, encode(&m.base, group, req), &m.response))
+func (m *Unary[Req, Resp]) Broadcast(ctx context.Context, g *rpc.Group, req Req) *rpc.Replies[Resp] {
+	return (*rpc.Replies[Resp])(group.StartBroadcast(ctx, (*group.Group)(g), encode(&m.base, g, req), &m.response))
 }
 
 // Handle binds the method to its implementation.
 func (m *Unary[Req, Resp]) Handle(serve func(context.Context, Req) (Resp, error)) Handler {
-	return handle(&m.base, func(ctx context.Context, in *engine.Inbound, req Req) (*engine.Buffer, error) {
+	return handle(&m.base, func(ctx context.Context, in *engine.Inbound, req Req) (*buffer.Buffer, error) {
 		resp, err := serve(ctx, req)
-		return engine.Answer(&m.response, in, resp, err)
+		return call.Answer(&m.response, in, resp, err)
 	})
 }
 

@@ -56,7 +56,7 @@ func forgetStation(key weak.Pointer[rpc.Node]) {
 
 func newStation(node *rpc.Node) *station {
 	s := &station{loop: loop.New(loop.Logger(node.Logger())), nodeLoop: opaque.Open(node.Loop()), lives: map[string]*atomic.Uint64{}}
-	(*engine.Node)(node).AddTenant(s)
+	(*engine.Node)(node).AddShutdownHook(s)
 	var closed sched.Cell[struct{}]
 	host := sched.CurrentHost()
 	host.OnDone(s.nodeLoop.Context(), func() {

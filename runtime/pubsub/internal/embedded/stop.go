@@ -23,7 +23,7 @@ type stopReport struct {
 
 func reportAtStop(node *rpc.Node, d *Dispatcher) {
 	r := &stopReport{dispatcher: d, log: node.Logger()}
-	(*engine.Node)(node).AddTenant(r)
+	(*engine.Node)(node).AddShutdownHook(r)
 	opaque.Open(d.loop).GoDetached(func(ctx context.Context) {
 		_ = new(sched.Signal).Wait(ctx, "the end of a pubsub dispatcher")
 		r.write()

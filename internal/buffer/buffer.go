@@ -1,0 +1,128 @@
+// Package buffer pools the bytes of messages, and counts them against a node's limit on memory.
+package buffer
+
+import (
+	"math/bits"
+	"sync"
+	"sync/atomic"
+)
+
+// A Buffer is an encoded message in pooled memory. A nil Buffer is an empty one.
+type Buffer struct {
+	Bytes []byte
+	// others counts the holders beyond the first.
+	others atomic.Int32
+}
+
+// MinRoom is that of the smallest buffer.
+const MinRoom = 256
+
+// Buffers come in four sizes for each power of two, so that one wastes a fifth at most.
+const sizesPerDoubling = 4
+
+var bufferPools [bits.UintSize * sizesPerDoubling]sync.Pool
+
+// classOf returns the last class whose buffers have no more than this room.
+func classOf(room int) int {
+	doublings := bits.Len(uint(room)) - 1
+	return doublings*sizesPerDoubling + room>>(doublings-2)&(sizesPerDoubling-1)
+}
+
+// classFor returns the first class whose buffers have this room.
+func classFor(room int) int { return classOf(max(room, MinRoom)-1) + 1 }
+
+func roomOf(class int) int {
+	return (sizesPerDoubling + class%sizesPerDoubling) << (class/sizesPerDoubling - 2)
+}
+
+// NextPowerOfTwo is the room for bytes whose number is a guess.
+func NextPowerOfTwo(size int) int { return 1 << bits.Len(uint(max(size, 1)-1)) }
+
+// Pooled returns nil if the pools have none with that much room.
+func Pooled(room int) *Buffer {
+	b, _ := bufferPools[classFor(room)].Get().(*Buffer)
+	return b
+}
+
+// New returns an empty buffer with at least this room.
+func New(room int) *Buffer {
+	if b := Pooled(room); b != nil {
+		return b
+	}
+	return &Buffer{Bytes: make([]byte, 0, roomOf(classFor(room)))}
+}
+
+// Of returns a copy of data.
+func Of(data []byte) *Buffer { return (*Buffer)(nil).Append(data) }
+
+// Append returns b, or a larger buffer in its place.
+func (b *Buffer) Append(data []byte) *Buffer {
+	if len(data) > 0 {
+		b = b.WithRoom(b.Size() + len(data))
+		b.Bytes = append(b.Bytes, data...)
+	}
+	return b
+}
+
+// Recycle empties a small buffer for its one holder to use again, or else releases it.
+func (b *Buffer) Recycle() *Buffer {
+	if b == nil || cap(b.Bytes) > MinRoom || b.others.Load() != 0 {
+		b.Release()
+		return nil
+	}
+	b.Bytes = b.Bytes[:0]
+	return b
+}
+
+// Data is Bytes, for a buffer that may be nil.
+func (b *Buffer) Data() []byte {
+	if b == nil {
+		return nil
+	}
+	return b.Bytes
+}
+
+// Size returns the number of bytes.
+func (b *Buffer) Size() int { return len(b.Data()) }
+
+// WithRoom returns b, or a larger buffer with b's bytes in its place.
+func (b *Buffer) WithRoom(room int) *Buffer {
+	if cap(b.Data()) >= room {
+		return b
+	}
+	if b.Size() > 0 {
+		room = NextPowerOfTwo(room) // it may well grow again
+	}
+	return b.MoveTo(room)
+}
+
+// MoveTo returns a buffer with this room and b's bytes in its place.
+func (b *Buffer) MoveTo(room int) *Buffer {
+	larger := New(room)
+	larger.Bytes = append(larger.Bytes, b.Data()...)
+	b.Release()
+	return larger
+}
+
+// Share adds a holder, who must release the buffer too.
+func (b *Buffer) Share() *Buffer {
+	if b != nil {
+		b.others.Add(1)
+	}
+	return b
+}
+
+// Release gives up one holder's claim.
+func (b *Buffer) Release() {
+	if b == nil {
+		return
+	}
+	if b.others.Load() != 0 {
+		if b.others.Add(-1) >= 0 {
+			return
+		}
+		b.others.Store(0)
+	}
+	b.Bytes = b.Bytes[:0]
+	bufferPools[classOf(cap(b.Bytes))].Put(b)
+}

@@ -1,0 +1,88 @@
+package engine
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+
+	"github.com/rpcgen/rpcgen/internal/buffer"
+	"github.com/rpcgen/rpcgen/internal/sched"
+	"github.com/rpcgen/rpcgen/internal/status"
+)
+
+// A peerLock guards a peer, its connections and all their calls. Work that must
+// not run under it is queued, and done by Unlock.
+type peerLock struct {
+	node *Node
+	mu   sync.Mutex
+
+	finished, lastFinished *Call
+	yield                  bool // to a writer
+	wake                   *sched.Signal
+
+	watches watches
+	room    sched.Cond // a send queue has shrunk, or a connection has come or gone
+	queued  int        // calls in send queues
+	memory  buffer.Share
+	blocked int // handlers that wait for room
+
+	anyStuck atomic.Bool // some loop of the peer is stuck
+}
+
+func newPeerLock(n *Node) *peerLock { return &peerLock{node: n, memory: n.memory.Share()} }
+
+func (l *peerLock) Lock() { l.mu.Lock() }
+
+func (l *peerLock) Unlock() {
+	c, wake, yield := l.finished, l.wake, l.yield
+	if c == nil && wake == nil && !yield {
+		l.mu.Unlock()
+		return
+	}
+	l.finished, l.lastFinished, l.wake, l.yield = nil, nil, nil, false
+	l.mu.Unlock()
+	if wake != nil {
+		wake.Raise()
+	}
+	if yield {
+		l.node.host.Yield()
+	}
+	if c != nil {
+		deliver(c)
+	}
+}
+
+// await waits for s with the peer's lock released.
+func (l *peerLock) await(ctx context.Context, s *sched.Signal, reason string) error {
+	l.Unlock()
+	defer l.Lock()
+	return s.Wait(ctx, reason)
+}
+
+// raise wakes a writer once it can take the lock.
+func (l *peerLock) raise(s *sched.Signal) {
+	if l.wake != nil && l.wake != s {
+		l.wake.Raise()
+	}
+	l.wake = s
+}
+
+// finish ends c, which is in no queue and on no connection any more.
+func (l *peerLock) finish(c *Call, err *status.Error) {
+	l.unwatch(c)
+	l.node.countNested(c, -1)
+	c.body.Release()
+	c.body, c.state = nil, callFinished
+	if err != nil {
+		c.err = err
+	}
+	if c.began != 0 {
+		c.report(err)
+	}
+	if l.finished == nil {
+		l.finished = c
+	} else {
+		l.lastFinished.nextFinished = c
+	}
+	l.lastFinished = c
+}

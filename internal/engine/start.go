@@ -1,0 +1,154 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/rpcgen/rpcgen/internal/buffer"
+	"github.com/rpcgen/rpcgen/internal/metadata"
+	"github.com/rpcgen/rpcgen/internal/sched"
+	"github.com/rpcgen/rpcgen/internal/status"
+)
+
+// A Request is what a stub hands over: its encoded arguments, or why they have no encoding.
+type Request struct {
+	Route  *Route
+	Method *Method
+	Body   *buffer.Buffer
+	Err    *status.Error // not an error, because Go keeps only four words in registers
+}
+
+// StartOptions are how the call styles differ.
+type StartOptions struct {
+	Watcher Watcher
+	// Blocks lets Start wait for room in the send queue.
+	Blocks bool
+	// Unordered lets later calls overtake a large request. Only a caller who waits for the outcome cannot tell.
+	Unordered bool
+	// Sharers is how many calls hold the same body, if several do.
+	Sharers int32
+}
+
+// A Watcher is who abandons a call when its context ends.
+type Watcher uint8
+
+// The watchers.
+const (
+	EngineWatches Watcher = iota
+	// CallerWatches is for a caller who waits for the call and its context, unless Start reports that it need not.
+	CallerWatches
+	// BroadcastWatches leaves to the engine only a deadline that an interceptor has set.
+	BroadcastWatches
+	nobodyWatches
+)
+
+// Start makes the asynchronous call that every style is built on. Receiver hears the
+// outcome exactly once, perhaps before Start returns. Err is that outcome if no peer took the call.
+func (r Request) Start(ctx context.Context, c *Call, receiver Receiver, options StartOptions) (watched bool, err *status.Error) {
+	c.receiver, c.unordered, c.sharers = receiver, options.Unordered, options.Sharers
+	if r.Method.Shape > OneWay {
+		c.stream = newStream(r.Route.node)
+	}
+	intercepted := len(r.Route.node.config.ClientInterceptors) > 0
+	if err = r.prepare(ctx, c); err == nil {
+		c.watcher = c.watcherFor(ctx, options.Watcher, intercepted || r.Route.Timeout != 0)
+		err = r.Route.dispatch(c, options.Blocks)
+	}
+	if err != nil {
+		c.fail(err)
+	}
+	// A polled context is the call's own, which an interceptor may have cut off from ctx.
+	return options.Watcher != CallerWatches || c.polled && !intercepted, err
+}
+
+// watcherFor settles who watches. Derived says that the call has a context of its own, which its caller cannot see.
+func (c *Call) watcherFor(ctx context.Context, wanted Watcher, derived bool) Watcher {
+	switch {
+	case wanted == BroadcastWatches:
+		if deadline, _ := ctx.Deadline(); c.deadline.IsZero() || c.deadline.Equal(deadline) {
+			return nobodyWatches
+		}
+		c.limit(context.WithDeadline(context.WithoutCancel(c.ctx), c.deadline))
+	case wanted == CallerWatches && !derived && c.peer == nil:
+		return nobodyWatches // the attempts of a group's call are not polled
+	case wanted == CallerWatches && !derived:
+		return CallerWatches
+	}
+	return EngineWatches
+}
+
+// prepare readies c for its route, or returns why it must fail.
+func (r Request) prepare(ctx context.Context, c *Call) *status.Error {
+	err := r.readContext(ctx, c)
+	if c.node.config.Telemetry != nil {
+		c.beginObservation()
+	}
+	return err
+}
+
+// readContext settles the call's context, and reads from it what must travel.
+func (r Request) readContext(ctx context.Context, c *Call) *status.Error {
+	n := r.Route.node
+	c.node, c.peer, c.ctx, c.method, c.body = n, r.Route.peer, ctx, r.Method, r.Body
+	if h, ok := sched.LifetimeOf(ctx).(*HandlerContext); ok && h.Hold() {
+		c.held = h
+	}
+	if n.handlers.Load() > 0 {
+		c.handler = runningHandler(ctx)
+	}
+	if timeout := r.Route.Timeout; timeout != 0 {
+		c.limit(context.WithTimeout(ctx, timeout))
+	}
+	if len(n.config.ClientInterceptors) > 0 {
+		if err := c.intercept(); err != nil {
+			return status.Failure(err, true)
+		}
+	}
+	if r.Err != nil {
+		return status.Failure(r.Err, true)
+	}
+	if err := c.ctx.Err(); err != nil {
+		return status.Failure(status.Interrupted(c.ctx, err), true)
+	}
+	c.deadline, _ = c.ctx.Deadline()
+	if carried := metadata.Of(c.ctx); carried != nil {
+		if size := len(carried.Request); size > n.limits.Metadata {
+			return status.Failure(status.OverLimit("the metadata", size, n.limits.Metadata, "sender"), true)
+		}
+		if c.metadata = carried.Request; carried.Responses != nil {
+			c.observe(func(c *Call) { carried.Responses.Add(c.replyMetadata) })
+		}
+	}
+	return nil
+}
+
+// runningHandler returns the handler whose context a call has, or else whose fiber or
+// goroutine makes it, unless that has returned.
+func runningHandler(ctx context.Context) *HandlerContext {
+	h := HandlerOf(ctx)
+	if h == nil || h.returned.Load() {
+		h, _ = sched.CurrentLifetime(sched.CurrentParker()).(*HandlerContext)
+	}
+	if h == nil || h.returned.Load() {
+		return nil
+	}
+	return h
+}
+
+// limit gives the call a context of its own, which ends with it.
+func (c *Call) limit(ctx context.Context, cancel context.CancelFunc) {
+	c.ctx = ctx
+	c.observe(func(*Call) { cancel() })
+}
+
+// observe shows f the finished call before its receiver sees it.
+func (c *Call) observe(f func(*Call)) { c.receiver = observer{f, c.receiver} }
+
+type observer struct {
+	see  func(*Call)
+	next Receiver
+}
+
+func (o observer) Receive(c *Call) {
+	o.see(c)
+	o.next.Receive(c)
+}

@@ -1,0 +1,90 @@
+// Package metadata encodes the keys and values that go with a request or response,
+// and carries those of outgoing calls in contexts.
+package metadata
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/rpcgen/rpcgen/internal/frame"
+)
+
+// Metadata is a list of fields in which each value follows its key.
+const (
+	keyField   = 1
+	valueField = 2
+	// headerEndField, in a reply's metadata, follows the pairs that are its header.
+	headerEndField = 3
+	// pairOverhead is the most that the tags and lengths of a key and its value take.
+	pairOverhead = 8
+)
+
+// Append adds a pair.
+func Append(b []byte, key, value string) []byte {
+	return frame.AppendBytes(frame.AppendBytes(b, keyField, strings.ToLower(key)), valueField, value)
+}
+
+// Replace returns b with one value for key. It writes to room if b is empty.
+func Replace(room, b []byte, key, value string) []byte {
+	if len(b) > 0 {
+		room = make([]byte, 0, len(b)+len(key)+len(value)+pairOverhead)
+	}
+	Each(b, func(k, v []byte) {
+		if string(k) != key {
+			room = frame.AppendBytes(frame.AppendBytes(room, keyField, k), valueField, v)
+		}
+	})
+	return Append(room, key, value)
+}
+
+// EndHeader returns a copy of b whose pairs count as the header of a reply.
+func EndHeader(b []byte) []byte { return frame.AppendNumber(slices.Clip(b), headerEndField, 1) }
+
+// Each stops at a malformed field: what precedes it is still good.
+func Each(b []byte, visit func(key, value []byte)) {
+	var key []byte
+	_ = frame.Fields(b, func(f frame.Field) {
+		switch f.Number {
+		case keyField:
+			key = f.Bytes
+		case valueField:
+			visit(key, f.Bytes)
+		}
+	})
+}
+
+// Decode returns the values by key. They all share one allocation.
+func Decode(b []byte) (decoded map[string][]string) {
+	var (
+		text strings.Builder
+		key  string
+	)
+	text.Grow(len(b))
+	_ = frame.Fields(b, func(f frame.Field) { // as in Each
+		from := text.Len()
+		text.Write(f.Bytes)
+		switch s := text.String()[from:]; f.Number {
+		case keyField:
+			key = s
+		case valueField:
+			if decoded == nil {
+				decoded = map[string][]string{}
+			}
+			decoded[key] = append(decoded[key], s)
+		}
+	})
+	return decoded
+}
+
+// split divides the metadata of a reply at the end of its header.
+func split(b []byte) (header, trailer []byte) {
+	_ = frame.Fields(b, func(f frame.Field) { // as in Each
+		switch f.Number {
+		case headerEndField:
+			header, trailer = append(header, trailer...), nil
+		case keyField, valueField:
+			trailer = frame.AppendBytes(trailer, byte(f.Number), f.Bytes)
+		}
+	})
+	return header, trailer
+}
