@@ -53,8 +53,9 @@ func newConn(l *peerLock, t transport.Conn, dialer *Peer) *conn {
 	if local, ok := t.(LocalConn); ok {
 		c.local = local.Local()
 	}
-	_, c.overNetwork = t.(transport.Path)
-	c.bulkLane, c.batcher.Clock, c.batcher.Push = len(t.Lanes())-1, n.clock, c.overNetwork
+	_, overNetwork := t.(transport.Path)
+	c.tuned = overNetwork || n.config.Tuned
+	c.bulkLane, c.batcher.Clock, c.batcher.Push = len(t.Lanes())-1, n.clock, c.tuned
 	c.ordered.Memory, c.bulk.Memory, c.bulk.Removed, c.bulk.Budget = &l.memory, &l.memory, c.removedFromBulk, noBudget
 	addr := t.RemoteAddr()
 	if dialer != nil {

@@ -20,13 +20,13 @@ const features = frame.FeatureHeader | frame.FeatureCallbacks | frame.FeaturePro
 
 // origin is who is at the other end of a connection. It is fixed after the greeting, apart from the budget.
 type origin struct {
-	serial      uint64
-	dialer      *Peer  // nil if the connection was accepted
-	caller      *Peer  // what handlers call back through
-	local       *Local // nil unless the connection is within the process
-	overNetwork bool
-	identity    Identity
-	theirs      frame.Greeting
+	serial   uint64
+	dialer   *Peer  // nil if the connection was accepted
+	caller   *Peer  // what handlers call back through
+	local    *Local // nil unless the connection is within the process
+	tuned    bool   // see Config.Tuned
+	identity Identity
+	theirs   frame.Greeting
 }
 
 // A session is a series of connections whose calls are ordered as one.

@@ -37,6 +37,9 @@ type Config struct {
 	ClientInterceptors []Interceptor
 	ServerInterceptors []Interceptor
 	Telemetry          Telemetry
+	// Tuned makes all connections poll contexts and write early, as those over a network do. Tests set it: in
+	// memory it is off, because a test's clock may stand still and a cancellation must not wait for it.
+	Tuned bool
 	// Undelivered replaces the log entry for a one-way call that failed.
 	Undelivered func(to Member, method string, err error)
 	// Resolve, if set, is asked for a service that a caller declares and the node lacks. It runs with the peer's lock held.

@@ -44,7 +44,8 @@ func (l *peerLock) Unlock() {
 	if wake != nil {
 		wake.Raise()
 	}
-	if yield {
+	// A simulated fiber that yielded would give up its loop, which a real one keeps.
+	if yield && (!l.node.host.Simulated() || sched.CurrentLoop() == nil) {
 		l.node.host.Yield()
 	}
 	if c != nil {

@@ -35,8 +35,7 @@ type watch struct {
 func (l *peerLock) watch(c *Call, on *conn) {
 	switch {
 	case c.watcher == nobodyWatches || c.ctx == context.Background():
-	case on != nil && on.overNetwork && on.calls.Len() >= pollAmong:
-		// Not in memory, where a test's clock stands still and a cancellation must not wait for it.
+	case on != nil && on.tuned && on.calls.Len() >= pollAmong:
 		c.polled = true
 		l.watches.young.Push(&c.watchLink, c)
 		if !l.watches.polling {

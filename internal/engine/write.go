@@ -90,7 +90,7 @@ func (c *conn) write(lane int) {
 		if !more {
 			c.writers[lane].Block("bytes to write")
 		}
-		if lane == 0 && !more && c.batcher.ShouldYield() && !c.node.host.Simulated() {
+		if lane == 0 && !more && c.batcher.ShouldYield() && (c.tuned || !c.node.host.Simulated()) {
 			c.node.host.Yield()
 		}
 		c.lock.Lock()

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/check/promises"
+	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/opaque"
 	"github.com/rpcgen/rpcgen/internal/sched"
 	"github.com/rpcgen/rpcgen/runtime/loop"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
@@ -87,6 +89,13 @@ func newCluster(w *sim.World) *cluster {
 	}
 	if r.IntN(2) == 0 {
 		c.options = append(c.options, rpc.MaxConnectionAge(100*time.Millisecond<<r.IntN(6)))
+	}
+	// Only deep queues fill enough for an early write.
+	if r.IntN(2) == 0 || c.storm.Burst > 100 {
+		c.options = append(c.options, *opaque.New[rpc.NodeOption](func(s *engine.Settings) error {
+			s.Tuned = true
+			return nil
+		}))
 	}
 	for i, name := range []string{"s0", "s1", "s2", "c0", "c1"} {
 		c.lives = append(c.lives, nil)
