@@ -111,6 +111,9 @@ func (c *conn) claimRoom(in *Inbound) bool {
 	if in.method().Shape != OneWay {
 		c.awaited++
 	}
+	if in.method().Shape == Unary {
+		c.unary++
+	}
 	return true
 }
 
@@ -121,8 +124,11 @@ func (c *conn) freeRoom(in *Inbound) {
 	if in.method().Shape != OneWay {
 		c.awaited--
 	}
-	if c.gate.shut || c.local != nil && c.local.MaxUnary > 0 {
+	if c.gate.shut || c.unaryRoom(in.binding) <= 0 {
 		c.node.waitlist.join(c)
+	}
+	if in.method().Shape == Unary {
+		c.unary--
 	}
 }
 

@@ -75,11 +75,12 @@ func (c *conn) readHello() error {
 		return status.Decode(f.Status)
 	}
 	g, err := frame.ReadGreeting(f.Payload)
-	if err != nil {
-		return err
-	}
+	// This comes first, because it may be why the rest cannot be read.
 	if missing := g.Required &^ features; missing != 0 {
 		return fmt.Errorf("the peer requires protocol features %#x, which only a newer rpcgen has", missing)
+	}
+	if err != nil {
+		return err
 	}
 	if c.local != nil {
 		g.Incarnation = cmp.Or(c.local.Incarnation, g.Incarnation)
@@ -129,7 +130,7 @@ func (n *Node) Accept(accepted transport.Conn) {
 				n.presence.arrive(c)
 			}
 			c.serve()
-		} else if n.drainCtx.Err() == nil && !errors.Is(err, transport.ErrClosedByPeer) && !errors.Is(err, io.ErrClosedPipe) {
+		} else if c.local == nil && n.drainCtx.Err() == nil && !errors.Is(err, transport.ErrClosedByPeer) {
 			n.Warn("rpcgen: a connection was not accepted", "peer", accepted.RemoteAddr(), "error", err)
 		}
 	})

@@ -31,6 +31,7 @@ type serving struct {
 	// Of the inbound calls.
 	running, servedStreams int
 	awaited                int // running, and not one-way
+	unary                  int // running
 }
 
 // An inbox holds one connection's calls to one loop, or to one parallel
@@ -90,7 +91,7 @@ func (b *inbox) pump() bool {
 	if most <= b.turns || b.next() == nil {
 		return false
 	}
-	wanted := min(most, b.conn.roomOrWait()+b.reserved) - b.turns
+	wanted := min(most, b.conn.unaryRoom(b.calls.Front().binding), b.conn.roomOrWait()+b.reserved) - b.turns
 	if wanted <= 0 {
 		return false
 	}
@@ -152,7 +153,7 @@ func (*inbox) Performs() {}
 // congested holds calls back while the peer is slow to take their replies,
 // which need no credit and would otherwise pile up without bound.
 func (c *conn) congested(b *binding) bool {
-	return c.ordered.Bytes() > maxUnsent || b.paused.Load() || c.largeReplies.full(c) && b.largeReply.Load() > 0 || c.hasMaxUnary(b)
+	return c.ordered.Bytes() > maxUnsent || b.paused.Load() || c.largeReplies.full(c) && b.largeReply.Load() > 0 || c.unaryRoom(b) <= 0
 }
 
 func (r *reading) onCall(f *frame.Frame) error {

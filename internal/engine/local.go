@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"math"
 
 	"github.com/rpcgen/rpcgen/internal/transport"
 )
@@ -32,9 +33,12 @@ func (c *conn) isLocalCaller() bool { return c.local != nil && c.dialer == nil }
 // isCounted reports whether c counts against the limit on connections.
 func (c *conn) isCounted() bool { return c.local == nil && c.dialer == nil }
 
-// hasMaxUnary reports whether calls of b must wait for the connection's other unary calls.
-func (c *conn) hasMaxUnary(b *binding) bool {
-	return c.local != nil && c.local.MaxUnary > 0 && b.endpoint.Method.Shape == Unary && c.running-c.servedStreams >= c.local.MaxUnary
+// unaryRoom returns how many more calls of b Local.MaxUnary lets start.
+func (c *conn) unaryRoom(b *binding) int {
+	if c.local == nil || c.local.MaxUnary == 0 || b.endpoint.Method.Shape != Unary {
+		return math.MaxInt
+	}
+	return c.local.MaxUnary - c.unary
 }
 
 // LocalConn returns the connection of a peer that a handler's Caller gave, or nil if that is over a network.

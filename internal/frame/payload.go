@@ -2,6 +2,7 @@ package frame
 
 import (
 	"cmp"
+	"errors"
 	"math"
 	"slices"
 )
@@ -44,6 +45,11 @@ const (
 // maxAddr has room for the longest host name and a port.
 const maxAddr = 300
 
+// maxRoutes bounds the memory for a greeting, in which a route can take as little as two bytes.
+const maxRoutes = 1 << 17
+
+var errTooManyRoutes = errors.New("the peer has declared too many services")
+
 // Encode returns the payload.
 func (g *Greeting) Encode() []byte {
 	b := AppendNumber(nil, greetingFeatures, g.Features)
@@ -65,7 +71,7 @@ func (g *Greeting) Encode() []byte {
 	return b
 }
 
-// ReadGreeting reads the payload of a Hello frame.
+// ReadGreeting reads the payload of a Hello frame. With an error, it returns what it could read.
 func ReadGreeting(payload []byte) (g Greeting, _ error) {
 	var badRoute error
 	err := Fields(payload, func(f Field) {
@@ -89,6 +95,10 @@ func ReadGreeting(payload []byte) (g Greeting, _ error) {
 		case greetingBudget:
 			g.Budget = size
 		case greetingRoute:
+			if len(g.Routes) == maxRoutes {
+				badRoute = errTooManyRoutes
+				return
+			}
 			r, err := ReadRoute(f.Bytes)
 			g.Routes, badRoute = append(g.Routes, r), cmp.Or(badRoute, err)
 		}

@@ -2,6 +2,7 @@ package frame
 
 import (
 	"reflect"
+	"strings"
 	"testing"
 )
 
@@ -19,5 +20,15 @@ func TestPayloadsHaveTheirDocumentedFields(t *testing.T) {
 	declaration := Declaration{"k", "Get", []byte("v1")}
 	if got, err := ReadDeclaration([]byte(declare)); err != nil || !reflect.DeepEqual(got, declaration) || string(declaration.Encode()) != declare {
 		t.Errorf("read %+v, %v; wrote %q", got, err, declaration.Encode())
+	}
+}
+
+func TestAGreetingsRoutesAreBounded(t *testing.T) {
+	const route = "\x42\x00"
+	if _, err := ReadGreeting([]byte(strings.Repeat(route, maxRoutes))); err != nil {
+		t.Error(err)
+	}
+	if g, err := ReadGreeting([]byte(strings.Repeat(route, MaxSize/len(route)))); err == nil || len(g.Routes) > maxRoutes {
+		t.Errorf("kept %d routes, with the error %v", len(g.Routes), err)
 	}
 }

@@ -83,10 +83,10 @@ func TestABrokenPeerLosesOnlyItsConnection(t *testing.T) {
 
 func TestTheProtocolCanGrow(t *testing.T) {
 	good := opening(t)
-	greet := func(w *world, field byte) (*frame.Reader, *record) {
+	greet := func(w *world, field byte, rest ...byte) (*frame.Reader, *record) {
 		var served record
 		lane := w.rawDial(w.server(rpc.OnLoop, served.handler)).Lanes()[0]
-		hello := frame.Frame{Kind: frame.Hello, Payload: frame.AppendNumber(bytes.Clone(good[0].Payload), field, 1<<40)}
+		hello := frame.Frame{Kind: frame.Hello, Payload: append(frame.AppendNumber(bytes.Clone(good[0].Payload), field, 1<<40), rest...)}
 		_, err := lane.Write(append(encode(hello, frame.Frame{Kind: 250, Payload: []byte("new")}), encode(good[1:]...)...))
 		w.ok(err)
 		return frame.NewReader(lane), &served
@@ -94,11 +94,14 @@ func TestTheProtocolCanGrow(t *testing.T) {
 	runWorld(t, true, func(w *world) {
 		_, served := greet(w, 1) // an optional feature
 		w.saw(served, "echo", "note")
-		r, served := greet(w, 2) // a required one
-		if err := r.Read(new(frame.Frame)); err == nil || !strings.Contains(err.Error(), "newer rpcgen") {
-			w.Errorf("got %v", err)
+		// A required one, which may come with fields that this side cannot read.
+		for _, rest := range [][]byte{nil, {15<<3 | 7, 0}} {
+			r, served := greet(w, 2, rest...)
+			if err := r.Read(new(frame.Frame)); err == nil || !strings.Contains(err.Error(), "newer rpcgen") {
+				w.Errorf("got %v", err)
+			}
+			w.saw(served)
 		}
-		w.saw(served)
 	})
 }
 
