@@ -23,7 +23,7 @@ type conn struct {
 	origin
 	output
 
-	// The rest is guarded by lock.
+	// The rest is guarded by the peer's lock.
 	life
 	calling
 	serving

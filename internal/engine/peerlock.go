@@ -60,7 +60,7 @@ func (l *peerLock) await(ctx context.Context, s *sched.Signal, reason string) er
 	return s.Wait(ctx, reason)
 }
 
-// raise wakes a writer once it can take the lock.
+// raise wakes whoever waits for s, once the lock is free.
 func (l *peerLock) raise(s *sched.Signal) {
 	if l.wake != nil && l.wake != s {
 		l.wake.Raise()

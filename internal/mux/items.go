@@ -52,7 +52,7 @@ func (u *Unpacker) ReleaseSpent() {
 	}
 }
 
-// Next returns the next one, which is valid until the next call or ReleaseSpent.
+// Next returns the next item, which is valid until the next call or ReleaseSpent.
 func (u *Unpacker) Next() (item []byte, ok bool) {
 	if len(u.rest) == 0 {
 		if u.ReleaseSpent(); u.next == len(u.taken) {

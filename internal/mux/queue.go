@@ -71,7 +71,7 @@ type BulkQueue struct {
 // A Flow is what one call has in a BulkQueue.
 type Flow struct {
 	ID uint64
-	// Awaited is for the queue's owner.
+	// Awaited is where the queue's owner notes that a sender waits for the flow to shrink.
 	Awaited bool
 
 	turn   ring.Link[Flow]
@@ -99,7 +99,7 @@ type piece struct {
 // Empty reports whether there is nothing to gather.
 func (q *BulkQueue) Empty() bool { return len(q.flows) == 0 }
 
-// Bytes takes time in proportion to the flows.
+// Bytes returns the weight of all flows, and visits each of them for that.
 func (q *BulkQueue) Bytes() (bytes int) {
 	for _, f := range q.flows {
 		bytes += f.bytes
