@@ -45,8 +45,8 @@ func invoke(ctx context.Context, r engine.Request) *syncCall {
 	if sched.LoopOf(caller) == nil {
 		options.Watcher, options.Blocks = engine.CallerWatches, true
 	}
-	watched, err := r.Start(ctx, &s.call, s, options)
-	if err != nil {
+	watched, refused := r.Start(ctx, &s.call, s, options)
+	if refused {
 		sched.YieldFiber()
 	}
 	if watched {

@@ -42,14 +42,15 @@ const (
 )
 
 // Start makes the asynchronous call that every style is built on. Receiver hears the
-// outcome exactly once, perhaps before Start returns. Err is that outcome if no peer took the call.
-func (r Request) Start(ctx context.Context, c *Call, receiver Receiver, options StartOptions) (watched bool, err *status.Error) {
+// outcome exactly once, perhaps before Start returns. Refused says that no peer took the call.
+func (r Request) Start(ctx context.Context, c *Call, receiver Receiver, options StartOptions) (watched, refused bool) {
 	c.receiver, c.unordered, c.sharers = receiver, options.Unordered, options.Sharers
 	if r.Method.Shape > OneWay {
 		c.stream = newStream(r.Route.node)
 	}
 	intercepted := len(r.Route.node.config.ClientInterceptors) > 0
-	if err = r.prepare(ctx, c); err == nil {
+	err := r.prepare(ctx, c)
+	if err == nil {
 		c.watcher = c.watcherFor(ctx, options.Watcher, intercepted || r.Route.Timeout != 0)
 		err = r.Route.dispatch(c, options.Blocks)
 	}
@@ -57,7 +58,7 @@ func (r Request) Start(ctx context.Context, c *Call, receiver Receiver, options 
 		c.fail(err)
 	}
 	// A polled context is the call's own, which an interceptor may have cut off from ctx.
-	return options.Watcher != CallerWatches || c.polled && !intercepted, err
+	return options.Watcher != CallerWatches || c.polled && !intercepted, err != nil
 }
 
 // watcherFor settles who watches. Derived says that the call has a context of its own, which its caller cannot see.

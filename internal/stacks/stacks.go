@@ -51,18 +51,29 @@ func (f Frame) In(prefixes ...string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(f.Function, prefix) })
 }
 
-var machinery = []string{
-	"runtime.", "sync/atomic.", "runtime/debug.", "iter.", "internal/", "testing.", "testing/synctest.",
-	Module + "internal/sched.", Module + "internal/stacks.", Module + "internal/engine.", Module + "internal/frame.",
-	Module + "runtime/stub.", Module + "runtime/sim.",
+// core lists the packages that a call passes through.
+var core = []string{
+	"internal/sched", "internal/frame", "internal/status", "internal/buffer", "internal/metadata", "internal/mux",
+	"internal/engine", "internal/call", "internal/group", "internal/catalog", "runtime/stub",
 }
+
+func wrapCore(prefix, suffix string) (wrapped []string) {
+	for _, pkg := range core {
+		wrapped = append(wrapped, prefix+pkg+suffix)
+	}
+	return wrapped
+}
+
+var machinery = append(wrapCore(Module, "."),
+	"runtime.", "sync/atomic.", "runtime/debug.", "iter.", "internal/", "testing.", "testing/synctest.",
+	Module+"internal/stacks.", Module+"runtime/sim.",
+)
 
 // machineryFolders give away our closures when they are inlined into a function of
 // another package, and named after it. A user's module may have folders of the same names.
 var machineryFolders = func() []string {
 	_, file, _, _ := runtime.Caller(0)
-	root := strings.TrimSuffix(file, "internal/stacks/stacks.go")
-	return []string{root + "internal/sched/", root + "internal/engine/", root + "runtime/stub/"}
+	return wrapCore(strings.TrimSuffix(file, "internal/stacks/stacks.go"), "/")
 }()
 
 func (f Frame) isMachinery() bool {

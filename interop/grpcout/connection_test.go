@@ -181,7 +181,7 @@ func wantNothingLeft(t *testing.T) {
 	for ctx := limited(t); ; runtime.Gosched() {
 		var stacks strings.Builder
 		ok(t, pprof.Lookup("goroutine").WriteTo(&stacks, 1))
-		if s := stacks.String(); !strings.Contains(s, "internal/engine.") && !strings.Contains(s, "grpcbridge.") && !strings.Contains(s, "net/http.") {
+		if s := stacks.String(); !strings.Contains(s, "internal/engine.") && !strings.Contains(s, "internal/call.") && !strings.Contains(s, "internal/relay.") && !strings.Contains(s, "grpcbridge.") && !strings.Contains(s, "net/http.") {
 			return
 		} else if ctx.Err() != nil {
 			t.Fatal(s)

@@ -103,7 +103,7 @@ type Order struct {
 //rpcgen:error
 type Missing struct{ ID ID }
 
-func (m Missing) Error() string { return fmt.Sprint("missing ", m.ID[:]) }
+func (m Missing) Error() string { return fmt.Sprintf("missing %d", m.ID[:]) }
 
 //rpcgen:service
 type Desk interface {
