@@ -48,6 +48,20 @@ func runWorld(t *testing.T, oneLane bool, test func(w *world)) {
 	})
 }
 
+// after runs f once d has passed. The test waits for f to return, because the clock stops when the test ends.
+func (w *world) after(d time.Duration, f func()) {
+	returned := make(chan struct{})
+	timer := time.AfterFunc(d, func() {
+		defer close(returned)
+		f()
+	})
+	w.Cleanup(func() {
+		if !timer.Stop() {
+			<-returned
+		}
+	})
+}
+
 func (w *world) node(options ...rpc.NodeOption) *rpc.Node {
 	w.Helper()
 	inMemory := opaque.New[rpc.NodeOption](func(s *engine.Settings) error {

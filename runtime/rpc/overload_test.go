@@ -109,7 +109,7 @@ func TestAnOverloadedGroupLosesNothingWithAMember(t *testing.T) {
 				leaving := w.server(rpc.Parallel, handlers.taking(time.Second), limit)
 				node := w.node(rpc.Limit(rpc.Limits{QueuedBytes: 100_000, Memory: 2 << 20}))
 				client := testsvc.NewProbeClient(node.Group(staying.Addr(), leaving.Addr()))
-				time.AfterFunc(leaves, func() { _ = leaving.Shutdown(w.ctx) })
+				w.after(leaves, func() { _ = leaving.Shutdown(w.ctx) })
 				synctest.Wait()
 				for range calls {
 					w.ok(client.Note(w.ctx, make([]byte, 10_000)))

@@ -51,7 +51,7 @@ func TestConnectWaitsForAPeerToStart(t *testing.T) {
 		w.fails(client.Peer("m:1").Connect(ctx), rpc.DeadlineExceeded, notExecuted, "connection refused")
 		time.AfterFunc(time.Minute, func() { w.serverAt("m:1", rpc.OnLoop, testsvc.Funcs{}) })
 		w.ok(client.Peer("m:1").Connect(w.ctx))
-		time.AfterFunc(time.Minute, func() { client.Close() })
+		w.after(time.Minute, func() { client.Close() })
 		w.fails(client.Peer("m:2").Connect(w.ctx), rpc.Canceled, notExecuted)
 	})
 }

@@ -196,7 +196,7 @@ func TestCloseReleasesShutdown(t *testing.T) {
 				server := w.server(mode, w.gated)
 				w.start(w.ctx, w.peer(server), "")
 				synctest.Wait()
-				time.AfterFunc(time.Minute, func() { server.Close() })
+				w.after(time.Minute, func() { server.Close() })
 				began := time.Now()
 				w.fails(server.Shutdown(w.ctx), rpc.Canceled, mayHaveRun, "1 incoming calls", "the node is closed")
 				if w.ok(server.Shutdown(w.ctx)); time.Since(began) != time.Minute {
