@@ -63,7 +63,7 @@ func Encode[T any](m *Message[T], n *engine.Node, v T) (*buffer.Buffer, *status.
 
 // encodingLimit is somewhat past the real one, so that the error can give the size.
 func encodingLimit(n *engine.Node) int {
-	limit := n.Limits().Message
+	limit := n.MaxMessage()
 	return limit + min(64<<20, math.MaxInt-limit)
 }
 
@@ -87,7 +87,7 @@ func (m *messageInfo) nextBuffer() *buffer.Buffer {
 
 // unsendable explains why a message of this size, or with this error, cannot be sent.
 func (m *messageInfo) unsendable(n *engine.Node, size int, err error) (failed *status.Error) {
-	switch limit := n.Limits().Message; {
+	switch limit := n.MaxMessage(); {
 	case err == nil:
 		failed = status.OverLimit(m.name, size, limit, "sender")
 	case errors.Is(err, wire.ErrTooLarge):
@@ -102,7 +102,7 @@ func (m *messageInfo) unsendable(n *engine.Node, size int, err error) (failed *s
 }
 
 func (m *messageInfo) end(n *engine.Node, b *buffer.Buffer, data []byte, err error) (*buffer.Buffer, *status.Error) {
-	if err != nil || len(data) > n.Limits().Message {
+	if err != nil || len(data) > n.MaxMessage() {
 		b.Release()
 		return nil, m.unsendable(n, len(data), err)
 	}
@@ -121,7 +121,7 @@ func (m *messageInfo) end(n *engine.Node, b *buffer.Buffer, data []byte, err err
 
 func decode[T any](m *Message[T], n *engine.Node, data []byte) (v T, err error) {
 	defer m.info.explain(n, &err)
-	return m.codec.Decode(data, wire.Options{MaxSize: n.Limits().Message})
+	return m.codec.Decode(data, wire.Options{MaxSize: n.MaxMessage()})
 }
 
 // explain also turns a panic in a user's unmarshaler into an error, because it

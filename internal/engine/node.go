@@ -136,6 +136,9 @@ func (n *Node) Host() sched.Host { return n.host }
 // Limits returns the node's limits, with their defaults filled in.
 func (n *Node) Limits() Limits { return n.limits }
 
+// MaxMessage is Limits().Message without the copy, which would cost a call several percent.
+func (n *Node) MaxMessage() int { return n.limits.Message }
+
 // Timings returns the node's timings, with their defaults filled in.
 func (n *Node) Timings() transport.Timings { return n.config.Timings }
 
