@@ -10,6 +10,7 @@ import (
 
 // Replies need no credit, so those that wait for a busy loop to run their callbacks could pile
 // up without bound. When they pass twice the budget, the caller has the server pause their methods.
+// Replies that are on their way by then still arrive, as do those of handlers that have started on a loop.
 
 // minCountedReply keeps the peer's lock out of most callbacks. The loop bounds their number.
 const minCountedReply = 1 << 10

@@ -177,7 +177,8 @@
 //
 //   - decoded values, whose bound is given in package wire;
 //   - the one message of each sender that is waiting;
-//   - replies whose callbacks have yet to run, which back pressure bounds;
+//   - replies whose callbacks have yet to run, which back pressure bounds, apart from
+//     those that are on their way or whose handlers have started on a loop;
 //   - the stacks and other state of handlers and streams, which Limits.Handlers and
 //     Limits.ConnectionStreams bound.
 //

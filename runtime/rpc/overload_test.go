@@ -393,13 +393,18 @@ func TestRepliesDoNotPileUpForSlowCallbacks(t *testing.T) {
 			runWorld(t, false, func(w *world) {
 				const calls, memory = 1000, 32 << 20
 				blob := make([]byte, 200_000)
-				server := w.server(mode, func(context.Context, []byte) ([]byte, error) { return blob, nil })
+				var started atomic.Int64
+				// Replies take time, as on a network. In memory they could all outrun the request to pause.
+				server := w.server(mode, func(context.Context, []byte) ([]byte, error) {
+					time.Sleep(time.Duration(1+started.Add(1)/10) * time.Microsecond)
+					return blob, nil
+				})
 				testsvc.RegisterOther(server, testsvc.Funcs{}, rpc.Parallel)
 				client := w.node(rpc.Limit(rpc.Limits{Memory: memory}))
 				client.Go(func(context.Context) { <-w.gate })
 				peer, failed, before := client.Peer(server.Addr()), make(chan int), liveHeap()
 				go func() { failed <- w.burst(peer, calls, nil) }()
-				synctest.Wait()
+				time.Sleep(100 * time.Millisecond)
 				if grew := liveHeap() - before; grew > memory {
 					w.Errorf("the heap grew by %d bytes", grew)
 				}
