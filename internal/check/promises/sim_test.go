@@ -81,7 +81,8 @@ func newCluster(w *sim.World) *cluster {
 		c.storm.Until, c.storm.Burst, c.storm.Rare, c.storm.Pause, c.storm.Disconnects = 2000, 600, 64, time.Millisecond, 1
 	case 1, 2, 3, 4, 5, 6:
 		c.options = append(c.options, rpc.Limit(rpc.Limits{Handlers: 8, ConnectionHandlers: 4, ConnectionStreams: 1, QueuedBytes: 1 << 10, Memory: 1 << 20}))
-		c.healed.Workers, c.healed.Burst = 1, 1
+		// Two handlers that call back at once could fill so small a send queue, and be rightly refused.
+		c.healed.Workers, c.healed.Burst, c.healed.Rare = 1, 1, 1<<30
 	}
 	if r.IntN(3) == 0 {
 		// On a slow link, a large request is still on its way when its connection is replaced.
