@@ -22,7 +22,7 @@ const (
 func isRuntime(name string) bool {
 	rest, ours := strings.CutPrefix(name, modulePath)
 	folder, _, _ := strings.Cut(rest, "/")
-	return ours && (folder == "runtime" || folder == "contrib" || folder == "internal" || folder == "transport")
+	return ours && (folder == "runtime" || folder == "contrib" || folder == "internal")
 }
 
 // A place is where a function runs the functions that it is given.

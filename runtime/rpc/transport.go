@@ -7,8 +7,8 @@ import (
 
 	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/internal/transport/ipnet"
-	_ "github.com/rpcgen/rpcgen/transport/quic" // sets ipnet.NewQUIC
-	_ "github.com/rpcgen/rpcgen/transport/tcp"  // sets ipnet.NewTCP
+	"github.com/rpcgen/rpcgen/internal/transport/quic"
+	"github.com/rpcgen/rpcgen/internal/transport/tcp"
 )
 
 // OverTCP makes the node listen and dial on TCP alone. By default it listens on
@@ -31,10 +31,10 @@ func connect(s *engine.Settings, credentials Credentials) error {
 	config := ipnet.Config{Security: guard, Timings: s.Timings, Warn: func(message string, args ...any) { node.Warn(message, args...) }}
 	var protocols []ipnet.Protocol
 	if !s.OnlyTCP {
-		protocols = append(protocols, ipnet.NewQUIC(config))
+		protocols = append(protocols, quic.New(config))
 	}
 	if !s.OnlyQUIC {
-		protocols = append(protocols, ipnet.NewTCP(config))
+		protocols = append(protocols, tcp.New(config))
 	}
 	s.Transport = ipnet.New(config, protocols...)
 	s.Identify = func(chain []*x509.Certificate) (engine.Identity, error) {

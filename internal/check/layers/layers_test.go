@@ -13,7 +13,7 @@ const module = "github.com/rpcgen/rpcgen"
 var rows = [][]string{
 	{"internal/ring", "internal/logs", "internal/dot", "internal/stacks", "internal/events", "internal/opaque", "internal/protofield", "internal/frame", "internal/sched", "internal/transport", "internal/schema", "internal/keys", "internal/hostfile", "internal/filename", "internal/dirsync", "internal/textfile", "internal/luatext"},
 	{"runtime/loop", "runtime/wire", "runtime/disk"},
-	{"transport", "internal/memnet"},
+	{"internal/transport/quic", "internal/transport/tcp", "internal/memnet"},
 	{"internal/status", "internal/buffer", "internal/metadata", "internal/mux"},
 	{"internal/engine"},
 	{"internal/call", "internal/group", "internal/catalog"},

@@ -10,8 +10,8 @@ import (
 	"github.com/rpcgen/rpcgen/internal/memnet"
 	"github.com/rpcgen/rpcgen/internal/transport"
 	"github.com/rpcgen/rpcgen/internal/transport/ipnet"
-	_ "github.com/rpcgen/rpcgen/transport/quic" // sets ipnet.NewQUIC
-	_ "github.com/rpcgen/rpcgen/transport/tcp"  // sets ipnet.NewTCP
+	"github.com/rpcgen/rpcgen/internal/transport/quic"
+	"github.com/rpcgen/rpcgen/internal/transport/tcp"
 )
 
 func TestMemory(t *testing.T) {
@@ -51,6 +51,6 @@ func onSockets(t *testing.T, carriesReason bool, makers protocols) {
 	})
 }
 
-func TestQUIC(t *testing.T) { onSockets(t, true, protocols{ipnet.NewQUIC}) }
-func TestTCP(t *testing.T)  { onSockets(t, false, protocols{ipnet.NewTCP}) }
-func TestBoth(t *testing.T) { onSockets(t, false, protocols{ipnet.NewQUIC, ipnet.NewTCP}) }
+func TestQUIC(t *testing.T) { onSockets(t, true, protocols{quic.New}) }
+func TestTCP(t *testing.T)  { onSockets(t, false, protocols{tcp.New}) }
+func TestBoth(t *testing.T) { onSockets(t, false, protocols{quic.New, tcp.New}) }

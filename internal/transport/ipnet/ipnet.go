@@ -51,10 +51,6 @@ type Protocol interface {
 	Close()
 }
 
-// NewQUIC and NewTCP are set by importing transport/quic and transport/tcp, so
-// that those public packages export nothing that their users could not call.
-var NewQUIC, NewTCP func(Config) Protocol
-
 // A Target is one address of a host.
 type Target struct {
 	Host string

@@ -20,7 +20,7 @@ func TestSilentClientsHoldBoundedPlacesAndGiveThemUp(t *testing.T) {
 	}
 	ring, err := keys.NewRing(keys.New())
 	ok(err)
-	p := newProtocol(ipnet.Config{Security: ring, Warn: func(message string, _ ...any) { t.Error(message) }}).(protocol)
+	p := New(ipnet.Config{Security: ring, Warn: func(message string, _ ...any) { t.Error(message) }}).(protocol)
 	const places = 3
 	addr, stop, err := p.listen("127.0.0.1:0", func(c transport.Conn) { c.Close("") }, places)
 	ok(err)

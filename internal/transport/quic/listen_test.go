@@ -35,7 +35,7 @@ func TestPendingHandshakesAreCountedAndBounded(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		return newProtocol(ipnet.Config{Security: ring, Warn: func(string, ...any) {}}).(*protocol)
+		return New(ipnet.Config{Security: ring, Warn: func(string, ...any) {}}).(*protocol)
 	}
 	key := keys.New()
 	server := newProtocol(key)

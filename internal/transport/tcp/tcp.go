@@ -1,3 +1,4 @@
+// Package tcp carries a node's connections over TLS on TCP.
 package tcp
 
 import (
@@ -18,9 +19,8 @@ type protocol struct {
 	lease *direct.Lease
 }
 
-func init() { ipnet.NewTCP = newProtocol }
-
-func newProtocol(config ipnet.Config) ipnet.Protocol {
+// New returns the protocol for one node.
+func New(config ipnet.Config) ipnet.Protocol {
 	config.Timings = config.Timings.WithDefaults()
 	return protocol{config, new(direct.Lease)}
 }

@@ -1,3 +1,4 @@
+// Package quic carries a node's connections over QUIC, with quic-go.
 package quic
 
 import (
@@ -44,9 +45,8 @@ type protocol struct {
 	closed bool
 }
 
-func init() { ipnet.NewQUIC = newProtocol }
-
-func newProtocol(config ipnet.Config) ipnet.Protocol {
+// New returns the protocol for one node.
+func New(config ipnet.Config) ipnet.Protocol {
 	config.Timings = config.Timings.WithDefaults()
 	return &protocol{Config: config}
 }
