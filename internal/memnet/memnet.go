@@ -6,11 +6,12 @@ import (
 	"context"
 	"crypto/x509"
 	"fmt"
+	"maps"
 	"net"
+	"slices"
 	"strconv"
 	"sync"
 
-	"github.com/rpcgen/rpcgen/internal/sched"
 	"github.com/rpcgen/rpcgen/internal/transport"
 )
 
@@ -33,10 +34,7 @@ func (n *Network) Transport(certificates ...*x509.Certificate) transport.Transpo
 // Each calls f for the dialling end of every open connection, so that a test can break it.
 func (n *Network) Each(f func(Link)) {
 	n.mu.Lock()
-	var open []*conn
-	for c := range n.conns {
-		open = append(open, c)
-	}
+	open := slices.Collect(maps.Keys(n.conns))
 	n.mu.Unlock()
 	for _, c := range open {
 		f(Link{c})
@@ -99,45 +97,26 @@ func (e endpoint) Dial(ctx context.Context, addr string) (transport.Conn, error)
 	far := &conn{network: n, remote: n.freeAddr("caller"), certificates: e.certificates}
 	join(near, far)
 	n.conns[near] = struct{}{}
-	l.backlog = append(l.backlog, far)
-	l.changed.Broadcast()
+	l.backlog.Add(far)
 	return near, nil
 }
 
 type listener struct {
 	endpoint
 	addr    string
-	backlog []*conn
-	closed  bool
-	changed sched.Cond
+	backlog Backlog[*conn]
 }
 
 func (l *listener) Addr() string { return l.addr }
 
-func (l *listener) Accept() (transport.Conn, error) {
-	l.network.mu.Lock()
-	defer l.network.mu.Unlock()
-	for len(l.backlog) == 0 {
-		if l.closed {
-			return nil, net.ErrClosed
-		}
-		if err := l.changed.Wait(context.Background(), &l.network.mu, "a connection"); err != nil {
-			return nil, err
-		}
-	}
-	c := l.backlog[0]
-	l.backlog = l.backlog[1:]
-	return c, nil
-}
+func (l *listener) Accept() (transport.Conn, error) { return l.backlog.Accept(&l.network.mu) }
 
 func (l *listener) Close() {
 	l.network.mu.Lock()
-	unaccepted := l.backlog
-	if !l.closed {
+	if l.network.listeners[l.addr] == l {
 		delete(l.network.listeners, l.addr)
 	}
-	l.backlog, l.closed = nil, true
-	l.changed.Broadcast()
+	unaccepted := l.backlog.Close()
 	l.network.mu.Unlock()
 	for _, c := range unaccepted {
 		c.Close("the listener is closed")

@@ -50,9 +50,11 @@ type agenda struct {
 	alarm *time.Timer
 	woken chan struct{}
 
-	// These spare the scheduler the lock when there is nothing to take.
+	// These let the scheduler skip the lock when there is nothing to take.
 	queued   [3]atomic.Bool
 	anyEnded atomic.Bool
+
+	diskWaits atomic.Int64 // how many processes wait for their disk
 }
 
 // add makes t ready to run.
@@ -110,32 +112,6 @@ func (a *agenda) wake() {
 	}
 }
 
-// mayRun reports whether t can run now. If its process is paused or waits for
-// the disk, t is kept in the process until adjust is called.
-func (t *task) mayRun() bool {
-	p := t.proc
-	if !t.pending || p.dead.Load() {
-		return false
-	}
-	if p.pauses > 0 || p.diskWaiter != nil && t.thread != nil && t.class != plumbing && t.thread != p.diskWaiter {
-		p.deferred = append(p.deferred, t)
-		return false
-	}
-	return true
-}
-
-// adjust applies a change to p's pauses or disk wait, and queues its deferred tasks again.
-func (a *agenda) adjust(p *process, change func()) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	change()
-	for _, t := range p.deferred {
-		a.enqueue(t)
-	}
-	p.deferred = nil
-	a.wake()
-}
-
 // takeFirst returns the oldest task of a class that can run, or nil.
 func (a *agenda) takeFirst(c class) *task {
 	if !a.queued[c].Load() {
@@ -156,7 +132,7 @@ func (a *agenda) takeFirst(c class) *task {
 }
 
 // takeAny returns one of the chosen tasks that can run, or nil.
-func (a *agenda) takeAny(random *stream) *task {
+func (a *agenda) takeAny(random *rng) *task {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for ready := &a.queues[chosen]; len(*ready) > 0; {
@@ -195,8 +171,7 @@ func (a *agenda) release(now time.Duration) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for len(a.timers) > 0 && a.timers[0].due <= now {
-		t := heap.Pop(&a.timers).(*task)
-		a.enqueue(t)
+		a.enqueue(heap.Pop(&a.timers).(*task))
 	}
 }
 

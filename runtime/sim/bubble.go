@@ -21,7 +21,7 @@ type plan struct {
 	// If explored, path has the option to take at each choice.
 	explored bool
 	path     []int
-	random   *stream // if there is one, picks the options after the path
+	random   *rng // if there is one, picks the options after the path
 	// A traced run records its events, from the step traceFrom on.
 	traced    bool
 	traceFrom int64
@@ -40,28 +40,14 @@ type session struct {
 	warnedOfLeak  bool
 }
 
-func newWorld(s *settings, p plan, waitForIdle func()) *World {
-	w := &World{settings: s, plan: p}
-	w.clock.start, w.clock.timeLimit = time.Now(), s.timeLimit
-	w.clock.limit.Store(int64(s.timeLimit))
-	w.agenda.alarm, w.agenda.woken = time.NewTimer(time.Hour), make(chan struct{}, 1)
-	w.outcome.world, w.outsiders.world, w.tracer.world = w, w, w
-	w.cluster.world, w.chaos.world, w.properties.world = w, w, w
-	w.network = network{world: w, links: map[[2]*Node]*link{}, coarse: newStream(p.seed, "coarse").oneIn(3)}
-	w.script = w.cluster.newNode("(test)").newProcess()
-	w.cluster.byName = map[string]*Node{w.script.node.name: w.script.node}
-	w.scheduler = scheduler{world: w, waitForIdle: waitForIdle, active: w.script}
-	return w
-}
-
 // execute makes one run, in a bubble of its own, and returns the world as it
 // ended. An explored run takes its choices from search, if there is one.
 func (s *session) execute(p plan, search *search) *World {
 	s.t.Helper()
 	var (
-		world  atomic.Pointer[World]
-		member atomic.Int64
-		ended  = make(chan any, 1)
+		world     atomic.Pointer[World]
+		goroutine atomic.Int64 // any of the bubble's
+		ended     = make(chan any, 1)
 	)
 	// The bubble has a goroutine of its own, so that this one can give up on it.
 	go func() {
@@ -71,7 +57,7 @@ func (s *session) execute(p plan, search *search) *World {
 			if p.explored {
 				w.explorer = newExplorer(w, search)
 			}
-			member.Store(sched.GoroutineID())
+			goroutine.Store(sched.GoroutineID())
 			world.Store(w)
 			w.scheduler.run(s.body)
 			w.scheduler.unwind()
@@ -98,11 +84,10 @@ func (s *session) execute(p plan, search *search) *World {
 			if quiet++; quiet < looks {
 				continue
 			}
-			w.outcome.failure.CompareAndSwap(nil, &failure{classHung, fmt.Sprintf(
+			w.outcome.hang(fmt.Sprintf(
 				"the run has hung: one step has taken %v of real time. Simulated time stops while anything waits for a sync.Mutex or for real I/O; "+
 					"hold no mutex across a call or a sleep. sim.Watchdog allows a slow step more time", s.settings.watchdog),
-				hungStacks(member.Load())})
-			w.outcome.stopped.Store(true)
+				hungStacks(goroutine.Load()))
 			return w
 		}
 	}
@@ -112,7 +97,7 @@ func (s *session) noteEnding(w *World, cause any) {
 	s.t.Helper()
 	if strings.Contains(fmt.Sprint(cause), "all goroutines in bubble are blocked") {
 		// The scheduler's own waits have timers, so it is stuck in a function of the test's.
-		w.outcome.failure.CompareAndSwap(nil, &failure{classHung, checkWaited, ownFrames(stacks.All()[w.scheduler.goroutine])})
+		w.outcome.hang(checkWaited, ownFrames(stacks.All()[w.scheduler.goroutine]))
 	} else if cause != nil {
 		if !strings.Contains(fmt.Sprint(cause), "blocked goroutines remain") {
 			panic(cause)
@@ -124,10 +109,6 @@ func (s *session) noteEnding(w *World, cause any) {
 	}
 	if s.t.Failed() && !s.failedAlready {
 		s.failedAlready = true
-		f := failure{classTest, "the test's T has failed; fail with the World's Errorf or Fatalf to have the faults shrunk", ""}
-		if first := w.outcome.failure.Load(); first != nil {
-			f.detail = first.message + "\n" + first.detail
-		}
-		w.outcome.failure.Store(&f)
+		w.outcome.failByT()
 	}
 }

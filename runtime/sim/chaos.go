@@ -53,7 +53,7 @@ func (w *World) Chaos(kinds Faults, nodes ...*Node) {
 	defer w.mu.Unlock()
 	c := &w.chaos
 	c.kinds, c.targets = kinds&AllFaults, slices.Clone(nodes)
-	c.plan()
+	c.restartCountdown()
 }
 
 // Calm stops the random faults, and ends those that are in effect: it heals,
@@ -67,7 +67,7 @@ func (w *World) Calm() {
 	})
 }
 
-// chaos injects the random faults. The nth of a seed is drawn from a stream of
+// chaos injects the random faults. The nth of a seed is drawn from an rng of
 // its own, so that a run can be repeated with some of them left out.
 type chaos struct {
 	world *World
@@ -102,12 +102,14 @@ type outage struct {
 	timer *task
 }
 
-// plan sets the number of steps before the next fault.
-func (c *chaos) plan() {
+func (c *chaos) allows(kinds Faults) bool { return c.kinds&kinds != 0 }
+
+// restartCountdown sets the number of steps before the next fault.
+func (c *chaos) restartCountdown() {
 	w := c.world
-	rate := newStream(w.plan.seed, "rate")
+	rate := newRNG(w.plan.seed, "rate")
 	usual := min(spread(rate, 4, 511), spread(rate, 4, 511)) * max(1, len(w.cluster.nodes)/8)
-	c.countdown = 1 + newStream(w.plan.seed, "gap", uint64(c.drawn)).below(usual*(4+c.drawn)/2)
+	c.countdown = 1 + newRNG(w.plan.seed, "gap", uint64(c.drawn)).below(usual*(4+c.drawn)/2)
 }
 
 // afterStep is called when the given node has taken a step.
@@ -119,7 +121,7 @@ func (c *chaos) afterStep(last *Node) {
 		return
 	}
 	// A fault between two disk operations finds the most bugs, and such steps are rare, so they count extra.
-	if w.scheduler.diskWaits.Load() > 0 {
+	if w.agenda.waitsForDisk() {
 		c.countdown -= diskWeight
 	}
 	if c.countdown--; c.countdown > 0 {
@@ -127,11 +129,11 @@ func (c *chaos) afterStep(last *Node) {
 	}
 	c.drawn++
 	number := c.drawn
-	c.plan()
+	c.restartCountdown()
 	if w.plan.selective && !slices.Contains(w.plan.faults, number) {
 		return
 	}
-	random := newStream(w.plan.seed, "fault", uint64(number))
+	random := newRNG(w.plan.seed, "fault", uint64(number))
 	strike := func() {
 		for tries := 0; c.kinds != 0 && tries < maxDraws; tries++ {
 			if f, lasts := c.draw(random, last); f.begin != nil {
@@ -147,14 +149,6 @@ func (c *chaos) afterStep(last *Node) {
 	}
 }
 
-func (w *World) locked(f func()) func() {
-	return func() {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		f()
-	}
-}
-
 func (c *chaos) inject(number int, f fault, lasts time.Duration) {
 	w := c.world
 	text := trace.Clock(w.clock.now()) + "  " + f.name
@@ -167,7 +161,7 @@ func (c *chaos) inject(number int, f fault, lasts time.Duration) {
 		}
 	}
 	c.injected = append(c.injected, injection{number, text})
-	w.scheduler.unchecked = true
+	w.properties.invalidate()
 }
 
 func (c *chaos) end(o *outage, boot class) {
@@ -189,10 +183,10 @@ func (c *chaos) victims(kind Faults) []*Node {
 
 // mixOfKinds leaves some kinds out of most seeds, because faults can mask one another.
 func (c *chaos) mixOfKinds() (kinds []Faults) {
-	random := newStream(c.world.plan.seed, "kinds")
+	random := newRNG(c.world.plan.seed, "kinds")
 	for all := random.oneIn(4); len(kinds) == 0; {
 		for kind := Faults(1); kind <= c.kinds; kind <<= 1 {
-			if c.kinds&kind != 0 && (all || random.oneIn(2)) {
+			if c.allows(kind) && (all || random.oneIn(2)) {
 				kinds = append(kinds, kind)
 			}
 		}
@@ -201,7 +195,7 @@ func (c *chaos) mixOfKinds() (kinds []Faults) {
 }
 
 // draw returns a random fault, or a zero one if its kind has nothing to strike.
-func (c *chaos) draw(random *stream, last *Node) (_ fault, lasts time.Duration) {
+func (c *chaos) draw(random *rng, last *Node) (_ fault, lasts time.Duration) {
 	w, kinds := c.world, c.mixOfKinds()
 	kind := kinds[random.below(len(kinds))]
 	if lasts = spread(random, time.Millisecond, time.Second); kind != Delays && random.oneIn(2) {
@@ -243,6 +237,40 @@ func (c *chaos) draw(random *stream, last *Node) (_ fault, lasts time.Duration) 
 		return throttleFault(w.network.link(n, peer), spread(random, 1<<10, 1<<20)), lasts
 	}
 	return cutFault(oneWay(n, peer)), lasts
+}
+
+// possible lists every fault of one kind that Explore may inject now.
+func (c *chaos) possible(kind Faults) (faults []fault) {
+	victims, network := c.victims(kind), &c.world.network
+	for i, n := range victims {
+		switch kind {
+		case Breaks:
+			for _, peer := range network.peersOf(n) {
+				if !slices.Contains(victims[:i], peer) {
+					faults = append(faults, breakFault(n, peer))
+				}
+			}
+		case Partitions:
+			faults = append(faults, cutFault(partition([]*Node{n})))
+			for _, peer := range network.peersOf(n) {
+				faults = append(faults, cutFault(oneWay(n, peer)))
+				if !slices.Contains(victims, peer) {
+					faults = append(faults, cutFault(oneWay(peer, n)))
+				}
+			}
+		default:
+			faults = append(faults, nodeFault(kind, n))
+		}
+	}
+	return faults
+}
+
+// endable lists the outages that Explore may end now. It leaves out a pause or a cut that
+// has only just begun: one that takes no time does nothing that another order would not.
+func (c *chaos) endable() []*outage {
+	return slices.DeleteFunc(slices.Clone(c.outages), func(o *outage) bool {
+		return !o.crash && o.timer.due == c.world.clock.later(maxOutage)
+	})
 }
 
 func nodeFault(kind Faults, n *Node) fault {
@@ -302,4 +330,15 @@ func (c *chaos) faultNumbers() (numbers []int) {
 	}
 	slices.Sort(numbers)
 	return numbers
+}
+
+// history describes the faults that were injected. It is empty for a run that
+// has hung, because that one may still be changing them.
+func (c *chaos) history() (texts []string) {
+	if c.world.outcome.isOver() {
+		for _, f := range c.injected {
+			texts = append(texts, f.text)
+		}
+	}
+	return texts
 }

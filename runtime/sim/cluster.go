@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"context"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"strings"
@@ -23,14 +24,29 @@ func (c *cluster) newNode(name string) *Node {
 	w := c.world
 	n := &Node{world: w, name: name, id: hashOf(name)}
 	n.certificate = []*x509.Certificate{{Subject: pkix.Name{CommonName: name}}}
-	n.random = newStream(w.plan.seed, "node", n.id)
-	n.disk.Await = w.scheduler.awaitDisk
+	n.random = newRNG(w.plan.seed, "node", n.id)
+	n.disk.Await = w.awaitDisk
 	n.disk.Note = func(format string, args ...any) {
 		if w.tracer.enabled() {
 			n.record(trace.Note, "disk: "+format, args...)
 		}
 	}
 	return n
+}
+
+// newProcess is called with the world locked.
+func (c *cluster) newProcess(n *Node) *process {
+	w := c.world
+	n.lives++
+	p := &process{
+		world: w, node: n,
+		random:     newRNG(w.plan.seed, "runtime", n.id, n.lives),
+		userRandom: newRNG(w.plan.seed, "application", n.id, n.lives),
+	}
+	p.history.Store(mix(n.id, n.lives))
+	n.proc.Store(p)
+	c.processes = append(c.processes, p)
+	return p
 }
 
 func (c *cluster) add(name string, boot func(*Node), client bool) *Node {
@@ -41,7 +57,7 @@ func (c *cluster) add(name string, boot func(*Node), client bool) *Node {
 	n := c.newNode(name)
 	n.boot, n.client = boot, client
 	w.mu.Lock()
-	taken := c.byName[name] != nil
+	taken := c.byName[name] != nil || name == w.script.node.name
 	if !taken {
 		c.byName[name], c.nodes = n, append(c.nodes, n)
 		n.start(urgent)
@@ -54,9 +70,32 @@ func (c *cluster) add(name string, boot func(*Node), client bool) *Node {
 	return n
 }
 
-func (p *process) addJobs(n int) {
+// allProcesses is for callers that do not hold the world's lock.
+func (c *cluster) allProcesses() []*process {
+	c.world.mu.Lock()
+	defer c.world.mu.Unlock()
+	return c.processes // which is only appended to
+}
+
+// resolve returns the node that from reaches by the name host, or nil.
+func (c *cluster) resolve(host string, from *Node) *Node {
+	if host == "" || isLoopback(host) || host == from.name {
+		return from
+	}
+	return c.byName[host]
+}
+
+func (c *cluster) addJobs(p *process, n int) {
 	p.jobs += n
-	if p.world.cluster.jobs += n; p.world.cluster.jobs == 0 {
-		p.world.cluster.jobsDone.Broadcast()
+	if c.jobs += n; c.jobs == 0 {
+		c.jobsDone.Broadcast()
+	}
+}
+
+func (c *cluster) awaitJobs() {
+	mu := &c.world.mu
+	mu.Lock()
+	defer mu.Unlock()
+	for c.jobs > 0 && c.jobsDone.Wait(context.Background(), mu, "the clients to finish") == nil {
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/rpcgen/rpcgen/runtime/sim/internal/trace"
 )
 
-// lanes is as in the QUIC transport.
+// lanes is how many a connection has, as in the QUIC transport.
 const lanes = 2
 
 var (
@@ -21,7 +21,7 @@ var (
 )
 
 // An end is one side of a connection. It is guarded by the world. Keep-alives
-// are not sent: an end works out when they would have told it something.
+// are not sent: an end sets timers for when their absence would be noticed.
 type end struct {
 	proc   *process
 	other  *end
@@ -36,7 +36,7 @@ type end struct {
 	maxSilence time.Duration
 
 	timeout *task // runs while the other end is silent
-	notice  *task // a packet on its way, which says that the other end is gone
+	closing *task // a packet on its way, which says that the other end is gone
 }
 
 type lane struct {
@@ -75,7 +75,7 @@ func (e *end) fail(err error) {
 	e.err = err
 	a := &e.proc.world.agenda
 	a.cancel(e.timeout)
-	a.cancel(e.notice)
+	a.cancel(e.closing)
 	for i := range e.in {
 		e.in[i].discard()
 		e.other.in[i].dropIfWriterGone()
@@ -107,14 +107,14 @@ func (e *end) lose(err error) {
 	e.fail(err)
 }
 
-// expect makes the end fail with err after d, in place of any earlier notice.
+// expect makes the end fail with err after d, in place of any earlier such packet.
 func (e *end) expect(d time.Duration, err error) {
 	if e.err != nil {
 		return
 	}
-	e.proc.world.agenda.cancel(e.notice)
-	e.notice = e.after(d, err, func() {
-		if e.notice = nil; e.other.link.open() {
+	e.proc.world.agenda.cancel(e.closing)
+	e.closing = e.after(d, err, func() {
+		if e.closing = nil; e.other.link.open() {
 			e.lose(err)
 		}
 	})
@@ -129,7 +129,7 @@ func (e *end) connected() bool {
 // reaches a node that has forgotten the connection.
 func (e *end) expectReset(wait time.Duration) {
 	wait += e.link.latency() + e.other.link.latency()
-	if e.notice == nil || e.notice.due > e.proc.world.clock.later(wait) {
+	if e.closing == nil || e.closing.due > e.proc.world.clock.later(wait) {
 		e.expect(wait, errReset)
 	}
 }
@@ -147,7 +147,7 @@ func (e *end) review() {
 	case e.timeout == nil:
 		e.timeout = e.after(e.link.between(e.maxSilence-transport.KeepAlivePeriod, e.maxSilence), errIdle, func() { e.lose(errIdle) })
 	}
-	if connected && e.other.err != nil && e.notice == nil {
+	if connected && e.other.err != nil && e.closing == nil {
 		e.expectReset(e.link.between(time.Millisecond, transport.KeepAlivePeriod))
 	}
 	for i := range e.in {

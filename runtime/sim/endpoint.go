@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rpcgen/rpcgen/internal/memnet"
 	"github.com/rpcgen/rpcgen/internal/sched"
 	"github.com/rpcgen/rpcgen/internal/transport"
 	"github.com/rpcgen/rpcgen/runtime/sim/internal/trace"
@@ -68,7 +69,7 @@ func (e endpoint) Listen(addr string) (transport.Listener, error) {
 
 var errRefused = errors.New("connection refused: nothing listens on that port")
 
-// Dial is refused by a node that does not listen. One that has crashed has no power, and is silent.
+// Dial is refused by a node that does not listen. A crashed node does not answer, so a dial to it times out.
 func (e endpoint) Dial(ctx context.Context, addr string) (transport.Conn, error) {
 	host, port, err := addr, defaultPort, ctx.Err()
 	if err == nil && strings.Contains(addr, ":") {
@@ -79,11 +80,8 @@ func (e endpoint) Dial(ctx context.Context, addr string) (transport.Conn, error)
 	}
 	w := e.world
 	w.mu.Lock()
-	target := w.cluster.byName[host]
-	if host == "" || isLoopback(host) {
-		target = e.node
-	}
-	if target == nil || target == w.script.node && target != e.node {
+	target := w.cluster.resolve(host, e.node)
+	if target == nil {
 		w.mu.Unlock()
 		return nil, fmt.Errorf("dial %s: no such host in the simulation", addr)
 	}
@@ -126,51 +124,30 @@ func (e endpoint) connect(out, back *link, port string) (transport.Conn, error) 
 	near.join(far)
 	far.join(near)
 	w.network.add(near, far)
-	l.backlog = append(l.backlog, far)
-	l.changed.Broadcast()
+	l.backlog.Add(far)
 	return near, nil
 }
 
 type listener struct {
-	proc    *process
-	port    string
-	backlog []*end
-	closed  bool
-	changed sched.Cond
-
+	proc       *process
+	port       string
+	backlog    memnet.Backlog[*end]
 	maxSilence time.Duration // of its connections
 }
 
 func (l *listener) Addr() string { return net.JoinHostPort(l.proc.node.name, l.port) }
 
-func (l *listener) Accept() (transport.Conn, error) {
-	w := l.proc.world
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for len(l.backlog) == 0 {
-		if l.closed {
-			return nil, net.ErrClosed
-		}
-		if err := l.changed.Wait(context.Background(), &w.mu, "a connection"); err != nil {
-			return nil, err
-		}
-	}
-	accepted := l.backlog[0]
-	l.backlog = l.backlog[1:]
-	return accepted, nil
-}
+func (l *listener) Accept() (transport.Conn, error) { return l.backlog.Accept(&l.proc.world.mu) }
 
 func (l *listener) Close() {
 	w := l.proc.world
 	w.explorer.touchAll()
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if !l.closed {
+	if l.proc.listeners[l.port] == l {
 		delete(l.proc.listeners, l.port)
 	}
-	for _, e := range l.backlog {
+	for _, e := range l.backlog.Close() {
 		e.close("the listener is closed")
 	}
-	l.backlog, l.closed = nil, true
-	l.changed.Broadcast()
 }

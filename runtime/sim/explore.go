@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/internal/sched"
@@ -113,7 +112,7 @@ type explorer struct {
 }
 
 type processNotes struct {
-	// busyWith sums up the steps since the process last had no turn waiting.
+	// busyWith is a hash of the steps that the process has taken since it was last idle.
 	busyWith uint64
 	ready    int // how many of its nodes take connections
 }
@@ -134,19 +133,19 @@ func newExplorer(w *World, s *search) *explorer {
 	x.walk = newWalk(s, w.plan)
 	// The first choice says how acknowledgements travel, so that a replay knows.
 	x.acknowledgements = x.walk.fixed(int(bit(s != nil && s.acknowledgements))) == 1
-	w.outsiders.expected.Store(true)
+	w.outsiders.expect()
 	return x
 }
 
 // touchAll marks the current step as one that commutes with no other. A nil explorer is allowed.
 func (x *explorer) touchAll() {
-	if x != nil && !x.world.outcome.stopped.Load() {
+	if x != nil && !x.world.outcome.isStopped() {
 		x.touched = true
 	}
 }
 
 func (x *explorer) choose(n int) int {
-	if x.world.outcome.stopped.Load() {
+	if x.world.outcome.isStopped() {
 		return 0
 	}
 	choice := x.walk.choose(n)
@@ -155,13 +154,13 @@ func (x *explorer) choose(n int) int {
 }
 
 func (x *explorer) mayInject(kinds Faults) bool {
-	return x.world.chaos.kinds&kinds != 0 && x.faults < x.world.settings.maxFaults
+	return x.world.chaos.allows(kinds) && x.faults < x.world.settings.maxFaults
 }
 
 // classify decides whether the delivery of a pipe's next frame is a choice.
 func (x *explorer) classify(p *pipe) {
 	m := &p.messages[0]
-	// Only Flush and a fault can tell when an acknowledgement came.
+	// Only Flush or a fault can make the timing of an acknowledgement matter.
 	if m.inert || m.acknowledges && !x.acknowledgements && !x.mayInject(AllFaults) {
 		p.delivery.class = plumbing
 		return
@@ -205,7 +204,7 @@ func (x *explorer) closeStep() {
 		for _, n := range p.engines {
 			ready += int(bit(n.Ready()))
 		}
-		// A node that shuts down refuses dials, which are no steps of its own.
+		// A node that starts to shut down changes the result of other nodes' dials.
 		notes := x.notesOf(p)
 		x.touched = x.touched || ready != notes.ready
 		if notes.ready = ready; len(x.turnsOf(p)) == 0 && p.answers() {
@@ -261,7 +260,7 @@ func (x *explorer) moves() (moves []move) {
 	}
 	if waiting := len(choices); waiting == 0 {
 		moves = append(moves, move{id: 1, label: "time passes", apply: func() { w.scheduler.passTime(0) }})
-	} else if due, ok := w.agenda.nextTimer(); ok && due < time.Duration(w.clock.limit.Load()) && x.mayInject(Delays) {
+	} else if due, ok := w.agenda.nextTimer(); ok && due < w.clock.limit() && x.mayInject(Delays) {
 		moves = append(moves, move{id: 2, label: "delay", apply: func() {
 			x.inject(fault{name: "delay of everything that is under way", begin: func() func(class) {
 				w.script.node.record(trace.Fault, "everything that is under way is delayed until the next timer")
@@ -270,16 +269,17 @@ func (x *explorer) moves() (moves []move) {
 			w.scheduler.passTime(waiting)
 		}})
 	}
-	for _, o := range w.chaos.outages {
-		// A pause or a cut that takes no time does nothing that another order would not.
-		if !o.crash && o.timer.due == w.clock.later(maxOutage) {
-			continue
-		}
+	for _, o := range w.chaos.endable() {
 		label := "end of the " + o.name
 		moves = append(moves, move{id: hashOf(label), label: label, apply: w.locked(func() { w.chaos.end(o, chosen) })})
 	}
-	for _, f := range x.possibleFaults() {
-		moves = append(moves, move{id: hashOf(f.name), label: f.name, apply: func() { x.inject(f) }})
+	for kind := Breaks; kind < AllFaults; kind <<= 1 {
+		if !x.mayInject(kind) {
+			continue
+		}
+		for _, f := range w.chaos.possible(kind) {
+			moves = append(moves, move{id: hashOf(f.name), label: f.name, apply: func() { x.inject(f) }})
+		}
 	}
 	return moves
 }
@@ -287,37 +287,6 @@ func (x *explorer) moves() (moves []move) {
 func (x *explorer) inject(f fault) {
 	x.faults++
 	x.world.locked(func() { x.world.chaos.inject(x.faults, f, maxOutage) })()
-}
-
-func (x *explorer) possibleFaults() (faults []fault) {
-	w := x.world
-	for kind := Breaks; kind < AllFaults; kind <<= 1 {
-		if !x.mayInject(kind) {
-			continue
-		}
-		victims := w.chaos.victims(kind)
-		for i, n := range victims {
-			switch kind {
-			case Breaks:
-				for _, peer := range w.network.peersOf(n) {
-					if !slices.Contains(victims[:i], peer) {
-						faults = append(faults, breakFault(n, peer))
-					}
-				}
-			case Partitions:
-				faults = append(faults, cutFault(partition([]*Node{n})))
-				for _, peer := range w.network.peersOf(n) {
-					faults = append(faults, cutFault(oneWay(n, peer)))
-					if !slices.Contains(victims, peer) {
-						faults = append(faults, cutFault(oneWay(peer, n)))
-					}
-				}
-			default:
-				faults = append(faults, nodeFault(kind, n))
-			}
-		}
-	}
-	return faults
 }
 
 func (x *explorer) take(m move) {

@@ -5,7 +5,7 @@ import "testing"
 // TraceOf returns one seed's whole trace, steps included, and a hash of it and of the bytes sent.
 func TraceOf(t *testing.T, seed uint64, body func(*World)) (string, uint64) {
 	w := newSession(t, body, nil).execute(plan{seed: seed, traced: true}, nil)
-	if f := w.outcome.failure.Load(); f != nil {
+	if f := w.outcome.failed(); f != nil {
 		t.Fatalf("seed %d: %s\n%s", seed, f.message, f.detail)
 	}
 	if o := w.outsiders.first.Load(); o != nil {

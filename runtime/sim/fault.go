@@ -1,10 +1,7 @@
 package sim
 
 import (
-	"errors"
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/rpcgen/rpcgen/runtime/sim/internal/trace"
 )
@@ -28,12 +25,7 @@ func (w *World) afterScripted() {
 }
 
 // answers reports whether the process is in a state to answer a packet.
-func (p *process) answers() bool {
-	a := &p.world.agenda
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return p.pauses == 0 && !p.dead.Load()
-}
+func (p *process) answers() bool { return !p.world.agenda.paused(p) && !p.dead.Load() }
 
 // Crash cuts the node's power. None of its fibers or handlers runs any further,
 // not even their deferred calls, and writes that were not synced may be lost or
@@ -47,16 +39,11 @@ func (n *Node) crash() {
 	}
 	n.record(trace.Down, "crash")
 	n.paused = false
-	p.endDiskWait()
-	p.addJobs(-p.jobs)
+	w.agenda.setDiskWaiter(p, nil)
+	w.cluster.addJobs(p, -p.jobs)
 	choose := func(options int) int { return w.choose(n.random, options) }
 	n.disk.Crash(choose)
-	for _, e := range w.network.ends {
-		if e.proc == p {
-			e.crash(choose)
-		}
-	}
-	w.network.review()
+	w.network.crash(p, choose)
 }
 
 // Restart boots the node again, and crashes it first if it is up.
@@ -98,7 +85,7 @@ func (p *process) setPaused(paused bool) {
 		kind, what, change = trace.Down, "pause", 1
 	}
 	p.node.record(kind, "%s", what)
-	p.world.agenda.adjust(p, func() { p.pauses += change })
+	p.world.agenda.addPauses(p, change)
 	p.world.network.review()
 }
 
@@ -130,43 +117,7 @@ func (w *World) Cut(from, to *Node) {
 }
 
 // Heal undoes every [World.Partition] and [World.Cut].
-func (w *World) Heal() {
-	w.scripted(func() {
-		for _, c := range slices.Clone(w.network.cuts) {
-			if c.scripted {
-				w.network.removeCut(c)
-			}
-		}
-	})
-}
-
-// A cut drops the packets that it blocks.
-type cut struct {
-	at       *Node
-	name     string
-	blocks   func(from, to *Node) bool
-	scripted bool
-}
-
-func partition(side []*Node) *cut {
-	names := make([]string, len(side))
-	for i, n := range side {
-		names[i] = n.name
-	}
-	return &cut{
-		at: side[0], name: "partition of " + strings.Join(names, ", ") + " from the rest",
-		blocks: func(from, to *Node) bool { return slices.Contains(side, from) != slices.Contains(side, to) },
-	}
-}
-
-func oneWay(sender, receiver *Node) *cut {
-	return &cut{
-		at: sender, name: fmt.Sprintf("cut from %s to %s", sender, receiver),
-		blocks: func(from, to *Node) bool { return from == sender && to == receiver },
-	}
-}
-
-var errBroken = errors.New("the connection was reset")
+func (w *World) Heal() { w.scripted(w.network.heal) }
 
 // Break ends the connections between two nodes, and loses what is in flight on
 // them. The next call dials again.

@@ -61,7 +61,7 @@ func (g *graph) write(out io.Writer, caption string) error {
 	for _, e := range g.edges {
 		followed := cmp.Or(e.twin, e)
 		if followed.ends {
-			// What is left of a run at its end is no state of the cluster.
+			// The run's end is not drawn as a state: its last state is marked instead.
 			drawn.Nodes[e.from].Accepting = true
 		}
 		for _, to := range followed.to {

@@ -1,7 +1,10 @@
 package sim
 
 import (
+	"errors"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rpcgen/rpcgen/runtime/sim/internal/trace"
@@ -42,8 +45,7 @@ type network struct {
 	links    map[[2]*Node]*link
 	cuts     []*cut
 	ends     []*end // the open ones, and some that have failed
-	sweepAt  int
-	messages int
+	sweepAt  int    // the length at which the failed ones are dropped
 	// coarse gives many packets the same latency, so that they arrive together.
 	coarse bool
 }
@@ -52,7 +54,7 @@ type network struct {
 type link struct {
 	from, to *Node
 	Link
-	random    *stream
+	random    *rng
 	throttle  int
 	busyUntil [lanes]time.Duration
 	dials     uint64
@@ -62,7 +64,7 @@ func (n *network) link(from, to *Node) *link {
 	key := [2]*Node{from, to}
 	l := n.links[key]
 	if l == nil {
-		l = &link{from: from, to: to, Link: defaultLink, random: newStream(n.world.plan.seed, "link", from.id, to.id)}
+		l = &link{from: from, to: to, Link: defaultLink, random: newRNG(n.world.plan.seed, "link", from.id, to.id)}
 		for _, setting := range n.settings {
 			l.apply(setting)
 		}
@@ -162,6 +164,32 @@ func (n *network) peersOf(node *Node) (peers []*Node) {
 	return peers
 }
 
+// A cut drops the packets that it blocks.
+type cut struct {
+	at       *Node
+	name     string
+	blocks   func(from, to *Node) bool
+	scripted bool
+}
+
+func partition(side []*Node) *cut {
+	names := make([]string, len(side))
+	for i, n := range side {
+		names[i] = n.name
+	}
+	return &cut{
+		at: side[0], name: "partition of " + strings.Join(names, ", ") + " from the rest",
+		blocks: func(from, to *Node) bool { return slices.Contains(side, from) != slices.Contains(side, to) },
+	}
+}
+
+func oneWay(sender, receiver *Node) *cut {
+	return &cut{
+		at: sender, name: fmt.Sprintf("cut from %s to %s", sender, receiver),
+		blocks: func(from, to *Node) bool { return from == sender && to == receiver },
+	}
+}
+
 func (n *network) addCut(c *cut, scripted bool) {
 	c.at.record(trace.Fault, "%s", c.name)
 	c.scripted = scripted
@@ -174,6 +202,27 @@ func (n *network) removeCut(c *cut) {
 	n.cuts = slices.DeleteFunc(n.cuts, func(other *cut) bool { return other == c })
 	n.review()
 }
+
+// heal removes the cuts that the test has made, and leaves the random ones.
+func (n *network) heal() {
+	for _, c := range slices.Clone(n.cuts) {
+		if c.scripted {
+			n.removeCut(c)
+		}
+	}
+}
+
+// crash fails the connections of p. Choose decides how much of what it had written still arrives.
+func (n *network) crash(p *process, choose func(n int) int) {
+	for _, e := range n.ends {
+		if e.proc == p {
+			e.crash(choose)
+		}
+	}
+	n.review()
+}
+
+var errBroken = errors.New("the connection was reset")
 
 func (n *network) breakBetween(a, b *Node) {
 	a.record(trace.Fault, "the connections to %s break", b)

@@ -21,7 +21,7 @@ type Node struct {
 	boot        func(*Node)
 	client      bool
 	certificate []*x509.Certificate
-	random      *stream
+	random      *rng
 	disk        simdisk.Disk
 	proc        atomic.Pointer[process]
 
@@ -47,7 +47,7 @@ func (w *World) Client(name string, work func(ctx context.Context, node *rpc.Nod
 
 // start is called with the world locked.
 func (n *Node) start(c class) {
-	p := n.newProcess()
+	p := n.world.cluster.newProcess(n)
 	p.spawn(c, func() {
 		if n.boot != nil {
 			n.boot(n)
@@ -126,7 +126,7 @@ func (n *Node) Go(work func(ctx context.Context, node *rpc.Node) error) {
 	if p.dead.Load() {
 		return
 	}
-	p.addJobs(1)
+	w.cluster.addJobs(p, 1)
 	start := func() {
 		node := n.RPC()
 		node.Go(func(ctx context.Context) {
@@ -135,7 +135,7 @@ func (n *Node) Go(work func(ctx context.Context, node *rpc.Node) error) {
 			}
 			w.mu.Lock()
 			defer w.mu.Unlock()
-			p.addJobs(-1)
+			w.cluster.addJobs(p, -1)
 		})
 	}
 	if p.booted.Load() {

@@ -28,6 +28,11 @@ type failure struct {
 // Runs that fail in these ways cannot be run again.
 const classHung, classTest = "hung", "test"
 
+func (o *outcome) isStopped() bool  { return o.stopped.Load() }
+func (o *outcome) isOver() bool     { return o.over.Load() }
+func (o *outcome) failed() *failure { return o.failure.Load() }
+func (o *outcome) passed() bool     { return o.failed() == nil && o.completed }
+
 // fail ends the run, unless it has ended already.
 func (o *outcome) fail(at *Node, class, message, detail string) {
 	if !o.stopped.Load() && o.failure.CompareAndSwap(nil, &failure{class, message, detail}) {
@@ -42,11 +47,35 @@ func (o *outcome) failAtCaller(format string, args []any) {
 	o.fail(o.world.current().node, position, position+": "+fmt.Sprintf(format, args...), "")
 }
 
+// hang is fail for a run whose scheduler is stuck. It is called from outside the bubble.
+func (o *outcome) hang(message, detail string) {
+	o.failure.CompareAndSwap(nil, &failure{classHung, message, detail})
+	o.stopped.Store(true)
+}
+
+// failByT is for a run during which the test's T failed. That outranks any other failure.
+func (o *outcome) failByT() {
+	f := failure{classTest, "the test's T has failed; fail with the World's Errorf or Fatalf to have the faults shrunk", ""}
+	if first := o.failed(); first != nil {
+		f.detail = first.message + "\n" + first.detail
+	}
+	o.failure.Store(&f)
+}
+
+func (o *outcome) complete() {
+	o.completed = true
+	o.stop()
+}
+
+// finish makes every thread exit at its next wait.
+func (o *outcome) finish() { o.over.Store(true) }
+
 func (o *outcome) stop() {
 	o.stopped.Store(true)
 	o.world.agenda.add(&task{class: plumbing, proc: o.world.script}) // wakes the scheduler
 }
 
+// repeatable reports whether the run has ended cleanly enough to be made again.
 func (o *outcome) repeatable() bool {
 	f := o.failure.Load()
 	return o.over.Load() && (f == nil || f.class != classHung && f.class != classTest)

@@ -22,7 +22,7 @@ type outsider struct{ what, stack string }
 
 // noteCaller notices a goroutine that the simulator did not start.
 func (o *outsiders) noteCaller() {
-	if sched.CurrentParker() == nil && sched.GoroutineID() != o.world.scheduler.goroutine && !o.world.outcome.stopped.Load() {
+	if sched.CurrentParker() == nil && sched.GoroutineID() != o.world.scheduler.goroutine && !o.world.outcome.isStopped() {
 		o.note("a stray goroutine, which the simulator did not start and cannot order", sched.GoroutineID())
 	}
 }
@@ -42,7 +42,7 @@ func (o *outsiders) noteBlocked(t *thread) {
 
 // note records the first outsider, with its stack if the run is traced.
 func (o *outsiders) note(what string, goroutine int64) {
-	o.expected.Store(true)
+	o.expect()
 	if o.first.CompareAndSwap(nil, &outsider{what: what}) && o.world.plan.traced {
 		o.first.Store(&outsider{what, ownFrames(stacks.All()[goroutine])})
 	}
@@ -50,11 +50,27 @@ func (o *outsiders) note(what string, goroutine int64) {
 
 // untried names a choice in the run that was not the explorer's to make, if there was one.
 func (o *outsiders) untried() string {
-	if first := o.first.Load(); first != nil {
+	if first := o.seen(); first != nil {
 		return "the test has " + first.what
 	}
 	if o.drewRandom.Load() {
 		return "it tries only one sequence of World.Rand, and every result of World.Choose"
 	}
 	return ""
+}
+
+// expect is for a run that must settle before each choice, whether or not it has outsiders.
+func (o *outsiders) expect() { o.expected.Store(true) }
+
+func (o *outsiders) possible() bool { return o.expected.Load() }
+
+// seen returns the first outsider, or nil.
+func (o *outsiders) seen() *outsider { return o.first.Load() }
+
+// callerRandom is the source behind World.Rand.
+type callerRandom struct{ world *World }
+
+func (r callerRandom) Uint64() uint64 {
+	r.world.outsiders.drewRandom.Store(true)
+	return r.world.current().userRandom.Uint64()
 }

@@ -78,7 +78,7 @@ func (p *pipe) Write(b []byte) (written int, err error) {
 	if from.err != nil {
 		return 0, from.err
 	}
-	w.scheduler.digest.Store(mix(w.scheduler.digest.Load(), from.id, uint64(crc32.Checksum(b, castagnoli))))
+	w.scheduler.addToDigest(from.id, uint64(crc32.Checksum(b, castagnoli)))
 	first := len(p.messages)
 	if w.plan.traced || w.explorer != nil {
 		p.follow(b)
@@ -196,9 +196,8 @@ func (p *pipe) dropIfWriterGone() {
 func (p *pipe) follow(b []byte) {
 	from := p.to.other
 	for _, m := range from.tap.read(b, &p.to.tap, p.world.tracer.enabled() || p.world.settings.graph != nil) {
-		p.world.network.messages++
 		p.written += m.size
-		m.end, m.number = p.written, p.world.network.messages
+		m.end, m.number = p.written, p.world.tracer.numberMessage()
 		p.record(trace.Send, &m)
 		p.messages = append(p.messages, m)
 	}

@@ -22,16 +22,14 @@ import (
 type process struct {
 	world *World
 	node  *Node
-	// The runtime and the application have a stream each, so that neither changes the other's numbers.
-	random, userRandom *stream
+	// The runtime and the application have an rng each, so that neither changes the other's numbers.
+	random, userRandom *rng
 	dead, booted       atomic.Bool
 	// history is a hash of all that the process has done; see explorer.
 	history, created atomic.Uint64
 
 	// Guarded by the agenda.
-	pauses     int
-	diskWaiter *thread // the only one that may run, while it waits for the disk
-	deferred   []*task
+	suspension suspension
 	lastWatch  *watch
 
 	// Guarded by the world.
@@ -45,21 +43,6 @@ type process struct {
 }
 
 var _ engine.Simulator = (*process)(nil)
-
-// newProcess is called with the world locked.
-func (n *Node) newProcess() *process {
-	w := n.world
-	n.lives++
-	p := &process{
-		world: w, node: n,
-		random:     newStream(w.plan.seed, "runtime", n.id, n.lives),
-		userRandom: newStream(w.plan.seed, "application", n.id, n.lives),
-	}
-	p.history.Store(mix(n.id, n.lives))
-	n.proc.Store(p)
-	w.cluster.processes = append(w.cluster.processes, p)
-	return p
-}
 
 func (p *process) nextID() uint64 { return mix(p.history.Load(), p.created.Add(1)) }
 
@@ -119,7 +102,7 @@ func (p *process) Panicked(where string, cause any) {
 // notePanic fails the run. A nil cause stands for runtime.Goexit.
 func (p *process) notePanic(where string, cause any) {
 	w := p.world
-	if w.outcome.stopped.Load() {
+	if w.outcome.isStopped() {
 		return
 	}
 	stack := string(debug.Stack())
@@ -171,39 +154,6 @@ type logWriter struct{ node *Node }
 func (l logWriter) Write(line []byte) (int, error) {
 	l.node.record(trace.Note, "%s", strings.TrimSpace(string(line)))
 	return len(line), nil
-}
-
-// How long the disk takes to make something durable.
-const minSync, maxSync = 200 * time.Microsecond, 5 * time.Millisecond
-
-// awaitDisk ends the step, so that a fault can come between two operations on
-// the disk. The rest of the caller's process stands still meanwhile: on a real
-// loop no other fiber would run, and a goroutine may be holding a mutex.
-func (s *scheduler) awaitDisk(durable bool) {
-	w := s.world
-	t := currentThread()
-	if t == nil || t.class != chosen || w.explorer != nil && !w.explorer.mayInject(Crashes) {
-		return
-	}
-	p := t.proc
-	w.agenda.adjust(p, func() { p.diskWaiter = t })
-	s.diskWaits.Add(1)
-	var pause time.Duration
-	if durable && w.explorer == nil {
-		pause = spread(p.node.random, minSync, maxSync)
-	}
-	s.schedule(&t.task, pause)
-	t.Park("the disk")
-	p.endDiskWait()
-}
-
-func (p *process) endDiskWait() {
-	p.world.agenda.adjust(p, func() {
-		if p.diskWaiter != nil {
-			p.diskWaiter = nil
-			p.world.scheduler.diskWaits.Add(-1)
-		}
-	})
 }
 
 // asHost puts a node on p, whoever makes it.

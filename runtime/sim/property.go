@@ -9,9 +9,6 @@ import (
 	"github.com/rpcgen/rpcgen/internal/sched"
 )
 
-// windDown is how long a run goes on after its clients, for messages in flight to land.
-const windDown = time.Second
-
 const checkWaited = "a function given to Invariant, Eventually, Until or StateKey has waited, as a call or a sleep does. " +
 	"Nothing else runs meanwhile, so it may only read memory; make calls from a client"
 
@@ -20,6 +17,7 @@ type properties struct {
 	world                *World
 	invariants, eventual []property
 	conditions           []*condition
+	unchecked            bool // only the scheduler's goroutine touches it
 }
 
 type property struct {
@@ -69,13 +67,19 @@ func (w *World) Until(within time.Duration, holds func() bool) bool {
 	w.mu.Lock()
 	w.properties.conditions = append(w.properties.conditions, c)
 	w.mu.Unlock()
-	defer w.agenda.cancel(w.script.after(within, chosen, "timer", func() { w.scheduler.unchecked = true }))
+	defer w.agenda.cancel(w.script.after(within, chosen, "timer", w.properties.invalidate))
 	c.decided.Block("a condition")
 	return c.met
 }
 
+// invalidate notes that something has changed, so that a check is due.
+func (ps *properties) invalidate() { ps.unchecked = true }
+
+func (ps *properties) due() bool { return ps.unchecked }
+
 // check is called by the scheduler, between steps.
 func (ps *properties) check() {
+	ps.unchecked = false
 	w := ps.world
 	w.mu.Lock()
 	invariants, conditions := ps.invariants, slices.Clone(ps.conditions)
@@ -84,11 +88,11 @@ func (ps *properties) check() {
 		return
 	}
 	defer func() {
-		if time.Since(w.clock.start) != w.clock.now() {
+		if w.clock.slipped() {
 			w.outcome.fail(w.script.node, checkWaited, checkWaited, "")
 		}
 	}()
-	if w.scheduler.diskWaits.Load() == 0 {
+	if !w.agenda.waitsForDisk() {
 		for _, p := range invariants {
 			if err := p.check(); err != nil {
 				w.outcome.fail(w.scheduler.active.node, "invariant "+p.name, fmt.Sprintf("the invariant %q does not hold: %v", p.name, err), "")
@@ -107,22 +111,11 @@ func (ps *properties) check() {
 	}
 }
 
-// play is the script's thread: the test's function, and then the run's ending.
-func (w *World) play(body func(*World)) {
-	body(w)
-	w.Wait()
+// awaitEventual fails the run unless each property given to Eventually comes true in its time.
+func (ps *properties) awaitEventual() {
+	w := ps.world
 	w.mu.Lock()
-	faulty := w.chaos.kinds != 0
-	w.mu.Unlock()
-	// Faults must reach what the clients have left in flight too.
-	if faulty {
-		w.Sleep(windDown)
-	}
-	w.Calm()
-	w.Sleep(windDown)
-	w.Wait()
-	w.mu.Lock()
-	open := slices.Clone(w.properties.eventual)
+	open := slices.Clone(ps.eventual)
 	w.mu.Unlock()
 	slices.SortStableFunc(open, func(a, b property) int { return cmp.Compare(a.within, b.within) })
 	began, errs := w.clock.now(), make([]error, len(open))
@@ -142,6 +135,4 @@ func (w *World) play(body func(*World)) {
 			w.outcome.fail(w.script.node, "eventually "+p.name, fmt.Sprintf("%q did not come true within %v: %v", p.name, p.within, errs[i]), "")
 		}
 	}
-	w.outcome.completed = true
-	w.outcome.stop()
 }

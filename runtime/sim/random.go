@@ -41,29 +41,29 @@ func bit(set bool) uint64 {
 	return 0
 }
 
-// A stream is a source of random numbers. Each link, process and fault has its
+// An rng is a source of random numbers. Each link, process and fault has its
 // own, so that taking one fault out of a run disturbs little else.
-type stream struct{ state atomic.Uint64 }
+type rng struct{ state atomic.Uint64 }
 
-func newStream(seed uint64, purpose string, of ...uint64) *stream {
-	s := new(stream)
+func newRNG(seed uint64, purpose string, of ...uint64) *rng {
+	s := new(rng)
 	s.state.Store(mix(mix(seed, hashOf(purpose)), of...))
 	return s
 }
 
-func (s *stream) Uint64() uint64 { return scramble(s.state.Add(golden)) }
+func (s *rng) Uint64() uint64 { return scramble(s.state.Add(golden)) }
 
-func (s *stream) below(n int) int { return int(s.between(0, int64(n-1))) }
+func (s *rng) below(n int) int { return int(s.between(0, int64(n-1))) }
 
-func (s *stream) oneIn(n int) bool { return s.below(n) == 0 }
+func (s *rng) oneIn(n int) bool { return s.below(n) == 0 }
 
-func (s *stream) between(low, high int64) int64 {
+func (s *rng) between(low, high int64) int64 {
 	offset, _ := bits.Mul64(s.Uint64(), uint64(high-low+1))
 	return low + int64(offset)
 }
 
 // spread makes every doubling from low to high equally likely.
-func spread[N int | time.Duration](s *stream, low, high N) N {
+func spread[N int | time.Duration](s *rng, low, high N) N {
 	if high <= low {
 		return low
 	}

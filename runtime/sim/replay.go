@@ -90,7 +90,7 @@ func (s *session) replay() bool {
 	p.traced = true
 	w := s.count(s.execute(p, nil))
 	success := p.name() + " passed"
-	if w.outcome.failure.Load() != nil {
+	if w.outcome.failed() != nil {
 		s.explain(w)
 	} else {
 		success += "\n" + s.save(s.describe(w, &failure{}))

@@ -74,10 +74,10 @@ func newSession(t *testing.T, body func(*World), options []Option) *session {
 // explain makes a failed run again with a trace, and puts it in the report.
 func (s *session) explain(failed *World) {
 	s.t.Helper()
-	f := *failed.outcome.failure.Load()
+	f := *failed.outcome.failed()
 	if failed.outcome.repeatable() && !failed.plan.traced {
 		again := s.retrace(failed)
-		if g := again.outcome.failure.Load(); g != nil && g.class == f.class {
+		if g := again.outcome.failed(); g != nil && g.class == f.class {
 			f, failed.tracer.events = *g, again.tracer.shown()
 		}
 		if again.outcome.repeatable() && again.scheduler.digest.Load() != failed.scheduler.digest.Load() {
@@ -100,11 +100,7 @@ func (s *session) describe(w *World, f *failure) *Failure {
 	if events := w.tracer.shown(); len(events) > 0 {
 		result.Trace, result.Diagram = events.String(), events.Diagram(s.t.Name()+", "+w.plan.name())
 	}
-	if w.outcome.over.Load() {
-		for _, injected := range w.chaos.injected {
-			result.Faults = append(result.Faults, injected.text)
-		}
-	}
+	result.Faults = w.chaos.history()
 	s.failedPlan = w.plan
 	return result
 }

@@ -28,7 +28,7 @@ func Run(t *testing.T, body func(w *World), options ...Option) Report {
 	}
 	for i := 0; i < seeds && s.report.Failure == nil; i++ {
 		w := s.count(s.execute(plan{seed: *firstFlag + uint64(i)}, nil))
-		if w.outcome.failure.Load() != nil {
+		if w.outcome.failed() != nil {
 			s.explain(s.shrink(w))
 		} else if every := s.settings.recheck; every > 0 && i%every == 0 {
 			s.recheck(w)
@@ -42,9 +42,7 @@ func Run(t *testing.T, body func(w *World), options ...Option) Report {
 func (s *session) count(w *World) *World {
 	s.report.Runs++
 	s.report.Steps += int(w.scheduler.steps.Load())
-	if w.outcome.over.Load() {
-		s.report.Faults += len(w.chaos.injected)
-	}
+	s.report.Faults += len(w.chaos.history())
 	s.report.Digest = mix(s.report.Digest, w.scheduler.digest.Load())
 	return w
 }
@@ -58,7 +56,7 @@ const (
 // shrink returns a run that fails as failed did, and in which every random fault is needed.
 func (s *session) shrink(failed *World) *World {
 	s.t.Helper()
-	class, budget := failed.outcome.failure.Load().class, int64(shrinkSteps)
+	class, budget := failed.outcome.failed().class, int64(shrinkSteps)
 	if !failed.outcome.repeatable() {
 		return failed
 	}
@@ -71,7 +69,7 @@ func (s *session) shrink(failed *World) *World {
 		if !w.outcome.repeatable() {
 			budget = 0
 		}
-		if f := w.outcome.failure.Load(); f == nil || f.class != class {
+		if f := w.outcome.failed(); f == nil || f.class != class {
 			return false
 		}
 		failed = w
@@ -89,7 +87,7 @@ func (s *session) shrink(failed *World) *World {
 				}
 			}
 		}
-		// A fault may be needed only because it sets the timing of another, and then some other seed does without.
+		// A fault may be needed only because it sets the timing of another, and then some other seed fails with one fault fewer.
 		count := len(failed.chaos.faultNumbers())
 		if count < 2 {
 			return failed
@@ -110,7 +108,7 @@ func (s *session) shrink(failed *World) *World {
 func (s *session) recheck(first *World) {
 	s.t.Helper()
 	again := s.execute(first.plan, nil)
-	if again.outcome.failure.Load() != nil {
+	if again.outcome.failed() != nil {
 		s.explain(again)
 	} else if again.scheduler.digest.Load() != first.scheduler.digest.Load() {
 		s.report.Failure = s.describe(first, &failure{message: "the same seed gives different runs", detail: s.diagnose(first.plan)})
@@ -135,7 +133,7 @@ func (s *session) diagnose(p plan) string {
 		}
 		var b strings.Builder
 		fmt.Fprintf(&b, "The runs first differ at step %d:\n    once:  %s\n    again: %s\nThe likely cause is ", d.Step, d.First, d.Second)
-		switch o := first.outsiders.first.Load(); {
+		switch o := first.outsiders.seen(); {
 		case o != nil:
 			fmt.Fprintf(&b, "%s:\n%s", o.what, o.stack)
 		case d.Reordered:

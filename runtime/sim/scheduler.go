@@ -17,14 +17,12 @@ type scheduler struct {
 	waitForIdle func() // returns once the run's other goroutines have blocked
 
 	// Other goroutines read these.
-	steps     atomic.Int64
-	progress  atomic.Int64  // shows the watchdog work that is not a step
-	diskWaits atomic.Int64  // processes that stand still until their disk answers
-	digest    atomic.Uint64 // a hash of all steps and all bytes sent
+	steps    atomic.Int64
+	progress atomic.Int64  // shows the watchdog work that is not a step
+	digest   atomic.Uint64 // a hash of all steps and all bytes sent
 
 	threads     ring.List[thread]
 	active      *process // ran the last task
-	unchecked   bool     // something has changed since the properties were checked
 	stepsNow    int      // steps since time last passed
 	scriptSteps int
 }
@@ -41,7 +39,7 @@ func (s *scheduler) schedule(t *task, after time.Duration) {
 // runRandomly lets the seed choose each step.
 func (s *scheduler) runRandomly() {
 	w := s.world
-	random := newStream(w.plan.seed, "scheduler")
+	random := newRNG(w.plan.seed, "scheduler")
 	for s.drain() {
 		if t := w.agenda.takeAny(random); t == nil {
 			s.passTime(0)
@@ -54,15 +52,14 @@ func (s *scheduler) runRandomly() {
 // drain runs the tasks whose order is fixed, and reports whether the run goes on.
 func (s *scheduler) drain() bool {
 	w := s.world
-	for unsettled := false; !w.outcome.stopped.Load(); {
+	for unsettled := false; !w.outcome.isStopped(); {
 		if t := w.agenda.takeFirst(plumbing); t != nil {
 			s.dispatch(t)
 			unsettled = true
-		} else if unsettled && w.outsiders.expected.Load() {
+		} else if unsettled && w.outsiders.possible() {
 			s.settle()
 			unsettled = false
-		} else if s.unchecked {
-			s.unchecked = false
+		} else if w.properties.due() {
 			w.properties.check()
 		} else if t := w.agenda.takeFirst(urgent); t != nil {
 			w.explorer.touchAll()
@@ -83,14 +80,14 @@ func (s *scheduler) perform(t *task) {
 		s.failStuck("livelock", fmt.Sprintf("livelock: %d steps were taken while no time passed", w.settings.livelock))
 		return
 	}
-	s.digest.Store(mix(s.digest.Load(), t.proc.node.id, uint64(w.clock.now())))
+	s.addToDigest(t.proc.node.id, uint64(w.clock.now()))
 	if w.tracer.enabled() {
 		t.proc.node.record(trace.Step, "%s", t.label)
 	}
 	s.dispatch(t)
 	if th := t.thread; th != nil {
 		s.settle()
-		s.unchecked = true
+		w.properties.invalidate()
 		if th.ended {
 			th.entry.Remove()
 		} else if !th.parked {
@@ -98,6 +95,8 @@ func (s *scheduler) perform(t *task) {
 		}
 	}
 }
+
+func (s *scheduler) addToDigest(who, what uint64) { s.digest.Store(mix(s.digest.Load(), who, what)) }
 
 func (s *scheduler) dispatch(t *task) {
 	s.active = t.proc
@@ -118,7 +117,7 @@ func (s *scheduler) settle() {
 // brings work. Left is how many ready tasks the caller means to delay until then.
 func (s *scheduler) passTime(left int) {
 	w := s.world
-	limit := time.Duration(w.clock.limit.Load())
+	limit := w.clock.limit()
 	if w.agenda.idle(left) {
 		due, ok := w.agenda.nextTimer()
 		if w.clock.now() >= limit {
@@ -128,16 +127,15 @@ func (s *scheduler) passTime(left int) {
 		if !ok || due > limit {
 			due = limit
 		}
-		before := time.Duration(w.clock.instant.Swap(moving))
-		w.agenda.sleep(due - before)
-		now := w.clock.now()
-		if w.clock.instant.Store(int64(now)); now > before {
+		if w.clock.advance(due, w.agenda.sleep) {
 			s.stepsNow = 0
 		}
 	}
 	s.settle()
 	w.agenda.release(w.clock.now())
-	s.unchecked = s.unchecked || w.outsiders.expected.Load()
+	if w.outsiders.possible() {
+		w.properties.invalidate()
+	}
 	s.progress.Add(1)
 }
 
@@ -173,10 +171,8 @@ func (s *scheduler) run(body func(*World)) {
 func (s *scheduler) unwind() {
 	w := s.world
 	s.waitForIdle()
-	w.outcome.over.Store(true)
-	w.mu.Lock()
-	processes := w.cluster.processes
-	w.mu.Unlock()
+	w.outcome.finish()
+	processes := w.cluster.allProcesses()
 	aside := func(f func()) {
 		s.progress.Add(1)
 		go f()
@@ -221,7 +217,7 @@ func (s *scheduler) unwind() {
 	}
 	// Whatever is in time.Sleep gets a chance to end.
 	time.Sleep(time.Minute)
-	if w.outsiders.first.Load() != nil {
+	if w.outsiders.seen() != nil {
 		unwindParked()
 	}
 }

@@ -10,9 +10,9 @@ type searchMode struct {
 	// A greedy search lets each run go on for as long as it finds new states.
 	// Otherwise the search is breadth first, which is slower and finds the shortest failure.
 	greedy           bool
-	acknowledgements bool // are choices
+	acknowledgements bool // the search varies when acknowledgements arrive
 	maxDepth         int
-	counted          bool // in the report
+	counted          bool // its runs count in the report
 }
 
 // A search remembers, across runs, where it has been and where it has yet to go.
@@ -58,9 +58,9 @@ func (s *session) search(mode searchMode) *search {
 		if e := w.explorer.finalEdge(); e != nil {
 			e.ends = true
 		}
-		switch f := w.outcome.failure.Load(); {
+		switch f := w.outcome.failed(); {
 		case f != nil:
-			if x.failed = w; w.outcome.over.Load() {
+			if x.failed = w; w.outcome.isOver() {
 				x.graph.fail(w.explorer.walk.edge(), f.message)
 			}
 		case w.explorer.walk.diverged:
@@ -75,7 +75,7 @@ func (s *session) search(mode searchMode) *search {
 	}
 }
 
-// A cross-check has a fifth of the runs and steps that its search had, or else these.
+// A cross-check has a fifth of the runs and steps that its search had, and at least these.
 const crossCheckRuns, crossCheckSteps = 100, 4000
 
 // crossCheck makes runs at random, with no reduction and no key, and returns the
@@ -85,9 +85,9 @@ func (s *session) crossCheck(x *search) *World {
 	runs, steps := max(s.report.Runs/5, crossCheckRuns), max(s.report.Steps/5, crossCheckSteps)
 	for i := 0; i < runs && steps > 0; i++ {
 		p := plan{explored: true, path: []int{int(bit(x.acknowledgements))}}
-		p.random = newStream(uint64(i), "cross-check")
+		p.random = newRNG(uint64(i), "cross-check")
 		w := s.execute(p, nil)
-		if steps -= int(w.scheduler.steps.Load()); w.outcome.failure.Load() != nil {
+		if steps -= int(w.scheduler.steps.Load()); w.outcome.failed() != nil {
 			w.plan.path, w.plan.random = w.explorer.walk.taken, nil
 			return w
 		}
@@ -97,7 +97,7 @@ func (s *session) crossCheck(x *search) *World {
 
 // finalEdge returns the last move of a run that came to its end and passed, if there is a graph.
 func (x *explorer) finalEdge() *edge {
-	if x.world.outcome.failure.Load() != nil || !x.world.outcome.completed {
+	if !x.world.outcome.passed() {
 		return nil
 	}
 	return x.walk.edge()
@@ -125,7 +125,7 @@ func (s *search) advance() bool {
 type walk struct {
 	search *search
 	path   []int
-	random *stream
+	random *rng
 	ids    []uint64
 	tip    *branch
 	taken  []int

@@ -50,10 +50,7 @@ func (s *scheduler) failStuck(class, message string) {
 	var detail strings.Builder
 	if w.plan.traced {
 		dump, listed := stacks.All(), 0
-		w.mu.Lock()
-		processes := slices.Clone(w.cluster.processes)
-		w.mu.Unlock()
-		for _, p := range processes {
+		for _, p := range w.cluster.allProcesses() {
 			if p.dead.Load() {
 				continue
 			}
@@ -87,27 +84,27 @@ func stateOf(stack string) string {
 	return strings.TrimSpace(state[:max(strings.IndexAny(state, ",(]"), 0)])
 }
 
-// hungStacks describes the goroutines of a hung bubble: those that hold up its
+// hungStacks describes the hung bubble that goroutine is in: first those that hold up its
 // clock, and then the parked ones, of which one may hold the mutex.
-func hungStacks(member int64) string {
+func hungStacks(goroutine int64) string {
 	dump := stacks.All()
 	bubbleOf := func(stack string) string {
 		header, _, _ := strings.Cut(stack, "\n")
 		_, bubble, _ := strings.Cut(header, "synctest bubble ")
 		return strings.TrimRight(bubble, "]:")
 	}
-	var guilty, parked []string
+	var blocking, parked []string
 	for _, id := range slices.Sorted(maps.Keys(dump)) {
 		stack := dump[id]
 		header, _, _ := strings.Cut(stack, "\n")
 		switch frames := ownFrames(stack); {
-		case frames == "" || bubbleOf(stack) != bubbleOf(dump[member]):
+		case frames == "" || bubbleOf(stack) != bubbleOf(dump[goroutine]):
 		case strings.Contains(header, "durable") || stateOf(stack) == "coroutine":
 			parked = append(parked, "parked\n"+frames)
 		default:
-			guilty = append(guilty, "holding up the run ("+stateOf(stack)+")\n"+frames)
+			blocking = append(blocking, "holding up the run ("+stateOf(stack)+")\n"+frames)
 		}
 	}
-	all := append(guilty, parked...)
+	all := append(blocking, parked...)
 	return strings.Join(all[:min(len(all), maxWaiters)], "")
 }

@@ -1,6 +1,10 @@
 package sim
 
-import "github.com/rpcgen/rpcgen/internal/sched"
+import (
+	"time"
+
+	"github.com/rpcgen/rpcgen/internal/sched"
+)
 
 // identity is a hash of the present state, by the processes' histories.
 func (x *explorer) identity() uint64 {
@@ -39,21 +43,28 @@ func (x *explorer) contents(key string) uint64 {
 			}
 		}
 	}
-	for _, c := range w.network.cuts {
+	return sum + w.network.contents() + w.agenda.contents(w.clock.now())
+}
+
+func (n *network) contents() (sum uint64) {
+	for _, c := range n.cuts {
 		sum += hashOf(c.name)
 	}
-	for _, e := range w.network.ends {
+	for _, e := range n.ends {
 		if e.err == nil {
 			sum += e.contents()
 		}
 	}
-	now := w.clock.now()
-	for _, t := range w.agenda.timers {
+	return sum
+}
+
+func (a *agenda) contents(now time.Duration) (sum uint64) {
+	for _, t := range a.timers {
 		if !t.proc.dead.Load() {
 			sum += mix(t.proc.node.id, hashOf(t.label), uint64(t.due-now))
 		}
 	}
-	for _, t := range w.agenda.choices() {
+	for _, t := range a.choices() {
 		sum += mix(t.proc.node.id, hashOf(t.label))
 	}
 	return sum

@@ -16,7 +16,7 @@ type message struct {
 	size, end, number int
 	// content tells frames apart by what they mean, whatever their calls' numbers.
 	content uint64
-	// hidden frames are left out of traces. Inert ones, on arriving, change
+	// Hidden frames are left out of traces. Inert ones, on arriving, change
 	// nothing that an application can see.
 	hidden, inert, acknowledges bool
 	text                        string

@@ -107,13 +107,13 @@ func (t *thread) Park(reason string) {
 		}
 		return
 	}
-	over := &t.proc.world.outcome.over
-	if !over.Load() {
+	run := &t.proc.world.outcome
+	if !run.isOver() {
 		t.report(func() { t.parked, t.reason = true, reason })
 		<-t.resumed
 		t.parked = false
 	}
-	if over.Load() {
+	if run.isOver() {
 		runtime.Goexit()
 	}
 }

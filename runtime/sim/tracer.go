@@ -12,6 +12,8 @@ type tracer struct {
 	world  *World
 	mu     sync.Mutex
 	events trace.Trace
+
+	messages int // guarded by the world
 }
 
 func (n *Node) record(kind trace.Kind, format string, args ...any) {
@@ -30,7 +32,7 @@ func (t *tracer) add(e trace.Event) {
 	e.Step, e.At = int(w.scheduler.steps.Load()), w.clock.now()
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if !w.outcome.stopped.Load() {
+	if !w.outcome.isStopped() {
 		t.events = append(t.events, e)
 	}
 }
@@ -39,4 +41,10 @@ func (t *tracer) shown() trace.Trace {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.events.Shown()
+}
+
+// numberMessage returns the number that ties a message's sending to its arrival.
+func (t *tracer) numberMessage() int {
+	t.messages++
+	return t.messages
 }

@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"context"
 	"fmt"
 	"math/rand/v2"
 	"runtime"
@@ -54,12 +53,7 @@ func (w *World) Sleep(d time.Duration) {
 
 // Wait waits until every function given to [World.Client] and [Node.Go] has
 // returned, or its node has crashed.
-func (w *World) Wait() {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for w.cluster.jobs > 0 && w.cluster.jobsDone.Wait(context.Background(), &w.mu, "the clients to finish") == nil {
-	}
-}
+func (w *World) Wait() { w.cluster.awaitJobs() }
 
 // current returns the process that runs the caller, or else the script's.
 func (w *World) current() *process {
@@ -73,13 +67,6 @@ func (w *World) current() *process {
 // [Explore] cannot try them all, and so does not finish; use [World.Choose] there.
 func (w *World) Rand() *rand.Rand { return rand.New(callerRandom{w}) }
 
-type callerRandom struct{ world *World }
-
-func (r callerRandom) Uint64() uint64 {
-	r.world.outsiders.drewRandom.Store(true)
-	return r.world.current().userRandom.Uint64()
-}
-
 // Choose returns a number from 0 to n-1. [Run] picks one, and [Explore] tries each.
 func (w *World) Choose(n int) int {
 	if n < 1 {
@@ -91,7 +78,7 @@ func (w *World) Choose(n int) int {
 	return choice
 }
 
-func (w *World) choose(random *stream, n int) int {
+func (w *World) choose(random *rng, n int) int {
 	if w.explorer != nil {
 		return w.explorer.choose(n)
 	}
@@ -137,5 +124,48 @@ func (w *World) mustOwn(method string, nodes ...*Node) {
 		} else if n.world != w {
 			w.misuse("%s was given the node %s of an earlier run; keep no state from one run to the next", method, n)
 		}
+	}
+}
+
+// windDown is how long a run goes on after its clients, for messages in flight to land.
+const windDown = time.Second
+
+// play is the script's thread: the test's function, and then the run's ending.
+func (w *World) play(body func(*World)) {
+	body(w)
+	w.Wait()
+	w.mu.Lock()
+	faulty := w.chaos.allows(AllFaults)
+	w.mu.Unlock()
+	// Faults must reach what the clients have left in flight too.
+	if faulty {
+		w.Sleep(windDown)
+	}
+	w.Calm()
+	w.Sleep(windDown)
+	w.Wait()
+	w.properties.awaitEventual()
+	w.outcome.complete()
+}
+
+func newWorld(s *settings, p plan, waitForIdle func()) *World {
+	w := &World{settings: s, plan: p}
+	w.clock.init(s.timeLimit)
+	w.agenda.alarm, w.agenda.woken = time.NewTimer(time.Hour), make(chan struct{}, 1)
+	w.outcome.world, w.outsiders.world, w.tracer.world = w, w, w
+	w.chaos.world, w.properties.world = w, w
+	w.cluster = cluster{world: w, byName: map[string]*Node{}}
+	w.network = network{world: w, links: map[[2]*Node]*link{}, coarse: newRNG(p.seed, "coarse").oneIn(3)}
+	w.script = w.cluster.newProcess(w.cluster.newNode("(test)"))
+	w.scheduler = scheduler{world: w, waitForIdle: waitForIdle, active: w.script}
+	return w
+}
+
+// locked returns a function that runs f with the world locked.
+func (w *World) locked(f func()) func() {
+	return func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		f()
 	}
 }
