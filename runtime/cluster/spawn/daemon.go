@@ -58,7 +58,7 @@ func Serve(node *rpc.Node, policy Policy) (*rpc.Export, error) {
 		programs: map[string]string{},
 		settable: slices.Clone(policy.Env),
 		host:     policy.Host,
-		places:   make(chan struct{}, cmp.Or(policy.MaxProcesses, 256)),
+		slots:    make(chan struct{}, cmp.Or(policy.MaxProcesses, 256)),
 		log:      cmp.Or(policy.Log, node.Logger()),
 	}
 	for name, program := range policy.Programs {
@@ -87,7 +87,7 @@ type daemon struct {
 	programs      map[string]string
 	env, settable []string
 	host          string
-	places        chan struct{}
+	slots         chan struct{} // holds one item for each running process
 	log           *slog.Logger
 }
 
@@ -108,11 +108,11 @@ func (d *daemon) run(ctx context.Context, log *slog.Logger, launch protocol.Laun
 		return err
 	}
 	select {
-	case d.places <- struct{}{}:
+	case d.slots <- struct{}{}:
 	default:
-		return rpc.Errorf(rpc.ResourceExhausted, "the daemon already runs its limit of %d processes", cap(d.places))
+		return rpc.Errorf(rpc.ResourceExhausted, "the daemon already runs its limit of %d processes", cap(d.slots))
 	}
-	release := sync.OnceFunc(func() { <-d.places })
+	release := sync.OnceFunc(func() { <-d.slots })
 	defer release()
 
 	ctx, stop := rpc.UntilDraining(ctx)
@@ -126,7 +126,7 @@ func (d *daemon) run(ctx context.Context, log *slog.Logger, launch protocol.Laun
 		case e.Exit != nil:
 			release() // before the owner hears, and asks for another
 			log.Info("rpcd: exited", "code", e.Exit.Code)
-			// A process that ends politely has still not finished its work.
+			// A process that was told to stop has not finished its work, even if its exit code is zero.
 			if ctx.Err() != nil {
 				cutShort = rpc.Errorf(rpc.Unavailable, "the daemon stopped the process, because it is shutting down or the caller has gone")
 				return

@@ -65,15 +65,15 @@ func (j *Job) machines() ([]machine, error) {
 	}
 	var machines []machine
 	for _, addr := range j.Daemons {
-		identity, place := daemonName, addr
+		identity, hostPort := daemonName, addr
 		if at := strings.LastIndexByte(addr, '@'); at >= 0 {
-			identity, place = addr[:at], addr[at+1:]
+			identity, hostPort = addr[:at], addr[at+1:]
 		}
-		host, _, err := net.SplitHostPort(place)
+		host, _, err := net.SplitHostPort(hostPort)
 		if err != nil || host == "" || identity == "" {
 			return nil, rpc.Errorf(rpc.InvalidArgument, "%q is not a daemon's address: want host:port or identity@host:port", addr)
 		}
-		machines = append(machines, machine{protocol.NewDaemonClient(j.Node.Peer(identity + "@" + place)), host, place})
+		machines = append(machines, machine{protocol.NewDaemonClient(j.Node.Peer(identity + "@" + hostPort)), host, hostPort})
 	}
 	return machines, nil
 }

@@ -113,11 +113,6 @@ func (r pipedRoster) Watch(ctx context.Context, update func([]string, error)) er
 			update(next.Addrs, nil)
 		}
 	}()
-	awaitEnd(ctx)
+	_, _ = loop.Park(ctx, func(func(struct{}, error)) {}) // until ctx ends
 	return nil
-}
-
-// awaitEnd is a receive from ctx.Done that suits a fiber.
-func awaitEnd(ctx context.Context) {
-	_, _ = loop.Park(ctx, func(func(struct{}, error)) {})
 }

@@ -25,9 +25,9 @@ type Process struct {
 	addr                 *loop.Future[string]
 	setAddr              func(string, error)
 
-	stops, kills chan struct{}
-	stop, kill   func()
-	rosters      latest
+	signals    chan protocol.Order // has room for one Stop and one Kill
+	stop, kill func()
+	rosters    chan []string
 }
 
 // An ExitError says that a process ended without success.
@@ -46,12 +46,12 @@ func (e *ExitError) Error() string {
 }
 
 func newProcess(a *Application, name string, m machine, output func(Line)) *Process {
-	p := &Process{app: a, name: name, machine: m, output: output, rosters: newLatest()}
+	p := &Process{app: a, name: name, machine: m, output: output, signals: make(chan protocol.Order, 2), rosters: make(chan []string)}
 	p.started, p.setStarted = loop.NewFuture[struct{}]()
 	p.ended, p.setEnded = loop.NewFuture[struct{}]()
 	p.addr, p.setAddr = loop.NewFuture[string]()
-	p.stops, p.kills = make(chan struct{}, 1), make(chan struct{}, 1)
-	p.stop, p.kill = sync.OnceFunc(func() { p.stops <- struct{}{} }), sync.OnceFunc(func() { p.kills <- struct{}{} })
+	p.stop = sync.OnceFunc(func() { p.signals <- protocol.Order{Stop: true} })
+	p.kill = sync.OnceFunc(func() { p.signals <- protocol.Order{Kill: true} })
 	return p
 }
 
@@ -115,7 +115,7 @@ func (p *Process) follow(ctx context.Context, launch protocol.Launch) (err error
 		case event.Port != 0:
 			addr := net.JoinHostPort(p.machine.host, strconv.Itoa(int(event.Port)))
 			defer p.app.roster.add(addr)()
-			defer p.app.roster.follow(p.rosters.put)()
+			go p.passRosters(ctx)
 			p.setAddr(addr, nil)
 		case event.Exit != nil && event.Exit.Code == 0:
 			outcome = nil
@@ -128,15 +128,25 @@ func (p *Process) follow(ctx context.Context, launch protocol.Launch) (err error
 	return outcome
 }
 
+// passRosters offers the newest roster to orders, until ctx ends.
+func (p *Process) passRosters(ctx context.Context) {
+	for addrs, err := range p.app.roster.addrs.Watch(ctx) {
+		if err != nil {
+			return
+		}
+		select {
+		case p.rosters <- addrs:
+		case <-ctx.Done():
+		}
+	}
+}
+
 func (p *Process) orders(ctx context.Context) orderStream {
 	return func(yield func(protocol.Order, error) bool) {
 		for {
 			var order protocol.Order
 			select {
-			case <-p.stops:
-				order.Stop = true
-			case <-p.kills:
-				order.Kill = true
+			case order = <-p.signals:
 			case order.Roster = <-p.rosters:
 			case <-ctx.Done():
 				return

@@ -4,19 +4,20 @@ import (
 	"context"
 	"slices"
 	"sync"
+
+	"github.com/rpcgen/rpcgen/runtime/loop"
 )
 
 // A roster is the addresses of an application's members.
 type roster struct {
-	mu       sync.Mutex
-	addrs    []string // replaced, never changed
-	watchers map[*func([]string)]bool
+	mu    sync.Mutex // held while changing addrs
+	addrs loop.Observable[[]string]
 }
 
 func (r *roster) add(addr string) (remove func()) {
 	r.change(func(addrs []string) []string { return append(addrs, addr) })
 	return func() {
-		// Only one: a newcomer may have been given the same port already.
+		// Remove only one entry: a new process may have been given the same port already.
 		r.change(func(addrs []string) []string {
 			i := slices.Index(addrs, addr)
 			return slices.Delete(addrs, i, i+1)
@@ -27,31 +28,15 @@ func (r *roster) add(addr string) (remove func()) {
 func (r *roster) change(edit func([]string) []string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.addrs = edit(slices.Clone(r.addrs))
-	for tell := range r.watchers {
-		(*tell)(r.addrs)
-	}
-}
-
-// follow calls tell, which must not wait, now and after each change.
-func (r *roster) follow(tell func([]string)) (stop func()) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.watchers == nil {
-		r.watchers = map[*func([]string)]bool{}
-	}
-	r.watchers[&tell] = true
-	tell(r.addrs)
-	return func() {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		delete(r.watchers, &tell)
-	}
+	r.addrs.Set(edit(slices.Clone(r.addrs.Get())))
 }
 
 func (r *roster) Watch(ctx context.Context, update func([]string, error)) error {
-	defer r.follow(func(addrs []string) { update(slices.Clone(addrs), nil) })()
-	awaitEnd(ctx)
+	for addrs, err := range r.addrs.Watch(ctx) {
+		if err == nil {
+			update(slices.Clone(addrs), nil)
+		}
+	}
 	return nil
 }
 

@@ -17,6 +17,7 @@ import (
 
 	"github.com/rpcgen/rpcgen/runtime/cluster/spawn/internal/proc"
 	"github.com/rpcgen/rpcgen/runtime/cluster/spawn/internal/protocol"
+	"github.com/rpcgen/rpcgen/runtime/loop"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
@@ -41,9 +42,9 @@ func (thisMachine) Run(ctx context.Context, launch protocol.Launch, orders order
 
 // A supervisor looks after one process tree.
 type supervisor struct {
-	tree    *proc.Tree
-	events  chan protocol.Event // unbuffered, which is the back pressure
-	rosters latest
+	tree   *proc.Tree
+	events chan protocol.Event       // unbuffered, which is the back pressure
+	roster loop.Observable[[]string] // nil until the owner sends one
 
 	stopping, killing context.Context
 	stop, kill        context.CancelFunc
@@ -61,11 +62,11 @@ func supervise(ctx context.Context, cmd *exec.Cmd, host string, launch protocol.
 	if err != nil {
 		return rpc.Errorf(rpc.FailedPrecondition, "%w", err)
 	}
-	s := &supervisor{tree: tree, events: make(chan protocol.Event), rosters: newLatest()}
+	s := &supervisor{tree: tree, events: make(chan protocol.Event)}
 	s.stopping, s.stop = context.WithCancel(ctx)
 	s.killing, s.kill = context.WithCancel(context.Background())
 	go s.obey(orders)
-	go s.brief(ticket{launch.Application, launch.Name, launch.Index, launch.Count, launch.Key, host})
+	go s.inform(ticket{launch.Application, launch.Name, launch.Index, launch.Count, launch.Key, host})
 	go s.run(launch.Grace)
 
 	report(protocol.Event{PID: tree.PID()})
@@ -93,7 +94,7 @@ func asStream(ctx context.Context, run func(ctx context.Context, report func(pro
 	}
 }
 
-// obey needs nothing of the process or of its output, so neither can hold up a stop.
+// obey never waits for the process or for its output, so neither can hold up a stop.
 func (s *supervisor) obey(orders orderStream) {
 	defer s.stop()
 	for order, err := range orders {
@@ -105,18 +106,19 @@ func (s *supervisor) obey(orders orderStream) {
 		case order.Stop:
 			s.stop()
 		case order.Roster != nil:
-			s.rosters.put(order.Roster)
+			s.roster.Set(order.Roster)
 		}
 	}
 }
 
-func (s *supervisor) brief(t ticket) {
+// inform sends the process its ticket, and then each roster.
+func (s *supervisor) inform(t ticket) {
 	to := json.NewEncoder(s.tree.To)
-	for err := to.Encode(t); err == nil; {
-		select {
-		case addrs := <-s.rosters:
-			err = to.Encode(rosterUpdate{addrs})
-		case <-s.killing.Done():
+	if to.Encode(t) != nil {
+		return
+	}
+	for addrs, err := range s.roster.Watch(s.killing) {
+		if err != nil || addrs != nil && to.Encode(rosterUpdate{addrs}) != nil {
 			return
 		}
 	}
@@ -128,7 +130,7 @@ func (s *supervisor) run(grace time.Duration) {
 	var running, arriving sync.WaitGroup
 	running.Go(func() {
 		exit.Code, exit.Signal = s.tree.Wait()
-		s.stop() // what it has left behind
+		s.stop() // its descendants, if any are left
 	})
 	running.Go(func() { s.relay(s.tree.Stdout, func(b []byte) protocol.Event { return protocol.Event{Stdout: b} }) })
 	running.Go(func() { s.relay(s.tree.Stderr, func(b []byte) protocol.Event { return protocol.Event{Stderr: b} }) })
