@@ -36,17 +36,17 @@ type App struct {
 
 	// The rest belongs to the node's loop.
 	feed          *feed
-	seats         []*seat  // one for each listed address, in their order
-	lost          []string // the addresses of members that left and have no successor
+	listings      []*listing // one for each listed address, in their order
+	lost          []string   // the addresses of members that left and have no successor
 	leaving, left bool
-	changed       signal // raised for a new view, and for leaving
-	strangers     signal // raised when a node that is not in the view greets this one
-	audience      audience
+	changed       cond // broadcast for a new view, and for leaving
+	strangers     cond // broadcast when a node that is not in the view greets this one
+	watchers      watchers
 
-	republish, seekStrangers sweep
+	republish, seekStrangers throttle // run publish, and wake the probes that wait on strangers
 
 	clock  Clock
-	synced *view // the one whose members' clocks this one has read
+	synced *view // the view whose members' clocks this process has read
 	locks  map[string]*lock
 }
 
@@ -57,7 +57,7 @@ type App struct {
 // its address; [App.Await] waits for the others. It gives up when ctx ends, or
 // after 30 seconds if ctx has no deadline.
 func Join(ctx context.Context, node *rpc.Node, name string, source Source, options ...Option) (*App, error) {
-	ctx, cancel := withPatience(ctx)
+	ctx, cancel := withDefaultTimeout(ctx)
 	defer cancel()
 	var a *App
 	err := node.Do(ctx, func(ctx context.Context) error {
@@ -69,7 +69,7 @@ func Join(ctx context.Context, node *rpc.Node, name string, source Source, optio
 			return errors.New("the node has joined it already")
 		}
 		a = h.newApp(name)
-		a.feed = startFeed(node, source, options, a.list)
+		a.feed = startFeed(node, source, options, a.setList)
 		if err := a.findSelf(ctx); err != nil {
 			a.depart()
 			return err
@@ -89,12 +89,12 @@ func (h *host) newApp(name string) *App {
 	a := &App{
 		name: name, host: h, all: h.node.Group(), others: h.node.Group(), locks: map[string]*lock{},
 		card:     protocol.Card{Incarnation: h.node.Self().Incarnation, Joins: h.joins},
-		audience: audience{calls: map[uint64]int{}},
+		watchers: watchers{calls: map[uint64]int{}},
 	}
-	a.republish, a.seekStrangers = sweep{app: a, run: a.publish}, sweep{app: a, run: a.strangers.raise}
+	a.republish, a.seekStrangers = throttle{app: a, run: a.publish}, throttle{app: a, run: a.strangers.Broadcast}
 	a.view.Store(&view{})
 	a.gone, a.setGone = loop.NewFuture[struct{}]()
-	// This carries tokens over a restart of all the members at once.
+	// Starting at the system time keeps tokens rising even if all the members restart at once.
 	a.clock.Observe(uint64(max(time.Now().UnixMicro(), 0)))
 	h.apps[name] = a
 	return a
@@ -105,7 +105,7 @@ func (a *App) findSelf(ctx context.Context) error {
 		return err
 	}
 	if err := a.changed.until(ctx, func() bool { return a.card.Name != "" }); err != nil {
-		return interrupted(err, "an address on the list to reach this node, which listens at "+a.host.node.Addr(), a.census())
+		return interrupted(err, "an address on the list to reach this node, which listens at "+a.host.node.Addr(), a.describeMembers())
 	}
 	return nil
 }
@@ -116,7 +116,7 @@ func (a *App) leaveAtShutdown() {
 	a.host.departures.expect(over)
 	running, stop := a.host.node.UntilDraining(a.feed.ctx)
 	defer stop()
-	_ = new(signal).wait(running) // the closing of the loop ends it too
+	_ = awaitEnd(running)
 	a.depart()
 	settle(a.gone.Await(context.Background()))
 }
@@ -134,14 +134,14 @@ func (a *App) depart() {
 	if !a.leaving {
 		a.leaving = true
 		a.abortRounds()
-		a.changed.raise()
+		a.changed.Broadcast()
 	}
 	if a.left || len(a.locks) > 0 {
 		return
 	}
 	a.left = true
 	a.feed.stop()
-	a.list(nil)
+	a.setList(nil)
 	delete(a.host.apps, a.name)
 	a.setGone(struct{}{}, nil)
 }
@@ -170,7 +170,7 @@ func (a *App) Await(ctx context.Context, n int) error {
 		err := a.changed.until(ctx, func() bool { return len(a.view.Load().members) >= n || a.left })
 		switch {
 		case err != nil:
-			return interrupted(err, fmt.Sprintf("%d members of %q", n, a.name), a.census())
+			return interrupted(err, fmt.Sprintf("%d members of %q", n, a.name), a.describeMembers())
 		case a.left:
 			return a.errLeft()
 		}

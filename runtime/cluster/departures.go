@@ -8,8 +8,9 @@ import (
 	"github.com/rpcgen/rpcgen/runtime/loop"
 )
 
-// departures make a node's Shutdown wait until it has left its applications. The other
-// members' calls do that too, but a holder of a lock may be on nobody's list.
+// departures make a node's Shutdown wait until it has left its applications. Shutdown
+// also waits for the other members' AwaitLeave calls, but a process that holds a lock
+// may be on nobody's list, and then there are no such calls.
 type departures struct {
 	mu      sync.Mutex
 	awaited []*loop.Future[struct{}]

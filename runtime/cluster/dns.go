@@ -98,11 +98,11 @@ func (l *lookup) Watch(ctx context.Context, update func([]string, error)) error 
 			slices.Sort(addrs)
 			return addrs, err
 		})
-		// The errors of one outage differ in their port numbers.
+		// An outage is reported once. Its errors cannot be compared, because they name local ports.
 		if sameOutage := latest.err != nil && previous.err != nil; !sameOutage && !latest.equal(previous) {
 			if latest.err == nil {
 				outdated := withdraw
-				withdraw = l.lendResolver(ctx, latest.addrs)
+				withdraw = l.installResolver(ctx, latest.addrs)
 				outdated()
 			}
 			update(latest.addrs, latest.err)
@@ -114,8 +114,8 @@ func (l *lookup) Watch(ctx context.Context, update func([]string, error)) error 
 	}
 }
 
-// lendResolver has the node that is watching, if any, dial addrs through l's resolver.
-func (l *lookup) lendResolver(ctx context.Context, addrs []string) (withdraw func()) {
+// installResolver has the node that is watching, if any, dial addrs through l's resolver.
+func (l *lookup) installResolver(ctx context.Context, addrs []string) (withdraw func()) {
 	node, ok := ctx.Value(watcherKey{}).(*engine.Node)
 	if !ok || l.hosts == nil {
 		return func() {}

@@ -31,11 +31,11 @@ const rankBits = 10
 // A lock is this process's interest in one name. It exists while its queue is not empty.
 type lock struct {
 	name  string
-	queue list.List // a *signal for each local waiter; the first asks or holds
+	queue list.List // a *cond for each local waiter; the first asks or holds
 
 	stamp uint64 // of the request that is out or holds; zero if there is none
 	held  bool
-	over  signal // raised when that request ends, for the replies that it deferred
+	over  cond // broadcast when that request ends, for the replies that it deferred
 	abort context.CancelFunc
 
 	// For errors.
@@ -50,7 +50,7 @@ func (h *host) Ask(ctx context.Context, app string, view uint64, name string, st
 	}
 	a.clock.Observe(stamp >> rankBits)
 	if l := a.locks[name]; l != nil && l.stamp != 0 && (l.held || l.stamp < stamp) {
-		return l.over.wait(ctx)
+		return l.over.Wait(ctx)
 	}
 	return nil
 }
@@ -69,7 +69,7 @@ func (h *host) agree(app string, view uint64) (*App, error) {
 		return nil, errNotJoined(app)
 	}
 	if a.view.Load().digest != view {
-		return nil, rpc.Errorf(rpc.Aborted, "it sees other members: %s", a.census().Error())
+		return nil, rpc.Errorf(rpc.Aborted, "it sees other members: %s", a.describeMembers().Error())
 	}
 	return a, nil
 }
@@ -80,10 +80,10 @@ func (a *App) acquire(ctx context.Context, name string, processes int) (Token, e
 		l = &lock{name: name}
 		a.locks[name] = l
 	}
-	turn := new(signal)
-	place := l.queue.PushBack(turn)
+	turn := new(cond)
+	entry := l.queue.PushBack(turn)
 
-	err := turn.until(ctx, func() bool { return l.queue.Front() == place || a.leaving })
+	err := turn.until(ctx, func() bool { return l.queue.Front() == entry || a.leaving })
 	for failures := 0; err == nil; failures++ {
 		err = a.changed.until(ctx, func() bool { return a.complete(processes) || a.leaving })
 		if err = cmp.Or(err, ctx.Err()); err != nil || a.leaving {
@@ -106,7 +106,7 @@ func (a *App) acquire(ctx context.Context, name string, processes int) (Token, e
 	} else {
 		err = interrupted(err, fmt.Sprintf("the lock %q of %d processes", name, processes), a.obstacle(l, processes))
 	}
-	a.withdraw(l, place)
+	a.withdraw(l, entry)
 	return 0, err
 }
 
@@ -154,18 +154,18 @@ func collect[T any](ctx context.Context, l *lock, voters []*member, replies *rpc
 
 func (l *lock) endRequest() {
 	l.stamp, l.held = 0, false
-	l.over.raise()
+	l.over.Broadcast()
 }
 
 // withdraw takes a waiter or the holder out of the queue.
-func (a *App) withdraw(l *lock, place *list.Element) {
-	if l.queue.Front() == place {
+func (a *App) withdraw(l *lock, entry *list.Element) {
+	if l.queue.Front() == entry {
 		l.endRequest()
-		if next := place.Next(); next != nil {
-			next.Value.(*signal).raise()
+		if next := entry.Next(); next != nil {
+			next.Value.(*cond).Broadcast()
 		}
 	}
-	l.queue.Remove(place)
+	l.queue.Remove(entry)
 	if l.queue.Len() == 0 {
 		delete(a.locks, l.name)
 		if a.leaving {
@@ -182,8 +182,8 @@ func (a *App) abortRounds() {
 			l.abort()
 		}
 		if a.leaving {
-			for place := l.queue.Front(); place != nil; place = place.Next() {
-				place.Value.(*signal).raise()
+			for entry := l.queue.Front(); entry != nil; entry = entry.Next() {
+				entry.Value.(*cond).Broadcast()
 			}
 		}
 	}
@@ -197,7 +197,7 @@ func (a *App) obstacle(l *lock, processes int) error {
 	case members > processes:
 		return fmt.Errorf("%q has %d members", a.name, members)
 	case !a.complete(processes):
-		return a.census()
+		return a.describeMembers()
 	case len(l.awaited) == 0:
 		return l.problem
 	}

@@ -31,7 +31,7 @@ func acquainted(node *rpc.Node, names []string, self int) *App {
 	a.card.Incarnation = uint64(self + 1)
 	for i, name := range names {
 		m := &member{Member: rpc.Member{Addr: name, Incarnation: uint64(i + 1)}, peer: node.Peer(name)}
-		a.seats = append(a.seats, &seat{occupant: m})
+		a.listings = append(a.listings, &listing{occupant: m})
 	}
 	a.publish()
 	a.synced = a.view.Load()
@@ -42,7 +42,7 @@ func acquainted(node *rpc.Node, names []string, self int) *App {
 type contender struct {
 	protocol.Voter
 	app   *App
-	asked signal
+	asked cond
 
 	patience     int
 	token        Token
@@ -51,7 +51,7 @@ type contender struct {
 
 func (c *contender) Ask(ctx context.Context, app string, view uint64, lock string, stamp uint64) error {
 	c.patience = max(c.patience-1, 0)
-	c.asked.raise()
+	c.asked.Broadcast()
 	return c.Voter.Ask(ctx, app, view, lock, stamp)
 }
 

@@ -29,7 +29,8 @@ type feed struct {
 	first   *loop.Future[struct{}]
 }
 
-// watcherKey gives a source the node that watches it. In the context, it also reaches a source that another wraps.
+// watcherKey is the context key of the node that watches a source. A context
+// carries it through any source that wraps another.
 type watcherKey struct{}
 
 // startFeed calls apply with each list, sorted and without repeats. It runs on the node's loop.
@@ -56,10 +57,9 @@ func startFeed(node *rpc.Node, source Source, options []Option, apply func([]str
 			}
 		})
 	}
-	// Unlike node.Go, Spawn does not keep the context of a handler that joins or follows from ending.
+	// If a handler calls Join or Follow, node.Go would keep its context alive. Spawn does not.
 	sched.Spawn(func() {
-		// This wait also ends when the loop closes.
-		_ = new(signal).wait(f.ctx)
+		_ = awaitEnd(f.ctx)
 		f.stop()
 	})
 	sched.Spawn(func() {

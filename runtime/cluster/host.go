@@ -17,7 +17,7 @@ type host struct {
 	apps  map[string]*App
 	joins uint64
 
-	scouts     map[string]int // how many seats are using each scout's connection
+	probes     map[string]int // by address, how many probes are using its connection
 	departures departures
 }
 
@@ -30,7 +30,7 @@ func hostOf(node *rpc.Node) *host {
 	if h, ok := hosts.Load(key); ok {
 		return h.(weak.Pointer[host]).Value()
 	}
-	h := &host{node: node, apps: map[string]*App{}, scouts: map[string]int{}}
+	h := &host{node: node, apps: map[string]*App{}, probes: map[string]int{}}
 	protocol.RegisterMembership(node, h, rpc.OnLoop)
 	protocol.RegisterVoter(node, h, rpc.OnLoop)
 	(*engine.Node)(node).AddShutdownHook(&h.departures)
@@ -68,8 +68,8 @@ func (h *host) AwaitLeave(ctx context.Context, app string, joins uint64) error {
 		return nil
 	}
 	caller := rpc.Caller(ctx).Member().Incarnation
-	a.audience.enter(caller)
-	defer a.audience.exit(caller)
+	a.watchers.enter(caller)
+	defer a.watchers.exit(caller)
 	serving, stop := rpc.UntilDraining(ctx)
 	defer stop()
 	if _, err := a.gone.Await(serving); err != nil && ctx.Err() == nil {

@@ -100,7 +100,7 @@ func (r reading) equal(other reading) bool {
 // It waits for the first list until ctx ends, or for 30 seconds if ctx has no deadline.
 func Follow(ctx context.Context, node *rpc.Node, source Source, options ...Option) (_ *rpc.Group, stop func(), _ error) {
 	group := node.Group()
-	ctx, cancel := withPatience(ctx)
+	ctx, cancel := withDefaultTimeout(ctx)
 	defer cancel()
 	err := node.Do(ctx, func(ctx context.Context) error {
 		f := startFeed(node, source, options, func(addrs []string) { group.Set(addrs...) })
@@ -117,7 +117,7 @@ func Follow(ctx context.Context, node *rpc.Node, source Source, options ...Optio
 	return group, stop, nil
 }
 
-func withPatience(ctx context.Context) (context.Context, context.CancelFunc) {
+func withDefaultTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
 	if _, ok := ctx.Deadline(); ok {
 		return ctx, func() {}
 	}

@@ -18,7 +18,7 @@ type member struct {
 // A view is the members of one moment. It never changes.
 type view struct {
 	members []*member // by incarnation
-	seeds   []uint64  // for each member's weights
+	seeds   []uint64  // one for each member, from which owner derives its weight for a key
 	// digest is the same on nodes that see the same members.
 	digest uint64
 }
@@ -42,7 +42,7 @@ func newView(members []*member) *view {
 	return v
 }
 
-// index returns -1 for a stranger.
+// index returns -1 for a process that is not a member.
 func (v *view) index(incarnation uint64) int {
 	i, found := slices.BinarySearchFunc(v.members, incarnation, func(m *member, x uint64) int { return cmp.Compare(m.Incarnation, x) })
 	if !found {
@@ -61,18 +61,18 @@ func (v *view) without(other *view) (rest []*member) {
 	return rest
 }
 
-// publish makes the seats' occupants the view.
+// publish makes the listings' occupants the view.
 func (a *App) publish() {
 	old := a.view.Load()
-	seated := make(map[*member]bool, len(a.seats))
-	for _, s := range a.seats {
-		seated[s.occupant] = true
+	present := make(map[*member]bool, len(a.listings))
+	for _, l := range a.listings {
+		present[l.occupant] = true
 	}
 	var occupants []*member
-	for _, s := range a.seats {
-		if m := s.occupant; m != nil {
-			// A member keeps its address, and so its order of calls, when it gains a second.
-			if i := old.index(m.Incarnation); i >= 0 && old.members[i] != m && old.members[i].card == m.card && seated[old.members[i]] {
+	for _, l := range a.listings {
+		if m := l.occupant; m != nil {
+			// A member that turns up at a second address keeps the first, so that calls to it stay in order.
+			if i := old.index(m.Incarnation); i >= 0 && old.members[i] != m && old.members[i].card == m.card && present[old.members[i]] {
 				continue
 			}
 			occupants = append(occupants, m)
@@ -110,8 +110,8 @@ func (a *App) publish() {
 
 	a.lost = a.lost[max(len(a.lost)-maxNamed, 0):]
 	a.abortRounds()
-	a.audience.doubt.raise()
-	a.changed.raise()
+	a.watchers.doubt.Broadcast()
+	a.changed.Broadcast()
 }
 
 func (a *App) announce(e Event) {

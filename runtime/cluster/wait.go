@@ -8,48 +8,31 @@ import (
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
-// A signal is a condition variable for the fibers of one loop.
-type signal struct {
-	next *loop.Future[struct{}]
-	wake func(struct{}, error)
-}
+// A cond is a condition variable for the fibers of one loop.
+type cond struct{ loop.Cond }
 
-// wait returns at the next raise.
-func (s *signal) wait(ctx context.Context) error {
-	if s.next == nil {
-		s.next, s.wake = loop.NewFuture[struct{}]()
-	}
-	_, err := s.next.Await(ctx)
-	return err
-}
-
-func (s *signal) raise() {
-	if s.next != nil {
-		s.wake(struct{}{}, nil)
-		s.next = nil
-	}
-}
-
-// until waits for holds, which can become true only at a raise.
-func (s *signal) until(ctx context.Context, holds func() bool) error {
+// until waits for holds, which can become true only at a Broadcast.
+func (c *cond) until(ctx context.Context, holds func() bool) error {
 	for !holds() {
-		if err := s.wait(ctx); err != nil {
+		if err := c.Wait(ctx); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// backOff waits for the next raise, but for no longer than suits a further
-// attempt after that many failures.
-func (s *signal) backOff(ctx context.Context, failures int) error {
+// backOff waits for the next Broadcast, or for a time that grows with the failures so far.
+func (c *cond) backOff(ctx context.Context, failures int) error {
 	brief, cancel := context.WithTimeout(ctx, min(10*time.Millisecond<<min(failures, 7), time.Second))
 	defer cancel()
-	if err := s.wait(brief); err != nil && brief.Err() == nil {
+	if err := c.Wait(brief); err != nil && brief.Err() == nil {
 		return err
 	}
 	return ctx.Err()
 }
+
+// awaitEnd waits until ctx ends or the loop closes.
+func awaitEnd(ctx context.Context) error { return new(cond).Wait(ctx) }
 
 // interrupted explains a wait that err has ended. The obstacle may be nil.
 func interrupted(err error, awaited string, obstacle error) error {

@@ -20,53 +20,54 @@ const (
 	maxNamed = 10
 )
 
-// A seat is a listed address, with a fiber that finds out who is there.
-type seat struct {
+// A listing is one address on the list, with a fiber that finds out which member is there.
+type listing struct {
 	addr     string
 	stop     context.CancelFunc
 	occupant *member
 	problem  error // why there is no occupant
 }
 
-// list makes the seats match addrs, which are sorted.
-func (a *App) list(addrs []string) {
-	kept := map[string]*seat{}
-	for _, s := range a.seats {
-		if _, listed := slices.BinarySearch(addrs, s.addr); listed {
-			kept[s.addr] = s
+// setList makes the listings match addrs, which are sorted.
+func (a *App) setList(addrs []string) {
+	kept := map[string]*listing{}
+	for _, l := range a.listings {
+		if _, listed := slices.BinarySearch(addrs, l.addr); listed {
+			kept[l.addr] = l
 		} else {
-			s.stop()
+			l.stop()
 		}
 	}
-	a.seats = make([]*seat, len(addrs))
+	a.listings = make([]*listing, len(addrs))
 	for i, addr := range addrs {
-		if a.seats[i] = kept[addr]; a.seats[i] == nil {
+		if a.listings[i] = kept[addr]; a.listings[i] == nil {
 			ctx, stop := context.WithCancel(a.feed.ctx)
-			s := &seat{addr: addr, stop: stop, problem: errors.New("no answer yet")}
-			a.seats[i] = s
-			sched.Spawn(func() { a.attend(ctx, s) })
+			l := &listing{addr: addr, stop: stop, problem: errors.New("no answer yet")}
+			a.listings[i] = l
+			sched.Spawn(func() { a.watchListing(ctx, l) })
 		}
 	}
 	a.publish()
-	a.changed.raise()
+	a.changed.Broadcast()
 }
 
-func (a *App) attend(ctx context.Context, s *seat) {
+// watchListing finds the member at an address, keeps it until it leaves, and starts again.
+func (a *App) watchListing(ctx context.Context, l *listing) {
 	for {
-		card, found := a.scout(ctx, s)
+		card, found := a.probe(ctx, l)
 		if !found {
 			return
 		}
-		s.problem = a.accompany(ctx, s, card)
+		l.problem = a.keepMember(ctx, l, card)
 		if a.strangers.backOff(ctx, 0) != nil {
 			return
 		}
 	}
 }
 
-// scout greets whoever is at the seat until a member answers, or ctx ends.
-func (a *App) scout(ctx context.Context, s *seat) (_ protocol.Card, found bool) {
-	addr, users := scoutAddr(s.addr), a.host.scouts
+// probe greets whoever is at the address until a member answers, or ctx ends.
+func (a *App) probe(ctx context.Context, l *listing) (_ protocol.Card, found bool) {
+	addr, users := probeAddr(l.addr), a.host.probes
 	peer := a.host.node.Peer(addr)
 	users[addr]++
 	defer func() {
@@ -82,8 +83,8 @@ func (a *App) scout(ctx context.Context, s *seat) (_ protocol.Card, found bool) 
 			a.clock.Observe(now)
 			return card, ctx.Err() == nil
 		}
-		if s.problem = err; rpc.CodeOf(err) == rpc.Unimplemented {
-			s.problem = errNotJoined(a.name)
+		if l.problem = err; rpc.CodeOf(err) == rpc.Unimplemented {
+			l.problem = errNotJoined(a.name)
 		}
 		if a.strangers.backOff(ctx, failures) != nil {
 			return card, false
@@ -91,17 +92,16 @@ func (a *App) scout(ctx context.Context, s *seat) (_ protocol.Card, found bool) 
 	}
 }
 
-// scoutAddr names a peer that is not the application's, so that its connection can be closed.
-// Zeros before an incarnation make another name for it, and zero alone stands for any.
-func scoutAddr(addr string) string {
-	identity, rest := cutIdentity(addr)
-	hostPort, incarnation, _ := strings.Cut(rest, "#")
-	return identity + hostPort + "#0" + incarnation
+// probeAddr spells addr differently, so that the probe gets a peer of its own, whose connection
+// it can close. A leading zero does not change an incarnation, and "#0" matches any.
+func probeAddr(addr string) string {
+	unpinned := unpin(addr)
+	return unpinned + "#0" + strings.TrimPrefix(addr[len(unpinned):], "#")
 }
 
-// accompany has card's holder in the seat for as long as it is a member, and returns why it no longer is.
-func (a *App) accompany(ctx context.Context, s *seat, card protocol.Card) error {
-	m := rpc.Member{Addr: unpin(s.addr), Incarnation: card.Incarnation}
+// keepMember makes the process that sent card the occupant for as long as it is a member, and returns why that ended.
+func (a *App) keepMember(ctx context.Context, l *listing, card protocol.Card) error {
+	m := rpc.Member{Addr: unpin(l.addr), Incarnation: card.Incarnation}
 	self := card.Incarnation == a.card.Incarnation
 	if self {
 		if a.card.Name == "" {
@@ -110,14 +110,14 @@ func (a *App) accompany(ctx context.Context, s *seat, card protocol.Card) error 
 		m, card = a.Self(), a.card
 	}
 	peer := a.host.node.Peer(m.String())
-	s.occupant = &member{Member: m, card: card, peer: peer}
+	l.occupant = &member{Member: m, card: card, peer: peer}
 	defer func() {
-		s.occupant = nil
+		l.occupant = nil
 		a.republish.request()
 	}()
 	if self {
 		a.publish() // at once, because Join can return now
-		return new(signal).wait(ctx)
+		return awaitEnd(ctx)
 	}
 	a.republish.request()
 
@@ -131,23 +131,24 @@ func (a *App) accompany(ctx context.Context, s *seat, card protocol.Card) error 
 	return errors.New("it has left")
 }
 
+// unpin removes the incarnation from an address.
 func unpin(addr string) string {
 	identity, rest := cutIdentity(addr)
 	hostPort, _, _ := strings.Cut(rest, "#")
 	return identity + hostPort
 }
 
-// census says who is a member and who is missing.
-func (a *App) census() error {
+// describeMembers says who is a member and who is missing.
+func (a *App) describeMembers() error {
 	var present, missing []string
 	for _, m := range a.view.Load().members {
 		present = append(present, m.Addr)
 	}
 	listed := map[string]bool{}
-	for _, s := range a.seats {
-		listed[unpin(s.addr)] = true
-		if s.occupant == nil {
-			missing = append(missing, fmt.Sprintf("%s (%s)", s.addr, strings.ReplaceAll(s.problem.Error(), scoutAddr(s.addr), s.addr)))
+	for _, l := range a.listings {
+		listed[unpin(l.addr)] = true
+		if l.occupant == nil {
+			missing = append(missing, fmt.Sprintf("%s (%s)", l.addr, strings.ReplaceAll(l.problem.Error(), probeAddr(l.addr), l.addr)))
 		}
 	}
 	for _, addr := range a.lost {
