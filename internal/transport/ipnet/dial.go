@@ -16,8 +16,8 @@ import (
 	"github.com/rpcgen/rpcgen/internal/transport"
 )
 
-// How long an attempt has to itself before the next starts beside it. QUIC sends
-// a lost first packet again after 200 ms, and so keeps its turn.
+// How long an attempt runs alone before the next starts beside it. QUIC resends a lost
+// first packet after 200 ms, so one such loss does not make a node fall back to TCP.
 const (
 	addressHeadStart  = 200 * time.Millisecond
 	protocolHeadStart = 300 * time.Millisecond
@@ -99,8 +99,8 @@ func (e *endpoint) lookUp(ctx context.Context, addr string) (string, []netip.Add
 	return host, alternateFamilies(addrs), nil
 }
 
-// spread keeps all callers of a name from choosing the same server, and one caller
-// from choosing a full or draining one again and again. The preferred family stays first.
+// spread shuffles the addresses of the preferred family, which stay first. So the callers of a name
+// do not all choose one server, and no caller keeps choosing one that is full or draining.
 func spread(ips []net.IPAddr) {
 	preferred := 0
 	for preferred < len(ips) && (ips[preferred].IP.To4() == nil) == (ips[0].IP.To4() == nil) {

@@ -37,12 +37,12 @@ type conn struct {
 	protocol *protocol
 	quic     *quicgo.Conn
 	lanes    []io.ReadWriter
-	// verdict is why this side gave the peer up, if it did.
-	verdict atomic.Pointer[error]
-	closing sync.Once
-	release func()
-	gauge   gauge
-	alive   keepAlive
+	// gaveUp is why this side gave up on the peer, if it did.
+	gaveUp   atomic.Pointer[error]
+	closing  sync.Once
+	release  func()
+	mtuCheck mtuCheck
+	alive    keepAlive
 }
 
 // A lane is two one-way streams, so that either side can write first.
@@ -61,7 +61,7 @@ func (c *conn) open(s *socket, to *net.UDPAddr) error {
 			c.Close(err.Error())
 			return c.explain(err)
 		}
-		outgoing.SetPriority(1+urgency, false) // after the gauge
+		outgoing.SetPriority(1+urgency, false) // an MTU probe has priority 0, and goes first
 		// Streams are accepted in the order that they were opened.
 		earlier := incoming
 		incoming = sync.OnceValues(func() (*quicgo.ReceiveStream, error) {
@@ -75,7 +75,7 @@ func (c *conn) open(s *socket, to *net.UDPAddr) error {
 	c.alive.start(c, s, to)
 	go func() {
 		defer c.alive.stop()
-		c.answerGauges(incoming)
+		c.answerProbes(incoming)
 	}()
 	return nil
 }
@@ -112,18 +112,18 @@ func (c *conn) Close(reason string) {
 	})
 }
 
-// giveUp closes the connection, and has its reads and writes fail with the verdict.
-func (c *conn) giveUp(verdict error) {
-	c.verdict.Store(&verdict)
-	c.Close(verdict.Error())
+// giveUp closes the connection, and has its reads and writes fail with cause.
+func (c *conn) giveUp(cause error) {
+	c.gaveUp.Store(&cause)
+	c.Close(cause.Error())
 }
 
 func (c *conn) explain(err error) error {
 	if err == nil {
 		return nil
 	}
-	if verdict := c.verdict.Load(); verdict != nil {
-		return *verdict
+	if cause := c.gaveUp.Load(); cause != nil {
+		return *cause
 	}
 	return c.protocol.explain(err)
 }

@@ -25,18 +25,18 @@ func (p *protocol) Dial(ctx context.Context, to ipnet.Target) (transport.Conn, e
 	}
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	signs := make(omens, 1)
+	hints := make(lossHints, 1)
 	s := &dialSocket{socket: p.newSocket(udp), answered: to.Answered}
 	s.lost = func(why syscall.Errno) {
 		if why == syscall.ECONNREFUSED {
-			signs.add(errPortClosed)
+			hints.add(errPortClosed)
 			fail(why)
 		} else if why != syscall.ENOBUFS && why != syscall.ENOMEM && !s.heard.Load() {
 			// A lack of buffers says nothing of the path, and an answer shows that there is one.
 			fail(why)
 		}
 	}
-	t := &quicgo.Transport{Tracer: signs, Conn: s}
+	t := &quicgo.Transport{Tracer: hints, Conn: s}
 	dialled, err := t.Dial(ctx, remote, p.Security.Client(to.Host), settings(p.Timings.Dial))
 	if err != nil {
 		release(t)
@@ -49,38 +49,38 @@ func (p *protocol) Dial(ctx context.Context, to ipnet.Target) (transport.Conn, e
 	if err := c.open(s.socket, nil); err != nil {
 		return nil, err
 	}
-	go c.heed(signs)
+	go c.checkHints(hints)
 	return c, nil
 }
 
-// omens are signs that the peer has lost the connection, which anybody could
-// have forged: ICMP messages, and resets from a peer that has come back with
+// lossHints suggest that the peer has lost the connection. They are no proof, because anybody
+// could forge them: ICMP messages, and resets from a peer that has come back with
 // another reset key.
-type omens chan error
+type lossHints chan error
 
-func (o omens) add(meaning error) {
+func (h lossHints) add(meaning error) {
 	select {
-	case o <- meaning:
+	case h <- meaning:
 	default:
 	}
 }
 
-func (o omens) Close() error { return nil }
+func (h lossHints) Close() error { return nil }
 
 // RecordEvent is told of the packets that belong to no connection.
-func (o omens) RecordEvent(event qlogwriter.Event) {
+func (h lossHints) RecordEvent(event qlogwriter.Event) {
 	if e, ok := event.(qlog.PacketDropped); ok && e.Trigger == qlog.PacketDropUnknownConnectionID && e.Raw.Length == resetSize {
-		o.add(errReplaced)
+		h.add(errReplaced)
 	}
 }
 
-// heed ends the connection when the peer's silence bears an omen out.
-func (c *conn) heed(signs omens) {
+// checkHints ends the connection if the peer stays silent after a hint.
+func (c *conn) checkHints(hints lossHints) {
 	for {
 		select {
 		case <-c.quic.Context().Done():
 			return
-		case meaning := <-signs:
+		case meaning := <-hints:
 			if c.staysSilent() {
 				c.giveUp(meaning)
 			}
@@ -91,9 +91,9 @@ func (c *conn) heed(signs omens) {
 // staysSilent reports whether the peer answers nothing for half a second. It keeps
 // asking, so that a firewall that rejects packets for a moment ends no connection.
 func (c *conn) staysSilent() bool {
-	const probes, poll, patience = 2, 50 * time.Millisecond, 500 * time.Millisecond
+	const probes, poll, timeout = 2, 50 * time.Millisecond, 500 * time.Millisecond
 	before := c.quic.ConnectionStats()
-	for left := min(patience+3*before.SmoothedRTT, transport.KeepAlivePeriod); left > 0; {
+	for left := min(timeout+3*before.SmoothedRTT, transport.KeepAlivePeriod); left > 0; {
 		c.alive.last.repeat()
 		c.alive.ping()
 		select {

@@ -10,22 +10,23 @@ import (
 )
 
 const (
-	// quic-go ends a train when another datagram would take it past fullTrain.
-	fullTrain = 20 << 10
+	// quic-go ends a batch when another datagram would take it past fullBatch.
+	fullBatch = 20 << 10
 	// maxJoined is within the kernel's limits of 64 KiB and 64 datagrams.
-	maxJoined = 3 * fullTrain
+	maxJoined = 3 * fullBatch
 	// maxHold is the resolution of quic-go's own pacing.
 	maxHold = time.Millisecond
 )
 
-// A joiner sends a run of quic-go's trains of datagrams in fewer system calls.
-// A train that ends only because it is full nearly always has another behind it.
-// The first of a run is not held, so its acknowledgement keeps the run going.
+// A joiner saves system calls. quic-go writes datagrams in batches, and a full batch is
+// nearly always followed by another. So while full batches come back to back, the joiner
+// holds each for up to maxHold and sends several in one system call. It does not hold
+// the first of such a run, because its acknowledgement lets quic-go send more.
 type joiner struct {
 	wire direct.Datagrams
 
 	mu sync.Mutex
-	// What the trains of the run share. Between runs, control is empty.
+	// What the batches of the run share. Between runs, control is empty.
 	to      *net.UDPAddr
 	control []byte
 	held    *[]byte
@@ -36,8 +37,8 @@ type joiner struct {
 
 var joinBuffers = sync.Pool{New: func() any { return new(make([]byte, 0, maxJoined)) }}
 
-// write reports no failure of what it has held, which QUIC takes for a loss.
-// That ends the run, so the next train reports a failure that lasts.
+// write cannot report that a held batch failed to go out, so QUIC sees that as a loss. A
+// failure also ends the run, so the next batch is sent at once and reports an error that persists.
 func (j *joiner) write(b, control []byte, to *net.UDPAddr) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -45,10 +46,10 @@ func (j *joiner) write(b, control []byte, to *net.UDPAddr) error {
 		last.note(b, control)
 	}
 	full := isFull(b, control)
-	continues := len(j.control) > 0 && to == j.to && bytes.Equal(control, j.control) && len(b) <= fullTrain
+	continues := len(j.control) > 0 && to == j.to && bytes.Equal(control, j.control) && len(b) <= fullBatch
 	if continues && (full || j.held != nil) {
 		j.hold(b)
-		if !full || len(*j.held)+fullTrain > maxJoined {
+		if !full || len(*j.held)+fullBatch > maxJoined {
 			j.flush()
 		}
 		if !full {
@@ -64,19 +65,19 @@ func (j *joiner) write(b, control []byte, to *net.UDPAddr) error {
 	return err
 }
 
-func isFull(train, control []byte) bool {
-	if len(train) <= fullTrain-maxDatagram {
+func isFull(batch, control []byte) bool {
+	if len(batch) <= fullBatch-maxDatagram {
 		return false
 	}
-	size := segmentSize(control, len(train))
-	return size < len(train) && len(train)%size == 0
+	size := segmentSize(control, len(batch))
+	return size < len(batch) && len(batch)%size == 0
 }
 
-func (j *joiner) hold(train []byte) {
+func (j *joiner) hold(batch []byte) {
 	if j.held == nil {
 		j.held = joinBuffers.Get().(*[]byte)
 	}
-	*j.held = append(*j.held, train...)
+	*j.held = append(*j.held, batch...)
 	if !j.timed {
 		j.timed = true
 		time.AfterFunc(maxHold, func() {

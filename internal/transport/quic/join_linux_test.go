@@ -21,7 +21,7 @@ type datagram struct {
 	text string
 }
 
-// A ledger cuts trains as the kernel does.
+// A ledger cuts batches as the kernel does.
 type ledger struct {
 	direct.Datagrams
 	sent  []datagram
@@ -53,7 +53,7 @@ func segmented(size int) []byte {
 	return control
 }
 
-func TestJoinedTrainsAreTheSameDatagramsInOrderAndInTime(t *testing.T) {
+func TestJoinedBatchesAreTheSameDatagramsInOrderAndInTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var (
 			got, want ledger
@@ -64,7 +64,7 @@ func TestJoinedTrainsAreTheSameDatagramsInOrderAndInTime(t *testing.T) {
 			to, size  = peers[0], 1200
 		)
 		for range 3000 {
-			control, length := segmented(size), fullTrain/size*size
+			control, length := segmented(size), fullBatch/size*size
 			switch random.IntN(30) {
 			case 0:
 				to = peers[random.IntN(2)]
@@ -75,15 +75,15 @@ func TestJoinedTrainsAreTheSameDatagramsInOrderAndInTime(t *testing.T) {
 			case 3, 4:
 				length = 1 + random.IntN(length)
 			}
-			train := make([]byte, length)
-			_, _ = source.Read(train)
-			_, _, _ = want.WriteMsgUDP(train, control, to)
-			if err := j.write(train, control, to); err != nil {
+			batch := make([]byte, length)
+			_, _ = source.Read(batch)
+			_, _, _ = want.WriteMsgUDP(batch, control, to)
+			if err := j.write(batch, control, to); err != nil {
 				t.Fatal(err)
 			}
-			clear(train)
-			// Nothing is held after a pause, or a train that is not full.
-			if pause := random.IntN(20) == 0; pause || length < fullTrain-maxDatagram {
+			clear(batch)
+			// Nothing is held after a pause, or a batch that is not full.
+			if pause := random.IntN(20) == 0; pause || length < fullBatch-maxDatagram {
 				if pause {
 					time.Sleep(maxHold)
 					synctest.Wait()
@@ -95,18 +95,18 @@ func TestJoinedTrainsAreTheSameDatagramsInOrderAndInTime(t *testing.T) {
 			}
 		}
 		if got.calls > want.calls*2/3 {
-			t.Errorf("%d trains took %d system calls", want.calls, got.calls)
+			t.Errorf("%d batches took %d system calls", want.calls, got.calls)
 		}
 	})
 }
 
 // quic-go stops segmenting only when it is told that a device refuses to.
-func TestAFailureThatLastsIsReportedByTheNextTrain(t *testing.T) {
+func TestAFailureThatLastsIsReportedByTheNextBatch(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var wire ledger
-		j, train := joiner{wire: &wire}, make([]byte, fullTrain/1200*1200)
+		j, batch := joiner{wire: &wire}, make([]byte, fullBatch/1200*1200)
 		for range 2 {
-			if err := j.write(train, segmented(1200), nil); err != nil {
+			if err := j.write(batch, segmented(1200), nil); err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -114,7 +114,7 @@ func TestAFailureThatLastsIsReportedByTheNextTrain(t *testing.T) {
 		wire.fault = unix.EIO
 		j.mu.Unlock()
 		time.Sleep(2 * maxHold)
-		if err := j.write(train, segmented(1200), nil); !errors.Is(err, unix.EIO) {
+		if err := j.write(batch, segmented(1200), nil); !errors.Is(err, unix.EIO) {
 			t.Errorf("got %v, want %v", err, unix.EIO)
 		}
 	})

@@ -27,9 +27,9 @@ type keepAlive struct {
 	timer   *time.Timer
 
 	// Only check touches these.
-	watch    *transport.Watch
-	received uint64
-	shaken   bool // the last silence was longer than an idle connection's
+	watch      *transport.Watch
+	received   uint64
+	recovering bool // the last silence was longer than an idle connection's
 }
 
 func (k *keepAlive) start(c *conn, s *socket, to *net.UDPAddr) {
@@ -59,11 +59,11 @@ func (k *keepAlive) check() {
 	if silence > 0 {
 		unanswered := silence >= 2*checkPeriod
 		// If only our packets were lost, the peer is still waiting for one.
-		if unanswered || k.shaken {
+		if unanswered || k.recovering {
 			k.last.repeat()
 		}
 		k.ping()
-		if k.shaken = unanswered; unanswered {
+		if k.recovering = unanswered; unanswered {
 			wait = retryPeriod
 		}
 	}

@@ -74,7 +74,7 @@ func (p *protocol) Listen(addr string, deliver func(transport.Conn)) (string, fu
 			if err != nil {
 				return
 			}
-			serving.Go(func() { port.welcome(accepted, deliver) })
+			serving.Go(func() { port.finishHandshake(accepted, deliver) })
 		}
 	})
 	port.stop = func() {
@@ -107,7 +107,7 @@ func (p *port) admit(ctx context.Context, client *quicgo.ClientInfo) (context.Co
 	}), nil
 }
 
-func (p *port) welcome(accepted *quicgo.Conn, deliver func(transport.Conn)) {
+func (p *port) finishHandshake(accepted *quicgo.Conn, deliver func(transport.Conn)) {
 	defer accepted.Context().Value(handshake{}).(func())()
 	c := &conn{protocol: p.protocol, quic: accepted}
 	c.release = func() {

@@ -19,11 +19,11 @@ func TestARepeatIsOneDatagramOfTheLastWriteToThatPeer(t *testing.T) {
 	j, peer, other := joiner{wire: &wire}, &net.UDPAddr{Port: 1}, &net.UDPAddr{Port: 2}
 	last, first := j.remember(peer), strings.Repeat("a", 1200)
 	last.repeat() // there is nothing yet
-	train := []byte(first + strings.Repeat("b", 1200))
-	if err := errors.Join(j.write([]byte("old"), nil, peer), j.write(train, segmented(1200), peer), j.write([]byte("other"), nil, other)); err != nil {
+	batch := []byte(first + strings.Repeat("b", 1200))
+	if err := errors.Join(j.write([]byte("old"), nil, peer), j.write(batch, segmented(1200), peer), j.write([]byte("other"), nil, other)); err != nil {
 		t.Fatal(err)
 	}
-	clear(train)
+	clear(batch)
 	last.repeat()
 	if got := wire.sent[4:]; !slices.Equal(got, []datagram{{peer, first}}) {
 		t.Errorf("repeated %.40v", got)
@@ -33,7 +33,7 @@ func TestARepeatIsOneDatagramOfTheLastWriteToThatPeer(t *testing.T) {
 	}
 }
 
-func TestQuicGoHearsOnlyOfAClosedSocketAndOfTrainsThatCannotBeCut(t *testing.T) {
+func TestQuicGoHearsOnlyOfAClosedSocketAndOfBatchesThatCannotBeCut(t *testing.T) {
 	for _, c := range []struct {
 		fault    error
 		control  []byte

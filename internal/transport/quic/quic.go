@@ -25,7 +25,7 @@ func settings(handshakeSilence time.Duration) *quicgo.Config {
 		EnableDatagrams:       true,
 		KeepAlivePeriod:       transport.KeepAlivePeriod,
 		MaxIncomingStreams:    -1,
-		MaxIncomingUniStreams: lanes + 1, // and a gauge
+		MaxIncomingUniStreams: lanes + 1, // and an MTU probe
 		// The default does not fit a link with an MTU of 1280. Discovery grows it.
 		InitialPacketSize:          smallestPacket,
 		InitialStreamReceiveWindow: 1 << 20,

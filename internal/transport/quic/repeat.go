@@ -22,12 +22,12 @@ func (j *joiner) remember(to *net.UDPAddr) *lastDatagram {
 	return j.last[to]
 }
 
-// note keeps one datagram of a train.
-func (d *lastDatagram) note(train, control []byte) {
-	if len(train) > maxDatagram {
-		train = train[:min(segmentSize(control, len(train)), len(train))]
+// note keeps one datagram of a batch.
+func (d *lastDatagram) note(batch, control []byte) {
+	if len(batch) > maxDatagram {
+		batch = batch[:min(segmentSize(control, len(batch)), len(batch))]
 	}
-	d.data, d.control = append(d.data[:0], train...), append(d.control[:0], control...)
+	d.data, d.control = append(d.data[:0], batch...), append(d.control[:0], control...)
 }
 
 func (d *lastDatagram) repeat() {

@@ -17,16 +17,16 @@ import (
 
 const (
 	maxDatagram = 1500
-	maxTrain    = 64 << 10
-	// A socket starts to read trains after this many large datagrams. A quiet
+	maxBatch    = 64 << 10
+	// A socket starts to read batches after this many large datagrams. A quiet
 	// one, as most are, never pays for the buffer.
-	largeDatagram, largeBeforeTrains = 1200, 64
+	largeDatagram, largeBeforeBatches = 1200, 64
 	// resetSize is the size of quic-go's stateless resets. It sends none in
 	// answer to a packet that is no larger.
 	resetSize = 42
 )
 
-// A socket reads and writes for quic-go. Where the kernel can, it moves a whole train of
+// A socket reads and writes for quic-go. Where the kernel can, it moves a whole batch of
 // one sender's datagrams in a system call.
 type socket struct {
 	*net.UDPConn
@@ -40,7 +40,7 @@ type socket struct {
 	large      int
 
 	// What was read last.
-	train    []byte // not yet handed over
+	batch    []byte // not yet handed over
 	segment  int
 	control  []byte
 	from     netip.AddrPort
@@ -66,7 +66,7 @@ func (p *protocol) newSocket(udp *net.UDPConn) *socket {
 	return &socket{UDPConn: udp, wire: wire, out: joiner{wire: wire}, buffer: make([]byte, maxDatagram)}
 }
 
-// isLoss reports whether err is the kernel's word on one packet: no route, a firewall, no buffers,
+// isLoss reports whether err only says that one packet was lost: no route, a firewall, no buffers,
 // an ICMP message. quic-go must not see those. It would end the connection, or on a read, all of them.
 func (s *socket) isLoss(err error) bool {
 	errno, ok := errors.AsType[syscall.Errno](err)
@@ -87,7 +87,7 @@ func (s *socket) WriteMsgUDP(b, control []byte, to *net.UDPAddr) (int, int, erro
 		// Linux can refuse a socket's first packet without a firewall's asking: go.dev/issue/63322.
 		err = s.out.write(b, control, to)
 	}
-	// EIO tells quic-go that the device cannot cut trains, so that it sends no more.
+	// EIO tells quic-go that the device cannot split batches into datagrams, so that it sends no more.
 	if err != nil && (errors.Is(err, syscall.EIO) && segmentSize(control, 0) > 0 || !s.isLoss(err)) {
 		return 0, 0, err
 	}
@@ -116,7 +116,7 @@ func (s *socket) ReadFrom(b []byte) (int, net.Addr, error) {
 
 // ReadBatch takes the place of quic-go's own reading, on all other systems.
 func (s *socket) ReadBatch(messages []ipv4.Message, _ int) (int, error) {
-	for failures := 0; len(s.train) == 0; {
+	for failures := 0; len(s.batch) == 0; {
 		if err := s.receive(); err != nil {
 			if !s.retryRead(err, failures) {
 				return 0, err
@@ -125,10 +125,10 @@ func (s *socket) ReadBatch(messages []ipv4.Message, _ int) (int, error) {
 		}
 	}
 	n := 0
-	for ; n < len(messages) && len(s.train) > 0; n++ {
-		m, size := &messages[n], min(s.segment, len(s.train))
-		m.N, m.NN, m.Addr = copy(m.Buffers[0], s.train[:size]), copy(m.OOB, s.control), s.fromAddr
-		s.train = s.train[size:]
+	for ; n < len(messages) && len(s.batch) > 0; n++ {
+		m, size := &messages[n], min(s.segment, len(s.batch))
+		m.N, m.NN, m.Addr = copy(m.Buffers[0], s.batch[:size]), copy(m.OOB, s.control), s.fromAddr
+		s.batch = s.batch[size:]
 	}
 	return n, nil
 }
@@ -141,12 +141,12 @@ func (s *socket) receive() error {
 	if from != s.from {
 		s.from, s.fromAddr = from, net.UDPAddrFromAddrPort(from)
 	}
-	s.train, s.segment, s.control = s.buffer[:n], n, s.controlBuf[:controlSize]
-	if len(s.buffer) == maxTrain {
+	s.batch, s.segment, s.control = s.buffer[:n], n, s.controlBuf[:controlSize]
+	if len(s.buffer) == maxBatch {
 		s.segment = segmentSize(s.control, n)
 	} else if n >= largeDatagram {
-		if s.large++; s.large == largeBeforeTrains && receiveTrains(s.UDPConn) {
-			s.buffer = make([]byte, maxTrain)
+		if s.large++; s.large == largeBeforeBatches && receiveBatches(s.UDPConn) {
+			s.buffer = make([]byte, maxBatch)
 		}
 	}
 	return nil

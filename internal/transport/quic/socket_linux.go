@@ -25,13 +25,13 @@ func growBuffer(fd, option, privileged, size int) bool {
 	return err == nil && got >= size
 }
 
-// receiveTrains turns on generic receive offload, and reports whether that worked.
-func receiveTrains(udp *net.UDPConn) bool {
+// receiveBatches turns on generic receive offload, and reports whether that worked.
+func receiveBatches(udp *net.UDPConn) bool {
 	return withDescriptor(udp, func(fd int) bool { return unix.SetsockoptInt(fd, unix.IPPROTO_UDP, unix.UDP_GRO, 1) == nil })
 }
 
-// segmentSize returns the size of the datagrams in a train, received or to be sent, whose last may be shorter.
-func segmentSize(control []byte, train int) int {
+// segmentSize returns the size of the datagrams in a batch, received or to be sent, whose last may be shorter.
+func segmentSize(control []byte, batch int) int {
 	for len(control) >= unix.SizeofCmsghdr {
 		header, body, rest, err := unix.ParseOneSocketControlMessage(control)
 		if err != nil {
@@ -46,7 +46,7 @@ func segmentSize(control []byte, train int) int {
 		}
 		control = rest
 	}
-	return train
+	return batch
 }
 
 func withDescriptor(udp *net.UDPConn, f func(fd int) bool) (ok bool) {

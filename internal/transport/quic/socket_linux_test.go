@@ -46,7 +46,7 @@ func TestSmallBuffersAreReportedOnceWithTheRemedy(t *testing.T) {
 	}
 }
 
-func TestTrainsAreCutIntoTheDatagramsThatWereSent(t *testing.T) {
+func TestBatchesAreCutIntoTheDatagramsThatWereSent(t *testing.T) {
 	var p protocol
 	p.Warn = func(string, ...any) {}
 	s := p.newSocket(listenUDP(t))
@@ -60,13 +60,13 @@ func TestTrainsAreCutIntoTheDatagramsThatWereSent(t *testing.T) {
 	senders := []*net.UDPConn{listenUDP(t), listenUDP(t)}
 	for round := range 20 {
 		sender, size := senders[round%2], largeDatagram+round
-		var train []byte
+		var batch []byte
 		for i := range round + 2 {
-			train = binary.BigEndian.AppendUint16(append(train, make([]byte, size-2)...), uint16(i))
+			batch = binary.BigEndian.AppendUint16(append(batch, make([]byte, size-2)...), uint16(i))
 		}
-		train = append(train, "a short last one"[:round%16]...)
+		batch = append(batch, "a short last one"[:round%16]...)
 		segmented := withDescriptor(sender, func(fd int) bool { return unix.SetsockoptInt(fd, unix.IPPROTO_UDP, unix.UDP_SEGMENT, size) == nil })
-		for rest := train; len(rest) > 0; {
+		for rest := batch; len(rest) > 0; {
 			n := len(rest)
 			if !segmented {
 				n = min(n, size)
@@ -76,21 +76,21 @@ func TestTrainsAreCutIntoTheDatagramsThatWereSent(t *testing.T) {
 			}
 			rest = rest[n:]
 		}
-		for len(train) > 0 {
+		for len(batch) > 0 {
 			n, err := s.ReadBatch(messages, 0)
 			if err != nil {
 				t.Fatal(err)
 			}
 			for _, m := range messages[:n] {
-				want := train[:min(size, len(train))]
+				want := batch[:min(size, len(batch))]
 				if !bytes.Equal(m.Buffers[0][:m.N], want) || m.Addr.String() != sender.LocalAddr().String() {
 					t.Fatalf("round %d: got %d bytes from %v, want %d from %v", round, m.N, m.Addr, len(want), sender.LocalAddr())
 				}
-				train = train[len(want):]
+				batch = batch[len(want):]
 			}
 		}
 	}
-	if got, want := len(s.buffer) == maxTrain, receiveTrains(listenUDP(t)); got != want {
-		t.Errorf("reading trains: %v; the kernel can: %v", got, want)
+	if got, want := len(s.buffer) == maxBatch, receiveBatches(listenUDP(t)); got != want {
+		t.Errorf("reading batches: %v; the kernel can: %v", got, want)
 	}
 }

@@ -14,5 +14,5 @@ func growBuffers(udp *net.UDPConn, size int) bool {
 	return errors.Join(udp.SetReadBuffer(size), udp.SetWriteBuffer(size)) == nil
 }
 
-func receiveTrains(*net.UDPConn) bool     { return false }
-func segmentSize(_ []byte, train int) int { return train }
+func receiveBatches(*net.UDPConn) bool    { return false }
+func segmentSize(_ []byte, batch int) int { return batch }

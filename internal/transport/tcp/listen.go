@@ -76,14 +76,14 @@ func (l *listener) serve(ctx context.Context) {
 		}
 		ctx, drop := context.WithTimeout(ctx, l.Timings.Accept())
 		l.mu.Lock()
-		place := l.pending.PushBack(handshake{time.Now(), drop})
+		entry := l.pending.PushBack(handshake{time.Now(), drop})
 		l.mu.Unlock()
 		l.serving.Go(func() {
-			l.welcome(ctx, raw)
+			l.finishHandshake(ctx, raw)
 			drop()
 			l.mu.Lock()
 			defer l.mu.Unlock()
-			l.pending.Remove(place)
+			l.pending.Remove(entry)
 		})
 	}
 }
@@ -104,7 +104,7 @@ func (l *listener) makeRoom() bool {
 	return true
 }
 
-func (l *listener) welcome(ctx context.Context, raw *net.TCPConn) {
+func (l *listener) finishHandshake(ctx context.Context, raw *net.TCPConn) {
 	c := l.newConn(raw, tls.Server, l.tls)
 	err := c.handshake(ctx)
 	if err == nil {
