@@ -23,13 +23,13 @@ func executable(ctx context.Context, program string) (string, error) {
 	if err != nil || !info.IsDir() {
 		return dir, err
 	}
-	// Each folder has one place in the cache, which spares a link when nothing has changed.
+	// A folder is always built to the same path, so go skips linking when nothing has changed.
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		return "", err
 	}
-	place := sha256.Sum256([]byte(dir))
-	out := filepath.Join(cache, "rpcd", fmt.Sprintf("%x", place[:8]), filepath.Base(dir))
+	sum := sha256.Sum256([]byte(dir))
+	out := filepath.Join(cache, "rpcd", fmt.Sprintf("%x", sum[:8]), filepath.Base(dir))
 	if runtime.GOOS == "windows" {
 		out += ".exe"
 	}

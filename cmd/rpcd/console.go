@@ -28,8 +28,8 @@ more lines. Globals stay. self(), members() and send(to, chunk, ...) reach the g
   :load FILE   run a file of this machine as one chunk
   :quit        leave, as Ctrl-D does. Ctrl-C drops what is typed or, with nothing typed, leaves.`
 
-// patience bounds each wait for the members.
-const patience = 30 * time.Second
+// memberTimeout bounds each wait for the members.
+const memberTimeout = 30 * time.Second
 
 func consoleCommand() *cobra.Command {
 	var keyPath, hosts, only string
@@ -67,7 +67,7 @@ or with input from a file or pipe, it stops at the first failure, with exit code
 				return err
 			}
 			if len(chunks) == 0 {
-				return c.converse(ctx)
+				return c.prompt(ctx)
 			}
 			for _, chunk := range chunks {
 				if err := c.run(ctx, asChunk(luatext.Plain(chunk))); err != nil {
@@ -122,9 +122,9 @@ func (c *console) close() {
 	c.restore()
 }
 
-// attend waits until each of the processes serves Lua and knows the rest, and then converses.
-func (c *console) attend(ctx context.Context, processes []*spawn.Process) error {
-	starting, cancel := context.WithTimeout(ctx, patience)
+// awaitAndPrompt waits until each of the processes serves Lua and knows the rest, and then prompts.
+func (c *console) awaitAndPrompt(ctx context.Context, processes []*spawn.Process) error {
+	starting, cancel := context.WithTimeout(ctx, memberTimeout)
 	defer cancel()
 	for _, p := range processes {
 		addr, err := p.Addr(starting)
@@ -146,7 +146,7 @@ func (c *console) attend(ctx context.Context, processes []*spawn.Process) error 
 			time.Sleep(20 * time.Millisecond)
 		}
 	}
-	return c.converse(ctx)
+	return c.prompt(ctx)
 }
 
 // label returns what a person calls the member at addr.
@@ -158,9 +158,9 @@ func (c *console) label(addr string) string {
 	return addr
 }
 
-// refresh asks who the members are. Nodes without a group stand for themselves.
+// refresh asks who the members are. If the nodes are in no group, the seeds are the members.
 func (c *console) refresh(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, memberTimeout)
 	defer cancel()
 	reply, err := lua.NewInterpreterBroadcast(c.node.Group(slices.Concat(c.seeds, c.members)...)).Members(ctx).First(ctx)
 	if err != nil {
@@ -200,17 +200,17 @@ func (c *console) choose(ctx context.Context, which string) error {
 	return fmt.Errorf("%q is not a member: \":members\" lists them", which)
 }
 
-// converse handles input until it ends or, unless a person is typing, until a failure.
-func (c *console) converse(ctx context.Context) error {
+// prompt handles input until it ends or, unless a person is typing, until a failure.
+func (c *console) prompt(ctx context.Context) error {
 	if c.terminal != nil {
 		fmt.Fprintln(c.out, `Lua 5.1. Type :help for help, and Ctrl-D to leave.`)
 	}
 	for {
-		prompt := "all"
+		target := "all"
 		if c.chosen != "" {
-			prompt = c.label(c.chosen)
+			target = c.label(c.chosen)
 		}
-		input, err := c.readInput(ctx, prompt)
+		input, err := c.readInput(ctx, target)
 		if errors.Is(err, io.EOF) || input == ":quit" {
 			return nil
 		}
@@ -273,7 +273,7 @@ func (c *console) run(ctx context.Context, chunk string) (failure error) {
 		}
 		targets = c.members
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, memberTimeout)
 	defer cancel()
 	answers := make([]*rpc.Future[lua.Result], len(targets))
 	for i, addr := range targets {

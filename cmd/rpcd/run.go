@@ -41,7 +41,7 @@ and 128 plus the number of a signal.`,
   rpcd run -n 3 --console ./examples/ticker
   rpcd run -n 8 --key ada.key --hosts daemons.txt worker`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			remote := len(r.job.Daemons) > 0 || cmd.Flags().Changed("on") || cmd.Flags().Changed("hosts")
+			remote := cmd.Flags().Changed("on") || cmd.Flags().Changed("hosts")
 			switch {
 			case len(args) == 0:
 				return usageErrorf(cmd, "run takes the program to run")
@@ -105,13 +105,13 @@ func (r *runner) run(ctx context.Context) (err error) {
 	}
 
 	var stdout, stderr io.Writer = os.Stdout, os.Stderr
-	var prompt *console
+	var repl *console
 	if r.console {
-		if prompt, err = openOwnConsole(appKey); err != nil {
+		if repl, err = openOwnConsole(appKey); err != nil {
 			return err
 		}
-		defer prompt.close()
-		stdout, stderr = prompt.out, prompt.errors
+		defer repl.close()
+		stdout, stderr = repl.out, repl.errors
 	}
 	var lost error
 	if r.raw || r.console {
@@ -141,8 +141,8 @@ func (r *runner) run(ctx context.Context) (err error) {
 	}
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	if prompt != nil {
-		go func() { stop(cmp.Or(prompt.attend(ctx, processes), errLeftConsole)) }()
+	if repl != nil {
+		go func() { stop(cmp.Or(repl.awaitAndPrompt(ctx, processes), errLeftConsole)) }()
 	}
 	if err := r.wait(ctx, processes, stderr); !errors.Is(err, errLeftConsole) {
 		return err

@@ -31,7 +31,7 @@ type screen struct {
 	dropped     string
 }
 
-// A term.Terminal takes Ctrl-C for the end of its input, so it gets another key and Enter.
+// A term.Terminal treats Ctrl-C as the end of its input, so keyboard replaces it with interruptKey and Enter.
 const ctrlC, interruptKey = "\x03", '\x1c'
 
 type keyboard struct{ pending []byte }
@@ -113,15 +113,8 @@ func (s *screen) readLine(ctx context.Context, prompt string) (string, error) {
 	if ctx.Err() != nil {
 		return "", context.Cause(ctx)
 	}
-	var line string
-	read := make(chan error, 1)
-	if s.terminal == nil {
-		go func() {
-			var err error
-			line, err = s.readScriptLine()
-			read <- err
-		}()
-	} else {
+	next := s.readScriptLine
+	if s.terminal != nil {
 		in := int(os.Stdin.Fd())
 		state, err := term.MakeRaw(in)
 		if err != nil {
@@ -132,12 +125,15 @@ func (s *screen) readLine(ctx context.Context, prompt string) (string, error) {
 			_ = s.terminal.SetSize(width, height)
 		}
 		s.terminal.SetPrompt(prompt)
-		go func() {
-			var err error
-			line, err = s.terminal.ReadLine()
-			read <- err
-		}()
+		next = s.terminal.ReadLine
 	}
+	var line string
+	read := make(chan error, 1)
+	go func() {
+		var err error
+		line, err = next()
+		read <- err
+	}()
 	select {
 	case err := <-read:
 		return line, err

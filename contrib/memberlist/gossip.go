@@ -67,7 +67,7 @@ func start(ctx context.Context, node *rpc.Node, seeds cluster.Source, config *me
 	t := newTransport(node)
 	config.Name, config.Transport, config.Events = nameOf(node.Addr()), t, &g.roster
 	config.RequireNodeNames = true
-	config.DisableTcpPings = true // they would take the same connection
+	config.DisableTcpPings = true // they would use the same connection as the other pings
 	config.Logger = log.New(logWriter{node.Logger()}, "", 0)
 	carrier.RegisterGossip(node, t, rpc.Parallel, options...)
 	if g.list, err = memberlist.Create(config); err != nil {

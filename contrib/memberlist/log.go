@@ -13,7 +13,7 @@ func (w logWriter) Write(line []byte) (int, error) {
 	level, text := slog.LevelWarn, strings.TrimSpace(string(line))
 	if tag, rest, tagged := strings.Cut(text, "] "); tagged && strings.HasPrefix(tag, "[") {
 		text = strings.TrimPrefix(rest, "memberlist: ")
-		// Its errors are packets that went astray, which gossip gets over by itself.
+		// Its errors are about lost packets, from which gossip recovers, so they are logged as warnings.
 		switch tag {
 		case "[DEBUG":
 			level = slog.LevelDebug

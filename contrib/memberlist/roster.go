@@ -55,7 +55,7 @@ func (r *roster) report(err error) {
 	r.tell(nil, err)
 }
 
-// reportAlone reports once for each spell of solitude.
+// reportAlone reports why no other node is known, once until one is found.
 func (r *roster) reportAlone(why error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -37,9 +37,9 @@ type Key struct {
 	path    string // absolute; empty if there is no file to read again
 }
 
-// A part is a Key's standing under one authority.
+// A part is what a Key holds for one authority.
 type part struct {
-	// A closure, because fmt reads unexported fields and follows pointers.
+	// A closure hides the secret from fmt, which prints unexported fields and follows pointers.
 	seed      func() [seedSize]byte
 	authority ed25519.PublicKey
 	// certificate is nil in a cluster key.

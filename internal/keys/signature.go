@@ -7,8 +7,8 @@ import (
 	"sync/atomic"
 )
 
-// goodSignatures has digests of the latest. A connection's certificate is judged several
-// times, in case of a revocation, and its signature is the costly part that cannot change.
+// goodSignatures caches digests of the signatures that were verified last. A connection's certificate
+// is checked several times, in case it has been revoked, and verifying it is the costly part.
 var goodSignatures [256]atomic.Pointer[[sha256.Size]byte]
 
 func verifySignature(key ed25519.PublicKey, message, signature []byte) bool {

@@ -15,10 +15,10 @@ import (
 
 // A Ring is the key that a node uses now. It admits the peers that share an
 // authority with it, whatever their host names and clocks.
-type Ring struct{ current atomic.Pointer[worn] }
+type Ring struct{ current atomic.Pointer[activeKey] }
 
-// worn is a key with a certificate to show for each of its parts.
-type worn struct {
+// An activeKey is a key with a certificate to show for each of its parts.
+type activeKey struct {
 	*Key
 	certificates []tls.Certificate
 }
@@ -26,23 +26,23 @@ type worn struct {
 // NewRing returns a ring that starts with k.
 func NewRing(k *Key) (*Ring, error) {
 	r := new(Ring)
-	return r, r.wear(k.latest())
+	return r, r.use(k.latest())
 }
 
-func (r *Ring) wear(k *Key) (err error) {
+func (r *Ring) use(k *Key) (err error) {
 	if k.isEmpty() {
 		return errEmpty
 	}
-	w := &worn{Key: k}
+	active := &activeKey{Key: k}
 	for _, p := range k.parts {
 		if k.name == "" {
 			if p, err = p.issue(""); err != nil {
 				return err
 			}
 		}
-		w.certificates = append(w.certificates, tls.Certificate{Certificate: [][]byte{p.certificate.Raw}, PrivateKey: p.privateKey(), Leaf: p.certificate})
+		active.certificates = append(active.certificates, tls.Certificate{Certificate: [][]byte{p.certificate.Raw}, PrivateKey: p.privateKey(), Leaf: p.certificate})
 	}
-	r.current.Store(w)
+	r.current.Store(active)
 	return nil
 }
 
@@ -65,17 +65,17 @@ func baseConfig() *tls.Config {
 
 // Client returns the configuration of one outgoing handshake.
 func (r *Ring) Client(host string) *tls.Config {
-	w, config := r.current.Load(), baseConfig()
+	active, config := r.current.Load(), baseConfig()
 	config.ServerName = host
-	for _, p := range w.parts {
+	for _, p := range active.parts {
 		config.NextProtos = append(config.NextProtos, offerPrefix+p.fingerprint())
 	}
 	var shared int
 	config.VerifyConnection = func(state tls.ConnectionState) (err error) {
-		shared, err = w.verify(state.PeerCertificates)
+		shared, err = active.verify(state.PeerCertificates)
 		return err
 	}
-	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &w.certificates[shared], nil }
+	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &active.certificates[shared], nil }
 	return config
 }
 
@@ -83,15 +83,15 @@ func (r *Ring) Client(host string) *tls.Config {
 func (r *Ring) Server() (*tls.Config, error) {
 	config := baseConfig()
 	config.GetCertificate = func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
-		w := r.current.Load()
+		active := r.current.Load()
 		// The last is the newest, if keys are appended. With none in common, the
 		// dialer still gets one, so that its error can name both sides' keys.
-		for i, p := range slices.Backward(w.parts) {
+		for i, p := range slices.Backward(active.parts) {
 			if slices.Contains(hello.SupportedProtos, offerPrefix+p.fingerprint()) {
-				return &w.certificates[i], nil
+				return &active.certificates[i], nil
 			}
 		}
-		return &w.certificates[0], nil
+		return &active.certificates[0], nil
 	}
 	config.VerifyConnection = func(state tls.ConnectionState) error {
 		_, _, err := r.Identify(state.PeerCertificates)
@@ -101,14 +101,14 @@ func (r *Ring) Server() (*tls.Config, error) {
 }
 
 // Identify judges a peer's certificates by the current key. The name is empty
-// for a holder of the cluster key, and equal says that both sides hold it.
-func (r *Ring) Identify(chain []*x509.Certificate) (name string, equal bool, err error) {
-	w := r.current.Load()
-	if _, err := w.verify(chain); err != nil {
+// for a holder of the cluster key, and sameKey says that both sides hold it.
+func (r *Ring) Identify(chain []*x509.Certificate) (name string, sameKey bool, err error) {
+	active := r.current.Load()
+	if _, err := active.verify(chain); err != nil {
 		return "", false, err
 	}
 	name = chain[0].Subject.CommonName
-	return name, name == "" && w.name == "", nil
+	return name, name == "" && active.name == "", nil
 }
 
 // Rejected explains why a peer turns this node down.

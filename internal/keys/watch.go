@@ -69,7 +69,7 @@ func (r *Ring) reload(text string, connections Connections) (changed bool, err e
 	if err != nil || string(key.encode()) == string(old.encode()) {
 		return false, err
 	}
-	if err := r.wear(key); err != nil {
+	if err := r.use(key); err != nil {
 		return false, err
 	}
 	for name := range key.revoked {

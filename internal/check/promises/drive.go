@@ -166,7 +166,7 @@ func (w *worker) size() int {
 	case w.oneIn(8):
 		return w.random.IntN(maxFilling)
 	}
-	return 32<<10 - 64 + w.random.IntN(1<<10) // on either side of what the ordered lane takes
+	return 32<<10 - 64 + w.random.IntN(1<<10) // around the size at which a message counts as large
 }
 
 // begin records count calls, and returns the order for their one stub.

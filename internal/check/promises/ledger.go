@@ -16,7 +16,8 @@ type Ledger struct {
 
 type header struct {
 	lastCall, lastLane, lastLife atomic.Uint32
-	// A lane is the calls from one peer to one loop. Each has the highest number that has started.
+	// A lane is the calls from one peer to one loop, which must start in order. This
+	// holds the highest call number that has started in each.
 	lanes [1 << 13]atomic.Uint32
 	lives [1 << 10]life
 }

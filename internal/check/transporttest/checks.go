@@ -47,12 +47,12 @@ func describeEachOther(_ *world, dialled, accepted transport.Conn) error {
 }
 
 // transfer moves size bytes, which depend on seed, in writes of many sizes.
-func (w *world) transfer(from, to transport.Conn, lane, size int, seed byte) []*task {
+func transfer(from, to transport.Conn, lane, size int, seed byte) []*task {
 	source := rand.NewChaCha8([32]byte{seed})
 	sent := make([]byte, size)
 	_, _ = source.Read(sent)
 	return []*task{
-		w.start(fmt.Sprint("writing lane ", lane), func() error {
+		start(fmt.Sprint("writing lane ", lane), func() error {
 			random := rand.New(source)
 			for rest := sent; len(rest) > 0; {
 				piece := bytes.Clone(rest[:min(len(rest), 1+random.IntN(1<<random.IntN(20)))])
@@ -64,7 +64,7 @@ func (w *world) transfer(from, to transport.Conn, lane, size int, seed byte) []*
 			}
 			return nil
 		}),
-		w.start(fmt.Sprint("reading lane ", lane), func() error {
+		start(fmt.Sprint("reading lane ", lane), func() error {
 			got := make([]byte, size)
 			if _, err := io.ReadFull(to.Lanes()[lane], got); err != nil {
 				return err
@@ -78,29 +78,29 @@ func (w *world) transfer(from, to transport.Conn, lane, size int, seed byte) []*
 }
 
 // writesFirst starts with the last lane, which must not wait for the first.
-func writesFirst(w *world, a, b transport.Conn) error {
+func writesFirst(_ *world, a, b transport.Conn) error {
 	for lane := len(a.Lanes()) - 1; lane >= 0; lane-- {
-		if err := join(patience, w.transfer(a, b, lane, 1, byte(lane))...); err != nil {
+		if err := join(eventually, transfer(a, b, lane, 1, byte(lane))...); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func carryBothWays(w *world, a, b transport.Conn) error {
+func carryBothWays(_ *world, a, b transport.Conn) error {
 	var tasks []*task
 	for lane := range a.Lanes() {
-		tasks = append(tasks, w.transfer(a, b, lane, 1<<20, byte(lane))...)
-		tasks = append(tasks, w.transfer(b, a, lane, 1<<20, byte(10+lane))...)
+		tasks = append(tasks, transfer(a, b, lane, 1<<20, byte(lane))...)
+		tasks = append(tasks, transfer(b, a, lane, 1<<20, byte(10+lane))...)
 	}
-	return join(patience, tasks...)
+	return join(eventually, tasks...)
 }
 
 // fill writes to a lane that nobody reads, and returns once the writer waits.
-func (w *world) fill(lane io.Writer) *task {
+func fill(lane io.Writer) *task {
 	const piece, limit = 64 << 10, 64 << 20
 	var written atomic.Int64
-	writer := w.start("a write to a full lane", func() error {
+	writer := start("a write to a full lane", func() error {
 		for b := make([]byte, piece); written.Add(piece) < limit; {
 			if _, err := lane.Write(b); err != nil {
 				return nil
@@ -114,25 +114,25 @@ func (w *world) fill(lane io.Writer) *task {
 	return writer
 }
 
-func fullLane(w *world, a, b transport.Conn) error {
+func fullLane(_ *world, a, b transport.Conn) error {
 	last := len(a.Lanes()) - 1
-	writer := w.fill(a.Lanes()[last])
-	others := w.transfer(b, a, last, 1<<20, 1)
+	writer := fill(a.Lanes()[last])
+	others := transfer(b, a, last, 1<<20, 1)
 	if last > 0 {
-		others = append(others, w.transfer(a, b, 0, 1<<20, 2)...)
+		others = append(others, transfer(a, b, 0, 1<<20, 2)...)
 	}
-	if err := join(patience, others...); err != nil {
+	if err := join(eventually, others...); err != nil {
 		return err
 	}
 	if writer.done.Ready() {
-		return errors.Join(errors.New("the writer did not wait"), join(patience, writer))
+		return errors.Join(errors.New("the writer did not wait"), join(eventually, writer))
 	}
-	return join(atOnce, writer, w.start("Close", func() error { a.Close("enough"); return nil }))
+	return join(atOnce, writer, start("Close", func() error { a.Close("enough"); return nil }))
 }
 
 // readFails expects a read to fail, with the given text.
-func (w *world) readFails(lane io.Reader, text string) *task {
-	return w.start("a read of a closed connection", func() error {
+func readFails(lane io.Reader, text string) *task {
+	return start("a read of a closed connection", func() error {
 		if n, err := lane.Read(make([]byte, 1)); err == nil || !strings.Contains(err.Error(), text) {
 			return fmt.Errorf("got %d bytes and error %v, want an error with %q", n, err, text) //nolint:errorlint // it may be nil
 		}
@@ -151,7 +151,7 @@ func closes(w *world, closer, other transport.Conn) error {
 	}
 	var readers []*task
 	for lane := range closer.Lanes() {
-		readers = append(readers, w.readFails(closer.Lanes()[lane], ""), w.readFails(other.Lanes()[lane], carried))
+		readers = append(readers, readFails(closer.Lanes()[lane], ""), readFails(other.Lanes()[lane], carried))
 	}
 	pause()
 	closer.Close(reason + strings.Repeat(", at length", 1000))
@@ -160,7 +160,7 @@ func closes(w *world, closer, other transport.Conn) error {
 		return err
 	}
 	for lane := range closer.Lanes() {
-		if err := join(atOnce, w.fill(closer.Lanes()[lane]), w.fill(other.Lanes()[lane])); err != nil {
+		if err := join(atOnce, fill(closer.Lanes()[lane]), fill(other.Lanes()[lane])); err != nil {
 			return err
 		}
 	}
@@ -175,12 +175,12 @@ func separateConnections(w *world) error {
 		case err != nil:
 			return err
 		case i%2 == 0:
-			tasks = append(tasks, w.transfer(dialled, accepted, 0, 100<<10, i)...)
+			tasks = append(tasks, transfer(dialled, accepted, 0, 100<<10, i)...)
 		default:
 			dialled.Close("it alone")
 		}
 	}
-	return join(patience, tasks...)
+	return join(eventually, tasks...)
 }
 
 func twoListeners(w *world) error {
@@ -202,7 +202,7 @@ func twoListeners(w *world) error {
 }
 
 func listenerKeepsAccepted(w *world, dialled, accepted transport.Conn) error {
-	waiting := w.start("Accept", func() error {
+	waiting := start("Accept", func() error {
 		if _, err := w.listener.Accept(); err == nil {
 			return errors.New("a closed listener gave a connection")
 		}
@@ -220,7 +220,7 @@ func listenerEndsUnaccepted(w *world) error {
 		if err != nil {
 			return err
 		}
-		readers = append(readers, w.readFails(dialled.Lanes()[0], ""))
+		readers = append(readers, readFails(dialled.Lanes()[0], ""))
 	}
 	w.listener.Close()
 	return join(atOnce, readers...)

@@ -20,8 +20,6 @@ type Network struct {
 	New func() transport.Transport
 	// Addr is where to listen, with port 0.
 	Addr string
-	// Go starts a goroutine. The default is that of the caller's [sched.Host].
-	Go func(func())
 	// CarriesReason says that a peer reads the reason given to Close.
 	CarriesReason bool
 }
@@ -41,8 +39,8 @@ func Run(t *testing.T, within func(t *testing.T, check func(Network))) {
 }
 
 const (
-	// patience is for what must happen; it only ends a check that has failed.
-	patience = 30 * time.Second
+	// eventually bounds the wait for something that must happen, so only a failing check takes this long.
+	eventually = 30 * time.Second
 	// atOnce is shorter than any timeout that could end a connection by itself.
 	atOnce = 4 * time.Second
 	// settle is the time that something which must not happen is given.
@@ -58,10 +56,6 @@ type world struct {
 }
 
 func run(network Network, check func(*world) error) (err error) {
-	if network.Go == nil {
-		host := sched.CurrentHost()
-		network.Go = func(f func()) { host.Go(sched.Plumbing, f) }
-	}
 	w := &world{Network: network, server: network.New(), client: network.New()}
 	defer w.close()
 	if w.listener, err = w.server.Listen(w.Addr); err != nil {
@@ -87,9 +81,9 @@ type task struct {
 	done sched.Cell[struct{}]
 }
 
-func (w *world) start(what string, f func() error) *task {
+func start(what string, f func() error) *task {
 	t := &task{what: what}
-	w.Go(func() { t.done.Set(struct{}{}, f()) })
+	sched.CurrentHost().Go(sched.Plumbing, func() { t.done.Set(struct{}{}, f()) })
 	return t
 }
 
@@ -123,7 +117,7 @@ func (w *world) connect(l transport.Listener) (dialled, accepted transport.Conn,
 		return nil, nil, err
 	}
 	var got transport.Conn
-	if err := join(patience, w.start("Accept", func() (err error) { got, err = l.Accept(); return err })); err != nil {
+	if err := join(eventually, start("Accept", func() (err error) { got, err = l.Accept(); return err })); err != nil {
 		return nil, nil, err
 	}
 	w.opened = append(w.opened, got)

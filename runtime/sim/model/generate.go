@@ -38,7 +38,7 @@ func (g *graph) tours() (tours []tour) {
 			}
 		}
 		walk(append(g.pathTo(step.from), edgeID(first)))
-		// A tour that has far to go in and out does more while it is there.
+		// A tour with a long way in and out covers more edges, so that the way is worth it.
 		for length := max(usual, 2*(len(t.path)+len(g.pathOut(at)))); len(t.path) < length; {
 			detour := g.nearest([]nodeID{at}, detourNodes, anyEdge, uncovered)
 			if detour == nil {

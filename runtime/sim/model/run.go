@@ -165,7 +165,7 @@ func (r *run) tryToEnd(ctx context.Context) (ended bool, _ error) {
 		}
 	}
 	before, owed := len(r.history.events), r.owed()
-	err := r.listen(ctx, r.patience(), func() bool { return owed && len(r.history.events) > before })
+	err := r.listen(ctx, r.listenTime(), func() bool { return owed && len(r.history.events) > before })
 	switch {
 	case err != nil:
 		return false, err
@@ -187,7 +187,7 @@ func (r *run) accepting() []*point {
 // owed reports that the implementation must take a step, whichever state it is in.
 func (r *run) owed() bool { return !slices.ContainsFunc(r.history.current(), r.history.resting) }
 
-func (r *run) patience() time.Duration {
+func (r *run) listenTime() time.Duration {
 	if r.owed() {
 		return r.harness.timeout()
 	}
@@ -248,16 +248,16 @@ func (r *run) expect(ctx context.Context, e edgeID) (taken bool, _ error) {
 	if decided() {
 		return taken, nil
 	}
-	err := r.listen(ctx, r.patience(), decided)
+	err := r.listen(ctx, r.listenTime(), decided)
 	return taken, err
 }
 
-// listen takes in events until enough says so or the time is up. A whole
-// Timeout is a silence if nothing came or, as when heartbeats go on while an
-// answer is overdue, nothing that was owed.
-func (r *run) listen(ctx context.Context, patience time.Duration, enough func() bool) error {
+// listen takes in events until enough says so or the time is up. If it waits
+// for a whole Timeout and no owed event comes, it records a silence. Other events,
+// such as heartbeats, may have come meanwhile.
+func (r *run) listen(ctx context.Context, limit time.Duration, enough func() bool) error {
 	silent, overdue, paid := true, r.owed(), r.history.paid
-	for deadline := time.Now().Add(patience); ; {
+	for deadline := time.Now().Add(limit); ; {
 		events, err := r.harness.await(ctx, deadline)
 		if err != nil {
 			return err
@@ -271,8 +271,8 @@ func (r *run) listen(ctx context.Context, patience time.Duration, enough func() 
 		}
 		silent, overdue = false, overdue && r.owed() && r.history.paid == paid
 	}
-	if (silent || overdue) && patience >= r.harness.timeout() {
-		r.note(entry{silence: patience}, r.history.addSilence)
+	if (silent || overdue) && limit >= r.harness.timeout() {
+		r.note(entry{silence: limit}, r.history.addSilence)
 	}
 	return r.judge(ctx)
 }

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"fmt"
 	"runtime/debug"
 	"slices"
@@ -50,9 +51,7 @@ type move struct {
 func (m move) same(other move) bool { return m.labelKey == other.labelKey && m.next == other.next }
 
 func (s *spec) fail(err error) {
-	if s.err == nil {
-		s.err = err
-	}
+	s.err = cmp.Or(s.err, err)
 }
 
 // spontaneous returns the observable and hidden moves from a state.

@@ -84,7 +84,7 @@ func Start(wrapper []string, role string, config any) (_ *Child, first string, _
 	return c, first, nil
 }
 
-const patience = time.Minute
+const answerTimeout = time.Minute
 
 // Answer waits for the child's next line.
 func (c *Child) Answer() (string, error) {
@@ -94,8 +94,8 @@ func (c *Child) Answer() (string, error) {
 			return "", fmt.Errorf("process %d has ended", c.cmd.Process.Pid)
 		}
 		return line, nil
-	case <-time.After(patience):
-		return "", fmt.Errorf("process %d did not answer within %v", c.cmd.Process.Pid, patience)
+	case <-time.After(answerTimeout):
+		return "", fmt.Errorf("process %d did not answer within %v", c.cmd.Process.Pid, answerTimeout)
 	}
 }
 
