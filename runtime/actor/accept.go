@@ -7,10 +7,11 @@ import (
 	"github.com/rpcgen/rpcgen/runtime/actor/internal/protocol"
 )
 
-// accept puts a batch into the mailboxes. The session is nil for a batch from this node.
-func (ct *cellTable) accept(parcels []protocol.Parcel, ses *inSession) (receipts []protocol.Receipt) {
+// accept puts a batch into the mailboxes, and returns a receipt for each parcel that
+// was not simply taken. The session is nil for a batch from this node.
+func (in *inSessions) accept(parcels []protocol.Parcel, ses *inSession) (receipts []protocol.Receipt) {
 	for i := range parcels {
-		if receipt := ct.acceptParcel(&parcels[i], ses); receipt.Status != protocol.Taken || receipt.Rejected != nil {
+		if receipt := in.acceptParcel(&parcels[i], ses); receipt.Status != protocol.Taken || receipt.Rejected != nil {
 			receipt.Parcel = i
 			receipts = append(receipts, receipt)
 		}
@@ -18,22 +19,22 @@ func (ct *cellTable) accept(parcels []protocol.Parcel, ses *inSession) (receipts
 	return receipts
 }
 
-func (ct *cellTable) acceptParcel(p *protocol.Parcel, ses *inSession) (receipt protocol.Receipt) {
-	s := ct.sys
+func (in *inSessions) acceptParcel(p *protocol.Parcel, ses *inSession) (receipt protocol.Receipt) {
+	s := in.sys
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	k := key{Node: p.Node, Serial: p.Serial}
-	if w, ok := s.places.get(k); ok && ct.byKey[k] == nil && w.Node.Incarnation != s.incarnation {
+	if w, ok := s.places.get(k); ok && s.cells.get(k) == nil && w.Node.Incarnation != s.incarnation {
 		return protocol.Receipt{Status: protocol.Moved, Place: w.Place}
 	}
 	for _, signal := range p.Signals {
 		s.places.relocate(ID(signal.From).key(), signal.At)
 		// A frozen actor gets the other signals again, wherever it thaws.
-		if c := ct.byKey[k]; c != nil && c.frozen && signal.Verb == protocol.Stop {
+		if c := s.cells.get(k); c != nil && c.frozen && signal.Verb == protocol.Stop {
 			c.handleSignal(signal, ses)
 		}
 	}
-	c := ct.byKey[k]
+	c := s.cells.get(k)
 	switch {
 	case c == nil:
 		for _, signal := range p.Signals {

@@ -401,3 +401,20 @@ func TestAnActorThatHasMovedEnds(t *testing.T) {
 		_, err = actor.Lookup[sample.Msg](ctx, next.System, home.addr, "t")
 	}
 }
+
+func TestALocalSendAllocatesOnlyItsCopy(t *testing.T) {
+	here, ctx := newSite(t, rpc.NewKey(), false), bounded(t)
+	tally := sample.Tally{Adds: make([]sample.Add, 1)}
+	var allocations float64
+	sender := must(actor.Spawn(here.System, func(ctx context.Context, self *actor.Self[sample.Tally]) error {
+		allocations = testing.AllocsPerRun(1000, func() {
+			check(self.Ref().Send(ctx, self, tally))
+			must(self.Receive(ctx))
+		})
+		return nil
+	}))
+	check(here.Wait(ctx, sender.ID))
+	if allocations > 1 {
+		t.Errorf("a message with one slice took %v allocations", allocations)
+	}
+}

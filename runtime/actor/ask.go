@@ -63,10 +63,9 @@ func (s *System) Wait(ctx context.Context, id ID) error {
 
 // observe makes c an actor without a fiber, which monitors id until dismiss.
 func (c *cell) observe(id ID) error {
-	s := c.sys
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if err := s.cells.admit(c, s.newID()); err != nil {
+	c.sys.mu.Lock()
+	defer c.sys.mu.Unlock()
+	if err := c.sys.cells.admitNew(c); err != nil {
 		return err
 	}
 	c.watch(id, protocol.Monitor)

@@ -28,14 +28,7 @@ func Define[M, S any](name string, state wire.Codec[S], run func(ctx context.Con
 
 // Register lets other nodes spawn the behaviour in s, and move its actors there.
 // It panics if s has another behaviour of that name.
-func (b *Behaviour[M, S]) Register(s *System) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if old := s.arrivals.behaviours[b.name]; old != nil && old != reviver(b) {
-		panic(fmt.Sprintf("actor: two behaviours are named %q", b.name))
-	}
-	s.arrivals.behaviours[b.name] = b
-}
+func (b *Behaviour[M, S]) Register(s *System) { s.host.register(b.name, b) }
 
 // Spawn starts an actor on this node, with a copy of state.
 func (b *Behaviour[M, S]) Spawn(s *System, state S, options ...SpawnOption) (Ref[M], error) {
@@ -132,6 +125,32 @@ func (b *Behaviour[M, S]) revive(s *System, image protocol.Image) (revival, erro
 		return image, err
 	}
 	return revival{&self.cell, func(ctx context.Context) error { return b.run(ctx, self, &state) }, image.Watching}, nil
+}
+
+// admit adds the actor to this node, frozen until resume. It needs the system's lock.
+func (r revival) admit(at protocol.Place) error {
+	s := r.sys
+	if s.cells.get(r.key) != nil {
+		return ErrRunning
+	}
+	r.frozen, r.behindOutbox = true, s.outboxes.has(r.key)
+	if err := s.cells.admit(r.cell); err != nil {
+		return err
+	}
+	s.places.set(r.key, placeEntry{Place: at})
+	return nil
+}
+
+// resume starts an actor that has been admitted. It needs the system's lock.
+func (r revival) resume() {
+	s := r.sys
+	r.start(r.run)
+	r.thaw()
+	s.inbound.announce(protocol.Notice{News: protocol.Arrived, Actor: r.key, Place: s.places.known(r.key)})
+	s.places.follow(r.key)
+	for _, w := range r.watched {
+		r.watch(ID(w.Actor), w.Tie)
+	}
 }
 
 // decodeMail fills the mailbox of a cell that nobody else knows yet.

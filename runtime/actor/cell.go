@@ -28,13 +28,13 @@ type cell struct {
 	cancel context.CancelCauseFunc
 	// image is nil unless the actor can move. It is called on the actor's fiber.
 	image   func() (protocol.Image, error)
-	command *command // that the fiber is running
+	command *command // the one that the fiber is running
 
 	// Guarded by the system's lock.
 	watching  map[tieKey]*watch
 	watchers  map[tieKey]watcher
-	vacancies []string // the names that a supervisor may fill again
-	suspended []*watch // that the watched actors still know of, though c is saved
+	vacancies []string // the names of ended children, which this supervisor may restart
+	suspended []*watch // the watches of a saved actor, which their targets still hold
 	saved     bool     // frozen, and without a fiber
 
 	// Changed with both the system's lock and mu held, so either is enough to read them.
@@ -46,7 +46,7 @@ type cell struct {
 	stopped      error
 	commands     []*command
 	added        uint64 // items ever put into the mailbox
-	idle         bool   // the owner waits for arrived
+	idle         bool   // the actor waits for the signal arrived
 	room         sched.Cond
 	refusedBatch bool // an outbox waits for a notice of room
 
@@ -61,7 +61,8 @@ type mailbox interface {
 	// add and addDown need the cell's lock.
 	add(body []byte) error
 	addDown(Down)
-	// discard is for when the owner has finished. It drops the messages, as dead letters unless cause is nil.
+	// discard empties the mailbox of an actor that has ended or left. The messages become
+	// dead letters, unless cause is nil.
 	discard(cause error)
 }
 
@@ -113,11 +114,6 @@ func spawn[M any](s *System, k *kind[M], run func(context.Context, *Self[M]) err
 	return Ref[M]{id}, err
 }
 
-func (s *System) newID() ID {
-	s.serial++
-	return ID{s.node.Self(), s.serial}
-}
-
 // owner is the key of the cell in its actor's context.
 type owner struct{}
 
@@ -138,7 +134,7 @@ func (c *cell) start(run func(context.Context) error) {
 	})
 }
 
-// finish follows the return of the actor's function.
+// finish ends the actor once its function has returned or panicked, and logs a failure.
 func (c *cell) finish(result, abnormal error) {
 	s := c.sys
 	s.mu.Lock()
@@ -179,7 +175,7 @@ func (c *cell) stop(reason error) {
 	}
 }
 
-// interrupt fails the owner's waits from now on.
+// interrupt ends the actor's context, and makes its receives fail from now on.
 func (c *cell) interrupt(reason error) {
 	c.mu.Lock()
 	c.stopped = cmp.Or(c.stopped, reason)
@@ -201,8 +197,7 @@ func (c *cell) exit(cause error) {
 	}
 	s.names.drop(c.name, c.key)
 	c.vacate()
-	if _, moved := s.places.get(c.key); moved {
-		s.places.forget(c.key)
+	if s.places.forget(c.key) {
 		s.inbound.announce(protocol.Notice{News: protocol.Ended, Actor: c.key, Reason: reason})
 	}
 	for _, t := range sortedTies(c.watchers) {

@@ -3,6 +3,7 @@ package actor
 import (
 	"context"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"sync/atomic"
@@ -22,6 +23,8 @@ type cellTable struct {
 // get returns nil if the actor is not on this node.
 func (ct *cellTable) get(k key) *cell { return ct.byKey[k] }
 
+func (ct *cellTable) all() iter.Seq[*cell] { return maps.Values(ct.byKey) }
+
 func (ct *cellTable) put(c *cell) { ct.byKey[c.key] = c }
 
 func (ct *cellTable) remove(c *cell) {
@@ -40,7 +43,7 @@ func (ct *cellTable) cached(k key) *atomic.Pointer[cell] {
 	return &ct.cache[(k.Serial+k.Node)%uint64(len(ct.cache))]
 }
 
-// open returns the actor's cell if it is here, and nothing is waiting to get in.
+// open returns the actor's cell if a message can go straight into its mailbox, or else nil.
 func (ct *cellTable) open(k key) *cell {
 	c := ct.byKey[k]
 	if c == nil || c.frozen || c.behindOutbox {
@@ -58,19 +61,24 @@ func (ct *cellTable) findOpen(k key) *cell {
 
 // launch gives c an ID and starts it.
 func (ct *cellTable) launch(c *cell, run func(context.Context) error) (ID, error) {
-	s := ct.sys
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if err := ct.admit(c, s.newID()); err != nil {
+	ct.sys.mu.Lock()
+	defer ct.sys.mu.Unlock()
+	if err := ct.admitNew(c); err != nil {
 		return ID{}, err
 	}
 	c.start(run)
 	return c.id, nil
 }
 
-// admit gives c its ID and its name, and adds it to the table.
-func (ct *cellTable) admit(c *cell, id ID) error {
-	c.id, c.key = id, id.key()
+// admitNew gives c an ID, and admits it.
+func (ct *cellTable) admitNew(c *cell) error {
+	c.id = ID{ct.sys.node.Self(), ct.sys.nextSerial()}
+	c.key = c.id.key()
+	return ct.admit(c)
+}
+
+// admit gives c its name, and adds it to the table.
+func (ct *cellTable) admit(c *cell) error {
 	if err := ct.admissible(c); err != nil {
 		return err
 	}

@@ -8,11 +8,21 @@ import (
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
-// census tells any connected node which actors are here. It needs no loop, so
-// that one which is stuck holds up no other node's restore.
-type census struct{ *System }
+// census tells any connected node which actors are here. It does not run on a loop,
+// so a stuck loop cannot hold up another node's Restore. It is guarded by the system's lock.
+type census struct {
+	sys       *System
+	restoring map[key]bool
+}
 
-func (s census) Find(_ context.Context, node uint64, actors []key) ([]protocol.Sighting, error) {
+// Between declare and withdraw, other nodes are told that the actor is being restored here.
+func (n *census) declare(k key)  { n.restoring[k] = true }
+func (n *census) withdraw(k key) { delete(n.restoring, k) }
+
+func (n *census) isRestoring(k key) bool { return n.restoring[k] }
+
+func (n *census) Find(_ context.Context, node uint64, actors []key) ([]protocol.Sighting, error) {
+	s := n.sys
 	if err := s.checkIncarnation(node); err != nil {
 		return nil, err
 	}
@@ -20,15 +30,16 @@ func (s census) Find(_ context.Context, node uint64, actors []key) ([]protocol.S
 	defer s.mu.Unlock()
 	sightings := make([]protocol.Sighting, len(actors))
 	for i, k := range actors {
-		sightings[i] = protocol.Sighting{Presence: s.presenceOf(k), Place: s.places.known(k)}
+		sightings[i] = protocol.Sighting{Presence: n.presenceOf(k), Place: s.places.known(k)}
 	}
 	return sightings, nil
 }
 
-func (s census) presenceOf(k key) protocol.Presence {
+func (n *census) presenceOf(k key) protocol.Presence {
+	s := n.sys
 	_, moved := s.places.get(k)
 	switch c := s.cells.get(k); {
-	case s.arrivals.restoring[k]:
+	case n.restoring[k]:
 		return protocol.Restoring
 	case c != nil && c.saved:
 		return protocol.Held
@@ -56,7 +67,7 @@ func (r *route) find(ctx context.Context, actors []key) (sightings []protocol.Si
 	return sightings, err
 }
 
-// findByPlace is Find for a node that has no census.
+// findByPlace stands in for Find with a node of the first release, which has no Census service.
 func findByPlace(ctx context.Context, peer *rpc.Peer, node uint64, actors []key) ([]protocol.Sighting, error) {
 	_, found, err := protocol.NewPostClient(peer).Locate(ctx, node, actors)
 	if other := peer.Member().Incarnation; other != node && other != 0 {

@@ -33,7 +33,7 @@ func (ct *cellTable) runCommand(ctx context.Context, k key, do func(context.Cont
 		if i >= 0 {
 			return nil, err
 		}
-		// It has begun, and sees the same context.
+		// The command has begun. It has the same context, so it ends soon.
 		cmd.done.Block("an actor to leave")
 	}
 	return cmd.done.Outcome()
@@ -78,7 +78,7 @@ func (c *cell) runCommands(resting bool) error {
 
 func (c *cell) runCommand() {
 	cmd := c.command
-	// Only the first outcome counts. This one is for a panic in the state's own marshalers.
+	// Only the first Set counts, so the deferred one matters only if a marshaler of the state panics.
 	defer func() {
 		c.command = nil
 		cmd.done.Set(nil, ErrNoActor)

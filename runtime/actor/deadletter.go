@@ -4,9 +4,6 @@ import (
 	"context"
 	"fmt"
 	"sync"
-
-	"github.com/rpcgen/rpcgen/internal/opaque"
-	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
 // A DeadLetter is a message that its actor will not receive. One that never got
@@ -20,10 +17,9 @@ type DeadLetter struct {
 	Err error
 }
 
-// deadLetters takes letters from under any lock to the node's loop.
+// deadLetters queues letters, which may be added under any lock, and reports them on the node's loop.
 type deadLetters struct {
-	node *rpc.Node
-	hook func(DeadLetter)
+	sys *System
 
 	mu      sync.Mutex
 	pending []DeadLetter
@@ -33,8 +29,7 @@ func (d *deadLetters) add(letter DeadLetter) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.pending = append(d.pending, letter); len(d.pending) == 1 {
-		// A hook that waits must not keep the context of a handler that sent from ending.
-		opaque.Open(d.node.Loop()).GoDetached(d.report)
+		d.sys.background(d.report)
 	}
 }
 
@@ -43,10 +38,10 @@ func (d *deadLetters) report(context.Context) {
 	letters := d.pending
 	d.pending = nil
 	d.mu.Unlock()
-	if d.hook != nil {
+	if hook := d.sys.onDeadLetter; hook != nil {
 		for _, letter := range letters {
 			// A fiber each, so that a hook which waits or panics costs no other letter.
-			d.node.Go(func(context.Context) { d.hook(letter) })
+			d.sys.node.Go(func(context.Context) { hook(letter) })
 		}
 		return
 	}
@@ -54,7 +49,7 @@ func (d *deadLetters) report(context.Context) {
 	for i, letter := range letters {
 		count++
 		if i+1 == len(letters) || letters[i+1].To != letter.To || letters[i+1].Err.Error() != letter.Err.Error() {
-			d.node.Logger().Warn("rpcgen: dead letters", "actor", letter.To.String(), "count", count, "type", fmt.Sprintf("%T", letter.Message), "error", letter.Err)
+			d.sys.node.Logger().Warn("rpcgen: dead letters", "actor", letter.To.String(), "count", count, "type", fmt.Sprintf("%T", letter.Message), "error", letter.Err)
 			count = 0
 		}
 	}

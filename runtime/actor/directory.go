@@ -2,10 +2,14 @@ package actor
 
 import (
 	"context"
+	"iter"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/sched"
 	"github.com/rpcgen/rpcgen/runtime/actor/internal/protocol"
+	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
 // A directory knows the place of each actor that has moved, which is the node that it
@@ -13,14 +17,14 @@ import (
 type directory struct {
 	sys     *System
 	byActor map[key]placeEntry
-	addrs   recentMap[string] // at which nodes have been reached
+	addrs   recentMap[string] // by incarnation, the address at which a node was reached
 	sweeper sweeper
 }
 
 // A placeEntry is what a node knows of an actor that has moved.
 type placeEntry struct {
 	protocol.Place
-	name  string // that it had here
+	name  string // the one that it had on this node
 	ended bool
 	// These belong to the sweeper.
 	stale      staleness
@@ -36,8 +40,22 @@ func (d *directory) get(k key) (placeEntry, bool) {
 	return entry, moved
 }
 
-func (d *directory) set(k key, entry placeEntry) { d.byActor[k] = entry }
-func (d *directory) forget(k key)                { delete(d.byActor, k) }
+func (d *directory) set(k key, entry placeEntry)     { d.byActor[k] = entry }
+func (d *directory) count() int                      { return len(d.byActor) }
+func (d *directory) all() iter.Seq2[key, placeEntry] { return maps.All(d.byActor) }
+
+// forget reports whether the actor had a place.
+func (d *directory) forget(k key) bool {
+	_, moved := d.byActor[k]
+	delete(d.byActor, k)
+	return moved
+}
+
+// addRemote records that an actor is on another node. If it has left this one, name is the name that it had.
+func (d *directory) addRemote(k key, at protocol.Place, name string) {
+	d.byActor[k] = placeEntry{Place: at, name: name}
+	d.sweeper.notePlace()
+}
 
 // of returns the actor's place, which is its home unless it is known to have moved.
 func (d *directory) of(id ID) protocol.Place {
@@ -60,16 +78,13 @@ func (d *directory) relocate(k key, at protocol.Place) {
 	if at.Stamp <= w.Stamp || d.sys.cells.get(k) != nil || at.Node.Incarnation == d.sys.incarnation {
 		return
 	}
-	d.byActor[k] = placeEntry{Place: at, name: w.name}
-	d.sweeper.notePlace()
+	d.addRemote(k, at, w.name)
 	d.follow(k)
 }
 
 // follow sends an actor's outbox and watches to its new place.
 func (d *directory) follow(k key) {
-	if o := d.sys.outboxes.get(k); o != nil {
-		o.wake()
-	}
+	d.sys.outboxes.wake(k)
 	for _, w := range d.sys.watches.of(k) {
 		w.owner.tell(w.target, protocol.Watch, w.tie)
 	}
@@ -87,15 +102,9 @@ func (d *directory) endElsewhere(k key, reason protocol.Reason) {
 
 // forgetIfEnded forgets the place of an ended actor, once nothing here waits for an answer from there.
 func (d *directory) forgetIfEnded(k key) {
-	if d.byActor[k].ended && !d.sys.watches.has(k) && d.sys.outboxes.get(k) == nil {
+	if d.byActor[k].ended && !d.sys.watches.has(k) && !d.sys.outboxes.has(k) {
 		delete(d.byActor, k)
 	}
-}
-
-// unchanged returns an actor's place, if that is still the one in e. It needs the system's lock.
-func (d *directory) unchanged(e sweptPlace) (placeEntry, bool) {
-	p, ok := d.byActor[e.actor]
-	return p, ok && p.Stamp == e.stamp
 }
 
 // locate asks every connected node about another node, and about actors that were there.
@@ -107,7 +116,7 @@ func (d *directory) locate(ctx context.Context, node uint64, actors []key) {
 	group.Add(s.connected()...)
 	for reply := range protocol.NewPostBroadcast(group).Locate(ctx, node, actors).Seq(ctx) {
 		s.mu.Lock()
-		if _, known := d.addrs.get(node); !known {
+		if d.addrOf(node) == "" {
 			d.learnAddr(node, reply.Value.Addr)
 		}
 		for _, notice := range reply.Value.Found {
@@ -117,7 +126,36 @@ func (d *directory) locate(ctx context.Context, node uint64, actors []key) {
 	}
 }
 
-// learnAddr needs the system's lock.
+// Locate answers another node's locate.
+func (d *directory) Locate(_ context.Context, node uint64, actors []key) (addr string, found []protocol.Notice, _ error) {
+	s := d.sys
+	if r := (route{sys: s, node: rpc.Member{Incarnation: node}}); node != s.incarnation {
+		// The address that a caller came from is not one that it listens at.
+		callers := s.node.Callers().Peers()
+		for _, peer := range r.peers() {
+			if !slices.Contains(callers, peer) {
+				addr = peer.Addr()
+			}
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, k := range actors {
+		if w, ok := d.byActor[k]; ok {
+			found = append(found, protocol.Notice{News: protocol.Arrived, Actor: k, Place: w.Place})
+		}
+	}
+	return addr, found, nil
+}
+
+// addrOf returns "" if the node's address is not known.
+func (d *directory) addrOf(node uint64) string {
+	addr, _ := d.addrs.get(node)
+	return addr
+}
+
+func (d *directory) forgetAddr(node uint64) { d.addrs.delete(node) }
+
 func (d *directory) learnAddr(node uint64, addr string) {
 	if addr != "" && node != 0 {
 		d.addrs.put(node, addr)

@@ -7,7 +7,8 @@ import (
 )
 
 const (
-	// endsBytes is the size of a generation of ends, and endBytes that of one without its text.
+	// Reasons are kept in two generations of endsBytes. Each entry and each text counts
+	// for endBytes, besides the text's length.
 	endsBytes = 4 << 20
 	endBytes  = 40
 )
@@ -18,13 +19,13 @@ type ends struct {
 	sys        *System
 	young, old map[key]protocol.Reason
 	size       int             // of young
-	last       protocol.Reason // which the next is likely to share
+	last       protocol.Reason // the latest reason, which equal ones after it share
 	forgotten  uint64          // the highest serial of this node whose entry has been dropped
 }
 
 func (e *ends) remember(k key, reason protocol.Reason) {
 	if len(reason) == 0 && k.Node == e.sys.incarnation && k.Serial > e.forgotten {
-		// A restored actor may have ended before.
+		// No entry means that it returned nil. A restored actor may have one from an earlier end.
 		delete(e.young, k)
 		delete(e.old, k)
 		return

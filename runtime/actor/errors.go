@@ -76,27 +76,20 @@ func reasonOf(err error) protocol.Reason {
 	return reason
 }
 
+// appendTexts appends the text of err and of all that it wraps, in the order that errors.As visits them.
 func appendTexts(reason protocol.Reason, err error) protocol.Reason {
-	switch err := err.(type) { //nolint:errorlint // this is the walk that errors.As does
+	switch wrapper := err.(type) { //nolint:errorlint // each layer is looked at by itself
 	case nil:
 		return reason
 	case *reasonError:
-		return append(reason, err.texts...)
-	case interface {
-		error
-		Unwrap() error
-	}:
-		return appendTexts(append(reason, clip(err.Error())), err.Unwrap())
-	case interface {
-		error
-		Unwrap() []error
-	}:
+		return append(reason, wrapper.texts...)
+	case interface{ Unwrap() []error }:
 		reason = append(reason, clip(err.Error()))
-		for _, inner := range err.Unwrap() {
+		for _, inner := range wrapper.Unwrap() {
 			reason = appendTexts(reason, inner)
 		}
 		return reason
 	default:
-		return append(reason, clip(err.Error()))
+		return appendTexts(append(reason, clip(err.Error())), errors.Unwrap(err))
 	}
 }

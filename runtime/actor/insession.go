@@ -19,7 +19,8 @@ const (
 	noticesPerPoll = 256
 )
 
-// inSessions holds a session for each node that sends to this one. It is guarded by the system's lock.
+// inSessions holds a session for each node that sends to this one, and serves those
+// sessions' calls. It is guarded by the system's lock.
 type inSessions struct {
 	sys         *System
 	byNode      map[uint64]*inSession
@@ -29,11 +30,12 @@ type inSessions struct {
 // An inSession is the receiving end of another node's outSession. That node polls
 // it for notices about the actors here.
 type inSession struct {
-	sys      *System
+	table    *inSessions
 	node, id uint64
+	// The last batch and its answer, in case the batch is sent again.
 	number   uint64
-	receipts []protocol.Receipt // of the batch with that number
-	watches  bool
+	receipts []protocol.Receipt
+	watches  bool // an actor of that node has watched one here
 	// waiting has the actors that have refused its parcels for lack of room.
 	waiting map[key]bool
 
@@ -45,68 +47,60 @@ type inSession struct {
 	disarm  func() bool
 }
 
-// post serves the calls of other nodes' outSessions.
-type post struct{ *System }
-
-func (s *System) checkIncarnation(node uint64) error {
-	if node != s.incarnation {
-		return protocol.ErrOtherRun
-	}
-	return nil
-}
-
-func (s post) Open(ctx context.Context, node uint64) (uint64, error) {
+func (in *inSessions) Open(ctx context.Context, node uint64) (uint64, error) {
+	s := in.sys
 	if err := s.checkIncarnation(node); err != nil {
 		return 0, err
 	}
-	ses := &inSession{sys: s.System, node: rpc.Caller(ctx).Member().Incarnation, waiting: map[key]bool{}}
+	ses := &inSession{table: in, node: rpc.Caller(ctx).Member().Incarnation, waiting: map[key]bool{}}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if old := s.inbound.byNode[ses.node]; old != nil {
+	if old := in.byNode[ses.node]; old != nil {
 		old.close()
 	}
-	s.serial++
-	ses.id, s.inbound.byNode[ses.node] = s.serial, ses
+	ses.id, in.byNode[ses.node] = s.nextSerial(), ses
 	ses.arm()
 	return ses.id, nil
 }
 
-func (s post) session(ctx context.Context, node, session uint64) (*inSession, error) {
+func (in *inSessions) session(ctx context.Context, node, session uint64) (*inSession, error) {
+	s := in.sys
 	if err := s.checkIncarnation(node); err != nil {
 		return nil, err
 	}
 	caller := rpc.Caller(ctx).Member().Incarnation
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if ses := s.inbound.byNode[caller]; ses != nil && ses.id == session {
+	if ses := in.byNode[caller]; ses != nil && ses.id == session {
 		return ses, nil
 	}
 	return nil, protocol.ErrForgotten
 }
 
-// arm starts the time within which the node must poll.
+// arm closes the session unless the node polls in time.
 func (ses *inSession) arm() {
-	s := ses.sys
-	ses.disarm = sched.CurrentHost().AfterFunc(max(s.patience, s.patience+pollGrace), func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
+	s := ses.table.sys
+	limit := max(s.patience, s.patience+pollGrace) // the sum can overflow
+	ses.disarm = s.after(limit, func() {
 		if ses.polls == 0 {
 			ses.close()
 		}
 	})
 }
 
+func (ses *inSession) isOpen() bool { return ses.table.byNode[ses.node] == ses }
+
 func (ses *inSession) close() {
-	s := ses.sys
-	if s.inbound.byNode[ses.node] != ses {
+	in := ses.table
+	if !ses.isOpen() {
 		return
 	}
-	delete(s.inbound.byNode, ses.node)
+	delete(in.byNode, ses.node)
 	ses.disarm()
 	ses.news.Broadcast()
-	s.inbound.noticesRead.Broadcast()
+	in.noticesRead.Broadcast()
 	if ses.watches {
-		for _, c := range s.cells.byKey {
+		for c := range in.sys.cells.all() {
 			maps.DeleteFunc(c.watchers, func(_ tieKey, w watcher) bool { return w.session == ses })
 		}
 	}
@@ -119,11 +113,11 @@ func (ses *inSession) notify(notice protocol.Notice) {
 	ses.news.Broadcast()
 }
 
-func (in *inSessions) sorted() (guests []*inSession) {
+func (in *inSessions) sorted() (sessions []*inSession) {
 	for _, node := range slices.Sorted(maps.Keys(in.byNode)) {
-		guests = append(guests, in.byNode[node])
+		sessions = append(sessions, in.byNode[node])
 	}
-	return guests
+	return sessions
 }
 
 func (in *inSessions) announce(notice protocol.Notice) {
@@ -132,20 +126,27 @@ func (in *inSessions) announce(notice protocol.Notice) {
 	}
 }
 
+// announceMissed tells a node, if it still polls, that it may have missed the end of an actor.
+func (in *inSessions) announceMissed(node uint64) {
+	if ses := in.byNode[node]; ses != nil {
+		ses.notify(protocol.Notice{News: protocol.Severed})
+	}
+}
+
 // announceRoom wakes the outboxes that an actor has refused for lack of room, on all nodes.
 func (in *inSessions) announceRoom(k key) {
-	notice := protocol.Notice{News: protocol.Room, Actor: k}
-	in.sys.outbound.handleNotice(notice, in.sys.incarnation)
+	in.sys.outboxes.wake(k)
 	for _, ses := range in.sorted() {
 		if ses.waiting[k] {
 			delete(ses.waiting, k)
-			ses.notify(notice)
+			ses.notify(protocol.Notice{News: protocol.Room, Actor: k})
 		}
 	}
 }
 
-func (s post) Poll(ctx context.Context, node, session, seen uint64, wait bool) ([]protocol.Notice, error) {
-	ses, err := s.session(ctx, node, session)
+func (in *inSessions) Poll(ctx context.Context, node, session, seen uint64, wait bool) ([]protocol.Notice, error) {
+	s := in.sys
+	ses, err := in.session(ctx, node, session)
 	if err != nil {
 		return nil, err
 	}
@@ -163,53 +164,34 @@ func (s post) Poll(ctx context.Context, node, session, seen uint64, wait bool) (
 	}()
 	if seen > ses.seen && seen-ses.seen <= uint64(len(ses.notices)) {
 		ses.notices, ses.seen = ses.notices[seen-ses.seen:], seen
-		s.inbound.noticesRead.Broadcast()
+		in.noticesRead.Broadcast()
 	}
-	for wait && len(ses.notices) == 0 && s.inbound.byNode[ses.node] == ses {
+	for wait && len(ses.notices) == 0 && ses.isOpen() {
 		if err := ses.news.Wait(serving, &s.mu, "a notice"); err != nil {
 			ses.away = ses.polls == 1
-			s.inbound.noticesRead.Broadcast()
+			in.noticesRead.Broadcast()
 			if ctx.Err() == nil {
 				return nil, protocol.ErrDraining
 			}
 			return nil, err
 		}
 	}
-	if s.inbound.byNode[ses.node] != ses {
+	if !ses.isOpen() {
 		return nil, protocol.ErrForgotten
 	}
 	return slices.Clone(ses.notices[:min(len(ses.notices), noticesPerPoll)]), nil
 }
 
-func (s post) Deliver(ctx context.Context, node, session, number uint64, parcels []protocol.Parcel) ([]protocol.Receipt, error) {
-	ses, err := s.session(ctx, node, session)
+func (in *inSessions) Deliver(ctx context.Context, node, session, number uint64, parcels []protocol.Parcel) ([]protocol.Receipt, error) {
+	ses, err := in.session(ctx, node, session)
 	if err != nil {
 		return nil, err
 	}
 	// These need no lock: only this handler uses them, and it runs on the loop without waiting.
 	if number > ses.number {
-		ses.number, ses.receipts = number, s.cells.accept(parcels, ses)
+		ses.number, ses.receipts = number, in.accept(parcels, ses)
 	}
 	return ses.receipts, nil
-}
-
-func (s post) Locate(_ context.Context, node uint64, actors []key) (addr string, found []protocol.Notice, _ error) {
-	if l := (route{sys: s.System, node: rpc.Member{Incarnation: node}}); node != s.incarnation {
-		callers := s.node.Callers().Peers()
-		for _, peer := range l.peers() {
-			if !slices.Contains(callers, peer) {
-				addr = peer.Addr()
-			}
-		}
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, k := range actors {
-		if w, ok := s.places.get(k); ok {
-			found = append(found, protocol.Notice{News: protocol.Arrived, Actor: k, Place: w.Place})
-		}
-	}
-	return addr, found, nil
 }
 
 // awaitNoticesRead gives the nodes that send here a moment to read their notices, so that
@@ -218,7 +200,7 @@ func (in *inSessions) awaitNoticesRead(ctx context.Context) {
 	ctx, cancel := sched.WithTimeout(ctx, sched.CurrentHost(), noticeTimeout)
 	defer cancel()
 	for _, ses := range in.sorted() {
-		for mark := ses.seen + uint64(len(ses.notices)); ses.seen < mark && in.byNode[ses.node] == ses && !ses.away; {
+		for mark := ses.seen + uint64(len(ses.notices)); ses.seen < mark && ses.isOpen() && !ses.away; {
 			if in.noticesRead.Wait(ctx, &in.sys.mu, "other nodes to hear of a move") != nil {
 				return
 			}

@@ -80,7 +80,8 @@ type kind[M any] struct {
 	union bool
 	flat  bool       // plain and without strings, so there is nothing to check
 	plain *plainType // nil unless M is plain
-	// members lists the dynamic types of a union that have passed through the codec.
+	// members lists the dynamic types of a union that the codec has accepted. The first
+	// value of each type goes through the codec, which refuses a type that is no member.
 	members atomic.Pointer[[]member]
 }
 

@@ -39,7 +39,7 @@ func (s *System) Move(ctx context.Context, id ID, addr string) error {
 			err       error
 		)
 		if node := from.Node.Incarnation; node == s.incarnation || node == 0 {
-			at, done, refusal, err = host{s}.Move(ctx, s.incarnation, id.key(), addr)
+			at, done, refusal, err = s.host.Move(ctx, s.incarnation, id.key(), addr)
 		} else {
 			r := route{sys: s, node: from.Node}
 			uncertain, err = r.call(ctx, func(peer *rpc.Peer) (err error) {
@@ -79,39 +79,38 @@ func (a *Self[M]) Move(ctx context.Context, addr string) error {
 	return cmp.Or(a.move(ctx, addr), a.stopReason())
 }
 
-// freeze closes the mailbox and returns the actor's image. What the actor has sent
-// arrives first, or what it sends from its next place could overtake that.
+// freeze closes the mailbox and returns the actor's image.
 func (c *cell) freeze(ctx context.Context) (protocol.Image, error) {
-	s := c.sys
-	var (
-		at      protocol.Place
-		watched []protocol.Watched
-	)
-	err := func() error {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if c.gone || c.saved {
-			return ErrMoved
-		}
-		if err := s.outboxes.flush(ctx, func(o *outbox) uint64 { return o.senders[c] }); err != nil {
-			return fmt.Errorf("the actor's own messages have yet to arrive: %w", err)
-		}
-		c.setFlag(&c.frozen, true)
-		at = protocol.Place{Node: s.node.Self(), Stamp: s.places.known(c.key).Stamp}
-		for _, t := range sortedTies(c.watching) {
-			watched = append(watched, protocol.Watched{Actor: protocol.ID(c.watching[t].target), Tie: t.tie})
-		}
-		return nil
-	}()
+	at, watched, err := c.closeMailbox(ctx)
 	if err != nil {
 		return protocol.Image{}, err
 	}
+	// This runs the user's marshalers, so no lock is held.
 	image, err := c.image()
 	if err != nil {
 		c.locked(c.thaw)
 	}
 	image.Actor, image.At, image.Watching = protocol.ID(c.id), at, watched
 	return image, err
+}
+
+// closeMailbox returns the actor's place and watches. It first waits for the actor's
+// own messages to arrive, so that those from its next node cannot overtake them.
+func (c *cell) closeMailbox(ctx context.Context) (at protocol.Place, watched []protocol.Watched, _ error) {
+	s := c.sys
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if c.gone || c.saved {
+		return at, nil, ErrMoved
+	}
+	if err := s.outboxes.flushFrom(ctx, c); err != nil {
+		return at, nil, fmt.Errorf("the actor's own messages have yet to arrive: %w", err)
+	}
+	c.setFlag(&c.frozen, true)
+	for _, t := range sortedTies(c.watching) {
+		watched = append(watched, protocol.Watched{Actor: protocol.ID(c.watching[t].target), Tie: t.tie})
+	}
+	return protocol.Place{Node: s.node.Self(), Stamp: s.places.known(c.key).Stamp}, watched, nil
 }
 
 // thaw needs the system's lock.
@@ -127,8 +126,8 @@ func (c *cell) untilStopped(ctx context.Context) (context.Context, func()) {
 	return ctx, func() { stop(); cancel() }
 }
 
-// move runs on the actor's fiber. The other node first takes the image without
-// running it, so that any failure but one of the small second call is harmless.
+// move runs on the actor's fiber, and makes two calls. Offer hands over the image
+// without starting it, so its failure is harmless. Only a failed Commit leaves doubt.
 func (c *cell) move(ctx context.Context, addr string) error {
 	s := c.sys
 	ctx, cancel := c.untilStopped(ctx)
@@ -154,7 +153,7 @@ func (c *cell) move(ctx context.Context, addr string) error {
 	defer s.mu.Unlock()
 	s.places.learnAddr(at.Node.Incarnation, addr)
 	if err != nil {
-		// It was stopped while in doubt. If it runs over there, the stop follows it.
+		// The actor was stopped before the other node answered. It may run there, so the stop is sent on.
 		c.box.discard(err)
 	}
 	stopped := c.stopReason()
@@ -167,7 +166,8 @@ func (c *cell) move(ctx context.Context, addr string) error {
 	return err
 }
 
-// commit asks until it has an answer, or the actor is stopped.
+// commit repeats Commit until it has an answer or the actor is stopped. Whoever asked
+// for the move gets ErrUncertain after the first failure, and does not wait for the rest.
 func (c *cell) commit(ctx context.Context, r *route, ticket uint64) error {
 	s := c.sys
 	var (
@@ -203,8 +203,7 @@ func (c *cell) commit(ctx context.Context, r *route, ticket uint64) error {
 // depart replaces the actor with a record of its next place. It needs the system's lock.
 func (c *cell) depart(at protocol.Place) {
 	s := c.sys
-	s.places.set(c.key, placeEntry{Place: at, name: c.name})
-	s.places.sweeper.notePlace()
+	s.places.addRemote(c.key, at, c.name)
 	s.inbound.announce(protocol.Notice{News: protocol.Arrived, Actor: c.key, Place: at})
 	c.remove()
 	c.interrupt(ErrMoved)

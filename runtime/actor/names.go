@@ -12,7 +12,7 @@ import (
 type registry struct {
 	sys     *System
 	holders map[string]holder
-	vacant  map[string]int // names that a supervisor may fill again
+	vacant  map[string]int // the names of ended actors that a supervisor may restart
 	changed sched.Cond     // a name is taken, or no longer vacant
 }
 
@@ -46,7 +46,7 @@ func Lookup[M any](ctx context.Context, s *System, addr, name string) (Ref[M], e
 func (r *registry) lookup(ctx context.Context, addr, name string) (holder, error) {
 	s := r.sys
 	if addr == "" {
-		id, typeName, _, err := post{s}.Lookup(ctx, name)
+		id, typeName, _, err := r.Lookup(ctx, name)
 		return holder{ID(id), typeName}, err
 	}
 	peer := s.node.Peer(addr)
@@ -62,13 +62,15 @@ func (r *registry) lookup(ctx context.Context, addr, name string) (holder, error
 	return holder{ID(id), typeName}, nil
 }
 
-func (s post) Lookup(ctx context.Context, name string) (protocol.ID, string, protocol.Place, error) {
+// Lookup answers a lookup of a name on this node.
+func (r *registry) Lookup(ctx context.Context, name string) (protocol.ID, string, protocol.Place, error) {
+	s := r.sys
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err := s.names.awaitRestart(ctx, name); err != nil {
+	if err := r.awaitRestart(ctx, name); err != nil {
 		return protocol.ID{}, "", protocol.Place{}, err
 	}
-	h := s.names.get(name)
+	h := r.holders[name]
 	return protocol.ID(h.id), h.typeName, s.places.known(h.id.key()), nil
 }
 
@@ -93,7 +95,8 @@ func (r *registry) awaitRestart(ctx context.Context, name string) error {
 	return nil
 }
 
-// vacate leaves the names of an ended actor, and of its ended children, with its supervisor.
+// vacate makes Lookup wait for the names of an ended actor and of its ended children,
+// until its supervisor has restarted it or given up.
 func (c *cell) vacate() {
 	s := c.sys
 	for _, t := range sortedTies(c.watching) {
@@ -101,18 +104,14 @@ func (c *cell) vacate() {
 			continue
 		}
 		if c.name != "" {
-			s.names.vacant[c.name]++
+			s.names.addVacancy(c.name)
 			c.vacancies = append(c.vacancies, c.name)
 		}
 		if parent := s.cells.get(t.key); parent != nil {
 			parent.vacancies, c.vacancies = append(parent.vacancies, c.vacancies...), nil
 		} else if len(c.vacancies) > 0 {
 			// A supervisor on another node does not say what it decides.
-			sched.CurrentHost().AfterFunc(s.patience, func() {
-				s.mu.Lock()
-				defer s.mu.Unlock()
-				c.dropVacancies()
-			})
+			s.after(s.patience, c.dropVacancies)
 		}
 		return
 	}
@@ -120,15 +119,18 @@ func (c *cell) vacate() {
 }
 
 func (c *cell) dropVacancies() {
-	s := c.sys
 	for _, name := range c.vacancies {
-		if s.names.vacant[name]--; s.names.vacant[name] == 0 {
-			delete(s.names.vacant, name)
-		}
+		c.sys.names.dropVacancy(name)
 	}
-	if len(c.vacancies) > 0 {
-		c.vacancies = nil
-		s.names.changed.Broadcast()
+	c.vacancies = nil
+}
+
+func (r *registry) addVacancy(name string) { r.vacant[name]++ }
+
+func (r *registry) dropVacancy(name string) {
+	if r.vacant[name]--; r.vacant[name] == 0 {
+		delete(r.vacant, name)
+		r.changed.Broadcast()
 	}
 }
 

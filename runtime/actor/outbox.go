@@ -33,13 +33,13 @@ type outbox struct {
 
 	signals []protocol.Signal
 	mail    []byte
-	head    int // of the records in mail that are still to go
+	head    int // the offset in mail of the first record that is still to go
 	records int
-	quota   int
+	quota   int // the most records for the next parcel
 
-	inFlight bool
-	parked   bool // until a notice
-	woken    bool // a notice has come during the flight
+	inFlight bool // a parcel is under way
+	parked   bool // the actor has refused a parcel, so nothing is sent until a notice comes
+	woken    bool // a notice has come while the parcel was under way
 
 	// These count records, and go on counting when the outbox is used again.
 	added, settled uint64
@@ -62,31 +62,6 @@ func (o *outbox) addRecord(r record) {
 func (o *outbox) addSignal(signal protocol.Signal) {
 	o.signals = append(o.signals, signal)
 	o.wake()
-}
-
-// withoutUndone takes each Watch out of signals that have not arrived, if a later
-// Unwatch undoes it. Every Wait or Ask that gives up on a saved actor leaves such a pair.
-func withoutUndone(signals []protocol.Signal) []protocol.Signal {
-	watches, undone := map[tieKey]int{}, map[int]bool{}
-	for i, signal := range signals {
-		t := tieKey{ID(signal.From).key(), signal.Tie}
-		if at, ok := watches[t]; ok && signal.Verb == protocol.Unwatch {
-			undone[at], undone[i] = true, true
-			delete(watches, t)
-		} else if signal.Verb == protocol.Watch {
-			undone[i] = ok // it repeats one
-			if !ok {
-				watches[t] = i
-			}
-		}
-	}
-	kept := signals[:0]
-	for i, signal := range signals {
-		if !undone[i] {
-			kept = append(kept, signal)
-		}
-	}
-	return kept
 }
 
 // wake has the outbox try again, at the place where its actor now is.
@@ -112,12 +87,24 @@ func (o *outbox) schedule() {
 		o.session, o.parked = ses, false
 	}
 	if !o.parked && !o.turn.Linked() {
-		o.session.ready.Push(&o.turn, o)
-		o.session.work.Raise()
+		o.session.push(o)
 	}
 }
 
-// pop takes the first records off, which are length bytes.
+// land schedules the outbox again, once its parcel has been answered or has failed.
+func (o *outbox) land() {
+	o.inFlight = false
+	o.schedule()
+}
+
+// dropAll empties the outbox, and reports whether it had a Down or a signal.
+func (o *outbox) dropAll(cause error) bool {
+	missed := o.drop(o.records, cause) || len(o.signals) > 0
+	o.signals = nil
+	return missed
+}
+
+// pop removes the first records, which take length bytes.
 func (o *outbox) pop(records, length int) {
 	o.records -= records
 	o.settled += uint64(records)

@@ -14,8 +14,15 @@ type outboxTable struct {
 	undelivered uint64 // messages to lost nodes, since Shutdown began
 }
 
-// get returns nil if nothing is queued for the actor.
-func (ot *outboxTable) get(k key) *outbox { return ot.byActor[k] }
+// has reports whether anything is queued for the actor.
+func (ot *outboxTable) has(k key) bool { return ot.byActor[k] != nil }
+
+// wake has the actor's outbox, if there is one, try again.
+func (ot *outboxTable) wake(k key) {
+	if o := ot.byActor[k]; o != nil {
+		o.wake()
+	}
+}
 
 // nowhereToSend reports that the system has closed, or that the actor should be here and is not.
 func (ot *outboxTable) nowhereToSend(id ID) bool {
@@ -65,7 +72,8 @@ func (ot *outboxTable) enqueue(ctx context.Context, sender *cell, to ID, kind an
 		default:
 			o = ot.obtain(to)
 		}
-		// A parcel has one type, and only the actor's node knows which of two is wrong.
+		// A parcel holds one type of message. If references to the actor disagree on its type,
+		// the second waits for an empty outbox, and the actor's node rejects the wrong one.
 		alike := o.kind == nil || o.kind == kind || o.records == 0
 		if alike && o.records < outboxRecords && len(o.mail)-o.head < outboxBytes {
 			o.kind = kind
@@ -86,11 +94,21 @@ func (ot *outboxTable) enqueue(ctx context.Context, sender *cell, to ID, kind an
 	}
 }
 
-// sorted returns those that keep accepts, in an order that repeats.
+// sorted returns the outboxes that keep accepts, sorted so that simulations repeat.
 func (ot *outboxTable) sorted(keep func(*outbox) bool) []*outbox {
 	boxes := slices.DeleteFunc(slices.Collect(maps.Values(ot.byActor)), func(o *outbox) bool { return !keep(o) })
 	slices.SortFunc(boxes, func(a, b *outbox) int { return compareKeys(a.to.key(), b.to.key()) })
 	return boxes
+}
+
+// of returns the outboxes that a session serves.
+func (ot *outboxTable) of(ses *outSession) []*outbox {
+	return ot.sorted(func(o *outbox) bool { return o.session == ses })
+}
+
+// flushFrom waits until the messages of a sender that can move have been settled.
+func (ot *outboxTable) flushFrom(ctx context.Context, sender *cell) error {
+	return ot.flush(ctx, func(o *outbox) uint64 { return o.senders[sender] })
 }
 
 // flush waits until each outbox has settled as many records as mark says.
@@ -108,6 +126,31 @@ func (ot *outboxTable) flush(ctx context.Context, mark func(*outbox) uint64) err
 		}
 	}
 	return nil
+}
+
+// beginShutdown starts the count of undelivered messages, and waits until ctx ends for
+// those to other nodes.
+func (ot *outboxTable) beginShutdown(ctx context.Context) {
+	ot.undelivered = 0
+	// What is late gets more time after the node's handlers have finished.
+	_ = ot.flush(ctx, func(o *outbox) uint64 {
+		if o.session.local() {
+			return 0
+		}
+		return o.added
+	})
+}
+
+func (ot *outboxTable) undeliveredCount() uint64 { return ot.undelivered }
+
+// backlogs returns one for each outbox to another node.
+func (ot *outboxTable) backlogs() (backlogs []backlog) {
+	for _, o := range ot.byActor {
+		if mark := o.added; !o.session.local() {
+			backlogs = append(backlogs, func() uint64 { return mark - min(mark, o.settled) })
+		}
+	}
+	return backlogs
 }
 
 // retire removes an empty outbox, and may keep it for reuse.

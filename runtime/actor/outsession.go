@@ -1,7 +1,6 @@
 package actor
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,7 +16,7 @@ import (
 const (
 	// batchBytes is about the most that one call carries, unless one message is larger.
 	batchBytes = 1 << 20
-	// These stand for what a parcel and a signal take.
+	// These estimate the encoded size of a parcel without its mail, and of a signal.
 	parcelBytes = 40
 	signalBytes = 128
 )
@@ -46,12 +45,6 @@ type outSession struct {
 	portions   []portion
 }
 
-// A portion is the part of an outbox that is in a parcel.
-type portion struct {
-	*outbox
-	signals, records, length int
-}
-
 // to returns the session with a node, and starts one if need be. It needs the system's lock.
 func (out *outSessions) to(node rpc.Member) *outSession {
 	ses := out.byNode[node.Incarnation]
@@ -61,6 +54,12 @@ func (out *outSessions) to(node rpc.Member) *outSession {
 		out.sys.background(ses.run)
 	}
 	return ses
+}
+
+// push queues an outbox for a later batch. It needs the system's lock.
+func (ses *outSession) push(o *outbox) {
+	ses.ready.Push(&o.turn, o)
+	ses.work.Raise()
 }
 
 func (ses *outSession) local() bool { return ses.node.Incarnation == ses.sys.incarnation }
@@ -118,7 +117,7 @@ func (ses *outSession) poll(ctx context.Context) {
 		seen += uint64(len(notices))
 		s.mu.Lock()
 		for _, notice := range notices {
-			s.outbound.handleNotice(notice, ses.node.Incarnation)
+			ses.handleNotice(notice)
 		}
 		ses.lost = err
 		s.mu.Unlock()
@@ -136,27 +135,12 @@ func (ses *outSession) nextBatch() error {
 	clear(ses.parcels)
 	ses.parcels, ses.portions = ses.parcels[:0], ses.portions[:0]
 	for room := ses.budget; ses.lost == nil && room > 0 && ses.ready.Front() != nil; {
-		o := ses.ready.Front()
-		mail := o.mail[o.head:]
-		part := portion{o, min(len(o.signals), room/signalBytes+1), o.records, len(mail)}
-		room -= part.signals * signalBytes
-		if part.signals < len(o.signals) || room <= 0 {
-			// A Watch must not be overtaken, nor held up by a message that is too large.
-			part.records, part.length = 0, 0
-		} else if part.records > o.quota || part.length > room {
-			part.length, part.records = measure(mail, o.quota, room)
-		}
-		if part.length > room && len(ses.portions) > 0 {
+		part := ses.ready.Front().nextPortion(room)
+		if room -= part.signals * signalBytes; part.length > room && len(ses.portions) > 0 {
 			break
 		}
 		room -= parcelBytes + part.length
-		o.turn.Remove()
-		o.inFlight, o.woken = true, false
-		parcel := protocol.Parcel{Node: o.to.Home.Incarnation, Serial: o.to.Serial, Signals: o.signals[:part.signals], Mail: mail[:part.length]}
-		if o.kind != nil {
-			parcel.Type = o.kind.label().hash
-		}
-		ses.parcels, ses.portions = append(ses.parcels, parcel), append(ses.portions, part)
+		ses.parcels, ses.portions = append(ses.parcels, part.depart()), append(ses.portions, part)
 	}
 	return ses.lost
 }
@@ -170,7 +154,7 @@ func (ses *outSession) deliver(ctx context.Context) error {
 		err       error
 	)
 	if ses.local() {
-		receipts = s.cells.accept(ses.parcels, nil)
+		receipts = s.inbound.accept(ses.parcels, nil)
 		defer loop.Yield()
 	} else {
 		ses.number++
@@ -192,60 +176,20 @@ func (ses *outSession) deliver(ctx context.Context) error {
 		}
 	case uncertain:
 		for _, part := range ses.portions {
-			ses.reportMissed(part.drop(part.records, fmt.Errorf("%w: %w", ErrUncertain, lostError(err))))
+			ses.reportMissed(part.box.drop(part.records, fmt.Errorf("%w: %w", ErrUncertain, lostError(err))))
 		}
 	case rpc.CodeOf(err) != rpc.ResourceExhausted:
 	case len(ses.portions) > 1 || first.records+first.signals > 1:
 		// One of the nodes has a low limit on the size of a call.
 		ses.budget, err = max(ses.budget/2, 1), nil
 	case first.records == 1:
-		ses.reportMissed(first.drop(1, err))
+		ses.reportMissed(first.box.drop(1, err))
 		ses.budget, err = batchBytes, nil
 	}
 	for _, part := range ses.portions {
-		part.inFlight = false
-		part.schedule()
+		part.box.land()
 	}
 	return err
-}
-
-func (part portion) settle(receipt protocol.Receipt) {
-	o := part.outbox
-	switch receipt.Status {
-	case protocol.Frozen:
-		o.parked, o.signals = !o.woken, withoutUndone(o.signals)
-		return
-	case protocol.Moved:
-		// Only a newer place is followed. An older one could lead back to this node.
-		if o.sys.places.relocate(o.to.key(), receipt.Place); o.sys.places.of(o.to).Node.Incarnation == o.session.node.Incarnation && !o.woken {
-			for _, signal := range o.signals {
-				o.sys.answerForAbsent(o.to.key(), signal)
-			}
-			o.signals = nil
-			o.drop(part.records, ErrNoActor)
-		}
-		return
-	}
-	o.signals = slices.Delete(o.signals, 0, part.signals)
-	switch {
-	case receipt.Status == protocol.Gone:
-		o.drop(part.records, ErrNoActor)
-	case receipt.Records == part.records && receipt.Rejected == nil:
-		o.pop(part.records, part.length)
-	default:
-		done := 0
-		for _, r := range receipt.Rejected {
-			o.drop(r.First-done, nil)
-			o.drop(r.Count, cmp.Or(errorOf(r.Reason), ErrNoActor))
-			done = r.First + r.Count
-		}
-		o.drop(receipt.Records-done, nil)
-	}
-	if receipt.Status == protocol.Full {
-		o.parked, o.quota = !o.woken && len(o.signals) == 0, max(2*receipt.Records, minQuota)
-	} else {
-		o.quota = min(2*o.quota, outboxRecords)
-	}
 }
 
 func lostError(cause error) error {
@@ -255,10 +199,10 @@ func lostError(cause error) error {
 	return fmt.Errorf("%w: %s", ErrNodeLost, cause.Error())
 }
 
-// reportMissed tells the node, if it still listens, that it may have missed the end of an actor.
+// reportMissed follows a drop of mail, and tells the node if a Down or a signal was among it.
 func (ses *outSession) reportMissed(missed bool) {
-	if in := ses.sys.inbound.byNode[ses.node.Incarnation]; missed && in != nil {
-		in.notify(protocol.Notice{News: protocol.Severed})
+	if missed {
+		ses.sys.inbound.announceMissed(ses.node.Incarnation)
 	}
 }
 
@@ -270,16 +214,15 @@ func (ses *outSession) lose(ctx context.Context, cause error) {
 	defer s.mu.Unlock()
 	delete(s.outbound.byNode, ses.node.Incarnation)
 	if errors.Is(cause, protocol.ErrOtherRun) || errors.Is(cause, protocol.ErrDraining) {
-		s.places.addrs.delete(ses.node.Incarnation)
+		s.places.forgetAddr(ses.node.Incarnation)
 	}
 	if cause = lostError(cause); ctx.Err() != nil {
 		cause, s.closed = errClosed, true
 	}
 	missed := false
-	for _, o := range s.outboxes.sorted(func(o *outbox) bool { return o.session == ses }) {
+	for _, o := range s.outboxes.of(ses) {
 		if _, found := slices.BinarySearchFunc(asked, o.to.key(), compareKeys); found || s.closed {
-			missed = o.drop(o.records, cause) || missed || len(o.signals) > 0
-			o.signals = nil
+			missed = o.dropAll(cause) || missed
 		}
 		o.wake()
 	}
@@ -293,7 +236,7 @@ func (ses *outSession) inquire(ctx context.Context) []key {
 	s := ses.sys
 	s.mu.Lock()
 	keys := s.watches.targetsAt(ses.node.Incarnation)
-	for _, o := range s.outboxes.sorted(func(o *outbox) bool { return o.session == ses }) {
+	for _, o := range s.outboxes.of(ses) {
 		keys = append(keys, o.to.key())
 	}
 	s.mu.Unlock()
@@ -304,14 +247,12 @@ func (ses *outSession) inquire(ctx context.Context) []key {
 	return keys
 }
 
-// handleNotice acts on a node's notice. It needs the system's lock.
-func (out *outSessions) handleNotice(notice protocol.Notice, from uint64) {
-	s := out.sys
+// handleNotice acts on a notice from the session's node. It needs the system's lock.
+func (ses *outSession) handleNotice(notice protocol.Notice) {
+	s, from := ses.sys, ses.node.Incarnation
 	switch k := notice.Actor; notice.News {
 	case protocol.Room:
-		if o := s.outboxes.get(k); o != nil {
-			o.wake()
-		}
+		s.outboxes.wake(k)
 	case protocol.Arrived:
 		s.places.relocate(k, notice.Place)
 	case protocol.Ended:

@@ -89,15 +89,16 @@ func is[T, M any](msg M) bool {
 
 // A filter picks messages. Its functions may be nil.
 type filter[M any] struct {
-	wants   func(M) bool // goes by the type alone
+	wants   func(M) bool // depends only on the type, so one call rules out a whole shelf
 	guard   func(M) bool
 	seen    uint64 // the order of the last skipped message that it has rejected
 	resting bool   // the actor's state is complete, so it can leave
 }
 
 func (a *Self[M]) receive(ctx context.Context, timeout time.Duration, f *filter[M]) (none M, _ error) {
-	var due *deadline
-	defer func() { due.cancel() }()
+	var deadline time.Time
+	stopTimer := func() bool { return false }
+	defer func() { stopTimer() }()
 	for expired := false; ; {
 		if a.interrupted.Load() {
 			if err := a.runCommands(f.resting); err != nil {
@@ -112,11 +113,11 @@ func (a *Self[M]) receive(ctx context.Context, timeout time.Duration, f *filter[
 		if expired {
 			return none, ErrTimeout
 		}
-		if due == nil && timeout > 0 && timeout != Forever {
-			due = newDeadline(timeout, &a.arrived)
+		if deadline.IsZero() && timeout > 0 && timeout != Forever {
+			deadline, stopTimer = time.Now().Add(timeout), sched.CurrentHost().AfterFunc(timeout, a.arrived.Raise)
 		}
 		// What has come by the deadline is still looked at.
-		expired = timeout <= 0 || due.passed()
+		expired = timeout <= 0 || timeout != Forever && time.Until(deadline) <= 0
 		if err := a.refill(ctx, !expired); err != nil {
 			return none, err
 		}
@@ -219,6 +220,7 @@ func (a *Self[M]) refill(ctx context.Context, wait bool) error {
 	return nil
 }
 
+// swap makes the inbox the next batch. With wait, the next sender raises the signal if it was empty.
 func (a *Self[M]) swap(wait bool) (filled bool) {
 	spent := a.batch[:0]
 	if cap(spent) > maxIdleBuffer && len(a.batch) < cap(spent)/8 {
@@ -229,22 +231,4 @@ func (a *Self[M]) swap(wait bool) (filled bool) {
 	a.idle = wait && len(a.batch) == 0
 	a.mu.Unlock()
 	return len(a.batch) > 0
-}
-
-// A deadline raises a signal when it passes. A nil one never does.
-type deadline struct {
-	at   time.Time
-	stop func() bool
-}
-
-func newDeadline(timeout time.Duration, signal *sched.Signal) *deadline {
-	return &deadline{time.Now().Add(timeout), sched.CurrentHost().AfterFunc(timeout, signal.Raise)}
-}
-
-func (d *deadline) passed() bool { return d != nil && time.Until(d.at) <= 0 }
-
-func (d *deadline) cancel() {
-	if d != nil {
-		d.stop()
-	}
 }

@@ -3,8 +3,8 @@ package actor
 // recentEntries is how many entries a recentMap keeps for certain.
 const recentEntries = 1 << 14
 
-// A recentMap is for what nobody may come back to delete. It forgets an entry
-// that has not been used while recentEntries or more others have been, and remain.
+// A recentMap is a map of bounded size, for entries that may never be deleted. It keeps
+// at least the recentEntries that were used last, and at most twice as many.
 type recentMap[V any] struct{ young, old map[uint64]V }
 
 func (m *recentMap[V]) get(k uint64) (V, bool) {

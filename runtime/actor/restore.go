@@ -50,8 +50,8 @@ func (r *restoration) restore(ctx context.Context, saved protocol.Place) error {
 	s.mu.Lock()
 	last := r.survey.newest(saved, s.places.known(r.key))
 	r.at = s.places.after(last)
-	// It settles first, because a claim sends the actor's senders here.
-	undo, err := r.settle()
+	// The actor is installed before it is claimed, because a claim redirects its senders here.
+	undo, err := r.install()
 	s.mu.Unlock()
 	if err != nil {
 		return err
@@ -97,20 +97,21 @@ func (r *restoration) takeTurn(ctx context.Context) error {
 	}
 }
 
-// declare fails if the actor cannot start here. Otherwise it declares r, if that is
-// wanted and no other restoration on this node has the turn.
+// declare checks that the actor can start here. If wanted, it also tells the census,
+// unless another Restore on this node has done so first.
 func (r *restoration) declare(wanted bool) error {
 	s := r.sys
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.arrivals.restoring[r.key] && !r.declared {
+	if s.census.isRestoring(r.key) && !r.declared {
 		return nil
 	}
 	if c := s.cells.get(r.key); c != nil && !c.saved {
 		return ErrRunning
 	}
 	if wanted {
-		s.arrivals.restoring[r.key], r.declared = true, true
+		s.census.declare(r.key)
+		r.declared = true
 	}
 	return s.cells.admissible(r.cell)
 }
@@ -119,14 +120,14 @@ func (r *restoration) withdraw() {
 	if s := r.sys; r.declared {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		delete(s.arrivals.restoring, r.key)
+		s.census.withdraw(r.key)
 		r.declared = false
 	}
 }
 
-// settle admits the actor, in place of its saved self if that is here. Both it and
+// install admits the actor, and replaces its saved cell if that is on this node. Both it and
 // undo need the system's lock.
-func (r *restoration) settle() (undo func(), _ error) {
+func (r *restoration) install() (undo func(), _ error) {
 	s := r.sys
 	if err := s.cells.admissible(r.cell); err != nil {
 		return nil, err
@@ -146,10 +147,10 @@ func (r *restoration) settle() (undo func(), _ error) {
 		}
 		if r.remove(); old != nil {
 			old.setFlag(&old.gone, false)
-			old.setFlag(&old.behindOutbox, s.outboxes.get(r.key) != nil)
+			old.setFlag(&old.behindOutbox, s.outboxes.has(r.key))
 			s.cells.put(old)
 		}
-	}, s.arrivals.admit(r.cell, r.at)
+	}, r.admit(r.at)
 }
 
 // claimAll makes the actor's last node, and any other that may hold its saved cell, give it up.
@@ -212,7 +213,8 @@ func (r *route) claim(ctx context.Context, k key, at protocol.Place) (next proto
 	return next, running, err
 }
 
-// claimLater frees the senders that a node is holding up, if it was only cut off for a while.
+// claimLater keeps trying a node that could not be reached. If it was only cut off, it
+// still has the saved actor, and senders would wait there until it is claimed.
 func (r *route) claimLater(ctx context.Context, k key, at protocol.Place) {
 	ctx, cancel := r.sys.node.UntilDraining(ctx)
 	defer cancel()

@@ -28,7 +28,7 @@ var errNoRoute = errors.New("it has no known address, and no connection to this 
 type route struct {
 	sys  *System
 	node rpc.Member
-	peer *rpc.Peer // that answered last
+	peer *rpc.Peer // the one that answered last
 }
 
 // connected returns a peer for each of the node's connections.
@@ -53,8 +53,7 @@ func (r *route) peers() (peers []*rpc.Peer) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	known, _ := s.places.addrs.get(r.node.Incarnation)
-	for _, addr := range []string{known, r.node.Addr} {
+	for _, addr := range []string{s.places.addrOf(r.node.Incarnation), r.node.Addr} {
 		if addr != "" && !slices.Contains(peers, s.node.Peer(addr)) {
 			peers = append(peers, s.node.Peer(addr))
 		}
@@ -80,7 +79,7 @@ func (r *route) call(ctx context.Context, attempt func(*rpc.Peer) error) (uncert
 	for pause := minPause; ; pause = min(2*pause, maxPause) {
 		var refusal error
 		peers := r.peers()
-		hope := len(peers) == 0
+		worthRetrying := len(peers) == 0
 		for _, peer := range peers {
 			if ctx.Err() != nil || errors.Is(err, protocol.ErrDraining) || errors.Is(err, protocol.ErrForgotten) {
 				return uncertain, cmp.Or(err, ctx.Err())
@@ -91,10 +90,10 @@ func (r *route) call(ctx context.Context, attempt func(*rpc.Peer) error) (uncert
 			if isFinal(err) {
 				refusal = cmp.Or(refusal, err)
 			} else {
-				hope = true
+				worthRetrying = true
 			}
 		}
-		if !hope || time.Since(start) >= r.sys.patience || loop.Sleep(ctx, pause) != nil {
+		if !worthRetrying || time.Since(start) >= r.sys.patience || loop.Sleep(ctx, pause) != nil {
 			return uncertain, cmp.Or(refusal, err, errNoRoute)
 		}
 	}
@@ -105,6 +104,7 @@ func isAnswer(err error) bool {
 	return errors.Is(err, protocol.ErrOtherRun) || errors.Is(err, protocol.ErrForgotten) || errors.Is(err, protocol.ErrDraining)
 }
 
+// isFinal reports that repeating the call would not help.
 func isFinal(err error) bool {
 	switch rpc.CodeOf(err) {
 	case rpc.Unavailable, rpc.Canceled, rpc.DeadlineExceeded:
@@ -114,7 +114,7 @@ func isFinal(err error) bool {
 	}
 }
 
-// reachable returns node, with the address that it was dialled at if its own says too little.
+// reachable returns node, with the address that it was dialled at if its own is empty or a wildcard.
 func reachable(node rpc.Member, dialled string) rpc.Member {
 	if host, _, _ := net.SplitHostPort(node.Addr); host == "" || net.ParseIP(host).IsUnspecified() {
 		node.Addr = dialled

@@ -15,13 +15,14 @@ type Self[M any] struct {
 	typed *kind[M]
 	inbox []item[M] // guarded by the cell's lock
 
-	// The owner takes the whole inbox at once, and reads it without a lock.
+	// The rest belongs to the actor's fiber, which takes the whole inbox as a batch and
+	// reads that without a lock.
 	batch   []item[M]
 	next    int
 	shelves []*shelf[M]
 	skips   uint64 // how many messages have ever been shelved
 	shelved int
-	streak  int // items read since the owner last gave way
+	streak  int // items read since the fiber last yielded
 	onDown  func(Down) M
 }
 
@@ -115,7 +116,7 @@ func (c *cell) makeRoom() {
 	}
 }
 
-// push adds an item, which the caller fills before it lets go of the lock.
+// push adds an empty item, which the caller fills before it releases the cell's lock.
 func (a *Self[M]) push() *item[M] {
 	n := len(a.inbox)
 	if n == cap(a.inbox) {
@@ -140,7 +141,7 @@ func (a *Self[M]) add(body []byte) error {
 
 func (a *Self[M]) addDown(down Down) { a.push().down = &down }
 
-// contents returns the mailbox, oldest first. It is for the owner of a cell that takes nothing more.
+// contents returns the mailbox, oldest first. The mailbox must be closed, and no receive under way.
 func (a *Self[M]) contents() (items []item[M]) {
 	for after := uint64(0); ; {
 		sh, i := a.oldest(after, nil)

@@ -9,28 +9,21 @@ import (
 	"github.com/rpcgen/rpcgen/internal/sched"
 )
 
-// tenant is the system's part in its node's Shutdown.
-type tenant struct{ *System }
+// shutdownHook is the system's part in its node's Shutdown.
+type shutdownHook struct{ *System }
 
 // BeforeDrain lets last messages and Downs arrive before other nodes count this one as lost.
-func (s tenant) BeforeDrain(ctx context.Context) {
+func (s shutdownHook) BeforeDrain(ctx context.Context) {
 	ctx, cancel := sched.WithTimeout(ctx, sched.CurrentHost(), noticeTimeout)
 	defer cancel()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.outboxes.undelivered = 0
-	// What is late gets more time in AfterHandlers.
-	_ = s.outboxes.flush(ctx, func(o *outbox) uint64 {
-		if o.session.local() {
-			return 0
-		}
-		return o.added
-	})
+	s.outboxes.beginShutdown(ctx)
 }
 
 // AfterHandlers waits for the messages that are queued now, and then a little for
 // those that they cause. Actors may never fall silent, so it cannot wait for that.
-func (s tenant) AfterHandlers(ctx context.Context) error {
+func (s shutdownHook) AfterHandlers(ctx context.Context) error {
 	defer s.endPolling()
 	// An actor that shuts its node down must neither wait for itself nor lose its context.
 	caller, _ := ctx.Value(owner{}).(*cell)
@@ -48,21 +41,21 @@ func (s tenant) AfterHandlers(ctx context.Context) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if left += s.outboxes.undelivered; left > 0 {
+	if left += s.outboxes.undeliveredCount(); left > 0 {
 		return fmt.Errorf("shutdown left %d messages to actors as dead letters", left)
 	}
 	return nil
 }
 
 // awaitBacklogs waits until the present backlogs are gone or have stalled, and returns how many messages are left.
-func (s tenant) awaitBacklogs(ctx context.Context, except *cell) uint64 {
+func (s shutdownHook) awaitBacklogs(ctx context.Context, except *cell) uint64 {
 	backlogs := s.backlogs(except)
 	least, progress := ^uint64(0), time.Now()
 	for pause := time.Millisecond; ; pause = min(2*pause, minPause) {
 		var left uint64
 		s.mu.Lock()
-		backlogs = slices.DeleteFunc(backlogs, func(backlog func() uint64) bool {
-			n := backlog()
+		backlogs = slices.DeleteFunc(backlogs, func(remaining backlog) bool {
+			n := remaining()
 			left += n
 			return n == 0
 		})
@@ -76,12 +69,15 @@ func (s tenant) awaitBacklogs(ctx context.Context, except *cell) uint64 {
 	}
 }
 
-// backlogs returns, for each mailbox and each queue to another node, a count of
-// what is left of its present contents. Those need the system's lock.
-func (s tenant) backlogs(except *cell) (backlogs []func() uint64) {
+// A backlog counts how many of the messages that a mailbox or an outbox once held are
+// still in it. It needs the system's lock.
+type backlog func() uint64
+
+// backlogs returns one for each busy actor, and for each outbox to another node.
+func (s shutdownHook) backlogs(except *cell) (backlogs []backlog) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, c := range s.cells.byKey {
+	for c := range s.cells.all() {
 		if mark, working := c.progress(); working && c != except {
 			backlogs = append(backlogs, func() uint64 {
 				if _, working := c.progress(); !working {
@@ -91,12 +87,7 @@ func (s tenant) backlogs(except *cell) (backlogs []func() uint64) {
 			})
 		}
 	}
-	for _, o := range s.outboxes.byActor {
-		if mark := o.added; !o.session.local() {
-			backlogs = append(backlogs, func() uint64 { return mark - min(mark, o.settled) })
-		}
-	}
-	return backlogs
+	return append(backlogs, s.outboxes.backlogs()...)
 }
 
 // progress returns how many items an actor has ever got, and whether it may still be at work on them.

@@ -104,7 +104,7 @@ func Supervise(ctx context.Context, s *System, spec Supervisor, options ...Spawn
 type supervision struct {
 	Supervisor
 	self     *Self[struct{}]
-	running  []ID        // zero for a child that is not
+	running  []ID        // zero for a child that is not running
 	index    map[key]int // into running
 	done     []bool      // not to be started again
 	restarts []time.Time
@@ -114,7 +114,7 @@ func (v *supervision) run(ctx context.Context) error {
 	for {
 		v.self.locked(func() {
 			if added, _ := v.self.progress(); added == v.self.taken.Load() {
-				v.self.dropVacancies() // all that will be restarted has been
+				v.self.dropVacancies() // no Down is left to handle, so no restart is coming
 			}
 		})
 		_, err := v.self.Receive(ctx)

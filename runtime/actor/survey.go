@@ -18,7 +18,7 @@ type survey []answer
 type answer struct {
 	node rpc.Member
 	protocol.Sighting
-	// err is why a node that does not count has said nothing.
+	// err is set if the node gave no sighting, and the restore goes on without one.
 	err error
 }
 

@@ -25,7 +25,7 @@ const (
 type sweeper struct {
 	sys     *System
 	running bool
-	limit   int // of places, at which the next sweep is due
+	limit   int // the number of places at which the next sweep is due
 	due     sched.Signal
 	// Stale places are kept for a while: those of failed actors so that a late watcher
 	// can fetch the reason, and those at lost nodes in case they were only cut off.
@@ -44,6 +44,12 @@ type sweptPlace struct {
 	stamp uint64
 }
 
+// current returns the actor's entry, and whether the actor is still at that place.
+func (e sweptPlace) current(s *System) (placeEntry, bool) {
+	p, ok := s.places.get(e.actor)
+	return p, ok && p.Stamp == e.stamp
+}
+
 // staleness is what a sweep has found wrong with a place.
 type staleness uint8
 
@@ -53,10 +59,10 @@ const (
 	nodeLost
 )
 
-// notePlace follows each addition to the system's places.
+// notePlace starts a sweep if the place that was just added makes one due.
 func (w *sweeper) notePlace() {
 	switch {
-	case len(w.sys.places.byActor) < max(w.limit, sweepSize):
+	case w.sys.places.count() < max(w.limit, sweepSize):
 	case w.running:
 		w.due.Raise()
 	default:
@@ -81,7 +87,7 @@ func (w *sweeper) run(ctx context.Context) {
 func (w *sweeper) isDue() bool {
 	w.sys.mu.Lock()
 	defer w.sys.mu.Unlock()
-	return len(w.sys.places.byActor) >= w.limit
+	return w.sys.places.count() >= w.limit
 }
 
 // sweep reports whether enough places are left for another.
@@ -102,26 +108,26 @@ func (w *sweeper) sweep(ctx context.Context) bool {
 	w.retire(&w.lost, nodeLost, lost)
 	// Stale places add little to the limit. Otherwise each sweep would allow a larger batch, and so keep more of them.
 	current := 0
-	for _, p := range s.places.byActor {
+	for _, p := range s.places.all() {
 		if p.stale == fresh {
 			current++
 		}
 	}
-	w.limit = len(s.places.byActor) + max(sweepSize, current, len(s.places.byActor)/8)
-	if w.running = len(s.places.byActor) >= sweepSize; !w.running {
+	w.limit = s.places.count() + max(sweepSize, current, s.places.count()/8)
+	if w.running = s.places.count() >= sweepSize; !w.running {
 		w.limit = 0
 	}
 	return w.running
 }
 
-// plan returns a visit for each node that has actors to ask about, in an order that repeats.
+// plan returns a visit for each node that has actors to ask about, sorted so that simulations repeat.
 func (w *sweeper) plan() (visits []*visit) {
 	s, connected, byNode := w.sys, map[uint64]bool{}, map[uint64]*visit{}
 	for _, peer := range s.connected() {
 		connected[peer.Member().Incarnation] = true
 	}
 	s.mu.Lock()
-	for k, p := range s.places.byActor {
+	for k, p := range s.places.all() {
 		node := p.Node.Incarnation
 		if node == s.incarnation || p.ended || p.stale == actorFailed || p.stale == nodeLost && !connected[node] {
 			continue
@@ -142,11 +148,11 @@ func (w *sweeper) plan() (visits []*visit) {
 // partition costs no reference, however long it lasts and however many it cuts off.
 func (w *sweeper) retire(g *generations, why staleness, batch []sweptPlace) {
 	s := w.sys
-	batch = slices.DeleteFunc(batch, func(e sweptPlace) bool { p, ok := s.places.unchanged(e); return !ok || p.stale == why })
+	batch = slices.DeleteFunc(batch, func(e sweptPlace) bool { p, ok := e.current(s); return !ok || p.stale == why })
 	if len(batch) > 0 && len(g.young) >= stalePlaces {
 		reason := reasonOf(ErrNoActor)
 		for _, e := range g.old {
-			if p, ok := s.places.unchanged(e); ok && p.stale == why && p.generation == g.number-1 {
+			if p, ok := e.current(s); ok && p.stale == why && p.generation == g.number-1 {
 				s.places.endElsewhere(e.actor, reason)
 			}
 		}
@@ -154,9 +160,9 @@ func (w *sweeper) retire(g *generations, why staleness, batch []sweptPlace) {
 		g.number++
 	}
 	for _, e := range batch {
-		p := s.places.byActor[e.actor]
+		p, _ := s.places.get(e.actor)
 		p.stale, p.generation = why, g.number
-		if s.places.byActor[e.actor] = p; why == actorFailed {
+		if s.places.set(e.actor, p); why == actorFailed {
 			s.names.drop(p.name, e.actor)
 		}
 	}
@@ -186,7 +192,7 @@ func (v *visit) run(ctx context.Context) {
 			if ctx.Err() != nil || s.isConnected(v.node) {
 				return
 			}
-			// They may have left in time.
+			// The actors may have moved on before their node was lost.
 			s.places.locate(ctx, v.node.Incarnation, actors)
 			v.lost = append(v.lost, batch...)
 		}
@@ -207,7 +213,7 @@ func (v *visit) ask(ctx context.Context, batch []sweptPlace, actors []key) error
 		if sightings[i].Presence != protocol.Restoring {
 			s.places.relocate(e.actor, sightings[i].Place)
 		}
-		switch p, ok := s.places.unchanged(e); {
+		switch p, ok := e.current(s); {
 		case !ok:
 		case sightings[i].Presence == protocol.Returned:
 			s.places.endElsewhere(e.actor, nil)
@@ -215,7 +221,7 @@ func (v *visit) ask(ctx context.Context, batch []sweptPlace, actors []key) error
 			v.failed = append(v.failed, e)
 		default:
 			p.stale = fresh
-			s.places.byActor[e.actor] = p
+			s.places.set(e.actor, p)
 		}
 	}
 	return nil

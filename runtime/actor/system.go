@@ -27,7 +27,8 @@ type System struct {
 	polling    context.Context
 	endPolling context.CancelFunc
 
-	// mu guards the rest, and is taken before a cell's.
+	// mu guards the rest, and is taken before a cell's lock. Each part keeps its
+	// fields to itself, and reaches the other parts through their methods.
 	mu       sync.Mutex
 	closed   bool
 	serial   uint64 // the last one given to an actor or a session
@@ -39,7 +40,8 @@ type System struct {
 	outboxes outboxTable
 	outbound outSessions
 	inbound  inSessions
-	arrivals arrivals
+	host     host
+	census   census
 }
 
 type config struct {
@@ -91,17 +93,25 @@ func NewSystem(node *rpc.Node, options ...Option) *System {
 	if s.hostAccess == nil {
 		s.hostAccess = s.access
 	}
-	s.letters.node, s.letters.hook = node, s.onDeadLetter
+	s.letters = deadLetters{sys: s}
 	s.polling, s.endPolling = context.WithCancel(context.Background())
-	(*engine.Node)(node).AddShutdownHook(tenant{s})
-	protocol.RegisterPost(node, post{s}, rpc.OnLoop, s.access...)
-	protocol.RegisterHost(node, host{s}, rpc.OnLoop, s.hostAccess...)
-	protocol.RegisterCensus(node, census{s}, rpc.Parallel, rpc.Callbacks(true))
+	(*engine.Node)(node).AddShutdownHook(shutdownHook{s})
+	protocol.RegisterPost(node, post{&s.inbound, &s.places, &s.names}, rpc.OnLoop, s.access...)
+	protocol.RegisterHost(node, &s.host, rpc.OnLoop, s.hostAccess...)
+	protocol.RegisterCensus(node, &s.census, rpc.Parallel, rpc.Callbacks(true))
 	s.background(func(ctx context.Context) {
 		_ = new(sched.Signal).Wait(ctx, "the node to close") // only that ends it
-		s.close()
+		s.cells.stopAll(nil)
+		s.endPolling()
 	})
 	return s
+}
+
+// post is the Post service, whose methods three parts of the system share out.
+type post struct {
+	*inSessions
+	*directory
+	*registry
 }
 
 func (s *System) makeParts() {
@@ -113,7 +123,8 @@ func (s *System) makeParts() {
 	s.outboxes = outboxTable{sys: s, byActor: map[key]*outbox{}}
 	s.outbound = outSessions{sys: s, byNode: map[uint64]*outSession{}}
 	s.inbound = inSessions{sys: s, byNode: map[uint64]*inSession{}}
-	s.arrivals = arrivals{sys: s, behaviours: map[string]reviver{}, offers: map[uint64]*offer{}, restoring: map[key]bool{}}
+	s.host = host{sys: s, behaviours: map[string]reviver{}, offers: map[uint64]*offer{}}
+	s.census = census{sys: s, restoring: map[key]bool{}}
 }
 
 // Node returns the system's node.
@@ -121,9 +132,18 @@ func (s *System) Node() *rpc.Node { return s.node }
 
 func (s *System) origin() (*System, *cell) { return s, nil }
 
-func (s *System) close() {
-	s.cells.stopAll(nil)
-	s.endPolling()
+// nextSerial numbers an actor or a session. It needs the system's lock.
+func (s *System) nextSerial() uint64 {
+	s.serial++
+	return s.serial
+}
+
+// checkIncarnation refuses a call that was meant for another run of a node at this address.
+func (s *System) checkIncarnation(node uint64) error {
+	if node != s.incarnation {
+		return protocol.ErrOtherRun
+	}
+	return nil
 }
 
 // Stop ends the actor's context and its waits for messages, on whichever node it
@@ -136,3 +156,12 @@ func (s *System) Stop(id ID) {
 
 // background runs f as a fiber on the node's loop, without keeping a handler's context from ending.
 func (s *System) background(f func(context.Context)) { opaque.Open(s.node.Loop()).GoDetached(f) }
+
+// after runs f with the system's lock held once d has passed, unless stop is called first.
+func (s *System) after(d time.Duration, f func()) (stop func() bool) {
+	return sched.CurrentHost().AfterFunc(d, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		f()
+	})
+}

@@ -95,8 +95,8 @@ type watchTable struct {
 	byTarget map[key]*ring.List[watch]
 }
 
-// A watch is kept on the watcher's node, which sees to it that the watched actor
-// knows of it wherever that goes.
+// A watch is the watching end of a tie. When its target moves, the watcher's node
+// sends the Watch signal again, to the new place.
 type watch struct {
 	entry  ring.Link[watch]
 	owner  *cell
@@ -111,19 +111,16 @@ type watcher struct {
 }
 
 func (c *cell) watch(target ID, tie protocol.Tie) {
-	s, t := c.sys, tieKey{target.key(), tie}
+	t := tieKey{target.key(), tie}
 	if c.watching[t] != nil {
 		return
 	}
 	if c.watching == nil {
 		c.watching = map[tieKey]*watch{}
 	}
-	if s.watches.byTarget[t.key] == nil {
-		s.watches.byTarget[t.key] = new(ring.List[watch])
-	}
 	w := &watch{owner: c, target: target, tie: tie}
 	c.watching[t] = w
-	s.watches.byTarget[t.key].Push(&w.entry, w)
+	c.sys.watches.add(w)
 	c.tell(target, protocol.Watch, tie)
 }
 
@@ -138,10 +135,7 @@ func (c *cell) forget(t tieKey) *watch {
 	w := c.watching[t]
 	if w != nil {
 		delete(c.watching, t)
-		if w.entry.Remove(); c.sys.watches.byTarget[t.key].Front() == nil {
-			delete(c.sys.watches.byTarget, t.key)
-			c.sys.places.forgetIfEnded(t.key)
-		}
+		c.sys.watches.remove(w)
 	}
 	return w
 }
@@ -164,6 +158,22 @@ func (c *cell) addWatcher(id ID, tie protocol.Tie, ses *inSession) {
 
 func (c *cell) tell(to ID, verb protocol.Verb, tie protocol.Tie) {
 	c.sys.signal(to, protocol.Signal{Verb: verb, Tie: tie, From: protocol.ID(c.id), At: c.sys.places.known(c.key)})
+}
+
+func (wt *watchTable) add(w *watch) {
+	k := w.target.key()
+	if wt.byTarget[k] == nil {
+		wt.byTarget[k] = new(ring.List[watch])
+	}
+	wt.byTarget[k].Push(&w.entry, w)
+}
+
+func (wt *watchTable) remove(w *watch) {
+	k := w.target.key()
+	if w.entry.Remove(); wt.byTarget[k].Front() == nil {
+		delete(wt.byTarget, k)
+		wt.sys.places.forgetIfEnded(k)
+	}
 }
 
 func (wt *watchTable) has(k key) bool { return wt.byTarget[k] != nil }
@@ -246,7 +256,8 @@ func (c *cell) handleEnd(t tieKey, reason protocol.Reason) {
 	if len(reason) > 1 && reason[1] == ErrLinked.Error() {
 		c.stop(down.Reason) // however long the chain, the reason names the actor that began it
 	} else if down.Reason != nil || t.tie == protocol.Parent {
-		// Flattened, or the actor would take its own end for the Down of a monitor.
+		// The reason keeps only the texts. If it still wrapped a Down, the actor would
+		// mistake the error of its receive for a monitor's.
 		c.stop(errorOf(reasonOf(fmt.Errorf("%w: %w", ErrLinked, down))))
 	}
 }
