@@ -25,16 +25,17 @@ const (
 	maxName = 256
 )
 
-// compile mends or refuses what gopher-lua's compiler would get wrong, or take seconds over.
+// compile compiles a chunk. It first rewrites or refuses what gopher-lua's compiler would
+// get wrong, or would need seconds for.
 func compile(chunk, name string) (*glua.FunctionProto, error) {
 	if err := checkSize(chunk); err != nil {
 		return nil, err
 	}
 	var proto *glua.FunctionProto
-	r, name := reviewer{words: map[string]bool{}, concat: &ast.StringExpr{}}, clipName(name)
+	r, name := rewriter{words: map[string]bool{}, concat: &ast.StringExpr{}}, clipName(name)
 	statements, err := parse.Parse(strings.NewReader(luatext.Plain(chunk)), name)
 	if err == nil {
-		err = r.review(reflect.ValueOf(statements), 0)
+		err = r.walk(reflect.ValueOf(statements), 0)
 	}
 	if err == nil {
 		for i := 0; i == 0 || r.words[r.concat.Value]; i++ {
@@ -66,15 +67,15 @@ func loadString(l *glua.LState) int {
 	return push(l, l.NewFunctionFromProto(proto))
 }
 
-// A reviewer checks and rewrites one chunk.
-type reviewer struct {
+// A rewriter checks and rewrites one chunk.
+type rewriter struct {
 	words map[string]bool // the names, numbers and strings in the syntax tree
 	// concat is a string that the chunk does not have. It holds the place of concatFunction.
 	concat *ast.StringExpr
 }
 
 // complete makes the changes that a syntax tree cannot express.
-func (r reviewer) complete(proto *glua.FunctionProto) {
+func (r rewriter) complete(proto *glua.FunctionProto) {
 	if i := slices.Index(proto.Constants, glua.LValue(glua.LString(r.concat.Value))); i >= 0 {
 		proto.Constants[i] = concatFunction
 	}
@@ -86,8 +87,8 @@ func (r reviewer) complete(proto *glua.FunctionProto) {
 	}
 }
 
-// review walks a syntax tree, for which the library has no visitor.
-func (r reviewer) review(v reflect.Value, depth int) (err error) {
+// walk walks a syntax tree, for which the library has no visitor.
+func (r rewriter) walk(v reflect.Value, depth int) (err error) {
 	switch v.Kind() {
 	case reflect.String:
 		if r.words[v.String()] = true; len(r.words) > maxWords {
@@ -97,7 +98,7 @@ func (r reviewer) review(v reflect.Value, depth int) (err error) {
 		if s, ok := v.Interface().(*ast.AssignStmt); ok && storesEarly(s) {
 			v.Set(reflect.ValueOf(inSteps(s)))
 		}
-		err = r.review(v.Elem(), depth)
+		err = r.walk(v.Elem(), depth)
 		if e, ok := v.Interface().(*ast.StringConcatOpExpr); ok && err == nil {
 			v.Set(reflect.ValueOf(asCall(e, r.concat)))
 		}
@@ -110,14 +111,14 @@ func (r reviewer) review(v reflect.Value, depth int) (err error) {
 				return err
 			}
 		}
-		return r.review(v.Elem(), depth+1)
+		return r.walk(v.Elem(), depth+1)
 	case reflect.Slice:
 		for i := 0; i < v.Len() && err == nil; i++ {
-			err = r.review(v.Index(i), depth)
+			err = r.walk(v.Index(i), depth)
 		}
 	case reflect.Struct:
 		for i := 0; i < v.NumField() && err == nil; i++ {
-			err = r.review(v.Field(i), depth)
+			err = r.walk(v.Field(i), depth)
 		}
 	}
 	return err

@@ -1,7 +1,6 @@
 package lua
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,18 +16,18 @@ import (
 
 // An interpreter belongs to its node's loop.
 type interpreter struct {
-	state    *glua.LState
-	deadline time.Duration
-	log      *slog.Logger
-	postman  postman
+	state     *glua.LState
+	deadline  time.Duration
+	log       *slog.Logger
+	messenger messenger
 
 	output strings.Builder
-	// last ends with the latest chunk. It matters only when a Go function waits.
-	last *loop.Future[struct{}]
+	// running keeps other chunks out while a Go function waits.
+	running loop.Mutex
 }
 
 func (in *interpreter) Members(context.Context) (addrs []string, _ error) {
-	for _, peer := range in.postman.group.Peers() {
+	for _, peer := range in.messenger.group.Peers() {
 		addrs = append(addrs, peer.Addr())
 	}
 	return addrs, nil
@@ -37,7 +36,7 @@ func (in *interpreter) Members(context.Context) (addrs []string, _ error) {
 func (in *interpreter) Run(ctx context.Context, chunk string, args ...string) (Result, error) {
 	var values []string
 	output, err := in.run(ctx, chunk, args, func(returned []glua.LValue) error {
-		var s speller
+		var s literalWriter
 		for _, v := range returned {
 			from := s.Len()
 			s.value(v)
@@ -70,11 +69,10 @@ func (in *interpreter) run(ctx context.Context, chunk string, args []string, use
 	if err != nil {
 		return "", err
 	}
-	done, err := in.takeTurn(ctx)
-	defer done()
-	if err != nil {
+	if err := in.running.Lock(ctx); err != nil {
 		return "", err
 	}
+	defer in.running.Unlock()
 
 	l := in.state
 	defer l.SetTop(0)
@@ -100,23 +98,12 @@ func (in *interpreter) run(ctx context.Context, chunk string, args []string, use
 	return in.output.String(), err
 }
 
-// takeTurn waits for the chunks that came earlier. The turn lasts until done is called.
-func (in *interpreter) takeTurn(ctx context.Context) (done func(), err error) {
-	previous := in.last
-	mine, finish := loop.NewFuture[struct{}]()
-	in.last = mine
-	if previous != nil {
-		_, err = previous.Await(context.WithoutCancel(ctx))
-	}
-	return func() { finish(struct{}{}, nil) }, cmp.Or(err, ctx.Err())
-}
-
 // describe is like tostring, but shows what a table holds.
 func describe(v glua.LValue) string {
 	if text, ok := v.(glua.LString); ok {
 		return string(text)
 	}
-	var s speller
+	var s literalWriter
 	s.value(v)
 	return s.String()
 }

@@ -14,14 +14,14 @@ import (
 	glua "github.com/yuin/gopher-lua"
 )
 
-// A speller writes values as Lua source, and describes what has none, such as a function.
-type speller struct {
+// A literalWriter writes values as Lua source, and describes what has none, such as a function.
+type literalWriter struct {
 	strings.Builder
 	inside []*glua.LTable
 	err    error
 }
 
-func (s *speller) value(v glua.LValue) {
+func (s *literalWriter) value(v glua.LValue) {
 	if s.err != nil {
 		return
 	}
@@ -29,7 +29,7 @@ func (s *speller) value(v glua.LValue) {
 	case *glua.LNilType, glua.LBool:
 		s.WriteString(v.String())
 	case glua.LNumber:
-		s.WriteString(spellNumber(float64(v)))
+		s.WriteString(formatNumber(float64(v)))
 	case glua.LString:
 		s.quote(string(v))
 	case *glua.LTable:
@@ -42,11 +42,11 @@ func (s *speller) value(v glua.LValue) {
 	}
 }
 
-func (s *speller) describe(what string) {
+func (s *literalWriter) describe(what string) {
 	s.WriteString("<" + what + ">")
 }
 
-func spellNumber(n float64) string {
+func formatNumber(n float64) string {
 	switch {
 	case math.IsNaN(n):
 		return "0/0"
@@ -58,7 +58,7 @@ func spellNumber(n float64) string {
 	return strconv.FormatFloat(n, 'g', -1, 64)
 }
 
-func (s *speller) quote(text string) {
+func (s *literalWriter) quote(text string) {
 	s.WriteByte('"')
 	for text != "" && s.Len() <= maxOutput {
 		r, size := utf8.DecodeRuneInString(text)
@@ -79,7 +79,7 @@ func (s *speller) quote(text string) {
 	s.WriteByte('"')
 }
 
-func (s *speller) table(t *glua.LTable) {
+func (s *literalWriter) table(t *glua.LTable) {
 	if slices.Contains(s.inside, t) {
 		s.describe("table that holds itself")
 		return

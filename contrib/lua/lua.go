@@ -63,15 +63,15 @@ func Register(node *rpc.Node, config Config) (*rpc.Export, error) {
 		return nil, fmt.Errorf("lua: the deadline %v is negative", config.Deadline)
 	}
 	in := &interpreter{
-		state:    newState(),
-		deadline: cmp.Or(config.Deadline, 400*time.Millisecond),
-		log:      cmp.Or(config.Log, node.Logger()),
-		postman:  postman{node, cmp.Or(config.Members, node.Group())},
+		state:     newState(),
+		deadline:  cmp.Or(config.Deadline, 400*time.Millisecond),
+		log:       cmp.Or(config.Log, node.Logger()),
+		messenger: messenger{node, cmp.Or(config.Members, node.Group())},
 	}
 	in.state.Register("print", in.print)
-	in.state.Register("self", in.postman.self)
-	in.state.Register("members", in.postman.members)
-	in.state.Register("send", in.postman.send)
+	in.state.Register("self", in.messenger.self)
+	in.state.Register("members", in.messenger.members)
+	in.state.Register("send", in.messenger.send)
 	for name, function := range config.Functions {
 		f, err := expose(name, function)
 		if err != nil {

@@ -80,7 +80,8 @@ type unpacker struct {
 
 const slotBytes = 16
 
-// lengthen returns the length of a list once it has key. A few bytes can stand for a long gap.
+// lengthen returns the length of a list once it has key. Storing at a high index allocates
+// all the slots below it, so they count towards the limit.
 func (u *unpacker) lengthen(length int, key glua.LValue) int {
 	n, ok := key.(glua.LNumber)
 	if !ok || !(n > glua.LNumber(length) && n <= maxList) || n != glua.LNumber(int(n)) {

@@ -8,9 +8,9 @@ import (
 
 const maxProtected = 100
 
-// A protector is pcall and xpcall. In gopher-lua, an error parts every closure of
-// its thread from the variables that it shares, even outside the protected call.
-// So each level of protection has a thread of its own.
+// A protector is pcall and xpcall. After an error, gopher-lua closes all the upvalues of
+// the thread, so even closures outside the protected call stop sharing their variables.
+// Each level of protection therefore has a thread of its own.
 type protector struct {
 	threads []*glua.LState
 	depth   int

@@ -15,8 +15,8 @@ import (
 // callBytes is roughly what a queued call takes beside its arguments.
 const callBytes = 1 << 10
 
-// A postman gives chunks their names for the members, and a way to send to them.
-type postman struct {
+// A messenger gives chunks their names for the members, and a way to send to them.
+type messenger struct {
 	node  *rpc.Node
 	group *rpc.Group
 }
@@ -28,7 +28,7 @@ func nameOf(addr string) string {
 }
 
 // self prefers the group's spelling of the node's address.
-func (p postman) self(l *glua.LState) int {
+func (p messenger) self(l *glua.LState) int {
 	for _, peer := range p.group.Peers() {
 		name := nameOf(peer.Addr())
 		pinned := rpc.Member{Addr: name, Incarnation: p.node.Self().Incarnation}
@@ -39,7 +39,7 @@ func (p postman) self(l *glua.LState) int {
 	return push(l, glua.LString(p.node.Addr()))
 }
 
-func (p postman) members(l *glua.LState) int {
+func (p messenger) members(l *glua.LState) int {
 	var names []string
 	for _, peer := range p.group.Peers() {
 		names = append(names, nameOf(peer.Addr()))
@@ -53,7 +53,7 @@ func (p postman) members(l *glua.LState) int {
 }
 
 // send is send(to, chunk, ...). It queues nothing unless all its arguments are good.
-func (p postman) send(l *glua.LState) int {
+func (p messenger) send(l *glua.LState) int {
 	l.CheckTypes(1, glua.LTString, glua.LTTable)
 	names := []glua.LValue{l.Get(1)}
 	if list, ok := l.Get(1).(*glua.LTable); ok {

@@ -46,7 +46,7 @@ func newState() *glua.LState {
 	l.SetField(l.GetGlobal("math"), "huge", glua.LNumber(math.Inf(1)))
 	toNumber := l.GetGlobal("tonumber").(*glua.LFunction).GFunction
 	l.Register("tonumber", func(l *glua.LState) int {
-		// The library's takes neither "1e3" nor an integer past 64 bits.
+		// The library's tonumber takes neither "1e3" nor an integer past 64 bits.
 		if text, ok := l.Get(1).(glua.LString); ok && l.OptInt(2, 10) == 10 && !strings.ContainsAny(string(text), "nN_") {
 			if n, err := strconv.ParseFloat(strings.TrimSpace(string(text)), 64); err == nil {
 				return push(l, glua.LNumber(n))

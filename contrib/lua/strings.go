@@ -32,7 +32,8 @@ func repeat(l *glua.LState) int {
 	return push(l, glua.LString(strings.Repeat(text, int(times))))
 }
 
-// changeCase leaves bytes that are no UTF-8 as they are. The library's makes three of each.
+// changeCase leaves bytes that are not UTF-8 as they are. The library would replace each
+// with U+FFFD, which takes three bytes.
 func changeCase(change func(rune) rune) glua.LGFunction {
 	return func(l *glua.LState) int {
 		var out []byte
