@@ -11,13 +11,14 @@ import (
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
-// refusalTime outlasts the consumers of a client that has crashed, which may be what the server has no room for.
+// refusalTime is how long a reader retries when the server refuses it a consumer. By then
+// those of a crashed client, which may have used up the server's limit, have expired.
 const refusalTime = consumerLife + standTime + requestTimeout
 
-// errUnderpaid starts an audit again, with more of the budget.
-var errUnderpaid = errors.New("the audit needs more of the budget")
+// errNeedsBudget starts an audit again, with more of the budget.
+var errNeedsBudget = errors.New("the audit needs more of the budget")
 
-// auditOrStop ends the subscription once the server's refusal stands.
+// auditOrStop audits, and ends the subscription if the server keeps refusing it a feed.
 func (r *reader) auditOrStop() {
 	err := r.audit()
 	if !refusesFeed(err) {
@@ -28,7 +29,7 @@ func (r *reader) auditOrStop() {
 		r.refused = time.Now()
 	}
 	if rpc.CodeOf(err) == rpc.FailedPrecondition || time.Since(r.refused) > refusalTime {
-		r.stop(coded("reading the stream", err))
+		r.stop(withCode("reading the stream", err))
 	}
 }
 
@@ -38,7 +39,7 @@ func (r *reader) audit() error {
 	asked := len(r.barriers)
 	r.mu.Unlock()
 	goal, err := r.inspect(asked > 0)
-	for errors.Is(err, errUnderpaid) {
+	for errors.Is(err, errNeedsBudget) {
 		goal, err = r.inspect(asked > 0)
 	}
 	r.failing = err != nil
@@ -56,19 +57,20 @@ func (r *reader) audit() error {
 	return nil
 }
 
-// inspect makes an audit's requests, within the budget. Unless exact, the goal may fall short.
+// inspect makes an audit's requests, within the budget. It returns the sequence number that
+// the reader has to get to. Unless exact is set, that may be too low while events are arriving.
 func (r *reader) inspect(exact bool) (goal uint64, err error) {
 	s := r.client.store
-	r.paid = s.budget.auditCost()
-	if err := s.budget.auditing.Acquire(r.ctx, int64(r.paid)); err != nil {
+	r.reserved = s.budget.auditCost()
+	if err := s.budget.auditing.Acquire(r.ctx, int64(r.reserved)); err != nil {
 		return 0, err
 	}
-	defer s.budget.auditing.Release(int64(r.paid))
+	defer s.budget.auditing.Release(int64(r.reserved))
 	err = s.try(r.ctx, func(ctx context.Context) (err error) {
 		if goal, err = r.compare(ctx, exact); err != nil {
 			return err
 		}
-		return r.mendFeed(ctx, goal)
+		return r.ensureFeed(ctx, goal)
 	})
 	return goal, err
 }
@@ -76,8 +78,8 @@ func (r *reader) inspect(exact bool) (goal uint64, err error) {
 // lookUp makes a request for one event of a stream. The server sends all of the event.
 func (r *reader) lookUp(in *jetstream.StreamState, request func() (*jetstream.RawStreamMsg, error)) (*jetstream.RawStreamMsg, error) {
 	budget := r.client.store.budget
-	if budget.noteEvent(int(in.Bytes / max(in.Msgs, 1))); budget.auditCost() > 2*r.paid {
-		return nil, errUnderpaid
+	if budget.noteEvent(int(in.Bytes / max(in.Msgs, 1))); budget.auditCost() > 2*r.reserved {
+		return nil, errNeedsBudget
 	}
 	m, err := request()
 	if err == nil {
@@ -89,7 +91,7 @@ func (r *reader) lookUp(in *jetstream.StreamState, request func() (*jetstream.Ra
 // compare reports what the stream has dropped, and returns how far there is to read.
 func (r *reader) compare(ctx context.Context, exact bool) (goal uint64, err error) {
 	s, l := r.client.store, &r.ledger
-	info, err := r.look(ctx)
+	info, err := r.refresh(ctx)
 	if err != nil {
 		return 0, err
 	}
@@ -109,18 +111,19 @@ func (r *reader) compare(ctx context.Context, exact bool) (goal uint64, err erro
 	l.pass(newestOf(info))
 	r.mu.Unlock()
 	r.changed()
-	_, err = r.look(ctx)
+	_, err = r.refresh(ctx)
 	return l.cursor, err
 }
 
-// look fetches the state of the stream, and takes it in.
-func (r *reader) look(ctx context.Context) (*jetstream.StreamInfo, error) {
+// refresh fetches the state of the stream, and accounts for it.
+func (r *reader) refresh(ctx context.Context) (*jetstream.StreamInfo, error) {
 	s, newest := r.client.store, r.ledger.Newest
 	info, err := s.events.Info(ctx)
 	if err != nil {
 		return nil, err
 	}
-	// A server can come back without the end of its file. Among replicas, one may just be ahead.
+	// A server can restart without its newest events. With replicas, a lower last number
+	// proves nothing, because the replica that answered may just be behind.
 	rewound := info.State.LastSeq < newest.Sequence && info.Config.Replicas == 1
 	reconnects := s.conn.Stats().Reconnects
 	if !rewound && newest.Sequence > 0 && (r.feed == nil || reconnects != r.reconnects) {
@@ -134,7 +137,8 @@ func (r *reader) look(ctx context.Context) (*jetstream.StreamInfo, error) {
 	return info, nil
 }
 
-// account takes in a state of the stream that is newer than the reader's place.
+// account reports a loss if the stream has been replaced or rewound, or has dropped unread
+// events. The state was fetched after the reader last moved.
 func (r *reader) account(info *jetstream.StreamInfo, rewound bool, reconnects uint64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -176,7 +180,7 @@ func (r *reader) account(info *jetstream.StreamInfo, rewound bool, reconnects ui
 	}
 }
 
-func (r *reader) mendFeed(ctx context.Context, goal uint64) (err error) {
+func (r *reader) ensureFeed(ctx context.Context, goal uint64) (err error) {
 	pattern := r.ledger.pattern()
 	if r.next != nil || r.ledger.cursor >= goal || r.feed != nil && r.feed.busy() {
 		r.progress = time.Now() // Nothing is overdue.

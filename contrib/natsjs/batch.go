@@ -13,8 +13,8 @@ import (
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
-// storeOnce settles the first n events. A client has one batch in flight, which keeps
-// its order when it must send again. All attempts have one ID, so the server stores
+// storeOnce stores or fails the first n events. A client has one batch in flight, so
+// sending again keeps the order. All attempts have one ID, so the server stores
 // one of them at most, even if later ones have fewer events.
 func (c *client) storeOnce(jobs []job) (n int, err error) {
 	c.batches++
@@ -33,13 +33,13 @@ func (c *client) storeOnce(jobs []job) (n int, err error) {
 			return errInDoubt
 		case repeat:
 			n = max(n, open.most)
-		case !turnedAway(err):
+		case !isBatchRefusal(err):
 			open.add(n, sent)
 		case n > 1:
 			c.window.shrink(n, answered(err, batchTooLarge))
 			n = c.window.fit(n)
 			return errTooMany
-		case answered(err, tooManyRequests) && jobs[0].size() >= largeEvent && time.Since(began) > hopeless:
+		case answered(err, tooManyRequests) && jobs[0].size() >= largeEvent && time.Since(began) > largeEventTimeout:
 			return rpc.Errorf(rpc.ResourceExhausted, "an event of %d bytes finds no room within the server's max_buffered_size: %w", len(jobs[0].event.Data), err)
 		}
 		return err
@@ -53,10 +53,10 @@ func (c *client) storeOnce(jobs []job) (n int, err error) {
 
 var errInDoubt = rpc.Errorf(rpc.Unavailable, "the event may have been published: the server did not answer, and a repeat would not tell")
 
-// A doubt is the attempts at a batch that may have been stored.
+// A doubt describes the unanswered attempts at a batch, any of which may have been stored.
 type doubt struct {
 	since       time.Time
-	least, most int // of their events
+	least, most int // events in the smallest and in the largest
 }
 
 // add takes an attempt, which is no larger than those before it.
@@ -69,10 +69,10 @@ func (d *doubt) add(events int, sent time.Time) {
 // errTooMany has a smaller batch tried.
 var errTooMany = errors.New("the server has turned the batch away")
 
-// turnedAway reports whether none of a batch was stored, and a part of it might be.
+// isBatchRefusal reports whether none of a batch was stored, and a part of it might be.
 // The server answers only a batch's last message, so it calls a batch incomplete
 // whichever limit an earlier message has met.
-func turnedAway(err error) bool {
+func isBatchRefusal(err error) bool {
 	return errors.Is(err, nats.ErrMaxPayload) || answered(err, tooManyRequests, batchIncomplete, batchTooLarge, tooManyBatches, messageTooLarge)
 }
 
@@ -84,7 +84,8 @@ type window struct {
 	rest int
 }
 
-// singlesAfterRefusal spares the server the batches that it would turn away again, and hold until they time out.
+// singlesAfterRefusal is how many events go singly after the smallest batch was refused. The
+// server holds on to each refused batch until it times out, so trying again at once is costly.
 const singlesAfterRefusal = 256
 
 // fit returns how many of n events go together.
@@ -95,7 +96,7 @@ func (w *window) fit(n int) int {
 	return n
 }
 
-// shrink follows the refusal of n events, which may be too many for good.
+// shrink halves the window after a batch of n was refused. With forGood, it never grows past that again.
 func (w *window) shrink(n int, forGood bool) {
 	if w.size = n / 2; forGood {
 		w.most = w.size
@@ -113,7 +114,7 @@ func (w *window) grow() {
 	w.size = min(w.size+w.size/16+1, w.most)
 }
 
-// send reports whether the server has stored an earlier attempt in its place.
+// send makes one attempt at a batch. repeat is true if the server had stored an earlier attempt.
 func (s *store) send(ctx context.Context, id string, jobs []job) (repeat bool, _ error) {
 	last := jobs[len(jobs)-1].event
 	if last.Header = nil; len(jobs) > 1 {

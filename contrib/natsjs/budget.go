@@ -12,7 +12,7 @@ const (
 	mostBudget  = 4 << 20
 	leastFetch  = 4 << 10
 	mostAudits  = 32
-	// sizeMemory is how long a large event makes audits dear.
+	// sizeMemory is how long the size of a large event counts in the cost of an audit.
 	sizeMemory = 10 * time.Second
 )
 
@@ -25,7 +25,7 @@ type budget struct {
 	standing, fetching, auditing allowance
 
 	mu sync.Mutex
-	// largest is the size of the largest event of late, and seen is when it came.
+	// largest is the size of the largest recent event, and seen is when it came.
 	largest int
 	seen    time.Time
 }
@@ -43,7 +43,7 @@ func newBudget(maxPayload int64) *budget {
 	return &budget{standing: newAllowance(size / 4), fetching: newAllowance(size / 4 * 3), auditing: newAllowance(size)}
 }
 
-// stand takes a share for one of so many feeds that wait. It is zero if there is none left.
+// stand reserves bytes for a waiting pull, given the number of feeds. It returns zero if none are left.
 func (b *budget) stand(feeds int) int {
 	share := b.standing.size / (2 * feeds)
 	if !b.standing.TryAcquire(int64(share)) {
@@ -54,7 +54,7 @@ func (b *budget) stand(feeds int) int {
 
 // nextFetch returns how much to take for the fetch after a pull of asked bytes.
 // That is at most half of the allowance, or all of it for one event of any size.
-func (b *budget) nextFetch(asked int, got haul) int {
+func (b *budget) nextFetch(asked int, got pullResult) int {
 	half := b.fetching.size / 2
 	switch {
 	case got.largest > half, got.bytes == 0 && asked >= half:
@@ -74,7 +74,7 @@ func (b *budget) noteEvent(size int) {
 	}
 }
 
-// auditCost allows for a recent event in base64.
+// auditCost is the bytes that an audit reserves. Its answers can hold an event, in base64.
 func (b *budget) auditCost() int {
 	b.noteEvent(0)
 	b.mu.Lock()

@@ -21,7 +21,8 @@ import (
 const (
 	// saveDelay is how long acknowledgements gather before they are stored.
 	saveDelay = 50 * time.Millisecond
-	// tidyTime is how long a client that ends has to delete its consumers, which the next may need the room of.
+	// tidyTime is how long an ending client has to delete its consumers. They count against
+	// the server's limit, which the next client may be near.
 	tidyTime = 2 * time.Second
 )
 
@@ -33,22 +34,20 @@ type client struct {
 	pubsub.Semantics
 	ctx    context.Context // ends with the client, and its cause says why
 	cancel context.CancelCauseFunc
-	ended  *loop.Future[struct{}] // when the worker has
+	ended  sched.Cell[struct{}] // set once the worker has stopped
 
 	hasJobs, unsaved signal
 	born             time.Time
 	active           atomic.Int64 // when it last did something, as time since born
 
-	mu      sync.Mutex
-	jobs    []job
-	unsent  int   // bytes of the events that are not finished
-	refusal error // of new jobs
-	offline bool
-	room    sched.Cond
-	readers map[string]*reader
-	// How many enqueued events have failed since the last report, and why the first did.
-	failures int
-	failure  error
+	mu       sync.Mutex
+	jobs     []job
+	unsent   int   // bytes of the events that are not finished
+	refusal  error // what new jobs fail with, once the client is ending
+	offline  bool
+	room     sched.Cond
+	readers  map[string]*reader
+	failures events.Failures
 
 	// The rest is the worker's.
 	membership
@@ -88,14 +87,12 @@ func newClient(ctx context.Context, s *store, name string) (*client, error) {
 		return nil, err
 	}
 	go c.watch(status)
-	var complete func(struct{}, error)
-	c.ended, complete = loop.NewFuture[struct{}]()
 	go func() {
 		c.work()
 		tidying, cancel := context.WithTimeout(context.Background(), tidyTime)
 		defer cancel()
 		s.feeds.awaitClosed(tidying)
-		complete(struct{}{}, nil)
+		c.ended.Set(struct{}{}, nil)
 		s.conn.Close()
 	}()
 	return c, nil
@@ -125,7 +122,7 @@ func (c *client) watch(status <-chan nats.Status) {
 		case nats.CLOSED:
 			c.end(rpc.Errorf(rpc.Unavailable, "%w: NATS has ended the connection: %w", events.ErrClosed, cmp.Or(c.store.conn.LastError(), nats.ErrConnectionClosed)))
 		default:
-			c.store.beginStint()
+			c.store.beginEpoch()
 			c.endIfStranded()
 		}
 	}
@@ -181,8 +178,8 @@ func (c *client) finish(jobs []job, err error) {
 	c.mu.Lock()
 	for _, j := range jobs {
 		c.unsent -= j.size()
-		if err != nil && j.event != nil && j.done == nil {
-			c.failures, c.failure = c.failures+1, cmp.Or(c.failure, err)
+		if j.event != nil && j.done == nil {
+			c.failures.Add(1, err)
 		}
 	}
 	c.room.Broadcast()
@@ -192,18 +189,6 @@ func (c *client) finish(jobs []job, err error) {
 			j.done(struct{}{}, err)
 		}
 	}
-}
-
-// takeFailures reports the enqueued events that have failed.
-func (c *client) takeFailures() error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	n, first := c.failures, c.failure
-	c.failures, c.failure = 0, nil
-	if n == 0 {
-		return nil
-	}
-	return rpc.Errorf(rpc.CodeOf(first), "%d of the enqueued events failed, the first with: %w", n, first)
 }
 
 // submit queues a job, unless the client is ending.
@@ -258,7 +243,7 @@ func (c *client) end(why error) {
 	c.finish(jobs, context.Cause(c.ctx))
 }
 
-// endIfStranded spares a closing client the wait for its server, unless it has events to send.
+// endIfStranded ends a client that is closing while offline, unless it has events to send.
 func (c *client) endIfStranded() {
 	c.mu.Lock()
 	why, stranded := c.refusal, c.offline && c.unsent == 0
@@ -272,28 +257,29 @@ func (c *client) Flush(ctx context.Context) error {
 	if err := c.await(ctx, job{do: c.save}); err != nil {
 		return err
 	}
-	var barriers []*loop.Future[struct{}]
+	var barriers []*barrier
 	for _, r := range c.allReaders() {
 		barriers = append(barriers, r.barrier())
 	}
 	for _, b := range barriers {
-		if _, err := b.Await(ctx); err != nil {
+		if err := b.reached.Wait(ctx, "a pool to be up to date"); err != nil {
 			return err
 		}
 	}
-	return cmp.Or(c.takeFailures(), context.Cause(c.ctx))
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return cmp.Or(c.failures.Take(), context.Cause(c.ctx))
 }
 
 func (c *client) Close(ctx context.Context) error {
 	_ = c.submit(job{do: func() error { return c.release(events.ErrClosed) }})
 	c.refuse(events.ErrClosed)
 	c.endIfStranded()
-	_, err := c.ended.Await(ctx)
+	err := c.ended.Wait(ctx, "the JetStream client to end")
 	c.end(events.ErrClosed)
 	c.mu.Lock()
-	unsent := c.unsent
-	c.mu.Unlock()
-	if failure := c.takeFailures(); failure != nil || unsent == 0 {
+	defer c.mu.Unlock()
+	if failure := c.failures.Take(); failure != nil || c.unsent == 0 {
 		return failure
 	}
 	return err

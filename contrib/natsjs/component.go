@@ -79,7 +79,7 @@ func (c *client) write(ctx context.Context, component stored.Component) error {
 	return err
 }
 
-func changed(err error) bool {
+func isConflict(err error) bool {
 	return answered(err, jetstream.JSErrCodeStreamWrongLastSequence, jetstream.JSErrCodeStreamWrongLastSequenceConstant)
 }
 
@@ -113,7 +113,7 @@ func (c *client) claim(ctx context.Context) error {
 		if err := c.adopt(ctx, r); err != nil {
 			return err
 		}
-		if err := c.write(ctx, c.component()); !changed(err) {
+		if err := c.write(ctx, c.component()); !isConflict(err) {
 			return err
 		}
 	}
@@ -169,7 +169,7 @@ func (c *client) save() error {
 func (c *client) saveAs(component func() stored.Component) error {
 	err := c.store.retry(c.ctx, func(ctx context.Context) error {
 		for {
-			if err := c.write(ctx, component()); !changed(err) {
+			if err := c.write(ctx, component()); !isConflict(err) {
 				return err
 			}
 			r, err := c.load(ctx)
@@ -184,7 +184,7 @@ func (c *client) saveAs(component func() stored.Component) error {
 			c.revision, c.stream = r.revision, r.stream
 		}
 	})
-	return coded("storing the component's subscriptions", err)
+	return withCode("storing the component's subscriptions", err)
 }
 
 // lostBy reports whether the server, which has r, has lost the client's last write.
@@ -207,7 +207,7 @@ func (c *client) release(why error) error {
 	if err := c.saveAs(func() stored.Component { return last }); err != nil || len(last.Subscriptions)+len(last.Expired) > 0 {
 		return err
 	}
-	// The record now says nothing, so it does no harm if it cannot be removed.
+	// The record has no subscriptions left, so it does no harm if it cannot be removed.
 	_ = c.store.try(c.ctx, func(ctx context.Context) error {
 		return c.store.components.Purge(ctx, jetstream.WithPurgeSubject(c.store.componentSubject(c.name)), jetstream.WithPurgeSequence(c.revision+1))
 	})

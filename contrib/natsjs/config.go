@@ -82,7 +82,7 @@ func Connect(ctx context.Context, config Config, name string) (*pubsub.Client, e
 		return nil, err
 	}
 	if err := events.CheckName("component's name", name); err != nil {
-		return nil, rpc.Errorf(rpc.InvalidArgument, "%w", err)
+		return nil, err
 	}
 	var c *client
 	err := loop.Blocking(func() error {
@@ -96,7 +96,7 @@ func Connect(ctx context.Context, config Config, name string) (*pubsub.Client, e
 		return err
 	})
 	if err != nil {
-		return nil, coded("connecting to JetStream", cmp.Or(ctx.Err(), err))
+		return nil, withCode("connecting to JetStream", cmp.Or(ctx.Err(), err))
 	}
 	return opaque.New[pubsub.Client](events.Backend(c)), nil
 }

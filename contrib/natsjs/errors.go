@@ -76,8 +76,8 @@ func answered(err error, codes ...jetstream.ErrorCode) bool {
 	return ok && slices.Contains(codes, answer.ErrorCode)
 }
 
-// passing reports whether the same request may succeed later.
-func passing(err error) bool {
+// isTransient reports whether the same request may succeed later.
+func isTransient(err error) bool {
 	if _, ok := errors.AsType[*jetstream.APIError](err); ok {
 		return answered(err, clusterUnavailable, notLeader, streamOffline, duplicateInFlight, subjectNotReady, tooManyRequests, batchIncomplete, tooManyBatches,
 			jetstream.JSErrCodeStreamNotFound, jetstream.JSErrCodeJetStreamNotEnabled, jetstream.JSErrCodeJetStreamNotEnabledForAccount)
@@ -88,8 +88,8 @@ func passing(err error) bool {
 	return rpc.CodeOf(err) == rpc.Unknown && !errors.Is(err, nats.ErrMaxPayload)
 }
 
-// coded gives a code to an error of NATS. It leaves nil and other errors as they are.
-func coded(doing string, err error) error {
+// withCode gives a code to an error of NATS. It leaves nil and other errors as they are.
+func withCode(doing string, err error) error {
 	if rpc.CodeOf(err) != rpc.Unknown || errors.Is(err, events.ErrClosed) || errors.Is(err, events.ErrReplaced) {
 		return err
 	}
@@ -101,7 +101,7 @@ func coded(doing string, err error) error {
 		code = rpc.Unauthenticated
 	case errors.Is(err, nats.ErrNoResponders):
 		doing += ", which may not be enabled"
-	case !passing(err):
+	case !isTransient(err):
 		code = rpc.FailedPrecondition
 	}
 	return rpc.Errorf(code, "%s: %w", doing, err)

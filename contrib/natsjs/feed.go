@@ -17,7 +17,8 @@ import (
 const (
 	// pullEvents is the most events that one pull asks for.
 	pullEvents = 1024
-	// How long the server lets a pull stand, and how long one that expects events.
+	// The server ends a pull that waits for new events after standTime, and one that
+	// fetches stored events after fetchTime.
 	standTime = 10 * time.Second
 	fetchTime = 100 * time.Millisecond
 	// answerTime lets the whole budget cross a slow link.
@@ -26,8 +27,8 @@ const (
 	anySize = 1 << 30
 )
 
-// A feed is the events of some topics from some point on. Its consumer holds
-// nothing of worth, so after any doubt the reader just opens another.
+// A feed is the events of some topics from some point on. Its consumer holds no state
+// that must last, so after any failure the reader just opens another feed.
 //
 // It has one pull at a time, within the connection's budget. While it is up to
 // date, a small one stands at the server. An event that does not fit ends that one,
@@ -47,12 +48,12 @@ type feed struct {
 	arrivals chan *arrival
 	drained  signal
 	fetching atomic.Bool
-	hauls    chan haul
+	results  chan pullResult
 
 	mu    sync.Mutex
 	count uint64 // of all the arrivals
 	asked int
-	got   haul
+	got   pullResult
 }
 
 // An arrival is a message of the event stream.
@@ -62,8 +63,8 @@ type arrival struct {
 	mark    stored.Mark
 }
 
-// A haul is what one pull has brought.
-type haul struct {
+// A pullResult is what one pull has brought.
+type pullResult struct {
 	bytes, largest int
 	// more is true if further events are waiting.
 	more bool
@@ -129,7 +130,8 @@ func (f *feed) run() {
 	}
 }
 
-// awaitDrained keeps a reader that takes nothing from costing any of the budget.
+// awaitDrained waits until the reader has taken all arrivals, so that a stalled reader
+// uses none of the budget.
 func (f *feed) awaitDrained() bool {
 	for len(f.arrivals) > 0 {
 		select {
@@ -141,9 +143,9 @@ func (f *feed) awaitDrained() bool {
 	return f.ctx.Err() == nil
 }
 
-func (f *feed) pull(request pullRequest) (haul, error) {
+func (f *feed) pull(request pullRequest) (pullResult, error) {
 	f.mu.Lock()
-	f.asked, f.got = request.MaxBytes, haul{}
+	f.asked, f.got = request.MaxBytes, pullResult{}
 	f.mu.Unlock()
 	s := f.feeds.store
 	body, err := json.Marshal(request)
@@ -151,15 +153,15 @@ func (f *feed) pull(request pullRequest) (haul, error) {
 		err = s.conn.PublishRequest(jetstream.DefaultAPIPrefix+"CONSUMER.MSG.NEXT."+s.eventStream()+"."+f.name, f.feeds.inbox+f.name, body)
 	}
 	if err != nil {
-		return haul{}, err
+		return pullResult{}, err
 	}
 	select {
-	case got := <-f.hauls:
+	case got := <-f.results:
 		return got, nil
 	case <-f.ctx.Done():
-		return haul{}, f.ctx.Err()
+		return pullResult{}, f.ctx.Err()
 	case <-time.After(request.Expires + answerTime):
-		return haul{}, context.DeadlineExceeded
+		return pullResult{}, context.DeadlineExceeded
 	}
 }
 
@@ -172,7 +174,7 @@ func (f *feed) deliver(m *nats.Msg, metadata *nats.MsgMetadata) {
 		return
 	}
 	f.count++
-	f.got = haul{f.got.bytes + m.Size(), max(f.got.largest, m.Size()), metadata.NumPending > 0}
+	f.got = pullResult{f.got.bytes + m.Size(), max(f.got.largest, m.Size()), metadata.NumPending > 0}
 	f.arrivals <- &arrival{m.Subject, m.Data, stored.Mark{Sequence: metadata.Sequence.Stream, Stored: metadata.Timestamp.UnixNano()}}
 	if f.got.bytes == f.asked {
 		f.endPull() // The server says nothing of a pull that is used up to the byte.
@@ -197,7 +199,7 @@ func (f *feed) conclude(status nats.Header) {
 
 func (f *feed) endPull() {
 	select {
-	case f.hauls <- f.got:
+	case f.results <- f.got:
 	default:
 		f.close()
 	}

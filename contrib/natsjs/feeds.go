@@ -67,7 +67,7 @@ func (fs *feeds) count() int {
 // open starts a feed at the event numbered first. It ends with lifetime, or with the connection.
 func (fs *feeds) open(ctx, lifetime context.Context, pattern string, first uint64) (*feed, error) {
 	s := fs.store
-	stint := s.stint.Load()
+	epoch := s.epoch.Load()
 	config := jetstream.ConsumerConfig{
 		Name: s.id + "-" + strconv.FormatUint(fs.opened.Add(1), 10), FilterSubject: s.topicSubject(pattern),
 		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: first,
@@ -85,14 +85,14 @@ func (fs *feeds) open(ctx, lifetime context.Context, pattern string, first uint6
 	batch := min(pullEvents, cmp.Or(consumer.CachedInfo().Config.MaxRequestBatch, pullEvents))
 	f := &feed{
 		feeds: fs, name: config.Name, pattern: pattern, batch: batch, life: config.InactiveThreshold,
-		gone: make(chan struct{}), arrivals: make(chan *arrival, batch), drained: newSignal(), hauls: make(chan haul, 1),
+		gone: make(chan struct{}), arrivals: make(chan *arrival, batch), drained: newSignal(), results: make(chan pullResult, 1),
 	}
 	f.ctx, f.close = context.WithCancel(lifetime)
 	fs.mu.Lock()
 	fs.named[f.name] = f
 	fs.mu.Unlock()
 	go func() {
-		defer context.AfterFunc(stint.Context, f.close)()
+		defer context.AfterFunc(epoch.Context, f.close)()
 		f.run()
 	}()
 	return f, nil

@@ -50,8 +50,8 @@ func shareSpans(subscriptions []stored.Subscription, limit int) {
 	}
 }
 
-// A ledger follows a subscription through the stream: what it has read, and of
-// that what is not acknowledged. Its Owed is what it started with, less what it has read.
+// A ledger records how far a subscription has read in the stream, and which of those
+// events are not acknowledged. Its Owed has only the spans that it has yet to read.
 type ledger struct {
 	stored.Subscription
 	// cursor is the sequence number that it has read up to.

@@ -9,19 +9,18 @@ import (
 	"github.com/rpcgen/rpcgen/contrib/natsjs/internal/stored"
 	"github.com/rpcgen/rpcgen/internal/events"
 	"github.com/rpcgen/rpcgen/runtime/pubsub"
-	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
 const (
-	// queueBytes of events make Publish wait.
+	// Publish waits while queueBytes of events are unsent.
 	queueBytes = 4 << 20
 	// The server stages a batch on disk, which costs more than a few single events do.
 	smallestBatch = 16
 	largestBatch  = 1000
-	// largeEvent and more goes alone.
+	// An event of largeEvent bytes or more is not batched.
 	largeEvent = 32 << 10
-	// hopeless is how long a large event is offered to a queue that may be too small for it.
-	hopeless = time.Minute
+	// largeEventTimeout is how long a large event is offered to a queue that may be too small for it.
+	largeEventTimeout = time.Minute
 )
 
 // size is about the memory that the job's event takes.
@@ -60,14 +59,14 @@ func (c *client) Publish(ctx context.Context, p events.Publication, wait bool) e
 
 func (c *client) publish(jobs []job) {
 	if !c.member && c.Join == pubsub.JoinBySubscribing {
-		c.finish(jobs, rpc.Errorf(rpc.FailedPrecondition, "%w: it must subscribe before it publishes", events.ErrNotJoined))
+		c.finish(jobs, events.ErrSubscribeFirst)
 		return
 	}
 	c.member = true
 	c.touch()
 	for len(jobs) > 0 {
 		n, err := c.storeOnce(jobs)
-		c.finish(jobs[:n], coded("publishing", err))
+		c.finish(jobs[:n], withCode("publishing", err))
 		jobs = jobs[n:]
 	}
 }

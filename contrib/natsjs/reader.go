@@ -7,7 +7,7 @@ import (
 
 	"github.com/rpcgen/rpcgen/contrib/natsjs/internal/stored"
 	"github.com/rpcgen/rpcgen/internal/events"
-	"github.com/rpcgen/rpcgen/runtime/loop"
+	"github.com/rpcgen/rpcgen/internal/sched"
 )
 
 // A reader audits its place in the stream this often, and sooner after passing
@@ -26,19 +26,19 @@ type reader struct {
 	// acked says that the pool may have room, and suspect that it is time for an audit.
 	acked, suspect signal
 
-	// Only the reader changes the ledger, but for acknowledgements.
+	// Only the reader's goroutine changes the ledger, except that saving takes in acknowledgements.
 	mu     sync.Mutex
 	ledger ledger
 	// next is the event that the pool has no room for, if any. It is held in the ledger.
 	next *events.Event
 	// barriers ascend by goal.
-	barriers []barrier
+	barriers []*barrier
 
 	// The rest is the goroutine's own.
 	feed       *feed
-	failing    bool      // the last audit did
+	failing    bool      // the last audit failed
 	refused    time.Time // since when the server has refused a feed
-	paid       int       // of the budget, for the present audit
+	reserved   int       // of the budget, for the present audit
 	timer      *time.Timer
 	due        time.Time // of the timer
 	progress   time.Time // when the feed last gave a message, or opened
@@ -47,10 +47,11 @@ type reader struct {
 	missed uint64
 }
 
-// A barrier waits for the reader to get to a sequence number, which is endless until an audit has set it.
+// A barrier lets Flush wait until the reader has got to the sequence number goal. That is
+// endless until the next audit finds the end of the stream.
 type barrier struct {
-	goal     uint64
-	complete func(struct{}, error)
+	goal    uint64
+	reached sched.Cell[struct{}]
 }
 
 func newReader(c *client, spec events.Spec, place stored.Subscription) *reader {
@@ -81,23 +82,23 @@ func (r *reader) stop(why error) {
 	r.cancel()
 	r.inbox.End(why)
 	for _, b := range r.barriers {
-		b.complete(struct{}{}, nil)
+		b.reached.Set(struct{}{}, nil)
 	}
 	r.barriers = nil
 }
 
-// barrier completes when the pool has what it has room for of the events so far.
-func (r *reader) barrier() *loop.Future[struct{}] {
-	f, complete := loop.NewFuture[struct{}]()
+// barrier returns one that is reached when the events so far are in the pool, or the pool is full.
+func (r *reader) barrier() *barrier {
+	b := &barrier{goal: endless}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.ctx.Err() != nil {
-		complete(struct{}{}, nil)
-		return f
+		b.reached.Set(struct{}{}, nil)
+		return b
 	}
-	r.barriers = append(r.barriers, barrier{endless, complete})
+	r.barriers = append(r.barriers, b)
 	r.suspect.raise()
-	return f
+	return b
 }
 
 func (r *reader) place() stored.Subscription {
@@ -167,7 +168,7 @@ func (r *reader) settle() bool {
 			}
 			break
 		}
-		b.complete(struct{}{}, nil)
+		b.reached.Set(struct{}{}, nil)
 		r.barriers = r.barriers[1:]
 	}
 	return r.next == nil

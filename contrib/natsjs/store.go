@@ -44,19 +44,19 @@ type store struct {
 	events, components jetstream.Stream
 	budget             *budget
 	feeds              *feeds
-	stint              atomic.Pointer[stint]
+	epoch              atomic.Pointer[epoch]
 }
 
-// A stint is a context that ends when the connection breaks. NATS would let the
-// requests that were in flight wait for their timeout.
-type stint struct {
+// An epoch is a context that ends when the connection breaks. Without it, the requests
+// that were in flight would wait for their timeout.
+type epoch struct {
 	context.Context
 	end func()
 }
 
-func (s *store) beginStint() {
+func (s *store) beginEpoch() {
 	ctx, end := context.WithCancel(context.Background())
-	if last := s.stint.Swap(&stint{ctx, end}); last != nil {
+	if last := s.epoch.Swap(&epoch{ctx, end}); last != nil {
 		last.end()
 	}
 }
@@ -72,7 +72,7 @@ func openStore(ctx context.Context, config Config) (*store, error) {
 		return nil, err
 	}
 	s := &store{layout: layout(config.Name), config: config, id: rand.Text(), conn: conn, budget: newBudget(conn.MaxPayload())}
-	s.beginStint()
+	s.beginEpoch()
 	if err := s.open(ctx); err != nil {
 		conn.Close()
 		return nil, err
@@ -190,15 +190,15 @@ func newestOf(info *jetstream.StreamInfo) stored.Mark {
 
 // try makes one attempt at some requests. If they find a stream gone, it makes it again for the next.
 func (s *store) try(ctx context.Context, requests func(context.Context) error) error {
-	stint := s.stint.Load()
+	epoch := s.epoch.Load()
 	if !s.conn.IsConnected() {
 		return nats.ErrDisconnected
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	defer context.AfterFunc(stint.Context, cancel)()
+	defer context.AfterFunc(epoch.Context, cancel)()
 	err := requests(ctx)
-	if err != nil && stint.Err() != nil {
+	if err != nil && epoch.Err() != nil {
 		return nats.ErrDisconnected
 	}
 	if errors.Is(err, jetstream.ErrStreamNotFound) || errors.Is(err, jetstream.ErrNoStreamResponse) {
@@ -209,10 +209,10 @@ func (s *store) try(ctx context.Context, requests func(context.Context) error) e
 	return err
 }
 
-// retry tries until the server has given an answer that stands, or ctx ends.
+// retry tries until it succeeds, fails with an error that is not transient, or ctx ends.
 func (s *store) retry(ctx context.Context, requests func(context.Context) error) error {
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
-		if err := s.try(ctx, requests); err == nil || !passing(err) && ctx.Err() == nil {
+		if err := s.try(ctx, requests); err == nil || !isTransient(err) && ctx.Err() == nil {
 			return err
 		}
 		select {

@@ -8,7 +8,6 @@ import (
 
 	"github.com/rpcgen/rpcgen/internal/events"
 	"github.com/rpcgen/rpcgen/runtime/pubsub"
-	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
 func (c *client) Subscribe(ctx context.Context, spec events.Spec) (*events.Inbox, error) {
@@ -39,11 +38,11 @@ func (c *client) subscribe(spec events.Spec) (r *reader, undo func() error, err 
 	earlier, continued := c.dormant[spec.Name]
 	switch {
 	case !c.member && c.Join == pubsub.JoinByPublishing:
-		return nil, nil, rpc.Errorf(rpc.FailedPrecondition, "%w: it must publish before it subscribes", events.ErrNotJoined)
+		return nil, nil, events.ErrPublishFirst
 	case c.readers[spec.Name] != nil:
-		return nil, nil, rpc.Errorf(rpc.AlreadyExists, "the client has a subscription named %q: give this one another name, with pubsub.Named", spec.Name)
+		return nil, nil, spec.NameTaken()
 	case continued && earlier.Type != spec.Type:
-		return nil, nil, rpc.Errorf(rpc.FailedPrecondition, "the subscription %q is to events of type %s, not %s", spec.Name, earlier.Type, spec.Type)
+		return nil, nil, spec.OtherType(earlier.Type)
 	}
 	var info *jetstream.StreamInfo
 	err = c.store.retry(c.ctx, func(ctx context.Context) (err error) {
@@ -51,7 +50,7 @@ func (c *client) subscribe(spec events.Spec) (r *reader, undo func() error, err 
 		return err
 	})
 	if err != nil {
-		return nil, nil, coded("subscribing", err)
+		return nil, nil, withCode("subscribing", err)
 	}
 	place := newPlace(spec, identityOf(info), newestOf(info))
 	if continued {
@@ -86,7 +85,7 @@ func (c *client) subscribe(spec events.Spec) (r *reader, undo func() error, err 
 		return c.save()
 	}
 	if err := r.audit(); refusesFeed(err) {
-		return r, undo, coded("subscribing", err)
+		return r, undo, withCode("subscribing", err)
 	}
 	go r.run()
 	return r, undo, c.save()

@@ -8,8 +8,6 @@ package events
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 )
 
 // The limits that hold on every back end.
@@ -80,11 +78,11 @@ type Event struct {
 func (s *Spec) Check() error {
 	switch {
 	case s.Name == "":
-		return errors.New("the subscription's name is empty")
+		return invalid("the subscription's name is empty")
 	case s.PoolSize < 1 || s.PoolSize > MaxPool:
-		return fmt.Errorf("a pool holds from 1 to %d events, not %d", MaxPool, s.PoolSize)
+		return invalid("a pool holds from 1 to %d events, not %d", MaxPool, s.PoolSize)
 	case s.PoolOrder > ByPriority:
-		return fmt.Errorf("there is no pool order %d", s.PoolOrder)
+		return invalid("there is no pool order %d", s.PoolOrder)
 	}
 	return cmp.Or(CheckPattern(s.Pattern), CheckName("subscription's name", s.Name), CheckName("type's name", s.Type), s.Filter.Check())
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"math"
 	"time"
@@ -71,16 +70,16 @@ const (
 // Check returns an error unless the filter is safe to use.
 func (f Filter) Check() error {
 	if len(f) > MaxTerms {
-		return fmt.Errorf("the filter has more than %d terms", MaxTerms)
+		return invalid("the filter has more than %d terms", MaxTerms)
 	}
 	missing := min(len(f), 1)
 	for _, t := range f {
 		combines := t.Op >= All && t.Op <= None
 		switch {
 		case len(t.Text) > MaxText:
-			return fmt.Errorf("the filter compares with a text of %d bytes, and the limit is %d", len(t.Text), MaxText)
+			return invalid("the filter compares with a text of %d bytes, and the limit is %d", len(t.Text), MaxText)
 		case len(t.Path) > MaxPath:
-			return errTooDeep
+			return invalid("%w", errTooDeep)
 		case missing == 0, t.Operands < 0, t.Operands > len(f),
 			!combines && (t.Op < Equal || t.Op > HasPrefix || t.Operands != 0 || len(t.Path) == 0 || t.Encoding < Signed || t.Encoding > Time):
 			return errMalformed
@@ -94,7 +93,7 @@ func (f Filter) Check() error {
 }
 
 var (
-	errMalformed = errors.New("the filter is malformed, or uses an operation that is not known here")
+	errMalformed = invalid("the filter is malformed, or uses an operation that is not known here")
 	errTooDeep   = fmt.Errorf("a filter's field is nested more than %d deep", MaxPath)
 )
 

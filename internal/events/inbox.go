@@ -35,7 +35,7 @@ type Inbox struct {
 	loss      Loss   // not yet reported
 	otherType string // of an event in loss
 	told      uint64 // how many lost events have been reported
-	// A gap is a loss of unknown size.
+	// These count the losses of unknown size: all of them, and those that were reported.
 	gaps, toldGaps uint64
 	acks           []Span
 	due            bool // onAck has been called since TakeAcks
@@ -44,12 +44,13 @@ type Inbox struct {
 
 // NewInbox returns an empty inbox.
 //
-// With kept, the back end keeps what does not fit, and puts no more than
-// spec.PoolSize unacknowledged events. Without, choosing an event frees its place,
-// and a full pool loses one for each that comes.
+// If kept is true, an event stays until it is acknowledged, and the back end must hold
+// back the events that do not fit. Otherwise choosing an event frees its place, and a
+// full pool loses one event for each that comes.
 //
-// Unless it is nil, onAck is called, with no lock held, when the subscriber has first
-// acknowledged, freed a place or been told of a loss since [Inbox.TakeAcks]. It must not wait.
+// onAck may be nil. It is called when the subscriber acknowledges an event, frees a place
+// or is told of a loss, and then not again until [Inbox.TakeAcks]. It runs with no lock
+// held, and must not wait.
 func NewInbox(spec Spec, kept bool, onAck func()) *Inbox {
 	return &Inbox{spec: spec, kept: kept, onAck: onAck, pool: pool{order: spec.PoolOrder}}
 }
@@ -137,7 +138,8 @@ func (in *Inbox) Len() int {
 	return in.pool.count
 }
 
-// Choose waits for a loss, or else for an event, which it stores in e.
+// Choose waits for a loss or an event. It returns a loss first, with the slot zero.
+// It stores an event in e.
 func (in *Inbox) Choose(ctx context.Context, e *Event) (s Slot, loss Loss, err error) {
 	s, loss, err = in.choose(ctx, e)
 	if err == nil && (s == 0 || !in.kept) {

@@ -11,8 +11,9 @@ type level struct {
 	oldest, newest Slot
 }
 
-// Levels are in ascending order, in short blocks, so that adding one moves few
-// others when each event has a priority of its own. Only a sole block can be empty.
+// levels is a list in ascending order of priority. It is cut into short blocks, so that
+// inserting stays cheap even if every event has a priority of its own. No block is
+// empty, unless it is the only one.
 type levels [][]level
 
 const maxBlock = 512

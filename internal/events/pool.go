@@ -28,11 +28,12 @@ type entry struct {
 type pool struct {
 	order   Order
 	entries []entry // by Slot
-	free    Slot    // the first of a list through next
+	free    Slot    // the first unused entry; next links the others
 	levels  levels  // just one unless the order is ByPriority
 	count   int
 	bytes   int
-	// pinned is how many bytes the events' Data may keep alive, being parts of larger arrays.
+	// An event's Data is part of the batch that it came in, and keeps all of that alive.
+	// pinned bounds those bytes.
 	pinned int
 }
 

@@ -1,19 +1,19 @@
 package events
 
 import (
-	"fmt"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 )
 
-// CheckName checks the name of a component, a subscription or a type, as what says.
+// CheckName checks the name of a component, a subscription or a type, as what says. Like
+// every check in this package, it fails with InvalidArgument.
 func CheckName(what, name string) error {
 	if len(name) > MaxName {
-		return fmt.Errorf("the %s %.32q... has %d bytes, and the limit is %d", what, name, len(name), MaxName)
+		return invalid("the %s %.32q... has %d bytes, and the limit is %d", what, name, len(name), MaxName)
 	}
 	if !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) {
-		return fmt.Errorf("the %s %q has a control character, or is not UTF-8", what, name)
+		return invalid("the %s %q has a control character, or is not UTF-8", what, name)
 	}
 	return nil
 }
@@ -28,13 +28,13 @@ func CheckPattern(pattern string) error {
 		word, rest, more = strings.Cut(rest, ".")
 		switch {
 		case word == "":
-			return fmt.Errorf("the topic %q has an empty word", pattern)
+			return invalid("the topic %q has an empty word", pattern)
 		case strings.ContainsFunc(word, unicode.IsSpace):
-			return fmt.Errorf("the topic %q has white space", pattern)
+			return invalid("the topic %q has white space", pattern)
 		case len(word) > 1 && hasWildcard(word):
-			return fmt.Errorf("the topic %q has a wildcard that is not a whole word", pattern)
+			return invalid("the topic %q has a wildcard that is not a whole word", pattern)
 		case word == ">" && more:
-			return fmt.Errorf("the topic %q goes on after >", pattern)
+			return invalid("the topic %q goes on after >", pattern)
 		}
 	}
 	return nil
@@ -45,7 +45,7 @@ func CheckTopic(topic string) error {
 	if err := CheckPattern(topic); err != nil || !hasWildcard(topic) {
 		return err
 	}
-	return fmt.Errorf("cannot publish on %q, which has a wildcard", topic)
+	return invalid("cannot publish on %q, which has a wildcard", topic)
 }
 
 // hasWildcard reports whether pattern stands for more than one topic.

@@ -129,7 +129,7 @@ func TestAnEventOverALimitFailsAlone(t *testing.T) {
 		c.mend()
 		err := c.Flush(c.ctx)
 		refused(t, err, rpc.ResourceExhausted, name)
-		refused(t, err, rpc.ResourceExhausted, "1 of the enqueued")
+		refused(t, err, rpc.ResourceExhausted, "1 of the queued")
 		s.expect(numbers(1, 100)...)
 	}
 }

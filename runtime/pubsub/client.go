@@ -35,7 +35,7 @@ func Connect(ctx context.Context, node *rpc.Node, addr, name string) (*Client, e
 
 func connect(ctx context.Context, node *rpc.Node, dispatcher protocol.Dispatcher, addr, name string) (*Client, error) {
 	if err := events.CheckName("component's name", name); err != nil {
-		return nil, invalid(err)
+		return nil, err
 	}
 	backend, err := embedded.Connect(ctx, node, dispatcher, addr, name)
 	if err != nil {

@@ -3,7 +3,6 @@ package pubsub
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/rpcgen/rpcgen/runtime/pubsub/internal/embedded"
@@ -12,7 +11,7 @@ import (
 
 // A Dispatcher passes events from publishers to subscribers. It runs on a loop
 // apart from its node's, keeps everything in memory, and ends with the node. It then
-// logs how many events it still kept for want of an acknowledgement.
+// logs how many events were still unacknowledged.
 type Dispatcher struct {
 	node   *rpc.Node
 	server *embedded.Dispatcher
@@ -69,7 +68,7 @@ func Serve(node *rpc.Node, semantics Semantics, options ...ServeOption) (*Dispat
 	}
 	l := &config.Limits
 	if min(l.Backlog, l.Memory, l.Components, l.Subscriptions) < 0 || l.Absence < 0 {
-		return nil, invalid(fmt.Errorf("a limit is negative in %+v", *l))
+		return nil, rpc.Errorf(rpc.InvalidArgument, "a limit is negative in %+v", *l)
 	}
 	*l = embedded.Limits{
 		Backlog:       cmp.Or(l.Backlog, 1<<20),

@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"github.com/rpcgen/rpcgen/internal/events"
-	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
 // These errors are matched with errors.Is.
@@ -51,11 +50,3 @@ func (l *Loss) amount() string {
 
 // Unwrap returns the Cause.
 func (l *Loss) Unwrap() error { return l.Cause }
-
-// invalid gives err, unless it is nil, the code InvalidArgument.
-func invalid(err error) error {
-	if err == nil {
-		return nil
-	}
-	return rpc.Errorf(rpc.InvalidArgument, "%w", err)
-}

@@ -1,11 +1,11 @@
 package pubsub
 
 import (
-	"fmt"
 	"reflect"
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/events"
+	"github.com/rpcgen/rpcgen/runtime/rpc"
 	"github.com/rpcgen/rpcgen/runtime/wire"
 )
 
@@ -69,7 +69,7 @@ func compile[T any](codec wire.Codec[T], filters []Filter) (events.Filter, error
 		if f.constant.IsValid() {
 			term, err := events.Compare(reflect.TypeFor[T](), encode, f.field, f.op, f.constant)
 			if err != nil {
-				return fmt.Errorf("cannot filter %v by %.200q: %w", reflect.TypeFor[T](), f.field, err)
+				return rpc.Errorf(rpc.InvalidArgument, "cannot filter %v by %.200q: %w", reflect.TypeFor[T](), f.field, err)
 			}
 			terms = append(terms, term)
 			return nil

@@ -1,8 +1,9 @@
 package pubsub
 
 import (
-	"fmt"
 	"time"
+
+	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
 // Semantics are a dispatcher's parameters. The zero value is best effort, with
@@ -71,7 +72,7 @@ const (
 // Check returns an error if a parameter has no meaning.
 func (s Semantics) Check() error {
 	if s.Order > NotifyAtRandom || s.Join > JoinByPublishing || s.Delivery > UntilAcknowledged || s.IdleTime < 0 {
-		return invalid(fmt.Errorf("a parameter is out of range in %+v", s))
+		return rpc.Errorf(rpc.InvalidArgument, "a parameter is out of range in %+v", s)
 	}
 	return nil
 }

@@ -75,10 +75,10 @@ func (t *Topic[T]) Subscribe(ctx context.Context, c *Client, options ...Subscrib
 	}
 	var err error
 	if s.Filter, err = compile(t.codec, s.filters); err != nil {
-		return nil, invalid(err)
+		return nil, err
 	}
 	if err := s.Check(); err != nil {
-		return nil, invalid(err)
+		return nil, err
 	}
 	inbox, err := c.backend().Subscribe(ctx, s.Spec)
 	if err != nil {

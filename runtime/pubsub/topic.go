@@ -18,7 +18,7 @@ import (
 type Topic[T any] struct {
 	name, typeName string
 	codec          wire.Codec[T]
-	// Why it cannot be published on, and why not subscribed to.
+	// These are the errors of publishing and of subscribing, if a name is bad.
 	badTopic, badPattern error
 }
 
@@ -49,8 +49,8 @@ func newTopic[T any](name, typeName string, codec wire.Codec[T]) *Topic[T] {
 	badType := events.CheckName("type's name", typeName)
 	return &Topic[T]{
 		name: name, typeName: typeName, codec: codec,
-		badTopic:   invalid(cmp.Or(events.CheckTopic(name), badType)),
-		badPattern: invalid(cmp.Or(events.CheckPattern(name), badType)),
+		badTopic:   cmp.Or(events.CheckTopic(name), badType),
+		badPattern: cmp.Or(events.CheckPattern(name), badType),
 	}
 }
 

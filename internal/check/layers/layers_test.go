@@ -11,10 +11,10 @@ const module = "github.com/rpcgen/rpcgen"
 
 // rows lists folders. The longest one that holds a package gives its row.
 var rows = [][]string{
-	{"internal/ring", "internal/logs", "internal/dot", "internal/stacks", "internal/events", "internal/opaque", "internal/protofield", "internal/frame", "internal/sched", "internal/transport", "internal/schema", "internal/keys", "internal/hostfile", "internal/filename", "internal/dirsync", "internal/textfile", "internal/luatext"},
+	{"internal/ring", "internal/logs", "internal/dot", "internal/stacks", "internal/opaque", "internal/protofield", "internal/frame", "internal/sched", "internal/transport", "internal/schema", "internal/keys", "internal/hostfile", "internal/filename", "internal/dirsync", "internal/textfile", "internal/luatext"},
 	{"runtime/loop", "runtime/wire", "runtime/disk"},
 	{"internal/transport/quic", "internal/transport/tcp", "internal/memnet"},
-	{"internal/status", "internal/buffer", "internal/metadata", "internal/mux"},
+	{"internal/status", "internal/events", "internal/buffer", "internal/metadata", "internal/mux"},
 	{"internal/engine"},
 	{"internal/call", "internal/group", "internal/catalog"},
 	{"runtime/rpc"},

@@ -15,7 +15,7 @@ import (
 type backlog struct {
 	keep     bool
 	poolSize int
-	bytes    int  // as though it shared nothing
+	bytes    int  // what it holds, counted as if no other backlog shared it
 	allBytes *int // of every backlog, with what they share counted once
 
 	queue  []run
@@ -28,10 +28,12 @@ type backlog struct {
 	sent, pooled, pooledBytes int
 	// Events up to the ID offered may have been chosen by an earlier subscriber.
 	offered uint64
-	// The pool also has unheld events, with IDs up to floor, that are no longer here.
+	// After a restart or shed, the subscriber's pool can have events that the dispatcher
+	// lacks. unheld counts them, and their IDs go up to floor.
 	unheld int
 	floor  uint64
 
+	// These count lost events and gaps: all of them, and those reported to the subscriber.
 	lost, told, gaps, toldGaps uint64
 }
 
@@ -158,8 +160,8 @@ func (b *backlog) acknowledge(spans []events.Span) {
 	b.sweep()
 }
 
-// sweep removes acknowledged events. Those that outstay their neighbours are
-// copied, so that they do not keep the neighbours' memory alive.
+// sweep removes acknowledged events. If few others are left among them, it copies those,
+// so that they do not keep their whole runs alive.
 func (b *backlog) sweep() {
 	done := 0
 	for done < b.sent && b.held[done].origin == nil {
@@ -180,7 +182,8 @@ func (b *backlog) sweep() {
 	}
 }
 
-// resume takes back what was sent after the event received, and never arrived.
+// resume handles the events that were sent after the ID received, and never arrived. Kept
+// ones will be sent again, and the others are lost.
 func (b *backlog) resume(received uint64) {
 	if !b.keep {
 		received = min(received, b.lastID)

@@ -18,8 +18,8 @@ import (
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
-// A client implements [events.Backend]. Its callers queue steps, and fibers of its
-// station do the talking: one keeps a stream attached, and one sends batches.
+// A client implements [events.Backend]. Its callers queue steps, and two fibers
+// talk to the dispatcher: one keeps a stream attached, and one sends batches.
 type client struct {
 	node       *rpc.Node
 	loop       *loop.Loop
@@ -28,7 +28,7 @@ type client struct {
 	id         uint64
 	since      int64
 	lastLife   *atomic.Uint64
-	inStation  ring.Link[client]
+	inNode     ring.Link[client]
 
 	ctx    context.Context // ends with the client
 	cancel context.CancelFunc
@@ -49,12 +49,12 @@ type client struct {
 	member      bool
 	active      time.Time
 	flushed     uint64
-	sending     bool // a sender runs
-	draining    bool // the node is
+	sending     bool // the fiber that sends batches is running
+	draining    bool // the node is shutting down
 	// refusal is what new calls get, from when the client starts to close.
 	refusal error
 	ended   bool
-	// dropped says what the client's end has kept from the dispatcher.
+	// dropped is what Close returns if the client ended before its acknowledgements were sent.
 	dropped error
 }
 
@@ -65,11 +65,11 @@ type subscriber struct {
 	request   *protocol.Subscribe
 	confirmed bool
 
-	// These belong to the station's loop.
+	// These belong to the client's loop. The counts are as in protocol.Subscribe.
 	received, unacknowledged, lost, told uint64
 	gaps, toldGaps                       uint64
-	origin                               *events.Origin // the latest
-	patience                             patience
+	origin                               *events.Origin // of the latest event, which the next is likely to share
+	credit                               credit
 }
 
 // Connect returns a client of dispatcher, which is at addr.
@@ -77,14 +77,14 @@ func Connect(ctx context.Context, node *rpc.Node, dispatcher protocol.Dispatcher
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	station := stationOf(node)
+	shared := sharedBy(node)
 	c := &client{
-		node: node, loop: station.loop, dispatcher: dispatcher, name: name, since: time.Now().UnixNano(), lastLife: station.lastLife(addr),
+		node: node, loop: shared.loop, dispatcher: dispatcher, name: name, since: time.Now().UnixNano(), lastLife: shared.lastLife(addr),
 		subscribers: map[uint64]*subscriber{}, named: map[string]*subscriber{},
 	}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	c.receiving, c.stopReceiving = context.WithCancel(c.ctx)
-	station.run(c)
+	shared.run(c)
 	err := c.connected.Wait(ctx, "the dispatcher's welcome")
 	if err == nil {
 		_, err = c.connected.Outcome()
@@ -150,7 +150,7 @@ func (c *client) Subscribe(ctx context.Context, spec events.Spec) (*events.Inbox
 		return nil, events.ErrClosed
 	}
 	if c.named[spec.Name] != nil {
-		return nil, errSubscribed(spec.Name)
+		return nil, spec.NameTaken()
 	}
 	c.lastNumber++
 	s := &subscriber{number: c.lastNumber, request: &protocol.Subscribe{Spec: spec}, origin: new(events.Origin)}
@@ -209,13 +209,13 @@ func (c *client) Flush(ctx context.Context) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.refusal != nil {
-		return cmp.Or(c.takeFailures(), c.refusal)
+		return cmp.Or(c.failures.Take(), c.refusal)
 	}
 	err := c.flush(ctx)
 	if err != nil && !c.ended {
 		return err
 	}
-	return cmp.Or(c.takeFailures(), err)
+	return cmp.Or(c.failures.Take(), err)
 }
 
 func (c *client) flush(ctx context.Context) error {
@@ -242,7 +242,7 @@ func (c *client) Close(ctx context.Context) error {
 	c.end(cmp.Or(err, events.ErrClosed))
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	err, c.dropped = cmp.Or(c.takeFailures(), c.dropped), nil
+	err, c.dropped = cmp.Or(c.failures.Take(), c.dropped), nil
 	return err
 }
 

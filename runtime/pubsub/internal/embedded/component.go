@@ -26,18 +26,19 @@ type component struct {
 
 // A session is the part of a component that concerns its latest client.
 type session struct {
+	// These are as in protocol.Hello and protocol.Welcome.
 	client, stay, attempt uint64
 	since                 int64
-	// restored is true if the client first connected before the dispatcher knew it.
+	// restored is true if the client came back to a dispatcher that did not know it.
 	restored bool
 	stream   *stream // nil while it is absent
 
-	claimed    map[uint64]*subscription
-	lastNumber uint64 // of a subscription
+	claimed    map[uint64]*subscription // by number
+	lastNumber uint64                   // of a subscription
 	lastBatch  uint64
-	receipt    protocol.Receipt
-	flushing   uint64 // the last batch with Flush
-	ready      ring.List[subscription]
+	receipt    protocol.Receipt        // of lastBatch, in case it is sent again
+	flushing   uint64                  // the last batch with Flush
+	ready      ring.List[subscription] // those with something to send
 }
 
 func identityOf(ctx context.Context) string {
@@ -50,7 +51,7 @@ func identityOf(ctx context.Context) string {
 // admit returns the component whose client says hello, or nil if that client has been replaced.
 func (d *Dispatcher) admit(hello *protocol.Hello, identity string) (*component, error) {
 	if err := events.CheckName("component's name", hello.Name); err != nil {
-		return nil, rpc.Errorf(rpc.InvalidArgument, "%w", err)
+		return nil, err
 	}
 	c, known := d.byClient[hello.Client]
 	if !known {
@@ -95,12 +96,12 @@ func (d *Dispatcher) admit(hello *protocol.Hello, identity string) (*component, 
 	return c, nil
 }
 
-// durable reports whether c has something to leave to another client.
+// durable reports whether c's subscriptions outlast its client.
 func (d *Dispatcher) durable(c *component) bool {
 	return d.Keep && c.name != "" && len(c.named) > 0
 }
 
-// release ends the part of c's client for good.
+// release notes that c's client has closed or been replaced, and will not come back.
 func (d *Dispatcher) release(c *component) {
 	c.dropStream()
 	if !d.durable(c) {

@@ -18,8 +18,8 @@ import (
 // errMessageLimit ends a client, which would otherwise try the same message for ever.
 var errMessageLimit = errors.New("the client has ended, and needs a Message limit of 2 MiB on its node and the dispatcher's")
 
-// markMessageLimit wraps an error about a message's size in errMessageLimit. Only
-// its text tells it from those of overload, which pass.
+// markMessageLimit wraps an error about a message's size in errMessageLimit. Overload has
+// the same code and is worth retrying, so only the text tells the two apart.
 func markMessageLimit(err error) error {
 	if rpc.CodeOf(err) == rpc.ResourceExhausted && strings.Contains(err.Error(), "er's limit of ") {
 		return rpc.Errorf(rpc.ResourceExhausted, "%w: %w", errMessageLimit, err)
@@ -57,7 +57,7 @@ func (c *client) run(nodeCtx context.Context) {
 			warned = true
 			c.node.Logger().Warn("rpcgen: a pubsub client keeps trying to reach its dispatcher", "component", c.name, "error", err)
 		}
-		// The peer spaces out its dials. This is for a dispatcher that answers and refuses.
+		// The peer already waits between dials. This delay is for a dispatcher that can be reached, and refuses.
 		if delay = min(2*delay+5*time.Millisecond, time.Second); welcomed && time.Since(began) > delay {
 			delay = 0
 		} else if loop.Sleep(c.ctx, delay) != nil {
@@ -92,8 +92,8 @@ func (c *client) endWithNode() {
 	c.end(events.ErrClosed)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.failed > 0 {
-		c.node.Logger().Warn("rpcgen: a pubsub client has ended with its node", "component", c.name, "failed_events", c.failed, "error", c.failure)
+	if c.failures.Count > 0 {
+		c.node.Logger().Warn("rpcgen: a pubsub client has ended with its node", "component", c.name, "failed_events", c.failures.Count, "error", c.failures.First)
 	}
 }
 
@@ -146,7 +146,7 @@ func (c *client) attach(attempt uint64) (welcomed bool, err error) {
 		if c.receiving.Err() == nil || errors.Is(err, events.ErrReplaced) {
 			stopSending()
 		}
-		// An answer that is on its way is worth waiting for: the next dispatcher may not know it.
+		// Wait for the answer to the batch in flight. A restarted dispatcher could not say whether it was applied.
 		sender.Block("the last batch to the dispatcher")
 	}
 	return welcomed, cmp.Or(err, rpc.Errorf(rpc.Unavailable, "the dispatcher has ended the stream"))
@@ -162,7 +162,7 @@ func (c *client) hello(attempt uint64) protocol.Hello {
 	return hello
 }
 
-// unpack puts a parcel into its pool, by way of scratch.
+// unpack puts a parcel's events into their pool. It returns scratch, for reuse.
 func (c *client) unpack(ctx context.Context, p *protocol.Parcel, scratch []events.Event) []events.Event {
 	c.mu.Lock()
 	s, keep := c.subscribers[p.Subscription], c.welcome.Keep
@@ -209,13 +209,13 @@ func (c *client) unpack(ctx context.Context, p *protocol.Parcel, scratch []event
 func (s *subscriber) awaitRoom(ctx context.Context, count int) {
 	size := s.inbox.Spec().PoolSize
 	room := size - s.inbox.Len()
-	for room < min(count, size) && s.patience.spend(ctx) {
+	for room < min(count, size) && s.credit.spend(ctx) {
 		room = size - s.inbox.Len()
 	}
-	s.patience.earn(min(count, room), streamPatience)
+	s.credit.earn(min(count, room), streamCredit)
 }
 
-// resume takes in a welcome.
+// resume carries on with the dispatcher that has sent welcome.
 func (c *client) resume(welcome protocol.Welcome) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -238,7 +238,7 @@ func (c *client) resume(welcome protocol.Welcome) {
 	}
 }
 
-// restore tells a dispatcher that has forgotten the client what it had.
+// restore queues the client's subscriptions again, for a dispatcher that has forgotten it.
 func (c *client) restore(before protocol.Welcome) {
 	if !c.empty() {
 		b := c.batches[0]
@@ -264,12 +264,12 @@ func (c *client) restore(before protocol.Welcome) {
 			if s.received+s.lost > 0 {
 				s.addGap()
 			}
-			*s.request = *s.standing()
+			*s.request = *s.resubscription()
 		case idle:
 			c.drop(s, events.ErrLeft)
 		default:
 			s.addGap()
-			first.addStep(protocol.Step{Subscription: s.number, Subscribe: s.standing()})
+			first.addStep(protocol.Step{Subscription: s.number, Subscribe: s.resubscription()})
 		}
 	}
 	first.open().Flush = true
@@ -286,7 +286,7 @@ func (s *subscriber) addGap() {
 	s.inbox.Lose(events.Loss{Unknown: true})
 }
 
-func (s *subscriber) standing() *protocol.Subscribe {
+func (s *subscriber) resubscription() *protocol.Subscribe {
 	return &protocol.Subscribe{
 		Spec: s.inbox.Spec(), Received: s.received, Unacknowledged: s.unacknowledged,
 		Lost: s.lost, Told: s.told, Gaps: s.gaps, ToldGaps: s.toldGaps,

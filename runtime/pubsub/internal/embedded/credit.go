@@ -7,28 +7,28 @@ import (
 	"github.com/rpcgen/rpcgen/runtime/loop"
 )
 
-// Patience is how long a flood of events may be held back for a subscriber. It is
-// earned by taking events, so a fast subscriber loses none when it is kept from
-// running for a moment, and a slow one holds up next to nothing.
-type patience time.Duration
+// A credit is how long a flood of events may be held back for one subscriber, which earns
+// it by taking events. So a fast subscriber loses none when it stalls for a moment, and a
+// slow one delays the others very little.
+type credit time.Duration
 
 const (
-	maxPatience = patience(250 * time.Millisecond)
-	pause       = time.Millisecond
+	maxCredit = credit(250 * time.Millisecond)
+	pause     = time.Millisecond
 
 	// What one event earns with a publisher, which waits only for its fastest
 	// subscriber, and with a client's stream, which its other subscriptions share.
-	publisherPatience = patience(20 * time.Microsecond)
-	streamPatience    = patience(4 * time.Microsecond)
+	publisherCredit = credit(20 * time.Microsecond)
+	streamCredit    = credit(4 * time.Microsecond)
 )
 
-func (p *patience) earn(events int, each patience) { *p = min(*p+patience(events)*each, maxPatience) }
+func (p *credit) earn(events int, each credit) { *p = min(*p+credit(events)*each, maxCredit) }
 
 // spend pauses once, and reports false if it cannot.
-func (p *patience) spend(ctx context.Context) bool {
-	if *p < patience(pause) {
+func (p *credit) spend(ctx context.Context) bool {
+	if *p < credit(pause) {
 		return false
 	}
-	*p -= patience(pause)
+	*p -= credit(pause)
 	return loop.Sleep(ctx, pause) == nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"log/slog"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -17,14 +18,14 @@ import (
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
-// behind is how many unsent events show that a subscriber is not keeping up.
-const behind = 1 << 14
+// maxUnsent is how many unsent events show that a subscriber is not keeping up.
+const maxUnsent = 1 << 14
 
-// A Dispatcher belongs to its station's loop.
+// A Dispatcher serves [protocol.Dispatcher]. All its state belongs to its loop.
 type Dispatcher struct {
 	Config
 	loop *loop.Loop
-	life uint64
+	life uint64 // the node's incarnation
 	evidence
 
 	byClient      map[uint64]*component
@@ -35,35 +36,38 @@ type Dispatcher struct {
 	routes        routes
 	bytes         int
 	matches       []*subscription // reused
+
+	log      *slog.Logger
+	reported int // the unacknowledged events in the last warning
 }
 
-// A subscription is the dispatcher's side of one.
+// A subscription is what the dispatcher keeps for a subscriber.
 type subscription struct {
 	backlog
 	spec    events.Spec
 	owner   *component
 	arrival uint64
-	// number is the client's for it, or zero while no client has claimed it.
+	// number is what its client calls it, or zero while no client has claimed it.
 	number    uint64
 	continued bool // an earlier client started it
 	// owed is how many events must be sent before a Flush is complete.
 	owed     int
-	lostSent uint64 // with the gaps
+	lostSent uint64 // lost plus gaps, as last sent to the client
 	hadGap   bool
-	// otherType is that of an event whose loss has yet to be sent.
+	// otherType is the type of a mistyped event whose loss has yet to be sent.
 	otherType string
-	patience  patience
+	credit    credit
 
 	inAll, inOwner, inRoute, inReady ring.Link[subscription]
 }
 
 // Serve registers a dispatcher on node.
 func Serve(node *rpc.Node, config Config) *Dispatcher {
-	d := &Dispatcher{Config: config, loop: stationOf(node).loop, byClient: map[uint64]*component{}, byName: map[string]*component{}}
-	d.life, d.discarded = node.Self().Incarnation, map[subscriptionName]bool{}
+	d := &Dispatcher{Config: config, loop: sharedBy(node).loop, byClient: map[uint64]*component{}, byName: map[string]*component{}}
+	d.life, d.log, d.discarded = node.Self().Incarnation, node.Logger(), map[subscriptionName]bool{}
 	protocol.RegisterDispatcher(node, d, rpc.On(d.loop), config.Options...)
 	if d.Keep {
-		reportAtStop(node, d)
+		d.reportAtStop(node)
 	}
 	return d
 }
@@ -145,25 +149,26 @@ func (d *Dispatcher) Send(ctx context.Context, client, attempt uint64, batch pro
 func (c *component) pace(ctx context.Context, fastest *subscription) {
 	c.paced = true
 	defer func() { c.paced = false }()
-	for fastest.connected() && fastest.unsent() > behind {
-		// The acknowledgements of a client that is held back cannot come.
-		if fastest.owner.paced && !fastest.sendable() || !fastest.patience.spend(ctx) {
+	for fastest.connected() && fastest.unsent() > maxUnsent {
+		// If the subscriber's own client is being held back, its acknowledgements cannot come.
+		if fastest.owner.paced && !fastest.sendable() || !fastest.credit.spend(ctx) {
 			return
 		}
 	}
 }
 
-// publish also notes the connected subscription with the fewest unsent events.
+// publish queues a step's events for each subscription that they match. It keeps in
+// *fastest the connected one with the fewest unsent events.
 func (d *Dispatcher) publish(c *component, step *protocol.Step, fastest **subscription) error {
 	r := newRun(events.Origin{Topic: step.Topic, Publisher: c.name}, step.Records, countRecords(step.Records))
 	if err := cmp.Or(events.CheckTopic(step.Topic), events.CheckName("type's name", step.Type)); err != nil {
-		return rpc.Errorf(rpc.InvalidArgument, "%w", err)
+		return err
 	}
 	if r.count == 0 || len(r.records) > 2*events.MaxEvent {
 		return rpc.Errorf(rpc.InvalidArgument, "the events for %q are malformed", step.Topic)
 	}
 	if !c.member && !d.PublishingJoins {
-		return rpc.Errorf(rpc.FailedPrecondition, "%w: it must subscribe before it publishes", events.ErrNotJoined)
+		return events.ErrSubscribeFirst
 	}
 	d.join(c)
 	d.matches = d.routes.appendMatches(d.matches[:0], step.Topic)
@@ -208,7 +213,7 @@ func (d *Dispatcher) offer(s *subscription, r run) {
 	d.trim()
 }
 
-// trim keeps to the limit on memory, after anything that can take more.
+// trim drops events if the backlogs are over the limit on memory.
 func (d *Dispatcher) trim() {
 	if d.bytes <= d.Limits.Memory {
 		return
@@ -228,16 +233,16 @@ func (d *Dispatcher) subscribe(c *component, number uint64, request *protocol.Su
 	spec := request.Spec
 	c.lastNumber = max(c.lastNumber, number)
 	if err := spec.Check(); err != nil {
-		return rpc.Errorf(rpc.InvalidArgument, "%w", err)
+		return err
 	}
 	s := c.named[spec.Name]
 	switch {
 	case !c.member && !d.SubscribingJoins:
-		return rpc.Errorf(rpc.FailedPrecondition, "%w: it must publish before it subscribes", events.ErrNotJoined)
+		return events.ErrPublishFirst
 	case c.claimed[number] != nil || s != nil && s.number != 0:
-		return errSubscribed(spec.Name)
+		return spec.NameTaken()
 	case s != nil && s.spec.Type != spec.Type:
-		return rpc.Errorf(rpc.FailedPrecondition, "the subscription %q is to events of the type %s, not %s", spec.Name, s.spec.Type, spec.Type)
+		return spec.OtherType(s.spec.Type)
 	case s != nil:
 		d.routes.remove(s)
 		s.continued = true
@@ -260,10 +265,6 @@ func (d *Dispatcher) subscribe(c *component, number uint64, request *protocol.Su
 	d.suspect(s)
 	s.notify()
 	return nil
-}
-
-func errSubscribed(name string) error {
-	return rpc.Errorf(rpc.AlreadyExists, "the client has a subscription named %q: give this one another name, with pubsub.Named", name)
 }
 
 func (d *Dispatcher) unsubscribe(c *component, step *protocol.Step) {

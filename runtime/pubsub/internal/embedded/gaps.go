@@ -1,13 +1,15 @@
 package embedded
 
-// A gap is a loss of unknown size. A subscription that has been forgotten between its
-// component's clients looks like a first one, so gaps rest on the evidence in this file.
+// A gap is a loss of unknown size. If the dispatcher has forgotten a subscription while its
+// component had no client, the next Subscribe looks like a first one. This file holds the
+// evidence by which the dispatcher still reports a gap.
 
 // evidence is a dispatcher's reasons to think that a new subscription is not a first one.
 type evidence struct {
 	// restarted is true once a client's node has told of an earlier dispatcher.
 	restarted bool
-	// discarded has those that ended with no client to tell, and overflowed is true if it lacks some.
+	// discarded has the subscriptions that ended with no client to tell. overflowed is true
+	// if there were too many to list.
 	discarded  map[subscriptionName]bool
 	overflowed bool
 }
@@ -18,7 +20,7 @@ func (s *subscription) fullName() subscriptionName {
 	return subscriptionName{s.owner.name, s.spec.Name}
 }
 
-// noteDiscard precedes the removal of s by anything but its subscriber's wish.
+// noteDiscard remembers s, which is about to be removed although its subscriber has not asked for that.
 func (d *Dispatcher) noteDiscard(s *subscription) {
 	switch {
 	case !d.durable(s.owner):
@@ -29,7 +31,7 @@ func (d *Dispatcher) noteDiscard(s *subscription) {
 	}
 }
 
-// noteRestart also reaches the subscriptions that were back sooner than the witness.
+// noteRestart gives a gap to the subscriptions that were made before the dispatcher learnt of its restart.
 func (d *Dispatcher) noteRestart() {
 	if !d.restarted {
 		d.restarted = true

@@ -16,46 +16,47 @@ import (
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
-// A station is what the dispatcher and the clients of one node share. They run on
+// nodeState is what the dispatcher and the clients of one node share. They run on
 // its loop, which the application's fibers cannot stall. With one loop for all, the
 // node's subscribers are woken in the order of notification.
-type station struct {
+type nodeState struct {
 	loop     *loop.Loop
 	nodeLoop *sched.Loop
 
 	mu      sync.Mutex
 	clients ring.List[client]
-	// lives has, by address, the life of the last dispatcher that kept events there.
+	// lives has, by address, the Life of the last dispatcher there that kept events.
 	lives map[string]*atomic.Uint64
 }
 
-// stations keeps nothing alive: a node holds its own station, as a tenant.
-var stations = struct {
+// states finds a node's state. Its pointers are weak, because a crashed node of the simulator
+// is never closed. The node keeps its state alive, as a shutdown hook.
+var states = struct {
 	sync.Mutex
-	of map[weak.Pointer[rpc.Node]]weak.Pointer[station]
-}{of: map[weak.Pointer[rpc.Node]]weak.Pointer[station]{}}
+	of map[weak.Pointer[rpc.Node]]weak.Pointer[nodeState]
+}{of: map[weak.Pointer[rpc.Node]]weak.Pointer[nodeState]{}}
 
-func stationOf(node *rpc.Node) *station {
-	stations.Lock()
-	defer stations.Unlock()
+func sharedBy(node *rpc.Node) *nodeState {
+	states.Lock()
+	defer states.Unlock()
 	key := weak.Make(node)
-	s := stations.of[key].Value()
+	s := states.of[key].Value()
 	if s == nil {
-		s = newStation(node)
-		stations.of[key] = weak.Make(s)
-		runtime.AddCleanup(node, forgetStation, key)
+		s = newNodeState(node)
+		states.of[key] = weak.Make(s)
+		runtime.AddCleanup(node, forgetNode, key)
 	}
 	return s
 }
 
-func forgetStation(key weak.Pointer[rpc.Node]) {
-	stations.Lock()
-	defer stations.Unlock()
-	delete(stations.of, key)
+func forgetNode(key weak.Pointer[rpc.Node]) {
+	states.Lock()
+	defer states.Unlock()
+	delete(states.of, key)
 }
 
-func newStation(node *rpc.Node) *station {
-	s := &station{loop: loop.New(loop.Logger(node.Logger())), nodeLoop: opaque.Open(node.Loop()), lives: map[string]*atomic.Uint64{}}
+func newNodeState(node *rpc.Node) *nodeState {
+	s := &nodeState{loop: loop.New(loop.Logger(node.Logger())), nodeLoop: opaque.Open(node.Loop()), lives: map[string]*atomic.Uint64{}}
 	(*engine.Node)(node).AddShutdownHook(s)
 	var closed sched.Cell[struct{}]
 	host := sched.CurrentHost()
@@ -65,13 +66,13 @@ func newStation(node *rpc.Node) *station {
 			closed.Set(struct{}{}, nil)
 		})
 	})
-	// A node that closes waits for its fibers, and so for the station's reports of what is lost.
+	// A node that closes waits for its fibers, and so for the reports of what is lost.
 	s.nodeLoop.GoDetached(func(context.Context) { closed.Block("the end of publish/subscribe") })
 	return s
 }
 
-// lastLife returns what all the node's clients of addr share.
-func (s *station) lastLife(addr string) *atomic.Uint64 {
+// lastLife returns the entry of lives that all the node's clients of addr share.
+func (s *nodeState) lastLife(addr string) *atomic.Uint64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.lives[addr] == nil {
@@ -81,26 +82,26 @@ func (s *station) lastLife(addr string) *atomic.Uint64 {
 }
 
 // run runs c until it ends.
-func (s *station) run(c *client) {
+func (s *nodeState) run(c *client) {
 	s.mu.Lock()
-	s.clients.Push(&c.inStation, c)
+	s.clients.Push(&c.inNode, c)
 	s.mu.Unlock()
 	opaque.Open(s.loop).GoDetached(func(context.Context) {
 		c.run(s.nodeLoop.Context())
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		c.inStation.Remove()
+		c.inNode.Remove()
 	})
 }
 
-func (s *station) allClients() []*client {
+func (s *nodeState) allClients() []*client {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Collect(s.clients.All())
 }
 
 // BeforeDrain gets the node's own events to its dispatcher while that still has its subscribers.
-func (s *station) BeforeDrain(ctx context.Context) {
+func (s *nodeState) BeforeDrain(ctx context.Context) {
 	for _, c := range s.allClients() {
 		if _, ours := c.dispatcher.(local); ours {
 			c.awaitSent(ctx)
@@ -109,7 +110,7 @@ func (s *station) BeforeDrain(ctx context.Context) {
 }
 
 // AfterHandlers lets the clients send what the last handlers have queued. Those that cannot, log it as they end.
-func (s *station) AfterHandlers(ctx context.Context) error {
+func (s *nodeState) AfterHandlers(ctx context.Context) error {
 	for _, c := range s.allClients() {
 		c.awaitSent(ctx)
 	}

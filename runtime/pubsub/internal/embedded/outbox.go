@@ -1,7 +1,6 @@
 package embedded
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/rpcgen/rpcgen/internal/events"
@@ -24,11 +23,9 @@ type outbox struct {
 	batches   []*batch
 	acks      []protocol.Ack // in no batch yet
 	lastBatch uint64
-	spare     []byte // the records of a finished batch
+	spare     []byte // the buffer of a finished batch, for reuse
 
-	// The events of Enqueue that have failed since they were last reported, and why the first did.
-	failed  int
-	failure error
+	failures events.Failures
 }
 
 // A batch takes steps until it is full, or gets its number by being sent.
@@ -39,7 +36,8 @@ type batch struct {
 	overhead       int
 	// inDoubt is true once the dispatcher may have applied it.
 	inDoubt bool
-	// restores is true if it makes subscriptions again, which acknowledgements must not overtake.
+	// restores is true if it subscribes again at a dispatcher that has forgotten the client.
+	// It takes no acknowledgements, which would be applied before the subscriptions exist.
 	restores bool
 	settled  bool
 }
@@ -131,14 +129,10 @@ func (o *outbox) addEvent(p *events.Publication) (s *step) {
 
 func (o *outbox) settle(s *step, err error) {
 	s.settled, s.err = true, err
-	if err != nil && s.unwatched > 0 {
-		if o.failed += s.unwatched; o.failure == nil {
-			o.failure = err
-		}
-	}
+	o.failures.Add(s.unwatched, err)
 }
 
-// failSteps takes some steps out of b.
+// failSteps fails the steps of b that which picks, and takes them out.
 func (o *outbox) failSteps(b *batch, err error, which func(*step) bool) {
 	b.steps = slices.DeleteFunc(b.steps, func(s *step) bool {
 		if which(s) {
@@ -146,13 +140,4 @@ func (o *outbox) failSteps(b *batch, err error, which func(*step) bool) {
 		}
 		return s.settled
 	})
-}
-
-func (o *outbox) takeFailures() error {
-	if o.failed == 0 {
-		return nil
-	}
-	err := fmt.Errorf("%d of the queued events failed: %w", o.failed, o.failure)
-	o.failed, o.failure = 0, nil
-	return err
 }

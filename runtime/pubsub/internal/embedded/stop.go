@@ -2,7 +2,6 @@ package embedded
 
 import (
 	"context"
-	"log/slog"
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/engine"
@@ -14,46 +13,40 @@ import (
 // reportTime bounds the wait for a loop that an interceptor may have stalled.
 const reportTime = 100 * time.Millisecond
 
-// A stopReport logs the kept events that end with a dispatcher.
-type stopReport struct {
-	dispatcher *Dispatcher
-	log        *slog.Logger
-	reported   int
-}
-
-func reportAtStop(node *rpc.Node, d *Dispatcher) {
-	r := &stopReport{dispatcher: d, log: node.Logger()}
-	(*engine.Node)(node).AddShutdownHook(r)
+// reportAtStop has the dispatcher log the kept events that end with it.
+func (d *Dispatcher) reportAtStop(node *rpc.Node) {
+	(*engine.Node)(node).AddShutdownHook(d)
 	opaque.Open(d.loop).GoDetached(func(ctx context.Context) {
 		_ = new(sched.Signal).Wait(ctx, "the end of a pubsub dispatcher")
-		r.write()
+		d.reportUnacknowledged()
 	})
 }
 
-func (*stopReport) BeforeDrain(context.Context) {}
+// BeforeDrain does nothing.
+func (*Dispatcher) BeforeDrain(context.Context) {}
 
 // AfterHandlers reports early, since a Shutdown that runs out of time does not wait for the loops to close.
-func (r *stopReport) AfterHandlers(context.Context) error {
+func (d *Dispatcher) AfterHandlers(context.Context) error {
 	ctx, cancel := sched.WithTimeout(context.Background(), sched.CurrentHost(), reportTime)
 	defer cancel()
 	// If this fails, the end of the loop reports.
-	_ = r.dispatcher.loop.Do(ctx, func(context.Context) error {
-		r.write()
+	_ = d.loop.Do(ctx, func(context.Context) error {
+		d.reportUnacknowledged()
 		return nil
 	})
 	return nil
 }
 
-// write counts an event once for each subscription that has it.
-func (r *stopReport) write() {
+// reportUnacknowledged counts an event once for each subscription that has it.
+func (d *Dispatcher) reportUnacknowledged() {
 	var dropped, subscriptions int
-	for s := range r.dispatcher.subscriptions.All() {
+	for s := range d.subscriptions.All() {
 		if n := s.unacknowledged(); n > 0 {
 			dropped, subscriptions = dropped+n, subscriptions+1
 		}
 	}
-	if dropped > r.reported {
-		r.reported = dropped
-		r.log.Warn("rpcgen: a pubsub dispatcher has stopped with unacknowledged events", "events", dropped, "subscriptions", subscriptions)
+	if dropped > d.reported {
+		d.reported = dropped
+		d.log.Warn("rpcgen: a pubsub dispatcher has stopped with unacknowledged events", "events", dropped, "subscriptions", subscriptions)
 	}
 }

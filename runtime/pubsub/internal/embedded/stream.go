@@ -19,7 +19,7 @@ const deliveryBytes = 64 << 10
 type stream struct {
 	wake     sched.Signal
 	replaced bool
-	left     []uint64 // subscriptions whose end is to be told
+	left     []uint64 // subscriptions that have ended, and whose client has yet to hear
 	flushed  uint64
 
 	// The memory of one delivery serves the next.
@@ -126,7 +126,7 @@ func (c *component) nextDelivery() (delivery protocol.Delivery, ok bool) {
 			r, count := s.take()
 			st.runs, size = append(st.runs, r), size+len(r.Records)+len(r.Topic)+len(r.Publisher)
 			s.owed -= count
-			s.patience.earn(count, publisherPatience)
+			s.credit.earn(count, publisherCredit)
 		}
 		st.parcels = append(st.parcels, protocol.Parcel{Subscription: s.number, Lost: s.lost, Gaps: s.gaps, Runs: st.runs[first:], OtherType: s.otherType})
 		size += len(s.otherType)
@@ -140,12 +140,12 @@ func (c *component) nextDelivery() (delivery protocol.Delivery, ok bool) {
 	return delivery, len(st.parcels) > 0 || delivery.Flushed != 0
 }
 
-// Local returns the dispatcher as the fibers of its own station call it.
+// Local returns the dispatcher for the clients on its own node, which call it directly.
 func (d *Dispatcher) Local() protocol.Dispatcher { return local{d} }
 
 type local struct{ *Dispatcher }
 
-// Send copies and gives way, as a call would.
+// Send copies the records and yields, as a call over the network would.
 func (l local) Send(ctx context.Context, client, attempt uint64, batch protocol.Batch) (protocol.Receipt, error) {
 	batch.Steps = slices.Clone(batch.Steps)
 	for i := range batch.Steps {
