@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/rpcgen/rpcgen/cmd/rpcgen/internal/gotool"
 	"github.com/rpcgen/rpcgen/cmd/rpcgen/internal/scaffold"
 )
 
@@ -49,7 +49,7 @@ func printSteps(dir string, result *scaffold.Result) error {
 		return err
 	}
 	heading := "Test it, and start a server:"
-	if !under(from, result.Root) || !under(dir, from) {
+	if !gotool.Within(result.Root, from) || !gotool.Within(from, dir) {
 		from = result.Root
 		heading = fmt.Sprintf("In the folder %s, test it and start a server:", shortenPaths(from))
 	}
@@ -67,10 +67,4 @@ func printSteps(dir string, result *scaffold.Result) error {
 	fmt.Printf("\n%s\n%s\n", heading, examples(steps...))
 	fmt.Printf("\nCall it from another terminal:\n%s\n", examples("go run "+pkg+"/cmd call 127.0.0.1:7000 world"))
 	return nil
-}
-
-// under reports whether path is dir or lies in it.
-func under(path, dir string) bool {
-	const separator = string(filepath.Separator)
-	return strings.HasPrefix(path+separator, strings.TrimSuffix(dir, separator)+separator)
 }

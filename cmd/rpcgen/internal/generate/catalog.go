@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/mod/modfile"
 
+	"github.com/rpcgen/rpcgen/cmd/rpcgen/internal/gotool"
 	"github.com/rpcgen/rpcgen/cmd/rpcgen/internal/protofile"
 )
 
@@ -137,7 +138,7 @@ func (c *catalog) indexRequired(ctx context.Context) error {
 		_ = fs.WalkDir(os.DirFS(m.Dir), ".", func(name string, entry fs.DirEntry, err error) error {
 			switch {
 			case err != nil, name == ".":
-			case entry.IsDir() && (ignored(entry.Name()) || entry.Name() == "internal"):
+			case entry.IsDir() && (gotool.Ignores(entry.Name()) || entry.Name() == "internal"):
 				return fs.SkipDir
 			case strings.HasSuffix(name, messagesSuffix):
 				c.required[entry.Name()] = append(c.required[entry.Name()], importable{filepath.Join(m.Dir, name), path.Join(m.Path, path.Dir(name))})
@@ -166,5 +167,5 @@ func requiredModules(ctx context.Context, root string) (modules, error) {
 	for _, require := range file.Require {
 		args = append(args, require.Mod.Path)
 	}
-	return goList[module](ctx, root, args...)
+	return gotool.ListJSON[module](ctx, gotool.Runner{Dir: root}, args...)
 }

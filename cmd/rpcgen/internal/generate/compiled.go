@@ -12,6 +12,7 @@ import (
 
 	"google.golang.org/protobuf/types/descriptorpb"
 
+	"github.com/rpcgen/rpcgen/cmd/rpcgen/internal/gotool"
 	"github.com/rpcgen/rpcgen/cmd/rpcgen/internal/protofile"
 )
 
@@ -72,7 +73,7 @@ func (p *protoRun) namedInPackage(ctx context.Context) ([]string, error) {
 func (r *run) packageJobs(ctx context.Context, pattern string, flags protoJob) (jobs []protoJob, only bool) {
 	local := strings.HasPrefix(pattern, ".") || filepath.IsAbs(pattern)
 	wildcard := strings.Contains(pattern, "...") || pattern == "all"
-	if moduleRoot(r.Dir) == "" || pattern == "all" ||
+	if gotool.ModuleRoot(r.Dir) == "" || pattern == "all" ||
 		local && r.Out == "" && (wildcard || !holds(r.input(pattern).path, "*"+messagesSuffix)) {
 		return nil, false
 	}
@@ -80,7 +81,7 @@ func (r *run) packageJobs(ctx context.Context, pattern string, flags protoJob) (
 	if err != nil {
 		return nil, false // the loader of Go source reports it
 	}
-	inv, err := r.takeInventory(ctx, moduleRoot(r.Dir))
+	inv, err := r.takeInventory(ctx, gotool.ModuleRoot(r.Dir))
 	if err != nil {
 		return nil, false
 	}

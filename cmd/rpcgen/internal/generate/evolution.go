@@ -19,6 +19,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/descriptorpb"
 
+	"github.com/rpcgen/rpcgen/cmd/rpcgen/internal/gotool"
 	"github.com/rpcgen/rpcgen/cmd/rpcgen/internal/lock"
 	"github.com/rpcgen/rpcgen/cmd/rpcgen/internal/protofile"
 	"github.com/rpcgen/rpcgen/internal/textfile"
@@ -42,8 +43,8 @@ func (s *scope) addPatterns(r *run, patterns []string) {
 // covers reports whether the run would have matched a package in dir, which may be gone.
 func (s *scope) covers(dir string) bool {
 	return slices.Contains(s.dirs, dir) || slices.ContainsFunc(s.trees, func(tree string) bool {
-		return within(tree, dir) && moduleRoot(dir) == moduleRoot(tree) &&
-			!slices.ContainsFunc(strings.Split(relative(tree, dir), "/"), func(name string) bool { return name != "." && ignored(name) })
+		return gotool.Within(tree, dir) && gotool.ModuleRoot(dir) == gotool.ModuleRoot(tree) &&
+			!slices.ContainsFunc(strings.Split(relative(tree, dir), "/"), func(name string) bool { return name != "." && gotool.Ignores(name) })
 	})
 }
 

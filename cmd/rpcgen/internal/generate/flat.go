@@ -1,13 +1,14 @@
 package generate
 
 import (
-	"go/token"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/rpcgen/rpcgen/cmd/rpcgen/internal/gotool"
 )
 
 // splitFolders gives the files without a go_package a subfolder for each
@@ -26,7 +27,7 @@ func (l *layout) splitFolders() {
 	for _, files := range l.messages {
 		for _, file := range files {
 			folder := path.Dir(file.protoName)
-			if units[folder] != nil && file.ours() && within(l.out, file.dir()) && file.embedded().GetOptions().GetGoPackage() == "" {
+			if units[folder] != nil && file.ours() && gotool.Within(l.out, file.dir()) && file.embedded().GetOptions().GetGoPackage() == "" {
 				earlier[folder] = append(earlier[folder], file)
 			}
 		}
@@ -62,7 +63,7 @@ func splitFolder(dir string, units []*unit, earlier []*goFile) {
 // subfolder returns a name for pkg that serves as both a folder and a Go package, or "" for no package.
 func subfolder(pkg protoreflect.FullName) string {
 	name := strings.TrimLeft(strings.ReplaceAll(string(pkg), ".", "_"), "_0123456789")
-	if name != "" && (token.IsKeyword(name) || ignored(name) || slices.Contains([]string{"main", "init", "internal", "documentation"}, name)) {
+	if name != "" && gotool.IsReserved(name) {
 		return name + "pb"
 	}
 	return name

@@ -212,12 +212,6 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// within reports whether path is dir or lies under it.
-func within(dir, path string) bool {
-	rel, err := filepath.Rel(dir, path)
-	return err == nil && filepath.IsLocal(rel)
-}
-
 // relative returns the way from dir to path with forward slashes, or "" if there is none.
 func relative(dir, path string) string {
 	rel, _ := filepath.Rel(dir, path)

@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"path/filepath"
 	"strings"
+
+	"github.com/rpcgen/rpcgen/cmd/rpcgen/internal/gotool"
 )
 
 // A revision is the files of a git commit.
@@ -16,16 +18,17 @@ type revision struct {
 }
 
 func openRevision(ctx context.Context, dir, name string) (*revision, error) {
-	// The way up, unlike the absolute path, agrees with dir when dir passes through a link.
-	up, err := command(ctx, dir, "git", "rev-parse", "--show-cdup")
+	runner := gotool.Runner{Dir: dir}
+	// Ask for the relative way to the top: if dir passes through a link, git's absolute path would not be above it.
+	up, err := runner.Run(ctx, "git", "rev-parse", "--show-cdup")
 	if err != nil {
 		return nil, fmt.Errorf("-against needs a git repository: %w", err)
 	}
-	tree, err := command(ctx, dir, "git", "rev-parse", "--verify", "--quiet", "--end-of-options", name+"^{tree}")
+	tree, err := runner.Run(ctx, "git", "rev-parse", "--verify", "--quiet", "--end-of-options", name+"^{tree}")
 	if err != nil {
 		return nil, fmt.Errorf("-against: git knows no revision %q; in a shallow clone, fetch it first", name)
 	}
-	listing, err := command(ctx, dir, "git", "ls-tree", "-r", "-z", "--full-tree", strings.TrimSpace(string(tree)))
+	listing, err := runner.Run(ctx, "git", "ls-tree", "-r", "-z", "--full-tree", strings.TrimSpace(string(tree)))
 	if err != nil {
 		return nil, err
 	}
@@ -44,5 +47,5 @@ func (r *revision) read(ctx context.Context, path string) ([]byte, error) {
 	if !ok {
 		return nil, fs.ErrNotExist
 	}
-	return command(ctx, r.top, "git", "cat-file", "blob", blob)
+	return gotool.Runner{Dir: r.top}.Run(ctx, "git", "cat-file", "blob", blob)
 }

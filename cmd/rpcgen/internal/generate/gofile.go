@@ -9,7 +9,6 @@ import (
 	"go/build"
 	"go/parser"
 	"go/token"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -20,6 +19,7 @@ import (
 
 	"google.golang.org/protobuf/types/descriptorpb"
 
+	"github.com/rpcgen/rpcgen/cmd/rpcgen/internal/gotool"
 	"github.com/rpcgen/rpcgen/cmd/rpcgen/internal/pbgo"
 )
 
@@ -120,27 +120,10 @@ func (f *goFile) parse(fset *token.FileSet) *ast.File {
 	return syntax
 }
 
-// declarations returns the names that a file declares in its package.
-func declarations(syntax *ast.File) []*ast.Ident {
-	var names []*ast.Ident
-	for _, decl := range syntax.Decls {
-		switch decl := decl.(type) {
-		case *ast.FuncDecl:
-			if decl.Recv == nil && decl.Name.Name != "init" {
-				names = append(names, decl.Name)
-			}
-		case *ast.GenDecl:
-			for _, spec := range decl.Specs {
-				switch spec := spec.(type) {
-				case *ast.TypeSpec:
-					names = append(names, spec.Name)
-				case *ast.ValueSpec:
-					names = append(names, spec.Names...)
-				}
-			}
-		}
-	}
-	return names
+// imports returns the paths that the file imports.
+func (f *goFile) imports() []string {
+	syntax, _ := parser.ParseFile(token.NewFileSet(), f.path, f.text, parser.ImportsOnly)
+	return gotool.Imports(syntax)
 }
 
 // folder returns the Go files that are in dir now.
@@ -154,7 +137,7 @@ func (r *run) folder(dir string) []*goFile {
 	}
 	var files []*goFile
 	for _, entry := range entries {
-		if name := entry.Name(); !entry.IsDir() && strings.HasSuffix(name, ".go") && !ignored(name) {
+		if name := entry.Name(); !entry.IsDir() && strings.HasSuffix(name, ".go") && !gotool.Ignores(name) {
 			path := filepath.Join(dir, name)
 			text, err := os.ReadFile(path)
 			r.fail(err)
@@ -194,12 +177,5 @@ func (r *run) plannedFiles(importPath string) []*goFile {
 
 // forOneSystem reports whether a file's name is a build constraint, as that of config_windows.pb.go is.
 func forOneSystem(path string) bool {
-	none := build.Context{OpenFile: func(string) (io.ReadCloser, error) { return io.NopCloser(strings.NewReader("package p")), nil }}
-	match, _ := none.MatchFile(filepath.Split(path))
-	return !match
-}
-
-// ignored reports whether the go command passes over a file or folder.
-func ignored(name string) bool {
-	return name[0] == '.' || name[0] == '_' || name == "testdata" || name == "vendor"
+	return !gotool.Builds(build.Context{}, path, []byte("package p"))
 }

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/rpcgen/rpcgen/cmd/rpcgen/internal/gotool"
 )
 
 // An inventory is the user's modules and the code in them that came from .proto files.
@@ -79,7 +81,7 @@ func generatedFolders(module string) []string {
 		switch {
 		case err != nil || path == root: // a folder that cannot be read is in no build
 		case entry.IsDir():
-			if ignored(entry.Name()) || entry.Name() == "node_modules" || exists(filepath.Join(path, "go.mod")) {
+			if gotool.Ignores(entry.Name()) || entry.Name() == "node_modules" || gotool.IsModule(path) {
 				return filepath.SkipDir
 			}
 		case strings.HasSuffix(path, messagesSuffix), strings.HasSuffix(path, stubSuffix):

@@ -3,15 +3,13 @@ package generate
 import (
 	"bytes"
 	"context"
-	"encoding/json"
-	"errors"
-	"fmt"
 	"os"
-	"os/exec"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/rpcgen/rpcgen/cmd/rpcgen/internal/gotool"
 )
 
 // A module is a Go module that the user works on.
@@ -20,29 +18,18 @@ type module struct{ Path, Dir string }
 // modules are the main module, or those of a workspace.
 type modules []module
 
-// moduleRoot returns the nearest folder with a go.mod, from dir upwards, or "".
-func moduleRoot(dir string) string {
-	for !exists(filepath.Join(dir, "go.mod")) {
-		if dir == filepath.Dir(dir) {
-			return ""
-		}
-		dir = filepath.Dir(dir)
-	}
-	return dir
-}
-
 func mainModules(ctx context.Context, dir string) (modules, error) {
-	return goList[module](ctx, dir, "-m", "-json=Path,Dir")
+	return gotool.ListJSON[module](ctx, gotool.Runner{Dir: dir}, "-m", "-json=Path,Dir")
 }
 
 // editable reports whether dir holds the user's own code, and not a dependency.
 func (ms modules) editable(dir string) bool {
-	return ms.importPath(dir) != "" && !within(filepath.Join(moduleRoot(dir), "vendor"), dir)
+	return ms.importPath(dir) != "" && !gotool.Within(filepath.Join(gotool.ModuleRoot(dir), "vendor"), dir)
 }
 
 // importPath returns the import path of dir, or "" if it is in none of the modules.
 func (ms modules) importPath(dir string) string {
-	root := moduleRoot(dir)
+	root := gotool.ModuleRoot(dir)
 	for _, m := range ms {
 		if m.Dir == root {
 			return path.Join(m.Path, relative(m.Dir, dir))
@@ -56,7 +43,7 @@ func (ms modules) importPath(dir string) string {
 func (ms modules) dir(importPath string) string {
 	for _, m := range ms {
 		if rest, ok := strings.CutPrefix(importPath+"/", m.Path+"/"); ok {
-			if dir := filepath.Join(m.Dir, filepath.FromSlash(rest)); moduleRoot(dir) == m.Dir {
+			if dir := filepath.Join(m.Dir, filepath.FromSlash(rest)); gotool.ModuleRoot(dir) == m.Dir {
 				return dir
 			}
 		}
@@ -86,14 +73,15 @@ type listedPackage struct {
 // listPackages runs go list in dir, with the mode -find or -deps.
 func listPackages(ctx context.Context, dir, mode string, patterns ...string) ([]listedPackage, error) {
 	flags := []string{"-e", mode, "-json=ImportPath,Dir,GoFiles"}
-	goflags, err := command(ctx, dir, "go", "env", "GOFLAGS")
+	runner := gotool.Runner{Dir: dir}
+	goflags, err := runner.Run(ctx, "go", "env", "GOFLAGS")
 	if err != nil {
 		return nil, err
 	}
 	if bytes.Contains(goflags, []byte("-mod=mod")) {
 		flags = append(flags, "-mod=readonly") // or asking would fetch the packages and edit go.mod
 	}
-	return goList[listedPackage](ctx, dir, slices.Concat(flags, []string{"--"}, patterns)...)
+	return gotool.ListJSON[listedPackage](ctx, runner, slices.Concat(flags, []string{"--"}, patterns)...)
 }
 
 // messages returns the package's files that were generated from .proto files.
@@ -113,34 +101,4 @@ func (pkg listedPackage) messages() ([]*goFile, error) {
 		}
 	}
 	return files, nil
-}
-
-func goList[T any](ctx context.Context, dir string, args ...string) ([]T, error) {
-	out, err := command(ctx, dir, "go", append([]string{"list"}, args...)...)
-	if err != nil {
-		return nil, err
-	}
-	var list []T
-	for decoder := json.NewDecoder(bytes.NewReader(out)); decoder.More(); {
-		var item T
-		if err := decoder.Decode(&item); err != nil {
-			return nil, fmt.Errorf("go list: %w", err)
-		}
-		list = append(list, item)
-	}
-	return list, nil
-}
-
-// command returns a program's output, or an error with what it complained of.
-func command(ctx context.Context, dir, name string, args ...string) ([]byte, error) {
-	cmd := exec.CommandContext(ctx, name, args...)
-	cmd.Dir = dir
-	out, err := cmd.Output()
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok && len(exit.Stderr) > 0 {
-		err = errors.New(strings.TrimSpace(string(exit.Stderr)))
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s %s: %w", name, args[0], err)
-	}
-	return out, nil
 }

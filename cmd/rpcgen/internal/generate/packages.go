@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/rpcgen/rpcgen/cmd/rpcgen/internal/gosource"
+	"github.com/rpcgen/rpcgen/cmd/rpcgen/internal/gotool"
 	"github.com/rpcgen/rpcgen/cmd/rpcgen/internal/lock"
 	"github.com/rpcgen/rpcgen/gen"
 	"github.com/rpcgen/rpcgen/idl"
@@ -56,7 +57,7 @@ func (r *run) goSource(ctx context.Context, patterns []string) {
 
 // withoutDependencies drops the packages that are not the user's to change.
 func (r *run) withoutDependencies(ctx context.Context, packages []*idl.Package) []*idl.Package {
-	own := modules{{Dir: moduleRoot(r.Dir)}}
+	own := modules{{Dir: gotool.ModuleRoot(r.Dir)}}
 	foreign := func(pkg *idl.Package) bool { return !own.editable(pkg.Dir) }
 	if slices.ContainsFunc(packages, foreign) { // only then is it worth asking about a workspace
 		var err error

@@ -10,6 +10,7 @@ import (
 
 	gomodule "golang.org/x/mod/module"
 
+	"github.com/rpcgen/rpcgen/cmd/rpcgen/internal/gotool"
 	"github.com/rpcgen/rpcgen/cmd/rpcgen/internal/protofile"
 )
 
@@ -92,7 +93,7 @@ func (l *layout) placeMessages(u *unit) {
 		u.home, u.dir, u.emit = first.home, first.dir, true
 		return
 	}
-	if own != "" && u.importable() && (l.out == "" || within(l.out, own)) {
+	if own != "" && u.importable() && (l.out == "" || gotool.Within(l.out, own)) {
 		l.emitInto(u, own)
 		return
 	}
@@ -205,7 +206,7 @@ func (l *layout) refuse(u *unit) {
 
 func (l *layout) placeStubs(u *unit) {
 	switch {
-	case u.emit, l.modules.editable(u.dir) && (l.out == "" || within(l.out, u.dir)):
+	case u.emit, l.modules.editable(u.dir) && (l.out == "" || gotool.Within(l.out, u.dir)):
 		u.stubDir = u.dir
 	case l.out != "":
 		u.stubDir = l.outDir(u)

@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/rpcgen/rpcgen/cmd/rpcgen/internal/gotool"
 	"github.com/rpcgen/rpcgen/cmd/rpcgen/internal/protofile"
 	"github.com/rpcgen/rpcgen/gen"
 )
@@ -30,7 +31,7 @@ type protoJob struct {
 
 func (j protoJob) sameSettings(other protoJob) bool {
 	return j.descriptorSet.path == other.descriptorSet.path && j.importPath == other.importPath &&
-		j.out == other.out && maps.Equal(j.goPackages, other.goPackages) && moduleRoot(j.dir) == moduleRoot(other.dir) &&
+		j.out == other.out && maps.Equal(j.goPackages, other.goPackages) && gotool.ModuleRoot(j.dir) == gotool.ModuleRoot(other.dir) &&
 		slices.EqualFunc(j.roots, other.roots, func(a, b input) bool { return a.path == b.path })
 }
 
@@ -65,9 +66,9 @@ type unit struct {
 
 // protoFiles plans the output of a job.
 func (r *run) protoFiles(ctx context.Context, job protoJob) error {
-	p := &protoRun{run: r, protoJob: job, root: moduleRoot(job.dir)}
+	p := &protoRun{run: r, protoJob: job, root: gotool.ModuleRoot(job.dir)}
 	if job.out != "" {
-		p.root = moduleRoot(job.out)
+		p.root = gotool.ModuleRoot(job.out)
 	}
 	var err error
 	if p.inventory, err = r.takeInventory(ctx, p.root); err != nil {
@@ -201,7 +202,7 @@ func (p *protoRun) emitStubs(u *unit) (dir string, err error) {
 		return "", err
 	}
 	pkg.Dir = filepath.Join(u.stubDir, pkg.Name)
-	if ignored(pkg.Name) {
+	if gotool.Ignores(pkg.Name) {
 		p.notef("./... passes over %s, and so does check: name that folder, or end go_package with \";name\", where the name starts with a letter and is no keyword", pkg.Dir)
 	}
 	if inModule := p.modules.importPath(pkg.Dir); inModule != "" {
@@ -209,9 +210,7 @@ func (p *protoRun) emitStubs(u *unit) (dir string, err error) {
 	}
 	for _, file := range p.folder(pkg.Dir) {
 		if !file.ours() {
-			for _, name := range declarations(file.parse(token.NewFileSet())) {
-				pkg.Declared = append(pkg.Declared, name.Name)
-			}
+			pkg.Declared = slices.AppendSeq(pkg.Declared, maps.Keys(gotool.Declared(file.parse(token.NewFileSet()))))
 		}
 	}
 	slices.Sort(pkg.Declared)
@@ -235,7 +234,7 @@ func (p *protoRun) emitFile(u *unit, pkg, path string, code []byte) {
 			p.faults.Addf(p.set.Position(u), "%s is the output of %s already: choose another folder with -out", path, file.origin.Package)
 		}
 	}
-	if ignored(filepath.Base(path)) {
+	if gotool.Ignores(filepath.Base(path)) {
 		p.faults.Addf(p.set.Position(u), "the go command would ignore %s: rename the .proto file", path)
 	} else if forOneSystem(path) {
 		p.notef("Go builds %s only for the system or processor that ends its name: rename %s if you do not mean that", path, u.Path())

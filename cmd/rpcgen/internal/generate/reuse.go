@@ -112,7 +112,7 @@ func (p *protoRun) legacyFix(u *unit) string {
 	}
 	fix := "generate a copy of your own with " + strings.Join(flags, " ")
 	// gogo's own registry is apart from protobuf's.
-	if slices.Contains(importsOf(u.reused), "github.com/golang/protobuf/proto") {
+	if slices.Contains(u.reused.imports(), "github.com/golang/protobuf/proto") {
 		fix += " (a program that links both panics at start-up)"
 	}
 	if p.modules.editable(u.dir) {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rpcgen/rpcgen/cmd/rpcgen/internal/gotool"
 	"github.com/rpcgen/rpcgen/cmd/rpcgen/internal/protofile"
 )
 
@@ -20,7 +21,7 @@ func (p *protoRun) inferRoots() {
 		text, _ := os.ReadFile(source.path) // the compiler reports a file that cannot be read
 		pkg, imports := protofile.Scan(text)
 		dir := filepath.Dir(source.path)
-		root := cmp.Or(importsRoot(source.path, imports), p.recordedRoot(source.path), packageRoot(dir, pkg), moduleRoot(dir), dir)
+		root := cmp.Or(importsRoot(source.path, imports), p.recordedRoot(source.path), packageRoot(dir, pkg), gotool.ModuleRoot(dir), dir)
 		if !slices.ContainsFunc(p.roots, func(r input) bool { return r.path == root }) {
 			p.roots = append(p.roots, input{root, source.typed})
 		}
@@ -44,7 +45,7 @@ func importsRoot(path string, imports []string) string {
 // packageRoot returns the folder above a/b if dir ends in that and pkg is "a.b", or "".
 func packageRoot(dir, pkg string) string {
 	name := strings.ReplaceAll(pkg, ".", "/")
-	if pkg == "" || !strings.HasSuffix(filepath.ToSlash(dir), "/"+name) || exists(filepath.Join(dir, "go.mod")) {
+	if pkg == "" || !strings.HasSuffix(filepath.ToSlash(dir), "/"+name) || gotool.IsModule(dir) {
 		return ""
 	}
 	return rootOf(dir, name)
@@ -70,7 +71,7 @@ func rootOf(path, name string) string {
 func (p *protoRun) importName(path string) (string, error) {
 	at := token.Position{Filename: path}
 	for i, root := range p.roots {
-		if !within(root.path, path) {
+		if !gotool.Within(root.path, path) {
 			continue
 		}
 		name := relative(root.path, path)

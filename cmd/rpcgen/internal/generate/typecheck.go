@@ -1,20 +1,16 @@
 package generate
 
 import (
-	"bytes"
 	"errors"
 	"go/ast"
 	"go/build"
-	"go/parser"
 	"go/token"
 	"go/types"
-	"io"
 	"maps"
-	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
+	"github.com/rpcgen/rpcgen/cmd/rpcgen/internal/gotool"
 	"github.com/rpcgen/rpcgen/idl"
 )
 
@@ -104,8 +100,7 @@ func (c *checker) checkBuild(tags []string) {
 func (c *checker) built(importPath string) []*goFile {
 	var others, outputs []*goFile
 	for _, file := range c.files(importPath) {
-		c.build.OpenFile = func(string) (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(file.text)), nil }
-		if match, _ := c.build.MatchFile(file.dir(), filepath.Base(file.path)); !match || file.pkg == "" || strings.HasSuffix(file.path, "_test.go") {
+		if !gotool.Builds(c.build, file.path, file.text) || file.pkg == "" || strings.HasSuffix(file.path, "_test.go") {
 			continue
 		}
 		if _, ok := c.outputs[file.path]; ok {
@@ -132,21 +127,11 @@ func (c *checker) checkPackageClauses(importPath string) {
 	}
 }
 
-func importsOf(file *goFile) []string {
-	syntax, _ := parser.ParseFile(token.NewFileSet(), file.path, file.text, parser.ImportsOnly)
-	var paths []string
-	for _, spec := range syntax.Imports {
-		path, _ := strconv.Unquote(spec.Path.Value)
-		paths = append(paths, path)
-	}
-	return paths
-}
-
 func (c *checker) importsOfPackage(importPath string) []string {
 	paths, known := c.imports[importPath]
 	if !known {
 		for _, file := range c.built(importPath) {
-			paths = append(paths, importsOf(file)...)
+			paths = append(paths, file.imports()...)
 		}
 		slices.Sort(paths)
 		paths = slices.Compact(paths)
@@ -163,7 +148,7 @@ func (c *checker) checkImports(importPath string) {
 		if !planned {
 			continue
 		}
-		for _, imported := range importsOf(file) {
+		for _, imported := range file.imports() {
 			const fix = "choose other Go packages with go_package or -M"
 			if cycle := route(imported, importPath, c.importsOfPackage, seen); cycle != nil {
 				c.faults.Addf(o.importPosition(imported), "the Go packages would import each other (%s imports %s): move what they share to a package of its own, or %s", importPath, strings.Join(cycle, " imports "), fix)

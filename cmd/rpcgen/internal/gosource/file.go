@@ -6,6 +6,8 @@ import (
 	"go/token"
 
 	"google.golang.org/protobuf/types/descriptorpb"
+
+	"github.com/rpcgen/rpcgen/cmd/rpcgen/internal/gotool"
 )
 
 // A file is one Go file that somebody wrote.
@@ -27,14 +29,12 @@ type file struct {
 }
 
 func (f *file) index() {
-	f.declares, f.methods = map[string]token.Pos{}, map[string][]string{}
+	f.declares, f.methods = gotool.Declared(f.syntax), map[string][]string{}
 	f.embeds, f.standsOn = map[string]bool{}, map[string][]string{}
 	for _, decl := range f.syntax.Decls {
 		switch decl := decl.(type) {
 		case *ast.FuncDecl:
-			if decl.Recv.NumFields() == 0 {
-				f.declares[decl.Name.Name] = decl.Name.Pos()
-			} else {
+			if decl.Recv.NumFields() > 0 {
 				f.methods[decl.Name.Name] = append(f.methods[decl.Name.Name], firstName(decl.Recv.List[0].Type))
 			}
 		case *ast.GenDecl:
@@ -44,7 +44,6 @@ func (f *file) index() {
 					f.indexType(spec)
 				case *ast.ValueSpec:
 					for i, name := range spec.Names {
-						f.declares[name.Name] = name.Pos()
 						if decl.Tok == token.CONST && i < len(spec.Values) {
 							f.standsOn[name.Name] = namesIn(spec.Values[i])
 						}
@@ -57,7 +56,6 @@ func (f *file) index() {
 
 func (f *file) indexType(spec *ast.TypeSpec) {
 	name := spec.Name.Name
-	f.declares[name] = spec.Name.Pos()
 	switch spec.Type.(type) {
 	case *ast.Ident, *ast.IndexExpr, *ast.IndexListExpr:
 		f.standsOn[name] = namesIn(spec.Type)

@@ -6,6 +6,8 @@ import (
 	"go/token"
 	"path/filepath"
 	"sync"
+
+	"github.com/rpcgen/rpcgen/cmd/rpcgen/internal/gotool"
 )
 
 // A headStart lists the imports of a package while the go command is still
@@ -38,7 +40,7 @@ func (l *loader) headStart(ctx context.Context, tags, patterns []string) *headSt
 	h.begun, h.output = true, s.output
 	h.Go(func() {
 		// The later listing meets any fault again, and reports it.
-		h.dependencies, _ = l.listDependencies(ctx, nil, nil, append(tagsFlag(tags), "-export"), importsOf(s.filesFor(likely)))
+		h.dependencies, _ = listDependencies(ctx, gotool.Runner{Dir: l.dir}, append(tagsFlag(tags), "-export"), gotool.Imports(s.filesFor(likely)...))
 	})
 	return h
 }

@@ -2,11 +2,8 @@ package gosource
 
 import (
 	"bufio"
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"go/ast"
 	"go/parser"
 	"go/types"
@@ -16,6 +13,8 @@ import (
 	"strings"
 
 	"golang.org/x/tools/go/gcexportdata"
+
+	"github.com/rpcgen/rpcgen/cmd/rpcgen/internal/gotool"
 )
 
 // An importer supplies the dependencies of packages on one platform. It reads
@@ -66,7 +65,7 @@ func (im *importer) list(ctx context.Context, paths []string) error {
 			env[2] = "CGO_ENABLED=1"
 		}
 	}
-	dependencies, err := im.listDependencies(ctx, env, im.unreadable, flags, paths)
+	dependencies, err := listDependencies(ctx, gotool.Runner{Dir: im.dir, Env: env, Hidden: im.unreadable}, flags, paths)
 	im.add(dependencies)
 	return err
 }
@@ -80,39 +79,15 @@ func (im *importer) add(dependencies []*dependency) {
 }
 
 // listDependencies asks the go command about the packages at paths, and all that they import.
-func (l *loader) listDependencies(ctx context.Context, env, hidden, flags, paths []string) (dependencies []*dependency, _ error) {
+func listDependencies(ctx context.Context, runner gotool.Runner, flags, paths []string) ([]*dependency, error) {
 	paths = slices.DeleteFunc(slices.Sorted(slices.Values(paths)), func(path string) bool {
 		return path == "C" || path == "" || strings.Contains(path, "...")
 	})
 	if len(paths) == 0 {
 		return nil, nil
 	}
-	args := []string{"-deps", "-json=Dir,ImportPath,Name,Export,GoFiles,CgoFiles,Deps,ImportMap,Module,Error", "--"}
-	out, err := l.goList(ctx, env, hidden, slices.Concat(flags, args, slices.Compact(paths)))
-	if err != nil {
-		return nil, err
-	}
-	for decoder := json.NewDecoder(bytes.NewReader(out)); decoder.More(); {
-		d := new(dependency)
-		if err := decoder.Decode(d); err != nil {
-			return nil, fmt.Errorf("go list: %w", err)
-		}
-		dependencies = append(dependencies, d)
-	}
-	return dependencies, nil
-}
-
-// overlayWithout writes a temporary file that makes the go command overlook the named files.
-func overlayWithout(names []string) (string, error) {
-	overlay := struct{ Replace map[string]string }{map[string]string{}}
-	for _, name := range names {
-		overlay.Replace[name] = ""
-	}
-	f, err := os.CreateTemp("", "rpcgen-overlay")
-	if err != nil {
-		return "", err
-	}
-	return f.Name(), errors.Join(json.NewEncoder(f).Encode(overlay), f.Close())
+	args := []string{"-e", "-buildvcs=false", "-deps", "-json=Dir,ImportPath,Name,Export,GoFiles,CgoFiles,Deps,ImportMap,Module,Error", "--"}
+	return gotool.ListJSON[*dependency](ctx, runner, slices.Concat(flags, args, slices.Compact(paths))...)
 }
 
 // Import returns the whole of a listed package.

@@ -1,17 +1,15 @@
 package gosource
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"go/token"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
 
+	"github.com/rpcgen/rpcgen/cmd/rpcgen/internal/gotool"
 	"github.com/rpcgen/rpcgen/idl"
 )
 
@@ -51,9 +49,11 @@ func Load(ctx context.Context, config Config, patterns ...string) ([]*idl.Packag
 			continue
 		}
 		sources = append(sources, s)
-		l.unreadable = append(l.unreadable, s.unreadableOutput()...)
+		if p.problem != "" { // a generated file may be the cause: its opening may be broken, or name another package
+			l.unreadable = append(l.unreadable, s.output...)
+		}
 		if len(s.roots) > 0 {
-			imports = append(imports, importsOf(s.filesFor(l.host))...)
+			imports = append(imports, gotool.Imports(s.filesFor(l.host)...)...)
 		}
 	}
 	early.Wait()
@@ -97,14 +97,14 @@ const listFormat = `{{.Dir}}	{{.ImportPath}}	{{.Name}}	{{with .Error}}{{printf "
 
 // list finds the packages, and learns the platform that the go command builds for.
 func (l *loader) list(ctx context.Context, tags, patterns, hidden []string) ([]listing, error) {
-	args := append(tagsFlag(tags), "-find", "-f", listFormat, "--")
+	args := append(tagsFlag(tags), "-e", "-buildvcs=false", "-find", "-f", listFormat, "--")
 	for _, pattern := range patterns {
 		if strings.HasSuffix(pattern, ".go") && isFile(l.dir, pattern) {
 			pattern = directoryPattern(pattern)
 		}
 		args = append(args, pattern)
 	}
-	out, err := l.goList(ctx, nil, hidden, args)
+	out, err := gotool.Runner{Dir: l.dir, Hidden: hidden}.List(ctx, args...)
 	if err != nil {
 		return nil, err
 	}
@@ -150,26 +150,4 @@ func directoryPattern(file string) string {
 		return filepath.Dir(file)
 	}
 	return "./" + filepath.ToSlash(filepath.Dir(file))
-}
-
-// goList runs go list as if the hidden files did not exist.
-func (l *loader) goList(ctx context.Context, env, hidden, args []string) ([]byte, error) {
-	if len(hidden) > 0 {
-		overlay, err := overlayWithout(hidden)
-		if err != nil {
-			return nil, err
-		}
-		defer os.Remove(overlay)
-		args = append([]string{"-overlay=" + overlay}, args...)
-	}
-	cmd := exec.CommandContext(ctx, "go", append([]string{"list", "-e", "-buildvcs=false"}, args...)...)
-	cmd.Dir = l.dir
-	cmd.Env = append(cmd.Environ(), env...)
-	out, err := cmd.Output()
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok && len(exit.Stderr) > 0 {
-		return nil, fmt.Errorf("go list: %s", bytes.TrimSpace(exit.Stderr))
-	} else if err != nil {
-		return nil, fmt.Errorf("go list: %w", err)
-	}
-	return out, nil
 }

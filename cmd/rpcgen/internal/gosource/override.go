@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/tools/go/types/typeutil"
 
+	"github.com/rpcgen/rpcgen/cmd/rpcgen/internal/gotool"
 	"github.com/rpcgen/rpcgen/idl"
 )
 
@@ -94,7 +95,7 @@ func (v *variant) fieldsNamed(name string, in *file) (fields []*types.Var) {
 func (v *variant) packagesNamed(name string, in *file) []string {
 	for _, spec := range in.syntax.Imports {
 		if spec.Name != nil && spec.Name.Name == name {
-			return []string{importPath(spec)}
+			return []string{gotool.ImportPath(spec)}
 		}
 	}
 	var paths []string

@@ -5,10 +5,11 @@ import (
 	"go/ast"
 	"go/build"
 	"go/build/constraint"
-	"io"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/rpcgen/rpcgen/cmd/rpcgen/internal/gotool"
 )
 
 // A platform is one way to build a package.
@@ -25,14 +26,8 @@ func (p platform) String() string {
 
 // matches asks go/build, which alone knows the names of platforms and which imply which.
 func (p platform) matches(fileName, text string) bool {
-	context := build.Context{
-		GOOS: p.os, GOARCH: p.arch, CgoEnabled: p.cgo, Compiler: "gc", BuildTags: p.tags, ReleaseTags: p.fixed,
-		OpenFile: func(string) (io.ReadCloser, error) {
-			return io.NopCloser(strings.NewReader(text + "\n\npackage p")), nil
-		},
-	}
-	ok, err := context.MatchFile("", fileName)
-	return ok && err == nil
+	context := build.Context{GOOS: p.os, GOARCH: p.arch, CgoEnabled: p.cgo, Compiler: "gc", BuildTags: p.tags, ReleaseTags: p.fixed}
+	return gotool.Builds(context, fileName, []byte(text+"\n\npackage p"))
 }
 
 func (p platform) satisfies(expr constraint.Expr) bool {
@@ -141,7 +136,7 @@ func constraintOf(name string, syntax *ast.File) (constraint.Expr, error) {
 	if modern == nil {
 		modern = legacy
 	}
-	if slices.Contains(importsOf([]*ast.File{syntax}), "C") {
+	if slices.Contains(gotool.Imports(syntax), "C") {
 		modern = append(modern, &constraint.TagExpr{Tag: "cgo"})
 	}
 	return and(append(modern, suffixConstraint(filepath.Base(name)))...), nil

@@ -14,9 +14,9 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
+	"github.com/rpcgen/rpcgen/cmd/rpcgen/internal/gotool"
 	"github.com/rpcgen/rpcgen/idl"
 )
 
@@ -78,14 +78,6 @@ func isOutput(name string, text []byte) bool {
 	head, _, _ := bytes.Cut(text, []byte("\npackage "))
 	return strings.HasSuffix(name, outputSuffix) &&
 		(bytes.Contains(head, []byte(outputHeader)) || len(bytes.TrimSpace(text)) == 0)
-}
-
-// unreadableOutput returns the generated files whose opening is broken or names another package.
-func (s *source) unreadableOutput() []string {
-	if s.problem == "" {
-		return nil
-	}
-	return s.output
 }
 
 func (s *source) parse(names []string, texts [][]byte, host platform) {
@@ -154,21 +146,6 @@ func (s *source) filesFor(p platform) []*ast.File {
 	return files
 }
 
-func importsOf(files []*ast.File) []string {
-	var paths []string
-	for _, f := range files {
-		for _, spec := range f.Imports {
-			paths = append(paths, importPath(spec))
-		}
-	}
-	return paths
-}
-
-func importPath(spec *ast.ImportSpec) string {
-	text, _ := strconv.Unquote(spec.Path.Value) // the parser has checked it
-	return text
-}
-
 // names returns the names that the package declares and imports. An import's
 // name is guessed from its path, so that the answer is the same on every platform.
 func (s *source) names() (declared, imported []string) {
@@ -178,7 +155,7 @@ func (s *source) names() (declared, imported []string) {
 			if spec.Name != nil {
 				imported = append(imported, spec.Name.Name)
 			} else {
-				imported = append(imported, path.Base(importPath(spec)))
+				imported = append(imported, path.Base(gotool.ImportPath(spec)))
 			}
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rpcgen/rpcgen/cmd/rpcgen/internal/gotool"
 	"github.com/rpcgen/rpcgen/idl"
 	"github.com/rpcgen/rpcgen/internal/schema"
 )
@@ -64,7 +65,7 @@ func (l *loader) model(ctx context.Context, s *source) (*idl.Package, error) {
 		}
 		v := &variant{source: s, importer: l.importer(plan.platforms[i])}
 		files := s.filesFor(plan.platforms[i])
-		if err := v.importer.list(ctx, importsOf(files)); err != nil {
+		if err := v.importer.list(ctx, gotool.Imports(files...)); err != nil {
 			return nil, err
 		}
 		v.pkg, v.faults = v.importer.check(s.path, s.name, files, nil)

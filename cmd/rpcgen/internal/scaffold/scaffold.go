@@ -7,7 +7,6 @@ import (
 	"embed"
 	"errors"
 	"fmt"
-	"go/token"
 	"io/fs"
 	"os"
 	"path"
@@ -21,6 +20,7 @@ import (
 	"golang.org/x/mod/module"
 
 	"github.com/rpcgen/rpcgen/cmd/rpcgen/internal/generate"
+	"github.com/rpcgen/rpcgen/cmd/rpcgen/internal/gotool"
 )
 
 const (
@@ -45,7 +45,7 @@ func CheckName(name string) error {
 	switch {
 	case !regexp.MustCompile(`^[a-z][a-z0-9]*$`).MatchString(name):
 		return fmt.Errorf("%q cannot name a package: use lower-case letters and then digits too, as in greeter or store2", name)
-	case token.IsKeyword(name), slices.Contains([]string{"main", "init", "documentation", "internal", "testdata", "vendor"}, name):
+	case gotool.IsReserved(name):
 		return fmt.Errorf("%q has a meaning of its own in Go: choose another name", name)
 	}
 	return nil
@@ -100,23 +100,20 @@ func Create(ctx context.Context, dir string) (result *Result, err error) {
 
 // findModule returns the folder and go.mod of the module that dir belongs in.
 func findModule(dir string) (string, *modfile.File, error) {
-	for root := dir; root != filepath.Dir(root); {
-		root = filepath.Dir(root)
-		name := filepath.Join(root, "go.mod")
-		if info, err := os.Stat(name); err != nil || info.IsDir() {
-			continue
-		}
-		text, err := os.ReadFile(name)
-		if err != nil {
-			return "", nil, err
-		}
-		mod, err := modfile.Parse(name, text, nil)
-		if err == nil && mod.Module == nil {
-			err = fmt.Errorf("%s has no module line", name)
-		}
-		return root, mod, err
+	root := gotool.ModuleRoot(filepath.Dir(dir))
+	if root == "" {
+		return "", nil, fmt.Errorf("%s would be in no module, since no folder above it has a go.mod: run `go mod init example.com/app` first", dir)
 	}
-	return "", nil, fmt.Errorf("%s would be in no module, since no folder above it has a go.mod: run `go mod init example.com/app` first", dir)
+	name := filepath.Join(root, "go.mod")
+	text, err := os.ReadFile(name)
+	if err != nil {
+		return "", nil, err
+	}
+	mod, err := modfile.Parse(name, text, nil)
+	if err == nil && mod.Module == nil {
+		err = fmt.Errorf("%s has no module line", name)
+	}
+	return root, mod, err
 }
 
 func importPathOf(dir, root string, mod *modfile.File) (string, error) {
@@ -126,7 +123,7 @@ func importPathOf(dir, root string, mod *modfile.File) (string, error) {
 	}
 	within = filepath.ToSlash(within)
 	for folder := range strings.SplitSeq(within, "/") {
-		if folder == "vendor" || folder == "testdata" || folder[0] == '_' || folder[0] == '.' {
+		if gotool.Ignores(folder) {
 			return "", fmt.Errorf("the go command passes over packages under %s: choose another folder", folder)
 		}
 	}
