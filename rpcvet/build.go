@@ -108,10 +108,8 @@ func (b *builder) build() {
 		placed[source] = i
 	}
 	// Values come second, since one may be the result of any step.
-	for _, source := range b.source.Blocks {
-		for _, instruction := range source.Instrs {
-			b.addFlow(instruction)
-		}
+	for _, instruction := range instructions[ssa.Instruction](b.source) {
+		b.addFlow(instruction)
 	}
 }
 
@@ -155,7 +153,7 @@ func (b *builder) addStep(instruction ssa.Instruction) {
 		if checksLength(in, in.Chan) {
 			return
 		}
-		s.Kind, s.Repeats = sendStep, b.RangeBody || inLoop(in.Block())
+		s.Kind, s.Repeats = sendStep, b.RangeBody || inLoop(in)
 	case *ssa.UnOp:
 		if in.Op != token.ARROW || isReady(in) {
 			return
@@ -197,7 +195,7 @@ func (b *builder) addFlow(instruction ssa.Instruction) {
 		for _, state := range in.States {
 			if isStep && state.Dir == types.SendOnly {
 				b.Steps[index].Args = append(b.Steps[index].Args, b.id(state.Chan))
-				b.Steps[index].Repeats = b.RangeBody || inLoop(in.Block())
+				b.Steps[index].Repeats = b.RangeBody || inLoop(in)
 			}
 		}
 	case *ssa.Store:

@@ -5,16 +5,16 @@ import "slices"
 // A call is one place that a call in the source may go. A receiver is its first argument.
 type call struct {
 	name    string
-	args    [][]*thing
-	closure *thing
+	args    [][]*origin
+	closure *origin
 	waits   bool
 	once    string
 }
 
-// streamName stands for a function that is known only to give way.
+// streamName stands for a function that is known only to wait on the loop.
 const streamName = "a stream"
 
-func (p *program) resolve(targets []*thing, args [][]*thing) (calls []call) {
+func (p *program) resolve(targets []*origin, args [][]*origin) (calls []call) {
 	for _, target := range targets {
 		first := len(calls)
 		switch v := target.value(); {
@@ -34,7 +34,7 @@ func (p *program) resolve(targets []*thing, args [][]*thing) (calls []call) {
 			if len(found) == 0 {
 				found = []call{{name: v.Name, args: slices.Insert(slices.Clone(args), 0, receivers), waits: v.Waits}}
 			}
-			// Of a service's interface with nothing known behind it, expect the sync stub.
+			// If nothing is known of the value in a service's interface, assume that it is the sync stub.
 			if owner, _ := cutLast(v.Name); len(found) == 1 && found[0].name == v.Name {
 				if stub := p.functions[owner+"Client."+method]; stub != nil && stub.Generated {
 					found[0].name = stub.Name
@@ -49,18 +49,18 @@ func (p *program) resolve(targets []*thing, args [][]*thing) (calls []call) {
 	return calls
 }
 
-func (p *program) dispatch(receivers []*thing, method string, args [][]*thing) (calls []call) {
+func (p *program) dispatch(receivers []*origin, method string, args [][]*origin) (calls []call) {
 	// Embedded values join the list, each once, since wrappers may wrap each other.
 	for i := 0; i < len(receivers); i++ {
 		receiver := receivers[i]
-		name, self := receiver.typ+"."+method, []*thing{receiver}
+		name, self := receiver.typ+"."+method, []*origin{receiver}
 		if v := receiver.value(); v.Kind == boxedValue {
 			self = p.evalAny(receiver.frame, v.From)
 		}
 		if promoted, ok := p.promoted[name]; ok {
 			embedded := p.field(self, promoted.Field)
 			if len(embedded) == 0 {
-				embedded = p.one(thing{typ: promoted.FieldType})
+				embedded = p.one(origin{typ: promoted.FieldType})
 			}
 			receivers = merge(receivers, embedded)
 		} else if receiver.typ != "" {
@@ -70,7 +70,7 @@ func (p *program) dispatch(receivers []*thing, method string, args [][]*thing) (
 	return calls
 }
 
-// enter returns the frame of a call, or nil if its code is not known or says less than its name.
+// enter returns the frame of a call, or nil if its code is not known or the tables describe it better.
 func (p *program) enter(c call) *frame {
 	f := p.functions[c.name]
 	if f == nil || f.Values == nil || blockers[c.name] != "" || runtimePlaces[c.name] != elsewhere || c.waits && !f.Generated {
@@ -79,12 +79,12 @@ func (p *program) enter(c call) *frame {
 	return p.frame(frame{function: f, args: c.args, closure: c.closure})
 }
 
-func (p *program) result(c call, index int) []*thing {
+func (p *program) result(c call, index int) []*origin {
 	switch {
 	case c.name == rpcPath+".On":
-		return p.one(thing{role: loopMode})
+		return p.one(origin{role: loopMode})
 	case returnsWaiter[c.name]:
-		return p.one(thing{role: waiter})
+		return p.one(origin{role: waiter})
 	case onceMakers[c.name]:
 		return p.asOnce(c.name, argument(c.args, 0))
 	case wrappers[c.name] && index == 0:
@@ -113,7 +113,7 @@ func (p *program) blocks(c call) string {
 		}
 		return ""
 	}
-	if len(first) > 0 && !slices.ContainsFunc(first, func(t *thing) bool { return t.role != console }) {
+	if len(first) > 0 && !slices.ContainsFunc(first, func(t *origin) bool { return t.role != console }) {
 		return ""
 	}
 	if f := p.functions[c.name]; f != nil && f.Blocker != "" && blockers[c.name] == "" {

@@ -19,11 +19,8 @@ func earlier(than ssa.Instruction, matches func(ssa.Instruction) bool) bool {
 		}
 	}
 	parent := than.Parent().Parent()
-	return parent != nil && slices.ContainsFunc(parent.Blocks, func(b *ssa.BasicBlock) bool {
-		return slices.ContainsFunc(b.Instrs, func(in ssa.Instruction) bool {
-			closure, ok := in.(*ssa.MakeClosure)
-			return ok && closure.Fn == than.Parent() && earlier(closure, matches)
-		})
+	return parent != nil && slices.ContainsFunc(instructions[*ssa.MakeClosure](parent), func(closure *ssa.MakeClosure) bool {
+		return closure.Fn == than.Parent() && earlier(closure, matches)
 	})
 }
 
@@ -68,24 +65,20 @@ func isReady(receive *ssa.UnOp) bool {
 	})
 }
 
-func inLoop(block *ssa.BasicBlock) bool {
-	seen := map[*ssa.BasicBlock]bool{}
-	var returns func(*ssa.BasicBlock) bool
-	returns = func(from *ssa.BasicBlock) bool {
-		if from == block || seen[from] {
-			return from == block
-		}
-		seen[from] = true
-		return slices.ContainsFunc(from.Succs, returns)
-	}
-	return slices.ContainsFunc(block.Succs, returns)
+// inLoop reports whether an instruction can run again after itself.
+func inLoop(start ssa.Instruction) (again bool) {
+	walkAfter(start.Block(), start, func(in ssa.Instruction) bool {
+		again = again || in == start
+		return !again
+	})
+	return again
 }
 
-// hasRoom reports whether a send goes to a buffer that was made for it: one that
-// does not outlast the job, and is not a single place that a loop fills.
-// A channel of unknown origin is judged where its origin is known.
-func hasRoom(channels []*thing, repeats bool) bool {
-	return !slices.ContainsFunc(channels, func(c *thing) bool {
+// hasRoom reports whether a send can be assumed not to block. The channel must be
+// buffered, must not be a long-lived queue, and must not be a buffer of one that a for
+// loop sends to. A channel of unknown origin passes here, and is judged in the callers that know it.
+func hasRoom(channels []*origin, repeats bool) bool {
+	return !slices.ContainsFunc(channels, func(c *origin) bool {
 		return c.capacity == 0 || c.lasting || repeats && c.capacity == 1 && !c.inField
 	})
 }

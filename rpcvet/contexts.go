@@ -11,7 +11,7 @@ import (
 )
 
 // This file follows a context from a function's parameter to the goroutines that get it.
-// Unlike the walk it minds the order of statements, so that `ctx = context.WithoutCancel(ctx)` counts.
+// Unlike the walker, it follows the order of statements, so that `ctx = context.WithoutCancel(ctx)` counts.
 
 const contextType = "context.Context"
 
@@ -108,7 +108,7 @@ func (t *tracer) use(v ssa.Value) contextUse {
 	} else {
 		f.follow(v, contextUse{Needs: true})
 	}
-	// A function that ignores its context has not promised to.
+	// A function that ignores its context may start to use it, so count it as needing it.
 	f.Needs = f.Needs || isContext(v.Type()) && len(*v.Referrers()) == 0
 	// A stream's context lasts until its iterator ends.
 	if results := v.Parent().Signature.Results(); results.Len() > 0 && typeName(results.At(0).Type()) == "iter.Seq2" {

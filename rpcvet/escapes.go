@@ -103,7 +103,7 @@ func (f *flow) keep(in ssa.Instruction, escapes []escape) {
 			return other.Function == e.Function && other.Where == e.Where && other.Starter == e.Starter
 		})
 		switch {
-		case known || meet(e.Signals, waits):
+		case known || awaited(e.Signals, waits):
 		case e.Starter != "":
 			f.Escapes = append(f.Escapes, e)
 		case len(f.Escapes) < maxForeign:
@@ -134,7 +134,7 @@ func (w *walker) handlerEscapes(handler call) (findings []finding) {
 				e.pos = via.pos
 			}
 			if e.Starter != "" {
-				if !meet(e.Signals, e.Waits) {
+				if !awaited(e.Signals, e.Waits) {
 					findings = append(findings, e.finding(handler.name))
 				}
 				continue

@@ -175,5 +175,5 @@ func (f *flow) followResults(call *ssa.Call) {
 
 // defersCancel reports whether a function ends a context itself when it returns, as it does to stop a helper.
 func defersCancel(f *ssa.Function) bool {
-	return slices.ContainsFunc(defers(f), func(d *ssa.Defer) bool { return isCancel(d.Call.Value) })
+	return slices.ContainsFunc(instructions[*ssa.Defer](f), func(d *ssa.Defer) bool { return isCancel(d.Call.Value) })
 }

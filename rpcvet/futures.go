@@ -13,15 +13,12 @@ var onlyLooks = names("", rpcPath+".Future.{Ready} "+loopPath+`.Future.{Ready}
 
 func reportDroppedFutures(pass *analysis.Pass, functions []*ssa.Function, ignored ignoredLines) {
 	for _, f := range functions {
-		for _, block := range f.Blocks {
-			for _, instruction := range block.Instrs {
-				call, ok := instruction.(ssa.CallInstruction)
-				if !ok || !dropsFuture(call) || ignored.has(pass.Fset.Position(call.Pos())) {
-					continue
-				}
-				pass.Report(analysis.Diagnostic{Pos: call.Pos(), Category: "future", Message: "nobody awaits the future of " + label(calleeName(call)) +
-					", so its error is lost: call Await, or use an async stub or a one-way method"})
+		for _, call := range instructions[ssa.CallInstruction](f) {
+			if !dropsFuture(call) || ignored.has(pass.Fset.Position(call.Pos())) {
+				continue
 			}
+			pass.Report(analysis.Diagnostic{Pos: call.Pos(), Category: "future", Message: "nobody awaits the future of " + label(calleeName(call)) +
+				", so its error is lost: call Await, or use an async stub or a one-way method"})
 		}
 	}
 }
@@ -84,8 +81,7 @@ func mayBeAwaited(holder ssa.Value, seen map[ssa.Value]bool) bool {
 			if builtin, ok := use.Call.Value.(*ssa.Builtin); ok {
 				return builtin.Name() == "copy" || builtin.Name() == "append" && mayBeAwaited(use, seen)
 			}
-			name := calleeName(use)
-			return !onlyLooks[name]
+			return !onlyLooks[calleeName(use)]
 		case *ssa.Phi, *ssa.Slice, *ssa.IndexAddr, *ssa.UnOp, *ssa.MakeInterface, *ssa.ChangeType:
 			return mayBeAwaited(use.(ssa.Value), seen)
 		}

@@ -9,23 +9,25 @@ import (
 	"golang.org/x/tools/go/ssa"
 )
 
-// This file decides whether a function waits for a goroutine. In doubt, it does.
+// This file decides whether a function waits for a goroutine. When in doubt it assumes
+// that the function does, and so reports nothing.
 
 // A join is something through which a goroutine tells that it has finished, such as a channel or a WaitGroup.
 type join struct {
 	// Kind is its type. It is empty if it may be anything.
 	Kind string
-	// Origin tells it from others of its kind. It is empty if it may be any of them.
-	Origin string
-	local  bool
+	// ID tells it from others of its kind. It is empty if it may be any of them.
+	ID    string
+	local bool
 }
 
 func (j join) matches(other join) bool {
 	mayEqual := func(a, b string) bool { return a == "" || b == "" || a == b }
-	return mayEqual(j.Kind, other.Kind) && (j.Kind != other.Kind || mayEqual(j.Origin, other.Origin))
+	return mayEqual(j.Kind, other.Kind) && (j.Kind != other.Kind || mayEqual(j.ID, other.ID))
 }
 
-func meet(signals, waits []join) bool {
+// awaited reports whether any of the waits can be for one of the signals.
+func awaited(signals, waits []join) bool {
 	return slices.ContainsFunc(signals, func(j join) bool { return slices.ContainsFunc(waits, j.matches) })
 }
 
@@ -83,9 +85,9 @@ func joinOf(v ssa.Value) []join {
 	case *ssa.Alloc, *ssa.MakeChan:
 		return []join{{kind, fmt.Sprint(functionName(v.Parent()), " ", v.Name()), true}}
 	case *ssa.FieldAddr:
-		return []join{{Kind: kind, Origin: fieldName(v.X.Type(), v.Field)}}
+		return []join{{Kind: kind, ID: fieldName(v.X.Type(), v.Field)}}
 	case *ssa.Global:
-		return []join{{Kind: kind, Origin: v.String()}}
+		return []join{{Kind: kind, ID: v.String()}}
 	}
 	return []join{{Kind: kind}}
 }
@@ -153,14 +155,12 @@ func (t *tracer) functionJoins(f *ssa.Function) joins {
 		return all
 	}
 	t.joinsIn[f] = all // for a recursive call
-	for _, block := range f.Blocks {
-		for _, in := range block.Instrs {
-			own := t.joinsAt(in)
-			if starter(in) != "" {
-				own.Waits = nil
-			}
-			all.add(own)
+	for _, in := range instructions[ssa.Instruction](f) {
+		own := t.joinsAt(in)
+		if starter(in) != "" {
+			own.Waits = nil
 		}
+		all.add(own)
 	}
 	if f.Parent() == nil {
 		isLocal := func(j join) bool { return j.local }
@@ -177,7 +177,7 @@ func (t *tracer) joinsAt(in ssa.Instruction) (all joins) {
 		all.Signals = joinOf(in.Chan)
 	case *ssa.UnOp:
 		if in.Op == token.ARROW && isDone(in.X) {
-			all.Waits = anyJoin // nothing outlives the context
+			all.Waits = anyJoin // the function waits until the context ends, so no goroutine loses it early
 		} else if in.Op == token.ARROW {
 			all.Waits = joinOf(in.X)
 		}
@@ -229,7 +229,7 @@ func (t *tracer) callJoins(call ssa.CallInstruction) (all joins) {
 	case awaitsCallback[name]:
 		return joins{Waits: []join{{Kind: "callback"}}}
 	case name == "time.AfterFunc":
-		return joins{Signals: []join{{Kind: "timer"}}} // stopping it is as good as a wait
+		return joins{Signals: []join{{Kind: "timer"}}} // stopping the timer counts as waiting for it
 	case common.IsInvoke():
 		if common.Method.Name() == "Wait" {
 			all.Waits = anyJoin
@@ -259,23 +259,24 @@ func (t *tracer) waitsAfter(start ssa.Instruction) (waits []join) {
 		return true
 	}
 	walkAfter(start.Block(), start, note)
-	for _, deferred := range defers(start.Parent()) {
+	for _, deferred := range instructions[*ssa.Defer](start.Parent()) {
 		note(deferred)
 	}
 	// One goroutine may wait for the others, and then close a channel.
 	for _, g := range goroutines {
-		if meet(g.Signals, waits) {
+		if awaited(g.Signals, waits) {
 			waits = union(waits, g.Waits)
 		}
 	}
 	return waits
 }
 
-func defers(f *ssa.Function) (all []*ssa.Defer) {
+// instructions returns those of f that have the type T.
+func instructions[T ssa.Instruction](f *ssa.Function) (all []T) {
 	for _, block := range f.Blocks {
 		for _, in := range block.Instrs {
-			if deferred, ok := in.(*ssa.Defer); ok {
-				all = append(all, deferred)
+			if in, ok := in.(T); ok {
+				all = append(all, in)
 			}
 		}
 	}

@@ -34,7 +34,7 @@ func (s state) inside(once string) state {
 }
 
 // asOnce returns the functions as maker wraps them.
-func (p *program) asOnce(maker string, functions []*thing) (wrapped []*thing) {
+func (p *program) asOnce(maker string, functions []*origin) (wrapped []*origin) {
 	for _, f := range functions {
 		t := *f
 		t.once, t.serial = maker, 0

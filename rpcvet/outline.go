@@ -90,7 +90,7 @@ type value struct {
 	Name, Type  string
 	Index, Step int
 	From        []valueID
-	// Waits marks a function or method of the runtime that gives way.
+	// Waits marks a function or method of the runtime that may suspend a fiber.
 	Waits bool
 	// Lasting marks a channel in a global variable or a field of the receiver.
 	Lasting bool

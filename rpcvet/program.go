@@ -11,7 +11,7 @@ const (
 	maxTotalFrames = 20_000 // after which that is only minFrames
 	minFrames      = 4
 	maxVisits      = 100_000 // after which locks are not followed into calls
-	maxThings      = 32      // that one value may be
+	maxOrigins     = 32      // that one value may be
 )
 
 // A program is a package and all that it depends on. It works out on demand what
@@ -25,10 +25,10 @@ type program struct {
 	stores    map[string][]site[store]
 	callers   map[string][]site[step]
 
-	things     map[thing]*thing
+	origins    map[origin]*origin
 	frames     map[frameKey]*frame
 	frameCount map[*function]int
-	stored     map[storeQuery][]*thing
+	stored     map[storeQuery][]*origin
 }
 
 type site[T any] struct {
@@ -41,8 +41,9 @@ type storeQuery struct {
 	initializers bool
 }
 
-// A thing is what a value may be when the program runs. Equal things are one pointer.
-type thing struct {
+// An origin is something that a value may be when the program runs: a function, a struct
+// or channel made at some place, or just a type or role. Equal origins share one pointer.
+type origin struct {
 	// frame and id are the value that made it, if that is known.
 	frame *frame
 	id    valueID
@@ -63,14 +64,14 @@ const (
 	loopMode role = iota + 1
 	parallelMode
 	console // standard output or error
-	waiter  // a function that gives way, such as a stream
+	waiter  // a function that may suspend a fiber, such as a stream
 )
 
 var globalRoles = map[string]role{
 	rpcPath + ".OnLoop": loopMode, rpcPath + ".Parallel": parallelMode, "os.Stdout": console, "os.Stderr": console,
 }
 
-func (t *thing) value() value {
+func (t *origin) value() value {
 	if t.frame == nil {
 		return value{}
 	}
@@ -80,18 +81,18 @@ func (t *thing) value() value {
 // A frame is a function with what is known of its arguments.
 type frame struct {
 	*function
-	args    [][]*thing
-	closure *thing
+	args    [][]*origin
+	closure *origin
 	// anyCaller takes the arguments from all the calls in the program.
 	anyCaller bool
-	values    map[valueID][]*thing
+	values    map[valueID][]*origin
 }
 
 func newProgram(own *outline, known []*outline) *program {
 	p := &program{
 		own: own, isOwn: map[*function]bool{}, functions: map[string]*function{}, promoted: map[string]promotion{},
 		reported: map[string]bool{}, stores: map[string][]site[store]{}, callers: map[string][]site[step]{},
-		things: map[thing]*thing{}, frames: map[frameKey]*frame{}, frameCount: map[*function]int{}, stored: map[storeQuery][]*thing{},
+		origins: map[origin]*origin{}, frames: map[frameKey]*frame{}, frameCount: map[*function]int{}, stored: map[storeQuery][]*origin{},
 	}
 	for _, o := range append(slices.Clip(known), own) {
 		for _, promoted := range o.Promoted {
@@ -115,38 +116,38 @@ func newProgram(own *outline, known []*outline) *program {
 	return p
 }
 
-func (p *program) one(t thing) []*thing {
-	if p.things[t] == nil {
+func (p *program) one(t origin) []*origin {
+	if p.origins[t] == nil {
 		numbered := t
-		numbered.serial = uint64(len(p.things))
-		p.things[t] = &numbered
+		numbered.serial = uint64(len(p.origins))
+		p.origins[t] = &numbered
 	}
-	return []*thing{p.things[t]}
+	return []*origin{p.origins[t]}
 }
 
-func merge(into, more []*thing) []*thing {
+func merge(into, more []*origin) []*origin {
 	for _, t := range more {
-		if len(into) < maxThings && !slices.Contains(into, t) {
+		if len(into) < maxOrigins && !slices.Contains(into, t) {
 			into = append(slices.Clip(into), t)
 		}
 	}
 	return into
 }
 
-func argument(args [][]*thing, i int) []*thing {
+func argument(args [][]*origin, i int) []*origin {
 	if i < len(args) {
 		return args[i]
 	}
 	return nil
 }
 
-func hasRole(things []*thing, r role) bool {
-	return slices.ContainsFunc(things, func(t *thing) bool { return t.role == r })
+func hasRole(origins []*origin, r role) bool {
+	return slices.ContainsFunc(origins, func(t *origin) bool { return t.role == r })
 }
 
 type frameKey struct {
 	function  *function
-	closure   *thing
+	closure   *origin
 	anyCaller bool
 	args      string
 }
@@ -172,7 +173,7 @@ func (p *program) frame(want frame) *frame {
 		return p.frame(frame{function: want.function})
 	}
 	p.frameCount[want.function]++
-	f := &frame{want.function, want.args, want.closure, want.anyCaller, map[valueID][]*thing{}}
+	f := &frame{want.function, want.args, want.closure, want.anyCaller, map[valueID][]*origin{}}
 	p.frames[key] = f
 	return f
 }
@@ -180,46 +181,46 @@ func (p *program) frame(want frame) *frame {
 func (p *program) anyCall(f *function) *frame { return p.frame(frame{function: f, anyCaller: true}) }
 
 // eval returns what a value may be. A cycle adds nothing.
-func (p *program) eval(f *frame, id valueID) []*thing {
-	if things, ok := f.values[id]; ok || id == 0 {
-		return things
+func (p *program) eval(f *frame, id valueID) []*origin {
+	if origins, ok := f.values[id]; ok || id == 0 {
+		return origins
 	}
 	f.values[id] = nil
 	v := f.Values[id]
-	things := p.derive(f, id)
-	if len(things) == 0 && v.Type != "" {
-		things = p.one(thing{typ: v.Type})
+	origins := p.derive(f, id)
+	if len(origins) == 0 && v.Type != "" {
+		origins = p.one(origin{typ: v.Type})
 	}
-	if len(things) == 0 && v.Lasting {
-		things = p.one(thing{lasting: true})
+	if len(origins) == 0 && v.Lasting {
+		origins = p.one(origin{lasting: true})
 	}
 	if v.Lasting || v.Kind == fieldValue {
-		things = slices.Clone(things)
-		for i, t := range things {
+		origins = slices.Clone(origins)
+		for i, t := range origins {
 			if t.capacity != 0 {
-				things[i] = p.one(thing{capacity: t.capacity, inField: true, lasting: t.lasting || v.Lasting || v.Kind == fieldValue && t.capacity > 1})[0]
+				origins[i] = p.one(origin{capacity: t.capacity, inField: true, lasting: t.lasting || v.Lasting || v.Kind == fieldValue && t.capacity > 1})[0]
 			}
 		}
 	}
-	f.values[id] = things
-	return things
+	f.values[id] = origins
+	return origins
 }
 
-func (p *program) evalAny(f *frame, ids []valueID) (things []*thing) {
+func (p *program) evalAny(f *frame, ids []valueID) (origins []*origin) {
 	for _, id := range ids {
-		things = merge(things, p.eval(f, id))
+		origins = merge(origins, p.eval(f, id))
 	}
-	return things
+	return origins
 }
 
-func (p *program) evalEach(f *frame, ids []valueID) (args [][]*thing) {
+func (p *program) evalEach(f *frame, ids []valueID) (args [][]*origin) {
 	for _, id := range ids {
 		args = append(args, p.eval(f, id))
 	}
 	return args
 }
 
-func (p *program) derive(f *frame, id valueID) (things []*thing) {
+func (p *program) derive(f *frame, id valueID) (origins []*origin) {
 	switch v := f.Values[id]; v.Kind {
 	case paramValue:
 		if !f.anyCaller {
@@ -227,10 +228,10 @@ func (p *program) derive(f *frame, id valueID) (things []*thing) {
 		}
 		for _, call := range p.callers[f.Name] {
 			if v.Index < len(call.at.Args) {
-				things = merge(things, p.eval(p.anyCall(call.in), call.at.Args[v.Index]))
+				origins = merge(origins, p.eval(p.anyCall(call.in), call.at.Args[v.Index]))
 			}
 		}
-		return things
+		return origins
 	case capturedValue:
 		if f.closure != nil {
 			return p.eval(f.closure.frame, f.closure.value().From[v.Index])
@@ -240,28 +241,28 @@ func (p *program) derive(f *frame, id valueID) (things []*thing) {
 		}
 		return nil
 	case funcValue, methodValue, boxedValue:
-		return p.one(thing{frame: f, id: id, typ: v.Type})
+		return p.one(origin{frame: f, id: id, typ: v.Type})
 	case objectValue:
 		copied := merge(p.evalAny(f, v.From), p.storedIn(v.Name, true))
 		if len(copied) > 0 && !slices.ContainsFunc(f.Stores, func(s store) bool { return s.Object == id }) {
 			return copied
 		}
-		return merge(p.one(thing{frame: f, id: id, typ: v.Type}), copied)
+		return merge(p.one(origin{frame: f, id: id, typ: v.Type}), copied)
 	case channelValue:
-		return p.one(thing{capacity: v.Index})
+		return p.one(origin{capacity: v.Index})
 	case fieldValue:
 		return p.field(p.evalAny(f, v.From), v.Name)
 	case variableValue:
 		if role := globalRoles[v.Name]; role != 0 {
-			return p.one(thing{role: role})
+			return p.one(origin{role: role})
 		}
 		return merge(p.evalAny(f, v.From), p.storedIn(v.Name, true))
 	case resultValue:
 		s := f.Steps[v.Step]
 		for _, c := range p.resolve(p.eval(f, s.Target), p.evalEach(f, s.Args)) {
-			things = merge(things, p.result(c, v.Index))
+			origins = merge(origins, p.result(c, v.Index))
 		}
-		return things
+		return origins
 	default:
 		return p.evalAny(f, v.From)
 	}
@@ -269,7 +270,7 @@ func (p *program) derive(f *frame, id valueID) (things []*thing) {
 
 // field returns what a field may hold: what the owner was made with, and what
 // anything stores there later. If the owner is unknown, any may be it.
-func (p *program) field(owners []*thing, name string) (things []*thing) {
+func (p *program) field(owners []*origin, name string) (origins []*origin) {
 	unknown := len(owners) == 0
 	for _, owner := range owners {
 		if owner.value().Kind != objectValue {
@@ -278,25 +279,25 @@ func (p *program) field(owners []*thing, name string) (things []*thing) {
 		}
 		for _, s := range owner.frame.Stores {
 			if s.Object == owner.id && s.Name == name {
-				things = merge(things, p.eval(owner.frame, s.Value))
+				origins = merge(origins, p.eval(owner.frame, s.Value))
 			}
 		}
 	}
-	return merge(things, p.storedIn(name, unknown))
+	return merge(origins, p.storedIn(name, unknown))
 }
 
-func (p *program) storedIn(name string, initializers bool) []*thing {
+func (p *program) storedIn(name string, initializers bool) []*origin {
 	query := storeQuery{name, initializers}
-	things, ok := p.stored[query]
+	origins, ok := p.stored[query]
 	if ok {
-		return things
+		return origins
 	}
 	p.stored[query] = nil
 	for _, s := range p.stores[name] {
 		if initializers || s.at.Object == 0 {
-			things = merge(things, p.eval(p.anyCall(s.in), s.at.Value))
+			origins = merge(origins, p.eval(p.anyCall(s.in), s.at.Value))
 		}
 	}
-	p.stored[query] = things
-	return things
+	p.stored[query] = origins
+	return origins
 }

@@ -48,17 +48,18 @@ var runtimePlaces = byName(runtimePath, map[place]string{
 const supervisedStart = runtimePath + "actor.Child.Start"
 
 var (
-	// waitsAnyway lists what gives way though it takes no context.
+	// waitsAnyway lists what suspends a fiber though it takes no context.
 	waitsAnyway = names(runtimePath, `loop.{Blocking,Yield} loop.Scope.{Wait,Close} rpc.Sender.{Send}`)
-	// neverWaits lists what takes a context and does not give way.
+	// neverWaits lists what takes a context and does not suspend a fiber.
 	neverWaits = names(runtimePath, `loop.{NewScope} rpc.{AddResponseMetadata,ResponseMetadata,RequestMetadata,UntilDraining,WithMetadata,Caller,NewSender}
 		rpc.Node.{UntilDraining} stub.Unary.{Async,Future,Broadcast} stub.OneWay.{Send,Broadcast} cluster.Mutex.{Request}`)
-	// returnsWaiter lists what returns a function that gives way.
+	// returnsWaiter lists what returns a function that suspends a fiber.
 	returnsWaiter = names(runtimePath, `loop.{Pull,Pull2} loop.Chan.{All} loop.Observable.{Watch} rpc.Replies.{Seq} rpc.Sender.{Seq}
 		stub.ServerStream.{Call} stub.BidiStream.{Call} actor.{Select}`)
 )
 
-func givesWay(f *types.Func) bool {
+// suspends reports whether a function of the runtime may suspend the calling fiber.
+func suspends(f *types.Func) bool {
 	if f.Pkg() == nil || !f.Exported() || !strings.HasPrefix(f.Pkg().Path(), runtimePath) {
 		return false
 	}

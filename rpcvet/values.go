@@ -69,7 +69,7 @@ func (b *builder) describe(source ssa.Value) value {
 		return value{Kind: variableValue, Name: v.String(), Lasting: is[*types.Chan](v.Type())}
 	case *ssa.Function:
 		object, _ := v.Object().(*types.Func)
-		return value{Kind: funcValue, Name: functionName(v), Waits: object != nil && givesWay(object)}
+		return value{Kind: funcValue, Name: functionName(v), Waits: object != nil && suspends(object)}
 	case *ssa.MakeClosure:
 		f := v.Fn.(*ssa.Function)
 		if method, ok := f.Object().(*types.Func); ok {
@@ -121,7 +121,7 @@ func (b *builder) describe(source ssa.Value) value {
 }
 
 func (b *builder) method(method *types.Func, receiver ssa.Value) value {
-	return value{Kind: methodValue, Name: objectName(method.Origin()), From: b.union(receiver).From, Waits: givesWay(method)}
+	return value{Kind: methodValue, Name: objectName(method.Origin()), From: b.union(receiver).From, Waits: suspends(method)}
 }
 
 func (b *builder) result(call *ssa.Call, index int) value {

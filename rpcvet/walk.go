@@ -122,7 +122,7 @@ func (w *walker) step(f *frame, s *step, now state) outcome {
 	return result
 }
 
-func (w *walker) callAny(targets []*thing, args [][]*thing, subject string, now state) outcome {
+func (w *walker) callAny(targets []*origin, args [][]*origin, subject string, now state) outcome {
 	result := outcome{held: now.held}
 	for i, c := range w.resolve(targets, args) {
 		one := w.call(c, subject, now)
@@ -135,15 +135,15 @@ func (w *walker) callAny(targets []*thing, args [][]*thing, subject string, now 
 	// Whatever the sequence is, a range runs its body.
 	for _, body := range argument(args, 0) {
 		if f := w.functions[body.value().Name]; f != nil && f.RangeBody && body.value().Kind == funcValue {
-			result.findings = append(w.run([]*thing{body}, now), result.findings...)
+			result.findings = append(w.run([]*origin{body}, now), result.findings...)
 		}
 	}
 	return result
 }
 
 // run calls functions with arguments that are not known.
-func (w *walker) run(functions []*thing, now state) []finding {
-	functions = slices.DeleteFunc(slices.Clone(functions), func(t *thing) bool { return t.role == waiter })
+func (w *walker) run(functions []*origin, now state) []finding {
+	functions = slices.DeleteFunc(slices.Clone(functions), func(t *origin) bool { return t.role == waiter })
 	return w.callAny(functions, nil, "", now).findings
 }
 
@@ -173,7 +173,7 @@ func (w *walker) call(c call, subject string, now state) outcome {
 		}
 		return result
 	case c.name == serveInTest:
-		result.findings = w.callAny(argument(c.args, 1), [][]*thing{nil, argument(c.args, 3), argument(c.args, 2)}, "", now).findings
+		result.findings = w.callAny(argument(c.args, 1), [][]*origin{nil, argument(c.args, 3), argument(c.args, 2)}, "", now).findings
 		return result
 	case fix != "" && now.onLoop:
 		result.findings = []finding{{what: label(c.name), fix: fix}}
@@ -230,13 +230,13 @@ func (w *walker) register(c call, methods []string) (findings []finding) {
 	implementations, modes := argument(c.args, 1), argument(c.args, 2)
 	// With several of each, there is no telling which goes with which.
 	now := state{onLoop: hasRole(modes, loopMode) && (len(implementations) == 1 || !hasRole(modes, parallelMode))}
-	stream := w.one(thing{role: waiter})
+	stream := w.one(origin{role: waiter})
 	for _, method := range methods {
 		for _, handler := range w.dispatch(implementations, method, nil) {
 			findings = append(findings, w.handlerEscapes(handler)...)
 			if f := w.functions[handler.name]; f != nil && len(f.Params) > 0 {
 				for _, param := range f.Params[1:] {
-					var arg []*thing
+					var arg []*origin
 					if f.Values[param].Type == "iter.Seq2" {
 						arg = stream
 					}
@@ -244,7 +244,7 @@ func (w *walker) register(c call, methods []string) (findings []finding) {
 				}
 			}
 			findings = append(findings, w.call(handler, "", now).findings...)
-			findings = append(findings, w.callAny(w.result(handler, 0), [][]*thing{stream}, "", now).findings...)
+			findings = append(findings, w.callAny(w.result(handler, 0), [][]*origin{stream}, "", now).findings...)
 		}
 	}
 	for _, interceptor := range w.resolve(argument(c.args, 3), nil) {
