@@ -3,11 +3,11 @@ package gen
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/dave/jennifer/jen"
 
 	"github.com/rpcgen/rpcgen/idl"
+	"github.com/rpcgen/rpcgen/internal/schema"
 )
 
 // A funcPair names the two functions that encode and decode something.
@@ -41,7 +41,7 @@ func (g *generator) bodyCodec(t *idl.Type, inline bool) jen.Code {
 	var name string
 	if inner.Kind == idl.Proto {
 		key.proto = inner.Proto.FullName
-		name = inner.Proto.FullName[strings.LastIndex(inner.Proto.FullName, ".")+1:]
+		name = schema.ShortName(inner.Proto.FullName)
 	} else {
 		key.message, name = inner.Message, inner.Message.Name
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/rpcgen/rpcgen/idl"
 )
 
-// isCustomized reports whether what arrives of t cannot be told from the Go type; see wire.Customized.
+// isCustomized reports whether a directive or an unusual marshaler decides how t is sent; see wire.Customized.
 func isCustomized(t *idl.Type) bool {
 	return t.Format != "" || t.Message != nil && (t.Message.Form == idl.Converted || t.Message.Trimmed)
 }

@@ -18,7 +18,7 @@ import (
 func declared(t *testing.T, doc string) []byte {
 	t.Helper()
 	name := idl.Named("google.golang.org/protobuf/types/known/emptypb", "emptypb", "Empty")
-	empty := &idl.Type{Kind: idl.Proto, Go: idl.PointerTo(name), Proto: &idl.ProtoMessage{FullName: "google.protobuf.Empty", Struct: name}}
+	empty := &idl.Type{Kind: idl.Proto, Go: append(idl.GoType{{Text: "*"}}, name...), Proto: &idl.ProtoMessage{FullName: "google.protobuf.Empty", Struct: name}}
 	method := &idl.Method{
 		Name: "ping", GoName: "Ping", Doc: doc, Request: empty, Response: empty,
 		Params: []*idl.Param{{Name: "req", Go: empty.Go}}, Results: []*idl.Param{{Go: empty.Go}},

@@ -55,9 +55,8 @@ func newPackageNames(pkg *idl.Package) *packageNames {
 	n.globals.reserve(pkg.Declared...)
 	for _, f := range pkg.Files {
 		for _, s := range f.Services {
-			stubs := s.Stubs()
-			n.globals.reserve(s.GoName, stubs.Client, stubs.NewClient, stubs.Async, stubs.NewAsync,
-				stubs.Future, stubs.NewFuture, stubs.Broadcast, stubs.NewBroadcast, stubs.Register)
+			n.globals.reserve(s.GoName)
+			n.globals.reserve(s.Stubs().All()...)
 			for _, m := range s.Methods {
 				if m.Response != nil && m.Response.Message != nil {
 					n.globals.reserve(m.Response.Message.GoName)

@@ -16,7 +16,8 @@ type search struct {
 
 func newSearch(messages []*idl.Message, wantedType func(*idl.Type) bool) search {
 	s := search{wantedType, map[*idl.Message]bool{}}
-	// Messages form cycles. They come parents first, so few rounds are needed backwards.
+	// Messages may form cycles, so repeat until nothing changes. Parents are listed
+	// before their children, so going backwards takes few rounds.
 	for changed := true; changed; {
 		changed = false
 		for _, m := range slices.Backward(messages) {
@@ -44,7 +45,7 @@ func (g *generator) onPath(t *idl.Type, push func() jen.Code, code jen.Code) jen
 
 func (g *generator) atField(f *idl.Field, code jen.Code) jen.Code {
 	if f.Path == nil {
-		return code // a wrapper is no step in Go
+		return code // a wrapper's field does not exist in Go
 	}
 	return g.onPath(f.Type, func() jen.Code { return g.encoder("Push", jen.Lit(f.Name)) }, code)
 }

@@ -35,32 +35,18 @@ func protoNames(s *idl.Service) (names []string) {
 	if s.Declare {
 		names = append(names, s.FullName)
 	}
-	var visit func(*idl.Type)
-	visit = func(t *idl.Type) {
-		if t == nil {
-			return
-		}
+	alone := idl.File{Services: []*idl.Service{s}}
+	for _, t := range alone.Types() {
 		if t.Kind == idl.Proto {
 			names = append(names, t.Proto.FullName)
-		}
-		visit(t.Key)
-		visit(t.Elem)
-	}
-	alone := idl.File{Services: []*idl.Service{s}}
-	for _, body := range alone.Bodies() {
-		visit(body)
-	}
-	for _, m := range alone.Messages() {
-		for _, f := range m.Fields {
-			visit(f.Type)
 		}
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
 }
 
-// declareSource copies the lock, where go:embed would make the package stop
-// compiling wherever only its Go files go, or the lock has been renamed.
+// declareSource writes the lock's text as a constant. With go:embed, the package
+// would not compile if only its Go files were copied, or if the lock were renamed.
 func (g *generator) declareSource() {
 	if g.source == "" {
 		return

@@ -24,7 +24,7 @@ type Package struct {
 	// Generated code may use them for its imports, but must not declare them.
 	Imported []string
 
-	// Lock is the text of the package's lock, which sets it. It is empty for a .proto file.
+	// Lock is the text of the package's lock file, once that has been applied. A .proto file has none.
 	Lock string
 
 	// Files is empty when nothing in the package is marked.
@@ -64,6 +64,11 @@ type StubNames struct {
 	Future, NewFuture       string
 	Broadcast, NewBroadcast string
 	Register                string
+}
+
+// All returns the names as a list.
+func (n StubNames) All() []string {
+	return []string{n.Client, n.NewClient, n.Async, n.NewAsync, n.Future, n.NewFuture, n.Broadcast, n.NewBroadcast, n.Register}
 }
 
 // Stubs returns the names generated for s. They are exported if s is.
@@ -152,51 +157,50 @@ type Codec struct {
 	Body   *Type // see [Method]
 }
 
-// Bodies returns the types that f sends as whole messages, in a fixed order.
-func (f *File) Bodies() []*Type {
-	var bodies []*Type
-	add := func(types ...*Type) {
-		for _, t := range types {
-			if t != nil {
-				bodies = append(bodies, t)
+// Types returns every type that f sends, in a fixed order, each before those inside it.
+// The fields of a message are listed once, however many types refer to it.
+func (f *File) Types() []*Type {
+	var types []*Type
+	seen := map[*Message]bool{}
+	var visit func(...*Type)
+	visit = func(list ...*Type) {
+		for _, t := range list {
+			if t == nil {
+				continue
+			}
+			types = append(types, t)
+			visit(t.Key, t.Elem)
+			if m := t.Message; m != nil && !seen[m] {
+				seen[m] = true
+				for _, field := range m.Fields {
+					visit(field.Type)
+				}
 			}
 		}
 	}
 	for _, s := range f.Services {
 		for _, m := range s.Methods {
-			add(m.Request, m.In, m.Response, m.Out)
+			visit(m.Request, m.In, m.Response, m.Out)
 		}
 	}
 	for _, e := range f.Errors {
-		add(e.Body)
+		visit(e.Body)
 	}
 	for _, c := range f.Codecs {
-		add(c.Body)
+		visit(c.Body)
 	}
-	return bodies
+	return types
 }
 
 // Messages returns every message that f reaches, once each, in a fixed order.
 func (f *File) Messages() []*Message {
 	var messages []*Message
-	seen := map[*Message]bool{}
-	var visit func(*Type)
-	visit = func(t *Type) {
-		if t == nil {
-			return
+	seen := map[*Message]bool{nil: true}
+	for _, t := range f.Types() {
+		if !seen[t.Message] {
+			seen[t.Message] = true
+			messages = append(messages, t.Message)
 		}
-		visit(t.Key)
-		visit(t.Elem)
-		if m := t.Message; m != nil && !seen[m] {
-			seen[m] = true
-			messages = append(messages, m)
-			for _, field := range m.Fields {
-				visit(field.Type)
-			}
-		}
-	}
-	for _, body := range f.Bodies() {
-		visit(body)
 	}
 	return messages
 }

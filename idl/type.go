@@ -4,8 +4,6 @@ import (
 	"go/token"
 	"strconv"
 	"strings"
-
-	"github.com/rpcgen/rpcgen/internal/schema"
 )
 
 // A Type is a Go type together with its encoding. Following Key and Elem always
@@ -101,8 +99,8 @@ const (
 	Proto
 
 	// Nullable is a pointer where absence cannot stand for nil: an element, a map
-	// key or value, a union member or a body. Nil is a message that holds only
-	// [NilNumber] = 1 as a varint; any other value is written as Elem. Elem is
+	// key or value, a union member or a body. Nil is a message that holds only the
+	// field 2^29-2, set to true; any other value is written as Elem. Elem is
 	// the Nested [Struct] pointed to, or a Proto, which is the same pointer.
 	Nullable
 
@@ -119,20 +117,6 @@ const (
 	// Map is a repeated message {Key = 1; Elem = 2} of single kinds, whatever
 	// the key. A missing key or value is the zero value.
 	Map
-)
-
-// Single reports whether a value of kind k takes exactly one occurrence of a field.
-func (k Kind) Single() bool { return k < Pointer }
-
-// Field numbers with the same meaning in every [Struct].
-const (
-	// NilNumber marks a nil pointer; see [Nullable].
-	NilNumber = schema.NilNumber
-
-	// CriticalNumber is a repeated string that holds the [Field.Marker] of each
-	// critical field written. A decoder fails on a marker whose number is not one
-	// of its fields, even if it keeps unknown fields, and drops any other marker.
-	CriticalNumber = schema.CriticalNumber
 )
 
 // A Message is a protobuf message whose codec is generated. Within a file there
@@ -152,9 +136,6 @@ type Message struct {
 	// Fields is in declaration order, which need not be that of the numbers.
 	Fields []*Field
 
-	// HoldsLock says that go vet objects to copying the message's Go value.
-	HoldsLock bool
-
 	// Unknown selects a Struct's wire.Unknown field, as Field.Path does, or is nil.
 	Unknown []string
 
@@ -164,8 +145,9 @@ type Message struct {
 	// ConvertTo and ConvertFrom name the package's functions for a Converted.
 	ConvertTo, ConvertFrom string
 
-	// Definitions are those of a Struct, and of the structs that it embeds, that the
-	// compiler can hold the stubs to. If any is missing, Layout has the Fields of a wire.Layout.
+	// Stubs must notice when a Struct, or a struct that it embeds, has changed.
+	// Definitions lists those that the stubs can spell out, for the compiler to check.
+	// If any cannot be, Layout has the Fields of a wire.Layout, which checks at run time.
 	Definitions []Definition
 	Layout      *string
 }
@@ -212,7 +194,7 @@ type Field struct {
 	GoName   string // the Go field, parameter or union member, for diagnostics; may be ""
 	Owner    string // the Go struct that declares the field, for diagnostics: "Item" or "model.Item"
 	Pinned   bool   // a tag or directive chose Name
-	Critical bool   // see CriticalNumber
+	Critical bool   // a peer that does not know the field refuses a value that has it set; see Marker
 	Optional bool   // a tag or directive says that an older peer may lose it
 	Foreign  bool   // declared in another module, where the user cannot tag it
 
@@ -221,6 +203,8 @@ type Field struct {
 }
 
 // Marker returns what announces a critical field: its number, a colon and its name.
+// A message lists the markers of the critical fields that it holds in the field
+// 2^29-1. A decoder fails on one that it does not know, even if it keeps unknown fields.
 func (f *Field) Marker() string { return strconv.Itoa(int(f.Number)) + ":" + f.Name }
 
 // A ProtoMessage is a message whose Go type a protobuf compiler generated.
@@ -249,9 +233,6 @@ func Named(path, pkg, name string) GoType {
 	return GoType{{Text: name, Path: path, Package: pkg}}
 }
 
-// PointerTo spells *t.
-func PointerTo(t GoType) GoType { return append(GoType{{Text: "*"}}, t...) }
-
 // String spells t with every name qualified by its package's name.
 func (t GoType) String() string {
 	var b strings.Builder
@@ -263,3 +244,15 @@ func (t GoType) String() string {
 	}
 	return b.String()
 }
+
+// A Notation says how people write a type whose encoding hides that. It is no
+// part of the lock or the schema, so a type may gain or lose one at any time.
+type Notation string
+
+// The notations: through MarshalText and UnmarshalText, through MarshalJSON and
+// UnmarshalJSON, and as the JSON that a json.RawMessage holds.
+const (
+	TextNotation    Notation = "Text"
+	JSONNotation    Notation = "JSON"
+	RawJSONNotation Notation = "RawJSON"
+)

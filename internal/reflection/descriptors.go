@@ -30,8 +30,8 @@ type Declarations struct {
 	locks map[string]map[string]string
 }
 
-// Declare cuts a lock down to the services given and their messages. Go packages
-// may share a name, and so may their messages: the later one gets a number.
+// Declare returns the files that declare the given services and their messages. If two
+// locks have the same package and message name, the later message gets a numeric suffix.
 func Declare(ctx context.Context, services ...*engine.Service) (*Declarations, error) {
 	d := &Declarations{Files: new(protoregistry.Files), services: map[protoreflect.FullName]bool{}, locks: map[string]map[string]string{}}
 	bySource, paths := map[string][]string{}, schema.Names{}
@@ -70,7 +70,7 @@ func (d *Declarations) MessageName(s *engine.Service, name string) protoreflect.
 	return protoreflect.FullName(s.Name).Parent().Append(protoreflect.Name(cmp.Or(d.locks[s.Source][name], name)))
 }
 
-// makeRoom renames those of a lock's messages whose names are taken. No such name travels.
+// makeRoom renames those of a lock's messages whose names are taken. That is safe, because message names are not sent.
 func (d *Declarations) makeRoom(file *descriptorpb.FileDescriptorProto) map[string]string {
 	renamed, own, prefix := map[string]string{}, schema.Names{}, "."+file.GetPackage()+"."
 	taken := func(name string) bool {
@@ -106,14 +106,6 @@ func (d *Declarations) makeRoom(file *descriptorpb.FileDescriptorProto) map[stri
 		}
 	}
 	return renamed
-}
-
-func addLock(ctx context.Context, files *protoregistry.Files, path, source string) error {
-	file, err := compileLock(ctx, files, path, source)
-	if err != nil {
-		return err
-	}
-	return addFile(files, file)
 }
 
 // compileLock adds the lock's imports to files.

@@ -2,6 +2,7 @@ package reflection
 
 import (
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -39,25 +40,19 @@ func newForms(signatures []schema.Signature, described []schema.Form, convert co
 		}
 	}
 	f := &forms{byField: map[*schema.Field]*schema.Form{}, convert: convert}
-	var queue []*schema.Message
+	var bodies []*schema.Message
 	for _, s := range signatures {
-		queue = append(queue, s.Bodies[:]...)
+		bodies = append(bodies, s.Bodies[:]...)
 	}
-	for seen := map[*schema.Message]bool{nil: true}; len(queue) > 0 && len(byPlace) > 0; queue = queue[1:] {
-		m := queue[0]
-		if seen[m] {
-			continue
-		}
-		seen[m] = true
+	// Backwards, so that a map's field has the last word on its entry's key and value.
+	for _, m := range slices.Backward(schema.Reachable(bodies...)) {
 		for _, field := range m.Fields {
 			place := fmt.Sprintf("%s.%d", m.Name, field.Number)
-			if s := slotOf(field); s.isMap() {
-				key, value := s.entry()
-				f.byField[key.Field], f.byField[value.Field] = byPlace[place+".key"], byPlace[place]
-				queue = append(queue, key.Message, value.Message)
-				continue
+			if field.IsMap() {
+				f.byField[field.Message.Fields[0]], f.byField[field.Message.Fields[1]] = byPlace[place+".key"], byPlace[place]
+			} else {
+				f.byField[field] = byPlace[place]
 			}
-			f.byField[field], queue = byPlace[place], append(queue, field.Message)
 		}
 	}
 	return f
@@ -126,7 +121,7 @@ func (f *forms) ask(values []catalog.Conversion) ([]catalog.Converted, error) {
 		err = fmt.Errorf("the node answered for %d of %d values", len(outcomes), len(values))
 	}
 	if err != nil {
-		// The pause is as long as the wait was, so a quick refusal causes next to none.
+		// Fail at once for as long as this attempt took, so a quick refusal is soon retried.
 		f.outage.Store(&outage{time.Now().Add(time.Since(start)), err})
 	}
 	return outcomes, err

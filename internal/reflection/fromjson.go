@@ -91,10 +91,10 @@ func (e *encoder) field(s slot, v value) error {
 	case s.Label == schema.Single:
 		return e.occurrence(s, v)
 	}
-	if _, length := s.element(); len(v.items) == 0 && (s.isMap() || length < 0) {
+	if _, length := s.element(); len(v.items) == 0 && (s.IsMap() || length < 0) {
 		e.markEmpty(s)
 	}
-	if s.isMap() {
+	if s.IsMap() {
 		return e.entries(s, v)
 	}
 	return e.list(s, v)

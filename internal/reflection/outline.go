@@ -70,7 +70,11 @@ func (m *Method) HasRequest() bool { return len(m.Bodies[schema.Request].Fields)
 func (s *Service) Outline(ctx context.Context, only *Method) (Outline, error) {
 	w := outliner{service: s, seen: map[string]bool{}}
 	if s.Source != "" {
-		if err := addLock(ctx, &w.lock, "lock.proto", s.Source); err != nil {
+		file, err := compileLock(ctx, &w.lock, "lock.proto", s.Source)
+		if err == nil {
+			err = addFile(&w.lock, file)
+		}
+		if err != nil {
 			return Outline{}, err
 		}
 	}
@@ -123,7 +127,7 @@ func (w *outliner) declare(name, kind string, fill func(*TypeOutline)) string {
 // field spells a type. Open lists the wrappers that are being spelled.
 func (w *outliner) field(s slot, open []*schema.Message) string {
 	switch {
-	case s.isMap():
+	case s.IsMap():
 		key, value := s.entry()
 		return "map[" + w.element(key, open) + "]" + w.element(value, open)
 	case s.Label != schema.Single:

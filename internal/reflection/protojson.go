@@ -14,16 +14,13 @@ import (
 	"google.golang.org/protobuf/reflect/protorange"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/dynamicpb"
+
+	"github.com/rpcgen/rpcgen/internal/schema"
 )
 
 // takesUnknownKey reports whether the message's JSON is sure to be an object of its fields.
 func takesUnknownKey(d protoreflect.MessageDescriptor) bool {
-	switch d.ParentFile().Path() {
-	case "google/protobuf/any.proto", "google/protobuf/duration.proto", "google/protobuf/empty.proto", "google/protobuf/field_mask.proto",
-		"google/protobuf/struct.proto", "google/protobuf/timestamp.proto", "google/protobuf/wrappers.proto":
-		return false
-	}
-	return true
+	return !schema.IsWellKnown(d.ParentFile().Path())
 }
 
 func (e *encoder) proto(name string, v value) (_ []byte, err error) {
@@ -51,8 +48,8 @@ func (e *encoder) proto(name string, v value) (_ []byte, err error) {
 	return append(data, unknown...), err
 }
 
-// cutUnknown parts an object from what it has under unknownKey. It leaves spaces
-// there, so that errors have the places that the user sees.
+// cutUnknown removes unknownKey from an object, and returns its bytes. It leaves spaces
+// in its place, so that errors have the positions of the user's text.
 func cutUnknown(object value) (text, unknown []byte, _ error) {
 	text = bytes.Clone(object.raw)
 	end, first := 1, true // of the pair before, and whether none has been kept

@@ -67,10 +67,6 @@ func (s slot) element() (_ slot, length int) {
 	return slot{s.Field, rest}, length
 }
 
-func (s slot) isMap() bool {
-	return s.Label == schema.Map && s.Message != nil && len(s.Message.Fields) == 2
-}
-
 func (s slot) entry() (key, value slot) {
 	inside, rest := bracket(s.shape)
 	return slot{s.Message.Fields[0], inside}, slot{s.Message.Fields[1], rest}
@@ -104,7 +100,7 @@ func (s slot) plainBytes() bool { return s.leaf() == "bytes" }
 // holdsJSON reports whether the Go type travels as its own JSON.
 func (s slot) holdsJSON() bool { return strings.HasPrefix(s.leaf(), "text-json") }
 
-// conversions counts the user's functions that the value goes through. Its zero value goes through none.
+// conversions counts the //rpcgen:convert functions that the value goes through.
 func (s slot) conversions() int {
 	if inner, ok := strings.CutPrefix(s.leaf(), "converted("); ok {
 		return 1 + slot{s.Field, inner}.conversions()
@@ -112,7 +108,7 @@ func (s slot) conversions() int {
 	return 0
 }
 
-// converts tells the message of a converted value from a wrapper around that.
+// converts reports whether the slot's message is that of a converted value, and not a wrapper around one.
 func (s slot) converts() bool {
 	inner, wraps := s.wrapped()
 	return wraps && s.conversions() > inner.conversions()
@@ -128,17 +124,7 @@ func (s slot) byteLength() int {
 	return length
 }
 
-func (s slot) wireType() protowire.Type {
-	switch {
-	case s.Type == schema.Float:
-		return protowire.Fixed32Type
-	case s.Type == schema.Double:
-		return protowire.Fixed64Type
-	case s.Type.Packable():
-		return protowire.VarintType
-	}
-	return protowire.BytesType
-}
+func (s slot) wireType() protowire.Type { return protowire.Type(s.Type.WireType()) }
 
 // nilMessage stands for a nil pointer where leaving a field out cannot.
 var nilMessage = protowire.AppendVarint(protowire.AppendTag(nil, schema.NilNumber, protowire.VarintType), 1)

@@ -161,9 +161,9 @@ func (d *decoder) takeField(s slot, fields map[int32][]record) {
 	fields[schema.EmptyNumber] = slices.DeleteFunc(marks, func(r record) bool { return r.Bits == uint64(s.Number) })
 	empty := d.template || len(fields[schema.EmptyNumber]) < len(marks)
 	switch _, length := s.element(); {
-	case len(records) == 0 && !empty && (s.isMap() || length < 0):
+	case len(records) == 0 && !empty && (s.IsMap() || length < 0):
 		d.put("null")
-	case s.isMap():
+	case s.IsMap():
 		d.entries(s, records)
 	default:
 		d.list(s, records)

@@ -26,7 +26,8 @@ func Compatible(caller, callee []byte) error {
 	}
 	var c Comparison
 	c.Add("", a.Message(), b.Message())
-	// Contrived schemas pair every message with every other; real ones pair about one to one.
+	// A hostile schema could pair every message with every other, which takes quadratic
+	// time. Real schemas pair about one to one, and stay far below this budget.
 	budget := 1<<16 + len(caller) + len(callee)
 	for pair := range c.Pairs() {
 		if len(pair.Conflicts) > 0 {

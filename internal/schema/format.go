@@ -95,7 +95,7 @@ func (p *printer) field(f *Field, records []record) {
 	switch {
 	case f.Label == Single:
 		p.value(f, records[len(records)-1])
-	case f.Label == Map && f.Message != nil && len(f.Message.Fields) == 2:
+	case f.IsMap():
 		p.entries(f.Message, records)
 	default:
 		p.list(f, records)
@@ -119,7 +119,7 @@ func (p *printer) list(f *Field, records []record) {
 			continue
 		}
 		for data := r.Data; len(data) > 0 && !p.full(); {
-			element := record{Type: f.Type.wireType()}
+			element := record{Type: f.Type.WireType()}
 			rest, ok := element.CutValue(data)
 			if !ok {
 				p.WriteString(separator + "?")
@@ -180,16 +180,6 @@ func (p *printer) value(f *Field, r record) {
 	default:
 		fmt.Fprint(p, r.Bits)
 	}
-}
-
-func (t Type) wireType() protofield.Type {
-	switch t {
-	case Fixed32, Sfixed32, Float:
-		return protofield.Fixed32
-	case Fixed64, Sfixed64, Double:
-		return protofield.Fixed64
-	}
-	return protofield.Varint
 }
 
 // split cuts a message into its fields, and reports whether it is well formed.

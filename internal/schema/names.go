@@ -40,3 +40,13 @@ func (n Names) Claim(name string) string {
 	n[free] = true
 	return free
 }
+
+// IsWellKnown reports whether a .proto file is one that every protobuf tool has, in every version.
+func IsWellKnown(file string) bool {
+	switch file {
+	case "google/protobuf/any.proto", "google/protobuf/duration.proto", "google/protobuf/empty.proto", "google/protobuf/field_mask.proto",
+		"google/protobuf/struct.proto", "google/protobuf/timestamp.proto", "google/protobuf/wrappers.proto":
+		return true
+	}
+	return false
+}

@@ -3,6 +3,12 @@
 // the code that succeeds it, and peers ask it of each other.
 package schema
 
+import (
+	"slices"
+
+	"github.com/rpcgen/rpcgen/internal/protofield"
+)
+
 // A Signature describes one method.
 type Signature struct {
 	Name   string
@@ -48,6 +54,20 @@ type Message struct {
 	Name   string // unique within a service; holds no white space
 	Kind   Kind
 	Fields []*Field
+}
+
+// Reachable returns the given messages, except nil ones, and all that their fields lead to, once each.
+func Reachable(roots ...*Message) (all []*Message) {
+	seen := map[*Message]bool{nil: true}
+	for queue := slices.Clone(roots); len(queue) > 0; queue = queue[1:] {
+		if m := queue[0]; !seen[m] {
+			seen[m], all = true, append(all, m)
+			for _, f := range m.Fields {
+				queue = append(queue, f.Message)
+			}
+		}
+	}
+	return all
 }
 
 // A Kind says what identifies the fields of a message.
@@ -138,8 +158,24 @@ func (t Type) Packable() bool {
 	return false
 }
 
+// WireType returns how one value of t is encoded.
+func (t Type) WireType() protofield.Type {
+	switch t {
+	case Fixed32, Sfixed32, Float:
+		return protofield.Fixed32
+	case Fixed64, Sfixed64, Double:
+		return protofield.Fixed64
+	case String, Bytes, Nested, Group:
+		return protofield.Bytes
+	}
+	return protofield.Varint
+}
+
 // ProtoDetail opens the name, within a Detail, of a protobuf message declared as Bytes.
 const ProtoDetail = "proto."
+
+// IsMap reports whether f is a map whose entry has both a key and a value.
+func (f *Field) IsMap() bool { return f.Label == Map && f.Message != nil && len(f.Message.Fields) == 2 }
 
 // Shape returns the field's type in a notation like Go's, down to but not into structs.
 func (f *Field) Shape() string {
@@ -147,7 +183,7 @@ func (f *Field) Shape() string {
 		return f.Detail
 	}
 	switch {
-	case f.Label == Map && f.Message != nil && len(f.Message.Fields) == 2:
+	case f.IsMap():
 		return "map[" + f.Message.Fields[0].element() + "]" + f.Message.Fields[1].element()
 	case f.Label != Single:
 		return "[]" + f.element()

@@ -54,7 +54,8 @@ func (c *checker) appendError(errs []typeError, e types.Error) []typeError {
 		next.other.Line, _ = strconv.Atoi(match[2])
 		next.other.Column, _ = strconv.Atoi(match[3])
 	}
-	// Missing imports cause these. They also cause soft errors, such as a variable that seems unused.
+	// Drop the errors that come from imports that the checker does not load. They include
+	// soft errors, such as a variable that seems unused.
 	if e.Soft && !strings.Contains(e.Msg, "declared in this block") || strings.Contains(e.Msg, "could not import") {
 		next.at = token.Position{}
 	}

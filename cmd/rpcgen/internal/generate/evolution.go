@@ -25,7 +25,7 @@ import (
 	"github.com/rpcgen/rpcgen/internal/textfile"
 )
 
-// A scope is what a run covers: what has vanished from it is a breaking change.
+// A scope is the inputs that a run covers. With -against, a service that has vanished from them is a breaking change.
 type scope struct {
 	dirs    []string
 	trees   []string // from patterns such as ./...
@@ -207,7 +207,7 @@ func (r *run) compareServices(ctx context.Context) error {
 		covered := r.want[path] != nil || slices.Contains(r.scope.sources, old.source()) || r.scope.covers(old.dir())
 		r.compareSchemas(ctx, old.schemas(), path, cmp.Or(old.source(), path), covered)
 	}
-	// Where generated code is not committed, the .proto file has to tell.
+	// If the past revision has no stubs, because they are not committed, compile its .proto file.
 	for _, service := range r.services {
 		source := service.unit.source
 		if _, existed := r.past.blobs[source]; !existed || compared[source] || service.unit.embedded && r.past.blobs[service.stub] != "" {

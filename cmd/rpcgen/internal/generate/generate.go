@@ -76,7 +76,7 @@ func Prepare(ctx context.Context, options Options, args []string) (*Plan, error)
 	return plan, nil
 }
 
-// ErrNoProtos says that options for .proto files were given in vain.
+// ErrNoProtos says that options for .proto files were given, and no input uses them.
 var ErrNoProtos = errors.New("-I, -M and -out apply to .proto files, descriptor sets and Go packages with protobuf services, and none is named")
 
 // A run gathers the output and the faults of all the inputs.

@@ -126,9 +126,9 @@ func (f *goFile) imports() []string {
 	return gotool.Imports(syntax)
 }
 
-// folder returns the Go files that are in dir now.
+// folder returns the Go files that are in dir now. There are none if dir is "" or does not exist.
 func (r *run) folder(dir string) []*goFile {
-	if files, ok := r.folders[dir]; ok {
+	if files, ok := r.folders[dir]; ok || dir == "" {
 		return files
 	}
 	entries, err := os.ReadDir(dir)

@@ -77,7 +77,8 @@ func (p *protoRun) origin(u *unit, dir string) origin {
 func (p *protoRun) stubOrigin(u *unit, dir string) origin {
 	o := p.origin(u, dir)
 	used, mapped := map[input]bool{}, map[string]string{}
-	for name := range reachable(u.FileDescriptor, map[string]bool{}) {
+	for _, file := range protofile.WithImports(u) {
+		name := file.Path()
 		if !protofile.BuiltIn(name) {
 			used[p.rootOf(name)] = true
 		}
@@ -85,7 +86,7 @@ func (p *protoRun) stubOrigin(u *unit, dir string) origin {
 			mapped[name] = pkg
 		}
 	}
-	if p.importPath != "" || p.descriptorSet.path != "" { // it is repeated as a whole
+	if p.importPath != "" || p.descriptorSet.path != "" { // a later run repeats the whole job, so all its flags matter
 		for _, root := range p.roots {
 			used[root] = true
 		}
@@ -114,15 +115,4 @@ func (p *protoRun) rootOf(name string) input {
 		return p.roots[i]
 	}
 	return input{}
-}
-
-// reachable adds to seen the names of file and of all that it imports.
-func reachable(file protoreflect.FileDescriptor, seen map[string]bool) map[string]bool {
-	if !seen[file.Path()] {
-		seen[file.Path()] = true
-		for i := range file.Imports().Len() {
-			reachable(file.Imports().Get(i).FileDescriptor, seen)
-		}
-	}
-	return seen
 }

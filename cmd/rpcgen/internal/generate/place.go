@@ -43,7 +43,7 @@ func (p *protoRun) place(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	l := layout{protoRun: p, dependencies: dependencies, placed: map[string]*unit{}, tenants: map[string]*unit{}}
+	l := layout{protoRun: p, dependencies: dependencies, placed: map[string]*unit{}, firstIn: map[string]*unit{}}
 	l.splitFolders()
 	// Named files choose first, and imports from the same Go package follow them.
 	for _, named := range []bool{true, false} {
@@ -81,12 +81,12 @@ type layout struct {
 	*protoRun
 	dependencies map[string]string // folders, by import path
 	placed       map[string]*unit  // the first unit generated, by goPackageKey
-	tenants      map[string]*unit  // the first unit generated, by folder
+	firstIn      map[string]*unit  // the first unit generated, by folder
 }
 
 func (l *layout) placeMessages(u *unit) {
 	own := l.declaredDir(u)
-	if l.reuse(u, l.folderIfAny(cmp.Or(own, l.dependencies[u.declared.Path]))) {
+	if l.reuse(u, l.folder(cmp.Or(own, l.dependencies[u.declared.Path]))) {
 		return
 	}
 	if first := l.placed[u.goPackageKey()]; first != nil && (u.importable() || own == "" || own == first.dir) {
@@ -129,13 +129,6 @@ func (l *layout) declaredDir(u *unit) string {
 	return ""
 }
 
-func (l *layout) folderIfAny(dir string) []*goFile {
-	if dir == "" {
-		return nil
-	}
-	return l.folder(dir)
-}
-
 // outDir returns u's folder under -out, which mirrors its folder under its import root.
 func (l *layout) outDir(u *unit) string {
 	if l.root == "" && u.importable() {
@@ -146,7 +139,7 @@ func (l *layout) outDir(u *unit) string {
 	taken := slices.ContainsFunc(l.folder(dir), func(file *goFile) bool {
 		return file.pkg != "" && file.pkg != name && file.unconditional() && !u.made(file) && !file.orphaned()
 	})
-	if tenant := l.tenants[dir]; taken || tenant != nil && tenant.goPackageKey() != u.goPackageKey() {
+	if first := l.firstIn[dir]; taken || first != nil && first.goPackageKey() != u.goPackageKey() {
 		return filepath.Join(dir, name)
 	}
 	return dir
@@ -171,7 +164,7 @@ func (l *layout) emitInto(u *unit, dir string) {
 	}
 	u.home, u.dir, u.emit = protofile.GoPackage{Path: importPath, Name: u.packageName(dir)}, dir, true
 	l.placed[u.goPackageKey()] = cmp.Or(l.placed[u.goPackageKey()], u)
-	l.tenants[dir] = cmp.Or(l.tenants[dir], u)
+	l.firstIn[dir] = cmp.Or(l.firstIn[dir], u)
 	for _, file := range l.namesakesOf(u) {
 		if file.protoName == u.Path() && file.dir() != dir && !u.made(file) && !file.orphaned() {
 			l.notef("%s and %s are both registered as %q, so a program that links both will panic: use an import root (-I) that tells them apart", u.source, file.path, u.Path())

@@ -135,7 +135,8 @@ type pluginRun struct {
 	checker  *checker
 }
 
-// complete shows the checker the messages of a file that another run generates, if they share a package with the output.
+// complete gives the checker the messages of a file that is not in the request, if they
+// belong to a Go package that the output is in. The output may use their names, or clash with them.
 func (r *pluginRun) complete(file protoreflect.FileDescriptor) error {
 	pkg := r.goPackages[file.Path()].Path
 	if r.packages[pkg] == nil {
@@ -177,7 +178,7 @@ func (r *pluginRun) emit(file protoreflect.FileDescriptor) error {
 		if err != nil {
 			return err
 		}
-		// The origin keeps a run on Go packages from taking the file for stale made.
+		// Without an origin, a run on Go packages would take the file for its own stale output, and remove it.
 		made[path.Join(pkg.Name, stubs[0].Name)] = origin{Name: file.Path()}.stamp(stubs[0].Data)
 	}
 	for name, code := range made {

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/descriptorpb"
 
+	"github.com/rpcgen/rpcgen/cmd/rpcgen/internal/pbgo"
 	"github.com/rpcgen/rpcgen/cmd/rpcgen/internal/protofile"
 )
 
@@ -65,7 +66,8 @@ func (l *layout) reuse(u *unit, files []*goFile) bool {
 	return true
 }
 
-// checkReused reports where existing Go code does not match u. The stubs send bodies.
+// checkReused reports where existing Go code does not match u. bodies names the
+// requests and responses of the stubs, which that code must have.
 func (p *protoRun) checkReused(u *unit, bodies map[protoreflect.FullName]bool) {
 	editable := p.modules.editable(u.dir)
 	fix := "use the .proto file and the Go module of one version"
@@ -77,7 +79,9 @@ func (p *protoRun) checkReused(u *unit, bodies map[protoreflect.FullName]bool) {
 	}
 	existing := u.reused.embedded()
 	known := map[protoreflect.FullName]*descriptorpb.DescriptorProto{}
-	indexMessages(known, protoreflect.FullName(existing.GetPackage()), existing.GetMessageType())
+	for _, m := range pbgo.Messages(existing) {
+		known[protoreflect.FullName(existing.GetPackage()).Append(protoreflect.Name(m.Name))] = m.DescriptorProto
+	}
 
 	for message := range allMessages(u.Messages()) {
 		// Another module may be a little older than the .proto file, as long as it has what the stubs name.
@@ -97,7 +101,7 @@ func (p *protoRun) checkReused(u *unit, bodies map[protoreflect.FullName]bool) {
 	}
 }
 
-// legacyFix says how to get messages of today's kind for u.
+// legacyFix says how to replace u's messages with ones from a current protoc-gen-go.
 func (p *protoRun) legacyFix(u *unit) string {
 	target := path.Join(p.modules.importPath(cmp.Or(p.out, p.root)), "pb", u.reused.pkg)
 	if target == u.home.Path {
@@ -134,14 +138,6 @@ func (p *protoRun) bodies() map[protoreflect.FullName]bool {
 		}
 	}
 	return names
-}
-
-func indexMessages(index map[protoreflect.FullName]*descriptorpb.DescriptorProto, scope protoreflect.FullName, messages []*descriptorpb.DescriptorProto) {
-	for _, message := range messages {
-		name := scope.Append(protoreflect.Name(message.GetName()))
-		index[name] = message
-		indexMessages(index, name, message.GetNestedType())
-	}
 }
 
 // difference returns the part of message that existing encodes otherwise or, if complete, lacks.

@@ -11,9 +11,10 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
-
-	"github.com/rpcgen/rpcgen/idl"
 )
+
+// nilNumber is the field that marks a nil pointer.
+const nilNumber = 1<<29 - 2
 
 // This file is a second encoder, which knows only the Go value and the lock.
 
@@ -57,10 +58,10 @@ func setMessage(m protoreflect.Message, v reflect.Value) {
 	case v.Kind() == reflect.Pointer && isPlainStruct(v.Type().Elem()):
 		if !v.IsNil() {
 			setMessage(m, v.Elem())
-		} else if fd := m.Descriptor().Fields().ByNumber(idl.NilNumber); fd != nil {
+		} else if fd := m.Descriptor().Fields().ByNumber(nilNumber); fd != nil {
 			m.Set(fd, protoreflect.ValueOfBool(true))
 		} else {
-			m.SetUnknown(append(protowire.AppendTag(nil, idl.NilNumber, protowire.VarintType), 1))
+			m.SetUnknown(append(protowire.AppendTag(nil, nilNumber, protowire.VarintType), 1))
 		}
 	case isPlainStruct(v.Type()):
 		for _, f := range sentFields(v.Type()) {

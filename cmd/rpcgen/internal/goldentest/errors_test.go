@@ -12,7 +12,6 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/rpcgen/rpcgen/idl"
 	"github.com/rpcgen/rpcgen/runtime/wire"
 	"github.com/rpcgen/rpcgen/testdata/golden/kinds"
 )
@@ -77,7 +76,7 @@ func TestBadBytesAreErrors(t *testing.T) {
 		"field doubles: the message is cut short":       decodeError(lists, delimited(5, make([]byte, 12))),
 		"field points.y: 40000 does not fit":            decodeError(lists, delimited(9), delimited(9, varint(2, 40000))),
 		"field points.x: the message is cut short":      decodeError(lists, delimited(9, []byte{1 << 3, 0x80}), delimited(9, make([]byte, 9))),
-		"field points: a nil pointer where a value":     decodeError(lists, delimited(9, varint(idl.NilNumber, 1))),
+		"field points: a nil pointer where a value":     decodeError(lists, delimited(9, varint(nilNumber, 1))),
 
 		"field ints: 2 elements for an array of 3":   decodeError(arrays, delimited(1, []byte{1, 2})),
 		"field ints: 4 elements for an array of 3":   decodeError(arrays, delimited(1, []byte{1, 2, 3}), varint(1, 4)),

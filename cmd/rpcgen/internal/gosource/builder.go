@@ -19,7 +19,7 @@ type builder struct {
 	faultsTo *idl.Diagnostics
 	root     *declaration
 	trail    []string // the way from root to the type in hand
-	leeway   leeway
+	allowed  openInterfaces
 
 	messages map[idl.Form]*typeutil.Map // of *messageState
 	aliases  *typeutil.Map              // see aliasFor
@@ -78,7 +78,7 @@ func (b *builder) errorf(pos token.Pos, format string, args ...any) {
 	b.faultsTo.Addf(b.fset.Position(pos), format, args...)
 }
 
-// A blame is reported once, however many ways lead to it.
+// A blame identifies a reported fault, so that it is reported once however many types lead to it.
 type blame struct {
 	pos            token.Pos
 	subject, cause string
@@ -161,7 +161,7 @@ func (b *builder) noteOf(obj types.Object) note {
 	return b.sourceOf(obj).notes[keyOf(b.fset, obj.Pos(), obj.Name())]
 }
 
-// localDoc leaves out the comments of other packages, or the lock would change with them.
+// localDoc returns obj's comment, or "" if it is another package's: editing that must not change this lock.
 func (b *builder) localDoc(obj types.Object) string {
 	if !b.isLocal(obj) {
 		return ""
@@ -187,11 +187,15 @@ func (b *builder) show(t types.Type) string {
 	}))
 }
 
-// enter adds a step to the trail, and returns the function that takes it off.
-func (b *builder) enter(step string) (leave func()) {
+// descend builds t, which is reached through step and may hold the given interfaces.
+func (b *builder) descend(step string, allowed openInterfaces, t types.Type, build buildFunc) (*idl.Type, *fault) {
+	defer b.allow(allowed)()
 	b.trail = append(b.trail, step)
-	return func() { b.trail = b.trail[:len(b.trail)-1] }
+	defer func() { b.trail = b.trail[:len(b.trail)-1] }()
+	return build(t)
 }
+
+type buildFunc func(types.Type) (*idl.Type, *fault)
 
 func (b *builder) generate(purpose string, names ...string) {
 	for _, name := range names {

@@ -69,11 +69,7 @@ func typeParams(t types.Type) int {
 
 // rootBody returns the body for the root's own type, or for a pointer to it.
 func (b *builder) rootBody(t types.Type) *idl.Type {
-	leave := b.enter(b.root.name.Name)
-	restore := b.allow(leeway{causes: b.root.verb == verbError})
-	body, f := b.body(t)
-	restore()
-	leave()
+	body, f := b.descend(b.root.name.Name, openInterfaces{causes: b.root.verb == verbError}, t, b.body)
 	if f != nil {
 		b.report(b.root.name.Pos(), string(b.root.verb)+" "+b.root.name.Name, f)
 	}

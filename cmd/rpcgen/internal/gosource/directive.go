@@ -58,7 +58,7 @@ func (n note) has(v verb) bool { return n.marks[v].IsValid() }
 
 func (n note) text() string { return strings.TrimSpace(n.doc.Text()) }
 
-// notes are found by line, which is all that export data keeps of a position.
+// notes are keyed by line, because export data does not keep columns.
 type notes map[noteKey]note
 
 type noteKey struct {
@@ -80,7 +80,7 @@ type declaration struct {
 	note note
 }
 
-// mayHoldDirective spares packages without directives, even misspelt ones, from being parsed.
+// mayHoldDirective reports whether a file may have a directive, even a misspelt one. A package with none is not parsed.
 func mayHoldDirective(text []byte) bool {
 	return bytes.Contains(text, []byte(":"+verbService)) || bytes.Contains(bytes.ToLower(text), []byte("rpcgen"))
 }
@@ -142,7 +142,7 @@ func (r *directiveReader) parse(c *ast.Comment) *directive {
 	known := slices.Contains(verbs, v)
 	switch {
 	case !exact || !strings.HasPrefix(rest, words[0]):
-		// Prose may open with the tool's name; a bare verb after it is a slip.
+		// An ordinary comment may start with the tool's name. If only a verb follows, it is a mistyped directive.
 		v = verb(strings.ToLower(words[0]))
 		bare := slices.Contains(verbs, v) && (len(arguments) == 0 || v == verbName && len(arguments) == 1 || overrideExamples[v] != "" && len(arguments) == 2 && tool != "rpc")
 		if exact || bare && (tool == "rpc" || editDistance(strings.ToLower(strings.TrimSpace(tool)), "rpcgen") <= 2) {

@@ -104,22 +104,31 @@ func (b *builder) directiveName(v *types.Var) string {
 		_, _ = b.importer.Import(pkg.Path()) // on failure, the scope still has what was reached
 		for _, name := range pkg.Scope().Names() {
 			if obj, ok := pkg.Scope().Lookup(name).(*types.TypeName); ok && !obj.IsAlias() {
-				addDirectiveNames(names, qualifier+"."+name, obj.Type().Underlying())
+				for _, f := range nestedFields(qualifier+"."+name, obj.Type().Underlying()) {
+					names[f.field] = cmp.Or(names[f.field], f.name)
+				}
 			}
 		}
 	}
 	return names[v.Origin()]
 }
 
-func addDirectiveNames(names map[*types.Var]string, prefix string, t types.Type) {
+type namedField struct {
+	name  string
+	field *types.Var
+}
+
+// nestedFields returns the fields of a struct and of the anonymous structs in it, each named by its selectors after prefix.
+func nestedFields(prefix string, t types.Type) (fields []namedField) {
 	switch t := t.(type) {
 	case interface{ Elem() types.Type }:
-		addDirectiveNames(names, prefix, t.Elem())
+		return nestedFields(prefix, t.Elem())
 	case *types.Struct:
 		for field := range t.Fields() {
 			name := prefix + "." + field.Name()
-			names[field.Origin()] = cmp.Or(names[field.Origin()], name)
-			addDirectiveNames(names, name, field.Type())
+			fields = append(fields, namedField{name, field.Origin()})
+			fields = append(fields, nestedFields(name, field.Type())...)
 		}
 	}
+	return fields
 }

@@ -31,7 +31,7 @@ func (b *builder) guard(m *idl.Message, levels []level) {
 	}
 }
 
-// staysUnspelled reports whether t is or lists an anonymous struct in a field of another module's type.
+// staysUnspelled reports whether t is an anonymous struct in a field of another module's type, or a container of one.
 // Stubs that spelled it would not compile once an upgrade gave it another field.
 func (b *builder) staysUnspelled(t types.Type) bool {
 	if container, ok := t.(interface{ Elem() types.Type }); ok {
@@ -41,7 +41,8 @@ func (b *builder) staysUnspelled(t types.Type) bool {
 	return ok && len(b.trail) > 0 && u.NumFields() > 0 && b.isForeign(u.Field(0))
 }
 
-// definition spells a struct for the compiler to compare, if a difference would be this module's to mend.
+// definition spells out a struct, so that the stubs stop compiling when it changes. It does
+// so only for this module's structs, since a user cannot regenerate a dependency's stubs.
 func (b *builder) definition(t types.Type) (d idl.Definition, ok bool) {
 	named, ok := types.Unalias(t).(interface{ Obj() *types.TypeName })
 	if !ok {
@@ -54,7 +55,7 @@ func (b *builder) definition(t types.Type) (d idl.Definition, ok bool) {
 	if u := t.Underlying().(*types.Struct); u.NumFields() > 0 && u.Field(0).Pkg() != named.Obj().Pkg() && !b.changesWithStubs(u.Field(0)) {
 		return d, false
 	}
-	// The types of fields that stay behind must not bring their build constraints to the stubs.
+	// The types of fields that are not sent must not bring their build constraints to the stubs.
 	used := b.used.names
 	b.used.names = map[string]bool{}
 	defer func() { b.used.names = used }()

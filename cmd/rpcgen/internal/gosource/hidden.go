@@ -7,8 +7,8 @@ import (
 	"github.com/rpcgen/rpcgen/idl"
 )
 
-// lastResortPairs serve only types that cannot go field by field, since many
-// plain structs have them too, and JSON for one drops what its tags say.
+// lastResortPairs are used only for types that cannot be sent field by field. Many plain
+// structs have these methods too, and they may lose data: MarshalJSON drops `json:"-"` fields.
 var lastResortPairs = []marshalerPair{
 	{idl.Binary, "Marshal", "Unmarshal", "marshal"},
 	{idl.Text, "MarshalJSON", "UnmarshalJSON", "json"},
@@ -30,7 +30,7 @@ func (b *builder) lastResort(t types.Type) *idl.Type {
 }
 
 // isOpaque reports whether a struct of the package has state, and no field that is sent or tagged.
-// Any such field says that it goes field by field, and so an unexported one needs its tag.
+// If it has such a field, it is sent field by field, and each unexported field needs a tag.
 func (b *builder) isOpaque(s *types.Struct) (opaque bool) {
 	for i := range s.NumFields() {
 		v := s.Field(i)

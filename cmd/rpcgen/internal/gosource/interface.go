@@ -7,17 +7,17 @@ import (
 	"github.com/rpcgen/rpcgen/idl"
 )
 
-// A leeway says which open interfaces may travel in the place at hand.
-type leeway struct {
+// openInterfaces says which interfaces, besides unions, may be sent in the place at hand.
+type openInterfaces struct {
 	anys   bool // in another module's struct, whose type the user cannot change
 	causes bool // in a marked error
 }
 
-// allow sets the leeway, and returns the function that puts the earlier one back.
-func (b *builder) allow(l leeway) (restore func()) {
-	earlier := b.leeway
-	b.leeway = l
-	return func() { b.leeway = earlier }
+// allow sets b.allowed, and returns the function that puts the earlier value back.
+func (b *builder) allow(open openInterfaces) (restore func()) {
+	earlier := b.allowed
+	b.allowed = open
+	return func() { b.allowed = earlier }
 }
 
 func isAny(t types.Type) bool {
@@ -27,7 +27,7 @@ func isAny(t types.Type) bool {
 
 // item is element for the values of a slice, array or map, which may always be of type any.
 func (b *builder) item(t types.Type) (*idl.Type, *fault) {
-	defer b.allow(leeway{anys: b.leeway.anys || isAny(t), causes: b.leeway.causes})()
+	defer b.allow(openInterfaces{anys: b.allowed.anys || isAny(t), causes: b.allowed.causes})()
 	return b.element(t)
 }
 

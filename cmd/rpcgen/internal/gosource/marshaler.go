@@ -1,6 +1,7 @@
 package gosource
 
 import (
+	"go/token"
 	"go/types"
 
 	"github.com/rpcgen/rpcgen/idl"
@@ -20,23 +21,21 @@ func ownMethod(t types.Type, name string) *types.Func {
 	return nil
 }
 
-// methodLike returns t's own method if its parameters and results are as given.
-func methodLike(t types.Type, name string, params, results []types.Type) *types.Func {
-	same := func(tuple *types.Tuple, want []types.Type) bool {
-		ok := tuple.Len() == len(want)
-		for i := 0; ok && i < len(want); i++ {
-			ok = types.Identical(tuple.At(i).Type(), want[i])
-		}
-		return ok
+// methodLike returns t's own method if its parameters and results are those of want.
+func methodLike(t types.Type, name string, want *types.Signature) *types.Func {
+	if fn := ownMethod(t, name); fn != nil && types.Identical(fn.Type(), want) {
+		return fn
 	}
-	fn := ownMethod(t, name)
-	if fn == nil || fn.Signature().Variadic() || !same(fn.Signature().Params(), params) || !same(fn.Signature().Results(), results) {
-		return nil
-	}
-	return fn
+	return nil
 }
 
-var bytesType = types.NewSlice(types.Typ[types.Byte])
+var (
+	bytesVar = types.NewParam(token.NoPos, nil, "", types.NewSlice(types.Typ[types.Byte]))
+	errorVar = types.NewParam(token.NoPos, nil, "", errorType)
+
+	marshalFunc   = types.NewSignatureType(nil, nil, nil, nil, types.NewTuple(bytesVar, errorVar), false)
+	unmarshalFunc = types.NewSignatureType(nil, nil, nil, types.NewTuple(bytesVar), types.NewTuple(errorVar), false)
+)
 
 type marshalerPair struct {
 	kind               idl.Kind
@@ -67,19 +66,18 @@ func (b *builder) marshaler(t types.Type) (*idl.Type, *fault) {
 func (b *builder) firstPair(t types.Type, pairs []marshalerPair) (*idl.Type, *fault) {
 	var half *fault
 	for _, pair := range pairs {
-		marshalName, unmarshalName := pair.marshal, pair.unmarshal
-		marshal := methodLike(t, marshalName, nil, []types.Type{bytesType, errorType})
-		unmarshal := methodLike(t, unmarshalName, []types.Type{bytesType}, []types.Type{errorType})
+		marshal := methodLike(t, pair.marshal, marshalFunc)
+		unmarshal := methodLike(t, pair.unmarshal, unmarshalFunc)
 		switch {
 		case marshal == nil && unmarshal == nil:
 		case marshal == nil:
-			half = faultf("add "+marshalName+"() ([]byte, error)", "%s has %s but no %s", b.show(t), unmarshalName, marshalName)
+			half = faultf("add "+pair.marshal+"() ([]byte, error)", "%s has %s but no %s", b.show(t), pair.unmarshal, pair.marshal)
 		case unmarshal == nil:
-			half = faultf("add "+unmarshalName+"([]byte) error", "%s has %s but no %s", b.show(t), marshalName, unmarshalName)
+			half = faultf("add "+pair.unmarshal+"([]byte) error", "%s has %s but no %s", b.show(t), pair.marshal, pair.unmarshal)
 		case !hasPointerReceiver(unmarshal) && !isEmpty(t):
-			half = faultf("give it a pointer receiver", "%s of %s has a value receiver, so it cannot set the value", unmarshalName, b.show(t))
+			half = faultf("give it a pointer receiver", "%s of %s has a value receiver, so it cannot set the value", pair.unmarshal, b.show(t))
 		default:
-			return &idl.Type{Kind: pair.kind, Marshal: marshalName, Unmarshal: unmarshalName, Format: pair.format, Library: b.libraryName(t)}, nil
+			return &idl.Type{Kind: pair.kind, Marshal: pair.marshal, Unmarshal: pair.unmarshal, Format: pair.format, Library: b.libraryName(t)}, nil
 		}
 	}
 	return nil, half
@@ -97,4 +95,26 @@ func (b *builder) libraryName(t types.Type) string {
 func hasPointerReceiver(fn *types.Func) bool {
 	_, ok := types.Unalias(fn.Signature().Recv().Type()).(*types.Pointer)
 	return ok
+}
+
+// notation says how people write t, which travels as the given kind.
+func notation(kind idl.Kind, t types.Type) idl.Notation {
+	has := func(format string) bool {
+		unmarshal := methodLike(t, "Unmarshal"+format, unmarshalFunc)
+		return unmarshal != nil && hasPointerReceiver(unmarshal) && methodLike(t, "Marshal"+format, marshalFunc) != nil
+	}
+	switch {
+	case kind == idl.Nested: // a wrapper, whose field has the notation
+	// With GOEXPERIMENT=jsonv2, RawMessage is an alias of jsontext.Value.
+	case isNamed(t, "encoding/json", "RawMessage"), isNamed(t, "encoding/json/jsontext", "Value"):
+		return idl.RawJSONNotation
+	case kind == idl.Bytes && has("JSON"):
+		return idl.JSONNotation
+	case kind != idl.Binary && kind != idl.Text:
+	case has("Text"):
+		return idl.TextNotation
+	case has("JSON"):
+		return idl.JSONNotation
+	}
+	return ""
 }

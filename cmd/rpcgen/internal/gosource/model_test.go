@@ -84,9 +84,10 @@ func TestAccepted(t *testing.T) {
 		equal(t, "an internal type without one", record.Fields[1].Type.Go == nil, "true")
 	})
 	t.Run("struct", func(t *testing.T) {
-		derived := kinds.Fields[slices.Index(names(kinds), "derived")].Type.Message
+		typ := kinds.Fields[slices.Index(names(kinds), "derived")].Type
+		derived := typ.Message
 		equal(t, "names", names(derived), "[leaf_text text extra sent]")
-		equal(t, "unknown, critical, lock", fmt.Sprint(derived.Unknown, derived.Fields[3].Critical, derived.HoldsLock), "[unknown] true true")
+		equal(t, "unknown, critical, lock", fmt.Sprint(derived.Unknown, derived.Fields[3].Critical, typ.HoldsLock), "[unknown] true true")
 	})
 	t.Run("errors", func(t *testing.T) {
 		var got []string

@@ -82,8 +82,9 @@ func (v *variant) fieldsNamed(name string, in *file) (fields []*types.Var) {
 				continue
 			}
 			if obj, ok := pkg.Scope().Lookup(parts[i]).(*types.TypeName); ok {
-				if field := fieldAt(obj.Type().Underlying(), parts[i+1:]); field != nil && !slices.Contains(fields, field) {
-					fields = append(fields, field)
+				all := nestedFields(strings.Join(parts[:i+1], "."), obj.Type().Underlying())
+				if at := slices.IndexFunc(all, func(f namedField) bool { return f.name == name }); at >= 0 && !slices.Contains(fields, all[at].field) {
+					fields = append(fields, all[at].field)
 				}
 			}
 		}
@@ -109,23 +110,6 @@ func (v *variant) packagesNamed(name string, in *file) []string {
 		d := v.importer.listed[path]
 		return d == nil || d.Name != name && path != name
 	})
-}
-
-// fieldAt follows selectors through a struct and the anonymous structs in it.
-func fieldAt(t types.Type, selectors []string) *types.Var {
-	switch t := t.(type) {
-	case interface{ Elem() types.Type }:
-		return fieldAt(t.Elem(), selectors)
-	case *types.Struct:
-		for field := range t.Fields() {
-			if field.Name() == selectors[0] && len(selectors) == 1 {
-				return field.Origin()
-			} else if field.Name() == selectors[0] {
-				return fieldAt(field.Type(), selectors[1:])
-			}
-		}
-	}
-	return nil
 }
 
 // tagOf returns what a directive, or else the tag, says of a struct's field.
@@ -220,7 +204,7 @@ func (b *builder) fillConverted(m *idl.Message, t types.Type) *fault {
 	c := b.converterOf(t)
 	b.useName(c.to)
 	b.useName(c.from)
-	defer b.allow(leeway{})()
+	defer b.allow(openInterfaces{})()
 	value, f := b.typeOf(c.travels)
 	if f != nil {
 		b.report(c.to.Pos(), "result of "+c.to.Name(), f)

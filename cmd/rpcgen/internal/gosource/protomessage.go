@@ -2,6 +2,7 @@ package gosource
 
 import (
 	"go/types"
+	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/types/descriptorpb"
@@ -31,28 +32,17 @@ func (b *builder) protoMessage(t types.Type) *idl.Type {
 			continue
 		}
 		descriptor := f.descriptor()
+		messages := pbgo.Messages(descriptor)
 		// The Go name is the nested names joined by underscores, apart from changes of case.
 		for _, normal := range []func(string) string{strings.ToLower, schema.Fold} {
-			if name := findMessage(descriptor.GetMessageType(), "", normal(obj.Name()), normal); name != "" {
-				m.FullName, m.File = strings.TrimPrefix(descriptor.GetPackage()+"."+name, "."), descriptor.GetName()
+			i := slices.IndexFunc(messages, func(m pbgo.Message) bool { return normal(strings.ReplaceAll(m.Name, ".", "_")) == normal(obj.Name()) })
+			if i >= 0 {
+				m.FullName, m.File = strings.TrimPrefix(descriptor.GetPackage()+"."+messages[i].Name, "."), descriptor.GetName()
 				break
 			}
 		}
 	}
 	return &idl.Type{Kind: idl.Proto, Proto: m}
-}
-
-func findMessage(messages []*descriptorpb.DescriptorProto, scope, want string, normal func(string) string) string {
-	for _, m := range messages {
-		name := scope + m.GetName()
-		if normal(strings.ReplaceAll(name, ".", "_")) == want {
-			return name
-		}
-		if nested := findMessage(m.GetNestedType(), name+".", want, normal); nested != "" {
-			return nested
-		}
-	}
-	return ""
 }
 
 // descriptor returns the .proto file that f embeds, or nil.

@@ -27,8 +27,7 @@ func (b *builder) service(obj types.Object, schemaName string) *idl.Service {
 		return nil
 	}
 	s := &idl.Service{Name: schemaName, GoName: obj.Name(), Doc: b.root.note.text(), Pos: b.fset.Position(obj.Pos())}
-	n := s.Stubs()
-	b.generate("service", n.Client, n.NewClient, n.Async, n.NewAsync, n.Future, n.NewFuture, n.Broadcast, n.NewBroadcast, n.Register)
+	b.generate("service", s.Stubs().All()...)
 	taken := map[string]string{}
 	for _, fn := range b.inOrder(iface) {
 		m := b.method(s, fn)
@@ -113,9 +112,9 @@ func (b *methodBuilder) refuse(format string, args ...any) {
 	b.errorf(b.pos, "method %s %s", b.name, fmt.Sprintf(format, args...))
 }
 
-// ends reports whether v has the given type, as the first parameter or last result must.
-// A type that does not compile is reported as that, and counts.
-func (b *methodBuilder) ends(v *types.Var, is func(types.Type) bool) bool {
+// hasType checks the first parameter or the last result. A type that does not
+// compile is reported here, and passes, so that it causes no second error.
+func (b *methodBuilder) hasType(v *types.Var, is func(types.Type) bool) bool {
 	if v.Type().Underlying() == types.Typ[types.Invalid] {
 		b.report(b.pos, "method "+b.name, b.invalid())
 		return true
@@ -140,7 +139,7 @@ func streamItem(t types.Type) types.Type {
 func (b *methodBuilder) parameters(sig *types.Signature) {
 	m := b.method
 	vars := slices.Collect(sig.Params().Variables())
-	if len(vars) > 0 && b.ends(vars[0], isContext) {
+	if len(vars) > 0 && b.hasType(vars[0], isContext) {
 		m.Context, vars = writtenName(vars[0]), vars[1:]
 	} else {
 		b.refuse("must take a context.Context first; start its parameters with ctx context.Context")
@@ -179,7 +178,7 @@ func (b *methodBuilder) results(sig *types.Signature) {
 		m.Out = b.resolve("result stream", "out", streamItem(vars[i].Type()), b.body)
 		return
 	}
-	if last := len(vars) - 1; last >= 0 && b.ends(vars[last], isError) {
+	if last := len(vars) - 1; last >= 0 && b.hasType(vars[last], isError) {
 		vars = vars[:last]
 	} else {
 		b.refuse("must return an error last, because any call can fail; end its results with error, or return an iter.Seq2[T, error]")
@@ -239,10 +238,8 @@ func (b *methodBuilder) field(v *types.Var, subject, fallback string) *idl.Field
 }
 
 // resolve builds the type of a parameter or result, and reports what is wrong with it.
-func (b *methodBuilder) resolve(subject, step string, t types.Type, build func(types.Type) (*idl.Type, *fault)) *idl.Type {
-	leave := b.enter(b.name + "." + step)
-	built, f := build(t)
-	leave()
+func (b *methodBuilder) resolve(subject, step string, t types.Type, build buildFunc) *idl.Type {
+	built, f := b.descend(b.name+"."+step, openInterfaces{}, t, build)
 	if f == nil && built.Go == nil {
 		f = b.hidden(t)
 	}

@@ -24,7 +24,7 @@ type level struct {
 	path     []string   // the selectors that the generated package may write
 	embedded []string   // all the selectors
 	base     types.Type // what path leads to; fields of typ are promoted to it
-	optional bool       // the tag of an embedded struct speaks for its fields
+	optional bool       // an embedded struct's optional tag applies to all its fields
 }
 
 func (b *builder) fillStruct(m *idl.Message, t types.Type) *fault {
@@ -108,11 +108,7 @@ func (s *structBuilder) add(at level, v *types.Var, tag tag, path []string) *fau
 			}
 		}
 	}
-	leave := s.enter(v.Name())
-	restore := s.allow(leeway{anys: s.isForeign(v), causes: s.inMarkedError(at.typ, v)})
-	t, f := s.typeOf(v.Type())
-	restore()
-	leave()
+	t, f := s.descend(v.Name(), openInterfaces{anys: s.isForeign(v), causes: s.inMarkedError(at.typ, v)}, v.Type(), s.typeOf)
 	if f != nil {
 		return f
 	}

@@ -16,7 +16,7 @@ type tag struct {
 	optional bool
 }
 
-// brokenTag finds an rpc key that reflect overlooks, which would send a field meant to stay behind.
+// brokenTag finds an rpc key that reflect overlooks, which would send a field that the user meant to leave out.
 var brokenTag = regexp.MustCompile(`(?i)(^|["\s,;])rpc\s*:`)
 
 // parseTag reads the rpc key of a field's whole tag.

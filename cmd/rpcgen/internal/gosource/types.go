@@ -281,7 +281,7 @@ func (b *builder) message(t types.Type, form idl.Form, fill func(*idl.Message, t
 }
 
 func (b *builder) newMessage(t types.Type, form idl.Form) *idl.Message {
-	m := &idl.Message{Form: form, Go: b.spell(t), HoldsLock: b.holdsLock(t), Pos: b.fset.Position(b.root.name.Pos())}
+	m := &idl.Message{Form: form, Go: b.spell(t), Pos: b.fset.Position(b.root.name.Pos())}
 	p := proposal{message: m, rank: rankOther, name: title(t), key: fmt.Sprint(form, " ", types.Unalias(t))}
 	if named, ok := types.Unalias(t).(*types.Named); ok && named.Obj().Pkg() != nil {
 		obj := named.Obj()

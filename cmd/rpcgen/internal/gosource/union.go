@@ -39,9 +39,9 @@ func (b *builder) union(t types.Type) (*idl.Type, *fault) {
 	switch {
 	case b.isUnion(t):
 		return b.message(t, idl.Union, b.fillUnion)
-	case isAny(t) && b.leeway.anys:
+	case isAny(t) && b.allowed.anys:
 		return &idl.Type{Kind: idl.Any}, nil
-	case isError(t) && b.leeway.causes:
+	case isError(t) && b.allowed.causes:
 		return &idl.Type{Kind: idl.Cause}, nil
 	case isError(t):
 		return nil, faultf("send its text as a string, or return it as the method's error, or mark the type that wraps it with //rpcgen:error", "error is an interface, so the receiver cannot know its type")
@@ -65,11 +65,7 @@ func (b *builder) fillUnion(m *idl.Message, t types.Type) *fault {
 	}
 	for _, member := range members {
 		name := member.obj.Name()
-		leave := b.enter("(" + b.show(member.typ) + ")")
-		restore := b.allow(leeway{})
-		built, f := b.element(member.typ)
-		restore()
-		leave()
+		built, f := b.descend("("+b.show(member.typ)+")", openInterfaces{}, member.typ, b.element)
 		if f == nil && built.Go == nil {
 			f = b.hidden(member.typ)
 		}

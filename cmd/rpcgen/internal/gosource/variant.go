@@ -30,7 +30,7 @@ type variant struct {
 // An output is a file to generate: the declarations that exist under one constraint.
 type output struct {
 	constraint constraint.Expr
-	variant    *variant // any that satisfies the constraint sees the same declarations
+	variant    *variant // one of the builds that satisfy the constraint, which all have the same declarations
 	roots      []*declaration
 }
 
@@ -117,7 +117,8 @@ func (p *planner) add(v *variant) {
 	}
 }
 
-// demand returns the constraint that f adds to root, and queues the build in which f is otherwise.
+// demand returns the constraint that f adds to root. It also queues the build that
+// has f if this one lacks it, or the reverse, if root could differ there.
 func (p *planner) demand(here platform, root *declaration, f *file, used usage) constraint.Expr {
 	holds := f.constraint
 	if !here.satisfies(holds) {

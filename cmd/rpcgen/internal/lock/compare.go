@@ -30,7 +30,7 @@ func (r *review) run() error {
 	r.errors()
 	r.codecs()
 	var c schema.Comparison
-	for _, m := range meetings(old, next) {
+	for _, m := range sharedRoots(old, next) {
 		c.Add(m.place, m.old, m.next)
 		for pair := range c.Pairs() {
 			r.pair(pair, m.pos)
@@ -114,8 +114,8 @@ func (r *review) errors() {
 	}
 }
 
-// codecs reports the stored messages that are gone. Once out of the lock, a type
-// is numbered afresh wherever it is marked next, and no peer is there to object.
+// codecs reports the stored messages that are gone. If such a type is marked again, it
+// is numbered afresh, and old bytes would be misread with no schema check to catch that.
 func (r *review) codecs() {
 	for _, gone := range matchCodecs(r.old, r.next).removed {
 		if r.removals || r.old.hasHistory(gone) {
@@ -127,13 +127,11 @@ func (r *review) codecs() {
 
 // hasHistory reports whether a new lock would number what root reaches in another way.
 func (d *document) hasHistory(root *root) bool {
-	var reached schema.Comparison
-	reached.Add("", root.body.Message, root.body.Message)
-	for pair := range reached.Pairs() {
-		if m := d.messages[pair.A.Name]; m != nil && len(m.reserved) > 0 {
+	for _, m := range schema.Reachable(root.body.Message) {
+		if locked := d.messages[m.Name]; locked != nil && len(locked.reserved) > 0 {
 			return true
 		}
-		for i, f := range pair.A.Fields {
+		for i, f := range m.Fields {
 			if int(f.Number) != i+1 {
 				return true
 			}

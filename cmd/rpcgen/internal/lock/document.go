@@ -184,23 +184,22 @@ func matchNames[T named](old, next []T) matching[T] {
 	return m
 }
 
-// A meeting is a place where a message of the old document meets one of the new.
-type meeting struct {
+// A sharedRoot is a method, error or stored message that two documents both have, with its message in each.
+type sharedRoot struct {
 	place     string
 	pos       token.Position
 	old, next *schema.Message
 }
 
-// meetings returns the methods, errors and stored messages that two documents share.
-func meetings(old, next *document) []meeting {
-	var all []meeting
+func sharedRoots(old, next *document) []sharedRoot {
+	var all []sharedRoot
 	for _, s := range matchNames(old.services, next.services).kept {
 		for _, m := range matchNames(s[0].methods, s[1].methods).kept {
-			all = append(all, meeting{s[1].name + "." + m[1].name, m[1].pos, m[0].signature.Message(), m[1].signature.Message()})
+			all = append(all, sharedRoot{s[1].name + "." + m[1].name, m[1].pos, m[0].signature.Message(), m[1].signature.Message()})
 		}
 	}
 	for _, r := range slices.Concat(matchNames(old.errors, next.errors).kept, matchCodecs(old, next).kept) {
-		all = append(all, meeting{r[1].name, r[1].pos, r[0].message(), r[1].message()})
+		all = append(all, sharedRoot{r[1].name, r[1].pos, r[0].message(), r[1].message()})
 	}
 	return all
 }

@@ -17,40 +17,37 @@ type addition struct {
 	pos   token.Position
 }
 
-// A travel is the ways in which a struct moves. A program can erase a field only of what goes both ways.
-type travel uint8
+// A direction says which way a struct is sent. An old program can erase a new field
+// only if it both receives the struct and sends it.
+type direction uint8
 
 const (
-	inRequests travel = 1 << iota
+	inRequests direction = 1 << iota
 	inResponses
 	bothWays = inRequests | inResponses
 )
 
-// travels returns how each message of d moves. What is stored is both read and written.
-func (d *document) travels() map[*schema.Message]travel {
-	ways := map[*schema.Message]travel{}
-	var reach func(*schema.Message, travel)
-	reach = func(m *schema.Message, way travel) {
-		if m == nil || ways[m]&way == way {
-			return
-		}
-		ways[m] |= way
-		for _, f := range m.Fields {
-			reach(f.Message, way)
-		}
-	}
+// directions returns which way each message of d is sent. A stored message counts as going both ways.
+func (d *document) directions() map[*schema.Message]direction {
+	ways := map[*schema.Message]direction{}
+	roots := map[direction][]*schema.Message{}
 	for _, s := range d.services {
 		for _, m := range s.methods {
-			for part, way := range [...]travel{schema.Request: inRequests, schema.In: inRequests, schema.Response: inResponses, schema.Out: inResponses} {
-				reach(m.signature.Bodies[part], way)
-			}
+			bodies := m.signature.Bodies
+			roots[inRequests] = append(roots[inRequests], bodies[schema.Request], bodies[schema.In])
+			roots[inResponses] = append(roots[inResponses], bodies[schema.Response], bodies[schema.Out])
 		}
 	}
 	for _, e := range d.errors {
-		reach(e.message(), inResponses)
+		roots[inResponses] = append(roots[inResponses], e.message())
 	}
 	for _, c := range d.codecs {
-		reach(c.message(), bothWays)
+		roots[bothWays] = append(roots[bothWays], c.message())
+	}
+	for way, messages := range roots {
+		for _, m := range schema.Reachable(messages...) {
+			ways[m] |= way
+		}
 	}
 	return ways
 }
@@ -70,10 +67,10 @@ func (r *review) declaration(a addition) string {
 // which it gets and puts back, unless a tag says what should happen.
 func (r *review) erasures() {
 	const maxForeign = 10 // an upgrade of a dependency may add hundreds
-	travels, ways := r.old.travels(), map[string]travel{}
+	directions, ways := r.old.directions(), map[string]direction{}
 	additions := slices.DeleteFunc(r.additions, func(a addition) bool { return a.pair.A.Kind != schema.Struct })
 	for _, a := range additions {
-		ways[r.declaration(a)] |= travels[a.pair.A]
+		ways[r.declaration(a)] |= directions[a.pair.A]
 	}
 	foreign := 0
 	for _, a := range additions {
@@ -117,7 +114,7 @@ func (r *review) erasureFix(f *schema.Field) string {
 // keepCall finds where stubs keep a struct's unknown fields. The last argument ends in the message's name.
 var keepCall = regexp.MustCompile(`\.ReadUnknown\(.*\.(\w+)"\)`)
 
-// noteKeepers marks the structs whose stubs keep unknown fields, since not every lock records that.
+// noteKeepers marks the structs whose stubs keep unknown fields, because the first release's locks do not record that.
 func (d *document) noteKeepers(stubs []byte) {
 	for _, call := range keepCall.FindAllSubmatch(stubs, -1) {
 		if m := d.messages[string(call[1])]; m != nil {

@@ -23,15 +23,11 @@ type lowering struct {
 func lower(pkg *idl.Package, protoPackage string) (*document, error) {
 	l := lowering{document: newDocument(protoPackage), names: schema.Names{}, helpers: map[string]*schema.Message{}}
 	var messages []*idl.Message
+	responses := map[*idl.Message]bool{}
 	for _, f := range pkg.Files {
 		messages = append(messages, f.Messages()...)
 		for _, s := range f.Services {
 			l.names[s.Name] = true
-		}
-	}
-	responses := map[*idl.Message]bool{}
-	for _, f := range pkg.Files {
-		for _, s := range f.Services {
 			for _, m := range s.Methods {
 				if m.Response != nil {
 					responses[m.Response.Message] = true
@@ -42,7 +38,7 @@ func lower(pkg *idl.Package, protoPackage string) (*document, error) {
 	for _, m := range messages {
 		kind := kinds[m.Form]
 		if responses[m] {
-			kind = schema.Params // one result may become several
+			kind = schema.Params // even the Wrapper of a single result, since the method may gain more
 		}
 		if l.messages[m.Name] == nil {
 			l.names[m.Name] = true
@@ -151,18 +147,11 @@ func (l *lowering) field(owner, name string, t *idl.Type) *schema.Field {
 		part := scalarType(&idl.Type{Kind: idl.Float, Bits: t.Bits / 2})
 		f.Message = l.helper(fmt.Sprint("Complex", t.Bits), "", schema.Wrapper, []string{"real", "imag"}, part, part)
 	case idl.Proto:
-		if slices.Contains(wellKnownFiles, t.Proto.File) {
+		if schema.IsWellKnown(t.Proto.File) {
 			l.fields[f].imported = t.Proto
 		}
 	}
 	return f
-}
-
-// wellKnownFiles are the imports that every protobuf tool has, in every version.
-var wellKnownFiles = []string{
-	"google/protobuf/any.proto", "google/protobuf/duration.proto", "google/protobuf/empty.proto",
-	"google/protobuf/field_mask.proto", "google/protobuf/struct.proto", "google/protobuf/timestamp.proto",
-	"google/protobuf/wrappers.proto",
 }
 
 // scalarType returns the protobuf type of a single kind. A protobuf message is

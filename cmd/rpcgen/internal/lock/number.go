@@ -36,12 +36,12 @@ func number(old, next *document) error {
 }
 
 // findAncestors follows both documents from the places they share, and returns
-// the old messages that each new one stands in for, its namesake first. Names
-// decide no more than that, so that types can be renamed and moved.
+// the old messages that each new one stands in for, that of the same name first.
+// Messages are matched by where they are used, so that types can be renamed and moved.
 func (n numbering) findAncestors() map[*schema.Message][]*message {
 	ancestors := map[*schema.Message][]*message{}
 	var queue [][2]*schema.Message
-	for _, m := range meetings(n.old, n.next) {
+	for _, m := range sharedRoots(n.old, n.next) {
 		queue = append(queue, [2]*schema.Message{m.old, m.next})
 	}
 	seen := map[[2]*schema.Message]bool{}
@@ -137,9 +137,9 @@ func (n numbering) matchFields(before, after *schema.Message) map[*schema.Field]
 	return matches
 }
 
-// lockedNames returns the name that a field of after was locked under to tell it
-// from a sibling, or "-". It keeps that name when the sibling goes, and so never
-// takes the sibling's place.
+// lockedNames returns a function that gives a field's name in the old lock, if that was
+// a longer one chosen to avoid a clash with a sibling, and otherwise "-". The field keeps that
+// name when the sibling is removed, so that it does not inherit the sibling's number.
 func (n numbering) lockedNames(before, after *schema.Message) func(*schema.Field) string {
 	earlier, current := fieldNames(before), fieldNames(after)
 	byPath := map[string]string{}

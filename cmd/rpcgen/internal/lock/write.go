@@ -29,7 +29,8 @@ type writer struct {
 }
 
 // write puts everything in the order of names, so that moving Go code does not change the lock.
-// Whatever comes before the messages refers to some, so a lock that is cut short shows it.
+// Services and roots come before the messages that they refer to, so that reading a
+// truncated lock finds a message missing.
 func write(d *document) []byte {
 	w := writer{document: d, inline: map[*schema.Message]bool{}}
 	names := schema.Names{}

@@ -39,3 +39,22 @@ func literalBytes(expr ast.Expr) []byte {
 	}
 	return raw
 }
+
+// A Message is a message of a .proto file, with its name inside the file's package, such as "Order.Line".
+type Message struct {
+	Name string
+	*descriptorpb.DescriptorProto
+}
+
+// Messages lists the messages of file, which may be nil, each before those nested in it.
+func Messages(file *descriptorpb.FileDescriptorProto) []Message {
+	return appendMessages(nil, "", file.GetMessageType())
+}
+
+func appendMessages(all []Message, scope string, messages []*descriptorpb.DescriptorProto) []Message {
+	for _, m := range messages {
+		name := scope + m.GetName()
+		all = appendMessages(append(all, Message{name, m}), name+".", m.GetNestedType())
+	}
+	return all
+}

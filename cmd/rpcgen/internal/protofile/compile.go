@@ -46,11 +46,18 @@ func (s Sources) Compile(ctx context.Context, names []string) (*Set, error) {
 		return nil, err
 	}
 	var files []*descriptorpb.FileDescriptorProto
-	seen := map[string]bool{}
-	for _, file := range compiled {
-		if files, err = appendWithImports(files, file, seen); err != nil {
+	for _, file := range WithImports(compiled...) {
+		// The compiler holds options as dynamic messages. A round trip gives them
+		// the Go types that they have in a request from protoc.
+		data, err := proto.MarshalOptions{Deterministic: true}.Marshal(protodesc.ToFileDescriptorProto(file))
+		if err != nil {
 			return nil, err
 		}
+		plain := &descriptorpb.FileDescriptorProto{}
+		if err := proto.Unmarshal(data, plain); err != nil {
+			return nil, err
+		}
+		files = append(files, plain)
 	}
 	set, err := NewSet(files)
 	if err != nil {
@@ -60,25 +67,24 @@ func (s Sources) Compile(ctx context.Context, names []string) (*Set, error) {
 	return set, nil
 }
 
-func appendWithImports(files []*descriptorpb.FileDescriptorProto, file protoreflect.FileDescriptor, seen map[string]bool) ([]*descriptorpb.FileDescriptorProto, error) {
-	if seen[file.Path()] {
-		return files, nil
-	}
-	seen[file.Path()] = true
-	var err error
-	for i := range file.Imports().Len() {
-		if files, err = appendWithImports(files, file.Imports().Get(i).FileDescriptor, seen); err != nil {
-			return nil, err
+// WithImports returns files and all that they import, once each, and each after its imports.
+func WithImports[F protoreflect.FileDescriptor](files ...F) (all []protoreflect.FileDescriptor) {
+	seen := map[string]bool{}
+	var add func(protoreflect.FileDescriptor)
+	add = func(file protoreflect.FileDescriptor) {
+		if seen[file.Path()] {
+			return
 		}
+		seen[file.Path()] = true
+		for i := range file.Imports().Len() {
+			add(file.Imports().Get(i).FileDescriptor)
+		}
+		all = append(all, file)
 	}
-	// The compiler holds options as dynamic messages. A round trip gives them
-	// the Go types that they have in a request from protoc.
-	data, err := proto.MarshalOptions{Deterministic: true}.Marshal(protodesc.ToFileDescriptorProto(file))
-	if err != nil {
-		return nil, err
+	for _, file := range files {
+		add(file)
 	}
-	plain := &descriptorpb.FileDescriptorProto{}
-	return append(files, plain), proto.Unmarshal(data, plain)
+	return all
 }
 
 // builtIn has the files that ship with protoc. They win over copies under a

@@ -114,14 +114,8 @@ func (l *loader) find(name string) (found, error) {
 	if len(l.Roots) > 0 {
 		where = "under " + strings.Join(l.Roots, ", ")
 	}
-	return found{}, missingError(fmt.Sprintf("cannot find %q %s: add -I with the folder or descriptor set that holds it, or `go get` the Go package that was generated from it", name, where))
+	return found{}, fmt.Errorf("cannot find %q %s: add -I with the folder or descriptor set that holds it, or `go get` the Go package that was generated from it", name, where)
 }
-
-// A missingError says that no source has a file.
-type missingError string
-
-func (e missingError) Error() string { return string(e) }
-func (missingError) Unwrap() error   { return fs.ErrNotExist }
 
 func (l *loader) findUnder(root, name string) (found, error) {
 	path := filepath.Join(root, filepath.FromSlash(name))

@@ -17,12 +17,11 @@ import (
 func (b *Binding) Stubs(name string) (*idl.Package, error) {
 	source := b.plugin.FilesByPath[name]
 	m := modeler{Binding: b, bodies: map[*protogen.Message]*idl.Type{}}
-	file := &idl.File{Name: stubFileName(name)}
+	file := &idl.File{Name: strings.TrimSuffix(path.Base(name), ".proto") + ".rpc.go"}
 	taken := map[string]protoreflect.Descriptor{}
 	for _, s := range source.Services {
 		service := m.service(s)
-		n := service.Stubs()
-		m.claim(taken, s.Desc, service.GoName, n.Client, n.NewClient, n.Async, n.NewAsync, n.Future, n.NewFuture, n.Broadcast, n.NewBroadcast, n.Register)
+		m.claim(taken, s.Desc, append([]string{service.GoName}, service.Stubs().All()...)...)
 		file.Services = append(file.Services, service)
 	}
 	if source.GoPackageName == "main" {
@@ -33,10 +32,6 @@ func (b *Binding) Stubs(name string) (*idl.Package, error) {
 	}
 	pkg := string(source.GoPackageName) + "rpc"
 	return &idl.Package{Name: pkg, Path: path.Join(importPath(source.GoImportPath), pkg), Files: []*idl.File{file}}, nil
-}
-
-func stubFileName(name string) string {
-	return strings.TrimSuffix(path.Base(name), ".proto") + ".rpc.go"
 }
 
 // A modeler builds the model of one file.
@@ -117,7 +112,7 @@ func (m *modeler) body(message *protogen.Message) *idl.Type {
 		named := idl.Named(importPath(file.GoImportPath), string(file.GoPackageName), message.GoIdent.GoName)
 		m.bodies[message] = &idl.Type{
 			Kind:  idl.Proto,
-			Go:    idl.PointerTo(named),
+			Go:    append(idl.GoType{{Text: "*"}}, named...),
 			Proto: &idl.ProtoMessage{FullName: string(message.Desc.FullName()), File: file.Desc.Path(), Struct: named},
 		}
 	}
