@@ -62,7 +62,8 @@ var roles = map[string]func(args []string){
 		}
 	},
 	"member": func(args []string) {
-		ctx, me := context.Background(), must(spawn.Self())
+		// A busy machine can make a node warn that it fell back to TCP, and the test reads every line.
+		ctx, me := context.Background(), must(spawn.Self(rpc.Logger(slog.New(slog.DiscardHandler))))
 		app := must(me.Join(ctx))
 		check(app.Await(ctx, must(strconv.Atoi(args[0]))))
 		fmt.Printf("%s is %d of %d\n", me.Name, me.Index, me.Count)
