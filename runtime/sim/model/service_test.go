@@ -10,9 +10,9 @@ import (
 
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 	"github.com/rpcgen/rpcgen/runtime/sim"
+	"github.com/rpcgen/rpcgen/runtime/sim/internal/planted"
 	"github.com/rpcgen/rpcgen/runtime/sim/model"
 	"github.com/rpcgen/rpcgen/runtime/sim/model/internal/jobs"
-	"github.com/rpcgen/rpcgen/runtime/sim/model/internal/tally"
 )
 
 // deviations has each planted bug, and what its failure may say, since timing
@@ -138,6 +138,13 @@ func TestDeviationsAreCaughtOverQUIC(t *testing.T) {
 	}
 }
 
+type runningTotal int
+
+func (r *runningTotal) Add(_ context.Context, _ string, n int) (int, error) {
+	*r += runningTotal(n)
+	return int(*r), nil
+}
+
 // A call that a broken connection fails may have run, but not twice.
 func TestAModelThatAllowsFaultsCatchesABlindRetry(t *testing.T) {
 	m := model.New(0)
@@ -152,13 +159,13 @@ func TestAModelThatAllowsFaultsCatchesABlindRetry(t *testing.T) {
 	test := suiteOf(t, m, model.Following(model.Repeat(add, 30, 30))).Tests()[0]
 	retrying := func(worthRetrying func(error) bool) func(*sim.World) {
 		return func(w *sim.World) {
-			w.Node("tally", func(n *sim.Node) { tally.RegisterTally(n.RPC(), new(tally.Sum), rpc.OnLoop) })
+			w.Node("counter", func(n *sim.Node) { planted.RegisterCounter(n.RPC(), new(runningTotal), rpc.OnLoop) })
 			w.Client("tester", func(ctx context.Context, node *rpc.Node) error {
-				h, client := new(model.Harness), tally.NewTallyClient(node.Peer("tally"))
+				h, client := new(model.Harness), planted.NewCounterClient(node.Peer("counter"))
 				add.Bind(h, func(ctx context.Context, n int) (int, error) {
-					sum, err := client.Add(ctx, n)
+					sum, err := client.Add(ctx, "", n)
 					if worthRetrying(err) {
-						return client.Add(ctx, n)
+						return client.Add(ctx, "", n)
 					}
 					return sum, err
 				})
