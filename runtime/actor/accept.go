@@ -29,7 +29,7 @@ func (in *inSessions) acceptParcel(p *protocol.Parcel, ses *inSession) (receipt 
 	}
 	for _, signal := range p.Signals {
 		s.places.relocate(ID(signal.From).key(), signal.At)
-		// A frozen actor gets the other signals again, wherever it thaws.
+		// Only Stop acts on a frozen actor. The other signals are sent again once it has thawed.
 		if c := s.cells.get(k); c != nil && c.frozen && signal.Verb == protocol.Stop {
 			c.handleSignal(signal, ses)
 		}

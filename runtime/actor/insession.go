@@ -1,6 +1,7 @@
 package actor
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -113,11 +114,9 @@ func (ses *inSession) notify(notice protocol.Notice) {
 	ses.news.Broadcast()
 }
 
-func (in *inSessions) sorted() (sessions []*inSession) {
-	for _, node := range slices.Sorted(maps.Keys(in.byNode)) {
-		sessions = append(sessions, in.byNode[node])
-	}
-	return sessions
+// sorted returns the sessions, sorted so that simulations repeat.
+func (in *inSessions) sorted() []*inSession {
+	return slices.SortedFunc(maps.Values(in.byNode), func(a, b *inSession) int { return cmp.Compare(a.node, b.node) })
 }
 
 func (in *inSessions) announce(notice protocol.Notice) {

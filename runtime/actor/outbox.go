@@ -139,7 +139,7 @@ func (o *outbox) drop(records int, cause error) (down bool) {
 			continue
 		}
 		if lost {
-			s.outboxes.undelivered++
+			s.shutdown.countLost()
 		}
 		s.letters.add(DeadLetter{o.to, o.kind.decodeAny(r.body), cause})
 		if asker := s.cells.get(key{Node: s.incarnation, Serial: r.asker}); asker != nil {

@@ -8,10 +8,9 @@ import (
 
 // An outboxTable holds the outboxes that are not empty. It is guarded by the system's lock.
 type outboxTable struct {
-	sys         *System
-	byActor     map[key]*outbox
-	spare       []*outbox
-	undelivered uint64 // messages to lost nodes, since Shutdown began
+	sys     *System
+	byActor map[key]*outbox
+	spare   []*outbox
 }
 
 // has reports whether anything is queued for the actor.
@@ -127,21 +126,6 @@ func (ot *outboxTable) flush(ctx context.Context, mark func(*outbox) uint64) err
 	}
 	return nil
 }
-
-// beginShutdown starts the count of undelivered messages, and waits until ctx ends for
-// those to other nodes.
-func (ot *outboxTable) beginShutdown(ctx context.Context) {
-	ot.undelivered = 0
-	// What is late gets more time after the node's handlers have finished.
-	_ = ot.flush(ctx, func(o *outbox) uint64 {
-		if o.session.local() {
-			return 0
-		}
-		return o.added
-	})
-}
-
-func (ot *outboxTable) undeliveredCount() uint64 { return ot.undelivered }
 
 // backlogs returns one for each outbox to another node.
 func (ot *outboxTable) backlogs() (backlogs []backlog) {

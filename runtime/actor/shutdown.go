@@ -9,57 +9,63 @@ import (
 	"github.com/rpcgen/rpcgen/internal/sched"
 )
 
-// shutdownHook is the system's part in its node's Shutdown.
-type shutdownHook struct{ *System }
+// shutdownHook is the system's part in its node's Shutdown. It is guarded by the system's lock.
+type shutdownHook struct {
+	sys  *System
+	lost uint64 // messages to lost nodes, since Shutdown began
+}
+
+func (h *shutdownHook) countLost() { h.lost++ }
 
 // BeforeDrain lets last messages and Downs arrive before other nodes count this one as lost.
-func (s shutdownHook) BeforeDrain(ctx context.Context) {
+func (h *shutdownHook) BeforeDrain(ctx context.Context) {
 	ctx, cancel := sched.WithTimeout(ctx, sched.CurrentHost(), noticeTimeout)
 	defer cancel()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.outboxes.beginShutdown(ctx)
+	h.sys.mu.Lock()
+	h.lost = 0
+	backlogs := h.sys.outboxes.backlogs()
+	h.sys.mu.Unlock()
+	h.await(ctx, backlogs) // what is left gets more time in AfterHandlers
 }
 
 // AfterHandlers waits for the messages that are queued now, and then a little for
 // those that they cause. Actors may never fall silent, so it cannot wait for that.
-func (s shutdownHook) AfterHandlers(ctx context.Context) error {
-	defer s.endPolling()
+func (h *shutdownHook) AfterHandlers(ctx context.Context) error {
+	defer h.sys.endPolling()
 	// An actor that shuts its node down must neither wait for itself nor lose its context.
 	caller, _ := ctx.Value(owner{}).(*cell)
-	left := s.awaitBacklogs(ctx, caller)
+	left := h.await(ctx, h.backlogs(caller))
 	if left == 0 {
 		ctx, cancel := sched.WithTimeout(ctx, sched.CurrentHost(), sched.CloseGrace)
 		defer cancel()
-		for pause := time.Millisecond; len(s.backlogs(caller)) > 0 && sched.Sleep(ctx, pause) == nil; {
+		for pause := time.Millisecond; len(h.backlogs(caller)) > 0 && sched.Sleep(ctx, pause) == nil; {
 			pause = min(2*pause, minPause)
 		}
 	}
-	s.cells.stopAll(caller)
+	h.sys.cells.stopAll(caller)
 	if left == 0 {
-		left = s.awaitBacklogs(ctx, caller)
+		left = h.await(ctx, h.backlogs(caller))
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if left += s.outboxes.undeliveredCount(); left > 0 {
+	h.sys.mu.Lock()
+	defer h.sys.mu.Unlock()
+	if left += h.lost; left > 0 {
 		return fmt.Errorf("shutdown left %d messages to actors as dead letters", left)
 	}
 	return nil
 }
 
-// awaitBacklogs waits until the present backlogs are gone or have stalled, and returns how many messages are left.
-func (s shutdownHook) awaitBacklogs(ctx context.Context, except *cell) uint64 {
-	backlogs := s.backlogs(except)
+// await waits until the backlogs are gone or have stalled, and returns how many messages are left.
+func (h *shutdownHook) await(ctx context.Context, backlogs []backlog) uint64 {
 	least, progress := ^uint64(0), time.Now()
 	for pause := time.Millisecond; ; pause = min(2*pause, minPause) {
 		var left uint64
-		s.mu.Lock()
+		h.sys.mu.Lock()
 		backlogs = slices.DeleteFunc(backlogs, func(remaining backlog) bool {
 			n := remaining()
 			left += n
 			return n == 0
 		})
-		s.mu.Unlock()
+		h.sys.mu.Unlock()
 		if left < least {
 			least, progress = left, time.Now()
 		}
@@ -74,10 +80,10 @@ func (s shutdownHook) awaitBacklogs(ctx context.Context, except *cell) uint64 {
 type backlog func() uint64
 
 // backlogs returns one for each busy actor, and for each outbox to another node.
-func (s shutdownHook) backlogs(except *cell) (backlogs []backlog) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for c := range s.cells.all() {
+func (h *shutdownHook) backlogs(except *cell) (backlogs []backlog) {
+	h.sys.mu.Lock()
+	defer h.sys.mu.Unlock()
+	for c := range h.sys.cells.all() {
 		if mark, working := c.progress(); working && c != except {
 			backlogs = append(backlogs, func() uint64 {
 				if _, working := c.progress(); !working {
@@ -87,7 +93,7 @@ func (s shutdownHook) backlogs(except *cell) (backlogs []backlog) {
 			})
 		}
 	}
-	return append(backlogs, s.outboxes.backlogs()...)
+	return append(backlogs, h.sys.outboxes.backlogs()...)
 }
 
 // progress returns how many items an actor has ever got, and whether it may still be at work on them.

@@ -1,6 +1,7 @@
 package actor
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -121,7 +122,7 @@ func (w *sweeper) sweep(ctx context.Context) bool {
 }
 
 // plan returns a visit for each node that has actors to ask about, sorted so that simulations repeat.
-func (w *sweeper) plan() (visits []*visit) {
+func (w *sweeper) plan() []*visit {
 	s, connected, byNode := w.sys, map[uint64]bool{}, map[uint64]*visit{}
 	for _, peer := range s.connected() {
 		connected[peer.Member().Incarnation] = true
@@ -138,10 +139,7 @@ func (w *sweeper) plan() (visits []*visit) {
 		byNode[node].entries = append(byNode[node].entries, sweptPlace{k, p.Stamp})
 	}
 	s.mu.Unlock()
-	for _, node := range slices.Sorted(maps.Keys(byNode)) {
-		visits = append(visits, byNode[node])
-	}
-	return visits
+	return slices.SortedFunc(maps.Values(byNode), func(a, b *visit) int { return cmp.Compare(a.node.Incarnation, b.node.Incarnation) })
 }
 
 // retire marks a batch of places as stale. Only a later batch pushes it out, so one

@@ -42,6 +42,7 @@ type System struct {
 	inbound  inSessions
 	host     host
 	census   census
+	shutdown shutdownHook
 }
 
 type config struct {
@@ -95,7 +96,7 @@ func NewSystem(node *rpc.Node, options ...Option) *System {
 	}
 	s.letters = deadLetters{sys: s}
 	s.polling, s.endPolling = context.WithCancel(context.Background())
-	(*engine.Node)(node).AddShutdownHook(shutdownHook{s})
+	(*engine.Node)(node).AddShutdownHook(&s.shutdown)
 	protocol.RegisterPost(node, post{&s.inbound, &s.places, &s.names}, rpc.OnLoop, s.access...)
 	protocol.RegisterHost(node, &s.host, rpc.OnLoop, s.hostAccess...)
 	protocol.RegisterCensus(node, &s.census, rpc.Parallel, rpc.Callbacks(true))
@@ -116,7 +117,7 @@ type post struct {
 
 func (s *System) makeParts() {
 	s.cells.sys, s.cells.byKey = s, map[key]*cell{}
-	s.ends.sys = s
+	s.ends.sys, s.shutdown.sys = s, s
 	s.names = registry{sys: s, holders: map[string]holder{}, vacant: map[string]int{}}
 	s.watches = watchTable{sys: s, byTarget: map[key]*ring.List[watch]{}}
 	s.places = directory{sys: s, byActor: map[key]placeEntry{}, sweeper: sweeper{sys: s}}

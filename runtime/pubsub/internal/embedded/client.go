@@ -65,11 +65,11 @@ type subscriber struct {
 	request   *protocol.Subscribe
 	confirmed bool
 
-	// These belong to the client's loop. The counts are as in protocol.Subscribe.
-	received, unacknowledged, lost, told uint64
-	gaps, toldGaps                       uint64
-	origin                               *events.Origin // of the latest event, which the next is likely to share
-	credit                               credit
+	// These belong to the client's loop. The counts in state change as events come and
+	// go, so that it can be sent to a dispatcher that has forgotten the subscription.
+	state  protocol.Subscribe
+	origin *events.Origin // of the latest event, which the next is likely to share
+	credit credit
 }
 
 // Connect returns a client of dispatcher, which is at addr.
@@ -153,7 +153,7 @@ func (c *client) Subscribe(ctx context.Context, spec events.Spec) (*events.Inbox
 		return nil, spec.NameTaken()
 	}
 	c.lastNumber++
-	s := &subscriber{number: c.lastNumber, request: &protocol.Subscribe{Spec: spec}, origin: new(events.Origin)}
+	s := &subscriber{number: c.lastNumber, request: &protocol.Subscribe{Spec: spec}, state: protocol.Subscribe{Spec: spec}, origin: new(events.Origin)}
 	var onAck func()
 	if c.welcome.Keep || c.welcome.IdleTime > 0 {
 		onAck = func() {

@@ -157,7 +157,7 @@ func (c *client) hello(attempt uint64) protocol.Hello {
 	defer c.mu.Unlock()
 	hello := protocol.Hello{Name: c.name, Client: c.id, Since: c.since, Attempt: attempt, LastLife: c.lastLife.Load()}
 	for _, s := range c.all() {
-		hello.Positions = append(hello.Positions, protocol.Position{Subscription: s.number, Received: s.received})
+		hello.Positions = append(hello.Positions, protocol.Position{Subscription: s.number, Received: s.state.Received})
 	}
 	return hello
 }
@@ -173,12 +173,12 @@ func (c *client) unpack(ctx context.Context, p *protocol.Parcel, scratch []event
 	if s == nil || p.Left {
 		return scratch
 	}
-	if p.Lost > s.lost {
+	if p.Lost > s.state.Lost {
 		s.inbox.Mistyped(p.OtherType)
-		s.inbox.Lose(events.Loss{Count: p.Lost - s.lost})
-		s.lost = p.Lost
+		s.inbox.Lose(events.Loss{Count: p.Lost - s.state.Lost})
+		s.state.Lost = p.Lost
 	}
-	if p.Gaps > s.gaps {
+	if p.Gaps > s.state.Gaps {
 		s.addGap()
 	}
 	for i := range p.Runs {
@@ -192,11 +192,11 @@ func (c *client) unpack(ctx context.Context, p *protocol.Parcel, scratch []event
 			if n == 0 {
 				break
 			}
-			scratch, rest, s.received = append(scratch, e), rest[n:], e.ID
+			scratch, rest, s.state.Received = append(scratch, e), rest[n:], e.ID
 		}
 	}
 	if keep {
-		s.unacknowledged += uint64(len(scratch))
+		s.state.Unacknowledged += uint64(len(scratch))
 	} else {
 		s.awaitRoom(ctx, len(scratch))
 	}
@@ -261,15 +261,15 @@ func (c *client) restore(before protocol.Welcome) {
 			c.addStep(protocol.Step{Subscription: s.number})
 		case !s.confirmed:
 			// Its step is still queued, though events may have overtaken the answer.
-			if s.received+s.lost > 0 {
+			if s.state.Received+s.state.Lost > 0 {
 				s.addGap()
 			}
-			*s.request = *s.resubscription()
+			*s.request = s.state
 		case idle:
 			c.drop(s, events.ErrLeft)
 		default:
 			s.addGap()
-			first.addStep(protocol.Step{Subscription: s.number, Subscribe: s.resubscription()})
+			first.addStep(protocol.Step{Subscription: s.number, Subscribe: new(s.state)})
 		}
 	}
 	first.open().Flush = true
@@ -282,13 +282,6 @@ func (c *client) restore(before protocol.Welcome) {
 }
 
 func (s *subscriber) addGap() {
-	s.gaps++
+	s.state.Gaps++
 	s.inbox.Lose(events.Loss{Unknown: true})
-}
-
-func (s *subscriber) resubscription() *protocol.Subscribe {
-	return &protocol.Subscribe{
-		Spec: s.inbox.Spec(), Received: s.received, Unacknowledged: s.unacknowledged,
-		Lost: s.lost, Told: s.told, Gaps: s.gaps, ToldGaps: s.toldGaps,
-	}
 }

@@ -63,11 +63,11 @@ func (c *client) nextBatch() (*batch, protocol.Batch) {
 func (c *client) collectAcks() {
 	for _, s := range c.acking {
 		var spans []events.Span
-		spans, s.told, s.toldGaps = s.inbox.TakeAcks()
+		spans, s.state.Told, s.state.ToldGaps = s.inbox.TakeAcks()
 		for _, span := range spans {
-			s.unacknowledged -= span.Last - span.First + 1
+			s.state.Unacknowledged -= span.Last - span.First + 1
 		}
-		c.acks = append(c.acks, protocol.Ack{Subscription: s.number, Events: spans, Told: s.told, ToldGaps: s.toldGaps})
+		c.acks = append(c.acks, protocol.Ack{Subscription: s.number, Events: spans, Told: s.state.Told, ToldGaps: s.state.ToldGaps})
 	}
 	c.acking = slices.Delete(c.acking, 0, len(c.acking))
 }
