@@ -11,9 +11,8 @@
 // identities that may send chunks. docs/rpcd.md is the guide.
 //
 // Importing this package lowers gopher-lua's MaxArrayIndex for the whole process,
-// so that a list has at most 1,048,576 items.
-//
-// Past that length, table.insert fails and the operator # stops counting.
+// so that a list has at most 1,048,576 items. Past that length, table.insert fails
+// and the operator # stops counting.
 //
 // # Chunks
 //

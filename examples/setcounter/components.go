@@ -23,7 +23,7 @@ var (
 // removalPriority puts removals first in a pool that goes by priority.
 const removalPriority = 1
 
-// A Set publishes its changes. One that cannot be published still stands.
+// A Set publishes its changes. A change takes effect even if publishing it fails.
 type Set struct {
 	client   *pubsub.Client
 	elements map[int]bool

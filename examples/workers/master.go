@@ -88,7 +88,7 @@ type job struct {
 }
 
 // next takes a task from the front of the queue and puts it at the back. One
-// that its worker never finishes comes round again, so nobody waits for the dead.
+// that its worker never finishes comes round again, so a dead worker holds up nothing.
 func (j *job) next() (Span, bool) {
 	for len(j.queue) > 0 {
 		task := j.queue[0]

@@ -60,7 +60,7 @@ type Spec struct {
 	SkipOtherTypes bool
 }
 
-// An Origin is what many events have in common. It never changes.
+// An Origin says where an event was published. Many events share one, so it never changes.
 type Origin struct{ Topic, Publisher string }
 
 // An Event is on its way to a subscriber.

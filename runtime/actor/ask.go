@@ -61,7 +61,8 @@ func (s *System) Wait(ctx context.Context, id ID) error {
 	return err
 }
 
-// observe makes c an actor without a fiber, which monitors id until dismiss.
+// observe registers c as an actor without a fiber, which monitors id until dismiss.
+// The caller of Ask or Wait receives in its place.
 func (c *cell) observe(id ID) error {
 	c.sys.mu.Lock()
 	defer c.sys.mu.Unlock()

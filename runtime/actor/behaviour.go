@@ -84,7 +84,7 @@ func (b *Behaviour[M, S]) describe(state S, settings settings) (protocol.Image, 
 	return protocol.Image{Behaviour: b.name, Type: k.name, State: data, Name: settings.name, Capacity: settings.capacity, Refuse: settings.refuse}, nil
 }
 
-// A reviver is a *Behaviour of any types.
+// A reviver is a *Behaviour, whatever its types of message and state.
 type reviver interface {
 	revive(*System, protocol.Image) (revival, error)
 }

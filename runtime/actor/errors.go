@@ -35,7 +35,7 @@ var (
 	ErrRestartLimit = errors.New("too many restarts")
 	// ErrRunning means that an actor cannot be restored, because it is running.
 	ErrRunning = errors.New("the actor is running already")
-	// ErrMoved tells an actor's function that the actor has been moved or saved, and goes on without it.
+	// ErrMoved tells an actor's function to return, because the actor has been moved or saved.
 	ErrMoved = errors.New("the actor has left this node")
 
 	errClosed = fmt.Errorf("%w: it has closed", ErrNodeLost)

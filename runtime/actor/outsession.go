@@ -99,7 +99,7 @@ func (ses *outSession) open(ctx context.Context) error {
 	return err
 }
 
-// poll hears the node's notices. It always has a call under way, so it also notices the node's loss.
+// poll receives the node's notices. It always has a call under way, so it also notices the node's loss.
 func (ses *outSession) poll(ctx context.Context) {
 	loop.SetName("actor notices")
 	s := ses.sys
@@ -107,7 +107,7 @@ func (ses *outSession) poll(ctx context.Context) {
 		var notices []protocol.Notice
 		_, err := ses.call(ctx, func(peer *rpc.Peer) (err error) {
 			notices, err = protocol.NewPostClient(peer).Poll(ctx, ses.node.Incarnation, ses.id, seen, wait)
-			// After a failure, a prompt answer shows that the node is back.
+			// A retry asks for an answer at once, which shows that the node is back.
 			wait = err == nil
 			return err
 		})

@@ -45,8 +45,8 @@ type Sender interface {
 }
 
 // Send puts a copy of msg in the actor's mailbox, or queues it for the actor's
-// node. It gives way only while there is no room: until ctx ends or, if that has
-// no deadline, for 30 seconds without progress.
+// node. It waits only while there is no room: until ctx ends or, if ctx has no
+// deadline, until the queue has not moved for 30 seconds.
 //
 // A message that does not arrive becomes a [DeadLetter]. If that is known at
 // once, Send returns the cause as well.
@@ -58,7 +58,7 @@ func (r Ref[M]) Send(ctx context.Context, from Sender, msg M) error {
 func (r Ref[M]) TrySend(from Sender, msg M) error { return r.send(from, &msg, sendOptions{}) }
 
 // Give is [Ref.Send] without the copy, for a message that holds slices, maps or
-// pointers. The caller must never touch again what msg refers to.
+// pointers. The caller must stop using whatever msg refers to.
 func (r Ref[M]) Give(ctx context.Context, from Sender, msg M) error {
 	return r.send(from, &msg, sendOptions{ctx: ctx, given: true})
 }
@@ -66,8 +66,8 @@ func (r Ref[M]) Give(ctx context.Context, from Sender, msg M) error {
 // sendOptions says how a message is sent.
 type sendOptions struct {
 	ctx   context.Context // nil if the sender will not wait
-	asker uint64
-	given bool
+	asker uint64          // the serial of the Ask that waits for a reply, if any
+	given bool            // it is not copied
 }
 
 // errRerouted tells the sender to look up the actor again.

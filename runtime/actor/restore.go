@@ -36,7 +36,7 @@ func (b *Behaviour[M, S]) Restore(ctx context.Context, s *System, data []byte) (
 // A restoration is one call of Restore.
 type restoration struct {
 	revival
-	declared bool // the census tells other nodes of it
+	declared bool // the census reports it to other nodes
 	survey   survey
 	at       protocol.Place
 }
@@ -74,7 +74,7 @@ func (r *restoration) restore(ctx context.Context, saved protocol.Place) error {
 
 // takeTurn waits until no connected node runs or restores the actor. Each restorer
 // declares itself before it asks, so of two at least one sees the other. Then the one
-// with the higher incarnation withdraws and looks on, in case the other fails.
+// with the higher incarnation withdraws, and keeps asking in case the other fails.
 func (r *restoration) takeTurn(ctx context.Context) error {
 	s := r.sys
 	for pause, behind := minPause, false; ; pause = min(2*pause, maxPause) {
@@ -159,7 +159,7 @@ func (r *restoration) claimAll(ctx context.Context, last protocol.Place) error {
 		return err
 	}
 	for _, a := range r.survey {
-		// A node that will not be asked may still take a claim, which has other rules of access.
+		// A node that refused the census may still accept a claim, which has other rules of access.
 		if a.node.Incarnation == last.Node.Incarnation || a.Presence != protocol.Held && rpc.CodeOf(a.err) != rpc.PermissionDenied {
 			continue
 		}
@@ -183,7 +183,8 @@ func (r *restoration) claim(ctx context.Context, from protocol.Place) error {
 		if !lost {
 			next, running, err = way.claim(ctx, r.key, r.at)
 		}
-		// A node that the actor has only passed through need not take claims from this one.
+		// A node that the actor has only passed through may refuse claims. Its census then
+		// says where the actor went.
 		if rpc.CodeOf(err) == rpc.PermissionDenied && from.Stamp != 0 {
 			if seen, failed := way.find(ctx, []key{r.key}); failed == nil && seen[0].Presence != protocol.Held {
 				next, running, err = seen[0].Place, seen[0].Presence == protocol.Running || seen[0].Presence == protocol.Restoring, nil
@@ -226,7 +227,7 @@ func (r *route) claimLater(ctx context.Context, k key, at protocol.Place) {
 }
 
 // publish tells the actor's home where it is, and the nodes that know an older
-// place. If its last copy has ended, nothing else leads them here.
+// place. If its previous copy has ended, they have no other way to find this one.
 func (r *restoration) publish(ctx context.Context) {
 	s := r.sys
 	tell := func(ctx context.Context, node rpc.Member) {

@@ -142,8 +142,8 @@ func (w *sweeper) plan() []*visit {
 	return slices.SortedFunc(maps.Values(byNode), func(a, b *visit) int { return cmp.Compare(a.node.Incarnation, b.node.Incarnation) })
 }
 
-// retire marks a batch of places as stale. Only a later batch pushes it out, so one
-// partition costs no reference, however long it lasts and however many it cuts off.
+// retire marks a batch of places as stale. They are forgotten only when later batches push
+// them out, so references survive one partition of any length and size.
 func (w *sweeper) retire(g *generations, why staleness, batch []sweptPlace) {
 	s := w.sys
 	batch = slices.DeleteFunc(batch, func(e sweptPlace) bool { p, ok := e.current(s); return !ok || p.stale == why })

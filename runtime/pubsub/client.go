@@ -53,8 +53,8 @@ func (c *Client) backend() events.Backend { return opaque.Open(&c.box) }
 // Its error reports the events of [Topic.Enqueue] that have failed since the last Flush.
 func (c *Client) Flush(ctx context.Context) error { return c.backend().Flush(ctx) }
 
-// Close sends what is queued, reports as Flush does, and disconnects, when ctx ends
-// at the latest. Unless events are queued, it does not wait for a dispatcher that
+// Close sends what is queued, reports failures as Flush does, and disconnects. It gives
+// up when ctx ends. Unless events are queued, it does not wait for a dispatcher that
 // cannot be reached. Its subscriptions fail with [ErrClosed] at once.
 //
 // The component leaves, unless it is named and has subscriptions under

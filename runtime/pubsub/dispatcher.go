@@ -23,8 +23,8 @@ type Limits struct {
 	// size. Further ones are lost. The default is 1,048,576.
 	Backlog int
 	// Memory is how many bytes of events are held for all subscriptions, with what
-	// they share counted once. One gets at most an eighth, and when all is in use,
-	// those that hold the most lose events. The default is 1 GiB.
+	// they share counted once. One subscription gets at most an eighth. When all is
+	// in use, those that hold the most lose events. The default is 1 GiB.
 	Memory int
 	// Components is how many there can be, absent ones included. Further ones are
 	// refused with ResourceExhausted. The default is 65,536.

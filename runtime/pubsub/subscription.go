@@ -47,7 +47,8 @@ func Rank(rank int) SubscribeOption {
 	return subscribeOption(func(s *subscribing) { s.Priority = rank })
 }
 
-// Named tells a subscription from the component's others. The default is its topic's name.
+// Named names a subscription, so that a component can have several to one topic.
+// The default is its topic's name.
 func Named(name string) SubscribeOption {
 	return subscribeOption(func(s *subscribing) { s.Name = name })
 }

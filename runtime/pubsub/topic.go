@@ -61,7 +61,7 @@ func (t *Topic[T]) WithTypeName(name string) *Topic[T] { return newTopic(t.name,
 // String returns the topic's name.
 func (t *Topic[T]) String() string { return t.name }
 
-// A PublishOption says more of an event.
+// A PublishOption configures [Topic.Publish] and [Topic.Enqueue].
 type PublishOption struct{ priority int }
 
 // Priority sets an event's priority, for pools that are [ByPriority]. The default is 0.
@@ -71,15 +71,15 @@ func Priority(priority int) PublishOption { return PublishOption{priority} }
 // subscription that it matches at that moment, the client's own too, will get
 // the event or a [Loss].
 //
-// If ctx ends first, the event may still be published. After the code Unavailable,
-// it may have been: the dispatcher restarted before it answered.
+// If ctx ends first, the event may still be published. The code Unavailable means that
+// the dispatcher restarted before it answered, and may have published the event.
 func (t *Topic[T]) Publish(ctx context.Context, c *Client, value T, options ...PublishOption) error {
 	return t.publish(ctx, c, value, options, true)
 }
 
 // Enqueue is [Topic.Publish] without waiting for the dispatcher, so that events
-// travel in batches. It waits only while the client's queue is full. Nil means
-// queued: [Client.Flush] and [Client.Close] report what has failed later.
+// travel in batches. It waits only while the client's queue is full. A nil error means
+// that the event is queued. [Client.Flush] and [Client.Close] report later failures.
 func (t *Topic[T]) Enqueue(ctx context.Context, c *Client, value T, options ...PublishOption) error {
 	return t.publish(ctx, c, value, options, false)
 }

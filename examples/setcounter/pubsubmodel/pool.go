@@ -16,7 +16,7 @@ type Choice struct {
 	Unknown bool
 }
 
-// Choose is a choice that does not wait, by a subscriber that has subscribed.
+// Choose returns the subscriber's next loss or event, without waiting. It must have subscribed.
 func (w World) Choose(who Subscriber) (Choice, error) {
 	if err := w.Ended[who].err(); err != nil {
 		return Choice{}, err

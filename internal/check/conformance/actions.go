@@ -178,7 +178,7 @@ func (w world) wait(who subscriber) {
 	w.test.Parked[who] = true
 }
 
-// wake ends one. The subscriber acknowledges what it got.
+// wake ends a choice that was blocked. The subscriber acknowledges what it got.
 func (w world) wake() wakening {
 	turn := 0
 	if w.Step.Require(len(w.test.Turns) > 0); !w.Ordered() {
@@ -192,8 +192,8 @@ func (w world) wake() wakening {
 	return wakening{who, got}
 }
 
-// drain acknowledges and chooses until every live subscription is empty. Each
-// test ends so, since taking a transition does not show where it led.
+// drain acknowledges and chooses until every live subscription is empty. Every
+// test ends with it, to check the state that its last transition led to.
 func (w world) drain(none) (remainders, error) {
 	w.Settle()
 	all := remainders{}

@@ -24,8 +24,8 @@ import (
 
 // A Backend is a fresh dispatcher, for one run of one test.
 type Backend struct {
-	// Node, if it is set, runs the test as a fiber. The order of notification shows
-	// only so, with every component but [Publisher] on that node.
+	// Node, if it is set, runs the test as a fiber. The order of notification can be
+	// observed only from there, with every component but [Publisher] on that node.
 	Node *rpc.Node
 	// Connect returns a new client, which the test closes.
 	Connect func(ctx context.Context, component string) (*pubsub.Client, error)
@@ -100,7 +100,7 @@ func (t Test) Name() string {
 	return t.test.Name()
 }
 
-// errTooSlow is no verdict: the calls themselves took much of the idle time.
+// errTooSlow marks a failure that proves nothing, because the calls took much of the idle time.
 var errTooSlow = errors.New("the run was too slow for its idle time")
 
 // Run returns an error unless the model explains all that the back end does.
