@@ -96,9 +96,8 @@ type filter[M any] struct {
 }
 
 func (a *Self[M]) receive(ctx context.Context, timeout time.Duration, f *filter[M]) (none M, _ error) {
-	var deadline time.Time
-	stopTimer := func() bool { return false }
-	defer func() { stopTimer() }()
+	var due *deadline
+	defer func() { due.cancel() }()
 	for expired := false; ; {
 		if a.interrupted.Load() {
 			if err := a.runCommands(f.resting); err != nil {
@@ -113,11 +112,11 @@ func (a *Self[M]) receive(ctx context.Context, timeout time.Duration, f *filter[
 		if expired {
 			return none, ErrTimeout
 		}
-		if deadline.IsZero() && timeout > 0 && timeout != Forever {
-			deadline, stopTimer = time.Now().Add(timeout), sched.CurrentHost().AfterFunc(timeout, a.arrived.Raise)
+		if due == nil && timeout > 0 && timeout != Forever {
+			due = newDeadline(timeout, &a.arrived)
 		}
 		// What has come by the deadline is still looked at.
-		expired = timeout <= 0 || timeout != Forever && time.Until(deadline) <= 0
+		expired = timeout <= 0 || due.passed()
 		if err := a.refill(ctx, !expired); err != nil {
 			return none, err
 		}
@@ -231,4 +230,22 @@ func (a *Self[M]) swap(wait bool) (filled bool) {
 	a.idle = wait && len(a.batch) == 0
 	a.mu.Unlock()
 	return len(a.batch) > 0
+}
+
+// A deadline raises a signal when it passes. A nil one never does.
+type deadline struct {
+	at   time.Time
+	stop func() bool
+}
+
+func newDeadline(timeout time.Duration, signal *sched.Signal) *deadline {
+	return &deadline{time.Now().Add(timeout), sched.CurrentHost().AfterFunc(timeout, signal.Raise)}
+}
+
+func (d *deadline) passed() bool { return d != nil && time.Until(d.at) <= 0 }
+
+func (d *deadline) cancel() {
+	if d != nil {
+		d.stop()
+	}
 }
