@@ -45,7 +45,7 @@ func newBuilder(v *variant, faultsTo *idl.Diagnostics) *builder {
 		locks:    map[types.Type]bool{},
 		keys:     map[string]int{},
 		blamed:   map[blame]bool{},
-		used:     usage{names: map[string]bool{}, seals: map[string]bool{}, sealed: map[string]bool{}},
+		used:     usage{names: map[string]bool{}, seals: map[string]bool{}, sealed: map[string]bool{}, asBytes: map[string]bool{}},
 
 		directiveNames: map[*types.Package]map[*types.Var]string{},
 	}

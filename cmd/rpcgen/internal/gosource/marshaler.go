@@ -3,6 +3,7 @@ package gosource
 import (
 	"go/token"
 	"go/types"
+	"slices"
 
 	"github.com/rpcgen/rpcgen/idl"
 	"github.com/rpcgen/rpcgen/internal/schema"
@@ -45,6 +46,10 @@ type marshalerPair struct {
 
 // marshalerPairs is in order of preference.
 var marshalerPairs = []marshalerPair{{idl.Binary, "MarshalBinary", "UnmarshalBinary", ""}, {idl.Text, "MarshalText", "UnmarshalText", ""}}
+
+func inPairs(pairs []marshalerPair, method string) bool {
+	return slices.ContainsFunc(pairs, func(p marshalerPair) bool { return p.marshal == method || p.unmarshal == method })
+}
 
 // marshaler returns the encoding of a type with a pair of marshalers, or a fault if it has only half of one.
 func (b *builder) marshaler(t types.Type) (*idl.Type, *fault) {

@@ -48,6 +48,10 @@ func (b *builder) typeOf(t types.Type) (*idl.Type, *fault) {
 func (b *builder) finish(built *idl.Type, t types.Type) *idl.Type {
 	built.Go, built.HoldsLock = b.spell(t), b.holdsLock(t)
 	built.Notation = notation(built.Kind, t)
+	named, ok := types.Unalias(t).(*types.Named)
+	if ok && b.isLocal(named.Obj()) && (built.Kind == idl.Bytes || built.Kind == idl.Binary || built.Kind == idl.Text) {
+		b.used.asBytes[named.Obj().Name()] = true
+	}
 	return built
 }
 

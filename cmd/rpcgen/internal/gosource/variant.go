@@ -141,6 +141,7 @@ type usage struct {
 	names     map[string]bool
 	seals     map[string]bool // the methods that seal their unions
 	sealed    map[string]bool // the types that have those methods
+	asBytes   map[string]bool // the types that travel as bytes or text, whose JSON and gob methods matter too
 	undefined bool
 }
 
@@ -176,8 +177,11 @@ func (u usage) needs(f *file) bool {
 // that the package builds with or without, and that changes what is sent.
 func (u usage) changesWith(f *file) bool {
 	for method, receivers := range f.methods {
-		marshals := slices.ContainsFunc(marshalerPairs, func(p marshalerPair) bool { return p.marshal == method || p.unmarshal == method })
-		if u.seals[method] || marshals && slices.ContainsFunc(receivers, func(name string) bool { return u.names[name] && !f.declares[name].IsValid() }) {
+		changes := func(receiver string) bool {
+			matters := u.names[receiver] && inPairs(marshalerPairs, method) || u.asBytes[receiver] && inPairs(lastResortPairs, method)
+			return matters && !f.declares[receiver].IsValid()
+		}
+		if u.seals[method] || slices.ContainsFunc(receivers, changes) {
 			return true
 		}
 	}
