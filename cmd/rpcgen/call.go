@@ -120,7 +120,7 @@ func prepareCalls(ctx context.Context, calls []plannedCall, sources []string) er
 	}
 	switch {
 	case !slices.ContainsFunc(calls, func(c plannedCall) bool { return c.method != nil }):
-		return nil // why none was found matters more than the input
+		return nil // the caller reports why no node has the method, which matters more than a fault in the input
 	case takesStream && len(calls) > 1:
 		return inputErrorf("a method that takes a stream goes to one address at a time")
 	case len(sources) == 0 && (takesStream || takesRequest && !term.IsTerminal(int(os.Stdin.Fd()))):
@@ -131,7 +131,7 @@ func prepareCalls(ctx context.Context, calls []plannedCall, sources []string) er
 		values, sources = ifOnlyOne(values, jsonValues(ctx, []string{"-"})), []string{sources[0], "-"}
 	}
 	values = confirmed(values, watchEnd(ctx, sources), takesStream)
-	// Only the goroutine that feeds the stream may stop this, and the process ends soon anyway.
+	// The iterator is never stopped: the stream's goroutine may still be in next, and the process ends soon.
 	next, _ := iter.Pull2(values)
 	request := jsonValue{json.RawMessage("{}"), "the request", position{1, 1}}
 	if takesRequest || !takesStream {

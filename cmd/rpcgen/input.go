@@ -77,7 +77,8 @@ func ifOnlyOne(first, rest iter.Seq2[jsonValue, error]) iter.Seq2[jsonValue, err
 	}
 }
 
-// confirmed ends values with confirm's error, if any. One whole request needs no confirming.
+// confirmed calls confirm when values ends, and yields its error, so that interrupted input is
+// not taken for complete. It skips that after the request of a method without a stream.
 func confirmed(values iter.Seq2[jsonValue, error], confirm func() error, isStream bool) iter.Seq2[jsonValue, error] {
 	return func(yield func(jsonValue, error) bool) {
 		whole := false
@@ -169,8 +170,8 @@ func interruptible(ctx context.Context, input io.Reader) io.Reader {
 // signalGrace is how long a signal may lag behind the end of a pipe whose writer it has killed.
 const signalGrace = 100 * time.Millisecond
 
-// watchEnd returns a function to call when the sources have ended. It fails if that
-// may be the doing of a Ctrl-C, which reaches all the programs of a pipeline in no order.
+// watchEnd returns a function to call when the sources have ended, which fails if a Ctrl-C
+// ended them. The program that writes to our pipe may get the signal, and exit, before we do.
 func watchEnd(ctx context.Context, sources []string) (confirm func() error) {
 	if !slices.ContainsFunc(sources, isPipe) {
 		return ctx.Err

@@ -71,7 +71,7 @@ func (r *remote) command(cmd *cobra.Command, run func(ctx context.Context, peers
 			return err
 		}
 		defer r.node.Close()
-		// The signal would end the process before it had told the nodes.
+		// If our reader goes away, SIGPIPE would kill the process before it could cancel its calls.
 		signal.Ignore(syscall.SIGPIPE)
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
@@ -145,7 +145,7 @@ func (r *remote) credentials(cmd *cobra.Command) (rpc.Credentials, error) {
 	case key == "":
 		return nil, usageErrorf(cmd, "nodes answer only those that they trust: give --key FILE, set %s, or give --cert", keyVariable)
 	case strings.Contains(key, "-----BEGIN"):
-		return rpc.ParseKey([]byte(key)) // and not as a path, which an error would print
+		return rpc.ParseKey([]byte(key)) // the key itself; as a path, it would be printed in the error
 	default:
 		return rpc.LoadKey(key)
 	}
@@ -229,7 +229,7 @@ func (r *remote) complete(services, methods bool) cobra.CompletionFunc {
 		defer r.node.Close()
 		ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 		defer cancel()
-		found, _ := reflection.List(ctx, peers[0]) // a prompt is no place for errors
+		found, _ := reflection.List(ctx, peers[0]) // an error would garble the shell's prompt
 		for _, s := range found {
 			if services {
 				names = append(names, s.Name)
@@ -240,7 +240,7 @@ func (r *remote) complete(services, methods bool) cobra.CompletionFunc {
 				}
 			}
 		}
-		// What a node calls a name goes onto the user's command line.
+		// The names come from the node and go onto the user's command line, so allow only identifiers.
 		return slices.DeleteFunc(names, func(name string) bool {
 			return !strings.HasPrefix(name, typed) || !schema.IsFullName(strings.Replace(name, "/", ".", 1))
 		}), cobra.ShellCompDirectiveNoFileComp

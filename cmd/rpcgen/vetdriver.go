@@ -30,8 +30,8 @@ type vetFinding struct {
 	message string
 }
 
-// A vetUnit is a package to analyze. The stock drivers would analyze all of the
-// standard library and all that the runtime imports, which is most of the work and changes no finding.
+// A vetUnit is a package to analyze. The drivers in x/tools would also analyze the standard
+// library and the runtime's dependencies, which is most of the work and changes no finding.
 type vetUnit struct {
 	*packages.Package
 	named   bool

@@ -14,7 +14,7 @@ type InputError struct {
 
 func (e *InputError) Error() string { return e.Err.Error() }
 
-// A fault is an error on its way out of the values around it.
+// A fault is an error about one JSON value. Each enclosing value adds its step to the path.
 type fault struct {
 	error
 	value value

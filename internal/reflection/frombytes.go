@@ -87,7 +87,7 @@ func readableFromJSON(r readable, v value) ([]byte, error) {
 	return r.MarshalBinary()
 }
 
-// bareBase64 takes only the standard form, which most text is not.
+// bareBase64 accepts only padded, standard base64, so that most text given by mistake is refused.
 func (e *encoder) bareBase64(s slot, v value) ([]byte, error) {
 	data, err := base64.StdEncoding.Strict().DecodeString(v.text())
 	if err != nil || !v.isString() {

@@ -42,7 +42,8 @@ func (m *Method) FromJSON(part schema.Part, text []byte) ([]byte, error) {
 	}
 }
 
-// An encoder keeps the lengths apart until the end, so that nesting copies nothing.
+// An encoder turns JSON into a message. It keeps the lengths of nested messages in a list
+// and inserts them all at the end, so that deep nesting does not copy bytes repeatedly.
 type encoder struct {
 	types       *types
 	forms       *conversions

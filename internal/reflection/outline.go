@@ -178,7 +178,7 @@ func (w *outliner) element(s slot, open []*schema.Message) string {
 }
 
 func (w *outliner) protoMessage(d protoreflect.MessageDescriptor) string {
-	// The well-known types have JSON forms of their own, which their fields would belie.
+	// The well-known types have JSON forms of their own, so listing their fields would mislead.
 	if d.FullName().Parent() == "google.protobuf" {
 		return string(d.FullName())
 	}

@@ -74,7 +74,7 @@ func cutUnknown(object value) (text, unknown []byte, _ error) {
 	return text, unknown, nil
 }
 
-// toJSON reports false if the JSON would not hold all of the message.
+// toJSON converts a protobuf message. It reports false if the JSON would not hold all of the message.
 func (t *types) toJSON(name string, data []byte) (_ []byte, ok bool) {
 	// Package proto panics on a dynamic message whose map key comes again with another wire type.
 	defer func() { ok = recover() == nil && ok }()

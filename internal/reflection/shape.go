@@ -21,7 +21,7 @@ const (
 	convertedKey = "@converted" // a value that is not zero, but that a user's function turns into null
 )
 
-// tags are the keys that free-form JSON cannot start with.
+// tags are reserved: a user's own JSON that starts with one is shown escaped.
 var tags = []string{rawKey, textKey, pointerKey, convertedKey}
 
 // A slot is a field, or an element of one, with the Go shape of what it holds.

@@ -80,7 +80,7 @@ func last(records []record) record {
 	return records[len(records)-1]
 }
 
-// A decoder writes nothing of use once it has an error.
+// A decoder turns a message into JSON. Once err is set, out is to be discarded.
 type decoder struct {
 	types    *types
 	forms    *conversions
@@ -181,7 +181,8 @@ func (d *decoder) single(s slot, records []record) {
 	}
 }
 
-// tagNull puts the value at start under key, if it is null or is under that key for being so.
+// tagNull wraps the value at out[start:] in {key: ...} if it is null, or a null that is wrapped
+// so already. That tells a pointer to nil from a nil pointer.
 func (d *decoder) tagNull(key string, start int) {
 	open := []byte(`{"` + key + `":`)
 	if shown := d.out[start:]; string(shown) == "null" || bytes.HasPrefix(shown, open) {

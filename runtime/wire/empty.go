@@ -2,8 +2,8 @@ package wire
 
 import "fmt"
 
-// Protobuf cannot tell an empty value from a missing one, and Go can. So two things are
-// written that other readers pass over, and that add nothing to a value with content:
+// Go tells an empty slice or map from a nil one, and protobuf does not. So an empty one
+// is marked in one of two ways, both of which other protobuf readers ignore:
 //
 //   - Bytes or packed numbers that are empty and not nil have the length 0 in two bytes, 80 00.
 //   - Any other such slice or map has its number in an occurrence of EmptyField.
@@ -26,7 +26,7 @@ func (d *Decoder) isPadded() bool {
 	return len(rest) >= 2 && rest[0] >= 0x80 && rest[1] == 0
 }
 
-// packed returns the content of a packed field, which makes *s empty if it says so.
+// packed returns the content of a packed field. If that is marked as empty, it makes *s non-nil.
 func packed[S ~[]E, E any](d *Decoder, s *S) []byte {
 	if d.isPadded() {
 		EmptySlice(s)
@@ -76,7 +76,7 @@ func EmptyMap[M ~map[K]V, K comparable, V any](d *Decoder, m *M) {
 	}
 }
 
-// KeepEmptied keeps in u that a field of the named message, which the caller does not know, is empty.
+// KeepEmptied stores in u the mark that says that an unknown field of the named message is empty.
 func KeepEmptied(d *Decoder, u *Unknown, field uint32, message string) {
 	if mark := markEmpty(nil, field); d.err == nil && reserve(d, &u.fields, len(mark)) {
 		u.fields, u.message = append(u.fields, mark...), message

@@ -73,9 +73,9 @@ func (e *Encoder) Fail(err error) {
 	panic(err)
 }
 
-// Need fails if n more bytes would take b well past the size limit. Shared
-// memory lets a small value stand for a huge message, so that cannot wait for
-// the exact check at the end.
+// Need fails if n more bytes would take b well past the size limit. A small value
+// that refers to the same memory many times can encode to a huge message, so the
+// exact check in [Encoder.Finish] would come too late.
 func (e *Encoder) Need(b []byte, n int) {
 	if len(b)-e.start-overshoot > e.maxSize-n {
 		e.Fail(overLimit(e.maxSize))

@@ -18,7 +18,8 @@ type Layout struct {
 	last atomic.Pointer[comparison]
 }
 
-// A comparison holds for one type. Anonymous structs that were alike share a Layout, and may have grown apart.
+// A comparison is the result for one type. It names the type, because anonymous structs
+// that were identical share a Layout, and an upgrade may have changed only one of them.
 type comparison struct {
 	of      reflect.Type
 	changes []changedField

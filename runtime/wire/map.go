@@ -65,7 +65,7 @@ func collect[K comparable, V any](e *Encoder, m map[K]V) []Entry[K, V] {
 	return entries
 }
 
-// appendSorted orders entries by their encoded keys, which every type of key has.
+// appendSorted orders entries by the bytes of their encoded keys, which works for any key type.
 func appendSorted[K comparable, V any](e *Encoder, b *[]byte, field Field, entries []Entry[K, V], yield func(bool, *Entry[K, V]) bool) {
 	type span struct{ entry, from, to int }
 	spans := slices.Grow(make([]span, 0, 8), len(entries))

@@ -1,7 +1,7 @@
 package wire
 
-// A Nesting counts the errors that travel inside one another. Each has a codec of its own,
-// so the limits of one message would not bound them. It is for package stub.
+// A Nesting counts the errors that a marked error wraps. Each is encoded as a message of
+// its own, so the limits on one message would not bound them. It is for package stub.
 type Nesting struct {
 	Depth  int // of the cause at hand
 	Causes int // encoded so far

@@ -11,7 +11,7 @@ func AppendString[T ~string](e *Encoder, b []byte, field Field, v T) []byte {
 }
 
 func (e *Encoder) appendString(b []byte, tag Field, s string) []byte {
-	// A short string in spare capacity cannot run away, so needs no size check.
+	// A string that fits the spare capacity allocates nothing, so Finish can check the size later.
 	if n := len(b); uint(tag)|uint(len(s)) < 0x80 && len(s)+2 <= cap(b)-n {
 		b = b[:n+2+len(s)]
 		b[n], b[n+1] = byte(tag), byte(len(s))

@@ -14,7 +14,7 @@ func IsZero[T any](p *T) bool {
 	return isBlank(memory(unsafe.Slice(p, 1))) || isZero(reflect.ValueOf(p).Elem())
 }
 
-// isBlank reports whether the first byte is zero and each equals the next.
+// isBlank reports whether all bytes are zero: the first is, and each equals the next.
 func isBlank(b []byte) bool {
 	return len(b) == 0 || b[0] == 0 && bytes.Equal(b[1:], b[:len(b)-1])
 }

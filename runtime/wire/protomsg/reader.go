@@ -18,7 +18,8 @@ import (
 // sharing allocations and each list made at its size. It hands all else, and whatever
 // is malformed, to the message's own decoder, which merges it in.
 //
-// Messages share no allocation: one that is kept would keep all that its neighbours hold.
+// Each message has its own allocation. If a list's elements shared one, a program that
+// kept one element would keep all the others alive.
 
 // minMixed is the smallest message for which it is quicker to read some fields here
 // and hand over the rest than to hand over all of them.

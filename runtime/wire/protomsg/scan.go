@@ -30,7 +30,7 @@ func (l *layout) admit(d *wire.Decoder, data []byte, vt, endsInput bool) (bool, 
 	if !mayNestTooDeep && !l.anyExtendable {
 		worst := int64(fields) * (l.worstCost + 2*unknownCost)
 		if endsInput && worst <= d.MemoryLeft()/2 {
-			return d.Charge(worst), nil // no later field can miss what this overcharges
+			return d.Charge(worst), nil // overcharging is harmless, since no field follows
 		}
 		if len(data) >= minEstimated && d.ChargeAtMost(worst, func() int64 {
 			if cost, _, err := l.scan(data, 0, depthLeft); err == nil {

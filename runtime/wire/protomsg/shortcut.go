@@ -9,8 +9,9 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 )
 
-// A shortcut is a member in short form, for the commonest fields: single strings
-// and integers without presence, whose tag is one byte. The zero value is none.
+// A shortcut says where to store one of the commonest fields: a single string or
+// integer without presence, whose tag is one byte. Looking it up by that byte is
+// quicker than the general path in merge. The zero value means that there is none.
 type shortcut struct {
 	kind   shortcutKind
 	offset uint16

@@ -117,7 +117,7 @@ func (r *run) protoFiles(ctx context.Context, job protoJob) error {
 	return nil
 }
 
-// names returns the import names of the files that the user means.
+// names returns the import names of the job's input files.
 func (p *protoRun) names(ctx context.Context) ([]string, error) {
 	switch {
 	case p.importPath != "":

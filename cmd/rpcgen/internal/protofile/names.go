@@ -13,7 +13,7 @@ import (
 // as a field or method, or "".
 //
 // Every derived name holds the declaration's own Go name, as GetKind holds Kind
-// and Job_builder holds Job. The more of it that is, the likelier the source.
+// and Job_builder holds Job. So the longest match is the likeliest source.
 func (b *Binding) Origins(file, owner, name string) []protoreflect.Descriptor {
 	f := b.plugin.FilesByPath[file]
 	members := matcher{name: name}

@@ -10,7 +10,8 @@ import (
 	"github.com/rpcgen/rpcgen/internal/schema"
 )
 
-// Schema returns the description of a service that peers compare, with what else [Set.Breaks] needs.
+// Schema returns the description of a service that peers compare, followed by
+// the oneofs and defaults that [Set.Breaks] also checks.
 func Schema(service protoreflect.ServiceDescriptor) string {
 	return schema.Encode(signatures(service)) + encodeDeclarations(service)
 }
