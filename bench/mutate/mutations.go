@@ -2,25 +2,25 @@ package main
 
 var mutations = []mutation{
 	// Order.
-	{"a new connection supersedes the old", "engine/hello.go", "older.supersede()", ""},
+	{"a new connection supersedes the old", "engine/registry.go", "older.supersede()", ""},
 	{"a redial waits for Started", "engine/dial.go", " && p.retiring == nil", ""},
 	{"Started waits for the queued calls", "engine/drain.go", "return b.length > 0", "return false"},
-	{"a large ordered request keeps its place", "engine/inbox.go", "if f.Window&1 != 0 || b.loop == nil {", "if true {"},
+	{"a large ordered request keeps its place", "engine/arrival.go", "if f.Window&1 != 0 || b.loop == nil {", "if true {"},
 	{"only a waiting caller's request is unordered", "engine/outbound.go", "c.unordered && c.body.Size()", "c.body.Size()"},
 
 	// At most once, and NotExecuted.
 	{"a lost connection's calls have an unknown outcome", "engine/conn.go", "c.settle(call, unknown)", "c.settle(call, status.Failure(unknown, true))"},
 	{"a sent call that is cancelled may have run", "engine/call.go", "c.conn.settle(c, status.Failure(err, false))", "c.conn.settle(c, status.Failure(err, true))"},
-	{"a handler's error never sets NotExecuted", "engine/inbound.go", "status.Encode(err, !in.accepted)", "status.Encode(err, !in.accepted || func() bool { e, ok := err.(interface{ Unwrap() error }); if !ok { return false }; inner, ok := e.Unwrap().(*status.Error); return ok && inner.Unstarted }())"},
+	{"a handler's error never sets NotExecuted", "engine/serve.go", "status.Encode(err, !in.accepted)", "status.Encode(err, !in.accepted || func() bool { e, ok := err.(interface{ Unwrap() error }); if !ok { return false }; inner, ok := e.Unwrap().(*status.Error); return ok && inner.Unstarted }())"},
 	{"only idempotent calls are retried", "group/balance.go", "!err.Unstarted && b.method.Idempotent && ", "!err.Unstarted && "},
 	{"only idempotent calls are hedged", "group/balance.go", "b.method.Idempotent && b.stream == nil", "b.stream == nil"},
 	{"a group reports the attempt that may have run", "group/balance.go", "b.failed == nil || b.failed.Failure().Unstarted", "true"},
 
 	// One-way calls.
-	{"the hook hears of lost one-way calls", "engine/oneway.go", "c.node.undelivered(c.From(), c.method, c.err)", ""},
-	{"Flush reports lost one-way calls", "engine/oneway.go", "return f.outcomes.report()", "return nil"},
-	{"Flush is NotExecuted only if all its calls were", "engine/oneway.go", "s.started+s.unknown == 0", "s.refused > 0"},
-	{"a queued one-way call ignores cancellation", "engine/oneway.go", "l.enter(call)", "l.enter(call); call.watcher = EngineWatches"},
+	{"the hook hears of lost one-way calls", "call/oneway.go", "c.Node().ReportUndelivered(c.From(), c.Method(), err)", ""},
+	{"Flush reports lost one-way calls", "ledger/ledger.go", "return f.outcomes.report()", "return nil"},
+	{"Flush is NotExecuted only if all its calls were", "ledger/ledger.go", "s.started+s.unknown == 0", "s.refused > 0"},
+	{"a queued one-way call ignores cancellation", "call/oneway.go", "engine.NobodyWatches", "engine.EngineWatches"},
 
 	// Exactly one outcome.
 	{"a lost connection fails its calls", "engine/conn.go", "c.settle(call, unknown)", "_, _ = call, unknown"},
@@ -36,5 +36,5 @@ var mutations = []mutation{
 	{"a failed call's stream ends with its error", "call/stream.go", "c.Stream().Finish(err)", "c.Stream().Finish(io.EOF)"},
 	{"a request stream that fails is not completed", "call/stream.go", "err == nil && s.parent.Err() == nil", "true"},
 	{"a response stream that is stopped is not completed", "call/items.go", "cmp.Or(in.Context().Err(), ctx.Err()); err != nil", "cmp.Or(in.Context().Err(), ctx.Err()); false"},
-	{"a stream's reply follows its items", "engine/inbound.go", "c.keepCounting(in.stream, f)\n\t\tc.sendBulk(f)", "c.keepCounting(in.stream, f)\n\t\tc.send(f)"},
+	{"a stream's reply follows its items", "engine/serve.go", "c.sendBulk(f)", "c.send(f)"},
 }

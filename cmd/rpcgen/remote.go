@@ -19,7 +19,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/limits"
 	"github.com/rpcgen/rpcgen/internal/reflection"
 	"github.com/rpcgen/rpcgen/internal/schema"
 	"github.com/rpcgen/rpcgen/internal/status"
@@ -108,7 +108,7 @@ func (r *remote) open(cmd *cobra.Command, addresses string) (_ context.Context, 
 		}
 	}
 	// The node that is called decides what is too large.
-	options := []rpc.NodeOption{rpc.Logger(slog.New(slog.DiscardHandler)), rpc.NoReflection(), rpc.Limit(rpc.Limits{Message: math.MaxInt32 / 2, Metadata: engine.MaxMetadata})}
+	options := []rpc.NodeOption{rpc.Logger(slog.New(slog.DiscardHandler)), rpc.NoReflection(), rpc.Limit(rpc.Limits{Message: math.MaxInt32 / 2, Metadata: limits.MaxMetadata})}
 	switch {
 	case r.timeout < 0:
 		return nil, nil, usageErrorf(cmd, "--timeout is negative")

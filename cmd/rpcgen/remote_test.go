@@ -19,7 +19,7 @@ import (
 	"google.golang.org/protobuf/types/known/anypb"
 
 	"github.com/rpcgen/rpcgen/internal/check/testsvc"
-	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/desc"
 	"github.com/rpcgen/rpcgen/internal/reflection"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 	"github.com/rpcgen/rpcgen/runtime/stub"
@@ -257,7 +257,7 @@ func TestProtoServiceOverTLS(t *testing.T) {
 	const held = `{"@type":"type.googleapis.com/google.protobuf.Duration","value":"3s"}`
 	c.contains(c.rpcgen(append(append([]string{"call"}, flags...), "Mirror/Echo", held)...), held)
 
-	described, err := reflection.Declare(t.Context(), &engine.Service{Name: spec.Name, Schema: spec.Schema, Protos: spec.Protos})
+	described, err := reflection.Declare(t.Context(), &desc.Service{Name: spec.Name, Schema: spec.Schema, Protos: spec.Protos})
 	c.must(err)
 	_, err = described.FindDescriptorByName("box.Mirror.Echo")
 	c.must(err)

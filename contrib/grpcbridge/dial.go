@@ -11,7 +11,7 @@ import (
 	"net/netip"
 	"net/url"
 
-	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/limits"
 	"github.com/rpcgen/rpcgen/internal/status"
 	"github.com/rpcgen/rpcgen/internal/transport"
 	"github.com/rpcgen/rpcgen/internal/transport/ipnet"
@@ -28,7 +28,7 @@ const (
 type dialer struct {
 	tls     *tls.Config // nil for plain text
 	origin  string      // of its URLs
-	limits  engine.Limits
+	limits  limits.Limits
 	timings transport.Timings
 }
 

@@ -11,7 +11,9 @@ import (
 	"connectrpc.com/connect"
 
 	"github.com/rpcgen/rpcgen/contrib/grpcbridge/internal/relay"
+	"github.com/rpcgen/rpcgen/internal/desc"
 	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/handlerctx"
 	"github.com/rpcgen/rpcgen/internal/sched"
 	"github.com/rpcgen/rpcgen/internal/status"
 )
@@ -19,7 +21,7 @@ import (
 // Forward implements relay.Foreign.
 func (u *upstream) Forward(ctx context.Context, call *relay.Forwarded) error {
 	sched.GrowStack[sched.HTTPStack]()
-	handler := engine.HandlerOf(ctx)
+	handler := handlerctx.Of(ctx)
 	x := &trip{upstream: u, call: call, answered: make(chan struct{})}
 	if metadata := handler.Metadata(); len(metadata) > 0 {
 		x.header = http.Header{}
@@ -33,7 +35,7 @@ func (u *upstream) Forward(ctx context.Context, call *relay.Forwarded) error {
 	rounding := max(time.Millisecond, time.Until(deadline)/100_000)
 
 	var err error
-	if shape := call.Method().Shape; shape == engine.ClientStream || shape == engine.BidiStream {
+	if shape := call.Method().Shape; shape == desc.ClientStream || shape == desc.BidiStream {
 		err = x.converse(ctx)
 	} else {
 		err = x.ask(ctx)
@@ -48,7 +50,7 @@ func (u *upstream) Forward(ctx context.Context, call *relay.Forwarded) error {
 	return err
 }
 
-func (u *upstream) client(m *engine.Method) *connect.Client[encoded, encoded] {
+func (u *upstream) client(m *desc.Method) *connect.Client[encoded, encoded] {
 	found, ok := u.clients.Load(m)
 	if !ok {
 		found, _ = u.clients.LoadOrStore(m, connect.NewClient[encoded, encoded](trips{}, u.origin+"/"+m.FullName(),
@@ -106,15 +108,15 @@ func (x *trip) receive(ctx context.Context, next func() (*encoded, error)) error
 		return x.failure
 	}
 	defer x.Close()
-	handler := engine.HandlerOf(ctx)
+	handler := handlerctx.Of(ctx)
 	if err := addResponseMetadata(handler, x.response.Header); err != nil {
 		return err
 	}
 	shape := x.call.Method().Shape
-	single := shape == engine.Unary || shape == engine.ClientStream
+	single := shape == desc.Unary || shape == desc.ClientStream
 	// With a status in them, the headers are the whole response.
-	if shape != engine.Unary && x.response.Header.Get("Grpc-Status") == "" {
-		if err := handler.SendHeader(); err != nil {
+	if shape != desc.Unary && x.response.Header.Get("Grpc-Status") == "" {
+		if err := engine.SendHeader(handler); err != nil {
 			return err
 		}
 	}
@@ -145,7 +147,7 @@ func (x *trip) receive(ctx context.Context, next func() (*encoded, error)) error
 	}
 }
 
-func addResponseMetadata(handler *engine.HandlerContext, h http.Header) (tooMuch error) {
+func addResponseMetadata(handler *handlerctx.Context, h http.Header) (tooMuch error) {
 	err := fromHeader(h, func(key, value string) {
 		if tooMuch == nil {
 			tooMuch = handler.AddReplyMetadata(key, value)

@@ -10,8 +10,9 @@ import (
 
 	"github.com/rpcgen/rpcgen/contrib/grpcbridge/internal/relay"
 	"github.com/rpcgen/rpcgen/internal/check/testsvc"
-	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/limits"
 	"github.com/rpcgen/rpcgen/internal/opaque"
+	"github.com/rpcgen/rpcgen/internal/setup"
 	"github.com/rpcgen/rpcgen/internal/transport"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
@@ -22,7 +23,7 @@ func resetAfter(wait time.Duration) relay.Bridge {
 		ack    = "\x00\x00\x00\x04\x01\x00\x00\x00\x00"
 		cancel = "\x00\x00\x04\x03\x00\x00\x00\x00\x01\x00\x00\x00\x08"
 	)
-	return func(ctx context.Context, _ string, limits engine.Limits, timings transport.Timings) (relay.Foreign, error) {
+	return func(ctx context.Context, _ string, limits limits.Limits, timings transport.Timings) (relay.Foreign, error) {
 		near, far := net.Pipe()
 		go func() { _, _ = io.Copy(io.Discard, far) }()
 		go func() {
@@ -51,8 +52,8 @@ func TestResetAtTheServersDeadline(t *testing.T) {
 		{time.Minute, 100 * time.Millisecond, rpc.Canceled},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			node, err := rpc.NewNode(rpc.NewKey(), *opaque.New[rpc.NodeOption](func(s *engine.Settings) error {
-				s.Dialers = map[string]engine.Dialer{"test": new(relay.Relay).Dialer("test", resetAfter(c.timeout-c.early))}
+			node, err := rpc.NewNode(rpc.NewKey(), *opaque.New[rpc.NodeOption](func(s *setup.Settings) error {
+				s.Dialers = map[string]setup.Dialer{"test": new(relay.Relay).Dialer("test", resetAfter(c.timeout-c.early))}
 				return nil
 			}))
 			if err != nil {

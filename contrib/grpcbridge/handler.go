@@ -5,13 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 
 	"connectrpc.com/connect"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 
+	"github.com/rpcgen/rpcgen/internal/desc"
 	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/export"
 	"github.com/rpcgen/rpcgen/internal/reflection"
 	"github.com/rpcgen/rpcgen/internal/sched"
 	"github.com/rpcgen/rpcgen/internal/status"
@@ -78,20 +79,23 @@ func (h *handler) setUp(exports []*rpc.Export) error {
 	h.maxRequest = min(h.maxRequest, h.node.Limits().Message)
 
 	var (
-		services []*engine.Service
-		methods  []*engine.Method
+		services []*desc.Service
+		methods  []*desc.Method
 	)
-	for i, export := range exports {
-		e := (*engine.Export)(export)
-		if !h.node.Has(e) {
+	for i, given := range exports {
+		e := (*engine.Export)(given)
+		if !h.node.Services().Has(e) {
 			return fmt.Errorf("service %d of the list is not registered on this node", i+1)
 		}
-		switch service := e.Service(); {
-		case !e.Allows(h.identity):
+		switch service := e.Desc(); {
+		case e.Admit(export.Caller{Identity: export.Identity{Name: h.identity}}) != nil:
 			return fmt.Errorf("%s does not allow the identity %q: add it to the service's rpc.Allow", service.Name, h.identity)
 		case h.exposed[service.Name] == nil:
 			h.exposed[service.Name] = e
-			services, methods = append(services, service), slices.Concat(methods, e.Methods())
+			services = append(services, service)
+			for _, end := range e.Endpoints() {
+				methods = append(methods, end.Method)
+			}
 		}
 	}
 	files, err := reflection.Declare(context.Background(), services...)

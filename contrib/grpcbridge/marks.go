@@ -8,7 +8,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/anypb"
 
-	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/desc"
 	"github.com/rpcgen/rpcgen/internal/frame"
 	"github.com/rpcgen/rpcgen/internal/status"
 )
@@ -23,7 +23,7 @@ const infoReason, infoDomain = 1, 2
 // wire. Those of other packages stay inside: no client was told of them.
 type contract map[string]func(value []byte) *anypb.Any
 
-func contractOf(service *engine.Service) contract {
+func contractOf(service *desc.Service) contract {
 	c, pkg := contract{}, string(protoreflect.FullName(service.Name).Parent())
 	for _, line := range lockedError.FindAllStringSubmatch(service.Source, -1) {
 		star, name, body := line[1], line[2], line[3]

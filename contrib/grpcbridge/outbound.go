@@ -6,8 +6,9 @@ import (
 	"errors"
 
 	"github.com/rpcgen/rpcgen/contrib/grpcbridge/internal/relay"
-	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/limits"
 	"github.com/rpcgen/rpcgen/internal/opaque"
+	"github.com/rpcgen/rpcgen/internal/setup"
 	"github.com/rpcgen/rpcgen/internal/transport"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
@@ -20,7 +21,7 @@ import (
 //
 // The node's own credentials are never shown to a gRPC server.
 func Outbound(options ...OutboundOption) rpc.NodeOption {
-	return *opaque.New[rpc.NodeOption](func(s *engine.Settings) error {
+	return *opaque.New[rpc.NodeOption](func(s *setup.Settings) error {
 		secure := dialer{tls: new(tls.Config)}
 		for _, option := range options {
 			if option.tls == nil {
@@ -29,7 +30,7 @@ func Outbound(options ...OutboundOption) rpc.NodeOption {
 			secure.tls = option.tls
 		}
 		r := new(relay.Relay)
-		s.Dialers = map[string]engine.Dialer{"grpc": r.Dialer("grpc", secure.bridge), "grpc+plaintext": r.Dialer("grpc+plaintext", dialer{}.bridge)}
+		s.Dialers = map[string]setup.Dialer{"grpc": r.Dialer("grpc", secure.bridge), "grpc+plaintext": r.Dialer("grpc+plaintext", dialer{}.bridge)}
 		return nil
 	})
 }
@@ -41,7 +42,7 @@ type OutboundOption struct{ tls *tls.Config }
 // Without a ServerName, a server must prove the host in its address.
 func TLS(config *tls.Config) OutboundOption { return OutboundOption{config.Clone()} }
 
-func (d dialer) bridge(ctx context.Context, hostPort string, limits engine.Limits, timings transport.Timings) (relay.Foreign, error) {
+func (d dialer) bridge(ctx context.Context, hostPort string, limits limits.Limits, timings transport.Timings) (relay.Foreign, error) {
 	d, err := d.aimedAt(hostPort)
 	if err != nil {
 		return nil, err

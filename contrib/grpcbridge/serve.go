@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/rpcgen/rpcgen/internal/call"
+	"github.com/rpcgen/rpcgen/internal/desc"
 	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/internal/metadata"
 	"github.com/rpcgen/rpcgen/internal/reflection"
@@ -27,7 +28,7 @@ var errShuttingDown = status.Errorf(status.Unavailable, "the server is shutting 
 // A bridged is a method of the node, as gRPC's clients call it.
 type bridged struct {
 	*handler
-	method     *engine.Method
+	method     *desc.Method
 	descriptor protoreflect.MethodDescriptor
 	// parameters is set for a method from Go that has a request stream.
 	parameters protoreflect.MessageDescriptor
@@ -35,7 +36,7 @@ type bridged struct {
 	contract   contract
 }
 
-func newBridged(h *handler, method *engine.Method, files *reflection.Declarations) (_ *bridged, err error) {
+func newBridged(h *handler, method *desc.Method, files *reflection.Declarations) (_ *bridged, err error) {
 	b, service := &bridged{handler: h, method: method, contract: contractOf(method.Service)}, protoreflect.FullName(method.Service.Name)
 	call.Describe(&b.message, "a message", method, call.RawCodec)
 	if b.descriptor, err = find[protoreflect.MethodDescriptor](files.Files, service.Append(protoreflect.Name(method.Name))); err != nil {
@@ -84,7 +85,7 @@ func (b *bridged) serve(ctx context.Context, x *exchange) (response []byte, err 
 		err = errShuttingDown
 	}
 	if lost := r.finish(collector.Split()); lost != nil {
-		b.node.Warn("rpcgen: a response's metadata does not fit gRPC", "method", b.method.FullName(), "error", lost)
+		b.node.Log().Warn("rpcgen: a response's metadata does not fit gRPC", "method", b.method.FullName(), "error", lost)
 		err = cmp.Or(err, lost)
 	}
 	return response, b.contract.explain(err)

@@ -12,7 +12,8 @@ import (
 	semconv "go.opentelemetry.io/otel/semconv/v1.45.0"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/dial"
+	"github.com/rpcgen/rpcgen/internal/observe"
 	"github.com/rpcgen/rpcgen/internal/status"
 )
 
@@ -112,23 +113,18 @@ func direction(incoming bool) attribute.KeyValue {
 }
 
 // appendPeer is for spans alone: in a metric, each address would be a new series.
-func appendPeer(attributes []attribute.KeyValue, p *engine.Peer) []attribute.KeyValue {
+func appendPeer(attributes []attribute.KeyValue, p observe.Peer) []attribute.KeyValue {
 	addressKey, portKey := semconv.ServerAddressKey, semconv.ServerPortKey
-	if p.Bound() {
+	if p.Bound {
 		addressKey, portKey = semconv.NetworkPeerAddressKey, semconv.NetworkPeerPortKey
 	}
-	// An address may have a scheme or an identity before it, and an incarnation after it.
-	addr := p.Addr()
-	if _, rest, hasScheme := strings.Cut(addr, "://"); hasScheme {
-		addr = rest
-	}
-	addr, _, _ = strings.Cut(addr[strings.LastIndexByte(addr, '@')+1:], "#")
-	if host, digits, err := net.SplitHostPort(addr); err == nil {
+	a, _ := dial.ParseAddress(p.Addr) // what it could read will do
+	if host, digits, err := net.SplitHostPort(a.HostPort); err == nil {
 		if port, err := strconv.Atoi(digits); err == nil {
 			return append(attributes, addressKey.String(shorten(host)), portKey.Int(port))
 		}
 	}
-	return append(attributes, addressKey.String(shorten(addr)))
+	return append(attributes, addressKey.String(shorten(a.HostPort)))
 }
 
 // shorten also repairs the text: one string that is not UTF-8 makes an exporter drop its whole batch.

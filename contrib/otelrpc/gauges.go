@@ -10,6 +10,7 @@ import (
 	"go.opentelemetry.io/otel/metric"
 
 	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/observe"
 )
 
 const (
@@ -83,7 +84,7 @@ func (g *gauges) observe(n *engine.Node, o metric.Observer) {
 		// A further loop goes by its first service, which unlike its number is the same in every run.
 		name := loopKey.String("node")
 		if i > 0 {
-			name = loopKey.String(s.Services[slices.IndexFunc(s.Services, func(e engine.ServiceState) bool { return e.Loop == l })].Name)
+			name = loopKey.String(s.Services[slices.IndexFunc(s.Services, func(e observe.ServiceState) bool { return e.Loop == l })].Name)
 		}
 		v := l.Vitals()
 		o.ObserveFloat64(g.lag, v.Lag.Seconds(), with(name))

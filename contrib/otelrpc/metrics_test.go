@@ -11,7 +11,9 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/rpcgen/rpcgen/contrib/otelrpc"
+	"github.com/rpcgen/rpcgen/internal/call"
 	"github.com/rpcgen/rpcgen/internal/check/testsvc"
+	"github.com/rpcgen/rpcgen/internal/desc"
 	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/internal/opaque"
 	"github.com/rpcgen/rpcgen/runtime/actor"
@@ -86,8 +88,8 @@ func TestAPeerCannotAddSeries(t *testing.T) {
 }
 
 func callByName(w *world, peer *rpc.Peer, service, method string) error {
-	m := engine.NewMethod(engine.MethodSpec{Service: &engine.Service{Name: service}, Name: method, Shape: engine.OneWay})
-	w.ok(nil, engine.Request{Route: opaque.Open[*engine.Route](peer), Method: m}.Send(w.Context()))
+	m := desc.NewMethod(desc.MethodSpec{Service: &desc.Service{Name: service}, Name: method, Shape: desc.OneWay})
+	w.ok(nil, call.Send(w.Context(), engine.Request{Route: opaque.Open[*engine.Route](peer), Method: m}))
 	return peer.Flush(w.Context())
 }
 

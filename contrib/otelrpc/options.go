@@ -12,7 +12,9 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/observe"
 	"github.com/rpcgen/rpcgen/internal/opaque"
+	"github.com/rpcgen/rpcgen/internal/setup"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
@@ -61,12 +63,15 @@ func Instrument(options ...Option) rpc.NodeOption {
 			option.apply(&c)
 		}
 	}
-	return *opaque.New[rpc.NodeOption](func(s *engine.Settings) error {
+	return *opaque.New[rpc.NodeOption](func(s *setup.Settings) error {
 		t, err := newTelemetry(c.withDefaults())
 		if err != nil {
 			return fmt.Errorf("otelrpc.Instrument: %w", err)
 		}
-		s.Telemetry = t
+		s.Instrument = func(n *engine.Node) {
+			observe.Add(n.Observers(), t)
+			n.OnClose(t.gauges.follow(n))
+		}
 		return nil
 	})
 }

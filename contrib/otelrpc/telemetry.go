@@ -12,13 +12,13 @@ import (
 	"go.opentelemetry.io/otel/semconv/v1.45.0/rpcconv"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/observe"
 	"github.com/rpcgen/rpcgen/internal/status"
 )
 
 const scope = "github.com/rpcgen/rpcgen/contrib/otelrpc"
 
-// telemetry turns one node's calls into spans and measurements.
+// telemetry turns one node's calls into spans and measurements. It implements observe.Observer.
 type telemetry struct {
 	config
 	tracer                         trace.Tracer
@@ -46,9 +46,9 @@ func newTelemetry(c config) (*telemetry, error) {
 	}, errors.Join(clientErr, serverErr, backgroundErr, gaugesErr)
 }
 
-func (t *telemetry) methodOf(o *engine.Observation) *method {
+func (t *telemetry) methodOf(o *observe.Call) *method {
 	if o.Method == nil {
-		if t.isBackground(o.Requested()) {
+		if t.isBackground(o.Requested.Service, o.Requested.Method) {
 			return t.unknownBackground
 		}
 		return t.unknown
@@ -69,17 +69,20 @@ func (t *telemetry) isBackground(service, method string) bool {
 	return slices.Contains(t.background, service) || slices.Contains(t.background, service+"/"+method)
 }
 
-// Attach implements engine.Telemetry.
-func (t *telemetry) Attach(n *engine.Node) (detach func()) { return t.gauges.follow(n) }
+func (*telemetry) Abandoned(*observe.Call)    {}
+func (*telemetry) PeerGone(observe.PeerState) {}
 
-// Begin implements engine.Telemetry.
-func (t *telemetry) Begin(o *engine.Observation) {
+func (t *telemetry) Begin(o *observe.Call) {
 	m := t.methodOf(o)
-	if o.State = m; m.background {
+	if m.background {
+		return
+	}
+	if o.Attempt {
+		addAttempt(o, nil)
 		return
 	}
 	// A proxy passes on its caller's trace as the metadata of an outgoing call.
-	if o.HasMetadata() && (o.Incoming || !trace.SpanContextFromContext(o.Context).IsValid()) {
+	if len(o.Metadata) > 0 && (o.Incoming || !trace.SpanContextFromContext(o.Context).IsValid()) {
 		o.Context = t.propagator.Extract(o.Context, o)
 	}
 	options := m.start
@@ -94,13 +97,13 @@ func (t *telemetry) Begin(o *engine.Observation) {
 	}
 }
 
-// Attempted implements engine.Telemetry.
-func (t *telemetry) Attempted(o *engine.Observation, member *engine.Peer, err error) {
+// addAttempt notes in the call's span that an attempt begins, or with an error, that it has failed.
+func addAttempt(o *observe.Call, err error) {
 	span := trace.SpanFromContext(o.Context)
-	if m, ok := o.State.(*method); !ok || m.background || !span.IsRecording() {
+	if !span.IsRecording() {
 		return
 	}
-	name, attributes := "rpcgen.attempt", appendPeer(nil, member)
+	name, attributes := "rpcgen.attempt", appendPeer(nil, o.Peer)
 	if err != nil {
 		name = "rpcgen.attempt.failed"
 		attributes = append(attributes, semconv.RPCStatusCode(codeNames[codeOf(err)]), notExecutedKey.Bool(status.NotExecuted(err)))
@@ -108,10 +111,12 @@ func (t *telemetry) Attempted(o *engine.Observation, member *engine.Peer, err er
 	span.AddEvent(name, trace.WithAttributes(attributes...))
 }
 
-// End implements engine.Telemetry.
-func (t *telemetry) End(o *engine.Observation, err error) {
-	m, ok := o.State.(*method)
-	if !ok {
+func (t *telemetry) End(o *observe.Call, err error) {
+	m := t.methodOf(o)
+	if o.Attempt {
+		if err != nil && !m.background {
+			addAttempt(o, err)
+		}
 		return
 	}
 	outcome := m.outcome(codeOf(err), o.Refused)
@@ -123,7 +128,7 @@ func (t *telemetry) End(o *engine.Observation, err error) {
 	if o.Incoming {
 		duration = t.serverDuration
 	}
-	duration.Record(o.Context, o.Ended.Sub(o.Began).Seconds(), outcome.record...)
+	duration.Record(o.Context, o.Took.Seconds(), outcome.record...)
 	span := trace.SpanFromContext(o.Context)
 	if !span.IsRecording() {
 		span.End()
@@ -133,18 +138,17 @@ func (t *telemetry) End(o *engine.Observation, err error) {
 	if outcome.failed {
 		span.SetStatus(codes.Error, shorten(err.Error()))
 	}
-	span.End(trace.WithTimestamp(o.Ended))
+	span.End(trace.WithTimestamp(o.Began.Add(o.Took)))
 }
 
 // describe returns what a span has in addition to the attributes that it started with.
-func describe(o *engine.Observation, outcome *outcome, err error) []attribute.KeyValue {
+func describe(o *observe.Call, outcome *outcome, err error) []attribute.KeyValue {
 	attributes := append(make([]attribute.KeyValue, 0, len(outcome.attributes)+2), outcome.attributes...)
-	if o.Peer != nil {
+	if o.Peer.Addr != "" {
 		attributes = appendPeer(attributes, o.Peer)
 	}
 	if o.Method == nil {
-		service, method := o.Requested()
-		attributes = append(attributes, semconv.RPCMethodOriginal(shorten(service+"/"+method)))
+		attributes = append(attributes, semconv.RPCMethodOriginal(shorten(o.Requested.Service+"/"+o.Requested.Method)))
 	}
 	if !o.Incoming && err != nil {
 		attributes = append(attributes, notExecutedKey.Bool(status.NotExecuted(err)))

@@ -1,4 +1,4 @@
-// Package call gives the engine's calls their types and styles: sync, async, future and
+// Package call gives the engine's calls their types and styles: sync, async, future, one-way and
 // stream. Each style is the one asynchronous call, with a receiver of its own.
 //
 // Its generic types have functions in place of methods, and those do little themselves:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 
+	"github.com/rpcgen/rpcgen/internal/desc"
 	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/internal/opaque"
 	"github.com/rpcgen/rpcgen/internal/sched"
@@ -16,7 +17,7 @@ type box[T any] = opaque.Box[T]
 type Future[Resp any] struct {
 	box[sched.Event] // the outcome, for package loop to watch
 
-	method   *engine.Method
+	method   *desc.Method
 	response *Message[Resp]
 	value    Resp
 	outcome  sched.Cell[struct{}]
@@ -62,7 +63,7 @@ func Await[Resp any](ctx context.Context, f *Future[Resp]) (v Resp, err error) {
 	return v, err
 }
 
-func awaitOutcome(ctx context.Context, outcome *sched.Cell[struct{}], m *engine.Method) error {
+func awaitOutcome(ctx context.Context, outcome *sched.Cell[struct{}], m *desc.Method) error {
 	if err := outcome.Wait(ctx, m.Awaiting()); err != nil {
 		return status.Interrupted(ctx, err)
 	}

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/rpcgen/rpcgen/internal/buffer"
+	"github.com/rpcgen/rpcgen/internal/desc"
 	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/internal/frame"
 	"github.com/rpcgen/rpcgen/internal/status"
@@ -41,7 +42,7 @@ type messageInfo struct {
 }
 
 // Describe sets up a message, which plays the given role in method.
-func Describe[T any](m *Message[T], role Role, method *engine.Method, codec wire.Codec[T]) {
+func Describe[T any](m *Message[T], role Role, method *desc.Method, codec wire.Codec[T]) {
 	m.codec, m.info.name = codec, string(role)+" of "+method.FullName()
 	m.info.fromServer = role == Response || role == ResponseItem
 }
@@ -129,7 +130,7 @@ func decode[T any](m *Message[T], n *engine.Node, data []byte) (v T, err error) 
 func (m *messageInfo) explain(n *engine.Node, err *error) {
 	switch cause := recover(); {
 	case cause != nil:
-		n.LogPanic("decoding "+m.name, cause)
+		n.Log().Panic("decoding "+m.name, cause)
 		*err = status.Errorf(status.Internal, "decoding %s panicked", m.name)
 	case *err == nil:
 	case errors.Is(*err, wire.ErrTooLarge):

@@ -8,6 +8,7 @@ import (
 	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/internal/sched"
 	"github.com/rpcgen/rpcgen/internal/status"
+	"github.com/rpcgen/rpcgen/internal/stream"
 )
 
 // A StreamCall is the caller's side of a streaming method.
@@ -38,7 +39,7 @@ func (s *StreamCall) Receive(c *engine.Call) {
 		s.cancel(err)
 	} else {
 		c.Stream().Finish(io.EOF)
-		s.cancel(engine.ErrStreamOver)
+		s.cancel(stream.ErrOver)
 	}
 }
 
@@ -82,7 +83,7 @@ func (s *StreamCall) feed(produce func(ctx context.Context) error) {
 			}
 		}, func(abnormal error) {
 			if abnormal != nil {
-				s.call.Node().Logger().Error("rpcgen: panic in the request stream of "+s.call.Method().FullName(), "panic", abnormal)
+				s.call.Node().Log().Error("rpcgen: panic in the request stream of "+s.call.Method().FullName(), "panic", abnormal)
 				err = status.Errorf(status.Internal, "the request stream panicked")
 			}
 			if err != nil {

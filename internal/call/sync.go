@@ -45,8 +45,8 @@ func invoke(ctx context.Context, r engine.Request) *syncCall {
 	if sched.LoopOf(caller) == nil {
 		options.Watcher, options.Blocks = engine.CallerWatches, true
 	}
-	watched, refused := r.Start(ctx, &s.call, s, options)
-	if refused {
+	watched, rejection := r.Start(ctx, &s.call, s, options)
+	if rejection != nil {
 		sched.YieldFiber()
 	}
 	if watched {

@@ -4,12 +4,11 @@ package catalog
 import (
 	"cmp"
 	"context"
-	"maps"
-	"slices"
 	"sync"
 
 	"github.com/rpcgen/rpcgen/internal/buffer"
 	"github.com/rpcgen/rpcgen/internal/call"
+	"github.com/rpcgen/rpcgen/internal/desc"
 	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/internal/frame"
 	"github.com/rpcgen/rpcgen/internal/schema"
@@ -17,7 +16,7 @@ import (
 )
 
 // Reflection is the service that every node has without registering it.
-var Reflection = &engine.Service{Name: "rpcgen.Reflection", Schema: `v1
+var Reflection = &desc.Service{Name: "rpcgen.Reflection", Schema: `v1
 call Ping Empty Empty - -
 p Empty
 call Describe Query Catalog - -
@@ -85,7 +84,7 @@ func DescribeError(name, described string, forms []schema.Form) {
 
 var handlers = sync.OnceValue(func() []engine.Handler {
 	handler := func(name string, answer func(caller *engine.Peer, request []byte) ([]byte, error)) engine.Handler {
-		method, body := engine.NewMethod(engine.MethodSpec{Service: Reflection, Name: name, Idempotent: true}), new(call.Message[[]byte])
+		method, body := desc.NewMethod(desc.MethodSpec{Service: Reflection, Name: name, Idempotent: true}), new(call.Message[[]byte])
 		call.Describe(body, "a message", method, call.RawCodec)
 		return engine.Handler{Method: method, Serve: func(_ context.Context, in *engine.Inbound) (*buffer.Buffer, error) {
 			request, err := call.Accept(body, in)
@@ -128,14 +127,14 @@ func describe(caller *engine.Peer, request []byte) (b []byte, _ error) {
 	if err != nil {
 		return nil, status.Errorf(status.InvalidArgument, "cannot decode the query: %w", err)
 	}
-	services := caller.Node().Exports()
+	services := caller.Node().Services().All()
 	d := newDisclosure(caller, services)
 	if d.services[q.Service] && q.InAny != nil {
 		d.noteFiles(services)
 	}
-	for _, name := range slices.Sorted(maps.Keys(services)) {
-		if (q.Service == "" || q.Service == name) && d.services[name] {
-			b = frame.AppendBytes(b, catalogServices, serviceEntry(services[name], q, d))
+	for _, e := range services {
+		if name := e.Desc().Name; (q.Service == "" || q.Service == name) && d.services[name] {
+			b = frame.AppendBytes(b, catalogServices, serviceEntry(e, q, d))
 		}
 	}
 	if q.Service == "" || len(b) == 0 {
@@ -151,7 +150,7 @@ func describe(caller *engine.Peer, request []byte) (b []byte, _ error) {
 }
 
 func serviceEntry(e *engine.Export, q Query, d *disclosure) []byte {
-	s := e.Service()
+	s := e.Desc()
 	b := frame.AppendBytes(frame.AppendBytes(nil, entryName, s.Name), entrySchema, s.Schema)
 	if q.Service != "" {
 		b = frame.AppendBytes(b, entrySource, schema.CutSource(s.Source, schema.ShortName(s.Name)))
@@ -160,11 +159,12 @@ func serviceEntry(e *engine.Export, q Query, d *disclosure) []byte {
 			b = frame.AppendBytes(b, entryProtos, d.protos(s, q.InAny))
 		}
 	}
-	for _, m := range e.Methods() {
+	for _, end := range e.Endpoints() {
+		m := end.Method
 		if m.Idempotent {
 			b = frame.AppendBytes(b, entryIdempotent, m.Name)
 		}
-		if e.Withdrawn(m) {
+		if end.Withdrawn() {
 			b = frame.AppendBytes(b, entryWithdrawn, m.Name)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rpcgen/rpcgen/internal/desc"
 	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/internal/frame"
 )
@@ -25,11 +26,12 @@ type disclosure struct {
 	services, packages, files map[string]bool
 }
 
-func newDisclosure(caller *engine.Peer, services map[string]*engine.Export) *disclosure {
+func newDisclosure(caller *engine.Peer, services []*engine.Export) *disclosure {
 	_, identity := caller.Remote()
 	d := &disclosure{trusted: identity.SameKey, services: map[string]bool{}, packages: map[string]bool{}, files: map[string]bool{}}
-	for name, e := range services {
-		d.services[name] = e.Admits(caller)
+	for _, e := range services {
+		name := e.Desc().Name
+		d.services[name] = e.Admit(caller.AsCaller()) == nil
 		d.packages[packageOf(name)] = d.packages[packageOf(name)] || d.services[name]
 	}
 	return d
@@ -39,12 +41,13 @@ func packageOf(name string) string {
 	return strings.TrimPrefix(name[:max(strings.LastIndexByte(name, '.'), 0)], "*")
 }
 
-func (d *disclosure) noteFiles(services map[string]*engine.Export) {
-	for name, e := range services {
-		if e.Service().Protos == nil {
+func (d *disclosure) noteFiles(services []*engine.Export) {
+	for _, e := range services {
+		name := e.Desc().Name
+		if e.Desc().Protos == nil {
 			continue
 		}
-		for _, f := range d.read(e.Service().Protos()) {
+		for _, f := range d.read(e.Desc().Protos()) {
 			d.files[f.path] = d.files[f.path] || d.services[name]
 			d.packages[f.pkg] = d.packages[f.pkg] || d.services[name]
 		}
@@ -75,7 +78,7 @@ func (d *disclosure) hides(f protoFile) bool {
 }
 
 // protos returns the FileDescriptorSet of s, with the files of those messages that the peer may see.
-func (d *disclosure) protos(s *engine.Service, inAny []string) (set []byte) {
+func (d *disclosure) protos(s *desc.Service, inAny []string) (set []byte) {
 	added := map[string]bool{}
 	add := func(files []protoFile) {
 		for _, f := range files {

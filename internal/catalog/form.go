@@ -115,13 +115,13 @@ func convert(caller *engine.Peer, request []byte) (response []byte, _ error) {
 		return nil, status.Errorf(status.InvalidArgument, "cannot decode the values: %w", err)
 	}
 	var forms []schema.Form
-	services := caller.Node().Exports()
-	switch d := newDisclosure(caller, services); {
+	services := caller.Node().Services()
+	switch d := newDisclosure(caller, services.All()); {
 	case !d.services[batch.Service]:
 	case batch.Error != "":
 		forms = d.errorType(batch.Error).forms
 	default:
-		forms = services[batch.Service].Service().Forms
+		forms = services.Get(batch.Service).Desc().Forms
 	}
 	for _, value := range batch.Values {
 		outcome := Convert(forms, value)

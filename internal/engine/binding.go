@@ -1,21 +1,22 @@
 package engine
 
 import (
-	"slices"
+	"context"
 	"sync/atomic"
 
+	"github.com/rpcgen/rpcgen/internal/export"
 	"github.com/rpcgen/rpcgen/internal/frame"
-	"github.com/rpcgen/rpcgen/internal/schema"
+	"github.com/rpcgen/rpcgen/internal/handlerctx"
 	"github.com/rpcgen/rpcgen/internal/status"
 )
 
 // A binding is a method that the peer has declared.
 type binding struct {
-	conn            *conn
-	service, method string
-	schema          []byte
-	// Once the service exists, either endpoint and inbox or refusal is set for good.
-	endpoint *endpoint
+	conn     *conn
+	declared frame.Declaration
+	// Once the service exists, either refusal or the next three are set for good.
+	endpoint *export.Endpoint[handler]
+	origin   handlerctx.Origin
 	inbox    *inbox
 	refusal  *status.Error
 	// largeReply is the size of the method's last large one, if any. Such a method
@@ -29,8 +30,7 @@ func (c *conn) onDeclare(f *frame.Frame) error {
 	if err != nil || f.Method != uint64(len(c.bindings)) {
 		return frame.ErrMalformed
 	}
-	b := &binding{conn: c, service: d.Service, method: d.Method, schema: d.Schema}
-	c.bindings = append(c.bindings, b)
+	c.bindings = append(c.bindings, &binding{conn: c, declared: d})
 	return c.remember(len(f.Payload))
 }
 
@@ -39,30 +39,29 @@ func (c *conn) resolve(b *binding) *status.Error {
 	if b.endpoint != nil || b.refusal != nil {
 		return b.refusal
 	}
-	e := c.node.Exports()[b.service]
-	if resolve := c.node.config.Resolve; e == nil && resolve != nil {
-		e = resolve(c.caller, frame.Declaration{Service: b.service, Method: b.method, Schema: b.schema})
+	n := c.node
+	e := n.services.Get(b.declared.Service)
+	if e == nil && n.config.Resolve != nil {
+		e = n.config.Resolve(c.caller, b.declared)
 	}
 	if e == nil {
-		return status.Errorf(status.Unimplemented, "the peer has no service %.200q", b.service)
+		return status.Errorf(status.Unimplemented, "the peer has no service %.200q", b.declared.Service)
 	}
-	theirs := b.schema
-	c.declared -= len(theirs)
-	b.schema = nil
-	if b.refusal = e.admit(c); b.refusal != nil {
-		return b.refusal
+	if b.endpoint, b.refusal = e.Bind(c.asCaller(), b.declared); b.refusal == nil {
+		values := context.WithValue(b.endpoint.Handler.labels, connKey{}, c) // with the labels, so that pprof.Do keeps them
+		b.inbox, b.origin = c.inbox(e.Loop()), handlerctx.Origin{Host: n.host, Closing: n.ctx, Values: values, MaxMetadata: n.limits.Metadata}
 	}
-	end := e.endpoints[b.method]
-	if end == nil {
-		b.refusal = status.Errorf(status.Unimplemented, "the peer's %s has no method %.200q", b.service, b.method)
-		return b.refusal
-	}
-	if ours := end.Method.schema(); e.service.Schema != "" && !slices.Equal(theirs, ours) {
-		if err := schema.Compatible(theirs, ours); err != nil {
-			b.refusal = status.Errorf(status.FailedPrecondition, "the two sides' versions of %s are incompatible: %w", end.Method.fullName, err)
-			return b.refusal
-		}
-	}
-	b.endpoint, b.inbox = end, c.inbox(e.loop)
-	return nil
+	c.declared -= len(b.declared.Schema)
+	b.declared.Schema = nil
+	return b.refusal
 }
+
+type connKey struct{}
+
+func connOf(h *handlerctx.Context) *conn {
+	c, _ := h.Values().Value(connKey{}).(*conn)
+	return c
+}
+
+// CallerOf returns the peer that calls back over the connection of a handler's call.
+func CallerOf(h *handlerctx.Context) *Peer { return connOf(h).caller }

@@ -5,22 +5,27 @@ import (
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/buffer"
+	"github.com/rpcgen/rpcgen/internal/desc"
 	"github.com/rpcgen/rpcgen/internal/frame"
+	"github.com/rpcgen/rpcgen/internal/handlerctx"
+	"github.com/rpcgen/rpcgen/internal/mux"
+	"github.com/rpcgen/rpcgen/internal/observe"
 	"github.com/rpcgen/rpcgen/internal/ring"
 	"github.com/rpcgen/rpcgen/internal/sched"
 	"github.com/rpcgen/rpcgen/internal/status"
+	"github.com/rpcgen/rpcgen/internal/watch"
 )
 
 // A request is what all attempts of one call have in common.
 type request struct {
 	node     *Node
-	method   *Method
+	method   *desc.Method
 	body     *buffer.Buffer
 	ctx      context.Context
 	deadline time.Time
 	metadata []byte
 	stream   *Stream
-	handler  *HandlerContext // the running one that makes the call, if any
+	handler  *handlerctx.Context // the running one that makes the call, if any
 	watcher  Watcher
 	sharers  int32 // how many calls hold the same body
 	// unordered lets later calls overtake a large request. Only a caller who
@@ -51,26 +56,25 @@ type Call struct {
 	loop     *sched.Loop // with task, see PostTo
 	task     sched.Task
 	// held is the handler's context that the call was made with. It lasts until the receiver is done.
-	held *HandlerContext
+	held        *handlerctx.Context
+	observation *observe.Call // nil on a node without observers
 
 	// Guarded by the peer's lock.
 	peer         *Peer
 	conn         *conn
 	queue        *sendQueue
 	id           uint64
-	began        int64 // see Node.stamp
 	state        callState
-	polls        uint8
 	polled       bool // set before Start returns, and never changed
 	queueLink    ring.Link[Call]
-	watch        *watch
-	watchLink    ring.Link[Call]
+	watch        watch.Entry[Call]
 	nextFinished *Call
 
 	// The outcome.
 	reply         *buffer.Buffer
 	err           *status.Error
 	replyMetadata []byte
+	rejected      bool
 }
 
 // A Member is one run of one node, as reached through one address.
@@ -83,7 +87,7 @@ type Member struct {
 func (c *Call) Node() *Node { return c.node }
 
 // Method returns what the call is for.
-func (c *Call) Method() *Method { return c.method }
+func (c *Call) Method() *desc.Method { return c.method }
 
 // Peer returns where the call goes, or nil while that is a dispatcher's choice.
 func (c *Call) Peer() *Peer { return c.peer }
@@ -91,11 +95,11 @@ func (c *Call) Peer() *Peer { return c.peer }
 // Stream returns the items of a streaming call, or nil.
 func (c *Call) Stream() *Stream { return c.stream }
 
-func (c *Call) cost() int { return c.body.Size() + len(c.metadata) + callOverhead }
+func (c *Call) cost() int { return c.body.Size() + len(c.metadata) + mux.CallOverhead }
 
 // weight is the call's part of the memory that it holds.
 func (c *Call) weight() int {
-	return c.body.Size()/int(max(c.sharers, 1)) + len(c.metadata) + callOverhead
+	return c.body.Size()/int(max(c.sharers, 1)) + len(c.metadata) + mux.CallOverhead
 }
 
 // Abandon finishes the call with err, unless it has finished already.
@@ -123,47 +127,5 @@ func (c *Call) abandonLocked(err *status.Error) {
 		}
 		c.conn.send(&cancel)
 		c.conn.settle(c, status.Failure(err, false))
-	}
-}
-
-// A sendQueue holds calls that wait for a connection or for credit.
-type sendQueue struct {
-	calls         ring.List[Call]
-	length, bytes int
-}
-
-func (q *sendQueue) push(c *Call) {
-	q.calls.Push(&c.queueLink, c)
-	q.length++
-	c.peer.lock.queued++
-	q.bytes += c.cost()
-	c.queue, c.state = q, callQueued
-	c.peer.lock.memory.Charge(c.weight())
-}
-
-func (q *sendQueue) remove(c *Call) {
-	c.queueLink.Remove()
-	c.queue = nil
-	q.length--
-	l := c.peer.lock
-	l.queued--
-	l.memory.Charge(-c.weight())
-	// Waking the blocked at half, not at once, lets them refill it in a batch.
-	if q.bytes -= c.cost(); q.bytes <= l.node.limits.QueuedBytes/2 {
-		l.room.Broadcast()
-	}
-}
-
-func (q *sendQueue) pop() *Call {
-	c := q.calls.Front()
-	if c != nil {
-		q.remove(c)
-	}
-	return c
-}
-
-func (q *sendQueue) failAll(err *status.Error) {
-	for c := q.pop(); c != nil; c = q.pop() {
-		c.peer.lock.finish(c, err)
 	}
 }

@@ -20,7 +20,7 @@ func (c *conn) takesCallback(call *Call) bool {
 		return true
 	}
 	h := call.handler
-	return h != nil && !h.isDetached() && h.binding.conn.theirs.Incarnation == c.theirs.Incarnation
+	return h != nil && !h.Detached() && connOf(h).theirs.Incarnation == c.theirs.Incarnation
 }
 
 // connFor returns the connection that takes the call now, if any, or why the call must fail.

@@ -1,9 +1,10 @@
 package engine
 
 import (
-	"sync/atomic"
+	"log/slog"
 	"time"
 
+	"github.com/rpcgen/rpcgen/internal/desc"
 	"github.com/rpcgen/rpcgen/internal/frame"
 	"github.com/rpcgen/rpcgen/internal/mux"
 	"github.com/rpcgen/rpcgen/internal/sched"
@@ -19,7 +20,7 @@ type conn struct {
 	lock      *peerLock
 	transport transport.Conn
 	frames    *frame.Reader // of the ordered lane
-	heard     atomic.Bool   // something was read since keepAlive last looked
+	keepAlive transport.KeepAlive
 	origin
 	output
 
@@ -33,21 +34,21 @@ type conn struct {
 
 // life is how far a connection is between its greeting and its end.
 type life struct {
-	greeted           bool
-	drain             mux.Drain
-	refusal           *status.Error // why no new call may be sent
-	superseded        bool
-	closed            *status.Error
-	stopAge, stopPing func() bool
+	greeted    bool
+	drain      mux.Drain
+	refusal    *status.Error // why no new call may be sent
+	superseded bool
+	closed     *status.Error
+	stopAge    func() bool
 }
 
 func newConn(l *peerLock, t transport.Conn, dialer *Peer) *conn {
 	n := l.node
 	c := &conn{
 		node: n, lock: l, transport: t, frames: frame.NewReader(t.Lanes()[0]),
-		origin:    origin{serial: n.epochs.Add(1), dialer: dialer, theirs: frame.Greeting{Budget: noBudget}},
-		calling:   calling{nextID: 2, methods: map[*Method]*outMethod{}, routes: map[string]uint64{}, windows: map[uint64]*window{}},
-		streaming: streaming{streams: map[uint64]*Stream{}},
+		origin:    origin{serial: n.epochs.Add(1), dialer: dialer, theirs: frame.Greeting{Budget: mux.NoBudget}},
+		calling:   calling{nextID: 2, methods: map[*desc.Method]*outMethod{}, routes: map[string]uint64{}, windows: map[uint64]*window{}},
+		streaming: streaming{streams: map[uint64]*carrier{}},
 		parts:     mux.Assembler{Memory: &l.memory, MaxMessage: n.limits.Message},
 	}
 	if local, ok := t.(LocalConn); ok {
@@ -56,7 +57,8 @@ func newConn(l *peerLock, t transport.Conn, dialer *Peer) *conn {
 	_, overNetwork := t.(transport.Path)
 	c.tuned = overNetwork || n.config.Tuned
 	c.bulkLane, c.batcher.Clock, c.batcher.Push = len(t.Lanes())-1, n.clock, c.tuned
-	c.ordered.Memory, c.bulk.Memory, c.bulk.Removed, c.bulk.Budget = &l.memory, &l.memory, c.removedFromBulk, noBudget
+	c.ordered.Memory, c.bulk.Memory, c.bulk.Removed, c.bulk.Budget = &l.memory, &l.memory, c.removedFromBulk, mux.NoBudget
+	c.largeReplies.Budget, c.largeItems.Budget, c.unread.Wanted.Budget = &c.theirs.Budget, &c.theirs.Budget, &c.theirs.Budget
 	addr := t.RemoteAddr()
 	if dialer != nil {
 		c.nextID, addr = 1, dialer.addr
@@ -84,7 +86,9 @@ func (c *conn) serve() {
 		c.stopAge = n.host.AfterFunc(age, c.leave)
 	}
 	if !c.transport.KeepsAlive() && c.closed == nil {
-		c.keepAlive()
+		c.keepAlive.Start(n.host, n.config.Timings, c.lock, func() { c.send(&frame.Frame{Kind: frame.Ping}) }, func(silence time.Duration) {
+			c.closeSoon(status.Errorf(status.Unavailable, "nothing was heard for %v", silence.Round(time.Second)))
+		})
 	}
 	c.lock.Unlock()
 	if c.local != nil && c.local.Usable != nil {
@@ -97,11 +101,10 @@ func (c *conn) serve() {
 	c.read(c.frames, false)
 }
 
-func stopAll(timers ...func() bool) {
-	for _, stop := range timers {
-		if stop != nil {
-			stop()
-		}
+// debug logs an event in the connection's life. The peer's lock must not be held.
+func (c *conn) debug(message string, args ...any) {
+	if log := c.node.log; log.Enabled(c.node.ctx, slog.LevelDebug) {
+		log.Debug(message, append([]any{"peer", c.caller.addr, "identity", c.identity.Name, "dialled", c.dialer != nil}, args...)...)
 	}
 }
 
@@ -122,10 +125,11 @@ func (c *conn) close(reason *status.Error) {
 		code = status.Canceled
 	}
 	c.closed = status.Errorf(code, "the connection to %s ended: %s", c.caller.addr, status.Detail(reason))
-	stopAll(c.stopAge, c.stopPing, c.gate.stopCheck)
+	sched.StopAll(c.stopAge, c.gate.stopCheck)
+	c.keepAlive.Stop()
 	c.retire(status.Failure(c.closed, true), true)
 	c.reportEnd(reason)
-	c.node.orphans.update(c)
+	c.noteOrphan()
 	c.allowRedial()
 	if p := c.dialer; p != nil && p.draining == c {
 		p.draining = nil
@@ -143,9 +147,9 @@ func (c *conn) close(reason *status.Error) {
 	c.lock.memory.Sync()
 	c.caughtUp.Broadcast()
 	c.unpaused.Broadcast()
-	c.largeReplies.waiters.Broadcast()
-	c.largeItems.waiters.Broadcast()
-	c.unread.wanted.waiters.Broadcast()
+	c.largeReplies.Close()
+	c.largeItems.Close()
+	c.unread.Wanted.Close()
 	opened := c.greeted
 	c.lock.Unlock()
 	if opened {
@@ -154,7 +158,10 @@ func (c *conn) close(reason *status.Error) {
 	for i := range c.writers {
 		c.writers[i].Raise()
 	}
-	c.node.presence.depart(c)
+	if presence := c.node.presence; presence != nil {
+		presence.Depart(c.caller)
+	}
+	c.caller.ended.Set(struct{}{}, c.closed)
 	c.transport.Close(status.Detail(reason))
 	c.node.forget(c)
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/rpcgen/rpcgen/internal/desc"
 	"github.com/rpcgen/rpcgen/internal/frame"
 	"github.com/rpcgen/rpcgen/internal/sched"
 	"github.com/rpcgen/rpcgen/internal/status"
@@ -33,10 +34,10 @@ func (n *Node) countNested(c *Call, change int) {
 
 // holdsUpHandler reports whether a handler may be waiting for the call.
 func (c *Call) holdsUpHandler() bool {
-	if c.method.Shape == OneWay {
-		return c.node.oneWays.flushingHandlers.Load() > 0
+	if c.method.Shape == desc.OneWay {
+		return c.node.oneWays.HoldsUpHandler()
 	}
-	return c.handler != nil && !c.handler.returned.Load()
+	return c.handler != nil && !c.handler.Returned()
 }
 
 // holdsUpHandlers reports whether a handler of this node may be waiting for the peer.
@@ -86,14 +87,14 @@ func (c *conn) breakDeadlock(probe uint64) {
 func (c *conn) deadlockError() *status.Error {
 	limits := &c.node.limits
 	return status.Errorf(status.ResourceExhausted, "the server's handlers are at a limit, and wait for calls that wait for them: the connection has %d handlers of %d, and the node %d of %d and %d bytes of %d",
-		c.running, limits.ConnectionHandlers, c.node.handlers.Load(), limits.Handlers, c.node.memory.Used(), limits.Memory)
+		c.running, limits.ConnectionHandlers, c.node.handlers.Running(), limits.Handlers, c.node.memory.Used(), limits.Memory)
 }
 
 func (c *conn) onProbe(f *frame.Frame) {
 	n, probe := c.node, frame.Frame{Kind: frame.Probe, Method: f.Method, Size: f.Size, Flags: f.Flags}
 	loose, ours := f.Flags&frame.Expired != 0, f.Size == n.incarnation
 	if loose && !ours {
-		if n.handlers.Load() > 0 {
+		if n.handlers.Running() > 0 {
 			c.passProbe(&probe)
 		}
 		return

@@ -2,6 +2,6 @@
 // and draining. It knows neither a concrete transport nor the types of messages.
 // docs/architecture.md follows a call through its files.
 //
-// Locks are taken in the order Node.mu, peerLock, Stream.mu, and none is held
-// across a wait or while a user's code runs.
+// Locks are taken in the order Node.mu, peerLock, and then that of a part such as a stream.
+// None is held across a wait or while a user's code runs.
 package engine

@@ -1,10 +1,10 @@
 package engine
 
 import (
-	"sync"
-	"sync/atomic"
 	"time"
 
+	"github.com/rpcgen/rpcgen/internal/desc"
+	"github.com/rpcgen/rpcgen/internal/mux"
 	"github.com/rpcgen/rpcgen/internal/ring"
 )
 
@@ -26,7 +26,7 @@ const gateCheckPeriod = time.Second
 
 // isFull reports whether the connection's handlers are at its limit, or hold its part of the memory.
 func (c *conn) isFull() bool {
-	return c.running >= c.node.limits.ConnectionHandlers || c.gate.requestBytes > c.budget/4 && c.lock.memory.Held() > 2*c.budget
+	return c.running >= c.node.limits.ConnectionHandlers || c.gate.requestBytes > c.credit.Budget/4 && c.lock.memory.Held() > 2*c.credit.Budget
 }
 
 // room returns how many more calls may leave the inboxes, and whether the
@@ -38,12 +38,8 @@ func (c *conn) room() (calls int, nodeIsFull bool) {
 	case c.isFull():
 		return 0, false
 	}
-	free := c.node.room()
+	free := c.node.handlers.Room()
 	return min(free, c.node.limits.ConnectionHandlers-c.running-c.gate.reserved), free <= 0
-}
-
-func (n *Node) room() int {
-	return n.limits.Handlers - int(n.handlers.Load()+n.waitlist.reserved.Load())
 }
 
 // reserve keeps room for turns that are about to run as goroutines, or gives it back. Otherwise the
@@ -51,7 +47,7 @@ func (n *Node) room() int {
 func (b *inbox) reserve(turns int) {
 	b.reserved += turns
 	b.conn.gate.reserved += turns
-	b.conn.node.waitlist.reserved.Add(int64(turns))
+	b.conn.node.handlers.Reserve(turns)
 }
 
 // roomOrWait is room for a call that is ready to start. If there is none, it sees
@@ -66,7 +62,7 @@ func (c *conn) roomOrWait() int {
 		g.stopCheck = c.node.host.AfterFunc(gateCheckPeriod, c.checkGate)
 	}
 	if nodeIsFull {
-		c.node.waitlist.join(c)
+		c.awaitHandler()
 		room, _ = c.room() // a handler that ended meanwhile did not see this connection
 	}
 	return room
@@ -102,16 +98,16 @@ func (c *conn) relieve() (starting bool) {
 
 // claimRoom counts in's handler as running, unless a limit is in the way.
 func (c *conn) claimRoom(in *Inbound) bool {
-	if c.isFull() || !c.node.claimHandler() {
+	if c.isFull() || !c.node.handlers.Claim() {
 		return false
 	}
 	c.running++
-	c.gate.requestBytes += int(in.cost) - callOverhead
+	c.gate.requestBytes += int(in.cost) - mux.CallOverhead
 	c.gate.idleChecks = 0
-	if in.method().Shape != OneWay {
+	if in.method().Shape != desc.OneWay {
 		c.awaited++
 	}
-	if in.method().Shape == Unary {
+	if in.method().Shape == desc.Unary {
 		c.unary++
 	}
 	return true
@@ -120,61 +116,27 @@ func (c *conn) claimRoom(in *Inbound) bool {
 // freeRoom undoes claimRoom, apart from the node's count. Node.passRoom must follow.
 func (c *conn) freeRoom(in *Inbound) {
 	c.running--
-	c.gate.requestBytes -= int(in.cost) - callOverhead
-	if in.method().Shape != OneWay {
+	c.gate.requestBytes -= int(in.cost) - mux.CallOverhead
+	if in.method().Shape != desc.OneWay {
 		c.awaited--
 	}
 	if c.gate.shut || c.unaryRoom(in.binding) <= 0 {
-		c.node.waitlist.join(c)
+		c.awaitHandler()
 	}
-	if in.method().Shape == Unary {
+	if in.method().Shape == desc.Unary {
 		c.unary--
 	}
 }
 
-// claimHandler counts one more running handler, unless the node is at its limit.
-func (n *Node) claimHandler() bool {
-	for running := n.handlers.Load(); running < int64(n.limits.Handlers); running = n.handlers.Load() {
-		if n.handlers.CompareAndSwap(running, running+1) {
-			return true
-		}
-	}
-	return false
-}
-
-// A waitlist has the connections whose calls wait for a handler to end, in the order of their turns.
-type waitlist struct {
-	used     atomic.Bool
-	reserved atomic.Int64 // see inbox.reserve
-	mu       sync.Mutex
-	conns    ring.List[conn]
-}
-
-func (w *waitlist) join(c *conn) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if !c.gate.waitLink.Linked() {
-		w.conns.Push(&c.gate.waitLink, c)
-		w.used.Store(true)
-	}
-}
-
-func (w *waitlist) pop() *conn {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	c := w.conns.Pop()
-	w.used.Store(w.conns.Front() != nil)
-	return c
-}
+// awaitHandler has the connection's inboxes pumped when a handler ends, and its turn has come.
+func (c *conn) awaitHandler() { c.node.handlers.Join(&c.gate.waitLink, c) }
 
 // passRoom gives the room of a handler that has ended to the connection that has
 // waited longest. No peer's lock may be held.
 func (n *Node) passRoom() {
-	for taken := false; !taken && n.waitlist.used.Load() && n.room() > 0; {
-		if c := n.waitlist.pop(); c != nil {
-			c.lock.Lock()
-			taken = c.relieve()
-			c.lock.Unlock()
-		}
-	}
+	n.handlers.PassRoom(func(c *conn) bool {
+		c.lock.Lock()
+		defer c.lock.Unlock()
+		return c.relieve()
+	})
 }

@@ -5,11 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
-	"slices"
 	"time"
 
+	"github.com/rpcgen/rpcgen/internal/dial"
+	"github.com/rpcgen/rpcgen/internal/export"
 	"github.com/rpcgen/rpcgen/internal/frame"
+	"github.com/rpcgen/rpcgen/internal/mux"
 	"github.com/rpcgen/rpcgen/internal/sched"
 	"github.com/rpcgen/rpcgen/internal/status"
 	"github.com/rpcgen/rpcgen/internal/transport"
@@ -25,24 +26,13 @@ type origin struct {
 	caller   *Peer  // what handlers call back through
 	local    *Local // nil unless the connection is within the process
 	tuned    bool   // see Config.Tuned
-	identity Identity
+	identity export.Identity
 	theirs   frame.Greeting
-}
-
-// A session is a series of connections whose calls are ordered as one.
-type session struct {
-	identity    string
-	incarnation uint64
-	name        string
-}
-
-func (e *Export) route() frame.ServiceRoute {
-	return frame.ServiceRoute{Service: e.service.Name, Queue: e.queue}
 }
 
 // hello is called with n.mu held, so that no route can come before it.
 func (n *Node) hello(c *conn) *frame.Frame {
-	g := frame.Greeting{Features: features, Incarnation: n.incarnation, MaxMessage: n.limits.Message, MaxMetadata: n.limits.Metadata, Budget: c.budget}
+	g := frame.Greeting{Features: features, Incarnation: n.incarnation, MaxMessage: n.limits.Message, MaxMetadata: n.limits.Metadata, Budget: c.credit.Budget}
 	if c.dialer != nil {
 		g.Session, g.Epoch = c.dialer.addr, c.serial
 	}
@@ -50,17 +40,13 @@ func (n *Node) hello(c *conn) *frame.Frame {
 	if c.dialer != nil || c.identity.SameKey {
 		g.Addr = n.addr()
 	}
-	services := *n.services.Load()
-	for _, name := range slices.Sorted(maps.Keys(services)) {
-		if e := services[name]; c.routesTo(e) {
-			g.Routes = append(g.Routes, e.route())
+	for _, e := range n.services.All() {
+		if route, ok := e.RouteFor(c.asCaller()); ok {
+			g.Routes = append(g.Routes, route)
 		}
 	}
 	return &frame.Frame{Kind: frame.Hello, Payload: g.Encode()}
 }
-
-// routesTo reports whether the peer needs to know, and may know, e's queue.
-func (c *conn) routesTo(e *Export) bool { return e.queue != 0 && e.admit(c) == nil }
 
 // readHello takes in the peer's greeting, or returns its refusal.
 func (c *conn) readHello() error {
@@ -88,8 +74,8 @@ func (c *conn) readHello() error {
 	c.lock.Lock()
 	defer c.lock.Unlock()
 	c.theirs, c.theirs.Routes = g, nil
-	if c.setBudget(noBudget); g.Budget != 0 {
-		c.setBudget(readBudget(uint64(g.Budget)))
+	if c.setBudget(mux.NoBudget); g.Budget != 0 {
+		c.setBudget(mux.ReadBudget(uint64(g.Budget)))
 	}
 	for _, r := range g.Routes {
 		if err := c.learnRoute(r); err != nil {
@@ -102,17 +88,17 @@ func (c *conn) readHello() error {
 // open returns a connection that is ready for calls. That takes the server's
 // greeting: TLS lets a client finish before its certificate has been judged.
 func (n *Node) open(p *Peer, dialled transport.Conn) (*conn, error) {
-	required, _, incarnation, _ := splitAddr(p.addr) // it has been dialled
+	a, _ := dial.ParseAddress(p.addr) // it has been dialled
 	c := newConn(p.lock, dialled, p)
 	err := c.greet(n.config.Timings.Dial, func() error {
-		if required != "" && c.identity.Name != required {
-			return status.Errorf(status.Unauthenticated, "it proved to be %q, not %q", c.identity.Name, required)
+		if a.Identity != "" && c.identity.Name != a.Identity {
+			return status.Errorf(status.Unauthenticated, "it proved to be %q, not %q", c.identity.Name, a.Identity)
 		}
 		if err := n.adopt(c); err != nil {
 			return err
 		}
 		err := c.readHello()
-		if err == nil && incarnation != 0 && c.theirs.Incarnation != incarnation {
+		if err == nil && a.Incarnation != 0 && c.theirs.Incarnation != a.Incarnation {
 			return errors.New("that run of the node has ended, and another has its address")
 		}
 		return err
@@ -127,11 +113,11 @@ func (n *Node) Accept(accepted transport.Conn) {
 		if err == nil {
 			if c.local == nil {
 				n.recognize(c)
-				n.presence.arrive(c)
+				n.presence.Arrive(c.caller)
 			}
 			c.serve()
 		} else if c.local == nil && n.drainCtx.Err() == nil && !errors.Is(err, transport.ErrClosedByPeer) {
-			n.Warn("rpcgen: a connection was not accepted", "peer", accepted.RemoteAddr(), "error", err)
+			n.log.Warn("rpcgen: a connection was not accepted", "peer", accepted.RemoteAddr(), "error", err)
 		}
 	})
 }
@@ -191,80 +177,5 @@ func (c *conn) turnAway(reason *status.Error) {
 	f := frame.Frame{Kind: frame.Hello, Status: status.EncodePlain(reason.Code, reason.Text, true)}
 	if _, err := lane.Write(f.Append(nil)); err == nil {
 		_, _ = io.Copy(io.Discard, lane)
-	}
-}
-
-// adopt adds c to the node and queues its greeting.
-func (n *Node) adopt(c *conn) *status.Error {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	var older *conn
-	key := c.session()
-	if c.dialer == nil {
-		older = n.sessions[key]
-	}
-	switch {
-	case n.closed.Load():
-		return status.Errorf(status.Unavailable, "the node is closed")
-	case c.dialer != nil:
-	case n.drainCtx.Err() != nil && !c.isToSelf() && (older != nil || !n.awaitsCallsTo(c.theirs.Incarnation)):
-		return status.Errorf(status.Unavailable, "the node is shutting down")
-	case older != nil && older.theirs.Epoch >= c.theirs.Epoch:
-		return status.Errorf(status.Unavailable, "a newer connection has taken this one's place")
-	case older == nil && c.isCounted() && n.accepted >= n.limits.Connections:
-		return status.Errorf(status.ResourceExhausted, "the server has %d connections, and its limit is %d", n.accepted, n.limits.Connections)
-	}
-	if older != nil {
-		older.supersede()
-	}
-	c.lock.Lock()
-	defer c.lock.Unlock()
-	if c.closed != nil {
-		return c.closed
-	}
-	n.conns[c] = struct{}{}
-	if c.dialer == nil {
-		n.sessions[key] = c
-	}
-	if c.isCounted() {
-		n.accepted++
-	}
-	c.budget = c.lock.memory.Budget()
-	c.send(n.hello(c))
-	c.sendStuckLoops()
-	n.host.Go(sched.Plumbing, func() { c.write(0) })
-	return nil
-}
-
-func (c *conn) session() session {
-	return session{c.identity.Name, c.theirs.Incarnation, c.theirs.Session}
-}
-
-// forget undoes adopt.
-func (n *Node) forget(c *conn) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if _, adopted := n.conns[c]; !adopted {
-		return
-	}
-	delete(n.conns, c)
-	if c.isCounted() {
-		n.accepted--
-	}
-	if c.dialer == nil && n.sessions[c.session()] == c {
-		delete(n.sessions, c.session())
-	}
-}
-
-var errSuperseded = status.Errorf(status.Unavailable, "the peer has reconnected")
-
-// supersede keeps calls in order across a reconnect: the dialer has given this
-// connection up, so what has not started on it must never start.
-func (c *conn) supersede() {
-	c.lock.Lock()
-	defer c.lock.Unlock()
-	if !c.drain.Sent(frame.Started) {
-		c.superseded = true
-		c.closeSoon(errSuperseded)
 	}
 }

@@ -1,20 +1,14 @@
 package engine
 
 import (
+	"github.com/rpcgen/rpcgen/internal/export"
 	"github.com/rpcgen/rpcgen/internal/frame"
 	"github.com/rpcgen/rpcgen/internal/status"
 )
 
-// An Identity is who a peer has proved to be.
-type Identity struct {
-	Name string
-	// SameKey means that the peer holds the very secret that this node holds.
-	SameKey bool
-}
-
-func (c *conn) identify() (Identity, error) {
+func (c *conn) identify() (export.Identity, error) {
 	if c.local != nil {
-		return Identity{Name: c.local.Identity}, nil
+		return export.Identity{Name: c.local.Identity}, nil
 	}
 	identity, err := c.node.config.Identify(c.transport.PeerCertificates())
 	if err != nil {
@@ -25,8 +19,7 @@ func (c *conn) identify() (Identity, error) {
 
 // Reverify ends the connections of peers whose credentials have stopped being good.
 func (n *Node) Reverify() {
-	conns, _ := n.snapshot()
-	for _, c := range conns {
+	for _, c := range n.openConns() {
 		if _, err := c.identify(); err != nil {
 			c.close(status.Failure(err, false))
 		}
@@ -36,8 +29,7 @@ func (n *Node) Reverify() {
 // Renew is the gentle Reverify. Connections whose peer's credentials have stopped
 // being good finish their calls, while new calls go over new connections.
 func (n *Node) Renew() {
-	conns, _ := n.snapshot()
-	for _, c := range conns {
+	for _, c := range n.openConns() {
 		if _, err := c.identify(); err == nil {
 			continue
 		}
@@ -49,4 +41,9 @@ func (n *Node) Renew() {
 		}
 		c.leave()
 	}
+}
+
+// asCaller is the peer as a service's rules of access see it.
+func (c *conn) asCaller() export.Caller {
+	return export.Caller{Identity: c.identity, Dialled: c.dialer != nil}
 }

@@ -2,13 +2,14 @@ package engine
 
 import (
 	"context"
-	"fmt"
-	"runtime/debug"
-	"time"
 
 	"github.com/rpcgen/rpcgen/internal/buffer"
+	"github.com/rpcgen/rpcgen/internal/desc"
 	"github.com/rpcgen/rpcgen/internal/frame"
+	"github.com/rpcgen/rpcgen/internal/handlerctx"
+	"github.com/rpcgen/rpcgen/internal/observe"
 	"github.com/rpcgen/rpcgen/internal/ring"
+	"github.com/rpcgen/rpcgen/internal/sched"
 	"github.com/rpcgen/rpcgen/internal/status"
 )
 
@@ -31,27 +32,27 @@ type inboundCall struct {
 	conn     *conn
 	binding  *binding
 	id       uint64
-	began    int64 // see Node.stamp
-	ctx      *HandlerContext
+	ctx      *handlerctx.Context
 	request  []byte
 	body     *buffer.Buffer // holds request, unless that is small
 	stream   *Stream
 	accepted bool // only the handler's goroutine touches it
 
 	// Guarded by the peer's lock.
-	state     inboundState
-	answered  bool // the caller has its reply, or wants none
-	movable   bool
-	window    uint16
-	cost      int32
-	held      int32 // charged to the peer's share
-	expected  int32 // the room that AwaitRoom has kept for the reply
-	inboxLink ring.Link[Inbound]
-	failure   *status.Error // what the caller got in place of the running handler's reply
-	goroutine int64         // of a parallel handler, if the call has a stamp
+	state       inboundState
+	answered    bool // the caller has its reply, or wants none
+	movable     bool
+	window      uint16
+	cost        int32
+	held        int32 // charged to the peer's share
+	expected    int32 // the room that AwaitRoom has kept for the reply
+	inboxLink   ring.Link[Inbound]
+	failure     *status.Error // what the caller got in place of the running handler's reply
+	observation *observe.Call // nil on a node without observers
+	goroutine   int64         // of a parallel handler, if the call is observed
 }
 
-func (in *Inbound) method() *Method { return in.binding.endpoint.Method }
+func (in *Inbound) method() *desc.Method { return in.binding.endpoint.Method }
 
 // Node returns the node that serves the call.
 func (in *Inbound) Node() *Node { return in.conn.node }
@@ -101,11 +102,11 @@ func (in *Inbound) obstacle() *status.Error {
 	switch end := in.binding.endpoint; {
 	case in.conn.superseded:
 		return errSuperseded
-	case end.withdrawn.Load():
-		return status.Errorf(status.Unavailable, "%s is withdrawn", end.Method.fullName)
-	case in.ctx.expired():
+	case end.Withdrawn():
+		return status.Errorf(status.Unavailable, "%s is withdrawn", end.Method.FullName())
+	case in.ctx.Expired():
 		return status.Errorf(status.DeadlineExceeded, "the deadline passed before the call could start")
-	case end.export.loop != nil && end.export.loop.Closed():
+	case end.Service.Loop() != nil && end.Service.Loop().Closed():
 		return status.Errorf(status.Unavailable, "the loop that serves %s is closed", end.Method.Service.Name)
 	}
 	return nil
@@ -126,7 +127,9 @@ func (in *Inbound) admit() bool {
 	}
 	in.leaveInbox()
 	in.state = inRunning
-	in.noteStart()
+	if in.observation != nil && in.binding.inbox.loop == nil {
+		in.goroutine = sched.GoroutineID()
+	}
 	return true
 }
 
@@ -146,7 +149,7 @@ func (in *Inbound) refuse(err *status.Error) {
 // A one-way handler owes its caller nothing, and is never told.
 func (in *Inbound) drop(why *status.Error, cancel bool) {
 	c := in.conn
-	in.observeFailure(why)
+	in.noteFailure(why)
 	if in.state != inRunning {
 		in.dropRequest()
 		in.forget()
@@ -156,8 +159,8 @@ func (in *Inbound) drop(why *status.Error, cancel bool) {
 	}
 	in.answered = true
 	c.dropInput(in.id)
-	if cancel && in.method().Shape != OneWay {
-		in.ctx.cancel()
+	if cancel && in.method().Shape != desc.OneWay {
+		in.ctx.Cancel()
 	}
 	if in.stream != nil {
 		in.stream.Finish(why)
@@ -185,181 +188,7 @@ func (in *Inbound) forget() {
 		c.servedStreams--
 	}
 	if c.closed != nil {
-		c.node.orphans.update(c)
+		c.noteOrphan()
 		c.lock.memory.Sync()
 	}
-}
-
-// Accept marks the start of the user's code, which acknowledges a one-way call.
-func (in *Inbound) Accept(decoded bool) {
-	in.dropRequest()
-	in.accepted = decoded
-	if decoded && in.method().Shape == OneWay {
-		in.ctx.markReplied()
-		c := in.conn
-		c.lock.Lock()
-		in.answered = true
-		c.send(&frame.Frame{Kind: frame.Reply, ID: in.id})
-		c.lock.Unlock()
-	}
-}
-
-// AwaitRoom keeps a burst of parallel handlers from encoding more large replies
-// than can be sent. A fiber must not wait here: its result could change meanwhile.
-func (in *Inbound) AwaitRoom() {
-	expected := in.binding.largeReply.Load()
-	if in.binding.inbox.loop != nil || expected == 0 && !in.binding.paused.Load() {
-		return
-	}
-	c := in.conn
-	c.lock.Lock()
-	defer c.lock.Unlock()
-	// Off a loop, neither wait can fail.
-	for waited := false; !waited || in.binding.paused.Load() && c.closed == nil; waited = true {
-		if in.binding.paused.Load() && c.closed == nil {
-			_ = c.unpaused.Wait(context.Background(), c.lock, "the caller to take replies")
-		}
-		_ = c.largeReplies.await(context.Background(), c)
-	}
-	if in.expected = expected; expected > 0 {
-		c.largeReplies.add(int(expected))
-	}
-}
-
-// serve runs the handler and sends its outcome, however it ends.
-func (in *Inbound) serve() {
-	var (
-		end      = in.binding.endpoint
-		n        = in.conn.node
-		ctx      = context.Context(in.ctx)
-		reply    *buffer.Buffer
-		encoded  []byte
-		err      error
-		returned bool
-		ends     endings
-	)
-	defer func() {
-		if !returned {
-			err = in.crashed(recover())
-			encoded = status.EncodePlain(status.Internal, err.Error(), !in.accepted)
-		}
-		if ends.first != nil {
-			ends.tell(n, err)
-		}
-		in.finish(reply, encoded, err)
-	}()
-	if o := in.ctx.observation(); o != nil {
-		o.beginServing()
-	}
-	if interceptors := end.export.options.Interceptors; len(interceptors) > 0 {
-		ctx, err = ends.intercept(ctx, interceptors, CallInfo{Method: end.Method, Peer: in.conn.caller, Incoming: true})
-	}
-	if err == nil {
-		reply, err = end.Serve(ctx, in)
-	}
-	if size := reply.Size(); size > frame.PartSize {
-		in.binding.largeReply.Store(int32(size)) // now, because a burst of other handlers may be waiting for the lock
-	}
-	switch {
-	case err == nil:
-	case in.accepted && end.Method.Shape == OneWay:
-		n.Warn("rpcgen: a one-way handler failed", "method", end.Method.fullName, "error", err)
-	default:
-		encoded = status.Encode(err, !in.accepted)
-	}
-	returned = true
-}
-
-// crashed logs a handler's panic or Goexit. The caller learns no more than that it happened.
-func (in *Inbound) crashed(cause any) error {
-	end := in.binding.endpoint
-	if cause == nil {
-		cause = "runtime.Goexit"
-	}
-	in.conn.node.LogPanic("the handler of "+end.Method.fullName, cause)
-	if end.export.options.CrashOnPanic {
-		// On a goroutine of its own, where nothing recovers it.
-		report := fmt.Sprintf("%v [in the handler of %s]\n\n%s", cause, end.Method.fullName, debug.Stack())
-		go panic(report)
-		select {}
-	}
-	return status.Errorf(status.Internal, "the handler of %s panicked; the server's log has the details", end.Method.fullName)
-}
-
-func (in *Inbound) finish(reply *buffer.Buffer, encoded []byte, err error) {
-	c, observed := in.conn, in.ctx.observation()
-	if observed != nil {
-		observed.Ended = time.Now()
-	}
-	var returned *status.Error
-	if err != nil && in.began != 0 {
-		returned = in.readError(err)
-	}
-	in.dropRequest()
-	var f frame.Frame // a literal would be built aside, and copied
-	f.Kind, f.ID, f.Status, f.Metadata = frame.Reply, in.id, encoded, in.ctx.markReturned()
-	c.lock.Lock()
-	in.hold(-int(in.held)) // first, to make room for the reply
-	if in.answered {
-		reply.Release()
-	} else if unsent := in.sendReply(&f, reply); unsent != nil {
-		defer c.node.LogUnsent(unsent)
-	}
-	if in.expected > 0 {
-		c.largeReplies.remove(c, int(in.expected))
-	}
-	if observed != nil || in.began != 0 {
-		in.conclude(returned)
-	}
-	c.freeRoom(in)
-	in.forget()
-	c.advanceDrain()
-	stream, ctx := in.stream, in.ctx
-	c.recycle(in)
-	if observed == nil {
-		c.node.handlers.Add(-1) // before the caller can hear of the end, and call again
-		c.lock.Unlock()
-	} else {
-		c.lock.Unlock()
-		observed.endServing(err)
-		c.node.handlers.Add(-1) // so that Shutdown waits for the span
-	}
-	c.node.passRoom()
-	if stream != nil {
-		stream.Finish(errHandlerReturned)
-		ctx.end(completed) // its producers wait for this
-	}
-	ctx.Release()
-}
-
-var errHandlerReturned = status.Errorf(status.Canceled, "the stream's handler has returned")
-
-// sendReply returns the error that it sent in the reply's place, if any.
-func (in *Inbound) sendReply(f *frame.Frame, reply *buffer.Buffer) (err *status.Error) {
-	c := in.conn
-	switch size := reply.Size(); {
-	case size > c.theirs.MaxMessage:
-		err = status.OverLimit("the response of "+in.method().fullName, size, c.theirs.MaxMessage, "receiver")
-	case len(f.Metadata) > c.theirs.MaxMetadata:
-		err = status.OverLimit("the response's metadata", len(f.Metadata), c.theirs.MaxMetadata, "receiver")
-	case size > frame.PartSize:
-		if err = c.lock.memory.Afford(size, "sender"); err == nil {
-			c.sendLarge(*f, reply, size)
-			return nil
-		}
-	}
-	if err == nil {
-		f.Payload = reply.Data()
-	} else {
-		in.observeFailure(err)
-		f.Status, f.Metadata = status.EncodePlain(err.Code, err.Text, !in.accepted), nil
-	}
-	if in.stream != nil {
-		c.keepCounting(in.stream, f)
-		c.sendBulk(f)
-	} else {
-		c.send(f)
-	}
-	reply.Release()
-	return err
 }

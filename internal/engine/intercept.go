@@ -4,12 +4,13 @@ import (
 	"context"
 	"slices"
 
+	"github.com/rpcgen/rpcgen/internal/desc"
 	"github.com/rpcgen/rpcgen/internal/status"
 )
 
 // CallInfo tells an interceptor about a call.
 type CallInfo struct {
-	Method   *Method
+	Method   *desc.Method
 	Peer     *Peer // nil for a call to a group
 	Incoming bool
 }
@@ -45,7 +46,7 @@ func (e *endings) intercept(ctx context.Context, chain []Interceptor, info CallI
 
 // tell gives them the outcome, last first. There must be one.
 func (e *endings) tell(n *Node, outcome error) {
-	defer n.survive("an interceptor")
+	defer n.log.Survive("an interceptor")
 	for _, end := range slices.Backward(e.rest) {
 		end(outcome)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 
+	"github.com/rpcgen/rpcgen/internal/desc"
 	"github.com/rpcgen/rpcgen/internal/transport"
 )
 
@@ -20,7 +21,7 @@ type Local struct {
 	// Incarnation, unless zero, stands in for the one in the greeting.
 	Incarnation uint64
 	// Declaring, if set, is told of each method before the node's first call of it. It runs with the peer's lock held.
-	Declaring func(*Method)
+	Declaring func(*desc.Method)
 	// Usable, if set, ends when the connection should drain.
 	Usable context.Context
 	// MaxUnary, unless zero, makes unary calls wait while so many are running.
@@ -35,7 +36,7 @@ func (c *conn) isCounted() bool { return c.local == nil && c.dialer == nil }
 
 // unaryRoom returns how many more calls of b Local.MaxUnary lets start.
 func (c *conn) unaryRoom(b *binding) int {
-	if c.local == nil || c.local.MaxUnary == 0 || b.endpoint.Method.Shape != Unary {
+	if c.local == nil || c.local.MaxUnary == 0 || b.endpoint.Method.Shape != desc.Unary {
 		return math.MaxInt
 	}
 	return c.local.MaxUnary - c.unary

@@ -5,16 +5,18 @@ import (
 	"context"
 	"crypto/x509"
 	"log/slog"
-	"maps"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
-	"weak"
 
 	"github.com/rpcgen/rpcgen/internal/buffer"
+	"github.com/rpcgen/rpcgen/internal/desc"
+	"github.com/rpcgen/rpcgen/internal/export"
 	"github.com/rpcgen/rpcgen/internal/frame"
+	"github.com/rpcgen/rpcgen/internal/ledger"
+	"github.com/rpcgen/rpcgen/internal/limits"
 	"github.com/rpcgen/rpcgen/internal/logs"
+	"github.com/rpcgen/rpcgen/internal/observe"
 	"github.com/rpcgen/rpcgen/internal/opaque"
 	"github.com/rpcgen/rpcgen/internal/sched"
 	"github.com/rpcgen/rpcgen/internal/status"
@@ -27,16 +29,17 @@ type Config struct {
 	Host      sched.Host
 	Transport transport.Transport
 	Log       *slog.Logger
-	Limits    Limits
+	Limits    limits.Limits
 	Timings   transport.Timings
 	// Identify reads a peer's verified certificates. It is asked again for open
 	// connections on Reverify, and an error ends the connection.
-	Identify           func([]*x509.Certificate) (Identity, error)
+	Identify           func([]*x509.Certificate) (export.Identity, error)
 	Advertise          string
 	MaxConnectionAge   time.Duration
 	ClientInterceptors []Interceptor
 	ServerInterceptors []Interceptor
-	Telemetry          Telemetry
+	// Presence, if set, makes what keeps track of the peers that dial in. A node that listens needs it.
+	Presence func(*Node) Presence
 	// Tuned makes all connections poll contexts and write early, as those over a network do. Tests set it: in
 	// memory it is off, because a test's clock may stand still and a cancellation must not wait for it.
 	Tuned bool
@@ -48,13 +51,20 @@ type Config struct {
 	DialScheme func(ctx context.Context, n *Node, scheme, hostPort string) (transport.Conn, error)
 }
 
+// Presence is told of the peers that dial in. Depart comes before anybody else hears
+// of the end, but may come before Arrive, or without it.
+type Presence interface {
+	Arrive(*Peer)
+	Depart(*Peer)
+}
+
 // A Node is one endpoint: a loop, its services and its connections.
 type Node struct {
 	config      Config
 	host        sched.Host
-	limits      Limits
+	limits      limits.Limits
+	log         *logs.Log
 	incarnation uint64
-	started     time.Time
 	loop        *sched.Loop
 	publicLoop  *loop.Loop
 
@@ -62,39 +72,22 @@ type Node struct {
 	load
 	registry
 
-	services  atomic.Pointer[map[string]*Export] // copied on write
+	services  export.Table[handler] // added to under mu
 	epochs    atomic.Uint64
 	syncCalls sync.Pool
-	oneWays   ledger
-	flushLog  func()
-	presence  presence
+	oneWays   ledger.Ledger
+	presence  Presence
 	resolvers transport.Resolvers
-	orphans   orphans
-	monitor   atomic.Pointer[Monitor]
+	observers observe.Observers
 }
 
 // load is what a node counts against its limits.
 type load struct {
 	memory   buffer.Memory
 	growth   atomic.Int64 // of all streams' windows
-	handlers atomic.Int64
+	handlers limits.Handlers[conn]
 	nested   atomic.Int64 // calls that handlers are making
-	waitlist waitlist
 	probes   seenProbes
-}
-
-// registry is what a node must find again.
-type registry struct {
-	mu        sync.Mutex
-	listeners []transport.Listener
-	conns     map[*conn]struct{}
-	accepted  int
-	sessions  map[session]*conn
-	queues    map[*sched.Loop]uint64
-	peers     map[string]weak.Pointer[Peer]
-	sweepAt   int
-	pinned    []*Peer
-	hooks     []ShutdownHook
 }
 
 var errNodeClosed = status.Refusal(status.Canceled, "the node is closed")
@@ -102,30 +95,24 @@ var errNodeClosed = status.Refusal(status.Canceled, "the node is closed")
 // NewNode returns a node that neither listens nor has connections yet.
 func NewNode(config Config) *Node {
 	config.Timings = config.Timings.WithDefaults()
-	var flushLog func()
-	config.Log, flushLog = logs.Throttled(config.Host, config.Log)
+	log := logs.New(config.Host, config.Log)
 	n := &Node{
-		flushLog:    flushLog,
 		config:      config,
 		host:        config.Host,
-		limits:      config.Limits.withDefaults(),
+		limits:      config.Limits.WithDefaults(),
+		log:         log,
 		incarnation: config.Host.Uint64() | 1,
-		started:     time.Now(),
-		loop:        sched.NewLoop(config.Host, config.Log),
-		registry: registry{
-			conns:    map[*conn]struct{}{},
-			sessions: map[session]*conn{},
-			queues:   map[*sched.Loop]uint64{},
-			peers:    map[string]weak.Pointer[Peer]{},
-		},
+		loop:        sched.NewLoop(config.Host, log.Logger),
+		lifecycle:   newLifecycle(),
+		registry:    newRegistry(),
 	}
-	n.memory.Limit = n.limits.Memory
 	n.publicLoop = opaque.New[loop.Loop](n.loop)
-	n.ctx, n.cancel = context.WithCancelCause(context.Background())
-	n.drainCtx, n.cancelDrain = context.WithCancelCause(n.ctx)
-	n.services.Store(&map[string]*Export{})
-	if config.Telemetry != nil {
-		n.host.OnDone(n.ctx, config.Telemetry.Attach(n))
+	n.memory.Limit, n.handlers.Limit, n.observers.Log = n.limits.Memory, n.limits.Handlers, log
+	if !n.host.Simulated() { // whose runs must repeat, although traces have random IDs
+		n.observers.MaxMetadata = n.limits.Metadata
+	}
+	if config.Presence != nil {
+		n.presence = config.Presence(n)
 	}
 	return n
 }
@@ -134,7 +121,7 @@ func NewNode(config Config) *Node {
 func (n *Node) Host() sched.Host { return n.host }
 
 // Limits returns the node's limits, with their defaults filled in.
-func (n *Node) Limits() Limits { return n.limits }
+func (n *Node) Limits() limits.Limits { return n.limits }
 
 // MaxMessage is Limits().Message without the copy, which would cost a call several percent.
 func (n *Node) MaxMessage() int { return n.limits.Message }
@@ -154,8 +141,29 @@ func (n *Node) SyncCalls() *sync.Pool { return &n.syncCalls }
 // Epoch returns a number that grows with each connection and each failed dial.
 func (n *Node) Epoch() uint64 { return n.epochs.Load() }
 
-// clock returns the node's age in nanoseconds, which is never zero.
-func (n *Node) clock() int64 { return int64(time.Since(n.started)) + 1 }
+// Log returns where the node reports. It must not be used with a peer's lock held.
+func (n *Node) Log() *logs.Log { return n.log }
+
+// Presence returns what Config.Presence made.
+func (n *Node) Presence() Presence { return n.presence }
+
+// Observers returns those that follow the node.
+func (n *Node) Observers() *observe.Observers { return &n.observers }
+
+// OneWays returns the ledger of the node's one-way calls.
+func (n *Node) OneWays() *ledger.Ledger { return &n.oneWays }
+
+// Flush covers every one-way call of the node.
+func (n *Node) Flush(ctx context.Context) error { return n.oneWays.Flush(ctx, &n.oneWays.All) }
+
+// ReportUndelivered tells Config.Undelivered, or else the log, of a one-way call that has failed.
+func (n *Node) ReportUndelivered(to Member, m *desc.Method, err *status.Error) {
+	if hook := n.config.Undelivered; hook != nil {
+		n.loop.Post(sched.Func(func() { hook(to, m.FullName(), err) }))
+		return
+	}
+	n.log.Warn("rpcgen: a one-way call was not acknowledged", "method", m.FullName(), "peer", to.Addr, "not_executed", err.Unstarted, "error", err)
+}
 
 // Loop returns the node's own loop.
 func (n *Node) Loop() *loop.Loop { return n.publicLoop }
@@ -214,54 +222,6 @@ func (n *Node) Listens() bool {
 
 // Ready reports whether the node listens and can serve new calls.
 func (n *Node) Ready() bool { return n.Listens() && n.Serves(nil) }
-
-// Peer returns the one peer for addr. One that has no connection and that
-// nobody holds is forgotten.
-func (n *Node) Peer(addr string) *Peer {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if p := n.peers[addr].Value(); p != nil {
-		return p
-	}
-	if len(n.peers) >= n.sweepAt {
-		maps.DeleteFunc(n.peers, func(_ string, p weak.Pointer[Peer]) bool { return p.Value() == nil })
-		n.sweepAt = 2*len(n.peers) + 64
-	}
-	p := newPeer(newPeerLock(n), addr)
-	n.peers[addr] = weak.Make(p)
-	if n.host.Simulated() {
-		n.pinned = append(n.pinned, p)
-	}
-	return p
-}
-
-// snapshot returns the connections and dialling peers in an order that repeats.
-func (n *Node) snapshot() (conns []*conn, peers []*Peer) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	for _, addr := range slices.Sorted(maps.Keys(n.peers)) {
-		if p := n.peers[addr].Value(); p != nil {
-			peers = append(peers, p)
-		}
-	}
-	return n.sortedConns(), peers
-}
-
-// eachConn visits the connections, each with its peer's lock held.
-func (n *Node) eachConn(visit func(*conn)) {
-	n.mu.Lock()
-	conns := n.sortedConns()
-	n.mu.Unlock()
-	for _, c := range conns {
-		c.lock.Lock()
-		visit(c)
-		c.lock.Unlock()
-	}
-}
-
-func (n *Node) sortedConns() []*conn {
-	return slices.SortedFunc(maps.Keys(n.conns), func(a, b *conn) int { return cmp.Compare(a.serial, b.serial) })
-}
 
 // Go runs f on a goroutine, with a context that ends when the node closes.
 func (n *Node) Go(f func(context.Context)) { n.host.Go(sched.Plumbing, func() { f(n.ctx) }) }

@@ -4,20 +4,23 @@ import (
 	"cmp"
 	"errors"
 	"maps"
-	"math"
 	"slices"
 	"time"
 
+	"github.com/rpcgen/rpcgen/internal/desc"
 	"github.com/rpcgen/rpcgen/internal/frame"
 	"github.com/rpcgen/rpcgen/internal/mux"
 	"github.com/rpcgen/rpcgen/internal/status"
 )
 
+// What a peer may make a connection remember.
+const maxDeclared, maxWindows = 32 << 20, 1 << 16
+
 // calling is the part of a connection that makes calls.
 type calling struct {
 	nextID        uint64
 	calls         mux.Table[Call]
-	methods       map[*Method]*outMethod
+	methods       map[*desc.Method]*outMethod
 	lastMethod    *outMethod
 	routes        map[string]uint64 // the peer's queue for each service
 	windows       map[uint64]*window
@@ -25,8 +28,7 @@ type calling struct {
 	pausedMethods int
 }
 
-// A window is the credit for requests to one of the peer's queues. Each queue
-// has two: number 2q for its ordered calls, and 2q+1 for large unordered ones.
+// A window is the credit for requests to one of the peer's queues; see mux.WindowSize.
 // A call may overdraw it, so that no message is too large to be sent.
 type window struct {
 	number     uint64
@@ -39,7 +41,7 @@ func (w *window) isOpen() bool { return w.used < w.size && w.waiting.calls.Front
 
 // An outMethod is a method as this connection's calls name it.
 type outMethod struct {
-	method        *Method
+	method        *desc.Method
 	number        uint64
 	ordered, bulk *window
 	paused        bool
@@ -53,7 +55,7 @@ func (m *outMethod) window(c *Call) *window {
 }
 
 // methodFor declares m to the peer on its first use.
-func (c *conn) methodFor(m *Method) *outMethod {
+func (c *conn) methodFor(m *desc.Method) *outMethod {
 	if last := c.lastMethod; last != nil && last.method == m {
 		return last
 	}
@@ -65,7 +67,7 @@ func (c *conn) methodFor(m *Method) *outMethod {
 		if c.local != nil && c.local.Declaring != nil {
 			c.local.Declaring(m)
 		}
-		d := frame.Declaration{Service: m.Service.Name, Method: m.Name, Schema: m.schema()}
+		d := frame.Declaration{Service: m.Service.Name, Method: m.Name, Schema: m.Schema()}
 		c.send(&frame.Frame{Kind: frame.Declare, Method: out.number, Payload: d.Encode()})
 	}
 	c.lastMethod = out
@@ -80,7 +82,7 @@ func (c *conn) aim(out *outMethod, service string) {
 func (c *conn) window(number uint64) *window {
 	w := c.windows[number]
 	if w == nil {
-		w = &window{number: number, size: windowSize(number, c.theirs.Budget)}
+		w = &window{number: number, size: mux.WindowSize(number, c.theirs.Budget)}
 		c.windows[number] = w
 	}
 	return w
@@ -113,7 +115,7 @@ func (c *conn) learnRoute(r frame.ServiceRoute) error {
 
 // remember bounds the names and schemas that the peer can make this side keep.
 func (c *conn) remember(size int) error {
-	if c.declared += size + callOverhead; c.declared > maxDeclared {
+	if c.declared += size + mux.CallOverhead; c.declared > maxDeclared {
 		return errors.New("the peer has declared too many services and methods")
 	}
 	return nil
@@ -124,7 +126,7 @@ func (c *conn) check(call *Call) *status.Error {
 	var err *status.Error
 	switch size := call.body.Size(); {
 	case size > c.theirs.MaxMessage:
-		err = status.OverLimit("the request of "+call.method.fullName, size, c.theirs.MaxMessage, "receiver")
+		err = status.OverLimit("the request of "+call.method.FullName(), size, c.theirs.MaxMessage, "receiver")
 	case len(call.metadata) > c.theirs.MaxMetadata:
 		err = status.OverLimit("the metadata", len(call.metadata), c.theirs.MaxMetadata, "receiver")
 	default:
@@ -218,27 +220,11 @@ func (c *conn) onReply(f *frame.Frame) error {
 	if f.Status != nil {
 		failed = status.Decode(f.Status)
 	}
-	if f.Flags&frame.Unread != 0 && (call.method.Shape == ServerStream || call.method.Shape == BidiStream) {
-		call.stream.hasLeftovers = true
+	if f.Flags&frame.Unread != 0 && (call.method.Shape == desc.ServerStream || call.method.Shape == desc.BidiStream) {
+		call.stream.carrier.hasLeftovers = true
 	}
 	c.settle(call, failed)
 	return nil
-}
-
-func (c *conn) onCredit(f *frame.Frame) error {
-	w := c.windows[f.Window]
-	if w == nil || f.Size > math.MaxInt32 {
-		return errors.New("the peer returned credit that it never had")
-	}
-	w.used = max(w.used-int(f.Size), 0)
-	c.releaseWaiting(w)
-	return nil
-}
-
-func (c *conn) releaseWaiting(w *window) {
-	for w.used < w.size && w.waiting.calls.Front() != nil {
-		c.release(w.waiting.pop(), w, frame.Contended)
-	}
 }
 
 // retire stops new calls on c. Those that wait for credit move, in order, to

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/rpcgen/rpcgen/internal/desc"
 	"github.com/rpcgen/rpcgen/internal/frame"
 )
 
@@ -22,14 +23,14 @@ func (call *Call) countReply(sign int) {
 	}
 }
 
-func (c *conn) countPosted(m *Method, bytes int) {
+func (c *conn) countPosted(m *desc.Method, bytes int) {
 	c.lock.Lock()
 	defer c.lock.Unlock()
 	c.posted += bytes
 	switch out := c.methods[m]; {
-	case c.posted > 2*c.budget && bytes > 0 && !out.paused:
+	case c.posted > 2*c.credit.Budget && bytes > 0 && !out.paused:
 		c.pause(out, true)
-	case c.posted <= c.budget && c.pausedMethods > 0:
+	case c.posted <= c.credit.Budget && c.pausedMethods > 0:
 		for _, out := range slices.SortedFunc(maps.Values(c.methods), func(a, b *outMethod) int { return cmp.Compare(a.number, b.number) }) {
 			if out.paused {
 				c.pause(out, false)

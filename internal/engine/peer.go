@@ -2,11 +2,12 @@ package engine
 
 import (
 	"context"
-	"errors"
-	"strconv"
 	"strings"
 	"sync/atomic"
 
+	"github.com/rpcgen/rpcgen/internal/dial"
+	"github.com/rpcgen/rpcgen/internal/export"
+	"github.com/rpcgen/rpcgen/internal/ledger"
 	"github.com/rpcgen/rpcgen/internal/opaque"
 	"github.com/rpcgen/rpcgen/internal/sched"
 	"github.com/rpcgen/rpcgen/internal/status"
@@ -26,7 +27,7 @@ type Peer struct {
 	// Groups read these without the lock.
 	health   atomic.Uint32
 	failedAt atomic.Uint64 // Node.epochs when a dial last failed
-	oneWays  Account
+	oneWays  ledger.Account
 	ended    *sched.Cell[struct{}]
 
 	// Guarded by the peer's lock.
@@ -39,7 +40,7 @@ type Peer struct {
 	retiring *conn
 	draining *conn // the last to a node that is shutting down, while it lasts
 	keepers  int   // want a connection even without calls
-	dialState
+	dial     dial.Dialer
 }
 
 // A peer's health.
@@ -52,7 +53,7 @@ const (
 
 func newPeer(l *peerLock, addr string) *Peer {
 	p := &Peer{lock: l, addr: addr, ended: &l.node.ended}
-	p.route = Route{node: l.node, peer: p}
+	p.route = Route{node: l.node, peer: p, oneWays: &p.oneWays}
 	p.routeBox = opaque.Of(&p.route)
 	return p
 }
@@ -91,11 +92,11 @@ func (p *Peer) Protocol() string {
 func (p *Peer) Ended() *sched.Cell[struct{}] { return p.ended }
 
 // Remote describes the other end of the current connection, if there is one.
-func (p *Peer) Remote() (Member, Identity) {
+func (p *Peer) Remote() (Member, export.Identity) {
 	p.lock.Lock()
 	defer p.lock.Unlock()
 	if p.conn == nil {
-		return p.member(nil), Identity{}
+		return p.member(nil), export.Identity{}
 	}
 	return p.member(p.conn), p.conn.identity
 }
@@ -110,119 +111,21 @@ func (p *Peer) Disconnect() {
 	}
 }
 
-// A WaitMode says what a sender does about a full send queue.
-type WaitMode uint8
-
-// The modes.
-const (
-	CannotWait WaitMode = iota
-	// CouldWait is for a group's goroutine, which tries the other members first.
-	CouldWait
-	WillWait
-	// Overfill is for a goroutine's call that changes members after its stub has returned.
-	// Only the memory limit refuses it, and the longer queue slows the goroutine.
-	Overfill
-)
-
-// Enqueue sends c, or queues it. It returns an error if it did neither.
-func (p *Peer) Enqueue(c *Call, mode WaitMode) *status.Error {
-	l := p.lock
-	c.began = l.node.stamp()
-	l.Lock()
-	defer l.Unlock()
-	l.node.countNested(c, 1)
-	err := p.sendOrQueue(c, mode)
-	if err != nil {
-		l.node.countNested(c, -1)
-	}
-	return err
-}
-
-func (p *Peer) sendOrQueue(c *Call, mode WaitMode) *status.Error {
-	l := p.lock
-	for {
-		if l.node.closed.Load() {
-			return errNodeClosed
-		}
-		conn, err := p.connFor(c)
-		if err != nil {
-			return err
-		}
-		queue := &p.backlog
-		if conn != nil {
-			out := conn.methodFor(c.method)
-			w := out.window(c)
-			if w.isOpen() {
-				if err := conn.check(c); err != nil {
-					return err
-				}
-				l.watch(c, conn)
-				conn.commit(c, out, w, 0)
-				return nil
-			}
-			queue = &w.waiting
-		}
-		// A sender that can wait does so early, and leaves the memory to those that cannot.
-		limit := l.node.limits.QueuedBytes
-		canWait := mode == CouldWait || mode == WillWait
-		if canWait {
-			limit = min(limit, 2*l.memory.Budget())
-		}
-		if queue.bytes < limit || mode == Overfill {
-			if !canWait {
-				if err := l.memory.Afford(c.weight(), "sender"); err != nil {
-					return status.Failure(err, true)
-				}
-			}
-			l.watch(c, nil)
-			queue.push(c)
-			p.dialIfNeeded()
-			return nil
-		}
-		if mode != WillWait {
-			return status.Refusal(status.ResourceExhausted, "the send queue to %s holds %d bytes, and the sender's limit is %d", p.addr, queue.bytes, limit)
-		}
-		if err := l.awaitRoom(c); err != nil {
-			return status.Failure(status.Interrupted(c.ctx, err), true)
-		}
-	}
-}
-
-func (l *peerLock) awaitRoom(c *Call) error {
-	if c.handler != nil {
-		l.blocked++
-		defer func() { l.blocked-- }()
-	}
-	return l.room.Wait(c.ctx, l, "room in a send queue")
-}
-
-// splitAddr takes apart "identity@host:port#incarnation", whose first and last parts are optional.
-func splitAddr(addr string) (identity, hostPort string, incarnation uint64, err error) {
-	at := strings.LastIndexByte(addr, '@')
-	if at == 0 {
-		return "", "", 0, errors.New("the identity before @ is empty")
-	}
-	hostPort, digits, pinned := strings.Cut(addr[at+1:], "#")
-	if pinned {
-		if incarnation, err = strconv.ParseUint(digits, 16, 64); err != nil {
-			err = errors.New("the incarnation after # must be a hexadecimal number")
-		}
-	}
-	return addr[:max(at, 0)], hostPort, incarnation, err
-}
-
 // member names the other end of c, which may be nil.
 func (p *Peer) member(c *conn) Member {
 	m := Member{Addr: p.addr}
-	if at := strings.LastIndexAny(p.addr, "#@"); at >= 0 && p.addr[at] == '#' {
-		m.Addr = p.addr[:at]
-		_, _, m.Incarnation, _ = splitAddr(p.addr)
+	if strings.Contains(p.addr, "#") {
+		a, _ := dial.ParseAddress(p.addr) // a dial reports what is wrong with it
+		m = Member{a.AnyRun, a.Incarnation}
 	}
 	if c != nil {
 		m.Incarnation = c.theirs.Incarnation
 	}
 	return m
 }
+
+// Flush covers the one-way calls to the peer, broadcasts included.
+func (p *Peer) Flush(ctx context.Context) error { return p.lock.node.oneWays.Flush(ctx, &p.oneWays) }
 
 // Wait waits until the peer has ended, and returns why.
 func (p *Peer) Wait(ctx context.Context) error {

@@ -6,8 +6,10 @@ import (
 	"sync/atomic"
 
 	"github.com/rpcgen/rpcgen/internal/buffer"
+	"github.com/rpcgen/rpcgen/internal/observe"
 	"github.com/rpcgen/rpcgen/internal/sched"
 	"github.com/rpcgen/rpcgen/internal/status"
+	"github.com/rpcgen/rpcgen/internal/watch"
 )
 
 // A peerLock guards a peer, its connections and all their calls. Work that must
@@ -17,10 +19,11 @@ type peerLock struct {
 	mu   sync.Mutex
 
 	finished, lastFinished *Call
+	refused                []*observe.Call
 	yield                  bool // to a writer
 	wake                   *sched.Signal
 
-	watches watches
+	watches watch.Set[Call]
 	room    sched.Cond // a send queue has shrunk, or a connection has come or gone
 	queued  int        // calls in send queues
 	memory  buffer.Share
@@ -29,17 +32,22 @@ type peerLock struct {
 	anyStuck atomic.Bool // some loop of the peer is stuck
 }
 
-func newPeerLock(n *Node) *peerLock { return &peerLock{node: n, memory: n.memory.Share()} }
+func newPeerLock(n *Node) *peerLock {
+	l := &peerLock{node: n, memory: n.memory.Share()}
+	l.watches = watch.Set[Call]{Host: n.host, Lock: l, Abandon: (*Call).abandonLocked,
+		Inspect: func(c *Call) (context.Context, *watch.Entry[Call]) { return c.ctx, &c.watch }}
+	return l
+}
 
 func (l *peerLock) Lock() { l.mu.Lock() }
 
 func (l *peerLock) Unlock() {
-	c, wake, yield := l.finished, l.wake, l.yield
-	if c == nil && wake == nil && !yield {
+	if l.finished == nil && l.wake == nil && !l.yield && l.refused == nil {
 		l.mu.Unlock()
 		return
 	}
-	l.finished, l.lastFinished, l.wake, l.yield = nil, nil, nil, false
+	c, refused, wake, yield := l.finished, l.refused, l.wake, l.yield
+	l.finished, l.lastFinished, l.refused, l.wake, l.yield = nil, nil, nil, nil, false
 	l.mu.Unlock()
 	if wake != nil {
 		wake.Raise()
@@ -50,6 +58,10 @@ func (l *peerLock) Unlock() {
 	}
 	if c != nil {
 		deliver(c)
+	}
+	for _, o := range refused {
+		o.Begin()
+		o.End(o.Failure)
 	}
 }
 
@@ -68,17 +80,26 @@ func (l *peerLock) raise(s *sched.Signal) {
 	l.wake = s
 }
 
+// watch takes the connection that c is about to be sent on, or nil if c must wait.
+func (l *peerLock) watch(c *Call, on *conn) {
+	switch {
+	case c.watcher == NobodyWatches || c.ctx == context.Background():
+	case on != nil && on.tuned && on.calls.Len() >= watch.PollAmong:
+		c.polled = true
+		l.watches.Poll(c, &c.watch)
+	case c.watcher == EngineWatches:
+		l.watches.Register(c)
+	}
+}
+
 // finish ends c, which is in no queue and on no connection any more.
 func (l *peerLock) finish(c *Call, err *status.Error) {
-	l.unwatch(c)
+	l.watches.Remove(&c.watch)
 	l.node.countNested(c, -1)
 	c.body.Release()
 	c.body, c.state = nil, callFinished
 	if err != nil {
 		c.err = err
-	}
-	if c.began != 0 {
-		c.report(err)
 	}
 	if l.finished == nil {
 		l.finished = c

@@ -25,7 +25,7 @@ func (c *conn) read(frames *frame.Reader, bulk bool) {
 		more, err := r.batch(frames)
 		if err != nil {
 			c.close(status.Errorf(status.Internal, "protocol error: %w", err))
-			c.node.Warn("rpcgen: a peer broke the protocol", "peer", c.caller.addr, "error", err)
+			c.node.log.Warn("rpcgen: a peer broke the protocol", "peer", c.caller.addr, "error", err)
 			return
 		}
 		if more {
@@ -35,7 +35,7 @@ func (c *conn) read(frames *frame.Reader, bulk bool) {
 			c.close(status.Failure(err, false))
 			return
 		}
-		c.heard.Store(true)
+		c.keepAlive.Heard()
 	}
 }
 
@@ -144,17 +144,7 @@ func (c *conn) dropInput(id uint64) {
 		return
 	}
 	if s := c.streams[id]; s != nil {
-		delete(c.streams, id)
-		if !s.hasLeftovers {
-			c.lock.memory.Charge(-s.held)
-			s.held = 0
-		}
-		c.stopCounting(&s.unread)
-		if s.growth > 0 {
-			c.growth -= s.growth
-			c.lock.node.growth.Add(int64(-s.growth))
-		}
-		s.growth = 0
+		s.detach()
 	}
 }
 

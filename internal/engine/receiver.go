@@ -2,6 +2,7 @@ package engine
 
 import (
 	"github.com/rpcgen/rpcgen/internal/buffer"
+	"github.com/rpcgen/rpcgen/internal/handlerctx"
 	"github.com/rpcgen/rpcgen/internal/sched"
 	"github.com/rpcgen/rpcgen/internal/status"
 )
@@ -19,6 +20,7 @@ func deliver(c *Call) {
 		if c.err != nil && c.err.HasRawMarks() {
 			c.restoreMarks()
 		}
+		c.endObservation(false)
 		if _, posted := c.receiver.(poster); posted && c.task != nil {
 			c.countReply(1)
 			tasks.Add(c.loop, c.task) // which takes over the hold on the handler's context
@@ -31,15 +33,15 @@ func deliver(c *Call) {
 }
 
 func (c *Call) restoreMarks() {
-	defer c.node.survive("decoding an error")
+	defer c.node.log.Survive("decoding an error")
 	c.err.RestoreMarks()
 }
 
 // fail finishes a call that no peer has taken.
 func (c *Call) fail(err *status.Error) {
-	c.reportRefusal(err)
 	c.body.Release()
-	c.body, c.err = nil, err
+	c.body, c.err, c.rejected = nil, err, true
+	c.endObservation(false)
 	c.complete()
 }
 
@@ -72,8 +74,8 @@ func (poster) Receive(c *Call) {
 }
 
 // BeginTask returns the handler's context that the task must release at its end, if any.
-func (c *Call) BeginTask() *HandlerContext {
-	c.loop.Perform(&c.method.callingBack)
+func (c *Call) BeginTask() *handlerctx.Context {
+	c.loop.Perform(&c.method.CallingBack)
 	if c.held != nil {
 		c.loop.Enter(c.held)
 	}
@@ -98,6 +100,9 @@ func (c *Call) ReleaseWrite() {
 
 // Failure returns why a finished call failed, or nil.
 func (c *Call) Failure() *status.Error { return c.err }
+
+// Rejected reports whether that is what Start returned.
+func (c *Call) Rejected() bool { return c.rejected }
 
 // Err is Failure as an error.
 func (c *Call) Err() error {

@@ -3,6 +3,7 @@ package engine
 import (
 	"time"
 
+	"github.com/rpcgen/rpcgen/internal/ledger"
 	"github.com/rpcgen/rpcgen/internal/status"
 )
 
@@ -11,7 +12,7 @@ type Route struct {
 	node       *Node
 	peer       *Peer
 	dispatcher Dispatcher
-	oneWays    *Account // the dispatcher's
+	oneWays    *ledger.Account
 
 	Timeout time.Duration
 	Hedge   time.Duration
@@ -23,22 +24,25 @@ type Dispatcher interface {
 	Dispatch(c *Call, hedge time.Duration, blocks bool) *status.Error
 }
 
-// NewRoute returns the route through d, whose one-way calls count in the given account too.
-func (n *Node) NewRoute(d Dispatcher, oneWays *Account) Route {
+// NewRoute returns the route through d, whose one-way calls count in the given account.
+func (n *Node) NewRoute(d Dispatcher, oneWays *ledger.Account) Route {
 	return Route{node: n, dispatcher: d, oneWays: oneWays}
 }
 
 // Node returns the node that the calls leave from.
 func (r *Route) Node() *Node { return r.node }
 
+// OneWays returns the account of the peer or the dispatcher.
+func (r *Route) OneWays() *ledger.Account { return r.oneWays }
+
 func (r *Route) dispatch(c *Call, blocks bool) *status.Error {
 	switch {
 	case r.peer == nil:
 		return r.dispatcher.Dispatch(c, r.Hedge, blocks)
 	case blocks:
-		return r.peer.Enqueue(c, WillWait)
+		return r.peer.enqueue(c, WillWait)
 	}
-	return r.peer.Enqueue(c, CannotWait)
+	return r.peer.enqueue(c, CannotWait)
 }
 
 // An Abandoner stands for the attempts of a call.
@@ -47,19 +51,36 @@ type Abandoner interface{ Abandon(*status.Error) }
 // Delegate has the call's Abandon passed on to a, or with nil, not any more.
 func (c *Call) Delegate(a Abandoner) { c.delegate = a }
 
-// NewAttempt returns a try of c on p, for p.Enqueue. It must not race with Conclude.
+// NewAttempt returns a try of c on p, for Try. It must not race with Conclude.
 // AvoidsStuck lets the peer refuse the attempt if its loop is stuck.
 func (c *Call) NewAttempt(p *Peer, receiver Receiver, avoidsStuck bool) *Call {
 	attempt := &Call{request: c.request, receiver: receiver, peer: p}
 	attempt.movable, attempt.avoidsStuck = true, avoidsStuck
 	c.body.Share()
+	if c.observation != nil {
+		attempt.newObservation(c.observation.Context).Attempt = true
+	}
 	return attempt
+}
+
+// Try sends or queues an attempt. If it returns an error then it did neither, and the receiver hears nothing.
+func (c *Call) Try(mode WaitMode) *status.Error {
+	if c.observation != nil {
+		c.observation.Begin()
+	}
+	err := c.peer.enqueue(c, mode)
+	if err != nil {
+		c.err = err
+		c.endObservation(true)
+		c.Discard()
+	}
+	return err
 }
 
 // AvoidsStuck returns what NewAttempt was given.
 func (c *Call) AvoidsStuck() bool { return c.avoidsStuck }
 
-// Discard frees an attempt that Enqueue refused, or whose outcome does not count.
+// Discard frees an attempt whose outcome does not count.
 func (c *Call) Discard() {
 	c.body.Release()
 	c.reply.Release()
@@ -70,6 +91,7 @@ func (c *Call) Conclude(decisive *Call) {
 	c.body.Release()
 	c.body, c.peer, c.conn = nil, decisive.peer, decisive.conn
 	c.reply, c.err, c.replyMetadata = decisive.reply, decisive.err, decisive.replyMetadata
+	c.endObservation(true)
 	c.complete()
 }
 

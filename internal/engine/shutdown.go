@@ -21,7 +21,21 @@ type lifecycle struct {
 	cancel      context.CancelCauseFunc
 	closed      atomic.Bool
 	ended       sched.Cell[struct{}]
+	started     time.Time
+	hooks       []ShutdownHook // guarded by Node.mu
 }
+
+func newLifecycle() lifecycle {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	drainCtx, cancelDrain := context.WithCancelCause(ctx)
+	return lifecycle{drainCtx: drainCtx, cancelDrain: cancelDrain, ctx: ctx, cancel: cancel, started: time.Now()}
+}
+
+// clock returns the node's age in nanoseconds, which is never zero.
+func (n *Node) clock() int64 { return int64(time.Since(n.started)) + 1 }
+
+// OnClose runs f, which must not wait, when the node closes.
+func (n *Node) OnClose(f func()) { n.host.OnDone(n.ctx, f) }
 
 // Closed reports whether the node has begun to close.
 func (n *Node) Closed() bool { return n.closed.Load() }
@@ -107,7 +121,7 @@ func (n *Node) drain(ctx context.Context) error {
 	err := await(func() bool { return left.Incoming+left.Outgoing+left.Accepting == 0 })
 	if err == nil {
 		err = await(func() bool {
-			conns, _ := n.snapshot()
+			conns := n.openConns()
 			for _, c := range conns {
 				c.leave()
 			}
@@ -150,14 +164,14 @@ func (n *Node) close(ctx context.Context) {
 	_ = n.ended.Wait(ctx, "another Close") // it is given up with the rest
 	n.loop.CloseWithin(ctx)
 	if sched.CurrentLoop() == nil {
-		_ = n.poll(ctx, func() bool { return n.handlers.Load() == 0 }) // the stuck ones are their owner's
+		_ = n.poll(ctx, func() bool { return n.handlers.Running() == 0 }) // the stuck ones are their owner's
 	}
-	n.flushLog()
+	n.log.Flush()
 }
 
 func (n *Node) disconnect(listeners []transport.Listener) {
-	conns, peers := n.snapshot()
-	for _, c := range conns {
+	peers := n.dialledPeers(anyPeer)
+	for _, c := range n.openConns() {
 		c.close(errNodeClosed)
 	}
 	for _, p := range peers {

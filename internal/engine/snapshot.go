@@ -2,105 +2,32 @@ package engine
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/rpcgen/rpcgen/internal/frame"
+	"github.com/rpcgen/rpcgen/internal/observe"
 	"github.com/rpcgen/rpcgen/internal/sched"
 	"github.com/rpcgen/rpcgen/internal/status"
 	"github.com/rpcgen/rpcgen/internal/transport"
 )
 
-// A Snapshot is a node's state at about one moment.
-type Snapshot struct {
-	Services []ServiceState
-	// Loops has the node's own first, and then those that serve its services.
-	Loops []*sched.Loop
-	// Peers includes the connections that have ended while their handlers run on.
-	Peers []PeerState
-	// Total sums the peers' queues.
-	Total Queues
-	// Memory is the bytes that count against MemoryLimit.
-	Memory, MemoryLimit int
-	Uptime              time.Duration
-}
-
-// A ServiceState describes a registered service.
-type ServiceState struct {
-	Name               string
-	Loop               *sched.Loop // nil for a parallel service
-	Methods, Withdrawn []string
-	Allowed            []string
-}
-
-// A Phase is where a connection is in its life.
-type Phase uint8
-
-// The phases.
-const (
-	Open Phase = iota
-	Connecting
-	Draining
-	// Left means that it was drained and ended: its caller shut down, or it reached its maximum age.
-	Left
-	// HungUp means that its caller closed it with no call in flight. Over TCP, a killed process does that too.
-	HungUp
-	// Lost means that it ended in any other way.
-	Lost
-	// Unreachable means that the last dial failed.
-	Unreachable
-)
-
-// A PeerState describes a connection, or a peer that wants one.
-type PeerState struct {
-	Addr, Identity string
-	// Incarnation is zero without a connection.
-	Incarnation uint64
-	Dialled     bool
-	Phase       Phase
-	// Reason says why there is no connection.
-	Reason    string
-	Transport string
-	// RoundTrip is zero if the transport does not know it.
-	RoundTrip time.Duration
-	Queues
-}
-
-// Queues count calls by where they are.
-type Queues struct {
-	// Waiting calls have arrived and not started. Running ones are in their handlers.
-	Waiting, Running int
-	// Queued calls wait for a connection or for credit. Sent ones wait for replies.
-	Queued, Sent int
-	UnsentBytes  int
-}
-
-func (q *Queues) add(more Queues) {
-	q.Waiting += more.Waiting
-	q.Running += more.Running
-	q.Queued += more.Queued
-	q.Sent += more.Sent
-	q.UnsentBytes += more.UnsentBytes
-}
-
 // Snapshot takes time in proportion to the peers, and needs no loop.
-func (n *Node) Snapshot() Snapshot {
-	s := Snapshot{Loops: []*sched.Loop{n.loop}, MemoryLimit: n.limits.Memory, Uptime: time.Since(n.started)}
-	services := *n.services.Load()
-	for _, name := range slices.Sorted(maps.Keys(services)) {
-		e := services[name]
-		s.Services = append(s.Services, e.state())
-		if e.loop != nil && !slices.Contains(s.Loops, e.loop) {
-			s.Loops = append(s.Loops, e.loop)
+func (n *Node) Snapshot() observe.Snapshot {
+	s := observe.Snapshot{Loops: []*sched.Loop{n.loop}, MemoryLimit: n.limits.Memory, Uptime: time.Since(n.started)}
+	for _, e := range n.services.All() {
+		s.Services = append(s.Services, e.State())
+		if l := e.Loop(); l != nil && !slices.Contains(s.Loops, l) {
+			s.Loops = append(s.Loops, l)
 		}
 	}
-	var wanting []PeerState
-	s.Total = n.survey(func(p *Peer, q Queues) {
-		if p.conn == nil && (p.dialing || p.dialErr != nil || q.Queued > 0) {
+	var wanting []observe.PeerState
+	s.Total = n.survey(func(p *Peer, q observe.Queues) {
+		if p.conn == nil && (p.dial.Dialing() || p.dial.Err() != nil || q.Queued > 0) {
 			wanting = append(wanting, p.state(q))
 		}
-	}, func(c *conn, q Queues) {
+	}, func(c *conn, q observe.Queues) {
 		if c.closed == nil || q.Running > 0 {
 			s.Peers = append(s.Peers, c.state(q))
 		}
@@ -110,79 +37,53 @@ func (n *Node) Snapshot() Snapshot {
 	return s
 }
 
-func (e *Export) state() ServiceState {
-	s := ServiceState{Name: e.service.Name, Loop: e.loop, Allowed: e.options.Allowed}
-	for _, name := range slices.Sorted(maps.Keys(e.endpoints)) {
-		if e.endpoints[name].withdrawn.Load() {
-			s.Withdrawn = append(s.Withdrawn, name)
-		} else {
-			s.Methods = append(s.Methods, name)
-		}
-	}
-	return s
-}
-
-func (c *conn) state(q Queues) PeerState {
-	s := PeerState{Addr: c.caller.addr, Identity: c.identity.Name, Incarnation: c.theirs.Incarnation, Dialled: c.dialer != nil, Queues: q}
+func (c *conn) state(q observe.Queues) observe.PeerState {
+	s := observe.PeerState{Addr: c.caller.addr, Identity: c.identity.Name, Incarnation: c.theirs.Incarnation, Dialled: c.dialer != nil, Queues: q}
 	if path, ok := c.transport.(transport.Path); ok {
 		s.Transport, s.RoundTrip = path.Protocol(), path.RoundTrip()
 	}
 	switch {
 	case c.closed != nil:
-		s.Phase, s.Reason, s.RoundTrip = Lost, strings.TrimPrefix(status.Detail(c.closed), "the connection to "+s.Addr+" "), 0
+		s.Phase, s.Reason, s.RoundTrip = observe.Lost, strings.TrimPrefix(status.Detail(c.closed), "the connection to "+s.Addr+" "), 0
 	case c.refusal != nil:
-		s.Phase = Draining
+		s.Phase = observe.Draining
 	}
 	return s
 }
 
-func (p *Peer) state(q Queues) PeerState {
-	s := PeerState{Addr: p.addr, Dialled: true, Phase: Connecting, Queues: q}
-	if p.dialErr != nil {
-		s.Phase, s.Reason = Unreachable, status.Detail(p.dialErr)
+func (p *Peer) state(q observe.Queues) observe.PeerState {
+	s := observe.PeerState{Addr: p.addr, Dialled: true, Phase: observe.Connecting, Queues: q}
+	if p.dial.Err() != nil {
+		s.Phase, s.Reason = observe.Unreachable, status.Detail(p.dial.Err())
 	}
 	return s
-}
-
-// A CallState describes a call in flight.
-type CallState struct {
-	Method, Peer string
-	Incoming     bool
-	// State is a name from Queues, in lower case.
-	State string
-	// Age is negative for a call that began before the node had a Monitor.
-	Age      time.Duration
-	Deadline time.Time
-	// Abandoned says why nobody waits for a running handler's reply any more.
-	Abandoned *status.Error
-	// Goroutine runs a parallel handler. It is zero if the age is unknown.
-	Goroutine int64
 }
 
 // Calls returns the calls in flight, oldest first.
-func (n *Node) Calls() (calls []CallState) {
-	now := n.clock()
-	age := func(began int64) time.Duration {
-		if began == 0 {
+func (n *Node) Calls() (calls []observe.CallState) {
+	age := func(o *observe.Call) time.Duration {
+		if o == nil {
 			return -1
 		}
-		return time.Duration(max(now-began, 0))
+		return time.Since(o.Began)
 	}
 	outgoing := func(c *Call, state string) {
-		calls = append(calls, CallState{Method: c.method.fullName, Peer: c.peer.addr, State: state, Age: age(c.began), Deadline: c.deadline})
+		calls = append(calls, observe.CallState{Method: c.method.FullName(), Peer: c.peer.addr, State: state, Age: age(c.observation), Deadline: c.deadline})
 	}
 	queued := func(q *sendQueue) {
 		for c := range q.calls.All() {
 			outgoing(c, "queued")
 		}
 	}
-	n.survey(func(p *Peer, _ Queues) { queued(&p.backlog) }, func(c *conn, _ Queues) {
+	n.survey(func(p *Peer, _ observe.Queues) { queued(&p.backlog) }, func(c *conn, _ observe.Queues) {
 		for _, in := range c.inbound.Sorted() {
 			state := "waiting"
 			if in.state == inRunning {
 				state = "running"
 			}
-			calls = append(calls, CallState{in.method().fullName, c.caller.addr, true, state, age(in.began), in.ctx.deadline, in.failure, in.goroutine})
+			deadline, _ := in.ctx.Deadline()
+			calls = append(calls, observe.CallState{Method: in.method().FullName(), Peer: c.caller.addr, Incoming: true, State: state,
+				Age: age(in.observation), Deadline: deadline, Abandoned: in.failure, Goroutine: in.goroutine})
 		}
 		for _, call := range c.calls.Sorted() {
 			outgoing(call, "sent")
@@ -192,6 +93,56 @@ func (n *Node) Calls() (calls []CallState) {
 		}
 	})
 	// As unsigned numbers, the unknown ages are the greatest.
-	slices.SortStableFunc(calls, func(a, b CallState) int { return cmp.Compare(uint64(b.Age), uint64(a.Age)) })
+	slices.SortStableFunc(calls, func(a, b observe.CallState) int { return cmp.Compare(uint64(b.Age), uint64(a.Age)) })
 	return calls
+}
+
+// Usage takes time in proportion to the connections and peers.
+func (n *Node) Usage() (u observe.Usage) {
+	total := n.survey(func(*Peer, observe.Queues) {}, func(c *conn, _ observe.Queues) {
+		if c.closed != nil && c.running > 0 {
+			return // an orphan
+		}
+		u.Connections++
+		u.Streams += len(c.streams)
+		if !c.drain.Got(frame.Last) && !c.isToSelf() {
+			u.Accepting++
+		}
+	})
+	// A handler can outlast its connection.
+	u.Incoming, u.Outgoing = total.Waiting+n.handlers.Running(), total.Queued+total.Sent
+	u.Memory = n.memory.Used()
+	return u
+}
+
+// survey visits each peer, connection and orphan with its peer's lock held, sums their queues, and brings
+// the node's count of memory up to date. Peers come first: calls move from them to connections.
+func (n *Node) survey(eachPeer func(*Peer, observe.Queues), eachConn func(*conn, observe.Queues)) (total observe.Queues) {
+	conns := n.openConns()
+	for orphan := range n.orphans.Range {
+		conns = append(conns, orphan.(*conn))
+	}
+	slices.SortFunc(conns, olderFirst)
+	for _, p := range n.dialledPeers(anyPeer) {
+		p.lock.Lock()
+		q := observe.Queues{Queued: p.backlog.length}
+		total.Add(q)
+		eachPeer(p, q)
+		p.lock.memory.Sync()
+		p.lock.Unlock()
+	}
+	for _, c := range slices.Compact(conns) { // one that is just ending may be there twice
+		c.lock.Lock()
+		q := c.queues()
+		total.Add(q)
+		eachConn(c, q)
+		c.lock.memory.Sync()
+		c.lock.Unlock()
+	}
+	return total
+}
+
+func (c *conn) queues() observe.Queues {
+	return observe.Queues{Waiting: c.inbound.Len() - c.running, Running: c.running,
+		Queued: c.outgoing() - c.calls.Len(), Sent: c.calls.Len(), UnsentBytes: c.ordered.Bytes() + c.bulk.Bytes()}
 }

@@ -1,6 +1,10 @@
 package engine
 
-import "sync"
+import (
+	"sync"
+
+	"github.com/rpcgen/rpcgen/internal/handlerctx"
+)
 
 // spares are the records of a connection's finished incoming calls, kept for its
 // next ones. An idle connection leaves them to the others.
@@ -8,7 +12,7 @@ type spares struct {
 	records []*Inbound
 	// contexts is the unused part of a block. A context is never reused, because
 	// a handler may keep it for ever.
-	contexts []HandlerContext
+	contexts []handlerctx.Context
 }
 
 const (
@@ -32,14 +36,14 @@ func (c *conn) newInbound(b *binding) (in *Inbound) {
 	}
 	// A block is worth it only in a burst: any one context keeps all of it alive.
 	if len(s.contexts) == 0 && c.inbound.Len() >= contextsInBlock {
-		s.contexts = make([]HandlerContext, contextsInBlock)
+		s.contexts = make([]handlerctx.Context, contextsInBlock)
 	}
 	if len(s.contexts) > 0 {
 		in.ctx, s.contexts = &s.contexts[0], s.contexts[1:]
 	} else {
-		in.ctx = new(HandlerContext)
+		in.ctx = new(handlerctx.Context)
 	}
-	in.conn, in.binding, in.ctx.binding = c, b, b
+	in.conn, in.binding = c, b
 	return in
 }
 

@@ -4,6 +4,9 @@ import (
 	"context"
 
 	"github.com/rpcgen/rpcgen/internal/buffer"
+	"github.com/rpcgen/rpcgen/internal/desc"
+	"github.com/rpcgen/rpcgen/internal/handlerctx"
+	"github.com/rpcgen/rpcgen/internal/ledger"
 	"github.com/rpcgen/rpcgen/internal/metadata"
 	"github.com/rpcgen/rpcgen/internal/sched"
 	"github.com/rpcgen/rpcgen/internal/status"
@@ -12,7 +15,7 @@ import (
 // A Request is what a stub hands over: its encoded arguments, or why they have no encoding.
 type Request struct {
 	Route  *Route
-	Method *Method
+	Method *desc.Method
 	Body   *buffer.Buffer
 	Err    *status.Error // not an error, because Go keeps only four words in registers
 }
@@ -26,6 +29,8 @@ type StartOptions struct {
 	Unordered bool
 	// Sharers is how many calls hold the same body, if several do.
 	Sharers int32
+	// Entry, if set, is opened once no interceptor can refuse the call or panic.
+	Entry *ledger.Entry
 }
 
 // A Watcher is who abandons a call when its context ends.
@@ -38,19 +43,27 @@ const (
 	CallerWatches
 	// BroadcastWatches leaves to the engine only a deadline that an interceptor has set.
 	BroadcastWatches
-	nobodyWatches
+	// NobodyWatches is for a call that outlives its context.
+	NobodyWatches
 )
 
 // Start makes the asynchronous call that every style is built on. Receiver hears the
-// outcome exactly once, perhaps before Start returns. Refused says that no peer took the call.
-func (r Request) Start(ctx context.Context, c *Call, receiver Receiver, options StartOptions) (watched, refused bool) {
+// outcome exactly once, perhaps before Start returns. If no peer takes the call, Start returns why too.
+func (r Request) Start(ctx context.Context, c *Call, receiver Receiver, options StartOptions) (watched bool, rejection *status.Error) {
 	c.receiver, c.unordered, c.sharers = receiver, options.Unordered, options.Sharers
-	if r.Method.Shape > OneWay {
-		c.stream = newStream(r.Route.node)
+	if r.Method.Streams() {
+		c.stream = &Stream{node: r.Route.node}
 	}
 	intercepted := len(r.Route.node.config.ClientInterceptors) > 0
-	err := r.prepare(ctx, c)
+	err := r.readContext(ctx, c)
+	if c.node.observers.Any() {
+		c.newObservation(c.ctx).Begin()
+		c.metadata = c.observation.Metadata
+	}
 	if err == nil {
+		if options.Entry != nil {
+			options.Entry.Open()
+		}
 		c.watcher = c.watcherFor(ctx, options.Watcher, intercepted || r.Route.Timeout != 0)
 		err = r.Route.dispatch(c, options.Blocks)
 	}
@@ -58,7 +71,7 @@ func (r Request) Start(ctx context.Context, c *Call, receiver Receiver, options 
 		c.fail(err)
 	}
 	// A polled context is the call's own, which an interceptor may have cut off from ctx.
-	return options.Watcher != CallerWatches || c.polled && !intercepted, err != nil
+	return options.Watcher != CallerWatches || c.polled && !intercepted, err
 }
 
 // watcherFor settles who watches. Derived says that the call has a context of its own, which its caller cannot see.
@@ -66,35 +79,28 @@ func (c *Call) watcherFor(ctx context.Context, wanted Watcher, derived bool) Wat
 	switch {
 	case wanted == BroadcastWatches:
 		if deadline, _ := ctx.Deadline(); c.deadline.IsZero() || c.deadline.Equal(deadline) {
-			return nobodyWatches
+			return NobodyWatches
 		}
 		c.limit(context.WithDeadline(context.WithoutCancel(c.ctx), c.deadline))
 	case wanted == CallerWatches && !derived && c.peer == nil:
-		return nobodyWatches // the attempts of a group's call are not polled
+		return NobodyWatches // the attempts of a group's call are not polled
 	case wanted == CallerWatches && !derived:
 		return CallerWatches
+	case wanted == NobodyWatches:
+		return NobodyWatches
 	}
 	return EngineWatches
-}
-
-// prepare readies c for its route, or returns why it must fail.
-func (r Request) prepare(ctx context.Context, c *Call) *status.Error {
-	err := r.readContext(ctx, c)
-	if c.node.config.Telemetry != nil {
-		c.beginObservation()
-	}
-	return err
 }
 
 // readContext settles the call's context, and reads from it what must travel.
 func (r Request) readContext(ctx context.Context, c *Call) *status.Error {
 	n := r.Route.node
 	c.node, c.peer, c.ctx, c.method, c.body = n, r.Route.peer, ctx, r.Method, r.Body
-	if h, ok := sched.LifetimeOf(ctx).(*HandlerContext); ok && h.Hold() {
+	if h, ok := sched.LifetimeOf(ctx).(*handlerctx.Context); ok && h.Hold() {
 		c.held = h
 	}
-	if n.handlers.Load() > 0 {
-		c.handler = runningHandler(ctx)
+	if n.handlers.Running() > 0 {
+		c.handler = handlerctx.Running(ctx)
 	}
 	if timeout := r.Route.Timeout; timeout != 0 {
 		c.limit(context.WithTimeout(ctx, timeout))
@@ -116,40 +122,27 @@ func (r Request) readContext(ctx context.Context, c *Call) *status.Error {
 			return status.Failure(status.OverLimit("the metadata", size, n.limits.Metadata, "sender"), true)
 		}
 		if c.metadata = carried.Request; carried.Responses != nil {
-			c.observe(func(c *Call) { carried.Responses.Add(c.replyMetadata) })
+			c.before(func(c *Call) { carried.Responses.Add(c.replyMetadata) })
 		}
 	}
 	return nil
 }
 
-// runningHandler returns the handler whose context a call has, or else whose fiber or
-// goroutine makes it, unless that has returned.
-func runningHandler(ctx context.Context) *HandlerContext {
-	h := HandlerOf(ctx)
-	if h == nil || h.returned.Load() {
-		h, _ = sched.CurrentLifetime(sched.CurrentParker()).(*HandlerContext)
-	}
-	if h == nil || h.returned.Load() {
-		return nil
-	}
-	return h
-}
-
 // limit gives the call a context of its own, which ends with it.
 func (c *Call) limit(ctx context.Context, cancel context.CancelFunc) {
 	c.ctx = ctx
-	c.observe(func(*Call) { cancel() })
+	c.before(func(*Call) { cancel() })
 }
 
-// observe shows f the finished call before its receiver sees it.
-func (c *Call) observe(f func(*Call)) { c.receiver = observer{f, c.receiver} }
+// before shows f the finished call before its receiver sees it.
+func (c *Call) before(f func(*Call)) { c.receiver = preceded{f, c.receiver} }
 
-type observer struct {
+type preceded struct {
 	see  func(*Call)
 	next Receiver
 }
 
-func (o observer) Receive(c *Call) {
+func (o preceded) Receive(c *Call) {
 	o.see(c)
 	o.next.Receive(c)
 }

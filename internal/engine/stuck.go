@@ -1,9 +1,9 @@
 package engine
 
 import (
-	"maps"
 	"slices"
 
+	"github.com/rpcgen/rpcgen/internal/desc"
 	"github.com/rpcgen/rpcgen/internal/frame"
 	"github.com/rpcgen/rpcgen/internal/sched"
 	"github.com/rpcgen/rpcgen/internal/status"
@@ -17,28 +17,22 @@ var errStuck = status.Errorf(status.Unavailable, "the loop that serves the call 
 // isStuck takes a nil loop for a parallel service's. A closed loop refuses its calls anyway.
 func isStuck(l *sched.Loop) bool { return l != nil && l.Stuck() && !l.Closed() }
 
-// hasStuckLoop is called with n.mu held.
-func (n *Node) hasStuckLoop() bool {
-	return isStuck(n.loop) || slices.ContainsFunc(slices.Collect(maps.Keys(n.queues)), isStuck)
-}
-
 // watchLoop keeps the peers told of the loop behind a queue.
 func (n *Node) watchLoop(l *sched.Loop, queue uint64) {
-	stop := l.OnStuck(func(stuck bool) {
+	n.OnClose(l.OnStuck(func(stuck bool) {
 		n.eachConn(func(c *conn) {
 			if c.sendStuck(queue, stuck); stuck {
 				c.refuseMovable(l)
 			}
 		})
-	})
-	n.host.OnDone(n.ctx, stop)
+	}))
 }
 
 // sendStuckLoops follows the greeting. It is called with n.mu held.
 func (c *conn) sendStuckLoops() {
-	for l, queue := range c.node.queues {
+	for i, l := range c.node.services.Loops() {
 		if isStuck(l) {
-			c.sendStuck(queue, true)
+			c.sendStuck(uint64(i+1), true)
 		}
 	}
 }
@@ -69,7 +63,7 @@ func (c *conn) onStuck(f *frame.Frame) error {
 }
 
 // IsStuck reports whether the peer has said so of the loop that serves m.
-func (p *Peer) IsStuck(m *Method) bool {
+func (p *Peer) IsStuck(m *desc.Method) bool {
 	if !p.lock.anyStuck.Load() {
 		return false
 	}

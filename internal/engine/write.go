@@ -1,10 +1,9 @@
 package engine
 
 import (
-	"context"
-
 	"github.com/rpcgen/rpcgen/internal/buffer"
 	"github.com/rpcgen/rpcgen/internal/frame"
+	"github.com/rpcgen/rpcgen/internal/limits"
 	"github.com/rpcgen/rpcgen/internal/mux"
 	"github.com/rpcgen/rpcgen/internal/sched"
 	"github.com/rpcgen/rpcgen/internal/status"
@@ -21,7 +20,7 @@ type output struct {
 	refusals int // in ordered
 	bulk     mux.BulkQueue
 	// The large messages in bulk.
-	largeReplies, largeItems inTransit
+	largeReplies, largeItems limits.InTransit
 }
 
 // send queues f on the ordered lane.
@@ -53,8 +52,11 @@ func (c *conn) sendBulk(small *frame.Frame) { c.bulk.Send(c.flow(small.ID), smal
 // sendLarge takes over message, and queues it as parts that end with last.
 func (c *conn) sendLarge(last frame.Frame, message *buffer.Buffer, weight int) {
 	c.bulk.SendLarge(c.flow(last.ID), last, message, weight)
-	if t := c.largeOfKind(last.Kind); t != nil {
-		t.add(weight)
+	switch last.Kind {
+	case frame.Reply:
+		c.largeReplies.Add(weight)
+	case frame.Item:
+		c.largeItems.Add(weight)
 	}
 }
 
@@ -63,22 +65,21 @@ func (c *conn) removedFromBulk(f *mux.Flow, kind frame.Kind, weight int) {
 	if f.Awaited && f.Bytes() <= maxUnsentItems/2 {
 		f.Awaited = false
 		if s := c.streams[f.ID]; s != nil {
-			c.lock.raise(&s.writable)
+			c.lock.raise(&s.stream.Writable)
 		}
 	}
-	if t := c.largeOfKind(kind); t != nil {
-		t.remove(c, weight)
+	switch kind {
+	case frame.Reply:
+		c.removeLargeReply(weight)
+	case frame.Item:
+		c.largeItems.Remove(weight)
 	}
 }
 
-func (c *conn) largeOfKind(kind frame.Kind) *inTransit {
-	switch kind {
-	case frame.Reply:
-		return &c.largeReplies
-	case frame.Item:
-		return &c.largeItems
+func (c *conn) removeLargeReply(size int) {
+	if c.largeReplies.Remove(size) {
+		c.relieve()
 	}
-	return nil
 }
 
 func (c *conn) noteLoad() { c.batcher.SetCalls(c.calls.Len() + c.inbound.Len()) }
@@ -120,46 +121,5 @@ func (c *conn) write(lane int) {
 			c.close(status.Failure(err, false))
 			return
 		}
-	}
-}
-
-// inTransit counts messages of one kind while they are under way, and holds back their senders when there are many.
-type inTransit struct {
-	bytes, count int
-	waiters      sched.Cond
-}
-
-// full allows a few messages of any size within the peer's budget, so that one huge one holds nothing up.
-func (t *inTransit) full(c *conn) bool {
-	return t.bytes > maxUnsentLarge && t.count >= minUnsentLarge || t.bytes > c.theirs.Budget
-}
-
-// await waits for room. Each waiter wakes the next, so that none wakes in vain.
-func (t *inTransit) await(ctx context.Context, c *conn) (err error) {
-	for err == nil && t.full(c) && c.closed == nil {
-		err = t.waiters.Wait(ctx, c.lock, "room for a large message")
-	}
-	t.passTurn(c)
-	return err
-}
-
-func (t *inTransit) add(bytes int) {
-	t.bytes += bytes
-	t.count++
-}
-
-func (t *inTransit) remove(c *conn, bytes int) {
-	wasFull := t.full(c)
-	t.bytes -= bytes
-	t.count--
-	if wasFull && !t.full(c) {
-		t.passTurn(c)
-		c.relieve()
-	}
-}
-
-func (t *inTransit) passTurn(c *conn) {
-	if !t.full(c) {
-		t.waiters.Signal()
 	}
 }

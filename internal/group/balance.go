@@ -7,7 +7,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rpcgen/rpcgen/internal/desc"
 	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/sched"
 	"github.com/rpcgen/rpcgen/internal/status"
 )
 
@@ -42,12 +44,11 @@ func (b *retryBudget) spend() bool {
 
 // A balancer makes one call to a group out of attempts on its members.
 type balancer struct {
-	group       *Group
-	hedge       time.Duration
-	move        engine.WaitMode // for an attempt that replaces a failed one
-	method      *engine.Method
-	stream      *engine.Stream
-	observation *engine.Observation // nil without telemetry
+	group  *Group
+	hedge  time.Duration
+	move   engine.WaitMode // for an attempt that replaces a failed one
+	method *desc.Method
+	stream *engine.Stream
 
 	mu sync.Mutex
 	// outer is nil once it has its outcome.
@@ -69,7 +70,7 @@ var (
 
 // Dispatch implements engine.Dispatcher.
 func (g *Group) Dispatch(c *engine.Call, hedge time.Duration, block bool) *status.Error {
-	b := &balancer{group: g, method: c.Method(), stream: c.Stream(), observation: c.Observation(), outer: c, pending: 1, since: g.Node().Epoch()}
+	b := &balancer{group: g, method: c.Method(), stream: c.Stream(), outer: c, pending: 1, since: g.Node().Epoch()}
 	if b.method.Idempotent && b.stream == nil {
 		b.hedge = hedge
 	}
@@ -152,17 +153,14 @@ func (b *balancer) try(mode engine.WaitMode) *status.Error {
 		}
 		b.tried = append(b.tried, p)
 		// A stream's requests cannot be sent again.
-		attempt := b.outer.NewAttempt(p, b, b.method.Shape <= engine.ServerStream && !p.IsStuck(b.method))
+		attempt := b.outer.NewAttempt(p, b, b.method.Shape <= desc.ServerStream && !p.IsStuck(b.method))
 		b.attempts = append(b.attempts, attempt)
 		b.mu.Unlock()
 
-		b.observation.Attempted(p, nil)
-		if err = p.Enqueue(attempt, mode); err == nil {
+		if err = attempt.Try(mode); err == nil {
 			b.launched(attempt)
 			return nil
 		}
-		b.observation.Attempted(p, err)
-		attempt.Discard()
 		b.mu.Lock()
 		b.forget(attempt)
 		if mode == engine.CouldWait && err.Code == status.ResourceExhausted {
@@ -265,9 +263,6 @@ func worthMoving(err *status.Error) bool {
 
 // Receive takes an attempt's outcome.
 func (b *balancer) Receive(attempt *engine.Call) {
-	if attempt.Failure() != nil {
-		b.observation.Attempted(attempt.Peer(), attempt.Failure())
-	}
 	b.mu.Lock()
 	b.forget(attempt)
 	err := attempt.Failure()
@@ -318,11 +313,7 @@ func (b *balancer) conclude(decisive *engine.Call) {
 	if b.aborted == nil {
 		b.aborted = errOutrun
 	}
-	for _, stop := range [...]func() bool{b.stopHedge, b.stopConnectWait} {
-		if stop != nil {
-			stop()
-		}
-	}
+	sched.StopAll(b.stopHedge, b.stopConnectWait)
 	b.mu.Unlock()
 	for _, loser := range losers {
 		loser.Abandon(errOutrun)

@@ -190,7 +190,7 @@ func (g *Group) SendAll(ctx context.Context, r engine.Request) error {
 	members := g.Members()
 	var failed []error
 	for _, p := range members {
-		if err := toMember(r, p).SendShared(ctx, len(members), &g.oneWays); err != nil {
+		if err := call.SendShared(ctx, toMember(r, p), len(members), &g.oneWays); err != nil {
 			failed = append(failed, fmt.Errorf("%s: %w", p.Addr(), err))
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/ledger"
 	"github.com/rpcgen/rpcgen/internal/opaque"
 )
 
@@ -22,7 +23,7 @@ type Group struct {
 	turn    atomic.Uint64
 	dialled atomic.Bool
 	retries retryBudget
-	oneWays engine.Account
+	oneWays ledger.Account
 
 	mu      sync.Mutex
 	members []*engine.Peer        // only appended to or replaced, so that calls can keep a view of it
@@ -105,4 +106,4 @@ func (g *Group) Set(peers ...*engine.Peer) {
 }
 
 // Flush covers the one-way calls made through the group.
-func (g *Group) Flush(ctx context.Context) error { return g.Node().FlushAccount(ctx, &g.oneWays) }
+func (g *Group) Flush(ctx context.Context) error { return g.Node().OneWays().Flush(ctx, &g.oneWays) }

@@ -19,22 +19,23 @@ const (
 	pairOverhead = 8
 )
 
+// Typical is enough bytes for the metadata of a call that carries a W3C traceparent and no more.
+const Typical = 72
+
 // Append adds a pair.
 func Append(b []byte, key, value string) []byte {
 	return frame.AppendBytes(frame.AppendBytes(b, keyField, strings.ToLower(key)), valueField, value)
 }
 
-// Replace returns b with one value for key. It writes to room if b is empty.
-func Replace(room, b []byte, key, value string) []byte {
-	if len(b) > 0 {
-		room = make([]byte, 0, len(b)+len(key)+len(value)+pairOverhead)
-	}
+// Replace returns a copy of b with one value for key.
+func Replace(b []byte, key, value string) []byte {
+	replaced := make([]byte, 0, len(b)+len(key)+len(value)+pairOverhead)
 	Each(b, func(k, v []byte) {
 		if string(k) != key {
-			room = frame.AppendBytes(frame.AppendBytes(room, keyField, k), valueField, v)
+			replaced = frame.AppendBytes(frame.AppendBytes(replaced, keyField, k), valueField, v)
 		}
 	})
-	return Append(room, key, value)
+	return Append(replaced, key, value)
 }
 
 // EndHeader returns a copy of b whose pairs count as the header of a reply.

@@ -22,7 +22,7 @@ func TestDerivedContextsDoNotShareTheirPairs(t *testing.T) {
 
 func TestReplaceLeavesOneValue(t *testing.T) {
 	b := Append(Append(Append(nil, "trace", "1"), "user", "a"), "trace", "2")
-	want(t, Decode(Replace(nil, b, "trace", "3")), "map[trace:[3] user:[a]]")
+	want(t, Decode(Replace(b, "trace", "3")), "map[trace:[3] user:[a]]")
 	want(t, Decode(b), "map[trace:[1 2] user:[a]]")
 }
 

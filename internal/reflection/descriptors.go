@@ -17,7 +17,7 @@ import (
 	"google.golang.org/protobuf/types/descriptorpb"
 	"google.golang.org/protobuf/types/dynamicpb"
 
-	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/desc"
 	"github.com/rpcgen/rpcgen/internal/schema"
 )
 
@@ -32,7 +32,7 @@ type Declarations struct {
 
 // Declare returns the files that declare the given services and their messages. If two
 // locks have the same package and message name, the later message gets a numeric suffix.
-func Declare(ctx context.Context, services ...*engine.Service) (*Declarations, error) {
+func Declare(ctx context.Context, services ...*desc.Service) (*Declarations, error) {
 	d := &Declarations{Files: new(protoregistry.Files), services: map[protoreflect.FullName]bool{}, locks: map[string]map[string]string{}}
 	bySource, paths := map[string][]string{}, schema.Names{}
 	for _, s := range services {
@@ -40,7 +40,7 @@ func Declare(ctx context.Context, services ...*engine.Service) (*Declarations, e
 		bySource[s.Source] = append(bySource[s.Source], schema.ShortName(s.Name))
 	}
 	// Those from .proto files come first and keep their names, which an Any may hold.
-	for _, s := range slices.SortedStableFunc(slices.Values(services), func(a, b *engine.Service) int { return min(len(a.Source), 1) - min(len(b.Source), 1) }) {
+	for _, s := range slices.SortedStableFunc(slices.Values(services), func(a, b *desc.Service) int { return min(len(a.Source), 1) - min(len(b.Source), 1) }) {
 		var err error
 		pkg := string(protoreflect.FullName(s.Name).Parent())
 		switch {
@@ -66,7 +66,7 @@ func Declare(ctx context.Context, services ...*engine.Service) (*Declarations, e
 }
 
 // MessageName returns what a message of s's lock is called in Files.
-func (d *Declarations) MessageName(s *engine.Service, name string) protoreflect.FullName {
+func (d *Declarations) MessageName(s *desc.Service, name string) protoreflect.FullName {
 	return protoreflect.FullName(s.Name).Parent().Append(protoreflect.Name(cmp.Or(d.locks[s.Source][name], name)))
 }
 
@@ -153,7 +153,7 @@ func addFile(files *protoregistry.Files, source *descriptorpb.FileDescriptorProt
 
 // addService declares a .proto service whose own file is not linked, which
 // happens when all its messages are from other files.
-func addService(files *protoregistry.Files, s *engine.Service) error {
+func addService(files *protoregistry.Files, s *desc.Service) error {
 	name := protoreflect.FullName(s.Name)
 	if _, err := files.FindDescriptorByName(name); err == nil {
 		return nil

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/rpcgen/rpcgen/internal/catalog"
-	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/desc"
 	"github.com/rpcgen/rpcgen/internal/reflection"
 	"github.com/rpcgen/rpcgen/internal/schema"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
@@ -82,7 +82,7 @@ func TestTypesAreWrittenInTheirOwnForms(t *testing.T) {
 func TestWithoutFormsTextIsNotTakenForBase64(t *testing.T) {
 	peer := serveDesk(t, "clerk")
 	described := must(reflection.Fetch(t.Context(), peer, "written.Desk"))
-	service := must(reflection.Local(&engine.Service{Name: described.Name, Schema: described.Schema}))
+	service := must(reflection.Local(&desc.Service{Name: described.Name, Schema: described.Schema}))
 	var notes []string
 	service.Note = func(text string) { notes = append(notes, text) }
 	for in, want := range map[string]string{

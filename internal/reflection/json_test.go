@@ -10,7 +10,7 @@ import (
 	_ "google.golang.org/protobuf/types/known/apipb"
 	"google.golang.org/protobuf/types/known/structpb"
 
-	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/desc"
 	"github.com/rpcgen/rpcgen/internal/reflection"
 	"github.com/rpcgen/rpcgen/internal/schema"
 	"github.com/rpcgen/rpcgen/runtime/wire/protomsg"
@@ -26,7 +26,7 @@ func must[T any](v T, err error) T {
 // echoOf returns a method that takes and returns the named protobuf message.
 func echoOf(name string, protos func(...string) []byte) *reflection.Method {
 	text := "v1\ncall Echo " + name + " " + name + " - -\nn " + name
-	return must(reflection.Local(&engine.Service{Name: "box.Mirror", Schema: text, Protos: protos})).Methods[0]
+	return must(reflection.Local(&desc.Service{Name: "box.Mirror", Schema: text, Protos: protos})).Methods[0]
 }
 
 func TestProtobufMessagesLoseNothing(t *testing.T) {
@@ -67,7 +67,7 @@ func TestAMissingTypeIsAskedForOnce(t *testing.T) {
 
 func TestNestingDoesNotMultiplyTheWork(t *testing.T) {
 	const depth = 500
-	method := must(reflection.Local(&engine.Service{Name: "box.Chain", Schema: "v1\ncall Echo Link Link - -\ns Link 1:next:@Link:*struct 2:text:string"})).Methods[0]
+	method := must(reflection.Local(&desc.Service{Name: "box.Chain", Schema: "v1\ncall Echo Link Link - -\ns Link 1:next:@Link:*struct 2:text:string"})).Methods[0]
 	long := strings.Repeat("a", 1<<20)
 	text := []byte(strings.Repeat(`{"next":`, depth) + `{"next":null,"text":"` + long + `"}` + strings.Repeat(`,"text":"b"}`, depth))
 	var before, after runtime.MemStats
@@ -81,14 +81,14 @@ func TestNestingDoesNotMultiplyTheWork(t *testing.T) {
 
 func TestNamesMayBeSpelledAsInGo(t *testing.T) {
 	text := "v1\ncall Echo State State - -\ns State 1:tempu00E9rature:string 2:u03B4:string"
-	method := must(reflection.Local(&engine.Service{Name: "box.Weather", Schema: text})).Methods[0]
+	method := must(reflection.Local(&desc.Service{Name: "box.Weather", Schema: text})).Methods[0]
 	if got, err := method.FromJSON(schema.Request, []byte(`{"Température": "a", "Δ": "b"}`)); string(got) != "\x0a\x01a\x12\x01b" {
 		t.Errorf("got %q, %v", got, err)
 	}
 }
 
 func TestAnAddressOfFourBytesShowsAsText(t *testing.T) {
-	method := must(reflection.Local(&engine.Service{Name: "box.Hosts", Schema: "v1\ncall Echo Host Host - -\ns Host 1:ip:string:text.net.IP"})).Methods[0]
+	method := must(reflection.Local(&desc.Service{Name: "box.Hosts", Schema: "v1\ncall Echo Host Host - -\ns Host 1:ip:string:text.net.IP"})).Methods[0]
 	if got := must(method.ToJSON(schema.Response, []byte("\x0a\x88\x0010.0.0.1"))); string(got) != `{"ip":"10.0.0.1"}` {
 		t.Errorf("got %s", got)
 	}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/rpcgen/rpcgen/internal/call"
 	"github.com/rpcgen/rpcgen/internal/catalog"
-	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/desc"
 	"github.com/rpcgen/rpcgen/internal/schema"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 	"github.com/rpcgen/rpcgen/runtime/stub"
@@ -45,7 +45,7 @@ type Stream = iter.Seq2[[]byte, error]
 
 // Local returns a service that is linked into this program. Idempotent names
 // the methods that may be sent again.
-func Local(s *engine.Service, idempotent ...string) (*Service, error) {
+func Local(s *desc.Service, idempotent ...string) (*Service, error) {
 	e := catalog.Entry{Name: s.Name, Schema: s.Schema, Source: schema.CutSource(s.Source, schema.ShortName(s.Name)), Idempotent: idempotent, Forms: s.Forms}
 	if s.Protos != nil {
 		e.Protos = s.Protos()

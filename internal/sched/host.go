@@ -39,6 +39,15 @@ type Host interface {
 	Simulated() bool
 }
 
+// StopAll stops those of a Host's timers and watches that are not nil.
+func StopAll(stops ...func() bool) {
+	for _, stop := range stops {
+		if stop != nil {
+			stop()
+		}
+	}
+}
+
 // System is the Host that the Go runtime provides.
 var System Host = system{}
 

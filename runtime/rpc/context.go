@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/handlerctx"
 	"github.com/rpcgen/rpcgen/internal/metadata"
 )
 
@@ -13,8 +14,8 @@ import (
 // caller need not listen. It can be kept until that connection ends, and is the
 // same pointer for all calls on it.
 func Caller(ctx context.Context) *Peer {
-	if h := engine.HandlerOf(ctx); h != nil {
-		return (*Peer)(h.Caller())
+	if h := handlerctx.Of(ctx); h != nil {
+		return (*Peer)(engine.CallerOf(h))
 	}
 	return nil
 }
@@ -23,11 +24,11 @@ func Caller(ctx context.Context) *Peer {
 // that has ctx begins to shut down. An endless stream waits on it, so that
 // [Node.Shutdown] need not cut it off.
 func UntilDraining(ctx context.Context) (context.Context, context.CancelFunc) {
-	h := engine.HandlerOf(ctx)
+	h := handlerctx.Of(ctx)
 	if h == nil {
 		return context.WithCancel(ctx)
 	}
-	return h.Caller().Node().UntilDraining(ctx)
+	return engine.CallerOf(h).Node().UntilDraining(ctx)
 }
 
 // Metadata holds values by key. Keys are in lower case.
@@ -49,7 +50,7 @@ func WithMetadata(ctx context.Context, key, value string) context.Context {
 // RequestMetadata returns what came with the call whose handler has ctx. Calls
 // that the handler makes do not pass it on.
 func RequestMetadata(ctx context.Context) Metadata {
-	if h := engine.HandlerOf(ctx); h != nil {
+	if h := handlerctx.Of(ctx); h != nil {
 		return h.Metadata()
 	}
 	return nil
@@ -58,7 +59,7 @@ func RequestMetadata(ctx context.Context) Metadata {
 // AddResponseMetadata adds a key and value to the response, or the error, of the
 // handler that has ctx.
 func AddResponseMetadata(ctx context.Context, key, value string) error {
-	h := engine.HandlerOf(ctx)
+	h := handlerctx.Of(ctx)
 	if h == nil {
 		return errNoHandler
 	}

@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/check/testsvc"
-	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/internal/memnet"
 	"github.com/rpcgen/rpcgen/internal/opaque"
+	"github.com/rpcgen/rpcgen/internal/setup"
 	"github.com/rpcgen/rpcgen/internal/transport"
 	"github.com/rpcgen/rpcgen/runtime/loop"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
@@ -296,7 +296,7 @@ func TestDeadMembersAreWaitedForTogether(t *testing.T) {
 		for i := range 50 {
 			addrs = append(addrs, "dead:"+strconv.Itoa(i))
 		}
-		slow := opaque.New[rpc.NodeOption](func(s *engine.Settings) error { s.Transport = slowDialer{s.Transport}; return nil })
+		slow := opaque.New[rpc.NodeOption](func(s *setup.Settings) error { s.Transport = slowDialer{s.Transport}; return nil })
 		group := w.node(*slow).Group(addrs...)
 		for range 10 {
 			began := time.Now()

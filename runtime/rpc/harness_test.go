@@ -13,9 +13,10 @@ import (
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/check/testsvc"
-	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/export"
 	"github.com/rpcgen/rpcgen/internal/memnet"
 	"github.com/rpcgen/rpcgen/internal/opaque"
+	"github.com/rpcgen/rpcgen/internal/setup"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
@@ -64,10 +65,10 @@ func (w *world) after(d time.Duration, f func()) {
 
 func (w *world) node(options ...rpc.NodeOption) *rpc.Node {
 	w.Helper()
-	inMemory := opaque.New[rpc.NodeOption](func(s *engine.Settings) error {
+	inMemory := opaque.New[rpc.NodeOption](func(s *setup.Settings) error {
 		s.Log = slog.New(slog.NewTextHandler(&w.log, nil))
 		s.Transport = w.network.Transport()
-		s.Identify = func([]*x509.Certificate) (engine.Identity, error) { return engine.Identity{SameKey: true}, nil }
+		s.Identify = func([]*x509.Certificate) (export.Identity, error) { return export.Identity{SameKey: true}, nil }
 		return nil
 	})
 	node, err := rpc.NewNode(rpc.NewKey(), append([]rpc.NodeOption{*inMemory}, options...)...)

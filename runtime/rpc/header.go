@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/handlerctx"
 )
 
 // SendResponseMetadata sends what [AddResponseMetadata] has added so far ahead of
@@ -11,11 +12,11 @@ import (
 // end. A gRPC client sees the first as headers and the rest as trailers, for a
 // call without streams too. It does not wait.
 func SendResponseMetadata(ctx context.Context) error {
-	h := engine.HandlerOf(ctx)
+	h := handlerctx.Of(ctx)
 	if h == nil {
 		return errNoHandler
 	}
-	return h.SendHeader()
+	return engine.SendHeader(h)
 }
 
 var errNoHandler = Errorf(FailedPrecondition, "the context is not a handler's")

@@ -3,8 +3,10 @@ package rpc
 import (
 	"context"
 
+	"github.com/rpcgen/rpcgen/internal/desc"
 	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/internal/opaque"
+	"github.com/rpcgen/rpcgen/internal/setup"
 )
 
 // CallInfo describes a call to an [Interceptor].
@@ -31,19 +33,19 @@ func (i Interceptor) adapt() engine.Interceptor {
 		m := call.Method
 		return i(ctx, CallInfo{
 			Service: m.Service.Name, Method: m.Name, Peer: (*Peer)(call.Peer), Incoming: call.Incoming,
-			OneWay: m.Shape == engine.OneWay, Streaming: m.Shape > engine.OneWay, Idempotent: m.Idempotent,
+			OneWay: m.Shape == desc.OneWay, Streaming: m.Streams(), Idempotent: m.Idempotent,
 		})
 	}
 }
 
 // InterceptOutgoing adds an interceptor to the calls that the node makes.
 func InterceptOutgoing(i Interceptor) NodeOption {
-	return nodeOption(func(s *engine.Settings) { s.ClientInterceptors = append(s.ClientInterceptors, i.adapt()) })
+	return nodeOption(func(s *setup.Settings) { s.ClientInterceptors = append(s.ClientInterceptors, i.adapt()) })
 }
 
 // InterceptIncoming adds an interceptor to the calls that the node serves.
 func InterceptIncoming(i Interceptor) NodeOption {
-	return nodeOption(func(s *engine.Settings) { s.ServerInterceptors = append(s.ServerInterceptors, i.adapt()) })
+	return nodeOption(func(s *setup.Settings) { s.ServerInterceptors = append(s.ServerInterceptors, i.adapt()) })
 }
 
 // Intercept adds an interceptor to one service, after the node's.

@@ -13,14 +13,16 @@ import (
 
 	"github.com/rpcgen/rpcgen/internal/call"
 	"github.com/rpcgen/rpcgen/internal/check/testsvc"
+	"github.com/rpcgen/rpcgen/internal/desc"
 	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/internal/memnet"
+	"github.com/rpcgen/rpcgen/internal/observe"
 	"github.com/rpcgen/rpcgen/runtime/loop"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 	"github.com/rpcgen/rpcgen/runtime/wire"
 )
 
-func usage(node *rpc.Node) engine.Usage { return (*engine.Node)(node).Usage() }
+func usage(node *rpc.Node) observe.Usage { return (*engine.Node)(node).Usage() }
 
 func TestSizeLimitsNameTheSizeTheLimitAndTheSide(t *testing.T) {
 	inWorld(t, func(w *world) {
@@ -272,7 +274,7 @@ func TestMixedCallsLeaveNothingBehind(t *testing.T) {
 		}
 		for _, node := range nodes {
 			u := usage(node)
-			if u.Connections, u.Accepting = 0, 0; u != (engine.Usage{}) {
+			if u.Connections, u.Accepting = 0, 0; u != (observe.Usage{}) {
 				w.Errorf("a node still has %+v", u)
 			}
 		}
@@ -316,7 +318,7 @@ func TestFinishedCallsDoNotWaitInMemoryForTheirDeadline(t *testing.T) {
 func TestOneLargeMessageDoesNotSizeTheBuffersOfSmallOnes(t *testing.T) {
 	runWorld(t, false, func(w *world) {
 		var message call.Message[[]byte]
-		method := engine.NewMethod(engine.MethodSpec{Service: &engine.Service{Name: "Slow"}, Name: "Put"})
+		method := desc.NewMethod(desc.MethodSpec{Service: &desc.Service{Name: "Slow"}, Name: "Put"})
 		call.Describe(&message, call.Request, method, wire.NewCodec(func(dst, v []byte, _ wire.Options) ([]byte, error) {
 			time.Sleep(time.Second) // so that the encodings overlap
 			return append(dst, v...), nil

@@ -10,6 +10,7 @@ import (
 	"github.com/rpcgen/rpcgen/internal/group"
 	"github.com/rpcgen/rpcgen/internal/opaque"
 	"github.com/rpcgen/rpcgen/internal/sched"
+	"github.com/rpcgen/rpcgen/internal/setup"
 	"github.com/rpcgen/rpcgen/runtime/loop"
 )
 
@@ -24,7 +25,7 @@ func (n *Node) engine() *engine.Node { return (*engine.Node)(n) }
 // NewNode returns a node that proves who it is with credentials. It can call at
 // once, and serves those that it calls; to take connections, it must [Node.Listen].
 func NewNode(credentials Credentials, options ...NodeOption) (*Node, error) {
-	s := engine.Settings{Config: engine.Config{Host: sched.CurrentHost()}}
+	s := setup.Settings{Config: engine.Config{Host: sched.CurrentHost()}}
 	for _, option := range options {
 		if err := opaque.Open(option)(&s); err != nil {
 			return nil, err
@@ -33,7 +34,7 @@ func NewNode(credentials Credentials, options ...NodeOption) (*Node, error) {
 	if credentials == nil {
 		return nil, errors.New("rpc.NewNode needs credentials: rpc.LoadKey, rpc.NewKey or rpc.TLS")
 	}
-	simulator, simulated := s.Host.(engine.Simulator)
+	simulator, simulated := s.Host.(setup.Simulator)
 	if simulated {
 		simulator.Configure(&s.Config)
 	}
@@ -49,8 +50,11 @@ func NewNode(credentials Credentials, options ...NodeOption) (*Node, error) {
 		s.Resolve = catalog.Resolve
 	}
 	s.DialScheme = byScheme(s.Dialers)
+	s.Presence = func(n *engine.Node) engine.Presence { return &group.Callers{Group: group.New(n)} }
 	n := engine.NewNode(s.Config)
-	n.SetCallers(group.New(n))
+	if s.Instrument != nil {
+		s.Instrument(n)
+	}
 	if s.Made != nil {
 		s.Made(n)
 	}
@@ -92,15 +96,14 @@ func (n *Node) Group(addrs ...string) *Group {
 
 // Callers returns the group of the peers that have dialled this node, as [Caller]
 // gives them. The node adds and removes them as their connections come and go.
-func (n *Node) Callers() *Group {
-	callers, _ := n.engine().Callers().(*group.Group) // as NewNode has set it
-	return (*Group)(callers)
-}
+func (n *Node) Callers() *Group { return (*Group)(n.callers().Group) }
+
+func (n *Node) callers() *group.Callers { return n.engine().Presence().(*group.Callers) }
 
 // OnConnect runs f as a fiber for each of the [Node.Callers], present and future,
 // until stop is called. [Peer.OnEnd] tells of its leaving.
 func (n *Node) OnConnect(f func(caller *Peer)) (stop func()) {
-	return n.engine().OnConnect(func(p *engine.Peer) { f((*Peer)(p)) })
+	return n.callers().OnConnect(func(p *engine.Peer) { f((*Peer)(p)) })
 }
 
 // Loop returns the node's event loop, which closes with it.
@@ -122,7 +125,7 @@ func (n *Node) Do(ctx context.Context, f func(ctx context.Context) error) error 
 func (n *Node) Flush(ctx context.Context) error { return n.engine().Flush(ctx) }
 
 // Logger returns where the node logs, for code that runs beside it.
-func (n *Node) Logger() *slog.Logger { return n.engine().Logger() }
+func (n *Node) Logger() *slog.Logger { return n.engine().Log().Logger }
 
 // UntilDraining returns a child of ctx that also ends when the node begins to
 // shut down, or closes.

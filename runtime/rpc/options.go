@@ -8,17 +8,19 @@ import (
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/limits"
 	"github.com/rpcgen/rpcgen/internal/opaque"
+	"github.com/rpcgen/rpcgen/internal/setup"
 	"github.com/rpcgen/rpcgen/internal/transport"
 )
 
 // A NodeOption configures [NewNode].
 type NodeOption struct {
-	box[func(*engine.Settings) error]
+	box[func(*setup.Settings) error]
 }
 
-func nodeOption(apply func(*engine.Settings)) NodeOption {
-	return NodeOption{opaque.Of(func(s *engine.Settings) error {
+func nodeOption(apply func(*setup.Settings)) NodeOption {
+	return NodeOption{opaque.Of(func(s *setup.Settings) error {
 		apply(s)
 		return nil
 	})}
@@ -27,20 +29,20 @@ func nodeOption(apply func(*engine.Settings)) NodeOption {
 // Logger sets where the node reports panics, stalls, refused connections and
 // undelivered one-way calls. The default is [slog.Default].
 func Logger(log *slog.Logger) NodeOption {
-	return nodeOption(func(s *engine.Settings) { s.Log = log })
+	return nodeOption(func(s *setup.Settings) { s.Log = log })
 }
 
 // Advertise sets what [Node.Addr] returns, for a node that others reach at
 // another address than it listens at.
 func Advertise(addr string) NodeOption {
-	return nodeOption(func(s *engine.Settings) { s.Advertise = addr })
+	return nodeOption(func(s *setup.Settings) { s.Advertise = addr })
 }
 
 // MaxConnectionAge makes callers connect afresh after about this long, so that
 // they spread over the servers behind one name. No call fails because of it,
 // but the [Caller] peers of the old connection end.
 func MaxConnectionAge(age time.Duration) NodeOption {
-	return nodeOption(func(s *engine.Settings) { s.MaxConnectionAge = age })
+	return nodeOption(func(s *setup.Settings) { s.MaxConnectionAge = age })
 }
 
 // Timings say how patient a node is with its peers. A zero field keeps its
@@ -65,7 +67,7 @@ func Timing(timings Timings) NodeOption {
 		}
 		return nil
 	}
-	return NodeOption{opaque.Of(func(s *engine.Settings) error {
+	return NodeOption{opaque.Of(func(s *setup.Settings) error {
 		s.Timings = transport.Timings(timings)
 		return errors.Join(
 			check("Silence", timings.Silence, time.Second),
@@ -86,7 +88,7 @@ type Undelivered struct {
 // OnUndelivered runs hook on the node's loop for each [Undelivered] call, in
 // place of the log entry.
 func OnUndelivered(hook func(Undelivered)) NodeOption {
-	return nodeOption(func(s *engine.Settings) {
+	return nodeOption(func(s *setup.Settings) {
 		s.Undelivered = func(to engine.Member, method string, err error) { hook(Undelivered{Member(to), method, err}) }
 	})
 }
@@ -118,18 +120,17 @@ type Limits struct {
 }
 
 // Limit sets the node's limits.
-func Limit(limits Limits) NodeOption {
-	return NodeOption{opaque.Of(func(s *engine.Settings) error {
-		l := limits
+func Limit(l Limits) NodeOption {
+	return NodeOption{opaque.Of(func(s *setup.Settings) error {
 		switch {
 		case min(l.Message, l.Metadata, l.Handlers, l.ConnectionHandlers, l.ConnectionStreams, l.QueuedBytes, l.Connections, l.Memory) < 0:
 			return fmt.Errorf("rpc.Limit: a limit is negative in %+v", l)
 		case l.Message > math.MaxInt32/2:
 			return fmt.Errorf("rpc.Limit: Message is %d, and can be at most %d", l.Message, math.MaxInt32/2)
-		case l.Metadata > engine.MaxMetadata:
-			return fmt.Errorf("rpc.Limit: Metadata is %d, and can be at most %d", l.Metadata, engine.MaxMetadata)
+		case l.Metadata > limits.MaxMetadata:
+			return fmt.Errorf("rpc.Limit: Metadata is %d, and can be at most %d", l.Metadata, limits.MaxMetadata)
 		}
-		s.Limits = engine.Limits(l)
+		s.Limits = limits.Limits(l)
 		return nil
 	})}
 }

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/check/testsvc"
-	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/internal/frame"
+	"github.com/rpcgen/rpcgen/internal/observe"
 	"github.com/rpcgen/rpcgen/internal/transport"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
@@ -170,7 +170,7 @@ func FuzzConnection(f *testing.F) {
 			c.Close("done")
 			w.breakLinks()
 			time.Sleep(time.Second)
-			if u := usage(server); u != (engine.Usage{}) || strings.Contains(w.log.String(), "panic") {
+			if u := usage(server); u != (observe.Usage{}) || strings.Contains(w.log.String(), "panic") {
 				w.Errorf("the server still has %+v, and logged %s", u, &w.log)
 			}
 		})

@@ -7,11 +7,12 @@ import (
 	"strings"
 
 	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/setup"
 	"github.com/rpcgen/rpcgen/internal/transport"
 )
 
 // byScheme returns an engine.Config.DialScheme that chooses among dialers, and says what to do about a missing one.
-func byScheme(dialers map[string]engine.Dialer) func(context.Context, *engine.Node, string, string) (transport.Conn, error) {
+func byScheme(dialers map[string]setup.Dialer) func(context.Context, *engine.Node, string, string) (transport.Conn, error) {
 	return func(ctx context.Context, n *engine.Node, scheme, hostPort string) (transport.Conn, error) {
 		switch scheme = strings.ToLower(scheme); {
 		case n.Host().Simulated():

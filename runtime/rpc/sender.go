@@ -8,9 +8,9 @@ import (
 	"sync"
 
 	"github.com/rpcgen/rpcgen/internal/call"
-	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/internal/sched"
 	"github.com/rpcgen/rpcgen/internal/status"
+	"github.com/rpcgen/rpcgen/internal/stream"
 )
 
 // A Sender turns Send and Close calls into the iterator of one stream: a stub's
@@ -65,7 +65,7 @@ func (s *Sender[T]) Send(item T) error {
 		o.settled.Block("a stream to take an item")
 	}
 	if !o.wrote {
-		return engine.ErrStreamOver
+		return stream.ErrOver
 	}
 	return nil
 }
@@ -111,7 +111,7 @@ type senderFailure struct{ error }
 // Seq returns the stream's iterator, which can be used once.
 func (s *Sender[T]) Seq() iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
-		defer s.cancel(engine.ErrStreamOver)
+		defer s.cancel(stream.ErrOver)
 		if fed := call.FeedContext(); fed != nil {
 			defer sched.CurrentHost().OnDone(fed, func() { s.cancel(context.Cause(fed)) })()
 		}

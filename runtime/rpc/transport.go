@@ -6,6 +6,8 @@ import (
 	"errors"
 
 	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/export"
+	"github.com/rpcgen/rpcgen/internal/setup"
 	"github.com/rpcgen/rpcgen/internal/transport/ipnet"
 	"github.com/rpcgen/rpcgen/internal/transport/quic"
 	"github.com/rpcgen/rpcgen/internal/transport/tcp"
@@ -13,13 +15,13 @@ import (
 
 // OverTCP makes the node listen and dial on TCP alone. By default it listens on
 // both QUIC and TCP, at one port, and dials TCP only where QUIC gets no answer.
-func OverTCP() NodeOption { return nodeOption(func(s *engine.Settings) { s.OnlyTCP = true }) }
+func OverTCP() NodeOption { return nodeOption(func(s *setup.Settings) { s.OnlyTCP = true }) }
 
 // OverQUIC makes the node listen and dial on QUIC alone; see [OverTCP].
-func OverQUIC() NodeOption { return nodeOption(func(s *engine.Settings) { s.OnlyQUIC = true }) }
+func OverQUIC() NodeOption { return nodeOption(func(s *setup.Settings) { s.OnlyQUIC = true }) }
 
 // connect gives the node its transport.
-func connect(s *engine.Settings, credentials Credentials) error {
+func connect(s *setup.Settings, credentials Credentials) error {
 	if s.OnlyTCP && s.OnlyQUIC {
 		return errors.New("rpc.OverTCP and rpc.OverQUIC exclude each other; with neither, a node uses both")
 	}
@@ -28,7 +30,7 @@ func connect(s *engine.Settings, credentials Credentials) error {
 		return err
 	}
 	var node *engine.Node
-	config := ipnet.Config{Security: guard, Timings: s.Timings, Warn: func(message string, args ...any) { node.Warn(message, args...) }}
+	config := ipnet.Config{Security: guard, Timings: s.Timings, Warn: func(message string, args ...any) { node.Log().Warn(message, args...) }}
 	var protocols []ipnet.Protocol
 	if !s.OnlyTCP {
 		protocols = append(protocols, quic.New(config))
@@ -37,13 +39,13 @@ func connect(s *engine.Settings, credentials Credentials) error {
 		protocols = append(protocols, tcp.New(config))
 	}
 	s.Transport = ipnet.New(config, protocols...)
-	s.Identify = func(chain []*x509.Certificate) (engine.Identity, error) {
+	s.Identify = func(chain []*x509.Certificate) (export.Identity, error) {
 		name, equal, err := guard.Identify(chain)
-		return engine.Identity{Name: name, SameKey: equal}, err
+		return export.Identity{Name: name, SameKey: equal}, err
 	}
 	s.Made = func(n *engine.Node) {
 		node = n
-		n.Go(func(ctx context.Context) { guard.Watch(ctx, n.Logger(), n) })
+		n.Go(func(ctx context.Context) { guard.Watch(ctx, n.Log().Logger, n) })
 	}
 	return nil
 }

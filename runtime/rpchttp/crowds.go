@@ -1,7 +1,7 @@
 package rpchttp
 
 import (
-	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/observe"
 	"github.com/rpcgen/rpcgen/internal/stacks"
 	"github.com/rpcgen/rpcgen/runtime/loop"
 )
@@ -23,7 +23,7 @@ func fiberCrowds(l *loop.Loop) []crowd {
 	return gather(each)
 }
 
-func handlerCrowds(parallel []engine.CallState) []crowd {
+func handlerCrowds(parallel []observe.CallState) []crowd {
 	if len(parallel) == 0 {
 		return nil
 	}

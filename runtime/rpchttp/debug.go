@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/observe"
+	"github.com/rpcgen/rpcgen/internal/status"
 	"github.com/rpcgen/rpcgen/runtime/loop"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
@@ -31,7 +33,7 @@ var (
 // net/http/pprof.
 func Debug(node *rpc.Node, others ...*loop.Loop) http.Handler {
 	n := (*engine.Node)(node)
-	past, _ := n.Monitor(new(history)).(*history) // all of a node's pages share the first
+	past := observe.Add(n.Observers(), new(history)) // all of a node's pages share the first
 	// A browser hashes a script after it has made the line ends alike.
 	script := strings.ReplaceAll(refreshJS, "\r", "")
 	hash := sha256.Sum256([]byte(script))
@@ -53,13 +55,28 @@ func Debug(node *rpc.Node, others ...*loop.Loop) http.Handler {
 	})
 }
 
-// A history is what a node's pages remember of calls and connections that are over.
+// A history is what a node's pages remember of calls and connections that are over. It implements observe.Observer.
 type history struct {
 	latencies latencies
 	failures  failures
 	gone      gonePeers
 }
 
-func (h *history) CallEnded(o engine.Outcome)  { h.latencies.add(o) }
-func (h *history) CallFailed(o engine.Outcome) { h.failures.add(o) }
-func (h *history) PeerGone(p engine.PeerState) { h.gone.add(p) }
+func (*history) Begin(*observe.Call)            {}
+func (h *history) Abandoned(c *observe.Call)    { h.failures.add(c, c.Failure) }
+func (h *history) PeerGone(p observe.PeerState) { h.gone.add(p) }
+
+func (h *history) End(c *observe.Call, err error) {
+	if c.Duplicate {
+		return
+	}
+	h.latencies.add(c, err)
+	if err != nil && c.Failure == nil {
+		h.failures.add(c, err)
+	}
+}
+
+// wasRefused reports whether a call is known not to have run.
+func wasRefused(c *observe.Call, err error) bool {
+	return c.Refused || !c.Incoming && status.NotExecuted(err)
+}

@@ -2,11 +2,12 @@ package rpchttp
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/observe"
 	"github.com/rpcgen/rpcgen/internal/status"
 )
 
@@ -39,9 +40,13 @@ type example struct {
 	At                    time.Time
 }
 
-func (f *failures) add(o engine.Outcome) {
-	kind := failureKind{kindOf(o), o.Refused, status.CodeOf(o.Err)}
-	e := example{clip(o.Requested), clip(o.Err.Error()), clip(o.Peer), time.Now()}
+func (f *failures) add(c *observe.Call, err error) {
+	code, text := readError(err)
+	kind := failureKind{kindOf(c), wasRefused(c, err), code}
+	e := example{Text: clip(text), Peer: clip(c.Peer.Addr), At: time.Now()}
+	if c.Method == nil {
+		e.Requested = clip(fmt.Sprintf("%.100s/%.100s", c.Requested.Service, c.Requested.Method))
+	}
 	if kind.Code > status.Unauthenticated {
 		kind.Code = status.Unknown // a peer can send any number
 	}
@@ -60,6 +65,16 @@ func (f *failures) add(o engine.Outcome) {
 	row.Count, row.latest = row.Count+1, f.total
 	others := slices.DeleteFunc(row.Examples, func(old example) bool { return old.Requested == e.Requested && old.Text == e.Text })
 	row.Examples = slices.Insert(others[:min(len(others), keptExamples-1)], 0, e)
+}
+
+// readError runs methods of a user's type.
+func readError(err error) (code status.Code, text string) {
+	defer func() {
+		if recover() != nil {
+			code, text = status.Unknown, "the handler's error panicked when it was read"
+		}
+	}()
+	return status.CodeOf(err), err.Error()
 }
 
 // rows has the kind with the latest failure first.

@@ -10,7 +10,9 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/rpcgen/rpcgen/internal/call"
 	"github.com/rpcgen/rpcgen/internal/check/testsvc"
+	"github.com/rpcgen/rpcgen/internal/desc"
 	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/internal/opaque"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
@@ -27,8 +29,8 @@ func within(t *testing.T, d time.Duration) context.Context {
 }
 
 func callUnknown(t *testing.T, peer rpc.Target, service string) {
-	method := engine.NewMethod(engine.MethodSpec{Service: &engine.Service{Name: service}, Name: "Go"})
-	if err := (engine.Request{Route: opaque.Open(peer), Method: method}).Send(t.Context()); err != nil {
+	method := desc.NewMethod(desc.MethodSpec{Service: &desc.Service{Name: service}, Name: "Go"})
+	if err := call.Send(t.Context(), engine.Request{Route: opaque.Open(peer), Method: method}); err != nil {
 		t.Fatal(err)
 	}
 	synctest.Wait()

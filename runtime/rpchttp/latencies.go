@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/observe"
 )
 
 // bucketsPerDoubling makes a percentile at most 9% too high.
@@ -21,11 +21,11 @@ type callKind struct {
 	Incoming bool
 }
 
-func kindOf(o engine.Outcome) callKind {
-	if o.Method == nil {
-		return callKind{"(unknown methods)", o.Incoming}
+func kindOf(c *observe.Call) callKind {
+	if c.Method == nil {
+		return callKind{"(unknown methods)", c.Incoming}
 	}
-	return callKind{o.Method.FullName(), o.Incoming}
+	return callKind{c.Method.FullName(), c.Incoming}
 }
 
 type latencies struct {
@@ -37,19 +37,19 @@ type histogram struct {
 	buckets         [63 * bucketsPerDoubling]atomic.Int64
 }
 
-func (l *latencies) add(o engine.Outcome) {
-	kind := kindOf(o)
+func (l *latencies) add(c *observe.Call, err error) {
+	kind := kindOf(c)
 	found, ok := l.byKind.Load(kind)
 	if !ok {
 		found, _ = l.byKind.LoadOrStore(kind, new(histogram))
 	}
 	h, _ := found.(*histogram)
-	if o.Refused {
+	if wasRefused(c, err) {
 		h.refused.Add(1)
 		return
 	}
-	h.buckets[int(math.Ceil(math.Log2(float64(max(o.Took, 1)))*bucketsPerDoubling))].Add(1)
-	if o.Err != nil {
+	h.buckets[int(math.Ceil(math.Log2(float64(max(c.Took, 1)))*bucketsPerDoubling))].Add(1)
+	if err != nil {
 		h.failed.Add(1)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/observe"
 	"github.com/rpcgen/rpcgen/internal/opaque"
 	"github.com/rpcgen/rpcgen/internal/sched"
 	"github.com/rpcgen/rpcgen/runtime/loop"
@@ -66,12 +67,12 @@ func (t table[T]) ShowAll() string { return view{all: true}.Refreshing(t.view.Re
 
 type page struct {
 	view
-	engine.Snapshot
+	observe.Snapshot
 	Now       time.Time
 	Self      engine.Member
 	Ready     bool
 	Peers     table[peerRow]
-	Calls     table[engine.CallState]
+	Calls     table[observe.CallState]
 	Abandoned int
 	Failures  table[failureRow]
 	Latencies []latencyRow
@@ -88,8 +89,8 @@ type loopState struct {
 
 func newPage(n *engine.Node, past *history, others []*loop.Loop, v view) page {
 	s, calls := n.Snapshot(), n.Calls()
-	troubledFirst(calls, func(c engine.CallState) bool { return !c.Deadline.IsZero() && time.Until(c.Deadline) <= 0 })
-	abandoned := troubledFirst(calls, func(c engine.CallState) bool { return c.Abandoned != nil })
+	troubledFirst(calls, func(c observe.CallState) bool { return !c.Deadline.IsZero() && time.Until(c.Deadline) <= 0 })
+	abandoned := troubledFirst(calls, func(c observe.CallState) bool { return c.Abandoned != nil })
 	p := page{
 		view: v, Snapshot: s, Self: n.Self(), Ready: n.Ready(),
 		Peers: tableOf(past.gone.rows(s.Peers), v), Calls: tableOf(calls, v), Abandoned: abandoned,
@@ -100,11 +101,11 @@ func newPage(n *engine.Node, past *history, others []*loop.Loop, v view) page {
 			s.Loops = append(s.Loops, l)
 		}
 	}
-	p.addStacks(s.Loops, slices.DeleteFunc(slices.Clone(calls), func(c engine.CallState) bool { return c.Goroutine == 0 }))
+	p.addStacks(s.Loops, slices.DeleteFunc(slices.Clone(calls), func(c observe.CallState) bool { return c.Goroutine == 0 }))
 	return p
 }
 
-func (p *page) addStacks(loops []*sched.Loop, parallel []engine.CallState) {
+func (p *page) addStacks(loops []*sched.Loop, parallel []observe.CallState) {
 	count := len(parallel)
 	for _, l := range loops {
 		state := loopState{Vitals: l.Vitals(), Name: l.Name(), Stuck: l.Stuck()}

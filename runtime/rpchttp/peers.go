@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/observe"
 )
 
 const (
@@ -18,7 +18,7 @@ const (
 )
 
 type peerRow struct {
-	engine.PeerState
+	observe.PeerState
 	gone time.Time // when its connection ended or its dial failed, if that is known
 }
 
@@ -37,11 +37,11 @@ func (r peerRow) key() peerKey {
 
 func (r peerRow) State() string {
 	switch {
-	case r.Phase == engine.Open:
+	case r.Phase == observe.Open:
 		return "open"
-	case r.Phase == engine.Connecting:
+	case r.Phase == observe.Connecting:
 		return "connecting"
-	case r.Phase == engine.Draining:
+	case r.Phase == observe.Draining:
 		return "draining"
 	case r.gone.IsZero():
 		return clip(r.Reason)
@@ -64,15 +64,15 @@ const (
 
 func (r peerRow) concern(now time.Time) concern {
 	switch {
-	case r.Phase == engine.Open:
+	case r.Phase == observe.Open:
 		return healthy
-	case r.Phase == engine.Connecting, r.Phase == engine.Draining:
+	case r.Phase == observe.Connecting, r.Phase == observe.Draining:
 		return changing
 	case r.Running > 0:
 		return leftHandlers
-	case r.Phase == engine.Left, !r.gone.IsZero() && now.Sub(r.gone) > alarmingFor:
+	case r.Phase == observe.Left, !r.gone.IsZero() && now.Sub(r.gone) > alarmingFor:
 		return bygone
-	case r.Phase == engine.HungUp:
+	case r.Phase == observe.HungUp:
 		return hungUp
 	case !r.Dialled:
 		return lostCaller
@@ -97,7 +97,7 @@ type gonePeers struct {
 	byKey map[peerKey]peerRow
 }
 
-func (g *gonePeers) add(p engine.PeerState) {
+func (g *gonePeers) add(p observe.PeerState) {
 	p.Reason = clip(p.Reason)
 	row := peerRow{p, time.Now()}
 	g.mu.Lock()
@@ -117,7 +117,7 @@ func (g *gonePeers) add(p engine.PeerState) {
 }
 
 // rows returns the node's present peers, and those that have gone and not come back.
-func (g *gonePeers) rows(present []engine.PeerState) (rows []peerRow) {
+func (g *gonePeers) rows(present []observe.PeerState) (rows []peerRow) {
 	g.mu.Lock()
 	gone := maps.Clone(g.byKey)
 	g.mu.Unlock()
@@ -125,7 +125,7 @@ func (g *gonePeers) rows(present []engine.PeerState) (rows []peerRow) {
 		row := peerRow{PeerState: p}
 		past, known := gone[row.key()]
 		// One that is dialled again is dead until that succeeds, which may take seconds.
-		if known && (p.Phase == engine.Connecting && past.Phase != engine.Left || p.Phase == past.Phase && p.Addr == past.Addr) {
+		if known && (p.Phase == observe.Connecting && past.Phase != observe.Left || p.Phase == past.Phase && p.Addr == past.Addr) {
 			row = past
 			row.Queues = p.Queues
 		}

@@ -8,9 +8,10 @@ import (
 	"log/slog"
 	"testing"
 
-	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/export"
 	"github.com/rpcgen/rpcgen/internal/memnet"
 	"github.com/rpcgen/rpcgen/internal/opaque"
+	"github.com/rpcgen/rpcgen/internal/setup"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
@@ -45,12 +46,12 @@ func NewNetwork(t testing.TB) *Network { return &Network{t: t} }
 func (n *Network) Node(identity string, options ...rpc.NodeOption) *rpc.Node {
 	n.t.Helper()
 	output := &output{to: n.t.Output()}
-	inMemory := opaque.New[rpc.NodeOption](func(s *engine.Settings) error {
+	inMemory := opaque.New[rpc.NodeOption](func(s *setup.Settings) error {
 		s.Log = slog.New(slog.NewTextHandler(output, nil))
 		s.Transport = n.memory.Transport(&x509.Certificate{Subject: pkix.Name{CommonName: identity}})
-		s.Identify = func(chain []*x509.Certificate) (engine.Identity, error) {
+		s.Identify = func(chain []*x509.Certificate) (export.Identity, error) {
 			name := chain[0].Subject.CommonName
-			return engine.Identity{Name: name, SameKey: name == "" && identity == ""}, nil
+			return export.Identity{Name: name, SameKey: name == "" && identity == ""}, nil
 		}
 		return nil
 	})

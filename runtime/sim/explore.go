@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/ledger"
 	"github.com/rpcgen/rpcgen/internal/sched"
 	"github.com/rpcgen/rpcgen/runtime/sim/internal/trace"
 )
@@ -219,7 +219,7 @@ func (x *explorer) closeStep() {
 	}
 }
 
-func isFlushing(w sched.Report) bool { return w.Reason == engine.AwaitingAcknowledgements }
+func isFlushing(w sched.Report) bool { return w.Reason == ledger.AwaitingAcknowledgements }
 
 func (x *explorer) turnsOf(p *process) (turns []*task) {
 	for _, t := range x.world.agenda.choices() {

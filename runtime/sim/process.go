@@ -11,8 +11,10 @@ import (
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/export"
 	"github.com/rpcgen/rpcgen/internal/opaque"
 	"github.com/rpcgen/rpcgen/internal/sched"
+	"github.com/rpcgen/rpcgen/internal/setup"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 	"github.com/rpcgen/rpcgen/runtime/sim/internal/trace"
 )
@@ -42,7 +44,7 @@ type process struct {
 	unstarted []func() // jobs that wait for the boot
 }
 
-var _ engine.Simulator = (*process)(nil)
+var _ setup.Simulator = (*process)(nil)
 
 func (p *process) nextID() uint64 { return mix(p.history.Load(), p.created.Add(1)) }
 
@@ -116,18 +118,18 @@ func (p *process) notePanic(where string, cause any) {
 	w.outcome.fail(p.node, "panic in "+where, what, ownFrames(stack))
 }
 
-// Configure implements engine.Simulator.
+// Configure implements setup.Simulator.
 func (p *process) Configure(c *engine.Config) {
 	c.Transport = endpoint{p, c.Timings.WithDefaults()}
-	c.Identify = func(chain []*x509.Certificate) (engine.Identity, error) {
-		return engine.Identity{Name: chain[0].Subject.CommonName, SameKey: true}, nil
+	c.Identify = func(chain []*x509.Certificate) (export.Identity, error) {
+		return export.Identity{Name: chain[0].Subject.CommonName, SameKey: true}, nil
 	}
 	if c.Log == nil {
 		c.Log = p.logger()
 	}
 }
 
-// Adopt implements engine.Simulator.
+// Adopt implements setup.Simulator.
 func (p *process) Adopt(n *engine.Node) {
 	p.world.mu.Lock()
 	defer p.world.mu.Unlock()
@@ -158,7 +160,7 @@ func (l logWriter) Write(line []byte) (int, error) {
 
 // asHost puts a node on p, whoever makes it.
 func (p *process) asHost() rpc.NodeOption {
-	return *opaque.New[rpc.NodeOption](func(s *engine.Settings) error {
+	return *opaque.New[rpc.NodeOption](func(s *setup.Settings) error {
 		s.Host = p
 		return nil
 	})

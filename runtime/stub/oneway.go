@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"github.com/rpcgen/rpcgen/internal/buffer"
+	"github.com/rpcgen/rpcgen/internal/call"
+	"github.com/rpcgen/rpcgen/internal/desc"
 	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/internal/group"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
@@ -22,13 +24,13 @@ type OneWay[Req any] struct{ base method[Req] }
 // NewOneWay returns the method that spec describes.
 func NewOneWay[Req any](service *Service, spec OneWaySpec[Req]) *OneWay[Req] {
 	m := new(OneWay[Req])
-	define(&m.base, service, engine.MethodSpec{Name: spec.Name, GoName: spec.GoName, Shape: engine.OneWay}, spec.Request)
+	define(&m.base, service, desc.MethodSpec{Name: spec.Name, GoName: spec.GoName, Shape: desc.OneWay}, spec.Request)
 	return m
 }
 
 // Send queues the call.
 func (m *OneWay[Req]) Send(ctx context.Context, target rpc.Target, req Req) error {
-	return encode(&m.base, target, req).Send(ctx)
+	return call.Send(ctx, encode(&m.base, target, req))
 }
 
 // Broadcast queues the call for every member, with one encoding of req.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/rpcgen/rpcgen/internal/buffer"
 	"github.com/rpcgen/rpcgen/internal/call"
+	"github.com/rpcgen/rpcgen/internal/desc"
 	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/internal/opaque"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
@@ -27,11 +28,11 @@ type ServiceSpec struct {
 }
 
 // A Service is shared by all the stubs of one interface.
-type Service struct{ service engine.Service }
+type Service struct{ service desc.Service }
 
 // NewService returns the service that spec describes.
 func NewService(spec ServiceSpec) *Service {
-	return &Service{engine.Service{Name: spec.Name, Schema: spec.Schema, Source: spec.Source, Protos: spec.Protos, Forms: openForms(spec.Forms)}}
+	return &Service{desc.Service{Name: spec.Name, Schema: spec.Schema, Source: spec.Source, Protos: spec.Protos, Forms: openForms(spec.Forms)}}
 }
 
 // A Handler is a method bound to its implementation.
@@ -39,26 +40,26 @@ type Handler struct{ handler engine.Handler }
 
 // Register serves a service on node.
 func Register(node *rpc.Node, service *Service, mode rpc.Mode, options []rpc.ServiceOption, handlers ...Handler) *rpc.Export {
-	var settings engine.ServiceOptions
+	var chosen engine.ServiceOptions
 	for _, option := range options {
-		opaque.Open(option)(&settings)
+		opaque.Open(option)(&chosen)
 	}
 	bound := make([]engine.Handler, len(handlers))
 	for i, h := range handlers {
 		bound[i] = h.handler
 	}
-	return (*rpc.Export)((*engine.Node)(node).Register(&service.service, opaque.Open(mode), settings, bound))
+	return (*rpc.Export)((*engine.Node)(node).Register(&service.service, opaque.Open(mode), chosen, bound))
 }
 
 // method is what all shapes share: the name, and the request that opens a call.
 type method[Req any] struct {
-	method  *engine.Method
+	method  *desc.Method
 	request call.Message[Req]
 }
 
-func define[Req any](m *method[Req], service *Service, spec engine.MethodSpec, request wire.Codec[Req]) {
+func define[Req any](m *method[Req], service *Service, spec desc.MethodSpec, request wire.Codec[Req]) {
 	spec.Service = &service.service
-	m.method = engine.NewMethod(spec)
+	m.method = desc.NewMethod(spec)
 	call.Describe(&m.request, call.Request, m.method, request)
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/rpcgen/rpcgen/internal/buffer"
 	"github.com/rpcgen/rpcgen/internal/call"
+	"github.com/rpcgen/rpcgen/internal/desc"
 	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 	"github.com/rpcgen/rpcgen/runtime/wire"
@@ -28,7 +29,7 @@ type ServerStream[Req, Out any] struct {
 // NewServerStream returns the method that spec describes.
 func NewServerStream[Req, Out any](service *Service, spec ServerStreamSpec[Req, Out]) *ServerStream[Req, Out] {
 	m := new(ServerStream[Req, Out])
-	define(&m.base, service, engine.MethodSpec{Name: spec.Name, GoName: spec.GoName, Shape: engine.ServerStream, Idempotent: spec.Idempotent}, spec.Request)
+	define(&m.base, service, desc.MethodSpec{Name: spec.Name, GoName: spec.GoName, Shape: desc.ServerStream, Idempotent: spec.Idempotent}, spec.Request)
 	call.Describe(&m.out, call.ResponseItem, m.base.method, spec.Out)
 	return m
 }
@@ -65,7 +66,7 @@ type ClientStream[Req, In, Resp any] struct {
 // NewClientStream returns the method that spec describes.
 func NewClientStream[Req, In, Resp any](service *Service, spec ClientStreamSpec[Req, In, Resp]) *ClientStream[Req, In, Resp] {
 	m := new(ClientStream[Req, In, Resp])
-	define(&m.base, service, engine.MethodSpec{Name: spec.Name, GoName: spec.GoName, Shape: engine.ClientStream, Idempotent: spec.Idempotent}, spec.Request)
+	define(&m.base, service, desc.MethodSpec{Name: spec.Name, GoName: spec.GoName, Shape: desc.ClientStream, Idempotent: spec.Idempotent}, spec.Request)
 	call.Describe(&m.in, call.RequestItem, m.base.method, spec.In)
 	call.Describe(&m.response, call.Response, m.base.method, spec.Response)
 	return m
@@ -105,7 +106,7 @@ type BidiStream[Req, In, Out any] struct {
 // NewBidiStream returns the method that spec describes.
 func NewBidiStream[Req, In, Out any](service *Service, spec BidiStreamSpec[Req, In, Out]) *BidiStream[Req, In, Out] {
 	m := new(BidiStream[Req, In, Out])
-	define(&m.base, service, engine.MethodSpec{Name: spec.Name, GoName: spec.GoName, Shape: engine.BidiStream, Idempotent: spec.Idempotent}, spec.Request)
+	define(&m.base, service, desc.MethodSpec{Name: spec.Name, GoName: spec.GoName, Shape: desc.BidiStream, Idempotent: spec.Idempotent}, spec.Request)
 	call.Describe(&m.in, call.RequestItem, m.base.method, spec.In)
 	call.Describe(&m.out, call.ResponseItem, m.base.method, spec.Out)
 	return m

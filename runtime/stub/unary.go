@@ -5,6 +5,7 @@ import (
 
 	"github.com/rpcgen/rpcgen/internal/buffer"
 	"github.com/rpcgen/rpcgen/internal/call"
+	"github.com/rpcgen/rpcgen/internal/desc"
 	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/internal/group"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
@@ -29,7 +30,7 @@ type Unary[Req, Resp any] struct {
 // NewUnary returns the method that spec describes.
 func NewUnary[Req, Resp any](service *Service, spec UnarySpec[Req, Resp]) *Unary[Req, Resp] {
 	m := new(Unary[Req, Resp])
-	define(&m.base, service, engine.MethodSpec{Name: spec.Name, GoName: spec.GoName, Shape: engine.Unary, Idempotent: spec.Idempotent}, spec.Request)
+	define(&m.base, service, desc.MethodSpec{Name: spec.Name, GoName: spec.GoName, Shape: desc.Unary, Idempotent: spec.Idempotent}, spec.Request)
 	call.Describe(&m.response, call.Response, m.base.method, spec.Response)
 	return m
 }

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/check/promises"
-	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/internal/opaque"
 	"github.com/rpcgen/rpcgen/internal/sched"
+	"github.com/rpcgen/rpcgen/internal/setup"
 	"github.com/rpcgen/rpcgen/runtime/loop"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 	"github.com/rpcgen/rpcgen/runtime/sim"
@@ -93,7 +93,7 @@ func newCluster(w *sim.World) *cluster {
 	}
 	// Only deep queues fill enough for an early write.
 	if r.IntN(2) == 0 || c.storm.Burst > 100 {
-		c.options = append(c.options, *opaque.New[rpc.NodeOption](func(s *engine.Settings) error {
+		c.options = append(c.options, *opaque.New[rpc.NodeOption](func(s *setup.Settings) error {
 			s.Tuned = true
 			return nil
 		}))

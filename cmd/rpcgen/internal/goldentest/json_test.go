@@ -16,7 +16,7 @@ import (
 	"github.com/rpcgen/rpcgen/cmd/rpcgen/internal/gosource"
 	"github.com/rpcgen/rpcgen/cmd/rpcgen/internal/lock"
 	"github.com/rpcgen/rpcgen/idl"
-	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/desc"
 	"github.com/rpcgen/rpcgen/internal/reflection"
 	"github.com/rpcgen/rpcgen/internal/schema"
 	"github.com/rpcgen/rpcgen/runtime/wire"
@@ -36,7 +36,7 @@ func serviceOf(golden string) *reflection.Service {
 	}
 	pkg.Files[0].Services = append(pkg.Files[0].Services, service)
 	must(lock.Apply(pkg, must(lock.Find(pkg.Dir)), false))
-	return must(reflection.Local(&engine.Service{Name: service.FullName, Schema: service.Schema, Source: pkg.Lock}))
+	return must(reflection.Local(&desc.Service{Name: service.FullName, Schema: service.Schema, Source: pkg.Lock}))
 }
 
 func TestValuesComeBackFromJSON(t *testing.T) {

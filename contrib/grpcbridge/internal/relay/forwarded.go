@@ -5,6 +5,7 @@ import (
 
 	"github.com/rpcgen/rpcgen/internal/buffer"
 	"github.com/rpcgen/rpcgen/internal/call"
+	"github.com/rpcgen/rpcgen/internal/desc"
 	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/internal/frame"
 	"github.com/rpcgen/rpcgen/internal/status"
@@ -14,7 +15,7 @@ import (
 // returns, and its metadata is that of Forward's context.
 type Forwarded struct {
 	in       *engine.Inbound
-	method   *engine.Method
+	method   *desc.Method
 	reply    *buffer.Buffer
 	reserved int
 }
@@ -30,7 +31,7 @@ func forward(ctx context.Context, foreign Foreign, call *Forwarded) (*buffer.Buf
 }
 
 // Method is never one-way: such a call is forwarded as a unary one.
-func (f *Forwarded) Method() *engine.Method { return f.method }
+func (f *Forwarded) Method() *desc.Method { return f.method }
 
 // Request returns the encoded request.
 func (f *Forwarded) Request() []byte { return f.in.Request() }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rpcgen/rpcgen/internal/buffer"
 	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/export"
 	"github.com/rpcgen/rpcgen/internal/transport"
 )
 
@@ -21,7 +22,7 @@ func NewCallers(n *engine.Node, identity string, t transport.Transport, count in
 	}
 	hidden := hiddenNode(n, engine.Config{
 		Transport: toNode{t, l}, Limits: n.Limits(),
-		Identify: func([]*x509.Certificate) (engine.Identity, error) { return engine.Identity{}, nil },
+		Identify: func([]*x509.Certificate) (export.Identity, error) { return export.Identity{}, nil },
 	})
 	n.Go(func(context.Context) {
 		for c, err := l.Accept(); err == nil; c, err = l.Accept() {

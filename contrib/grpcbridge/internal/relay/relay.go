@@ -12,13 +12,16 @@ import (
 	"sync"
 
 	"github.com/rpcgen/rpcgen/internal/buffer"
+	"github.com/rpcgen/rpcgen/internal/desc"
 	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/internal/frame"
+	"github.com/rpcgen/rpcgen/internal/limits"
+	"github.com/rpcgen/rpcgen/internal/setup"
 	"github.com/rpcgen/rpcgen/internal/transport"
 )
 
 // A Bridge connects to a server of another protocol. It gives up by itself on one that does not answer.
-type Bridge func(ctx context.Context, hostPort string, limits engine.Limits, timings transport.Timings) (Foreign, error)
+type Bridge func(ctx context.Context, hostPort string, most limits.Limits, timings transport.Timings) (Foreign, error)
 
 // A Foreign is a Bridge's connection.
 type Foreign interface {
@@ -43,16 +46,16 @@ type Relay struct {
 }
 
 // Dialer returns the dialer that connects through bridge.
-func (r *Relay) Dialer(scheme string, bridge Bridge) engine.Dialer {
+func (r *Relay) Dialer(scheme string, bridge Bridge) setup.Dialer {
 	return func(ctx context.Context, n *engine.Node, hostPort string) (transport.Conn, error) {
 		foreign, err := bridge(ctx, hostPort, n.Limits(), n.Timings())
 		if err != nil {
 			return nil, err
 		}
 		r.once.Do(func() {
-			limits := n.Limits()
+			most := n.Limits()
 			r.node = hiddenNode(n, engine.Config{
-				Limits:    engine.Limits{Message: limits.Message, Metadata: limits.Metadata, Memory: limits.Memory},
+				Limits:    limits.Limits{Message: most.Message, Metadata: most.Metadata, Memory: most.Memory},
 				Transport: noTransport{}, Resolve: resolve,
 			})
 		})
@@ -70,7 +73,7 @@ func (r *Relay) Dialer(scheme string, bridge Bridge) engine.Dialer {
 
 // hiddenNode returns a node that closes after n. Were it first, n's calls would fail with the wrong error.
 func hiddenNode(n *engine.Node, config engine.Config) *engine.Node {
-	config.Host, config.Log = n.Host(), n.Logger()
+	config.Host, config.Log = n.Host(), n.Log().Logger
 	hidden := engine.NewNode(config)
 	n.Go(func(context.Context) {
 		n.Ended().Block("the node to close")
@@ -92,21 +95,21 @@ type crossing struct {
 	methods sync.Map // by full name, because a declaration does not give a method's shape
 }
 
-func (x *crossing) note(m *engine.Method) { x.methods.LoadOrStore(m.FullName(), m) }
+func (x *crossing) note(m *desc.Method) { x.methods.LoadOrStore(m.FullName(), m) }
 
 // resolve gives every method that the node declares a handler that forwards it.
 func resolve(caller *engine.Peer, d frame.Declaration) *engine.Export {
 	x, _ := caller.LocalConn().(*end)
 	noted, _ := x.methods.Load(d.Service + "/" + d.Method)
-	m, _ := noted.(*engine.Method)
+	m, _ := noted.(*desc.Method)
 	spec := m.MethodSpec
-	if spec.Shape == engine.OneWay {
-		spec.Shape = engine.Unary // only the server's reply shows that the call has started
+	if spec.Shape == desc.OneWay {
+		spec.Shape = desc.Unary // only the server's reply shows that the call has started
 	}
-	forwarded := engine.NewMethod(spec)
-	spec.Service = &engine.Service{Name: d.Service} // without a schema, for the server judges the messages
+	forwarded := desc.NewMethod(spec)
+	spec.Service = &desc.Service{Name: d.Service} // without a schema, for the server judges the messages
 	return caller.Node().NewExport(spec.Service, engine.Mode{Parallel: true}, engine.ServiceOptions{}, []engine.Handler{{
-		Method: engine.NewMethod(spec),
+		Method: desc.NewMethod(spec),
 		Serve: func(ctx context.Context, in *engine.Inbound) (*buffer.Buffer, error) {
 			return forward(ctx, x.foreign, &Forwarded{in: in, method: forwarded})
 		},

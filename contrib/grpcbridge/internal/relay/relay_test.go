@@ -10,6 +10,7 @@ import (
 
 	"github.com/rpcgen/rpcgen/internal/check/testsvc"
 	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/limits"
 	"github.com/rpcgen/rpcgen/internal/sched"
 	"github.com/rpcgen/rpcgen/internal/transport"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
@@ -52,7 +53,7 @@ func (h *watchedHost) Write(line []byte) (int, error) {
 
 func bridgedNode(t *testing.T, server Foreign) (*rpc.Node, *watchedHost) {
 	host := &watchedHost{Host: sched.CurrentHost()}
-	dial := new(Relay).Dialer("slow", func(context.Context, string, engine.Limits, transport.Timings) (Foreign, error) { return server, nil })
+	dial := new(Relay).Dialer("slow", func(context.Context, string, limits.Limits, transport.Timings) (Foreign, error) { return server, nil })
 	n := engine.NewNode(engine.Config{
 		Host: host, Transport: noTransport{}, Log: slog.New(slog.NewTextHandler(host, nil)),
 		DialScheme: func(ctx context.Context, n *engine.Node, _, hostPort string) (transport.Conn, error) {

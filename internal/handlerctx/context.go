@@ -1,4 +1,5 @@
-package engine
+// Package handlerctx is the context of an incoming call, with the metadata of its request and response.
+package handlerctx
 
 import (
 	"context"
@@ -11,24 +12,34 @@ import (
 	"github.com/rpcgen/rpcgen/internal/status"
 )
 
-// A HandlerContext is the context of an incoming call. It ends once the handler, and the
-// calls, callbacks and fibers that hold it, have ended. It is not the standard library's,
-// because a call that never looks at its context should pay for no channel or timer.
-type HandlerContext struct {
-	binding  *binding
+// A Context ends once its handler, and the calls, callbacks and fibers that hold it, have ended. It is not
+// the standard library's, because a call that never looks at its context should pay for no channel or timer.
+type Context struct {
+	origin   *Origin
 	deadline time.Time
-	rare     atomic.Pointer[contextExtras]
+	rare     atomic.Pointer[extras]
 	// holds counts the holders beyond the first, and is negative when the last has gone.
 	holds    atomic.Int32
 	returned atomic.Bool
 	replied  atomic.Bool // a one-way call has been acknowledged
 }
 
-// contextExtras is the part that most calls never need.
-type contextExtras struct {
-	metadata    []byte
-	observation *Observation
-	stream      *Stream
+// An Origin is what the contexts of one peer's calls to one method have in common.
+type Origin struct {
+	Host sched.Host
+	// Closing ends when the node closes.
+	Closing context.Context
+	// Values has the values that each context starts with.
+	Values context.Context
+	// MaxMetadata bounds the response's metadata.
+	MaxMetadata int
+}
+
+// extras is the part that most calls never need.
+type extras struct {
+	metadata []byte
+	values   context.Context // in place of the origin's
+	stream   uint64
 
 	mu                  sync.Mutex
 	done                chan struct{}
@@ -62,15 +73,18 @@ type dependent struct {
 	notify func()
 }
 
-func (h *HandlerContext) extras() *contextExtras {
+// Init readies a zero context. The deadline may be zero.
+func (h *Context) Init(origin *Origin, deadline time.Time) { h.origin, h.deadline = origin, deadline }
+
+func (h *Context) extras() *extras {
 	if h.rare.Load() == nil {
-		h.rare.CompareAndSwap(nil, new(contextExtras))
+		h.rare.CompareAndSwap(nil, new(extras))
 	}
 	return h.rare.Load()
 }
 
 // Hold implements sched.Lifetime.
-func (h *HandlerContext) Hold() bool {
+func (h *Context) Hold() bool {
 	for holds := h.holds.Load(); holds >= 0; holds = h.holds.Load() {
 		if h.holds.CompareAndSwap(holds, holds+1) {
 			return true
@@ -80,32 +94,36 @@ func (h *HandlerContext) Hold() bool {
 }
 
 // Release implements sched.Lifetime. It does nothing on a nil context.
-func (h *HandlerContext) Release() {
+func (h *Context) Release() {
 	if h != nil && h.holds.Add(-1) < 0 && h.rare.Load() != nil {
 		h.end(completed)
 	}
 }
 
-func (h *HandlerContext) expired() bool { return !h.deadline.IsZero() && time.Until(h.deadline) <= 0 }
+// Expired reports whether the deadline has passed.
+func (h *Context) Expired() bool { return !h.deadline.IsZero() && time.Until(h.deadline) <= 0 }
 
-// isDetached reports that the end of the call's connection no longer ends the context.
-func (h *HandlerContext) isDetached() bool { return h.returned.Load() || h.replied.Load() }
+// Returned reports whether the handler has.
+func (h *Context) Returned() bool { return h.returned.Load() }
+
+// Detached reports that the end of the call's connection no longer ends the context.
+func (h *Context) Detached() bool { return h.returned.Load() || h.replied.Load() }
 
 // due returns the ending that the context should have by now, if any. Until somebody
 // asks for the Done channel, nothing keeps track of that.
-func (h *HandlerContext) due() *ending {
+func (h *Context) due() *ending {
 	switch {
 	case h.holds.Load() < 0:
 		return completed
-	case h.expired():
+	case h.Expired():
 		return timedOut
-	case h.isDetached() && h.binding.conn.node.closed.Load():
+	case h.Detached() && h.origin.Closing.Err() != nil:
 		return cancelled
 	}
 	return nil
 }
 
-func (h *HandlerContext) ended() *ending {
+func (h *Context) ended() *ending {
 	x := h.rare.Load()
 	if x == nil {
 		return nil
@@ -116,10 +134,10 @@ func (h *HandlerContext) ended() *ending {
 }
 
 // Deadline implements context.Context.
-func (h *HandlerContext) Deadline() (time.Time, bool) { return h.deadline, !h.deadline.IsZero() }
+func (h *Context) Deadline() (time.Time, bool) { return h.deadline, !h.deadline.IsZero() }
 
 // Done implements context.Context.
-func (h *HandlerContext) Done() <-chan struct{} {
+func (h *Context) Done() <-chan struct{} {
 	x := h.extras()
 	x.mu.Lock()
 	defer x.mu.Unlock()
@@ -135,23 +153,23 @@ func (h *HandlerContext) Done() <-chan struct{} {
 		return x.done
 	}
 	if !h.deadline.IsZero() {
-		x.stopTimer = h.binding.conn.node.host.AfterFunc(time.Until(h.deadline), func() { h.end(timedOut) })
+		x.stopTimer = h.origin.Host.AfterFunc(time.Until(h.deadline), func() { h.end(timedOut) })
 	}
-	if h.isDetached() {
+	if h.Detached() {
 		h.watchNode(x)
 	}
 	return x.done
 }
 
 // watchNode has the node's closing end the context. It is called with x locked.
-func (h *HandlerContext) watchNode(x *contextExtras) {
-	if n := h.binding.conn.node; x.done != nil && x.ending == nil && x.stopNode == nil {
-		x.stopNode = n.host.OnDone(n.ctx, h.cancel)
+func (h *Context) watchNode(x *extras) {
+	if x.done != nil && x.ending == nil && x.stopNode == nil {
+		x.stopNode = h.origin.Host.OnDone(h.origin.Closing, h.Cancel)
 	}
 }
 
 // Err implements context.Context.
-func (h *HandlerContext) Err() error {
+func (h *Context) Err() error {
 	if e := h.ended(); e != nil {
 		return e.err
 	}
@@ -162,7 +180,7 @@ func (h *HandlerContext) Err() error {
 }
 
 // AfterFunc lets package context derive contexts from this one without a goroutine.
-func (h *HandlerContext) AfterFunc(f func()) (stop func() bool) {
+func (h *Context) AfterFunc(f func()) (stop func() bool) {
 	h.Done()
 	x, d := h.extras(), &dependent{notify: f}
 	x.mu.Lock()
@@ -181,10 +199,14 @@ func (h *HandlerContext) AfterFunc(f func()) (stop func() bool) {
 	}
 }
 
-func (h *HandlerContext) cancel() { h.end(cancelled) }
+// Cancel ends the context, because its caller has gone.
+func (h *Context) Cancel() { h.end(cancelled) }
+
+// Complete ends the context, whoever still holds it.
+func (h *Context) Complete() { h.end(completed) }
 
 // end returns the context's ending, which is e unless it had ended already.
-func (h *HandlerContext) end(e *ending) *ending {
+func (h *Context) end(e *ending) *ending {
 	x := h.extras()
 	x.mu.Lock()
 	if x.ending != nil {
@@ -194,7 +216,7 @@ func (h *HandlerContext) end(e *ending) *ending {
 	if x.ending = e; x.done != nil {
 		close(x.done)
 	}
-	stopAll(x.stopTimer, x.stopNode)
+	sched.StopAll(x.stopTimer, x.stopNode)
 	var notify []func()
 	for d := x.dependents.Pop(); d != nil; d = x.dependents.Pop() {
 		notify = append(notify, d.notify)
@@ -206,8 +228,8 @@ func (h *HandlerContext) end(e *ending) *ending {
 	return e
 }
 
-// markReplied is called when a one-way call has been acknowledged.
-func (h *HandlerContext) markReplied() {
+// MarkReplied is called when a one-way call has been acknowledged.
+func (h *Context) MarkReplied() {
 	h.replied.Store(true)
 	if x := h.rare.Load(); x != nil {
 		x.mu.Lock()
@@ -216,9 +238,9 @@ func (h *HandlerContext) markReplied() {
 	}
 }
 
-// markReturned is called when the handler has returned, before it releases the
+// MarkReturned is called when the handler has returned, before it releases the
 // context. It gives the response's metadata.
-func (h *HandlerContext) markReturned() []byte {
+func (h *Context) MarkReturned() []byte {
 	h.returned.Store(true)
 	x := h.rare.Load()
 	if x == nil {
@@ -233,7 +255,7 @@ func (h *HandlerContext) markReturned() []byte {
 }
 
 // Value implements context.Context.
-func (h *HandlerContext) Value(key any) any {
+func (h *Context) Value(key any) any {
 	if _, ours := key.(sched.LifetimeKey); ours {
 		return h
 	}
@@ -244,20 +266,48 @@ func (h *HandlerContext) Value(key any) any {
 			}
 		}
 	}
-	if o := h.observation(); o != nil {
-		return o.Context.Value(key)
-	}
-	return h.binding.endpoint.labels.Value(key) // so that pprof.Do keeps them
+	return h.Values().Value(key)
 }
 
-// String keeps fmt from reading fields that other goroutines write.
-func (h *HandlerContext) String() string { return "rpcgen handler context" }
+// Values returns a context that has only the values.
+func (h *Context) Values() context.Context {
+	if x := h.rare.Load(); x != nil && x.values != nil {
+		return x.values
+	}
+	return h.origin.Values
+}
 
-// HandlerOf returns the handler's context that ctx derives from, or nil.
-func HandlerOf(ctx context.Context) *HandlerContext {
-	h, _ := ctx.Value(sched.LifetimeKey{}).(*HandlerContext)
+// SetValues takes a context that derives from Values. The handler must not have started.
+func (h *Context) SetValues(values context.Context) {
+	if values != h.Values() {
+		h.extras().values = values
+	}
+}
+
+// SetStream notes the number of a streaming call. The handler must not have started.
+func (h *Context) SetStream(id uint64) { h.extras().stream = id }
+
+// Stream returns that number, or zero.
+func (h *Context) Stream() uint64 { return h.extras().stream }
+
+// String keeps fmt from reading fields that other goroutines write.
+func (h *Context) String() string { return "rpcgen handler context" }
+
+// Of returns the handler's context that ctx derives from, or nil.
+func Of(ctx context.Context) *Context {
+	h, _ := ctx.Value(sched.LifetimeKey{}).(*Context)
 	return h
 }
 
-// Caller returns the peer that calls back over this call's connection.
-func (h *HandlerContext) Caller() *Peer { return h.binding.conn.caller }
+// Running returns the handler whose context ctx is, or else whose fiber or goroutine
+// this is. It returns nil if that handler has returned.
+func Running(ctx context.Context) *Context {
+	h := Of(ctx)
+	if h == nil || h.Returned() {
+		h, _ = sched.CurrentLifetime(sched.CurrentParker()).(*Context)
+	}
+	if h == nil || h.Returned() {
+		return nil
+	}
+	return h
+}

@@ -1,6 +1,8 @@
-package engine
+// Package desc describes services and their methods, as generated code declares them.
+package desc
 
 import (
+	"cmp"
 	"sync"
 
 	"github.com/rpcgen/rpcgen/internal/sched"
@@ -40,22 +42,22 @@ type MethodSpec struct {
 // A Method is shared by all the nodes of a process.
 type Method struct {
 	MethodSpec
-	fullName              string
-	awaiting              string // what a parked caller waits for
-	handling, callingBack sched.Activity
-	schema                func() []byte
+	// Handling and CallingBack name a loop's turns in profiles and in reports of stalls.
+	Handling, CallingBack sched.Activity
+	// Schema returns the part of the service's schema that the method uses.
+	Schema func() []byte
+
+	fullName, awaiting string
 }
 
 // NewMethod is cheap: the method's schema is worked out when first needed.
 func NewMethod(spec MethodSpec) *Method {
 	m := &Method{MethodSpec: spec, fullName: spec.Service.Name + "/" + spec.Name}
-	if m.GoName == "" {
-		m.GoName = m.Name
-	}
+	m.GoName = cmp.Or(m.GoName, m.Name)
 	m.awaiting = "the reply to " + m.fullName
-	m.handling = sched.Activity{Role: "handler", Method: m.fullName}
-	m.callingBack = sched.Activity{Role: "callback", Method: m.fullName}
-	m.schema = sync.OnceValue(func() []byte {
+	m.Handling = sched.Activity{Role: "handler", Method: m.fullName}
+	m.CallingBack = sched.Activity{Role: "callback", Method: m.fullName}
+	m.Schema = sync.OnceValue(func() []byte {
 		// A service without a schema, which no generator writes, takes any caller's.
 		described, _ := schema.Method(spec.Service.Schema, spec.Name)
 		return described
@@ -68,3 +70,6 @@ func (m *Method) Awaiting() string { return m.awaiting }
 
 // FullName returns "package.Service/Method".
 func (m *Method) FullName() string { return m.fullName }
+
+// Streams reports whether either side sends a stream.
+func (m *Method) Streams() bool { return m.Shape > OneWay }
