@@ -22,7 +22,7 @@ const (
 		"nats,netrpc,drpc,connect,floor,floor-async"
 )
 
-var rpcgenOptions = []string{rig.Deadline, rig.Metadata, rig.Parallel, rig.TCP, rig.Telemetry}
+var rpcgenOptions = []string{rig.Deadline, rig.Debug, rig.Metadata, rig.Parallel, rig.TCP, rig.Telemetry}
 
 var feedOptions = []string{rig.Fiber, rig.Parallel, rig.TCP}
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/rpcgen/rpcgen/bench/internal/rig"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
+	"github.com/rpcgen/rpcgen/runtime/rpchttp"
 )
 
 //go:generate go tool rpcgen .
@@ -33,7 +34,11 @@ func NewNode(j rig.Job, options ...rpc.NodeOption) *rpc.Node {
 	if j.Entry.Has(rig.Telemetry) {
 		options = append(options, instrumentNode())
 	}
-	return rig.Must(rpc.NewNode(j.Key(), options...))
+	node := rig.Must(rpc.NewNode(j.Key(), options...))
+	if j.Entry.Has(rig.Debug) {
+		rpchttp.Debug(node)
+	}
+	return node
 }
 
 func ServeRPCGen(j rig.Job) string {

@@ -29,6 +29,7 @@ type Contender struct {
 // The options that follow a contender's name.
 const (
 	Deadline  = "deadline" // a fresh context with a timeout for each call
+	Debug     = "debug"    // a debug page on each node, which times every call
 	Fiber     = "fiber"    // call from a fiber in place of a goroutine
 	Metadata  = "metadata" // two keys on each call, which the handler reads
 	Mutual    = "mutual"   // the client proves who it is too, as a node always does
