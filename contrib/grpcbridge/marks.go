@@ -3,10 +3,8 @@ package grpcbridge
 import (
 	"fmt"
 	"regexp"
-	"strings"
 
 	"google.golang.org/protobuf/reflect/protoreflect"
-	"google.golang.org/protobuf/types/known/anypb"
 
 	"github.com/rpcgen/rpcgen/internal/desc"
 	"github.com/rpcgen/rpcgen/internal/frame"
@@ -21,28 +19,26 @@ const infoReason, infoDomain = 1, 2
 
 // A contract has the marked errors in a service's own lock, by their names on the
 // wire. Those of other packages stay inside: no client was told of them.
-type contract map[string]func(value []byte) *anypb.Any
+type contract map[string]func(value []byte) status.Any
 
 func contractOf(service *desc.Service) contract {
 	c, pkg := contract{}, string(protoreflect.FullName(service.Name).Parent())
 	for _, line := range lockedError.FindAllStringSubmatch(service.Source, -1) {
 		star, name, body := line[1], line[2], line[3]
-		c[star+pkg+"."+name] = func(value []byte) *anypb.Any {
+		c[star+pkg+"."+name] = func(value []byte) status.Any {
 			if body != "" {
-				return &anypb.Any{TypeUrl: typeHost + pkg + "." + body, Value: value}
+				return status.Any{TypeURL: status.TypeHost + pkg + "." + body, Value: value}
 			}
 			info := frame.AppendBytes(frame.AppendBytes(nil, infoReason, name), infoDomain, pkg)
-			return &anypb.Any{TypeUrl: typeHost + "google.rpc.ErrorInfo", Value: info}
+			return status.Any{TypeURL: status.TypeHost + "google.rpc.ErrorInfo", Value: info}
 		}
 	}
 	return c
 }
 
-const typeHost = "type.googleapis.com/"
-
 // explain adds the marked errors that err holds to its details.
 func (c contract) explain(err error) error {
-	var details []*anypb.Any
+	var details []status.Any
 	for name, value := range status.Marks(err) {
 		if pack := c[name]; pack != nil {
 			details = append(details, pack(value))
@@ -51,9 +47,5 @@ func (c contract) explain(err error) error {
 	if details == nil {
 		return err
 	}
-	var encoded []byte
-	for _, d := range append(details, Details(err)...) {
-		encoded = frame.AppendBytes(frame.AppendBytes(encoded, detailName, strings.TrimPrefix(d.TypeUrl, typeHost)), detailValue, d.Value)
-	}
-	return fmt.Errorf("%w%w", &detailed{string(encoded)}, err)
+	return fmt.Errorf("%w%w", status.Detailed(append(details, status.Details(err)...)), err)
 }

@@ -82,6 +82,7 @@ var markers = struct {
 }{all: []Marker{
 	ValueMarker("context.Canceled", context.Canceled),
 	ValueMarker("context.DeadlineExceeded", context.DeadlineExceeded),
+	detailsMarker,
 }}
 
 // AddMarker is called while packages initialize.
@@ -117,7 +118,7 @@ func Encode(err error, unstarted bool) []byte {
 }
 
 func encodeNested(err error, unstarted bool, n *wire.Nesting) []byte {
-	w := markWriter{nesting: n, markers: allMarkers(), text: err.Error(), room: maxMarkBytes}
+	w := markWriter{nesting: n, markers: allMarkers(), text: textOf(err), room: maxMarkBytes}
 	for _, marker := range w.markers {
 		if marker.Type != nil {
 			continue

@@ -98,7 +98,7 @@ func OverLimit(what string, size, limit int, side string) *Error {
 
 // Failure returns err as the outcome of a call that is known to be unstarted, or is not.
 func Failure(err error, unstarted bool) *Error {
-	return &Error{Code: CodeOf(err), Text: err.Error(), Unstarted: unstarted, causes: []error{err}}
+	return &Error{Code: CodeOf(err), Text: textOf(err), Unstarted: unstarted, causes: []error{err}}
 }
 
 // Interrupted explains a wait under ctx that failed with err.
@@ -109,13 +109,18 @@ func Interrupted(ctx context.Context, err error) *Error {
 	return Errorf(CodeOf(err), "%w", err)
 }
 
-// CodeOf returns the code of the outermost Error in err, or else the one that fits it.
+// CodeOf returns the code of the outermost Error or gRPC status in err, or else the one that fits it.
 func CodeOf(err error) Code {
 	if err == nil {
 		return OK
 	}
-	if e, ok := errors.AsType[*Error](err); ok {
-		return e.Code
+	for err := range tree(err) {
+		if e, ok := err.(*Error); ok { //nolint:errorlint // this walks the tree itself
+			return e.Code
+		}
+		if s, ok := readGRPC(err); ok {
+			return s.code()
+		}
 	}
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
@@ -142,7 +147,15 @@ func NotExecuted(err error) bool {
 }
 
 // Detail is err's text without the code that it may start with.
-func Detail(err error) string { return strings.TrimPrefix(err.Error(), CodeOf(err).String()+": ") }
+func Detail(err error) string { return strings.TrimPrefix(textOf(err), CodeOf(err).String()+": ") }
+
+// textOf is err's text, except that a gRPC status is spelt as an Error is.
+func textOf(err error) string {
+	if s, ok := readGRPC(err); ok {
+		return s.code().String() + ": " + s.message()
+	}
+	return err.Error()
+}
 
 // List spells out the first of total errors, to follow a summary.
 func List(errs []error, total int) (text string) {
