@@ -11,6 +11,7 @@ import (
 	"github.com/rpcgen/rpcgen/internal/desc"
 	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/internal/frame"
+	"github.com/rpcgen/rpcgen/internal/logs"
 	"github.com/rpcgen/rpcgen/internal/status"
 	"github.com/rpcgen/rpcgen/runtime/wire"
 )
@@ -45,7 +46,13 @@ type messageInfo struct {
 func Describe[T any](m *Message[T], role Role, method *desc.Method, codec wire.Codec[T]) {
 	m.codec, m.info.name = codec, string(role)+" of "+method.FullName()
 	m.info.fromServer = role == Response || role == ResponseItem
+	if part := slices.Index(parts, role); part >= 0 {
+		method.Decode[part] = func(log *logs.Log, data []byte, maxSize int) (any, error) { return decodeWithin(m, log, data, maxSize) }
+	}
 }
+
+// parts has the roles in the order of schema.Part.
+var parts = []Role{Request, Response, RequestItem, ResponseItem}
 
 // invalid is the code for a message that cannot be encoded or decoded.
 func (m *messageInfo) invalid() status.Code {
@@ -120,17 +127,21 @@ func (m *messageInfo) end(n *engine.Node, b *buffer.Buffer, data []byte, err err
 	return b, nil
 }
 
-func decode[T any](m *Message[T], n *engine.Node, data []byte) (v T, err error) {
-	defer m.info.explain(n, &err)
-	return m.codec.Decode(data, wire.Options{MaxSize: n.MaxMessage()})
+func decode[T any](m *Message[T], n *engine.Node, data []byte) (T, error) {
+	return decodeWithin(m, n.Log(), data, n.MaxMessage())
+}
+
+func decodeWithin[T any](m *Message[T], log *logs.Log, data []byte, maxSize int) (v T, err error) {
+	defer m.info.explain(log, &err)
+	return m.codec.Decode(data, wire.Options{MaxSize: maxSize})
 }
 
 // explain also turns a panic in a user's unmarshaler into an error, because it
 // may run on a connection's reader.
-func (m *messageInfo) explain(n *engine.Node, err *error) {
+func (m *messageInfo) explain(log *logs.Log, err *error) {
 	switch cause := recover(); {
 	case cause != nil:
-		n.Log().Panic("decoding "+m.name, cause)
+		log.Panic("decoding "+m.name, cause)
 		*err = status.Errorf(status.Internal, "decoding %s panicked", m.name)
 	case *err == nil:
 	case errors.Is(*err, wire.ErrTooLarge):

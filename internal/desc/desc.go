@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"sync"
 
+	"github.com/rpcgen/rpcgen/internal/logs"
 	"github.com/rpcgen/rpcgen/internal/sched"
 	"github.com/rpcgen/rpcgen/internal/schema"
 )
@@ -46,6 +47,8 @@ type Method struct {
 	Handling, CallingBack sched.Activity
 	// Schema returns the part of the service's schema that the method uses.
 	Schema func() []byte
+	// Decode has a function for each schema.Part that the method has, for inspectors.
+	Decode [4]func(log *logs.Log, encoded []byte, maxSize int) (any, error)
 
 	fullName, awaiting string
 }

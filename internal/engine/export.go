@@ -29,7 +29,7 @@ type Mode struct {
 type ServiceOptions struct {
 	export.Access
 	CrashOnPanic bool
-	Interceptors []Interceptor
+	Chain        Chain
 }
 
 // An Export is a service with its handlers.
@@ -49,7 +49,7 @@ func (n *Node) NewExport(service *desc.Service, mode Mode, options ServiceOption
 	case mode == Mode{}:
 		panic("rpcgen: register " + service.Name + " with rpc.OnLoop, rpc.Parallel or rpc.On(loop)")
 	}
-	options.Interceptors = slices.Concat(n.config.ServerInterceptors, options.Interceptors)
+	options.Chain = n.config.Incoming.Then(options.Chain)
 	e := export.New[handler](service, mode.Loop, options.Access)
 	for _, h := range handlers {
 		e.Handle(h.Method, handler{h, &options, h.Method.Handling.Labels(mode.Loop)})

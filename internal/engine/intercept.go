@@ -1,10 +1,10 @@
 package engine
 
 import (
-	"context"
-	"slices"
-
+	"github.com/rpcgen/rpcgen/internal/buffer"
 	"github.com/rpcgen/rpcgen/internal/desc"
+	"github.com/rpcgen/rpcgen/internal/intercept"
+	"github.com/rpcgen/rpcgen/internal/schema"
 	"github.com/rpcgen/rpcgen/internal/status"
 )
 
@@ -15,68 +15,86 @@ type CallInfo struct {
 	Incoming bool
 }
 
-// An Interceptor sees a call begin and, through end, finish.
-type Interceptor func(context.Context, CallInfo) (_ context.Context, end func(error), _ error)
+// A Chain is the interceptors and inspectors of one side.
+type Chain = intercept.Chain[CallInfo]
 
-// endings are the end functions of the interceptors that began. Most calls have
-// one at most, which takes no allocation.
-type endings struct {
-	first func(error)
-	rest  []func(error)
-}
-
-// intercept runs the chain until one refuses.
-func (e *endings) intercept(ctx context.Context, chain []Interceptor, info CallInfo) (context.Context, error) {
-	for _, begin := range chain {
-		next, end, err := begin(ctx, info)
-		if err != nil {
-			return ctx, err
-		}
-		if next != nil {
-			ctx = next
-		}
-		if e.first == nil {
-			e.first = end
-		} else if end != nil {
-			e.rest = append(e.rest, end)
+// inspect shows i the request, and has it shown the items of the stream, if there is one.
+func (n *Node) inspect(i *intercept.Inspection, call CallInfo, request []byte, s *Stream) error {
+	if s != nil {
+		s.CheckSent = func(item []byte) error { return n.show(i, call.Method, schema.In, item) }
+		s.CheckReceived = func(item []byte) error { return n.show(i, call.Method, schema.Out, item) }
+		if call.Incoming {
+			s.CheckSent, s.CheckReceived = s.CheckReceived, s.CheckSent
 		}
 	}
-	return ctx, nil
+	return n.show(i, call.Method, schema.Request, request)
 }
 
-// tell gives them the outcome, last first. There must be one.
-func (e *endings) tell(n *Node, outcome error) {
-	defer n.log.Survive("an interceptor")
-	for _, end := range slices.Backward(e.rest) {
-		end(outcome)
+// inspectEnd shows i the reply, unless the call has failed, and returns the outcome that it settles on.
+func (n *Node) inspectEnd(i *intercept.Inspection, m *desc.Method, reply *buffer.Buffer, err error) error {
+	if err == nil {
+		err = n.show(i, m, schema.Response, reply.Data())
 	}
-	e.first(outcome)
+	return i.End(n.log, err)
 }
 
-// intercept runs the node's interceptors for an outgoing call.
-func (c *Call) intercept() (err error) {
-	var ends endings
+func (n *Node) show(i *intercept.Inspection, m *desc.Method, part schema.Part, encoded []byte) error {
+	return i.Show(n.log, m, part, encoded, n.limits.Message)
+}
+
+// intercept begins the node's chain for an outgoing call. Encoded says that the call has a request.
+func (c *Call) intercept(encoded bool) (err error) {
+	var run intercept.Run
 	returned := false
 	defer func() {
 		switch {
-		case ends.first == nil:
+		case !run.Pending():
 		case returned:
-			c.receiver = &intercepted{ends, c.receiver}
+			c.receiver = &intercepted{run, c.receiver}
 		default:
-			ends.tell(c.node, status.Errorf(status.Internal, "an interceptor panicked"))
+			run.End(c.node.log, status.Errorf(status.Internal, "an interceptor panicked"))
 		}
 	}()
-	c.ctx, err = ends.intercept(c.ctx, c.node.config.ClientInterceptors, CallInfo{Method: c.method, Peer: c.peer})
+	info := CallInfo{Method: c.method, Peer: c.peer}
+	if c.ctx, err = c.node.config.Outgoing.Begin(c.ctx, info, &run); run.Inspection != nil && encoded {
+		err = c.node.inspect(run.Inspection, info, c.body.Data(), c.stream)
+	}
 	returned = true
 	return err
 }
 
 type intercepted struct {
-	ends endings
+	run  intercept.Run
 	next Receiver
 }
 
 func (i *intercepted) Receive(c *Call) {
-	i.ends.tell(c.node, c.Err())
+	if inspection := i.run.Inspection; inspection != nil {
+		// Whether the call started is for the engine to say, never an inspector.
+		if err := c.node.inspectEnd(inspection, c.method, c.reply, c.Err()); err != c.Err() { //nolint:errorlint // it is the same unless it was replaced
+			c.err = status.Failure(err, c.err != nil && c.err.Unstarted)
+		}
+	}
+	i.run.End(c.node.log, c.Err())
 	i.next.Receive(c)
+}
+
+// intercept serves the call inside its service's chain. Run.End must follow.
+func (in *Inbound) intercept(chain *Chain, run *intercept.Run) (reply *buffer.Buffer, err error) {
+	n, end := in.conn.node, in.binding.endpoint
+	info := CallInfo{Method: end.Method, Peer: in.conn.caller, Incoming: true}
+	ctx, err := chain.Begin(in.ctx, info, run)
+	if run.Inspection != nil {
+		err = n.inspect(run.Inspection, info, in.request, in.stream)
+	}
+	if err == nil {
+		reply, err = end.Handler.Serve(ctx, in)
+	}
+	if run.Inspection != nil {
+		if err = n.inspectEnd(run.Inspection, end.Method, reply, err); err != nil {
+			reply.Release()
+			return nil, err
+		}
+	}
+	return reply, err
 }

@@ -36,8 +36,7 @@ type Config struct {
 	Identify           func([]*x509.Certificate) (export.Identity, error)
 	Advertise          string
 	MaxConnectionAge   time.Duration
-	ClientInterceptors []Interceptor
-	ServerInterceptors []Interceptor
+	Outgoing, Incoming Chain
 	// Presence, if set, makes what keeps track of the peers that dial in. A node that listens needs it.
 	Presence func(*Node) Presence
 	// Tuned makes all connections poll contexts and write early, as those over a network do. Tests set it: in

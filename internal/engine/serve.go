@@ -9,6 +9,7 @@ import (
 	"github.com/rpcgen/rpcgen/internal/buffer"
 	"github.com/rpcgen/rpcgen/internal/desc"
 	"github.com/rpcgen/rpcgen/internal/frame"
+	"github.com/rpcgen/rpcgen/internal/intercept"
 	"github.com/rpcgen/rpcgen/internal/status"
 )
 
@@ -53,20 +54,19 @@ func (in *Inbound) serve() {
 	var (
 		end      = in.binding.endpoint
 		n        = in.conn.node
-		ctx      = context.Context(in.ctx)
 		reply    *buffer.Buffer
 		encoded  []byte
 		err      error
 		returned bool
-		ends     endings
+		run      intercept.Run
 	)
 	defer func() {
 		if !returned {
 			err = in.crashed(recover())
 			encoded = status.EncodePlain(status.Internal, err.Error(), !in.accepted)
 		}
-		if ends.first != nil {
-			ends.tell(n, err)
+		if run.Pending() {
+			run.End(n.log, err)
 		}
 		in.finish(reply, encoded, err)
 	}()
@@ -74,11 +74,10 @@ func (in *Inbound) serve() {
 		o.Begin()
 		in.ctx.SetValues(o.Context)
 	}
-	if interceptors := end.Handler.options.Interceptors; len(interceptors) > 0 {
-		ctx, err = ends.intercept(ctx, interceptors, CallInfo{Method: end.Method, Peer: in.conn.caller, Incoming: true})
-	}
-	if err == nil {
-		reply, err = end.Handler.Serve(ctx, in)
+	if chain := &end.Handler.options.Chain; chain.Empty() {
+		reply, err = end.Handler.Serve(in.ctx, in)
+	} else {
+		reply, err = in.intercept(chain, &run)
 	}
 	if size := reply.Size(); size > frame.PartSize {
 		in.binding.largeReply.Store(int32(size)) // now, because a burst of other handlers may be waiting for the lock

@@ -54,7 +54,7 @@ func (r Request) Start(ctx context.Context, c *Call, receiver Receiver, options 
 	if r.Method.Streams() {
 		c.stream = &Stream{node: r.Route.node}
 	}
-	intercepted := len(r.Route.node.config.ClientInterceptors) > 0
+	intercepted := !r.Route.node.config.Outgoing.Empty()
 	err := r.readContext(ctx, c)
 	if c.node.observers.Any() {
 		c.newObservation(c.ctx).Begin()
@@ -105,8 +105,8 @@ func (r Request) readContext(ctx context.Context, c *Call) *status.Error {
 	if timeout := r.Route.Timeout; timeout != 0 {
 		c.limit(context.WithTimeout(ctx, timeout))
 	}
-	if len(n.config.ClientInterceptors) > 0 {
-		if err := c.intercept(); err != nil {
+	if !n.config.Outgoing.Empty() {
+		if err := c.intercept(r.Err == nil); err != nil {
 			return status.Failure(err, true)
 		}
 	}

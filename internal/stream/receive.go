@@ -68,6 +68,11 @@ func (s *Stream) Receive(ctx context.Context) ([]byte, error) {
 		s.received = 0
 		sched.YieldFiber()
 	}
+	if s.CheckReceived != nil {
+		if s.broken = s.CheckReceived(item); s.broken != nil {
+			return nil, s.broken
+		}
+	}
 	return item, nil
 }
 

@@ -36,9 +36,12 @@ func (s *Stream) reserve(ctx context.Context, cost int) error {
 // Send takes over item, and waits until the peer has room for it.
 func (s *Stream) Send(ctx context.Context, item *buffer.Buffer) (err error) {
 	cost := item.Size() + mux.ItemOverhead
-	if cost <= s.allowance {
+	if s.CheckSent != nil {
+		err = s.CheckSent(item.Data())
+	}
+	if err == nil && cost <= s.allowance {
 		s.allowance -= cost
-	} else {
+	} else if err == nil {
 		err = s.reserve(ctx, cost)
 	}
 	if err == nil {

@@ -51,6 +51,8 @@ type Stream struct {
 	// Writable wakes the sender, which may be waiting in Carrier.Queue.
 	Writable sched.Signal
 	readable sched.Signal
+	// CheckSent and CheckReceived, if set before the stream is used, can object to each item.
+	CheckSent, CheckReceived func(item []byte) error
 
 	mu       sync.Mutex
 	carrier  Carrier // nil until the call is sent, and fixed once used is set

@@ -9,7 +9,7 @@ import (
 	"github.com/rpcgen/rpcgen/internal/setup"
 )
 
-// CallInfo describes a call to an [Interceptor].
+// CallInfo describes a call to an [Interceptor] or an [Inspector].
 type CallInfo struct {
 	// Service and Method are the names in the schema, such as "kv.Store" and "Get".
 	Service, Method string
@@ -28,27 +28,31 @@ type CallInfo struct {
 // with that, not executed.
 type Interceptor func(ctx context.Context, call CallInfo) (_ context.Context, end func(error), _ error)
 
-func (i Interceptor) adapt() engine.Interceptor {
-	return func(ctx context.Context, call engine.CallInfo) (context.Context, func(error), error) {
-		m := call.Method
-		return i(ctx, CallInfo{
-			Service: m.Service.Name, Method: m.Name, Peer: (*Peer)(call.Peer), Incoming: call.Incoming,
-			OneWay: m.Shape == desc.OneWay, Streaming: m.Streams(), Idempotent: m.Idempotent,
-		})
+func describe(call engine.CallInfo) CallInfo {
+	m := call.Method
+	return CallInfo{
+		Service: m.Service.Name, Method: m.Name, Peer: (*Peer)(call.Peer), Incoming: call.Incoming,
+		OneWay: m.Shape == desc.OneWay, Streaming: m.Streams(), Idempotent: m.Idempotent,
 	}
+}
+
+func (i Interceptor) join(c *engine.Chain) {
+	c.Interceptors = append(c.Interceptors, func(ctx context.Context, call engine.CallInfo) (context.Context, func(error), error) {
+		return i(ctx, describe(call))
+	})
 }
 
 // InterceptOutgoing adds an interceptor to the calls that the node makes.
 func InterceptOutgoing(i Interceptor) NodeOption {
-	return nodeOption(func(s *setup.Settings) { s.ClientInterceptors = append(s.ClientInterceptors, i.adapt()) })
+	return nodeOption(func(s *setup.Settings) { i.join(&s.Outgoing) })
 }
 
 // InterceptIncoming adds an interceptor to the calls that the node serves.
 func InterceptIncoming(i Interceptor) NodeOption {
-	return nodeOption(func(s *setup.Settings) { s.ServerInterceptors = append(s.ServerInterceptors, i.adapt()) })
+	return nodeOption(func(s *setup.Settings) { i.join(&s.Incoming) })
 }
 
 // Intercept adds an interceptor to one service, after the node's.
 func Intercept(i Interceptor) ServiceOption {
-	return ServiceOption{opaque.Of(func(o *engine.ServiceOptions) { o.Interceptors = append(o.Interceptors, i.adapt()) })}
+	return ServiceOption{opaque.Of(func(o *engine.ServiceOptions) { i.join(&o.Chain) })}
 }

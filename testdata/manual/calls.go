@@ -1,5 +1,10 @@
 package page
 
+import "google.golang.org/protobuf/proto"
+
+// The library is tested in interop, to keep it out of go.mod.
+var protovalidate interface{ Validate(proto.Message) error }
+
 var ErrMissing = errors.New("missing")
 var fake Store
 

@@ -3,6 +3,7 @@ package manual
 import (
 	"bufio"
 	"bytes"
+	"fmt"
 	"go/format"
 	"net/url"
 	"os"
@@ -40,6 +41,12 @@ func CacheProxy(t *testing.T, checkout string) string {
 	term := &Terminal{T: t, Dir: checkout}
 	// This loads what `go mod tidy` does, and so completes a cache that is new.
 	term.Run("go mod why -m golang.org/x/mod")
+	// A reader's module needs fewer libraries than the checkout, and so may select older versions of some.
+	checkout, err := filepath.Abs(checkout)
+	term.Check(err)
+	reader := &Terminal{T: t, Dir: t.TempDir()}
+	reader.Write("go.mod", fmt.Sprintf("module reader\ntool %[1]s/cmd/rpcgen\nrequire %[1]s v0.0.0\nreplace %[1]s => %[2]q\n", Module, checkout))
+	reader.Run("go mod tidy")
 	return FileURL(filepath.Join(strings.TrimSpace(term.Run("go env GOMODCACHE")), "cache", "download"))
 }
 
