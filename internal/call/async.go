@@ -9,7 +9,7 @@ import (
 
 // start makes a call whose context the engine watches. It waits for room in the send queue unless caller is a fiber.
 func start(ctx context.Context, r engine.Request, caller sched.Parker, c *engine.Call, receiver engine.Receiver) {
-	r.Start(ctx, c, receiver, engine.StartOptions{Blocks: sched.LoopOf(caller) == nil})
+	_, _ = r.Start(ctx, c, receiver, engine.StartOptions{Blocks: sched.LoopOf(caller) == nil}) // the receiver hears of a rejection
 }
 
 type asyncCall[Resp any] struct {

@@ -24,7 +24,7 @@ type StreamCall struct {
 func Open(ctx context.Context, r engine.Request) *StreamCall {
 	s := &StreamCall{parent: ctx}
 	s.ctx, s.cancel = context.WithCancelCause(ctx)
-	r.Start(ctx, &s.call, s, engine.StartOptions{Blocks: sched.CurrentLoop() == nil, Unordered: true})
+	_, _ = r.Start(ctx, &s.call, s, engine.StartOptions{Blocks: sched.CurrentLoop() == nil, Unordered: true}) // Receive hears of a rejection
 	if s.finished.Ready() {
 		sched.YieldFiber()
 	}

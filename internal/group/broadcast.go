@@ -86,7 +86,7 @@ func (b *Broadcast) start(ctx context.Context, r engine.Request, members []*engi
 	for i, p := range members {
 		member := &b.calls[i]
 		member.broadcast, member.index = b, i
-		toMember(r, p).Start(ctx, &member.Call, member, engine.StartOptions{Watcher: engine.BroadcastWatches, Sharers: int32(len(members))})
+		_, _ = toMember(r, p).Start(ctx, &member.Call, member, engine.StartOptions{Watcher: engine.BroadcastWatches, Sharers: int32(len(members))}) // member hears of a rejection
 	}
 	r.Body.Release()
 	if ctx.Done() != nil {
