@@ -52,6 +52,7 @@ const (
 type Call struct {
 	request
 	receiver Receiver
+	errand   *Errand     // that Start must run
 	delegate Abandoner   // of a call that is made of attempts
 	loop     *sched.Loop // with task, see PostTo
 	task     sched.Task

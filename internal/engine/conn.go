@@ -54,6 +54,7 @@ func newConn(l *peerLock, t transport.Conn, dialer *Peer) *conn {
 	if local, ok := t.(LocalConn); ok {
 		c.local = local.Local()
 	}
+	c.courier, _ = t.(*courierConn)
 	_, overNetwork := t.(transport.Path)
 	c.tuned = overNetwork || n.config.Tuned
 	c.bulkLane, c.batcher.Clock, c.batcher.Push = len(t.Lanes())-1, n.clock, c.tuned
@@ -91,6 +92,10 @@ func (c *conn) serve() {
 		})
 	}
 	c.lock.Unlock()
+	if c.courier != nil {
+		n.host.OnDone(c.local.Usable, c.leave)
+		return
+	}
 	if c.local != nil && c.local.Usable != nil {
 		defer n.host.OnDone(c.local.Usable, c.leave)()
 	}

@@ -85,7 +85,7 @@ func (p *Peer) reach(ctx context.Context) (dialled transport.Conn, err error) {
 	case invalid != nil:
 		return nil, invalid
 	case a.Scheme != "":
-		dialled, err = n.config.DialScheme(ctx, n, a.Scheme, a.HostPort)
+		dialled, err = n.config.DialScheme(n.resolvers.Choose(ctx, a.HostPort), n, a.Scheme, a.HostPort)
 	default:
 		dialled, err = n.config.Transport.Dial(n.resolvers.Choose(ctx, a.HostPort), a.HostPort)
 	}

@@ -32,6 +32,9 @@ func (c *conn) sendAway() {
 func (c *conn) leave() {
 	c.lock.Lock()
 	defer c.lock.Unlock()
+	if c.courier != nil {
+		c.dismissCourier()
+	}
 	c.drain.Leave()
 	c.sendAway()
 	c.advanceDrain()
@@ -58,6 +61,10 @@ func (c *conn) onDrainFrame(f *frame.Frame) {
 // advanceDrain is called whenever a call starts or ends.
 func (c *conn) advanceDrain() {
 	if !c.drain.Active() || c.closed != nil {
+		return
+	}
+	if c.courier != nil {
+		c.closeIdleCourier()
 		return
 	}
 	started, bye, hangUp := c.drain.Advance(mux.Calls{

@@ -107,9 +107,6 @@ func (c *conn) claimRoom(in *Inbound) bool {
 	if in.method().Shape != desc.OneWay {
 		c.awaited++
 	}
-	if in.method().Shape == desc.Unary {
-		c.unary++
-	}
 	return true
 }
 
@@ -120,11 +117,8 @@ func (c *conn) freeRoom(in *Inbound) {
 	if in.method().Shape != desc.OneWay {
 		c.awaited--
 	}
-	if c.gate.shut || c.unaryRoom(in.binding) <= 0 {
+	if c.gate.shut {
 		c.awaitHandler()
-	}
-	if in.method().Shape == desc.Unary {
-		c.unary--
 	}
 }
 

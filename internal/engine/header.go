@@ -30,12 +30,16 @@ func (c *conn) onHeader(f *frame.Frame) error {
 	if call.stream == nil || len(f.Metadata) > c.node.limits.Metadata {
 		return frame.ErrMalformed
 	}
-	wake := call.stream.TakeHeader(f.Metadata)
+	return c.takeHeader(call, f.Metadata)
+}
+
+func (c *conn) takeHeader(call *Call, header []byte) error {
+	wake := call.stream.TakeHeader(header)
 	if wake == nil {
 		return errors.New("a stream has a second header")
 	}
 	if carried := metadata.Of(call.ctx); carried != nil {
-		carried.Responses.Add(f.Metadata)
+		carried.Responses.Add(header)
 	}
 	c.lock.raise(wake)
 	return nil

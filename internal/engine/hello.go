@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -22,10 +21,11 @@ const features = frame.FeatureHeader | frame.FeatureCallbacks | frame.FeaturePro
 // origin is who is at the other end of a connection. It is fixed after the greeting, apart from the budget.
 type origin struct {
 	serial   uint64
-	dialer   *Peer  // nil if the connection was accepted
-	caller   *Peer  // what handlers call back through
-	local    *Local // nil unless the connection is within the process
-	tuned    bool   // see Config.Tuned
+	dialer   *Peer        // nil if the connection was accepted
+	caller   *Peer        // what handlers call back through
+	local    *Local       // nil unless the connection is within the process
+	courier  *courierConn // nil unless that takes the calls, in which case no frame is read or written
+	tuned    bool         // see Config.Tuned
 	identity export.Identity
 	theirs   frame.Greeting
 }
@@ -50,6 +50,10 @@ func (n *Node) hello(c *conn) *frame.Frame {
 
 // readHello takes in the peer's greeting, or returns its refusal.
 func (c *conn) readHello() error {
+	if c.courier != nil {
+		c.assumeHello()
+		return nil
+	}
 	var f frame.Frame
 	if err := c.frames.Read(&f); err != nil {
 		return err
@@ -67,9 +71,6 @@ func (c *conn) readHello() error {
 	}
 	if err != nil {
 		return err
-	}
-	if c.local != nil {
-		g.Incarnation = cmp.Or(c.local.Incarnation, g.Incarnation)
 	}
 	c.lock.Lock()
 	defer c.lock.Unlock()

@@ -69,22 +69,6 @@ func (in *Inbound) Request() []byte { return in.request }
 // Stream returns the items of a streaming call, or nil.
 func (in *Inbound) Stream() *Stream { return in.stream }
 
-// SetStarted stands in for Accept in a handler that passes its call on, and learns later whether that started.
-func (in *Inbound) SetStarted(started bool) { in.accepted = started }
-
-// Reserve counts more bytes against the limit on memory until the call ends, or with a negative number, fewer.
-func (in *Inbound) Reserve(bytes int) *status.Error {
-	in.conn.lock.Lock()
-	defer in.conn.lock.Unlock()
-	if bytes > 0 {
-		if err := in.conn.lock.memory.Afford(bytes, "receiver"); err != nil {
-			return err
-		}
-	}
-	in.hold(bytes)
-	return nil
-}
-
 func (in *Inbound) setRequest(body *buffer.Buffer) { in.request, in.body = body.Data(), body }
 
 func (in *Inbound) dropRequest() {

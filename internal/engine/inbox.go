@@ -28,7 +28,6 @@ type serving struct {
 	// Of the inbound calls.
 	running, servedStreams int
 	awaited                int // running, and not one-way
-	unary                  int // running
 }
 
 // An inbox holds one connection's calls to one loop, or to one parallel
@@ -88,7 +87,7 @@ func (b *inbox) pump() bool {
 	if most <= b.turns || b.next() == nil {
 		return false
 	}
-	wanted := min(most, b.conn.unaryRoom(b.calls.Front().binding), b.conn.roomOrWait()+b.reserved) - b.turns
+	wanted := min(most, b.conn.roomOrWait()+b.reserved) - b.turns
 	if wanted <= 0 {
 		return false
 	}
@@ -153,5 +152,5 @@ const maxUnsent = 4 << 20
 // congested holds calls back while the peer is slow to take their replies,
 // which need no credit and would otherwise pile up without bound.
 func (c *conn) congested(b *binding) bool {
-	return c.ordered.Bytes() > maxUnsent || b.paused.Load() || c.largeReplies.Full() && b.largeReply.Load() > 0 || c.unaryRoom(b) <= 0
+	return c.ordered.Bytes() > maxUnsent || b.paused.Load() || c.largeReplies.Full() && b.largeReply.Load() > 0
 }

@@ -2,9 +2,7 @@ package engine
 
 import (
 	"context"
-	"math"
 
-	"github.com/rpcgen/rpcgen/internal/desc"
 	"github.com/rpcgen/rpcgen/internal/transport"
 )
 
@@ -18,14 +16,10 @@ type LocalConn interface {
 // Local is what the maker of a LocalConn vouches for, and asks of the node.
 type Local struct {
 	Identity string
-	// Incarnation, unless zero, stands in for the one in the greeting.
+	// Incarnation tells a courier's server from others.
 	Incarnation uint64
-	// Declaring, if set, is told of each method before the node's first call of it. It runs with the peer's lock held.
-	Declaring func(*desc.Method)
 	// Usable, if set, ends when the connection should drain.
 	Usable context.Context
-	// MaxUnary, unless zero, makes unary calls wait while so many are running.
-	MaxUnary int
 }
 
 // isLocalCaller reports whether c was accepted from within the process.
@@ -33,14 +27,6 @@ func (c *conn) isLocalCaller() bool { return c.local != nil && c.dialer == nil }
 
 // isCounted reports whether c counts against the limit on connections.
 func (c *conn) isCounted() bool { return c.local == nil && c.dialer == nil }
-
-// unaryRoom returns how many more calls of b Local.MaxUnary lets start.
-func (c *conn) unaryRoom(b *binding) int {
-	if c.local == nil || c.local.MaxUnary == 0 || b.endpoint.Method.Shape != desc.Unary {
-		return math.MaxInt
-	}
-	return c.local.MaxUnary - c.unary
-}
 
 // LocalConn returns the connection of a peer that a handler's Caller gave, or nil if that is over a network.
 func (p *Peer) LocalConn() LocalConn {

@@ -63,10 +63,11 @@ func (c *conn) methodFor(m *desc.Method) *outMethod {
 	if out == nil {
 		out = &outMethod{method: m, number: uint64(len(c.methods))}
 		c.methods[m] = out
-		c.aim(out, m.Service.Name)
-		if c.local != nil && c.local.Declaring != nil {
-			c.local.Declaring(m)
+		if c.courier != nil {
+			c.sizeErrandWindow(out)
+			return out
 		}
+		c.aim(out, m.Service.Name)
 		d := frame.Declaration{Service: m.Service.Name, Method: m.Name, Schema: m.Schema()}
 		c.send(&frame.Frame{Kind: frame.Declare, Method: out.number, Payload: d.Encode()})
 	}
@@ -173,6 +174,10 @@ func (c *conn) commit(call *Call, out *outMethod, w *window, flags uint64) {
 		}
 		f.Timeout = uint64((left-1)/time.Microsecond) + 1
 	}
+	if c.courier != nil {
+		c.handOver(call, w)
+		return
+	}
 	c.nextID += 2
 	w.used += call.cost()
 	call.conn, call.id, call.state = c, f.ID, callSent
@@ -195,6 +200,9 @@ func (c *conn) commit(call *Call, out *outMethod, w *window, flags uint64) {
 
 // settle finishes a call that was sent.
 func (c *conn) settle(call *Call, err *status.Error) {
+	if c.courier != nil {
+		c.courier.recall(call.id)
+	}
 	c.calls.Remove(call.id)
 	c.dropInput(call.id)
 	c.bulk.Drop(call.id)

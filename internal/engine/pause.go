@@ -47,7 +47,9 @@ func (c *conn) pause(out *outMethod, paused bool) {
 	} else {
 		c.pausedMethods--
 	}
-	c.send(&f)
+	if c.send(&f); c.courier != nil {
+		c.sizeErrandWindow(out)
+	}
 }
 
 func (c *conn) onPause(f *frame.Frame) error {

@@ -105,7 +105,7 @@ func (n *Node) Usage() (u observe.Usage) {
 		}
 		u.Connections++
 		u.Streams += len(c.streams)
-		if !c.drain.Got(frame.Last) && !c.isToSelf() {
+		if !c.drain.Got(frame.Last) && !c.isToSelf() && c.courier == nil {
 			u.Accepting++
 		}
 	})

@@ -40,6 +40,7 @@ type Watcher uint8
 const (
 	EngineWatches Watcher = iota
 	// CallerWatches is for a caller who waits for the call and its context, unless Start reports that it need not.
+	// Start may do the waiting.
 	CallerWatches
 	// BroadcastWatches leaves to the engine only a deadline that an interceptor has set.
 	BroadcastWatches
@@ -69,6 +70,8 @@ func (r Request) Start(ctx context.Context, c *Call, receiver Receiver, options 
 	}
 	if err != nil {
 		c.fail(err)
+	} else if options.Watcher == CallerWatches && c.errand != nil {
+		c.errand.run()
 	}
 	// A polled context is the call's own, which an interceptor may have cut off from ctx.
 	return options.Watcher != CallerWatches || c.polled && !intercepted, err

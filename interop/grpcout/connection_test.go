@@ -175,13 +175,13 @@ func TestCloseEndsEverything(t *testing.T) {
 	wantNothingLeft(t)
 }
 
-// wantNothingLeft waits for the goroutines of the engine, the bridge and net/http to end.
+// wantNothingLeft waits for the goroutines of the engine, the bridge and grpc-go's client to end.
 func wantNothingLeft(t *testing.T) {
 	t.Helper()
 	for ctx := limited(t); ; runtime.Gosched() {
 		var stacks strings.Builder
 		ok(t, pprof.Lookup("goroutine").WriteTo(&stacks, 1))
-		if s := stacks.String(); !strings.Contains(s, "internal/engine.") && !strings.Contains(s, "internal/call.") && !strings.Contains(s, "internal/relay.") && !strings.Contains(s, "grpcbridge.") && !strings.Contains(s, "net/http.") {
+		if s := stacks.String(); !strings.Contains(s, "internal/engine.") && !strings.Contains(s, "internal/call.") && !strings.Contains(s, "internal/upstream.") && !strings.Contains(s, "http2Client") {
 			return
 		} else if ctx.Err() != nil {
 			t.Fatal(s)

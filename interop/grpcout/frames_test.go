@@ -86,8 +86,9 @@ func TestOnlyUnreadRequestsAreSentAgain(t *testing.T) {
 			if err := ping(limited(t), dial(t, addr)); err != nil || requests.Load() != 2 {
 				t.Fatal(err, requests.Load())
 			}
+			// grpc-go does not tell a second refusal from any other failure.
 			addr, _ = play(t, 100, answer)
-			wantError(t, ping(limited(t), dial(t, addr)), rpc.Unavailable, notExecuted, "did not take the call")
+			wantError(t, ping(limited(t), dial(t, addr)), rpc.Unavailable, mayHaveRun, "")
 		})
 	}
 }

@@ -1,0 +1,76 @@
+package upstream
+
+import (
+	"context"
+	"io"
+	"sync/atomic"
+
+	"google.golang.org/grpc/stats"
+	grpcstatus "google.golang.org/grpc/status"
+
+	"github.com/rpcgen/rpcgen/internal/status"
+)
+
+// A trip is one call's context. It keeps what grpc-go's errors do not tell: whether the server can have seen the call.
+type trip struct {
+	context.Context
+	// sent counts the attempts that the server may have started. An interceptor can make several.
+	sent     atomic.Int32
+	lastSent atomic.Bool
+	answered atomic.Bool // the server has sent a status
+}
+
+type tripKey struct{}
+
+func (t *trip) Value(key any) any {
+	if _, ours := key.(tripKey); ours {
+		return t
+	}
+	return t.Context.Value(key)
+}
+
+// outcome returns an error of grpc-go as the call's.
+func (t *trip) outcome(err error) error {
+	if err == nil {
+		return nil
+	}
+	if err == io.EOF { //nolint:errorlint // that is how older versions of grpc-go say it
+		return status.Errorf(status.Internal, "the call ended without a response")
+	}
+	switch unsent := t.sent.Load() == 0; {
+	case unsent || t.answered.Load() || status.CodeOf(err) != status.Unavailable:
+		return status.Failure(err, unsent)
+	default:
+		return status.Errorf(status.Unavailable, "%s; the call's outcome is unknown", grpcstatus.Convert(err).Message())
+	}
+}
+
+// A tracker is the stats handler that fills in trips, and tells a link whom it has reached.
+type tracker struct{ link *link }
+
+func (t tracker) TagConn(ctx context.Context, info *stats.ConnTagInfo) context.Context {
+	t.link.note(sighting{remote: info.RemoteAddr})
+	return ctx
+}
+
+func (tracker) HandleConn(context.Context, stats.ConnStats)                     {}
+func (tracker) TagRPC(ctx context.Context, _ *stats.RPCTagInfo) context.Context { return ctx }
+
+func (tracker) HandleRPC(ctx context.Context, event stats.RPCStats) {
+	t, ok := ctx.Value(tripKey{}).(*trip)
+	if !ok {
+		return
+	}
+	switch event := event.(type) {
+	case *stats.Begin:
+		// grpc-go retries by itself only what was never written, or what GOAWAY or REFUSED_STREAM has turned away unread.
+		if t.lastSent.Swap(false) && event.IsTransparentRetryAttempt {
+			t.sent.Add(-1)
+		}
+	case *stats.OutHeader:
+		t.sent.Add(1)
+		t.lastSent.Store(true)
+	case *stats.InTrailer:
+		t.answered.Store(true)
+	}
+}
