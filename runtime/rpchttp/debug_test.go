@@ -46,6 +46,7 @@ func rows(body, section string) (all []string) {
 
 func expect(t *testing.T, page http.Handler, section string, patterns ...string) {
 	t.Helper()
+	synctest.Wait() // a server may count a call just after its caller has the reply
 	expectRows(t, rows(fetch(page, "/"), section), patterns...)
 }
 

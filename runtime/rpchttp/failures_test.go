@@ -109,8 +109,8 @@ func TestACallFailsIfItsCallerGotNoReply(t *testing.T) {
 		time.Sleep(time.Hour)
 		_, _ = probe.Echo(t.Context(), []byte("large"))
 		_, _ = probe.Echo(t.Context(), []byte("missing"))
+		synctest.Wait() // so that the failures are counted in this order
 		_ = probe.Note(t.Context(), []byte("broken"))
-		synctest.Wait()
 
 		expect(t, page, "failures",
 			"|testsvc.Probe/Note|incoming|failed|Unknown|1|…error panicked…",

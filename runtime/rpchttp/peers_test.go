@@ -65,29 +65,32 @@ func TestDeadPeersStayAndComeBeforeHealthyOnes(t *testing.T) {
 }
 
 func TestThePageIsSafeWhileCallersComeAndGo(t *testing.T) {
-	network := rpctest.NewNetwork(t)
-	server := network.Node("", quiet)
-	page := rpchttp.Debug(server)
-	testsvc.RegisterProbe(server, testsvc.Funcs{Call: nap}, rpc.Parallel)
-	var callers sync.WaitGroup
-	for range 20 {
-		caller := network.Node("")
-		callers.Go(func() {
-			defer caller.Close()
-			peer := caller.Peer(server.Addr())
-			testsvc.NewProbeAsync(peer).Read(t.Context(), []byte("1h"), nil)
-			for range 10 {
-				_, _ = testsvc.NewProbeClient(peer).Echo(t.Context(), []byte("bad"))
-			}
-		})
-		fetch(page, "/")
-	}
-	callers.Wait()
-	if body := fetch(page, "/"); !slices.ContainsFunc(rows(body, "failures"), func(row string) bool {
-		return strings.HasPrefix(row, "|testsvc.Probe/Echo|incoming|failed|Unknown|200|")
-	}) || len(rows(body, "peers")) != 20 {
-		t.Errorf("the page is\n%s", body)
-	}
+	synctest.Test(t, func(t *testing.T) {
+		network := rpctest.NewNetwork(t)
+		server := network.Node("", quiet)
+		page := rpchttp.Debug(server)
+		testsvc.RegisterProbe(server, testsvc.Funcs{Call: nap}, rpc.Parallel)
+		var callers sync.WaitGroup
+		for range 20 {
+			caller := network.Node("")
+			callers.Go(func() {
+				defer caller.Close()
+				peer := caller.Peer(server.Addr())
+				testsvc.NewProbeAsync(peer).Read(t.Context(), []byte("1h"), nil)
+				for range 10 {
+					_, _ = testsvc.NewProbeClient(peer).Echo(t.Context(), []byte("bad"))
+				}
+			})
+			fetch(page, "/")
+		}
+		callers.Wait()
+		synctest.Wait()
+		if body := fetch(page, "/"); !slices.ContainsFunc(rows(body, "failures"), func(row string) bool {
+			return strings.HasPrefix(row, "|testsvc.Probe/Echo|incoming|failed|Unknown|200|")
+		}) || len(rows(body, "peers")) != 20 {
+			t.Errorf("the page is\n%s", body)
+		}
+	})
 }
 
 func TestHandlersAreShownAfterTheirCallersLeft(t *testing.T) {
