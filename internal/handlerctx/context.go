@@ -103,7 +103,7 @@ func (h *Context) Release() {
 // Expired reports whether the deadline has passed.
 func (h *Context) Expired() bool { return !h.deadline.IsZero() && time.Until(h.deadline) <= 0 }
 
-// Returned reports whether the handler has.
+// Returned reports whether the handler has returned.
 func (h *Context) Returned() bool { return h.returned.Load() }
 
 // Detached reports that the end of the call's connection no longer ends the context.

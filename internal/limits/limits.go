@@ -1,4 +1,4 @@
-// Package limits has the limits of a node, and the count of its running handlers.
+// Package limits has the limits of a node, and counts its running handlers and large messages against them.
 package limits
 
 import (

@@ -7,7 +7,8 @@ import (
 	"github.com/rpcgen/rpcgen/internal/sched"
 )
 
-// InTransit allows these many messages of any size, so that one huge one holds nothing up, and beyond them these many bytes.
+// Within the receiver's budget, MinInTransit messages of any size may be under way, so that one
+// huge message holds nothing up. More may follow while all of them stay within maxInTransit bytes.
 const (
 	MinInTransit = 4
 	maxInTransit = 32 << 20

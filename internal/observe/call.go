@@ -31,7 +31,7 @@ type Call struct {
 	// Began is when the stub was called, or when the request arrived.
 	Began time.Time
 	Took  time.Duration
-	// Failure is what a handler's caller gets in place of its outcome, if anything.
+	// Failure says why the caller of an incoming call will not get the handler's outcome, if it will not.
 	Failure *status.Error
 	// Context is the caller's, or for an incoming call one that has only values.
 	// Begin may add to it, and the handler's context then has those values.

@@ -16,7 +16,7 @@ import (
 type Observer interface {
 	// Begin comes before a call is sent, or before its handler runs or it is refused.
 	Begin(*Call)
-	// End follows each Begin once.
+	// End follows each Begin once. For an incoming call, the caller may have its reply by then.
 	End(*Call, error)
 
 	// These two run with a peer's lock held, so they must not use the node.

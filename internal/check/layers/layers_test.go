@@ -9,7 +9,7 @@ import (
 
 const module = "github.com/rpcgen/rpcgen"
 
-// rows lists folders. The longest one that holds a package gives its row.
+// rows lists folders, lowest layer first. The longest one that holds a package gives its row.
 var rows = [][]string{
 	{"internal/ring", "internal/logs", "internal/dot", "internal/stacks", "internal/opaque", "internal/protofield", "internal/frame", "internal/sched", "internal/transport", "internal/schema", "internal/keys", "internal/hostfile", "internal/filename", "internal/dirsync", "internal/textfile", "internal/luatext"},
 	{"runtime/loop", "runtime/wire", "runtime/disk"},
@@ -51,7 +51,7 @@ func list(t *testing.T, args ...string) []string {
 	return slices.DeleteFunc(strings.Split(string(out), "\n"), func(line string) bool { return line == "" })
 }
 
-func TestPackagesImportOnlyFromAbove(t *testing.T) {
+func TestPackagesImportOnlyFromLowerLayers(t *testing.T) {
 	for _, line := range list(t, "-f", `{{if .GoFiles}}{{.ImportPath}} {{join .Imports " "}}{{end}}`, module+"/...") {
 		paths := strings.Fields(line)
 		row := rowOf(t, paths[0])
