@@ -20,7 +20,7 @@ func TestKeygenIssuesAndRevokes(t *testing.T) {
 		p.must(err)
 		return ring
 	}
-	shown, err := ring("worker.key").Client("").GetClientCertificate(new(tls.CertificateRequestInfo))
+	shown, err := ring("worker.key").Client("", "").GetClientCertificate(new(tls.CertificateRequestInfo))
 	p.must(err)
 	chain := []*x509.Certificate{shown.Leaf}
 	if name, _, err := ring("master.key").Identify(chain); name != "worker" {

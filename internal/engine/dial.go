@@ -87,6 +87,7 @@ func (p *Peer) reach(ctx context.Context) (dialled transport.Conn, err error) {
 	case a.Scheme != "":
 		dialled, err = n.config.DialScheme(n.resolvers.Choose(ctx, a.HostPort), n, a.Scheme, a.HostPort)
 	default:
+		ctx = transport.Expect(ctx, a.Identity)
 		dialled, err = n.config.Transport.Dial(n.resolvers.Choose(ctx, a.HostPort), a.HostPort)
 	}
 	return dialled, classify(err)

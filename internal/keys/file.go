@@ -66,13 +66,19 @@ func Load(path string) (*Key, error) {
 	if err != nil {
 		return nil, fmt.Errorf("load key %s: %w", path, err)
 	}
-	// A pipe can be read only once.
-	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
-		if key.path, err = filepath.Abs(path); err != nil {
-			return nil, fmt.Errorf("load key: %w", err)
-		}
+	if key.path, err = pathToFollow(path); err != nil {
+		return nil, fmt.Errorf("load key: %w", err)
 	}
 	return key, nil
+}
+
+// pathToFollow returns "" for a pipe, which can be read only once. It leaves links
+// as they are, because replacing a link is one way to replace a file.
+func pathToFollow(path string) (string, error) {
+	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+		return filepath.Abs(path)
+	}
+	return "", nil
 }
 
 // latest returns what k's file holds now, or k if it has none that can be read.

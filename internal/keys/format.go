@@ -5,14 +5,10 @@ import (
 	"crypto/ed25519"
 	"crypto/sha256"
 	"crypto/x509"
-	"encoding/base64"
 	"encoding/pem"
-	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
-	"strings"
 )
 
 // A key file is a series of PEM blocks, in any order; text between them is
@@ -58,36 +54,19 @@ func checksum(content []byte) []byte {
 	return sum[:checksumSize]
 }
 
-var (
-	marker      = regexp.MustCompile(`-----(BEGIN|END) ([A-Z0-9 ]{1,40})-----`)
-	errDamaged  = errors.New("the file is damaged: copy it again from where it was made")
-	errCutShort = errors.New("the file is cut short: copy it again from where it was made")
-)
-
-// decode does without pem.Decode, which refuses the indented and reflowed text
-// that comes out of YAML files and secret stores, and skips damaged blocks.
 func decode(text string) (*Key, error) {
-	if len(text) > maxFileSize {
-		return nil, fmt.Errorf("the file is larger than a key file can be, %d MiB", maxFileSize>>20)
-	}
-	// Without its zero bytes, the UTF-16 that PowerShell writes and appends is ASCII.
-	text = strings.Join(strings.Fields(strings.ReplaceAll(text, "\x00", "")), " ")
-	if text == "" {
-		return nil, errors.New("the file is empty")
+	blocks, err := splitPEM(text)
+	if err != nil {
+		return nil, err
 	}
 	k := &Key{revoked: map[string]bool{}}
-	for pair := range slices.Chunk(marker.FindAllStringSubmatchIndex(text, -1), 2) {
-		begin, end := pair[0], pair[len(pair)-1]
-		kind := text[begin[4]:begin[5]]
-		if kind != clusterBlock && kind != namedBlock && kind != revocationBlock {
-			return nil, fmt.Errorf("the file holds a block of type %s, not %s or %s", kind, clusterBlock, namedBlock)
+	for _, b := range blocks {
+		if b.kind != clusterBlock && b.kind != namedBlock && b.kind != revocationBlock {
+			return nil, fmt.Errorf("the file holds a block of type %s, not %s or %s", b.kind, clusterBlock, namedBlock)
 		}
-		if text[begin[2]:begin[3]] != "BEGIN" || text[end[0]:end[1]] != "-----END "+kind+"-----" {
-			return nil, errCutShort
-		}
-		content, err := unwrap(text[begin[1]:end[0]])
+		content, err := unwrap(b)
 		if err == nil {
-			err = k.add(kind, content)
+			err = k.add(b.kind, content)
 		}
 		if err != nil {
 			return nil, err
@@ -99,8 +78,8 @@ func decode(text string) (*Key, error) {
 	return k, nil
 }
 
-func unwrap(body string) ([]byte, error) {
-	data, err := base64.StdEncoding.Strict().DecodeString(strings.ReplaceAll(body, " ", ""))
+func unwrap(b block) ([]byte, error) {
+	data, err := b.bytes()
 	if err != nil || len(data) <= checksumSize {
 		return nil, errDamaged
 	}

@@ -6,6 +6,8 @@
 // certificate that such an authority has signed, so it can issue nothing. A peer
 // is accepted when one of this side's authorities signed its certificate.
 //
+// A [Certificate] is the other kind of credentials: files from the user's own authority.
+//
 // Peers of different releases must derive the same values, so the labels in this
 // package never change.
 package keys
@@ -115,14 +117,20 @@ func (k *Key) Issue(name string) (*Key, error) {
 	return issued, nil
 }
 
+// The dates that a certificate can hold.
+var (
+	earliest = time.Date(1950, 1, 1, 0, 0, 0, 0, time.UTC)
+	latest   = time.Date(9999, 12, 31, 23, 59, 59, 0, time.UTC)
+)
+
 // issue makes a certificate that is valid on any clock.
 func (p part) issue(name string) (part, error) {
 	seed := randomSeed()
 	issued := part{seed: func() [seedSize]byte { return seed }, authority: p.authority}
 	der, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{
 		Subject:               pkix.Name{Organization: []string{"rpcgen"}, CommonName: name},
-		NotBefore:             time.Date(1950, 1, 1, 0, 0, 0, 0, time.UTC),
-		NotAfter:              time.Date(9999, 12, 31, 23, 59, 59, 0, time.UTC),
+		NotBefore:             earliest,
+		NotAfter:              latest,
 		BasicConstraintsValid: true,
 		KeyUsage:              x509.KeyUsageDigitalSignature,
 	}, &x509.Certificate{Subject: pkix.Name{CommonName: p.authorityName()}}, publicKey(issued.privateKey()), p.signer())

@@ -64,7 +64,7 @@ func baseConfig() *tls.Config {
 }
 
 // Client returns the configuration of one outgoing handshake.
-func (r *Ring) Client(host string) *tls.Config {
+func (r *Ring) Client(host, _ string) *tls.Config {
 	active, config := r.current.Load(), baseConfig()
 	config.ServerName = host
 	for _, p := range active.parts {
@@ -126,6 +126,8 @@ func (r *Ring) Secret() [32]byte {
 	return [32]byte(r.current.Load().parts[0].derive("secret transport"))
 }
 
+var errNoCertificate = errors.New("the peer showed no certificate")
+
 const remedy = "give every node the same key file, or a key issued from it"
 
 var authorityName = regexp.MustCompile(`^cluster key [0-9a-f]{16}$`)
@@ -133,7 +135,7 @@ var authorityName = regexp.MustCompile(`^cluster key [0-9a-f]{16}$`)
 // verify returns the index of the part whose authority vouches for the peer.
 func (k *Key) verify(chain []*x509.Certificate) (int, error) {
 	if len(chain) == 0 {
-		return 0, errors.New("the peer showed no certificate")
+		return 0, errNoCertificate
 	}
 	leaf := chain[0]
 	i := slices.IndexFunc(k.parts, func(p part) bool { return p.signed(leaf) })

@@ -40,7 +40,7 @@ func greetOverTCP(client, server *tls.Config) (clientErr, serverErr error) {
 	return greet(dialed, must(listener.Accept()), client, server)
 }
 
-func clientOf(k *Key) *tls.Config { return must(NewRing(k)).Client("any.example") }
+func clientOf(k *Key) *tls.Config { return must(NewRing(k)).Client("any.example", "") }
 func serverOf(k *Key) *tls.Config { return must(must(NewRing(k)).Server()) }
 
 func both(a, b *Key) *Key { return must(decode(string(a.encode()) + string(b.encode()))) }

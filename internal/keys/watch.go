@@ -8,11 +8,11 @@ import (
 
 const (
 	pollPeriod = time.Second
-	// rotationGrace is how long calls may run on under a key that has been removed.
+	// rotationGrace is how long calls may run on under a key or a root that has been removed.
 	rotationGrace = 30 * time.Second
 )
 
-// Connections are those of the node that a ring serves.
+// Connections are those of the node that the credentials serve.
 type Connections interface {
 	// Renew replaces, without failing a call, those whose peer Identify now refuses.
 	Renew()
@@ -26,8 +26,38 @@ func (r *Ring) Watch(ctx context.Context, log *slog.Logger, connections Connecti
 	if path == "" {
 		return
 	}
-	type reading struct{ text, failure string }
+	follower[string]{
+		read: func() (string, error) { return read(path) },
+		apply: func(text string) (bool, error) {
+			changed, err := r.reload(text, connections)
+			if changed {
+				key := r.current.Load()
+				log.Info("rpcgen: the key file has changed", "path", path, "key", key.String(), "revoked", len(key.revoked))
+			}
+			return changed, err
+		},
+		warn: func(err error) {
+			log.Warn("rpcgen: cannot read the key file again, so the key in use stays", "path", path, "error", err)
+		},
+	}.run(ctx, connections)
+}
+
+// A follower keeps credentials in step with their files, whose content is a T.
+// It compares content, so it does not matter how the files are replaced.
+type follower[T comparable] struct {
+	read func() (T, error)
+	// apply reports whether some peers may have stopped being good, which starts their grace.
+	apply func(T) (bool, error)
+	warn  func(error)
+}
+
+func (f follower[T]) run(ctx context.Context, connections Connections) {
+	type reading struct {
+		content T
+		failure string
+	}
 	var previous, handled reading
+	var failing bool
 	var graceOver <-chan time.Time
 	for poll := time.Tick(pollPeriod); ; {
 		select {
@@ -38,28 +68,28 @@ func (r *Ring) Watch(ctx context.Context, log *slog.Logger, connections Connecti
 			continue
 		case <-poll:
 		}
-		text, err := read(path)
-		now := reading{text: text}
+		content, err := f.read()
+		now := reading{content: content}
 		if err != nil {
 			now.failure = err.Error()
 		}
 		// A file that is being written may look whole without its last blocks.
 		settled := now == previous
-		if previous = now; !settled || now == handled {
+		// What failed is tried again, because a certificate may only be early.
+		if previous = now; !settled || now == handled && !failing {
 			continue
 		}
-		handled = now
 		changed := false
 		if err == nil {
-			changed, err = r.reload(text, connections)
+			changed, err = f.apply(content)
 		}
-		if err != nil {
-			log.Warn("rpcgen: cannot read the key file again, so the key in use stays", "path", path, "error", err)
-		} else if changed {
-			key := r.current.Load()
-			log.Info("rpcgen: the key file has changed", "path", path, "key", key.String(), "revoked", len(key.revoked))
+		if err != nil && now != handled {
+			f.warn(err)
+		}
+		if changed {
 			graceOver = time.After(rotationGrace)
 		}
+		handled, failing = now, err != nil
 	}
 }
 

@@ -28,6 +28,19 @@ type Transport interface {
 	Close()
 }
 
+type expectedKey struct{}
+
+// Expect returns a context for a dial whose address names the identity of the peer.
+func Expect(ctx context.Context, identity string) context.Context {
+	return context.WithValue(ctx, expectedKey{}, identity)
+}
+
+// Expected returns the identity that was given to [Expect], or "".
+func Expected(ctx context.Context) string {
+	identity, _ := ctx.Value(expectedKey{}).(string)
+	return identity
+}
+
 // A Listener hands over connections whose peer has been authenticated.
 type Listener interface {
 	// Accept fails only once the listener is closed.

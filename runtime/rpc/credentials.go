@@ -9,7 +9,7 @@ import (
 	"github.com/rpcgen/rpcgen/internal/transport/ipnet"
 )
 
-// Credentials are how a node proves who it is and judges its peers: a [*Key], or [TLS].
+// Credentials are how a node proves who it is and judges its peers: a [*Key], a [*Certificate], or [TLS].
 type Credentials interface {
 	open() (guard, error)
 }

@@ -32,7 +32,7 @@ func NewNode(credentials Credentials, options ...NodeOption) (*Node, error) {
 		}
 	}
 	if credentials == nil {
-		return nil, errors.New("rpc.NewNode needs credentials: rpc.LoadKey, rpc.NewKey or rpc.TLS")
+		return nil, errors.New("rpc.NewNode needs credentials: rpc.LoadKey, rpc.NewKey, rpc.LoadCertificate or rpc.TLS")
 	}
 	simulator, simulated := s.Host.(setup.Simulator)
 	if simulated {

@@ -2,8 +2,6 @@ package rpc
 
 import (
 	"context"
-	"crypto/rand"
-	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -13,9 +11,10 @@ import (
 	"github.com/rpcgen/rpcgen/internal/transport"
 )
 
-// TLS returns credentials made of one's own certificates. The configuration
-// serves both for dialling and for accepting, and its callbacks run for every
-// connection, so they can reload certificates and roots.
+// TLS returns credentials made of one's own certificates. For those in files,
+// [LoadCertificate] is simpler. The configuration serves both for dialling and for
+// accepting, and its callbacks run for every connection, so they can reload
+// certificates and roots.
 //
 // Whatever it says, a node speaks TLS 1.3, resumes no session and verifies both
 // sides. A server is checked against RootCAs and the host that was dialled (or
@@ -57,7 +56,7 @@ func strict(c *tls.Config) *tls.Config {
 	return c
 }
 
-func (o ownTLS) Client(host string) *tls.Config {
+func (o ownTLS) Client(host, _ string) *tls.Config {
 	c := strict(o.config)
 	if c.ServerName == "" {
 		c.ServerName = host
@@ -131,33 +130,13 @@ func accepting(c *tls.Config) (*tls.Config, error) {
 	return c, nil
 }
 
-func (ownTLS) Rejected() string {
-	return "it does not trust our certificate, which may have expired, come from another authority or name another host; its log has the cause"
-}
+func (ownTLS) Rejected() string { return keys.CertificateRejected }
 
-// Secret is random for a key that callbacks supply or that hardware guards.
-func (o ownTLS) Secret() (secret [32]byte) {
-	for _, c := range o.config.Certificates {
-		if private, err := x509.MarshalPKCS8PrivateKey(c.PrivateKey); err == nil {
-			return sha256.Sum256(append([]byte("rpcgen v1 secret transport"), private...))
-		}
-	}
-	rand.Read(secret[:])
-	return secret
-}
+func (o ownTLS) Secret() [32]byte { return keys.SecretOf(o.config.Certificates...) }
 
 func (ownTLS) Identify(chain []*x509.Certificate) (name string, equal bool, err error) {
-	if len(chain) == 0 {
-		return "", false, errors.New("the peer showed no certificate")
-	}
-	switch leaf := chain[0]; {
-	case len(leaf.URIs) > 0:
-		return leaf.URIs[0].String(), false, nil
-	case leaf.Subject.CommonName == "" && len(leaf.DNSNames) > 0:
-		return leaf.DNSNames[0], false, nil
-	default:
-		return leaf.Subject.CommonName, false, nil
-	}
+	name, err = keys.IdentityOf(chain)
+	return name, false, err
 }
 
 // Watch has nothing to do: the configuration's callbacks reload.

@@ -20,8 +20,9 @@ const MaxPendingHandshakes = 2048
 
 // Security is a node's credentials, as TLS needs them.
 type Security interface {
-	// Client returns a new configuration, for one handshake with host.
-	Client(host string) *tls.Config
+	// Client returns a new configuration, for one handshake with host. The identity
+	// is the one that the address names, if any.
+	Client(host, identity string) *tls.Config
 	// Server fails if the credentials cannot judge clients.
 	Server() (*tls.Config, error)
 	// Rejected says what it means that a peer answered our certificate with

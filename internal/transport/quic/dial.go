@@ -37,7 +37,7 @@ func (p *protocol) Dial(ctx context.Context, to ipnet.Target) (transport.Conn, e
 		}
 	}
 	t := &quicgo.Transport{Tracer: hints, Conn: s}
-	dialled, err := t.Dial(ctx, remote, p.Security.Client(to.Host), settings(p.Timings.Dial))
+	dialled, err := t.Dial(ctx, remote, p.Security.Client(to.Host, transport.Expected(ctx)), settings(p.Timings.Dial))
 	if err != nil {
 		release(t)
 		if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() && ctx.Err() == nil {

@@ -49,7 +49,7 @@ func (p protocol) dial(ctx context.Context, to ipnet.Target) (*conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := p.newConn(raw, tls.Client, p.Security.Client(to.Host))
+	c := p.newConn(raw, tls.Client, p.Security.Client(to.Host, transport.Expected(ctx)))
 	if err := c.handshake(ctx); err != nil {
 		c.Close("")
 		return nil, err
