@@ -3,8 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -36,6 +34,7 @@ const remoteHelp = `
 
 ADDRESS is host:port, or identity@host:port to accept only that identity. The
 node must trust the key in --key or $` + keyVariable + `, or the certificate in --cert.
+A SPIFFE ID is an identity too: spiffe://example.org/store@host:port.
 
 Exit codes: 2 for a wrong flag, name or JSON; 64 plus the code of an error from
 the network or the node, such as 69 NotFound, 78 Unavailable and 80
@@ -58,7 +57,7 @@ func (r *remote) command(cmd *cobra.Command, run func(ctx context.Context, peers
 	flags.StringVar(&r.cert, "cert", "", "the PEM `FILE` of a TLS certificate, in place of a key")
 	flags.StringVar(&r.certKey, "cert-key", "", "the PEM `FILE` of its private key, if that is not in --cert")
 	flags.StringVar(&r.ca, "ca", "", "the PEM `FILE` of the authorities to trust, in place of the system's")
-	flags.StringVar(&r.serverName, "server-name", "", "the `NAME` in the node's certificate, if that is not its host")
+	flags.StringVar(&r.serverName, "server-name", "", "the DNS `NAME` in the node's certificate, if that is not its host")
 	flags.BoolVar(&r.tcp, "tcp", false, "connect over TCP only")
 	flags.BoolVar(&r.quic, "quic", false, "connect over QUIC only")
 	flags.BoolVar(&r.json, "json", false, "print JSON for scripts")
@@ -152,28 +151,11 @@ func (r *remote) credentials(cmd *cobra.Command) (rpc.Credentials, error) {
 }
 
 func (r *remote) certificate() (rpc.Credentials, error) {
-	var texts [3][]byte
-	for i, path := range []string{r.cert, cmp.Or(r.certKey, r.cert), r.ca} {
-		if path == "" {
-			continue
-		}
-		text, err := os.ReadFile(path)
-		if err != nil {
-			return nil, err
-		}
-		texts[i] = []byte(strings.ReplaceAll(string(text), byteOrderMark, ""))
-	}
-	pair, err := tls.X509KeyPair(texts[0], texts[1])
+	certificate, err := rpc.LoadCertificate(r.cert, cmp.Or(r.certKey, r.cert), r.ca)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", r.cert, err)
+		return nil, err
 	}
-	config := &tls.Config{Certificates: []tls.Certificate{pair}, ServerName: r.serverName}
-	if r.ca != "" {
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(texts[2]) {
-			return nil, fmt.Errorf("%s holds no PEM certificate", r.ca)
-		}
-	}
-	return rpc.TLS(config), nil
+	return certificate.WithServerName(r.serverName), nil
 }
 
 func (r *remote) lookup(ctx context.Context) (context.Context, context.CancelFunc) {
