@@ -9,8 +9,8 @@ import (
 	"golang.org/x/tools/go/ssa"
 )
 
-// Analyzer finds code that stalls an event loop, futures that nobody awaits, and
-// goroutines that outlive the handler whose context they use.
+// Analyzer finds code that stalls an event loop, futures that nobody awaits,
+// goroutines that outlive the handler whose context they use, and leftovers of gRPC.
 // It uses facts, so a driver must also run it on a package's dependencies.
 // Its flag "tests" makes it check _test.go files too.
 var Analyzer = &analysis.Analyzer{
@@ -19,7 +19,8 @@ var Analyzer = &analysis.Analyzer{
 
 It reports a blocking call that a handler, callback or other fiber can reach, a
 wait on a loop under a sync.Mutex or inside a sync.Once, a future that nobody
-awaits, and a handler's context in a goroutine that the handler does not wait for.
+awaits, a handler's context in a goroutine that the handler does not wait for,
+and a use of grpc-go that does nothing with rpcgen's own stubs.
 The comment //rpcvet:ignore silences a line.`,
 	FactTypes: []analysis.Fact{new(outlines)},
 	Run:       run,

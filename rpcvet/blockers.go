@@ -62,7 +62,7 @@ var (
 	wrappers = names("", `bufio.{NewReader,NewReaderSize,NewScanner,NewWriter,NewWriterSize} io.{LimitReader,TeeReader,NopCloser}
 		encoding/json.{NewDecoder,NewEncoder} encoding/gob.{NewDecoder,NewEncoder} encoding/xml.{NewDecoder,NewEncoder}
 		encoding/csv.{NewReader,NewWriter} compress/gzip.{NewReader,NewWriter}
-		slices.{Clone,Values} maps.{Clone} `+stubPath+".{ErrorCallback} "+rpcPath+".{Intercept}")
+		slices.{Clone,Values} maps.{Clone} `+stubPath+".{ErrorCallback} "+rpcPath+".{Intercept,Inspect}")
 	// callsBack lists what runs its function before it returns.
 	callsBack = names("", `sync.Map.{Range} sort.{Slice,SliceStable,Search} runtime/pprof.{Do} runtime/trace.{WithRegion}
 		slices.{ContainsFunc,IndexFunc,DeleteFunc,SortFunc,SortStableFunc,Collect,AppendSeq,Sorted} maps.{DeleteFunc,Collect} io/fs.{WalkDir}`)

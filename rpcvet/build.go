@@ -30,7 +30,7 @@ func outlinePackage(pass *analysis.Pass, functions []*ssa.Function, ignored igno
 			return spec.Path.Value == `"`+stubPath+`"`
 		})
 	}
-	o := &outline{Path: pass.Pkg.Path(), Promoted: promotions(pass)}
+	o := &outline{Path: pass.Pkg.Path(), Promoted: promotions(pass), Embedded: embeddings(pass, ignored)}
 	builders := map[*ssa.Function]*builder{}
 	for _, source := range functions {
 		name := functionName(source)

@@ -9,6 +9,8 @@ type call struct {
 	closure *origin
 	waits   bool
 	once    string
+	// assumed marks a stub that stands for a value of which nothing is known.
+	assumed bool
 }
 
 // streamName stands for a function that is known only to wait on the loop.
@@ -37,7 +39,7 @@ func (p *program) resolve(targets []*origin, args [][]*origin) (calls []call) {
 			// If nothing is known of the value in a service's interface, assume that it is the sync stub.
 			if owner, _ := cutLast(v.Name); len(found) == 1 && found[0].name == v.Name {
 				if stub := p.functions[owner+"Client."+method]; stub != nil && stub.Generated {
-					found[0].name = stub.Name
+					found[0].name, found[0].assumed = stub.Name, true
 				}
 			}
 			calls = append(calls, found...)

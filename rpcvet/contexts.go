@@ -76,6 +76,7 @@ func traceContexts(builders []*builder, known []*outline) {
 		t.fset, t.ignored, t.sources[b.Name], t.builders[b.source] = b.fset, b.ignored, b.source, b
 	}
 	for _, b := range builders {
+		b.addRoutes()
 		b.Joins, b.Contexts = new(t.functionJoins(b.source)), map[int]contextUse{}
 		for i, param := range b.source.Params {
 			if canHold(param.Type()) {

@@ -1,8 +1,9 @@
 // Package rpcvet is the analyzer behind `go tool rpcgen vet`, for linters to embed.
 //
-// It reports four mistakes: a blocking call that code on an event loop can reach,
+// It reports five mistakes: a blocking call that code on an event loop can reach,
 // a wait of such code under a mutex or inside a sync.Once, a future that nobody
-// awaits, and a handler's context in a goroutine that the handler does not wait for.
+// awaits, a handler's context in a goroutine that the handler does not wait for, and a
+// use of grpc-go that does nothing with rpcgen's own stubs.
 //
 // Test files are checked only if the analyzer's flag "tests" is set.
 //
@@ -85,6 +86,33 @@
 // The call is made, but its error is lost. Await the future, or use an async stub or a
 // one-way method. A future that is returned, passed on or stored in a field counts as
 // awaited. One that is only printed or assigned to _ does not.
+//
+// # Leftovers of gRPC
+//
+// The analyzer follows the context of each handler and incoming interceptor to these
+// calls, which find nothing in it unless the call came through grpcbridge.Mount:
+//
+//   - metadata.FromIncomingContext and ValueFromIncomingContext, and go-grpc-middleware's
+//     AuthFromMD and ExtractIncoming. Use rpc.RequestMetadata.
+//   - grpc.SetHeader, SendHeader and SetTrailer. Use rpc.AddResponseMetadata and
+//     rpc.SendResponseMetadata.
+//   - peer.FromContext. Use rpc.Caller.
+//   - grpc.Method and ServerTransportStreamFromContext. Use an interceptor's rpc.CallInfo.
+//   - grpc.SetSendCompressor and ClientSupportedCompressors.
+//
+// It follows a context from metadata.AppendToOutgoingContext or NewOutgoingContext to
+// rpcgen's stubs, which do not send that metadata. Use rpc.WithMetadata. It also reports
+// an Unimplemented...Server that a registered implementation embeds. It accepts these cases:
+//
+//   - The code is reached only from a gRPC server or from package grpcgo.
+//   - The outgoing metadata may also reach a gRPC client, or code that the analyzer cannot see.
+//   - A helper also calls rpcgen's equivalent, or a handler does in a program that serves gRPC too.
+//   - The program puts the value in the context itself, as with metadata.NewIncomingContext,
+//     or has an interceptor that calls metadata.FromOutgoingContext.
+//   - The type that embeds is also registered with a gRPC server or with grpcgo.
+//
+// For an interceptor or a second registration to count, it must be in the package that
+// has the finding, or in one that this imports.
 //
 // # Limits
 //

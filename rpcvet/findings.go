@@ -10,11 +10,13 @@ import (
 	"golang.org/x/tools/go/analysis"
 )
 
-// A finding is a blocking call, a wait under a lock, or an escape of a handler's context.
+// A finding is a blocking call, a wait under a lock, an escape of a handler's context, or a leftover of gRPC.
 // It is made at the bottom of a chain of calls, and learns the rest on its way up.
 type finding struct {
 	what, fix, lock string
 	escapes         bool
+	// leftover is the message for a leftover.
+	leftover string
 	// where is the place of what, and path the functions from the fiber's own down to there.
 	where string
 	path  *hop
@@ -106,6 +108,10 @@ func (f finding) diagnostic() analysis.Diagnostic {
 		path.WriteString(h.label + " -> ")
 	}
 	route := fmt.Sprintf("%s at %s runs %s%s at %s", f.starter, f.startedAt, &path, f.what, f.where)
+	if f.leftover != "" {
+		return analysis.Diagnostic{Pos: f.pos, Category: "grpc", Message: fmt.Sprintf(
+			"%s (%s at %s leads to %s%s at %s)", f.leftover, f.starter, f.startedAt, &path, f.what, f.where)}
+	}
 	if f.escapes {
 		return analysis.Diagnostic{Pos: f.pos, Category: "context", Message: fmt.Sprintf(
 			"%s gives the handler's context to a goroutine that it does not wait for, and the context ends with the handler: use context.WithoutCancel, or wait (%s)", f.what, route)}

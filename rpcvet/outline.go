@@ -19,6 +19,7 @@ type outline struct {
 	Path      string
 	Functions []*function
 	Promoted  []promotion
+	Embedded  []embedding
 	// Reported identifies the package's findings, which its importers do not repeat.
 	Reported []string
 }
@@ -48,6 +49,8 @@ type function struct {
 	// Contexts has what it does with a context in each parameter that can hold one.
 	Contexts map[int]contextUse
 	Joins    *joins
+	// The routes of the contexts in its parameters and its free variables, by index.
+	ParamRoutes, CapturedRoutes map[int]*route
 	// Of a library's function, only these are kept: the call in it that blocks,
 	// the parameters that it calls, and those that it gives to a once.
 	Blocker                 string
@@ -126,6 +129,8 @@ type step struct {
 	Ignored bool
 	// Repeats marks a send in a loop.
 	Repeats bool
+	// Result is the route of the context that the call returns, if it returns one.
+	Result *route
 
 	pos token.Pos
 }

@@ -2,6 +2,7 @@ package rpcvet
 
 import (
 	"encoding/binary"
+	"go/token"
 	"slices"
 )
 
@@ -24,11 +25,17 @@ type program struct {
 	reported  map[string]bool
 	stores    map[string][]site[store]
 	callers   map[string][]site[step]
+	// embeddings are by the type that embeds.
+	embeddings   map[string][]embedding
+	interceptors []*function
+	// grpcServices are the calls that give a service to a gRPC server.
+	grpcServices []site[step]
 
-	origins    map[origin]*origin
-	frames     map[frameKey]*frame
-	frameCount map[*function]int
-	stored     map[storeQuery][]*origin
+	origins     map[origin]*origin
+	frames      map[frameKey]*frame
+	frameCount  map[*function]int
+	stored      map[storeQuery][]*origin
+	intercepted map[string]bool
 }
 
 type site[T any] struct {
@@ -93,20 +100,38 @@ func newProgram(own *outline, known []*outline) *program {
 		own: own, isOwn: map[*function]bool{}, functions: map[string]*function{}, promoted: map[string]promotion{},
 		reported: map[string]bool{}, stores: map[string][]site[store]{}, callers: map[string][]site[step]{},
 		origins: map[origin]*origin{}, frames: map[frameKey]*frame{}, frameCount: map[*function]int{}, stored: map[storeQuery][]*origin{},
+		embeddings: map[string][]embedding{}, intercepted: map[string]bool{},
 	}
-	for _, o := range append(slices.Clip(known), own) {
+	all := append(slices.Clip(known), own)
+	for _, o := range all {
+		for _, f := range o.Functions {
+			p.functions[f.Name], p.isOwn[f] = f, o == own
+		}
+	}
+	for _, o := range all {
 		for _, promoted := range o.Promoted {
 			p.promoted[promoted.Method] = promoted
+		}
+		for _, e := range o.Embedded {
+			if o != own {
+				e.pos = token.NoPos
+			}
+			p.embeddings[e.Type] = append(p.embeddings[e.Type], e)
 		}
 		for _, id := range o.Reported {
 			p.reported[id] = true
 		}
 		for _, f := range o.Functions {
-			p.functions[f.Name], p.isOwn[f] = f, o == own
+			if slices.ContainsFunc(f.Params, func(param valueID) bool { return f.Values[param].Type == callInfoType }) {
+				p.interceptors = append(p.interceptors, f)
+			}
 			for i, s := range f.Stores {
 				p.stores[s.Name] = append(p.stores[s.Name], site[store]{f, &f.Stores[i]})
 			}
 			for i, s := range f.Steps {
+				if p.registersWithGRPC(f, s) {
+					p.grpcServices = append(p.grpcServices, site[step]{f, &f.Steps[i]})
+				}
 				if callee := f.Values[s.Target]; callee.Kind == funcValue {
 					p.callers[callee.Name] = append(p.callers[callee.Name], site[step]{f, &f.Steps[i]})
 				}

@@ -14,8 +14,9 @@ const (
 	rpcPath     = runtimePath + "rpc"
 	stubPath    = runtimePath + "stub"
 
-	modeType    = rpcPath + ".Mode"
-	serveInTest = runtimePath + "rpctest.Serve"
+	modeType     = rpcPath + ".Mode"
+	callInfoType = rpcPath + ".CallInfo"
+	serveInTest  = runtimePath + "rpctest.Serve"
 )
 
 // isRuntime reports whether a package, or a name in one, is known by its API and not by its code.

@@ -118,6 +118,7 @@ func (w *walker) step(f *frame, s *step, now state) outcome {
 		result.findings = w.callAny(w.eval(f, s.Target), w.evalEach(f, s.Args), s.Subject, state{}).findings
 	default:
 		result = w.callAny(w.eval(f, s.Target), w.evalEach(f, s.Args), s.Subject, now)
+		result.findings = append(result.findings, w.outgoingLeftovers(f, s)...)
 	}
 	return result
 }
@@ -175,6 +176,11 @@ func (w *walker) call(c call, subject string, now state) outcome {
 	case c.name == serveInTest:
 		result.findings = w.callAny(argument(c.args, 1), [][]*origin{nil, argument(c.args, 3), argument(c.args, 2)}, "", now).findings
 		return result
+	case interceptsIncoming[c.name]:
+		for _, interceptor := range w.resolve(argument(c.args, 0), nil) {
+			result.findings = append(result.findings, startedBy(label(c.name), w.incomingLeftovers(interceptor))...)
+		}
+		return result
 	case fix != "" && now.onLoop:
 		result.findings = []finding{{what: label(c.name), fix: fix}}
 		return result
@@ -231,9 +237,10 @@ func (w *walker) register(c call, methods []string) (findings []finding) {
 	// With several of each, there is no telling which goes with which.
 	now := state{onLoop: hasRole(modes, loopMode) && (len(implementations) == 1 || !hasRole(modes, parallelMode))}
 	stream := w.one(origin{role: waiter})
+	findings = w.embeddedLeftovers(implementations, methods)
 	for _, method := range methods {
 		for _, handler := range w.dispatch(implementations, method, nil) {
-			findings = append(findings, w.handlerEscapes(handler)...)
+			findings = slices.Concat(findings, w.handlerEscapes(handler), w.incomingLeftovers(handler))
 			if f := w.functions[handler.name]; f != nil && len(f.Params) > 0 {
 				for _, param := range f.Params[1:] {
 					var arg []*origin
@@ -248,7 +255,7 @@ func (w *walker) register(c call, methods []string) (findings []finding) {
 		}
 	}
 	for _, interceptor := range w.resolve(argument(c.args, 3), nil) {
-		findings = append(findings, w.handlerEscapes(interceptor)...)
+		findings = slices.Concat(findings, w.handlerEscapes(interceptor), w.incomingLeftovers(interceptor))
 	}
 	return startedBy(label(c.name), append(findings, w.run(argument(c.args, 3), now)...))
 }

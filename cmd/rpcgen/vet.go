@@ -21,10 +21,11 @@ func vetCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "vet [PACKAGES]",
 		Short: "Find code that stalls a loop, or loses work",
-		Long: fmt.Sprintf(`Vet checks the packages, by default ./..., for four mistakes:
+		Long: fmt.Sprintf(`Vet checks the packages, by default ./..., for five mistakes:
 a blocking call that a handler, callback or other fiber can reach, a wait on a
-loop under a sync.Mutex or inside a sync.Once, a future that nobody awaits, and
-a handler's context in a goroutine that the handler does not wait for.
+loop under a sync.Mutex or inside a sync.Once, a future that nobody awaits, a
+handler's context in a goroutine that the handler does not wait for, and a use
+of grpc-go, such as its metadata, that does nothing with rpcgen's own stubs.
 
 It exits with %d if it finds any. The comment //rpcvet:ignore silences a line.`, exitFindings),
 		Example: examples(
