@@ -26,13 +26,21 @@ func (s *syncCall) Receive(c *engine.Call) {
 
 // Invoke makes the call, and waits for its outcome.
 func Invoke[Resp any](ctx context.Context, r engine.Request, response *Message[Resp]) (Resp, error) {
-	s := invoke(ctx, r)
+	s := invoke(ctx, r, nil)
 	v, err := Result(response, &s.call)
 	s.recycle()
 	return v, err
 }
 
-func invoke(ctx context.Context, r engine.Request) *syncCall {
+// InvokeRaw is Invoke for a caller who reads the outcome itself, in finished.
+// Between started and that, any goroutine may abandon the call.
+func InvokeRaw(ctx context.Context, r engine.Request, started, finished func(*engine.Call)) {
+	s := invoke(ctx, r, started)
+	finished(&s.call)
+	s.recycle()
+}
+
+func invoke(ctx context.Context, r engine.Request, started func(*engine.Call)) *syncCall {
 	caller := sched.CurrentParker()
 	s, ok := r.Route.Node().SyncCalls().Get().(*syncCall)
 	if !ok {
@@ -46,6 +54,9 @@ func invoke(ctx context.Context, r engine.Request) *syncCall {
 		options.Watcher, options.Blocks = engine.CallerWatches, true
 	}
 	watched, rejection := r.Start(ctx, &s.call, s, options)
+	if started != nil {
+		started(&s.call)
+	}
 	if rejection != nil {
 		sched.YieldFiber()
 	}

@@ -119,6 +119,9 @@ func (c *Call) TakeReply() *buffer.Buffer {
 	return reply
 }
 
+// ReplyMetadata returns what came with a finished call's reply.
+func (c *Call) ReplyMetadata() []byte { return c.replyMetadata }
+
 // From says whom a finished call went to.
 func (c *Call) From() Member {
 	if c.peer == nil {

@@ -22,6 +22,8 @@ type Route struct {
 type Dispatcher interface {
 	// Dispatch takes c, unless it returns an error. It ends by calling c.Conclude.
 	Dispatch(c *Call, hedge time.Duration, blocks bool) *status.Error
+	// Members returns the peers that it chooses from.
+	Members() []*Peer
 }
 
 // NewRoute returns the route through d, whose one-way calls count in the given account.
@@ -31,6 +33,17 @@ func (n *Node) NewRoute(d Dispatcher, oneWays *ledger.Account) Route {
 
 // Node returns the node that the calls leave from.
 func (r *Route) Node() *Node { return r.node }
+
+// Peer returns where the calls go, or nil if that is a dispatcher's choice among Members.
+func (r *Route) Peer() *Peer { return r.peer }
+
+// Members returns the peers that the calls may go to.
+func (r *Route) Members() []*Peer {
+	if r.peer != nil {
+		return []*Peer{r.peer}
+	}
+	return r.dispatcher.Members()
+}
 
 // OneWays returns the account of the peer or the dispatcher.
 func (r *Route) OneWays() *ledger.Account { return r.oneWays }

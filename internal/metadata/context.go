@@ -106,6 +106,5 @@ func (c *Collector) All() map[string][]string {
 func (c *Collector) Split() (header, trailer map[string][]string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	before, after := split(c.encoded)
-	return Decode(before), Decode(after)
+	return Split(c.encoded)
 }

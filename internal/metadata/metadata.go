@@ -77,8 +77,9 @@ func Decode(b []byte) (decoded map[string][]string) {
 	return decoded
 }
 
-// split divides the metadata of a reply at the end of its header.
-func split(b []byte) (header, trailer []byte) {
+// Split divides the metadata of a reply at the end of its header.
+func Split(b []byte) (_, _ map[string][]string) {
+	var header, trailer []byte
 	_ = frame.Fields(b, func(f frame.Field) { // as in Each
 		switch f.Number {
 		case headerEndField:
@@ -87,5 +88,5 @@ func split(b []byte) (header, trailer []byte) {
 			trailer = frame.AppendBytes(trailer, byte(f.Number), f.Bytes)
 		}
 	})
-	return header, trailer
+	return Decode(header), Decode(trailer)
 }

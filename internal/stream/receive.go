@@ -31,6 +31,13 @@ func (s *Stream) Unclaim() { s.claimed.Store(false) }
 // HasNext reports whether Receive has an item at hand.
 func (s *Stream) HasNext() bool { return s.items.HasNext() }
 
+// HasArrivals reports whether items wait for Receive to take them in.
+func (s *Stream) HasArrivals() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.arrived) > 0 || s.blocked
+}
+
 // ReleaseItem frees what Receive has returned, ahead of its next call.
 func (s *Stream) ReleaseItem() { s.items.ReleaseSpent() }
 

@@ -3,6 +3,7 @@ package transport
 
 import (
 	"context"
+	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"io"
@@ -72,4 +73,10 @@ type Path interface {
 	Protocol() string
 	// RoundTrip is the transport's running estimate, or zero if it has none.
 	RoundTrip() time.Duration
+}
+
+// A Socket is a Conn that has made a real handshake.
+type Socket interface {
+	LocalAddr() string
+	TLS() tls.ConnectionState
 }

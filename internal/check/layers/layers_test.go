@@ -21,7 +21,7 @@ var rows = [][]string{
 	{"runtime/rpc"},
 	{"runtime/stub"},
 	{"runtime/cluster", "runtime/actor", "runtime/pubsub", "runtime/rpctest", "runtime/rpchttp", "runtime/sim"},
-	{"idl", "gen", "rpcvet", "internal/reflection"},
+	{"idl", "gen", "rpcvet", "internal/reflection", "internal/protoschema"},
 	{"cmd", "contrib", "examples"},
 	{"internal/check"},
 }

@@ -101,6 +101,9 @@ func (c *conn) RemoteAddr() string     { return c.quic.RemoteAddr().String() }
 func (c *conn) Protocol() string         { return c.protocol.Name() }
 func (c *conn) RoundTrip() time.Duration { return c.quic.ConnectionStats().SmoothedRTT }
 
+func (c *conn) LocalAddr() string        { return c.quic.LocalAddr().String() }
+func (c *conn) TLS() tls.ConnectionState { return c.quic.ConnectionState().TLS }
+
 func (c *conn) PeerCertificates() []*x509.Certificate {
 	return c.quic.ConnectionState().TLS.PeerCertificates
 }

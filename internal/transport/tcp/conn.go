@@ -105,6 +105,9 @@ func (c *conn) RoundTrip() (d time.Duration) {
 	return d
 }
 
+func (c *conn) LocalAddr() string        { return c.socket.LocalAddr().String() }
+func (c *conn) TLS() tls.ConnectionState { return c.tls.ConnectionState() }
+
 func (c *conn) PeerCertificates() []*x509.Certificate {
 	return c.tls.ConnectionState().PeerCertificates
 }

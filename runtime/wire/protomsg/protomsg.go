@@ -1,6 +1,7 @@
 package protomsg
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -36,6 +37,37 @@ func Codec[T any, P interface {
 			}
 			return m, nil
 		})
+}
+
+// A Type is [Codec] for a generated message type that is chosen at run time.
+type Type struct{ layout *layout }
+
+// TypeOf returns the type of m.
+func TypeOf(m proto.Message) Type { return Type{layoutOf(m.ProtoReflect())} }
+
+// Has reports whether m is of the type. The zero Type has no messages.
+func (t Type) Has(m proto.Message) bool {
+	of := reflect.TypeOf(m)
+	return t.layout != nil && of != nil && of.Kind() == reflect.Pointer && of.Elem() == t.layout.goType
+}
+
+var errOtherType = errors.New("the message is of another type")
+
+// Append appends the encoding of m, which must be of the type.
+func (t Type) Append(b []byte, m proto.Message, o wire.Options) ([]byte, error) {
+	if !t.Has(m) {
+		return b, errOtherType
+	}
+	return t.layout.encode(b, m, o)
+}
+
+// Decode replaces the contents of m, which must be of the type.
+func (t Type) Decode(b []byte, m proto.Message, o wire.Options) error {
+	if !t.Has(m) {
+		return errOtherType
+	}
+	proto.Reset(m)
+	return t.layout.decode(b, m, o)
 }
 
 func (l *layout) encode(b []byte, m proto.Message, o wire.Options) (_ []byte, err error) {

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/types/descriptorpb"
 
 	"github.com/rpcgen/rpcgen/idl"
+	"github.com/rpcgen/rpcgen/internal/protoschema"
 )
 
 // Stubs returns the model of the named file's services: a package with one
@@ -80,7 +81,7 @@ func (m *modeler) method(source *protogen.Method) *idl.Method {
 		GoName:     source.GoName,
 		Doc:        doc(source.Comments, options.GetDeprecated()),
 		Pos:        m.set.Position(source.Desc),
-		Idempotent: options.GetIdempotencyLevel() != descriptorpb.MethodOptions_IDEMPOTENCY_UNKNOWN,
+		Idempotent: protoschema.Idempotent(source.Desc),
 		Context:    "ctx",
 	}
 	if directive := methodDirective.FindString(method.Doc); directive != "" {

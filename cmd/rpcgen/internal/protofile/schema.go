@@ -7,75 +7,14 @@ import (
 	"google.golang.org/protobuf/types/descriptorpb"
 
 	"github.com/rpcgen/rpcgen/idl"
+	"github.com/rpcgen/rpcgen/internal/protoschema"
 	"github.com/rpcgen/rpcgen/internal/schema"
 )
 
 // Schema returns the description of a service that peers compare, followed by
 // the oneofs and defaults that [Set.Breaks] also checks.
 func Schema(service protoreflect.ServiceDescriptor) string {
-	return schema.Encode(signatures(service)) + encodeDeclarations(service)
-}
-
-var noRequest = &schema.Message{Name: schema.NoRequest, Kind: schema.Proto}
-
-func signatures(service protoreflect.ServiceDescriptor) []schema.Signature {
-	messages := describer{}
-	all := make([]schema.Signature, service.Methods().Len())
-	for i := range all {
-		method := service.Methods().Get(i)
-		input, output := schema.Request, schema.Response
-		if method.IsStreamingClient() {
-			input = schema.In
-			all[i].Bodies[schema.Request] = noRequest
-		}
-		if method.IsStreamingServer() {
-			output = schema.Out
-		}
-		all[i].Name = string(method.Name())
-		all[i].Bodies[input] = messages.describe(method.Input())
-		all[i].Bodies[output] = messages.describe(method.Output())
-	}
-	return all
-}
-
-type describer map[protoreflect.FullName]*schema.Message
-
-func (d describer) describe(source protoreflect.MessageDescriptor) *schema.Message {
-	if message, ok := d[source.FullName()]; ok {
-		return message
-	}
-	message := &schema.Message{Name: string(source.FullName()), Kind: schema.Proto}
-	d[source.FullName()] = message
-	for i := range source.Fields().Len() {
-		f := source.Fields().Get(i)
-		field := &schema.Field{Name: string(f.Name()), Number: int32(f.Number()), Label: schema.Single, Type: schema.Type(f.Kind().String())}
-		switch {
-		case f.IsMap():
-			field.Label = schema.Map
-		case f.IsList():
-			field.Label = schema.Repeated
-		}
-		switch {
-		case f.Enum() != nil:
-			field.Type, field.Enum = schema.Int32, d.enum(f.Enum())
-		case f.Message() != nil:
-			field.Message = d.describe(f.Message())
-		}
-		message.Fields = append(message.Fields, field)
-	}
-	return message
-}
-
-func (d describer) enum(source protoreflect.EnumDescriptor) *schema.Message {
-	if d[source.FullName()] == nil {
-		enum := &schema.Message{Name: string(source.FullName()), Kind: schema.Enum}
-		for i := range source.Values().Len() {
-			v := source.Values().Get(i)
-			enum.Fields = append(enum.Fields, &schema.Field{Name: string(v.Name()), Number: int32(v.Number()), Label: schema.Single, Type: schema.Int32})
-		}
-		d[source.FullName()] = enum
-	}
-	return d[source.FullName()]
+	return schema.Encode(protoschema.Signatures(service)) + encodeDeclarations(service)
 }
 
 // Breaks reports how service would misread or drop the data of a peer that
@@ -88,7 +27,7 @@ func (s *Set) Breaks(service protoreflect.ServiceDescriptor, previous string, ea
 		faults.Addf(s.Position(service), "cannot read the previous schema of %s: %v", service.FullName(), err)
 		return faults, nil
 	}
-	now := signatures(service)
+	now := protoschema.Signatures(service)
 	var comparison schema.Comparison
 	for _, old := range before {
 		method := service.Methods().ByName(protoreflect.Name(old.Name))
