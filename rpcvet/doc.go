@@ -101,8 +101,9 @@
 //   - grpc.SetSendCompressor and ClientSupportedCompressors.
 //
 // It follows a context from metadata.AppendToOutgoingContext or NewOutgoingContext to
-// rpcgen's stubs, which do not send that metadata. Use rpc.WithMetadata. It also reports
-// an Unimplemented...Server that a registered implementation embeds. It accepts these cases:
+// rpcgen's stubs, or out of an outgoing interceptor. That metadata is not sent: use
+// rpc.WithMetadata. It also reports an Unimplemented...Server that a registered
+// implementation embeds. It accepts these cases:
 //
 //   - The code is reached only from a gRPC server or from package grpcgo.
 //   - The outgoing metadata may also reach a gRPC client, or code that the analyzer cannot see.

@@ -2,6 +2,8 @@ package rpcvet
 
 import (
 	"fmt"
+	"iter"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -45,14 +47,19 @@ var (
 	readsOutgoing = metadataPath + ".FromOutgoingContext"
 	// sendsNoMetadata matches the standard library's takers of a context, and the runtime's that pass it to no other code.
 	sendsNoMetadata = regexp.MustCompile(`^((context|database/sql|net|net/http|os/exec)\.|` + rpcPath + `\.|` + loopPath + `\.(Sleep|Future\.))`)
-
-	interceptsIncoming = names(rpcPath, ".{InterceptIncoming,InspectIncoming}")
 )
+
+// nodeInterceptors has the check for the function that each of these options is given.
+var nodeInterceptors = map[string]func(*program, call) []finding{
+	rpcPath + ".InterceptIncoming": (*program).incomingLeftovers,
+	rpcPath + ".InspectIncoming":   (*program).incomingLeftovers,
+	rpcPath + ".InterceptOutgoing": (*program).interceptedLeftovers,
+}
 
 // incomingLeftovers returns the findings for what a handler or an interceptor expects of a gRPC server.
 func (p *program) incomingLeftovers(handler call) (findings []finding) {
 	for _, value := range serverValues {
-		if !p.callsAny(value.users) || p.interceptorCalls(value.supplier) {
+		if !p.callsAny(maps.Keys(value.users)) || p.interceptorCalls(value.supplier) {
 			continue
 		}
 		t := p.newTrail(value.supplier)
@@ -75,7 +82,7 @@ func (p *program) incomingLeftovers(handler call) (findings []finding) {
 // outgoingLeftovers returns a finding if a step adds gRPC metadata to a context that only
 // rpcgen's stubs get. If f returns the context, the judgement is its callers'.
 func (p *program) outgoingLeftovers(f *frame, s *step) []finding {
-	if s.Result == nil || len(p.callers[metadataPath+".AppendToOutgoingContext"])+len(p.callers[metadataPath+".NewOutgoingContext"]) == 0 {
+	if s.Result == nil || !p.callsAny(maps.Keys(addsOutgoing)) {
 		return nil
 	}
 	adder := p.adderOf(f, s, map[*frame]bool{})
@@ -90,9 +97,27 @@ func (p *program) outgoingLeftovers(f *frame, s *step) []finding {
 	if i < 0 {
 		return nil
 	}
-	found := t.ends[i].finding("rpcgen's stubs do not send the metadata of " + label(adder) + ": use rpc.WithMetadata")
+	found := t.ends[i].finding(notSent(adder))
 	found.starter, found.startedAt = "the context", s.Where
 	return []finding{found}
+}
+
+// interceptedLeftovers returns a finding if an outgoing interceptor adds gRPC metadata to its calls.
+func (p *program) interceptedLeftovers(interceptor call) []finding {
+	f := p.enter(interceptor)
+	step, adder := p.returnedAdder(f, map[*frame]bool{})
+	if adder == "" || p.interceptorCalls(readsOutgoing) {
+		return nil
+	}
+	found := trailEnd{name: adder, in: f.function, step: step, approach: approach{}.into(f.function)}.finding(notSent(adder))
+	if found.culprit = (stepID{f.Name, step}); p.isOwn[f.function] {
+		found.pos = f.Steps[step].pos
+	}
+	return []finding{found}
+}
+
+func notSent(adder string) string {
+	return "rpcgen's stubs do not send the metadata of " + label(adder) + ": use rpc.WithMetadata"
 }
 
 func (e trailEnd) maySendMetadata() bool {
@@ -106,21 +131,28 @@ func (p *program) adderOf(f *frame, s *step, seen map[*frame]bool) string {
 		if addsOutgoing[c.name] {
 			return c.name
 		}
-		helper := p.enter(c)
-		// A helper that adds both kinds of metadata is meant for both kinds of client.
-		if helper == nil || seen[helper] || helper.calls(rpcPath+".WithMetadata") {
-			continue
-		}
-		seen[helper] = true
-		for i := range helper.Steps {
-			if inner := &helper.Steps[i]; inner.Result != nil && !inner.Ignored {
-				if adder := p.adderOf(helper, inner, seen); adder != "" && p.newTrail("").follow(helper, inner.Result, approach{}) {
-					return adder
-				}
-			}
+		if _, adder := p.returnedAdder(p.enter(c), seen); adder != "" {
+			return adder
 		}
 	}
 	return ""
+}
+
+// returnedAdder finds a step of a helper that adds outgoing metadata to the context that the helper returns.
+func (p *program) returnedAdder(helper *frame, seen map[*frame]bool) (step int, adder string) {
+	// A helper that adds both kinds of metadata is meant for both kinds of client.
+	if helper == nil || seen[helper] || helper.calls(rpcPath+".WithMetadata") {
+		return 0, ""
+	}
+	seen[helper] = true
+	for i := range helper.Steps {
+		if s := &helper.Steps[i]; s.Result != nil && !s.Ignored {
+			if adder := p.adderOf(helper, s, seen); adder != "" && p.newTrail("").follow(helper, s.Result, approach{}) {
+				return i, adder
+			}
+		}
+	}
+	return 0, ""
 }
 
 // interceptorCalls reports whether any interceptor of rpcgen's gives its context to
@@ -139,7 +171,7 @@ func (p *program) interceptorCalls(name string) bool {
 	return p.intercepted[name]
 }
 
-func (p *program) callsAny(functions map[string]string) bool {
+func (p *program) callsAny(functions iter.Seq[string]) bool {
 	for name := range functions {
 		if len(p.callers[name]) > 0 {
 			return true

@@ -176,9 +176,9 @@ func (w *walker) call(c call, subject string, now state) outcome {
 	case c.name == serveInTest:
 		result.findings = w.callAny(argument(c.args, 1), [][]*origin{nil, argument(c.args, 3), argument(c.args, 2)}, "", now).findings
 		return result
-	case interceptsIncoming[c.name]:
+	case nodeInterceptors[c.name] != nil:
 		for _, interceptor := range w.resolve(argument(c.args, 0), nil) {
-			result.findings = append(result.findings, startedBy(label(c.name), w.incomingLeftovers(interceptor))...)
+			result.findings = append(result.findings, startedBy(label(c.name), nodeInterceptors[c.name](w.program, interceptor))...)
 		}
 		return result
 	case fix != "" && now.onLoop:

@@ -72,6 +72,8 @@ func Serve(key *rpc.Key) {
 	node, _ := rpc.NewNode(key, rpc.InterceptIncoming(func(ctx context.Context, _ rpc.CallInfo) (context.Context, func(error), error) {
 		peer.FromContext(ctx) // want `rpc.InterceptIncoming at`
 		return ctx, nil, nil
+	}), rpc.InterceptOutgoing(func(ctx context.Context, _ rpc.CallInfo) (context.Context, func(error), error) {
+		return tokens.With(ctx, "t"), nil, nil // want `do not send .*rpc.InterceptOutgoing at`
 	}))
 	api.RegisterStore(node, &store{guard: byPeer{}}, rpc.Parallel, rpc.Intercept(authorize))
 	api.RegisterStore(node, partial{}, rpc.Parallel)
