@@ -92,7 +92,9 @@ var trials = []trial{
 	suite("rpc", "64x64", 1,
 		both("64 B, 64 callers, with a deadline and metadata", "rpcgen+deadline+metadata", "nats+deadline+metadata", "grpc+deadline+metadata+tuned"),
 		both("64 B, 64 callers, with telemetry", "rpcgen+otel", "grpc+otel+tuned"),
-		single("Bridge: 64 gRPC callers of a node", "bridge-in+tuned", "grpc+tuned"),
+		single("Bridge: 64 gRPC callers of a mounted service", "bridge-in+tuned", "grpc+tuned").aim(times(0.85), target{none: true}),
+		single("Bridge: 64 gRPC callers of a mounted service, parallel handlers", "bridge-in+tuned+parallel", "grpc+tuned").aim(times(0.85), target{none: true}),
+		single("Bridge: 64 gRPC callers of the HTTP handler", "bridge-http+tuned", "grpc+tuned"),
 		single("Bridge: 64 callers of a gRPC server", "bridge-out+tuned", "grpc+tuned")),
 
 	suite("rpc", "16x7", 1, both("16 B, 7 callers", "rpcgen", manyCallers...).withFloor()),

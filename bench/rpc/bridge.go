@@ -1,13 +1,25 @@
 package main
 
 import (
+	"net"
+
+	"google.golang.org/grpc"
+
 	"github.com/rpcgen/rpcgen/bench/internal/echo"
 	"github.com/rpcgen/rpcgen/bench/internal/rig"
 	"github.com/rpcgen/rpcgen/contrib/grpcbridge"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
-func serveBridge(j rig.Job) string {
+func serveMounted(j rig.Job) string {
+	node, server := echo.NewNode(j), grpc.NewServer(echo.GRPCServerOptions(j, j.Entry.Has(rig.Tuned))...)
+	rig.Check(grpcbridge.Mount(server, node, []*rpc.Export{echo.RegisterEcho(node, echo.Func(echo.Mirror), echo.Mode(j))}))
+	listener := rig.Must(net.Listen("tcp", rig.AnyLocalPort))
+	go func() { rig.Check(server.Serve(listener)) }()
+	return listener.Addr().String()
+}
+
+func serveHandler(j rig.Job) string {
 	node := echo.NewNode(j)
 	export := echo.RegisterEcho(node, echo.Func(echo.Mirror), echo.Mode(j))
 	return serveHTTP(j, rig.Must(grpcbridge.NewHandler(node, []*rpc.Export{export})))

@@ -1,74 +1,92 @@
 package grpcbridge
 
 import (
-	"hash/crc32"
 	"sync"
+	"time"
 
-	"github.com/rpcgen/rpcgen/contrib/grpcbridge/internal/relay"
 	"github.com/rpcgen/rpcgen/internal/engine"
-	"github.com/rpcgen/rpcgen/internal/memnet"
 )
 
-// maxEntrances bounds what idle connections to the node cost.
-const maxEntrances = 64
+const (
+	// A client is forgotten after one or two idle periods, because no server tells a handler that a connection has ended.
+	idlePeriod = time.Minute
+	// From this many clients on, the idle ones are forgotten whenever their number has doubled.
+	manyClients = 1024
+)
 
-// entrances spread clients over connections to the node. The node limits each
-// connection apart, so a client that stalls its streams uses up only its own share.
-type entrances struct {
-	routes   []*engine.Route
-	accounts [maxEntrances]*relay.Account
+// clients has a guest of the node for each connection and identity. The node limits
+// each apart, so a client that stalls its streams uses up only its own share.
+type clients struct {
+	node *engine.Node
 
-	mu      sync.Mutex
-	calls   [maxEntrances]int
-	clients map[string]visit // those with calls in flight
+	mu       sync.Mutex
+	known    map[clientKey]*client
+	kept     int  // by the last sweep
+	sweeping bool // a timer is set
 }
 
-type visit struct{ entrance, calls int }
+type clientKey struct{ addr, identity string }
 
-func (e *entrances) open(node *engine.Node, identity string) (err error) {
-	e.clients = map[string]visit{}
-	for i := range e.accounts {
-		e.accounts[i] = relay.NewAccount(node)
+type client struct {
+	*engine.Guest
+	clientKey
+	age connectionAge
+
+	// Guarded by clients.mu.
+	calls  int
+	recent bool
+}
+
+// enter returns the client for a call. Leave must follow.
+func (t *clients) enter(addr, identity string) *client {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	key := clientKey{addr, identity}
+	c := t.known[key]
+	if c == nil || c.Ended() {
+		c = t.add(key)
 	}
-	e.routes, err = relay.NewCallers(node, identity, new(memnet.Network).Transport(), maxEntrances)
-	return err
+	c.calls++
+	c.recent = true
+	return c
 }
 
-// enter returns the route and the account for a call of client. Leave must follow.
-func (e *entrances) enter(client string) (*engine.Route, *relay.Account) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	v, present := e.clients[client]
-	if !present {
-		v.entrance = e.leastBusy(client)
+func (t *clients) leave(c *client) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	c.calls--
+}
+
+func (t *clients) add(key clientKey) *client {
+	if t.known == nil || len(t.known) >= max(manyClients, 2*t.kept) {
+		t.sweep(false)
 	}
-	v.calls++
-	e.calls[v.entrance]++
-	e.clients[client] = v
-	return e.routes[v.entrance], e.accounts[v.entrance]
+	if !t.sweeping {
+		t.sweeping = true
+		time.AfterFunc(idlePeriod, t.tick)
+	}
+	c := &client{Guest: t.node.NewGuest(key.addr, key.identity), clientKey: key}
+	c.age.start(t.node)
+	t.known[key] = c
+	return c
 }
 
-// leastBusy prefers the same entrance for a client each time, because
-// its one-way handlers go on counting there after it has left.
-func (e *entrances) leastBusy(client string) int {
-	first := int(crc32.ChecksumIEEE([]byte(client)) % maxEntrances)
-	best := first
-	for i := range maxEntrances {
-		if at := (first + i) % maxEntrances; e.calls[at] < e.calls[best] {
-			best = at
+func (t *clients) tick() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.sweep(true)
+	if t.sweeping = t.kept > 0; t.sweeping {
+		time.AfterFunc(idlePeriod, t.tick)
+	}
+}
+
+// sweep forgets the clients that have neither calls nor one-way handlers running.
+func (t *clients) sweep(keepRecent bool) {
+	kept := map[clientKey]*client{}
+	for key, c := range t.known {
+		if c.calls > 0 || keepRecent && c.recent || !c.Leave() {
+			kept[key], c.recent = c, false
 		}
 	}
-	return best
-}
-
-func (e *entrances) leave(client string) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	v := e.clients[client]
-	e.calls[v.entrance]--
-	if v.calls--; v.calls > 0 {
-		e.clients[client] = v
-	} else {
-		delete(e.clients, client)
-	}
+	t.known, t.kept = kept, len(kept)
 }

@@ -53,10 +53,7 @@ func TestHandlerLimitsEachClientApart(t *testing.T) {
 			} else if !greedy.waits(100 * time.Millisecond) {
 				t.Error("a third handler ran")
 			}
-			// These are more than can have a connection to the node each.
-			for range 100 {
-				greedy.ok(greedy.another().hold())
-			}
+			greedy.ok(greedy.another().hold())
 		})
 	}
 }
@@ -97,14 +94,6 @@ func TestHandlerLimitsOneWayCallsOfEachClientApart(t *testing.T) {
 	if !greedy.waits(100 * time.Millisecond) {
 		t.Error("a second handler ran")
 	}
-	// One in 64 has the same place by chance.
-	held := 0
-	for range 20 {
-		if greedy.another().waits(2 * time.Second) {
-			held++
-		}
-	}
-	if held > 10 {
-		t.Errorf("%d of 20 other clients had to wait", held)
-	}
+	_, err = greedy.another().call(t.Context(), "Echo", "")
+	greedy.ok(err)
 }

@@ -1,6 +1,7 @@
 package grpcbridge
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,7 +13,9 @@ import (
 	"time"
 
 	"connectrpc.com/connect"
+	"golang.org/x/net/http/httpguts"
 	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/descriptorpb"
 
 	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/internal/status"
@@ -26,27 +29,30 @@ const (
 	acceptedEncodings = "Grpc-Accept-Encoding"
 )
 
-// A mounted is a method at its path.
-type mounted struct {
+// An httpMethod is a method at its path.
+type httpMethod struct {
 	http.Handler
+	service   *engine.Export // nil for health and reflection
 	output    protoreflect.MessageDescriptor
 	streamsIn bool
 }
 
-// An exchange is a client's call of any shape, with its messages in protobuf's encoding.
+// An exchange is a client's call of any shape over HTTP. It implements incoming.
 type exchange struct {
 	connect.CallInfo
-	method *mounted
-	route  *engine.Route
+	method   *httpMethod
+	client   *client
+	stopping bool // the node's Shutdown stops the server
 
 	// The HTTP side, which connect-go does not pass on.
-	w    flushSaver
+	w    *responseWriter
 	r    *http.Request
 	body requestBody
 
 	request []byte                       // unless the client streams
 	stream  connect.StreamingHandlerConn // nil for a unary call
 	drained atomic.Bool                  // the client's stream has ended, or been given up
+	flushed bool                         // the headers have left
 	json    bool
 	unsent  tab
 }
@@ -56,46 +62,93 @@ type exchangeKey struct{}
 // A serveFunc returns the response, unless that is a stream.
 type serveFunc func(context.Context, *exchange) ([]byte, error)
 
-// exchange serves one call.
-func (h *handler) exchange(method *mounted, w http.ResponseWriter, r *http.Request) {
-	route, account := h.ways.enter(r.RemoteAddr)
-	defer h.ways.leave(r.RemoteAddr)
-	kind := contentType(r)
-	x := &exchange{method: method, route: route, w: flushSaver{ResponseWriter: w}, r: r, json: strings.Contains(kind, "json"), unsent: tab{account: account}}
+// exchange serves one call, or returns why it does not.
+func (h *handler) exchange(method *httpMethod, w *responseWriter, r *http.Request) error {
+	identity, err := h.identify(r.Context(), method.service, r.TLS)
+	if err != nil {
+		return err
+	}
+	from := h.clients.enter(r.RemoteAddr, identity)
+	defer h.clients.leave(from)
+	age, own := r.Context().Value(ownConnection{h.node}).(*connectionAge)
+	if cmp.Or(age, &from.age).reached() {
+		w.Header().Set("Connection", "close") // which net/http turns into GOAWAY for HTTP/2
+	}
+	x := &exchange{method: method, client: from, stopping: own, w: w, r: r, json: isJSON(r), unsent: tab{guest: from.Guest}}
 	defer x.unsent.clear()
-	x.body = requestBody{limit: h.maxRequest, single: !method.streamsIn, message: tab{account: account}}
-	x.body.open(w, r)
+	x.body = requestBody{limit: h.maxRequest, single: !method.streamsIn, message: tab{guest: from.Guest}}
+	x.body.open(w.ResponseWriter, r)
 	defer x.body.release()
 
 	r = r.WithContext(context.WithValue(r.Context(), exchangeKey{}, x))
 	r.Body = &x.body
-	if strings.HasPrefix(kind, grpcType) && !strings.HasPrefix(kind, webType) {
-		w.Header()["Date"] = nil
-		// Most of gRPC's clients always accept gzip, and expect it only in answer to gzip.
-		if r.Header[acceptedEncodings] != nil {
-			r.Header = maps.Clone(r.Header)
-			delete(r.Header, acceptedEncodings)
+	// Most of gRPC's clients always accept gzip, and expect it only in answer to gzip.
+	if w.grpc && r.Header[acceptedEncodings] != nil {
+		r.Header = maps.Clone(r.Header)
+		delete(r.Header, acceptedEncodings)
+	}
+	if _, flushes := w.ResponseWriter.(http.Flusher); flushes {
+		method.ServeHTTP(w, r)
+	} else {
+		method.ServeHTTP(unflushable{w}, r)
+	}
+	return nil
+}
+
+func isJSON(r *http.Request) bool {
+	if r.Method == http.MethodGet {
+		return strings.Contains(r.URL.Query().Get("encoding"), "json")
+	}
+	return strings.Contains(contentType(r), "json")
+}
+
+// serveHTTP is the serveFunc of a method of the node.
+func (b *bridged) serveHTTP(ctx context.Context, x *exchange) ([]byte, error) {
+	x.body.message.clear() // the node counts the request from here on
+	return b.serve(ctx, x.client, x, x.request, x.stopping)
+}
+
+func (x *exchange) readMetadata(add func(key, value string)) error {
+	return fromHeader(x.RequestHeader(), add)
+}
+
+func (x *exchange) parameterHeaders() (binary, text []string, _ error) {
+	for _, value := range x.RequestHeader().Values(parametersKey) {
+		decoded, err := connect.DecodeBinaryHeader(value)
+		if err != nil {
+			return nil, nil, err
+		}
+		binary = append(binary, string(decoded))
+	}
+	return binary, x.RequestHeader().Values(parametersJSONKey), nil
+}
+
+func (x *exchange) setHeader(header map[string][]string, sendNow bool) error {
+	lost := toHeader(x.ResponseHeader(), header)
+	x.w.begun = x.w.begun || sendNow || len(header) > 0
+	// An HTTP/1 server throws away the rest of the request when the response begins.
+	if sendNow && (x.r.ProtoMajor > 1 || !x.method.streamsIn) {
+		x.flushed = true
+		_ = x.stream.Send(nil) // fails only if the client has gone, which ends the call's context
+	}
+	return lost
+}
+
+// setTrailer moves the keys that HTTP bars from trailers to the header, if it is not too late.
+func (x *exchange) setTrailer(trailer map[string][]string) (lost error) {
+	for key, values := range trailer {
+		if httpguts.ValidTrailerHeader(key) {
+			continue
+		}
+		if delete(trailer, key); x.flushed {
+			lost = status.Errorf(status.Internal, "HTTP allows no trailer %.100q: send it ahead with rpc.SendResponseMetadata", key)
+		} else {
+			lost = cmp.Or(lost, toHeader(x.ResponseHeader(), map[string][]string{key: values}))
 		}
 	}
-	if _, flushes := w.(http.Flusher); flushes { // if not, connect-go refuses streams
-		w = &x.w
-	}
-	method.ServeHTTP(w, r)
+	return cmp.Or(lost, toHeader(x.ResponseTrailer(), trailer))
 }
 
-// A flushSaver lets items that follow one another at once leave together. connect-go flushes after each.
-type flushSaver struct {
-	http.ResponseWriter
-	more bool
-}
-
-func (f *flushSaver) Flush() {
-	if !f.more {
-		f.ResponseWriter.(http.Flusher).Flush()
-	}
-}
-
-// receive returns the next item, or io.EOF itself after the last of a complete stream.
 func (x *exchange) receive() ([]byte, error) {
 	x.body.message.clear()
 	var m encoded
@@ -120,13 +173,12 @@ func (x *exchange) prepare(response []byte) (_ *encoded, err error) {
 	return &encoded{response}, x.unsent.set(len(response), "sender")
 }
 
-// send may keep item back if more is set, and then another send or the call's end must follow at once.
 func (x *exchange) send(item []byte, more bool) error {
 	m, err := x.prepare(item)
 	if err != nil {
 		return err
 	}
-	x.w.more = more
+	x.w.more, x.flushed = more, true
 	err = x.stream.Send(m)
 	x.w.more = false
 	x.unsent.clear()
@@ -136,8 +188,14 @@ func (x *exchange) send(item []byte, more bool) error {
 	return nil
 }
 
-// stopReceiving ends a receive that waits for the client, and keeps the response from waiting for it.
-func (x *exchange) stopReceiving() {
+// stopReceiving waits, because a body must not be read after ServeHTTP has returned.
+func (x *exchange) stopReceiving(stopped <-chan struct{}) {
+	x.closeBody()
+	<-stopped
+}
+
+// closeBody ends a receive that waits for the client, and keeps the response from waiting for it.
+func (x *exchange) closeBody() {
 	if x.drained.Swap(true) {
 		return
 	}
@@ -149,8 +207,8 @@ func (x *exchange) stopReceiving() {
 	_ = x.r.Body.Close()
 }
 
-// mount serves a method at its path.
-func (h *handler) mount(method protoreflect.MethodDescriptor, serve serveFunc) {
+// handle serves a method at its path.
+func (h *handler) handle(method protoreflect.MethodDescriptor, serve serveFunc) {
 	path := fmt.Sprintf("/%s/%s", method.Parent().FullName(), method.Name())
 	options := connect.WithHandlerOptions(
 		connect.WithCodec(passThrough{}),
@@ -158,16 +216,17 @@ func (h *handler) mount(method protoreflect.MethodDescriptor, serve serveFunc) {
 		connect.WithCodec(jsonCodec{"json; charset=utf-8", method.Input()}),
 		limitedGzip(h.maxRequest),
 		connect.WithCompressMinBytes(minCompressed),
+		connect.WithIdempotency(idempotency(method)),
 	)
 	in, out := method.IsStreamingClient(), method.IsStreamingServer()
-	m := &mounted{output: method.Output(), streamsIn: in}
+	m := &httpMethod{service: h.exposed[string(method.Parent().FullName())], output: method.Output(), streamsIn: in}
 	h.paths[path] = m
 	run := func(ctx context.Context, request []byte, stream connect.StreamingHandlerConn) (response *encoded, err error) {
 		x := ctx.Value(exchangeKey{}).(*exchange)
 		x.CallInfo, _ = connect.CallInfoForHandlerContext(ctx)
 		x.request, x.stream = request, stream
 		if in {
-			defer x.stopReceiving()
+			defer x.closeBody()
 		}
 		var result []byte
 		if err = x.body.decoded(request); err == nil {
@@ -201,4 +260,12 @@ func (h *handler) mount(method protoreflect.MethodDescriptor, serve serveFunc) {
 			return run(ctx, request.bytes, nil)
 		}, options)
 	}
+}
+
+// idempotency lets Connect's clients use GET for a method that is declared free of side effects.
+func idempotency(method protoreflect.MethodDescriptor) connect.IdempotencyLevel {
+	if options, _ := method.Options().(*descriptorpb.MethodOptions); options.GetIdempotencyLevel() == descriptorpb.MethodOptions_NO_SIDE_EFFECTS {
+		return connect.IdempotencyNoSideEffects
+	}
+	return connect.IdempotencyUnknown
 }

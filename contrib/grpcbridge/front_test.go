@@ -46,15 +46,20 @@ func newFront(t *testing.T, node *rpc.Node, exports []*rpc.Export, options ...gr
 	if err != nil {
 		t.Fatal(err)
 	}
-	server, transport := httptest.NewUnstartedServer(handler), &http.Transport{Protocols: new(http.Protocols)}
+	server := httptest.NewUnstartedServer(handler)
 	server.Config.Protocols = new(http.Protocols)
 	server.Config.Protocols.SetHTTP1(true)
 	server.Config.Protocols.SetUnencryptedHTTP2(true)
-	transport.Protocols.SetUnencryptedHTTP2(true)
 	server.Start()
 	t.Cleanup(server.Close)
+	return frontAt(t, node, exports[0], server.Listener.Addr().String())
+}
+
+func frontAt(t *testing.T, node *rpc.Node, probe *rpc.Export, addr string) *front {
+	transport := &http.Transport{Protocols: new(http.Protocols)}
+	transport.Protocols.SetUnencryptedHTTP2(true)
 	t.Cleanup(transport.CloseIdleConnections)
-	return &front{t, node, exports[0], server.URL, &http.Client{Transport: transport}, connect.WithGRPC()}
+	return &front{t, node, probe, "http://" + addr, &http.Client{Transport: transport}, connect.WithGRPC()}
 }
 
 func frontOfProbe(t *testing.T, funcs testsvc.Funcs, options ...rpc.NodeOption) *front {

@@ -28,37 +28,39 @@ func TestHandlerServesEveryShape(t *testing.T) {
 	for name, mode := range map[string]rpc.Mode{"loop": rpc.OnLoop, "parallel": rpc.Parallel} {
 		t.Run(name, func(t *testing.T) {
 			node := frontNode(t)
-			newFront(t, node, []*rpc.Export{testsvc.RegisterProbe(node, testsvc.Funcs{}, mode)}).eachProtocol(func(f *front) {
-				chat, upload, all := f.method("Chat").CallBidiStream(f.Context()), f.method("Upload").CallClientStream(f.Context()), ""
-				for _, data := range []string{"a", "", strings.Repeat("large", 60_000)} {
-					item := wrapperspb.Bytes([]byte(data))
-					got, err := f.call(f.Context(), "Echo", data)
-					f.ok(err)
-					f.same(got, data)
-
-					download, err := f.method("Download").CallServerStream(f.Context(), connect.NewRequest(item))
-					f.ok(err)
-					if !download.Receive() || string(download.Msg().Value) != data || download.Receive() || download.Err() != nil {
-						f.Errorf("the download of %d bytes is wrong: %v", len(data), download.Err())
-					}
-
-					f.ok(chat.Send(item))
-					reply, err := chat.Receive()
-					f.ok(err)
-					f.same(string(reply.Value), data)
-					f.ok(upload.Send(item))
-					all += data
-				}
-				f.ok(chat.CloseRequest())
-				if _, err := chat.Receive(); !errors.Is(err, io.EOF) {
-					f.Errorf("the chat ended with %v", err)
-				}
-				joined, err := upload.CloseAndReceive()
-				f.ok(err)
-				f.same(string(joined.Msg.Value), all)
-			})
+			newFront(t, node, []*rpc.Export{testsvc.RegisterProbe(node, testsvc.Funcs{}, mode)}).eachProtocol((*front).callEveryShape)
 		})
 	}
+}
+
+func (f *front) callEveryShape() {
+	chat, upload, all := f.method("Chat").CallBidiStream(f.Context()), f.method("Upload").CallClientStream(f.Context()), ""
+	for _, data := range []string{"a", "", strings.Repeat("large", 60_000)} {
+		item := wrapperspb.Bytes([]byte(data))
+		got, err := f.call(f.Context(), "Echo", data)
+		f.ok(err)
+		f.same(got, data)
+
+		download, err := f.method("Download").CallServerStream(f.Context(), connect.NewRequest(item))
+		f.ok(err)
+		if !download.Receive() || string(download.Msg().Value) != data || download.Receive() || download.Err() != nil {
+			f.Errorf("the download of %d bytes is wrong: %v", len(data), download.Err())
+		}
+
+		f.ok(chat.Send(item))
+		reply, err := chat.Receive()
+		f.ok(err)
+		f.same(string(reply.Value), data)
+		f.ok(upload.Send(item))
+		all += data
+	}
+	f.ok(chat.CloseRequest())
+	if _, err := chat.Receive(); !errors.Is(err, io.EOF) {
+		f.Errorf("the chat ended with %v", err)
+	}
+	joined, err := upload.CloseAndReceive()
+	f.ok(err)
+	f.same(string(joined.Msg.Value), all)
 }
 
 func TestHandlerAnswersAOneWayCallWhenItStarts(t *testing.T) {
@@ -382,7 +384,7 @@ func TestHandlerCallsAsAGuest(t *testing.T) {
 		_, err := grpcbridge.NewHandler(node, []*rpc.Export{export}, options...)
 		f.has(fmt.Sprint(err), want)
 	}
-	refused(`testsvc.Other does not allow the identity "gRPC"`, other)
+	refused(`testsvc.Other does not allow the identity "guest"`, other, grpcbridge.Identity("guest"))
 	refused("cannot be empty", probe, grpcbridge.Identity(""))
 	refused("above zero", probe, grpcbridge.MaxRequestSize(0))
 	refused("not registered", nil)

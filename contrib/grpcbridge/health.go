@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/frame"
+	"github.com/rpcgen/rpcgen/internal/sched"
 	"github.com/rpcgen/rpcgen/internal/status"
 )
 
@@ -21,14 +22,41 @@ const (
 const healthPeriod = 200 * time.Millisecond
 
 // health takes the empty name for the whole server.
-func (h *handler) health(service string) uint64 {
-	switch e := h.exposed[service]; {
+func (g *gateway) health(service string) uint64 {
+	switch e := g.exposed[service]; {
 	case e == nil && service != "":
 		return healthUnknown
-	case h.node.Serves(e):
+	case g.node.Serves(e):
 		return healthServing
 	}
 	return healthNotServing
+}
+
+// reportHealth tells set how the services are, now and at each change until the node drains. It leaves
+// the whole server's status to its owner until something is wrong, and for good if whole is not set.
+func (g *gateway) reportHealth(set func(service string, state uint64), whole bool) {
+	told := map[string]uint64{}
+	for service := range g.exposed {
+		told[service] = healthUnknown
+	}
+	if whole {
+		told[""] = healthServing
+	}
+	report := func() {
+		for service, last := range told {
+			if told[service] = g.health(service); told[service] != last {
+				set(service, told[service])
+			}
+		}
+	}
+	report()
+	g.node.Go(func(ctx context.Context) {
+		serving, cancel := g.node.UntilDraining(ctx)
+		defer cancel()
+		for draining := false; !draining; report() {
+			draining = sched.Sleep(serving, healthPeriod) != nil
+		}
+	})
 }
 
 func healthResponse(state uint64) []byte { return frame.AppendNumber(nil, 1, state) }
@@ -80,7 +108,7 @@ func (h *handler) watchHealth(ctx context.Context, x *exchange) ([]byte, error) 
 	serving, cancel := h.node.UntilDraining(ctx)
 	defer cancel()
 	for last := uint64(0); ctx.Err() == nil; {
-		draining := !h.node.Serves(nil)
+		draining := h.node.Draining()
 		if state := h.health(service); state != last {
 			if err := x.send(healthResponse(state), false); err != nil {
 				return nil, err

@@ -70,8 +70,18 @@ func fromHeader(h http.Header, add func(key, value string)) error {
 	return nil
 }
 
-// toHeader adds metadata to h. It leaves out, and reports, what gRPC cannot carry unchanged.
-func toHeader(h http.Header, metadata map[string][]string) (err error) {
+// toHeader adds to h what eachSendable lets pass.
+func toHeader(h http.Header, metadata map[string][]string) error {
+	return eachSendable(metadata, func(key, value string) {
+		if strings.HasSuffix(key, binarySuffix) {
+			value = connect.EncodeBinaryHeader([]byte(value))
+		}
+		h.Add(key, value)
+	})
+}
+
+// eachSendable passes add the pairs of metadata. It leaves out, and reports, what gRPC cannot carry unchanged.
+func eachSendable(metadata map[string][]string, add func(key, value string)) (err error) {
 	if len(metadata) == 0 {
 		return nil
 	}
@@ -87,12 +97,10 @@ func toHeader(h http.Header, metadata map[string][]string) (err error) {
 				refuse(key, "a key has only letters, digits and - _ .")
 			case reserved(key):
 				refuse(key, "the key is reserved")
-			case strings.HasSuffix(key, binarySuffix):
-				h.Add(key, connect.EncodeBinaryHeader([]byte(value)))
-			case strings.ContainsFunc(value, unprintable) || strings.TrimSpace(value) != value:
+			case !strings.HasSuffix(key, binarySuffix) && (strings.ContainsFunc(value, unprintable) || strings.TrimSpace(value) != value):
 				refuse(key, "unless a key ends in -bin, its values are printable ASCII with no space at either end")
 			default:
-				h.Add(key, value)
+				add(key, value)
 			}
 		}
 	}
@@ -127,7 +135,7 @@ func toConnect(err error) *connect.Error {
 		packed, _ := connect.NewErrorDetail(detail) // an Any needs no encoding, so this cannot fail
 		details, room, textRoom = append(details, packed), room-size, maxTextWithDetails
 	}
-	text := cutText(strings.TrimPrefix(err.Error(), code.String()+": "), textRoom)
+	text := cutText(status.Detail(err), textRoom)
 	status := connect.NewError(connect.Code(code), errors.New(text+note))
 	for _, detail := range details {
 		status.AddDetail(detail)

@@ -4,18 +4,18 @@ import (
 	"cmp"
 	"context"
 	"io"
-	"iter"
 	"slices"
 
-	"connectrpc.com/connect"
-	"golang.org/x/net/http/httpguts"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/rpcgen/rpcgen/internal/buffer"
 	"github.com/rpcgen/rpcgen/internal/call"
 	"github.com/rpcgen/rpcgen/internal/desc"
 	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/frame"
 	"github.com/rpcgen/rpcgen/internal/metadata"
 	"github.com/rpcgen/rpcgen/internal/reflection"
+	"github.com/rpcgen/rpcgen/internal/sched"
 	"github.com/rpcgen/rpcgen/internal/schema"
 	"github.com/rpcgen/rpcgen/internal/status"
 )
@@ -27,18 +27,33 @@ var errShuttingDown = status.Errorf(status.Unavailable, "the server is shutting 
 
 // A bridged is a method of the node, as gRPC's clients call it.
 type bridged struct {
-	*handler
+	*gateway
 	method     *desc.Method
 	descriptor protoreflect.MethodDescriptor
 	// parameters is set for a method from Go that has a request stream.
 	parameters protoreflect.MessageDescriptor
-	message    call.Message[[]byte]
 	contract   contract
 }
 
-func newBridged(h *handler, method *desc.Method, files *reflection.Declarations) (_ *bridged, err error) {
-	b, service := &bridged{handler: h, method: method, contract: contractOf(method.Service)}, protoreflect.FullName(method.Service.Name)
-	call.Describe(&b.message, "a message", method, call.RawCodec)
+// An incoming is a client's call, as its server carries it. Messages are in protobuf's encoding.
+type incoming interface {
+	// readMetadata passes add the request's, without the reserved keys.
+	readMetadata(add func(key, value string)) error
+	// parameterHeaders returns the values of parametersKey, decoded, and of parametersJSONKey.
+	parameterHeaders() (binary, text []string, err error)
+	// receive returns the next item, or io.EOF itself after the last of a complete stream.
+	receive() ([]byte, error)
+	// stopReceiving comes when the call is over, while a receive may be waiting. Stopped is closed after the last one.
+	stopReceiving(stopped <-chan struct{})
+	// send may keep item back if more is set, and then another send or the call's end follows at once.
+	send(item []byte, more bool) error
+	// setHeader and setTrailer leave out, and report, what they cannot carry.
+	setHeader(header map[string][]string, sendNow bool) error
+	setTrailer(trailer map[string][]string) error
+}
+
+func newBridged(g *gateway, method *desc.Method, files *reflection.Declarations) (_ *bridged, err error) {
+	b, service := &bridged{gateway: g, method: method, contract: contractOf(method.Service)}, protoreflect.FullName(method.Service.Name)
 	if b.descriptor, err = find[protoreflect.MethodDescriptor](files.Files, service.Append(protoreflect.Name(method.Name))); err != nil {
 		return nil, err
 	}
@@ -57,132 +72,116 @@ func newBridged(h *handler, method *desc.Method, files *reflection.Declarations)
 	return b, err
 }
 
-func (b *bridged) serve(ctx context.Context, x *exchange) (response []byte, err error) {
-	if !b.node.Serves(nil) {
+// serve makes a client's call on the node, and returns the response unless that is a stream. For a
+// one-way call it returns when the handler starts. Stopping says that the node's Shutdown stops the server.
+func (b *bridged) serve(ctx context.Context, from *client, in incoming, request []byte, stopping bool) ([]byte, error) {
+	if !stopping && b.node.Draining() {
 		return nil, errShuttingDown
 	}
-	ctx, err = metadata.WithAll(ctx, b.node.Limits().Metadata, func(add func(key, value string)) error {
-		add(clientAddrKey, x.Peer().Addr)
-		return fromHeader(x.RequestHeader(), add)
+	ctx, err := metadata.WithAll(ctx, b.node.Limits().Metadata, func(add func(key, value string)) error {
+		add(clientAddrKey, from.addr)
+		return in.readMetadata(add)
 	})
 	if err == nil && b.parameters != nil {
-		x.request, err = b.readParameters(x)
+		request, err = b.readParameters(in)
 	}
-	if err != nil {
+	if err = cmp.Or(err, b.checkSize(request)); err != nil {
 		return nil, err
 	}
-	ctx, collector := metadata.Collect(ctx)
-	o := engine.Request{Route: x.route, Method: b.method}
-	o.Body, o.Err = call.Encode(&b.message, o.Route.Node(), x.request)
-	r := responding{exchange: x}
-	if x.stream == nil {
-		// A one-way call has its reply too, when its handler starts.
-		response, err = call.Invoke(ctx, o, &b.message)
-	} else {
-		response, err = b.serveStreams(ctx, o, &r)
+	var lost error
+	visit := from.Call(ctx, b.method, request)
+	if b.method.Streams() {
+		defer context.AfterFunc(ctx, visit.Interrupt)()
+		if b.descriptor.IsStreamingClient() {
+			defer in.stopReceiving(b.feed(ctx, visit, in))
+		}
+		if header, came := visit.Stream().AwaitHeader(); came {
+			lost = in.setHeader(header, true)
+		}
+		err = call.PassOn(ctx, visit.Stream(), in.send)
 	}
+	if err != nil {
+		visit.Abandon(status.Failure(err, false))
+	}
+	reply, pairs, outcome := visit.Wait()
+	err = cmp.Or(err, outcome) // a handler that has ended cannot know that its items were lost
 	if status.CodeOf(err) == status.Canceled && ctx.Err() == nil && b.node.Closed() {
 		err = errShuttingDown
 	}
-	if lost := r.finish(collector.Split()); lost != nil {
-		b.node.Log().Warn("rpcgen: a response's metadata does not fit gRPC", "method", b.method.FullName(), "error", lost)
-		err = cmp.Or(err, lost)
+	if len(pairs) > 0 {
+		header, trailer := metadata.Split(pairs)
+		lost = cmp.Or(lost, in.setHeader(header, false), in.setTrailer(trailer))
 	}
-	return response, b.contract.explain(err)
+	if lost != nil {
+		b.node.Log().Warn("rpcgen: a response's metadata does not fit gRPC", "method", b.method.FullName(), "error", lost)
+	}
+	if err = cmp.Or(err, lost); err != nil {
+		return nil, b.contract.explain(err)
+	}
+	return unpool(reply), nil
 }
 
-func (b *bridged) readParameters(x *exchange) (request []byte, err error) {
-	binary, text := x.RequestHeader().Values(parametersKey), x.RequestHeader().Values(parametersJSONKey)
+// unpool returns bytes that may be kept. Only a small buffer is worth a copy.
+func unpool(b *buffer.Buffer) []byte {
+	if b.Size() > frame.PartSize {
+		return b.Bytes
+	}
+	defer b.Release()
+	return slices.Clone(b.Data())
+}
+
+func (b *bridged) checkSize(message []byte) error {
+	if len(message) > b.maxRequest {
+		return tooLarge(b.maxRequest)
+	}
+	return nil
+}
+
+func (b *bridged) readParameters(in incoming) (request []byte, err error) {
+	binary, text, err := in.parameterHeaders()
 	switch {
 	case len(binary)+len(text) > 1:
 		return nil, status.Errorf(status.InvalidArgument, "a call takes one %s or one %s", parametersKey, parametersJSONKey)
 	case len(binary) == 1:
-		request, err = connect.DecodeBinaryHeader(binary[0])
+		request = []byte(binary[0])
 	case len(text) == 1:
 		request, err = fromJSON(b.parameters, []byte(text[0]))
 	}
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, status.Errorf(status.InvalidArgument, "cannot read the %s in the call's header: %w", b.parameters.FullName(), err)
-	case len(request) > b.maxRequest:
-		return nil, tooLarge(b.maxRequest)
 	}
 	return request, nil
 }
 
-func (b *bridged) serveStreams(ctx context.Context, o engine.Request, r *responding) ([]byte, error) {
-	stream := call.Open(ctx, o)
-	if b.descriptor.IsStreamingClient() {
-		items, stop := r.requests()
-		defer stop()
-		call.Feed(&b.message, stream, items)
-	}
-	defer stream.Close()
-	if header, came := stream.AwaitHeader(); came {
-		r.addHeader(header)
-		// An HTTP/1 server throws away the rest of the request when the response begins.
-		if r.r.ProtoMajor > 1 || !b.descriptor.IsStreamingClient() {
-			r.begun = true
-			_ = r.stream.Send(nil) // fails only if the client has gone, which ends ctx
-		}
-	}
-	if !b.descriptor.IsStreamingServer() {
-		return call.Result(&b.message, stream.Wait())
-	}
-	return nil, stream.PassOn(func(item []byte, more bool) error {
-		r.begun = true
-		return r.send(item, more)
-	})
-}
-
-// requests returns the client's stream, to be ranged over once. Stop waits for
-// that to end, because a body must not be read after ServeHTTP has returned.
-func (x *exchange) requests() (items iter.Seq2[[]byte, error], stop func()) {
+// feed passes the client's stream on. If that breaks, so does the call, and the handler never sees a clean end.
+func (b *bridged) feed(ctx context.Context, visit *engine.Visit, in incoming) (stopped <-chan struct{}) {
+	var err error
 	ended := make(chan struct{})
-	items = func(yield func([]byte, error) bool) {
-		defer close(ended)
-		for {
-			item, err := x.receive()
-			if err == io.EOF || !yield(item, err) || err != nil { //nolint:errorlint // an error that wraps it is not a clean end
-				return
-			}
+	go sched.Guard(func() { err = b.passRequests(ctx, visit.Stream(), in) }, func(abnormal error) {
+		// The server's interceptors run here, out of the reach of one that recovers.
+		if abnormal != nil {
+			b.node.Log().Error("rpcgen: panic in the request stream of "+b.method.FullName(), "panic", abnormal)
+			err = status.Errorf(status.Internal, "the request stream panicked")
 		}
-	}
-	return items, func() {
-		x.stopReceiving()
-		<-ended
-	}
+		if err != nil {
+			visit.Abandon(status.Failure(err, false))
+		}
+		close(ended)
+	})
+	return ended
 }
 
-// responding places a response's metadata in headers and trailers.
-type responding struct {
-	*exchange
-	header map[string][]string // what the stream sent ahead
-	begun  bool                // the headers have left
-	lost   error
-}
-
-func (r *responding) addHeader(header map[string][]string) {
-	r.header = header
-	r.lost = cmp.Or(r.lost, toHeader(r.ResponseHeader(), header))
-}
-
-// finish returns an error if some of the metadata cannot be sent.
-func (r *responding) finish(header, trailer map[string][]string) error {
-	// What was sent ahead has been collected with the trailer, before its own values.
-	for key, values := range r.header {
-		trailer[key] = slices.Delete(trailer[key], 0, len(values))
-	}
-	r.addHeader(header)
-	for key, values := range trailer {
-		if len(values) == 0 || httpguts.ValidTrailerHeader(key) {
-			continue
+func (b *bridged) passRequests(ctx context.Context, to *engine.Stream, in incoming) error {
+	for {
+		item, err := in.receive()
+		if err == io.EOF { //nolint:errorlint // an error that wraps it is not a clean end
+			return to.CloseSend(ctx)
 		}
-		if delete(trailer, key); r.begun {
-			r.lost = status.Errorf(status.Internal, "HTTP allows no trailer %.100q: send it ahead with rpc.SendResponseMetadata", key)
-		} else {
-			r.addHeader(map[string][]string{key: values})
+		if err = cmp.Or(err, b.checkSize(item)); err == nil {
+			err = to.Send(ctx, buffer.Of(item))
+		}
+		if err != nil {
+			return err
 		}
 	}
-	return cmp.Or(r.lost, toHeader(r.ResponseTrailer(), trailer))
 }

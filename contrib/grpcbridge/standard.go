@@ -30,8 +30,8 @@ var standardFiles = sync.OnceValues(func() (linker.Files, error) {
 	return compiler.Compile(context.Background(), health, v1, v1alpha)
 })
 
-// mountStandard adds health and reflection, unless the node's own services have their names.
-func (h *handler) mountStandard(described *catalog) error {
+// handleStandard adds health and reflection, unless the node's own services have their names.
+func (h *handler) handleStandard(described *catalog) error {
 	files, err := standardFiles()
 	if err != nil {
 		return err
@@ -46,7 +46,7 @@ func (h *handler) mountStandard(described *catalog) error {
 		}
 		described.add(service)
 		for method := range each(service.Methods()) {
-			h.mount(method, methods[method.Name()])
+			h.handle(method, methods[method.Name()])
 		}
 	}
 	return described.seal()

@@ -1,6 +1,6 @@
 package grpcbridge
 
-import "github.com/rpcgen/rpcgen/contrib/grpcbridge/internal/relay"
+import "github.com/rpcgen/rpcgen/internal/engine"
 
 // uncounted is how much a tab lets pass, which is less than the call's goroutine costs.
 const uncounted = 4 << 10
@@ -8,18 +8,15 @@ const uncounted = 4 << 10
 // A tab counts one message against the node's limit on memory, while the handler
 // holds it outside the node: for as long as its client takes to send or read it.
 type tab struct {
-	account       *relay.Account
+	guest         *engine.Guest
 	size, counted int
 }
 
 // set says how large the message is now.
 func (t *tab) set(size int, side string) error {
 	t.size = size
-	if size < t.counted {
-		t.account.Free(t.counted - size)
-		t.counted = size
-	} else if size-t.counted > uncounted {
-		if err := t.account.Hold(size-t.counted, side); err != nil {
+	if size < t.counted || size-t.counted > uncounted {
+		if err := t.guest.Reserve(size-t.counted, side); err != nil {
 			return err
 		}
 		t.counted = size

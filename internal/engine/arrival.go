@@ -54,13 +54,10 @@ func (r *reading) onCall(f *frame.Frame) error {
 	} else {
 		in.setRequest(buffer.Of(f.Payload))
 	}
-	in.hold(int(in.cost) - int(f.Size))
-	c.inbound.Add(in.id, in)
+	in.enter(int(in.cost) - int(f.Size))
 	c.noteLoad()
 	if in.method().Streams() {
-		c.servedStreams++
 		in.stream = &Stream{node: c.node}
-		in.ctx.SetStream(in.id)
 		in.stream.attach(c, in.id)
 	}
 	b := in.binding.inbox
@@ -74,6 +71,16 @@ func (r *reading) onCall(f *frame.Frame) error {
 	b.push(in)
 	r.touch(b)
 	return nil
+}
+
+// enter makes a vetted call one of its connection's, with the bytes that have arrived of it. Forget undoes that.
+func (in *Inbound) enter(bytes int) {
+	in.hold(bytes)
+	in.conn.inbound.Add(in.id, in)
+	if in.method().Streams() {
+		in.conn.servedStreams++
+		in.ctx.SetStream(in.id)
+	}
 }
 
 // arrival is the time of this batch.
@@ -134,12 +141,17 @@ func (r *reading) onCancel(f *frame.Frame) {
 	r.bulk.Drop(f.ID)
 	r.unread.StopEnded(f.ID)
 	if in := r.inbound.Get(f.ID); in != nil {
-		if _, limited := in.ctx.Deadline(); f.Flags&frame.Expired != 0 && limited {
-			// The handler's own deadline is a moment away, and is the better error.
-			in.drop(errCallerExpired, false)
-		} else {
-			in.drop(errCallerGaveUp, true)
-		}
+		in.giveUp(f.Flags&frame.Expired != 0)
+	}
+}
+
+// giveUp drops a call that its caller has abandoned.
+func (in *Inbound) giveUp(expired bool) {
+	if _, limited := in.ctx.Deadline(); expired && limited {
+		// The handler's own deadline is a moment away, and is the better error.
+		in.drop(errCallerExpired, false)
+	} else {
+		in.drop(errCallerGaveUp, true)
 	}
 }
 

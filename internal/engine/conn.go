@@ -81,10 +81,8 @@ func (c *conn) serve() {
 	if c.greeted = true; n.drainCtx.Err() != nil {
 		c.askToGo()
 	}
-	if age := n.config.MaxConnectionAge; age > 0 && c.dialer == nil && c.closed == nil {
-		// Spread out, so that connections made together do not return together.
-		age -= time.Duration(n.host.Uint64() % uint64(age/10+1))
-		c.stopAge = n.host.AfterFunc(age, c.leave)
+	if n.config.MaxConnectionAge > 0 && c.dialer == nil && c.closed == nil {
+		c.stopAge = n.host.AfterFunc(n.ConnectionAge(), c.leave)
 	}
 	if !c.transport.KeepsAlive() && c.closed == nil {
 		c.keepAlive.Start(n.host, n.config.Timings, c.lock, func() { c.send(&frame.Frame{Kind: frame.Ping}) }, func(silence time.Duration) {
@@ -104,6 +102,13 @@ func (c *conn) serve() {
 		n.host.Go(sched.Plumbing, func() { c.read(frame.NewReader(c.transport.Lanes()[c.bulkLane]), true) })
 	}
 	c.read(c.frames, false)
+}
+
+// ConnectionAge returns how long a newly accepted connection may last, or zero for no limit.
+// Ages are spread out, so that connections made together do not return together.
+func (n *Node) ConnectionAge() time.Duration {
+	age := max(n.config.MaxConnectionAge, 0)
+	return age - time.Duration(n.host.Uint64()%uint64(age/10+1))
 }
 
 // debug logs an event in the connection's life. The peer's lock must not be held.

@@ -2,8 +2,6 @@ package engine
 
 import (
 	"context"
-	"crypto/x509"
-	"io"
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/frame"
@@ -26,22 +24,17 @@ type Courier interface {
 // CourierConn returns what Config.DialScheme should, for a courier. Local describes its
 // server, and must have a Usable that ends by the time that the courier is closed.
 func CourierConn(c Courier, local Local) transport.Conn {
-	return &courierConn{Courier: c, local: local}
+	return &courierConn{Courier: c, noWire: noWire{local: local}}
 }
 
 type courierConn struct {
 	Courier
-	local   Local
+	noWire
 	errands mux.Table[Errand] // of the conn's calls; guarded by the peer's lock
 }
 
-func (c *courierConn) Local() *Local                       { return &c.local }
-func (c *courierConn) Close(string)                        { c.Courier.Close() }
-func (*courierConn) Lanes() []io.ReadWriter                { return []io.ReadWriter{nil} }
-func (*courierConn) KeepsAlive() bool                      { return true }
-func (*courierConn) RemoteAddr() string                    { return "" }
-func (*courierConn) RoundTrip() time.Duration              { return 0 }
-func (*courierConn) PeerCertificates() []*x509.Certificate { return nil }
+func (c *courierConn) Close(string)           { c.Courier.Close() }
+func (*courierConn) RoundTrip() time.Duration { return 0 }
 
 // Each errand is a goroutine, so a method has a window of this many. A request takes one
 // more place for each errandBytes. A stream takes none, since it has a goroutine anyway.

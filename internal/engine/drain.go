@@ -30,6 +30,10 @@ func (c *conn) sendAway() {
 
 // leave says Bye as soon as the connection is idle.
 func (c *conn) leave() {
+	if c.isGuest() {
+		c.closeIfIdle()
+		return
+	}
 	c.lock.Lock()
 	defer c.lock.Unlock()
 	if c.courier != nil {

@@ -16,7 +16,11 @@ func SendHeader(h *handlerctx.Context) error {
 	defer c.lock.Unlock()
 	ahead := id != 0 && c.theirs.Features&frame.FeatureHeader != 0
 	header, err := h.EndHeader(c.theirs.MaxMetadata, ahead)
-	if err == nil && ahead && c.streams[id] != nil {
+	switch in := c.inbound.Get(id); {
+	case err != nil || !ahead:
+	case in != nil && in.visit != nil:
+		c.lock.raise(in.visit.Stream().TakeHeader(header))
+	case c.streams[id] != nil:
 		c.sendBulk(&frame.Frame{Kind: frame.Header, ID: id, Metadata: header})
 	}
 	return err

@@ -23,8 +23,8 @@ type origin struct {
 	serial   uint64
 	dialer   *Peer        // nil if the connection was accepted
 	caller   *Peer        // what handlers call back through
-	local    *Local       // nil unless the connection is within the process
-	courier  *courierConn // nil unless that takes the calls, in which case no frame is read or written
+	local    *Local       // nil unless the connection is within the process, and has no frames
+	courier  *courierConn // nil unless that takes the calls
 	tuned    bool         // see Config.Tuned
 	identity export.Identity
 	theirs   frame.Greeting
@@ -112,12 +112,10 @@ func (n *Node) Accept(accepted transport.Conn) {
 	n.host.Go(sched.Plumbing, func() {
 		c, err := n.answer(accepted)
 		if err == nil {
-			if c.local == nil {
-				n.recognize(c)
-				n.presence.Arrive(c.caller)
-			}
+			n.recognize(c)
+			n.presence.Arrive(c.caller)
 			c.serve()
-		} else if c.local == nil && n.drainCtx.Err() == nil && !errors.Is(err, transport.ErrClosedByPeer) {
+		} else if n.drainCtx.Err() == nil && !errors.Is(err, transport.ErrClosedByPeer) {
 			n.log.Warn("rpcgen: a connection was not accepted", "peer", accepted.RemoteAddr(), "error", err)
 		}
 	})

@@ -36,7 +36,8 @@ type inboundCall struct {
 	request  []byte
 	body     *buffer.Buffer // holds request, unless that is small
 	stream   *Stream
-	accepted bool // only the handler's goroutine touches it
+	visit    *Visit // nil unless the caller is a guest
+	accepted bool   // only the handler's goroutine touches it
 
 	// Guarded by the peer's lock.
 	state       inboundState
@@ -133,7 +134,9 @@ func (in *Inbound) refuse(err *status.Error) {
 // A one-way handler owes its caller nothing, and is never told.
 func (in *Inbound) drop(why *status.Error, cancel bool) {
 	c := in.conn
-	in.noteFailure(why)
+	if in.noteFailure(why); in.visit != nil {
+		in.visit.fail(why)
+	}
 	if in.state != inRunning {
 		in.dropRequest()
 		in.forget()

@@ -2,6 +2,8 @@ package engine
 
 import (
 	"context"
+	"crypto/x509"
+	"io"
 
 	"github.com/rpcgen/rpcgen/internal/transport"
 )
@@ -22,8 +24,21 @@ type Local struct {
 	Usable context.Context
 }
 
-// isLocalCaller reports whether c was accepted from within the process.
-func (c *conn) isLocalCaller() bool { return c.local != nil && c.dialer == nil }
+// noWire stands in for the transport of a LocalConn.
+type noWire struct {
+	addr  string
+	local Local
+}
+
+func (w *noWire) Local() *Local                       { return &w.local }
+func (w *noWire) RemoteAddr() string                  { return w.addr }
+func (*noWire) Lanes() []io.ReadWriter                { return []io.ReadWriter{nil} }
+func (*noWire) KeepsAlive() bool                      { return true }
+func (*noWire) PeerCertificates() []*x509.Certificate { return nil }
+func (*noWire) Close(string)                          {}
+
+// isGuest reports whether c is the connection of a Guest.
+func (c *conn) isGuest() bool { return c.local != nil && c.dialer == nil }
 
 // isCounted reports whether c counts against the limit on connections.
 func (c *conn) isCounted() bool { return c.local == nil && c.dialer == nil }

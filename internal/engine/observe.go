@@ -41,7 +41,7 @@ func (in *Inbound) observe(arrival time.Time) {
 	o := n.observers.NewCall(arrival)
 	o.Incoming, o.Peer, o.Requested, o.Metadata = true, in.conn.caller.observed(), &b.declared, in.ctx.EncodedMetadata()
 	if b.endpoint != nil {
-		o.Method, o.Context = b.endpoint.Method, b.origin.Values
+		o.Method, o.Context = b.endpoint.Method, in.ctx.Values()
 	} else {
 		o.Method, o.Context = n.services.Method(b.declared), context.Background()
 	}
@@ -67,7 +67,7 @@ func (in *Inbound) noteFailure(why *status.Error) {
 
 // reportEnd is called with the peer's lock held, before the connection's calls are failed.
 func (c *conn) reportEnd(reason *status.Error) {
-	if !c.node.observers.Any() || !c.greeted || c.isLocalCaller() {
+	if !c.node.observers.Any() || !c.greeted || c.isGuest() {
 		return
 	}
 	s := c.state(observe.Queues{})

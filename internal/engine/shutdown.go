@@ -40,6 +40,9 @@ func (n *Node) OnClose(f func()) { n.host.OnDone(n.ctx, f) }
 // Closed reports whether the node has begun to close.
 func (n *Node) Closed() bool { return n.closed.Load() }
 
+// Draining reports whether the node has begun to shut down, or to close.
+func (n *Node) Draining() bool { return n.drainCtx.Err() != nil }
+
 // Ended is filled once the node has closed its connections.
 func (n *Node) Ended() *sched.Cell[struct{}] { return &n.ended }
 

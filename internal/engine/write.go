@@ -25,7 +25,7 @@ type output struct {
 
 // send queues f on the ordered lane.
 func (c *conn) send(f *frame.Frame) {
-	if c.closed != nil || c.courier != nil {
+	if c.closed != nil || c.local != nil {
 		return
 	}
 	frames := c.ordered.Send(f)

@@ -30,7 +30,7 @@ func TestCollectorsNestAndTellAHeaderFromATrailer(t *testing.T) {
 	ctx, outer := Collect(t.Context())
 	_, inner := Collect(ctx)
 	inner.Add(Append(EndHeader(Append(nil, "first", "1")), "last", "2"))
-	header, trailer := inner.Split()
+	header, trailer := Split(inner.encoded)
 	want(t, header, "map[first:[1]]")
 	want(t, trailer, "map[last:[2]]")
 	want(t, outer.All(), "map[first:[1] last:[2]]")

@@ -33,8 +33,12 @@ type Declarations struct {
 // Declare returns the files that declare the given services and their messages. If two
 // locks have the same package and message name, the later message gets a numeric suffix.
 func Declare(ctx context.Context, services ...*desc.Service) (*Declarations, error) {
-	d := &Declarations{Files: new(protoregistry.Files), services: map[protoreflect.FullName]bool{}, locks: map[string]map[string]string{}}
-	bySource, paths := map[string][]string{}, schema.Names{}
+	return declare(ctx, new(protoregistry.Files), services)
+}
+
+func declare(ctx context.Context, files *protoregistry.Files, services []*desc.Service) (*Declarations, error) {
+	d := &Declarations{Files: files, services: map[protoreflect.FullName]bool{}, locks: map[string]map[string]string{}}
+	bySource := map[string][]string{}
 	for _, s := range services {
 		d.services[protoreflect.FullName(s.Name)] = true
 		bySource[s.Source] = append(bySource[s.Source], schema.ShortName(s.Name))
@@ -46,7 +50,10 @@ func Declare(ctx context.Context, services ...*desc.Service) (*Declarations, err
 		switch {
 		case s.Source != "" && d.locks[s.Source] == nil:
 			var file *descriptorpb.FileDescriptorProto
-			if file, err = compileLock(ctx, d.Files, paths.Claim(pkg)+".rpc.proto", schema.CutSource(s.Source, bySource[s.Source]...)); err == nil {
+			if file, err = compileLock(ctx, d.Files, d.freePath(pkg), schema.CutSource(s.Source, bySource[s.Source]...)); err == nil {
+				if files == protoregistry.GlobalFiles {
+					file.SourceCodeInfo = nil // generated code does not publish comments either
+				}
 				d.locks[s.Source] = d.makeRoom(file)
 				err = addFile(d.Files, file)
 			}
@@ -63,6 +70,16 @@ func Declare(ctx context.Context, services ...*desc.Service) (*Declarations, err
 		}
 	}
 	return d, nil
+}
+
+// freePath returns a path for a lock of the package.
+func (d *Declarations) freePath(pkg string) string {
+	for tried := (schema.Names{}); ; {
+		path := tried.Claim(pkg) + ".rpc.proto"
+		if _, err := d.FindFileByPath(path); err != nil {
+			return path
+		}
+	}
 }
 
 // MessageName returns what a message of s's lock is called in Files.

@@ -2,6 +2,8 @@
 package grpcconv
 
 import (
+	"strings"
+
 	spb "google.golang.org/genproto/googleapis/rpc/status"
 	grpcstatus "google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/anypb"
@@ -14,7 +16,8 @@ func Status(err error) *grpcstatus.Status {
 	if err == nil {
 		return nil
 	}
-	return grpcstatus.FromProto(&spb.Status{Code: int32(status.CodeOf(err)), Message: status.Detail(err), Details: Details(err)})
+	message := strings.ToValidUTF8(status.Detail(err), "\uFFFD") // or grpc-go would drop the details
+	return grpcstatus.FromProto(&spb.Status{Code: int32(status.CodeOf(err)), Message: message, Details: Details(err)})
 }
 
 // Details returns the details of that status.

@@ -1,6 +1,9 @@
 package protomsg
 
 import (
+	"path"
+	"slices"
+
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protodesc"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -43,8 +46,62 @@ func (s *fileSet) add(file protoreflect.FileDescriptor) {
 		return
 	}
 	s.seen[file.Path()] = true
+	described, lacking := protodesc.ToFileDescriptorProto(file), map[string]int{}
 	for i := range file.Imports().Len() {
-		s.add(file.Imports().Get(i).FileDescriptor)
+		imported := file.Imports().Get(i)
+		if s.add(imported.FileDescriptor); imported.IsPlaceholder() {
+			lacking[path.Base(imported.Path())] = i
+		}
 	}
-	s.files = append(s.files, protodesc.ToFileDescriptorProto(file))
+	// An import may be linked under another path than this file has for it. Go's types still lead there.
+	if len(lacking) > 0 {
+		eachUsed(file, func(used protoreflect.FileDescriptor) {
+			if used == nil || used == file || slices.Contains(described.Dependency, used.Path()) {
+				return
+			}
+			s.add(used)
+			if i, found := lacking[path.Base(used.Path())]; found {
+				described.Dependency[i] = used.Path()
+				delete(lacking, path.Base(used.Path()))
+			} else {
+				described.Dependency = append(described.Dependency, used.Path())
+			}
+		})
+	}
+	s.files = append(s.files, described)
+}
+
+// eachUsed visits the file of each type that d refers to. That of a type which is not linked is nil.
+func eachUsed(d protoreflect.Descriptor, visit func(protoreflect.FileDescriptor)) {
+	var used []protoreflect.Descriptor
+	switch d := d.(type) {
+	case protoreflect.FileDescriptor:
+		eachUsedByAll(d.Messages(), visit)
+		eachUsedByAll(d.Extensions(), visit)
+		eachUsedByAll(d.Services(), visit)
+	case protoreflect.MessageDescriptor:
+		eachUsedByAll(d.Fields(), visit)
+		eachUsedByAll(d.Messages(), visit)
+		eachUsedByAll(d.Extensions(), visit)
+	case protoreflect.ServiceDescriptor:
+		eachUsedByAll(d.Methods(), visit)
+	case protoreflect.MethodDescriptor:
+		used = append(used, d.Input(), d.Output())
+	case protoreflect.FieldDescriptor:
+		used = append(used, d.Message(), d.Enum(), d.ContainingMessage())
+	}
+	for _, t := range used {
+		if t != nil {
+			visit(t.ParentFile())
+		}
+	}
+}
+
+func eachUsedByAll[D protoreflect.Descriptor](list interface {
+	Len() int
+	Get(int) D
+}, visit func(protoreflect.FileDescriptor)) {
+	for i := range list.Len() {
+		eachUsed(list.Get(i), visit)
+	}
 }

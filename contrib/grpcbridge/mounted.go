@@ -1,0 +1,193 @@
+package grpcbridge
+
+import (
+	"context"
+	"crypto/tls"
+	"reflect"
+	"strings"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	grpcmetadata "google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/peer"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/rpcgen/rpcgen/contrib/internal/grpcconv"
+	"github.com/rpcgen/rpcgen/internal/engine"
+)
+
+// A grpcMethod is a method of the node on a server of grpc-go.
+type grpcMethod struct {
+	*bridged
+	service       *engine.Export
+	path          string
+	input, output protoreflect.MessageType
+	stopping      bool // the node's Shutdown stops the server
+}
+
+func newGRPCMethod(b *bridged, service *engine.Export, stopping bool) *grpcMethod {
+	return &grpcMethod{
+		bridged: b, service: service, path: "/" + b.method.FullName(), stopping: stopping,
+		input: messageType(b.descriptor.Input(), service.Desc()), output: messageType(b.descriptor.Output(), service.Desc()),
+	}
+}
+
+// A mountedCall implements incoming for grpc-go.
+type mountedCall struct {
+	ctx      context.Context
+	stream   grpc.ServerStream // nil for a unary call
+	metadata grpcmetadata.MD
+	// input and output are nil while the messages can stay encoded.
+	input, output protoreflect.MessageType
+}
+
+// begin takes whether an interceptor is shown the messages. A codec other than protobuf's needs their fields too.
+func (m *grpcMethod) begin(ctx context.Context, intercepted bool) *mountedCall {
+	c := &mountedCall{ctx: ctx}
+	c.metadata, _ = grpcmetadata.FromIncomingContext(ctx)
+	if kind := c.metadata["content-type"]; intercepted || len(kind) != 1 || kind[0] != grpcType && kind[0] != grpcType+"+proto" {
+		c.input, c.output = m.input, m.output
+	}
+	return c
+}
+
+func (m *grpcMethod) serveUnary(service any, ctx context.Context, decode func(any) error, intercept grpc.UnaryServerInterceptor) (any, error) { //nolint:revive // grpc-go sets the order
+	if intercept == nil {
+		c := m.begin(ctx, false)
+		request := newMessage(c.input)
+		if err := decode(request); err != nil {
+			return nil, err
+		}
+		return m.respond(c, request)
+	}
+	request := newMessage(m.input)
+	if err := decode(request); err != nil {
+		return nil, err
+	}
+	return intercept(ctx, request, &grpc.UnaryServerInfo{Server: service, FullMethod: m.path}, func(ctx context.Context, request any) (any, error) {
+		return m.respond(m.begin(ctx, true), request)
+	})
+}
+
+func (m *grpcMethod) serveStream(_ any, stream grpc.ServerStream) error {
+	// An interceptor sees a stream's messages only by wrapping it.
+	c := m.begin(stream.Context(), reflect.TypeOf(stream).String() != "*grpc.serverStream")
+	c.stream = stream
+	var request any
+	if !m.descriptor.IsStreamingClient() {
+		request = newMessage(c.input)
+		if err := stream.RecvMsg(request); err != nil {
+			return err
+		}
+	}
+	response, err := m.respond(c, request)
+	if response == nil {
+		return err
+	}
+	return stream.SendMsg(response)
+}
+
+// respond takes and returns nil in place of a stream. Its error is a status.
+func (m *grpcMethod) respond(c *mountedCall, request any) (response any, err error) {
+	encoded, err := marshalMessage(request)
+	if err == nil {
+		encoded, err = m.call(c, encoded)
+	}
+	if err == nil && !m.descriptor.IsStreamingServer() {
+		response, err = unmarshalMessage(c.output, encoded)
+	}
+	if err != nil {
+		return nil, grpcconv.Status(err).Err()
+	}
+	return response, nil
+}
+
+func (m *grpcMethod) call(c *mountedCall, request []byte) ([]byte, error) {
+	var (
+		addr  string
+		state *tls.ConnectionState
+	)
+	if p, ok := peer.FromContext(c.ctx); ok && p.Addr != nil {
+		addr = p.Addr.String()
+		if info, secure := p.AuthInfo.(credentials.TLSInfo); secure {
+			state = &info.State
+		}
+	}
+	identity, err := m.identify(c.ctx, m.service, state)
+	if err != nil {
+		return nil, err
+	}
+	from := m.clients.enter(addr, identity)
+	defer m.clients.leave(from)
+	return m.serve(c.ctx, from, c, request, m.stopping)
+}
+
+func (c *mountedCall) readMetadata(add func(key, value string)) error {
+	for key, values := range c.metadata {
+		if strings.HasPrefix(key, ":") || reserved(key) {
+			continue
+		}
+		for _, value := range values {
+			add(key, value)
+		}
+	}
+	return nil
+}
+
+func (c *mountedCall) parameterHeaders() (binary, text []string, err error) {
+	return c.metadata[parametersKey], c.metadata[parametersJSONKey], nil
+}
+
+func (c *mountedCall) receive() ([]byte, error) {
+	item := newMessage(c.input)
+	if err := c.stream.RecvMsg(item); err != nil {
+		return nil, err
+	}
+	return marshalMessage(item)
+}
+
+// stopReceiving cannot wait: only the return of the server's handler ends a RecvMsg.
+func (*mountedCall) stopReceiving(<-chan struct{}) {}
+
+func (c *mountedCall) send(item []byte, _ bool) error {
+	if c.output == nil {
+		item = append([]byte(nil), item...) // a stats handler may keep the message
+	}
+	message, err := unmarshalMessage(c.output, item)
+	if err != nil {
+		return err
+	}
+	return c.stream.SendMsg(message)
+}
+
+// setHeader ignores grpc-go's error if the client has gone. It is also how grpc-go
+// says that an interceptor or the handler has sent the header already.
+func (c *mountedCall) setHeader(header map[string][]string, sendNow bool) error {
+	md, lost := toMD(header)
+	var err error
+	switch {
+	case sendNow:
+		err = c.stream.SendHeader(md)
+	case len(md) > 0:
+		err = grpc.SetHeader(c.ctx, md)
+	}
+	if lost == nil && len(md) > 0 && c.ctx.Err() == nil {
+		return err
+	}
+	return lost
+}
+
+func (c *mountedCall) setTrailer(trailer map[string][]string) error {
+	md, lost := toMD(trailer)
+	if c.stream != nil {
+		c.stream.SetTrailer(md)
+	} else {
+		_ = grpc.SetTrailer(c.ctx, md) // fails only if the client has gone
+	}
+	return lost
+}
+
+func toMD(pairs map[string][]string) (grpcmetadata.MD, error) {
+	md := make(grpcmetadata.MD, len(pairs))
+	return md, eachSendable(pairs, func(key, value string) { md[key] = append(md[key], value) })
+}
