@@ -1,0 +1,129 @@
+package grpcgo
+
+import (
+	"context"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+
+	"github.com/rpcgen/rpcgen/contrib/internal/grpcconv"
+)
+
+// The keys that grpc-go fills in by itself.
+const (
+	authorityKey   = ":authority"
+	contentTypeKey = "content-type"
+	userAgentKey   = "user-agent"
+
+	contentType = "application/grpc"
+)
+
+// isReserved reports whether grpc-go drops the key from a program's metadata.
+func isReserved(key string) bool {
+	switch key {
+	case contentTypeKey, userAgentKey, "grpc-message-type", "grpc-encoding", "grpc-message", "grpc-status", "grpc-timeout", "te":
+		return true
+	}
+	return strings.HasPrefix(key, ":")
+}
+
+// validate refuses what gRPC could not carry, so that a program which passes here also works there.
+func validate(md metadata.MD) error {
+	for key, values := range md {
+		if key == "" {
+			return status.Error(codes.Internal, "there is an empty key in the header")
+		}
+		if key[0] != ':' && !isLegalKey(key) {
+			return status.Errorf(codes.Internal, "header key %q contains illegal characters not in [0-9a-z-_.]", key)
+		}
+		if !strings.HasSuffix(key, "-bin") && slices.ContainsFunc(values, isUnprintable) {
+			return status.Errorf(codes.Internal, "header key %q contains value with non-printable ASCII characters", key)
+		}
+	}
+	return nil
+}
+
+func isLegalKey(key string) bool {
+	for _, c := range []byte(key) {
+		if (c < 'a' || c > 'z') && (c < '0' || c > '9') && c != '.' && c != '-' && c != '_' {
+			return false
+		}
+	}
+	return true
+}
+
+func isUnprintable(value string) bool {
+	for _, c := range []byte(value) {
+		if c < ' ' || c > '~' {
+			return true
+		}
+	}
+	return false
+}
+
+// eachPair visits what is not reserved. Sorted is for simulations, whose runs must repeat.
+func eachPair(md metadata.MD, sorted bool, visit func(key, value string)) {
+	each := func(key string, values []string) {
+		if !isReserved(key) {
+			for _, value := range values {
+				visit(key, value)
+			}
+		}
+	}
+	if sorted {
+		for _, key := range slices.Sorted(maps.Keys(md)) {
+			each(key, md[key])
+		}
+		return
+	}
+	for key, values := range md {
+		each(key, values)
+	}
+}
+
+// withContentType completes the first metadata of a response, which grpc-go never leaves empty.
+func withContentType(md metadata.MD, subtype string) metadata.MD {
+	if md == nil {
+		md = metadata.MD{}
+	}
+	md[contentTypeKey] = []string{contentTypeOf(subtype)}
+	return md
+}
+
+func contentTypeOf(subtype string) string {
+	if subtype == "" {
+		return contentType
+	}
+	return contentType + "+" + subtype
+}
+
+// toStatus returns one of rpcgen's errors, or a context's, as grpc-go would have made it.
+func toStatus(err error) error {
+	if err == nil || err == io.EOF { //nolint:errorlint // only io.EOF itself is a clean end
+		return err
+	}
+	return grpcconv.Status(err).Err()
+}
+
+// A keyProbe learns the key that a function asks a context for.
+type keyProbe struct {
+	context.Context
+	key any
+}
+
+func (p *keyProbe) Value(key any) any {
+	p.key = key
+	return nil
+}
+
+// keyOf returns the key that read looks up. With it, a context can make the value only when somebody asks.
+func keyOf(read func(context.Context)) any {
+	p := &keyProbe{Context: context.Background()}
+	read(p)
+	return p.key
+}

@@ -1,0 +1,205 @@
+package grpcgo
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/stats"
+	"google.golang.org/grpc/status"
+	"google.golang.org/grpc/tap"
+
+	"github.com/rpcgen/rpcgen/internal/buffer"
+	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/handlerctx"
+	rpcmetadata "github.com/rpcgen/rpcgen/internal/metadata"
+	rpcstatus "github.com/rpcgen/rpcgen/internal/status"
+	"github.com/rpcgen/rpcgen/internal/stream"
+)
+
+// A serverCall is a handler's side of a call of any shape. Goroutines may go on using it after the handler has returned.
+type serverCall struct {
+	registrar *Registrar
+	method    *method
+	format    format
+	link      *engine.Link
+	stream    *engine.Stream  // nil for a unary call
+	in        *engine.Inbound // only for the handler's own goroutine, since the engine reuses it
+
+	handler *handlerctx.Context
+	parent  context.Context // that, with what rpcgen's interceptors have added
+	tagged  context.Context // has the connection's values, if there are stats handlers
+	ctx     context.Context // what the program sees
+
+	decoded  sync.Once
+	metadata metadata.MD
+
+	// The engine's streams take one sender and one receiver.
+	sending, receiving sync.Mutex
+	request            []byte // unless the client streams
+	requestRead        bool
+
+	response
+}
+
+var _ grpc.ServerStream = (*serverCall)(nil)
+
+var errPanicked = status.Error(codes.Internal, "the handler panicked")
+
+func (r *Registrar) serve(parent context.Context, in *engine.Inbound, m *method, run func(*serverCall) error) (reply *buffer.Buffer, err error) {
+	c := &serverCall{registrar: r, method: m, link: in.Link(), stream: in.Stream(), in: in, parent: parent, request: in.Request()}
+	c.handler, c.ctx = in.Context().(*handlerctx.Context), (*serverContext)(c)
+	defer c.handler.Complete()
+	if err := c.admit(); err != nil {
+		return nil, err
+	}
+	if c.stream == nil {
+		defer in.Accept(true) // which frees the request
+	} else {
+		c.request = slices.Clone(c.request)
+		in.Accept(true)
+	}
+	var began time.Time
+	if r.settings.stats.any() {
+		began = c.reportBegin()
+	}
+	err = errPanicked
+	defer func() {
+		if reply, err = c.end(err); r.settings.stats.any() {
+			c.reportEnd(began, err)
+		}
+	}()
+	return nil, withCode(run(c))
+}
+
+// withCode gives any other error the status that grpc-go would. It still wraps that error, whose marks rpcgen's stubs can read.
+func withCode(err error) error {
+	if _, ok := status.FromError(err); ok {
+		return err
+	}
+	return rpcstatus.Errorf(rpcstatus.CodeOf(err), "%w", err)
+}
+
+// admit settles the format, and asks the tap.
+func (c *serverCall) admit() (err error) {
+	s := &c.registrar.settings
+	c.format = format{node: c.registrar.node, codec: s.codec, limits: s.limits}
+	if s.codec == nil {
+		c.format.codec = defaultCodec()
+		rpcmetadata.Each(c.handler.EncodedMetadata(), func(key, value []byte) {
+			if string(key) != contentTypeKey {
+				return
+			}
+			if subtype, ok := strings.CutPrefix(string(value), contentType+"+"); ok {
+				if named, _ := registeredCodec(subtype); named != nil { // or else it is protobuf under another name, as grpc-go assumes
+					c.format.codec = named
+				}
+			}
+		})
+	}
+	if s.stats.any() {
+		c.tagged = c.registrar.connections.of(c.link).tagged
+	}
+	if s.tap != nil {
+		if c.ctx, err = s.tap(c.ctx, &tap.Info{FullMethodName: c.method.path, Header: c.incoming().Copy()}); err != nil {
+			if _, ok := status.FromError(err); !ok {
+				err = status.Error(codes.PermissionDenied, err.Error())
+			}
+		}
+	}
+	return err
+}
+
+func (c *serverCall) reportBegin() time.Time {
+	handlers, m, p, now := c.registrar.settings.stats, c.method, c.peer(), time.Now()
+	c.ctx = handlers.tagCall(c.ctx, &stats.RPCTagInfo{FullMethodName: m.path})
+	handlers.tell(c.ctx, &stats.InHeader{FullMethod: m.path, RemoteAddr: p.Addr, LocalAddr: p.LocalAddr, Header: c.incoming().Copy(), WireLength: len(c.handler.EncodedMetadata())})
+	handlers.tell(c.ctx, &stats.Begin{BeginTime: now, IsClientStream: m.clientStreams, IsServerStream: m.serverStreams})
+	return now
+}
+
+func (c *serverCall) reportEnd(began time.Time, err error) {
+	handlers := c.registrar.settings.stats
+	handlers.tell(c.ctx, &stats.OutTrailer{Trailer: c.trailer.Copy()})
+	handlers.tell(c.ctx, &stats.End{BeginTime: began, EndTime: time.Now(), Error: toStatus(err)})
+}
+
+// Context implements grpc.ServerStream.
+func (c *serverCall) Context() context.Context { return c.ctx }
+
+// RecvMsg implements grpc.ServerStream.
+func (c *serverCall) RecvMsg(v any) error {
+	c.receiving.Lock()
+	defer c.receiving.Unlock()
+	data, err := c.next()
+	if err != nil {
+		return err
+	}
+	err = c.format.decode(&c.method.input, data, v)
+	if c.method.clientStreams {
+		c.stream.ReleaseItem() // the handler may pause for long
+	}
+	if err != nil {
+		return c.fail(err)
+	}
+	c.registrar.settings.stats.received(c.ctx, false, v, len(data))
+	return nil
+}
+
+func (c *serverCall) next() (data []byte, err error) {
+	if !c.method.clientStreams {
+		if c.requestRead {
+			return nil, io.EOF
+		}
+		data, c.request, c.requestRead = c.request, nil, true
+		return data, nil
+	}
+	if err = c.parent.Err(); err == nil {
+		data, err = c.stream.Receive(c.parent)
+	}
+	if err != nil && err != io.EOF { //nolint:errorlint // only io.EOF itself is a clean end
+		return nil, c.interrupted(err)
+	}
+	return data, err
+}
+
+// SendMsg implements grpc.ServerStream.
+func (c *serverCall) SendMsg(v any) error {
+	c.sending.Lock()
+	defer c.sending.Unlock()
+	encoded, err := c.format.encode(&c.method.output, v)
+	if err != nil {
+		return c.fail(err)
+	}
+	size := encoded.Size()
+	if err = c.begin(); err != nil {
+		encoded.Release()
+	} else if !c.method.serverStreams {
+		err = c.keepReply(encoded)
+	} else if err = c.stream.Send(c.parent, encoded); err != nil {
+		err = c.interrupted(err)
+	}
+	if err == nil {
+		c.registrar.settings.stats.sent(c.ctx, false, v, size)
+	}
+	return err
+}
+
+// interrupted explains why the stream has stopped. If the call is still going, that fails it.
+func (c *serverCall) interrupted(err error) error {
+	if ended := c.parent.Err(); ended != nil {
+		return cmp.Or(c.failed(), toStatus(ended))
+	}
+	if errors.Is(err, stream.ErrOver) || errors.Is(err, context.DeadlineExceeded) {
+		return toStatus(err) // the context is about to end by itself
+	}
+	return c.fail(toStatus(err))
+}

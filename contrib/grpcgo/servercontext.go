@@ -1,0 +1,90 @@
+package grpcgo
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/peer"
+
+	"github.com/rpcgen/rpcgen/internal/transport"
+)
+
+var (
+	incomingKey = keyOf(func(ctx context.Context) { metadata.FromIncomingContext(ctx) })
+	peerKey     = keyOf(func(ctx context.Context) { peer.FromContext(ctx) })
+	streamKey   = keyOf(func(ctx context.Context) { grpc.ServerTransportStreamFromContext(ctx) })
+)
+
+// A serverContext adds grpc-go's values to a handler's context. It makes each only when asked, and most calls never ask.
+type serverContext serverCall
+
+func (c *serverContext) Deadline() (time.Time, bool) { return c.parent.Deadline() }
+func (c *serverContext) Done() <-chan struct{}       { return c.parent.Done() }
+func (c *serverContext) Err() error                  { return c.parent.Err() }
+
+// String keeps fmt from reading fields that other goroutines write.
+func (*serverContext) String() string { return "grpcgo handler context" }
+
+// AfterFunc lets package context derive contexts from this one without a goroutine.
+func (c *serverContext) AfterFunc(f func()) (stop func() bool) {
+	if c.parent.Done() == c.handler.Done() {
+		return c.handler.AfterFunc(f)
+	}
+	return context.AfterFunc(c.parent, f)
+}
+
+func (c *serverContext) Value(key any) any {
+	switch key {
+	case incomingKey:
+		return (*serverCall)(c).incoming()
+	case streamKey:
+		return (*transportStream)(c)
+	case peerKey:
+		return (*serverCall)(c).peer()
+	}
+	v := c.parent.Value(key)
+	if v == nil && c.tagged != nil {
+		return c.tagged.Value(key)
+	}
+	return v
+}
+
+func (c *serverCall) peer() *peer.Peer {
+	if _, direct := c.link.Transport().(transport.Socket); !direct {
+		if bridged, ok := peer.FromContext(c.parent); ok {
+			return bridged
+		}
+	}
+	return c.registrar.connections.of(c.link).peer
+}
+
+// Package metadata hands out only copies of these.
+var impliedContentType, impliedUserAgent = []string{contentType}, []string{"rpcgen"}
+
+// incoming has the keys that grpc-go always has, so that callers need not send them.
+func (c *serverCall) incoming() metadata.MD {
+	c.decoded.Do(func() {
+		if c.metadata = c.handler.Metadata(); c.metadata == nil {
+			c.metadata = metadata.MD{}
+		}
+		imply := func(key string, values []string) {
+			if c.metadata[key] == nil {
+				c.metadata[key] = values
+			}
+		}
+		imply(authorityKey, c.registrar.connections.of(c.link).authority)
+		imply(contentTypeKey, impliedContentType)
+		imply(userAgentKey, impliedUserAgent)
+	})
+	return c.metadata
+}
+
+// A transportStream is what grpc.SetHeader, grpc.Method and their like find in a context.
+type transportStream serverCall
+
+func (s *transportStream) Method() string                  { return s.method.path }
+func (s *transportStream) SetHeader(md metadata.MD) error  { return (*serverCall)(s).SetHeader(md) }
+func (s *transportStream) SendHeader(md metadata.MD) error { return (*serverCall)(s).SendHeader(md) }
+func (s *transportStream) SetTrailer(md metadata.MD) error { return (*serverCall)(s).setTrailer(md) }
