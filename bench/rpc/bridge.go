@@ -24,8 +24,3 @@ func serveHandler(j rig.Job) string {
 	export := echo.RegisterEcho(node, echo.Func(echo.Mirror), echo.Mode(j))
 	return serveHTTP(j, rig.Must(grpcbridge.NewHandler(node, []*rpc.Export{export})))
 }
-
-func dialBridge(j rig.Job) rig.EchoFunc {
-	node := echo.NewNode(j, grpcbridge.Outbound(grpcbridge.TLS(j.TLS())))
-	return echo.NewEchoClient(node.Peer("grpc://" + j.Addr)).Echo
-}

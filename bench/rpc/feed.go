@@ -132,7 +132,7 @@ func countGRPC(stream grpcStream, tally *rig.Tally) error {
 }
 
 func serveGRPCFeed(j rig.Job) string {
-	return echo.StartGRPC(j, j.Entry.Has(rig.Tuned), &grpc.ServiceDesc{ServiceName: "bench.Feed", Streams: []grpc.StreamDesc{
+	return echo.StartGRPC(j, j.Entry.Has(rig.Tuned), &grpc.ServiceDesc{ServiceName: "main.Feed", Streams: []grpc.StreamDesc{
 		{StreamName: "Down", ClientStreams: true, ServerStreams: true, Handler: func(_ any, s grpc.ServerStream) error { return sendGRPC(s, j.Load.Bytes) }},
 		{StreamName: "Up", ClientStreams: true, ServerStreams: true, Handler: func(_ any, s grpc.ServerStream) error { return countGRPC(s, newTally(j, j.Arrivals)) }},
 	}})
@@ -140,7 +140,7 @@ func serveGRPCFeed(j rig.Job) string {
 
 func openGRPCFeed(j rig.Job, method string) grpcStream {
 	conn := echo.ConnectGRPC(j, j.Entry.Has(rig.Tuned))
-	return rig.Must(conn.NewStream(context.Background(), &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, "/bench.Feed/"+method))
+	return rig.Must(conn.NewStream(context.Background(), &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, "/main.Feed/"+method))
 }
 
 func flowGRPCDown(j rig.Job, c *rig.Counter) {

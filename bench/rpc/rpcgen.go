@@ -42,6 +42,11 @@ func driveFibers(j rig.Job, slots []rig.Slot) {
 
 func driveAsync(j rig.Job, slots []rig.Slot) {
 	node, peer := connectNode(j)
+	cycleCallbacks(j, node, peer, slots)
+}
+
+// cycleCallbacks has each slot's callback call again.
+func cycleCallbacks(j rig.Job, node *rpc.Node, peer *rpc.Peer, slots []rig.Slot) {
 	stub, newContext := echo.NewEchoAsync(peer), echo.Contexts(j)
 	for i := range slots {
 		var (

@@ -81,7 +81,9 @@ func (r *remote) ping(ctx context.Context, peer *rpc.Peer, several bool) error {
 		return cmp.Or(printValue(p, false), err)
 	case err == nil:
 		who := "a holder of the cluster key"
-		if *p.Identity != "" || r.cert != "" {
+		if *p.Identity == "" && reflection.IsGRPC(p.Address) {
+			who = "not verified"
+		} else if *p.Identity != "" || r.cert != "" {
 			who = fmt.Sprintf("identity %q", *p.Identity)
 		}
 		return printText(fmt.Sprintf("%s: %.3f ms over %s, %s, incarnation %s\n", p.Address, p.Seconds*1000, p.Transport, who, p.Incarnation))

@@ -34,7 +34,7 @@ const remoteHelp = `
 
 ADDRESS is host:port, or identity@host:port to accept only that identity. The
 node must trust the key in --key or $` + keyVariable + `, or the certificate in --cert.
-A SPIFFE ID is an identity too: spiffe://example.org/store@host:port.
+A SPIFFE ID is an identity too: spiffe://example.org/store@host:port.` + grpcHelp + `
 
 Exit codes: 2 for a wrong flag, name or JSON; 64 plus the code of an error from
 the network or the node, such as 69 NotFound, 78 Unavailable and 80
@@ -102,7 +102,7 @@ func (r *remote) open(cmd *cobra.Command, addresses string) (_ context.Context, 
 		return nil, nil, usageErrorf(cmd, "the address is empty")
 	}
 	for _, addr := range addrs {
-		if _, _, err := net.SplitHostPort(addr[strings.LastIndexByte(addr, '@')+1:]); err != nil {
+		if _, _, err := net.SplitHostPort(addr[strings.LastIndexByte(addr, '@')+1:]); err != nil && !reflection.IsGRPC(addr) {
 			return nil, nil, usageErrorf(cmd, "%q is not an address such as host:7000", addr)
 		}
 	}
@@ -118,11 +118,7 @@ func (r *remote) open(cmd *cobra.Command, addresses string) (_ context.Context, 
 	case r.quic:
 		options = append(options, rpc.OverQUIC())
 	}
-	credentials, err := r.credentials(cmd)
-	if err != nil {
-		return nil, nil, err
-	}
-	if r.node, err = rpc.NewNode(credentials, options...); err != nil {
+	if r.node, err = r.newNode(cmd, addrs, options); err != nil {
 		return nil, nil, err
 	}
 	for _, addr := range addrs {

@@ -70,33 +70,37 @@
 //
 // # Calling gRPC servers
 //
-// Connections use no HTTP proxy. rpc.ResponseMetadata has both headers and trailers,
-// and has a stream's headers before its first item. A call whose metadata gRPC cannot
-// carry fails with InvalidArgument, and is not executed. A one-way call is acknowledged
-// when the server has answered.
+// Connections use no HTTP proxy, unless [DialOptions] has a dialer that does.
+// rpc.ResponseMetadata has both headers and trailers, and has a stream's headers before
+// its first item. A call whose metadata gRPC cannot carry fails with InvalidArgument,
+// and is not executed. grpc-go replaces the metadata user-agent with its own, which
+// grpc.WithUserAgent sets. A one-way call is acknowledged when the server has answered.
 //
-// A request is sent again only if it was never written, or if GOAWAY or REFUSED_STREAM
-// says that it was not processed. rpc.NotExecuted is true in those cases, and when
-// there is no connection. It is false for every status that the server sends, even
-// Unimplemented, because a handler can return any code. After GOAWAY, running calls
-// finish and new calls take a new connection. A request stream that was under way, and
-// that the server turns away unread, fails as not executed.
+// A request is sent again only if it was never written, or once if GOAWAY or
+// REFUSED_STREAM says that it was not processed. rpc.NotExecuted is true when no attempt
+// is left that the server may have started, as when there is no connection. It is false
+// for every status that the server sends, even Unimplemented, because a handler can
+// return any code. It is also false for a request that is turned away a second time, or
+// after more than 256 KiB of it were sent, because grpc-go does not report those. After
+// GOAWAY, running calls finish and new calls take a new connection.
 //
 // In a quorum, servers are told apart by IP address and port, so those behind one proxy
 // count as one. One server at two IP addresses counts twice, as does a node that is
 // named both directly and through its gRPC handler. A restart does not change a
-// server's rpc.Member.
+// server's rpc.Member. A peer's identity is the name that its certificate has proved,
+// and is empty if [DialOptions] has transport credentials.
 //
-// Calls to a server that is frozen or gone fail with Unavailable after 7 to 10 s, which
-// rpc.Timing changes. A shorter pause ends no call, although after a network outage of
-// several seconds the server's own TCP back-off can add to the silence. A slow handler
-// does not count as silence, and neither does an upload that the server reads slowly.
-// The bridge probes with an empty SETTINGS frame, which no keepalive policy counts.
+// The bridge sends no pings. TCP's keep-alive fails the calls to a host that is gone
+// with Unavailable after 7 to 10 s, which rpc.Timing changes. While a request is
+// unacknowledged, that bound holds only on Linux, and elsewhere the system's own limit
+// applies. So does that limit while the server has stopped reading. A server that is busy or
+// frozen is never cut off, and neither is a proxy whose server is gone: use deadlines,
+// or grpc.WithKeepaliveParams where the server allows pings.
 //
-// rpc.Limits.Message and Metadata apply. The bridge may hold Memory bytes of its own,
-// and 1 MiB more for each unread stream. About 1,000 full, unread streams stall their
-// connection. Calls wait beyond the server's limit on streams, and beyond about 4,096
-// unary calls to one peer.
+// rpc.Limits.Message and Metadata apply. A response counts against rpc.Limits.Memory
+// only once it has arrived whole, and grpc-go holds 1 MiB more for each unread stream.
+// Calls wait beyond the server's limit on streams, and beyond 4,096 unary calls or
+// 64 MiB of requests to one method of one peer.
 //
 // In a simulation, register a stand-in for the server on a simulated node.
 package grpcbridge

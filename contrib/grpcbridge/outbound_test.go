@@ -75,8 +75,15 @@ func TestOutboundErrorsNameTheFix(t *testing.T) {
 			t.Errorf("%s: got %v, want %q", peer.Addr(), err, want)
 		}
 	}
-	if _, err := rpc.NewNode(rpc.NewKey(), grpcbridge.Outbound(grpcbridge.TLS(nil))); err == nil {
-		t.Error("a nil TLS configuration was accepted")
+	for want, option := range map[string]grpcbridge.OutboundOption{
+		"needs a configuration": grpcbridge.Target("a", grpcbridge.TLS(nil)),
+		"was given nil":         grpcbridge.DialOptions(nil),
+		"takes a host":          grpcbridge.Target("grpc://a:1"),
+		"inside another":        grpcbridge.Target("a", grpcbridge.Target("b", grpcbridge.DialOptions())),
+	} {
+		if _, err := rpc.NewNode(rpc.NewKey(), grpcbridge.Outbound(option)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
 	}
 }
 

@@ -15,8 +15,6 @@ import (
 type Errand struct {
 	Method   *desc.Method
 	Metadata []byte
-	// Stream is the server's side of a streaming call: it receives the requests, and sends the responses.
-	Stream *stream.Stream
 	// Reply and ReplyMetadata are for the courier to set.
 	Reply         *buffer.Buffer
 	ReplyMetadata []byte
@@ -27,11 +25,36 @@ type Errand struct {
 	cancel context.CancelFunc // nil if the caller runs the errand
 	body   *buffer.Buffer
 	window *window
-	places int // in the window
+	places int            // in the window
+	stream *stream.Stream // the server's side
+	unread int            // bytes of the response stream that are charged to the peer; guarded by its lock
 }
 
 // Request returns the encoded request.
 func (e *Errand) Request() []byte { return e.body.Data() }
+
+// Receive returns the next item of the request stream, which is valid until the next call, or io.EOF.
+func (e *Errand) Receive(ctx context.Context) ([]byte, error) { return e.stream.Receive(ctx) }
+
+// Send takes over an item of the response stream, and waits until the caller has room for it.
+func (e *Errand) Send(ctx context.Context, item *buffer.Buffer) error {
+	l, cost := e.conn.lock, item.Size()+mux.ItemOverhead
+	l.Lock()
+	err := l.memory.Afford(cost, "receiver")
+	if err == nil {
+		e.charge(cost)
+	}
+	l.Unlock()
+	if err != nil {
+		return err
+	}
+	return e.stream.Send(ctx, item)
+}
+
+func (e *Errand) charge(bytes int) {
+	e.unread += bytes
+	e.conn.lock.memory.Charge(bytes)
+}
 
 // SendHeader passes on a stream's header, ahead of its items.
 func (e *Errand) SendHeader(header []byte) {
@@ -74,14 +97,15 @@ func (e *Errand) finish(err error) {
 		c.settle(call, failed)
 	}
 	e.Reply.Release()
+	e.charge(-e.unread)
 	e.window.used -= e.places
 	c.releaseWaiting(e.window)
 }
 
 func (e *Errand) joinStream(callers *Stream) {
-	e.Stream, callers.carrier = new(stream.Stream), carrier{conn: e.conn}
-	e.Stream.Attach(shortcut{e, &callers.Stream})
-	callers.Attach(shortcut{e, e.Stream})
+	e.stream, callers.carrier = new(stream.Stream), carrier{conn: e.conn}
+	e.stream.Attach(shortcut{e, &callers.Stream})
+	callers.Attach(shortcut{e, e.stream})
 }
 
 // A shortcut is a stream.Carrier that hands its frames straight to the stream's other side.
@@ -97,10 +121,8 @@ func (s shortcut) pass(f *frame.Frame, large *buffer.Buffer) error {
 	if s.errand.call == nil { // the caller's side may belong to another attempt by now
 		return stream.ErrOver
 	}
-	if size := large.Size(); size > frame.PartSize {
-		if err := l.memory.Afford(size, "receiver"); err != nil {
-			return err
-		}
+	if f.Kind == frame.More && s.to == s.errand.stream {
+		s.errand.charge(-int(f.Size))
 	}
 	if wake := s.to.Take(f, large); wake != nil {
 		l.raise(wake)

@@ -66,8 +66,11 @@ func clean(line string) (string, error) {
 	if strings.ContainsRune(line, 0) {
 		return "", errors.New("the file is not UTF-8 text")
 	}
-	at := strings.LastIndexByte(line, '@')
-	host, port, err := net.SplitHostPort(line[at+1:])
+	prefix, place, query := CutPlace(line)
+	if strings.HasSuffix(prefix, "://") && strings.HasPrefix(place, "unix:/") {
+		return line, nil
+	}
+	host, port, err := net.SplitHostPort(place)
 	if err != nil || host == "" || strings.ContainsFunc(line, unicode.IsSpace) || strings.ContainsFunc(host, foreignToHosts) {
 		return "", errors.New("want one host:port on each line, such as 10.0.0.2:7000 or [::1]:7000")
 	}
@@ -78,7 +81,24 @@ func clean(line string) (string, error) {
 	if !strings.Contains(host, "%") { // an IPv6 zone keeps its case
 		host = strings.ToLower(host)
 	}
-	return line[:at+1] + net.JoinHostPort(host, strconv.FormatUint(number, 10)), nil
+	return prefix + net.JoinHostPort(host, strconv.FormatUint(number, 10)) + query, nil
+}
+
+// CutPlace divides an address so that the three parts join up to it again. The prefix has any
+// identity and any scheme of a gRPC server. Only an address with such a scheme has a query.
+func CutPlace(addr string) (prefix, place, query string) {
+	start := strings.LastIndexByte(addr, '@') + 1
+	scheme, rest, ok := strings.Cut(addr[start:], "://")
+	if !ok || !IsGRPC(scheme) {
+		return addr[:start], addr[start:], ""
+	}
+	place, _, _ = strings.Cut(rest, "?")
+	return addr[:len(addr)-len(rest)], place, rest[len(place):]
+}
+
+// IsGRPC reports whether a scheme is that of a gRPC server.
+func IsGRPC(scheme string) bool {
+	return strings.EqualFold(scheme, "grpc") || strings.EqualFold(scheme, "grpc+plaintext")
 }
 
 func foreignToHosts(r rune) bool {

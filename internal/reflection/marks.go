@@ -21,6 +21,9 @@ type Mark struct {
 
 // Marks returns the marked errors that err holds, which came from a call to s at peer.
 func (s *Service) Marks(ctx context.Context, peer *rpc.Peer, err error) (marks []Mark) {
+	if IsGRPC(peer.Addr()) {
+		return s.details(err)
+	}
 	q := catalog.Query{Service: s.Name}
 	for name := range status.Marks(err) {
 		q.Errors = append(q.Errors, name)

@@ -32,6 +32,9 @@ func ask(ctx context.Context, peer *rpc.Peer, method string, request []byte) (re
 }
 
 func query(ctx context.Context, peer *rpc.Peer, q catalog.Query) (catalog.Catalog, error) {
+	if IsGRPC(peer.Addr()) {
+		return queryGRPC(ctx, peer, q)
+	}
 	response, err := ask(ctx, peer, "Describe", q.Encode())
 	if err != nil {
 		return catalog.Catalog{}, err
@@ -41,6 +44,9 @@ func query(ctx context.Context, peer *rpc.Peer, q catalog.Query) (catalog.Catalo
 
 // Ping makes one round trip, which needs none of the peer's loops.
 func Ping(ctx context.Context, peer *rpc.Peer) error {
+	if IsGRPC(peer.Addr()) {
+		return pingGRPC(ctx, peer)
+	}
 	_, err := ask(ctx, peer, "Ping", nil)
 	return err
 }
@@ -60,16 +66,23 @@ func List(ctx context.Context, peer *rpc.Peer) ([]*Service, error) {
 	return services, nil
 }
 
+func serviceNames(ctx context.Context, peer *rpc.Peer) (names []string, _ error) {
+	if IsGRPC(peer.Addr()) {
+		return grpcServiceNames(ctx, peer)
+	}
+	listed, err := query(ctx, peer, catalog.Query{})
+	for _, entry := range listed.Services {
+		names = append(names, entry.Name)
+	}
+	return names, err
+}
+
 // Find returns the service, and the method if any, that a person means by name:
 // "kv.Store", "kv.Store/Get", "Store.Get" and the like.
 func Find(ctx context.Context, peer *rpc.Peer, name string) (*Service, *Method, error) {
-	listed, err := query(ctx, peer, catalog.Query{})
+	names, err := serviceNames(ctx, peer)
 	if err != nil {
 		return nil, nil, err
-	}
-	var names []string
-	for _, entry := range listed.Services {
-		names = append(names, entry.Name)
 	}
 	serviceName, methodName, slashed := strings.Cut(strings.TrimPrefix(name, "/"), "/")
 	i, err := pick("service", serviceName, names)

@@ -29,7 +29,7 @@ func TestDeadlineMetadataAndCancellationArrive(t *testing.T) {
 	for _, pair := range [][2]string{{"Twice", "a"}, {"twice", "b, c"}} {
 		ctx = rpc.WithMetadata(ctx, pair[0], pair[1])
 	}
-	start(ctx, peer)
+	start(metadata.AppendToOutgoingContext(ctx, "twice", "not rpcgen's"), peer)
 	handler := await(t, began)
 	if deadline, _ := handler.Deadline(); (time.Until(deadline) - time.Hour).Abs() > time.Minute {
 		t.Errorf("the handler's deadline is %v", deadline)

@@ -10,7 +10,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rpcgen/rpcgen/internal/dial"
 	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/hostfile"
 	"github.com/rpcgen/rpcgen/runtime/loop"
 )
 
@@ -21,20 +23,25 @@ const (
 
 // DNS returns the list of a name's A and AAAA records, such as those of a
 // Kubernetes headless service. The address is "name:port" or "identity@name:port".
+// For gRPC servers it has a scheme, as in "grpc://name:port". Each of them is then
+// known by the name, in its certificate and as the authority of its calls.
 //
 // It looks the name up every two seconds. A lookup that fails or finds nothing is
 // reported, and the last list stays. The resolver may be nil, for the system's.
 func DNS(addr string, resolver *net.Resolver) Source {
-	identity, hostPort := cutIdentity(addr)
+	prefix, hostPort, query := hostfile.CutPlace(addr)
 	host, digits, _ := net.SplitHostPort(hostPort)
 	port, err := strconv.ParseUint(digits, 10, 16)
 	if err != nil || host == "" || port == 0 {
 		return &lookup{invalid: fmt.Errorf("cannot look up %q: want a name and a port, such as shop.internal:7000", addr)}
 	}
+	if query == "" && strings.HasSuffix(prefix, "://") {
+		query = "?authority=" + net.JoinHostPort(strings.TrimSuffix(host, "."), digits)
+	}
 	return &lookup{every: dnsInterval, resolve: func(ctx context.Context) (addrs []string, _ error) {
 		ips, err := strict(resolver).LookupNetIP(ctx, "ip", host)
 		for _, ip := range ips {
-			addrs = append(addrs, identity+netip.AddrPortFrom(ip.Unmap(), uint16(port)).String())
+			addrs = append(addrs, prefix+netip.AddrPortFrom(ip.Unmap(), uint16(port)).String()+query)
 		}
 		return addrs, err
 	}}
@@ -42,17 +49,18 @@ func DNS(addr string, resolver *net.Resolver) Source {
 
 // SRV is [DNS] for the hosts and ports in the SRV records of a full name, such as
 // "_rpc._tcp.shop.default.svc.cluster.local". It ignores priorities and weights.
+// For gRPC servers, the name follows a scheme such as "grpc://".
 //
 // The list has host names, so certificates are checked against those. The node that
 // follows the list looks them up with the same resolver, for each connection.
 func SRV(name string, resolver *net.Resolver) Source {
-	identity, name := cutIdentity(name)
+	prefix, name, query := hostfile.CutPlace(name)
 	return &lookup{every: dnsInterval, hosts: resolver, resolve: func(ctx context.Context) (addrs []string, _ error) {
 		_, records, err := strict(resolver).LookupSRV(ctx, "", "", name)
 		for _, r := range records {
 			// A lone dot says that the service is not offered.
 			if host := strings.ToLower(strings.TrimSuffix(r.Target, ".")); host != "" {
-				addrs = append(addrs, identity+net.JoinHostPort(host, strconv.Itoa(int(r.Port))))
+				addrs = append(addrs, prefix+net.JoinHostPort(host, strconv.Itoa(int(r.Port)))+query)
 			}
 		}
 		if err == nil && addrs == nil {
@@ -60,12 +68,6 @@ func SRV(name string, resolver *net.Resolver) Source {
 		}
 		return addrs, err
 	}}
-}
-
-// cutIdentity leaves the @ on the identity.
-func cutIdentity(addr string) (identity, rest string) {
-	at := strings.LastIndexByte(addr, '@')
-	return addr[:at+1], addr[at+1:]
 }
 
 // strict keeps a lost answer for one address family from passing as a shorter list.
@@ -122,7 +124,8 @@ func (l *lookup) installResolver(ctx context.Context, addrs []string) (withdraw 
 	}
 	hostPorts := make([]string, len(addrs))
 	for i, addr := range addrs {
-		_, hostPorts[i] = cutIdentity(addr)
+		a, _ := dial.ParseAddress(addr) // a dial reports what is wrong with it
+		hostPorts[i] = a.HostPort
 	}
 	return node.Resolvers().Add(l.hosts, hostPorts)
 }

@@ -59,3 +59,18 @@ func TestSRVTargetsKeepTheirNamesAndUseTheGivenResolver(t *testing.T) {
 		t.Errorf("the member is %s", app.Self().Addr)
 	}
 }
+
+func TestGRPCServersKeepTheirSchemeAndName(t *testing.T) {
+	records := zone{
+		dnsmessage.TypeSRV:  {&dnsmessage.SRVResource{Target: dnsmessage.MustNewName("a.shop.test."), Port: 8}},
+		dnsmessage.TypeA:    {&dnsmessage.AResource{A: [4]byte{127, 0, 0, 1}}},
+		dnsmessage.TypeAAAA: nil,
+	}
+	for addr, want := range map[string]string{
+		"grpc://shop.test.:443":                            "grpc://127.0.0.1:443?authority=shop.test:443",
+		"me@grpc+plaintext://shop.test.:9?authority=other": "me@grpc+plaintext://127.0.0.1:9?authority=other",
+	} {
+		replay(t, func(r *net.Resolver) Source { return DNS(addr, r) }, stage{records, want})
+	}
+	replay(t, func(r *net.Resolver) Source { return SRV("grpc://_grpc._tcp.shop.test.", r) }, stage{records, "grpc://a.shop.test:8"})
+}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rpcgen/rpcgen/internal/dial"
 	"github.com/rpcgen/rpcgen/internal/sched"
 	"github.com/rpcgen/rpcgen/runtime/cluster/internal/protocol"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
@@ -133,9 +134,8 @@ func (a *App) keepMember(ctx context.Context, l *listing, card protocol.Card) er
 
 // unpin removes the incarnation from an address.
 func unpin(addr string) string {
-	identity, rest := cutIdentity(addr)
-	hostPort, _, _ := strings.Cut(rest, "#")
-	return identity + hostPort
+	a, _ := dial.ParseAddress(addr) // a dial reports what is wrong with it
+	return a.AnyRun
 }
 
 // describeMembers says who is a member and who is missing.

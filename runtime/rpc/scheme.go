@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/hostfile"
 	"github.com/rpcgen/rpcgen/internal/setup"
 	"github.com/rpcgen/rpcgen/internal/transport"
 )
@@ -19,7 +20,7 @@ func byScheme(dialers map[string]setup.Dialer) func(context.Context, *engine.Nod
 			return nil, fmt.Errorf("a %s:// address is outside the simulation; register a stand-in for its service on a simulated node", scheme)
 		case dialers[scheme] != nil:
 			return dialers[scheme](ctx, n, hostPort)
-		case scheme == "grpc" || scheme == "grpc+plaintext":
+		case hostfile.IsGRPC(scheme):
 			return nil, errors.New("this node has no gRPC bridge; pass grpcbridge.Outbound() to rpc.NewNode")
 		}
 		return nil, fmt.Errorf("the scheme %q is unknown; a node's address is host:port, and a gRPC server's is grpc://host:port", scheme)

@@ -24,7 +24,7 @@ func (c *courier) Carry(ctx context.Context, e *engine.Errand) error {
 		return err
 	}
 	t := &trip{Context: ctx}
-	if e.Stream != nil {
+	if e.Method.Streams() {
 		return t.outcome(c.converse(t, e))
 	}
 	return t.outcome(c.ask(t, e))
@@ -56,7 +56,7 @@ func (c *courier) converse(ctx context.Context, e *engine.Errand) error {
 	shape := e.Method.Shape
 	kind := &grpc.StreamDesc{ClientStreams: shape != desc.ServerStream, ServerStreams: shape != desc.ClientStream}
 	if kind.ClientStreams && len(e.Request()) > 0 {
-		ctx = grpcmetadata.AppendToOutgoingContext(ctx, ParametersKey, string(e.Request()))
+		ctx = grpcmetadata.AppendToOutgoingContext(ctx, parametersKey, string(e.Request()))
 	}
 	s, err := c.conn.NewStream(ctx, kind, "/"+e.Method.FullName(), encoded)
 	if err != nil {
@@ -74,7 +74,7 @@ func (c *courier) converse(ctx context.Context, e *engine.Errand) error {
 // cancelled with its call, so that the server cannot take it for complete.
 func feed(ctx context.Context, s grpc.ClientStream, e *engine.Errand) {
 	for {
-		item, err := e.Stream.Receive(ctx)
+		item, err := e.Receive(ctx)
 		if err == io.EOF { //nolint:errorlint // an error that wraps it is not a clean end
 			_ = s.CloseSend()
 		}
@@ -99,7 +99,7 @@ func (c *courier) receive(ctx context.Context, s grpc.ClientStream, e *engine.Er
 	} else {
 		var item *buffer.Buffer
 		for err = s.RecvMsg(&item); err == nil; err = s.RecvMsg(&item) {
-			if err := e.Stream.Send(ctx, item); err != nil {
+			if err := e.Send(ctx, item); err != nil {
 				return err
 			}
 		}

@@ -12,11 +12,7 @@ const maxProbes = 100
 
 // keepAlive has TCP give a vanished host up within t.Notice. The server's kernel answers the
 // probes, however busy its process is, and unlike HTTP/2's pings they count against no policy.
-func keepAlive(conn net.Conn, t transport.Timings) {
-	tcp, ok := conn.(*net.TCPConn)
-	if !ok {
-		return
-	}
+func keepAlive(tcp *net.TCPConn, t transport.Timings) {
 	probing := t.Notice() - transport.KeepAlivePeriod
 	interval := (probing / maxProbes).Truncate(time.Second) + time.Second
 	// A system that lacks one of the settings keeps its default for that.

@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"sync"
 	"time"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/rpcgen/rpcgen/internal/status"
 	"github.com/rpcgen/rpcgen/internal/transport"
+	"github.com/rpcgen/rpcgen/internal/transport/direct"
 )
 
 // A link is a courier's dialer and credentials. It keeps what grpc-go does not tell: whom
@@ -64,8 +66,14 @@ func (l *link) note(s sighting) {
 	l.first = sighting{cmp.Or(l.first.remote, s.remote), cmp.Or(l.first.identity, s.identity), cmp.Or(l.first.err, s.err)}
 }
 
-// A dialled is a connection that is kept alive already.
-type dialled struct{ net.Conn }
+// A socket is a TCP connection that is read and written as a node's own is. It is kept alive already.
+type socket struct {
+	net.Conn
+	direct io.ReadWriter
+}
+
+func (s socket) Read(b []byte) (int, error)  { return s.direct.Read(b) }
+func (s socket) Write(b []byte) (int, error) { return s.direct.Write(b) }
 
 func (l *link) dial(ctx context.Context, _ string) (net.Conn, error) {
 	network, address := l.address.network()
@@ -77,14 +85,20 @@ func (l *link) dial(ctx context.Context, _ string) (net.Conn, error) {
 		l.note(sighting{err: err})
 		return nil, err
 	}
-	keepAlive(conn, l.timings)
-	return dialled{conn}, nil
+	tcp, ok := conn.(*net.TCPConn)
+	if !ok {
+		return conn, nil
+	}
+	keepAlive(tcp, l.timings)
+	return socket{conn, new(direct.Lease).TCP(tcp)}, nil
 }
 
 func (l *link) Clone() credentials.TransportCredentials { return l }
 
 func (l *link) ClientHandshake(ctx context.Context, name string, raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
-	keepAlive(raw, l.timings) // of a program's own dialer
+	if tcp, ok := raw.(*net.TCPConn); ok { // from a program's own dialer
+		keepAlive(tcp, l.timings)
+	}
 	if l.tls != nil {
 		name = cmp.Or(l.tls.ServerName, name)
 	}
@@ -140,9 +154,9 @@ func (l *link) explain(err error) error {
 	case notTLS:
 		return fmt.Errorf("%w; if the server has no TLS, use a grpc+plaintext:// address", err)
 	case unverified:
-		return status.Errorf(status.Unauthenticated, "%w; grpcbridge.TLS sets the roots and the name to expect", err)
+		return status.Errorf(status.Unauthenticated, "%w; grpcbridge.TLS sets the roots and the name to expect, as do the flags --ca and --server-name", err)
 	case op != nil && op.Op == "remote error": // an alert
-		return status.Errorf(status.Unauthenticated, "%w; grpcbridge.TLS sets a client certificate", err)
+		return status.Errorf(status.Unauthenticated, "%w; grpcbridge.TLS sets a client certificate, as does the flag --cert", err)
 	}
 	return err
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/rpcgen/rpcgen/internal/status"
 )
 
-// ParametersKey is the header for the parameters that a Go method has beside its request stream.
-const ParametersKey = "rpcgen-request-bin"
+// parametersKey is the header for the parameters that a Go method has beside its request stream.
+const parametersKey = "rpcgen-request-bin"
 
 var httpKeys = []string{
 	"connection", "content-encoding", "content-length", "content-type", "date", "expect", "host",
@@ -21,28 +21,31 @@ var httpKeys = []string{
 }
 
 func reserved(key string) bool {
-	return strings.HasPrefix(key, "grpc-") || key == ParametersKey || slices.Contains(httpKeys, key)
+	return strings.HasPrefix(key, "grpc-") || key == parametersKey || slices.Contains(httpKeys, key)
 }
 
-// withMetadata adds a call's metadata to ctx, unless gRPC cannot carry that unchanged.
-func withMetadata(ctx context.Context, encoded []byte) (_ context.Context, err error) {
+// withMetadata gives ctx a call's metadata, unless gRPC cannot carry that unchanged. It
+// hides any that grpc-go's functions have put there, which a node would not be sent either.
+func withMetadata(ctx context.Context, encoded []byte) (context.Context, error) {
 	if len(encoded) == 0 {
-		return ctx, nil
-	}
-	pairs := make([]string, 0, 8)
-	metadata.Each(encoded, func(k, v []byte) {
-		key, value := string(k), string(v)
-		if why := unfit(key, value); why != "" && err == nil {
-			err = status.Refusal(status.InvalidArgument, "gRPC cannot carry the metadata %.100q: %s", key, why)
+		if _, has := grpcmetadata.FromOutgoingContext(ctx); !has {
+			return ctx, nil
 		}
-		pairs = append(pairs, key, value)
-	})
-	return grpcmetadata.AppendToOutgoingContext(ctx, pairs...), err
+	}
+	md := metadata.Decode(encoded)
+	for key, values := range md {
+		for _, value := range values {
+			if why := unfit(key, value); why != "" {
+				return nil, status.Refusal(status.InvalidArgument, "gRPC cannot carry the metadata %.100q: %s", key, why)
+			}
+		}
+	}
+	return grpcmetadata.NewOutgoingContext(ctx, md), nil
 }
 
 func unfit(key, value string) (why string) {
 	switch {
-	case key == "" || strings.Trim(key, "abcdefghijklmnopqrstuvwxyz0123456789-_.") != "":
+	case key == "" || strings.ContainsFunc(key, foreignToKeys):
 		return "a key has only letters, digits and - _ ."
 	case reserved(key):
 		return "the key is reserved"
@@ -51,6 +54,10 @@ func unfit(key, value string) (why string) {
 		return "unless a key ends in -bin, its values are printable ASCII with no space at either end"
 	}
 	return ""
+}
+
+func foreignToKeys(r rune) bool {
+	return (r < 'a' || r > 'z') && (r < '0' || r > '9') && r != '-' && r != '_' && r != '.'
 }
 
 // appendMetadata adds a response's header or trailer to b, up to limit bytes in all.

@@ -1,0 +1,5 @@
+package page
+
+import "google.golang.org/grpc"
+
+var _ grpc.DialOption
