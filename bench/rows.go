@@ -94,7 +94,8 @@ var trials = []trial{
 		both("64 B, 64 callers, with telemetry", "rpcgen+otel", "grpc+otel+tuned"),
 		single("Bridge: 64 gRPC callers of a mounted service", "bridge-in+tuned", "grpc+tuned").aim(times(0.85), target{none: true}),
 		single("Bridge: 64 gRPC callers of a mounted service, parallel handlers", "bridge-in+tuned+parallel", "grpc+tuned").aim(times(0.85), target{none: true}),
-		single("Bridge: 64 gRPC callers of the HTTP handler", "bridge-http+tuned", "grpc+tuned"),
+		single("Bridge: 64 gRPC callers of a mounted service, under an interceptor", "bridge-seen+tuned", "grpc+tuned").aim(times(0.85), target{none: true}),
+		single("Bridge: 64 gRPC callers of the HTTP handler", "bridge-http+tuned", "grpc+tuned").aim(target{none: true}, target{none: true}),
 		single("Bridge: 64 callers of a gRPC server", "bridge-out+tuned", "grpc+tuned").aim(times(0.85), target{none: true})),
 
 	suite("rpc", "16x7", 1, both("16 B, 7 callers", "rpcgen", manyCallers...).withFloor()),

@@ -138,13 +138,15 @@ func serveGRPCFeed(j rig.Job) string {
 	}})
 }
 
-func openGRPCFeed(j rig.Job, method string) grpcStream {
+func openGRPCFeed(j rig.Job, method string) grpc.ClientStream {
 	conn := echo.ConnectGRPC(j, j.Entry.Has(rig.Tuned))
 	return rig.Must(conn.NewStream(context.Background(), &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, "/main.Feed/"+method))
 }
 
 func flowGRPCDown(j rig.Job, c *rig.Counter) {
 	stream := openGRPCFeed(j, "Down")
+	rig.Check(stream.SendMsg(new(echo.Payload)))
+	rig.Check(stream.CloseSend())
 	go func() { rig.Check(countGRPC(stream, newTally(j, c))) }()
 }
 
