@@ -1,6 +1,8 @@
 package grpcbridge
 
 import (
+	"net"
+	"net/netip"
 	"sync"
 	"time"
 
@@ -25,12 +27,16 @@ type clients struct {
 	sweeping bool // a timer is set
 }
 
-type clientKey struct{ addr, identity string }
+// A clientKey has one of its two addresses. The second spares each call the making of a string.
+type clientKey struct {
+	addr, identity string
+	tcp            netip.AddrPort
+}
 
 type client struct {
 	*engine.Guest
-	clientKey
-	age connectionAge
+	addr string
+	age  connectionAge
 
 	// Guarded by clients.mu.
 	calls  int
@@ -38,10 +44,9 @@ type client struct {
 }
 
 // enter returns the client for a call. Leave must follow.
-func (t *clients) enter(addr, identity string) *client {
+func (t *clients) enter(key clientKey) *client {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	key := clientKey{addr, identity}
 	c := t.known[key]
 	if c == nil || c.Ended() {
 		c = t.add(key)
@@ -65,7 +70,11 @@ func (t *clients) add(key clientKey) *client {
 		t.sweeping = true
 		time.AfterFunc(idlePeriod, t.tick)
 	}
-	c := &client{Guest: t.node.NewGuest(key.addr, key.identity), clientKey: key}
+	addr := key.addr
+	if key.tcp.IsValid() {
+		addr = net.TCPAddrFromAddrPort(key.tcp).String()
+	}
+	c := &client{Guest: t.node.NewGuest(addr, key.identity), addr: addr}
 	c.age.start(t.node)
 	t.known[key] = c
 	return c

@@ -68,7 +68,7 @@ func (h *handler) exchange(method *httpMethod, w *responseWriter, r *http.Reques
 	if err != nil {
 		return err
 	}
-	from := h.clients.enter(r.RemoteAddr, identity)
+	from := h.clients.enter(clientKey{addr: r.RemoteAddr, identity: identity})
 	defer h.clients.leave(from)
 	age, own := r.Context().Value(ownConnection{h.node}).(*connectionAge)
 	if cmp.Or(age, &from.age).reached() {
@@ -108,8 +108,8 @@ func (b *bridged) serveHTTP(ctx context.Context, x *exchange) ([]byte, error) {
 	return b.serve(ctx, x.client, x, x.request, x.stopping)
 }
 
-func (x *exchange) readMetadata(add func(key, value string)) error {
-	return fromHeader(x.RequestHeader(), add)
+func (x *exchange) readMetadata(pairs *pairList) error {
+	return fromHeader(x.RequestHeader(), pairs.add)
 }
 
 func (x *exchange) parameterHeaders() (binary, text []string, _ error) {

@@ -3,6 +3,7 @@ package grpcbridge
 import (
 	"context"
 	"crypto/tls"
+	"net"
 	"reflect"
 	"strings"
 
@@ -43,8 +44,7 @@ type mountedCall struct {
 
 // begin takes whether an interceptor is shown the messages. A codec other than protobuf's needs their fields too.
 func (m *grpcMethod) begin(ctx context.Context, intercepted bool) *mountedCall {
-	c := &mountedCall{ctx: ctx}
-	c.metadata, _ = grpcmetadata.FromIncomingContext(ctx)
+	c := &mountedCall{ctx: ctx, metadata: grpcconv.IncomingMetadata(ctx)}
 	if kind := c.metadata["content-type"]; intercepted || len(kind) != 1 || kind[0] != grpcType && kind[0] != grpcType+"+proto" {
 		c.input, c.output = m.input, m.output
 	}
@@ -102,33 +102,36 @@ func (m *grpcMethod) respond(c *mountedCall, request any) (response any, err err
 	return response, nil
 }
 
-func (m *grpcMethod) call(c *mountedCall, request []byte) ([]byte, error) {
+func (m *grpcMethod) call(c *mountedCall, request []byte) (_ []byte, err error) {
 	var (
-		addr  string
+		key   clientKey
 		state *tls.ConnectionState
 	)
-	if p, ok := peer.FromContext(c.ctx); ok && p.Addr != nil {
-		addr = p.Addr.String()
+	if p, ok := peer.FromContext(c.ctx); ok {
+		if tcp, isTCP := p.Addr.(*net.TCPAddr); isTCP {
+			key.tcp = tcp.AddrPort()
+		} else if p.Addr != nil {
+			key.addr = p.Addr.String()
+		}
 		if info, secure := p.AuthInfo.(credentials.TLSInfo); secure {
 			state = &info.State
 		}
 	}
-	identity, err := m.identify(c.ctx, m.service, state)
-	if err != nil {
+	if key.identity, err = m.identify(c.ctx, m.service, state); err != nil {
 		return nil, err
 	}
-	from := m.clients.enter(addr, identity)
+	from := m.clients.enter(key)
 	defer m.clients.leave(from)
 	return m.serve(c.ctx, from, c, request, m.stopping)
 }
 
-func (c *mountedCall) readMetadata(add func(key, value string)) error {
+func (c *mountedCall) readMetadata(pairs *pairList) error {
 	for key, values := range c.metadata {
-		if strings.HasPrefix(key, ":") || reserved(key) {
+		if strings.HasPrefix(key, ":") || reserved(strings.ToLower(key)) {
 			continue
 		}
 		for _, value := range values {
-			add(key, value)
+			pairs.add(key, value)
 		}
 	}
 	return nil

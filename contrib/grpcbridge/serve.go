@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"slices"
+	"sync"
 
 	"google.golang.org/protobuf/reflect/protoreflect"
 
@@ -37,8 +38,8 @@ type bridged struct {
 
 // An incoming is a client's call, as its server carries it. Messages are in protobuf's encoding.
 type incoming interface {
-	// readMetadata passes add the request's, without the reserved keys.
-	readMetadata(add func(key, value string)) error
+	// readMetadata adds the request's to pairs, without the reserved keys.
+	readMetadata(pairs *pairList) error
 	// parameterHeaders returns the values of parametersKey, decoded, and of parametersJSONKey.
 	parameterHeaders() (binary, text []string, err error)
 	// receive returns the next item, or io.EOF itself after the last of a complete stream.
@@ -78,18 +79,11 @@ func (b *bridged) serve(ctx context.Context, from *client, in incoming, request 
 	if !stopping && b.node.Draining() {
 		return nil, errShuttingDown
 	}
-	ctx, err := metadata.WithAll(ctx, b.node.Limits().Metadata, func(add func(key, value string)) error {
-		add(clientAddrKey, from.addr)
-		return in.readMetadata(add)
-	})
-	if err == nil && b.parameters != nil {
-		request, err = b.readParameters(in)
-	}
-	if err = cmp.Or(err, b.checkSize(request)); err != nil {
+	visit, err := b.start(ctx, from, in, request)
+	if err != nil {
 		return nil, err
 	}
 	var lost error
-	visit := from.Call(ctx, b.method, request)
 	if b.method.Streams() {
 		defer context.AfterFunc(ctx, visit.Interrupt)()
 		if b.descriptor.IsStreamingClient() {
@@ -119,6 +113,40 @@ func (b *bridged) serve(ctx context.Context, from *client, in incoming, request 
 		return nil, b.contract.explain(err)
 	}
 	return unpool(reply), nil
+}
+
+func (b *bridged) start(ctx context.Context, from *client, in incoming, request []byte) (_ *engine.Visit, err error) {
+	if b.parameters != nil {
+		request, err = b.readParameters(in)
+	}
+	pairs, _ := pairLists.Get().(*pairList)
+	defer pairLists.Put(pairs)
+	pairs.encoded, pairs.limit = metadata.Append(pairs.encoded[:0], clientAddrKey, from.addr), b.node.Limits().Metadata
+	if err = cmp.Or(err, b.checkSize(request), in.readMetadata(pairs)); err != nil {
+		return nil, err
+	}
+	// What middleware has added comes last, and so wins.
+	if added := metadata.Of(ctx); added != nil {
+		pairs.encoded = append(pairs.encoded, added.Request...)
+	}
+	if len(pairs.encoded) > pairs.limit {
+		return nil, status.Errorf(status.ResourceExhausted, "the metadata is over the server's limit of %d bytes", pairs.limit)
+	}
+	return from.Call(ctx, b.method, pairs.encoded, request), nil
+}
+
+// A pairList is a request's metadata, which stops growing once it is over its limit.
+type pairList struct {
+	encoded []byte
+	limit   int
+}
+
+var pairLists = sync.Pool{New: func() any { return new(pairList) }}
+
+func (l *pairList) add(key, value string) {
+	if len(l.encoded) <= l.limit {
+		l.encoded = metadata.Append(l.encoded, key, value)
+	}
 }
 
 // unpool returns bytes that may be kept. Only a small buffer is worth a copy.

@@ -18,9 +18,9 @@ func TestIdleClientsAreForgotten(t *testing.T) {
 		}
 		defer node.Close()
 		table := &clients{node: (*engine.Node)(node)}
-		busy := table.enter("busy", DefaultIdentity)
+		busy := table.enter(clientKey{addr: "busy"})
 		for i := range 3 * manyClients {
-			table.leave(table.enter(strconv.Itoa(i), DefaultIdentity))
+			table.leave(table.enter(clientKey{addr: strconv.Itoa(i)}))
 		}
 		if got := table.node.Usage().Connections; got > manyClients {
 			t.Errorf("%d clients are remembered", got)

@@ -32,17 +32,13 @@ type Visit struct {
 	failure  *status.Error
 }
 
-// Call starts a call of a registered method, with the deadline and the metadata of ctx, whose values
-// the handler sees. The request must never change. Wait must follow, on a goroutine.
-func (g *Guest) Call(ctx context.Context, m *desc.Method, request []byte) *Visit {
+// Call starts a call of a registered method, with the deadline of ctx, whose values the handler sees.
+// It copies pairs, the encoded metadata, but the request must never change. Wait must follow, on a goroutine.
+func (g *Guest) Call(ctx context.Context, m *desc.Method, pairs, request []byte) *Visit {
 	c := g.conn
-	v := &Visit{conn: c, ctx: ctx, values: visitValues{caller: context.WithoutCancel(ctx)}}
+	v := &Visit{conn: c, ctx: ctx, values: visitValues{caller: ctx}}
 	if m.Streams() {
 		v.pipe = newPipe(v)
-	}
-	var pairs []byte
-	if carried := metadata.Of(ctx); carried != nil {
-		pairs = carried.Request
 	}
 	deadline, _ := ctx.Deadline()
 
@@ -61,9 +57,6 @@ func (g *Guest) Call(ctx context.Context, m *desc.Method, request []byte) *Visit
 		in.ctx.SetMetadata(pairs)
 	}
 	err := in.vet(new(frame.Frame))
-	if limit := c.node.limits.Metadata; err == nil && len(pairs) > limit {
-		err = status.OverLimit("the metadata", len(pairs), limit, "receiver")
-	}
 	if v.values.Context = in.binding.origin.Values; v.values.Context != nil {
 		in.ctx.SetValues(&v.values)
 	}
@@ -95,7 +88,7 @@ func (v *visitValues) Value(key any) any {
 	if found := v.Context.Value(key); found != nil {
 		return found
 	}
-	found := v.caller.Value(key)
+	found := context.WithoutCancel(v.caller).Value(key)
 	if _, ours := found.(*metadata.Context); ours {
 		return nil // or the handler's calls would forward the request's metadata
 	}
