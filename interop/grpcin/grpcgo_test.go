@@ -34,7 +34,7 @@ func (panicker) Fatalf(format string, args ...any) { panic(fmt.Sprintf(format, a
 
 func init() { grpclog.SetLoggerV2(panicker{grpclog.NewLoggerV2(io.Discard, io.Discard, io.Discard)}) }
 
-func dialTestService(t *testing.T, mode rpc.Mode, options ...grpc.CallOption) *grpc.ClientConn {
+func dialTestService(t *testing.T, serve server, mode rpc.Mode, options ...grpc.CallOption) *grpc.ClientConn {
 	t.Helper()
 	addr := serve(t, func(node *rpc.Node) *rpc.Export {
 		grpc_testingrpc.RegisterUnimplementedService(node, hiddenService{}, mode)
@@ -62,11 +62,24 @@ var cases = map[string]func(context.Context, pb.TestServiceClient, ...grpc.CallO
 	"timeout_on_sleeping_server":  interop.DoTimeoutOnSleepingServer,
 }
 
+// intercepting makes the bridge decode every message.
+var intercepting = []grpc.ServerOption{
+	grpc.UnaryInterceptor(func(ctx context.Context, request any, _ *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
+		return next(ctx, request)
+	}),
+	grpc.StreamInterceptor(func(service any, s grpc.ServerStream, _ *grpc.StreamServerInfo, next grpc.StreamHandler) error {
+		return next(service, struct{ grpc.ServerStream }{s})
+	}),
+}
+
 func TestInteropCases(t *testing.T) {
 	for setting, conn := range map[string]*grpc.ClientConn{
-		"loop":     dialTestService(t, rpc.OnLoop),
-		"parallel": dialTestService(t, rpc.Parallel),
-		"gzip":     dialTestService(t, rpc.Parallel, grpc.UseCompressor(gzip.Name)),
+		"Mount/loop":          dialTestService(t, serveMounted(), rpc.OnLoop),
+		"Mount/parallel":      dialTestService(t, serveMounted(), rpc.Parallel, grpc.UseCompressor(gzip.Name)),
+		"Mount/intercepted":   dialTestService(t, serveMounted(intercepting...), rpc.OnLoop),
+		"NewHandler/loop":     dialTestService(t, serveHandler, rpc.OnLoop),
+		"NewHandler/parallel": dialTestService(t, serveHandler, rpc.Parallel),
+		"NewHandler/gzip":     dialTestService(t, serveHandler, rpc.Parallel, grpc.UseCompressor(gzip.Name)),
 	} {
 		run := func(name string, do func(context.Context)) {
 			t.Run(setting+"/"+name, func(t *testing.T) {
@@ -88,8 +101,10 @@ func TestInteropCases(t *testing.T) {
 	}
 }
 
-func TestHealthClient(t *testing.T) {
-	list, err := grpc_health_v1.NewHealthClient(dialTestService(t, rpc.OnLoop)).List(t.Context(), nil)
+func TestHealthClient(t *testing.T) { eachServer(t, testHealthClient) }
+
+func testHealthClient(t *testing.T, serve server) {
+	list, err := grpc_health_v1.NewHealthClient(dialTestService(t, serve, rpc.OnLoop)).List(t.Context(), nil)
 	must(t, err)
 	if got := list.Statuses; len(got) != 2 || got["grpc.testing.TestService"].GetStatus() != grpc_health_v1.HealthCheckResponse_SERVING {
 		t.Errorf("got %v", got)
@@ -97,7 +112,7 @@ func TestHealthClient(t *testing.T) {
 }
 
 func TestReflectionCutsAProtoFileDown(t *testing.T) {
-	stream, err := grpc_reflection_v1.NewServerReflectionClient(dialTestService(t, rpc.OnLoop)).ServerReflectionInfo(t.Context())
+	stream, err := grpc_reflection_v1.NewServerReflectionClient(dialTestService(t, serveHandler, rpc.OnLoop)).ServerReflectionInfo(t.Context())
 	must(t, err)
 	must(t, stream.Send(&grpc_reflection_v1.ServerReflectionRequest{
 		MessageRequest: &grpc_reflection_v1.ServerReflectionRequest_FileContainingSymbol{FileContainingSymbol: "grpc.testing.TestService"},

@@ -60,7 +60,7 @@ func (s shelves) Suggest(_ context.Context, title string) error {
 	return nil
 }
 
-func serveLibrary(t *testing.T) (addr string, wantSuggestion func(string)) {
+func serveLibrary(t *testing.T, serve server) (addr string, wantSuggestion func(string)) {
 	t.Parallel()
 	s := shelves{make(chan string, 1)}
 	addr = serve(t, func(node *rpc.Node) *rpc.Export { return library.RegisterLibrary(node, s, rpc.OnLoop) })
@@ -112,7 +112,12 @@ func (r result) prints(parts ...string) {
 }
 
 func TestGrpcurl(t *testing.T) {
-	addr, wantSuggestion := serveLibrary(t)
+	t.Parallel()
+	eachServer(t, testGrpcurl)
+}
+
+func testGrpcurl(t *testing.T, serve server) {
+	addr, wantSuggestion := serveLibrary(t, serve)
 	call := func(method, input string, flags ...string) result {
 		return run(t, input, "grpcurl", append(flags, "-plaintext", "-d", "@", addr, method)...)
 	}
@@ -134,7 +139,7 @@ func curl(t *testing.T, addr, method, kind, body string) result {
 }
 
 func TestCurlWithJSON(t *testing.T) {
-	addr, wantSuggestion := serveLibrary(t)
+	addr, wantSuggestion := serveLibrary(t, serveHandler)
 	curl(t, addr, "Find", "application/json", `{"title": "Emma"}`).succeeds("200 OK", `"pages":"474"`, `"tags":["novel"]`)
 	curl(t, addr, "Find", "application/json", `{"title": "Kim"}`).succeeds("404 Not Found", `{"code":"not_found","message":"we have no Kim"}`)
 	curl(t, addr, "Suggest", "application/json", `{"title": "Kim"}`).succeeds("200 OK")
@@ -143,7 +148,7 @@ func TestCurlWithJSON(t *testing.T) {
 
 // The bytes are written out, so that no part of the bridge's own library is on the client's side.
 func TestCurlWithGRPCWeb(t *testing.T) {
-	addr, _ := serveLibrary(t)
+	addr, _ := serveLibrary(t, serveHandler)
 	const kind = "application/grpc-web+proto"
 	curl(t, addr, "Find", kind, "\x00\x00\x00\x00\x06\x0a\x04Emma").succeeds("HTTP/1.1 200", "\x04Emma\x10\xda\x03", "grpc-status: 0")
 	curl(t, addr, "Find", kind, "\x00\x00\x00\x00\x05\x0a\x03Kim").succeeds("Grpc-Status: 5", "we have no Kim")
@@ -151,7 +156,12 @@ func TestCurlWithGRPCWeb(t *testing.T) {
 }
 
 func TestPython(t *testing.T) {
-	addr, wantSuggestion := serveLibrary(t)
+	t.Parallel()
+	eachServer(t, testPython)
+}
+
+func testPython(t *testing.T, serve server) {
+	addr, wantSuggestion := serveLibrary(t, serve)
 	python, dir := cmp.Or(os.Getenv("PYTHON"), "python3"), t.TempDir()
 	if r := run(t, "", python, "-c", "import grpc, google.protobuf"); r.err != nil {
 		t.Fatalf("this test needs a Python with grpcio and protobuf, as python3 or in $PYTHON: %s", r.output)
