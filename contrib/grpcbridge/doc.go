@@ -1,33 +1,49 @@
 // Package grpcbridge connects a node to gRPC, in both directions.
 //
-// [NewHandler] serves chosen services of a node to clients of gRPC, gRPC-Web and
-// Connect, with reflection and health checks. In the other direction, stubs call
+// [Mount] puts chosen services of a node on a gRPC server. [NewHandler] serves them over
+// HTTP, to clients of Connect, gRPC-Web and gRPC. In the other direction, stubs call
 // gRPC servers at grpc:// addresses.
 //
 // Codes, error text, deadlines, cancellation, metadata and streams carry over.
 // docs/grpc.md is the guide. The sections below give the exact rules.
 //
-// # A handler's clients
+// # Clients
 //
-// No key can be issued for the default identity, gRPC. Use [Identity] for a handler
-// that stands behind your own check. NewHandler fails if a service's rpc.Allow lacks
-// the identity. Clients are not among the node's Callers, and rpc.Caller does not tell
-// one from another.
+// A certificate gives an identity only if TLS has verified its chain. If a callback of
+// your own does that, as with SPIFFE, pass the name to [WithIdentity]. A service whose
+// rpc.Allow has gRPC is open to all: a certificate that it does not name counts as none.
+// With [Identity], Mount and NewHandler fail if a service's rpc.Allow lacks that name.
+//
+// Each connection, and each identity on it, is a caller with the limits of a peer. So
+// one that stalls its streams uses up only its own share. Connections are told apart by
+// their addresses, and those over a Unix socket count as one. Clients are not among the
+// node's Callers, and rpc.Limits.Connections does not count them, so limit those in the
+// server. A client's rpc.Caller ends after a minute or two without calls, or sooner when
+// there are over a thousand clients. The metadata grpc-client-addr has its address.
 //
 // Middleware can add request metadata with rpc.WithMetadata on the request's context.
 // Its value comes after any that the client sent for the key, so Get returns it. Set it
 // on every request, or a client can supply its own.
 //
-// Each HTTP connection has the limits of a peer, so one that stalls its streams uses up
-// only its own share. While more than 64 connections have calls in flight, a further
-// one shares with the least busy. One-way handlers that are still running may count
-// against one other client in 64. rpc.Limits.Connections does not count HTTP
-// connections, so limit those in the HTTP server.
+// # Mounted services
+//
+// The server's interceptors see each message as its generated type, or for a service
+// that is a Go interface, as a dynamicpb.Message. That costs one more decoding and
+// encoding. Where no interceptor sees a message, stats handlers are shown an Empty whose
+// unknown fields hold it. A codec for protobuf must take any proto.Message.
+//
+// The server's reflection looks in protobuf's global registry, so Mount adds the services
+// there, unless the node has rpc.NoReflection. Messages that grpc-go holds are bounded by
+// the server's own limits, and do not count against rpc.Limits.Memory.
+//
+// # The HTTP handler
 //
 // A message over 4 KiB counts against rpc.Limits.Memory while its client is sending it
-// or has not read it. A request that is not a stream's item counts until its call ends.
-// Past the client's share, the call fails with ResourceExhausted. The handler may hold
-// a further Memory bytes of queued requests and unread streams.
+// or has not read it. Past the client's share, the call fails with ResourceExhausted.
+//
+// A connection that has reached rpc.MaxConnectionAge is closed gracefully at its next
+// call. GET needs the service's own .proto file to be linked, which it is if it shares a
+// Go package with one of the service's messages.
 //
 // [MaxRequestSize] applies both before and after decompression, and reading stops at
 // that size. A gRPC client gets compressed responses only if it compresses its request.
@@ -36,11 +52,11 @@
 //
 // # Errors, metadata and JSON
 //
-// An error's text is cut at 6 KiB, or at 1 KiB if there are details. A panic's text
-// stays in the log. As a detail, a marked error type is its message in the .rpc.proto,
+// A panic's text stays in the log. An error's text is cut at 6 KiB. The HTTP handler cuts
+// it at 1 KiB if there are details, and leaves out details past 3 KiB with a note.
+// As a detail, a marked error type is its message in the .rpc.proto,
 // which reflection does not describe. A marked variable is a google.rpc.ErrorInfo, with
-// its name as the reason and its package as the domain. Details past 3 KiB are left
-// out, and the text says so.
+// its name as the reason and its package as the domain.
 //
 // The headers of HTTP and of the protocols, such as content-type and grpc-*, are left
 // out of request metadata. A stream sends its headers as soon as the handler calls
@@ -53,10 +69,10 @@
 //
 // JSON is protobuf's JSON for the .rpc.proto. A 64-bit number is a string, a time.Time
 // is an object with "seconds", and a protobuf message inside a Go type is its bytes in
-// base64. Unknown fields and unknown names of enum values are skipped. A Go string that
-// is not UTF-8 can travel only in binary.
+// base64. Fields and names of enum values that the schema lacks are skipped. A Go string
+// that is not UTF-8 can travel only in binary.
 //
-// # Reflection and health
+// # The HTTP handler's reflection and health
 //
 // Both know only the listed services, and interceptors do not see their calls.
 // Reflection describes only the messages that those services use, without comments, and

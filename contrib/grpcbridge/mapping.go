@@ -9,7 +9,9 @@ import (
 	"unicode/utf8"
 
 	"connectrpc.com/connect"
+	grpcstatus "google.golang.org/grpc/status"
 
+	"github.com/rpcgen/rpcgen/contrib/internal/grpcconv"
 	"github.com/rpcgen/rpcgen/internal/status"
 )
 
@@ -30,7 +32,7 @@ var transportKeys = []string{
 
 // usualHeaders are reserved, and on so many calls that changing their case would show.
 var usualHeaders = map[string]bool{
-	"Content-Type": true, "Host": true, "Te": true, "Grpc-Timeout": true, "Grpc-Status": true, "Grpc-Message": true, acceptedEncodings: true,
+	"Content-Type": true, "Host": true, "Te": true, "Grpc-Timeout": true, acceptedEncodings: true,
 }
 
 // reserved reports whether a key, in lower case, belongs to HTTP or to one of the protocols on it.
@@ -85,29 +87,17 @@ func eachSendable(metadata map[string][]string, add func(key, value string)) (er
 	if len(metadata) == 0 {
 		return nil
 	}
-	refuse := func(key, why string) {
-		if err == nil {
-			err = status.Errorf(status.Internal, "gRPC cannot carry the metadata %.100q: %s", key, why)
-		}
-	}
 	for _, key := range slices.Sorted(maps.Keys(metadata)) {
 		for _, value := range metadata[key] {
-			switch {
-			case key == "" || strings.Trim(key, "abcdefghijklmnopqrstuvwxyz0123456789-_.") != "":
-				refuse(key, "a key has only letters, digits and - _ .")
-			case reserved(key):
-				refuse(key, "the key is reserved")
-			case !strings.HasSuffix(key, binarySuffix) && (strings.ContainsFunc(value, unprintable) || strings.TrimSpace(value) != value):
-				refuse(key, "unless a key ends in -bin, its values are printable ASCII with no space at either end")
-			default:
+			if why := grpcconv.Unfit(key, value, reserved); why == "" {
 				add(key, value)
+			} else if err == nil {
+				err = status.Errorf(status.Internal, "gRPC cannot carry the metadata %.100q: %s", key, why)
 			}
 		}
 	}
 	return err
 }
-
-func unprintable(r rune) bool { return r < ' ' || r > '~' }
 
 // Most of gRPC's libraries lose the code too when the trailers pass 8 KiB. Text is
 // counted after percent-encoding. Details travel in base64, with the text once more.
@@ -143,10 +133,17 @@ func toConnect(err error) *connect.Error {
 	return status
 }
 
+// toStatus is toConnect for grpc-go. It keeps all the details, as that library's own services do.
+func toStatus(err error) error {
+	s := grpcconv.Status(err).Proto()
+	s.Message = cutText(s.Message, maxMessageText)
+	return grpcstatus.ErrorProto(s)
+}
+
 func cutText(text string, room int) string {
 	text = strings.ToValidUTF8(text, "\uFFFD")
 	for at, r := range text {
-		if room--; unprintable(r) || r == '%' {
+		if room--; grpcconv.Unprintable(r) || r == '%' {
 			room -= 3*utf8.RuneLen(r) - 1
 		}
 		if room < 0 {

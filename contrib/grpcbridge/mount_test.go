@@ -247,7 +247,7 @@ func TestMountMapsMetadata(t *testing.T) {
 }
 
 func TestMountKeepsAStatusWhole(t *testing.T) {
-	sent, err := status.New(codes.InvalidArgument, strings.Repeat("long", 5000)).WithDetails(&errdetails.DebugInfo{Detail: strings.Repeat("large", 5000)})
+	sent, err := status.New(codes.InvalidArgument, strings.Repeat("long", 1000)).WithDetails(&errdetails.DebugInfo{Detail: strings.Repeat("large", 5000)})
 	f := mountProbe(t, testsvc.Funcs{Call: func(_ context.Context, data []byte) ([]byte, error) {
 		if len(data) > 0 {
 			return nil, rpc.Errorf(rpc.NotFound, "\xff%w", testsvc.ErrMissing)

@@ -97,7 +97,7 @@ func (m *grpcMethod) respond(c *mountedCall, request any) (response any, err err
 		response, err = unmarshalMessage(c.output, encoded)
 	}
 	if err != nil {
-		return nil, grpcconv.Status(err).Err()
+		return nil, toStatus(err)
 	}
 	return response, nil
 }

@@ -12,11 +12,12 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
+	"github.com/rpcgen/rpcgen/contrib/internal/grpcconv"
 	"github.com/rpcgen/rpcgen/internal/engine"
 )
 
 // The oldest grpc-go has no function that adds a RequestInfo to a context.
-var requestInfoKey = keyOf(func(ctx context.Context) { credentials.RequestInfoFromContext(ctx) })
+var requestInfoKey = grpcconv.KeyOf(func(ctx context.Context) { credentials.RequestInfoFromContext(ctx) })
 
 var errNotEncrypted = status.Error(codes.Unauthenticated, "transport: cannot send secure credentials on an insecure connection")
 

@@ -1,7 +1,6 @@
 package grpcgo
 
 import (
-	"context"
 	"io"
 	"maps"
 	"slices"
@@ -108,22 +107,4 @@ func toStatus(err error) error {
 		return err
 	}
 	return grpcconv.Status(err).Err()
-}
-
-// A keyProbe learns the key that a function asks a context for.
-type keyProbe struct {
-	context.Context
-	key any
-}
-
-func (p *keyProbe) Value(key any) any {
-	p.key = key
-	return nil
-}
-
-// keyOf returns the key that read looks up. With it, a context can make the value only when somebody asks.
-func keyOf(read func(context.Context)) any {
-	p := &keyProbe{Context: context.Background()}
-	read(p)
-	return p.key
 }

@@ -8,13 +8,14 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/peer"
 
+	"github.com/rpcgen/rpcgen/contrib/internal/grpcconv"
 	"github.com/rpcgen/rpcgen/internal/transport"
 )
 
 var (
-	incomingKey = keyOf(func(ctx context.Context) { metadata.FromIncomingContext(ctx) })
-	peerKey     = keyOf(func(ctx context.Context) { peer.FromContext(ctx) })
-	streamKey   = keyOf(func(ctx context.Context) { grpc.ServerTransportStreamFromContext(ctx) })
+	incomingKey = grpcconv.IncomingKey
+	peerKey     = grpcconv.KeyOf(func(ctx context.Context) { peer.FromContext(ctx) })
+	streamKey   = grpcconv.KeyOf(func(ctx context.Context) { grpc.ServerTransportStreamFromContext(ctx) })
 )
 
 // A serverContext adds grpc-go's values to a handler's context. It makes each only when asked, and most calls never ask.

@@ -51,14 +51,6 @@ func (s *StreamCall) Close() {
 	s.call.Stream().FreeLeftovers()
 }
 
-// AwaitHeader is that of the call's stream.
-func (s *StreamCall) AwaitHeader() (header map[string][]string, came bool) {
-	return s.call.Stream().AwaitHeader()
-}
-
-// PassOn passes on the call's response stream.
-func (s *StreamCall) PassOn(send ItemSender) error { return PassOn(s.parent, s.call.Stream(), send) }
-
 // Wait returns the call once it has finished.
 func (s *StreamCall) Wait() *engine.Call {
 	if err := s.finished.Wait(context.Background(), s.call.Method().Awaiting()); err != nil {

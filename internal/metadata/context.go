@@ -101,10 +101,3 @@ func (c *Collector) All() map[string][]string {
 	defer c.mu.Unlock()
 	return Decode(c.encoded)
 }
-
-// Split is All for one call, whose reply may hold a header too.
-func (c *Collector) Split() (header, trailer map[string][]string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return Split(c.encoded)
-}

@@ -8,6 +8,7 @@ import (
 
 	grpcmetadata "google.golang.org/grpc/metadata"
 
+	"github.com/rpcgen/rpcgen/contrib/internal/grpcconv"
 	"github.com/rpcgen/rpcgen/internal/metadata"
 	"github.com/rpcgen/rpcgen/internal/status"
 )
@@ -35,29 +36,12 @@ func withMetadata(ctx context.Context, encoded []byte) (context.Context, error) 
 	md := metadata.Decode(encoded)
 	for key, values := range md {
 		for _, value := range values {
-			if why := unfit(key, value); why != "" {
+			if why := grpcconv.Unfit(key, value, reserved); why != "" {
 				return nil, status.Refusal(status.InvalidArgument, "gRPC cannot carry the metadata %.100q: %s", key, why)
 			}
 		}
 	}
 	return grpcmetadata.NewOutgoingContext(ctx, md), nil
-}
-
-func unfit(key, value string) (why string) {
-	switch {
-	case key == "" || strings.ContainsFunc(key, foreignToKeys):
-		return "a key has only letters, digits and - _ ."
-	case reserved(key):
-		return "the key is reserved"
-	case strings.HasSuffix(key, "-bin"):
-	case strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r > '~' }) || strings.TrimSpace(value) != value:
-		return "unless a key ends in -bin, its values are printable ASCII with no space at either end"
-	}
-	return ""
-}
-
-func foreignToKeys(r rune) bool {
-	return (r < 'a' || r > 'z') && (r < '0' || r > '9') && r != '-' && r != '_' && r != '.'
 }
 
 // appendMetadata adds a response's header or trailer to b, up to limit bytes in all.
