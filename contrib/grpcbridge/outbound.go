@@ -72,8 +72,8 @@ func TLS(config *tls.Config) OutboundOption {
 }
 
 // DialOptions adds options of grpc-go, such as an authority, a dialer or credentials for each
-// call. They come after the bridge's own, and so replace those. Two things stay as they are: a
-// retry policy has no effect, and interceptors and stats handlers see messages only as encoded bytes.
+// call. They come after the bridge's own, and so replace those. A retry policy has no effect,
+// and neither has a codec: interceptors and stats handlers see messages only as encoded bytes.
 func DialOptions(options ...grpc.DialOption) OutboundOption {
 	if slices.Contains(options, nil) {
 		return OutboundOption{err: errors.New("grpcbridge.DialOptions was given nil")}

@@ -50,16 +50,16 @@ type Method struct {
 	// Decode has a function for each schema.Part that the method has, for inspectors.
 	Decode [4]func(log *logs.Log, encoded []byte, maxSize int) (any, error)
 
-	fullName, awaiting string
+	path, awaiting string
 }
 
 // NewMethod is cheap: the method's schema is worked out when first needed.
 func NewMethod(spec MethodSpec) *Method {
-	m := &Method{MethodSpec: spec, fullName: spec.Service.Name + "/" + spec.Name}
+	m := &Method{MethodSpec: spec, path: "/" + spec.Service.Name + "/" + spec.Name}
 	m.GoName = cmp.Or(m.GoName, m.Name)
-	m.awaiting = "the reply to " + m.fullName
-	m.Handling = sched.Activity{Role: "handler", Method: m.fullName}
-	m.CallingBack = sched.Activity{Role: "callback", Method: m.fullName}
+	m.awaiting = "the reply to " + m.FullName()
+	m.Handling = sched.Activity{Role: "handler", Method: m.FullName()}
+	m.CallingBack = sched.Activity{Role: "callback", Method: m.FullName()}
 	m.Schema = sync.OnceValue(func() []byte {
 		// A service without a schema, which no generator writes, takes any caller's.
 		described, _ := schema.Method(spec.Service.Schema, spec.Name)
@@ -72,7 +72,10 @@ func NewMethod(spec MethodSpec) *Method {
 func (m *Method) Awaiting() string { return m.awaiting }
 
 // FullName returns "package.Service/Method".
-func (m *Method) FullName() string { return m.fullName }
+func (m *Method) FullName() string { return m.path[1:] }
+
+// Path is FullName after a slash.
+func (m *Method) Path() string { return m.path }
 
 // Streams reports whether either side sends a stream.
 func (m *Method) Streams() bool { return m.Shape > OneWay }

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/frame"
@@ -24,13 +25,15 @@ type Courier interface {
 // CourierConn returns what Config.DialScheme should, for a courier. Local describes its
 // server, and must have a Usable that ends by the time that the courier is closed.
 func CourierConn(c Courier, local Local) transport.Conn {
-	return &courierConn{Courier: c, noWire: noWire{local: local}}
+	return &courierConn{Courier: c, noWire: noWire{local: local}, next: make(chan *Errand)}
 }
 
 type courierConn struct {
 	Courier
 	noWire
 	errands mux.Table[Errand] // of the conn's calls; guarded by the peer's lock
+	next    chan *Errand      // to a goroutine that is idle
+	idle    atomic.Int32
 }
 
 func (c *courierConn) Close(string)           { c.Courier.Close() }
@@ -39,6 +42,9 @@ func (*courierConn) RoundTrip() time.Duration { return 0 }
 // Each errand is a goroutine, so a method has a window of this many. A request takes one
 // more place for each errandBytes. A stream takes none, since it has a goroutine anyway.
 const maxErrands, errandBytes = 4096, 16 << 10
+
+// maxIdle is how many goroutines a connection keeps between errands.
+const maxIdle = 64
 
 // assumeHello stands in for the greeting. The server applies its own limits.
 func (c *conn) assumeHello() {
@@ -74,12 +80,30 @@ func (c *conn) handOver(call *Call, w *window) {
 		} else {
 			e.ctx, e.cancel = context.WithDeadline(e.ctx, call.deadline)
 		}
-		c.node.host.Go(sched.Application, e.run)
+		select {
+		case c.courier.next <- e:
+		default:
+			c.node.host.Go(sched.Plumbing, func() { c.courier.work(e) })
+		}
 	}
 	call.conn, call.id, call.state, call.body = c, c.nextID, callSent, nil
 	c.nextID += 2
 	c.calls.Add(call.id, call)
 	c.courier.errands.Add(call.id, e)
+}
+
+// work runs e, and then waits for more, because a courier's deep stack is costly to grow.
+func (c *courierConn) work(e *Errand) {
+	for e != nil {
+		e.run()
+		if e = nil; c.idle.Add(1) <= maxIdle {
+			select {
+			case e = <-c.next:
+			case <-c.local.Usable.Done():
+			}
+		}
+		c.idle.Add(-1)
+	}
 }
 
 // recall cuts an errand off from its call, which is being settled.

@@ -40,7 +40,7 @@ func mirrored(t *testing.T, options ...rpc.NodeOption) (*rpc.Node, *rpc.Peer, *m
 	node, err := rpc.NewNode(rpc.NewKey(), append(options, *opaque.New[rpc.NodeOption](func(s *setup.Settings) error {
 		s.Dialers = map[string]setup.Dialer{"mirror": func(context.Context, *engine.Node, string) (transport.Conn, error) {
 			var local engine.Local
-			local.Usable, m.sendAway = context.WithCancel(context.Background())
+			local.Usable, m.sendAway = context.WithCancel(t.Context())
 			return engine.CourierConn(m, local), nil
 		}}
 		return nil

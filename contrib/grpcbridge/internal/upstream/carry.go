@@ -30,15 +30,12 @@ func (c *courier) Carry(ctx context.Context, e *engine.Errand) error {
 	return t.outcome(c.ask(t, e))
 }
 
-var unaryOptions = []grpc.CallOption{encoded}
-
 func (c *courier) ask(ctx context.Context, e *engine.Errand) error {
-	path := "/" + e.Method.FullName()
 	if carried := metadata.Of(ctx); carried == nil || carried.Responses == nil {
-		return c.conn.Invoke(ctx, path, e.Request(), &e.Reply, unaryOptions...)
+		return c.conn.Invoke(ctx, e.Method.Path(), e.Request(), &e.Reply)
 	}
 	var header, trailer grpcmetadata.MD
-	err := c.conn.Invoke(ctx, path, e.Request(), &e.Reply, encoded, grpc.Header(&header), grpc.Trailer(&trailer))
+	err := c.conn.Invoke(ctx, e.Method.Path(), e.Request(), &e.Reply, grpc.Header(&header), grpc.Trailer(&trailer))
 	first, tooLong := appendMetadata(nil, header, c.maxMetadata)
 	if len(first) > 0 {
 		first = metadata.EndHeader(first)
@@ -58,7 +55,7 @@ func (c *courier) converse(ctx context.Context, e *engine.Errand) error {
 	if kind.ClientStreams && len(e.Request()) > 0 {
 		ctx = grpcmetadata.AppendToOutgoingContext(ctx, parametersKey, string(e.Request()))
 	}
-	s, err := c.conn.NewStream(ctx, kind, "/"+e.Method.FullName(), encoded)
+	s, err := c.conn.NewStream(ctx, kind, e.Method.Path())
 	if err != nil {
 		return err
 	}

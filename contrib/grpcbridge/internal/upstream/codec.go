@@ -4,16 +4,12 @@ import (
 	"fmt"
 	"slices"
 
-	"google.golang.org/grpc"
-
 	"github.com/rpcgen/rpcgen/internal/buffer"
 )
 
 // passThrough is the codec of messages that are encoded already. It copies, because
 // grpc-go may still hold a request when its call has ended, and may reuse a response.
 type passThrough struct{}
-
-var encoded = grpc.ForceCodec(passThrough{})
 
 // Name is empty so that the content type is plain application/grpc, which every server takes.
 func (passThrough) Name() string { return "" }

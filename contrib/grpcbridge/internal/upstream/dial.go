@@ -65,7 +65,8 @@ func Dial(ctx context.Context, n *engine.Node, a Address, config Config) (transp
 		options = append(options, grpc.WithAuthority(cmp.Or(a.authority, "localhost")))
 	}
 	target := url.URL{Scheme: "passthrough", Path: "/" + a.place}
-	conn, err := grpc.NewClient(target.String(), append(options, config.Options...)...)
+	options = append(append(options, config.Options...), grpc.WithDefaultCallOptions(grpc.ForceCodec(passThrough{})))
+	conn, err := grpc.NewClient(target.String(), options...)
 	if err != nil {
 		return nil, err
 	}

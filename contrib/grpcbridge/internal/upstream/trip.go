@@ -57,6 +57,10 @@ func (tracker) HandleConn(context.Context, stats.ConnStats)                     
 func (tracker) TagRPC(ctx context.Context, _ *stats.RPCTagInfo) context.Context { return ctx }
 
 func (tracker) HandleRPC(ctx context.Context, event stats.RPCStats) {
+	switch event.(type) {
+	case *stats.InPayload, *stats.OutPayload: // one for each item of a stream
+		return
+	}
 	t, ok := ctx.Value(tripKey{}).(*trip)
 	if !ok {
 		return
