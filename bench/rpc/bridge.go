@@ -14,7 +14,6 @@ import (
 
 func serveMounted(j rig.Job) string { return startMounted(j) }
 
-// serveIntercepted makes the bridge decode each message for an interceptor.
 func serveIntercepted(j rig.Job) string {
 	return startMounted(j, grpc.UnaryInterceptor(func(ctx context.Context, request any, _ *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
 		return next(ctx, request)

@@ -27,10 +27,9 @@
 //
 // # Mounted services
 //
-// The server's interceptors see each message as its generated type, or for a service
-// that is a Go interface, as a dynamicpb.Message. That costs one more decoding and
-// encoding. Where no interceptor sees a message, stats handlers are shown an Empty whose
-// unknown fields hold it. A codec for protobuf must take any proto.Message.
+// The server's interceptors see each message of a .proto service as its generated type,
+// which costs one more decoding and encoding. Any other message is a proto.Message that
+// is decoded only if somebody looks at its fields. The server's codec must take those.
 //
 // The server's reflection looks in protobuf's global registry, so Mount adds the services
 // there, unless the node has rpc.NoReflection. Messages that grpc-go holds are bounded by

@@ -24,12 +24,6 @@ const (
 
 const binarySuffix = "-bin"
 
-var transportKeys = []string{
-	"accept-encoding", "connection", "content-encoding", "content-length", "content-type", "date", "expect", "host",
-	"keep-alive", "proxy-connection", "te", "trailer", "transfer-encoding", "upgrade", "x-grpc-web",
-	parametersKey, parametersJSONKey,
-}
-
 // usualHeaders are reserved, and on so many calls that changing their case would show.
 var usualHeaders = map[string]bool{
 	"Content-Type": true, "Host": true, "Te": true, "Grpc-Timeout": true, acceptedEncodings: true,
@@ -37,7 +31,13 @@ var usualHeaders = map[string]bool{
 
 // reserved reports whether a key, in lower case, belongs to HTTP or to one of the protocols on it.
 func reserved(key string) bool {
-	return strings.HasPrefix(key, "grpc-") || strings.HasPrefix(key, "connect-") || slices.Contains(transportKeys, key)
+	switch key {
+	case "accept-encoding", "connection", "content-encoding", "content-length", "content-type", "date", "expect", "host",
+		"keep-alive", "proxy-connection", "te", "trailer", "transfer-encoding", "upgrade", "x-grpc-web",
+		parametersKey, parametersJSONKey:
+		return true
+	}
+	return strings.HasPrefix(key, "grpc-") || strings.HasPrefix(key, "connect-")
 }
 
 // fromHeader passes add the metadata in h, with keys in lower case and in order.

@@ -291,7 +291,7 @@ func TestMountPassesDeadlineAndCancellation(t *testing.T) {
 	}
 }
 
-// endCounter counts the calls that a stats handler sees end.
+// An endCounter is a stats handler that passes on how each call ended.
 type endCounter struct{ ends chan error }
 
 func (endCounter) TagRPC(ctx context.Context, _ *stats.RPCTagInfo) context.Context   { return ctx }

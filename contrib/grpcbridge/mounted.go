@@ -5,13 +5,13 @@ import (
 	"crypto/tls"
 	"net"
 	"reflect"
+	"slices"
 	"strings"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 	grpcmetadata "google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/peer"
-	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/rpcgen/rpcgen/contrib/internal/grpcconv"
 	"github.com/rpcgen/rpcgen/internal/engine"
@@ -22,60 +22,44 @@ type grpcMethod struct {
 	*bridged
 	service       *engine.Export
 	path          string
-	input, output protoreflect.MessageType
+	input, output messageType
 	stopping      bool // the node's Shutdown stops the server
 }
 
 func newGRPCMethod(b *bridged, service *engine.Export, stopping bool) *grpcMethod {
 	return &grpcMethod{
 		bridged: b, service: service, path: "/" + b.method.FullName(), stopping: stopping,
-		input: messageType(b.descriptor.Input(), service.Desc()), output: messageType(b.descriptor.Output(), service.Desc()),
+		input: typeOf(b.descriptor.Input(), service.Desc()), output: typeOf(b.descriptor.Output(), service.Desc()),
 	}
 }
 
 // A mountedCall implements incoming for grpc-go.
 type mountedCall struct {
-	ctx      context.Context
-	stream   grpc.ServerStream // nil for a unary call
-	metadata grpcmetadata.MD
-	// input and output are nil while the messages can stay encoded.
-	input, output protoreflect.MessageType
-}
-
-// begin takes whether an interceptor is shown the messages. A codec other than protobuf's needs their fields too.
-func (m *grpcMethod) begin(ctx context.Context, intercepted bool) *mountedCall {
-	c := &mountedCall{ctx: ctx, metadata: grpcconv.IncomingMetadata(ctx)}
-	if kind := c.metadata["content-type"]; intercepted || len(kind) != 1 || kind[0] != grpcType && kind[0] != grpcType+"+proto" {
-		c.input, c.output = m.input, m.output
-	}
-	return c
+	method      *grpcMethod
+	ctx         context.Context
+	stream      grpc.ServerStream // nil for a unary call
+	intercepted bool              // an interceptor is shown the messages
 }
 
 func (m *grpcMethod) serveUnary(service any, ctx context.Context, decode func(any) error, intercept grpc.UnaryServerInterceptor) (any, error) { //nolint:revive // grpc-go sets the order
-	if intercept == nil {
-		c := m.begin(ctx, false)
-		request := newMessage(c.input)
-		if err := decode(request); err != nil {
-			return nil, err
-		}
-		return m.respond(c, request)
-	}
-	request := newMessage(m.input)
+	request := m.input.empty(intercept != nil)
 	if err := decode(request); err != nil {
 		return nil, err
 	}
+	if intercept == nil {
+		return m.respond(&mountedCall{method: m, ctx: ctx}, request)
+	}
 	return intercept(ctx, request, &grpc.UnaryServerInfo{Server: service, FullMethod: m.path}, func(ctx context.Context, request any) (any, error) {
-		return m.respond(m.begin(ctx, true), request)
+		return m.respond(&mountedCall{method: m, ctx: ctx, intercepted: true}, request)
 	})
 }
 
 func (m *grpcMethod) serveStream(_ any, stream grpc.ServerStream) error {
 	// An interceptor sees a stream's messages only by wrapping it.
-	c := m.begin(stream.Context(), reflect.TypeOf(stream).String() != "*grpc.serverStream")
-	c.stream = stream
+	c := &mountedCall{method: m, ctx: stream.Context(), stream: stream, intercepted: reflect.TypeOf(stream).String() != "*grpc.serverStream"}
 	var request any
 	if !m.descriptor.IsStreamingClient() {
-		request = newMessage(c.input)
+		request = m.input.empty(c.intercepted)
 		if err := stream.RecvMsg(request); err != nil {
 			return err
 		}
@@ -89,12 +73,12 @@ func (m *grpcMethod) serveStream(_ any, stream grpc.ServerStream) error {
 
 // respond takes and returns nil in place of a stream. Its error is a status.
 func (m *grpcMethod) respond(c *mountedCall, request any) (response any, err error) {
-	encoded, err := marshalMessage(request)
+	encoded, err := encodeRequest(request)
 	if err == nil {
 		encoded, err = m.call(c, encoded)
 	}
 	if err == nil && !m.descriptor.IsStreamingServer() {
-		response, err = unmarshalMessage(c.output, encoded)
+		response, err = m.output.response(encoded, c.intercepted)
 	}
 	if err != nil {
 		return nil, toStatus(err)
@@ -126,7 +110,7 @@ func (m *grpcMethod) call(c *mountedCall, request []byte) (_ []byte, err error) 
 }
 
 func (c *mountedCall) readMetadata(pairs *pairList) error {
-	for key, values := range c.metadata {
+	for key, values := range grpcconv.IncomingMetadata(c.ctx) {
 		if strings.HasPrefix(key, ":") || reserved(strings.ToLower(key)) {
 			continue
 		}
@@ -138,25 +122,23 @@ func (c *mountedCall) readMetadata(pairs *pairList) error {
 }
 
 func (c *mountedCall) parameterHeaders() (binary, text []string, err error) {
-	return c.metadata[parametersKey], c.metadata[parametersJSONKey], nil
+	md := grpcconv.IncomingMetadata(c.ctx)
+	return md[parametersKey], md[parametersJSONKey], nil
 }
 
 func (c *mountedCall) receive() ([]byte, error) {
-	item := newMessage(c.input)
+	item := c.method.input.empty(c.intercepted)
 	if err := c.stream.RecvMsg(item); err != nil {
 		return nil, err
 	}
-	return marshalMessage(item)
+	return encodeRequest(item)
 }
 
 // stopReceiving cannot wait: only the return of the server's handler ends a RecvMsg.
 func (*mountedCall) stopReceiving(<-chan struct{}) {}
 
 func (c *mountedCall) send(item []byte, _ bool) error {
-	if c.output == nil {
-		item = append([]byte(nil), item...) // a stats handler may keep the message
-	}
-	message, err := unmarshalMessage(c.output, item)
+	message, err := c.method.output.response(slices.Clone(item), c.intercepted) // a stats handler may keep the message
 	if err != nil {
 		return err
 	}
