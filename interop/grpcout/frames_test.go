@@ -17,8 +17,9 @@ import (
 // Its writes go unchecked, since a lost one shows in the call's outcome.
 type script struct {
 	*http2.Framer
-	conn   net.Conn
-	stream uint32
+	listener net.Listener
+	conn     net.Conn
+	stream   uint32
 }
 
 func (s script) headers(last bool, pairs ...string) {
@@ -61,7 +62,7 @@ func play(t *testing.T, times int64, answer func(script)) (addr string, requests
 			if data, ok := f.(*http2.DataFrame); !ok || !data.StreamEnded() {
 				continue
 			}
-			if s := (script{framer, conn, f.Header().StreamID}); requests.Add(1) <= times {
+			if s := (script{framer, l, conn, f.Header().StreamID}); requests.Add(1) <= times {
 				answer(s)
 			} else {
 				succeeding(emptyMessage)(s)
@@ -91,6 +92,14 @@ func TestOnlyUnreadRequestsAreSentAgain(t *testing.T) {
 			wantError(t, ping(limited(t), dial(t, addr)), rpc.Unavailable, mayHaveRun, "")
 		})
 	}
+}
+
+func TestRequestTurnedAwayByAServerThatStopsIsNotExecuted(t *testing.T) {
+	addr, _ := play(t, 1, func(s script) {
+		_ = s.listener.Close()
+		_ = s.WriteGoAway(0, http2.ErrCodeNo, nil)
+	})
+	wantError(t, ping(limited(t), dial(t, addr)), rpc.Unavailable, notExecuted, "")
 }
 
 func TestAtMostOnce(t *testing.T) {
