@@ -53,6 +53,13 @@ func (r row) at(load string) row {
 	return r
 }
 
+// generated returns a row for gRPC's generated code, on package grpcgo and on grpc-go. Kind is "", "-down" or "-up".
+func generated(name, kind string, factor float64) row {
+	const options = "+deadline+metadata"
+	peer := "stock" + kind + options
+	return both("gRPC's generated code: "+name, "grpcgo"+kind+options, peer, peer+"+tuned").aim(times(factor), times(factor))
+}
+
 func times(factor float64, against ...string) target { return target{factor: factor, against: against} }
 
 var trials = []trial{
@@ -74,6 +81,9 @@ var trials = []trial{
 	suite("rpc", "100x64", 1,
 		both("Stream of 100 B items, from the server", "rpcgen-down", grpcDown...).aim(times(3), times(4)),
 		both("Stream of 100 B items, to the server", "rpcgen-up", grpcUp...).aim(times(3), times(4))),
+	suite("rpc", "64x64", 1, generated("64 B, 64 callers", "", 3)),
+	suite("rpc", "64x1", 1, generated("64 B, one caller", "", 1)),
+	suite("rpc", "100x64", 1, generated("stream of 100 B items, from the server", "-down", 2), generated("stream of 100 B items, to the server", "-up", 2)),
 	{folder: "lossy", flags: fixed(), rows: []row{
 		both("Lossy link: p99 beside a download", "rpcgen", "grpc", "grpc+tuned").at("lossy").by(p99).aim(times(2), target{none: true}),
 		{
