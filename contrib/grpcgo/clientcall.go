@@ -20,9 +20,10 @@ import (
 // A clientCall is what the caller's side of a unary call and of a stream have in common.
 type clientCall struct {
 	conn     *Conn
-	method   *method
+	method   *method // nil if its name is malformed
 	settings callSettings
 	format   format
+	metadata outgoing
 	open     openCall
 	// ctx is the caller's, with the stats handlers' tags. Carrying also has the metadata, as the engine takes it.
 	ctx, carrying context.Context
@@ -41,8 +42,8 @@ func (c *clientCall) begin(ctx context.Context, path string, asked shape, option
 	if conn.calls.closed.Load() {
 		return errClosing
 	}
-	if c.method, err = calledMethod(methodKey{path, asked, !conn.settings.noRetries}); err != nil {
-		return err
+	if c.method == nil {
+		return status.Errorf(codes.Unimplemented, "malformed method name: %q", path)
 	}
 	if c.format = (format{node: conn.route.Node(), codec: s.codec, limits: s.limits}); s.codec == nil {
 		c.format.codec = defaultCodec()
@@ -53,8 +54,8 @@ func (c *clientCall) begin(ctx context.Context, path string, asked shape, option
 		c.ctx = handlers.tagCall(ctx, &stats.RPCTagInfo{FullMethodName: path, FailFast: !s.waitForReady})
 		handlers.tell(c.ctx, &stats.Begin{Client: true, BeginTime: c.began, FailFast: !s.waitForReady, IsClientStream: asked.clientStreams, IsServerStream: asked.serverStreams})
 	}
-	md, _ := metadata.FromOutgoingContext(c.ctx)
-	if err := validate(md); err != nil {
+	c.metadata.read(c.ctx)
+	if err := c.metadata.validate(); err != nil {
 		return err
 	}
 	authenticates := s.credentials != nil || conn.settings.credentials != nil
@@ -63,29 +64,35 @@ func (c *clientCall) begin(ctx context.Context, path string, asked shape, option
 			return err
 		}
 	}
+	var tokens outgoing
 	if authenticates {
-		tokens, err := c.authenticate()
-		if err != nil {
+		if tokens.md, err = c.authenticate(); err != nil {
 			return err
 		}
-		md = metadata.Join(tokens, md)
 	}
-	c.carry(md)
+	c.carry(&tokens)
 	if handlers.any() {
+		md, _ := metadata.FromOutgoingContext(c.ctx)
 		p := c.expectedPeer()
-		handlers.tell(c.ctx, &stats.OutHeader{Client: true, FullMethod: path, RemoteAddr: p.Addr, LocalAddr: p.LocalAddr, Header: md.Copy()})
+		handlers.tell(c.ctx, &stats.OutHeader{Client: true, FullMethod: path, RemoteAddr: p.Addr, LocalAddr: p.LocalAddr, Header: metadata.Join(md)})
 	}
 	return nil
 }
 
-func (c *clientCall) carry(md metadata.MD) {
+func (c *clientCall) carry(tokens *outgoing) {
 	authority, userAgent, subtype := cmp.Or(c.settings.authority, c.conn.settings.authority), c.conn.settings.userAgent, c.settings.subtype
-	if c.carrying = c.ctx; len(md) == 0 && authority == "" && userAgent == "" && subtype == "" {
+	if c.carrying = c.ctx; tokens.isEmpty() && c.metadata.isEmpty() && authority == "" && userAgent == "" && subtype == "" {
 		return
 	}
 	// The engine applies the limit.
 	c.carrying, _ = rpcmetadata.WithAll(c.ctx, math.MaxInt, func(add func(key, value string)) error {
-		eachPair(md, c.format.node.Host().Simulated(), add)
+		for _, pairs := range [...]*outgoing{tokens, &c.metadata} {
+			pairs.each(c.format.node.Host().Simulated(), func(key, value string) {
+				if !isReserved(key) {
+					add(key, value)
+				}
+			})
+		}
 		if authority != "" {
 			add(authorityKey, authority)
 		}

@@ -58,7 +58,7 @@ var (
 
 func (c *Conn) newStream(ctx context.Context, sd *grpc.StreamDesc, path string, options []grpc.CallOption) (grpc.ClientStream, error) {
 	s := &clientStream{asked: shape{sd.ClientStreams, sd.ServerStreams}}
-	s.conn, s.open.stream = c, s
+	s.conn, s.method, s.open.stream = c, calledMethod(methodKey{path, s.asked, !c.settings.noRetries}), s
 	if err := cmp.Or(s.begin(ctx, path, s.asked, options), toStatus(ctx.Err())); err != nil {
 		s.end(&outcome{err: err})
 		return nil, err

@@ -2,8 +2,6 @@ package grpcgo
 
 import (
 	"io"
-	"maps"
-	"slices"
 	"strings"
 
 	"google.golang.org/grpc/codes"
@@ -31,18 +29,15 @@ func isReserved(key string) bool {
 	return strings.HasPrefix(key, ":")
 }
 
-// validate refuses what gRPC could not carry, so that a program which passes here also works there.
-func validate(md metadata.MD) error {
-	for key, values := range md {
-		if key == "" {
-			return status.Error(codes.Internal, "there is an empty key in the header")
-		}
-		if key[0] != ':' && !isLegalKey(key) {
-			return status.Errorf(codes.Internal, "header key %q contains illegal characters not in [0-9a-z-_.]", key)
-		}
-		if !strings.HasSuffix(key, "-bin") && slices.ContainsFunc(values, isUnprintable) {
-			return status.Errorf(codes.Internal, "header key %q contains value with non-printable ASCII characters", key)
-		}
+// validatePair refuses what gRPC could not carry, so that a program which passes here also works there.
+func validatePair(key, value string) error {
+	switch {
+	case key == "":
+		return status.Error(codes.Internal, "there is an empty key in the header")
+	case key[0] != ':' && !isLegalKey(key):
+		return status.Errorf(codes.Internal, "header key %q contains illegal characters not in [0-9a-z-_.]", key)
+	case !strings.HasSuffix(key, "-bin") && isUnprintable(value):
+		return status.Errorf(codes.Internal, "header key %q contains value with non-printable ASCII characters", key)
 	}
 	return nil
 }
@@ -63,26 +58,6 @@ func isUnprintable(value string) bool {
 		}
 	}
 	return false
-}
-
-// eachPair visits what is not reserved. Sorted is for simulations, whose runs must repeat.
-func eachPair(md metadata.MD, sorted bool, visit func(key, value string)) {
-	each := func(key string, values []string) {
-		if !isReserved(key) {
-			for _, value := range values {
-				visit(key, value)
-			}
-		}
-	}
-	if sorted {
-		for _, key := range slices.Sorted(maps.Keys(md)) {
-			each(key, md[key])
-		}
-		return
-	}
-	for key, values := range md {
-		each(key, values)
-	}
 }
 
 // withContentType completes the first metadata of a response, which grpc-go never leaves empty.

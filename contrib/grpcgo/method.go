@@ -4,8 +4,6 @@ import (
 	"strings"
 	"sync"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 
@@ -96,14 +94,15 @@ type methodKey struct {
 var called sync.Map // methodKey to *method
 
 // calledMethod returns the method that a client names. A descriptor overrules the shape: proxies call every method as a stream.
-func calledMethod(key methodKey) (*method, error) {
+// It returns nil for a malformed name.
+func calledMethod(key methodKey) *method {
 	if m, ok := called.Load(key); ok {
-		return m.(*method), nil
+		return m.(*method)
 	}
 	path := strings.TrimPrefix(key.path, "/")
 	at := strings.LastIndexByte(path, '/')
 	if at < 0 || strings.ContainsFunc(path, func(r rune) bool { return r <= ' ' }) {
-		return nil, status.Errorf(codes.Unimplemented, "malformed method name: %q", key.path)
+		return nil
 	}
 	o := outline{name: path[at+1:], shape: key.shape}
 	if service := registeredService(path[:at]); service != nil {
@@ -113,5 +112,5 @@ func calledMethod(key methodKey) (*method, error) {
 	}
 	service := &desc.Service{Name: path[:at], Schema: schema.Encode([]schema.Signature{o.signature()})}
 	m, _ := called.LoadOrStore(key, newMethod(service, o, key.retries))
-	return m.(*method), nil
+	return m.(*method)
 }

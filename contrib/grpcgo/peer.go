@@ -31,6 +31,7 @@ type connection struct {
 	peer           *peer.Peer
 	authority      []string        // of a request that names none
 	tagged         context.Context // by the stats handlers
+	lastMetadata   atomic.Pointer[decodedMetadata]
 	unwatch        func() bool
 }
 

@@ -105,13 +105,11 @@ func (c *serverCall) flushHeader() error {
 }
 
 func (c *serverCall) add(md metadata.MD) (err error) {
-	if md != nil {
-		eachPair(md, c.registrar.node.Host().Simulated(), func(key, value string) {
-			if err == nil {
-				err = c.handler.AddReplyMetadata(key, value)
-			}
-		})
-	}
+	(&outgoing{md: md}).each(c.registrar.node.Host().Simulated(), func(key, value string) {
+		if err == nil && !isReserved(key) {
+			err = c.handler.AddReplyMetadata(key, value)
+		}
+	})
 	return toStatus(err)
 }
 
@@ -170,7 +168,7 @@ func (c *serverCall) end(returned error) (*buffer.Buffer, error) {
 	if lateHeader {
 		unsent = c.flushHeader()
 	}
-	if c.failure == nil && unsent == nil {
+	if c.trailer != nil && c.failure == nil && unsent == nil {
 		unsent = c.add(c.trailer)
 	}
 	reply, err := c.reply, cmp.Or(c.failure, returned, unsent)

@@ -8,11 +8,11 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/stats"
 	"google.golang.org/grpc/status"
 	"google.golang.org/grpc/tap"
@@ -39,8 +39,7 @@ type serverCall struct {
 	tagged  context.Context // has the connection's values, if there are stats handlers
 	ctx     context.Context // what the program sees
 
-	decoded  sync.Once
-	metadata metadata.MD
+	metadata atomic.Pointer[decodedMetadata]
 
 	// The engine's streams take one sender and one receiver.
 	sending, receiving sync.Mutex

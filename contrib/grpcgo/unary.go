@@ -2,6 +2,7 @@ package grpcgo
 
 import (
 	"context"
+	"sync"
 
 	"google.golang.org/grpc"
 
@@ -11,16 +12,22 @@ import (
 	rpcstatus "github.com/rpcgen/rpcgen/internal/status"
 )
 
+var spareUnaries = sync.Pool{New: func() any { return new(clientCall) }}
+
 func (c *Conn) invoke(ctx context.Context, path string, request, reply any, options []grpc.CallOption) error {
-	if m, err := calledMethod(methodKey{path: path, retries: !c.settings.noRetries}); err == nil && m.Streams() {
+	m := calledMethod(methodKey{path: path, retries: !c.settings.noRetries})
+	if m != nil && m.Streams() {
 		return c.invokeStream(ctx, path, request, reply, options)
 	}
-	u := &clientCall{conn: c}
+	u := spareUnaries.Get().(*clientCall)
+	u.conn, u.method = c, m
 	var o outcome
 	if o.err = u.begin(ctx, path, shape{}, options); o.err == nil {
 		o.err = u.exchange(request, reply, &o)
 	}
 	u.end(&o)
+	*u = clientCall{}
+	spareUnaries.Put(u)
 	return o.err
 }
 

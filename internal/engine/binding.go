@@ -49,7 +49,7 @@ func (c *conn) resolve(b *binding) *status.Error {
 	}
 	if b.endpoint, b.refusal = e.Bind(c.asCaller(), b.declared); b.refusal == nil {
 		values := context.WithValue(b.endpoint.Handler.labels, connKey{}, c) // with the labels, so that pprof.Do keeps them
-		b.inbox, b.origin = c.inbox(e.Loop()), handlerctx.Origin{Host: n.host, Closing: n.ctx, Values: values, MaxMetadata: n.limits.Metadata}
+		b.inbox, b.origin = c.inbox(e), handlerctx.Origin{Host: n.host, Closing: n.ctx, Values: values, MaxMetadata: n.limits.Metadata}
 	}
 	c.declared -= len(b.declared.Schema)
 	b.declared.Schema = nil

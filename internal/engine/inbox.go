@@ -44,14 +44,19 @@ type inbox struct {
 	run      func()
 }
 
-func (c *conn) inbox(l *sched.Loop) *inbox {
+func (c *conn) inbox(e *Export) *inbox {
+	l, protobuf := e.Loop(), e.Desc().Protos != nil
 	at := slices.IndexFunc(c.inboxes, func(b *inbox) bool { return b.loop == l })
 	if at >= 0 && l != nil {
 		return c.inboxes[at]
 	}
 	b := &inbox{conn: c, loop: l}
 	b.run = func() {
-		sched.GrowStack[sched.CallStack]()
+		if protobuf {
+			sched.GrowStack[sched.ProtoStack]()
+		} else {
+			sched.GrowStack[sched.CallStack]()
+		}
 		b.Run()
 	}
 	c.inboxes = append(c.inboxes, b)

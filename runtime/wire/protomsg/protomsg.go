@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"unsafe"
 
 	"google.golang.org/protobuf/proto"
 
@@ -51,7 +52,7 @@ func (t Type) Has(m proto.Message) bool {
 	return t.layout != nil && of != nil && of.Kind() == reflect.Pointer && of.Elem() == t.layout.goType
 }
 
-var errOtherType = errors.New("the message is of another type")
+var errOtherType = errors.New("the message is nil or of another type")
 
 // Append appends the encoding of m, which must be of the type.
 func (t Type) Append(b []byte, m proto.Message, o wire.Options) ([]byte, error) {
@@ -63,10 +64,14 @@ func (t Type) Append(b []byte, m proto.Message, o wire.Options) ([]byte, error) 
 
 // Decode replaces the contents of m, which must be of the type.
 func (t Type) Decode(b []byte, m proto.Message, o wire.Options) error {
-	if !t.Has(m) {
+	if !t.Has(m) || reflect.ValueOf(m).IsNil() {
 		return errOtherType
 	}
-	proto.Reset(m)
+	// Most are new, and looking is quicker than resetting.
+	words := unsafe.Slice((*uintptr)(reflect.ValueOf(m).UnsafePointer()), t.layout.size/int64(unsafe.Sizeof(uintptr(0))))
+	if slices.ContainsFunc(words, func(w uintptr) bool { return w != 0 }) {
+		proto.Reset(m)
+	}
 	return t.layout.decode(b, m, o)
 }
 

@@ -1,0 +1,230 @@
+package grpcgo_test
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	pb "google.golang.org/grpc/interop/grpc_testing"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/status"
+
+	"github.com/rpcgen/rpcgen/contrib/grpcbridge"
+	"github.com/rpcgen/rpcgen/contrib/grpcgo"
+	"github.com/rpcgen/rpcgen/runtime/loop"
+	"github.com/rpcgen/rpcgen/runtime/rpc"
+	"github.com/rpcgen/rpcgen/runtime/rpctest"
+	"github.com/rpcgen/rpcgen/runtime/sim"
+)
+
+func TestAGroupIsATarget(t *testing.T) {
+	c := newCluster(t)
+	caller, servers := c.node(), []*rpc.Node{c.serve(&script{unary: mirror, both: echo}), c.serve(&script{unary: mirror, both: echo})}
+	client := pb.NewTestServiceClient(grpcgo.NewConn(caller.Group(servers[0].Addr(), servers[1].Addr())))
+	reached := func() map[string]bool {
+		seen := map[string]bool{}
+		for range 2 {
+			var p peer.Peer
+			must(client.UnaryCall(t.Context(), nil, grpc.Peer(&p)))
+			seen[p.Addr.String()] = true
+		}
+		for range 2 {
+			s := must(client.FullDuplexCall(t.Context()))
+			check(s.Send(new(ask)))
+			must(s.Recv())
+			p, _ := peer.FromContext(s.Context())
+			seen[p.Addr.String()] = true
+			check(s.CloseSend())
+			if _, err := s.Recv(); !errors.Is(err, io.EOF) {
+				t.Fatal(err)
+			}
+		}
+		return seen
+	}
+	for _, server := range servers {
+		check(caller.Peer(server.Addr()).Connect(t.Context()))
+	}
+	if seen := reached(); len(seen) != 2 {
+		t.Errorf("the calls reached %v", seen)
+	}
+	check(servers[0].Shutdown(t.Context()))
+	if seen := reached(); len(seen) != 1 || !seen[servers[1].Addr()] {
+		t.Errorf("after a shutdown, the calls reached %v", seen)
+	}
+}
+
+func TestCallsFailFastUnlessTheyWaitForReady(t *testing.T) {
+	sim.Run(t, func(w *sim.World) {
+		server := w.Node("server", func(n *sim.Node) {
+			pb.RegisterTestServiceServer(grpcgo.NewRegistrar(n.RPC()), &script{unary: mirror, both: echo})
+		})
+		server.Crash()
+		w.Client("client", func(ctx context.Context, node *rpc.Node) error {
+			for _, target := range []rpc.Target{node.Peer("server"), node.Group("server"), node.Group()} {
+				client := pb.NewTestServiceClient(grpcgo.NewConn(target))
+				_, err := client.UnaryCall(ctx, nil)
+				wantCode(t, err, codes.Unavailable)
+				_, err = client.StreamingOutputCall(ctx, nil)
+				wantCode(t, err, codes.Unavailable)
+				_, err = pb.NewTestServiceClient(grpcgo.NewConn(rpc.With(target, rpc.Timeout(time.Second)))).UnaryCall(ctx, nil, grpc.WaitForReady(true))
+				wantCode(t, err, codes.DeadlineExceeded)
+			}
+			return nil
+		})
+		w.Wait()
+		w.Client("patient", func(ctx context.Context, node *rpc.Node) error {
+			_, err := pb.NewTestServiceClient(grpcgo.NewConn(node.Peer("server"))).UnaryCall(ctx, nil, grpc.WaitForReady(true))
+			return err
+		})
+		w.Client("patient-group", func(ctx context.Context, node *rpc.Node) error {
+			_, err := pb.NewTestServiceClient(grpcgo.NewConn(node.Group("server"))).FullDuplexCall(ctx, grpc.WaitForReady(true))
+			return err
+		})
+		w.Sleep(10 * time.Second)
+		server.Restart()
+	}, sim.Seeds(4))
+}
+
+// Each seed is run again, and must do the same.
+func TestSimulatedCallsSurviveFaults(t *testing.T) {
+	pass := func(ctx context.Context, q any, _ *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
+		check(grpc.SetTrailer(ctx, metadata.Pairs("a", "1", "b", "2", "c", "3")))
+		return next(ctx, q)
+	}
+	exchange := func(ctx context.Context, client pb.TestServiceClient) error {
+		ctx, cancel := context.WithTimeout(metadata.NewOutgoingContext(ctx, metadata.Pairs("a", "1", "b", "2", "c", "3")), time.Second)
+		defer cancel()
+		var trailer metadata.MD
+		if _, err := client.UnaryCall(ctx, nil, grpc.Trailer(&trailer)); err != nil || len(trailer) != 3 {
+			return fmt.Errorf("with the trailer %v: %w", trailer, err)
+		}
+		s, err := client.FullDuplexCall(ctx)
+		if err != nil {
+			return err
+		}
+		_ = s.Send(&ask{Payload: payload(3)})
+		_ = s.CloseSend()
+		if _, err = s.Recv(); err != nil {
+			return err
+		}
+		if _, err = s.Recv(); errors.Is(err, io.EOF) {
+			return nil
+		}
+		return fmt.Errorf("at the end: %w", err)
+	}
+	sim.Run(t, func(w *sim.World) {
+		for _, name := range []string{"a", "b"} {
+			w.Node(name, func(n *sim.Node) {
+				pb.RegisterTestServiceServer(grpcgo.NewRegistrar(n.RPC(), grpc.UnaryInterceptor(pass)), &script{unary: mirror, both: echo})
+			})
+		}
+		w.Client("client", func(ctx context.Context, node *rpc.Node) error {
+			conn := grpcgo.NewConn(node.Group("a", "b"), grpc.WithUserAgent("test"))
+			defer conn.Close()
+			for done := 0; done < 3; {
+				switch err := exchange(ctx, pb.NewTestServiceClient(conn)); status.Code(err) {
+				case codes.OK:
+					done++
+				case codes.Unavailable, codes.DeadlineExceeded:
+					_ = loop.Sleep(ctx, 100*time.Millisecond)
+				default:
+					return err
+				}
+			}
+			return nil
+		})
+		w.Chaos(sim.NetworkFaults)
+	}, sim.Seeds(60), sim.Recheck(60))
+}
+
+func TestAConnLeavesNoGoroutine(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		network := rpctest.NewNetwork(t)
+		server := network.Node("server")
+		pb.RegisterTestServiceServer(grpcgo.NewRegistrar(server, grpc.MaxRecvMsgSize(10)), &script{both: echo})
+		s := must(pb.NewTestServiceClient(grpcgo.NewConn(network.Node("client").Peer(server.Addr()), grpc.WithUserAgent("test"))).FullDuplexCall(t.Context()))
+		check(s.Send(new(ask)))
+		must(s.Recv())
+	})
+}
+
+func TestPeersHaveTheirTLSState(t *testing.T) {
+	for _, transport := range []rpc.NodeOption{rpc.OverQUIC(), rpc.OverTCP()} {
+		checkState := func(p *peer.Peer) {
+			info := p.AuthInfo.(credentials.TLSInfo)
+			if s := info.State; s.Version != tls.VersionTLS13 || s.CipherSuite == 0 || len(s.PeerCertificates) == 0 || info.SecurityLevel != credentials.PrivacyAndIntegrity {
+				t.Errorf("the peer has %+v", info)
+			}
+		}
+		c := newCluster(t, transport)
+		server := c.serve(&script{unary: func(ctx context.Context, q *request) (*response, error) {
+			p, _ := peer.FromContext(ctx)
+			checkState(p)
+			return &response{Username: strings.Join(metadata.ValueFromIncomingContext(ctx, "authorization"), " ")}, nil
+		}})
+		for _, target := range []rpc.Target{c.node().Peer(server.Addr()), c.node().Group(server.Addr())} {
+			var p peer.Peer
+			reply := must(pb.NewTestServiceClient(grpcgo.NewConn(target)).UnaryCall(t.Context(), nil, grpc.Peer(&p), grpc.PerRPCCredentials(secret{})))
+			if checkState(&p); reply.Username != "secret" {
+				t.Errorf("the token arrived as %q", reply.Username)
+			}
+		}
+	}
+}
+
+type secret struct{}
+
+func (secret) RequireTransportSecurity() bool { return true }
+
+func (secret) GetRequestMetadata(ctx context.Context, _ ...string) (map[string]string, error) {
+	info, _ := credentials.RequestInfoFromContext(ctx)
+	return map[string]string{"authorization": "secret"}, credentials.CheckSecurityLevel(info.AuthInfo, credentials.PrivacyAndIntegrity)
+}
+
+func TestAGRPCServerIsATargetButGetsNoSecretsInTheClear(t *testing.T) {
+	server, listener := grpc.NewServer(), must(net.Listen("tcp", "127.0.0.1:0"))
+	pb.RegisterTestServiceServer(server, &script{unary: mirror, both: echo})
+	go server.Serve(listener)
+	defer server.Stop()
+	client := pb.NewTestServiceClient(grpcgo.NewConn(newCluster(t).node(grpcbridge.Outbound()).Peer("grpc+plaintext://" + listener.Addr().String())))
+	var p peer.Peer
+	must(client.UnaryCall(t.Context(), nil, grpc.Peer(&p)))
+	s := must(client.FullDuplexCall(t.Context()))
+	check(s.Send(new(ask)))
+	must(s.Recv())
+	check(s.CloseSend())
+	if _, err := s.Recv(); !errors.Is(err, io.EOF) || p.AuthInfo != nil {
+		t.Errorf("the stream ended with %v, and the peer has %v", err, p.AuthInfo)
+	}
+	_, err := client.UnaryCall(t.Context(), nil, grpc.PerRPCCredentials(secret{}))
+	wantCode(t, err, codes.Unauthenticated)
+}
+
+func TestAStreamThatNobodyReadsIsFreedWithItsContext(t *testing.T) {
+	c := newCluster(t, rpc.OverTCP(), rpc.Limit(rpc.Limits{Message: 100_000, Memory: 4 << 20}))
+	server := c.serve(&script{down: func(_ *ask, s downStream) error {
+		for range 2 {
+			if err := s.Send(&item{Payload: payload(50_000)}); err != nil {
+				return err
+			}
+		}
+		return nil
+	}})
+	client := pb.NewTestServiceClient(grpcgo.NewConn(c.node().Peer(server.Addr())))
+	for range 150 {
+		ctx, cancel := context.WithCancel(t.Context())
+		must(must(client.StreamingOutputCall(ctx, nil)).Recv())
+		cancel()
+	}
+}
