@@ -97,8 +97,21 @@ type gogoMessage interface {
 	Unmarshal(data []byte) error
 }
 
+// A sizedMessage has the methods of the OpenTelemetry Collector's messages. They count on a codec from
+// encoding.RegisterCodecV2, which cannot be found with the oldest grpc-go.
+type sizedMessage interface {
+	SizeProto() int
+	MarshalProto(into []byte) int
+	UnmarshalProto(data []byte) error
+}
+
 // appendProto encodes a message of any generation, as grpc-go's own codec does.
 func appendProto(b []byte, v any, stable bool) ([]byte, error) {
+	if sized, ok := v.(sizedMessage); ok {
+		size := sized.SizeProto()
+		b = slices.Grow(b, size)
+		return b[:len(b)+sized.MarshalProto(b[len(b):][:size])], nil
+	}
 	if gogo, ok := v.(gogoMessage); ok && !isCurrent(v) {
 		if p := reflect.ValueOf(v); p.Kind() == reflect.Pointer && p.IsNil() {
 			return b, nil
@@ -115,6 +128,9 @@ func appendProto(b []byte, v any, stable bool) ([]byte, error) {
 
 // decodeProto is the reverse. It does not keep data.
 func decodeProto(data []byte, v any) error {
+	if sized, ok := v.(sizedMessage); ok {
+		return sized.UnmarshalProto(data)
+	}
 	if gogo, ok := v.(gogoMessage); ok && !isCurrent(v) {
 		gogo.Reset()
 		return gogo.Unmarshal(slices.Clone(data)) // a custom type may keep it

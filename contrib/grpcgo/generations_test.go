@@ -206,3 +206,24 @@ func TestInspectorsSeeTheMessages(t *testing.T) {
 		t.Errorf("they saw %v", seen)
 	}
 }
+
+// A raw is a message as the OpenTelemetry Collector has them.
+type raw []byte
+
+func (r *raw) SizeProto() int               { return len(*r) }
+func (r *raw) MarshalProto(into []byte) int { return copy(into, *r) }
+
+func (r *raw) UnmarshalProto(data []byte) error {
+	*r = slices.Clone(data)
+	return nil
+}
+
+func TestMessagesOfTheCollectorsKind(t *testing.T) {
+	c := newCluster(t)
+	conn := grpcgo.NewConn(c.node().Peer(c.serve(&script{unary: mirror}).Addr()))
+	sent, reply := raw(must(proto.Marshal(&request{Payload: payload(1000)}))), raw{}
+	check(conn.Invoke(t.Context(), unaryPath, &sent, &reply))
+	if !bytes.Equal(reply, must(proto.Marshal(&response{Payload: payload(1000)}))) {
+		t.Errorf("got %x", reply)
+	}
+}

@@ -68,6 +68,8 @@ type coded struct {
 
 func (m *message) append(b []byte, v any, o wire.Options) ([]byte, error) {
 	switch v := v.(type) {
+	case nil:
+		return b, nil
 	case proto.Message:
 		if t := m.generated(); t.Has(v) {
 			return t.Append(b, v, o)
@@ -108,7 +110,7 @@ type format struct {
 }
 
 func (f *format) encode(m *message, v any) (*buffer.Buffer, error) {
-	if f.codec != nil {
+	if f.codec != nil && v != nil {
 		v = coded{v, f.codec}
 	}
 	encoded, failed := call.Encode(&m.described, f.node, v)

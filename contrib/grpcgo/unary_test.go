@@ -152,9 +152,10 @@ func TestMessagesOfOtherTypes(t *testing.T) {
 		dynamic, used := dynamicpb.NewMessage(new(response).ProtoReflect().Descriptor()), &response{Username: "stale"}
 		r.note("dynamic", r.conn.Invoke(r.ctx, unaryPath, new(pb.Empty), dynamic), dynamic.Get(dynamic.Descriptor().Fields().ByName("hostname")))
 		r.note("used", r.conn.Invoke(r.ctx, unaryPath, new(request), used), used.Username, used.Hostname)
+		r.note("nil", r.conn.Invoke(r.ctx, unaryPath, nil, used))
 		r.note("no message", status.Code(r.conn.Invoke(r.ctx, unaryPath, "text", used)), status.Code(r.conn.Invoke(r.ctx, unaryPath, new(request), "text")))
 		r.note("no encoding", status.Code(r.conn.Invoke(r.ctx, unaryPath, &request{FillUsername: true}, used)))
-		r.note("no decoding", status.Code(r.conn.Invoke(r.ctx, unaryPath, &response{Username: "", OauthScope: "\x7f\x7f"}, used)))
+		r.note("no decoding", status.Code(r.conn.Invoke(r.ctx, unaryPath, &response{OauthScope: "\x7f\x7f"}, used)))
 	})
 }
 
