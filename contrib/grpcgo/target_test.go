@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -19,6 +20,10 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/encoding/prototext"
+	"google.golang.org/protobuf/reflect/protodesc"
+	"google.golang.org/protobuf/reflect/protoregistry"
+	"google.golang.org/protobuf/types/descriptorpb"
 
 	"github.com/rpcgen/rpcgen/contrib/grpcbridge"
 	"github.com/rpcgen/rpcgen/contrib/grpcgo"
@@ -226,5 +231,35 @@ func TestAStreamThatNobodyReadsIsFreedWithItsContext(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		must(must(client.StreamingOutputCall(ctx, nil)).Recv())
 		cancel()
+	}
+}
+
+func TestAGroupRepeatsIdempotentCallsUnlessRetriesAreOff(t *testing.T) {
+	const name = "retried.Store"
+	if _, err := protoregistry.GlobalFiles.FindDescriptorByName(name); err != nil {
+		var file descriptorpb.FileDescriptorProto
+		check(prototext.Unmarshal([]byte(`name: "retried.proto" package: "retried" syntax: "proto3" message_type { name: "Key" }
+			service { name: "Store" method { name: "Get" input_type: ".retried.Key" output_type: ".retried.Key" options { idempotency_level: IDEMPOTENT } } }`), &file))
+		check(protoregistry.GlobalFiles.RegisterFile(must(protodesc.NewFile(&file, nil))))
+	}
+	var calls atomic.Int32
+	network := rpctest.NewNetwork(t)
+	caller := network.Node("caller")
+	group := caller.Group()
+	for _, member := range []*rpc.Node{network.Node("a"), network.Node("b")} {
+		grpcgo.NewRegistrar(member).RegisterService(&grpc.ServiceDesc{ServiceName: name, Methods: []grpc.MethodDesc{{
+			MethodName: "Get",
+			Handler: func(any, context.Context, func(any) error, grpc.UnaryServerInterceptor) (any, error) {
+				calls.Add(1)
+				return nil, status.Error(codes.Unavailable, "busy")
+			},
+		}}}, nil)
+		group.Add(caller.Peer(member.Addr()))
+	}
+	for want, conn := range map[int32]*grpcgo.Conn{2: grpcgo.NewConn(group), 1: grpcgo.NewConn(group, grpc.WithDisableRetry())} {
+		wantCode(t, conn.Invoke(t.Context(), "/"+name+"/Get", nil, new(pb.Empty)), codes.Unavailable)
+		if got := calls.Swap(0); got != want {
+			t.Errorf("the handlers ran %d times, want %d", got, want)
+		}
 	}
 }
