@@ -107,6 +107,9 @@ var trials = []trial{
 		single("Bridge: 64 gRPC callers of a mounted service, under an interceptor", "bridge-seen+tuned", "grpc+tuned").aim(times(0.85), target{none: true}),
 		single("Bridge: 64 gRPC callers of the HTTP handler", "bridge-http+tuned", "grpc+tuned").aim(target{none: true}, target{none: true}),
 		single("Bridge: 64 callers of a gRPC server", "bridge-out+tuned", "grpc+tuned").aim(times(0.85), target{none: true})),
+	suite("rpc", "100x64", 1,
+		single("Bridge: a gRPC stream from a mounted service", "bridge-down+tuned", "grpc-down+tuned").aim(times(0.85), target{none: true}),
+		single("Bridge: a gRPC stream to a mounted service", "bridge-up+tuned", "grpc-up+tuned").aim(times(0.85), target{none: true})),
 
 	suite("rpc", "16x7", 1, both("16 B, 7 callers", "rpcgen", manyCallers...).withFloor()),
 	suite("rpc", "1500x32", 1, both("1,500 B, 32 callers", "rpcgen", manyCallers...).withFloor()),

@@ -130,7 +130,7 @@ func TestHandlerSendsALoneErrorAsTrailersOnly(t *testing.T) {
 		f.ok(err)
 		body, err := io.ReadAll(response.Body)
 		f.ok(errors.Join(err, response.Body.Close()))
-		f.same(fmt.Sprint(response.Header["Grpc-Status"], response.Header["Grpc-Encoding"], response.ContentLength, body, response.Trailer), "["+c.want+"] [] 0 [] map[]")
+		f.same(fmt.Sprint(response.Header["Grpc-Status"], response.Header["Grpc-Encoding"], response.ContentLength, len(body), response.Trailer), "["+c.want+"] [] 0 0 map[]")
 	}
 	_, err := f.call(t.Context(), "Echo", "")
 	f.ok(err)
@@ -354,5 +354,37 @@ func TestHandlersForwardNoMetadataAndCannotCallBack(t *testing.T) {
 		got, err := f.call(t.Context(), "Echo", "")
 		f.ok(err)
 		f.same(got, "map[]")
+	})
+}
+
+func TestStreamsAreSlowedAndNotRefusedWhenMemoryIsShort(t *testing.T) {
+	const streams, items = 4, 300
+	item := func(i int) string { return strings.Repeat(fmt.Sprint(i%10), i*i*7%20_000) }
+	eachServer(t, func(t *testing.T, start starter) {
+		f := start.probe(t, testsvc.Funcs{}, rpc.Limit(rpc.Limits{Memory: 1 << 20}))
+		conn := f.grpcGo()
+		var all sync.WaitGroup
+		for range streams {
+			chat, err := conn.NewStream(t.Context(), &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, "/testsvc.Probe/Chat")
+			f.ok(err)
+			all.Go(func() {
+				for i := 0; i < items && chat.SendMsg(wrapperspb.Bytes([]byte(item(i)))) == nil; i++ {
+				}
+				_ = chat.CloseSend() // RecvMsg has any error
+			})
+			all.Go(func() {
+				for i := 0; ; i++ {
+					var got blob
+					if err := chat.RecvMsg(&got); err != nil || string(got.Value) != item(i) {
+						if i != items || !errors.Is(err, io.EOF) {
+							t.Errorf("item %d has %d bytes: %v", i, len(got.Value), err)
+						}
+						return
+					}
+				}
+			})
+		}
+		all.Wait()
+		f.awaitNothingHeld()
 	})
 }

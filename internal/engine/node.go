@@ -74,6 +74,7 @@ type Node struct {
 	services  export.Table[handler] // added to under mu
 	epochs    atomic.Uint64
 	syncCalls sync.Pool
+	visits    sync.Pool
 	oneWays   ledger.Ledger
 	presence  Presence
 	resolvers transport.Resolvers

@@ -17,12 +17,16 @@ import (
 
 // A Visit is a guest's side of one call.
 type Visit struct {
-	conn   *conn
-	id     uint64
-	ctx    context.Context
-	values visitValues
-	pipe   *pipe // nil unless the method streams
-	ended  sched.Signal
+	visitState
+	ended sched.Signal // whose channel is what makes a Visit worth keeping
+}
+
+type visitState struct {
+	unary bool
+	conn  *conn
+	id    uint64
+	ctx   context.Context
+	pipe  *pipe // nil unless the method streams
 
 	// Guarded by the peer's lock, and fixed once over is set.
 	over     bool
@@ -36,8 +40,11 @@ type Visit struct {
 // It copies pairs, the encoded metadata, but the request must never change. Wait must follow, on a goroutine.
 func (g *Guest) Call(ctx context.Context, m *desc.Method, pairs, request []byte) *Visit {
 	c := g.conn
-	v := &Visit{conn: c, ctx: ctx, values: visitValues{caller: ctx}}
-	if m.Streams() {
+	v, _ := c.node.visits.Get().(*Visit)
+	if v == nil {
+		v = new(Visit)
+	}
+	if v.visitState = (visitState{conn: c, ctx: ctx, unary: m.Shape == desc.Unary}); m.Streams() {
 		v.pipe = newPipe(v)
 	}
 	deadline, _ := ctx.Deadline()
@@ -57,8 +64,8 @@ func (g *Guest) Call(ctx context.Context, m *desc.Method, pairs, request []byte)
 		in.ctx.SetMetadata(pairs)
 	}
 	err := in.vet(new(frame.Frame))
-	if v.values.Context = in.binding.origin.Values; v.values.Context != nil {
-		in.ctx.SetValues(&v.values)
+	if own := in.binding.origin.Values; own != nil {
+		in.ctx.SetValues(&visitValues{own, ctx})
 	}
 	if c.node.observers.Any() {
 		in.observe(time.Now())
@@ -138,14 +145,15 @@ func (v *Visit) Abandon(why *status.Error) {
 func (v *Visit) Interrupt() { v.Abandon(status.Interrupted(v.ctx, v.ctx.Err())) }
 
 // Wait returns the outcome with the response's encoded metadata, and frees the items that the guest has not read.
+// A call without a stream must not be used afterwards.
 func (v *Visit) Wait() (reply *buffer.Buffer, pairs []byte, _ error) {
-	if v.ended.Wait(v.ctx, "a handler") != nil {
+	woken := v.ended.Wait(v.ctx, "a handler") == nil
+	if !woken {
 		v.Interrupt()
 	}
 	if v.pipe != nil {
 		v.pipe.free()
 	}
-	reply, v.reply = v.reply, nil // the handler's context keeps v
 	switch {
 	case v.failure != nil:
 		return nil, nil, v.failure
@@ -154,5 +162,10 @@ func (v *Visit) Wait() (reply *buffer.Buffer, pairs []byte, _ error) {
 		err.RestoreMarks()
 		return nil, v.metadata, err
 	}
-	return reply, v.metadata, nil
+	reply, pairs = v.reply, v.metadata
+	if n := v.conn.node; v.unary && woken { // only then does nothing refer to v any more
+		v.visitState = visitState{}
+		n.visits.Put(v)
+	}
+	return reply, pairs, nil
 }
