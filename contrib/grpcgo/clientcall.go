@@ -153,7 +153,7 @@ func (c *clientCall) end(o *outcome) {
 		if code := status.Code(o.err); len(o.trailer) > 0 || o.link != nil && code != codes.Canceled && code != codes.DeadlineExceeded {
 			handlers.tell(c.ctx, &stats.InTrailer{Client: true, Trailer: o.trailer.Copy()})
 		}
-		handlers.tell(c.ctx, &stats.End{Client: true, BeginTime: c.began, EndTime: time.Now(), Trailer: o.trailer.Copy(), Error: o.err}) //nolint:staticcheck // grpc-go still fills it
+		handlers.tell(c.ctx, &stats.End{Client: true, BeginTime: c.began, EndTime: time.Now(), Trailer: o.trailer.Copy(), Error: o.err})
 	}
 	if o.link != nil {
 		for _, header := range s.headers {

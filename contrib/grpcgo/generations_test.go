@@ -202,6 +202,8 @@ func TestInspectorsSeeTheMessages(t *testing.T) {
 	for _, m := range []any{new(request), new(response), new(ask), new(item), new(ask)} {
 		want = append(want, fmt.Sprintf("%T", m))
 	}
+	mu.Lock()
+	defer mu.Unlock()
 	if !slices.Equal(seen, want) {
 		t.Errorf("they saw %v", seen)
 	}

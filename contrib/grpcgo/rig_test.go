@@ -180,7 +180,7 @@ func compare(t *testing.T, scenario func(*trial)) {
 	want := run(func(r *trial) {
 		server, listener := grpc.NewServer(r.serverOptions...), must(net.Listen("tcp", "127.0.0.1:0"))
 		pb.RegisterTestServiceServer(server, &r.script)
-		go server.Serve(listener)
+		go func() { _ = server.Serve(listener) }()
 		conn := must(grpc.NewClient("passthrough:///"+listener.Addr().String(), append(r.dialOptions, grpc.WithTransportCredentials(insecure.NewCredentials()))...))
 		r.conn, r.stopServer = conn, server.Stop
 		t.Cleanup(func() {

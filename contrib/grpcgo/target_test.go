@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -200,7 +201,7 @@ func (secret) GetRequestMetadata(ctx context.Context, _ ...string) (map[string]s
 func TestAGRPCServerIsATargetButGetsNoSecretsInTheClear(t *testing.T) {
 	server, listener := grpc.NewServer(), must(net.Listen("tcp", "127.0.0.1:0"))
 	pb.RegisterTestServiceServer(server, &script{unary: mirror, both: echo})
-	go server.Serve(listener)
+	go func() { _ = server.Serve(listener) }()
 	defer server.Stop()
 	client := pb.NewTestServiceClient(grpcgo.NewConn(newCluster(t).node(grpcbridge.Outbound()).Peer("grpc+plaintext://" + listener.Addr().String())))
 	var p peer.Peer
@@ -260,6 +261,48 @@ func TestAGroupRepeatsIdempotentCallsUnlessRetriesAreOff(t *testing.T) {
 		wantCode(t, conn.Invoke(t.Context(), "/"+name+"/Get", nil, new(pb.Empty)), codes.Unavailable)
 		if got := calls.Swap(0); got != want {
 			t.Errorf("the handlers ran %d times, want %d", got, want)
+		}
+	}
+}
+
+// However cancellation and Close fall, each call ends, and says so once.
+func TestEveryCallFinishesOnce(t *testing.T) {
+	c := newCluster(t)
+	caller, addr := c.node(), c.serve(&script{unary: mirror, both: echo}).Addr()
+	for round := range 20 {
+		conn := grpcgo.NewConn([]rpc.Target{caller.Peer(addr), caller.Group(addr)}[round%2])
+		client := pb.NewTestServiceClient(conn)
+		var (
+			callers           sync.WaitGroup
+			started, finished atomic.Int32
+		)
+		for i := range 8 {
+			callers.Go(func() {
+				for err := error(nil); !errors.Is(err, status.Error(codes.Canceled, "grpc: the client connection is closing")); {
+					ctx, cancel := context.WithCancel(t.Context())
+					if started.Add(1) == 100 {
+						go conn.Close()
+					}
+					var header metadata.MD
+					options := []grpc.CallOption{grpc.Header(&header), grpc.OnFinish(func(error) { finished.Add(1) })}
+					go cancel()
+					if i%2 == 0 {
+						_, err = client.UnaryCall(ctx, nil, options...)
+					} else {
+						var s pb.TestService_FullDuplexCallClient
+						for s, err = client.FullDuplexCall(ctx, options...); err == nil; _, err = s.Recv() {
+							_ = s.Send(new(ask))
+						}
+					}
+					if err == nil && header == nil || err != nil && status.Code(err) != codes.Canceled {
+						t.Errorf("got %v, with the header %v", err, header)
+						return
+					}
+				}
+			})
+		}
+		if callers.Wait(); started.Load() != finished.Load() {
+			t.Fatalf("%d calls started, and %d finished", started.Load(), finished.Load())
 		}
 	}
 }
