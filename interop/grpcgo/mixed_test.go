@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -12,18 +13,24 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/interop"
 	pb "google.golang.org/grpc/interop/grpc_testing"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
+	"github.com/rpcgen/rpcgen/contrib/grpcbridge"
 	"github.com/rpcgen/rpcgen/contrib/grpcgo"
 	"github.com/rpcgen/rpcgen/interop/internal/testservice/grpc_testingrpc"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
 func twice[T any](v T) iter.Seq2[T, error] {
-	return func(yield func(T, error) bool) { _ = yield(v, nil) && yield(v, nil) }
+	return func(yield func(T, error) bool) {
+		if yield(v, nil) {
+			yield(v, nil)
+		}
+	}
 }
 
 func TestRPCGensStubsCallAGRPCService(t *testing.T) {
@@ -92,6 +99,18 @@ func TestAGRPCClientCallsAServiceOfRPCGens(t *testing.T) {
 	if !errors.Is(err, status.Error(codes.NotFound, "no tea")) || header.Get("h")[0] != "1" || len(trailer) != 1 || trailer.Get("t")[0] != "2" {
 		t.Errorf("got %v, with %v and %v", err, map[string][]string(header), map[string][]string(trailer))
 	}
+}
+
+func TestAGRPCServiceCanBeMountedAgain(t *testing.T) {
+	node, server, listener := newCluster(t).node(), grpc.NewServer(), must(net.Listen("tcp", "127.0.0.1:0"))
+	registrar := grpcgo.NewRegistrar(node)
+	pb.RegisterTestServiceServer(registrar, interop.NewTestServer())
+	check(grpcbridge.Mount(server, node, registrar.Exports()))
+	go func() { _ = server.Serve(listener) }()
+	defer server.Stop()
+	conn := must(grpc.NewClient(listener.Addr().String(), grpc.WithTransportCredentials(insecure.NewCredentials())))
+	defer conn.Close()
+	runCases(t.Context(), pb.NewTestServiceClient(conn))
 }
 
 func TestTheCommandLineReachesAGRPCService(t *testing.T) {

@@ -62,7 +62,7 @@ func move(t *testing.T) error {
 
 	server := grpc.NewServer(append(serverOptions, grpc.Creds(creds))...)
 	pb.RegisterTestServiceServer(server, impl)
-	go server.Serve(listener)
+	go server.Serve(listener) //nolint:errcheck // as on the page
 
 	conn, err := grpc.NewClient(grpcAddr, append(dialOptions, grpc.WithTransportCredentials(creds))...)
 	client := pb.NewTestServiceClient(conn)
@@ -115,7 +115,7 @@ func move(t *testing.T) error {
 	err = grpcbridge.Mount(server, node, []*rpc.Export{export})
 
 	check(err)
-	go server.Serve(listener)
+	go func() { _ = server.Serve(listener) }()
 	defer server.Stop()
 
 	node, err = rpc.NewNode(key, grpcbridge.Outbound(grpcbridge.TLS(config)))
