@@ -45,7 +45,7 @@ func drawChart(results []result) []byte {
 	box(0, 0, labelWidth+plotWidth+2*margin, bottom+10, "white")
 	text(labelWidth, 20, "end", 14, "How many times better than the best peer")
 	box(labelWidth+margin, 11, barHeight, barHeight, barColours[0])
-	text(labelWidth+margin+14, 20, "start", 12, "QUIC, or no transport")
+	text(labelWidth+margin+14, 20, "start", 12, "Default options")
 	box(labelWidth+margin+170, 11, barHeight, barHeight, barColours[1])
 	text(labelWidth+margin+184, 20, "start", 12, "TCP")
 	box(labelWidth+margin+240, 11, 2, barHeight, "black")

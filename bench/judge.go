@@ -13,17 +13,17 @@ import (
 type row struct {
 	name, load string
 	metric     metric
-	// quic is also the entry of a row that has no transport to choose.
-	quic, tcp string
-	peers     []string
+	// plain has default options. A row with no transport to choose has no tcp.
+	plain, tcp string
+	peers      []string
 	// floor is QUIC without RPC logic.
 	floor string
-	// targets are for quic and tcp.
+	// targets are for plain and tcp.
 	targets [2]target
 }
 
 // A target is the least ratio to a peer. Its zero value is "not behind the best
-// peer", or for QUIC, floorShare of a floor that is itself behind.
+// peer", or with default options, floorShare of a floor that is itself behind.
 type target struct {
 	factor float64
 	// against are the entries to take the best of, if not the row's peers.
@@ -44,13 +44,13 @@ type metric struct {
 }
 
 func (r row) entries() []string {
-	return slices.DeleteFunc(append([]string{r.quic, r.tcp, r.floor}, r.peers...), func(e string) bool { return e == "" })
+	return slices.DeleteFunc(append([]string{r.plain, r.tcp, r.floor}, r.peers...), func(e string) bool { return e == "" })
 }
 
 // A result is a measured row.
 type result struct {
 	row
-	// ours are for QUIC, and then for TCP if the row has it.
+	// ours are for default options, and then for TCP if the row has it.
 	ours []outcome
 	peer *rig.Figure
 }
@@ -96,7 +96,7 @@ func (r row) judge(all []rig.Figure) (result, error) {
 	if r.peers != nil {
 		res.peer = new(best(r.peers))
 	}
-	for i, entry := range []string{r.quic, r.tcp} {
+	for i, entry := range []string{r.plain, r.tcp} {
 		if entry == "" {
 			continue
 		}
@@ -105,7 +105,7 @@ func (r row) judge(all []rig.Figure) (result, error) {
 			o.ratio = r.ratio(o.Figure, *res.peer)
 		}
 		if i == 0 && t.factor == 0 && r.floor != "" && r.ratio(figures[r.floor], *res.peer) < 1 {
-			t = target{factor: floorShare, against: []string{r.floor}}
+			t = times(floorShare, r.floor)
 		}
 		switch factor := cmp.Or(t.factor, 1); {
 		case t.atMost > 0:

@@ -12,7 +12,7 @@ import (
 	"github.com/rpcgen/rpcgen/bench/internal/rig"
 )
 
-const header = "| Row | QUIC | TCP | Best peer | QUIC ratio | TCP ratio | QUIC target | TCP target | Spread, ±% | p50, µs | p99, µs | CPU, µs | Allocations |\n" +
+const header = "| Row | Default | TCP | Best peer | Default ratio | TCP ratio | Default target | TCP target | Spread, ±% | p50, µs | p99, µs | CPU, µs | Allocations |\n" +
 	"|---|--:|--:|---|--:|--:|---|---|--:|--:|--:|--:|--:|\n"
 
 var (
@@ -20,6 +20,7 @@ var (
 	timeForEach = metric{of: func(s rig.Sample) float64 { return 1e9 / s.Rate }, format: nanoseconds}
 	p50         = metric{of: func(s rig.Sample) float64 { return float64(s.P50) }, format: nanoseconds}
 	p99         = metric{of: func(s rig.Sample) float64 { return float64(s.P99) }, format: nanoseconds}
+	download    = metric{of: func(s rig.Sample) float64 { return s.Value }, isRate: true, format: inUnit(" MB/s")}
 	allocations = metric{of: func(s rig.Sample) float64 { return s.Allocations }, format: inUnit("")}
 )
 
@@ -124,8 +125,8 @@ func printSummary(w io.Writer, results []result, rounds int, took time.Duration)
 		}
 	}
 	fmt.Fprintf(w, `
-A ratio is how many times better rpcgen is than the best peer. A row with no transport to choose has its figure under QUIC.
-The last five columns are QUIC / TCP / the best peer. Spread is half the range of the rounds. CPU and allocations are
+A ratio is how many times better rpcgen is than the best peer. A row with no transport to choose has its figure under Default.
+The last five columns are Default / TCP / the best peer. Spread is half the range of the rounds. CPU and allocations are
 for one call or item, in all processes together.
 
 %d of %d targets hold. Rounds: %d. Time: %v.

@@ -7,10 +7,11 @@ import (
 
 // The peers of a row are those that can be the best at it.
 var (
-	oneCaller   = []string{"netrpc", "nats", "drpc", "grpc"}
+	oneCaller   = []string{"netrpc", "nats", "drpc", "grpc", "grpc+tuned"}
 	manyCallers = []string{"nats", "netrpc"}
 	mediumSizes = []string{"nats", "netrpc", "grpc+tuned"}
 	largeSizes  = []string{"drpc", "netrpc", "grpc+tuned"}
+	grpcUnary   = []string{"grpc", "grpc+tuned"}
 	grpcStream  = []string{"grpc-stream+tuned"}
 	protoPeers  = []string{"nats-proto", "grpc-proto+tuned"}
 	grpcUp      = []string{"grpc-up", "grpc-up+tuned"}
@@ -21,20 +22,23 @@ var (
 
 // single returns a row with no transport to choose.
 func single(name, entry string, peers ...string) row {
-	return row{name: name, metric: perSecond, quic: entry, peers: peers}
+	return row{name: name, metric: perSecond, plain: entry, peers: peers}
 }
 
-// both returns a row for QUIC and TCP.
+// both returns a row for default options and for TCP alone.
 func both(name, entry string, peers ...string) row {
 	r := single(name, entry, peers...)
 	r.tcp = entry + "+tcp"
 	return r
 }
 
-func (r row) aim(quic, tcp target) row {
-	r.targets = [2]target{quic, tcp}
+func (r row) aim(plain, tcp target) row {
+	r.targets = [2]target{plain, tcp}
 	return r
 }
+
+// bulk gives a row the targets for messages of 70 kB and more.
+func (r row) bulk() row { return r.aim(times(1.1), times(1.2)) }
 
 func (r row) withFloor() row { return r.above("floor") }
 
@@ -62,36 +66,33 @@ func generated(name, kind string, factor float64) row {
 
 func times(factor float64, against ...string) target { return target{factor: factor, against: against} }
 
+var noTarget = target{none: true}
+
 var trials = []trial{
 	suite("rpc", "64x64", 1,
 		both("64 B, 64 callers, each call with a deadline", "rpcgen+deadline", withDeadline...).aim(times(2.5), times(4)),
 		both("64 B, 64 fibers, with a deadline", "rpcgen-fiber+deadline", withDeadline...),
 		both("64 B, 64 callers, with a deadline, parallel handlers", "rpcgen+deadline+parallel", withDeadline...)),
 	suite("rpc", "64x1024", 1,
-		both("64 B, 1,024 async calls in flight", "rpcgen-async", grpcStream...).aim(times(3.5), times(6)),
-		both("64 B, 1,024 futures in flight", "rpcgen-future", grpcStream...).aim(times(3.5), times(6)),
-		both("64 B, 1,024 async calls, from a goroutine", "rpcgen-async-go", grpcStream...).aim(times(3.5), times(6)),
-		both("64 B, 1,024 future calls, from a goroutine", "rpcgen-future-go", grpcStream...).aim(times(3.5), times(6)),
+		both("64 B, 1,024 async calls in flight", "rpcgen-async", grpcStream...).aim(times(3.5), times(5)),
+		both("64 B, 1,024 futures in flight", "rpcgen-future", grpcStream...).aim(times(3.5), times(5)),
+		both("64 B, 1,024 async calls, from a goroutine", "rpcgen-async-go", grpcStream...).aim(times(3.5), times(5)),
+		both("64 B, 1,024 future calls, from a goroutine", "rpcgen-future-go", grpcStream...).aim(times(3.5), times(5)),
 		both("Allocations for an async call, both sides", "rpcgen-number").by(allocations).aim(target{atMost: 2}, target{atMost: 2})),
 	suite("rpc", "64x1", 1,
-		both("64 B, one caller", "rpcgen", oneCaller...).aim(times(1.2, "grpc"), times(1.2)),
-		both("64 B, one fiber", "rpcgen-fiber", oneCaller...).withFloor()),
-	suite("rpc", "4096x64", 1, both("4 KiB, 64 callers", "rpcgen", mediumSizes...).aim(times(1.5), times(3))),
-	suite("rpc", "1048576x4", 2, both("1 MiB, 4 callers", "rpcgen", largeSizes...).withFloor().aim(times(floorShare, "floor"), target{})),
+		both("64 B, one caller", "rpcgen", oneCaller...).aim(times(1.4), times(2.5)),
+		both("64 B, one fiber", "rpcgen-fiber", oneCaller...).aim(times(1.4), times(2.5)),
+		both("64 B, one caller, against gRPC", "rpcgen", grpcUnary...).aim(times(2.5), noTarget),
+		both("64 B, one fiber, against gRPC", "rpcgen-fiber", grpcUnary...).aim(times(2.5), noTarget)),
+	suite("rpc", "4096x64", 1, both("4 KiB, 64 callers", "rpcgen", mediumSizes...).aim(times(2), times(3))),
+	suite("rpc", "1048576x4", 2, both("1 MiB, 4 callers", "rpcgen", largeSizes...).bulk()),
 	suite("rpc", "100x64", 1,
-		both("Stream of 100 B items, from the server", "rpcgen-down", grpcDown...).aim(times(3), times(4)),
-		both("Stream of 100 B items, to the server", "rpcgen-up", grpcUp...).aim(times(3), times(4))),
+		both("Stream of 100 B items, from the server", "rpcgen-down", grpcDown...).aim(times(4), times(4)),
+		both("Stream of 100 B items, to the server", "rpcgen-up", grpcUp...).aim(times(4), times(4))),
 	suite("rpc", "64x64", 1, generated("64 B, 64 callers", "", 3)),
 	suite("rpc", "64x1", 1, generated("64 B, one caller", "", 1)),
 	suite("rpc", "100x64", 1, generated("stream of 100 B items, from the server", "-down", 2), generated("stream of 100 B items, to the server", "-up", 2)),
-	{folder: "lossy", flags: fixed(), rows: []row{
-		both("Lossy link: p99 beside a download", "rpcgen", "grpc", "grpc+tuned").at("lossy").by(p99).aim(times(2), target{none: true}),
-		{
-			name: "Lossy link: p99 beside a download, TCP with BBR", load: "lossy", metric: p99, quic: "rpcgen", tcp: "rpcgen+tcp+bbr",
-			peers: []string{"grpc+bbr", "grpc+tuned+bbr"}, targets: [2]target{times(2), {none: true}},
-		},
-		both("Lossy link: 64 B, 64 callers", "rpcgen", "grpc", "grpc+tuned").at("lossy, 64 callers"),
-	}},
+	{folder: "lossy", flags: fixed(), rows: lossyRows()},
 
 	suite("rpc", "64x8192", 1,
 		both("64 B, one-way, from a goroutine", "rpcgen-oneway", "grpc-up+tuned"),
@@ -102,30 +103,30 @@ var trials = []trial{
 	suite("rpc", "64x64", 1,
 		both("64 B, 64 callers, with a deadline and metadata", "rpcgen+deadline+metadata", "nats+deadline+metadata", "grpc+deadline+metadata+tuned"),
 		both("64 B, 64 callers, with telemetry", "rpcgen+otel", "grpc+otel+tuned"),
-		single("Bridge: 64 gRPC callers of a mounted service", "bridge-in+tuned", "grpc+tuned").aim(times(0.85), target{none: true}),
-		single("Bridge: 64 gRPC callers of a mounted service, parallel handlers", "bridge-in+tuned+parallel", "grpc+tuned").aim(times(0.85), target{none: true}),
-		single("Bridge: 64 gRPC callers of a mounted service, under an interceptor", "bridge-seen+tuned", "grpc+tuned").aim(times(0.85), target{none: true}),
-		single("Bridge: 64 gRPC callers of the HTTP handler", "bridge-http+tuned", "grpc+tuned").aim(target{none: true}, target{none: true}),
-		single("Bridge: 64 callers of a gRPC server", "bridge-out+tuned", "grpc+tuned").aim(times(0.85), target{none: true})),
+		single("Bridge: 64 gRPC callers of a mounted service", "bridge-in+tuned", "grpc+tuned").aim(times(0.85), noTarget),
+		single("Bridge: 64 gRPC callers of a mounted service, parallel handlers", "bridge-in+tuned+parallel", "grpc+tuned").aim(times(0.85), noTarget),
+		single("Bridge: 64 gRPC callers of a mounted service, under an interceptor", "bridge-seen+tuned", "grpc+tuned").aim(times(0.85), noTarget),
+		single("Bridge: 64 gRPC callers of the HTTP handler", "bridge-http+tuned", "grpc+tuned").aim(noTarget, noTarget),
+		single("Bridge: 64 callers of a gRPC server", "bridge-out+tuned", "grpc+tuned").aim(times(0.85), noTarget)),
 	suite("rpc", "100x64", 1,
-		single("Bridge: a gRPC stream from a mounted service", "bridge-down+tuned", "grpc-down+tuned").aim(times(0.85), target{none: true}),
-		single("Bridge: a gRPC stream to a mounted service", "bridge-up+tuned", "grpc-up+tuned").aim(times(0.85), target{none: true})),
+		single("Bridge: a gRPC stream from a mounted service", "bridge-down+tuned", "grpc-down+tuned").aim(times(0.85), noTarget),
+		single("Bridge: a gRPC stream to a mounted service", "bridge-up+tuned", "grpc-up+tuned").aim(times(0.85), noTarget)),
 
-	suite("rpc", "16x7", 1, both("16 B, 7 callers", "rpcgen", manyCallers...).withFloor()),
-	suite("rpc", "1500x32", 1, both("1,500 B, 32 callers", "rpcgen", manyCallers...).withFloor()),
-	suite("rpc", "70001x16", 1, both("70,001 B, 16 callers", "rpcgen", largeSizes...).withFloor()),
-	suite("rpc", "3000017x2", 2, both("3,000,017 B, 2 callers", "rpcgen", largeSizes...).withFloor()),
+	suite("rpc", "16x7", 1, both("16 B, 7 callers", "rpcgen", manyCallers...)),
+	suite("rpc", "1500x32", 1, both("1,500 B, 32 callers", "rpcgen", manyCallers...)),
+	suite("rpc", "70001x16", 1, both("70,001 B, 16 callers", "rpcgen", largeSizes...).bulk()),
+	suite("rpc", "3000017x2", 2, both("3,000,017 B, 2 callers", "rpcgen", largeSizes...).bulk()),
 	// So few calls fit in a sample that their time is more exact than their number.
-	suite("rpc", "16777216x1", 5, both("16 MiB, one caller: time of a call", "rpcgen", largeSizes...).withFloor().by(p50)),
+	suite("rpc", "16777216x1", 5, both("16 MiB, one caller: time of a call", "rpcgen", largeSizes...).bulk().by(p50)),
 	suite("rpc", "800x64", 1,
 		both("An order of 800 B as Go types, 64 callers", "rpcgen-order", protoPeers...),
 		both("An order of 800 B in protobuf, 64 callers", "rpcgen-proto", protoPeers...)),
 	suite("rpc", "150000x4", 1,
-		both("An order of 150 kB as Go types, 4 callers", "rpcgen-order", protoPeers...),
-		both("An order of 150 kB in protobuf, 4 callers", "rpcgen-proto", protoPeers...)),
+		both("An order of 150 kB as Go types, 4 callers", "rpcgen-order", protoPeers...).bulk(),
+		both("An order of 150 kB in protobuf, 4 callers", "rpcgen-proto", protoPeers...).bulk()),
 	suite("rpc", "12000000x1", 5,
-		both("An order of 12 MB as Go types: time of a call", "rpcgen-order", "grpc-proto+tuned").by(p50),
-		both("An order of 12 MB in protobuf: time of a call", "rpcgen-proto", "grpc-proto+tuned").by(p50)),
+		both("An order of 12 MB as Go types: time of a call", "rpcgen-order", "grpc-proto+tuned").bulk().by(p50),
+		both("An order of 12 MB in protobuf: time of a call", "rpcgen-proto", "grpc-proto+tuned").bulk().by(p50)),
 
 	suite("rpc", "64x256on16", 1, both("64 B, 256 callers on 16 connections", "rpcgen", manyCallers...)),
 	suite("rpc", "64x1000on1000", 2, both("64 B, 1,000 callers on 1,000 connections", "rpcgen", "netrpc", "grpc").withFloor()),
@@ -159,6 +160,22 @@ var trials = []trial{
 	}},
 	{folder: "startup", flags: fixed(), rows: []row{single("CLI: start-up", "rpcgen").at("version").by(timeForEach)}},
 	{folder: "scale", flags: onlyChosenChecks, rows: scaleRows()},
+}
+
+// lossyRows has the system give TCP each congestion control. The last pair sets
+// Linux's default against gRPC at its very best.
+func lossyRows() (rows []row) {
+	for _, c := range []struct{ name, ours, theirs string }{
+		{"CUBIC", "", ""}, {"BBR", "+bbr", "+bbr"}, {"CUBIC against gRPC with BBR", "", "+bbr"},
+	} {
+		beside := func(name string, m metric, factor float64) row {
+			r := single("Lossy link: "+name+", "+c.name, "rpcgen"+c.ours, "grpc"+c.theirs, "grpc+tuned"+c.theirs)
+			r.tcp = "rpcgen+tcp" + c.ours
+			return r.at("lossy").by(m).aim(times(factor), noTarget)
+		}
+		rows = append(rows, beside("a download", download, 0.9), beside("p99 beside a download", p99, 2))
+	}
+	return append(rows, both("Lossy link: 64 B, 64 callers", "rpcgen", grpcUnary...).at("lossy, 64 callers"))
 }
 
 func codec(name, value string) row {

@@ -92,7 +92,7 @@ func (s *stage[C]) newMessage(source int) message[C] {
 }
 
 func serveRPCGen(j rig.Job) string {
-	node := echo.NewNode(j, rpc.OverQUIC())
+	node := echo.NewNode(j)
 	if j.Entry.Has(slice) || j.Entry.Has(give) {
 		RegisterSpawner(node, newStage[[]byte](j, node), rpc.OnLoop)
 	} else {

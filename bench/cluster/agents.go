@@ -64,7 +64,7 @@ func playAgents(j rig.Job, _ *json.Encoder) {
 // playHub reports its address; then, when every agent has answered one broadcast,
 // how often that was encoded; and then its bytes of memory for each agent.
 func playHub(j rig.Job, parent *json.Encoder) {
-	node := echo.NewNode(j, rpc.OverQUIC())
+	node := echo.NewNode(j)
 	before := memoryInUse()
 	rig.Check(node.Listen(j.Addr))
 	rig.Check(parent.Encode(node.Addr()))

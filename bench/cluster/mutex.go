@@ -16,7 +16,7 @@ import (
 func driveMutex(j rig.Job, slots []rig.Slot) {
 	nodes, addrs := make([]*rpc.Node, len(slots)), make([]string, len(slots))
 	for i := range nodes {
-		nodes[i] = echo.NewNode(j, rpc.OverQUIC())
+		nodes[i] = echo.NewNode(j)
 		rig.Check(nodes[i].Listen(rig.AnyLocalPort))
 		addrs[i] = nodes[i].Addr()
 	}

@@ -51,14 +51,14 @@ func (store) Download(context.Context) iter.Seq2[[]byte, error] {
 }
 
 func serveRPCGen(j rig.Job) string {
-	node := echo.NewNode(j, rpc.OverQUIC())
+	node := echo.NewNode(j)
 	RegisterStore(node, store{}, rpc.OnLoop)
 	rig.Check(node.Listen(j.Addr))
 	return node.Addr()
 }
 
 func dialRPCGen(j rig.Job) (rig.EchoFunc, func(func(int))) {
-	client := NewStoreClient(echo.NewNode(j, rpc.OverQUIC()).Peer(j.Addr))
+	client := NewStoreClient(echo.NewNode(j).Peer(j.Addr))
 	return client.Echo, func(got func(int)) {
 		for chunk, err := range client.Download(context.Background()) {
 			got(len(rig.Must(chunk, err)))

@@ -31,7 +31,9 @@ const shortest = 8 * time.Second
 
 var (
 	load    = rig.Workload{Bytes: 64, InFlight: 64}
-	overTCP = []rig.Entry{{Name: "rpcgen", Options: []string{rig.TCP}}, {Name: "grpc"}, {Name: "grpc", Options: []string{rig.Tuned}}}
+	entries = []rig.Entry{{Name: "rpcgen"}, {Name: "rpcgen", Options: []string{rig.TCP}}, {Name: "grpc"}, {Name: "grpc", Options: []string{rig.Tuned}}}
+	// quicAlone has its own congestion control, whatever the system's.
+	quicAlone = rig.Entry{Name: "rpcgen", Options: []string{rig.QUIC}}
 )
 
 type row struct {
@@ -77,10 +79,10 @@ func measure(t trial, rounds int) (rows []*row, err error) {
 		return nil, err
 	}
 	for _, t.Bulk = range []bool{true, false} {
-		t.Entry = rig.Entry{Name: "rpcgen"}
+		t.Entry = quicAlone
 		rows = append(rows, &row{trial: t, congestion: "cubic"})
 		for _, congestion := range []string{"cubic", "bbr"} {
-			for _, t.Entry = range overTCP {
+			for _, t.Entry = range entries {
 				rows = append(rows, &row{trial: t, congestion: congestion})
 			}
 		}

@@ -24,7 +24,7 @@ func TestEveryContenderAnswersOnLoopback(t *testing.T) {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = os.RemoveAll(secrets) })
-	for _, entry := range append(overTCP, rig.Entry{Name: "rpcgen"}) {
+	for _, entry := range append(entries, quicAlone) {
 		t.Run(entry.String(), func(t *testing.T) {
 			t.Parallel()
 			job := rig.Job{Entry: entry, Load: load, Addr: rig.AnyLocalPort, Secrets: secrets}

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/rpcgen/rpcgen/runtime/pubsub"
-	"github.com/rpcgen/rpcgen/runtime/rpc"
 
 	"github.com/rpcgen/rpcgen/bench/internal/echo"
 	"github.com/rpcgen/rpcgen/bench/internal/rig"
@@ -20,7 +19,7 @@ type Tick []byte
 var ticks = pubsub.NewTopic(topicName, TickCodec())
 
 func serveRPCGen(j rig.Job) string {
-	node := echo.NewNode(j, rpc.OverQUIC())
+	node := echo.NewNode(j)
 	rig.Must(pubsub.Serve(node, pubsub.Semantics{}))
 	rig.Check(node.Listen(rig.AnyLocalPort))
 	return node.Addr()

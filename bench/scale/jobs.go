@@ -57,7 +57,7 @@ func (h handler) Echo(ctx context.Context, payload []byte) ([]byte, error) { ret
 
 func mirror(_ context.Context, payload []byte) ([]byte, error) { return payload, nil }
 
-func newNode() *rpc.Node { return rig.Must(rpc.NewNode(key, rpc.OverQUIC())) }
+func newNode() *rpc.Node { return rig.Must(rpc.NewNode(key)) }
 
 func newServer(h handler) *rpc.Node {
 	node := newNode()

@@ -27,9 +27,13 @@ func (f Func) Echo(ctx context.Context, payload []byte) ([]byte, error) { return
 // Mirror is the handler that does no work.
 func Mirror(_ context.Context, payload []byte) ([]byte, error) { return payload, nil }
 
+// NewNode returns a node with default options, but for those that the entry names.
 func NewNode(j rig.Job, options ...rpc.NodeOption) *rpc.Node {
 	if j.Entry.Has(rig.TCP) {
-		options = []rpc.NodeOption{rpc.OverTCP()}
+		options = append(options, rpc.OverTCP())
+	}
+	if j.Entry.Has(rig.QUIC) {
+		options = append(options, rpc.OverQUIC())
 	}
 	if j.Entry.Has(rig.Telemetry) {
 		options = append(options, instrumentNode())
@@ -51,8 +55,7 @@ func ServeRPCGen(j rig.Job) string {
 
 // Serve starts a node with the services that register adds, and returns its address.
 func Serve(j rig.Job, register func(*rpc.Node, rpc.Mode)) string {
-	// Otherwise a slow handshake could have the client fall back to TCP unnoticed.
-	node := NewNode(j, rpc.OverQUIC())
+	node := NewNode(j)
 	register(node, Mode(j))
 	rig.Check(node.Listen(rig.AnyLocalPort))
 	return node.Addr()

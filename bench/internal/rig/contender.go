@@ -34,17 +34,26 @@ const (
 	Metadata  = "metadata" // two keys on each call, which the handler reads
 	Mutual    = "mutual"   // the client proves who it is too, as a node always does
 	Parallel  = "parallel" // rpc.Parallel in place of rpc.OnLoop
+	QUIC      = "quic"     // QUIC alone, for any contender that has the option TCP
 	Telemetry = "otel"     // a span and metrics for each call, at both ends
-	TCP       = "tcp"      // TLS over TCP in place of QUIC
+	TCP       = "tcp"      // TLS over TCP alone
 	Tuned     = "tuned"    // large windows and buffers, and a pool of stream workers
 )
+
+// choices are the options that an entry may have. Unlike c.Options, they do not all go together.
+func (c Contender) choices() []string {
+	if slices.Contains(c.Options, TCP) {
+		return append(slices.Clip(c.Options), QUIC)
+	}
+	return c.Options
+}
 
 func (s Suite) describeContenders() string {
 	var b strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(s.Contenders)) {
 		c := s.Contenders[name]
 		fmt.Fprintf(&b, "  %-14s %s", name, c.About)
-		for _, option := range c.Options {
+		for _, option := range c.choices() {
 			fmt.Fprintf(&b, " [+%s]", option)
 		}
 		b.WriteByte('\n')
@@ -66,8 +75,8 @@ func (s Suite) parseEntry(text string) (Entry, error) {
 		return e, fmt.Errorf("there is no contender %q; choose from\n%s", e.Name, s.describeContenders())
 	}
 	for _, option := range e.Options {
-		if !slices.Contains(c.Options, option) {
-			return e, fmt.Errorf("%s has no option %q, only %v", e.Name, option, c.Options)
+		if !slices.Contains(c.choices(), option) {
+			return e, fmt.Errorf("%s has no option %q, only %v", e.Name, option, c.choices())
 		}
 	}
 	return e, nil

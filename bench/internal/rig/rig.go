@@ -138,7 +138,7 @@ func (p plan) run(ctx context.Context, progress io.Writer) ([]row, error) {
 	for _, w := range p.workloads {
 		for _, e := range p.entries {
 			// One process has no transport to choose.
-			if !w.Local || !e.Has(TCP) {
+			if !w.Local || !e.Has(TCP) && !e.Has(QUIC) {
 				rows = append(rows, row{entry: e, load: w})
 			}
 		}
