@@ -9,7 +9,8 @@
 //
 // A figure is the median of rounds in which the contenders take turns. The commands
 // describe their methods, and those that start servers write profiles with -prof.
-// The lossy link needs Linux and root. A benchmark that fails does not stop the
+// The lossy link, the slow one and the paced calls need Linux and root.
+// A benchmark that fails does not stop the
 // others, and the exit status is then 1. A missed target is no failure.
 package main
 

@@ -21,6 +21,7 @@ var (
 	p50         = metric{of: func(s rig.Sample) float64 { return float64(s.P50) }, format: nanoseconds}
 	p99         = metric{of: func(s rig.Sample) float64 { return float64(s.P99) }, format: nanoseconds}
 	download    = metric{of: func(s rig.Sample) float64 { return s.Value }, isRate: true, format: inUnit(" MB/s")}
+	cpuForEach  = metric{of: func(s rig.Sample) float64 { return float64(s.CPU) }, format: nanoseconds}
 	allocations = metric{of: func(s rig.Sample) float64 { return s.Allocations }, format: inUnit("")}
 )
 

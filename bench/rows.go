@@ -3,6 +3,7 @@ package main
 import (
 	"regexp"
 	"strings"
+	"time"
 )
 
 // The peers of a row are those that can be the best at it.
@@ -93,6 +94,10 @@ var trials = []trial{
 	suite("rpc", "64x1", 1, generated("64 B, one caller", "", 1)),
 	suite("rpc", "100x64", 1, generated("stream of 100 B items, from the server", "-down", 2), generated("stream of 100 B items, to the server", "-up", 2)),
 	{folder: "lossy", flags: fixed(), rows: lossyRows()},
+	paced("loopback-100", 3, "100 calls/s, on loopback"),
+	paced("loopback-2000", 1, "2,000 calls/s, on loopback"),
+	paced("lan-100", 3, "100 calls/s, with a 1 ms round trip"),
+	paced("lan-2000", 1, "2,000 calls/s, with a 1 ms round trip"),
 
 	suite("rpc", "64x8192", 1,
 		both("64 B, one-way, from a goroutine", "rpcgen-oneway", "grpc-up+tuned"),
@@ -103,6 +108,7 @@ var trials = []trial{
 	suite("rpc", "64x64", 1,
 		both("64 B, 64 callers, with a deadline and metadata", "rpcgen+deadline+metadata", "nats+deadline+metadata", "grpc+deadline+metadata+tuned"),
 		both("64 B, 64 callers, with telemetry", "rpcgen+otel", "grpc+otel+tuned"),
+		both("64 B, 64 callers, with an inspector of both messages", "rpcgen+inspect", "grpc+inspect+tuned"),
 		single("Bridge: 64 gRPC callers of a mounted service", "bridge-in+tuned", "grpc+tuned").aim(times(0.85), noTarget),
 		single("Bridge: 64 gRPC callers of a mounted service, parallel handlers", "bridge-in+tuned+parallel", "grpc+tuned").aim(times(0.85), noTarget),
 		single("Bridge: 64 gRPC callers of a mounted service, under an interceptor", "bridge-seen+tuned", "grpc+tuned").aim(times(0.85), noTarget),
@@ -176,6 +182,10 @@ func lossyRows() (rows []row) {
 		rows = append(rows, beside("a download", download, 0.9), beside("p99 beside a download", p99, 2))
 	}
 	return append(rows, both("Lossy link: 64 B, 64 callers", "rpcgen", grpcUnary...).at("lossy, 64 callers"))
+}
+
+func paced(pattern string, stretch time.Duration, name string) trial {
+	return suite("links", pattern+":64x8", stretch, both("CPU for each of "+name, "rpcgen", grpcUnary...).by(cpuForEach))
 }
 
 func codec(name, value string) row {

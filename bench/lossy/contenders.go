@@ -89,14 +89,8 @@ func serveGRPC(j rig.Job) string {
 }
 
 func dialGRPC(j rig.Job) (rig.EchoFunc, func(func(int))) {
-	certified := grpc.WithAuthority("127.0.0.1")
-	conn := rig.Must(grpc.NewClient("passthrough:///"+j.Addr, append(echo.GRPCDialOptions(j, j.Entry.Has(rig.Tuned)), certified)...))
-	call := func(ctx context.Context, request []byte) ([]byte, error) {
-		var reply echo.Payload
-		err := conn.Invoke(ctx, echo.UnaryPath, &echo.Payload{Value: request}, &reply)
-		return reply.Value, err
-	}
-	return call, func(got func(int)) {
+	conn := echo.ConnectGRPC(j, j.Entry.Has(rig.Tuned))
+	return echo.CallGRPC(j, conn), func(got func(int)) {
 		stream := rig.Must(conn.NewStream(context.Background(), &grpcStore.Streams[0], "/bench.Store/Download"))
 		rig.Check(stream.SendMsg(&echo.Payload{}))
 		for {

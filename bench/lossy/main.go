@@ -19,12 +19,13 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/rpcgen/rpcgen/bench/internal/link"
 	"github.com/rpcgen/rpcgen/bench/internal/netns"
 	"github.com/rpcgen/rpcgen/bench/internal/rig"
 )
 
 // The queue holds one round trip's worth.
-var lossy = wire{delay: 20 * time.Millisecond, loss: 0.01, perByte: 80 * time.Nanosecond, queue: 40 * time.Millisecond}
+var lossy = link.Wire{Delay: 20 * time.Millisecond, Loss: 0.01, PerByte: 80 * time.Nanosecond, Queue: 40 * time.Millisecond}
 
 // A shorter sample has too few calls for a 99th percentile.
 const shortest = 8 * time.Second
@@ -39,14 +40,14 @@ var (
 type row struct {
 	trial
 	congestion string
-	link       link
+	link       link.Link
 	samples    []rig.Sample
 }
 
 func main() {
 	log.SetFlags(0)
 	runChild()
-	t := trial{Job: rig.Job{Load: load, Addr: serverIP + ":7000"}}
+	t := trial{Job: rig.Job{Load: load, Addr: link.ServerIP + ":7000"}}
 	rounds := flag.Int("rounds", 5, "samples of each contender and workload")
 	flag.DurationVar(&t.Warmup, "warmup", 2*time.Second, "time before each sample is measured")
 	duration := flag.Duration("d", 0, "measured time of each sample, if longer than "+shortest.String())
@@ -62,7 +63,7 @@ func main() {
 		if err != nil {
 			return err
 		}
-		log.Printf("%.1f%% of packets were over %v late; more than a few mean a busy machine", 100*float64(late.Load())/float64(carried.Load()), tolerance)
+		log.Print(link.Lateness())
 		if *asJSON {
 			return rig.WriteFigures(os.Stdout, figures(rows)...)
 		}
@@ -88,7 +89,7 @@ func measure(t trial, rounds int) (rows []*row, err error) {
 		}
 	}
 	for i, r := range rows {
-		if r.link, err = newLink(i, lossy, r.congestion); err != nil {
+		if r.link, err = link.New(i, lossy, r.congestion); err != nil {
 			return nil, err
 		}
 	}
@@ -97,7 +98,7 @@ func measure(t trial, rounds int) (rows []*row, err error) {
 		var trials errgroup.Group
 		for _, r := range rows {
 			trials.Go(func() error {
-				s, err := r.run(netns.Inside(r.link.server), netns.Inside(r.link.client))
+				s, err := r.run(netns.Inside(r.link.Server), netns.Inside(r.link.Client))
 				if err != nil {
 					return fmt.Errorf("%s: %w", r.name(), err)
 				}

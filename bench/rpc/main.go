@@ -22,7 +22,7 @@ const (
 		"nats,netrpc,drpc,connect,floor,floor-async"
 )
 
-var rpcgenOptions = []string{rig.Deadline, rig.Debug, rig.Metadata, rig.Parallel, rig.TCP, rig.Telemetry}
+var rpcgenOptions = []string{rig.Deadline, rig.Debug, rig.Inspect, rig.Metadata, rig.Parallel, rig.TCP, rig.Telemetry}
 
 var feedOptions = []string{rig.Fiber, rig.Parallel, rig.TCP}
 
@@ -33,7 +33,7 @@ var contenders = map[string]rig.Contender{
 	"rpcgen-future":    {About: "the future stub, from one fiber", Options: rpcgenOptions, Serve: echo.ServeRPCGen, Drive: driveFutures},
 	"rpcgen-async-go":  {About: "the async stub, from one goroutine", Options: []string{rig.Parallel, rig.TCP}, Serve: echo.ServeRPCGen, Drive: driveAsyncFromGoroutine},
 	"rpcgen-future-go": {About: "the future stub, from one goroutine", Options: []string{rig.Parallel, rig.TCP}, Serve: echo.ServeRPCGen, Drive: driveFuturesFromGoroutine},
-	"grpc":             {About: "unary gRPC", Options: []string{rig.Deadline, rig.Metadata, rig.Telemetry, rig.Tuned}, Spreads: true, Serve: echo.ServeGRPC, Drive: rig.FromGoroutines(echo.DialGRPC)},
+	"grpc":             {About: "unary gRPC", Options: []string{rig.Deadline, rig.Inspect, rig.Metadata, rig.Telemetry, rig.Tuned}, Spreads: true, Serve: echo.ServeGRPC, Drive: rig.FromGoroutines(echo.DialGRPC)},
 	"grpc-stream":      {About: "all calls on one bidirectional gRPC stream", Options: []string{rig.Tuned}, Serve: serveGRPCStream, Drive: driveGRPCStream},
 	"nats":             {About: "request-reply, with the responder inside the broker", Options: []string{rig.Deadline, rig.Metadata}, Spreads: true, Serve: serveNATS, Drive: rig.FromGoroutines(dialNATS)},
 	"netrpc":           {About: "net/rpc with gob", Spreads: true, Serve: serveNetRPC, Drive: rig.FromGoroutines(dialNetRPC)},

@@ -38,6 +38,9 @@ func NewNode(j rig.Job, options ...rpc.NodeOption) *rpc.Node {
 	if j.Entry.Has(rig.Telemetry) {
 		options = append(options, instrumentNode())
 	}
+	if j.Entry.Has(rig.Inspect) {
+		options = append(options, rpc.InspectIncoming(inspect))
+	}
 	node := rig.Must(rpc.NewNode(j.Key(), options...))
 	if j.Entry.Has(rig.Debug) {
 		rpchttp.Debug(node)
@@ -57,7 +60,7 @@ func ServeRPCGen(j rig.Job) string {
 func Serve(j rig.Job, register func(*rpc.Node, rpc.Mode)) string {
 	node := NewNode(j)
 	register(node, Mode(j))
-	rig.Check(node.Listen(rig.AnyLocalPort))
+	rig.Check(node.Listen(j.AnyPort()))
 	return node.Addr()
 }
 

@@ -5,6 +5,7 @@ import (
 	"math"
 	"net"
 	"runtime"
+	"strings"
 
 	"go.opentelemetry.io/contrib/instrumentation/google.golang.org/grpc/otelgrpc"
 	"google.golang.org/grpc"
@@ -25,7 +26,7 @@ const (
 	grpcBufferSize  = 256 << 10
 )
 
-// GRPCService is what protoc-gen-go-grpc would describe, without the interceptor checks.
+// GRPCService is what protoc-gen-go-grpc would describe.
 var GRPCService = grpc.ServiceDesc{
 	ServiceName: echoServiceName,
 	Methods:     UnaryService(func(_ context.Context, p *Payload) (*Payload, error) { return p, nil }).Methods,
@@ -61,13 +62,16 @@ func GRPCServerOptions(j rig.Job, wide bool) []grpc.ServerOption {
 	if j.Entry.Has(rig.Telemetry) {
 		options = append(options, grpc.StatsHandler(otelgrpc.NewServerHandler(grpcTelemetry()...)))
 	}
+	if j.Entry.Has(rig.Inspect) {
+		options = append(options, grpc.UnaryInterceptor(inspectGRPC))
+	}
 	return options
 }
 
 func StartGRPC(j rig.Job, wide bool, service *grpc.ServiceDesc, more ...grpc.ServerOption) string {
 	server := grpc.NewServer(append(GRPCServerOptions(j, wide), more...)...)
 	server.RegisterService(service, nil)
-	listener := rig.Must(net.Listen("tcp", rig.AnyLocalPort))
+	listener := rig.Must(net.Listen("tcp", j.AnyPort()))
 	go func() { rig.Check(server.Serve(listener)) }()
 	return listener.Addr().String()
 }
@@ -90,8 +94,11 @@ func GRPCDialOptions(j rig.Job, wide bool) []grpc.DialOption {
 	return options
 }
 
-func ConnectGRPC(j rig.Job, wide bool) *grpc.ClientConn {
-	return rig.Must(grpc.NewClient("passthrough:///"+j.Addr, GRPCDialOptions(j, wide)...))
+func ConnectGRPC(j rig.Job, wide bool, more ...grpc.DialOption) *grpc.ClientConn {
+	if !strings.HasPrefix(j.Addr, rig.Loopback+":") {
+		more = append(more, grpc.WithAuthority(rig.Loopback)) // the name on the certificate
+	}
+	return rig.Must(grpc.NewClient("passthrough:///"+j.Addr, append(GRPCDialOptions(j, wide), more...)...))
 }
 
 func ServeGRPC(j rig.Job) string {
@@ -106,12 +113,17 @@ func ServeGRPC(j rig.Job) string {
 func UnaryService[M any](handle func(context.Context, *M) (*M, error)) *grpc.ServiceDesc {
 	return &grpc.ServiceDesc{ServiceName: echoServiceName, Methods: []grpc.MethodDesc{{
 		MethodName: "Echo",
-		Handler: func(_ any, ctx context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
+		Handler: func(_ any, ctx context.Context, decode func(any) error, intercept grpc.UnaryServerInterceptor) (any, error) {
 			request := new(M)
 			if err := decode(request); err != nil {
 				return nil, err
 			}
-			return handle(ctx, request)
+			if intercept == nil {
+				return handle(ctx, request)
+			}
+			return intercept(ctx, request, &grpc.UnaryServerInfo{FullMethod: UnaryPath}, func(ctx context.Context, request any) (any, error) {
+				return handle(ctx, request.(*M))
+			})
 		},
 	}}}
 }

@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -16,7 +17,8 @@ const (
 	roleVariable = "RPCBENCH_ROLE"
 	serverRole   = "server"
 	clientRole   = "client"
-	AnyLocalPort = "127.0.0.1:0"
+	Loopback     = "127.0.0.1"
+	AnyLocalPort = Loopback + ":0"
 )
 
 // A Job tells a child process what to run.
@@ -26,11 +28,16 @@ type Job struct {
 	// Addrs are the servers', for the client, and Addr is the last of them.
 	Addr  string
 	Addrs []string
+	// Host is the servers' address, if not loopback.
+	Host string
 	// Secrets and Profiles are folders.
 	Secrets, Profiles string
 	// Arrivals is for a server to count the messages that get no reply.
 	Arrivals *Counter `json:"-"`
 }
+
+// AnyPort is where a server listens.
+func (j Job) AnyPort() string { return cmp.Or(j.Host, Loopback) + ":0" }
 
 // A usage is what one process measured. Only the client times calls.
 type usage struct {

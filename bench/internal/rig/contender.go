@@ -31,6 +31,7 @@ const (
 	Deadline  = "deadline" // a fresh context with a timeout for each call
 	Debug     = "debug"    // a debug page on each node, which times every call
 	Fiber     = "fiber"    // call from a fiber in place of a goroutine
+	Inspect   = "inspect"  // the server's middleware sees each request and response
 	Metadata  = "metadata" // two keys on each call, which the handler reads
 	Mutual    = "mutual"   // the client proves who it is too, as a node always does
 	Parallel  = "parallel" // rpc.Parallel in place of rpc.OnLoop

@@ -25,6 +25,7 @@ type plan struct {
 	rounds           int
 	warmup, duration time.Duration
 	profiles         string
+	place            func(Workload) Place
 }
 
 // A Suite is what one command measures.
@@ -40,6 +41,14 @@ type Suite struct {
 	Targets  []Target
 	// Roles are further kinds of child, for [Start]. What they encode, the parent hears.
 	Roles map[string]func(Job, *json.Encoder)
+	// Place says where a workload runs, if not on loopback.
+	Place func(Workload) Place
+}
+
+// A Place has the commands that the processes run behind, and the servers' address there.
+type Place struct {
+	Server, Client []string
+	Host           string
 }
 
 // Main is a command's main function. It parses the flags, measures and prints, and then
@@ -52,7 +61,7 @@ func (s Suite) Main(further ...func(ctx context.Context, rounds int) error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
 
-	var p plan
+	p := plan{place: s.Place}
 	entries := flag.String("c", s.Entries, "contenders, each `name[+option...]`:\n"+s.describeContenders())
 	workloads := flag.String("w", s.Workloads, "workloads, each "+s.describeWorkloads())
 	flag.IntVar(&p.rounds, "rounds", cmp.Or(s.Rounds, 5), "samples of each contender and workload")

@@ -18,13 +18,21 @@ func (p plan) sample(ctx context.Context, j Job) (Sample, error) {
 	ctx, cancel := context.WithTimeout(ctx, p.warmup+p.duration+30*time.Second)
 	defer cancel()
 
+	var place Place
+	if p.place != nil {
+		place = p.place(j.Load)
+	}
+	j.Host = place.Host
 	var children []*Child
 	for i, role := range append(slices.Repeat([]string{serverRole}, j.Load.servers()), clientRole) {
-		mine := j
+		mine, wrapper := j, place.Server
+		if role == clientRole {
+			wrapper = place.Client
+		}
 		if role == serverRole && i > 0 {
 			mine.Profiles = ""
 		}
-		child, err := Start(ctx, role, mine)
+		child, err := Start(ctx, role, mine, wrapper...)
 		if err != nil {
 			return Sample{}, err
 		}
@@ -74,13 +82,14 @@ type Child struct {
 	from *json.Decoder
 }
 
-// Start gives a new child its job. The child is killed when ctx ends.
-func Start(ctx context.Context, role string, j Job) (*Child, error) {
+// Start gives a new child its job. The wrapper must replace itself with the child, which is killed when ctx ends.
+func Start(ctx context.Context, role string, j Job, wrapper ...string) (*Child, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
-	cmd := exec.CommandContext(ctx, self)
+	args := append(slices.Clip(wrapper), self)
+	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
 	cmd.Env = append(os.Environ(), roleVariable+"="+role)
 	cmd.Stderr = os.Stderr
 	to, err := cmd.StdinPipe()

@@ -2,6 +2,7 @@ package rig
 
 import (
 	"bytes"
+	"context"
 	"crypto/rand"
 	"encoding/binary"
 	"log"
@@ -36,6 +37,12 @@ func (s *Slot) Finish(reply []byte, err error) {
 	s.meter.record(now - s.sent)
 	s.sent = now
 	binary.BigEndian.PutUint64(s.Request, binary.BigEndian.Uint64(s.Request)+1)
+}
+
+// Call makes one call, and times it from now.
+func (s *Slot) Call(ctx context.Context, echo EchoFunc) {
+	s.sent = time.Since(s.meter.epoch)
+	s.Finish(echo(ctx, s.Request))
 }
 
 func (s *Slot) Repeat(newContext ContextMaker, echo EchoFunc) {

@@ -1,6 +1,7 @@
 //go:build linux
 
-package main
+// Package link joins network namespaces by wires that delay, pace and lose packets.
+package link
 
 import (
 	"cmp"
@@ -10,24 +11,34 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/rpcgen/rpcgen/bench/internal/alarm"
 	"github.com/rpcgen/rpcgen/bench/internal/netns"
 )
 
-const clientIP, serverIP = "10.78.0.1", "10.78.0.2"
+const clientIP, ServerIP = "10.78.0.1", "10.78.0.2"
 
-// A link joins two network namespaces, which it names.
-type link struct{ client, server string }
+// A Link joins two network namespaces, which it names.
+type Link struct{ Client, Server string }
 
-// newLink relays packets until the process ends. Congestion is TCP's algorithm at both ends.
-func newLink(number int, w wire, congestion string) (link, error) {
-	l := link{fmt.Sprint("client", number), fmt.Sprint("server", number)}
-	near, nearErr := newEnd(l.client, clientIP, serverIP, congestion)
-	far, farErr := newEnd(l.server, serverIP, clientIP, congestion)
+// New relays packets until the process ends. Congestion is TCP's algorithm at both ends.
+func New(number int, w Wire, congestion string) (Link, error) {
+	l := Link{fmt.Sprint("client", number), fmt.Sprint("server", number)}
+	near, nearErr := newEnd(l.Client, clientIP, ServerIP, congestion)
+	far, farErr := newEnd(l.Server, ServerIP, clientIP, congestion)
 	if err := cmp.Or(nearErr, farErr); err != nil {
 		return l, err
 	}
-	go w.carry(far, near, rand.New(rand.NewPCG(uint64(number), 0)))
-	go w.carry(near, far, rand.New(rand.NewPCG(uint64(number), 1)))
+	for i, way := range [][2]*os.File{{far, near}, {near, far}} {
+		wait := sleepUntil
+		if w.Delay < tolerance {
+			timer, err := alarm.New()
+			if err != nil {
+				return l, err
+			}
+			wait = timer.Wait
+		}
+		go w.carry(way[0], way[1], rand.New(rand.NewPCG(uint64(number), uint64(i))), wait)
+	}
 	return l, nil
 }
 
