@@ -1,6 +1,7 @@
 package grpcgo
 
 import (
+	"cmp"
 	"reflect"
 	"strings"
 
@@ -16,7 +17,7 @@ import (
 // callSettings are what a call's options say.
 type callSettings struct {
 	limits       limits
-	codec        codec // nil for the default
+	codec        codec // nil for protobuf
 	subtype      string
 	authority    string
 	credentials  credentials.PerRPCCredentials
@@ -36,10 +37,14 @@ func (s *callSettings) read(options []grpc.CallOption) (err error) {
 			err = refused
 		}
 	}
-	if err == nil && s.codec == nil && s.subtype != "" {
-		s.codec, err = registeredCodec(s.subtype)
+	if err != nil || s.codec != nil {
+		return err
 	}
-	return err
+	var found bool
+	if s.codec, found = registeredCodec(cmp.Or(s.subtype, protoSubtype)); !found {
+		return status.Errorf(codes.Internal, "no codec registered for content-subtype %s", s.subtype)
+	}
+	return nil
 }
 
 func (s *callSettings) apply(option grpc.CallOption) error {
@@ -65,9 +70,11 @@ func (s *callSettings) apply(option grpc.CallOption) error {
 	case grpc.ContentSubtypeCallOption:
 		s.subtype = o.ContentSubtype
 	case grpc.ForceCodecCallOption:
-		return s.force(o.Codec)
+		s.force(o.Codec)
 	case grpc.CustomCodecCallOption:
-		return s.force(o.Codec)
+		s.force(o.Codec)
+	case grpc.ForceCodecV2CallOption:
+		s.force(o.CodecV2)
 	case grpc.CompressorCallOption:
 		if o.CompressorType != "" && o.CompressorType != encoding.Identity {
 			return status.Errorf(codes.Internal, "grpc.UseCompressor(%q) cannot be honoured: %s", o.CompressorType, noCompression)
@@ -80,7 +87,7 @@ func (s *callSettings) apply(option grpc.CallOption) error {
 
 // applyOther takes the options that the oldest grpc-go lacks, and those of other packages.
 func (s *callSettings) applyOther(v reflect.Value) error {
-	if !isGRPCs(v.Type()) {
+	if v.Type().PkgPath() != reflect.TypeFor[grpc.Server]().PkgPath() {
 		return s.applyEmbedded(v)
 	}
 	switch v.Type().Name() {
@@ -89,8 +96,6 @@ func (s *callSettings) applyOther(v reflect.Value) error {
 	case "AuthorityOverrideCallOption":
 		s.authority = v.FieldByName("Authority").String()
 		return nil
-	case "ForceCodecV2CallOption":
-		return s.force(v.FieldByName("CodecV2").Interface())
 	}
 	if option, ok := v.Interface().(grpc.CallOption); ok && v.CanAddr() { // it was given by pointer
 		return s.apply(option)
@@ -113,12 +118,13 @@ func (s *callSettings) applyEmbedded(v reflect.Value) error {
 	return status.Errorf(codes.Internal, "the call option %s cannot be honoured: remove it", v.Type())
 }
 
-func (s *callSettings) force(forced any) error {
-	if s.codec = adaptCodec(forced); s.codec == nil && forced != nil {
-		return status.Errorf(codes.Internal, "the codec %T cannot be used", forced)
+// force takes a codec of any generation, or nil.
+func (s *callSettings) force(forced any) {
+	s.codec, _ = forced.(codec)
+	if older, ok := forced.(olderCodec); ok {
+		s.codec = adaptedCodec{older}
 	}
 	if named, ok := forced.(interface{ Name() string }); ok && s.subtype == "" {
 		s.subtype = strings.ToLower(named.Name())
 	}
-	return nil
 }

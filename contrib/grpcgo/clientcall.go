@@ -45,9 +45,7 @@ func (c *clientCall) begin(ctx context.Context, path string, asked shape, option
 	if c.method == nil {
 		return status.Errorf(codes.Unimplemented, "malformed method name: %q", path)
 	}
-	if c.format = (format{node: conn.route.Node(), codec: s.codec, limits: s.limits}); s.codec == nil {
-		c.format.codec = defaultCodec()
-	}
+	c.format = format{node: conn.route.Node(), codec: s.codec, limits: s.limits}
 	handlers := conn.settings.stats
 	if handlers.any() {
 		c.began = time.Now()
@@ -71,6 +69,9 @@ func (c *clientCall) begin(ctx context.Context, path string, asked shape, option
 		}
 	}
 	c.carry(&tokens)
+	if c.wantsMetadata() && c.open.stream == nil {
+		c.carrying, _ = rpcmetadata.Collect(c.carrying) // or the bridge would not ask a gRPC server for it
+	}
 	if handlers.any() {
 		md, _ := metadata.FromOutgoingContext(c.ctx)
 		p := c.expectedPeer()

@@ -19,7 +19,7 @@ type Conn struct {
 	// name is the peer's address, or groupName.
 	name     string
 	settings dialSettings
-	// client applies the default call options and runs the interceptors, the last of which are invoke and newStream.
+	// client applies the default call options and runs the interceptors, the last of which make the calls.
 	client func() *grpc.ClientConn
 	// bare says that there are no options, and so no need for client.
 	bare        bool
@@ -39,17 +39,12 @@ const groupName = "group"
 // call options, the user agent and the authority. It panics on one that it cannot
 // honour, and says what to use instead. Such a call option fails its call with codes.Internal.
 func NewConn(target rpc.Target, options ...grpc.DialOption) *Conn {
+	mustAccept("NewConn", checkGRPC())
 	c := &Conn{route: opaque.Open(target), name: groupName, bare: len(options) == 0}
 	if p := c.route.Peer(); p != nil {
 		c.name, _, _ = strings.Cut(p.Addr(), "#")
 	}
-	options = append(slices.Clone(options),
-		grpc.WithChainUnaryInterceptor(func(ctx context.Context, path string, request, reply any, _ *grpc.ClientConn, _ grpc.UnaryInvoker, options ...grpc.CallOption) error {
-			return c.invoke(ctx, path, request, reply, options)
-		}),
-		grpc.WithChainStreamInterceptor(func(ctx context.Context, sd *grpc.StreamDesc, _ *grpc.ClientConn, path string, _ grpc.Streamer, options ...grpc.CallOption) (grpc.ClientStream, error) {
-			return c.newStream(ctx, sd, path, options)
-		}))
+	options = append(slices.Clone(options), grpc.WithChainUnaryInterceptor(c.lastUnaryInterceptor), grpc.WithChainStreamInterceptor(c.lastStreamInterceptor))
 	c.client = sync.OnceValue(func() *grpc.ClientConn {
 		cc, err := closedClient(c.name, options...)
 		mustAccept("NewConn", err)
@@ -62,6 +57,21 @@ func NewConn(target rpc.Target, options ...grpc.DialOption) *Conn {
 	}
 	c.connections.stats, c.connections.client = c.settings.stats, true
 	return c
+}
+
+// lastUnaryInterceptor makes the call, unless an earlier one has passed it to another connection.
+func (c *Conn) lastUnaryInterceptor(ctx context.Context, path string, request, reply any, cc *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+	if cc != c.client() {
+		return invoke(ctx, path, request, reply, cc, options...)
+	}
+	return c.invoke(ctx, path, request, reply, options)
+}
+
+func (c *Conn) lastStreamInterceptor(ctx context.Context, sd *grpc.StreamDesc, cc *grpc.ClientConn, path string, open grpc.Streamer, options ...grpc.CallOption) (grpc.ClientStream, error) {
+	if cc != c.client() {
+		return open(ctx, sd, cc, path, options...)
+	}
+	return c.newStream(ctx, sd, path, options)
 }
 
 // Invoke implements [grpc.ClientConnInterface].

@@ -11,4 +11,5 @@
 // The options are grpc-go's own. Those that concern calls are honoured, such as
 // interceptors, stats handlers, per-RPC credentials, size limits and codecs. Those that
 // concern HTTP/2 connections are refused, since connections belong to the node.
+// So is a version of grpc-go that has changed something this package relies on.
 package grpcgo

@@ -18,6 +18,7 @@ import (
 	"google.golang.org/grpc/health"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 	pb "google.golang.org/grpc/interop/grpc_testing"
+	"google.golang.org/grpc/mem"
 	"google.golang.org/grpc/metadata"
 	grpcreflection "google.golang.org/grpc/reflection"
 	reflectionpb "google.golang.org/grpc/reflection/grpc_reflection_v1"
@@ -125,7 +126,10 @@ func (c jsonCodec) Name() string                     { return c.name }
 func (jsonCodec) Marshal(v any) ([]byte, error)      { return json.Marshal(v) }
 func (jsonCodec) Unmarshal(data []byte, v any) error { return json.Unmarshal(data, v) }
 
-func init() { encoding.RegisterCodec(jsonCodec{"json"}) }
+func init() {
+	encoding.RegisterCodec(jsonCodec{"json"})
+	encoding.RegisterCodecV2(textCodec{encoding.GetCodecV2("proto"), "text"})
+}
 
 func TestCodecsAreChosenAsOnGRPC(t *testing.T) {
 	for name, options := range map[string]struct {
@@ -137,7 +141,7 @@ func TestCodecsAreChosenAsOnGRPC(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			compare(t, func(r *trial) {
-				r.serverOptions = options.server
+				r.serverOptions, r.unmountable = options.server, true
 				r.unary = func(ctx context.Context, q *request) (*response, error) {
 					return &response{Username: fmt.Sprint(q.ResponseSize, metadata.ValueFromIncomingContext(ctx, "content-type"))}, nil
 				}
@@ -209,23 +213,43 @@ func TestInspectorsSeeTheMessages(t *testing.T) {
 	}
 }
 
-// A raw is a message as the OpenTelemetry Collector has them.
-type raw []byte
-
-func (r *raw) SizeProto() int               { return len(*r) }
-func (r *raw) MarshalProto(into []byte) int { return copy(into, *r) }
-
-func (r *raw) UnmarshalProto(data []byte) error {
-	*r = slices.Clone(data)
-	return nil
+// A textCodec carries strings as they are, and passes other messages on, as the OpenTelemetry Collector's codec does with its own.
+type textCodec struct {
+	encoding.CodecV2
+	name string
 }
 
-func TestMessagesOfTheCollectorsKind(t *testing.T) {
-	c := newCluster(t)
-	conn := grpcgo.NewConn(c.node().Peer(c.serve(&script{unary: mirror}).Addr()))
-	sent, reply := raw(must(proto.Marshal(&request{Payload: payload(1000)}))), raw{}
-	check(conn.Invoke(t.Context(), unaryPath, &sent, &reply))
-	if !bytes.Equal(reply, must(proto.Marshal(&response{Payload: payload(1000)}))) {
-		t.Errorf("got %x", reply)
+func (c textCodec) Name() string { return c.name }
+
+func (c textCodec) Marshal(v any) (mem.BufferSlice, error) {
+	if text, ok := v.(string); ok {
+		return mem.BufferSlice{mem.SliceBuffer(text[:1]), mem.SliceBuffer(text[1:])}, nil
 	}
+	return c.CodecV2.Marshal(v)
+}
+
+func (c textCodec) Unmarshal(data mem.BufferSlice, v any) error {
+	if q, ok := v.(*request); ok {
+		q.Payload = &pb.Payload{Body: data.Materialize()}
+		return nil
+	}
+	return c.CodecV2.Unmarshal(data, v)
+}
+
+func TestCodecsOfTheSecondGeneration(t *testing.T) {
+	own := encoding.GetCodecV2("proto")
+	try := func(server grpc.ServerOption, call grpc.CallOption) {
+		compare(t, func(r *trial) {
+			r.serverOptions, r.unmountable = []grpc.ServerOption{server}, true
+			r.start()
+			reply := new(response)
+			check(r.conn.Invoke(r.ctx, unaryPath, "text", reply, call))
+			r.note("client", string(reply.Payload.Body))
+		})
+	}
+	try(grpc.ForceServerCodecV2(textCodec{own, "forced"}), grpc.ForceCodecV2(textCodec{own, "forced"}))
+	try(grpc.EmptyServerOption{}, grpc.CallContentSubtype("text"))
+	encoding.RegisterCodecV2(textCodec{own, "proto"})
+	t.Cleanup(func() { encoding.RegisterCodecV2(own) })
+	try(grpc.EmptyServerOption{}, grpc.EmptyCallOption{})
 }

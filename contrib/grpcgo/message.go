@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/mem"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/protoadapt"
@@ -75,8 +76,15 @@ func (m *message) append(b []byte, v any, o wire.Options) ([]byte, error) {
 			return t.Append(b, v, o)
 		}
 	case coded:
-		encoded, err := v.codec.Marshal(v.value)
-		return append(b, encoded...), err
+		parts, err := v.codec.Marshal(v.value)
+		if err != nil {
+			return b, err
+		}
+		defer parts.Free()
+		for _, part := range parts {
+			b = append(b, part.ReadOnlyData()...)
+		}
+		return b, nil
 	}
 	return appendProto(b, v, o.Stable)
 }
@@ -131,7 +139,7 @@ func (f *format) decode(m *message, data []byte, v any) (err error) {
 	case len(data) > f.limits.receive:
 		return status.Errorf(codes.ResourceExhausted, "grpc: received message larger than max (%d vs. %d)", len(data), f.limits.receive)
 	case f.codec != nil:
-		err = f.codec.Unmarshal(slices.Clone(data), v)
+		err = f.codec.Unmarshal(mem.BufferSlice{mem.SliceBuffer(slices.Clone(data))}, v) // which may keep it
 	default:
 		err = m.decodeInto(data, v, wire.Options{MaxSize: f.node.MaxMessage()})
 	}

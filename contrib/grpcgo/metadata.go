@@ -1,14 +1,11 @@
 package grpcgo
 
 import (
-	"io"
 	"strings"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
-
-	"github.com/rpcgen/rpcgen/contrib/internal/grpcconv"
 )
 
 // The keys that grpc-go fills in by itself.
@@ -74,12 +71,4 @@ func contentTypeOf(subtype string) string {
 		return contentType
 	}
 	return contentType + "+" + subtype
-}
-
-// toStatus returns one of rpcgen's errors, or a context's, as grpc-go would have made it.
-func toStatus(err error) error {
-	if err == nil || err == io.EOF { //nolint:errorlint // only io.EOF itself is a clean end
-		return err
-	}
-	return grpcconv.Status(err).Err()
 }

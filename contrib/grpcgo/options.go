@@ -3,6 +3,7 @@ package grpcgo
 import (
 	"fmt"
 	"math"
+	"net/url"
 	"reflect"
 	"slices"
 
@@ -67,7 +68,7 @@ var serverRefusals = []refusal{
 	{"waitForHandlers", "grpc.WaitForHandlers", "Node.Shutdown waits for handlers"},
 	{"numServerWorkers", "grpc.NumStreamWorkers", "a node runs its own goroutines; remove it"},
 	{"initialWindowSize initialConnWindowSize staticWindowSize", "an option for a window's size", noTuning},
-	{"writeBufferSize readBufferSize sharedWriteBuffer headerTableSize bufferPool recvBufferPool", "an option for buffers", noTuning},
+	{"writeBufferSize readBufferSize sharedWriteBuffer headerTableSize bufferPool", "an option for buffers", noTuning},
 }
 
 // stoppedServer returns a server that holds the options, and has no goroutines.
@@ -79,7 +80,7 @@ func stoppedServer(options ...grpc.ServerOption) *grpc.Server {
 
 func readServerOptions(options []grpc.ServerOption) (serverSettings, error) {
 	s, c := serverSettings{limits: defaultLimits}, changes{}
-	c.compare(private(stoppedServer(), "opts"), private(stoppedServer(options...), "opts"))
+	c.compare(private(stoppedServer(), "opts", reflect.Struct), private(stoppedServer(options...), "opts", reflect.Struct))
 	c.drop("chainUnaryInts", "chainStreamInts") // grpc-go has joined them into the next two
 	take(c, "unaryInt", &s.unary)
 	take(c, "streamInt", &s.stream)
@@ -87,9 +88,7 @@ func readServerOptions(options []grpc.ServerOption) (serverSettings, error) {
 	take(c, "statsHandlers", &s.stats.all)
 	take(c, "maxReceiveMessageSize", &s.limits.receive)
 	take(c, "maxSendMessageSize", &s.limits.send)
-	if s.codec = adaptCodec(c["codec"]); s.codec != nil {
-		c.drop("codec")
-	}
+	take(c, "codec", &s.codec)
 	return s, c.refuse(serverRefusals)
 }
 
@@ -109,7 +108,7 @@ var dialRefusals = []refusal{
 	{"resolvers Dialer", "grpc.WithResolvers or WithContextDialer", "the target says where calls go; see cluster.DNS, and package rpctest for tests"},
 	{"MaxHeaderListSize", "grpc.WithMaxHeaderListSize", useMetadata},
 	{"InitialWindowSize InitialConnWindowSize StaticWindowSize", "an option for a window's size", noTuning},
-	{"WriteBufferSize ReadBufferSize SharedWriteBuffer BufferPool recvBufferPool", "an option for buffers", noTuning},
+	{"WriteBufferSize ReadBufferSize SharedWriteBuffer BufferPool", "an option for buffers", noTuning},
 }
 
 // unusedCredentials satisfy grpc.NewClient, and differ from any that a program can have.
@@ -119,8 +118,9 @@ type unusedCredentials struct {
 
 // closedClient returns a connection that holds the options and runs its interceptors, but has no goroutines and never dials.
 func closedClient(addr string, options ...grpc.DialOption) (*grpc.ClientConn, error) {
+	target := url.URL{Scheme: "passthrough", Path: "/" + addr} // which escapes an IPv6 zone
 	unused := grpc.WithTransportCredentials(unusedCredentials{credentials.NewTLS(nil)})
-	cc, err := grpc.NewClient("passthrough:///"+addr, append([]grpc.DialOption{unused}, options...)...)
+	cc, err := grpc.NewClient(target.String(), append([]grpc.DialOption{unused}, options...)...)
 	if err != nil {
 		return nil, err
 	}
@@ -133,7 +133,7 @@ func readDialOptions(n *engine.Node, cc *grpc.ClientConn) (s dialSettings, _ err
 		return s, err
 	}
 	c := changes{}
-	c.compare(private(defaults, "dopts"), private(cc, "dopts"))
+	c.compare(private(defaults, "dopts", reflect.Struct), private(cc, "dopts", reflect.Struct))
 	c.drop("unaryInt", "streamInt", "chainUnaryInts", "chainStreamInts")                         // cc runs them
 	c.drop("disableServiceConfig", "disableHealthCheck", "useProxy", "enableLocalDNSResolution") // a node works that way
 	var perCall []grpc.CallOption
@@ -156,6 +156,3 @@ func mustAccept(function string, err error) {
 		panic(fmt.Sprintf("grpcgo.%s: %v", function, err))
 	}
 }
-
-// isGRPCs reports whether grpc-go declares the type.
-func isGRPCs(t reflect.Type) bool { return t.PkgPath() == reflect.TypeFor[grpc.Server]().PkgPath() }

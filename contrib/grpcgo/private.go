@@ -21,12 +21,38 @@ func exposed(v reflect.Value) reflect.Value {
 }
 
 // private returns a field of the struct that p points to.
-func private(p any, name string) reflect.Value {
+func private(p any, name string, kind reflect.Kind) reflect.Value {
 	field := reflect.ValueOf(p).Elem().FieldByName(name)
-	if !field.IsValid() {
-		panic(fmt.Sprintf("grpcgo: grpc-go %s is not supported: %T has no field %s", grpc.Version, p, name))
+	if field.Kind() != kind {
+		panic(unsupported(fmt.Sprintf("%T has no %v named %s", p, kind, name)))
 	}
 	return exposed(field)
+}
+
+// privateMap is private for a map of a type that grpc-go exports.
+func privateMap[V any](p any, name string) map[string]V {
+	m, ok := private(p, name, reflect.Map).Interface().(map[string]V)
+	if !ok {
+		panic(unsupported(fmt.Sprintf("the %s of %T are not a %T", name, p, m)))
+	}
+	return m
+}
+
+// serviceOf returns what a service was registered with.
+func serviceOf(server *grpc.Server, name string, info grpc.ServiceInfo) (_ *grpc.ServiceDesc, impl any) {
+	service := private(server, "services", reflect.Map).MapIndex(reflect.ValueOf(name)).Interface()
+	streams := privateMap[*grpc.StreamDesc](service, "streams")
+	sd := &grpc.ServiceDesc{ServiceName: name, Metadata: info.Metadata}
+	slices.SortFunc(info.Methods, func(a, b grpc.MethodInfo) int { return strings.Compare(a.Name, b.Name) })
+	for _, m := range info.Methods {
+		// A newer grpc-go keeps unary methods as streams, inside their interceptors.
+		if stream := streams[m.Name]; stream != nil {
+			sd.Streams = append(sd.Streams, *stream)
+		} else {
+			sd.Methods = append(sd.Methods, *privateMap[*grpc.MethodDesc](service, "methods")[m.Name])
+		}
+	}
+	return sd, private(service, "serviceImpl", reflect.Interface).Interface()
 }
 
 // changes has the settings that options have moved from their defaults, by the names of grpc-go's fields.
@@ -67,7 +93,7 @@ type refusal struct{ fields, options, advice string }
 func (c changes) refuse(known []refusal) error {
 	var lines []string
 	for _, name := range slices.Sorted(maps.Keys(c)) {
-		r := refusal{options: "the option that sets grpc-go's " + name, advice: "remove it"}
+		r := refusal{options: "the option that sets " + name + " in grpc-go " + grpc.Version, advice: "remove it, or see whether a newer rpcgen knows it"}
 		if i := slices.IndexFunc(known, func(r refusal) bool { return slices.Contains(strings.Fields(r.fields), name) }); i >= 0 {
 			r = known[i]
 		}

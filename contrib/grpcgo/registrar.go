@@ -6,7 +6,6 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"strings"
 	"sync"
 
 	"google.golang.org/grpc"
@@ -38,6 +37,7 @@ var _ grpc.ServiceRegistrar = (*Registrar)(nil)
 // It honours grpc-go's options for interceptors, stats handlers, taps, codecs and the
 // sizes of messages, and [ServiceOptions]. It panics on any other, and says what to use instead.
 func NewRegistrar(node *rpc.Node, options ...grpc.ServerOption) *Registrar {
+	mustAccept("NewRegistrar", checkGRPC())
 	settings, err := readServerOptions(options)
 	mustAccept("NewRegistrar", err)
 	r := &Registrar{node: (*engine.Node)(node), options: slices.Clone(options), settings: settings, info: map[string]grpc.ServiceInfo{}}
@@ -102,22 +102,9 @@ func (r *Registrar) RegisterWith(register func(*grpc.Server)) {
 	register(server)
 	infos := server.GetServiceInfo()
 	for _, name := range slices.Sorted(maps.Keys(infos)) {
-		held := private(server, "services").MapIndex(reflect.ValueOf(name)).Interface()
-		sd := &grpc.ServiceDesc{ServiceName: name, Metadata: infos[name].Metadata}
-		streams := private(held, "streams").Interface().(map[string]*grpc.StreamDesc)
-		for _, m := range slices.SortedFunc(slices.Values(infos[name].Methods), byName) {
-			// A newer grpc-go keeps unary methods as streams, inside their interceptors.
-			if stream := streams[m.Name]; stream != nil {
-				sd.Streams = append(sd.Streams, *stream)
-			} else {
-				sd.Methods = append(sd.Methods, *private(held, "methods").Interface().(map[string]*grpc.MethodDesc)[m.Name])
-			}
-		}
-		r.RegisterService(sd, private(held, "serviceImpl").Interface())
+		r.RegisterService(serviceOf(server, name, infos[name]))
 	}
 }
-
-func byName(a, b grpc.MethodInfo) int { return strings.Compare(a.Name, b.Name) }
 
 // GetServiceInfo is that of a [grpc.Server]. With it, gRPC's reflection service can be registered.
 func (r *Registrar) GetServiceInfo() map[string]grpc.ServiceInfo {

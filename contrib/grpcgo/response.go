@@ -16,16 +16,19 @@ import (
 
 // response is the part of a serverCall that any goroutine may add to.
 type response struct {
-	// flowing says that items can be sent with no more ado.
+	// flowing says that the header has gone and the call has not ended, so a message needs no lock.
 	flowing atomic.Bool
 
 	mu              sync.Mutex
 	header, trailer metadata.MD
 	headerSent      bool
-	reply           *buffer.Buffer // unless the server streams
+	// reply is the one response of a method that does not stream them. An empty one may be nil.
+	reply   *buffer.Buffer
+	replied bool
 	// failure is the first error in sending or receiving. It is the outcome, whatever the handler returns.
 	failure error
-	ended   bool
+	// ended is set by a failure or by the handler's return, after which nothing is added.
+	ended bool
 }
 
 var (
@@ -85,7 +88,10 @@ func (c *serverCall) sendHeader(asked bool) (err error) {
 		c.flowing.Store(err == nil)
 	}
 	c.mu.Unlock()
-	if first && err == nil {
+	switch {
+	case first && err != nil:
+		return c.fail(err)
+	case first:
 		c.reportHeader()
 	}
 	return err
@@ -132,9 +138,9 @@ func (c *serverCall) setTrailer(md metadata.MD) error {
 // keepReply holds a method's one response until its handler returns.
 func (c *serverCall) keepReply(reply *buffer.Buffer) error {
 	c.mu.Lock()
-	kept := c.reply == nil && !c.ended
+	kept := !c.replied && !c.ended
 	if kept {
-		c.reply = reply
+		c.reply, c.replied = reply, true
 	}
 	c.mu.Unlock()
 	if !kept {
@@ -144,12 +150,11 @@ func (c *serverCall) keepReply(reply *buffer.Buffer) error {
 	return nil
 }
 
-// fail settles the call's outcome, and ends its context so that the handler returns.
+// fail makes err the call's outcome. As on grpc-go, a stream's caller hears of it at once, and the handler's context ends.
 func (c *serverCall) fail(err error) error {
-	c.mu.Lock()
-	c.failure = cmp.Or(c.failure, err)
-	c.flowing.Store(false)
-	c.mu.Unlock()
+	if first, _ := c.seal(err); first && c.stream != nil {
+		engine.FailStream(c.handler, err)
+	}
 	c.handler.Cancel()
 	return err
 }
@@ -160,30 +165,39 @@ func (c *serverCall) failed() error {
 	return c.failure
 }
 
-// end turns what the handler has returned into the call's outcome.
-func (c *serverCall) end(returned error) (*buffer.Buffer, error) {
+// seal ends the response, unless it has ended, and gives the engine the metadata that is left. Failure may be nil.
+func (c *serverCall) seal(failure error) (first bool, unsent error) {
 	c.mu.Lock()
-	var unsent error
+	if c.ended {
+		c.mu.Unlock()
+		return false, nil
+	}
+	c.ended, c.failure = true, cmp.Or(c.failure, failure)
+	c.flowing.Store(false)
 	lateHeader := !c.headerSent && c.header != nil
 	if lateHeader {
 		unsent = c.flushHeader()
 	}
-	if c.trailer != nil && c.failure == nil && unsent == nil {
+	if c.trailer != nil && unsent == nil {
 		unsent = c.add(c.trailer)
 	}
-	reply, err := c.reply, cmp.Or(c.failure, returned, unsent)
-	c.reply, c.ended = nil, true
-	c.flowing.Store(false)
 	c.mu.Unlock()
 	if lateHeader {
 		c.reportHeader()
 	}
-	if err == nil && reply == nil && !c.method.serverStreams {
+	return true, unsent
+}
+
+// end turns what the handler has returned into the call's outcome.
+func (c *serverCall) end(returned error) (*buffer.Buffer, error) {
+	_, unsent := c.seal(nil) // after which the fields do not change
+	err := cmp.Or(c.failure, returned, unsent)
+	if err == nil && !c.replied && !c.method.serverStreams {
 		err = errNoResponse
 	}
 	if err != nil {
-		reply.Release()
+		c.reply.Release()
 		return nil, err
 	}
-	return reply, nil
+	return c.reply, nil
 }

@@ -17,6 +17,7 @@ import (
 	pb "google.golang.org/grpc/interop/grpc_testing"
 	"google.golang.org/grpc/metadata"
 
+	"github.com/rpcgen/rpcgen/contrib/grpcbridge"
 	"github.com/rpcgen/rpcgen/contrib/grpcgo"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
@@ -111,6 +112,21 @@ func (c *cluster) serve(s pb.TestServiceServer, options ...grpc.ServerOption) *r
 	return node
 }
 
+// serveGRPC returns the address of a server of grpc-go.
+func serveGRPC(t *testing.T, register func(*grpc.Server), options ...grpc.ServerOption) string {
+	server, listener := grpc.NewServer(options...), must(net.Listen("tcp", "127.0.0.1:0"))
+	register(server)
+	go func() { _ = server.Serve(listener) }()
+	t.Cleanup(server.Stop)
+	return listener.Addr().String()
+}
+
+func dialGRPC(t *testing.T, addr string, options ...grpc.DialOption) *grpc.ClientConn {
+	conn := must(grpc.NewClient("passthrough:///"+addr, append(options, grpc.WithTransportCredentials(insecure.NewCredentials()))...))
+	t.Cleanup(func() { conn.Close() })
+	return conn
+}
+
 type closingConn interface {
 	grpc.ClientConnInterface
 	io.Closer
@@ -124,6 +140,8 @@ type trial struct {
 	ctx           context.Context
 	conn          closingConn
 	stopServer    func()
+	// unmountable says that the options would also have to be those of a server that the service is mounted on.
+	unmountable bool
 
 	connect func(*trial)
 	mu      sync.Mutex
@@ -169,24 +187,21 @@ func (r *trial) transcript() string {
 	return text.String()
 }
 
-// compare runs a scenario on grpc-go, and wants the same notes from the adapters.
+// compare runs a scenario on grpc-go, and wants the same notes from the adapters, and from a registrar's service that is mounted on grpc-go.
 func compare(t *testing.T, scenario func(*trial)) {
 	t.Helper()
+	mountable := true
 	run := func(connect func(*trial)) string {
 		r := &trial{script: script{unary: mirror, both: echo}, ctx: t.Context(), connect: connect, notes: map[string][]string{}}
 		scenario(r)
+		mountable = !r.unmountable
 		return r.transcript()
 	}
 	want := run(func(r *trial) {
-		server, listener := grpc.NewServer(r.serverOptions...), must(net.Listen("tcp", "127.0.0.1:0"))
-		pb.RegisterTestServiceServer(server, &r.script)
-		go func() { _ = server.Serve(listener) }()
-		conn := must(grpc.NewClient("passthrough:///"+listener.Addr().String(), append(r.dialOptions, grpc.WithTransportCredentials(insecure.NewCredentials()))...))
-		r.conn, r.stopServer = conn, server.Stop
-		t.Cleanup(func() {
-			conn.Close()
-			server.Stop()
-		})
+		r.conn = dialGRPC(t, serveGRPC(t, func(server *grpc.Server) {
+			pb.RegisterTestServiceServer(server, &r.script)
+			r.stopServer = server.Stop
+		}, r.serverOptions...), r.dialOptions...)
 	})
 	if want == "" {
 		t.Fatal("the scenario notes nothing")
@@ -201,5 +216,20 @@ func compare(t *testing.T, scenario func(*trial)) {
 		if got != want {
 			t.Errorf("over %s:\n%s", name, got)
 		}
+	}
+	if !mountable {
+		return
+	}
+	got := run(func(r *trial) {
+		node := newCluster(t).node()
+		registrar := grpcgo.NewRegistrar(node, r.serverOptions...)
+		pb.RegisterTestServiceServer(registrar, &r.script)
+		r.conn = dialGRPC(t, serveGRPC(t, func(server *grpc.Server) {
+			check(grpcbridge.Mount(server, node, registrar.Exports()))
+			r.stopServer = server.Stop
+		}), r.dialOptions...)
+	})
+	if got != want {
+		t.Errorf("mounted:\n%s", got)
 	}
 }

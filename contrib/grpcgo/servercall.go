@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,8 +19,6 @@ import (
 	"github.com/rpcgen/rpcgen/internal/buffer"
 	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/internal/handlerctx"
-	rpcmetadata "github.com/rpcgen/rpcgen/internal/metadata"
-	rpcstatus "github.com/rpcgen/rpcgen/internal/status"
 	"github.com/rpcgen/rpcgen/internal/stream"
 )
 
@@ -45,6 +42,7 @@ type serverCall struct {
 	sending, receiving sync.Mutex
 	request            []byte // unless the client streams
 	requestRead        bool
+	done               <-chan struct{} // parent's, once an item has been asked for
 
 	response
 }
@@ -79,30 +77,12 @@ func (r *Registrar) serve(parent context.Context, in *engine.Inbound, m *method,
 	return nil, withCode(run(c))
 }
 
-// withCode gives any other error the status that grpc-go would. It still wraps that error, whose marks rpcgen's stubs can read.
-func withCode(err error) error {
-	if _, ok := status.FromError(err); ok {
-		return err
-	}
-	return rpcstatus.Errorf(rpcstatus.CodeOf(err), "%w", err)
-}
-
 // admit settles the format, and asks the tap.
 func (c *serverCall) admit() (err error) {
 	s := &c.registrar.settings
 	c.format = format{node: c.registrar.node, codec: s.codec, limits: s.limits}
 	if s.codec == nil {
-		c.format.codec = defaultCodec()
-		rpcmetadata.Each(c.handler.EncodedMetadata(), func(key, value []byte) {
-			if string(key) != contentTypeKey {
-				return
-			}
-			if subtype, ok := strings.CutPrefix(string(value), contentType+"+"); ok {
-				if named, _ := registeredCodec(subtype); named != nil { // or else it is protobuf under another name, as grpc-go assumes
-					c.format.codec = named
-				}
-			}
-		})
+		c.format.codec = requestedCodec(c.handler.EncodedMetadata())
 	}
 	if s.stats.any() {
 		c.tagged = c.registrar.connections.of(c.link).tagged
@@ -161,7 +141,13 @@ func (c *serverCall) next() (data []byte, err error) {
 		data, c.request, c.requestRead = c.request, nil, true
 		return data, nil
 	}
-	if err = c.parent.Err(); err == nil {
+	if c.done == nil {
+		c.done = c.parent.Done()
+	}
+	select {
+	case <-c.done: // Err would take a lock and read the clock for each item
+		err = c.parent.Err()
+	default:
 		data, err = c.stream.Receive(c.parent)
 	}
 	if err != nil && err != io.EOF { //nolint:errorlint // only io.EOF itself is a clean end

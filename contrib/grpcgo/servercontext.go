@@ -54,8 +54,14 @@ func (c *serverContext) Value(key any) any {
 	return v
 }
 
+// mayBeBridged reports whether the call may have come through a server of grpc-go, which knows more of it than the node does.
+func (c *serverCall) mayBeBridged() bool {
+	_, direct := c.link.Transport().(transport.Socket)
+	return !direct
+}
+
 func (c *serverCall) peer() *peer.Peer {
-	if _, direct := c.link.Transport().(transport.Socket); !direct {
+	if c.mayBeBridged() {
 		if bridged, ok := peer.FromContext(c.parent); ok {
 			return bridged
 		}
@@ -68,6 +74,11 @@ var impliedContentType, impliedUserAgent = []string{contentType}, []string{"rpcg
 
 // incoming returns the request's metadata, which must not be changed.
 func (c *serverCall) incoming() metadata.MD {
+	if c.mayBeBridged() {
+		if bridged, ok := c.parent.Value(incomingKey).(metadata.MD); ok {
+			return bridged
+		}
+	}
 	d := c.metadata.Load()
 	if d == nil {
 		d = c.registrar.connections.of(c.link).decode(c.handler.EncodedMetadata())

@@ -75,6 +75,7 @@ func (r recorder) HandleRPC(ctx context.Context, event stats.RPCStats) {
 func TestStatsHandlersHearWhatGRPCTellsThem(t *testing.T) {
 	compare(t, func(r *trial) {
 		server, client := newRecorder(r, "server"), newRecorder(r, "client")
+		r.unmountable = true
 		r.serverOptions, r.dialOptions = []grpc.ServerOption{grpc.StatsHandler(server)}, []grpc.DialOption{grpc.WithStatsHandler(client)}
 		r.unary = func(ctx context.Context, q *request) (*response, error) {
 			r.note("handler", ctx.Value(connTag{}), ctx.Value(callTag{}))

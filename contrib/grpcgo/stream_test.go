@@ -232,6 +232,30 @@ func TestAnItemOverTheLimitEndsItsStream(t *testing.T) {
 	})
 }
 
+func TestAFailureReachesTheClientWhileTheHandlerRuns(t *testing.T) {
+	compare(t, func(r *trial) {
+		r.serverOptions = []grpc.ServerOption{grpc.MaxRecvMsgSize(1000), grpc.MaxSendMsgSize(500)}
+		heard := make(chan struct{})
+		r.both = func(s bothStream) error {
+			check(s.SetHeader(metadata.Pairs("h", "1")))
+			s.SetTrailer(metadata.Pairs("t", "1"))
+			_ = echo(s)
+			s.SetTrailer(metadata.Pairs("late", "1"))
+			<-heard
+			return nil
+		}
+		client := r.start()
+		for _, sizes := range [][]int{{1000}, {500}, {1, 2, 1000}, {1, 2, 500}} {
+			s := must(client.FullDuplexCall(r.ctx))
+			for _, size := range sizes {
+				check(s.Send(&ask{Payload: payload(size)}))
+			}
+			r.drain(s)
+			heard <- struct{}{}
+		}
+	})
+}
+
 // Proxies and dynamic clients need not call a method by its own shape.
 func TestAnyShapeCallsAnyMethod(t *testing.T) {
 	compare(t, func(r *trial) {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -199,11 +198,8 @@ func (secret) GetRequestMetadata(ctx context.Context, _ ...string) (map[string]s
 }
 
 func TestAGRPCServerIsATargetButGetsNoSecretsInTheClear(t *testing.T) {
-	server, listener := grpc.NewServer(), must(net.Listen("tcp", "127.0.0.1:0"))
-	pb.RegisterTestServiceServer(server, &script{unary: mirror, both: echo})
-	go func() { _ = server.Serve(listener) }()
-	defer server.Stop()
-	client := pb.NewTestServiceClient(grpcgo.NewConn(newCluster(t).node(grpcbridge.Outbound()).Peer("grpc+plaintext://" + listener.Addr().String())))
+	addr := serveGRPC(t, func(s *grpc.Server) { pb.RegisterTestServiceServer(s, &script{unary: mirror, both: echo}) })
+	client := pb.NewTestServiceClient(grpcgo.NewConn(newCluster(t).node(grpcbridge.Outbound()).Peer("grpc+plaintext://" + addr)))
 	var p peer.Peer
 	must(client.UnaryCall(t.Context(), nil, grpc.Peer(&p)))
 	s := must(client.FullDuplexCall(t.Context()))
@@ -215,6 +211,35 @@ func TestAGRPCServerIsATargetButGetsNoSecretsInTheClear(t *testing.T) {
 	}
 	_, err := client.UnaryCall(t.Context(), nil, grpc.PerRPCCredentials(secret{}))
 	wantCode(t, err, codes.Unauthenticated)
+}
+
+func TestAGRPCServersHeaderAndTrailerArrive(t *testing.T) {
+	addr := serveGRPC(t, func(s *grpc.Server) {
+		pb.RegisterTestServiceServer(s, &script{unary: func(ctx context.Context, _ *request) (*response, error) {
+			return nil, errors.Join(grpc.SetHeader(ctx, metadata.Pairs("h", "1")), grpc.SetTrailer(ctx, metadata.Pairs("t", "2")))
+		}})
+	})
+	client := pb.NewTestServiceClient(grpcgo.NewConn(newCluster(t).node(grpcbridge.Outbound()).Peer("grpc+plaintext://" + addr)))
+	var header, trailer metadata.MD
+	must(client.UnaryCall(t.Context(), nil, grpc.Header(&header), grpc.Trailer(&trailer)))
+	if got := spell(header) + spell(trailer); got != `map["h":["1"]]map["t":["2"]]` {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestAnInterceptorCanPassACallToAnotherConnection(t *testing.T) {
+	other := dialGRPC(t, serveGRPC(t, func(s *grpc.Server) { pb.RegisterTestServiceServer(s, &script{unary: mirror, both: echo}) }))
+	client := pb.NewTestServiceClient(grpcgo.NewConn(rpctest.NewNetwork(t).Node("a").Peer("[fe80::1%nowhere]:1"),
+		grpc.WithUnaryInterceptor(func(ctx context.Context, path string, q, reply any, _ *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+			return invoke(ctx, path, q, reply, other, options...)
+		}),
+		grpc.WithStreamInterceptor(func(ctx context.Context, sd *grpc.StreamDesc, _ *grpc.ClientConn, path string, open grpc.Streamer, options ...grpc.CallOption) (grpc.ClientStream, error) {
+			return open(ctx, sd, other, path, options...)
+		})))
+	_, err := client.UnaryCall(t.Context(), nil)
+	wantCode(t, err, codes.OK)
+	_, err = client.FullDuplexCall(t.Context())
+	wantCode(t, err, codes.OK)
 }
 
 func TestAStreamThatNobodyReadsIsFreedWithItsContext(t *testing.T) {

@@ -120,7 +120,7 @@ func TestSizeLimitsAreThoseOfGRPC(t *testing.T) {
 	for name, options := range map[string][]grpc.ServerOption{"default": nil, "chosen": {grpc.MaxRecvMsgSize(5 << 20), grpc.MaxSendMsgSize(2000)}} {
 		t.Run(name, func(t *testing.T) {
 			compare(t, func(r *trial) {
-				r.serverOptions = options
+				r.serverOptions, r.unmountable = options, options != nil
 				r.unary = func(_ context.Context, q *request) (*response, error) {
 					return &response{Payload: payload(int(q.ResponseSize))}, nil
 				}
@@ -138,6 +138,28 @@ func TestSizeLimitsAreThoseOfGRPC(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAnEmptyResponseAfterALargeOne(t *testing.T) {
+	compare(t, func(r *trial) {
+		client := r.start()
+		for _, p := range []*pb.Payload{payload(5000), nil} {
+			reply, err := client.UnaryCall(r.ctx, &request{Payload: p})
+			r.note("client", len(reply.GetPayload().GetBody()), err)
+		}
+	})
+}
+
+func TestAResponseThatCannotBeSentKeepsItsTrailer(t *testing.T) {
+	compare(t, func(r *trial) {
+		r.serverOptions = []grpc.ServerOption{grpc.MaxSendMsgSize(10)}
+		r.unary = func(ctx context.Context, _ *request) (*response, error) {
+			return &response{Payload: payload(20)}, grpc.SetTrailer(ctx, metadata.Pairs("t", "1"))
+		}
+		var trailer metadata.MD
+		_, err := r.start().UnaryCall(r.ctx, nil, grpc.Trailer(&trailer))
+		r.note("client", status.Code(err), trailer)
+	})
 }
 
 func TestMessagesOfOtherTypes(t *testing.T) {

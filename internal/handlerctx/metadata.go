@@ -44,6 +44,14 @@ func (h *Context) AddReplyMetadata(key, value string) error {
 	return nil
 }
 
+// ReplyMetadata returns what has been added to the response, and not sent ahead.
+func (h *Context) ReplyMetadata() []byte {
+	x := h.extras()
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return x.replyMetadata
+}
+
 // EndHeader makes the response's metadata so far its header, which the receiver's limit bounds.
 // If the header is to be sent ahead then it is returned, and otherwise it stays for the reply.
 func (h *Context) EndHeader(limit int, ahead bool) (header []byte, _ error) {
