@@ -4,10 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/events"
@@ -24,10 +21,7 @@ type client struct {
 	node       *rpc.Node
 	loop       *loop.Loop
 	dispatcher protocol.Dispatcher
-	name       string
-	id         uint64
-	since      int64
-	lastLife   *atomic.Uint64
+	member     membership
 	inNode     ring.Link[client]
 
 	ctx    context.Context // ends with the client
@@ -41,13 +35,7 @@ type client struct {
 	mu      sync.Mutex
 	changed sched.Cond
 	outbox
-	welcome     protocol.Welcome
-	subscribers map[uint64]*subscriber
-	named       map[string]*subscriber
-	lastNumber  uint64
-	acking      []*subscriber // those with something to acknowledge
-	member      bool
-	active      time.Time
+	subscribers roster
 	flushed     uint64
 	sending     bool // the fiber that sends batches is running
 	draining    bool // the node is shutting down
@@ -58,20 +46,6 @@ type client struct {
 	dropped error
 }
 
-// A subscriber is the client's side of a subscription.
-type subscriber struct {
-	number    uint64
-	inbox     *events.Inbox
-	request   *protocol.Subscribe
-	confirmed bool
-
-	// These belong to the client's loop. The counts in state change as events come and
-	// go, so that it can be sent to a dispatcher that has forgotten the subscription.
-	state  protocol.Subscribe
-	origin *events.Origin // of the latest event, which the next is likely to share
-	credit credit
-}
-
 // Connect returns a client of dispatcher, which is at addr.
 func Connect(ctx context.Context, node *rpc.Node, dispatcher protocol.Dispatcher, addr, name string) (events.Backend, error) {
 	if err := ctx.Err(); err != nil {
@@ -79,8 +53,8 @@ func Connect(ctx context.Context, node *rpc.Node, dispatcher protocol.Dispatcher
 	}
 	shared := sharedBy(node)
 	c := &client{
-		node: node, loop: shared.loop, dispatcher: dispatcher, name: name, since: time.Now().UnixNano(), lastLife: shared.lastLife(addr),
-		subscribers: map[uint64]*subscriber{}, named: map[string]*subscriber{},
+		node: node, loop: shared.loop, dispatcher: dispatcher, subscribers: newRoster(),
+		member: membership{name: name, since: time.Now().UnixNano(), lastLife: shared.lastLife(addr)},
 	}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	c.receiving, c.stopReceiving = context.WithCancel(c.ctx)
@@ -149,22 +123,20 @@ func (c *client) Subscribe(ctx context.Context, spec events.Spec) (*events.Inbox
 	if c.draining {
 		return nil, events.ErrClosed
 	}
-	if c.named[spec.Name] != nil {
+	if c.subscribers.named(spec.Name) != nil {
 		return nil, spec.NameTaken()
 	}
-	c.lastNumber++
-	s := &subscriber{number: c.lastNumber, request: &protocol.Subscribe{Spec: spec}, state: protocol.Subscribe{Spec: spec}, origin: new(events.Origin)}
+	s := c.subscribers.add(spec)
 	var onAck func()
-	if c.welcome.Keep || c.welcome.IdleTime > 0 {
+	if c.member.wantsAcks() {
 		onAck = func() {
 			c.mu.Lock()
 			defer c.mu.Unlock()
-			c.acking = append(c.acking, s)
+			c.subscribers.noteAck(s)
 			c.work.Raise()
 		}
 	}
-	s.inbox = events.NewInbox(spec, c.welcome.Keep, onAck)
-	c.subscribers[s.number], c.named[spec.Name] = s, s
+	s.inbox = events.NewInbox(spec, c.member.keeps(), onAck)
 	c.work.Raise()
 	if err := c.awaitStep(ctx, c.addStep(protocol.Step{Subscription: s.number, Subscribe: s.request})); err != nil {
 		c.withdraw(s, true)
@@ -176,7 +148,7 @@ func (c *client) Subscribe(ctx context.Context, spec events.Spec) (*events.Inbox
 func (c *client) Unsubscribe(ctx context.Context, inbox *events.Inbox) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if s := c.named[inbox.Spec().Name]; s != nil && s.inbox == inbox {
+	if s := c.subscribers.named(inbox.Spec().Name); s != nil && s.inbox == inbox {
 		if step := c.withdraw(s, false); step != nil {
 			return c.awaitStep(ctx, step)
 		}
@@ -186,23 +158,12 @@ func (c *client) Unsubscribe(ctx context.Context, inbox *events.Inbox) error {
 
 // withdraw ends s, and returns the step that tells the dispatcher, if one is needed.
 func (c *client) withdraw(s *subscriber, undo bool) *step {
-	if c.refusal != nil || c.subscribers[s.number] == nil {
+	if c.refusal != nil || c.subscribers.numbered(s.number) == nil {
 		return nil
 	}
-	c.drop(s, events.ErrClosed)
+	c.subscribers.drop(s, events.ErrClosed)
 	c.work.Raise()
 	return c.addStep(protocol.Step{Subscription: s.number, Undo: undo})
-}
-
-func (c *client) drop(s *subscriber, reason error) {
-	s.inbox.End(reason)
-	delete(c.subscribers, s.number)
-	delete(c.named, s.inbox.Spec().Name)
-}
-
-// all returns the subscribers, oldest first.
-func (c *client) all() []*subscriber {
-	return slices.SortedFunc(maps.Values(c.subscribers), func(a, b *subscriber) int { return cmp.Compare(a.number, b.number) })
 }
 
 func (c *client) Flush(ctx context.Context) error {
@@ -229,7 +190,7 @@ func (c *client) flush(ctx context.Context) error {
 func (c *client) awaitSent(ctx context.Context) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !c.sending || c.empty() && len(c.acking) == 0 {
+	if !c.sending || c.empty() && !c.subscribers.hasAcks() {
 		return
 	}
 	b := c.open()
@@ -259,14 +220,8 @@ func (c *client) sayGoodbye(ctx context.Context) error {
 
 func (c *client) refuse(reason error) {
 	c.refusal = reason
-	c.endInboxes(reason)
+	c.subscribers.endInboxes(reason)
 	c.changed.Broadcast()
-}
-
-func (c *client) endInboxes(reason error) {
-	for _, s := range c.all() {
-		s.inbox.End(reason)
-	}
 }
 
 // end stops the client, and fails what is still queued.
@@ -279,13 +234,14 @@ func (c *client) end(reason error) {
 	if c.refusal == nil {
 		c.refuse(reason)
 	}
-	if c.welcome.Keep && (len(c.acking)+len(c.acks) > 0 || c.holds(func(b *batch) bool { return len(b.Acks)+len(b.steps) > 0 })) {
+	if c.member.keeps() && (c.subscribers.hasAcks() || len(c.acks) > 0 || c.holds(func(b *batch) bool { return len(b.Acks)+len(b.steps) > 0 })) {
 		c.dropped = fmt.Errorf("the dispatcher may lack the last acknowledgements or changes of subscription: %w", reason)
 	}
 	for _, b := range c.batches {
 		c.failSteps(b, reason, func(*step) bool { return true })
 	}
-	c.ended, c.batches, c.spare, c.acking, c.acks = true, nil, nil, nil, nil
+	c.ended, c.batches, c.spare, c.acks = true, nil, nil, nil
+	c.subscribers.dropAcks()
 	c.connected.Set(struct{}{}, reason)
 	c.changed.Broadcast()
 	c.cancel()

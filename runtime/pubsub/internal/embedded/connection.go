@@ -33,7 +33,7 @@ func (c *client) run(nodeCtx context.Context) {
 		c.end(events.ErrClosed)
 		return
 	}
-	c.id = sched.CurrentHost().Uint64()
+	c.member.id = sched.CurrentHost().Uint64()
 	c.loop.Go(c.followNode)
 	var delay time.Duration
 	var warned bool
@@ -55,7 +55,7 @@ func (c *client) run(nodeCtx context.Context) {
 			warned = false
 		case !warned && code != rpc.Canceled:
 			warned = true
-			c.node.Logger().Warn("rpcgen: a pubsub client keeps trying to reach its dispatcher", "component", c.name, "error", err)
+			c.node.Logger().Warn("rpcgen: a pubsub client keeps trying to reach its dispatcher", "component", c.member.name, "error", err)
 		}
 		// The peer already waits between dials. This delay is for a dispatcher that can be reached, and refuses.
 		if delay = min(2*delay+5*time.Millisecond, time.Second); welcomed && time.Since(began) > delay {
@@ -76,7 +76,7 @@ func (c *client) followNode(context.Context) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.draining = true
-	c.endInboxes(events.ErrClosed)
+	c.subscribers.endInboxes(events.ErrClosed)
 	// If this fails, the client or the node has ended.
 	if c.refusal == nil && c.flush(c.ctx) == nil {
 		c.stopReceiving()
@@ -93,7 +93,7 @@ func (c *client) endWithNode() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.failures.Count > 0 {
-		c.node.Logger().Warn("rpcgen: a pubsub client has ended with its node", "component", c.name, "failed_events", c.failures.Count, "error", c.failures.First)
+		c.node.Logger().Warn("rpcgen: a pubsub client has ended with its node", "component", c.member.name, "failed_events", c.failures.Count, "error", c.failures.First)
 	}
 }
 
@@ -114,7 +114,7 @@ func (c *client) attach(attempt uint64) (welcomed bool, err error) {
 	for delivery, failure := range c.dispatcher.Attach(ctx, c.hello(attempt)) {
 		if err = failure; delivery.Replaced {
 			err = events.ErrReplaced
-		} else if err != nil && (!welcomed || c.welcome.Keep) {
+		} else if err != nil && (!welcomed || c.member.keeps()) {
 			// Under best effort, a delivery is lost and does not come again.
 			err = markMessageLimit(err)
 		}
@@ -155,19 +155,15 @@ func (c *client) attach(attempt uint64) (welcomed bool, err error) {
 func (c *client) hello(attempt uint64) protocol.Hello {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	hello := protocol.Hello{Name: c.name, Client: c.id, Since: c.since, Attempt: attempt, LastLife: c.lastLife.Load()}
-	for _, s := range c.all() {
-		hello.Positions = append(hello.Positions, protocol.Position{Subscription: s.number, Received: s.state.Received})
-	}
-	return hello
+	return c.member.hello(attempt, c.subscribers.positions())
 }
 
 // unpack puts a parcel's events into their pool. It returns scratch, for reuse.
 func (c *client) unpack(ctx context.Context, p *protocol.Parcel, scratch []events.Event) []events.Event {
 	c.mu.Lock()
-	s, keep := c.subscribers[p.Subscription], c.welcome.Keep
+	s, keep := c.subscribers.numbered(p.Subscription), c.member.keeps()
 	if s != nil && p.Left {
-		c.drop(s, events.ErrLeft)
+		c.subscribers.drop(s, events.ErrLeft)
 	}
 	c.mu.Unlock()
 	if s == nil || p.Left {
@@ -219,27 +215,24 @@ func (s *subscriber) awaitRoom(ctx context.Context, count int) {
 func (c *client) resume(welcome protocol.Welcome) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	before := c.welcome
 	c.sending = true
-	if c.welcome = welcome; welcome.Keep {
-		c.lastLife.Store(welcome.Life)
-	}
+	change := c.member.renew(welcome)
 	if !c.connected.Ready() {
 		c.connected.Set(struct{}{}, nil)
 		return
 	}
-	if welcome.Stay != before.Stay {
-		c.restore(before)
+	if change.forgotten {
+		c.restore(change)
 	}
 	if welcome.Keep {
-		for _, s := range c.all() {
+		for _, s := range c.subscribers.all() {
 			s.inbox.Reoffer()
 		}
 	}
 }
 
 // restore queues the client's subscriptions again, for a dispatcher that has forgotten it.
-func (c *client) restore(before protocol.Welcome) {
+func (c *client) restore(change renewal) {
 	if !c.empty() {
 		b := c.batches[0]
 		if b.inDoubt {
@@ -252,12 +245,11 @@ func (c *client) restore(before protocol.Welcome) {
 	for _, b := range c.batches {
 		b.Number, b.Acks = 0, nil
 	}
-	idle := before.IdleTime > 0 && time.Since(c.active) >= time.Duration(before.IdleTime)
 	var first outbox
-	for _, s := range c.all() {
+	for _, s := range c.subscribers.all() {
 		switch {
-		case before.Keep != c.welcome.Keep || (before.IdleTime > 0) != (c.welcome.IdleTime > 0):
-			c.drop(s, rpc.Errorf(rpc.FailedPrecondition, "the dispatcher has restarted with other semantics: %w", events.ErrClosed))
+		case change.otherSemantics:
+			c.subscribers.drop(s, rpc.Errorf(rpc.FailedPrecondition, "the dispatcher has restarted with other semantics: %w", events.ErrClosed))
 			c.addStep(protocol.Step{Subscription: s.number})
 		case !s.confirmed:
 			// Its step is still queued, though events may have overtaken the answer.
@@ -265,15 +257,15 @@ func (c *client) restore(before protocol.Welcome) {
 				s.addGap()
 			}
 			*s.request = s.state
-		case idle:
-			c.drop(s, events.ErrLeft)
+		case change.idle:
+			c.subscribers.drop(s, events.ErrLeft)
 		default:
 			s.addGap()
 			first.addStep(protocol.Step{Subscription: s.number, Subscribe: new(s.state)})
 		}
 	}
 	first.open().Flush = true
-	first.batches[0].Rejoin = c.member && !idle || len(first.batches[0].steps) > 0
+	first.batches[0].Rejoin = change.rejoin || len(first.batches[0].steps) > 0
 	for _, b := range first.batches {
 		b.restores = true
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/rpcgen/rpcgen/internal/events"
 	"github.com/rpcgen/rpcgen/runtime/pubsub/internal/protocol"
@@ -28,7 +27,7 @@ func (c *client) send(ctx context.Context, attempt uint64) error {
 			}
 			continue
 		}
-		receipt, err := c.dispatcher.Send(c.ctx, c.id, attempt, message)
+		receipt, err := c.dispatcher.Send(c.ctx, c.member.id, attempt, message)
 		if err != nil {
 			return c.sendFailed(b, err)
 		}
@@ -42,7 +41,7 @@ func (c *client) send(ctx context.Context, attempt uint64) error {
 func (c *client) nextBatch() (*batch, protocol.Batch) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.ended || c.empty() && len(c.acking) == 0 {
+	if c.ended || c.empty() && !c.subscribers.hasAcks() {
 		return nil, protocol.Batch{}
 	}
 	if c.empty() {
@@ -50,7 +49,7 @@ func (c *client) nextBatch() (*batch, protocol.Batch) {
 	}
 	if b := c.batches[0]; b.Number == 0 {
 		if !b.restores {
-			c.collectAcks()
+			c.acks = c.subscribers.takeAcks(c.acks)
 			c.loadAcks()
 		}
 		c.lastBatch++
@@ -58,18 +57,6 @@ func (c *client) nextBatch() (*batch, protocol.Batch) {
 	}
 	b := c.batches[0]
 	return b, b.message()
-}
-
-func (c *client) collectAcks() {
-	for _, s := range c.acking {
-		var spans []events.Span
-		spans, s.state.Told, s.state.ToldGaps = s.inbox.TakeAcks()
-		for _, span := range spans {
-			s.state.Unacknowledged -= span.Last - span.First + 1
-		}
-		c.acks = append(c.acks, protocol.Ack{Subscription: s.number, Events: spans, Told: s.state.Told, ToldGaps: s.state.ToldGaps})
-	}
-	c.acking = slices.Delete(c.acking, 0, len(c.acking))
 }
 
 // sendFailed returns err, as an errMessageLimit if b can never be sent.
@@ -105,20 +92,18 @@ func (c *client) finish(b *batch, receipt protocol.Receipt) {
 			err, receipt.Refusals = errorOf(receipt.Refusals[0]), receipt.Refusals[1:]
 		}
 		c.settle(step, err)
-		if s := c.subscribers[step.Subscription]; s != nil && err != nil {
-			c.drop(s, err)
+		if s := c.subscribers.numbered(step.Subscription); s != nil && err != nil {
+			c.subscribers.drop(s, err)
 		} else if s != nil {
 			s.confirmed = true
 		}
 	}
 	for _, number := range receipt.Continued {
-		if s := c.subscribers[number]; s != nil {
+		if s := c.subscribers.numbered(number); s != nil {
 			s.inbox.Continued = true
 		}
 	}
-	if c.member = receipt.Member; len(b.Acks)+len(b.steps) > 0 {
-		c.active = time.Now()
-	}
+	c.member.answered(b, receipt)
 	b.settled, c.batches = true, slices.Delete(c.batches, 0, 1)
 	if cap(b.records) > cap(c.spare) {
 		c.spare = b.records[:0]

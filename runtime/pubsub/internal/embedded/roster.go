@@ -1,0 +1,90 @@
+package embedded
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/rpcgen/rpcgen/internal/events"
+	"github.com/rpcgen/rpcgen/runtime/pubsub/internal/protocol"
+)
+
+// A subscriber is the client's side of a subscription.
+type subscriber struct {
+	number    uint64
+	inbox     *events.Inbox
+	request   *protocol.Subscribe
+	confirmed bool
+
+	// These belong to the client's loop. The counts in state change as events come and
+	// go, so that it can be sent to a dispatcher that has forgotten the subscription.
+	state  protocol.Subscribe
+	origin *events.Origin // of the latest event, which the next is likely to share
+	credit credit
+}
+
+// A roster numbers a client's subscribers, finds them, and knows which have something to acknowledge.
+type roster struct {
+	byNumber   map[uint64]*subscriber
+	byName     map[string]*subscriber
+	lastNumber uint64
+	acking     []*subscriber
+}
+
+func newRoster() roster {
+	return roster{byNumber: map[uint64]*subscriber{}, byName: map[string]*subscriber{}}
+}
+
+// add returns a new subscriber, which the caller gives an inbox.
+func (r *roster) add(spec events.Spec) *subscriber {
+	r.lastNumber++
+	s := &subscriber{number: r.lastNumber, request: &protocol.Subscribe{Spec: spec}, state: protocol.Subscribe{Spec: spec}, origin: new(events.Origin)}
+	r.byNumber[s.number], r.byName[spec.Name] = s, s
+	return s
+}
+
+func (r *roster) numbered(number uint64) *subscriber { return r.byNumber[number] }
+func (r *roster) named(name string) *subscriber      { return r.byName[name] }
+
+func (r *roster) drop(s *subscriber, reason error) {
+	s.inbox.End(reason)
+	delete(r.byNumber, s.number)
+	delete(r.byName, s.inbox.Spec().Name)
+}
+
+// all returns the subscribers, oldest first.
+func (r *roster) all() []*subscriber {
+	return slices.SortedFunc(maps.Values(r.byNumber), func(a, b *subscriber) int { return cmp.Compare(a.number, b.number) })
+}
+
+func (r *roster) endInboxes(reason error) {
+	for _, s := range r.all() {
+		s.inbox.End(reason)
+	}
+}
+
+// positions says how far each subscriber has got.
+func (r *roster) positions() (all []protocol.Position) {
+	for _, s := range r.all() {
+		all = append(all, protocol.Position{Subscription: s.number, Received: s.state.Received})
+	}
+	return all
+}
+
+func (r *roster) noteAck(s *subscriber) { r.acking = append(r.acking, s) }
+func (r *roster) hasAcks() bool         { return len(r.acking) > 0 }
+func (r *roster) dropAcks()             { r.acking = nil }
+
+// takeAcks appends what the subscribers have acknowledged since the last time.
+func (r *roster) takeAcks(acks []protocol.Ack) []protocol.Ack {
+	for _, s := range r.acking {
+		var spans []events.Span
+		spans, s.state.Told, s.state.ToldGaps = s.inbox.TakeAcks()
+		for _, span := range spans {
+			s.state.Unacknowledged -= span.Last - span.First + 1
+		}
+		acks = append(acks, protocol.Ack{Subscription: s.number, Events: spans, Told: s.state.Told, ToldGaps: s.state.ToldGaps})
+	}
+	r.acking = slices.Delete(r.acking, 0, len(r.acking))
+	return acks
+}
