@@ -84,7 +84,8 @@ func (c *cell) acceptMail(p *protocol.Parcel) (receipt protocol.Receipt) {
 		case c.refuse:
 			err = ErrFull
 		default:
-			c.refusedBatch, receipt.Status = true, protocol.Full
+			c.room.refuseBatch()
+			receipt.Status = protocol.Full
 			return receipt
 		}
 		if err != nil && err == last { //nolint:errorlint // only the very same error continues a run

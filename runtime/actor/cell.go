@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"sync"
-	"sync/atomic"
 
 	"github.com/rpcgen/rpcgen/internal/opaque"
 	"github.com/rpcgen/rpcgen/internal/sched"
@@ -27,8 +26,7 @@ type cell struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 	// image is nil unless the actor can move. It is called on the actor's fiber.
-	image   func() (protocol.Image, error)
-	command *command // the one that the fiber is running
+	image func() (protocol.Image, error)
 
 	// Guarded by the system's lock.
 	watching  map[tieKey]*watch
@@ -42,18 +40,12 @@ type cell struct {
 	behindOutbox bool // has an outbox, which new messages must not overtake
 	gone         bool
 
-	mu           sync.Mutex
-	stopped      error
-	commands     []*command
-	added        uint64 // items ever put into the mailbox
-	idle         bool   // the actor waits for the signal arrived
-	room         sched.Cond
-	refusedBatch bool // an outbox waits for a notice of room
+	idle bool // the actor waits for the signal arrived; guarded by mu
+	mu   sync.Mutex
+	room occupancy
 
-	arrived     sched.Signal
-	taken       atomic.Uint64 // items ever received
-	roomWanted  atomic.Bool   // somebody waits for room
-	interrupted atomic.Bool   // stopped or commands is set
+	arrived sched.Signal
+	control control
 }
 
 // A mailbox is a *Self of any type.
@@ -121,8 +113,8 @@ type owner struct{}
 func (c *cell) start(run func(context.Context) error) {
 	s := c.sys
 	c.ctx, c.cancel = context.WithCancelCause(context.WithValue(context.Background(), owner{}, c))
-	if c.stopped != nil {
-		c.cancel(c.stopped)
+	if stopped := c.control.stopReason(); stopped != nil {
+		c.cancel(stopped)
 	}
 	if c.loop == nil {
 		c.loop = s.cells.nextLoop()
@@ -138,7 +130,7 @@ func (c *cell) start(run func(context.Context) error) {
 func (c *cell) finish(result, abnormal error) {
 	s := c.sys
 	s.mu.Lock()
-	watched, stopped, left := len(c.watchers) > 0, c.stopReason(), c.gone || c.saved
+	watched, stopped, left := len(c.watchers) > 0, c.control.stopReason(), c.gone || c.saved
 	reason := cmp.Or(abnormal, stopped, result)
 	var panicked *sched.Panic
 	if errors.As(abnormal, &panicked) {
@@ -161,12 +153,6 @@ func (c *cell) finish(result, abnormal error) {
 	}
 }
 
-func (c *cell) stopReason() error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.stopped
-}
-
 // stop needs the system's lock.
 func (c *cell) stop(reason error) {
 	c.interrupt(reason)
@@ -177,10 +163,7 @@ func (c *cell) stop(reason error) {
 
 // interrupt ends the actor's context, and makes its receives fail from now on.
 func (c *cell) interrupt(reason error) {
-	c.mu.Lock()
-	c.stopped = cmp.Or(c.stopped, reason)
-	c.interrupted.Store(true)
-	c.mu.Unlock()
+	c.control.stop(reason)
 	if c.cancel != nil {
 		c.cancel(reason)
 	}
@@ -217,11 +200,11 @@ func (c *cell) remove() {
 	s := c.sys
 	s.cells.remove(c)
 	c.mu.Lock()
-	refusedBatch := c.refusedBatch || c.frozen
+	refusedBatch := c.room.owesNotice() || c.frozen
 	c.gone = true
-	c.room.Broadcast()
+	c.room.wakeAll()
 	c.mu.Unlock()
-	c.dropCommands()
+	c.control.drop()
 	if refusedBatch {
 		s.inbound.announceRoom(c.key)
 	}
@@ -232,5 +215,5 @@ func (c *cell) setFlag(flag *bool, to bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	*flag = to
-	c.room.Broadcast()
+	c.room.wakeAll()
 }

@@ -3,7 +3,6 @@ package actor
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/rpcgen/rpcgen/internal/sched"
 )
@@ -24,13 +23,7 @@ func (ct *cellTable) runCommand(ctx context.Context, k key, do func(context.Cont
 		return nil, err
 	}
 	if err := cmd.done.Wait(ctx, "an actor to come to rest"); err != nil {
-		c.mu.Lock()
-		i := slices.Index(c.commands, cmd)
-		if i >= 0 {
-			c.commands = slices.Delete(c.commands, i, i+1)
-		}
-		c.mu.Unlock()
-		if i >= 0 {
+		if c.control.withdraw(cmd) {
 			return nil, err
 		}
 		// The command has begun. It has the same context, so it ends soon.
@@ -51,46 +44,7 @@ func (ct *cellTable) assign(k key, cmd *command) (*cell, error) {
 	case c.saved:
 		return nil, errors.New("the actor has been saved")
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.commands = append(c.commands, cmd)
-	c.interrupted.Store(true)
+	c.control.add(cmd)
 	c.arrived.Raise()
 	return c, nil
-}
-
-// runCommands returns why the actor has stopped, if it has. If resting, its
-// state is complete, and the waiting commands run first.
-func (c *cell) runCommands(resting bool) error {
-	for {
-		c.mu.Lock()
-		stopped := c.stopped
-		if stopped != nil || !resting || len(c.commands) == 0 {
-			c.interrupted.Store(stopped != nil || len(c.commands) > 0)
-			c.mu.Unlock()
-			return stopped
-		}
-		c.command, c.commands = c.commands[0], c.commands[1:]
-		c.mu.Unlock()
-		c.runCommand()
-	}
-}
-
-func (c *cell) runCommand() {
-	cmd := c.command
-	// Only the first Set counts, so the deferred one matters only if a marshaler of the state panics.
-	defer func() {
-		c.command = nil
-		cmd.done.Set(nil, ErrNoActor)
-	}()
-	cmd.done.Set(cmd.do(cmd.ctx, c))
-}
-
-func (c *cell) dropCommands() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, cmd := range c.commands {
-		cmd.done.Set(nil, errRerouted)
-	}
-	c.commands = nil
 }

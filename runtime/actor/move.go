@@ -76,7 +76,7 @@ func (a *Self[M]) Move(ctx context.Context, addr string) error {
 	if a.image == nil {
 		return errNoState
 	}
-	return cmp.Or(a.move(ctx, addr), a.stopReason())
+	return cmp.Or(a.move(ctx, addr), a.control.stopReason())
 }
 
 // freeze closes the mailbox and returns the actor's image.
@@ -156,7 +156,7 @@ func (c *cell) move(ctx context.Context, addr string) error {
 		// The actor was stopped before the other node answered. It may run there, so the stop is sent on.
 		c.box.discard(err)
 	}
-	stopped := c.stopReason()
+	stopped := c.control.stopReason()
 	c.depart(at)
 	if stopped != nil && !s.closed {
 		s.signal(c.id, protocol.Signal{Verb: protocol.Stop, Reason: reasonOf(stopped)})
@@ -191,9 +191,7 @@ func (c *cell) commit(ctx context.Context, r *route, ticket uint64) error {
 			s.node.Logger().Warn("rpcgen: an actor stays, because the node that it was moving to has restarted; it may have handled some messages there too", "actor", c.id.String())
 			return unsure
 		}
-		if c.command != nil {
-			c.command.done.Set(nil, unsure)
-		}
+		c.control.failEarly(unsure)
 		if ctx = c.ctx; loop.Sleep(ctx, maxPause) != nil {
 			return unsure
 		}

@@ -27,12 +27,14 @@ const (
 // An actor with a [Behaviour] is moved or saved while it is in Receive or
 // [Self.ReceiveWithin], which then fail with [ErrMoved].
 func (a *Self[M]) Receive(ctx context.Context) (msg M, _ error) {
-	if a.next < len(a.batch) && a.shelved == 0 && !a.interrupted.Load() {
+	if a.next < len(a.batch) && a.shelved == 0 && !a.control.pending() {
 		if it := &a.batch[a.next]; it.down == nil {
 			msg = it.msg
 			*it = item[M]{}
 			a.next++
-			a.release()
+			if a.room.take() {
+				a.makeRoom()
+			}
 			return msg, nil
 		}
 	}
@@ -99,14 +101,16 @@ func (a *Self[M]) receive(ctx context.Context, timeout time.Duration, f *filter[
 	var due *deadline
 	defer func() { due.cancel() }()
 	for expired := false; ; {
-		if a.interrupted.Load() {
-			if err := a.runCommands(f.resting); err != nil {
+		if a.control.pending() {
+			if err := a.control.heed(&a.cell, f.resting); err != nil {
 				sched.Yield() // or an actor that tries again would hold its loop for ever
 				return none, err
 			}
 		}
 		if msg, found, err := a.search(f); found {
-			a.release()
+			if a.room.take() {
+				a.makeRoom()
+			}
 			return msg, err
 		}
 		if expired {
@@ -213,7 +217,7 @@ func (a *Self[M]) refill(ctx context.Context, wait bool) error {
 		ctx = context.Background() // stopping raises the signal, so there is nothing to watch
 	}
 	if err := a.arrived.Wait(ctx, "a message"); err != nil {
-		return cmp.Or(a.stopReason(), err)
+		return cmp.Or(a.control.stopReason(), err)
 	}
 	a.swap(false)
 	return nil

@@ -43,14 +43,14 @@ func (c *cell) save(ctx context.Context) ([]byte, error) {
 	body, err := protocol.ImageCodec().Marshal(image)
 	c.sys.mu.Lock()
 	defer c.sys.mu.Unlock()
-	if err = errors.Join(err, c.stopReason()); err != nil {
+	if err = errors.Join(err, c.control.stopReason()); err != nil {
 		c.thaw()
 		return nil, err
 	}
 	c.saved = true
 	c.interrupt(ErrMoved)
 	c.box.discard(nil)
-	c.dropCommands()
+	c.control.drop()
 	for _, t := range sortedTies(c.watching) {
 		c.suspended = append(c.suspended, c.forget(t))
 	}

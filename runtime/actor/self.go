@@ -73,41 +73,24 @@ func (a *Self[M]) put(sender *cell, msg *M, how sendOptions) error {
 		case !a.full():
 			// Each sender wakes the next. Waking all of them each time would take quadratic time.
 			if a.push().msg = *msg; woken && !a.full() {
-				a.room.Signal()
+				a.room.wakeOne()
 			}
 			return nil
 		case a.refuse || sender == &a.cell:
 			return ErrFull
 		}
-		if err := awaitRoom(how.ctx, &a.room, &a.mu, a.taken.Load); err != nil {
+		if err := a.room.await(how.ctx, &a.mu); err != nil {
 			return err
 		}
 	}
 }
 
 // full needs the cell's lock. After it reports true, the next receive calls makeRoom.
-func (c *cell) full() bool {
-	if c.added-c.taken.Load() < uint64(c.capacity) {
-		return false
-	}
-	c.roomWanted.Store(true)
-	return c.added-c.taken.Load() >= uint64(c.capacity)
-}
-
-// release counts an item as received.
-func (c *cell) release() {
-	c.taken.Add(1)
-	if c.roomWanted.Load() {
-		c.makeRoom()
-	}
-}
+func (c *cell) full() bool { return c.room.full(c.capacity) }
 
 func (c *cell) makeRoom() {
 	c.mu.Lock()
-	refusedBatch := c.refusedBatch
-	c.refusedBatch = false
-	c.roomWanted.Store(false)
-	c.room.Signal()
+	refusedBatch := c.room.freed()
 	c.mu.Unlock()
 	if refusedBatch {
 		c.sys.mu.Lock()
@@ -123,7 +106,7 @@ func (a *Self[M]) push() *item[M] {
 		a.inbox = slices.Grow(a.inbox, 1)
 	}
 	a.inbox = a.inbox[:n+1] // receiving has cleared it
-	a.added++
+	a.room.add()
 	if a.idle {
 		a.idle = false
 		a.arrived.Raise()

@@ -89,7 +89,7 @@ func (h *shutdownHook) backlogs(except *cell) (backlogs []backlog) {
 				if _, working := c.progress(); !working {
 					return 0
 				}
-				return mark - min(mark, c.taken.Load())
+				return mark - min(mark, c.room.received())
 			})
 		}
 	}
@@ -100,5 +100,6 @@ func (h *shutdownHook) backlogs(except *cell) (backlogs []backlog) {
 func (c *cell) progress() (added uint64, working bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.added, c.ctx != nil && c.added > 0 && !c.idle && !c.gone && c.stopped == nil
+	added = c.room.arrivals()
+	return added, c.ctx != nil && added > 0 && !c.idle && !c.gone && c.control.stopReason() == nil
 }

@@ -113,7 +113,7 @@ type supervision struct {
 func (v *supervision) run(ctx context.Context) error {
 	for {
 		v.self.locked(func() {
-			if added, _ := v.self.progress(); added == v.self.taken.Load() {
+			if added, _ := v.self.progress(); added == v.self.room.received() {
 				v.self.dropVacancies() // no Down is left to handle, so no restart is coming
 			}
 		})
