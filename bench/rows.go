@@ -123,14 +123,14 @@ var trials = []trial{
 	suite("rpc", "70001x16", 1, both("70,001 B, 16 callers", "rpcgen", largeSizes...).bulk()),
 	suite("rpc", "3000017x2", 2, both("3,000,017 B, 2 callers", "rpcgen", largeSizes...).bulk()),
 	// So few calls fit in a sample that their time is more exact than their number.
-	suite("rpc", "16777216x1", 5, both("16 MiB, one caller: time of a call", "rpcgen", largeSizes...).bulk().by(p50)),
+	suite("rpc", "16777216x1", 4, both("16 MiB, one caller: time of a call", "rpcgen", largeSizes...).bulk().by(p50)),
 	suite("rpc", "800x64", 1,
 		both("An order of 800 B as Go types, 64 callers", "rpcgen-order", protoPeers...),
 		both("An order of 800 B in protobuf, 64 callers", "rpcgen-proto", protoPeers...)),
 	suite("rpc", "150000x4", 1,
 		both("An order of 150 kB as Go types, 4 callers", "rpcgen-order", protoPeers...).bulk(),
 		both("An order of 150 kB in protobuf, 4 callers", "rpcgen-proto", protoPeers...).bulk()),
-	suite("rpc", "12000000x1", 5,
+	suite("rpc", "12000000x1", 4,
 		both("An order of 12 MB as Go types: time of a call", "rpcgen-order", "grpc-proto+tuned").bulk().by(p50),
 		both("An order of 12 MB in protobuf: time of a call", "rpcgen-proto", "grpc-proto+tuned").bulk().by(p50)),
 
