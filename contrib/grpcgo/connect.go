@@ -26,15 +26,15 @@ func (c *Conn) isConnected() bool {
 }
 
 // connect waits until the target has a connection, which it returns unless the target
-// is a group. Unless patient, it fails once each member has failed a dial.
-func (c *Conn) connect(ctx context.Context, patient bool) (*engine.Link, error) {
+// is a group. Without waitForReady, it fails once each member has failed a dial.
+func (c *Conn) connect(ctx context.Context, waitForReady bool) (*engine.Link, error) {
 	n := c.route.Node()
 	if c.route.Peer() == nil && c.isConnected() {
 		return nil, nil
 	}
 	epoch, timeout := n.Epoch(), c.route.Timeout
 	for pause := minPause; ; pause = min(pause+pause/4, maxPause) {
-		link, hopeless := c.reach(epoch)
+		link, dialErr := c.reach(epoch)
 		switch {
 		case link != nil && c.route.Peer() == nil, link == nil && n.Closed():
 			return nil, nil // the call itself finds its member, or fails
@@ -42,16 +42,16 @@ func (c *Conn) connect(ctx context.Context, patient bool) (*engine.Link, error) 
 			return link, nil
 		case c.calls.closed.Load():
 			return nil, errClosing
-		case hopeless != nil && !patient:
-			return nil, hopeless
-		case timeout != 0:
+		case dialErr != nil && !waitForReady:
+			return nil, dialErr
+		case timeout != 0: // that of rpc.With, which the first wait starts
 			limited, cancel := context.WithTimeout(ctx, timeout)
 			defer cancel()
 			ctx, timeout = limited, 0
 		}
 		if err := sched.Sleep(ctx, pause); err != nil {
-			if hopeless != nil {
-				return nil, status.Errorf(codes.Code(rpcstatus.CodeOf(err)), "%v: %s", err, status.Convert(hopeless).Message())
+			if dialErr != nil {
+				return nil, status.Errorf(codes.Code(rpcstatus.CodeOf(err)), "%v: %s", err, status.Convert(dialErr).Message())
 			}
 			return nil, toStatus(err)
 		}

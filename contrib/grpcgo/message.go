@@ -61,8 +61,8 @@ func isGenerated(m proto.Message) bool {
 	return !dynamic && reflect.TypeOf(protoadapt.MessageV1Of(m)) == reflect.TypeOf(m)
 }
 
-// A coded is a value with the codec that is to encode it.
-type coded struct {
+// A withCodec is a value with the codec that is to encode it.
+type withCodec struct {
 	value any
 	codec codec
 }
@@ -75,7 +75,7 @@ func (m *message) append(b []byte, v any, o wire.Options) ([]byte, error) {
 		if t := m.generated(); t.Has(v) {
 			return t.Append(b, v, o)
 		}
-	case coded:
+	case withCodec:
 		parts, err := v.codec.Marshal(v.value)
 		if err != nil {
 			return b, err
@@ -119,7 +119,7 @@ type format struct {
 
 func (f *format) encode(m *message, v any) (*buffer.Buffer, error) {
 	if f.codec != nil && v != nil {
-		v = coded{v, f.codec}
+		v = withCodec{v, f.codec}
 	}
 	encoded, failed := call.Encode(&m.described, f.node, v)
 	switch size := encoded.Size(); {

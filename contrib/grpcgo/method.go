@@ -90,13 +90,13 @@ type methodKey struct {
 	retries bool
 }
 
-// called has the methods that clients have called. All share them, because a connection remembers each one that it has carried.
-var called sync.Map // methodKey to *method
+// calledMethods has the methods that clients have called. All share them, because a connection remembers each one that it has carried.
+var calledMethods sync.Map // methodKey to *method
 
 // calledMethod returns the method that a client names. A descriptor overrules the shape: proxies call every method as a stream.
 // It returns nil for a malformed name.
 func calledMethod(key methodKey) *method {
-	if m, ok := called.Load(key); ok {
+	if m, ok := calledMethods.Load(key); ok {
 		return m.(*method)
 	}
 	path := strings.TrimPrefix(key.path, "/")
@@ -111,6 +111,6 @@ func calledMethod(key methodKey) *method {
 		}
 	}
 	service := &desc.Service{Name: path[:at], Schema: schema.Encode([]schema.Signature{o.signature()})}
-	m, _ := called.LoadOrStore(key, newMethod(service, o, key.retries))
+	m, _ := calledMethods.LoadOrStore(key, newMethod(service, o, key.retries))
 	return m.(*method)
 }

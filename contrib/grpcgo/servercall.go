@@ -1,16 +1,12 @@
 package grpcgo
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"io"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/stats"
 	"google.golang.org/grpc/status"
@@ -19,7 +15,6 @@ import (
 	"github.com/rpcgen/rpcgen/internal/buffer"
 	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/internal/handlerctx"
-	"github.com/rpcgen/rpcgen/internal/stream"
 )
 
 // A serverCall is a handler's side of a call of any shape. Goroutines may go on using it after the handler has returned.
@@ -35,6 +30,7 @@ type serverCall struct {
 	parent  context.Context // that, with what rpcgen's interceptors have added
 	tagged  context.Context // has the connection's values, if there are stats handlers
 	ctx     context.Context // what the program sees
+	waitCtx context.Context // ends the waits of SendMsg and RecvMsg: parent, or what the tap has derived
 
 	metadata atomic.Pointer[decodedMetadata]
 
@@ -42,17 +38,16 @@ type serverCall struct {
 	sending, receiving sync.Mutex
 	request            []byte // unless the client streams
 	requestRead        bool
-	done               <-chan struct{} // parent's, once an item has been asked for
+	done               <-chan struct{} // waitCtx's, once an item has been asked for
 
 	response
 }
 
-var _ grpc.ServerStream = (*serverCall)(nil)
-
 var errPanicked = status.Error(codes.Internal, "the handler panicked")
 
+// serve runs one call. The deferred functions see it to its end even if run panics.
 func (r *Registrar) serve(parent context.Context, in *engine.Inbound, m *method, run func(*serverCall) error) (reply *buffer.Buffer, err error) {
-	c := &serverCall{registrar: r, method: m, link: in.Link(), stream: in.Stream(), in: in, parent: parent, request: in.Request()}
+	c := &serverCall{registrar: r, method: m, link: in.Link(), stream: in.Stream(), in: in, parent: parent, waitCtx: parent, request: in.Request()}
 	c.handler, c.ctx = in.Context().(*handlerctx.Context), (*serverContext)(c)
 	defer c.handler.Complete()
 	if err := c.admit(); err != nil {
@@ -77,7 +72,7 @@ func (r *Registrar) serve(parent context.Context, in *engine.Inbound, m *method,
 	return nil, withCode(run(c))
 }
 
-// admit settles the format, and asks the tap.
+// admit chooses the codec, and lets the tap refuse the call.
 func (c *serverCall) admit() (err error) {
 	s := &c.registrar.settings
 	c.format = format{node: c.registrar.node, codec: s.codec, limits: s.limits}
@@ -93,6 +88,7 @@ func (c *serverCall) admit() (err error) {
 				err = status.Error(codes.PermissionDenied, err.Error())
 			}
 		}
+		c.waitCtx = c.ctx
 	}
 	return err
 }
@@ -109,82 +105,4 @@ func (c *serverCall) reportEnd(began time.Time, err error) {
 	handlers := c.registrar.settings.stats
 	handlers.tell(c.ctx, &stats.OutTrailer{Trailer: c.trailer.Copy()})
 	handlers.tell(c.ctx, &stats.End{BeginTime: began, EndTime: time.Now(), Error: toStatus(err)})
-}
-
-// Context implements grpc.ServerStream.
-func (c *serverCall) Context() context.Context { return c.ctx }
-
-// RecvMsg implements grpc.ServerStream.
-func (c *serverCall) RecvMsg(v any) error {
-	c.receiving.Lock()
-	defer c.receiving.Unlock()
-	data, err := c.next()
-	if err != nil {
-		return err
-	}
-	err = c.format.decode(&c.method.input, data, v)
-	if c.method.clientStreams {
-		c.stream.ReleaseItem() // the handler may pause for long
-	}
-	if err != nil {
-		return c.fail(err)
-	}
-	c.registrar.settings.stats.received(c.ctx, false, v, len(data))
-	return nil
-}
-
-func (c *serverCall) next() (data []byte, err error) {
-	if !c.method.clientStreams {
-		if c.requestRead {
-			return nil, io.EOF
-		}
-		data, c.request, c.requestRead = c.request, nil, true
-		return data, nil
-	}
-	if c.done == nil {
-		c.done = c.parent.Done()
-	}
-	select {
-	case <-c.done: // Err would take a lock and read the clock for each item
-		err = c.parent.Err()
-	default:
-		data, err = c.stream.Receive(c.parent)
-	}
-	if err != nil && err != io.EOF { //nolint:errorlint // only io.EOF itself is a clean end
-		return nil, c.interrupted(err)
-	}
-	return data, err
-}
-
-// SendMsg implements grpc.ServerStream.
-func (c *serverCall) SendMsg(v any) error {
-	c.sending.Lock()
-	defer c.sending.Unlock()
-	encoded, err := c.format.encode(&c.method.output, v)
-	if err != nil {
-		return c.fail(err)
-	}
-	size := encoded.Size()
-	if err = c.begin(); err != nil {
-		encoded.Release()
-	} else if !c.method.serverStreams {
-		err = c.keepReply(encoded)
-	} else if err = c.stream.Send(c.parent, encoded); err != nil {
-		err = c.interrupted(err)
-	}
-	if err == nil {
-		c.registrar.settings.stats.sent(c.ctx, false, v, size)
-	}
-	return err
-}
-
-// interrupted explains why the stream has stopped. If the call is still going, that fails it.
-func (c *serverCall) interrupted(err error) error {
-	if ended := c.parent.Err(); ended != nil {
-		return cmp.Or(c.failed(), toStatus(ended))
-	}
-	if errors.Is(err, stream.ErrOver) || errors.Is(err, context.DeadlineExceeded) {
-		return toStatus(err) // the context is about to end by itself
-	}
-	return c.fail(toStatus(err))
 }

@@ -23,7 +23,7 @@ func describeService(sd *grpc.ServiceDesc, impl any) (*desc.Service, map[string]
 	if descriptor == nil {
 		descriptor, registered = embeddedService(sd.ServiceName, impl), false
 	}
-	outlines := outlineAll(sd, descriptor)
+	outlines := outlinesOf(sd, descriptor)
 	signatures := make([]schema.Signature, len(outlines))
 	for i, o := range outlines {
 		signatures[i] = o.signature()
@@ -42,8 +42,8 @@ func describeService(sd *grpc.ServiceDesc, impl any) (*desc.Service, map[string]
 	return service, methods
 }
 
-// outlineAll follows the order of the descriptor, which may be nil.
-func outlineAll(sd *grpc.ServiceDesc, descriptor protoreflect.ServiceDescriptor) (all []outline) {
+// outlinesOf returns the methods in the order of the descriptor, which may be nil.
+func outlinesOf(sd *grpc.ServiceDesc, descriptor protoreflect.ServiceDescriptor) (all []outline) {
 	for _, m := range sd.Methods {
 		all = append(all, outline{name: m.MethodName})
 	}
@@ -58,13 +58,13 @@ func outlineAll(sd *grpc.ServiceDesc, descriptor protoreflect.ServiceDescriptor)
 			all[i].descriptor = d
 		}
 	}
-	place := func(o outline) int {
+	index := func(o outline) int {
 		if o.descriptor == nil {
 			return len(all)
 		}
 		return o.descriptor.Index()
 	}
-	slices.SortStableFunc(all, func(a, b outline) int { return cmp.Compare(place(a), place(b)) })
+	slices.SortStableFunc(all, func(a, b outline) int { return cmp.Compare(index(a), index(b)) })
 	return all
 }
 
@@ -84,7 +84,7 @@ func embeddedService(name string, impl any) protoreflect.ServiceDescriptor {
 			if parameter.Kind() != reflect.Pointer || !parameter.Implements(reflect.TypeFor[selfDescribing]()) {
 				continue
 			}
-			if s := serviceBeside(reflect.New(parameter.Elem()).Interface().(selfDescribing), protoreflect.FullName(name)); s != nil {
+			if s := serviceInFileOf(reflect.New(parameter.Elem()).Interface().(selfDescribing), protoreflect.FullName(name)); s != nil {
 				return s
 			}
 		}
@@ -92,7 +92,7 @@ func embeddedService(name string, impl any) protoreflect.ServiceDescriptor {
 	return nil
 }
 
-func serviceBeside(m selfDescribing, name protoreflect.FullName) protoreflect.ServiceDescriptor {
+func serviceInFileOf(m selfDescribing, name protoreflect.FullName) protoreflect.ServiceDescriptor {
 	// Package protobuf panics on an old message that it cannot make sense of. The service then goes without a descriptor.
 	defer func() { _ = recover() }()
 	if s := protoadapt.MessageV2Of(m).ProtoReflect().Descriptor().ParentFile().Services().ByName(name.Name()); s != nil && s.FullName() == name {

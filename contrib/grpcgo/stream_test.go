@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
+	"google.golang.org/grpc/tap"
 )
 
 // drain receives to the end, and notes how that was.
@@ -253,6 +254,22 @@ func TestAFailureReachesTheClientWhileTheHandlerRuns(t *testing.T) {
 			r.drain(s)
 			heard <- struct{}{}
 		}
+	})
+}
+
+func TestATapsContextEndsAWaitingRecv(t *testing.T) {
+	compare(t, func(r *trial) {
+		var cancel context.CancelFunc
+		r.serverOptions = []grpc.ServerOption{grpc.InTapHandle(func(ctx context.Context, _ *tap.Info) (context.Context, error) {
+			ctx, cancel = context.WithCancel(ctx)
+			return ctx, nil
+		})}
+		r.both = func(s bothStream) error {
+			go cancel()
+			return echo(s)
+		}
+		_, err := must(r.start().FullDuplexCall(r.ctx)).Recv()
+		r.note("client", status.Code(err))
 	})
 }
 
