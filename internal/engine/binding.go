@@ -19,7 +19,7 @@ type binding struct {
 	origin   handlerctx.Origin
 	inbox    *inbox
 	refusal  *status.Error
-	// largeReply is the size of the method's last large one, if any. Such a method
+	// largeReply is the size of the method's last large reply, if any. Such a method
 	// waits while large replies are backed up.
 	largeReply atomic.Int32
 	paused     atomic.Bool // by the peer

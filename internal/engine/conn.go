@@ -57,7 +57,7 @@ func newConn(l *peerLock, t transport.Conn, dialer *Peer) *conn {
 	c.courier, _ = t.(*courierConn)
 	_, overNetwork := t.(transport.Path)
 	c.tuned = overNetwork || n.config.Tuned
-	c.bulkLane, c.batcher.Clock, c.batcher.Push = len(t.Lanes())-1, n.clock, c.tuned
+	c.lanes, c.batcher.Clock, c.batcher.Push = newLanes(c), n.clock, c.tuned
 	c.ordered.Memory, c.bulk.Memory, c.bulk.Removed, c.bulk.Budget = &l.memory, &l.memory, c.removedFromBulk, mux.NoBudget
 	c.largeReplies.Budget, c.largeItems.Budget, c.unread.Wanted.Budget = &c.theirs.Budget, &c.theirs.Budget, &c.theirs.Budget
 	addr := t.RemoteAddr()
@@ -97,11 +97,11 @@ func (c *conn) serve() {
 	if c.local != nil && c.local.Usable != nil {
 		defer n.host.OnDone(c.local.Usable, c.leave)()
 	}
-	if c.bulkLane != 0 {
-		n.host.Go(sched.Plumbing, func() { c.write(c.bulkLane) })
-		n.host.Go(sched.Plumbing, func() { c.read(frame.NewReader(c.transport.Lanes()[c.bulkLane]), true) })
+	if bulk := &c.lanes[len(c.lanes)-1]; !bulk.ordered {
+		n.host.Go(sched.Plumbing, bulk.write)
+		n.host.Go(sched.Plumbing, func() { c.read(bulk, frame.NewReader(bulk.home), nil) })
 	}
-	c.read(c.frames, false)
+	c.read(&c.lanes[0], c.frames, nil)
 }
 
 // ConnectionAge returns how long a newly accepted connection may last, or zero for no limit.
@@ -151,6 +151,9 @@ func (c *conn) close(reason *status.Error) {
 	for _, in := range c.inbound.Sorted() {
 		in.drop(c.closed, true)
 	}
+	for i := range c.lanes {
+		c.lanes[i].close()
+	}
 	c.bulk.DropAll()
 	c.ordered.Take().Release()
 	c.inboxes, c.bindings = nil, nil
@@ -164,9 +167,6 @@ func (c *conn) close(reason *status.Error) {
 	c.lock.Unlock()
 	if opened {
 		c.debug("rpcgen: a connection ended", "error", reason)
-	}
-	for i := range c.writers {
-		c.writers[i].Raise()
 	}
 	if presence := c.node.presence; presence != nil {
 		presence.Depart(c.caller)

@@ -16,7 +16,7 @@ import (
 )
 
 // features are the extensions of the protocol that this side speaks.
-const features = frame.FeatureHeader | frame.FeatureCallbacks | frame.FeatureProbe
+const features = frame.FeatureHeader | frame.FeatureCallbacks | frame.FeatureProbe | frame.FeatureDetour
 
 // origin is who is at the other end of a connection. It is fixed after the greeting, apart from the budget.
 type origin struct {
@@ -33,6 +33,9 @@ type origin struct {
 // hello is called with n.mu held, so that no route can come before it.
 func (n *Node) hello(c *conn) *frame.Frame {
 	g := frame.Greeting{Features: features, Incarnation: n.incarnation, MaxMessage: n.limits.Message, MaxMetadata: n.limits.Metadata, Budget: c.credit.Budget}
+	if !c.offersDetours() {
+		g.Features &^= frame.FeatureDetour
+	}
 	if c.dialer != nil {
 		g.Session, g.Epoch = c.dialer.addr, c.serial
 	}
@@ -48,7 +51,6 @@ func (n *Node) hello(c *conn) *frame.Frame {
 	return &frame.Frame{Kind: frame.Hello, Payload: g.Encode()}
 }
 
-// readHello takes in the peer's greeting, or returns its refusal.
 func (c *conn) readHello() error {
 	if c.courier != nil {
 		c.assumeHello()
@@ -58,6 +60,11 @@ func (c *conn) readHello() error {
 	if err := c.frames.Read(&f); err != nil {
 		return err
 	}
+	return c.takeHello(&f)
+}
+
+// takeHello takes in the peer's greeting, or returns its refusal.
+func (c *conn) takeHello(f *frame.Frame) error {
 	if f.Kind != frame.Hello {
 		return errors.New("the peer did not start with a greeting")
 	}
@@ -75,6 +82,7 @@ func (c *conn) readHello() error {
 	c.lock.Lock()
 	defer c.lock.Unlock()
 	c.theirs, c.theirs.Routes = g, nil
+	c.allowDetours()
 	if c.setBudget(mux.NoBudget); g.Budget != 0 {
 		c.setBudget(mux.ReadBudget(uint64(g.Budget)))
 	}
@@ -110,31 +118,34 @@ func (n *Node) open(p *Peer, dialled transport.Conn) (*conn, error) {
 // Accept greets a connection that a peer has made, and then serves it.
 func (n *Node) Accept(accepted transport.Conn) {
 	n.host.Go(sched.Plumbing, func() {
-		c, err := n.answer(accepted)
-		if err == nil {
+		var first frame.Frame
+		c := newConn(newPeerLock(n), accepted, nil)
+		switch err := c.greet(n.config.Timings.Accept(), func() error { return c.answer(&first) }); {
+		case err == nil && first.Kind == frame.Join:
+			n.acceptRoad(accepted, c.identity, &first, c.frames)
+		case err == nil:
 			n.recognize(c)
 			n.presence.Arrive(c.caller)
 			c.serve()
-		} else if n.drainCtx.Err() == nil && !errors.Is(err, transport.ErrClosedByPeer) {
+		case n.drainCtx.Err() == nil && !errors.Is(err, transport.ErrClosedByPeer):
 			n.log.Warn("rpcgen: a connection was not accepted", "peer", accepted.RemoteAddr(), "error", err)
 		}
 	})
 }
 
-// answer is open's other side: it returns a connection that is ready to be served.
-func (n *Node) answer(accepted transport.Conn) (*conn, error) {
-	c := newConn(newPeerLock(n), accepted, nil)
-	err := c.greet(n.config.Timings.Accept(), func() error {
-		if err := c.readHello(); err != nil {
-			return err
-		}
-		if err := n.adopt(c); err != nil {
-			c.turnAway(err)
-			return err
-		}
-		return nil
-	})
-	return c, err
+// answer is open's other side. It reads the first frame, and readies c to be served unless that is the start of a road.
+func (c *conn) answer(first *frame.Frame) error {
+	if err := c.frames.Read(first); err != nil || first.Kind == frame.Join {
+		return err
+	}
+	if err := c.takeHello(first); err != nil {
+		return err
+	}
+	if err := c.node.adopt(c); err != nil {
+		c.turnAway(err)
+		return err
+	}
+	return nil
 }
 
 // greet identifies the peer and runs exchange, within a time limit. If either
@@ -172,7 +183,7 @@ func classify(err error) error {
 // turnAway answers a greeting with the reason for refusing it, and lets the
 // peer close the connection once it has read that.
 func (c *conn) turnAway(reason *status.Error) {
-	lane := c.transport.Lanes()[0]
+	lane := c.lanes[0].home
 	f := frame.Frame{Kind: frame.Hello, Status: status.EncodePlain(reason.Code, reason.Text, true)}
 	if _, err := lane.Write(f.Append(nil)); err == nil {
 		_, _ = io.Copy(io.Discard, lane)

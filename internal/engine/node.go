@@ -46,6 +46,8 @@ type Config struct {
 	Undelivered func(to Member, method string, err error)
 	// Resolve, if set, is asked for a service that a caller declares and the node lacks. It runs with the peer's lock held.
 	Resolve func(caller *Peer, d frame.Declaration) *Export
+	// DialRoad, if set, lets lanes take detours. It connects to the peer that a dial of addr has reached with home.
+	DialRoad func(ctx context.Context, addr string, home transport.Conn) (transport.Conn, error)
 	// DialScheme dials the addresses that start with a scheme and "://".
 	DialScheme func(ctx context.Context, n *Node, scheme, hostPort string) (transport.Conn, error)
 }

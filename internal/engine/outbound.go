@@ -185,7 +185,7 @@ func (c *conn) commit(call *Call, out *outMethod, w *window, flags uint64) {
 	c.noteLoad()
 	if body := call.body; body.Size() <= frame.PartSize {
 		f.Payload = body.Data()
-		c.send(&f)
+		c.sendAs(&f, call.sharers <= 1) // a broadcast has other members to get on with
 		call.reply = body.Recycle()
 	} else {
 		f.Size = uint64(body.Size())

@@ -22,6 +22,7 @@ type peerLock struct {
 	refused                []*observe.Call
 	yield                  bool // to a writer
 	wake                   *sched.Signal
+	eager                  *lane // to write to, in place of waking its writer
 
 	watches watch.Set[Call]
 	room    sched.Cond // a send queue has shrunk, or a connection has come or gone
@@ -42,15 +43,23 @@ func newPeerLock(n *Node) *peerLock {
 func (l *peerLock) Lock() { l.mu.Lock() }
 
 func (l *peerLock) Unlock() {
-	if l.finished == nil && l.wake == nil && !l.yield && l.refused == nil {
+	if l.finished == nil && l.wake == nil && !l.yield && l.refused == nil && l.eager == nil {
 		l.mu.Unlock()
 		return
+	}
+	var w write
+	eager := l.eager
+	if l.eager = nil; eager != nil {
+		w = eager.take()
 	}
 	c, refused, wake, yield := l.finished, l.refused, l.wake, l.yield
 	l.finished, l.lastFinished, l.refused, l.wake, l.yield = nil, nil, nil, nil, false
 	l.mu.Unlock()
 	if wake != nil {
 		wake.Raise()
+	}
+	if w.batch != nil {
+		eager.writeEagerly(w)
 	}
 	// A simulated fiber that yielded would give up its loop, which a real one keeps.
 	if yield && (!l.node.host.Simulated() || sched.CurrentLoop() == nil) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/rpcgen/rpcgen/internal/detour"
 	"github.com/rpcgen/rpcgen/internal/frame"
 	"github.com/rpcgen/rpcgen/internal/status"
 )
@@ -11,18 +12,21 @@ import (
 // framesPerLock bounds how long a reader keeps callers from the lock.
 const framesPerLock = 128
 
-// A reading is one lane's reader. It never waits for a loop.
+// A reading is the reader of a lane's own stream, or of its road. It never waits for a loop.
 type reading struct {
 	*conn
+	lane    *lane
+	road    *detour.Road
+	frames  *frame.Reader
 	onBulk  bool
 	now     time.Time // of this batch; read only if a call needs it
 	touched []*inbox
 }
 
-func (c *conn) read(frames *frame.Reader, bulk bool) {
-	r := reading{conn: c, onBulk: bulk}
+func (c *conn) read(l *lane, frames *frame.Reader, road *detour.Road) {
+	r := reading{conn: c, lane: l, road: road, frames: frames, onBulk: l != &c.lanes[0]}
 	for {
-		more, err := r.batch(frames)
+		more, err := r.batch()
 		if err != nil {
 			c.close(status.Errorf(status.Internal, "protocol error: %w", err))
 			c.node.log.Warn("rpcgen: a peer broke the protocol", "peer", c.caller.addr, "error", err)
@@ -32,7 +36,7 @@ func (c *conn) read(frames *frame.Reader, bulk bool) {
 			continue
 		}
 		if err := frames.Fill(); err != nil {
-			c.close(status.Failure(err, false))
+			l.fail(road, err)
 			return
 		}
 		c.keepAlive.Heard()
@@ -40,19 +44,19 @@ func (c *conn) read(frames *frame.Reader, bulk bool) {
 }
 
 // batch handles frames that have been read already, and reports whether any are left.
-func (r *reading) batch(frames *frame.Reader) (more bool, err error) {
+func (r *reading) batch() (more bool, err error) {
 	r.lock.Lock()
 	defer r.lock.Unlock()
 	r.now = time.Time{}
 	var f frame.Frame
 	for range framesPerLock {
-		if more, err = frames.Next(&f); !more {
+		if more, err = r.frames.Next(&f); !more {
 			break
 		}
 		if r.onBulk && !r.isOurs(f.ID) && f.ID > r.lastID {
 			r.awaitCall(f.ID)
 		}
-		if r.closed != nil {
+		if r.closed != nil || r.road != nil && !r.road.Take(r.frames.Offset()) {
 			continue
 		}
 		if err = r.handle(&f); err != nil {
@@ -123,6 +127,8 @@ func (r *reading) handle(f *frame.Frame) error {
 		return r.onStuck(f)
 	case frame.Away, frame.Last, frame.Started, frame.Bye:
 		r.onDrainFrame(f)
+	case frame.Join, frame.Detour, frame.Return, frame.Received:
+		return r.onDetourFrame(f)
 	}
 	return nil
 }

@@ -94,14 +94,14 @@ func (c *Call) HoldWrite() {
 // ReleaseWrite is called by that goroutine.
 func (c *Call) ReleaseWrite() {
 	if c.conn != nil && c.conn.batcher.Resumed() {
-		c.conn.writers[0].Raise()
+		c.conn.lanes[0].writer.Raise()
 	}
 }
 
 // Failure returns why a finished call failed, or nil.
 func (c *Call) Failure() *status.Error { return c.err }
 
-// Rejected reports whether that is what Start returned.
+// Rejected reports whether no peer took the call, so that Start returned its failure.
 func (c *Call) Rejected() bool { return c.rejected }
 
 // Err is Failure as an error.

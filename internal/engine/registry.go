@@ -133,7 +133,7 @@ func (n *Node) adopt(c *conn) *status.Error {
 	c.credit.Budget = c.lock.memory.Budget()
 	c.send(n.hello(c))
 	c.sendStuckLoops()
-	n.host.Go(sched.Plumbing, func() { c.write(0) })
+	n.host.Go(sched.Plumbing, c.lanes[0].write)
 	return nil
 }
 

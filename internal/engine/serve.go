@@ -195,7 +195,7 @@ func (in *Inbound) sendReply(f *frame.Frame, reply *buffer.Buffer) (err *status.
 		}
 		c.sendBulk(f)
 	} else {
-		c.send(f)
+		c.sendAs(f, true)
 	}
 	reply.Release()
 	return err

@@ -6,14 +6,12 @@ import (
 	"github.com/rpcgen/rpcgen/internal/limits"
 	"github.com/rpcgen/rpcgen/internal/mux"
 	"github.com/rpcgen/rpcgen/internal/sched"
-	"github.com/rpcgen/rpcgen/internal/status"
 )
 
 // output is the part of a connection that writes.
 type output struct {
-	writers  [2]sched.Signal // wake the lanes' writers
-	bulkLane int
-	batcher  mux.Batcher
+	lanes   []lane // the ordered one first, and the bulk one last
+	batcher mux.Batcher
 
 	// Guarded by the peer's lock.
 	ordered  mux.OrderedQueue
@@ -24,24 +22,32 @@ type output struct {
 }
 
 // send queues f on the ordered lane.
-func (c *conn) send(f *frame.Frame) {
+func (c *conn) send(f *frame.Frame) { c.sendAs(f, false) }
+
+// sendAs is send. With eager, the sender may do the writing if no other call is in flight.
+func (c *conn) sendAs(f *frame.Frame, eager bool) {
 	if c.closed != nil || c.local != nil {
 		return
 	}
 	frames := c.ordered.Send(f)
 	wake, yield := c.batcher.Queued(frames, c.ordered.Bytes(), c.calls.Len()+c.inbound.Len())
-	if wake {
-		c.lock.raise(&c.writers[0])
+	if wake && eager && c.isAlone() && c.lock.eager == nil && sched.ClaimSpareTime() {
+		c.lock.eager = &c.lanes[0]
+	} else if wake {
+		c.lanes[0].Wake()
 	}
 	if yield {
 		c.lock.yield = true
 	}
 }
 
+// isAlone reports whether at most one call is in flight, streams aside.
+func (c *conn) isAlone() bool { return c.tuned && c.calls.Len()+c.inbound.Len()-len(c.streams) <= 1 }
+
 // flow returns a call's place on the bulk lane, to which the caller must add something.
 func (c *conn) flow(id uint64) *mux.Flow {
 	if c.bulk.Empty() {
-		c.lock.raise(&c.writers[c.bulkLane])
+		c.lanes[len(c.lanes)-1].Wake()
 	}
 	return c.bulk.Open(id)
 }
@@ -72,7 +78,9 @@ func (c *conn) removedFromBulk(f *mux.Flow, kind frame.Kind, weight int) {
 	case frame.Reply:
 		c.removeLargeReply(weight)
 	case frame.Item:
-		c.largeItems.Remove(weight)
+		if c.largeItems.Remove(weight) {
+			c.relieve()
+		}
 	}
 }
 
@@ -83,43 +91,3 @@ func (c *conn) removeLargeReply(size int) {
 }
 
 func (c *conn) noteLoad() { c.batcher.SetCalls(c.calls.Len() + c.inbound.Len()) }
-
-// write is a lane's writer. It writes everything that is queued at once.
-func (c *conn) write(lane int) {
-	w := c.transport.Lanes()[lane]
-	for more := false; ; {
-		if !more {
-			c.writers[lane].Block("bytes to write")
-		}
-		if lane == 0 && !more && c.batcher.ShouldYield() && (c.tuned || !c.node.host.Simulated()) {
-			c.node.host.Yield()
-		}
-		c.lock.Lock()
-		if c.closed != nil {
-			c.lock.Unlock()
-			return
-		}
-		var batch *buffer.Buffer
-		if lane == 0 {
-			batch, c.refusals = c.ordered.Take(), 0
-			if c.batcher.Taken(); batch.Size() > maxUnsent {
-				c.relieve()
-			}
-			c.noteLoad()
-		}
-		if lane == c.bulkLane && !c.bulk.Empty() {
-			batch = c.bulk.Gather(batch)
-		}
-		more = lane == c.bulkLane && !c.bulk.Empty()
-		c.lock.Unlock()
-		if batch == nil {
-			continue
-		}
-		_, err := w.Write(batch.Bytes)
-		batch.Release()
-		if err != nil {
-			c.close(status.Failure(err, false))
-			return
-		}
-	}
-}

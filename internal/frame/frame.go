@@ -18,29 +18,33 @@ type Kind uint8
 
 // The kinds of frame.
 const (
-	Hello   Kind = iota + 1 // opens a connection
-	Route                   // names the queue that a service's calls join
-	Declare                 // numbers a method and describes it
-	Call                    // starts a call
-	Reply                   // ends a call
-	Cancel                  // abandons a call
-	Credit                  // returns request bytes to a window
-	Part                    // a leading piece of a large message
-	Body                    // the last piece of a large request
-	Item                    // a stream's item, or its last piece
-	End                     // the clean end of a request stream
-	More                    // returns item bytes to a stream
-	Ping                    // shows life on a transport that does not
-	Away                    // asks for no new calls
-	Last                    // no new call will follow
-	Started                 // every call before Last has started
-	Bye                     // the sender has no calls left, in or out
-	Header                  // response metadata ahead of a stream's items
-	Budget                  // how many bytes the receiver may have waiting at the sender
-	Blocked                 // a stream's next item is over the budget
-	Probe                   // looks for handlers that wait for each other
-	Stuck                   // a loop is stuck, or has recovered
-	Pause                   // asks that a method's calls wait, or go on
+	Hello    Kind = iota + 1 // opens a connection
+	Route                    // names the queue that a service's calls join
+	Declare                  // numbers a method and describes it
+	Call                     // starts a call
+	Reply                    // ends a call
+	Cancel                   // abandons a call
+	Credit                   // returns request bytes to a window
+	Part                     // a leading piece of a large message
+	Body                     // the last piece of a large request
+	Item                     // a stream's item, or its last piece
+	End                      // the clean end of a request stream
+	More                     // returns item bytes to a stream
+	Ping                     // shows life on a transport that does not
+	Away                     // asks for no new calls
+	Last                     // no new call will follow
+	Started                  // every call before Last has started
+	Bye                      // the sender has no calls left, in or out
+	Header                   // response metadata ahead of a stream's items
+	Budget                   // how many bytes the receiver may have waiting at the sender
+	Blocked                  // a stream's next item is over the budget
+	Probe                    // looks for handlers that wait for each other
+	Stuck                    // a loop is stuck, or has recovered
+	Pause                    // asks that a method's calls wait, or go on
+	Join                     // opens a road, which is a TCP connection for one lane, or asks for one
+	Detour                   // the lane's next frames come by a road
+	Return                   // they come by its own stream again, starting with some that are repeated
+	Received                 // how many bytes have come by a road
 )
 
 // Flags of a frame.

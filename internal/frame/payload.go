@@ -15,6 +15,7 @@ const (
 	FeatureHeader    = 1 << iota // the sender takes Header frames
 	FeatureCallbacks             // it takes calls after Last
 	FeatureProbe                 // it answers Probe frames
+	FeatureDetour                // its lanes can move to roads
 )
 
 // A Greeting is the payload of a Hello frame: what a side says of itself.

@@ -18,6 +18,8 @@ type Reader struct {
 	buffer []byte
 	unread []byte // the tail of what buffer holds
 	filled bool   // the last read reached the buffer's end
+	total  uint64 // bytes read from source
+	skip   uint64 // bytes to drop when they come
 }
 
 // NewReader returns a Reader of source.
@@ -44,10 +46,25 @@ func (r *Reader) Fill() error {
 	}
 	n, err := r.source.Read(r.buffer[have:])
 	r.unread, r.filled = r.buffer[:have+n], have+n == size
+	r.total += uint64(n)
+	r.Skip(0)
 	if n > 0 {
 		return nil // an error comes again with the next read
 	}
 	return err
+}
+
+// Offset returns where in the source the next frame begins.
+func (r *Reader) Offset() uint64 { return r.total - uint64(len(r.unread)) }
+
+// ResetOffset makes Offset count from the next frame.
+func (r *Reader) ResetOffset() { r.total = uint64(len(r.unread)) }
+
+// Skip drops the next bytes, which must be whole frames.
+func (r *Reader) Skip(bytes uint64) {
+	r.skip += bytes
+	now := min(r.skip, uint64(len(r.unread)))
+	r.unread, r.skip = r.unread[now:], r.skip-now
 }
 
 // Next parses the next frame into f. It returns false if Fill must come first.

@@ -55,15 +55,16 @@ type Loop struct {
 	changed Cond   // posted was taken, or the driver ended
 
 	// Only the driver and the running fiber touch these.
-	batch    []Task
-	next     int
-	local    []Task   // posted by the loop's own fibers, before anything in posted
-	ranking  *ranking // nil unless the loop goes by priority
-	labelsOf map[*Activity]context.Context
-	fibers   ring.List[fiber]
-	spare    []*fiber
-	running  *fiber
-	driver   Parker // set only in a simulation
+	batch     []Task
+	next      int
+	local     []Task   // posted by the loop's own fibers, before anything in posted
+	ranking   *ranking // nil unless the loop goes by priority
+	labelsOf  map[*Activity]context.Context
+	fibers    ring.List[fiber]
+	spare     []*fiber
+	running   *fiber
+	spentTurn uint64 // see ClaimSpareTime
+	driver    Parker // set only in a simulation
 }
 
 var loopCount atomic.Uint64

@@ -80,3 +80,29 @@ type Socket interface {
 	LocalAddr() string
 	TLS() tls.ConnectionState
 }
+
+// RoundTrip is that of c if it is a Path, and else zero.
+func RoundTrip(c Conn) time.Duration {
+	if path, ok := c.(Path); ok {
+		return path.RoundTrip()
+	}
+	return 0
+}
+
+// farAway is a round trip longer than those within a data centre.
+const farAway = 2 * time.Millisecond
+
+// IsNear reports whether c's peer is less than farAway. If c knows its shortest round trip, time in queues does not count.
+func IsNear(c Conn) bool {
+	if path, ok := c.(interface{ LeastRoundTrip() time.Duration }); ok {
+		return path.LeastRoundTrip() < farAway
+	}
+	return RoundTrip(c) < farAway
+}
+
+// An EagerLane is a lane that can be written by those who must not wait.
+type EagerLane interface {
+	// TryWrite takes as much of b as it can at once. Unless it reports that the
+	// lane is done with all of it, the next write must be Write(b[taken:]).
+	TryWrite(b []byte) (taken int, done bool)
+}

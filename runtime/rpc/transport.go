@@ -8,13 +8,15 @@ import (
 	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/internal/export"
 	"github.com/rpcgen/rpcgen/internal/setup"
+	"github.com/rpcgen/rpcgen/internal/transport"
 	"github.com/rpcgen/rpcgen/internal/transport/ipnet"
 	"github.com/rpcgen/rpcgen/internal/transport/quic"
 	"github.com/rpcgen/rpcgen/internal/transport/tcp"
 )
 
 // OverTCP makes the node listen and dial on TCP alone. By default it listens on
-// both QUIC and TCP, at one port, and dials TCP only where QUIC gets no answer.
+// both QUIC and TCP, at one port, and dials QUIC. It dials TCP where QUIC gets no
+// answer, and beside QUIC while a connection carries many bytes.
 func OverTCP() NodeOption { return nodeOption(func(s *setup.Settings) { s.OnlyTCP = true }) }
 
 // OverQUIC makes the node listen and dial on QUIC alone; see [OverTCP].
@@ -39,6 +41,11 @@ func connect(s *setup.Settings, credentials Credentials) error {
 		protocols = append(protocols, tcp.New(config))
 	}
 	s.Transport = ipnet.New(config, protocols...)
+	if len(protocols) > 1 {
+		s.DialRoad = func(ctx context.Context, addr string, home transport.Conn) (transport.Conn, error) {
+			return ipnet.DialBeside(ctx, protocols[1], addr, home)
+		}
+	}
 	s.Identify = func(chain []*x509.Certificate) (export.Identity, error) {
 		name, equal, err := guard.Identify(chain)
 		return export.Identity{Name: name, SameKey: equal}, err

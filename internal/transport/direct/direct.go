@@ -7,6 +7,7 @@
 package direct
 
 import (
+	"io"
 	"net"
 	"net/netip"
 	"sync/atomic"
@@ -58,4 +59,11 @@ func (l *Lease) end() {
 type Datagrams interface {
 	ReadMsgUDPAddrPort(b, control []byte) (n, controlSize, flags int, from netip.AddrPort, err error)
 	WriteMsgUDP(b, control []byte, to *net.UDPAddr) (n, controlSize int, err error)
+}
+
+// A Stream is a TCP socket.
+type Stream interface {
+	io.ReadWriter
+	// TryWrite returns how much of b the kernel took at once. It leaves any error to the next Write.
+	TryWrite(b []byte) int
 }

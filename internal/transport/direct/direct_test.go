@@ -65,18 +65,18 @@ func TestAStreamCarriesMoreThanTheKernelHolds(t *testing.T) {
 	must(rand.NewChaCha8([32]byte{}).Read(sent))
 	go func() {
 		defer near.Close()
-		if n, err := l.TCP(near).Write(sent); n != len(sent) || err != nil {
+		if n, err := l.TCP(near).Write(sent, new(Poller)); n != len(sent) || err != nil {
 			t.Errorf("wrote %d bytes: %v", n, err)
 		}
 	}()
-	if got, err := io.ReadAll(l.TCP(far)); err != nil || !bytes.Equal(got, sent) {
+	if got, err := io.ReadAll(l.TCP(far), new(Poller)); err != nil || !bytes.Equal(got, sent) {
 		t.Errorf("read %d bytes of %d: %v", len(got), len(sent), err)
 	}
 }
 
 func TestAStreamFailsAsPackageNetDoes(t *testing.T) {
 	near, far := tcpPair(t)
-	s, b := new(Lease).TCP(near), make([]byte, 1)
+	s, b := new(Lease).TCP(near, new(Poller)), make([]byte, 1)
 	check(near.SetReadDeadline(time.Unix(1, 0)))
 	_, theirs := near.Read(b)
 	if _, err := s.Read(b); !errors.Is(err, os.ErrDeadlineExceeded) || err.Error() != theirs.Error() {
@@ -147,7 +147,7 @@ func TestDatagramsAreAnsweredInEveryFamily(t *testing.T) {
 			}
 			return sender
 		}
-		server, client := l.UDP(listening), l.UDP(dialled)
+		server, client := l.UDP(listening, new(Poller)), l.UDP(dialled)
 		for i := range 2 * busyCalls {
 			sender := net.UDPAddrFromAddrPort(pass(client, server, nil, "a question"[:i%10]))
 			if sender.String() != dialled.LocalAddr().String() {

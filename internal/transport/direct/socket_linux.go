@@ -22,21 +22,24 @@ type half struct {
 	lease   *Lease
 	conn    net.Conn
 	sends   bool
+	once    bool // the present call must not wait
 	poll    func(func(fd uintptr) bool) error
 	attempt func(fd uintptr) bool
+	poller  *Poller // of a reader
 
 	mu      sync.Mutex
 	header  unix.Msghdr
 	data    unix.Iovec
 	address unix.RawSockaddrInet6 // or one for IPv4, which is shorter
+	wait    wait
 	moved   int
 	errno   syscall.Errno
 }
 
 type socket struct{ in, out half }
 
-func (s *socket) open(l *Lease, c net.Conn, raw syscall.RawConn) {
-	s.in = half{lease: l, conn: c, poll: raw.Read, attempt: s.in.try}
+func (s *socket) open(l *Lease, p *Poller, c net.Conn, raw syscall.RawConn) {
+	s.in = half{lease: l, conn: c, poll: raw.Read, attempt: s.in.receive, poller: p}
 	s.out = half{lease: l, conn: c, poll: raw.Write, attempt: s.out.try, sends: true}
 }
 
@@ -54,7 +57,7 @@ func (h *half) try(fd uintptr) bool {
 		}
 	}
 	h.moved = int(moved)
-	return h.errno != unix.EAGAIN
+	return h.errno != unix.EAGAIN || h.once
 }
 
 // move makes one system call once the socket is ready. It is called with mu held.
@@ -95,10 +98,10 @@ func (h *half) explain(err error) error {
 type stream struct{ socket }
 
 // TCP returns a reader and writer of c.
-func (l *Lease) TCP(c *net.TCPConn) io.ReadWriter {
+func (l *Lease) TCP(c *net.TCPConn, p *Poller) Stream {
 	raw, _ := c.SyscallConn() // it fails only for a nil connection
 	s := new(stream)
-	s.open(l, c, raw)
+	s.open(l, p, c, raw)
 	return s
 }
 
@@ -121,6 +124,15 @@ func (s *stream) Write(b []byte) (written int, err error) {
 	return written, err
 }
 
+func (s *stream) TryWrite(b []byte) int {
+	s.out.mu.Lock()
+	defer s.out.mu.Unlock()
+	s.out.once = true
+	n, _ := s.out.move(b, nil, 0)
+	s.out.once = false
+	return n
+}
+
 type datagrams struct {
 	socket
 	udp  *net.UDPConn
@@ -131,10 +143,10 @@ type datagrams struct {
 }
 
 // UDP returns a reader and writer of c.
-func (l *Lease) UDP(c *net.UDPConn) Datagrams {
+func (l *Lease) UDP(c *net.UDPConn, p *Poller) Datagrams {
 	raw, _ := c.SyscallConn() // it fails only for a nil connection
 	d := &datagrams{udp: c, ipv4: len(c.LocalAddr().(*net.UDPAddr).IP) == net.IPv4len}
-	d.open(l, c, raw)
+	d.open(l, p, c, raw)
 	return d
 }
 

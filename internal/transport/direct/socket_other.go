@@ -6,12 +6,13 @@
 package direct
 
 import (
-	"io"
 	"net"
 )
 
 // TCP returns c. The race detector learns from package net that a write comes before its read.
-func (*Lease) TCP(c *net.TCPConn) io.ReadWriter { return c }
+func (*Lease) TCP(c *net.TCPConn, _ *Poller) Stream { return plain{c} }
+
+type plain struct{ *net.TCPConn }
 
 // UDP returns c.
-func (*Lease) UDP(c *net.UDPConn) Datagrams { return c }
+func (*Lease) UDP(c *net.UDPConn, _ *Poller) Datagrams { return c }

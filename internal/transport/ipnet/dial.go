@@ -84,9 +84,8 @@ func (e *endpoint) lookUp(ctx context.Context, addr string) (string, []netip.Add
 		return "", nil, fmt.Errorf("address %s: the port must be the one that the peer listens at, not 0", addr)
 	}
 	var ips []net.IPAddr
-	if host == "" || net.ParseIP(host).IsUnspecified() {
-		// This is what a node that listens on every interface gives as its address.
-		host, ips = "localhost", []net.IPAddr{{IP: net.IPv4(127, 0, 0, 1)}, {IP: net.IPv6loopback}}
+	if isEveryInterface(host) {
+		ips = []net.IPAddr{{IP: net.IPv4(127, 0, 0, 1)}, {IP: net.IPv6loopback}}
 	} else if ips, err = e.resolve(ctx, host); err != nil {
 		return "", nil, err
 	}
@@ -95,8 +94,28 @@ func (e *endpoint) lookUp(ctx context.Context, addr string) (string, []netip.Add
 		a, _ := netip.AddrFromSlice(ip.IP)
 		addrs = append(addrs, netip.AddrPortFrom(a.Unmap().WithZone(ip.Zone), uint16(port)))
 	}
-	host, _, _ = strings.Cut(host, "%")
-	return host, alternateFamilies(addrs), nil
+	return nameToVerify(host), alternateFamilies(addrs), nil
+}
+
+// isEveryInterface reports whether host is what a node that listens on all of them gives as its address.
+func isEveryInterface(host string) bool { return host == "" || net.ParseIP(host).IsUnspecified() }
+
+func nameToVerify(host string) string {
+	if isEveryInterface(host) {
+		return "localhost"
+	}
+	name, _, _ := strings.Cut(host, "%")
+	return name
+}
+
+// DialBeside connects with p to the very IP address and port that a dial of addr has reached.
+func DialBeside(ctx context.Context, p Protocol, addr string, reached transport.Conn) (transport.Conn, error) {
+	host, _, _ := net.SplitHostPort(addr) // it has been dialled
+	to, err := netip.ParseAddrPort(reached.RemoteAddr())
+	if err != nil {
+		return nil, err
+	}
+	return p.Dial(ctx, Target{Host: nameToVerify(host), Addr: to})
 }
 
 // spread shuffles the addresses of the preferred family, which stay first. So the callers of a name

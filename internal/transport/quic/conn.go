@@ -16,6 +16,7 @@ import (
 	quicgo "github.com/quic-go/quic-go"
 
 	"github.com/rpcgen/rpcgen/internal/transport"
+	"github.com/rpcgen/rpcgen/internal/transport/direct"
 	"github.com/rpcgen/rpcgen/internal/transport/ipnet"
 )
 
@@ -41,6 +42,7 @@ type conn struct {
 	gaveUp   atomic.Pointer[error]
 	closing  sync.Once
 	release  func()
+	poller   *direct.Poller
 	mtuCheck mtuCheck
 	alive    keepAlive
 }
@@ -54,6 +56,7 @@ type lane struct {
 
 // open starts a connection whose datagrams s sends to the given address. It closes the connection if it fails.
 func (c *conn) open(s *socket, to *net.UDPAddr) error {
+	c.poller = s.poller
 	incoming := func() (*quicgo.ReceiveStream, error) { return nil, nil }
 	for urgency := range int8(lanes) {
 		outgoing, err := c.quic.OpenUniStream()
@@ -90,8 +93,17 @@ func (l *lane) Read(b []byte) (n int, err error) {
 
 func (l *lane) Write(b []byte) (int, error) {
 	l.conn.noteWrite()
+	l.conn.poller.Wrote(false)
 	n, err := l.outgoing.Write(b)
 	return n, l.conn.explain(err)
+}
+
+func (l *lane) TryWrite(b []byte) (taken int, done bool) {
+	l.conn.poller.Wrote(true)
+	if l.conn.noteWrite(); l.outgoing.TryWriteAll(b) != nil {
+		return 0, false
+	}
+	return len(b), true
 }
 
 func (c *conn) Lanes() []io.ReadWriter { return c.lanes }
@@ -100,6 +112,8 @@ func (c *conn) RemoteAddr() string     { return c.quic.RemoteAddr().String() }
 
 func (c *conn) Protocol() string         { return c.protocol.Name() }
 func (c *conn) RoundTrip() time.Duration { return c.quic.ConnectionStats().SmoothedRTT }
+
+func (c *conn) LeastRoundTrip() time.Duration { return c.quic.ConnectionStats().MinRTT }
 
 func (c *conn) LocalAddr() string        { return c.quic.LocalAddr().String() }
 func (c *conn) TLS() tls.ConnectionState { return c.quic.ConnectionState().TLS }

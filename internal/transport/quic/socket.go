@@ -30,8 +30,9 @@ const (
 // one sender's datagrams in a system call.
 type socket struct {
 	*net.UDPConn
-	wire direct.Datagrams
-	out  joiner
+	wire   direct.Datagrams
+	poller *direct.Poller
+	out    joiner
 	// lost, unless it is nil, is told why a packet was lost.
 	lost func(syscall.Errno)
 
@@ -62,8 +63,9 @@ func (p *protocol) newSocket(udp *net.UDPConn) *socket {
 			p.Warn("rpcgen: the system limits UDP buffers, which slows large transfers over QUIC", "remedy", bufferRemedy)
 		})
 	}
-	wire := p.lease.UDP(udp)
-	return &socket{UDPConn: udp, wire: wire, out: joiner{wire: wire}, buffer: make([]byte, maxDatagram)}
+	poller := new(direct.Poller)
+	wire := p.lease.UDP(udp, poller)
+	return &socket{UDPConn: udp, wire: wire, poller: poller, out: joiner{wire: wire}, buffer: make([]byte, maxDatagram)}
 }
 
 // isLoss reports whether err only says that one packet was lost: no route, a firewall, no buffers,

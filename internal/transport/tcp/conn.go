@@ -7,11 +7,10 @@ import (
 	"errors"
 	"io"
 	"net"
-	"sync"
-	"syscall"
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/transport"
+	"github.com/rpcgen/rpcgen/internal/transport/direct"
 	"github.com/rpcgen/rpcgen/internal/transport/ipnet"
 )
 
@@ -20,9 +19,8 @@ const (
 	// maxBatch is how much plain text goes into one system call.
 	maxBatch = 12 * maxRecord
 	// maxUnsent keeps bulk data waiting in the engine, where small calls can pass it, and not in the kernel.
-	// That costs a tenth of a fast link's rate, so it is only for peers that are farAway.
+	// That costs a tenth of a fast link's rate, so it is only for peers that are far away.
 	maxUnsent = 64 << 10
-	farAway   = 2 * time.Millisecond
 )
 
 // A conn is its own one lane.
@@ -30,12 +28,15 @@ type conn struct {
 	protocol protocol
 	socket   socket
 	tls      *tls.Conn
+	poller   direct.Poller
+	leftover bool // the socket holds records from TryWrite
 }
 
 func (p protocol) newConn(raw *net.TCPConn, side func(net.Conn, *tls.Config) *tls.Conn, config *tls.Config) *conn {
-	c := &conn{protocol: p, socket: socket{TCPConn: raw, wire: p.lease.TCP(raw)}}
+	c := &conn{protocol: p, socket: socket{TCPConn: raw}}
+	c.socket.wire = p.lease.TCP(raw, &c.poller)
 	c.socket.raw, _ = raw.SyscallConn() // it fails only for a nil connection
-	if c.RoundTrip() >= farAway {
+	if !transport.IsNear(c) {
 		_ = c.socket.raw.Control(limitUnsent)
 	}
 	ipnet.CapRetransmission(raw, p.Timings)
@@ -79,19 +80,28 @@ func (c *conn) Read(b []byte) (int, error) {
 }
 
 func (c *conn) Write(b []byte) (written int, err error) {
-	if len(b) <= maxRecord {
+	c.poller.Wrote(false)
+	if len(b) <= maxRecord && !c.leftover {
 		return c.tls.Write(b)
 	}
-	for written < len(b) {
+	for written < len(b) || c.leftover {
 		batch := b[written:min(written+maxBatch, len(b))]
 		c.socket.hold()
 		_, err := c.tls.Write(batch)
 		if err := errors.Join(err, c.socket.flush()); err != nil {
 			return written, err
 		}
-		written += len(batch)
+		written, c.leftover = written+len(batch), false
 	}
 	return written, nil
+}
+
+func (c *conn) TryWrite(b []byte) (taken int, done bool) {
+	c.poller.Wrote(true)
+	c.socket.hold()
+	taken, err := c.tls.Write(b)
+	c.leftover = err != nil || !c.socket.tryFlush() // Write will meet the error again
+	return taken, !c.leftover
 }
 
 func (c *conn) Lanes() []io.ReadWriter { return []io.ReadWriter{c} }
@@ -114,44 +124,3 @@ func (c *conn) PeerCertificates() []*x509.Certificate {
 
 // Close skips TLS's closing alert, which would wait for a peer that does not read.
 func (c *conn) Close(string) { _ = c.socket.Close() }
-
-// A socket can gather TLS's records, each of which would otherwise cost a system call.
-type socket struct {
-	*net.TCPConn
-	wire io.ReadWriter
-	// TLS also writes on behalf of the reader: alerts and key updates.
-	mu   sync.Mutex
-	held *[]byte
-
-	raw syscall.RawConn
-}
-
-var batches = sync.Pool{New: func() any { return new(make([]byte, 0, maxBatch+maxRecord)) }}
-
-func (s *socket) Read(b []byte) (int, error) { return s.wire.Read(b) }
-
-func (s *socket) hold() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.held = batches.Get().(*[]byte)
-}
-
-func (s *socket) Write(record []byte) (int, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.held == nil {
-		return s.wire.Write(record)
-	}
-	*s.held = append(*s.held, record...)
-	return len(record), nil
-}
-
-func (s *socket) flush() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	_, err := s.wire.Write(*s.held)
-	*s.held = (*s.held)[:0]
-	batches.Put(s.held)
-	s.held = nil
-	return err
-}

@@ -90,7 +90,7 @@ func (l *link) dial(ctx context.Context, _ string) (net.Conn, error) {
 		return conn, nil
 	}
 	keepAlive(tcp, l.timings)
-	return socket{conn, new(direct.Lease).TCP(tcp)}, nil
+	return socket{conn, new(direct.Lease).TCP(tcp, new(direct.Poller))}, nil
 }
 
 func (l *link) Clone() credentials.TransportCredentials { return l }

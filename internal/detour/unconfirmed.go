@@ -1,0 +1,72 @@
+package detour
+
+import (
+	"github.com/rpcgen/rpcgen/internal/buffer"
+	"github.com/rpcgen/rpcgen/internal/frame"
+)
+
+// Batches up to maxPacked are copied into buffers of packSize, so that each does not keep a buffer of its own.
+const maxPacked, packSize = 2 << 10, 32 << 10
+
+// unconfirmed is the end of what has been sent by a road.
+type unconfirmed struct {
+	batches []*buffer.Buffer
+	room    int // that they take
+	// The offsets at which they begin and end, and how far the peer has confirmed.
+	first, end, confirmed uint64
+}
+
+func (u *unconfirmed) keep(batch *buffer.Buffer) {
+	size, last := batch.Size(), len(u.batches)-1
+	u.end += uint64(size)
+	switch {
+	case size == 0:
+	case size > maxPacked:
+		u.add(batch.Share())
+	case last >= 0 && cap(u.batches[last].Bytes)-u.batches[last].Size() >= size:
+		u.batches[last].Append(batch.Bytes)
+	default:
+		u.add(buffer.New(packSize).Append(batch.Bytes))
+	}
+}
+
+func (u *unconfirmed) add(b *buffer.Buffer) {
+	u.batches = append(u.batches, b)
+	u.room += cap(b.Bytes)
+}
+
+// confirm frees the batches before offset, and reports whether that is news.
+func (u *unconfirmed) confirm(offset uint64) bool {
+	if offset <= u.confirmed || offset > u.end {
+		return false
+	}
+	for u.confirmed = offset; len(u.batches) > 0 && u.first+uint64(u.batches[0].Size()) <= offset; {
+		u.dropFirst()
+	}
+	return true
+}
+
+func (u *unconfirmed) dropFirst() {
+	b := u.batches[0]
+	u.batches[0], u.batches = nil, u.batches[1:]
+	u.first += uint64(b.Size())
+	u.room -= cap(b.Bytes)
+	b.Release()
+}
+
+// repeatAfter empties u, and returns marker followed by all that it held.
+func (u *unconfirmed) repeatAfter(marker *frame.Frame) *buffer.Buffer {
+	all := buffer.New(marker.MaxEncodedSize() + int(u.end-u.first))
+	all.Bytes = marker.Append(all.Bytes)
+	for _, b := range u.batches {
+		all = all.Append(b.Bytes)
+	}
+	u.release()
+	return all
+}
+
+func (u *unconfirmed) release() {
+	for len(u.batches) > 0 {
+		u.dropFirst()
+	}
+}

@@ -1,0 +1,154 @@
+package engine
+
+import (
+	"io"
+
+	"github.com/rpcgen/rpcgen/internal/buffer"
+	"github.com/rpcgen/rpcgen/internal/detour"
+	"github.com/rpcgen/rpcgen/internal/sched"
+	"github.com/rpcgen/rpcgen/internal/status"
+	"github.com/rpcgen/rpcgen/internal/transport"
+)
+
+// A lane writes a connection's queues to one of its transport's streams.
+type lane struct {
+	conn          *conn
+	home          io.ReadWriter
+	ordered, bulk bool // which queues it takes
+	writer        sched.Signal
+
+	// Guarded by the peer's lock.
+	detour *detour.Lane // nil unless both sides have the feature
+	// writing is set from when a write is taken until its writer or sender is back for the lock.
+	writing bool
+	missed  bool  // somebody found it set
+	rest    write // what a sender has left to the writer
+}
+
+// A write is frames on their way to a road or, without one, to the lane's own stream.
+type write struct {
+	batch   *buffer.Buffer
+	road    *detour.Road
+	written int
+}
+
+func newLanes(c *conn) []lane {
+	streams := c.transport.Lanes()
+	lanes := make([]lane, len(streams))
+	for i, home := range streams {
+		lanes[i].conn, lanes[i].home, lanes[i].ordered, lanes[i].bulk = c, home, i == 0, i == len(streams)-1
+	}
+	return lanes
+}
+
+func (l *lane) number() uint64 {
+	if l.ordered {
+		return 0
+	}
+	return 1
+}
+
+func (l *lane) stream(w write) io.Writer {
+	if w.road != nil {
+		return w.road.Stream()
+	}
+	return l.home
+}
+
+// take returns all that the lane should write now. It is called with the peer's lock held.
+func (l *lane) take() (w write) {
+	c := l.conn
+	if l.missed = l.writing; l.writing || c.closed != nil || l.detour != nil && l.detour.Full() {
+		return w
+	}
+	if l.ordered {
+		w.batch, c.refusals = c.ordered.Take(), 0
+		if c.batcher.Taken(); w.batch.Size() > maxUnsent {
+			c.relieve()
+		}
+		c.noteLoad()
+	}
+	if l.bulk && !c.bulk.Empty() {
+		w.batch = c.bulk.Gather(w.batch)
+	}
+	if l.detour != nil {
+		w.batch, w.road = l.detour.Route(w.batch)
+	}
+	l.writing = w.batch != nil
+	return w
+}
+
+// write is the lane's writer. It writes everything that is queued at once.
+func (l *lane) write() {
+	c := l.conn
+	for more := false; ; {
+		if !more {
+			l.writer.Block("bytes to write")
+		}
+		if l.ordered && !more && c.batcher.ShouldYield() && (c.tuned || !c.node.host.Simulated()) {
+			c.node.host.Yield()
+		}
+		c.lock.Lock()
+		w := l.rest
+		if l.rest = (write{}); w.batch == nil {
+			w = l.take()
+		}
+		closed := c.closed != nil
+		c.lock.Unlock()
+		if more = false; closed {
+			return
+		} else if w.batch == nil {
+			continue
+		}
+		_, err := l.stream(w).Write(w.batch.Bytes[w.written:])
+		if w.batch.Release(); err != nil {
+			l.fail(w.road, err)
+		}
+		more = l.finishWrite()
+	}
+}
+
+// finishWrite reports whether the lane may have more to write that nobody will wake it for.
+func (l *lane) finishWrite() (more bool) {
+	c := l.conn
+	c.lock.Lock()
+	defer c.lock.Unlock()
+	l.writing = false
+	return l.missed || l.bulk && !c.bulk.Empty()
+}
+
+// writeEagerly spares a lone call the time that it takes to wake the writer. It never waits.
+func (l *lane) writeEagerly(w write) {
+	done := false
+	if stream, ok := l.stream(w).(transport.EagerLane); ok {
+		w.written, done = stream.TryWrite(w.batch.Bytes)
+	}
+	c := l.conn
+	c.lock.Lock()
+	defer c.lock.Unlock()
+	if done {
+		w.batch.Release()
+		l.writing = false
+	} else {
+		l.rest = w
+	}
+	if !done || l.missed || l.bulk && !c.bulk.Empty() {
+		l.Wake()
+	}
+}
+
+// fail ends a road that has failed or, if that is nil, the connection.
+func (l *lane) fail(road *detour.Road, err error) {
+	if road != nil {
+		l.endRoad(road)
+	} else {
+		l.conn.close(status.Failure(err, false))
+	}
+}
+
+// close is called with the peer's lock held, when the connection has ended.
+func (l *lane) close() {
+	if l.Wake(); l.detour != nil {
+		l.detour.Close()
+	}
+}
