@@ -37,4 +37,9 @@ var mutations = []mutation{
 	{"a request stream that fails is not completed", "call/stream.go", "err == nil && s.parent.Err() == nil", "true"},
 	{"a response stream that is stopped is not completed", "call/items.go", "cmp.Or(in.Context().Err(), ctx.Err()); err != nil", "cmp.Or(in.Context().Err(), ctx.Err()); false"},
 	{"a stream's reply follows its items", "engine/serve.go", "c.sendBulk(f)", "c.send(f)"},
+
+	// Detours.
+	{"a lane repeats what its road has lost", "detour/unconfirmed.go", "all = all.Append(b.Bytes)", "_ = b"},
+	{"repeated frames are skipped", "detour/lane.go", "from.Skip(l.in.received - f.Size)", ""},
+	{"a sender's leftovers do not hide later frames", "engine/lane.go", "l.rest, l.missed = w, true", "l.rest = w; l.Wake()"},
 }

@@ -81,41 +81,42 @@ func (l *lane) take() (w write) {
 // write is the lane's writer. It writes everything that is queued at once.
 func (l *lane) write() {
 	c := l.conn
-	for more := false; ; {
-		if !more {
-			l.writer.Block("bytes to write")
-		}
-		if l.ordered && !more && c.batcher.ShouldYield() && (c.tuned || !c.node.host.Simulated()) {
+	for open := true; open; {
+		l.writer.Block("bytes to write")
+		if l.ordered && c.batcher.ShouldYield() && (c.tuned || !c.node.host.Simulated()) {
 			c.node.host.Yield()
 		}
-		c.lock.Lock()
-		w := l.rest
-		if l.rest = (write{}); w.batch == nil {
-			w = l.take()
+		var w write
+		for w, open = l.first(); w.batch != nil; w = l.next() {
+			_, err := l.stream(w).Write(w.batch.Bytes[w.written:])
+			if w.batch.Release(); err != nil {
+				l.fail(w.road, err)
+			}
 		}
-		closed := c.closed != nil
-		c.lock.Unlock()
-		if more = false; closed {
-			return
-		} else if w.batch == nil {
-			continue
-		}
-		_, err := l.stream(w).Write(w.batch.Bytes[w.written:])
-		if w.batch.Release(); err != nil {
-			l.fail(w.road, err)
-		}
-		more = l.finishWrite()
 	}
 }
 
-// finishWrite reports whether the lane may have more to write that nobody will wake it for.
-func (l *lane) finishWrite() (more bool) {
-	c := l.conn
-	c.lock.Lock()
-	defer c.lock.Unlock()
-	l.writing = false
-	return l.missed || l.bulk && !c.bulk.Empty()
+// first returns what the writer was woken for, and whether the connection is open.
+func (l *lane) first() (w write, open bool) {
+	l.conn.lock.Lock()
+	defer l.conn.lock.Unlock()
+	if w, l.rest = l.rest, (write{}); w.batch == nil {
+		w = l.take()
+	}
+	return w, l.conn.closed == nil
 }
+
+// next ends a write, and returns the next one if the lane has more that nobody will wake it for.
+func (l *lane) next() (w write) {
+	l.conn.lock.Lock()
+	defer l.conn.lock.Unlock()
+	if l.writing = false; l.hasMore() {
+		w = l.take()
+	}
+	return w
+}
+
+func (l *lane) hasMore() bool { return l.missed || l.bulk && !l.conn.bulk.Empty() }
 
 // writeEagerly spares a lone call the time that it takes to wake the writer. It never waits.
 func (l *lane) writeEagerly(w write) {
@@ -130,9 +131,9 @@ func (l *lane) writeEagerly(w write) {
 		w.batch.Release()
 		l.writing = false
 	} else {
-		l.rest = w
+		l.rest, l.missed = w, true // the writer cannot tell whether it was woken for more
 	}
-	if !done || l.missed || l.bulk && !c.bulk.Empty() {
+	if l.hasMore() {
 		l.Wake()
 	}
 }

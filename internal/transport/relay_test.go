@@ -1,6 +1,7 @@
 package transport_test
 
 import (
+	"cmp"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -16,6 +17,9 @@ type relay struct {
 	copyTo atomic.Pointer[net.UDPAddr]
 	// maxDatagram is the size above which datagrams vanish.
 	maxDatagram atomic.Int64
+	// streamsTo, if set, takes the place of the target for TCP.
+	streamsTo atomic.Pointer[net.UDPAddr]
+	fronts    sync.Map // of net.Conn
 	// stalled makes TCP's bytes vanish.
 	stalled   atomic.Bool
 	datagrams atomic.Int64
@@ -107,7 +111,8 @@ func (r *relay) relayTCP(listener net.Listener) {
 		}
 		defer front.Close()
 		r.streams.Add(1)
-		back, err := net.Dial("tcp", r.target.Load().String())
+		r.fronts.Store(front, nil)
+		back, err := net.Dial("tcp", cmp.Or(r.streamsTo.Load(), r.target.Load()).String())
 		if err != nil {
 			front.Close()
 			continue
@@ -115,6 +120,12 @@ func (r *relay) relayTCP(listener net.Listener) {
 		defer back.Close()
 		r.running.Go(func() { r.pipe(back, front) })
 		r.running.Go(func() { r.pipe(front, back) })
+	}
+}
+
+func (r *relay) resetStreams() {
+	for front := range r.fronts.Range {
+		front.(net.Conn).Close()
 	}
 }
 

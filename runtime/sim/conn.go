@@ -30,7 +30,7 @@ type end struct {
 	remote string
 	in     [lanes]pipe
 	lanes  []io.ReadWriter
-	tap    tap
+	tap    *tap
 	err    error
 	// maxSilence is the longest that the end takes to give up a silent peer.
 	maxSilence time.Duration
@@ -41,11 +41,25 @@ type end struct {
 
 type lane struct {
 	io.Reader
-	io.Writer
+	out *pipe
+}
+
+func (l lane) Write(b []byte) (int, error) { return l.out.Write(b) }
+
+// TryWrite sometimes takes nothing, as if the socket were full.
+func (l lane) TryWrite(b []byte) (taken int, done bool) {
+	p := l.out
+	p.world.mu.Lock()
+	full := p.bytes.Len()+len(b) > window || p.to.other.link.random.oneIn(16)
+	p.world.mu.Unlock()
+	if !full {
+		taken, _ = p.Write(b) // the next write fails too
+	}
+	return taken, taken == len(b)
 }
 
 func (e *end) join(other *end) {
-	e.other = other
+	e.other, e.tap = other, new(tap)
 	for i := range e.in {
 		e.in[i].init(e, i)
 		e.lanes = append(e.lanes, lane{&e.in[i], &other.in[i]})

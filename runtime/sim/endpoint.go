@@ -104,6 +104,23 @@ func (e endpoint) Dial(ctx context.Context, addr string) (transport.Conn, error)
 	return nil, fmt.Errorf("no answer within %v", e.timings.Dial)
 }
 
+// dialRoad makes a connection that stands in for TCP. Many such fail by themselves, at either end.
+func (e endpoint) dialRoad(ctx context.Context, addr string, home transport.Conn) (transport.Conn, error) {
+	dialled, err := e.Dial(ctx, addr)
+	if err != nil {
+		return nil, err
+	}
+	e.world.mu.Lock()
+	defer e.world.mu.Unlock()
+	road, beside := dialled.(*end), home.(*end)
+	road.tap, road.other.tap = beside.tap, beside.other.tap
+	if random := road.link.random; random.oneIn(2) {
+		broken := []*end{road, road.other}[random.below(2)]
+		broken.after(spread(random, time.Millisecond, 5*time.Second), errBroken, func() { broken.fail(errBroken) })
+	}
+	return road, nil
+}
+
 // connect returns neither a connection nor an error if no answer comes.
 func (e endpoint) connect(out, back *link, port string) (transport.Conn, error) {
 	w := e.world

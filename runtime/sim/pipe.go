@@ -195,7 +195,7 @@ func (p *pipe) dropIfWriterGone() {
 // follow notes the frames in b, which is about to be sent.
 func (p *pipe) follow(b []byte) {
 	from := p.to.other
-	for _, m := range from.tap.read(b, &p.to.tap, p.world.tracer.enabled() || p.world.settings.graph != nil) {
+	for _, m := range from.tap.read(b, p.to.tap, p.world.tracer.enabled() || p.world.settings.graph != nil) {
 		p.written += m.size
 		m.end, m.number = p.written, p.world.tracer.numberMessage()
 		p.record(trace.Send, &m)

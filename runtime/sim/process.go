@@ -120,7 +120,10 @@ func (p *process) notePanic(where string, cause any) {
 
 // Configure implements setup.Simulator.
 func (p *process) Configure(c *engine.Config) {
-	c.Transport = endpoint{p, c.Timings.WithDefaults()}
+	e := endpoint{p, c.Timings.WithDefaults()}
+	if c.Transport = e; c.Tuned {
+		c.DialRoad = e.dialRoad
+	}
 	c.Identify = func(chain []*x509.Certificate) (export.Identity, error) {
 		return export.Identity{Name: chain[0].Subject.CommonName, SameKey: true}, nil
 	}

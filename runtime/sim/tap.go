@@ -95,7 +95,9 @@ var drainTexts = map[frame.Kind]string{
 func (t *tap) interpret(f *frame.Frame, m *message, peer *tap, describe bool) {
 	switch f.Kind {
 	case frame.Declare:
-		t.methods = append(t.methods, declared(f.Payload))
+		if f.Method == uint64(len(t.methods)) { // or else it is repeated, after a detour
+			t.methods = append(t.methods, declared(f.Payload))
+		}
 		m.hidden, m.inert = true, true
 		return
 	case frame.Part:

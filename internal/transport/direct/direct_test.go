@@ -65,11 +65,11 @@ func TestAStreamCarriesMoreThanTheKernelHolds(t *testing.T) {
 	must(rand.NewChaCha8([32]byte{}).Read(sent))
 	go func() {
 		defer near.Close()
-		if n, err := l.TCP(near).Write(sent, new(Poller)); n != len(sent) || err != nil {
+		if n, err := l.TCP(near, new(Poller)).Write(sent); n != len(sent) || err != nil {
 			t.Errorf("wrote %d bytes: %v", n, err)
 		}
 	}()
-	if got, err := io.ReadAll(l.TCP(far), new(Poller)); err != nil || !bytes.Equal(got, sent) {
+	if got, err := io.ReadAll(l.TCP(far, new(Poller))); err != nil || !bytes.Equal(got, sent) {
 		t.Errorf("read %d bytes of %d: %v", len(got), len(sent), err)
 	}
 }
@@ -147,7 +147,7 @@ func TestDatagramsAreAnsweredInEveryFamily(t *testing.T) {
 			}
 			return sender
 		}
-		server, client := l.UDP(listening, new(Poller)), l.UDP(dialled)
+		server, client := l.UDP(listening, new(Poller)), l.UDP(dialled, new(Poller))
 		for i := range 2 * busyCalls {
 			sender := net.UDPAddrFromAddrPort(pass(client, server, nil, "a question"[:i%10]))
 			if sender.String() != dialled.LocalAddr().String() {

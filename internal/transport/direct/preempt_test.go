@@ -18,7 +18,7 @@ const (
 // obey answers each echo, which also stops the goroutine that a spin has started.
 func obey(addr string) {
 	var (
-		s        = new(Lease).TCP(must(net.Dial("tcp", addr)).(*net.TCPConn))
+		s        = new(Lease).TCP(must(net.Dial("tcp", addr)).(*net.TCPConn), new(Poller))
 		spinning atomic.Bool
 	)
 	for order := make([]byte, 1); ; {

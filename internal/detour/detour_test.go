@@ -1,0 +1,83 @@
+package detour
+
+import (
+	"bytes"
+	"math/rand/v2"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/rpcgen/rpcgen/internal/buffer"
+	"github.com/rpcgen/rpcgen/internal/frame"
+)
+
+func TestUnconfirmedRepeatsFromItsFirstOffset(t *testing.T) {
+	for seed := range uint64(200) {
+		var (
+			random = rand.New(rand.NewPCG(seed, 0))
+			u      unconfirmed
+			sent   []byte
+		)
+		for range random.IntN(60) {
+			batch := buffer.Of(bytes.Repeat([]byte{byte(random.Int())}, random.IntN(4<<random.IntN(14))))
+			sent = append(sent, batch.Data()...)
+			u.keep(batch)
+			batch.Release()
+			if random.IntN(4) == 0 {
+				u.confirm(random.Uint64N(u.end + 10)) // some are stale, and some too large
+			}
+		}
+		marker, first, confirmed := &frame.Frame{Kind: frame.Return}, u.first, u.confirmed
+		if first > confirmed || confirmed > uint64(len(sent)) || confirmed-first > 64<<10 {
+			t.Fatalf("seed %d: it keeps from %d, with %d of %d confirmed", seed, first, confirmed, len(sent))
+		}
+		if got := u.repeatAfter(marker).Data(); !bytes.Equal(got, append(marker.Append(nil), sent[first:]...)) || u.room != 0 {
+			t.Fatalf("seed %d: it repeats other bytes than those from %d, or still counts %d", seed, first, u.room)
+		}
+	}
+}
+
+func TestDemandNeedsManyBytesInLargeWrites(t *testing.T) {
+	for _, c := range []struct {
+		size   int
+		pause  time.Duration
+		wanted int
+	}{
+		{largeWrite - 1, 0, 0},
+		{largeWrite, 0, 10},
+		{largeWrite, time.Second, 0},
+		{enoughBytes, time.Hour, 320},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			var d demand
+			wanted := 0
+			for range 320 {
+				if time.Sleep(c.pause); d.add(c.size) {
+					wanted++
+				}
+			}
+			if wanted != c.wanted {
+				t.Errorf("%+v: a road was wanted %d times", c, wanted)
+			}
+		})
+	}
+}
+
+func TestFailedRoadsAreTriedEverMoreRarely(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var d demand
+		tries := 0
+		for range 3600 {
+			if time.Sleep(time.Second); !d.resting() {
+				tries++
+				d.ended(0)
+			}
+		}
+		if tries != 20 {
+			t.Errorf("%d tries in an hour", tries)
+		}
+		if d.ended(demandPeriod); d.resting() {
+			t.Error("it rests after a road that lasted")
+		}
+	})
+}

@@ -1,0 +1,129 @@
+package transport_test
+
+import (
+	"context"
+	"log/slog"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/rpcgen/rpcgen/internal/check/testsvc"
+	"github.com/rpcgen/rpcgen/runtime/rpc"
+)
+
+const (
+	movedToTCP  = "has moved to TCP"
+	backOnQUIC  = "has returned to QUIC"
+	staysOnQUIC = "stays on QUIC"
+)
+
+// behindRelay returns a connected peer whose node logs its detours.
+func (l *lab) behindRelay(server *rpc.Node, options ...rpc.NodeOption) (*relay, *rpc.Peer) {
+	log := slog.New(slog.NewTextHandler(l, &slog.HandlerOptions{Level: slog.LevelDebug}))
+	client, err := rpc.NewNode(l.key, append(options, rpc.Logger(log))...)
+	l.ok(err)
+	l.Cleanup(func() { client.Close() })
+	r := l.relay(server.Addr())
+	// On a busy machine, the connection itself could otherwise fall back to TCP.
+	r.streamsTo.Store(l.resolve(reusable("127.0.0.1")))
+	peer := client.Peer(r.addr)
+	l.ok(peer.Connect(l.Context()))
+	r.streamsTo.Store(nil)
+	r.streams.Store(0)
+	return r, peer
+}
+
+// callUntil repeats call, which must not fail, until the log has the words.
+func (l *lab) callUntil(words string, call func() error) {
+	l.Helper()
+	for began := time.Now(); !strings.Contains(l.logged(), words); {
+		if l.ok(call()); time.Since(began) > time.Minute {
+			l.Fatalf("the log lacks %q:\n%s", words, l.logged())
+		}
+	}
+}
+
+// together returns a function that makes a call many times at once.
+func together(call func() error) func() error {
+	return func() error {
+		var all errgroup.Group
+		for range 32 {
+			all.Go(call)
+		}
+		return all.Wait()
+	}
+}
+
+func TestNoCallFailsWithItsRoad(t *testing.T) {
+	loads := map[string]func(*rpc.Peer) func() error{
+		"large calls":  func(p *rpc.Peer) func() error { return echo(p, 300_000) },
+		"medium calls": func(p *rpc.Peer) func() error { return together(echo(p, 10_000)) },
+	}
+	faults := map[string]func(*relay){"reset": (*relay).resetStreams, "silent": func(r *relay) { r.stalled.Store(true) }}
+	for loadName, load := range loads {
+		for faultName, fault := range faults {
+			t.Run(loadName+", "+faultName, func(t *testing.T) {
+				l := &lab{T: t, key: rpc.NewKey()}
+				r, peer := l.behindRelay(l.serve("127.0.0.1:0", nil))
+				l.callUntil(movedToTCP, load(peer))
+				go fault(r)
+				l.callUntil(backOnQUIC, load(peer))
+				if l.ok(load(peer)()); strings.Contains(l.logged(), "a connection ended") {
+					t.Errorf("the connection did not last:\n%s", l.logged())
+				}
+			})
+		}
+	}
+}
+
+func TestADownloadAsksForARoad(t *testing.T) {
+	l := &lab{T: t, key: rpc.NewKey()}
+	_, peer := l.behindRelay(l.serve("127.0.0.1:0", func(context.Context, []byte) ([]byte, error) { return make([]byte, 300_000), nil }))
+	l.callUntil(movedToTCP, func() error {
+		_, err := testsvc.NewProbeClient(peer).Echo(t.Context(), nil)
+		return err
+	})
+}
+
+func TestARoadMustReachTheSameRun(t *testing.T) {
+	for name, elsewhere := range map[string]func(*lab) string{
+		"nothing":         func(*lab) string { return reusable("127.0.0.1") },
+		"another node":    func(l *lab) string { return l.serve("127.0.0.1:0", nil).Addr() },
+		"another cluster": func(l *lab) string { return (&lab{T: l.T, key: rpc.NewKey()}).serve("127.0.0.1:0", nil).Addr() },
+	} {
+		t.Run(name, func(t *testing.T) {
+			l := &lab{T: t, key: rpc.NewKey()}
+			r, peer := l.behindRelay(l.serve("127.0.0.1:0", nil))
+			r.streamsTo.Store(l.resolve(elsewhere(l)))
+			l.callUntil(staysOnQUIC, echo(peer, 300_000))
+			if l.ok(echo(peer, 300_000)()); strings.Contains(l.logged(), movedToTCP) {
+				t.Errorf("a lane has moved:\n%s", l.logged())
+			}
+		})
+	}
+}
+
+func TestNoRoadWithoutNeedOrLeave(t *testing.T) {
+	onlyQUIC := []rpc.NodeOption{rpc.OverQUIC()}
+	for name, c := range map[string]struct {
+		client, server []rpc.NodeOption
+		size, calls    int
+	}{
+		"small calls":             {size: 1000, calls: 1000},
+		"the caller has OverQUIC": {client: onlyQUIC, size: 300_000, calls: 10},
+		"the server has OverQUIC": {server: onlyQUIC, size: 300_000, calls: 10},
+	} {
+		t.Run(name, func(t *testing.T) {
+			l := &lab{T: t, key: rpc.NewKey()}
+			r, peer := l.behindRelay(l.serve("127.0.0.1:0", nil, c.server...), c.client...)
+			for range c.calls {
+				l.ok(echo(peer, c.size)())
+			}
+			if n := r.streams.Load(); n > 0 {
+				t.Errorf("TCP was dialled %d times", n)
+			}
+		})
+	}
+}
