@@ -16,7 +16,7 @@ const (
 	manyClients = 1024
 )
 
-// clients has a guest of the node for each connection and identity. The node limits
+// clients has an engine.Downstream for each connection and identity. The node limits
 // each apart, so a client that stalls its streams uses up only its own share.
 type clients struct {
 	node *engine.Node
@@ -34,7 +34,7 @@ type clientKey struct {
 }
 
 type client struct {
-	*engine.Guest
+	*engine.Downstream
 	addr string
 	age  connectionAge
 
@@ -74,7 +74,7 @@ func (t *clients) add(key clientKey) *client {
 	if key.tcp.IsValid() {
 		addr = net.TCPAddrFromAddrPort(key.tcp).String()
 	}
-	c := &client{Guest: t.node.NewGuest(addr, key.identity), addr: addr}
+	c := &client{Downstream: t.node.NewDownstream(addr, key.identity), addr: addr}
 	c.age.start(t.node)
 	t.known[key] = c
 	return c

@@ -99,6 +99,10 @@
 // after more than 256 KiB of it were sent, because grpc-go does not report those. After
 // GOAWAY, running calls finish and new calls take a new connection.
 //
+// An interceptor in [DialOptions] must send the call on the connection that it is given,
+// or rpc.NotExecuted cannot know of it. Once one has sent a request under a context that
+// is not derived from the call's, no error from that connection counts as not executed.
+//
 // In a quorum, servers are told apart by IP address and port, so those behind one proxy
 // count as one. One server at two IP addresses counts twice, as does a node that is
 // named both directly and through its gRPC handler. A restart does not change a

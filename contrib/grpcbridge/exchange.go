@@ -54,7 +54,7 @@ type exchange struct {
 	drained atomic.Bool                  // the client's stream has ended, or been given up
 	flushed bool                         // the headers have left
 	json    bool
-	unsent  tab
+	unsent  reservation
 }
 
 type exchangeKey struct{}
@@ -74,9 +74,9 @@ func (h *handler) exchange(method *httpMethod, w *responseWriter, r *http.Reques
 	if cmp.Or(age, &from.age).reached() {
 		w.Header().Set("Connection", "close") // which net/http turns into GOAWAY for HTTP/2
 	}
-	x := &exchange{method: method, client: from, stopping: own, w: w, r: r, json: isJSON(r), unsent: tab{guest: from.Guest}}
+	x := &exchange{method: method, client: from, stopping: own, w: w, r: r, json: isJSON(r), unsent: reservation{client: from.Downstream}}
 	defer x.unsent.clear()
-	x.body = requestBody{limit: h.maxRequest, single: !method.streamsIn, message: tab{guest: from.Guest}}
+	x.body = requestBody{limit: h.maxRequest, single: !method.streamsIn, message: reservation{client: from.Downstream}}
 	x.body.open(w.ResponseWriter, r)
 	defer x.body.release()
 

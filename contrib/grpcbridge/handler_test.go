@@ -352,7 +352,7 @@ func TestHandlerLimitsRequests(t *testing.T) {
 	f.has(f.post("testsvc.Probe/Echo", "application/json", io.MultiReader(strings.NewReader(strings.Repeat(" ", 2*limit)))), "resource_exhausted")
 }
 
-func TestHandlerCallsAsAGuest(t *testing.T) {
+func TestHandlerCallsUnderItsIdentity(t *testing.T) {
 	node := frontNode(t,
 		rpc.InterceptOutgoing(func(ctx context.Context, _ rpc.CallInfo) (context.Context, func(error), error) {
 			return rpc.WithMetadata(ctx, "token", "the node's own"), nil, nil

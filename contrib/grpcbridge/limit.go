@@ -41,7 +41,7 @@ type requestBody struct {
 	io.Closer
 	limit   int
 	single  bool // the method has one request
-	message tab
+	message reservation
 
 	in   *bufio.Reader
 	left int // of the envelope

@@ -79,25 +79,25 @@ func (b *bridged) serve(ctx context.Context, from *client, in incoming, request 
 	if !stopping && b.node.Draining() {
 		return nil, errShuttingDown
 	}
-	visit, err := b.start(ctx, from, in, request)
+	started, err := b.start(ctx, from, in, request)
 	if err != nil {
 		return nil, err
 	}
 	var lost error
 	if b.method.Streams() {
-		defer context.AfterFunc(ctx, visit.Interrupt)()
+		defer context.AfterFunc(ctx, started.Interrupt)()
 		if b.descriptor.IsStreamingClient() {
-			defer in.stopReceiving(b.feed(ctx, visit, in))
+			defer in.stopReceiving(b.feed(ctx, started, in))
 		}
-		if header, came := visit.Stream().AwaitHeader(); came {
+		if header, came := started.Stream().AwaitHeader(); came {
 			lost = in.setHeader(header, true)
 		}
-		err = call.PassOn(ctx, visit.Stream(), in.send)
+		err = call.PassOn(ctx, started.Stream(), in.send)
 	}
 	if err != nil {
-		visit.Abandon(status.Failure(err, false))
+		started.Abandon(status.Failure(err, false))
 	}
-	reply, pairs, outcome := visit.Wait()
+	reply, pairs, outcome := started.Wait()
 	err = cmp.Or(err, outcome) // a handler that has ended cannot know that its items were lost
 	if status.CodeOf(err) == status.Canceled && ctx.Err() == nil && b.node.Closed() {
 		err = errShuttingDown
@@ -115,7 +115,7 @@ func (b *bridged) serve(ctx context.Context, from *client, in incoming, request 
 	return unpool(reply), nil
 }
 
-func (b *bridged) start(ctx context.Context, from *client, in incoming, request []byte) (_ *engine.Visit, err error) {
+func (b *bridged) start(ctx context.Context, from *client, in incoming, request []byte) (_ *engine.DownstreamCall, err error) {
 	if b.parameters != nil {
 		request, err = b.readParameters(in)
 	}
@@ -182,17 +182,17 @@ func (b *bridged) readParameters(in incoming) (request []byte, err error) {
 }
 
 // feed passes the client's stream on. If that breaks, so does the call, and the handler never sees a clean end.
-func (b *bridged) feed(ctx context.Context, visit *engine.Visit, in incoming) (stopped <-chan struct{}) {
+func (b *bridged) feed(ctx context.Context, started *engine.DownstreamCall, in incoming) (stopped <-chan struct{}) {
 	var err error
 	ended := make(chan struct{})
-	go sched.Guard(func() { err = b.passRequests(ctx, visit.Stream(), in) }, func(abnormal error) {
+	go sched.Guard(func() { err = b.passRequests(ctx, started.Stream(), in) }, func(abnormal error) {
 		// The server's interceptors run here, out of the reach of one that recovers.
 		if abnormal != nil {
 			b.node.Log().Error("rpcgen: panic in the request stream of "+b.method.FullName(), "panic", abnormal)
 			err = status.Errorf(status.Internal, "the request stream panicked")
 		}
 		if err != nil {
-			visit.Abandon(status.Failure(err, false))
+			started.Abandon(status.Failure(err, false))
 		}
 		close(ended)
 	})

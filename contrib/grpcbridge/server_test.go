@@ -11,6 +11,7 @@ import (
 	"io"
 	"iter"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"strings"
 	"sync"
@@ -387,4 +388,35 @@ func TestStreamsAreSlowedAndNotRefusedWhenMemoryIsShort(t *testing.T) {
 		all.Wait()
 		f.awaitNothingHeld()
 	})
+}
+
+// A server of the program's own goes on bringing calls, and each makes its client known to the node again.
+func TestShutdownEndsWhileRefusedClientsKeepCalling(t *testing.T) {
+	node := frontNode(t)
+	handler, err := grpcbridge.NewHandler(node, []*rpc.Export{testsvc.RegisterProbe(node, testsvc.Funcs{}, rpc.Parallel)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+	var callers, calling sync.WaitGroup
+	defer callers.Wait()
+	defer cancel()
+	call := func() {
+		r := httptest.NewRequestWithContext(ctx, http.MethodPost, "/testsvc.Probe/Echo", nil)
+		r.Header.Set("Content-Type", "application/proto")
+		handler.ServeHTTP(httptest.NewRecorder(), r)
+	}
+	calling.Add(4)
+	for range 4 {
+		callers.Go(func() {
+			call()
+			for calling.Done(); ctx.Err() == nil; {
+				call()
+			}
+		})
+	}
+	calling.Wait()
+	if err := node.Shutdown(ctx); err != nil {
+		t.Error(err)
+	}
 }

@@ -99,9 +99,9 @@ var handlers = sync.OnceValue(func() []engine.Handler {
 })
 
 // Resolve is an engine.Config.Resolve. The service is parallel, so that a stalled loop does not hold it up.
-// Callers within the process have proved no identity, and do not get it.
+// The bridge's clients have proved no identity, and do not get it.
 func Resolve(caller *engine.Peer, d frame.Declaration) *engine.Export {
-	if d.Service != Reflection.Name || caller.LocalConn() != nil {
+	if d.Service != Reflection.Name || caller.IsDownstream() {
 		return nil
 	}
 	return caller.Node().NewExport(Reflection, engine.Mode{Parallel: true}, engine.ServiceOptions{}, handlers())

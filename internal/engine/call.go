@@ -52,7 +52,6 @@ const (
 type Call struct {
 	request
 	receiver Receiver
-	errand   *Errand     // that Start must run
 	delegate Abandoner   // of a call that is made of attempts
 	loop     *sched.Loop // with task, see PostTo
 	task     sched.Task
@@ -63,10 +62,12 @@ type Call struct {
 	// Guarded by the peer's lock.
 	peer         *Peer
 	conn         *conn
+	upstream     *UpstreamCall // if conn has an Upstream
 	queue        *sendQueue
 	id           uint64
 	state        callState
 	polled       bool // set before Start returns, and never changed
+	runsInStart  bool // the same: Start runs the upstream call
 	queueLink    ring.Link[Call]
 	watch        watch.Entry[Call]
 	nextFinished *Call

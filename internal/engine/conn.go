@@ -51,10 +51,7 @@ func newConn(l *peerLock, t transport.Conn, dialer *Peer) *conn {
 		streaming: streaming{streams: map[uint64]*carrier{}},
 		parts:     mux.Assembler{Memory: &l.memory, MaxMessage: n.limits.Message},
 	}
-	if local, ok := t.(LocalConn); ok {
-		c.local = local.Local()
-	}
-	c.courier, _ = t.(*courierConn)
+	c.setBridge()
 	_, overNetwork := t.(transport.Path)
 	c.tuned = overNetwork || n.config.Tuned
 	c.lanes, c.batcher.Clock, c.batcher.Push = newLanes(c), n.clock, c.tuned
@@ -90,12 +87,9 @@ func (c *conn) serve() {
 		})
 	}
 	c.lock.Unlock()
-	if c.courier != nil {
-		n.host.OnDone(c.local.Usable, c.leave)
+	if c.upstream != nil {
+		n.host.OnDone(c.upstream.usable, c.leave)
 		return
-	}
-	if c.local != nil && c.local.Usable != nil {
-		defer n.host.OnDone(c.local.Usable, c.leave)()
 	}
 	if bulk := &c.lanes[len(c.lanes)-1]; !bulk.ordered {
 		n.host.Go(sched.Plumbing, bulk.write)

@@ -69,7 +69,7 @@ func (c *conn) suspectDeadlock(idleChecks int) {
 	c.lock.Lock()
 	defer c.lock.Unlock()
 	c.gate.probe = probe.Method
-	if c.theirs.Features&frame.FeatureProbe == 0 || c.isGuest() {
+	if c.theirs.Features&frame.FeatureProbe == 0 {
 		c.breakDeadlock(probe.Method) // there is no way to find out
 	} else {
 		c.send(&probe)

@@ -17,7 +17,7 @@ const maxKept = 32 << 20
 
 // offersDetours reports whether this side announces the feature.
 func (c *conn) offersDetours() bool {
-	return c.node.config.DialRoad != nil && len(c.lanes) > 1 && c.local == nil
+	return c.node.config.DialRoad != nil && len(c.lanes) > 1
 }
 
 // allowDetours is called with the peer's lock held, once its greeting is known.

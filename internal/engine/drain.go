@@ -30,14 +30,11 @@ func (c *conn) sendAway() {
 
 // leave says Bye as soon as the connection is idle.
 func (c *conn) leave() {
-	if c.isGuest() {
-		c.closeIfIdle()
-		return
-	}
 	c.lock.Lock()
 	defer c.lock.Unlock()
-	if c.courier != nil {
-		c.dismissCourier()
+	if c.upstream != nil {
+		c.leaveUpstream()
+		return
 	}
 	c.drain.Leave()
 	c.sendAway()
@@ -65,10 +62,6 @@ func (c *conn) onDrainFrame(f *frame.Frame) {
 // advanceDrain is called whenever a call starts or ends.
 func (c *conn) advanceDrain() {
 	if !c.drain.Active() || c.closed != nil {
-		return
-	}
-	if c.courier != nil {
-		c.closeIdleCourier()
 		return
 	}
 	started, bye, hangUp := c.drain.Advance(mux.Calls{

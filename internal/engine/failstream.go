@@ -17,8 +17,8 @@ func FailStream(h *handlerctx.Context, err error) {
 	switch {
 	case in == nil || in.answered || len(in.binding.endpoint.Handler.options.Chain.Inspectors) > 0:
 		return
-	case in.visit != nil:
-		in.visit.answer(&f, nil)
+	case in.downstream != nil:
+		in.downstream.answer(&f, nil)
 	default:
 		_ = in.sendReply(&f, nil) // the caller gets an error either way
 	}

@@ -18,8 +18,8 @@ func SendHeader(h *handlerctx.Context) error {
 	header, err := h.EndHeader(c.theirs.MaxMetadata, ahead)
 	switch in := c.inbound.Get(id); {
 	case err != nil || !ahead:
-	case in != nil && in.visit != nil:
-		c.lock.raise(in.visit.Stream().TakeHeader(header))
+	case in != nil && in.downstream != nil:
+		c.lock.raise(in.downstream.Stream().TakeHeader(header))
 	case c.streams[id] != nil:
 		c.sendBulk(&frame.Frame{Kind: frame.Header, ID: id, Metadata: header})
 	}

@@ -21,11 +21,11 @@ const features = frame.FeatureHeader | frame.FeatureCallbacks | frame.FeaturePro
 // origin is who is at the other end of a connection. It is fixed after the greeting, apart from the budget.
 type origin struct {
 	serial   uint64
-	dialer   *Peer        // nil if the connection was accepted
-	caller   *Peer        // what handlers call back through
-	local    *Local       // nil unless the connection is within the process, and has no frames
-	courier  *courierConn // nil unless that takes the calls
-	tuned    bool         // see Config.Tuned
+	dialer   *Peer         // nil if the connection was accepted
+	caller   *Peer         // what handlers call back through
+	bridge   *bridgeConn   // nil unless the other end speaks another protocol
+	upstream *upstreamConn // nil unless that is a server
+	tuned    bool          // see Config.Tuned
 	identity export.Identity
 	theirs   frame.Greeting
 }
@@ -52,10 +52,6 @@ func (n *Node) hello(c *conn) *frame.Frame {
 }
 
 func (c *conn) readHello() error {
-	if c.courier != nil {
-		c.assumeHello()
-		return nil
-	}
 	var f frame.Frame
 	if err := c.frames.Read(&f); err != nil {
 		return err

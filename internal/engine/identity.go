@@ -7,8 +7,8 @@ import (
 )
 
 func (c *conn) identify() (export.Identity, error) {
-	if c.local != nil {
-		return export.Identity{Name: c.local.Identity}, nil
+	if c.bridge != nil {
+		return export.Identity{Name: c.bridge.identity}, nil
 	}
 	identity, err := c.node.config.Identify(c.transport.PeerCertificates())
 	if err != nil {

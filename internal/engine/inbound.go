@@ -29,15 +29,15 @@ type Inbound struct {
 }
 
 type inboundCall struct {
-	conn     *conn
-	binding  *binding
-	id       uint64
-	ctx      *handlerctx.Context
-	request  []byte
-	body     *buffer.Buffer // holds request, unless that is small
-	stream   *Stream
-	visit    *Visit // nil unless the caller is a guest
-	accepted bool   // only the handler's goroutine touches it
+	conn       *conn
+	binding    *binding
+	id         uint64
+	ctx        *handlerctx.Context
+	request    []byte
+	body       *buffer.Buffer // holds request, unless that is small
+	stream     *Stream
+	downstream *DownstreamCall // nil unless the caller is a Downstream
+	accepted   bool            // only the handler's goroutine touches it
 
 	// Guarded by the peer's lock.
 	state       inboundState
@@ -134,8 +134,8 @@ func (in *Inbound) refuse(err *status.Error) {
 // A one-way handler owes its caller nothing, and is never told.
 func (in *Inbound) drop(why *status.Error, cancel bool) {
 	c := in.conn
-	if in.noteFailure(why); in.visit != nil {
-		in.visit.fail(why)
+	if in.noteFailure(why); in.downstream != nil {
+		in.downstream.fail(why)
 	}
 	if in.state != inRunning {
 		in.dropRequest()

@@ -73,14 +73,14 @@ type Node struct {
 	load
 	registry
 
-	services  export.Table[handler] // added to under mu
-	epochs    atomic.Uint64
-	syncCalls sync.Pool
-	visits    sync.Pool
-	oneWays   ledger.Ledger
-	presence  Presence
-	resolvers transport.Resolvers
-	observers observe.Observers
+	services        export.Table[handler] // added to under mu
+	epochs          atomic.Uint64
+	syncCalls       sync.Pool
+	downstreamCalls sync.Pool
+	oneWays         ledger.Ledger
+	presence        Presence
+	resolvers       transport.Resolvers
+	observers       observe.Observers
 }
 
 // load is what a node counts against its limits.

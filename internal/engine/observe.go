@@ -67,7 +67,7 @@ func (in *Inbound) noteFailure(why *status.Error) {
 
 // reportEnd is called with the peer's lock held, before the connection's calls are failed.
 func (c *conn) reportEnd(reason *status.Error) {
-	if !c.node.observers.Any() || !c.greeted || c.isGuest() {
+	if !c.node.observers.Any() || !c.greeted {
 		return
 	}
 	s := c.state(observe.Queues{})

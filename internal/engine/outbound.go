@@ -63,8 +63,8 @@ func (c *conn) methodFor(m *desc.Method) *outMethod {
 	if out == nil {
 		out = &outMethod{method: m, number: uint64(len(c.methods))}
 		c.methods[m] = out
-		if c.courier != nil {
-			c.sizeErrandWindow(out)
+		if c.upstream != nil {
+			c.sizeUpstreamWindow(out)
 			return out
 		}
 		c.aim(out, m.Service.Name)
@@ -174,8 +174,8 @@ func (c *conn) commit(call *Call, out *outMethod, w *window, flags uint64) {
 		}
 		f.Timeout = uint64((left-1)/time.Microsecond) + 1
 	}
-	if c.courier != nil {
-		c.handOver(call, w)
+	if c.upstream != nil {
+		c.commitUpstream(call, w)
 		return
 	}
 	c.nextID += 2
@@ -200,8 +200,8 @@ func (c *conn) commit(call *Call, out *outMethod, w *window, flags uint64) {
 
 // settle finishes a call that was sent.
 func (c *conn) settle(call *Call, err *status.Error) {
-	if c.courier != nil {
-		c.courier.recall(call.id)
+	if call.upstream != nil {
+		call.upstream.detach()
 	}
 	c.calls.Remove(call.id)
 	c.dropInput(call.id)

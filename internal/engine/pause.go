@@ -47,8 +47,8 @@ func (c *conn) pause(out *outMethod, paused bool) {
 	} else {
 		c.pausedMethods--
 	}
-	if c.send(&f); c.courier != nil {
-		c.sizeErrandWindow(out)
+	if c.send(&f); c.upstream != nil {
+		c.sizeUpstreamWindow(out)
 	}
 }
 

@@ -79,7 +79,7 @@ func (n *Node) eachConn(visit func(*conn)) {
 // dialled it, or else its caller.
 func (n *Node) Connected() (peers []*Peer) {
 	for _, c := range n.openConns() {
-		if !c.isGuest() {
+		if !c.isDownstream() {
 			peers = append(peers, cmp.Or(c.dialer, c.caller))
 		}
 	}

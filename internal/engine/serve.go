@@ -22,8 +22,8 @@ func (in *Inbound) Accept(decoded bool) {
 		c := in.conn
 		c.lock.Lock()
 		in.answered = true
-		if ack := (frame.Frame{Kind: frame.Reply, ID: in.id}); in.visit != nil {
-			in.visit.answer(&ack, nil)
+		if ack := (frame.Frame{Kind: frame.Reply, ID: in.id}); in.downstream != nil {
+			in.downstream.answer(&ack, nil)
 		} else {
 			c.send(&ack)
 		}
@@ -124,8 +124,8 @@ func (in *Inbound) finish(reply *buffer.Buffer, encoded []byte, err error) {
 	in.hold(-int(in.held)) // first, to make room for the reply
 	if in.answered {
 		reply.Release()
-	} else if in.visit != nil {
-		in.visit.answer(&f, reply)
+	} else if in.downstream != nil {
+		in.downstream.answer(&f, reply)
 	} else if unsent := in.sendReply(&f, reply); unsent != nil {
 		defer c.node.LogUnsent(unsent)
 	}

@@ -124,11 +124,16 @@ func (n *Node) drain(ctx context.Context) error {
 	err := await(func() bool { return left.Incoming+left.Outgoing+left.Accepting == 0 })
 	if err == nil {
 		err = await(func() bool {
-			conns := n.openConns()
-			for _, c := range conns {
-				c.leave()
+			gone := true
+			for _, c := range n.openConns() {
+				if c.isDownstream() { // each refused call of its client would make another
+					gone = c.closeIfIdle() && gone
+				} else {
+					c.leave()
+					gone = false
+				}
 			}
-			return len(conns) == 0
+			return gone
 		})
 	}
 	if err != nil {

@@ -45,7 +45,7 @@ func (c *conn) state(q observe.Queues) observe.PeerState {
 	switch {
 	case c.closed != nil:
 		s.Phase, s.Reason, s.RoundTrip = observe.Lost, strings.TrimPrefix(status.Detail(c.closed), "the connection to "+s.Addr+" "), 0
-	case c.refusal != nil && !c.isGuest():
+	case c.refusal != nil && !c.isDownstream():
 		s.Phase = observe.Draining
 	}
 	return s
@@ -105,7 +105,7 @@ func (n *Node) Usage() (u observe.Usage) {
 		}
 		u.Connections++
 		u.Streams += len(c.streams)
-		if !c.drain.Got(frame.Last) && !c.isToSelf() && c.local == nil {
+		if !c.drain.Got(frame.Last) && !c.isToSelf() && c.bridge == nil {
 			u.Accepting++
 		}
 	})

@@ -70,8 +70,8 @@ func (r Request) Start(ctx context.Context, c *Call, receiver Receiver, options 
 	}
 	if err != nil {
 		c.fail(err)
-	} else if options.Watcher == CallerWatches && c.errand != nil {
-		c.errand.run()
+	} else if options.Watcher == CallerWatches && c.runsInStart {
+		c.upstream.run()
 	}
 	// A polled context is the call's own, which an interceptor may have cut off from ctx.
 	return options.Watcher != CallerWatches || c.polled && !intercepted, err

@@ -26,7 +26,7 @@ func (c *conn) send(f *frame.Frame) { c.sendAs(f, false) }
 
 // sendAs is send. With eager, the sender may do the writing if no other call is in flight.
 func (c *conn) sendAs(f *frame.Frame, eager bool) {
-	if c.closed != nil || c.local != nil {
+	if c.closed != nil || c.bridge != nil {
 		return
 	}
 	frames := c.ordered.Send(f)

@@ -119,3 +119,12 @@ func TestGroupFollowsDNS(t *testing.T) {
 	defer stop()
 	ok(t, ping(ctx, stubs.NewTestServiceClient(group)))
 }
+
+func TestInterceptorWithAContextOfItsOwnCannotHideThatACallRan(t *testing.T) {
+	s := serve(t, before(func(context.Context) error { return status.Error(codes.Unavailable, "too late") }))
+	client := dial(t, s.addr(), withOptions(grpc.WithUnaryInterceptor(
+		func(_ context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+			return invoke(t.Context(), method, request, reply, conn, options...)
+		})))
+	wantError(t, ping(limited(t), client), rpc.Unavailable, mayHaveRun, "too late")
+}

@@ -36,15 +36,16 @@ type Config struct {
 	Options []grpc.DialOption
 }
 
-// A courier is the engine's connection to a server. When the server sends it away, or it breaks, the engine
+// A client is the engine's connection to a server. When the server sends it away, or it breaks, the engine
 // dials afresh, and grpc-go makes a spare connection for the few calls that were already on their way here.
-type courier struct {
+type client struct {
 	conn        *grpc.ClientConn
+	tracker     *tracker
 	maxMetadata int
 }
 
-func (*courier) Protocol() string { return "gRPC" }
-func (c *courier) Close()         { _ = c.conn.Close() } // only a second Close fails
+func (*client) Protocol() string { return "gRPC" }
+func (c *client) Close()         { _ = c.conn.Close() } // only a second Close fails
 
 // Dial waits for the server's settings. Only they show that it speaks HTTP/2 and
 // has accepted the client's certificate, and no call is at stake until then.
@@ -52,9 +53,10 @@ func Dial(ctx context.Context, n *engine.Node, a Address, config Config) (transp
 	limit := 2 * n.Timings().Dial // as a node has for its handshake and its greeting together
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("no answer within %v", limit))
 	defer cancel()
-	l := newLink(a, config.TLS, n.Timings(), transport.Resolver(ctx))
+	via := newConnector(a, config.TLS, n.Timings(), transport.Resolver(ctx))
+	c := &client{tracker: &tracker{connector: via}, maxMetadata: n.Limits().Metadata}
 	options := []grpc.DialOption{
-		grpc.WithContextDialer(l.dial), grpc.WithTransportCredentials(l), grpc.WithStatsHandler(tracker{l}),
+		grpc.WithContextDialer(via.dial), grpc.WithTransportCredentials(via), grpc.WithStatsHandler(c.tracker),
 		grpc.WithDisableRetry(), grpc.WithIdleTimeout(0), grpc.WithNoProxy(),
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.DefaultConfig, MinConnectTimeout: limit}),
 		grpc.WithInitialWindowSize(streamWindow), grpc.WithInitialConnWindowSize(connWindow),
@@ -70,8 +72,8 @@ func Dial(ctx context.Context, n *engine.Node, a Address, config Config) (transp
 	if err != nil {
 		return nil, err
 	}
-	c := &courier{conn, n.Limits().Metadata}
-	if err := c.connect(ctx, l); err != nil {
+	c.conn = conn
+	if err := c.connect(ctx, via); err != nil {
 		c.Close()
 		return nil, err
 	}
@@ -80,19 +82,19 @@ func Dial(ctx context.Context, n *engine.Node, a Address, config Config) (transp
 		conn.WaitForStateChange(usable, connectivity.Ready)
 		retire()
 	}()
-	seen := l.seen()
-	return engine.CourierConn(c, engine.Local{Identity: seen.identity, Incarnation: a.incarnation(seen.remote), Usable: usable}), nil
+	seen := via.seen()
+	return n.UpstreamConn(c, engine.UpstreamInfo{Identity: seen.identity, Incarnation: a.incarnation(seen.remote), Usable: usable}), nil
 }
 
-func (c *courier) connect(ctx context.Context, l *link) error {
+func (c *client) connect(ctx context.Context, via *connector) error {
 	c.conn.Connect()
 	for {
 		switch state := c.conn.GetState(); {
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
 		case state == connectivity.TransientFailure:
-			return c.whyDown(ctx, l)
-		case state == connectivity.Ready, state == connectivity.Idle && l.seen().remote != nil: // it has come and gone
+			return c.whyDown(ctx, via)
+		case state == connectivity.Ready, state == connectivity.Idle && via.seen().remote != nil: // it has come and gone
 			return nil
 		default:
 			c.conn.WaitForStateChange(ctx, state)
@@ -100,16 +102,16 @@ func (c *courier) connect(ctx context.Context, l *link) error {
 	}
 }
 
-func (c *courier) whyDown(ctx context.Context, l *link) error {
+func (c *client) whyDown(ctx context.Context, via *connector) error {
 	if deadline, _ := ctx.Deadline(); time.Until(deadline) <= 0 {
 		<-ctx.Done() // grpc-go's timer was the quicker
 		return context.Cause(ctx)
 	}
-	if err := l.seen().err; err != nil {
+	if err := via.seen().err; err != nil {
 		return err
 	}
 	// The program's own dialer or credentials have failed. Only a call is told why, and this one has no request.
-	_, err := c.conn.NewStream(ctx, new(grpc.StreamDesc), "/grpc.health.v1.Health/Check", grpc.WaitForReady(false))
+	_, err := c.conn.NewStream(&attempts{Context: ctx}, new(grpc.StreamDesc), "/grpc.health.v1.Health/Check", grpc.WaitForReady(false))
 	if err == nil {
 		return nil // a second try has got through
 	}

@@ -26,7 +26,7 @@ func must[T any](v T, err error) T {
 func connected(t *testing.T) (client net.Conn, server *net.TCPConn) {
 	l := must(net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}))
 	defer l.Close()
-	client = must(newLink(Address{place: l.Addr().String()}, nil, hasty, nil).dial(t.Context(), ""))
+	client = must(newConnector(Address{place: l.Addr().String()}, nil, hasty, nil).dial(t.Context(), ""))
 	server = must(l.AcceptTCP())
 	t.Cleanup(func() { _, _ = client.Close(), server.Close() })
 	if err := errors.Join(server.SetKeepAlive(false), client.SetDeadline(time.Now().Add(30*time.Second))); err != nil {

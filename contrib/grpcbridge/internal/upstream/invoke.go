@@ -16,62 +16,62 @@ import (
 	"github.com/rpcgen/rpcgen/internal/sched"
 )
 
-// Carry implements engine.Courier. A one-way call is a unary one, since only the server's reply shows that it has started.
-func (c *courier) Carry(ctx context.Context, e *engine.Errand) error {
+// Invoke implements engine.Upstream. A one-way call is a unary one, since only the server's reply shows that it has started.
+func (c *client) Invoke(ctx context.Context, call *engine.UpstreamCall) error {
 	sched.GrowStack[sched.HTTPStack]()
-	ctx, err := withMetadata(ctx, e.Metadata)
+	ctx, err := withMetadata(ctx, call.Metadata)
 	if err != nil {
 		return err
 	}
-	t := &trip{Context: ctx}
-	if e.Method.Streams() {
-		return t.outcome(c.converse(t, e))
+	t := &attempts{Context: ctx, tracker: c.tracker}
+	if call.Method.Streams() {
+		return t.outcome(c.stream(t, call))
 	}
-	return t.outcome(c.ask(t, e))
+	return t.outcome(c.unary(t, call))
 }
 
-func (c *courier) ask(ctx context.Context, e *engine.Errand) error {
+func (c *client) unary(ctx context.Context, call *engine.UpstreamCall) error {
 	if carried := metadata.Of(ctx); carried == nil || carried.Responses == nil {
-		return c.conn.Invoke(ctx, e.Method.Path(), e.Request(), &e.Reply)
+		return c.conn.Invoke(ctx, call.Method.Path(), call.Request(), &call.Reply)
 	}
 	var header, trailer grpcmetadata.MD
-	err := c.conn.Invoke(ctx, e.Method.Path(), e.Request(), &e.Reply, grpc.Header(&header), grpc.Trailer(&trailer))
+	err := c.conn.Invoke(ctx, call.Method.Path(), call.Request(), &call.Reply, grpc.Header(&header), grpc.Trailer(&trailer))
 	first, tooLong := appendMetadata(nil, header, c.maxMetadata)
 	if len(first) > 0 {
 		first = metadata.EndHeader(first)
 	}
 	var tooMuch error
-	e.ReplyMetadata, tooMuch = appendMetadata(first, trailer, c.maxMetadata)
+	call.ReplyMetadata, tooMuch = appendMetadata(first, trailer, c.maxMetadata)
 	return cmp.Or(err, tooLong, tooMuch)
 }
 
-func (c *courier) converse(ctx context.Context, e *engine.Errand) error {
+func (c *client) stream(ctx context.Context, call *engine.UpstreamCall) error {
 	var feeder sync.WaitGroup
 	defer feeder.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	shape := e.Method.Shape
+	shape := call.Method.Shape
 	kind := &grpc.StreamDesc{ClientStreams: shape != desc.ServerStream, ServerStreams: shape != desc.ClientStream}
-	if kind.ClientStreams && len(e.Request()) > 0 {
-		ctx = grpcmetadata.AppendToOutgoingContext(ctx, parametersKey, string(e.Request()))
+	if kind.ClientStreams && len(call.Request()) > 0 {
+		ctx = grpcmetadata.AppendToOutgoingContext(ctx, parametersKey, string(call.Request()))
 	}
-	s, err := c.conn.NewStream(ctx, kind, e.Method.Path())
+	s, err := c.conn.NewStream(ctx, kind, call.Method.Path())
 	if err != nil {
 		return err
 	}
 	if kind.ClientStreams {
-		feeder.Go(func() { feed(ctx, s, e) })
-	} else if s.SendMsg(e.Request()) == nil { // a failure shows in the response
+		feeder.Go(func() { feed(ctx, s, call) })
+	} else if s.SendMsg(call.Request()) == nil { // a failure shows in the response
 		_ = s.CloseSend()
 	}
-	return c.receive(ctx, s, e)
+	return c.receive(ctx, s, call)
 }
 
 // feed passes on the request stream. One that breaks off is not closed but
 // cancelled with its call, so that the server cannot take it for complete.
-func feed(ctx context.Context, s grpc.ClientStream, e *engine.Errand) {
+func feed(ctx context.Context, s grpc.ClientStream, call *engine.UpstreamCall) {
 	for {
-		item, err := e.Receive(ctx)
+		item, err := call.Receive(ctx)
 		if err == io.EOF { //nolint:errorlint // an error that wraps it is not a clean end
 			_ = s.CloseSend()
 		}
@@ -82,21 +82,21 @@ func feed(ctx context.Context, s grpc.ClientStream, e *engine.Errand) {
 }
 
 // receive passes on the response, with its header and trailer.
-func (c *courier) receive(ctx context.Context, s grpc.ClientStream, e *engine.Errand) error {
+func (c *client) receive(ctx context.Context, s grpc.ClientStream, call *engine.UpstreamCall) error {
 	if md, _ := s.Header(); md != nil { // without one, the status says why
 		header, err := appendMetadata(nil, md, c.maxMetadata)
 		if err != nil {
 			return err
 		}
-		e.SendHeader(header)
+		call.SendHeader(header)
 	}
 	var err error
-	if e.Method.Shape == desc.ClientStream {
-		err = s.RecvMsg(&e.Reply)
+	if call.Method.Shape == desc.ClientStream {
+		err = s.RecvMsg(&call.Reply)
 	} else {
 		var item *buffer.Buffer
 		for err = s.RecvMsg(&item); err == nil; err = s.RecvMsg(&item) {
-			if err := e.Send(ctx, item); err != nil {
+			if err := call.Send(ctx, item); err != nil {
 				return err
 			}
 		}
@@ -105,6 +105,6 @@ func (c *courier) receive(ctx context.Context, s grpc.ClientStream, e *engine.Er
 		}
 	}
 	var tooMuch error
-	e.ReplyMetadata, tooMuch = appendMetadata(nil, s.Trailer(), c.maxMetadata)
+	call.ReplyMetadata, tooMuch = appendMetadata(nil, s.Trailer(), c.maxMetadata)
 	return cmp.Or(err, tooMuch)
 }

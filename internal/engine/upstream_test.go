@@ -15,7 +15,7 @@ import (
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
-// A mirror is a courier that answers one call for each token, with its request.
+// A mirror is an Upstream that answers one call for each token, with its request.
 type mirror struct {
 	tokens          chan struct{}
 	started, closed atomic.Int64
@@ -25,11 +25,11 @@ type mirror struct {
 func (*mirror) Protocol() string { return "mirror" }
 func (m *mirror) Close()         { m.closed.Add(1) }
 
-func (m *mirror) Carry(ctx context.Context, e *engine.Errand) error {
+func (m *mirror) Invoke(ctx context.Context, call *engine.UpstreamCall) error {
 	m.started.Add(1)
 	select {
 	case <-m.tokens:
-		e.Reply = buffer.Of(e.Request())
+		call.Reply = buffer.Of(call.Request())
 	case <-ctx.Done():
 	}
 	return ctx.Err()
@@ -38,10 +38,10 @@ func (m *mirror) Carry(ctx context.Context, e *engine.Errand) error {
 func mirrored(t *testing.T, options ...rpc.NodeOption) (*rpc.Node, *rpc.Peer, *mirror) {
 	m := &mirror{tokens: make(chan struct{})}
 	node, err := rpc.NewNode(rpc.NewKey(), append(options, *opaque.New[rpc.NodeOption](func(s *setup.Settings) error {
-		s.Dialers = map[string]setup.Dialer{"mirror": func(context.Context, *engine.Node, string) (transport.Conn, error) {
-			var local engine.Local
-			local.Usable, m.sendAway = context.WithCancel(t.Context())
-			return engine.CourierConn(m, local), nil
+		s.Dialers = map[string]setup.Dialer{"mirror": func(_ context.Context, n *engine.Node, _ string) (transport.Conn, error) {
+			var info engine.UpstreamInfo
+			info.Usable, m.sendAway = context.WithCancel(t.Context())
+			return n.UpstreamConn(m, info), nil
 		}}
 		return nil
 	}))...)
@@ -52,7 +52,7 @@ func mirrored(t *testing.T, options ...rpc.NodeOption) (*rpc.Node, *rpc.Peer, *m
 	return node, node.Peer("mirror://a:1"), m
 }
 
-func TestErrandsPastTheWindowWaitUnsent(t *testing.T) {
+func TestUpstreamCallsPastTheWindowWaitUnsent(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const window = 4096
 		_, peer, m := mirrored(t)
@@ -72,7 +72,7 @@ func TestErrandsPastTheWindowWaitUnsent(t *testing.T) {
 	})
 }
 
-func TestADismissedCourierFinishesItsCalls(t *testing.T) {
+func TestARetiredUpstreamFinishesItsCalls(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		_, peer, m := mirrored(t)
 		running := testsvc.NewProbeFuture(peer).Echo(t.Context(), []byte("x"))
@@ -92,7 +92,7 @@ func TestADismissedCourierFinishesItsCalls(t *testing.T) {
 	})
 }
 
-func TestErrandsWaitWhileRepliesPileUp(t *testing.T) {
+func TestUpstreamCallsWaitWhileRepliesPileUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const calls = 120
 		node, peer, m := mirrored(t, rpc.Limit(rpc.Limits{Memory: 4 << 20}))
