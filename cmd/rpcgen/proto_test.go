@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"regexp"
 	"strings"
@@ -261,4 +262,20 @@ func TestProtoFaultsNameThePlaceAndTheFix(t *testing.T) {
 			p.contains(p.inert(exitFailed, append(c.args, "x.proto")...), c.want...)
 		})
 	}
+}
+
+func TestProtoCopyOfGRPCsMessagesStaysUntilTheModuleLinksThem(t *testing.T) {
+	const theirs = "google.golang.org/grpc/health/grpc_health_v1"
+	const source = `syntax = "proto3"; package grpc.health.v1; option go_package = "%s"; message HealthCheckRequest { string service = 1; }`
+	// This makes the copy that a module got before the tool brought grpc-go with it.
+	p := newProject(t, files{"grpc/health/v1/health.proto": fmt.Sprintf(source, "example.org/grpc_health_v1")})
+	p.rpcgen("-out", "gen", "grpc/health/v1/health.proto")
+	p.edit("grpc/health/v1/health.proto", "example.org/grpc_health_v1", theirs)
+	p.rpcgen("-out", "gen", "grpc/health/v1/health.proto")
+	p.generated("gen/grpc/health/v1/health.pb.go")
+	p.inert(0, "check")
+
+	p.write(files{"main.go": "package app\n\nimport _ \"" + theirs + "\"\n"})
+	p.rpcgen("-out", "gen", "grpc/health/v1/health.proto")
+	p.generated()
 }

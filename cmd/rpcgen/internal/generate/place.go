@@ -43,6 +43,9 @@ func (p *protoRun) place(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := p.keepCopies(ctx, dependencies); err != nil {
+		return err
+	}
 	l := layout{protoRun: p, dependencies: dependencies, placed: map[string]*unit{}, firstIn: map[string]*unit{}}
 	l.splitFolders()
 	// Named files choose first, and imports from the same Go package follow them.
@@ -59,6 +62,29 @@ func (p *protoRun) place(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// keepCopies takes out of dependencies the messages that the module has only because the tool brings
+// grpc-go with it, if the module has generated its own. Those stay until it links the others.
+func (p *protoRun) keepCopies(ctx context.Context, dependencies map[string]string) error {
+	var copied []string
+	for _, u := range p.units {
+		theirs := u.declared.Path
+		brought := strings.HasPrefix(theirs, "google.golang.org/grpc/") || strings.HasPrefix(theirs, "google.golang.org/genproto/googleapis/rpc/")
+		if brought && dependencies[theirs] != "" && len(slices.DeleteFunc(p.outputOf(u), (*goFile).isStub)) > 0 {
+			copied = append(copied, theirs)
+		}
+	}
+	if len(copied) == 0 {
+		return nil
+	}
+	linked, err := listPackages(ctx, p.root, "-deps", "./...")
+	for _, theirs := range copied {
+		if !slices.ContainsFunc(linked, func(pkg listedPackage) bool { return pkg.ImportPath == theirs }) {
+			delete(dependencies, theirs)
+		}
+	}
+	return err
 }
 
 // importable reports whether u's go_package is an import path, and not a
