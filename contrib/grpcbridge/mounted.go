@@ -12,7 +12,9 @@ import (
 	"google.golang.org/grpc/credentials"
 	grpcmetadata "google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/peer"
+	"google.golang.org/protobuf/proto"
 
+	"github.com/rpcgen/rpcgen/contrib/grpcbridge/internal/lazy"
 	"github.com/rpcgen/rpcgen/contrib/internal/grpcconv"
 	"github.com/rpcgen/rpcgen/internal/engine"
 )
@@ -39,6 +41,7 @@ type mountedCall struct {
 	ctx         context.Context
 	stream      grpc.ServerStream // nil for a unary call
 	intercepted bool              // an interceptor is shown the messages
+	item        *lazy.Message     // takes in each of the request stream, unless that is intercepted
 }
 
 func (m *grpcMethod) serveUnary(service any, ctx context.Context, decode func(any) error, intercept grpc.UnaryServerInterceptor) (any, error) { //nolint:revive // grpc-go sets the order
@@ -127,18 +130,32 @@ func (c *mountedCall) parameterHeaders() (binary, text []string, err error) {
 }
 
 func (c *mountedCall) receive() ([]byte, error) {
-	item := c.method.input.empty(c.intercepted)
+	item := c.emptyItem()
 	if err := c.stream.RecvMsg(item); err != nil {
 		return nil, err
 	}
 	return encodeRequest(item)
 }
 
+func (c *mountedCall) emptyItem() proto.Message {
+	if c.intercepted {
+		return c.method.input.empty(true)
+	}
+	if c.item == nil {
+		c.item = lazy.Reusable(c.method.input.MessageType)
+	}
+	c.item.Reset()
+	return c.item
+}
+
 // stopReceiving cannot wait: only the return of the server's handler ends a RecvMsg.
 func (*mountedCall) stopReceiving(<-chan struct{}) {}
 
 func (c *mountedCall) send(item []byte, _ bool) error {
-	message, err := c.method.output.response(slices.Clone(item), c.intercepted) // a stats handler may keep the message
+	if c.intercepted {
+		item = slices.Clone(item) // an interceptor may keep the message, while a stats handler must copy it
+	}
+	message, err := c.method.output.response(item, c.intercepted)
 	if err != nil {
 		return err
 	}

@@ -42,7 +42,7 @@ type incoming interface {
 	readMetadata(pairs *pairList) error
 	// parameterHeaders returns the values of parametersKey, decoded, and of parametersJSONKey.
 	parameterHeaders() (binary, text []string, err error)
-	// receive returns the next item, or io.EOF itself after the last of a complete stream.
+	// receive returns the next item, which is valid until the next call, or io.EOF itself after the last of a complete stream.
 	receive() ([]byte, error)
 	// stopReceiving comes when the call is over, while a receive may be waiting. Stopped is closed after the last one.
 	stopReceiving(stopped <-chan struct{})

@@ -17,6 +17,7 @@ import (
 type Message struct {
 	kind    protoreflect.MessageType
 	encoded []byte
+	room    []byte // for a small encoding; see Reusable
 
 	once   sync.Once
 	opened atomic.Bool // and so fields may have changed
@@ -27,6 +28,12 @@ type Message struct {
 // New returns a message of that type, which keeps its encoding.
 func New(kind protoreflect.MessageType, encoded []byte) *Message {
 	return &Message{kind: kind, encoded: encoded}
+}
+
+// Reusable returns an empty message that takes in one small encoding after
+// another without allocating. What Bytes returns is valid only until Reset.
+func Reusable(kind protoreflect.MessageType) *Message {
+	return &Message{kind: kind, room: make([]byte, 0, 1<<10)}
 }
 
 // Bytes returns the encoding, which must not be changed. It fails if somebody
@@ -45,7 +52,7 @@ func (m *Message) Bytes() ([]byte, error) {
 func (m *Message) ProtoReflect() protoreflect.Message { return (*view)(m) }
 
 // Reset empties the message without decoding it.
-func (m *Message) Reset() { *m = Message{kind: m.kind} }
+func (m *Message) Reset() { *m = Message{kind: m.kind, room: m.room} }
 
 // String is for an interceptor that logs.
 func (m *Message) String() string { return prototext.MarshalOptions{}.Format(m) }
@@ -98,6 +105,8 @@ var methods = protoiface.Methods{
 	Unmarshal: func(in protoiface.UnmarshalInput) (_ protoiface.UnmarshalOutput, err error) {
 		if v := in.Message.(*view); v.opened.Load() {
 			err = proto.UnmarshalOptions{AllowPartial: true, Merge: true}.Unmarshal(in.Buf, v.fields.Interface())
+		} else if v.encoded == nil {
+			v.encoded = append(v.room, in.Buf...) //nolint:gocritic // room stays empty
 		} else {
 			v.encoded = append(slices.Clip(v.encoded), in.Buf...) // which is how encodings merge
 		}

@@ -52,3 +52,13 @@ func TestAMessageThatWasSeenInPartGoesNoFurther(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestAReusableMessageHoldsOnlyItsLatestEncoding(t *testing.T) {
+	m := Reusable(duration)
+	for _, arrived := range []string{"\x08\x01\x10\x02", "", strings.Repeat("\x08\x03", 1<<10), "\x08\x04"} {
+		if err := proto.Unmarshal([]byte(arrived), m); err != nil {
+			t.Fatal(err)
+		}
+		wantEncoding(t, m, arrived)
+	}
+}
