@@ -47,7 +47,7 @@ func invoke(ctx context.Context, r engine.Request, started func(*engine.Call)) *
 		s = new(syncCall)
 	}
 	s.holdsWrite = caller == nil
-	options := engine.StartOptions{Unordered: true}
+	options := engine.StartOptions{Unordered: true, Inline: started == nil}
 	// A goroutine watches ctx itself, which is cheaper. A fiber does not, so
 	// that cancellation travels even while its loop is stalled.
 	if sched.LoopOf(caller) == nil {

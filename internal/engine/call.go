@@ -27,6 +27,7 @@ type request struct {
 	stream   *Stream
 	handler  *handlerctx.Context // the running one that makes the call, if any
 	watcher  Watcher
+	inline   bool  // see StartOptions.Inline
 	sharers  int32 // how many calls hold the same body
 	// unordered lets later calls overtake a large request. Only a caller who
 	// waits for the outcome cannot tell.

@@ -14,13 +14,9 @@ func FailStream(h *handlerctx.Context, err error) {
 	c.lock.Lock()
 	defer c.lock.Unlock()
 	in := c.inbound.Get(f.ID)
-	switch {
-	case in == nil || in.answered || len(in.binding.endpoint.Handler.options.Chain.Inspectors) > 0:
+	if in == nil || in.answered || len(in.binding.endpoint.Handler.options.Chain.Inspectors) > 0 {
 		return
-	case in.downstream != nil:
-		in.downstream.answer(&f, nil)
-	default:
-		_ = in.sendReply(&f, nil) // the caller gets an error either way
 	}
+	_ = in.sendReply(&f, nil) // the caller gets an error either way
 	in.drop(why, true)
 }

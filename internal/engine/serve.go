@@ -124,8 +124,6 @@ func (in *Inbound) finish(reply *buffer.Buffer, encoded []byte, err error) {
 	in.hold(-int(in.held)) // first, to make room for the reply
 	if in.answered {
 		reply.Release()
-	} else if in.downstream != nil {
-		in.downstream.answer(&f, reply)
 	} else if unsent := in.sendReply(&f, reply); unsent != nil {
 		defer c.node.LogUnsent(unsent)
 	}
@@ -171,6 +169,10 @@ func (n *Node) LogUnsent(why *status.Error) {
 
 // sendReply returns the error that it sent in the reply's place, if any.
 func (in *Inbound) sendReply(f *frame.Frame, reply *buffer.Buffer) (err *status.Error) {
+	if in.downstream != nil {
+		in.downstream.answer(f, reply)
+		return nil
+	}
 	c := in.conn
 	switch size := reply.Size(); {
 	case size > c.theirs.MaxMessage:

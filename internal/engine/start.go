@@ -27,6 +27,8 @@ type StartOptions struct {
 	Blocks bool
 	// Unordered lets later calls overtake a large request. Only a caller who waits for the outcome cannot tell.
 	Unordered bool
+	// Inline lets Start make an upstream call itself, if the caller watches. Nobody else can abandon that.
+	Inline bool
 	// Sharers is how many calls hold the same body, if several do.
 	Sharers int32
 	// Entry, if set, is opened once no interceptor can refuse the call or panic.
@@ -40,7 +42,6 @@ type Watcher uint8
 const (
 	EngineWatches Watcher = iota
 	// CallerWatches is for a caller who waits for the call and its context, unless Start reports that it need not.
-	// Start may do the waiting.
 	CallerWatches
 	// BroadcastWatches leaves to the engine only a deadline that an interceptor has set.
 	BroadcastWatches
@@ -66,11 +67,12 @@ func (r Request) Start(ctx context.Context, c *Call, receiver Receiver, options 
 			options.Entry.Open()
 		}
 		c.watcher = c.watcherFor(ctx, options.Watcher, intercepted || r.Route.Timeout != 0)
+		c.inline = options.Inline && c.watcher == CallerWatches
 		err = r.Route.dispatch(c, options.Blocks)
 	}
 	if err != nil {
 		c.fail(err)
-	} else if options.Watcher == CallerWatches && c.runsInStart {
+	} else if options.Inline && c.runsInStart {
 		c.upstream.run()
 	}
 	// A polled context is the call's own, which an interceptor may have cut off from ctx.

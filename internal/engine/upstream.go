@@ -77,7 +77,7 @@ func (c *conn) commitUpstream(call *Call, w *window) {
 		w.used += u.slots
 	}
 	// A caller who is about to wait for the outcome makes the call itself, which saves two switches of goroutines.
-	if call.state == callNew && call.watcher == CallerWatches {
+	if call.state == callNew && call.inline {
 		call.runsInStart = true
 	} else {
 		c.startWorker(u, call.deadline)

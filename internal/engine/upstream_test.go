@@ -5,12 +5,16 @@ import (
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/rpcgen/rpcgen/internal/buffer"
+	"github.com/rpcgen/rpcgen/internal/call"
 	"github.com/rpcgen/rpcgen/internal/check/testsvc"
+	"github.com/rpcgen/rpcgen/internal/desc"
 	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/internal/opaque"
 	"github.com/rpcgen/rpcgen/internal/setup"
+	"github.com/rpcgen/rpcgen/internal/status"
 	"github.com/rpcgen/rpcgen/internal/transport"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
@@ -25,11 +29,11 @@ type mirror struct {
 func (*mirror) Protocol() string { return "mirror" }
 func (m *mirror) Close()         { m.closed.Add(1) }
 
-func (m *mirror) Invoke(ctx context.Context, call *engine.UpstreamCall) error {
+func (m *mirror) Invoke(ctx context.Context, u *engine.UpstreamCall) error {
 	m.started.Add(1)
 	select {
 	case <-m.tokens:
-		call.Reply = buffer.Of(call.Request())
+		u.Reply = buffer.Of(u.Request())
 	case <-ctx.Done():
 	}
 	return ctx.Err()
@@ -111,6 +115,25 @@ func TestUpstreamCallsWaitWhileRepliesPileUp(t *testing.T) {
 		close(stalled)
 		if synctest.Wait(); started == calls || answered != calls {
 			t.Errorf("%d calls started during the stall, and %d were answered after it", started, answered)
+		}
+	})
+}
+
+func TestARawUpstreamCallCanBeAbandoned(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, peer, _ := mirrored(t)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		request := engine.Request{Route: (*engine.Peer)(peer).Route(), Method: desc.NewMethod(desc.MethodSpec{Service: new(desc.Service)})}
+		for range 2 { // the first waits for the connection
+			call.InvokeRaw(ctx, request, func(c *engine.Call) {
+				synctest.Wait()
+				c.Abandon(status.Errorf(status.Aborted, "enough"))
+			}, func(c *engine.Call) {
+				if err := c.Failure(); status.CodeOf(err) != status.Aborted {
+					t.Errorf("got %v", err)
+				}
+			})
 		}
 	})
 }
