@@ -25,9 +25,10 @@ import (
 // streams, the request opens the engine's call, and so that waits for SendMsg.
 type clientStream struct {
 	clientCall
-	asked   shape // what the caller expects, which may not be the method's
-	life    context.Context
-	endLife context.CancelFunc
+	asked shape // what the caller expects, which may not be the method's
+	// streamCtx is what Context gives. It ends with the stream.
+	streamCtx context.Context
+	cancel    context.CancelFunc
 
 	call engine.Call
 	// started holds whether call was made. Answered is filled when that has its outcome.
@@ -43,11 +44,11 @@ type clientStream struct {
 	sentLast           bool
 	replyRead          bool
 
-	mu        sync.Mutex
-	starting  bool
-	unwatch   func() bool
-	finished  sched.Cell[struct{}] // with the outcome, which is io.EOF for success
-	concluded sched.Cell[struct{}]
+	mu       sync.Mutex
+	starting bool
+	unwatch  func() bool
+	finished sched.Cell[struct{}] // with the outcome, which is io.EOF for success
+	reported sched.Cell[struct{}] // once the stats handlers and the call's options have that outcome
 }
 
 var (
@@ -63,7 +64,7 @@ func (c *Conn) newStream(ctx context.Context, sd *grpc.StreamDesc, path string, 
 		s.end(&outcome{err: err})
 		return nil, err
 	}
-	s.life, s.endLife = context.WithCancel(s.ctx)
+	s.streamCtx, s.cancel = context.WithCancel(s.ctx)
 	if s.method.clientStreams {
 		if err := s.start(nil); err != nil {
 			return nil, s.finish(err)
@@ -118,7 +119,7 @@ func (s *clientStream) awaitStart() bool {
 // finish is stop, and returns the stream's outcome once the call's options have been given it.
 func (s *clientStream) finish(err error) error {
 	s.stop(err)
-	s.concluded.Block("a stream to end")
+	s.reported.Block("a stream to end")
 	return s.finished.Err()
 }
 
@@ -134,18 +135,19 @@ func (s *clientStream) stop(err error) {
 	s.conn.calls.remove(&s.open)
 	if !starting {
 		s.started.Set(false, nil)
-		s.conclude(new(outcome))
+		s.report(new(outcome))
 		return
 	}
 	s.started.Notify(func() {
 		if !s.answered.Ready() {
 			s.call.Abandon(rpcstatus.Failure(err, false))
 		}
-		s.answered.Notify(s.concludeCall)
+		s.answered.Notify(s.reportCall)
 	})
 }
 
-func (s *clientStream) concludeCall() {
+// reportCall is report for a stream whose engine's call was made, and has been answered.
+func (s *clientStream) reportCall() {
 	if items := s.call.Stream(); items != nil {
 		items.FreeLeftovers()
 	}
@@ -154,15 +156,15 @@ func (s *clientStream) concludeCall() {
 		o.header, _ = s.header.Outcome()
 	}
 	_, o.trailer = s.replyMetadata(&s.call, o.header != nil)
-	s.conclude(o)
+	s.report(o)
 }
 
-func (s *clientStream) conclude(o *outcome) {
+func (s *clientStream) report(o *outcome) {
 	if err := s.finished.Err(); err != io.EOF { //nolint:errorlint // only io.EOF itself is a clean end
 		o.err = err
 	}
-	defer s.concluded.Set(struct{}{}, nil)
-	defer s.endLife()
+	defer s.reported.Set(struct{}{}, nil)
+	defer s.cancel()
 	s.end(o)
 }
 
@@ -170,10 +172,10 @@ func (s *clientStream) conclude(o *outcome) {
 func (s *clientStream) Context() context.Context {
 	if s.started.Ready() && s.call.Stream() != nil {
 		if link := s.call.Stream().Link(); link != nil && !s.finished.Ready() {
-			return peer.NewContext(s.life, s.conn.connections.of(link).peer)
+			return peer.NewContext(s.streamCtx, s.conn.connections.of(link).peer)
 		}
 	}
-	return peer.NewContext(s.life, s.expectedPeer())
+	return peer.NewContext(s.streamCtx, s.expectedPeer())
 }
 
 // SendMsg implements grpc.ClientStream.
