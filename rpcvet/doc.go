@@ -98,7 +98,7 @@
 //     rpc.SendResponseMetadata.
 //   - peer.FromContext. Use rpc.Caller.
 //   - grpc.Method and ServerTransportStreamFromContext. Use an interceptor's rpc.CallInfo.
-//   - grpc.SetSendCompressor and ClientSupportedCompressors.
+//   - grpc.SetSendCompressor and ClientSupportedCompressors. Use rpc.Compress at the caller.
 //
 // It follows a context from metadata.AppendToOutgoingContext or NewOutgoingContext to
 // rpcgen's stubs, or out of an outgoing interceptor. That metadata is not sent: use

@@ -38,7 +38,7 @@ var serverValues = []serverValue{
 		"rpc.AddResponseMetadata":                                ".{SetTrailer}",
 		"rpc.AddResponseMetadata, then rpc.SendResponseMetadata": ".{SetHeader,SendHeader}",
 		"the rpc.CallInfo of an interceptor":                     ".{Method,ServerTransportStreamFromContext}",
-		"nothing, since rpcgen does not compress":                ".{SetSendCompressor,ClientSupportedCompressors}",
+		"rpc.Compress at the caller":                             ".{SetSendCompressor,ClientSupportedCompressors}",
 	}), "finds no gRPC call"},
 }
 

@@ -19,6 +19,7 @@ type callSettings struct {
 	limits       limits
 	codec        codec // nil for protobuf
 	subtype      string
+	compressor   string
 	authority    string
 	credentials  credentials.PerRPCCredentials
 	waitForReady bool
@@ -36,6 +37,9 @@ func (s *callSettings) read(options []grpc.CallOption) (err error) {
 		if refused := s.apply(option); refused != nil {
 			err = refused
 		}
+	}
+	if name := s.compressor; name != "" && name != encoding.Identity && name != "gzip" && encoding.GetCompressor(name) == nil {
+		err = status.Errorf(codes.Internal, "grpc.UseCompressor(%q) names no registered compressor", name)
 	}
 	if err != nil || s.codec != nil {
 		return err
@@ -76,9 +80,7 @@ func (s *callSettings) apply(option grpc.CallOption) error {
 	case grpc.ForceCodecV2CallOption:
 		s.force(o.CodecV2)
 	case grpc.CompressorCallOption:
-		if o.CompressorType != "" && o.CompressorType != encoding.Identity {
-			return status.Errorf(codes.Internal, "grpc.UseCompressor(%q) cannot be honoured: %s", o.CompressorType, noCompression)
-		}
+		s.compressor = o.CompressorType
 	default:
 		return s.applyOther(reflect.Indirect(reflect.ValueOf(option)))
 	}
@@ -91,7 +93,7 @@ func (s *callSettings) applyOther(v reflect.Value) error {
 		return s.applyEmbedded(v)
 	}
 	switch v.Type().Name() {
-	case "acceptCompressorsCallOption": // no response is compressed
+	case "acceptCompressorsCallOption": // gRPC's compressors are never used
 		return nil
 	case "AuthorityOverrideCallOption":
 		s.authority = v.FieldByName("Authority").String()

@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/encoding"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/stats"
@@ -78,6 +79,17 @@ func (c *clientCall) begin(ctx context.Context, path string, asked shape, option
 		handlers.tell(c.ctx, &stats.OutHeader{Client: true, FullMethod: path, RemoteAddr: p.Addr, LocalAddr: p.LocalAddr, Header: metadata.Join(md)})
 	}
 	return nil
+}
+
+// route has any compressor stand for rpcgen's own.
+func (c *clientCall) route() *engine.Route {
+	route, name := c.conn.route, c.settings.compressor
+	if name == "" {
+		return route
+	}
+	chosen := *route
+	chosen.Compress = name != encoding.Identity
+	return &chosen
 }
 
 func (c *clientCall) carry(tokens *outgoing) {

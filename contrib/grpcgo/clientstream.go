@@ -89,7 +89,7 @@ func (s *clientStream) start(request *buffer.Buffer) error {
 		request.Release()
 		return nil
 	}
-	r := engine.Request{Route: s.conn.route, Method: s.method.Method, Body: request}
+	r := engine.Request{Route: s.route(), Method: s.method.Method, Body: request}
 	_, rejection := r.Start(s.carrying, &s.call, s, engine.StartOptions{Blocks: sched.CurrentLoop() == nil, Unordered: true})
 	s.started.Set(true, nil)
 	if rejection != nil {

@@ -36,7 +36,7 @@ const groupName = "group"
 // peer, a group, or the result of [rpc.With]. It makes no connection.
 //
 // It honours grpc-go's options for interceptors, stats handlers, per-RPC credentials, default
-// call options, the user agent and the authority. It panics on one that it cannot
+// call options, compression, the user agent and the authority. It panics on one that it cannot
 // honour, and says what to use instead. Such a call option fails its call with codes.Internal.
 func NewConn(target rpc.Target, options ...grpc.DialOption) *Conn {
 	mustAccept("NewConn", checkGRPC())
@@ -54,6 +54,9 @@ func NewConn(target rpc.Target, options ...grpc.DialOption) *Conn {
 		var err error
 		c.settings, err = readDialOptions(c.route.Node(), c.client())
 		mustAccept("NewConn", err)
+	}
+	if c.settings.compress {
+		c.route = opaque.Open(rpc.With(target, rpc.Compress()))
 	}
 	c.connections.stats, c.connections.client = c.settings.stats, true
 	return c

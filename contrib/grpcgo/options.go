@@ -43,7 +43,6 @@ func ServiceOptions(options ...rpc.ServiceOption) grpc.ServerOption {
 
 const (
 	useCredentials = "the node secures its connections; remove it, and give rpc.NewNode a key or rpc.TLS"
-	noCompression  = "rpcgen does not compress; remove it"
 	noTuning       = "it tunes HTTP/2, and a node sizes its own buffers and windows; remove it"
 	useTimings     = "connections belong to the node; see rpc.Timing and rpc.MaxConnectionAge"
 	useMetadata    = "set Metadata with rpc.Limit on the node"
@@ -60,7 +59,7 @@ type serverSettings struct {
 
 var serverRefusals = []refusal{
 	{"creds", "grpc.Creds", useCredentials},
-	{"cp dc", "grpc.RPCCompressor or RPCDecompressor", noCompression},
+	{"cp", "grpc.RPCCompressor", "a response is compressed if its caller asks; give the client grpc.UseCompressor"},
 	{"keepaliveParams keepalivePolicy connectionTimeout", "grpc.KeepaliveParams, KeepaliveEnforcementPolicy or ConnectionTimeout", useTimings},
 	{"maxConcurrentStreams", "grpc.MaxConcurrentStreams", "set ConnectionHandlers with rpc.Limit on the node"},
 	{"maxHeaderListSize", "grpc.MaxHeaderListSize", useMetadata},
@@ -82,6 +81,7 @@ func readServerOptions(options []grpc.ServerOption) (serverSettings, error) {
 	s, c := serverSettings{limits: defaultLimits}, changes{}
 	c.compare(private(stoppedServer(), "opts", reflect.Struct), private(stoppedServer(options...), "opts", reflect.Struct))
 	c.drop("chainUnaryInts", "chainStreamInts") // grpc-go has joined them into the next two
+	c.drop("dc")                                // a node always inflates
 	take(c, "unaryInt", &s.unary)
 	take(c, "streamInt", &s.stream)
 	take(c, "inTapHandle", &s.tap)
@@ -96,12 +96,11 @@ type dialSettings struct {
 	credentials          []credentials.PerRPCCredentials
 	stats                statsHandlers
 	userAgent, authority string
-	noRetries            bool
+	noRetries, compress  bool
 }
 
 var dialRefusals = []refusal{
 	{"TransportCredentials CredsBundle", "grpc.WithTransportCredentials or WithInsecure", useCredentials},
-	{"cp compressorV0 dc", "grpc.WithCompressor or WithDecompressor", noCompression},
 	{"KeepaliveParams bs minConnectTimeout idleTimeout", "grpc.WithKeepaliveParams, WithConnectParams or WithIdleTimeout", useTimings},
 	{"block returnLastError timeout FailOnNonTempDialError", "grpc.WithBlock and its like", "call Peer.Connect, or use grpc.WaitForReady"},
 	{"defaultServiceConfig defaultServiceConfigRawJSON maxCallAttempts", "a service config", "a group balances calls, rpc.With sets a timeout, and an interceptor can retry"},
@@ -136,6 +135,8 @@ func readDialOptions(n *engine.Node, cc *grpc.ClientConn) (s dialSettings, _ err
 	c.compare(private(defaults, "dopts", reflect.Struct), private(cc, "dopts", reflect.Struct))
 	c.drop("unaryInt", "streamInt", "chainUnaryInts", "chainStreamInts")                         // cc runs them
 	c.drop("disableServiceConfig", "disableHealthCheck", "useProxy", "enableLocalDNSResolution") // a node works that way
+	s.compress = c["cp"] != nil || c["compressorV0"] != nil
+	c.drop("cp", "compressorV0", "dc")
 	var perCall []grpc.CallOption
 	take(c, "callOptions", &perCall)
 	take(c, "PerRPCCredentials", &s.credentials)

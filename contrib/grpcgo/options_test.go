@@ -60,13 +60,13 @@ func TestOptionsThatCannotBeHonouredAreRefused(t *testing.T) {
 		"a service config":              grpc.WithDefaultServiceConfig("{}"),
 		"grpc.WithKeepaliveParams":      grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: time.Hour}),
 		"WithIdleTimeout":               grpc.WithIdleTimeout(0),
-		"does not compress":             grpc.WithDefaultCallOptions(grpc.UseCompressor("gzip")),
+		"no registered compressor":      grpc.WithDefaultCallOptions(grpc.UseCompressor("unregistered")),
 		"for buffers":                   grpc.WithReadBufferSize(1),
 	} {
 		wantPanic(t, want, func() { grpcgo.NewConn(node.Peer("b"), grpc.WithNoProxy(), grpc.WithDisableRetry(), option) })
 	}
 	client := pb.NewTestServiceClient(grpcgo.NewConn(node.Peer("b")))
-	for _, option := range []grpc.CallOption{grpc.UseCompressor("gzip"), grpc.CallContentSubtype("unregistered")} {
+	for _, option := range []grpc.CallOption{grpc.UseCompressor("unregistered"), grpc.CallContentSubtype("unregistered")} {
 		var finished error
 		_, err := client.UnaryCall(t.Context(), nil, option, grpc.OnFinish(func(err error) { finished = err }))
 		wantCode(t, err, codes.Internal)

@@ -73,7 +73,7 @@ func (c *clientCall) exchange(request, reply any, o *outcome) error {
 }
 
 func (c *clientCall) attempt(body *buffer.Buffer, o *outcome) (reply *buffer.Buffer, failure *rpcstatus.Error) {
-	call.InvokeRaw(c.carrying, engine.Request{Route: c.conn.route, Method: c.method.Method, Body: body},
+	call.InvokeRaw(c.carrying, engine.Request{Route: c.route(), Method: c.method.Method, Body: body},
 		func(started *engine.Call) {
 			c.open.call = started
 			c.conn.calls.add(&c.open)

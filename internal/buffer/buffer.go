@@ -10,6 +10,10 @@ import (
 // A Buffer is an encoded message in pooled memory. A nil Buffer is an empty one.
 type Buffer struct {
 	Bytes []byte
+	// Compressed, if set, is the message's other form, and is released with it.
+	Compressed *Buffer
+	// Inflated is the size of the message if Bytes is its compressed form, and otherwise zero.
+	Inflated int
 	// others counts the holders beyond the first.
 	others atomic.Int32
 }
@@ -70,8 +74,41 @@ func (b *Buffer) Recycle() *Buffer {
 		b.Release()
 		return nil
 	}
-	b.Bytes = b.Bytes[:0]
+	b.empty()
 	return b
+}
+
+func (b *Buffer) empty() {
+	if b.Bytes, b.Inflated = b.Bytes[:0], 0; b.Compressed != nil {
+		b.Compressed.Release()
+		b.Compressed = nil
+	}
+}
+
+// Smallest returns b's compressed form if it has one, and otherwise b. It adds no holder.
+func (b *Buffer) Smallest() *Buffer {
+	if b == nil || b.Compressed == nil {
+		return b
+	}
+	return b.Compressed
+}
+
+// Shrink gives up the claim on b for one on its Smallest.
+func (b *Buffer) Shrink() *Buffer {
+	smallest := b.Smallest()
+	if smallest != b {
+		smallest.Share()
+		b.Release()
+	}
+	return smallest
+}
+
+// InflatedSize is Inflated, for a buffer that may be nil.
+func (b *Buffer) InflatedSize() int {
+	if b == nil {
+		return 0
+	}
+	return b.Inflated
 }
 
 // Data is Bytes, for a buffer that may be nil.
@@ -123,6 +160,6 @@ func (b *Buffer) Release() {
 		}
 		b.others.Store(0)
 	}
-	b.Bytes = b.Bytes[:0]
+	b.empty()
 	bufferPools[classOf(cap(b.Bytes))].Put(b)
 }

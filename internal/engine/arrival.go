@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/buffer"
+	"github.com/rpcgen/rpcgen/internal/compress"
 	"github.com/rpcgen/rpcgen/internal/frame"
 	"github.com/rpcgen/rpcgen/internal/mux"
 	"github.com/rpcgen/rpcgen/internal/status"
@@ -27,10 +28,18 @@ func (r *reading) onCall(f *frame.Frame) error {
 	case c.refusals > maxUnsentRefusals:
 		return errors.New("the peer ignores its credit and reads no replies")
 	}
+	size := int(f.Size) + len(f.Payload)
+	if f.Inflated != 0 {
+		if err := compress.CheckSize(size, f.Inflated, most.Message); err != nil {
+			return err
+		}
+		size = int(f.Inflated)
+	}
 	c.lastID = f.ID
 	in := c.newInbound(c.bindings[f.Method])
 	in.id, in.window, in.movable = f.ID, uint16(f.Window), f.Flags&frame.Movable != 0
-	in.cost = int32(int(f.Size) + len(f.Payload) + len(f.Metadata) + mux.CallOverhead)
+	in.compress, in.inflated = f.Flags&frame.Compress != 0, int32(f.Inflated)
+	in.cost = int32(size + len(f.Metadata) + mux.CallOverhead)
 	var deadline time.Time
 	if f.Timeout != 0 {
 		deadline = r.arrival().Add(time.Duration(min(f.Timeout, math.MaxInt64/1000)) * time.Microsecond)
@@ -57,7 +66,7 @@ func (r *reading) onCall(f *frame.Frame) error {
 	in.enter(int(in.cost) - int(f.Size))
 	c.noteLoad()
 	if in.method().Streams() {
-		in.stream = &Stream{node: c.node}
+		in.stream = &Stream{node: c.node, compress: in.compress}
 		in.stream.attach(c, in.id)
 	}
 	b := in.binding.inbox

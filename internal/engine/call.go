@@ -37,6 +37,8 @@ type request struct {
 	movable bool
 	// avoidsStuck says that it should not wait for a stuck loop either.
 	avoidsStuck bool
+	compress    bool // see Route.Compress
+	inspected   bool // an inspector will be shown the reply
 }
 
 type callState uint8
@@ -102,7 +104,11 @@ func (c *Call) cost() int { return c.body.Size() + len(c.metadata) + mux.CallOve
 
 // weight is the call's part of the memory that it holds.
 func (c *Call) weight() int {
-	return c.body.Size()/int(max(c.sharers, 1)) + len(c.metadata) + mux.CallOverhead
+	size := c.body.Size()
+	if c.compress && c.body != nil {
+		size += c.body.Compressed.Size()
+	}
+	return size/int(max(c.sharers, 1)) + len(c.metadata) + mux.CallOverhead
 }
 
 // Abandon finishes the call with err, unless it has finished already.

@@ -16,7 +16,7 @@ import (
 )
 
 // features are the extensions of the protocol that this side speaks.
-const features = frame.FeatureHeader | frame.FeatureCallbacks | frame.FeatureProbe | frame.FeatureDetour
+const features = frame.FeatureHeader | frame.FeatureCallbacks | frame.FeatureProbe | frame.FeatureDetour | frame.FeatureCompress
 
 // origin is who is at the other end of a connection. It is fixed after the greeting, apart from the budget.
 type origin struct {

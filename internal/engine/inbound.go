@@ -38,6 +38,8 @@ type inboundCall struct {
 	stream     *Stream
 	downstream *DownstreamCall // nil unless the caller is a Downstream
 	accepted   bool            // only the handler's goroutine touches it
+	compress   bool            // the caller wants the response compressed
+	inflated   int32           // the size of a request that came compressed
 
 	// Guarded by the peer's lock.
 	state       inboundState

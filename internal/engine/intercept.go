@@ -57,6 +57,7 @@ func (c *Call) intercept(encoded bool) (err error) {
 	}()
 	info := CallInfo{Method: c.method, Peer: c.peer}
 	if c.ctx, err = c.node.config.Outgoing.Begin(c.ctx, info, &run); run.Inspection != nil && encoded {
+		c.inspected = true
 		err = c.node.inspect(run.Inspection, info, c.body.Data(), c.stream)
 	}
 	returned = true

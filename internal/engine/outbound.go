@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rpcgen/rpcgen/internal/compress"
 	"github.com/rpcgen/rpcgen/internal/desc"
 	"github.com/rpcgen/rpcgen/internal/frame"
 	"github.com/rpcgen/rpcgen/internal/mux"
@@ -26,6 +27,7 @@ type calling struct {
 	windows       map[uint64]*window
 	posted        int // bytes of replies that wait for their callbacks
 	pausedMethods int
+	inflating     compress.Queue // large replies; it has its own lock
 }
 
 // A window is the credit for requests to one of the peer's queues; see mux.WindowSize.
@@ -183,6 +185,10 @@ func (c *conn) commit(call *Call, out *outMethod, w *window, flags uint64) {
 	call.conn, call.id, call.state = c, f.ID, callSent
 	c.calls.Add(f.ID, call)
 	c.noteLoad()
+	if call.compress && c.inflates() {
+		call.body = call.body.Shrink()
+		f.Flags, f.Inflated = f.Flags|frame.Compress, uint64(call.body.InflatedSize())
+	}
 	if body := call.body; body.Size() <= frame.PartSize {
 		f.Payload = body.Data()
 		c.sendAs(&f, call.sharers <= 1) // a broadcast has other members to get on with
@@ -219,7 +225,7 @@ func (c *conn) onReply(f *frame.Frame) error {
 		failed *status.Error
 		err    error
 	)
-	if call.reply, err = c.parts.Finish(f, call.reply); err != nil {
+	if call.reply, err = c.finishMessage(f, call.reply); err != nil {
 		return err
 	}
 	if f.Metadata != nil {

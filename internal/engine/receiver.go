@@ -47,6 +47,14 @@ func (c *Call) fail(err *status.Error) {
 
 // complete tells the receiver, which may use c for another call at once.
 func (c *Call) complete() {
+	if c.reply.InflatedSize() != 0 {
+		c.completeCompressed()
+	} else {
+		c.tell()
+	}
+}
+
+func (c *Call) tell() {
 	held := c.held
 	c.receiver.Receive(c)
 	held.Release()
@@ -79,7 +87,9 @@ func (c *Call) BeginTask() *handlerctx.Context {
 	if c.held != nil {
 		c.loop.Enter(c.held)
 	}
-	c.countReply(-1)
+	if c.countReply(-1); c.reply.InflatedSize() != 0 {
+		c.inflateReply()
+	}
 	return c.held
 }
 

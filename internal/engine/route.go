@@ -16,6 +16,8 @@ type Route struct {
 
 	Timeout time.Duration
 	Hedge   time.Duration
+	// Compress is for the calls' messages in both directions.
+	Compress bool
 }
 
 // A Dispatcher makes a call out of attempts on peers of its choice.
@@ -43,6 +45,16 @@ func (r *Route) Members() []*Peer {
 		return []*Peer{r.peer}
 	}
 	return r.dispatcher.Members()
+}
+
+// To returns the route to p that has r's options.
+func (r *Route) To(p *Peer) *Route {
+	if r.Timeout == 0 && !r.Compress {
+		return p.Route()
+	}
+	route := *p.Route()
+	route.Timeout, route.Compress = r.Timeout, r.Compress
+	return &route
 }
 
 // OneWays returns the account of the peer or the dispatcher.

@@ -78,13 +78,21 @@ func (in *Inbound) serve() {
 		o.Begin()
 		in.ctx.SetValues(o.Context)
 	}
-	if chain := &end.Handler.options.Chain; chain.Empty() {
+	if in.inflated != 0 {
+		err = in.inflateRequest()
+	}
+	switch chain := &end.Handler.options.Chain; {
+	case err != nil:
+	case chain.Empty():
 		reply, err = end.Handler.Serve(in.ctx, in)
-	} else {
+	default:
 		reply, err = in.intercept(chain, &run)
 	}
 	if size := reply.Size(); size > frame.PartSize {
 		in.binding.largeReply.Store(int32(size)) // now, because a burst of other handlers may be waiting for the lock
+	}
+	if in.compress {
+		in.conn.deflate(reply)
 	}
 	switch {
 	case err == nil:
@@ -173,15 +181,17 @@ func (in *Inbound) sendReply(f *frame.Frame, reply *buffer.Buffer) (err *status.
 		in.downstream.answer(f, reply)
 		return nil
 	}
-	c := in.conn
-	switch size := reply.Size(); {
+	c, size := in.conn, reply.Size()
+	reply = reply.Shrink()
+	f.Inflated = uint64(reply.InflatedSize())
+	switch sent := reply.Size(); {
 	case size > c.theirs.MaxMessage:
 		err = status.OverLimit("the response of "+in.method().FullName(), size, c.theirs.MaxMessage, "receiver")
 	case len(f.Metadata) > c.theirs.MaxMetadata:
 		err = status.OverLimit("the response's metadata", len(f.Metadata), c.theirs.MaxMetadata, "receiver")
-	case size > frame.PartSize:
-		if err = c.lock.memory.Afford(size, "sender"); err == nil {
-			c.sendLarge(*f, reply, size)
+	case sent > frame.PartSize:
+		if err = c.lock.memory.Afford(sent, "sender"); err == nil {
+			c.sendLarge(*f, reply, sent)
 			return nil
 		}
 	}
@@ -189,7 +199,7 @@ func (in *Inbound) sendReply(f *frame.Frame, reply *buffer.Buffer) (err *status.
 		f.Payload = reply.Data()
 	} else {
 		in.noteFailure(err)
-		f.Status, f.Metadata = status.EncodePlain(err.Code, err.Text, !in.accepted), nil
+		f.Status, f.Metadata, f.Inflated = status.EncodePlain(err.Code, err.Text, !in.accepted), nil, 0
 	}
 	if in.stream != nil {
 		if c.unread.Keep(in.id, &in.stream.carrier.sent, c.node.limits.ConnectionStreams) {

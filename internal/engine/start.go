@@ -52,9 +52,9 @@ const (
 // Start makes the asynchronous call that every style is built on. Receiver hears the
 // outcome exactly once, perhaps before Start returns. If no peer takes the call, Start returns why too.
 func (r Request) Start(ctx context.Context, c *Call, receiver Receiver, options StartOptions) (watched bool, rejection *status.Error) {
-	c.receiver, c.unordered, c.sharers = receiver, options.Unordered, options.Sharers
+	c.receiver, c.unordered, c.sharers, c.compress = receiver, options.Unordered, options.Sharers, r.Route.Compress
 	if r.Method.Streams() {
-		c.stream = &Stream{node: r.Route.node}
+		c.stream = &Stream{node: r.Route.node, compress: c.compress}
 	}
 	intercepted := !r.Route.node.config.Outgoing.Empty()
 	err := r.readContext(ctx, c)
@@ -63,6 +63,9 @@ func (r Request) Start(ctx context.Context, c *Call, receiver Receiver, options 
 		c.metadata = c.observation.Metadata
 	}
 	if err == nil {
+		if c.compress && options.Sharers == 0 {
+			r.Compress()
+		}
 		if options.Entry != nil {
 			options.Entry.Open()
 		}

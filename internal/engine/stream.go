@@ -29,8 +29,9 @@ type streaming struct {
 // A Stream is the items of a call on a node.
 type Stream struct {
 	stream.Stream
-	node    *Node
-	carrier carrier
+	node     *Node
+	carrier  carrier
+	compress bool // the items that this side sends
 }
 
 // A carrier implements stream.Carrier. It is guarded by the peer's lock.
@@ -42,6 +43,7 @@ type carrier struct {
 	growth int // of the window
 	// hasLeftovers keeps held charged after the call's end; see stream.Unread.Keep.
 	hasLeftovers bool
+	compress     bool
 	sent         stream.Sent
 }
 
@@ -49,7 +51,7 @@ type carrier struct {
 func (s *Stream) Node() *Node { return s.node }
 
 func (s *Stream) attach(c *conn, id uint64) {
-	s.carrier = carrier{stream: &s.Stream, conn: c, id: id}
+	s.carrier = carrier{stream: &s.Stream, conn: c, id: id, compress: s.compress}
 	c.streams[id] = &s.carrier
 	s.Attach(&s.carrier)
 }
@@ -83,6 +85,10 @@ func (s *carrier) grow(bytes int) {
 // credit alone would let a slow link pile up every stream's whole window.
 func (s *carrier) Queue(ctx context.Context, item *buffer.Buffer) error {
 	c, id, size := s.conn, s.id, item.Size()
+	if s.compress {
+		c.deflate(item)
+	}
+	sent := item.Smallest().Size()
 	c.lock.Lock()
 	defer c.lock.Unlock()
 	if size > c.theirs.MaxMessage {
@@ -102,21 +108,24 @@ func (s *carrier) Queue(ctx context.Context, item *buffer.Buffer) error {
 			return status.Interrupted(ctx, err)
 		}
 	}
-	if size > frame.PartSize {
+	if sent > frame.PartSize {
 		if err := c.largeItems.Await(ctx, c.lock); err != nil {
 			return status.Interrupted(ctx, err)
 		}
 	}
-	switch {
-	case !s.attached():
+	if !s.attached() {
 		return stream.ErrOver
-	case size > frame.PartSize:
-		c.sendLarge(frame.Frame{Kind: frame.Item, ID: id}, item, size)
+	}
+	item = item.Shrink()
+	inflated := uint64(item.InflatedSize())
+	switch {
+	case sent > frame.PartSize:
+		c.sendLarge(frame.Frame{Kind: frame.Item, ID: id, Inflated: inflated}, item, sent)
 		return nil
 	case f == nil:
 		f = c.flow(id)
 	}
-	c.bulk.Send(f, &frame.Frame{Kind: frame.Item, ID: id, Payload: item.Data()})
+	c.bulk.Send(f, &frame.Frame{Kind: frame.Item, ID: id, Inflated: inflated, Payload: item.Data()})
 	item.Release()
 	return nil
 }
@@ -202,11 +211,11 @@ func (c *conn) onStreamFrame(f *frame.Frame) (err error) {
 		return nil
 	case f.Kind == frame.Item:
 		cost := len(f.Payload) + mux.ItemOverhead
-		if len(f.Payload) > min(mux.MaxPacked, c.node.limits.Message) || c.parts.Has(f.ID) {
-			if large, err = c.parts.Finish(f, nil); err != nil {
+		if len(f.Payload) > min(mux.MaxPacked, c.node.limits.Message) || c.parts.Has(f.ID) || f.Inflated != 0 {
+			if large, err = c.finishMessage(f, nil); err != nil {
 				return err
 			}
-			cost = large.Size() + mux.ItemOverhead
+			cost = max(large.Size(), large.InflatedSize()) + mux.ItemOverhead
 		}
 		if err := c.lock.memory.Afford(cost, "receiver"); err != nil {
 			c.abort(f.ID, err)

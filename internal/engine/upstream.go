@@ -69,7 +69,7 @@ func (c *conn) sizeUpstreamWindow(out *outMethod) {
 
 // commitUpstream is the second half of commit.
 func (c *conn) commitUpstream(call *Call, w *window) {
-	u := &UpstreamCall{Method: call.method, Metadata: call.metadata, conn: c, call: call, ctx: call.ctx, body: call.body, window: w}
+	u := &UpstreamCall{Method: call.method, Metadata: call.metadata, Compress: call.compress, conn: c, call: call, ctx: call.ctx, body: call.body, window: w}
 	if call.stream != nil {
 		u.join(call.stream)
 	} else {

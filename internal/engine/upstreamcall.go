@@ -14,6 +14,7 @@ import (
 type UpstreamCall struct {
 	Method   *desc.Method
 	Metadata []byte
+	Compress bool // see Route.Compress
 	// Reply and ReplyMetadata are for Invoke to set.
 	Reply         *buffer.Buffer
 	ReplyMetadata []byte

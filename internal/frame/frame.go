@@ -60,6 +60,8 @@ const (
 	Wanted
 	// Unread marks a stream's Reply whose items count against the budget until a Cancel answers it.
 	Unread
+	// Compress marks a Call whose response and items should be compressed.
+	Compress
 )
 
 // A Frame's fields other than Kind, ID and Payload are sent only when set.
@@ -71,6 +73,7 @@ type Frame struct {
 	Timeout  uint64 // microseconds
 	Size     uint64
 	Flags    uint64
+	Inflated uint64 // the size of a message that is sent compressed
 	Metadata []byte
 	Status   []byte
 	Payload  []byte
@@ -84,6 +87,7 @@ const (
 	fieldFlags
 	fieldMetadata
 	fieldStatus
+	fieldInflated
 )
 
 // ErrMalformed reports bytes that are not a frame or a list of fields.
@@ -91,7 +95,7 @@ var ErrMalformed = errors.New("malformed frame")
 
 // MaxEncodedSize is at least what Append adds.
 func (f *Frame) MaxEncodedSize() int {
-	const numbers = 8 * (1 + binary.MaxVarintLen64)
+	const numbers = 9 * (1 + binary.MaxVarintLen64)
 	return prefixSize + numbers + len(f.Metadata) + len(f.Status) + len(f.Payload)
 }
 
@@ -104,6 +108,7 @@ func (f *Frame) Append(b []byte) []byte {
 	b = AppendNumber(b, fieldTimeout, f.Timeout)
 	b = AppendNumber(b, fieldSize, f.Size)
 	b = AppendNumber(b, fieldFlags, f.Flags)
+	b = AppendNumber(b, fieldInflated, f.Inflated)
 	if len(f.Metadata) > 0 {
 		b = AppendBytes(b, fieldMetadata, f.Metadata)
 	}
@@ -142,6 +147,8 @@ func (f *Frame) parse(kind Kind, body []byte) error {
 			f.Size = field.Value
 		case fieldFlags:
 			f.Flags = field.Value
+		case fieldInflated:
+			f.Inflated = field.Value
 		case fieldMetadata:
 			f.Metadata = field.Bytes
 		case fieldStatus:

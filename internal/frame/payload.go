@@ -16,6 +16,7 @@ const (
 	FeatureCallbacks             // it takes calls after Last
 	FeatureProbe                 // it answers Probe frames
 	FeatureDetour                // its lanes can move to roads
+	FeatureCompress              // it takes compressed messages
 )
 
 // A Greeting is the payload of a Hello frame: what a side says of itself.

@@ -52,10 +52,10 @@ type Replies[T any] struct {
 	values    []T
 }
 
-// StartBroadcast shares one request among the calls to g's members.
+// StartBroadcast shares one request among the calls to its route's members.
 // It never waits: one member's full queue must not hold up the others.
-func StartBroadcast[T any](ctx context.Context, g *Group, request engine.Request, response *call.Message[T]) *Replies[T] {
-	members := g.Members()
+func StartBroadcast[T any](ctx context.Context, request engine.Request, response *call.Message[T]) *Replies[T] {
+	members := request.Route.Members()
 	r := &Replies[T]{values: make([]T, len(members))}
 	r.broadcast.decode = func(c *engine.Call, member int) (err error) {
 		r.values[member], err = call.Result(response, c)
@@ -76,13 +76,17 @@ func ArrivalOf[T any](r *Replies[T], arrival int) (Arrival, T) {
 
 // toMember returns r as a call to one of several peers that share its body.
 func toMember(r engine.Request, p *engine.Peer) engine.Request {
-	r.Route, r.Body = p.Route(), r.Body.Share()
+	r.Route, r.Body = r.Route.To(p), r.Body.Share()
 	return r
 }
 
 func (b *Broadcast) start(ctx context.Context, r engine.Request, members []*engine.Peer) {
 	b.node, b.calls, b.arrivals = r.Route.Node(), make([]memberCall, len(members)), make([]Arrival, len(members))
 	b.deadline, _ = ctx.Deadline()
+	if timeout := r.Route.Timeout; timeout != 0 && (b.deadline.IsZero() || timeout < time.Until(b.deadline)) {
+		b.deadline = time.Now().Add(timeout)
+	}
+	r.Compress()
 	for i, p := range members {
 		member := &b.calls[i]
 		member.broadcast, member.index = b, i
@@ -185,12 +189,16 @@ func (b *Broadcast) abandon(err *status.Error) {
 }
 
 // SendAll queues a one-way call for each member, and names those that could not take it.
-func (g *Group) SendAll(ctx context.Context, r engine.Request) error {
+func SendAll(ctx context.Context, r engine.Request) error {
 	defer r.Body.Release()
-	members := g.Members()
+	members, account := r.Route.Members(), r.Route.OneWays()
+	if r.Route.Peer() != nil {
+		account = nil // the call counts in its peer's anyway
+	}
+	r.Compress()
 	var failed []error
 	for _, p := range members {
-		if err := call.SendShared(ctx, toMember(r, p), len(members), &g.oneWays); err != nil {
+		if err := call.SendShared(ctx, toMember(r, p), len(members), account); err != nil {
 			failed = append(failed, fmt.Errorf("%s: %w", p.Addr(), err))
 		}
 	}

@@ -71,6 +71,15 @@ func (u *Unpacker) Next() (item []byte, ok bool) {
 	return item, true
 }
 
+// Inflated returns the size of the last item if that is compressed, and otherwise zero.
+func (u *Unpacker) Inflated() int { return u.current.InflatedSize() }
+
+// Replace takes over item, in place of the last one, which was not in a pack.
+func (u *Unpacker) Replace(item *buffer.Buffer) {
+	u.current.Release()
+	u.current = item
+}
+
 // Refill takes over arrived, once Next has run dry. It returns an empty list for the next arrivals.
 func (u *Unpacker) Refill(arrived []Arrival) []Arrival {
 	spent := u.taken[:0]

@@ -53,7 +53,7 @@ func (f Frame) In(prefixes ...string) bool {
 
 // core lists the packages that a call passes through.
 var core = []string{
-	"internal/sched", "internal/frame", "internal/status", "internal/buffer", "internal/metadata", "internal/mux",
+	"internal/sched", "internal/frame", "internal/status", "internal/buffer", "internal/compress", "internal/metadata", "internal/mux",
 	"internal/desc", "internal/detour", "internal/dial", "internal/export", "internal/handlerctx", "internal/intercept", "internal/ledger", "internal/limits", "internal/observe",
 	"internal/stream", "internal/watch", "internal/engine", "internal/call", "internal/group", "internal/catalog", "runtime/stub",
 }

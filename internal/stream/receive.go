@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync/atomic"
 
+	"github.com/rpcgen/rpcgen/internal/compress"
 	"github.com/rpcgen/rpcgen/internal/metadata"
 	"github.com/rpcgen/rpcgen/internal/mux"
 	"github.com/rpcgen/rpcgen/internal/sched"
@@ -66,6 +67,14 @@ func (s *Stream) Receive(ctx context.Context) ([]byte, error) {
 			return nil, err
 		}
 		item, _ = s.items.Next()
+	}
+	if size := s.items.Inflated(); size != 0 {
+		inflated, err := compress.Inflate(item, size)
+		if s.items.Replace(inflated); err != nil {
+			s.broken = status.Errorf(status.Internal, "cannot decode a stream's item: %w", err)
+			return nil, s.broken
+		}
+		item = inflated.Bytes
 	}
 	cost := len(item) + mux.ItemOverhead
 	if s.consumed += cost; s.consumed >= (firstWindow+s.grown)/4 || s.wanted {

@@ -106,7 +106,7 @@ func (s *Stream) Finish(why error) {
 	s.readable.Raise()
 }
 
-// Take takes in a frame of the kind More, Blocked, Item or End. Large has an item that is too large to pack.
+// Take takes in a frame of the kind More, Blocked, Item or End. Large has an item that is compressed, or too large to pack.
 func (s *Stream) Take(f *frame.Frame, large *buffer.Buffer) (wake *sched.Signal) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -18,6 +18,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/rpcgen/rpcgen/contrib/grpcbridge"
+	stubs "github.com/rpcgen/rpcgen/interop/internal/testservice/grpc_testingrpc"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
@@ -67,6 +68,28 @@ func TestCompressedResponse(t *testing.T) {
 	}
 	_, err = client.UnaryCall(ctx, &pb.SimpleRequest{ResponseSize: 2 << 20})
 	wantError(t, err, rpc.ResourceExhausted, mayHaveRun, "1048576")
+}
+
+func TestCompressMeansGzip(t *testing.T) {
+	encodings := make(chan string, 1)
+	note := func(ctx context.Context) error {
+		encodings <- grpc.ServerTransportStreamFromContext(ctx).(interface{ RecvCompress() string }).RecvCompress()
+		return nil
+	}
+	s := serve(t, before(note), around(func(s grpc.ServerStream, handler func() error) error {
+		return errors.Join(note(s.Context()), handler())
+	}))
+	ctx, client := limited(t), stubs.NewTestServiceClient(rpc.With(newNode(t).Peer(s.addr()), rpc.Compress()))
+	reply, err := client.UnaryCall(ctx, &pb.SimpleRequest{ResponseSize: 5000, Payload: &pb.Payload{Body: make([]byte, 5000)}})
+	if err != nil || len(reply.GetPayload().GetBody()) != 5000 || await(t, encodings) != gzip.Name {
+		t.Fatal("the call was not made with gzip:", err)
+	}
+	for _, err := range client.StreamingOutputCall(ctx, &pb.StreamingOutputCallRequest{}) {
+		ok(t, err)
+	}
+	if got := await(t, encodings); got != gzip.Name {
+		t.Errorf("the stream had the encoding %q", got)
+	}
 }
 
 func TestLimits(t *testing.T) {

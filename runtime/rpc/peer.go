@@ -10,8 +10,8 @@ import (
 	"github.com/rpcgen/rpcgen/internal/sched"
 )
 
-// A Target is where a client, async or future stub sends its calls: a [*Peer],
-// a [*Group], which takes each call to one member, or the result of [With].
+// A Target is where a stub sends its calls: a [*Peer], a [*Group], or the result of [With].
+// A group takes each call to one member, unless it is a broadcast. To a broadcast, a peer is a group of one.
 type Target interface {
 	opaque.Holder[*engine.Route]
 }
@@ -40,6 +40,15 @@ func Timeout(d time.Duration) CallOption {
 // delay passes without an answer, three members at most. The first answer wins.
 func Hedge(delay time.Duration) CallOption {
 	return CallOption{func(r *engine.Route) { r.Hedge = delay }}
+}
+
+// Compress compresses each call's request, response and stream items, for slow links. The
+// server needs no set-up. Messages go as they are if they are small or do not shrink, or if the peer
+// is of a release without compression. Limits apply to a message's size before compression.
+//
+// Sizes show through encryption, so do not compress a message that holds both a secret and text that an attacker chooses.
+func Compress() CallOption {
+	return CallOption{func(r *engine.Route) { r.Compress = true }}
 }
 
 // A Member is one run of one node. A node that restarts is another member.

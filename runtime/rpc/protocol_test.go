@@ -66,6 +66,8 @@ func TestABrokenPeerLosesOnlyItsConnection(t *testing.T) {
 		"announced limits":     {{Kind: frame.Call, ID: 99, Size: 1 << 40}},
 		"longer than declared": {{Kind: frame.Call, ID: 99, Size: 5}, {Kind: frame.Part, ID: 99, Size: 5, Payload: make([]byte, 6)}},
 		"its declared size":    {{Kind: frame.Call, ID: 99, Size: 5}, {Kind: frame.Body, ID: 99}},
+		"announced limit of":   {{Kind: frame.Call, ID: 99, Inflated: 1 << 40, Payload: []byte("x")}},
+		"compressed form":      {{Kind: frame.Call, ID: 99, Inflated: 1 << 20, Payload: []byte("x")}},
 		"never had":            {{Kind: frame.Credit, Window: 9}},
 	} {
 		runWorld(t, true, func(w *world) {

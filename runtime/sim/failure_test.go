@@ -144,6 +144,7 @@ func TestTheTraceShowsEveryKindOfMessage(t *testing.T) {
 					w.Fatalf("%v", err)
 				}
 			}
+			_, _ = testsvc.NewProbeClient(rpc.With(node.Peer("<b>&"), rpc.Compress())).Echo(ctx, make([]byte, 1000))
 			w.Logf("%s", hostile)
 			server.Crash()
 			_ = c.Note(ctx, []byte("lost"))
@@ -152,6 +153,7 @@ func TestTheTraceShowsEveryKindOfMessage(t *testing.T) {
 	})
 	wantText(t, f.Trace, "client  -> <b>&  Probe.Echo #1 {data:\"<script>", "Probe.Echo #1 fails: ", "Probe.Echo #2 (100004 bytes)",
 		"Probe.Echo #2 returns (100004 bytes)", `Probe.Note #3 {data:"note"}`, `Probe.Chat #4 item {`, "Probe.Chat #4 end of items",
+		"Probe.Echo #5 (1003 bytes, compressed to ", "Probe.Echo #5 returns (1003 bytes, compressed to ",
 		"** crash", "no recent network activity", "one-way call was not acknowledged", "FAIL: client: ")
 	if strings.ContainsAny(f.Trace, "\x00\x1b") || strings.Contains(f.Trace, "\n]]>") {
 		t.Errorf("control characters in %q", f.Trace)

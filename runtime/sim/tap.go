@@ -140,7 +140,11 @@ func (t *tap) interpret(f *frame.Frame, m *message, peer *tap, describe bool) {
 
 func (t *tap) describe(f *frame.Frame, call *tappedCall, ours bool) string {
 	payload := func(part schema.Part) string {
-		if size := max(t.parts[f.ID], int(f.Size)); size > 0 {
+		size := max(t.parts[f.ID], int(f.Size))
+		switch {
+		case f.Inflated != 0:
+			return fmt.Sprintf("(%d bytes, compressed to %d)", f.Inflated, size+len(f.Payload))
+		case size > 0:
 			return fmt.Sprintf("(%d bytes)", size+len(f.Payload))
 		}
 		return schema.Format(call.schema, part, f.Payload)

@@ -34,8 +34,8 @@ func (m *OneWay[Req]) Send(ctx context.Context, target rpc.Target, req Req) erro
 }
 
 // Broadcast queues the call for every member, with one encoding of req.
-func (m *OneWay[Req]) Broadcast(ctx context.Context, g *rpc.Group, req Req) error {
-	return (*group.Group)(g).SendAll(ctx, encode(&m.base, g, req))
+func (m *OneWay[Req]) Broadcast(ctx context.Context, target rpc.Target, req Req) error {
+	return group.SendAll(ctx, encode(&m.base, target, req))
 }
 
 // Handle binds the method to its implementation.

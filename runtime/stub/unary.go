@@ -51,8 +51,8 @@ func (m *Unary[Req, Resp]) Future(ctx context.Context, target rpc.Target, req Re
 }
 
 // Broadcast calls every member, with one encoding of req.
-func (m *Unary[Req, Resp]) Broadcast(ctx context.Context, g *rpc.Group, req Req) *rpc.Replies[Resp] {
-	return (*rpc.Replies[Resp])(group.StartBroadcast(ctx, (*group.Group)(g), encode(&m.base, g, req), &m.response))
+func (m *Unary[Req, Resp]) Broadcast(ctx context.Context, target rpc.Target, req Req) *rpc.Replies[Resp] {
+	return (*rpc.Replies[Resp])(group.StartBroadcast(ctx, encode(&m.base, target, req), &m.response))
 }
 
 // Handle binds the method to its implementation.

@@ -15,7 +15,7 @@ var rows = [][]string{
 	{"runtime/loop", "runtime/wire", "runtime/disk"},
 	{"internal/transport/quic", "internal/transport/tcp", "internal/memnet"},
 	{"internal/status", "internal/events", "internal/buffer", "internal/metadata", "internal/mux", "internal/desc", "internal/weakmap"},
-	{"internal/detour", "internal/dial", "internal/export", "internal/handlerctx", "internal/intercept", "internal/ledger", "internal/limits", "internal/observe", "internal/stream", "internal/watch"},
+	{"internal/compress", "internal/detour", "internal/dial", "internal/export", "internal/handlerctx", "internal/intercept", "internal/ledger", "internal/limits", "internal/observe", "internal/stream", "internal/watch"},
 	{"internal/engine"},
 	{"internal/call", "internal/group", "internal/catalog", "internal/setup"},
 	{"runtime/rpc"},

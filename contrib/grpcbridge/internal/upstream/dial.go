@@ -13,7 +13,6 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/connectivity"
-	_ "google.golang.org/grpc/encoding/gzip" // for responses
 	grpcstatus "google.golang.org/grpc/status"
 
 	"github.com/rpcgen/rpcgen/internal/engine"

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/encoding/gzip"
 	grpcmetadata "google.golang.org/grpc/metadata"
 
 	"github.com/rpcgen/rpcgen/internal/buffer"
@@ -30,12 +31,20 @@ func (c *client) Invoke(ctx context.Context, call *engine.UpstreamCall) error {
 	return t.outcome(c.unary(t, call))
 }
 
+// optionsOf has even a small request compressed, because a gRPC server answers in kind.
+func optionsOf(call *engine.UpstreamCall) []grpc.CallOption {
+	if call.Compress {
+		return []grpc.CallOption{grpc.UseCompressor(gzip.Name)}
+	}
+	return nil
+}
+
 func (c *client) unary(ctx context.Context, call *engine.UpstreamCall) error {
 	if carried := metadata.Of(ctx); carried == nil || carried.Responses == nil {
-		return c.conn.Invoke(ctx, call.Method.Path(), call.Request(), &call.Reply)
+		return c.conn.Invoke(ctx, call.Method.Path(), call.Request(), &call.Reply, optionsOf(call)...)
 	}
 	var header, trailer grpcmetadata.MD
-	err := c.conn.Invoke(ctx, call.Method.Path(), call.Request(), &call.Reply, grpc.Header(&header), grpc.Trailer(&trailer))
+	err := c.conn.Invoke(ctx, call.Method.Path(), call.Request(), &call.Reply, append(optionsOf(call), grpc.Header(&header), grpc.Trailer(&trailer))...)
 	first, tooLong := appendMetadata(nil, header, c.maxMetadata)
 	if len(first) > 0 {
 		first = metadata.EndHeader(first)
@@ -55,7 +64,7 @@ func (c *client) stream(ctx context.Context, call *engine.UpstreamCall) error {
 	if kind.ClientStreams && len(call.Request()) > 0 {
 		ctx = grpcmetadata.AppendToOutgoingContext(ctx, parametersKey, string(call.Request()))
 	}
-	s, err := c.conn.NewStream(ctx, kind, call.Method.Path())
+	s, err := c.conn.NewStream(ctx, kind, call.Method.Path(), optionsOf(call)...)
 	if err != nil {
 		return err
 	}
