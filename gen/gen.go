@@ -109,13 +109,13 @@ func (g *generator) declare(doc string, decl jen.Code) {
 func (g *generator) later(write func()) { g.pending = append(g.pending, write) }
 
 func (g *generator) guard(model *idl.File) {
-	runtime := g.wire
+	runtime, version := g.wire, "SupportsGeneratedCodeVersion2"
 	if len(model.Services)+len(model.Errors) > 0 {
-		runtime = g.stub
+		runtime, version = g.stub, "SupportsGeneratedCodeVersion3"
 	}
 	g.declare("If this does not compile, the rpcgen in go.mod does not match the one that\n"+
 		"wrote this file. Run \"go tool rpcgen\" again, or upgrade the module.",
-		jen.Const().Id("_").Op("=").Add(runtime("SupportsGeneratedCodeVersion2")))
+		jen.Const().Id("_").Op("=").Add(runtime(version)))
 }
 
 func (g *generator) codecFunc(c *idl.Codec) {

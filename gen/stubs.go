@@ -48,7 +48,7 @@ func (g *generator) stubs(s service) {
 func (g *generator) stubType(s service, st stub) {
 	destination, destinationType := "target", g.rpc("Target")
 	if st.style == broadcast {
-		destination, destinationType = "group", star(g.rpc("Group"))
+		destination = "group"
 	}
 	members := scope{}
 	for _, m := range s.methods {

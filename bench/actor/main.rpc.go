@@ -13,7 +13,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion2
+const _ = stub.SupportsGeneratedCodeVersion3
 
 // SpawnerClient calls [Spawner] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
@@ -69,11 +69,11 @@ func (s *SpawnerFuture) SpawnFar(ctx context.Context, index int, near actor.ID) 
 
 // SpawnerBroadcast calls [Spawner] on every member of a group, without waiting.
 type SpawnerBroadcast struct {
-	group *rpc.Group
+	group rpc.Target
 }
 
 // NewSpawnerBroadcast returns a stub that calls group.
-func NewSpawnerBroadcast(group *rpc.Group) *SpawnerBroadcast {
+func NewSpawnerBroadcast(group rpc.Target) *SpawnerBroadcast {
 	return &SpawnerBroadcast{group}
 }
 

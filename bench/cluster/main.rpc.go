@@ -12,7 +12,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion2
+const _ = stub.SupportsGeneratedCodeVersion3
 
 // AgentClient calls [Agent] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
@@ -68,11 +68,11 @@ func (s *AgentFuture) Report(ctx context.Context, probe Probe) *rpc.Future[int] 
 
 // AgentBroadcast calls [Agent] on every member of a group, without waiting.
 type AgentBroadcast struct {
-	group *rpc.Group
+	group rpc.Target
 }
 
 // NewAgentBroadcast returns a stub that calls group.
-func NewAgentBroadcast(group *rpc.Group) *AgentBroadcast {
+func NewAgentBroadcast(group rpc.Target) *AgentBroadcast {
 	return &AgentBroadcast{group}
 }
 

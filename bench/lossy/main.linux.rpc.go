@@ -10,12 +10,12 @@ import (
 
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 	"github.com/rpcgen/rpcgen/runtime/stub"
-	wire2 "github.com/rpcgen/rpcgen/runtime/wire"
+	"github.com/rpcgen/rpcgen/runtime/wire"
 )
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion2
+const _ = stub.SupportsGeneratedCodeVersion3
 
 // StoreClient calls [Store] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
@@ -76,11 +76,11 @@ func (s *StoreFuture) Echo(ctx context.Context, payload []byte) *rpc.Future[[]by
 
 // StoreBroadcast calls [Store] on every member of a group, without waiting.
 type StoreBroadcast struct {
-	group *rpc.Group
+	group rpc.Target
 }
 
 // NewStoreBroadcast returns a stub that calls group.
-func NewStoreBroadcast(group *rpc.Group) *StoreBroadcast {
+func NewStoreBroadcast(group rpc.Target) *StoreBroadcast {
 	return &StoreBroadcast{group}
 }
 
@@ -121,87 +121,87 @@ type storeEchoRequest struct {
 
 var store_Echo = stub.NewUnary(store_service, stub.UnarySpec[storeEchoRequest, []byte]{
 	Name:     "Echo",
-	Request:  wire2.NewCodec(marshalStoreEchoRequest, unmarshalStoreEchoRequest),
-	Response: wire2.NewCodec(marshalStoreEchoResponse, unmarshalStoreEchoResponse),
+	Request:  wire.NewCodec(marshalStoreEchoRequest, unmarshalStoreEchoRequest),
+	Response: wire.NewCodec(marshalStoreEchoResponse, unmarshalStoreEchoResponse),
 })
 
 var store_Download = stub.NewServerStream(store_service, stub.ServerStreamSpec[struct{}, []byte]{
 	Name:    "Download",
-	Request: wire2.Empty(),
-	Out:     wire2.NewCodec(marshalBytes, unmarshalBytes),
+	Request: wire.Empty(),
+	Out:     wire.NewCodec(marshalBytes, unmarshalBytes),
 })
 
-func marshalStoreEchoRequest(b []byte, v storeEchoRequest, o wire2.Options) (_ []byte, err error) {
-	e := wire2.NewEncoder(b, o)
+func marshalStoreEchoRequest(b []byte, v storeEchoRequest, o wire.Options) (_ []byte, err error) {
+	e := wire.NewEncoder(b, o)
 	defer e.Recover(&err)
-	b = wire2.AppendBytes(e, b, 1, v.Payload)
+	b = wire.AppendBytes(e, b, 1, v.Payload)
 	return e.Finish(b)
 }
 
-func unmarshalStoreEchoRequest(b []byte, o wire2.Options) (v storeEchoRequest, err error) {
+func unmarshalStoreEchoRequest(b []byte, o wire.Options) (v storeEchoRequest, err error) {
 	const names = "1:payload"
-	d := wire2.NewDecoder(b, o)
+	d := wire.NewDecoder(b, o)
 	for d.Next() {
 		switch d.Field() {
 		case 1:
-			wire2.ReadBytes(d, &v.Payload)
+			wire.ReadBytes(d, &v.Payload)
 		default:
 			d.Skip(names)
 		}
 	}
-	err = wire2.Finish(d, &v, names)
+	err = wire.Finish(d, &v, names)
 	return v, err
 }
 
-func marshalStoreEchoResponse(b []byte, v []byte, o wire2.Options) (_ []byte, err error) {
-	e := wire2.NewEncoder(b, o)
+func marshalStoreEchoResponse(b []byte, v []byte, o wire.Options) (_ []byte, err error) {
+	e := wire.NewEncoder(b, o)
 	defer e.Recover(&err)
-	b = wire2.AppendBytes(e, b, 1, v)
+	b = wire.AppendBytes(e, b, 1, v)
 	return e.Finish(b)
 }
 
-func unmarshalStoreEchoResponse(b []byte, o wire2.Options) (v []byte, err error) {
+func unmarshalStoreEchoResponse(b []byte, o wire.Options) (v []byte, err error) {
 	const names = "1:result"
-	d := wire2.NewDecoder(b, o)
+	d := wire.NewDecoder(b, o)
 	for d.Next() {
 		switch d.Field() {
 		case 1:
-			wire2.ReadBytes(d, &v)
+			wire.ReadBytes(d, &v)
 		default:
 			d.Skip(names)
 		}
 	}
-	err = wire2.Finish(d, &v, names)
+	err = wire.Finish(d, &v, names)
 	return v, err
 }
 
-func marshalBytes(b []byte, v []byte, o wire2.Options) (_ []byte, err error) {
-	e := wire2.NewEncoder(b, o)
+func marshalBytes(b []byte, v []byte, o wire.Options) (_ []byte, err error) {
+	e := wire.NewEncoder(b, o)
 	defer e.Recover(&err)
 	b = encodeBytes(e, b, 0, &v)
 	return e.Finish(b)
 }
 
-func unmarshalBytes(b []byte, o wire2.Options) (v []byte, err error) {
-	d := wire2.NewDecoder(b, o)
+func unmarshalBytes(b []byte, o wire.Options) (v []byte, err error) {
+	d := wire.NewDecoder(b, o)
 	decodeBytes(d, &v)
-	err = wire2.Finish(d, &v, "")
+	err = wire.Finish(d, &v, "")
 	return v, err
 }
 
-func encodeBytes(e *wire2.Encoder, b []byte, field wire2.Field, v *[]byte) []byte {
+func encodeBytes(e *wire.Encoder, b []byte, field wire.Field, v *[]byte) []byte {
 	b, mark := e.Open(b, field)
-	b = wire2.AppendBytes(e, b, 1, *v)
+	b = wire.AppendBytes(e, b, 1, *v)
 	return e.Close(b, mark)
 }
 
-func decodeBytes(d *wire2.Decoder, v *[]byte) {
+func decodeBytes(d *wire.Decoder, v *[]byte) {
 	const names = "1:value"
 	outer := d.Enter()
 	for d.Next() {
 		switch d.Field() {
 		case 1:
-			wire2.ReadBytes(d, v)
+			wire.ReadBytes(d, v)
 		default:
 			d.Skip(names)
 		}

@@ -16,7 +16,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion2
+const _ = stub.SupportsGeneratedCodeVersion3
 
 // FeedClient calls [Feed] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
@@ -83,11 +83,11 @@ func (s *FeedFuture) Post(ctx context.Context, item []byte) error {
 
 // FeedBroadcast calls [Feed] on every member of a group, without waiting.
 type FeedBroadcast struct {
-	group *rpc.Group
+	group rpc.Target
 }
 
 // NewFeedBroadcast returns a stub that calls group.
-func NewFeedBroadcast(group *rpc.Group) *FeedBroadcast {
+func NewFeedBroadcast(group rpc.Target) *FeedBroadcast {
 	return &FeedBroadcast{group}
 }
 
@@ -197,11 +197,11 @@ func (s *ShopFuture) Proto(ctx context.Context, order *pb.Order) *rpc.Future[*pb
 
 // ShopBroadcast calls [Shop] on every member of a group, without waiting.
 type ShopBroadcast struct {
-	group *rpc.Group
+	group rpc.Target
 }
 
 // NewShopBroadcast returns a stub that calls group.
-func NewShopBroadcast(group *rpc.Group) *ShopBroadcast {
+func NewShopBroadcast(group rpc.Target) *ShopBroadcast {
 	return &ShopBroadcast{group}
 }
 

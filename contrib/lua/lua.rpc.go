@@ -12,7 +12,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion2
+const _ = stub.SupportsGeneratedCodeVersion3
 
 // InterpreterClient calls [Interpreter] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
@@ -98,11 +98,11 @@ func (s *InterpreterFuture) Members(ctx context.Context) *rpc.Future[[]string] {
 
 // InterpreterBroadcast calls [Interpreter] on every member of a group, without waiting.
 type InterpreterBroadcast struct {
-	group *rpc.Group
+	group rpc.Target
 }
 
 // NewInterpreterBroadcast returns a stub that calls group.
-func NewInterpreterBroadcast(group *rpc.Group) *InterpreterBroadcast {
+func NewInterpreterBroadcast(group rpc.Target) *InterpreterBroadcast {
 	return &InterpreterBroadcast{group}
 }
 

@@ -12,7 +12,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion2
+const _ = stub.SupportsGeneratedCodeVersion3
 
 // ShopClient calls [Shop] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
@@ -83,11 +83,11 @@ func (s *ShopFuture) Waiting(ctx context.Context) *rpc.Future[int] {
 
 // ShopBroadcast calls [Shop] on every member of a group, without waiting.
 type ShopBroadcast struct {
-	group *rpc.Group
+	group rpc.Target
 }
 
 // NewShopBroadcast returns a stub that calls group.
-func NewShopBroadcast(group *rpc.Group) *ShopBroadcast {
+func NewShopBroadcast(group rpc.Target) *ShopBroadcast {
 	return &ShopBroadcast{group}
 }
 
@@ -184,11 +184,11 @@ func (s *SupplierFuture) Publish(ctx context.Context, item string, cents int) *r
 
 // SupplierBroadcast calls [Supplier] on every member of a group, without waiting.
 type SupplierBroadcast struct {
-	group *rpc.Group
+	group rpc.Target
 }
 
 // NewSupplierBroadcast returns a stub that calls group.
-func NewSupplierBroadcast(group *rpc.Group) *SupplierBroadcast {
+func NewSupplierBroadcast(group rpc.Target) *SupplierBroadcast {
 	return &SupplierBroadcast{group}
 }
 

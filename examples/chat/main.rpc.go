@@ -13,7 +13,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion2
+const _ = stub.SupportsGeneratedCodeVersion3
 
 // ArchiveClient calls [Archive] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
@@ -69,11 +69,11 @@ func (s *ArchiveFuture) History(ctx context.Context) *rpc.Future[[]Line] {
 
 // ArchiveBroadcast calls [Archive] on every member of a group, without waiting.
 type ArchiveBroadcast struct {
-	group *rpc.Group
+	group rpc.Target
 }
 
 // NewArchiveBroadcast returns a stub that calls group.
-func NewArchiveBroadcast(group *rpc.Group) *ArchiveBroadcast {
+func NewArchiveBroadcast(group rpc.Target) *ArchiveBroadcast {
 	return &ArchiveBroadcast{group}
 }
 

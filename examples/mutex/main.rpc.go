@@ -12,7 +12,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion2
+const _ = stub.SupportsGeneratedCodeVersion3
 
 // CounterClient calls [Counter] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
@@ -83,11 +83,11 @@ func (s *CounterFuture) Count(ctx context.Context, lock string, path string, tim
 
 // CounterBroadcast calls [Counter] on every member of a group, without waiting.
 type CounterBroadcast struct {
-	group *rpc.Group
+	group rpc.Target
 }
 
 // NewCounterBroadcast returns a stub that calls group.
-func NewCounterBroadcast(group *rpc.Group) *CounterBroadcast {
+func NewCounterBroadcast(group rpc.Target) *CounterBroadcast {
 	return &CounterBroadcast{group}
 }
 
@@ -184,11 +184,11 @@ func (s *VoterFuture) Reply(ctx context.Context) error {
 
 // VoterBroadcast calls [Voter] on every member of a group, without waiting.
 type VoterBroadcast struct {
-	group *rpc.Group
+	group rpc.Target
 }
 
 // NewVoterBroadcast returns a stub that calls group.
-func NewVoterBroadcast(group *rpc.Group) *VoterBroadcast {
+func NewVoterBroadcast(group rpc.Target) *VoterBroadcast {
 	return &VoterBroadcast{group}
 }
 

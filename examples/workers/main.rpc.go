@@ -12,7 +12,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion2
+const _ = stub.SupportsGeneratedCodeVersion3
 
 // MasterClient calls [Master] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
@@ -68,11 +68,11 @@ func (s *MasterFuture) Free(ctx context.Context) error {
 
 // MasterBroadcast calls [Master] on every member of a group, without waiting.
 type MasterBroadcast struct {
-	group *rpc.Group
+	group rpc.Target
 }
 
 // NewMasterBroadcast returns a stub that calls group.
-func NewMasterBroadcast(group *rpc.Group) *MasterBroadcast {
+func NewMasterBroadcast(group rpc.Target) *MasterBroadcast {
 	return &MasterBroadcast{group}
 }
 
@@ -161,11 +161,11 @@ func (s *WorkerFuture) Subscribe(ctx context.Context) *rpc.Future[struct{}] {
 
 // WorkerBroadcast calls [Worker] on every member of a group, without waiting.
 type WorkerBroadcast struct {
-	group *rpc.Group
+	group rpc.Target
 }
 
 // NewWorkerBroadcast returns a stub that calls group.
-func NewWorkerBroadcast(group *rpc.Group) *WorkerBroadcast {
+func NewWorkerBroadcast(group rpc.Target) *WorkerBroadcast {
 	return &WorkerBroadcast{group}
 }
 

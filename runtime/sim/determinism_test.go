@@ -57,7 +57,7 @@ func everything(w *sim.World) {
 
 func anyCall(ctx context.Context, w *sim.World, peer *rpc.Peer, group *rpc.Group) (err error) {
 	data := fmt.Append(nil, w.Rand().IntN(1000))
-	switch c := testsvc.NewProbeClient(peer); w.Rand().IntN(7) {
+	switch c := testsvc.NewProbeClient(peer); w.Rand().IntN(8) {
 	case 0:
 		_, err = c.Echo(ctx, make([]byte, 50_000))
 	case 1:
@@ -76,6 +76,8 @@ func anyCall(ctx context.Context, w *sim.World, peer *rpc.Peer, group *rpc.Group
 		}
 	case 6:
 		_, err = testsvc.NewProbeClient(rpc.With(peer, rpc.Timeout(4*time.Millisecond))).Echo(ctx, data)
+	case 7:
+		_, err = testsvc.NewProbeBroadcast(rpc.With(group, rpc.Compress())).Echo(ctx, append(data, make([]byte, 40_000)...)).Quorum(ctx, 2)
 	}
 	return err
 }

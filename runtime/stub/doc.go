@@ -8,4 +8,5 @@ package stub
 const (
 	SupportsGeneratedCodeVersion1 = true
 	SupportsGeneratedCodeVersion2 = true
+	SupportsGeneratedCodeVersion3 = true
 )

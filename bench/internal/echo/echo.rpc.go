@@ -12,7 +12,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion2
+const _ = stub.SupportsGeneratedCodeVersion3
 
 // EchoClient calls [Echo] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
@@ -68,11 +68,11 @@ func (s *EchoFuture) Echo(ctx context.Context, payload []byte) *rpc.Future[[]byt
 
 // EchoBroadcast calls [Echo] on every member of a group, without waiting.
 type EchoBroadcast struct {
-	group *rpc.Group
+	group rpc.Target
 }
 
 // NewEchoBroadcast returns a stub that calls group.
-func NewEchoBroadcast(group *rpc.Group) *EchoBroadcast {
+func NewEchoBroadcast(group rpc.Target) *EchoBroadcast {
 	return &EchoBroadcast{group}
 }
 

@@ -12,7 +12,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion2
+const _ = stub.SupportsGeneratedCodeVersion3
 
 // ReplicaClient calls [Replica] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
@@ -83,11 +83,11 @@ func (s *ReplicaFuture) Write(ctx context.Context, key string, item Item) *rpc.F
 
 // ReplicaBroadcast calls [Replica] on every member of a group, without waiting.
 type ReplicaBroadcast struct {
-	group *rpc.Group
+	group rpc.Target
 }
 
 // NewReplicaBroadcast returns a stub that calls group.
-func NewReplicaBroadcast(group *rpc.Group) *ReplicaBroadcast {
+func NewReplicaBroadcast(group rpc.Target) *ReplicaBroadcast {
 	return &ReplicaBroadcast{group}
 }
 

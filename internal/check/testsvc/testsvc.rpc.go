@@ -13,7 +13,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion2
+const _ = stub.SupportsGeneratedCodeVersion3
 
 // ProbeClient calls [Probe] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
@@ -114,11 +114,11 @@ func (s *ProbeFuture) Note(ctx context.Context, data []byte) error {
 
 // ProbeBroadcast calls [Probe] on every member of a group, without waiting.
 type ProbeBroadcast struct {
-	group *rpc.Group
+	group rpc.Target
 }
 
 // NewProbeBroadcast returns a stub that calls group.
-func NewProbeBroadcast(group *rpc.Group) *ProbeBroadcast {
+func NewProbeBroadcast(group rpc.Target) *ProbeBroadcast {
 	return &ProbeBroadcast{group}
 }
 
@@ -217,11 +217,11 @@ func (s *OtherFuture) Echo(ctx context.Context, data []byte) *rpc.Future[[]byte]
 
 // OtherBroadcast calls [Other] on every member of a group, without waiting.
 type OtherBroadcast struct {
-	group *rpc.Group
+	group rpc.Target
 }
 
 // NewOtherBroadcast returns a stub that calls group.
-func NewOtherBroadcast(group *rpc.Group) *OtherBroadcast {
+func NewOtherBroadcast(group rpc.Target) *OtherBroadcast {
 	return &OtherBroadcast{group}
 }
 

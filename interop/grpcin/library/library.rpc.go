@@ -14,7 +14,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion2
+const _ = stub.SupportsGeneratedCodeVersion3
 
 // LibraryClient calls [Library] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
@@ -100,11 +100,11 @@ func (s *LibraryFuture) Suggest(ctx context.Context, title string) error {
 
 // LibraryBroadcast calls [Library] on every member of a group, without waiting.
 type LibraryBroadcast struct {
-	group *rpc.Group
+	group rpc.Target
 }
 
 // NewLibraryBroadcast returns a stub that calls group.
-func NewLibraryBroadcast(group *rpc.Group) *LibraryBroadcast {
+func NewLibraryBroadcast(group rpc.Target) *LibraryBroadcast {
 	return &LibraryBroadcast{group}
 }
 

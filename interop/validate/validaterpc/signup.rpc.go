@@ -16,7 +16,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion2
+const _ = stub.SupportsGeneratedCodeVersion3
 
 // Signup is the service validate.test.Signup.
 type Signup interface {
@@ -81,11 +81,11 @@ func (s *SignupFuture) Add(ctx context.Context, req *validate.Account) *rpc.Futu
 
 // SignupBroadcast calls [Signup] on every member of a group, without waiting.
 type SignupBroadcast struct {
-	group *rpc.Group
+	group rpc.Target
 }
 
 // NewSignupBroadcast returns a stub that calls group.
-func NewSignupBroadcast(group *rpc.Group) *SignupBroadcast {
+func NewSignupBroadcast(group rpc.Target) *SignupBroadcast {
 	return &SignupBroadcast{group}
 }
 

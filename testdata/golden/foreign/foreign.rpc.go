@@ -18,7 +18,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion2
+const _ = stub.SupportsGeneratedCodeVersion3
 
 // RunnerClient calls [Runner] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
@@ -72,11 +72,11 @@ func (s *RunnerFuture) Run(ctx context.Context, args ...any) *rpc.Future[struct{
 
 // RunnerBroadcast calls [Runner] on every member of a group, without waiting.
 type RunnerBroadcast struct {
-	group *rpc.Group
+	group rpc.Target
 }
 
 // NewRunnerBroadcast returns a stub that calls group.
-func NewRunnerBroadcast(group *rpc.Group) *RunnerBroadcast {
+func NewRunnerBroadcast(group rpc.Target) *RunnerBroadcast {
 	return &RunnerBroadcast{group}
 }
 

@@ -16,7 +16,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub2.SupportsGeneratedCodeVersion2
+const _ = stub2.SupportsGeneratedCodeVersion3
 
 // OddClient calls [Odd] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
@@ -112,11 +112,11 @@ func (s *OddFuture) Pair(ctx context2.Context, done string, resp int, stub int) 
 
 // OddBroadcast calls [Odd] on every member of a group, without waiting.
 type OddBroadcast struct {
-	group2 *rpc2.Group
+	group2 rpc2.Target
 }
 
 // NewOddBroadcast returns a stub that calls group.
-func NewOddBroadcast(group *rpc2.Group) *OddBroadcast {
+func NewOddBroadcast(group rpc2.Target) *OddBroadcast {
 	return &OddBroadcast{group}
 }
 
@@ -238,11 +238,11 @@ func (s *oddFuture) Size(ctx context2.Context) *rpc2.Future[struct {
 
 // oddBroadcast calls [odd] on every member of a group, without waiting.
 type oddBroadcast struct {
-	group *rpc2.Group
+	group rpc2.Target
 }
 
 // newOddBroadcast returns a stub that calls group.
-func newOddBroadcast(group *rpc2.Group) *oddBroadcast {
+func newOddBroadcast(group rpc2.Target) *oddBroadcast {
 	return &oddBroadcast{group}
 }
 

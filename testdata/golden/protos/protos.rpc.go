@@ -16,7 +16,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion2
+const _ = stub.SupportsGeneratedCodeVersion3
 
 // ClockClient calls [Clock] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
@@ -75,11 +75,11 @@ func (s *ClockFuture) Add(ctx context.Context, to *timestamppb.Timestamp, second
 
 // ClockBroadcast calls [Clock] on every member of a group, without waiting.
 type ClockBroadcast struct {
-	group *rpc.Group
+	group rpc.Target
 }
 
 // NewClockBroadcast returns a stub that calls group.
-func NewClockBroadcast(group *rpc.Group) *ClockBroadcast {
+func NewClockBroadcast(group rpc.Target) *ClockBroadcast {
 	return &ClockBroadcast{group}
 }
 

@@ -14,7 +14,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion2
+const _ = stub.SupportsGeneratedCodeVersion3
 
 // ShopClient calls [Shop] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
@@ -190,11 +190,11 @@ func (s *ShopFuture) Visit(ctx context.Context, names ...string) error {
 
 // ShopBroadcast calls [Shop] on every member of a group, without waiting.
 type ShopBroadcast struct {
-	group *rpc.Group
+	group rpc.Target
 }
 
 // NewShopBroadcast returns a stub that calls group.
-func NewShopBroadcast(group *rpc.Group) *ShopBroadcast {
+func NewShopBroadcast(group rpc.Target) *ShopBroadcast {
 	return &ShopBroadcast{group}
 }
 

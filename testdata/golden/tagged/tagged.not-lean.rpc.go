@@ -14,7 +14,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion2
+const _ = stub.SupportsGeneratedCodeVersion3
 
 // UsuallyClient calls [Usually] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
@@ -68,11 +68,11 @@ func (s *UsuallyFuture) Last(ctx context.Context) *rpc.Future[Span] {
 
 // UsuallyBroadcast calls [Usually] on every member of a group, without waiting.
 type UsuallyBroadcast struct {
-	group *rpc.Group
+	group rpc.Target
 }
 
 // NewUsuallyBroadcast returns a stub that calls group.
-func NewUsuallyBroadcast(group *rpc.Group) *UsuallyBroadcast {
+func NewUsuallyBroadcast(group rpc.Target) *UsuallyBroadcast {
 	return &UsuallyBroadcast{group}
 }
 

@@ -12,7 +12,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion2
+const _ = stub.SupportsGeneratedCodeVersion3
 
 // AlwaysClient calls [Always] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
@@ -66,11 +66,11 @@ func (s *AlwaysFuture) Record(ctx context.Context, spans []Span) *rpc.Future[str
 
 // AlwaysBroadcast calls [Always] on every member of a group, without waiting.
 type AlwaysBroadcast struct {
-	group *rpc.Group
+	group rpc.Target
 }
 
 // NewAlwaysBroadcast returns a stub that calls group.
-func NewAlwaysBroadcast(group *rpc.Group) *AlwaysBroadcast {
+func NewAlwaysBroadcast(group rpc.Target) *AlwaysBroadcast {
 	return &AlwaysBroadcast{group}
 }
 

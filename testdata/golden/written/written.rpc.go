@@ -14,7 +14,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion2
+const _ = stub.SupportsGeneratedCodeVersion3
 
 // DeskClient calls [Desk] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
@@ -88,11 +88,11 @@ func (s *DeskFuture) Find(ctx context.Context, id ID) *rpc.Future[struct{}] {
 
 // DeskBroadcast calls [Desk] on every member of a group, without waiting.
 type DeskBroadcast struct {
-	group *rpc.Group
+	group rpc.Target
 }
 
 // NewDeskBroadcast returns a stub that calls group.
-func NewDeskBroadcast(group *rpc.Group) *DeskBroadcast {
+func NewDeskBroadcast(group rpc.Target) *DeskBroadcast {
 	return &DeskBroadcast{group}
 }
 

@@ -14,7 +14,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion2
+const _ = stub.SupportsGeneratedCodeVersion3
 
 // MenuClient calls [Menu] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
@@ -75,11 +75,11 @@ func (s *MenuFuture) Get(ctx context.Context, name string) *rpc.Future[Dish] {
 
 // MenuBroadcast calls [Menu] on every member of a group, without waiting.
 type MenuBroadcast struct {
-	group *rpc.Group
+	group rpc.Target
 }
 
 // NewMenuBroadcast returns a stub that calls group.
-func NewMenuBroadcast(group *rpc.Group) *MenuBroadcast {
+func NewMenuBroadcast(group rpc.Target) *MenuBroadcast {
 	return &MenuBroadcast{group}
 }
 
@@ -156,11 +156,11 @@ func (s *SafeFuture) Open(ctx context.Context, with Combination) *rpc.Future[str
 
 // SafeBroadcast calls [Safe] on every member of a group, without waiting.
 type SafeBroadcast struct {
-	group *rpc.Group
+	group rpc.Target
 }
 
 // NewSafeBroadcast returns a stub that calls group.
-func NewSafeBroadcast(group *rpc.Group) *SafeBroadcast {
+func NewSafeBroadcast(group rpc.Target) *SafeBroadcast {
 	return &SafeBroadcast{group}
 }
 

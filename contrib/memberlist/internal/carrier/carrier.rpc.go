@@ -12,7 +12,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion2
+const _ = stub.SupportsGeneratedCodeVersion3
 
 // GossipClient calls [Gossip] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
@@ -83,11 +83,11 @@ func (s *GossipFuture) Exchange(ctx context.Context, request []byte) *rpc.Future
 
 // GossipBroadcast calls [Gossip] on every member of a group, without waiting.
 type GossipBroadcast struct {
-	group *rpc.Group
+	group rpc.Target
 }
 
 // NewGossipBroadcast returns a stub that calls group.
-func NewGossipBroadcast(group *rpc.Group) *GossipBroadcast {
+func NewGossipBroadcast(group rpc.Target) *GossipBroadcast {
 	return &GossipBroadcast{group}
 }
 

@@ -16,7 +16,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion2
+const _ = stub.SupportsGeneratedCodeVersion3
 
 // TestService is the service grpc.testing.TestService.
 type TestService interface {
@@ -147,11 +147,11 @@ func (s *TestServiceFuture) UnimplementedCall(ctx context.Context, req *grpc_tes
 
 // TestServiceBroadcast calls [TestService] on every member of a group, without waiting.
 type TestServiceBroadcast struct {
-	group *rpc.Group
+	group rpc.Target
 }
 
 // NewTestServiceBroadcast returns a stub that calls group.
-func NewTestServiceBroadcast(group *rpc.Group) *TestServiceBroadcast {
+func NewTestServiceBroadcast(group rpc.Target) *TestServiceBroadcast {
 	return &TestServiceBroadcast{group}
 }
 
@@ -264,11 +264,11 @@ func (s *UnimplementedServiceFuture) UnimplementedCall(ctx context.Context, req 
 
 // UnimplementedServiceBroadcast calls [UnimplementedService] on every member of a group, without waiting.
 type UnimplementedServiceBroadcast struct {
-	group *rpc.Group
+	group rpc.Target
 }
 
 // NewUnimplementedServiceBroadcast returns a stub that calls group.
-func NewUnimplementedServiceBroadcast(group *rpc.Group) *UnimplementedServiceBroadcast {
+func NewUnimplementedServiceBroadcast(group rpc.Target) *UnimplementedServiceBroadcast {
 	return &UnimplementedServiceBroadcast{group}
 }
 
@@ -361,11 +361,11 @@ func (s *ReconnectServiceFuture) Stop(ctx context.Context, req *grpc_testing.Emp
 
 // ReconnectServiceBroadcast calls [ReconnectService] on every member of a group, without waiting.
 type ReconnectServiceBroadcast struct {
-	group *rpc.Group
+	group rpc.Target
 }
 
 // NewReconnectServiceBroadcast returns a stub that calls group.
-func NewReconnectServiceBroadcast(group *rpc.Group) *ReconnectServiceBroadcast {
+func NewReconnectServiceBroadcast(group rpc.Target) *ReconnectServiceBroadcast {
 	return &ReconnectServiceBroadcast{group}
 }
 
@@ -466,11 +466,11 @@ func (s *LoadBalancerStatsServiceFuture) GetClientAccumulatedStats(ctx context.C
 
 // LoadBalancerStatsServiceBroadcast calls [LoadBalancerStatsService] on every member of a group, without waiting.
 type LoadBalancerStatsServiceBroadcast struct {
-	group *rpc.Group
+	group rpc.Target
 }
 
 // NewLoadBalancerStatsServiceBroadcast returns a stub that calls group.
-func NewLoadBalancerStatsServiceBroadcast(group *rpc.Group) *LoadBalancerStatsServiceBroadcast {
+func NewLoadBalancerStatsServiceBroadcast(group rpc.Target) *LoadBalancerStatsServiceBroadcast {
 	return &LoadBalancerStatsServiceBroadcast{group}
 }
 
@@ -587,11 +587,11 @@ func (s *HookServiceFuture) ClearReturnStatus(ctx context.Context, req *grpc_tes
 
 // HookServiceBroadcast calls [HookService] on every member of a group, without waiting.
 type HookServiceBroadcast struct {
-	group *rpc.Group
+	group rpc.Target
 }
 
 // NewHookServiceBroadcast returns a stub that calls group.
-func NewHookServiceBroadcast(group *rpc.Group) *HookServiceBroadcast {
+func NewHookServiceBroadcast(group rpc.Target) *HookServiceBroadcast {
 	return &HookServiceBroadcast{group}
 }
 
@@ -716,11 +716,11 @@ func (s *XdsUpdateHealthServiceFuture) SendHookRequest(ctx context.Context, req 
 
 // XdsUpdateHealthServiceBroadcast calls [XdsUpdateHealthService] on every member of a group, without waiting.
 type XdsUpdateHealthServiceBroadcast struct {
-	group *rpc.Group
+	group rpc.Target
 }
 
 // NewXdsUpdateHealthServiceBroadcast returns a stub that calls group.
-func NewXdsUpdateHealthServiceBroadcast(group *rpc.Group) *XdsUpdateHealthServiceBroadcast {
+func NewXdsUpdateHealthServiceBroadcast(group rpc.Target) *XdsUpdateHealthServiceBroadcast {
 	return &XdsUpdateHealthServiceBroadcast{group}
 }
 
@@ -813,11 +813,11 @@ func (s *XdsUpdateClientConfigureServiceFuture) Configure(ctx context.Context, r
 
 // XdsUpdateClientConfigureServiceBroadcast calls [XdsUpdateClientConfigureService] on every member of a group, without waiting.
 type XdsUpdateClientConfigureServiceBroadcast struct {
-	group *rpc.Group
+	group rpc.Target
 }
 
 // NewXdsUpdateClientConfigureServiceBroadcast returns a stub that calls group.
-func NewXdsUpdateClientConfigureServiceBroadcast(group *rpc.Group) *XdsUpdateClientConfigureServiceBroadcast {
+func NewXdsUpdateClientConfigureServiceBroadcast(group rpc.Target) *XdsUpdateClientConfigureServiceBroadcast {
 	return &XdsUpdateClientConfigureServiceBroadcast{group}
 }
 

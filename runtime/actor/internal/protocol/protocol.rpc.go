@@ -12,7 +12,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion2
+const _ = stub.SupportsGeneratedCodeVersion3
 
 // PostClient calls [Post] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
@@ -142,11 +142,11 @@ func (s *PostFuture) Lookup(ctx context.Context, name string) *rpc.Future[PostLo
 
 // PostBroadcast calls [Post] on every member of a group, without waiting.
 type PostBroadcast struct {
-	group *rpc.Group
+	group rpc.Target
 }
 
 // NewPostBroadcast returns a stub that calls group.
-func NewPostBroadcast(group *rpc.Group) *PostBroadcast {
+func NewPostBroadcast(group rpc.Target) *PostBroadcast {
 	return &PostBroadcast{group}
 }
 
@@ -388,11 +388,11 @@ func (s *HostFuture) Restored(ctx context.Context, node uint64, actor Key, at Pl
 
 // HostBroadcast calls [Host] on every member of a group, without waiting.
 type HostBroadcast struct {
-	group *rpc.Group
+	group rpc.Target
 }
 
 // NewHostBroadcast returns a stub that calls group.
-func NewHostBroadcast(group *rpc.Group) *HostBroadcast {
+func NewHostBroadcast(group rpc.Target) *HostBroadcast {
 	return &HostBroadcast{group}
 }
 
@@ -544,11 +544,11 @@ func (s *CensusFuture) Find(ctx context.Context, node uint64, actors []Key) *rpc
 
 // CensusBroadcast calls [Census] on every member of a group, without waiting.
 type CensusBroadcast struct {
-	group *rpc.Group
+	group rpc.Target
 }
 
 // NewCensusBroadcast returns a stub that calls group.
-func NewCensusBroadcast(group *rpc.Group) *CensusBroadcast {
+func NewCensusBroadcast(group rpc.Target) *CensusBroadcast {
 	return &CensusBroadcast{group}
 }
 

@@ -13,7 +13,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion2
+const _ = stub.SupportsGeneratedCodeVersion3
 
 // InboxClient calls [Inbox] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
@@ -84,11 +84,11 @@ func (s *InboxFuture) Forward(ctx context.Context, to cluster.Ref[Inbox], text s
 
 // InboxBroadcast calls [Inbox] on every member of a group, without waiting.
 type InboxBroadcast struct {
-	group *rpc.Group
+	group rpc.Target
 }
 
 // NewInboxBroadcast returns a stub that calls group.
-func NewInboxBroadcast(group *rpc.Group) *InboxBroadcast {
+func NewInboxBroadcast(group rpc.Target) *InboxBroadcast {
 	return &InboxBroadcast{group}
 }
 

@@ -12,7 +12,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion2
+const _ = stub.SupportsGeneratedCodeVersion3
 
 // MembershipClient calls [Membership] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
@@ -93,11 +93,11 @@ func (s *MembershipFuture) AwaitLeave(ctx context.Context, app string, joins uin
 
 // MembershipBroadcast calls [Membership] on every member of a group, without waiting.
 type MembershipBroadcast struct {
-	group *rpc.Group
+	group rpc.Target
 }
 
 // NewMembershipBroadcast returns a stub that calls group.
-func NewMembershipBroadcast(group *rpc.Group) *MembershipBroadcast {
+func NewMembershipBroadcast(group rpc.Target) *MembershipBroadcast {
 	return &MembershipBroadcast{group}
 }
 
@@ -203,11 +203,11 @@ func (s *VoterFuture) Ask(ctx context.Context, app string, view uint64, lock str
 
 // VoterBroadcast calls [Voter] on every member of a group, without waiting.
 type VoterBroadcast struct {
-	group *rpc.Group
+	group rpc.Target
 }
 
 // NewVoterBroadcast returns a stub that calls group.
-func NewVoterBroadcast(group *rpc.Group) *VoterBroadcast {
+func NewVoterBroadcast(group rpc.Target) *VoterBroadcast {
 	return &VoterBroadcast{group}
 }
 

@@ -14,7 +14,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion2
+const _ = stub.SupportsGeneratedCodeVersion3
 
 // DispatcherClient calls [Dispatcher] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
@@ -81,11 +81,11 @@ func (s *DispatcherFuture) Send(ctx context.Context, client uint64, attempt uint
 
 // DispatcherBroadcast calls [Dispatcher] on every member of a group, without waiting.
 type DispatcherBroadcast struct {
-	group *rpc.Group
+	group rpc.Target
 }
 
 // NewDispatcherBroadcast returns a stub that calls group.
-func NewDispatcherBroadcast(group *rpc.Group) *DispatcherBroadcast {
+func NewDispatcherBroadcast(group rpc.Target) *DispatcherBroadcast {
 	return &DispatcherBroadcast{group}
 }
 

@@ -12,7 +12,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion2
+const _ = stub.SupportsGeneratedCodeVersion3
 
 // CounterClient calls [Counter] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
@@ -68,11 +68,11 @@ func (s *CounterFuture) Add(ctx context.Context, request string, amount int) *rp
 
 // CounterBroadcast calls [Counter] on every member of a group, without waiting.
 type CounterBroadcast struct {
-	group *rpc.Group
+	group rpc.Target
 }
 
 // NewCounterBroadcast returns a stub that calls group.
-func NewCounterBroadcast(group *rpc.Group) *CounterBroadcast {
+func NewCounterBroadcast(group rpc.Target) *CounterBroadcast {
 	return &CounterBroadcast{group}
 }
 
@@ -176,11 +176,11 @@ func (s *CellFuture) Notify(ctx context.Context, item Item) error {
 
 // CellBroadcast calls [Cell] on every member of a group, without waiting.
 type CellBroadcast struct {
-	group *rpc.Group
+	group rpc.Target
 }
 
 // NewCellBroadcast returns a stub that calls group.
-func NewCellBroadcast(group *rpc.Group) *CellBroadcast {
+func NewCellBroadcast(group rpc.Target) *CellBroadcast {
 	return &CellBroadcast{group}
 }
 
@@ -270,11 +270,11 @@ func (s *ArbiterFuture) Acquire(ctx context.Context, owner string) *rpc.Future[i
 
 // ArbiterBroadcast calls [Arbiter] on every member of a group, without waiting.
 type ArbiterBroadcast struct {
-	group *rpc.Group
+	group rpc.Target
 }
 
 // NewArbiterBroadcast returns a stub that calls group.
-func NewArbiterBroadcast(group *rpc.Group) *ArbiterBroadcast {
+func NewArbiterBroadcast(group rpc.Target) *ArbiterBroadcast {
 	return &ArbiterBroadcast{group}
 }
 
@@ -363,11 +363,11 @@ func (s *PeerFuture) Grant(ctx context.Context) error {
 
 // PeerBroadcast calls [Peer] on every member of a group, without waiting.
 type PeerBroadcast struct {
-	group *rpc.Group
+	group rpc.Target
 }
 
 // NewPeerBroadcast returns a stub that calls group.
-func NewPeerBroadcast(group *rpc.Group) *PeerBroadcast {
+func NewPeerBroadcast(group rpc.Target) *PeerBroadcast {
 	return &PeerBroadcast{group}
 }
 

@@ -12,7 +12,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion2
+const _ = stub.SupportsGeneratedCodeVersion3
 
 // LedgerClient calls [Ledger] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
@@ -66,11 +66,11 @@ func (s *LedgerFuture) Post(ctx context.Context, entry Entry, copies int) *rpc.F
 
 // LedgerBroadcast calls [Ledger] on every member of a group, without waiting.
 type LedgerBroadcast struct {
-	group *rpc.Group
+	group rpc.Target
 }
 
 // NewLedgerBroadcast returns a stub that calls group.
-func NewLedgerBroadcast(group *rpc.Group) *LedgerBroadcast {
+func NewLedgerBroadcast(group rpc.Target) *LedgerBroadcast {
 	return &LedgerBroadcast{group}
 }
 

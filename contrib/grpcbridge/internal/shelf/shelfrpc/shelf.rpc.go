@@ -14,7 +14,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion2
+const _ = stub.SupportsGeneratedCodeVersion3
 
 // Shelf is the service shelf.Shelf.
 type Shelf interface {
@@ -89,11 +89,11 @@ func (s *ShelfFuture) Put(ctx context.Context, req *shelf.Item) *rpc.Future[*she
 
 // ShelfBroadcast calls [Shelf] on every member of a group, without waiting.
 type ShelfBroadcast struct {
-	group *rpc.Group
+	group rpc.Target
 }
 
 // NewShelfBroadcast returns a stub that calls group.
-func NewShelfBroadcast(group *rpc.Group) *ShelfBroadcast {
+func NewShelfBroadcast(group rpc.Target) *ShelfBroadcast {
 	return &ShelfBroadcast{group}
 }
 

@@ -14,7 +14,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion2
+const _ = stub.SupportsGeneratedCodeVersion3
 
 // DaemonClient calls [Daemon] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
@@ -61,11 +61,11 @@ func NewDaemonFuture(target rpc.Target) *DaemonFuture {
 
 // DaemonBroadcast calls [Daemon] on every member of a group, without waiting.
 type DaemonBroadcast struct {
-	group *rpc.Group
+	group rpc.Target
 }
 
 // NewDaemonBroadcast returns a stub that calls group.
-func NewDaemonBroadcast(group *rpc.Group) *DaemonBroadcast {
+func NewDaemonBroadcast(group rpc.Target) *DaemonBroadcast {
 	return &DaemonBroadcast{group}
 }
 

@@ -13,7 +13,7 @@ import (
 
 // If this does not compile, the rpcgen in go.mod does not match the one that
 // wrote this file. Run "go tool rpcgen" again, or upgrade the module.
-const _ = stub.SupportsGeneratedCodeVersion2
+const _ = stub.SupportsGeneratedCodeVersion3
 
 // QueueClient calls [Queue] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
@@ -89,11 +89,11 @@ func (s *QueueFuture) Cancel(ctx context.Context, job string) *rpc.Future[bool] 
 
 // QueueBroadcast calls [Queue] on every member of a group, without waiting.
 type QueueBroadcast struct {
-	group *rpc.Group
+	group rpc.Target
 }
 
 // NewQueueBroadcast returns a stub that calls group.
-func NewQueueBroadcast(group *rpc.Group) *QueueBroadcast {
+func NewQueueBroadcast(group rpc.Target) *QueueBroadcast {
 	return &QueueBroadcast{group}
 }
 
