@@ -94,6 +94,7 @@ var trials = []trial{
 	suite("rpc", "64x1", 1, generated("64 B, one caller", "", 1)),
 	suite("rpc", "100x64", 1, generated("stream of 100 B items, from the server", "-down", 2), generated("stream of 100 B items, to the server", "-up", 2)),
 	{folder: "lossy", flags: fixed(), rows: lossyRows()},
+	suite("links", "slow:32000x8", 3, both("32 kB of JSON at 10 Mbit/s, compressed", "rpcgen+compress", "grpc+gzip", "grpc+gzip+tuned")),
 	paced("loopback-100", 3, "100 calls/s, on loopback"),
 	paced("loopback-2000", 1, "2,000 calls/s, on loopback"),
 	paced("lan-100", 3, "100 calls/s, with a 1 ms round trip"),

@@ -3,8 +3,8 @@
 // Command links measures what echo calls cost on links that are idle or slow. It needs
 // root, iproute2 and /dev/net/tun.
 //
-//	go run ./links -w loopback-100:64x8,lan-2000:64x8  # CPU for each call, at so many calls a second
-//	go run ./links -w slow:32000x8 -c rpcgen,grpc+gzip # JSON at 10 Mbit/s
+//	go run ./links -w loopback-100:64x8,lan-2000:64x8           # CPU for each call, at so many calls a second
+//	go run ./links -w slow:32000x8 -c rpcgen+compress,grpc+gzip # JSON at 10 Mbit/s
 //
 // The method is that of command rpc. The links are relayed by the parent process,
 // whose CPU time is not counted. A paced client's time includes a timer's wake-up for each call.
