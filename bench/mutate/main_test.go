@@ -19,7 +19,7 @@ func TestEveryMutationStillCompiles(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	loaded, err := packages.Load(&packages.Config{Dir: root, Mode: packages.LoadSyntax}, "./internal/engine", "./internal/mux", "./internal/call", "./internal/group", "./internal/ledger")
+	loaded, err := packages.Load(&packages.Config{Dir: root, Mode: packages.LoadSyntax}, "./internal/engine", "./internal/mux", "./internal/call", "./internal/group", "./internal/ledger", "./internal/detour")
 	if err != nil {
 		t.Fatal(err)
 	}
