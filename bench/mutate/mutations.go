@@ -32,14 +32,14 @@ var mutations = []mutation{
 	{"a drained connection waits for its replies", "engine/drain.go", "c.inbound.Len() > 0 || c.outgoing() > 0", "false"},
 
 	// Messages and streams.
-	{"a large message's parts follow each other", "mux/queue.go", "Payload: rest[:frame.PartSize]}", "Payload: p.data.Data()[:frame.PartSize]}"},
+	{"a large message's parts follow each other", "mux/bulk.go", "p.data.View(p.sent, p.sent+size)", "p.data.View(0, size)"},
 	{"a failed call's stream ends with its error", "call/stream.go", "c.Stream().Finish(err)", "c.Stream().Finish(io.EOF)"},
 	{"a request stream that fails is not completed", "call/stream.go", "err == nil && s.parent.Err() == nil", "true"},
 	{"a response stream that is stopped is not completed", "call/items.go", "cmp.Or(in.Context().Err(), ctx.Err()); err != nil", "cmp.Or(in.Context().Err(), ctx.Err()); false"},
 	{"a stream's reply follows its items", "engine/serve.go", "c.sendBulk(f)", "c.send(f)"},
 
 	// Detours.
-	{"a lane repeats what its road has lost", "detour/unconfirmed.go", "all = all.Append(b.Bytes)", "_ = b"},
+	{"a lane repeats what its road has lost", "detour/unconfirmed.go", "slices.Concat(buffer.Chain{first}, u.batches)", "slices.Concat(buffer.Chain{first})"},
 	{"repeated frames are skipped", "detour/lane.go", "from.Skip(l.in.received - f.Size)", ""},
 	{"a sender's leftovers do not hide later frames", "engine/lane.go", "l.rest, l.missed = w, true", "l.rest = w; l.Wake()"},
 }

@@ -16,6 +16,7 @@ type Buffer struct {
 	Inflated int
 	// others counts the holders beyond the first.
 	others atomic.Int32
+	whole  *Buffer // of which this is a view, if it is one
 }
 
 // MinRoom is that of the smallest buffer.
@@ -159,6 +160,12 @@ func (b *Buffer) Release() {
 			return
 		}
 		b.others.Store(0)
+	}
+	if whole := b.whole; whole != nil {
+		b.Bytes, b.whole = nil, nil
+		views.Put(b)
+		whole.Release()
+		return
 	}
 	b.empty()
 	bufferPools[classOf(cap(b.Bytes))].Put(b)

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/buffer"
-	"github.com/rpcgen/rpcgen/internal/frame"
 )
 
 func TestUnconfirmedRepeatsFromItsFirstOffset(t *testing.T) {
@@ -21,17 +20,21 @@ func TestUnconfirmedRepeatsFromItsFirstOffset(t *testing.T) {
 		for range random.IntN(60) {
 			batch := buffer.Of(bytes.Repeat([]byte{byte(random.Int())}, random.IntN(4<<random.IntN(14))))
 			sent = append(sent, batch.Data()...)
-			u.keep(batch)
-			batch.Release()
+			chain := buffer.Chain{}.Add(batch)
+			if random.IntN(3) == 0 {
+				chain, sent = chain.Add(buffer.Of([]byte("more"))), append(sent, "more"...)
+			}
+			u.keep(chain)
+			chain.Release()
 			if random.IntN(4) == 0 {
 				u.confirm(random.Uint64N(u.end + 10)) // some are stale, and some too large
 			}
 		}
-		marker, first, confirmed := &frame.Frame{Kind: frame.Return}, u.first, u.confirmed
+		marker, first, confirmed := []byte("marker"), u.first, u.confirmed
 		if first > confirmed || confirmed > uint64(len(sent)) || confirmed-first > 64<<10 {
 			t.Fatalf("seed %d: it keeps from %d, with %d of %d confirmed", seed, first, confirmed, len(sent))
 		}
-		if got := u.repeatAfter(marker).Data(); !bytes.Equal(got, append(marker.Append(nil), sent[first:]...)) || u.room != 0 {
+		if got := u.repeatAfter(buffer.Of(marker)).Join()[0].Bytes; !bytes.Equal(got, append(marker, sent[first:]...)) || u.room != 0 {
 			t.Fatalf("seed %d: it repeats other bytes than those from %d, or still counts %d", seed, first, u.room)
 		}
 	}

@@ -49,21 +49,19 @@ type Lane struct {
 // NewLane returns a lane that is at home.
 func NewLane(config Config) *Lane { return &Lane{config: config} }
 
-// Route takes over the lane's next frames, which may be nil. It returns what to write, and the road to
+// Route takes over the lane's next frames, if there are any. It returns what to write, and the road to
 // write that to, or nil for home. If a write to a road fails, the writer must end the road and go on.
-func (l *Lane) Route(batch *buffer.Buffer) (*buffer.Buffer, *Road) {
+func (l *Lane) Route(batch buffer.Chain) (buffer.Chain, *Road) {
 	switch r := l.out; {
 	case r != nil && r.ended:
 		l.out = nil
-		all := r.sent.repeatAfter(l.marker(frame.Return, r, r.sent.first)).Append(batch.Data())
-		batch.Release()
-		return all, nil
+		return append(r.sent.repeatAfter(encode(l.marker(frame.Return, r, r.sent.first))), batch...), nil
 	case r != nil:
 		r.sent.keep(batch)
 		return batch, r
 	case l.latest.isOpen():
 		l.out = l.latest
-		return batch.Append(l.marker(frame.Detour, l.out, 0).Append(nil)), nil
+		return batch.Add(encode(l.marker(frame.Detour, l.out, 0))), nil
 	}
 	if l.demand.add(batch.Size()) && l.suitsRoad() {
 		l.want()
@@ -82,6 +80,8 @@ func (l *Lane) suitsRoad() bool { return l.config.Number > 0 || transport.IsNear
 func (l *Lane) marker(kind frame.Kind, r *Road, offset uint64) *frame.Frame {
 	return &frame.Frame{Kind: kind, Window: uint64(l.config.Number), Method: r.number, Size: offset}
 }
+
+func encode(f *frame.Frame) *buffer.Buffer { return buffer.Of(f.Append(nil)) }
 
 // want opens a road, or asks the side that can.
 func (l *Lane) want() {
@@ -144,7 +144,7 @@ func (l *Lane) Close() {
 	l.closed = true
 	l.latest.End()
 	if l.out != nil {
-		l.out.sent.release()
+		l.out.sent.batches.Release()
 		l.out = nil
 	}
 }

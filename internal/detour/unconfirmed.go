@@ -1,8 +1,9 @@
 package detour
 
 import (
+	"slices"
+
 	"github.com/rpcgen/rpcgen/internal/buffer"
-	"github.com/rpcgen/rpcgen/internal/frame"
 )
 
 // Batches up to maxPacked are copied into buffers of packSize, so that each does not keep a buffer of its own.
@@ -10,23 +11,24 @@ const maxPacked, packSize = 2 << 10, 32 << 10
 
 // unconfirmed is the end of what has been sent by a road.
 type unconfirmed struct {
-	batches []*buffer.Buffer
+	batches buffer.Chain
 	room    int // that they take
 	// The offsets at which they begin and end, and how far the peer has confirmed.
 	first, end, confirmed uint64
 }
 
-func (u *unconfirmed) keep(batch *buffer.Buffer) {
+func (u *unconfirmed) keep(batch buffer.Chain) {
 	size, last := batch.Size(), len(u.batches)-1
 	u.end += uint64(size)
 	switch {
-	case size == 0:
-	case size > maxPacked:
-		u.add(batch.Share())
+	case len(batch) != 1 || size > maxPacked:
+		for _, b := range batch {
+			u.add(b.Share())
+		}
 	case last >= 0 && cap(u.batches[last].Bytes)-u.batches[last].Size() >= size:
-		u.batches[last].Append(batch.Bytes)
+		u.batches[last].Append(batch[0].Bytes)
 	default:
-		u.add(buffer.New(packSize).Append(batch.Bytes))
+		u.add(buffer.New(packSize).Append(batch[0].Bytes))
 	}
 }
 
@@ -54,19 +56,9 @@ func (u *unconfirmed) dropFirst() {
 	b.Release()
 }
 
-// repeatAfter empties u, and returns marker followed by all that it held.
-func (u *unconfirmed) repeatAfter(marker *frame.Frame) *buffer.Buffer {
-	all := buffer.New(marker.MaxEncodedSize() + int(u.end-u.first))
-	all.Bytes = marker.Append(all.Bytes)
-	for _, b := range u.batches {
-		all = all.Append(b.Bytes)
-	}
-	u.release()
+// repeatAfter empties u, and returns first followed by all that it held.
+func (u *unconfirmed) repeatAfter(first *buffer.Buffer) buffer.Chain {
+	all := slices.Concat(buffer.Chain{first}, u.batches)
+	u.batches, u.room = nil, 0
 	return all
-}
-
-func (u *unconfirmed) release() {
-	for len(u.batches) > 0 {
-		u.dropFirst()
-	}
 }

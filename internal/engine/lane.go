@@ -21,15 +21,28 @@ type lane struct {
 	detour *detour.Lane // nil unless both sides have the feature
 	// writing is set from when a write is taken until its writer or sender is back for the lock.
 	writing bool
-	missed  bool  // somebody found it set
-	rest    write // what a sender has left to the writer
+	missed  bool         // somebody found it set
+	spare   buffer.Chain // empty, for the next write
+	rest    write        // what a sender has left to the writer
 }
 
 // A write is frames on their way to a road or, without one, to the lane's own stream.
 type write struct {
-	batch   *buffer.Buffer
+	batch   buffer.Chain
 	road    *detour.Road
-	written int
+	written int // by the sender, whose batch is one buffer
+}
+
+// writeTo releases the batch.
+func (w write) writeTo(stream io.Writer) (err error) {
+	if gathering, ok := stream.(transport.GatheringLane); ok && len(w.batch) > 1 {
+		err = gathering.WriteAll(w.batch.Pieces)
+	} else {
+		w.batch = w.batch.Join()
+		_, err = stream.Write(w.batch[0].Bytes[w.written:])
+	}
+	w.batch.Release()
+	return err
 }
 
 func newLanes(c *conn) []lane {
@@ -61,8 +74,8 @@ func (l *lane) take() (w write) {
 	if l.missed = l.writing; l.writing || c.closed != nil || l.detour != nil && l.detour.Full() {
 		return w
 	}
-	if l.ordered {
-		w.batch, c.refusals = c.ordered.Take(), 0
+	if w.batch = l.spare; l.ordered {
+		w.batch, c.refusals = w.batch.Add(c.ordered.Take()), 0
 		if c.batcher.Taken(); w.batch.Size() > maxUnsent {
 			c.relieve()
 		}
@@ -74,7 +87,9 @@ func (l *lane) take() (w write) {
 	if l.detour != nil {
 		w.batch, w.road = l.detour.Route(w.batch)
 	}
-	l.writing = w.batch != nil
+	if l.writing = len(w.batch) > 0; l.writing {
+		l.spare = w.batch[:0]
+	}
 	return w
 }
 
@@ -87,9 +102,8 @@ func (l *lane) write() {
 			c.node.host.Yield()
 		}
 		var w write
-		for w, open = l.first(); w.batch != nil; w = l.next() {
-			_, err := l.stream(w).Write(w.batch.Bytes[w.written:])
-			if w.batch.Release(); err != nil {
+		for w, open = l.first(); len(w.batch) > 0; w = l.next() {
+			if err := w.writeTo(l.stream(w)); err != nil {
 				l.fail(w.road, err)
 			}
 		}
@@ -100,7 +114,7 @@ func (l *lane) write() {
 func (l *lane) first() (w write, open bool) {
 	l.conn.lock.Lock()
 	defer l.conn.lock.Unlock()
-	if w, l.rest = l.rest, (write{}); w.batch == nil {
+	if w, l.rest = l.rest, (write{}); len(w.batch) == 0 {
 		w = l.take()
 	}
 	return w, l.conn.closed == nil
@@ -121,8 +135,8 @@ func (l *lane) hasMore() bool { return l.missed || l.bulk && !l.conn.bulk.Empty(
 // writeEagerly spares a lone call the time that it takes to wake the writer. It never waits.
 func (l *lane) writeEagerly(w write) {
 	done := false
-	if stream, ok := l.stream(w).(transport.EagerLane); ok {
-		w.written, done = stream.TryWrite(w.batch.Bytes)
+	if stream, ok := l.stream(w).(transport.EagerLane); ok && len(w.batch) == 1 {
+		w.written, done = stream.TryWrite(w.batch[0].Bytes)
 	}
 	c := l.conn
 	c.lock.Lock()

@@ -58,7 +58,7 @@ func (l *peerLock) Unlock() {
 	if wake != nil {
 		wake.Raise()
 	}
-	if w.batch != nil {
+	if len(w.batch) > 0 {
 		eager.writeEagerly(w)
 	}
 	// A simulated fiber that yielded would give up its loop, which a real one keeps.

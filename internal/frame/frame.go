@@ -100,7 +100,10 @@ func (f *Frame) MaxEncodedSize() int {
 }
 
 // Append appends f's encoding to b.
-func (f *Frame) Append(b []byte) []byte {
+func (f *Frame) Append(b []byte) []byte { return f.AppendBefore(b, 0) }
+
+// AppendBefore is Append for a frame whose payload goes on with so many bytes, which the caller must send next.
+func (f *Frame) AppendBefore(b []byte, more int) []byte {
 	start := len(b)
 	b = binary.AppendUvarint(append(b, byte(f.Kind), 0, 0, 0), f.ID)
 	b = AppendNumber(b, fieldMethod, f.Method)
@@ -116,7 +119,7 @@ func (f *Frame) Append(b []byte) []byte {
 		b = AppendBytes(b, fieldStatus, f.Status)
 	}
 	b = append(append(b, 0), f.Payload...)
-	binary.LittleEndian.PutUint32(b[start:], uint32(len(b)-start-prefixSize)<<8|uint32(f.Kind))
+	binary.LittleEndian.PutUint32(b[start:], uint32(len(b)+more-start-prefixSize)<<8|uint32(f.Kind))
 	return b
 }
 

@@ -11,17 +11,17 @@ import (
 
 func share() *buffer.Share { return new((&buffer.Memory{Limit: 1 << 30}).Share()) }
 
-func TestLargeMessagesTakeTurnsWithinTheBudgetAndArriveWhole(t *testing.T) {
-	sizes := map[uint64]int{1: 3 * frame.PartSize, 3: frame.PartSize + 1, 5: 10}
-	for budget, want := range map[int][]uint64{1 << 20: {1, 3, 5, 1, 3, 1}, 3 * frame.PartSize: {1, 5, 1, 1, 3, 3}} {
+func TestFarShorterMessagesTakeTurnsWithinTheBudgetAndArriveWhole(t *testing.T) {
+	sizes := map[uint64]int{1: 3 * frame.PartSize, 3: frame.PartSize + 1, 5: 10, 7: 2 * frame.PartSize}
+	for budget, want := range map[int][]uint64{1 << 20: {1, 3, 5, 1, 3, 1, 7, 7}, 3 * frame.PartSize: {1, 5, 1, 1, 3, 3, 7, 7}} {
 		removed := 0
 		q := BulkQueue{Memory: share(), Budget: budget, Removed: func(_ *Flow, _ frame.Kind, weight int) { removed += weight }}
-		for _, id := range []uint64{1, 3, 5} {
+		for _, id := range []uint64{1, 3, 5, 7} {
 			q.SendLarge(q.Open(id), frame.Frame{Kind: frame.Reply, ID: id}, buffer.Of(bytes.Repeat([]byte{byte(id)}, sizes[id])), sizes[id])
 		}
 		var lane bytes.Buffer
 		for !q.Empty() {
-			lane.Write(q.Gather(nil).Data())
+			lane.Write(q.Gather(nil).Join()[0].Bytes)
 		}
 
 		a, frames := Assembler{Memory: share(), MaxMessage: 1 << 20}, frame.NewReader(&lane)
@@ -35,7 +35,7 @@ func TestLargeMessagesTakeTurnsWithinTheBudgetAndArriveWhole(t *testing.T) {
 				t.Errorf("message %d has %d bytes: %v", f.ID, got.Size(), err)
 			}
 		}
-		if !slices.Equal(order, want) || removed != 4*frame.PartSize+11 || q.Memory.Held()+a.Memory.Held() != 0 {
+		if !slices.Equal(order, want) || removed != 6*frame.PartSize+11 || q.Memory.Held()+a.Memory.Held() != 0 {
 			t.Errorf("with a budget of %d, the frames were of %v; %d bytes were removed, and %d and %d are held", budget, order, removed, q.Memory.Held(), a.Memory.Held())
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"io"
+	"iter"
 	"time"
 )
 
@@ -105,4 +106,9 @@ type EagerLane interface {
 	// TryWrite takes as much of b as it can at once. Unless it reports that the
 	// lane is done with all of it, the next write must be Write(b[taken:]).
 	TryWrite(b []byte) (taken int, done bool)
+}
+
+// A GatheringLane is a lane that can write several pieces at the cost of one.
+type GatheringLane interface {
+	WriteAll(pieces iter.Seq[[]byte]) error
 }

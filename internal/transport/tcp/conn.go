@@ -1,12 +1,15 @@
 package tcp
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"io"
+	"iter"
 	"net"
+	"slices"
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/transport"
@@ -16,7 +19,7 @@ import (
 
 const (
 	maxRecord = 16 << 10
-	// maxBatch is how much plain text goes into one system call.
+	// maxBatch is about how much goes into one system call.
 	maxBatch = 12 * maxRecord
 	// maxUnsent keeps bulk data waiting in the engine, where small calls can pass it, and not in the kernel.
 	// That costs a tenth of a fast link's rate, so it is only for peers that are far away.
@@ -79,25 +82,34 @@ func (c *conn) Read(b []byte) (int, error) {
 	return n, c.explain(err)
 }
 
-func (c *conn) Write(b []byte) (written int, err error) {
-	c.poller.Wrote(false)
+func (c *conn) Write(b []byte) (int, error) {
 	if len(b) <= maxRecord && !c.leftover {
+		c.poller.Wrote(false)
 		return c.tls.Write(b)
 	}
-	for written < len(b) || c.leftover {
-		batch := b[written:min(written+maxBatch, len(b))]
-		c.socket.hold()
-		_, err := c.tls.Write(batch)
-		if err := errors.Join(err, c.socket.flush()); err != nil {
-			return written, err
-		}
-		written, c.leftover = written+len(batch), false
+	if err := c.WriteAll(slices.Values([][]byte{b})); err != nil {
+		return 0, err
 	}
-	return written, nil
+	return len(b), nil
+}
+
+func (c *conn) WriteAll(pieces iter.Seq[[]byte]) (err error) {
+	c.poller.Wrote(false)
+	c.leftover = false
+	c.socket.hold()
+	for piece := range pieces {
+		if _, err = c.tls.Write(piece); err != nil {
+			break
+		}
+	}
+	return cmp.Or(err, c.socket.flush())
 }
 
 func (c *conn) TryWrite(b []byte) (taken int, done bool) {
 	c.poller.Wrote(true)
+	if len(b) > maxBatch/2 {
+		return 0, false // the socket would not hold all of it
+	}
 	c.socket.hold()
 	taken, err := c.tls.Write(b)
 	c.leftover = err != nil || !c.socket.tryFlush() // Write will meet the error again

@@ -20,7 +20,7 @@ type socket struct {
 	raw syscall.RawConn
 }
 
-var batches = sync.Pool{New: func() any { return new(make([]byte, 0, maxBatch+maxRecord)) }}
+var batches = sync.Pool{New: func() any { return new(make([]byte, 0, maxBatch+2*maxRecord)) }}
 
 func (s *socket) Read(b []byte) (int, error) { return s.wire.Read(b) }
 
@@ -32,14 +32,17 @@ func (s *socket) hold() {
 	}
 }
 
-func (s *socket) Write(record []byte) (int, error) {
+func (s *socket) Write(record []byte) (_ int, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.held == nil {
 		return s.wire.Write(record)
 	}
-	*s.held = append(*s.held, record...)
-	return len(record), nil
+	if *s.held = append(*s.held, record...); len(*s.held) >= maxBatch {
+		_, err = s.wire.Write(*s.held)
+		*s.held = (*s.held)[:0]
+	}
+	return len(record), err
 }
 
 func (s *socket) flush() error {
