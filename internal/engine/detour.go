@@ -74,29 +74,34 @@ func (l *lane) join(road *detour.Road, dialled transport.Conn, frames *frame.Rea
 	return nil
 }
 
-// acceptRoad gives a connection that has begun with f to the one that it names, and serves it.
+// acceptRoad serves a connection that has begun with f as a road.
 func (n *Node) acceptRoad(accepted transport.Conn, identity export.Identity, f *frame.Frame, frames *frame.Reader) {
-	defer accepted.Close("the detour has ended")
-	g, err := frame.ReadGreeting(f.Payload)
-	n.mu.Lock()
-	c := n.sessions[session{identity.Name, g.Incarnation, g.Session}]
-	n.mu.Unlock()
-	if err != nil || f.Size != n.incarnation || c == nil || c.identity != identity || c.theirs.Epoch != g.Epoch {
-		return
-	}
-	var road *detour.Road
-	c.lock.Lock()
-	l := c.detouring(f.Window)
-	if l != nil {
-		road = l.detour.Accept(f.Method)
-	}
-	c.lock.Unlock()
+	l, road := n.findRoad(identity, f)
 	if road == nil {
+		accepted.Close("it belongs to no connection here")
 		return
 	}
 	// If this fails, so does the first read.
 	_, _ = accepted.Lanes()[0].Write((&frame.Frame{Kind: frame.Join}).Append(nil))
 	l.travel(road, accepted, frames)
+}
+
+// findRoad returns no road unless join names this run, and a connection of the same peer.
+func (n *Node) findRoad(identity export.Identity, join *frame.Frame) (*lane, *detour.Road) {
+	g, err := frame.ReadGreeting(join.Payload)
+	n.mu.Lock()
+	c := n.sessions[session{identity.Name, g.Incarnation, g.Session}]
+	n.mu.Unlock()
+	if err != nil || join.Size != n.incarnation || c == nil || c.identity != identity || c.theirs.Epoch != g.Epoch {
+		return nil, nil
+	}
+	c.lock.Lock()
+	defer c.lock.Unlock()
+	l := c.detouring(join.Window)
+	if l == nil {
+		return nil, nil
+	}
+	return l, l.detour.Accept(join.Method)
 }
 
 // detouring returns the lane with this number, or nil unless it can take detours.
@@ -117,7 +122,6 @@ func (l *lane) travel(road *detour.Road, by transport.Conn, frames *frame.Reader
 		c.debug("rpcgen: a lane has moved to TCP", "lane", l.number())
 		frames.ResetOffset()
 		c.read(l, frames, road)
-		c.debug("rpcgen: a lane has returned to QUIC", "lane", l.number())
 	}
 }
 

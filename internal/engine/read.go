@@ -6,6 +6,7 @@ import (
 
 	"github.com/rpcgen/rpcgen/internal/detour"
 	"github.com/rpcgen/rpcgen/internal/frame"
+	"github.com/rpcgen/rpcgen/internal/sched"
 	"github.com/rpcgen/rpcgen/internal/status"
 )
 
@@ -15,31 +16,45 @@ const framesPerLock = 128
 // A reading is the reader of a lane's own stream, or of its road. It never waits for a loop.
 type reading struct {
 	*conn
-	lane    *lane
-	road    *detour.Road
-	frames  *frame.Reader
-	onBulk  bool
-	now     time.Time // of this batch; read only if a call needs it
-	touched []*inbox
+	lane     *lane
+	road     *detour.Road
+	frames   *frame.Reader
+	onBulk   bool
+	now      time.Time // of this batch; read only if a call needs it
+	touched  []*inbox
+	borrower sched.Borrower
 }
 
+// read returns when the stream ends, or when another goroutine has taken over.
 func (c *conn) read(l *lane, frames *frame.Reader, road *detour.Road) {
-	r := reading{conn: c, lane: l, road: road, frames: frames, onBulk: l != &c.lanes[0]}
+	r := &reading{conn: c, lane: l, road: road, frames: frames, onBulk: !l.ordered}
+	r.borrower.Replace = func() { c.node.host.Go(sched.Plumbing, r.run) }
+	r.run()
+}
+
+func (r *reading) run() {
 	for {
+		if !r.onBulk {
+			r.borrower.Borrow(r.loneLoop.Load())
+		}
 		more, err := r.batch()
 		if err != nil {
-			c.close(status.Errorf(status.Internal, "protocol error: %w", err))
-			c.node.log.Warn("rpcgen: a peer broke the protocol", "peer", c.caller.addr, "error", err)
+			r.close(status.Errorf(status.Internal, "protocol error: %w", err))
+			r.node.log.Warn("rpcgen: a peer broke the protocol", "peer", r.caller.addr, "error", err)
+		}
+		if !r.borrower.RunTurns() || err != nil {
 			return
 		}
 		if more {
 			continue
 		}
-		if err := frames.Fill(); err != nil {
-			l.fail(road, err)
+		if err := r.frames.Fill(); err != nil {
+			if r.lane.fail(r.road, err); r.road != nil {
+				r.debug("rpcgen: a lane has returned to QUIC", "lane", r.lane.number())
+			}
 			return
 		}
-		c.keepAlive.Heard()
+		r.keepAlive.Heard()
 	}
 }
 

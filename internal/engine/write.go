@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"sync/atomic"
+
 	"github.com/rpcgen/rpcgen/internal/buffer"
 	"github.com/rpcgen/rpcgen/internal/frame"
 	"github.com/rpcgen/rpcgen/internal/limits"
@@ -12,6 +14,8 @@ import (
 type output struct {
 	lanes   []lane // the ordered one first, and the bulk one last
 	batcher mux.Batcher
+	// loneLoop is the loop whose fiber has made the last write for itself. The next frame is probably for it.
+	loneLoop atomic.Pointer[sched.Loop]
 
 	// Guarded by the peer's lock.
 	ordered  mux.OrderedQueue
@@ -31,13 +35,28 @@ func (c *conn) sendAs(f *frame.Frame, eager bool) {
 	}
 	frames := c.ordered.Send(f)
 	wake, yield := c.batcher.Queued(frames, c.ordered.Bytes(), c.calls.Len()+c.inbound.Len())
-	if wake && eager && c.isAlone() && c.lock.eager == nil && sched.ClaimSpareTime() {
-		c.lock.eager = &c.lanes[0]
-	} else if wake {
-		c.lanes[0].Wake()
+	if wake {
+		c.startWrite(eager && c.isAlone() && c.lock.eager == nil)
 	}
 	if yield {
 		c.lock.yield = true
+	}
+}
+
+// startWrite has the ordered lane written once the lock is free: by the sender, if it may and has the time.
+func (c *conn) startWrite(eager bool) {
+	var l *sched.Loop
+	if eager {
+		l = sched.CurrentLoop()
+	}
+	if eager && (l == nil || l.ClaimSpareTime()) {
+		c.lock.eager = &c.lanes[0]
+	} else {
+		l = nil
+		c.lanes[0].Wake()
+	}
+	if c.loneLoop.Load() != l {
+		c.loneLoop.Store(l)
 	}
 }
 

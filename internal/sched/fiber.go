@@ -7,6 +7,7 @@ import (
 	"iter"
 	"runtime"
 	"runtime/debug"
+	"runtime/pprof"
 	"sync/atomic"
 	"time"
 
@@ -56,6 +57,7 @@ func (f *fiber) main(yield func(struct{}) bool) {
 	f.goid.Store(GoroutineID())
 	l := f.loop
 	f.labels = l.labels
+	pprof.SetGoroutineLabels(l.labels)
 	for {
 		for f.runTasks() {
 		}

@@ -126,13 +126,20 @@ func WithTimeout(parent context.Context, host Host, d time.Duration) (context.Co
 	return ctx, func() { stop(); cancel() }
 }
 
-// drive is the loop's goroutine. Only it creates and resumes coroutines, so
+// drive is the loop's goroutine. Only it, or a Borrower, creates and resumes coroutines, so
 // the thread lock of whoever posted the work does not matter.
 func (l *Loop) drive() {
 	if l.simulated {
 		l.driver = CurrentParker()
 	}
 	pprof.SetGoroutineLabels(l.labels)
+	for open := true; open; open = l.rest() {
+		l.runTurns(func() { l.host.Go(Application, l.drive) })
+	}
+}
+
+// runTurns returns when no fiber is ready. If one ends the calling goroutine, it calls replace first.
+func (l *Loop) runTurns(replace func()) {
 	// Local, because the next driver may start before this one has returned.
 	running := false
 	defer func() {
@@ -140,17 +147,10 @@ func (l *Loop) drive() {
 		if running {
 			l.running.delist()
 			l.running = nil
-			l.host.Go(Application, l.drive)
+			replace()
 		}
 	}()
-	for {
-		task := l.peek()
-		if task == nil {
-			if l.rest() {
-				continue
-			}
-			return
-		}
+	for task := l.peek(); task != nil; task = l.peek() {
 		f, parked := task.(*fiber)
 		if parked {
 			l.advance()

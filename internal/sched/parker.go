@@ -118,16 +118,3 @@ func YieldFiber() {
 		Yield()
 	}
 }
-
-// ClaimSpareTime reports whether the caller can make a system call without keeping others waiting.
-// A goroutine always can. A fiber can once in each turn, if no other fiber of its loop is ready.
-func ClaimSpareTime() bool {
-	l := CurrentLoop()
-	if l == nil {
-		return true
-	}
-	turn := l.watch.turns.Load()
-	spare := l.spentTurn != turn && l.next == len(l.batch) && len(l.local) == 0 && !l.pending.Load()
-	l.spentTurn = turn
-	return spare
-}

@@ -83,6 +83,15 @@ func (l *Loop) AwaitRoom(ctx context.Context) error {
 	return nil
 }
 
+// ClaimSpareTime reports whether the running fiber can make a system call without keeping others
+// waiting. It can once in each turn, if no other fiber is ready.
+func (l *Loop) ClaimSpareTime() bool {
+	turn := l.watch.turns.Load()
+	spare := l.spentTurn != turn && l.next == len(l.batch) && len(l.local) == 0 && !l.pending.Load()
+	l.spentTurn = turn
+	return spare
+}
+
 // peek returns the next turn's task, or nil.
 func (l *Loop) peek() Task {
 	if l.next == len(l.batch) && !l.refill() {

@@ -6,13 +6,14 @@ import (
 )
 
 const (
-	// pollTime is the longest that a reader polls. Beyond that, sleeping costs less.
-	pollTime = 100 * time.Microsecond
+	// pollTime is the longest that a reader polls. Only a poll within payingTime costs less than sleeping,
+	// but a somewhat longer one keeps this side awake while the peer starts to poll too.
+	pollTime, payingTime = 200 * time.Microsecond, 100 * time.Microsecond
 	// Polling starts after loneWrites in a row, and briefWaits in a row that were under briefWait although the reader slept.
 	loneWrites, briefWaits = 8, 4
 	briefWait              = 250 * time.Microsecond
 	// Each poll that finds data in time earns a point, up to maxPoints, and each other one costs missCost.
-	firstPoints, maxPoints, missCost = 16, 64, 4
+	firstPoints, maxPoints, missCost = 64, 128, 2
 	// Without points, polling rests. The rest doubles unless the polls since the last one had goodRun hits.
 	minRest, maxRest, goodRun = time.Millisecond, time.Second, 256
 )
@@ -60,7 +61,7 @@ func (p *Poller) waited(began, ended time.Duration, polled bool) {
 		p.brief++
 	case !polled:
 		p.brief = 0
-	case took <= pollTime:
+	case took <= payingTime:
 		p.points, p.hits = min(p.points+1, maxPoints), p.hits+1
 	default:
 		if p.points -= missCost; p.points > 0 {

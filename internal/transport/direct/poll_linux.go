@@ -14,7 +14,7 @@ import (
 
 // After yieldAfter, a poll lets other threads have its processor, because the peer may be one of them. Sooner,
 // it would let in the thread that Go wakes to look for work, and each further wake-up would cost a system call.
-const yieldAfter = 25 * time.Microsecond
+const yieldAfter = 50 * time.Microsecond
 
 var (
 	// polling lets one reader of the process poll at a time.
@@ -23,7 +23,9 @@ var (
 	limited = sync.OnceValue(func() bool { return hasQuota(os.DirFS("/")) })
 )
 
-func hasSpareProcessor() bool { return min(runtime.GOMAXPROCS(0), runtime.NumCPU()) > 1 && !limited() }
+func hasSpareProcessor() bool {
+	return min(runtime.GOMAXPROCS(0), runtime.NumCPU()) > 1 && !limited()
+}
 
 // A wait is one read's time without data.
 type wait struct {

@@ -40,7 +40,7 @@ func (p protocol) newConn(raw *net.TCPConn, side func(net.Conn, *tls.Config) *tl
 	c.socket.wire = p.lease.TCP(raw, &c.poller)
 	c.socket.raw, _ = raw.SyscallConn() // it fails only for a nil connection
 	if !transport.IsNear(c) {
-		_ = c.socket.raw.Control(limitUnsent)
+		_ = c.socket.raw.Control(tuneForDistance)
 	}
 	ipnet.CapRetransmission(raw, p.Timings)
 	c.tls = side(&c.socket, config)

@@ -14,6 +14,6 @@ func roundTrip(fd uintptr) time.Duration {
 	return time.Duration(info.Srtt) * time.Millisecond
 }
 
-func limitUnsent(fd uintptr) {
+func tuneForDistance(fd uintptr) {
 	_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, maxUnsent) // it only affects latency
 }

@@ -14,6 +14,11 @@ func roundTrip(fd uintptr) time.Duration {
 	return time.Duration(info.Rtt) * time.Microsecond
 }
 
-func limitUnsent(fd uintptr) {
+// tuneForDistance also replaces Linux's default congestion control with BBR, where the system allows that.
+// On a long link, CUBIC takes random loss for congestion, and uses a small part of the bandwidth.
+func tuneForDistance(fd uintptr) {
+	if name, _ := unix.GetsockoptString(int(fd), unix.IPPROTO_TCP, unix.TCP_CONGESTION); name == "cubic" {
+		_ = unix.SetsockoptString(int(fd), unix.IPPROTO_TCP, unix.TCP_CONGESTION, "bbr")
+	}
 	_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, maxUnsent) // it only affects latency
 }

@@ -6,4 +6,4 @@ import "time"
 
 func roundTrip(uintptr) time.Duration { return 0 }
 
-func limitUnsent(uintptr) {}
+func tuneForDistance(uintptr) {}
