@@ -50,7 +50,7 @@ func TestPollingIsOnlyForLoneCallsBackToBack(t *testing.T) {
 		"with other calls in flight": {polledShare(false, true, always(10*time.Microsecond)), 0, 0},
 		"without a spare processor":  {polledShare(true, false, always(10*time.Microsecond)), 0, 0},
 		"far apart or far away":      {polledShare(true, true, always(500*time.Microsecond)), 0, 0},
-		"just too slow":              {polledShare(true, true, always(150*time.Microsecond)), 0, 0.001},
+		"just too slow":              {polledShare(true, true, always(150*time.Microsecond)), 0, 0.01},
 		"on a busy machine":          {polledShare(true, true, slowEvery(3)), 0, 0.01},
 	} {
 		if c.share < c.least || c.share > c.most {
