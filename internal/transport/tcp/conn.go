@@ -9,7 +9,6 @@ import (
 	"io"
 	"iter"
 	"net"
-	"slices"
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/transport"
@@ -83,25 +82,28 @@ func (c *conn) Read(b []byte) (int, error) {
 }
 
 func (c *conn) Write(b []byte) (int, error) {
-	if len(b) <= maxRecord && !c.leftover {
-		c.poller.Wrote(false)
+	if c.poller.Wrote(false); len(b) <= maxRecord && !c.leftover {
 		return c.tls.Write(b)
 	}
-	if err := c.WriteAll(slices.Values([][]byte{b})); err != nil {
-		return 0, err
-	}
-	return len(b), nil
+	c.socket.hold()
+	n, err := c.tls.Write(b)
+	return n, c.flush(err)
 }
 
 func (c *conn) WriteAll(pieces iter.Seq[[]byte]) (err error) {
 	c.poller.Wrote(false)
-	c.leftover = false
 	c.socket.hold()
 	for piece := range pieces {
 		if _, err = c.tls.Write(piece); err != nil {
 			break
 		}
 	}
+	return c.flush(err)
+}
+
+// flush ends a write that has had this error so far.
+func (c *conn) flush(err error) error {
+	c.leftover = false
 	return cmp.Or(err, c.socket.flush())
 }
 
