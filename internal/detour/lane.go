@@ -20,7 +20,7 @@ type Owner interface {
 	Wake()
 	// Dial starts to connect a road, and sees to it that Serve or End follows.
 	Dial(*Road)
-	// MayKeep returns how many bytes may await their confirmation.
+	// MayKeep returns how much memory unconfirmed frames may take. The answer can change at any time.
 	MayKeep() int
 }
 
@@ -43,6 +43,7 @@ type Lane struct {
 	latest *Road
 	// The roads that the two directions have announced, and have not yet returned from.
 	out, in *Road
+	waiting bool // the writer has found the lane full
 	closed  bool
 }
 
@@ -69,9 +70,27 @@ func (l *Lane) Route(batch buffer.Chain) (buffer.Chain, *Road) {
 	return batch, nil
 }
 
-// Full reports whether the writer must take no more frames until Wake.
+// Full reports whether the writer must take no more frames until Wake. It writes only Confirmation meanwhile.
 func (l *Lane) Full() bool {
-	return l.out != nil && !l.out.ended && l.out.sent.room > max(l.config.Owner.MayKeep(), 2*confirmEvery)
+	l.waiting = l.out != nil && !l.out.ended && l.out.sent.exceeds(l.config.Owner.MayKeep())
+	return l.waiting
+}
+
+// Confirmation returns a frame for a full lane to write at home, or nil. The same news may be stuck in the
+// lane's queue, and if the peer's lane is full too, each side would wait for the other.
+func (l *Lane) Confirmation() *buffer.Buffer {
+	r := l.in
+	if r == nil || r.toldAtHome == r.told {
+		return nil
+	}
+	r.toldAtHome = r.told
+	return encode(l.marker(frame.Received, r, r.told))
+}
+
+func (l *Lane) wakeIfWaiting() {
+	if l.waiting {
+		l.config.Owner.Wake()
+	}
 }
 
 // suitsRoad keeps the ordered lane on QUIC where packets may well be lost, because QUIC repairs a loss sooner.

@@ -21,6 +21,7 @@ type Road struct {
 	sent      unconfirmed
 	// How many bytes of frames have been handled, and how many of those the peer has been told of.
 	received, told uint64
+	toldAtHome     uint64 // see Lane.Confirmation
 	progress
 }
 
@@ -62,15 +63,13 @@ func (r *Road) Take(offset uint64) bool {
 func (r *Road) tell() {
 	r.told = r.received
 	r.lane.config.Owner.Send(r.lane.marker(frame.Received, r, r.received))
+	r.lane.wakeIfWaiting()
 }
 
 func (r *Road) confirm(offset uint64) {
-	full := r.lane.Full()
 	if r.sent.confirm(offset) {
 		r.silence = 0
-	}
-	if full {
-		r.lane.config.Owner.Wake()
+		r.lane.wakeIfWaiting()
 	}
 }
 
@@ -98,9 +97,9 @@ const (
 	// A receiver confirms after so many bytes, and at each check.
 	confirmEvery = 1 << 20
 	checkPeriod  = 100 * time.Millisecond
-	// A road has stalled if no confirmation comes for minSilence and patience round trips.
+	// A road has stalled if no confirmation comes for minSilence plus silentRoundTrips.
 	// That is enough for TCP to repair a loss twice over.
-	minSilence, patience = 400 * time.Millisecond, 16
+	minSilence, silentRoundTrips = 400 * time.Millisecond, 16
 )
 
 // progress is what a road's checks have seen. They count their own periods, so a pause of this process is no stall.
@@ -130,7 +129,7 @@ func (r *Road) check() {
 		moved := r.received + r.sent.end
 		idle, r.moved = moved-r.moved < enoughBytes, moved
 	}
-	if idle || r.silence > minSilence+patience*transport.RoundTrip(r.lane.config.Home) {
+	if idle || r.silence > minSilence+silentRoundTrips*transport.RoundTrip(r.lane.config.Home) {
 		r.End()
 	} else {
 		r.watch()

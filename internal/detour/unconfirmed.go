@@ -9,10 +9,10 @@ import (
 // Batches up to maxPacked are copied into buffers of packSize, so that each does not keep a buffer of its own.
 const maxPacked, packSize = 2 << 10, 32 << 10
 
-// unconfirmed is the end of what has been sent by a road.
+// unconfirmed holds what has been sent by a road, and may have to be repeated.
 type unconfirmed struct {
 	batches buffer.Chain
-	room    int // that they take
+	room    int // the memory that they take
 	// The offsets at which they begin and end, and how far the peer has confirmed.
 	first, end, confirmed uint64
 }
@@ -35,6 +35,12 @@ func (u *unconfirmed) keep(batch buffer.Chain) {
 func (u *unconfirmed) add(b *buffer.Buffer) {
 	u.batches = append(u.batches, b)
 	u.room += cap(b.Bytes)
+}
+
+// exceeds reports whether the batches take more memory than limit. Half-empty buffers can do so with
+// too few bytes for the peer to confirm at once, so those do not count as too many.
+func (u *unconfirmed) exceeds(limit int) bool {
+	return u.room > limit && u.end-u.confirmed > 2*confirmEvery
 }
 
 // confirm frees the batches before offset, and reports whether that is news.

@@ -44,7 +44,7 @@ func (l *lane) Dial(road *detour.Road) {
 		if err == nil {
 			frames := frame.NewReader(dialled.Lanes()[0])
 			if err = l.join(road, dialled, frames); err == nil {
-				l.travel(road, dialled, frames)
+				l.serveRoad(road, dialled, frames)
 				return
 			}
 			dialled.Close(err.Error())
@@ -83,7 +83,7 @@ func (n *Node) acceptRoad(accepted transport.Conn, identity export.Identity, f *
 	}
 	// If this fails, so does the first read.
 	_, _ = accepted.Lanes()[0].Write((&frame.Frame{Kind: frame.Join}).Append(nil))
-	l.travel(road, accepted, frames)
+	l.serveRoad(road, accepted, frames)
 }
 
 // findRoad returns no road unless join names this run, and a connection of the same peer.
@@ -97,23 +97,23 @@ func (n *Node) findRoad(identity export.Identity, join *frame.Frame) (*lane, *de
 	}
 	c.lock.Lock()
 	defer c.lock.Unlock()
-	l := c.detouring(join.Window)
+	l := c.laneWithDetours(join.Window)
 	if l == nil {
 		return nil, nil
 	}
 	return l, l.detour.Accept(join.Method)
 }
 
-// detouring returns the lane with this number, or nil unless it can take detours.
-func (c *conn) detouring(number uint64) *lane {
+// laneWithDetours returns the lane with this number, or nil unless it can take detours.
+func (c *conn) laneWithDetours(number uint64) *lane {
 	if number >= uint64(len(c.lanes)) || c.lanes[number].detour == nil {
 		return nil
 	}
 	return &c.lanes[number]
 }
 
-// travel reads a road until it ends.
-func (l *lane) travel(road *detour.Road, by transport.Conn, frames *frame.Reader) {
+// serveRoad opens a road, and reads it until it ends.
+func (l *lane) serveRoad(road *detour.Road, by transport.Conn, frames *frame.Reader) {
 	c := l.conn
 	c.lock.Lock()
 	open := road.Open(by)
@@ -132,7 +132,7 @@ func (l *lane) endRoad(road *detour.Road) {
 }
 
 func (r *reading) onDetourFrame(f *frame.Frame) error {
-	l := r.detouring(f.Window)
+	l := r.laneWithDetours(f.Window)
 	marker := f.Kind == frame.Detour || f.Kind == frame.Return
 	if l == nil || marker && (l != r.lane || r.road != nil) {
 		return frame.ErrMalformed

@@ -21,7 +21,7 @@ type lane struct {
 	detour *detour.Lane // nil unless both sides have the feature
 	// writing is set from when a write is taken until its writer or sender is back for the lock.
 	writing bool
-	missed  bool         // somebody found it set
+	missed  bool         // a write was not taken because writing was set
 	spare   buffer.Chain // empty, for the next write
 	rest    write        // what a sender has left to the writer
 }
@@ -30,7 +30,7 @@ type lane struct {
 type write struct {
 	batch   buffer.Chain
 	road    *detour.Road
-	written int // by the sender, whose batch is one buffer
+	written int // bytes that writeEagerly has got rid of; the batch is then one buffer
 }
 
 // writeTo releases the batch.
@@ -71,9 +71,22 @@ func (l *lane) stream(w write) io.Writer {
 // take returns all that the lane should write now. It is called with the peer's lock held.
 func (l *lane) take() (w write) {
 	c := l.conn
-	if l.missed = l.writing; l.writing || c.closed != nil || l.detour != nil && l.detour.Full() {
+	if l.missed = l.writing; l.writing || c.closed != nil {
 		return w
 	}
+	if l.detour != nil && l.detour.Full() {
+		w.batch = l.spare.Add(l.detour.Confirmation())
+	} else {
+		w = l.takeQueued()
+	}
+	if l.writing = len(w.batch) > 0; l.writing {
+		l.spare = w.batch[:0]
+	}
+	return w
+}
+
+func (l *lane) takeQueued() (w write) {
+	c := l.conn
 	if w.batch = l.spare; l.ordered {
 		w.batch, c.refusals = w.batch.Add(c.ordered.Take()), 0
 		if c.batcher.Taken(); w.batch.Size() > maxUnsent {
@@ -86,9 +99,6 @@ func (l *lane) take() (w write) {
 	}
 	if l.detour != nil {
 		w.batch, w.road = l.detour.Route(w.batch)
-	}
-	if l.writing = len(w.batch) > 0; l.writing {
-		l.spare = w.batch[:0]
 	}
 	return w
 }

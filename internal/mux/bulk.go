@@ -33,7 +33,7 @@ type BulkQueue struct {
 	turns ring.List[Flow]
 	held  ring.List[Flow] // until a large message has been sent
 	begun int             // the sizes of the large messages that have begun
-	lead  int             // the size of the one that the others are far shorter than, or zero
+	lead  int             // the size of the leading one, or zero; others may begin beside it only if they are at most half as long
 }
 
 // A Flow is what one call has in a BulkQueue.

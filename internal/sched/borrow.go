@@ -6,7 +6,7 @@ import (
 )
 
 const (
-	// A borrower that is away for one to two standInPeriods is replaced.
+	// A borrower that runs turns for one to two standInPeriods is replaced.
 	standInPeriod = time.Millisecond
 	// Borrowing keeps a timer running, so it pays only if the last quickTurns were less than quickTurn apart.
 	quickTurns, quickTurn = 8, 250 * time.Microsecond
@@ -22,7 +22,7 @@ type Borrower struct {
 	last  time.Time
 	quick int
 
-	absences atomic.Uint64 // twice their number, less one during an absence
+	absences atomic.Uint64 // goes up when RunTurns begins and when it ends, so it is odd while the job is unattended
 	watched  atomic.Bool
 	seen     uint64 // absences at the last check
 }
