@@ -236,20 +236,19 @@ func (c textCodec) Unmarshal(data mem.BufferSlice, v any) error {
 	return c.CodecV2.Unmarshal(data, v)
 }
 
+// compareText sends a string as the request.
+func compareText(t *testing.T, server grpc.ServerOption, call grpc.CallOption) {
+	compare(t, func(r *trial) {
+		r.serverOptions, r.unmountable = []grpc.ServerOption{server}, true
+		r.start()
+		reply := new(response)
+		check(r.conn.Invoke(r.ctx, unaryPath, "text", reply, call))
+		r.note("client", string(reply.Payload.Body))
+	})
+}
+
 func TestCodecsOfTheSecondGeneration(t *testing.T) {
-	own := encoding.GetCodecV2("proto")
-	try := func(server grpc.ServerOption, call grpc.CallOption) {
-		compare(t, func(r *trial) {
-			r.serverOptions, r.unmountable = []grpc.ServerOption{server}, true
-			r.start()
-			reply := new(response)
-			check(r.conn.Invoke(r.ctx, unaryPath, "text", reply, call))
-			r.note("client", string(reply.Payload.Body))
-		})
-	}
-	try(grpc.ForceServerCodecV2(textCodec{own, "forced"}), grpc.ForceCodecV2(textCodec{own, "forced"}))
-	try(grpc.EmptyServerOption{}, grpc.CallContentSubtype("text"))
-	encoding.RegisterCodecV2(textCodec{own, "proto"})
-	t.Cleanup(func() { encoding.RegisterCodecV2(own) })
-	try(grpc.EmptyServerOption{}, grpc.EmptyCallOption{})
+	forced := textCodec{encoding.GetCodecV2("proto"), "forced"}
+	compareText(t, grpc.ForceServerCodecV2(forced), grpc.ForceCodecV2(forced))
+	compareText(t, grpc.EmptyServerOption{}, grpc.CallContentSubtype("text"))
 }

@@ -54,7 +54,9 @@ func TestInvalidRequestsNeverReachTheHandler(t *testing.T) {
 	if rpc.CodeOf(err) != rpc.InvalidArgument || !rpc.NotExecuted(err) || !strings.Contains(err.Error(), "email") {
 		t.Errorf("a bad request gave %v", err)
 	}
-	_, err = client.AddAll(t.Context(), func(yield func(*validate.Account, error) bool) { _ = yield(good, nil) && yield(bad, nil) && yield(good, nil) })
+	_, err = client.AddAll(t.Context(), func(yield func(*validate.Account, error) bool) {
+		_ = yield(good, nil) && yield(bad, nil) && yield(good, nil)
+	})
 	if rpc.CodeOf(err) != rpc.InvalidArgument {
 		t.Errorf("a bad item gave %v", err)
 	}
