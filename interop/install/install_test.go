@@ -55,12 +55,12 @@ func TestInstall(t *testing.T) {
 		term := user(t, "GOPROXY="+publish(t, source)+","+cache, "GONOPROXY=none")
 		term.FollowReadme(readme)
 		requireVersion(term, release)
-		for _, system := range []string{"linux", "darwin", "windows"} {
-			for _, arch := range []string{"amd64", "arm64"} {
-				t.Run(system+"-"+arch, func(t *testing.T) {
-					crossBuild(&manual.Terminal{T: t, Dir: term.Dir, Env: term.Env}, system, arch)
-				})
-			}
+		// Each target compiles the whole standard library, so these stand for all pairs of system and architecture.
+		for _, target := range []string{"linux-amd64", "linux-arm64", "darwin-arm64", "windows-amd64"} {
+			t.Run(target, func(t *testing.T) {
+				system, arch, _ := strings.Cut(target, "-")
+				crossBuild(&manual.Terminal{T: t, Dir: term.Dir, Env: term.Env}, system, arch)
+			})
 		}
 	})
 

@@ -3,7 +3,6 @@ package rpc_test
 import (
 	"bytes"
 	"context"
-	"encoding/hex"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -83,8 +82,13 @@ func noise(size int) []byte {
 	return b
 }
 
-// halvable returns text that compresses to a little over half.
-func halvable(size int) []byte { return hex.AppendEncode(nil, noise(size/2)) }
+// halvable returns bytes that compress to a little over half, because each run of them comes twice.
+func halvable(size int) (data []byte) {
+	for run := range slices.Chunk(noise(size/2), 100) {
+		data = append(append(data, run...), run...)
+	}
+	return data
+}
 
 func TestEveryStyleCompressesBothWays(t *testing.T) {
 	type style func(w *world, target rpc.Target, data []byte) ([]byte, error)
