@@ -56,7 +56,9 @@ func (h *half) spin(fd uintptr) bool {
 			return true
 		}
 		if spent > yieldAfter {
+			before := time.Since(started)
 			_, _ = unix.RawSyscallNoError(unix.SYS_SCHED_YIELD, 0, 0, 0)
+			h.poller.yielded(time.Since(started) - before)
 		}
 	}
 	return h.try(fd)
