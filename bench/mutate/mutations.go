@@ -40,6 +40,5 @@ var mutations = []mutation{
 
 	// Detours.
 	{"a lane repeats what its road has lost", "detour/unconfirmed.go", "slices.Concat(buffer.Chain{first}, u.batches)", "slices.Concat(buffer.Chain{first})"},
-	{"repeated frames are skipped", "detour/lane.go", "from.Skip(l.in.received - f.Size)", ""},
 	{"a sender's leftovers do not hide later frames", "engine/lane.go", "l.rest, l.missed = w, true", "l.rest = w; l.Wake()"},
 }

@@ -17,11 +17,17 @@ import (
 const yieldAfter = 50 * time.Microsecond
 
 var (
-	// polling lets one reader of the process poll at a time.
-	polling atomic.Bool
+	// pollers counts the readers that are polling. There is room for both ends of a call within one
+	// process, since one that polled while the other slept would be slower than if neither did.
+	pollers atomic.Int32
 	started = time.Now()
 	limited = sync.OnceValue(func() bool { return hasQuota(os.DirFS("/")) })
 )
+
+func claimPolling() bool {
+	count := pollers.Load()
+	return count < 2 && pollers.CompareAndSwap(count, count+1)
+}
 
 func hasSpareProcessor() bool {
 	return min(runtime.GOMAXPROCS(0), runtime.NumCPU()) > 1 && !limited()
@@ -38,9 +44,9 @@ func (h *half) receive(fd uintptr) bool {
 	ready, w := h.try(fd), &h.wait
 	if !ready && w.began == 0 && h.poller.expects() {
 		w.began = time.Since(started)
-		if w.polled = h.poller.mayPoll(w.began, hasSpareProcessor) && polling.CompareAndSwap(false, true); w.polled {
+		if w.polled = h.poller.mayPoll(w.began, hasSpareProcessor) && claimPolling(); w.polled {
 			ready = h.spin(fd)
-			polling.Store(false)
+			pollers.Add(-1)
 		}
 	}
 	if ready && w.began != 0 {
