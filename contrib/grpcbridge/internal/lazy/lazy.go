@@ -3,10 +3,12 @@
 package lazy
 
 import (
+	"errors"
 	"slices"
 	"sync"
 	"sync/atomic"
 
+	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/encoding/prototext"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -56,6 +58,14 @@ func (m *Message) Reset() { *m = Message{kind: m.kind, room: m.room} }
 
 // String is for an interceptor that logs.
 func (m *Message) String() string { return prototext.MarshalOptions{}.Format(m) }
+
+// MarshalJSON is for an interceptor that logs, too.
+func (m *Message) MarshalJSON() ([]byte, error) { return protojson.Marshal(m) }
+
+// UnmarshalJSON refuses a codec that expects a generated struct. It would otherwise find no fields, and lose them all.
+func (*Message) UnmarshalJSON([]byte) error {
+	return errors.New("a mounted service's messages are not Go structs, so its JSON codec must use protojson")
+}
 
 // A view implements protoreflect.Message.
 type view Message
