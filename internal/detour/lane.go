@@ -18,7 +18,7 @@ type Owner interface {
 	Send(*frame.Frame)
 	// Wake has the lane's writer call Route soon.
 	Wake()
-	// Dial starts to connect a road, and sees to it that Serve or End follows.
+	// Dial starts to connect a road, and sees to it that its Open or End follows.
 	Dial(*Road)
 	// MayKeep returns how much memory unconfirmed frames may take. The answer can change at any time.
 	MayKeep() int

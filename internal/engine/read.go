@@ -13,7 +13,7 @@ import (
 // framesPerLock bounds how long a reader keeps callers from the lock.
 const framesPerLock = 128
 
-// A reading is the reader of a lane's own stream, or of its road. It never waits for a loop.
+// A reading is the reader of a lane's own stream, or of its road. It may run an idle loop's turns, but never waits for a busy loop.
 type reading struct {
 	*conn
 	lane     *lane
