@@ -3,7 +3,6 @@ package buffer
 
 import (
 	"math/bits"
-	"sync"
 	"sync/atomic"
 )
 
@@ -22,32 +21,8 @@ type Buffer struct {
 // MinRoom is that of the smallest buffer.
 const MinRoom = 256
 
-// Buffers come in four sizes for each power of two, so that one wastes a fifth at most.
-const sizesPerDoubling = 4
-
-var bufferPools [bits.UintSize * sizesPerDoubling]sync.Pool
-
-// classOf returns the last class whose buffers have no more than this room.
-func classOf(room int) int {
-	doublings := bits.Len(uint(room)) - 1
-	return doublings*sizesPerDoubling + room>>(doublings-2)&(sizesPerDoubling-1)
-}
-
-// classFor returns the first class whose buffers have this room.
-func classFor(room int) int { return classOf(max(room, MinRoom)-1) + 1 }
-
-func roomOf(class int) int {
-	return (sizesPerDoubling + class%sizesPerDoubling) << (class/sizesPerDoubling - 2)
-}
-
 // NextPowerOfTwo is the room for bytes whose number is a guess.
 func NextPowerOfTwo(size int) int { return 1 << bits.Len(uint(max(size, 1)-1)) }
-
-// Pooled returns nil if the pools have none with that much room.
-func Pooled(room int) *Buffer {
-	b, _ := bufferPools[classFor(room)].Get().(*Buffer)
-	return b
-}
 
 // New returns an empty buffer with at least this room.
 func New(room int) *Buffer {
@@ -168,5 +143,5 @@ func (b *Buffer) Release() {
 		return
 	}
 	b.empty()
-	bufferPools[classOf(cap(b.Bytes))].Put(b)
+	b.returnToPool()
 }

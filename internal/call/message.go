@@ -83,14 +83,14 @@ func (m *messageInfo) begin(n *engine.Node) (*buffer.Buffer, wire.Options) {
 // nextBuffer guesses that the next message is like the last. A large one pays for
 // one allocation on that guess, however many are being encoded at once.
 func (m *messageInfo) nextBuffer() *buffer.Buffer {
-	room := buffer.NextPowerOfTwo(int(m.lastSize.Load()))
-	if room > frame.PartSize {
-		if b := buffer.Pooled(room); b != nil {
-			return b
-		}
-		room = buffer.NextPowerOfTwo(int(m.lastSize.Swap(0)))
+	size := int(m.lastSize.Load())
+	if size <= frame.PartSize {
+		return buffer.New(buffer.NextPowerOfTwo(size))
 	}
-	return buffer.New(room)
+	if b := buffer.Pooled(size); b != nil {
+		return b
+	}
+	return buffer.New(int(m.lastSize.Swap(0)))
 }
 
 // unsendable explains why a message of this size, or with this error, cannot be sent.

@@ -17,6 +17,9 @@ type Assembler struct {
 	partials map[uint64]*partial
 }
 
+// growth is how many times the bytes that have come a message may take.
+const growth = 8
+
 // A partial is a large message that is still arriving.
 type partial struct {
 	data *buffer.Buffer
@@ -93,7 +96,12 @@ func (p *partial) roomFor(bytes int) int {
 	if need <= p.room {
 		return p.room
 	}
-	return max(min(8*need, p.size), need)
+	// Counting down from the size keeps the last move to an eighth of the message.
+	room := p.size
+	for room > growth*need {
+		room = (room + growth - 1) / growth
+	}
+	return max(room, need)
 }
 
 func (p *partial) add(part []byte) error {

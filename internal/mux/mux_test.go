@@ -104,3 +104,21 @@ func TestTheBatchingRules(t *testing.T) {
 		t.Error("at half of the calls, the sender must yield to the writer")
 	}
 }
+
+func TestAGrowingMessageCopiesLittleAndReservesInStepWithItsBytes(t *testing.T) {
+	for size := frame.PartSize + 1; size < 64<<20; size += size/3 + 1 {
+		p, copied := partial{data: buffer.New(size), size: size}, 0
+		for have := 0; have < size; have = p.data.Size() {
+			part := min(frame.PartSize, size-have)
+			if room := p.roomFor(part); room != p.room {
+				copied, p.room = copied+have, room
+			}
+			if p.data.Bytes = p.data.Bytes[:have+part]; p.room > growth*p.data.Size() || p.room > size {
+				t.Fatalf("%d of %d bytes reserve %d", p.data.Size(), size, p.room)
+			}
+		}
+		if copied > size/6 {
+			t.Fatalf("a message of %d bytes had %d copied", size, copied)
+		}
+	}
+}

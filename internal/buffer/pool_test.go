@@ -13,3 +13,14 @@ func TestABufferHasTheRoomAskedForAndLittleMore(t *testing.T) {
 		}
 	}
 }
+
+func TestThePlaceholderIsNeverHandedOut(t *testing.T) {
+	for range 100 {
+		first, second := New(largeRoom), New(largeRoom)
+		if first == second || min(cap(first.Bytes), cap(second.Bytes)) < largeRoom {
+			t.Fatalf("buffers with room for %d and %d bytes, not two for %d", cap(first.Bytes), cap(second.Bytes), largeRoom)
+		}
+		first.Release()
+		second.Release()
+	}
+}
