@@ -5,8 +5,9 @@
 //
 // The calls are either made 100 times a second beside a download on the same
 // connection, or by 64 callers alone. Every contender has a link of its own between
-// two network namespaces, so all run at once. Each round has fresh processes, and
-// each figure is the median of the rounds. TCP runs with CUBIC, which is Linux's
+// two network namespaces. Those that fill their link run two at a time, because more
+// would make the links late, and the rest all at once. Each round has fresh processes,
+// and each figure is the median of the rounds. TCP runs with CUBIC, which is Linux's
 // default, and with BBR, which does not slow down for random loss.
 package main
 
@@ -15,6 +16,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -88,27 +90,48 @@ func measure(t trial, rounds int) (rows []*row, err error) {
 			}
 		}
 	}
+	var heavy, light []*row
 	for i, r := range rows {
 		if r.link, err = link.New(i, lossy, r.congestion); err != nil {
 			return nil, err
 		}
+		if r.fillsLink() {
+			heavy = append(heavy, r)
+		} else {
+			light = append(light, r)
+		}
 	}
 	for round := range rounds {
 		fmt.Fprintf(os.Stderr, "round %d of %d\n", round+1, rounds)
-		var trials errgroup.Group
-		for _, r := range rows {
-			trials.Go(func() error {
-				s, err := r.run(netns.Inside(r.link.Server), netns.Inside(r.link.Client))
-				if err != nil {
-					return fmt.Errorf("%s: %w", r.name(), err)
-				}
-				r.samples = append(r.samples, s)
-				return nil
-			})
+		for batch := range slices.Chunk(heavy, 2) {
+			if err := sample(batch); err != nil {
+				return nil, err
+			}
 		}
-		if err := trials.Wait(); err != nil {
+		if err := sample(light); err != nil {
 			return nil, err
 		}
 	}
 	return rows, nil
+}
+
+// fillsLink reports whether the row has a download over BBR, which rpcgen's TCP always uses.
+func (r *row) fillsLink() bool {
+	return r.Bulk && (r.congestion == "bbr" || r.Entry.Name == "rpcgen" && !slices.Contains(r.Entry.Options, rig.QUIC))
+}
+
+// sample runs the rows at once.
+func sample(rows []*row) error {
+	var trials errgroup.Group
+	for _, r := range rows {
+		trials.Go(func() error {
+			s, err := r.run(netns.Inside(r.link.Server), netns.Inside(r.link.Client))
+			if err != nil {
+				return fmt.Errorf("%s: %w", r.name(), err)
+			}
+			r.samples = append(r.samples, s)
+			return nil
+		})
+	}
+	return trials.Wait()
 }
