@@ -43,7 +43,7 @@ var blockers = byName("", map[string]string{
 		"google.golang.org/grpc.ClientConnInterface.{Invoke,NewStream} google.golang.org/grpc.ClientConn.{Invoke,NewStream}",
 		"go.etcd.io/bbolt.DB.{Update,Batch} gorm.io/gorm.DB.{Create,Save,First,Take,Last,Find,Update,Updates,Delete,Count,Scan,Exec,Transaction}",
 		rpcPath + ".{LoadKey} " + rpcPath + ".Key.{Save} " + rpcPath + ".Node.{LoadGroup}",
-		runtimePath + "disk.{ReadFile,WriteFile} " + runtimePath + "disk.FS.{OpenFile,Rename,Remove,List} " + runtimePath + "disk.File." + fileIO,
+		runtimePath + "disk.{ReadFile,WriteFile} " + runtimePath + "disk.FS.{OpenFile,Rename,Remove,List,MkdirAll,ReadDir,Stat,LockFile} " + runtimePath + "disk.File." + fileIO,
 	}, " "),
 })
 

@@ -8,12 +8,27 @@ import (
 	"strings"
 )
 
-// Check refuses a name that is not that of a file directly inside a directory.
+// Top names the directory that all other names are inside.
+const Top = "."
+
+var errInvalid = fmt.Errorf(`%w: not a name such as "log" or "wal/0001"`, fs.ErrInvalid)
+
+// Check refuses a name that is not a plain path, with slashes, to something inside a directory.
 func Check(op string, names ...string) error {
 	for _, name := range names {
-		if name == "." || strings.ContainsAny(name, "/\\\x00") || !filepath.IsLocal(name) {
-			return &fs.PathError{Op: op, Path: name, Err: fmt.Errorf("%w: not a plain file name", fs.ErrInvalid)}
+		for part := range strings.SplitSeq(name, "/") {
+			if part == "." || strings.ContainsAny(part, "\\\x00") || !filepath.IsLocal(part) {
+				return &fs.PathError{Op: op, Path: name, Err: errInvalid}
+			}
 		}
 	}
 	return nil
+}
+
+// CheckOrTop is Check, and allows Top too.
+func CheckOrTop(op, name string) error {
+	if name == Top {
+		return nil
+	}
+	return Check(op, name)
 }

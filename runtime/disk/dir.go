@@ -4,7 +4,9 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
+	"syscall"
 
 	"github.com/rpcgen/rpcgen/internal/dirsync"
 	"github.com/rpcgen/rpcgen/internal/filename"
@@ -14,7 +16,7 @@ import (
 func Dir(path string) (FS, error) {
 	path, err := filepath.Abs(path)
 	if err == nil {
-		err = dir(path).create()
+		err = create(path)
 	}
 	if err != nil {
 		return nil, err
@@ -22,31 +24,37 @@ func Dir(path string) (FS, error) {
 	return dir(path), nil
 }
 
+// create is os.MkdirAll, with each new level made durable in its parent.
+func create(path string) error {
+	parent := filepath.Dir(path)
+	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) || parent == path {
+		return os.MkdirAll(path, 0o700)
+	}
+	if err := create(parent); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(path, 0o700); err != nil {
+		return err
+	}
+	return dirsync.Sync(parent)
+}
+
 type dir string
 
-// create is os.MkdirAll, with each new level made durable in its parent.
-func (d dir) create() error {
-	parent := dir(filepath.Dir(string(d)))
-	if _, err := os.Stat(string(d)); !errors.Is(err, fs.ErrNotExist) || parent == d {
-		return os.MkdirAll(string(d), 0o700)
-	}
-	if err := parent.create(); err != nil {
-		return err
-	}
-	return parent.syncAfter(os.MkdirAll(string(d), 0o700))
-}
+func (d dir) path(name string) string { return filepath.Join(string(d), filepath.FromSlash(name)) }
 
-func (d dir) path(name string) string { return filepath.Join(string(d), name) }
-
-// syncAfter makes a change of names durable, unless it failed with err.
-func (d dir) syncAfter(err error) error {
-	if err != nil {
-		return err
-	}
-	return dirsync.Sync(string(d))
-}
+// syncName makes durable that a name has come or gone.
+func (d dir) syncName(name string) error { return dirsync.Sync(d.path(path.Dir(name))) }
 
 func (d dir) OpenFile(name string, flag int) (File, error) {
+	f, err := d.open(name, flag)
+	if err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+func (d dir) open(name string, flag int) (*os.File, error) {
 	if err := filename.Check("open", name); err != nil {
 		return nil, err
 	}
@@ -54,10 +62,13 @@ func (d dir) OpenFile(name string, flag int) (File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if flag&os.O_CREATE != 0 {
-		if err := d.syncAfter(nil); err != nil {
-			return nil, errors.Join(err, f.Close())
-		}
+	if info, statErr := f.Stat(); statErr == nil && info.IsDir() {
+		err = &fs.PathError{Op: "open", Path: f.Name(), Err: syscall.EISDIR}
+	} else if flag&os.O_CREATE != 0 {
+		err = d.syncName(name)
+	}
+	if err != nil {
+		return nil, errors.Join(err, f.Close())
 	}
 	return f, nil
 }
@@ -66,18 +77,56 @@ func (d dir) Rename(from, to string) error {
 	if err := filename.Check("rename", from, to); err != nil {
 		return err
 	}
-	return d.syncAfter(os.Rename(d.path(from), d.path(to)))
+	if err := os.Rename(d.path(from), d.path(to)); err != nil {
+		return err
+	}
+	if err := d.syncName(to); err != nil || path.Dir(from) == path.Dir(to) {
+		return err
+	}
+	return d.syncName(from)
 }
 
 func (d dir) Remove(name string) error {
 	if err := filename.Check("remove", name); err != nil {
 		return err
 	}
-	return d.syncAfter(os.Remove(d.path(name)))
+	if err := os.Remove(d.path(name)); err != nil {
+		return err
+	}
+	return d.syncName(name)
+}
+
+// MkdirAll syncs the folders that were there too, because a process may have been killed before it could.
+func (d dir) MkdirAll(name string) error {
+	if err := filename.CheckOrTop("mkdir", name); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(d.path(name), 0o700); err != nil {
+		return err
+	}
+	for ; ; name = path.Dir(name) {
+		if err := dirsync.Sync(d.path(name)); err != nil || name == filename.Top {
+			return err
+		}
+	}
+}
+
+func (d dir) Stat(name string) (fs.FileInfo, error) {
+	if err := filename.CheckOrTop("stat", name); err != nil {
+		return nil, err
+	}
+	return os.Stat(d.path(name))
+}
+
+func (d dir) ReadDir(name string) ([]fs.DirEntry, error) {
+	if err := filename.CheckOrTop("open", name); err != nil {
+		return nil, err
+	}
+	return os.ReadDir(d.path(name))
 }
 
 func (d dir) List() (names []string, err error) {
-	entries, err := os.ReadDir(string(d))
+	entries, err := d.ReadDir(filename.Top)
 	for _, entry := range entries {
 		if !entry.IsDir() {
 			names = append(names, entry.Name())

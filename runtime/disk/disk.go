@@ -3,20 +3,41 @@ package disk
 import (
 	"errors"
 	"io"
+	"io/fs"
 	"os"
 )
 
-// An FS is one directory of files, with no subdirectories. Its methods may be
-// called from any goroutine. Errors match [io/fs.ErrNotExist] and its like.
+// An FS is a directory, with its files and folders. A name is a path inside it,
+// with slashes on every system and no "." or "..", such as "wal/0001".
+//
+// Its methods may be called from any goroutine. Errors match [fs.ErrNotExist] and its like.
 type FS interface {
-	// OpenFile takes the flags of [os.OpenFile]. Only its owner can read a new file.
+	// OpenFile takes the flags of [os.OpenFile], and refuses a folder. Only its owner can read a new file.
 	OpenFile(name string, flag int) (File, error)
-	// Rename replaces the file called to, if there is one, in one step.
+	// Rename moves a file or a folder in one step. A file replaces the file
+	// called to, if there is one. A folder is never replaced.
 	Rename(from, to string) error
+	// Remove removes a file or an empty folder.
 	Remove(name string) error
-	// List returns the names of the files, sorted.
+	// List returns the names of the files at the top, sorted.
 	List() ([]string, error)
+	// MkdirAll makes a folder and those above it, unless they are there already.
+	MkdirAll(name string) error
+	// ReadDir returns a folder's files and folders, sorted by name. The top is ".".
+	ReadDir(name string) ([]fs.DirEntry, error)
+	// Stat describes a file or a folder. The top is ".".
+	Stat(name string) (fs.FileInfo, error)
+	// LockFile locks a file, which it creates if need be, until the lock is closed
+	// or the process ends, however it ends. It does not wait: while this process or
+	// another has the lock, it fails with [ErrLocked].
+	//
+	// The lock keeps out only other callers of LockFile. It belongs to the file and
+	// not to its name, so never remove or replace a file that is used as a lock.
+	LockFile(name string) (io.Closer, error)
 }
+
+// ErrLocked is why [FS.LockFile] fails while the lock is taken.
+var ErrLocked = errors.New("the file is locked")
 
 // A File behaves as an [os.File] does.
 type File interface {
@@ -25,8 +46,9 @@ type File interface {
 	io.WriterAt
 	io.Closer
 	Truncate(size int64) error
-	// Sync makes the writes so far durable. If it fails they may never become
-	// so, even though reads still see them and a later Sync succeeds.
+	Stat() (fs.FileInfo, error)
+	// Sync makes durable the writes that returned before it was called. If it fails they
+	// may never become so, even though reads still see them and a later Sync succeeds.
 	Sync() error
 }
 

@@ -1,6 +1,7 @@
 package disk_test
 
 import (
+	"errors"
 	"fmt"
 	"log"
 	"os"
@@ -34,5 +35,34 @@ func ExampleWriteFile() {
 	fmt.Println(err)
 	// Output:
 	// term 2 [vote]
-	// open ../vote: invalid argument: not a plain file name
+	// open ../vote: invalid argument: not a name such as "log" or "wal/0001"
+}
+
+func ExampleFS_lockFile() {
+	scratch, err := os.MkdirTemp("", "example")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(scratch)
+
+	files, err := disk.Dir(scratch)
+	if err != nil {
+		log.Fatal(err)
+	}
+	if err := files.MkdirAll("store/wal"); err != nil {
+		log.Fatal(err)
+	}
+	lock, err := files.LockFile("store/LOCK")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer lock.Close()
+
+	_, err = files.LockFile("store/LOCK")
+	fmt.Println(errors.Is(err, disk.ErrLocked))
+	entries, _ := files.ReadDir("store")
+	fmt.Println(entries)
+	// Output:
+	// true
+	// [- LOCK d wal/]
 }

@@ -54,7 +54,7 @@ type agenda struct {
 	queued   [3]atomic.Bool
 	anyEnded atomic.Bool
 
-	diskWaits atomic.Int64 // how many processes wait for their disk
+	diskWaits diskWaits
 }
 
 // add makes t ready to run.

@@ -21,7 +21,8 @@ type plan struct {
 	// If explored, path has the option to take at each choice.
 	explored bool
 	path     []int
-	random   *rng // if there is one, picks the options after the path
+	random   *rng   // if there is one, picks the options after the path
+	freeze   freeze // the session's
 	// A traced run records its events, from the step traceFrom on.
 	traced    bool
 	traceFrom int64

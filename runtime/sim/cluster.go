@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"fmt"
 	"strings"
 
 	"github.com/rpcgen/rpcgen/internal/sched"
@@ -18,6 +19,7 @@ type cluster struct {
 	processes []*process // those that have crashed too
 	jobs      int        // functions given to Node.Go that have yet to return
 	jobsDone  sched.Cond
+	releases  map[*process][]func() // given to Node.OnCrash, and not yet called
 }
 
 func (c *cluster) newNode(name string) *Node {
@@ -25,7 +27,7 @@ func (c *cluster) newNode(name string) *Node {
 	n := &Node{world: w, name: name, id: hashOf(name)}
 	n.certificate = []*x509.Certificate{{Subject: pkix.Name{CommonName: name}}}
 	n.random = newRNG(w.plan.seed, "node", n.id)
-	n.disk.Await = w.awaitDisk
+	n.disk.Await, n.disk.Shorten = n.awaitDisk, n.shortenWrite
 	n.disk.Note = func(format string, args ...any) {
 		if w.tracer.enabled() {
 			n.record(trace.Note, "disk: "+format, args...)
@@ -97,5 +99,24 @@ func (c *cluster) awaitJobs() {
 	mu.Lock()
 	defer mu.Unlock()
 	for c.jobs > 0 && c.jobsDone.Wait(context.Background(), mu, "the clients to finish") == nil {
+	}
+}
+
+// booting returns a node whose boot could go on and has not returned, or nil.
+func (c *cluster) booting() *Node {
+	for _, p := range c.allProcesses() {
+		if p != c.world.script && !p.booted.Load() && p.answers() {
+			return p.node
+		}
+	}
+	return nil
+}
+
+// awaitBoots fails the run if a boot never returns.
+func (c *cluster) awaitBoots() {
+	w := c.world
+	var stuck *Node
+	if !w.Until(w.settings.timeLimit, func() bool { stuck = c.booting(); return stuck == nil }) {
+		w.scheduler.failStuck("boot", fmt.Sprintf("the boot function of %s has not returned after %v of simulated time; sim.TimeLimit allows more", stuck, w.settings.timeLimit))
 	}
 }

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"net"
 	"slices"
 
 	"github.com/rpcgen/rpcgen/runtime/sim/internal/trace"
@@ -34,27 +35,73 @@ func (n *Node) Crash() { n.world.scripted(n.crash) }
 
 func (n *Node) crash() {
 	w, p := n.world, n.proc.Load()
-	if p.dead.Swap(true) {
+	if p.dead.Load() && !n.killed {
 		return
 	}
+	n.killed = false
 	n.record(trace.Down, "crash")
-	n.paused = false
-	w.agenda.setDiskWaiter(p, nil)
-	w.cluster.addJobs(p, -p.jobs)
+	p.die()
 	choose := func(options int) int { return w.choose(n.random, options) }
 	n.disk.Crash(choose)
 	w.network.crash(p, choose)
 }
 
+// Kill ends the node's process, as kill -9 or os.Exit would. It stops as in a
+// [Node.Crash], but the machine stays up: its connections are reset, dials are
+// refused, and all that it has written can be read after [Node.Restart]. A later
+// crash may still lose what has not been synced.
+func (n *Node) Kill() { n.world.scripted(n.kill) }
+
+func (n *Node) kill() {
+	p := n.proc.Load()
+	if p.dead.Load() {
+		return
+	}
+	n.killed = true
+	n.record(trace.Down, "kill")
+	p.die()
+	n.disk.Unmount()
+	n.world.network.kill(p)
+}
+
+// kill has the kernel close what p has open.
+func (n *network) kill(p *process) {
+	clear(p.listeners)
+	for _, e := range n.ends {
+		if e.proc == p && e.err == nil {
+			e.other.expect(e.link.latency(), errBroken)
+			e.fail(net.ErrClosed)
+		}
+	}
+	n.review()
+}
+
+// die stops p for good, if it still runs.
+func (p *process) die() {
+	if p.dead.Swap(true) {
+		return
+	}
+	w := p.world
+	p.node.paused = false
+	w.agenda.dropDiskWaits(p)
+	w.cluster.addJobs(p, -p.jobs)
+	for range w.cluster.releases[p] {
+		p.releaseSoon()
+	}
+}
+
 // Restart boots the node again, and crashes it first if it is up.
 func (n *Node) Restart() {
 	n.world.scripted(func() {
-		n.crash()
+		if !n.killed {
+			n.crash()
+		}
 		n.restart(urgent)
 	})
 }
 
 func (n *Node) restart(c class) {
+	n.killed = false
 	n.record(trace.Up, "restart")
 	n.start(c)
 	n.world.network.review()
@@ -87,15 +134,6 @@ func (p *process) setPaused(paused bool) {
 	p.node.record(kind, "%s", what)
 	p.world.agenda.addPauses(p, change)
 	p.world.network.review()
-}
-
-// FailSync makes the node's next [disk.File] Sync fail. The writes that it
-// covered can still be read, and are gone after a crash.
-func (n *Node) FailSync() { n.world.scripted(n.failSync) }
-
-func (n *Node) failSync() {
-	n.record(trace.Fault, "the next sync will fail")
-	n.disk.FailSync()
 }
 
 // Partition drops all packets between the given nodes and the rest, until

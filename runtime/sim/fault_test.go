@@ -227,7 +227,7 @@ func TestShutdownDrains(t *testing.T) {
 }
 
 func TestChaosSparesOtherNodesAndEnds(t *testing.T) {
-	for _, kind := range []sim.Faults{sim.Delays, sim.Breaks, sim.Partitions, sim.Pauses, sim.Crashes, sim.SyncErrors} {
+	for _, kind := range []sim.Faults{sim.Delays, sim.Breaks, sim.Partitions, sim.Pauses, sim.Crashes, sim.SyncErrors, sim.Kills, sim.SlowSyncs, sim.FullDisks, sim.WriteErrors} {
 		report := sim.Run(t, func(w *sim.World) {
 			victim := serve(w, "victim", rpc.OnLoop, nil)
 			victim.Disk()

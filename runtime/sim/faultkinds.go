@@ -24,11 +24,21 @@ const (
 	Crashes
 	// SyncErrors fail a sync.
 	SyncErrors
+	// Kills kill a node's process and start it again.
+	Kills
+	// SlowSyncs hold up a node's syncs.
+	SlowSyncs
+	// FullDisks leave a disk little room, or none.
+	FullDisks
+	// WriteErrors fail a write, which may have written a part.
+	WriteErrors
 
 	// NetworkFaults leave the nodes themselves alone.
 	NetworkFaults = Delays | Breaks | Partitions
 	// AllFaults has every kind above.
-	AllFaults = NetworkFaults | Pauses | Crashes | SyncErrors
+	AllFaults = NetworkFaults | Pauses | Crashes | Kills | diskFaults
+
+	diskFaults = SyncErrors | SlowSyncs | FullDisks | WriteErrors
 )
 
 // victims returns the nodes that a kind of fault may strike now.
@@ -38,7 +48,7 @@ func (c *chaos) victims(kind Faults) []*Node {
 		nodes = c.world.cluster.nodes
 	}
 	return slices.DeleteFunc(slices.Clone(nodes), func(n *Node) bool {
-		return n.proc.Load().dead.Load() || n.client && kind == Crashes || kind == SyncErrors && !n.disk.InUse()
+		return n.proc.Load().dead.Load() || n.client && kind&(Crashes|Kills) != 0 || kind&diskFaults != 0 && !n.disk.InUse()
 	})
 }
 
@@ -51,18 +61,38 @@ func nodeFault(kind Faults, n *Node) fault {
 			return func(class) { p.setPaused(false) }
 		}}
 	case Crashes:
-		return fault{name: "crash of " + n.name, crash: true, begin: func() func(class) {
-			n.crash()
-			return func(boot class) {
-				if n.proc.Load() == p {
-					n.restart(boot)
-				}
-			}
-		}}
+		return deathFault("crash of "+n.name, p, n.crash)
+	case Kills:
+		return deathFault("kill of "+n.name, p, n.kill)
+	case SlowSyncs:
+		return diskFault("slow syncs on "+n.name, n.stallSyncs)
+	case FullDisks:
+		return diskFault("full disk on "+n.name, n.fillDisk)
+	case WriteErrors:
+		return diskFault("write error on "+n.name, n.failWrite)
 	}
 	return fault{name: "sync error on " + n.name, begin: func() func(class) {
 		n.failSync()
 		return nil
+	}}
+}
+
+// deathFault ends p, and later boots its node, unless the test has done so.
+func deathFault(name string, p *process, die func()) fault {
+	return fault{name: name, crash: true, begin: func() func(class) {
+		die()
+		return func(boot class) {
+			if p.node.proc.Load() == p {
+				p.node.restart(boot)
+			}
+		}
+	}}
+}
+
+func diskFault(name string, begin func() (undo func())) fault {
+	return fault{name: name, begin: func() func(class) {
+		undo := begin()
+		return func(class) { undo() }
 	}}
 }
 

@@ -5,7 +5,6 @@ import (
 	"crypto/x509"
 	"fmt"
 	"net"
-	"sync"
 	"sync/atomic"
 
 	"github.com/rpcgen/rpcgen/runtime/disk"
@@ -26,19 +25,18 @@ type Node struct {
 	proc        atomic.Pointer[process]
 
 	// Guarded by the world.
-	lives  uint64
-	paused bool // by the script
+	lives     uint64
+	paused    bool   // by the script
+	killed    bool   // the machine is up, with no process
+	liftLimit func() // undoes LimitDisk
 }
-
-// anyKey is never checked: the simulated network vouches for every node's name.
-var anyKey = sync.OnceValue(rpc.NewKey)
 
 // Node adds a node that others reach by its name. Boot, which may be nil, runs
 // on it now and after each restart, and should make all the node's state afresh.
-// It registers services and starts fibers, and then returns.
+// It registers services and starts fibers, and then returns. One that never returns fails the run.
 func (w *World) Node(name string, boot func(n *Node)) *Node { return w.cluster.add(name, boot, false) }
 
-// Client adds a node that no random fault crashes, and calls [Node.Go] on it.
+// Client adds a node that no random fault crashes or kills, and calls [Node.Go] on it.
 func (w *World) Client(name string, work func(ctx context.Context, node *rpc.Node) error) *Node {
 	n := w.cluster.add(name, nil, true)
 	n.Go(work)
@@ -49,6 +47,7 @@ func (w *World) Client(name string, work func(ctx context.Context, node *rpc.Nod
 func (n *Node) start(c class) {
 	p := n.world.cluster.newProcess(n)
 	p.spawn(c, func() {
+		p.suspension.boot = currentThread()
 		if n.boot != nil {
 			n.boot(n)
 		}
@@ -80,13 +79,13 @@ func (n *Node) String() string { return n.name }
 // Addr returns the name with the default port, 7000. The name alone reaches that too.
 func (n *Node) Addr() string { return net.JoinHostPort(n.name, defaultPort) }
 
-// Up reports whether the node has booted and not crashed since.
+// Up reports whether the node has booted, and has not crashed or been killed since.
 func (n *Node) Up() bool {
 	p := n.proc.Load()
 	return p.booted.Load() && !p.dead.Load()
 }
 
-// Disk returns the node's files, which work until its next crash.
+// Disk returns the node's files, which work until it next crashes or is killed.
 func (n *Node) Disk() disk.FS { return n.disk.Mount() }
 
 // RPC returns the rpc.Node of the node's present life. The first call makes it,
@@ -105,7 +104,8 @@ func (n *Node) RPC(options ...rpc.NodeOption) *rpc.Node {
 		}
 		return node
 	}
-	node, err := rpc.NewNode(anyKey(), append([]rpc.NodeOption{p.asHost(), rpc.Advertise(n.Addr())}, options...)...)
+	// The key is never read: the simulated network vouches for every node's name.
+	node, err := rpc.NewNode(new(rpc.Key), append([]rpc.NodeOption{p.asHost(), rpc.Advertise(n.Addr())}, options...)...)
 	if err != nil {
 		w.misuse("%s: %v", n.name, err)
 	}

@@ -35,7 +35,9 @@ type condition struct {
 }
 
 // Invariant fails the run as soon as check returns an error. It is called after
-// every step, except while a node is halfway through a turn, waiting for its disk.
+// every step, except while a fiber or a boot function waits for its disk. A parallel
+// handler or loop.Blocking may leave it broken while it waits for the disk, as it may
+// hold a mutex. But nothing else may break it meanwhile.
 //
 // Nothing else runs meanwhile, so check may read any node's memory. It must not
 // wait, lock or change anything.
@@ -92,14 +94,7 @@ func (ps *properties) check() {
 			w.outcome.fail(w.script.node, checkWaited, checkWaited, "")
 		}
 	}()
-	if !w.agenda.waitsForDisk() {
-		for _, p := range invariants {
-			if err := p.check(); err != nil {
-				w.outcome.fail(w.scheduler.active.node, "invariant "+p.name, fmt.Sprintf("the invariant %q does not hold: %v", p.name, err), "")
-				return
-			}
-		}
-	}
+	ps.checkInvariants(invariants)
 	for _, c := range conditions {
 		if c.met = c.holds(); c.met || w.clock.now() >= c.deadline {
 			w.mu.Lock()

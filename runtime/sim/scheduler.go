@@ -206,6 +206,9 @@ func (s *scheduler) unwind() {
 			})
 		}
 	}
+	for _, p := range processes {
+		p.releaseAll(aside)
+	}
 	for t := range s.threads.All() {
 		if t.stop != nil {
 			s.progress.Add(1)

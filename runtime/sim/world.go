@@ -143,6 +143,7 @@ func (w *World) play(body func(*World)) {
 	}
 	w.Calm()
 	w.Sleep(windDown)
+	w.cluster.awaitBoots()
 	w.Wait()
 	w.properties.awaitEventual()
 	w.outcome.complete()

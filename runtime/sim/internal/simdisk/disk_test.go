@@ -11,7 +11,9 @@ import (
 	"github.com/rpcgen/rpcgen/runtime/disk"
 )
 
-func newDisk() *Disk { return &Disk{Await: func(bool) {}, Note: func(string, ...any) {}} }
+func newDisk() *Disk {
+	return &Disk{Await: func(bool) {}, Note: func(string, ...any) {}, Shorten: func(size int) int { return size / 2 }}
+}
 
 // afterCrash returns every contents that a file can have after write and a crash.
 func afterCrash(t *testing.T, write func(*Disk, disk.File)) []string {

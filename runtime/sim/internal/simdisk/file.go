@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"syscall"
 )
 
 // maxFileSize keeps a wild offset from taking all the test's memory.
@@ -23,6 +24,9 @@ type file struct {
 	flag   int
 	offset int64
 	closed bool
+
+	hasLock     bool
+	failedSyncs int // those of the inode's that it has reported, or that came before it
 }
 
 // do refuses an operation on a closed file, or on one whose access mode is wrongMode.
@@ -77,9 +81,9 @@ func (f *file) WriteAt(b []byte, at int64) (int, error) {
 	return f.write(b, &at)
 }
 
-func (f *file) write(b []byte, at *int64) (int, error) {
+func (f *file) write(b []byte, at *int64) (n int, err error) {
 	f.mount.Await(false)
-	err := f.do("write", os.O_RDONLY, func() error {
+	err = f.do("write", os.O_RDONLY, func() (err error) {
 		if len(b) == 0 {
 			return nil
 		}
@@ -89,18 +93,21 @@ func (f *file) write(b []byte, at *int64) (int, error) {
 		if err := checkExtent(*at, len(b)); err != nil {
 			return err
 		}
-		f.inode.change(change{int(*at), slices.Clone(b)})
-		f.mount.Note("write %d bytes to %s at %d", len(b), f.name, *at)
-		*at += int64(len(b))
-		return nil
+		if n, err = f.mount.admit(len(b), int(*at)+len(b)-len(f.inode.visible)); err != nil {
+			f.mount.Note("write to %s at %d fails after %d of %d bytes: %v", f.name, *at, n, len(b), err)
+		} else {
+			f.mount.Note("write %d bytes to %s at %d", n, f.name, *at)
+		}
+		if n > 0 {
+			f.inode.change(change{int(*at), slices.Clone(b[:n])})
+			*at += int64(n)
+		}
+		return err
 	})
-	if err != nil {
-		return 0, err
-	}
-	if f.flag&os.O_SYNC != 0 {
+	if err == nil && f.flag&os.O_SYNC != 0 {
 		err = f.Sync()
 	}
-	return len(b), err
+	return n, err
 }
 
 func checkExtent(at int64, size int) error {
@@ -139,11 +146,15 @@ func (f *file) Seek(offset int64, whence int) (int64, error) {
 func (f *file) Truncate(size int64) error {
 	f.mount.Await(false)
 	return f.do("truncate", os.O_RDONLY, func() error {
-		err := checkExtent(size, 0)
-		if err == nil {
-			f.truncate(int(size))
+		if err := checkExtent(size, 0); err != nil {
+			return err
 		}
-		return err
+		if int(size)-len(f.inode.visible) > f.mount.room() {
+			f.mount.Note("no room to extend %s to %d bytes", f.name, size)
+			return syscall.ENOSPC
+		}
+		f.truncate(int(size))
+		return nil
 	})
 }
 
@@ -152,26 +163,46 @@ func (f *file) truncate(size int) {
 	f.mount.Note("truncate %s to %d bytes", f.name, size)
 }
 
+// Sync does not cover the writes that are made while it waits, and a Close meanwhile does not stop it.
 func (f *file) Sync() error {
-	d := f.mount
+	d, n := f.mount, f.inode
+	var covered int
+	if err := f.do("sync", anyMode, func() error { covered = n.changes(); return nil }); err != nil {
+		return err
+	}
 	d.Await(true)
-	return f.do("sync", anyMode, func() error {
-		if d.failSync {
-			// As on Linux, where the pages count as clean from now on.
-			d.failSync = false
-			f.inode.persist(nil)
-			d.Note("sync %s fails", f.name)
-			return errIO
+	return d.do("sync", f.name, func() error {
+		// As on Linux, the pages count as clean after a failure, and each open file hears of it once.
+		if changes := n.settle(covered); d.faults.sync {
+			d.faults.sync = false
+			n.failedSyncs++
+		} else {
+			n.persist(changes)
 		}
-		f.inode.persist(f.inode.unsynced)
+		if f.failedSyncs != n.failedSyncs {
+			f.failedSyncs = n.failedSyncs
+			d.Note("sync %s fails", f.name)
+			return syscall.EIO
+		}
 		d.Note("sync %s", f.name)
 		return nil
 	})
 }
 
+func (f *file) Stat() (info fs.FileInfo, err error) {
+	err = f.do("stat", anyMode, func() error {
+		info = f.inode.describe(f.name)
+		return nil
+	})
+	return info, err
+}
+
 func (f *file) Close() error {
 	return f.do("close", anyMode, func() error {
-		f.closed = true
+		if f.closed = true; f.hasLock {
+			f.inode.locked = false
+			f.mount.Note("unlock %s", f.name)
+		}
 		return nil
 	})
 }

@@ -3,13 +3,20 @@ package simdisk
 import (
 	"fmt"
 	"slices"
+	"time"
 )
 
-// An inode is a file's contents: as reads see them, and as the medium has them.
+// An inode is a folder, or a file's contents: as reads see them, and as the medium has them.
 type inode struct {
 	visible, durable []byte
 	unsynced         []change
+	settled          int // how many changes came before those
+	failedSyncs      int
+	folder, locked   bool
+	modified         time.Time
 }
+
+func newInode(folder bool) *inode { return &inode{folder: folder, modified: time.Now()} }
 
 // A change writes data at an offset or, with no data, truncates there.
 type change struct {
@@ -31,14 +38,25 @@ func (c change) apply(contents []byte) []byte {
 func (n *inode) change(c change) {
 	n.visible = c.apply(n.visible)
 	n.unsynced = append(n.unsynced, c)
+	n.modified = time.Now()
 }
 
-// persist moves changes to the medium, and forgets all others.
+// changes counts all that the file has had.
+func (n *inode) changes() int { return n.settled + len(n.unsynced) }
+
+// settle takes out and returns those of the file's first count changes that are still unsynced.
+func (n *inode) settle(count int) []change {
+	count = max(count-n.settled, 0)
+	taken := slices.Clone(n.unsynced[:count])
+	n.unsynced, n.settled = slices.Delete(n.unsynced, 0, count), n.settled+count
+	return taken
+}
+
+// persist moves changes to the medium.
 func (n *inode) persist(changes []change) {
 	for _, c := range changes {
 		n.durable = c.apply(n.durable)
 	}
-	n.unsynced = nil
 }
 
 // What a crash does to one of the unsynced changes. The earlier ones are kept.
@@ -52,7 +70,7 @@ const (
 
 // crash returns what became of the unsynced changes, if there were any.
 func (n *inode) crash(choose func(n int) int) (fate string) {
-	kept := n.unsynced
+	kept := n.settle(n.changes())
 	if total := len(kept); total > 0 {
 		how := choose(fates)
 		at := 0

@@ -9,13 +9,14 @@ import (
 	"io/fs"
 	"math/rand/v2"
 	"os"
+	"syscall"
 	"testing"
 
 	"github.com/rpcgen/rpcgen/runtime/disk"
 )
 
 func kindOf(err error) string {
-	for _, kind := range []error{nil, io.EOF, fs.ErrNotExist, fs.ErrExist, fs.ErrClosed} {
+	for _, kind := range []error{nil, io.EOF, fs.ErrNotExist, fs.ErrExist, fs.ErrClosed, syscall.ENOTDIR, syscall.EISDIR, disk.ErrLocked} {
 		if errors.Is(err, kind) {
 			return fmt.Sprint(kind)
 		}
@@ -23,19 +24,47 @@ func kindOf(err error) string {
 	return "another error"
 }
 
+func summary(info fs.FileInfo) string {
+	switch {
+	case info == nil:
+		return "nothing"
+	case info.IsDir():
+		return "a folder"
+	}
+	return fmt.Sprint(info.Name(), info.Size(), info.Mode())
+}
+
 // exercise returns the results of some random operations.
 func exercise(files disk.FS, seed uint64) (results []string) {
 	random := rand.New(rand.NewPCG(seed, 0))
-	name := func() string { return []string{"a", "a", "b", "b", "c", "../a", ""}[random.IntN(7)] }
+	name := func() string {
+		return []string{"a", "a", "b", "b", "c", "c/a", "c/c", "c/c/a", "c.a", "a/a", "../a", "c/../a", "c/", ".", ""}[random.IntN(15)]
+	}
 	note := func(op string, value any, err error) {
 		results = append(results, fmt.Sprint(op, " ", value, " ", kindOf(err)))
 	}
 	flags := []int{os.O_RDONLY, os.O_WRONLY, os.O_RDWR | os.O_CREATE, os.O_RDWR | os.O_CREATE | os.O_APPEND, os.O_RDWR | os.O_CREATE | os.O_EXCL, os.O_RDWR | os.O_TRUNC}
-	for range 10 {
+	for range 25 {
 		note("rename", nil, files.Rename(name(), name()))
 		if random.IntN(3) == 0 {
 			note("remove", nil, files.Remove(name()))
 		}
+		if random.IntN(3) == 0 {
+			note("mkdir", nil, files.MkdirAll(name()))
+		}
+		if random.IntN(3) == 0 {
+			lock, err := files.LockFile(name())
+			if note("lock", nil, err); err == nil {
+				defer lock.Close()
+			}
+		}
+		entries, err := files.ReadDir(name())
+		note("readdir", len(entries), err)
+		for _, entry := range entries {
+			note("entry", entry, nil)
+		}
+		info, err := files.Stat(name())
+		note("stat", summary(info), err)
 		names, err := files.List()
 		note("list", names, err)
 		f, err := files.OpenFile(name(), flags[random.IntN(len(flags))])
@@ -61,6 +90,8 @@ func exercise(files disk.FS, seed uint64) (results []string) {
 			}
 			note("access", []any{n, at, data}, err)
 		}
+		info, err = f.Stat()
+		note("stat of the file", summary(info), err)
 		note("close", nil, f.Close())
 		note("close again", nil, f.Close())
 	}
