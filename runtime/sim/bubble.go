@@ -112,4 +112,5 @@ func (s *session) noteEnding(w *World, cause any) {
 		s.failedAlready = true
 		w.outcome.failByT()
 	}
+	w.audits.run(w)
 }

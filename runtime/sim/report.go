@@ -91,7 +91,10 @@ func (s *session) explain(failed *World) {
 func (s *session) retrace(w *World) *World {
 	s.t.Helper()
 	p := w.plan
-	p.traced, p.traceFrom = true, w.scheduler.steps.Load()-tracedSteps
+	p.traced = true
+	if !w.audits.failed { // what an audit finds may lie anywhere in the run
+		p.traceFrom = w.scheduler.steps.Load() - tracedSteps
+	}
 	return s.execute(p, nil)
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/rpcgen/rpcgen/runtime/sim/internal/audit"
 	"github.com/rpcgen/rpcgen/runtime/sim/internal/trace"
 )
 
@@ -27,14 +28,33 @@ func (t *tracer) enabled() bool {
 	return w.plan.traced && w.scheduler.steps.Load() >= w.plan.traceFrom
 }
 
-func (t *tracer) add(e trace.Event) {
+// add returns the event's place in the trace, or -1 if the run has ended.
+func (t *tracer) add(e trace.Event) int {
 	w := t.world
 	e.Step, e.At = int(w.scheduler.steps.Load()), w.clock.now()
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if !w.outcome.isStopped() {
-		t.events = append(t.events, e)
+	if w.outcome.isStopped() {
+		return -1
 	}
+	t.events = append(t.events, e)
+	return len(t.events) - 1
+}
+
+// blame ends the trace with what was found after the run, and marks the events that show it.
+func (t *tracer) blame(f *audit.Finding) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if len(t.events) == 0 {
+		return
+	}
+	for _, m := range f.Focus {
+		if m.Event >= 0 {
+			t.events[m.Event].Focus = true
+		}
+	}
+	last := t.events[len(t.events)-1]
+	t.events = append(t.events, trace.Event{Kind: trace.Failure, Step: last.Step, At: last.At, Node: t.world.script.node.name, Text: f.Message})
 }
 
 func (t *tracer) shown() trace.Trace {

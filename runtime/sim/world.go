@@ -28,6 +28,7 @@ type World struct {
 	outcome   outcome
 	outsiders outsiders
 	tracer    tracer
+	audits    audits
 
 	// mu guards the parts below.
 	mu         sync.Mutex

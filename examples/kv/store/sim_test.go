@@ -4,51 +4,32 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/anishathalye/porcupine"
-
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 	"github.com/rpcgen/rpcgen/runtime/sim"
+	"github.com/rpcgen/rpcgen/runtime/sim/history"
 )
 
-type operation struct {
-	put        bool
-	key, value string
-}
-
-// register is what one key must look like from outside. "" stands for no value.
-var register = porcupine.Model{
-	Init: func() any { return "" },
-	Step: func(state, input, _ any) (bool, any) {
-		op := input.(operation)
-		return op.put || op.value == state, op.value
-	},
-}
-
-// A history has the operations on each key.
-type history map[string][]porcupine.Operation
-
-// perform makes one random operation, and records what is known of it.
-func (h history) perform(ctx context.Context, w *sim.World, c *Client, value string) (err error) {
+// perform makes one random operation, and records it in the history.
+func perform(ctx context.Context, w *sim.World, h *history.History[history.Access, string], c *Client, value string) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	op, began := operation{put: w.Choose(2) == 0, key: []string{"x", "y"}[w.Choose(2)], value: value}, w.Tick()
-	if op.put {
-		err = c.Put(ctx, op.key, op.value)
-	} else if op.value, err = c.Get(ctx, op.key); errors.Is(err, ErrNotFound) {
+	put, key := w.Choose(2) == 0, []string{"x", "y"}[w.Choose(2)]
+	if put {
+		op := h.Call(history.Put(key, value))
+		err := c.Put(ctx, key, value)
+		op.Return("", err)
+		return err
+	}
+	op := h.Call(history.Get(key))
+	value, err := c.Get(ctx, key)
+	if errors.Is(err, ErrNotFound) {
 		err = nil
 	}
-	w.Logf("%+v: %v", op, err)
-	switch {
-	case err == nil:
-		h[op.key] = append(h[op.key], porcupine.Operation{Input: op, Call: began, Return: w.Tick()})
-	case op.put: // it may take effect at any later time
-		h[op.key] = append(h[op.key], porcupine.Operation{Input: op, Call: began, Return: math.MaxInt64})
-	}
+	op.Return(value, err)
 	return err
 }
 
@@ -64,12 +45,12 @@ func cluster(w *sim.World, amnesia bool) (succeeded, all int) {
 			RegisterReplica(n.RPC(), kept, rpc.OnLoop)
 		})
 	}
-	h := history{}
+	h := history.New(w, history.KV())
 	for _, name := range []string{"alice", "bob", "carol"} {
 		w.Client(name, func(ctx context.Context, node *rpc.Node) error {
 			c := NewClient(node.Group(replicas...))
 			for i := range 8 {
-				if all++; h.perform(ctx, w, c, fmt.Sprint(name, i)) == nil {
+				if all++; perform(ctx, w, h, c, fmt.Sprint(name, i)) == nil {
 					succeeded++
 				}
 			}
@@ -81,14 +62,8 @@ func cluster(w *sim.World, amnesia bool) (succeeded, all int) {
 	w.Calm()
 	w.Client("auditor", func(ctx context.Context, node *rpc.Node) error {
 		c := NewClient(node.Group(replicas...))
-		return errors.Join(h.perform(ctx, w, c, "last"), h.perform(ctx, w, c, "very last"))
+		return errors.Join(perform(ctx, w, h, c, "last"), perform(ctx, w, h, c, "very last"))
 	})
-	w.Wait()
-	for _, key := range []string{"x", "y"} {
-		if !porcupine.CheckOperations(register, h[key]) {
-			w.Errorf("the history of %s is not linearizable", key)
-		}
-	}
 	return succeeded, all
 }
 

@@ -68,6 +68,7 @@ func TestTheRuntimeLinksLittle(t *testing.T) {
 	for pkg, allowed := range map[string][]string{
 		"internal/engine": {module, goid},
 		"runtime/stub":    {module, goid, "github.com/quic-go/quic-go", "golang.org/x/crypto", "golang.org/x/net", "golang.org/x/sys"},
+		"runtime/sim":     {module, goid, "github.com/quic-go/quic-go", "golang.org/x/crypto", "golang.org/x/net", "golang.org/x/sys"},
 	} {
 		for _, linked := range list(t, "-deps", "-f", "{{with .Module}}{{.Path}}{{end}}", module+"/"+pkg) {
 			if !slices.Contains(allowed, linked) {

@@ -38,6 +38,8 @@ type Event struct {
 	// Peer and Message tie a Send to its Receive.
 	Peer    string
 	Message int
+	// Focus marks the events that a failure is about.
+	Focus bool
 }
 
 // A Trace is a run's events, in order.
