@@ -9,8 +9,6 @@ const (
 	// pollTime is the longest that a reader polls. Only a poll within payingTime costs less than sleeping,
 	// but a somewhat longer one keeps this side awake while the peer starts to poll too.
 	pollTime, payingTime = 200 * time.Microsecond, 100 * time.Microsecond
-	// A yield that lasts longer than emptyYield has let another thread run.
-	emptyYield = 5 * time.Microsecond
 	// Polling starts after loneWrites in a row, and briefWaits in a row that were under briefWait although the reader slept.
 	loneWrites, briefWaits = 8, 4
 	briefWait              = 250 * time.Microsecond
@@ -29,7 +27,6 @@ type Poller struct {
 	// Only the reader touches these.
 	brief, points, hits int
 	rest, restUntil     time.Duration
-	inTheWay            bool // this poll has kept another thread from its processor
 }
 
 // Wrote is told of each write to the socket, and whether that was of a lone call or its reply.
@@ -57,20 +54,14 @@ func (p *Poller) mayPoll(now time.Duration, spare func() bool) bool {
 	return p.points > 0
 }
 
-// yielded is told how long a poll has left its processor to other threads. If one wanted it, the poll
-// counts as a miss: on a busy machine that thread is often the peer, whose reply the poll has only delayed.
-func (p *Poller) yielded(took time.Duration) { p.inTheWay = p.inTheWay || took > emptyYield }
-
 // waited is told how long each wait took, and whether it began by polling.
 func (p *Poller) waited(began, ended time.Duration, polled bool) {
-	inTheWay := p.inTheWay
-	p.inTheWay = false
 	switch took := ended - began; {
 	case !polled && took < briefWait:
 		p.brief++
 	case !polled:
 		p.brief = 0
-	case took <= payingTime && !inTheWay:
+	case took <= payingTime:
 		p.points, p.hits = min(p.points+1, maxPoints), p.hits+1
 	default:
 		if p.points -= missCost; p.points > 0 {

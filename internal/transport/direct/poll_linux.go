@@ -12,10 +12,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// After yieldAfter, a poll lets other threads have its processor, because the peer may be one of them. Sooner,
-// it would let in the thread that Go wakes to look for work, and each further wake-up would cost a system call.
-const yieldAfter = 50 * time.Microsecond
-
 var (
 	// pollers counts the readers that are polling. There is room for both ends of a call within one
 	// process, since one that polled while the other slept would be slower than if neither did.
@@ -61,10 +57,10 @@ func (h *half) spin(fd uintptr) bool {
 		if runtime.Gosched(); h.try(fd) {
 			return true
 		}
-		if spent > yieldAfter {
-			before := time.Since(started)
+		// A poll that has missed lets other threads have its processor, because the peer may be one of them. Sooner, it
+		// would let in the thread that Go wakes to look for work, which makes the next poll miss too, and so on for good.
+		if spent > payingTime {
 			_, _ = unix.RawSyscallNoError(unix.SYS_SCHED_YIELD, 0, 0, 0)
-			h.poller.yielded(time.Since(started) - before)
 		}
 	}
 	return h.try(fd)

@@ -8,7 +8,7 @@ import (
 
 // polledShare returns the part of many waits that a Poller polls in, after it has had as many to settle.
 // A wait takes longer if the reader sleeps.
-func polledShare(lone, spare bool, takes func(i int) time.Duration, yields ...time.Duration) float64 {
+func polledShare(lone, spare bool, takes func(i int) time.Duration) float64 {
 	const waits, waking = 50_000, 40 * time.Microsecond
 	var (
 		p     Poller
@@ -23,11 +23,6 @@ func polledShare(lone, spare bool, takes func(i int) time.Duration, yields ...ti
 		polls, took := p.mayPoll(now, func() bool { return spare }), takes(i)
 		if !polls || took > pollTime {
 			took += waking
-		}
-		for _, yield := range yields {
-			if polls {
-				p.yielded(yield)
-			}
 		}
 		p.waited(now, now+took, polls)
 		if now += took; polls && i >= waits {
@@ -56,8 +51,7 @@ func TestPollingIsOnlyForLoneCallsBackToBack(t *testing.T) {
 		"without a spare processor":  {polledShare(true, false, always(10*time.Microsecond)), 0, 0},
 		"far apart or far away":      {polledShare(true, true, always(500*time.Microsecond)), 0, 0},
 		"just too slow":              {polledShare(true, true, always(150*time.Microsecond)), 0, 0.01},
-		"yielding to nobody":         {polledShare(true, true, always(70*time.Microsecond), time.Microsecond), 1, 1},
-		"on the peer's processor":    {polledShare(true, true, always(70*time.Microsecond), 15*time.Microsecond, time.Microsecond), 0, 0.01},
+		"on a slow machine":          {polledShare(true, true, always(70*time.Microsecond)), 1, 1},
 		"on a busy machine":          {polledShare(true, true, slowEvery(3)), 0, 0.01},
 	} {
 		if c.share < c.least || c.share > c.most {
