@@ -79,14 +79,6 @@ func (c *cluster) allProcesses() []*process {
 	return c.processes // which is only appended to
 }
 
-// resolve returns the node that from reaches by the name host, or nil.
-func (c *cluster) resolve(host string, from *Node) *Node {
-	if host == "" || isLoopback(host) || host == from.name {
-		return from
-	}
-	return c.byName[host]
-}
-
 func (c *cluster) addJobs(p *process, n int) {
 	p.jobs += n
 	if c.jobs += n; c.jobs == 0 {

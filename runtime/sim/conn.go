@@ -15,10 +15,37 @@ import (
 // lanes is how many a connection has, as in the QUIC transport.
 const lanes = 2
 
+// maxRetransmit is the longest that a lost packet waits to be sent again.
+const maxRetransmit = 2 * time.Second
+
 var (
 	errIdle  = errors.New("timeout: no recent network activity")
 	errReset = errors.New("received a stateless reset")
 )
+
+// A protocol holds the numbers in which QUIC and TCP differ.
+type protocol struct {
+	// A dial is repeated, at twice the interval each time, until it times out.
+	firstRetry, dialTimeout time.Duration
+	// keepAlive is the longest that a healthy connection is quiet, and maxSilence
+	// the longest that an end takes to give up a silent peer.
+	keepAlive, maxSilence time.Duration
+	// One packet in splitOdds ends before it has to.
+	splitOdds int
+}
+
+func quic(t transport.Timings) protocol {
+	return protocol{
+		firstRetry: 200 * time.Millisecond, dialTimeout: t.Dial,
+		keepAlive: transport.KeepAlivePeriod, maxSilence: t.Notice(), splitOdds: 32,
+	}
+}
+
+// tcp has the defaults of Linux and of package net.
+var tcp = protocol{
+	firstRetry: time.Second, dialTimeout: 127 * time.Second,
+	keepAlive: 15 * time.Second, maxSilence: 150 * time.Second, splitOdds: 8,
+}
 
 // An end is one side of a connection. It is guarded by the world. Keep-alives
 // are not sent: an end sets timers for when their absence would be noticed.
@@ -31,9 +58,9 @@ type end struct {
 	in     [lanes]pipe
 	lanes  []io.ReadWriter
 	tap    *tap
+	socket *socket // nil if the connection is rpcgen's own
 	err    error
-	// maxSilence is the longest that the end takes to give up a silent peer.
-	maxSilence time.Duration
+	protocol
 
 	timeout *task // runs while the other end is silent
 	closing *task // a packet on its way, which says that the other end is gone
@@ -50,7 +77,7 @@ func (l lane) Write(b []byte) (int, error) { return l.out.Write(b) }
 func (l lane) TryWrite(b []byte) (taken int, done bool) {
 	p := l.out
 	p.world.mu.Lock()
-	full := p.bytes.Len()+len(b) > window || p.to.other.link.random.oneIn(16)
+	full := p.bytes.Len()+len(b) > p.window || p.to.other.link.random.oneIn(16)
 	p.world.mu.Unlock()
 	if !full {
 		taken, _ = p.Write(b) // the next write fails too
@@ -117,7 +144,11 @@ func (e *end) after(d time.Duration, err error, fire func()) *task {
 }
 
 func (e *end) lose(err error) {
-	e.proc.node.record(trace.Note, "the connection to %s ends: %v", e.link.to, err)
+	shown := err
+	if e.socket != nil {
+		shown = errno(err)
+	}
+	e.proc.node.record(trace.Note, "the connection to %s ends: %v", e.link.to, shown)
 	e.fail(err)
 }
 
@@ -136,7 +167,7 @@ func (e *end) expect(d time.Duration, err error) {
 
 // connected reports whether a packet would get to the other node, and an answer back.
 func (e *end) connected() bool {
-	return e.link.open() && e.other.link.open() && e.link.to.proc.Load().answers()
+	return e.link.reaches(e.other.link, e.socket != nil)
 }
 
 // expectReset schedules the reset that comes back when a packet, sent after wait,
@@ -153,16 +184,24 @@ func (e *end) review() {
 	if e.err != nil {
 		return
 	}
+	if e.socket != nil && e.socket.closed && e.other.err != nil {
+		e.fail(net.ErrClosed) // nobody is left to take its last bytes
+		return
+	}
 	connected := e.connected()
 	switch {
 	case connected && e.other.err == nil:
 		e.proc.world.agenda.cancel(e.timeout)
 		e.timeout = nil
 	case e.timeout == nil:
-		e.timeout = e.after(e.link.between(e.maxSilence-transport.KeepAlivePeriod, e.maxSilence), errIdle, func() { e.lose(errIdle) })
+		e.timeout = e.after(e.link.between(e.maxSilence-e.keepAlive, e.maxSilence), errIdle, func() { e.lose(errIdle) })
 	}
 	if connected && e.other.err != nil && e.closing == nil {
-		e.expectReset(e.link.between(time.Millisecond, transport.KeepAlivePeriod))
+		nextPacket := e.keepAlive
+		if e.other.in[0].unanswered {
+			nextPacket = min(nextPacket, maxRetransmit)
+		}
+		e.expectReset(e.link.between(time.Millisecond, nextPacket))
 	}
 	for i := range e.in {
 		e.in[i].retransmit()

@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"net"
 	"slices"
 
 	"github.com/rpcgen/rpcgen/runtime/sim/internal/trace"
@@ -47,7 +46,7 @@ func (n *Node) crash() {
 }
 
 // Kill ends the node's process, as kill -9 or os.Exit would. It stops as in a
-// [Node.Crash], but the machine stays up: its connections are reset, dials are
+// [Node.Crash], but the machine stays up: its connections are closed, dials are
 // refused, and all that it has written can be read after [Node.Restart]. A later
 // crash may still lose what has not been synced.
 func (n *Node) Kill() { n.world.scripted(n.kill) }
@@ -62,18 +61,6 @@ func (n *Node) kill() {
 	p.die()
 	n.disk.Unmount()
 	n.world.network.kill(p)
-}
-
-// kill has the kernel close what p has open.
-func (n *network) kill(p *process) {
-	clear(p.listeners)
-	for _, e := range n.ends {
-		if e.proc == p && e.err == nil {
-			e.other.expect(e.link.latency(), errBroken)
-			e.fail(net.ErrClosed)
-		}
-	}
-	n.review()
 }
 
 // die stops p for good, if it still runs.

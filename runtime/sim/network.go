@@ -3,6 +3,7 @@ package sim
 import (
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"strings"
 	"time"
@@ -81,6 +82,13 @@ func (l *link) apply(setting Link) {
 
 func (l *link) open() bool {
 	return !slices.ContainsFunc(l.from.world.network.cuts, func(c *cut) bool { return c.blocks(l.from, l.to) })
+}
+
+// reaches reports whether a packet would be answered over the link back. The
+// kernel answers for a process that was killed, and for the sockets of one that is paused.
+func (l *link) reaches(back *link, socket bool) bool {
+	p := l.to.proc.Load()
+	return l.open() && back.open() && (p.answers() || l.to.killed || socket && !p.dead.Load())
 }
 
 // latency draws the time that one packet takes.
@@ -215,8 +223,24 @@ func (n *network) heal() {
 // crash fails the connections of p. Choose decides how much of what it had written still arrives.
 func (n *network) crash(p *process, choose func(n int) int) {
 	for _, e := range n.ends {
-		if e.proc == p {
+		if e.proc.node == p.node { // a killed process's sockets may linger
 			e.crash(choose)
+		}
+	}
+	n.review()
+}
+
+// kill has the kernel close what p has open. What a socket has been given is still delivered.
+func (n *network) kill(p *process) {
+	clear(p.listeners)
+	for _, e := range n.ends {
+		switch {
+		case e.proc != p || e.err != nil:
+		case e.socket == nil:
+			e.other.expect(e.link.latency(), errBroken)
+			e.fail(net.ErrClosed)
+		case !e.socket.closed:
+			e.socket.close()
 		}
 	}
 	n.review()

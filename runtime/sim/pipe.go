@@ -10,8 +10,7 @@ import (
 )
 
 const (
-	// window is how much may be in flight or unread before the writer waits.
-	window    = 1 << 20
+	maxWindow = 1 << 20
 	maxFlight = 16 << 10
 )
 
@@ -22,6 +21,8 @@ type pipe struct {
 	world *World
 	to    *end
 	lane  int
+	// window is how much may be in flight or unread before the writer waits.
+	window int
 
 	bytes    bytes.Buffer // those that have arrived, then those in flight
 	arrived  int
@@ -29,6 +30,8 @@ type pipe struct {
 	delivery task // of the first flight
 	armed    bool
 	stalled  bool // the first flight was dropped, and must be sent again
+	// unanswered means that bytes were sent to an end that has failed.
+	unanswered bool
 
 	// Positions in the whole stream, and the frames yet to arrive, if they are followed.
 	written, delivered int
@@ -41,17 +44,18 @@ type pipe struct {
 type flight struct {
 	size int
 	at   time.Duration
+	last bool // it ends a socket's stream, and has no bytes
 }
 
 func (p *pipe) init(to *end, lane int) {
-	p.world, p.to, p.lane = to.proc.world, to, lane
+	p.world, p.to, p.lane, p.window = to.proc.world, to, lane, maxWindow
 	p.delivery = task{proc: to.proc, label: "delivery", fire: p.deliver}
 }
 
-// wait is called with the world locked.
-func (p *pipe) wait(s *sched.Signal, reason string) {
-	p.world.mu.Unlock()
-	defer p.world.mu.Lock()
+// await is called with the world locked, and unlocks it for the wait.
+func (w *World) await(s *sched.Signal, reason string) {
+	w.mu.Unlock()
+	defer w.mu.Lock()
 	s.Block(reason)
 }
 
@@ -62,12 +66,17 @@ func (p *pipe) Read(b []byte) (int, error) {
 		if p.to.err != nil {
 			return 0, p.to.err
 		}
-		p.wait(&p.readable, "bytes to read")
+		p.world.await(&p.readable, "bytes to read")
 	}
+	return p.take(b), nil
+}
+
+// take moves bytes that have arrived to b.
+func (p *pipe) take(b []byte) int {
 	n, _ := p.bytes.Read(b[:min(len(b), p.arrived)])
 	p.arrived -= n
 	p.writable.Raise()
-	return n, nil
+	return n
 }
 
 // Write is given whole frames by the engine.
@@ -78,14 +87,11 @@ func (p *pipe) Write(b []byte) (written int, err error) {
 	if from.err != nil {
 		return 0, from.err
 	}
-	w.scheduler.addToDigest(from.id, uint64(crc32.Checksum(b, castagnoli)))
 	first := len(p.messages)
-	if w.plan.traced || w.explorer != nil {
+	if p.followed() {
 		p.follow(b)
 	}
-	if p.to.err != nil && from.connected() {
-		from.expectReset(0)
-	}
+	p.beginWrite(b)
 	if w.explorer != nil {
 		// Each frame is a flight, and no window ties one node's steps to another's.
 		for _, m := range p.messages[first:] {
@@ -98,13 +104,10 @@ func (p *pipe) Write(b []byte) (written int, err error) {
 		if from.err != nil {
 			return written, from.err
 		}
-		size := min(len(b)-written, maxFlight, window-p.bytes.Len())
+		size := p.nextPiece(len(b) - written)
 		if size == 0 {
-			p.wait(&p.writable, "room to write")
+			p.world.await(&p.writable, "room to write")
 			continue
-		}
-		if from.link.random.oneIn(32) {
-			size = 1 + from.link.random.below(size) // a packet may end anywhere
 		}
 		p.send(b[written : written+size])
 		written += size
@@ -112,14 +115,37 @@ func (p *pipe) Write(b []byte) (written int, err error) {
 	return written, nil
 }
 
+// beginWrite adds b to the run's digest. If the reader's end has failed, b brings a reset back.
+func (p *pipe) beginWrite(b []byte) {
+	from := p.to.other
+	p.world.scheduler.addToDigest(from.id, uint64(crc32.Checksum(b, castagnoli)))
+	if p.to.err != nil && from.connected() {
+		from.expectReset(0)
+	}
+}
+
+// nextPiece returns how many of a writer's n bytes leave together. It is 0 while the window is full.
+func (p *pipe) nextPiece(n int) int {
+	from := p.to.other
+	size := min(n, maxFlight, p.window-p.bytes.Len())
+	if size > 0 && from.link.random.oneIn(from.splitOdds) {
+		size = 1 + from.link.random.below(size) // a packet may end anywhere
+	}
+	return size
+}
+
 func (p *pipe) send(b []byte) {
 	p.bytes.Write(b)
+	p.launch(flight{size: len(b)})
+}
+
+func (p *pipe) launch(f flight) {
 	if p.to.err != nil {
+		p.unanswered = true
 		return
 	}
-	f := flight{size: len(b)}
 	if w, l := p.world, p.to.other.link; w.explorer == nil {
-		f.at = l.transmit(p.lane, len(b), w.clock.now()) + l.latency()
+		f.at = l.transmit(p.lane, f.size, w.clock.now()) + l.latency()
 	}
 	p.flights = append(p.flights, f)
 	p.arm()
@@ -145,8 +171,11 @@ func (p *pipe) deliver() {
 		p.dropIfWriterGone()
 		return
 	}
+	ended := false
 	for now, first := w.clock.now(), true; len(p.flights) > 0 && (first || w.explorer == nil && p.flights[0].at <= now); first = false {
-		p.arrived += p.flights[0].size
+		if ended = p.flights[0].last; !ended {
+			p.arrived += p.flights[0].size
+		}
 		p.delivered += p.flights[0].size
 		p.flights = p.flights[:copy(p.flights, p.flights[1:])]
 	}
@@ -154,6 +183,9 @@ func (p *pipe) deliver() {
 		p.to.other.tap.arrive(&p.messages[0])
 		p.record(trace.Receive, &p.messages[0])
 		p.messages = p.messages[1:]
+	}
+	if ended {
+		p.to.socket.endOfStream()
 	}
 	p.readable.Raise()
 	p.arm()
@@ -175,10 +207,13 @@ func (p *pipe) keep(n int) {
 	}
 }
 
-// discard is called when the reader's end has failed.
+// discard is called when the reader's end has failed. As on Linux, an open socket can still read what had arrived.
 func (p *pipe) discard() {
+	p.unanswered = p.unanswered || len(p.flights) > 0
 	p.keep(0)
-	p.arrived, p.bytes = 0, bytes.Buffer{}
+	if s := p.to.socket; s == nil || s.closed {
+		p.arrived, p.bytes = 0, bytes.Buffer{}
+	}
 	p.readable.Raise()
 }
 
@@ -192,15 +227,22 @@ func (p *pipe) dropIfWriterGone() {
 	}
 }
 
+// followed reports whether a trace or a search needs to know what the pipe carries.
+func (p *pipe) followed() bool { return p.world.plan.traced || p.world.explorer != nil }
+
 // follow notes the frames in b, which is about to be sent.
 func (p *pipe) follow(b []byte) {
 	from := p.to.other
 	for _, m := range from.tap.read(b, p.to.tap, p.world.tracer.enabled() || p.world.settings.graph != nil) {
-		p.written += m.size
-		m.end, m.number = p.written, p.world.tracer.numberMessage()
-		p.record(trace.Send, &m)
-		p.messages = append(p.messages, m)
+		p.note(m)
 	}
+}
+
+func (p *pipe) note(m message) {
+	p.written += m.size
+	m.end, m.number = p.written, p.world.tracer.numberMessage()
+	p.record(trace.Send, &m)
+	p.messages = append(p.messages, m)
 }
 
 func (p *pipe) record(kind trace.Kind, m *message) {

@@ -70,11 +70,14 @@ func (a *agenda) contents(now time.Duration) (sum uint64) {
 	return sum
 }
 
-// contents is zero for an idle connection, which is as good as none.
+// contents is zero for an idle connection of rpcgen's, which is as good as none.
 func (e *end) contents() (sum uint64) {
 	path := mix(e.link.from.id, e.link.to.id)
 	if e.tap.open != 0 {
 		sum += mix(path, e.tap.open)
+	}
+	if s := e.socket; s != nil {
+		sum += mix(path, hashOf(s.in.bytes.Bytes()[:s.in.arrived]), bit(s.closed), bit(s.sentLast), bit(s.receivedLast))
 	}
 	for i := range e.in {
 		p, h := &e.in[i], path
