@@ -159,6 +159,9 @@ var trials = []trial{
 		single("Simulator: calls from 1 client", "sim+latency", "grpc").at("1"),
 		single("Simulator: calls from 8 clients", "sim+latency", "grpc").at("8"),
 	}},
+	{folder: "sim", isTest: true, flags: fixed("-measure", "-test.run", "TestSeedsOnAllCores"), rows: []row{
+		single("Simulator: seeds on all cores, against one", "all-cores", "one-core", "one-process").at("seeds").aim(times(1.7), noTarget),
+	}},
 	// The generator has no peer. Its target is the time of go vet.
 	{folder: "generate", flags: fixed(), rows: []row{
 		single("Generator: 10 methods", "rpcgen", "vet").at("10").by(timeForEach),

@@ -163,7 +163,7 @@ func TestGoroutinesAndChannelsStillWork(t *testing.T) {
 			}
 			return errors.Join(errs...)
 		})
-	}, sim.Seeds(100), sim.Recheck(0))
+	}, sim.Seeds(100), sim.Recheck(0), sim.OneProcess())
 	if now := runtime.NumGoroutine(); now > goroutines+2 {
 		t.Errorf("goroutines went from %d to %d", goroutines, now)
 	}

@@ -66,6 +66,7 @@ func (d *dial) connect() (*end, error) {
 	if d.from.dead.Load() || !out.reaches(d.back, d.socket) {
 		return nil, errNoAnswer
 	}
+	w.explorer.noteDial(d.from, out.to)
 	server := out.to.proc.Load()
 	l := server.listeners[d.port]
 	if err := d.refusal(l); err != nil {

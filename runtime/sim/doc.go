@@ -23,8 +23,8 @@
 // stop them. Use rpc.Node.Go and package loop in their place. A sync.Mutex that is
 // held across a wait, and real I/O, stop the clock.
 //
-// The package adds the flags -sim.seeds, -sim.first, -sim.replay and -sim.out to
-// a test. docs/simulation.md is the guide.
+// The package adds the flags -sim.seeds, -sim.time, -sim.first, -sim.oneprocess,
+// -sim.replay and -sim.out to a test. docs/simulation.md is the guide.
 //
 // # Nodes and runs
 //
@@ -37,6 +37,22 @@
 // faults go on for that second and then end, and the run gets one more second. Every
 // seed has its own mix and rate of faults, and they thin out as a run goes on, so a
 // client that retries does finish.
+//
+// # Workers
+//
+// [Run] hands seeds to worker processes, one for each core, once enough are left to
+// repay their start. A worker is the test binary, run for the calling test alone, with
+// GOMAXPROCS=1 and a temporary folder that Run removes. There, earlier calls of Run and
+// [Explore] return the reports that they gave in the test's own process, and later
+// ones make no runs. A worker gets seeds only if it repeats a run of that process exactly.
+//
+// The test's own process makes every run that no worker has passed, so a failure is
+// reported only if it happens there too. A data race is reported in any case. If a
+// worker dies in a seed, that seed is named on standard error before it is run again.
+//
+// Each worker then runs the rest of the test, and so does one more that has been given
+// no seeds. If the test fails in any of them, it may depend on what the runs leave in its
+// variables, and Run repeats all the workers' seeds before it returns. [OneProcess] saves that work.
 //
 // # The network
 //
@@ -81,12 +97,17 @@
 // connections are set up. It varies the order in which one-way calls are acknowledged
 // only if something flushes or a fault can still come.
 //
+// In package cluster's handshake, the search varies when each greeting arrives and when
+// its answer does. Only answers that make a member count as part of a node's history. The
+// other steps preempt nothing, and those that do the same at any time are taken at once. An
+// interceptor or rpc.Node.Callers can tell these orders apart; [Unreduced] tries them all.
+//
 // Partial-order reduction counts orders as one if they differ only in which of two
 // nodes went first. Invariants still see every state. [World.StateKey] merges states
 // however they were reached, which also closes cycles such as heartbeats.
 //
-// Both rest on assumptions that the search cannot check. A search that finds no failure
-// is therefore followed by runs in random orders that use neither. They add about a
+// These rest on assumptions that the search cannot check. A search that finds no failure
+// is therefore followed by runs in random orders that use none. They add about a
 // fifth to the work, or up to 100 runs after a small search. They can catch a wrong
 // assumption, but prove nothing.
 package sim

@@ -12,8 +12,8 @@ import (
 
 // Explore is [Run] with a search in place of seeds. It tries every order of
 // messages, timers and turns, every result of [World.Choose], and every fault of
-// [World.Chaos] at every step, within the bounds that the options set. A failure
-// that it reports takes the fewest steps possible.
+// [World.Chaos] at every step, within the bounds that the options set. Once it has a
+// failure, it looks briefly for one with the fewest steps possible.
 //
 // Messages take no time, and timers wait until no message can be delivered,
 // unless a fault of the kind [Delays] holds the messages up.
@@ -24,12 +24,13 @@ import (
 // finds no failure is followed by some runs in random orders.
 //
 // If [MaxDepth] or [MaxStates] cuts the search short, or the test uses [World.Rand]
-// or goroutines of its own, the test's log and the report say that the search
-// did not finish, and the test passes.
+// or goroutines of its own, the search does not finish. That fails the test,
+// unless it passes [AllowUnfinished].
 func Explore(t *testing.T, body func(w *World), options ...Option) Report {
 	t.Helper()
 	s := newSession(t, body, options)
-	if s.replay() {
+	defer s.keepReport()
+	if s.actAsWorker() || s.replay() {
 		return s.report
 	}
 	search := s.search(searchMode{greedy: true, counted: true, maxDepth: s.settings.maxDepth})
@@ -40,16 +41,8 @@ func Explore(t *testing.T, body func(w *World), options ...Option) Report {
 		search = s.search(mode)
 	}
 	s.report.States = len(search.states)
-	if failed := search.failed; failed != nil {
-		if failed.outcome.repeatable() && search.greedy && failed.explorer.depth > 0 {
-			shorter := s.search(searchMode{maxDepth: failed.explorer.depth, acknowledgements: search.acknowledgements})
-			if shorter.failed != nil {
-				failed = shorter.failed
-			} else {
-				t.Log("sim: the search for the shortest failure did not finish, so there may be a shorter one")
-			}
-		}
-		s.explain(failed)
+	if search.failed != nil {
+		s.explain(s.shorten(search))
 	} else if search.diverged != nil {
 		p := search.diverged.plan
 		s.report.Failure = s.describe(search.diverged, &failure{message: "the same choices give different runs", detail: s.diagnose(p)})
@@ -73,6 +66,10 @@ func Explore(t *testing.T, body func(w *World), options ...Option) Report {
 		}
 	}
 	s.conclude(fmt.Sprintf("%s (%d states, %d runs)", outcome, s.report.States, s.report.Runs))
+	if s.report.Failure == nil && !s.report.Finished && !s.settings.allowUnfinished {
+		t.Fatal("sim: the exploration must finish. Raise the bound, make the search smaller with World.StateKey or MaxPreemptions, " +
+			"or pass sim.AllowUnfinished() if a part of it is enough")
+	}
 	return s.report
 }
 
@@ -102,12 +99,15 @@ type explorer struct {
 
 	shared  uint64
 	stepped *process // took the last step
-	touched bool
+	touches int      // of more than its process, by the last step
 	// lagging is a process that has received a message or timer, and must receive another before it runs.
 	lagging                    *process
 	depth, faults, preemptions int
 	acknowledgements           bool
+	wholeHandshakes            bool   // no step is quiet
+	quietSteps                 uint64 // a sum of hashes
 	deliveries                 map[*task]*pipe
+	dials                      map[*Node]uint64 // sums of hashes of the steps that have dialled each node
 	notes                      map[*process]*processNotes
 }
 
@@ -124,15 +124,20 @@ type move struct {
 	task *task
 	// lag holds back the turn that the task's event leads to.
 	lag, preempts bool
+	quiet         bool
 	label         string
 	apply         func()
 }
 
+// The bits of a run's first choice.
+const variesAcknowledgements, variesHandshakes = 1, 2
+
 func newExplorer(w *World, s *search) *explorer {
-	x := &explorer{world: w, search: s, stepped: w.script, deliveries: map[*task]*pipe{}, notes: map[*process]*processNotes{}}
+	x := &explorer{world: w, search: s, stepped: w.script, deliveries: map[*task]*pipe{}, dials: map[*Node]uint64{}, notes: map[*process]*processNotes{}}
 	x.walk = newWalk(s, w.plan)
-	// The first choice says how acknowledgements travel, so that a replay knows.
-	x.acknowledgements = x.walk.fixed(int(bit(s != nil && s.acknowledgements))) == 1
+	// The first choice says what is varied, so that a replay knows.
+	varied := x.walk.fixed(int(bit(s != nil && s.acknowledgements)))
+	x.acknowledgements, x.wholeHandshakes = varied&variesAcknowledgements != 0, varied&variesHandshakes != 0 || w.settings.unreduced
 	w.outsiders.expect()
 	return x
 }
@@ -140,7 +145,21 @@ func newExplorer(w *World, s *search) *explorer {
 // touchAll marks the current step as one that commutes with no other. A nil explorer is allowed.
 func (x *explorer) touchAll() {
 	if x != nil && !x.world.outcome.isStopped() {
-		x.touched = true
+		x.touches++
+	}
+}
+
+// noteDial notes a step whose result depends on whether a node takes connections. A nil explorer is allowed.
+func (x *explorer) noteDial(from *process, to *Node) {
+	if x != nil {
+		x.dials[to] += scramble(from.history.Load())
+	}
+}
+
+// changeAnswer marks the current step as one that commutes with no dial to p. A nil explorer is allowed.
+func (x *explorer) changeAnswer(p *process) {
+	if x != nil {
+		p.history.Store(mix(p.history.Load(), x.dials[p.node]))
 	}
 }
 
@@ -173,6 +192,9 @@ func (x *explorer) run() {
 	w := x.world
 	for w.scheduler.drain() {
 		x.closeStep()
+		if x.takeEager() {
+			continue
+		}
 		moves := x.moves()
 		at := x.walk.decide(x, moves)
 		if at < 0 {
@@ -206,7 +228,9 @@ func (x *explorer) closeStep() {
 		}
 		// A node that starts to shut down changes the result of other nodes' dials.
 		notes := x.notesOf(p)
-		x.touched = x.touched || ready != notes.ready
+		if ready != notes.ready {
+			x.changeAnswer(p)
+		}
 		if notes.ready = ready; len(x.turnsOf(p)) == 0 && p.answers() {
 			notes.busyWith = 0
 		}
@@ -214,8 +238,8 @@ func (x *explorer) closeStep() {
 	if x.search != nil && !x.acknowledgements && slices.ContainsFunc(w.scheduler.waitersOf(x.stepped), isFlushing) {
 		x.search.acknowledgementsMatter = true
 	}
-	if x.touched || w.settings.unreduced {
-		x.shared, x.touched = x.identity(), false
+	if x.touches > 0 || w.settings.unreduced {
+		x.shared, x.touches = x.identity(), 0
 	}
 }
 
@@ -242,6 +266,15 @@ func (x *explorer) moves() (moves []move) {
 			moves = append(moves, m)
 			continue
 		}
+		if x.quietness(t) != ordered {
+			// It preempts only to make way for what is behind it.
+			if m.quiet = len(x.turnsOf(t.proc)) == 0; m.quiet {
+				moves = append(moves, m)
+			}
+			if p := x.deliveries[t]; m.quiet || p == nil || len(p.flights) == 1 {
+				continue
+			}
+		}
 		left := w.settings.maxPreemptions - x.preemptions
 		if m.preempts = len(x.turnsOf(t.proc)) > 0; m.preempts {
 			left--
@@ -249,7 +282,9 @@ func (x *explorer) moves() (moves []move) {
 		if left >= 0 {
 			moves = append(moves, m)
 		}
-		another := func(other *task) bool { return other != t && other.proc == t.proc && other.thread == nil }
+		another := func(other *task) bool {
+			return other != t && other.proc == t.proc && other.thread == nil && x.quietness(other) == ordered
+		}
 		if p := x.deliveries[t]; left > 0 && !m.preempts && (slices.ContainsFunc(choices, another) || p != nil && len(p.flights) > 1) {
 			m.id, m.lag = mix(m.id, 1), true
 			moves = append(moves, m)
@@ -293,9 +328,13 @@ func (x *explorer) take(m move) {
 	w := x.world
 	x.lagging = nil
 	if m.task == nil {
-		x.touched, w.scheduler.active = true, w.script
+		x.touches, w.scheduler.active = 1, w.script
 		w.script.remember(m.id)
 		m.apply()
+		return
+	}
+	if m.quiet {
+		x.takeQuietly(m.task)
 		return
 	}
 	x.stepped = m.proc

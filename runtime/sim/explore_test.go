@@ -28,7 +28,7 @@ func outcomes(t *testing.T, run runner, body func(*sim.World) func() string, opt
 	report := run(t, func(w *sim.World) {
 		outcome := body(w)
 		w.Eventually("noted", 0, func() error { seen[outcome()] = true; return nil })
-	}, options...)
+	}, append(options, sim.OneProcess())...)
 	if !report.Finished {
 		t.Errorf("it did not finish: %+v", report)
 	}
@@ -265,7 +265,7 @@ func TestAKeyClosesACycleAndBoundsAreReported(t *testing.T) {
 	wantText(t, graph.String(), "digraph", "exploration finished", `3 [label="held by b"]`, `3 -> 2 [label=" a: from b, Probe.Note #1 {data:\"\\\"token`)
 	for _, bound := range []sim.Option{sim.MaxDepth(20), sim.MaxStates(20)} {
 		graph.Reset()
-		if report := sim.Explore(t, ring(false), bound, sim.Graph(&graph)); report.Finished {
+		if report := sim.Explore(t, ring(false), bound, sim.Graph(&graph), sim.AllowUnfinished()); report.Finished {
 			t.Errorf("without a key: %+v", report)
 		}
 		wantText(t, graph.String(), "did NOT finish")

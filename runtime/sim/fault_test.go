@@ -172,7 +172,7 @@ func TestACrashedNodeHasNoEffectAndLeaksNothing(t *testing.T) {
 			w.Errorf("%d effects", effects)
 		}
 		server.Restart()
-	}, sim.Seeds(1000))
+	}, sim.Seeds(1000), sim.OneProcess())
 	if g, h := measure(); g > goroutines+2 || h > heap+2<<20 {
 		t.Errorf("goroutines went from %d to %d, and the heap from %d to %d", goroutines, g, heap, h)
 	}

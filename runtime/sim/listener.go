@@ -22,9 +22,9 @@ type listener struct {
 // bind takes the port, or a free one in place of 0.
 func (l *listener) bind(host, port string) error {
 	p, w := l.proc, l.proc.world
-	w.explorer.touchAll()
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	w.explorer.changeAnswer(p)
 	if w.cluster.resolve(host, p.node) != p.node {
 		return fmt.Errorf("this simulated node is called %s: %w", p.node, syscall.EADDRNOTAVAIL)
 	}

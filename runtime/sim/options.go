@@ -7,10 +7,12 @@ import (
 )
 
 var (
-	seedsFlag  = flag.Int("sim.seeds", 0, "try this many `seeds` in each sim.Run, whatever the test says")
-	firstFlag  = flag.Uint64("sim.first", 1, "start sim.Run at this `seed`")
-	replayFlag = flag.String("sim.replay", "", "make only the `run` that a failure has named, and write its trace")
-	outFlag    = flag.String("sim.out", "", "write traces and diagrams to this `directory`, not to a temporary one")
+	seedsFlag      = flag.Int("sim.seeds", 0, "try this many `seeds` in each sim.Run, whatever the test says")
+	timeFlag       = flag.Duration("sim.time", 0, "try seeds for this `duration` in each sim.Run, whatever the test says")
+	oneProcessFlag = flag.Bool("sim.oneprocess", false, "run all seeds in the test's own process, on one core")
+	firstFlag      = flag.Uint64("sim.first", 1, "start sim.Run at this `seed`")
+	replayFlag     = flag.String("sim.replay", "", "make only the `run` that a failure has named, and write its trace")
+	outFlag        = flag.String("sim.out", "", "write traces and diagrams to this `directory`, not to a temporary one")
 )
 
 // An Option configures [Run] or [Explore]. Each ignores those that are for the other.
@@ -20,11 +22,13 @@ type settings struct {
 	seeds, recheck      int
 	timeLimit, watchdog time.Duration
 	livelock            int // steps with no time passing
+	timeBudget          time.Duration
+	oneProcess          bool
 	mustFail            bool
 
 	maxDepth, maxFaults, maxPreemptions, maxStates int
 	graph                                          io.Writer
-	unreduced                                      bool
+	unreduced, allowUnfinished                     bool
 }
 
 var defaults = settings{
@@ -34,6 +38,15 @@ var defaults = settings{
 
 // Seeds sets how many seeds [Run] tries. The default is 500, and the flag -sim.seeds overrides both.
 func Seeds(n int) Option { return Option{func(s *settings) { s.seeds = n }} }
+
+// TimeBudget makes [Run] try seeds for this much real time, in place of a number
+// of them. The flags -sim.time and -sim.seeds override it.
+func TimeBudget(d time.Duration) Option { return Option{func(s *settings) { s.timeBudget = d }} }
+
+// OneProcess keeps all the seeds of [Run] in the test's own process, and so on one
+// core. It is for a test that gathers figures over its runs, or that must not run
+// twice at once. The flag -sim.oneprocess does this for every test.
+func OneProcess() Option { return Option{func(s *settings) { s.oneProcess = true }} }
 
 // Recheck makes [Run] repeat every nth seed, starting with the first, and fail
 // if the two runs differ. The default is 20. Zero turns the check off.
@@ -62,6 +75,9 @@ func MaxPreemptions(n int) Option { return Option{func(s *settings) { s.maxPreem
 
 // MaxStates makes [Explore] give up after this many states. The default is 200,000.
 func MaxStates(n int) Option { return Option{func(s *settings) { s.maxStates = n }} }
+
+// AllowUnfinished lets [Explore] pass when it has found no failure, but has not tried everything.
+func AllowUnfinished() Option { return Option{func(s *settings) { s.allowUnfinished = true }} }
 
 // Graph makes [Explore] write its states and steps to out, in Graphviz's DOT language.
 func Graph(out io.Writer) Option { return Option{func(s *settings) { s.graph = out }} }

@@ -12,33 +12,74 @@ import (
 // A failure is shrunk to the fewest faults that cause it, and reported with a
 // trace, a diagram and the command that replays it. Some runs are repeated, so
 // body must keep no state from one to the next.
+//
+// Seeds run on all cores, in worker processes that each run the calling test
+// again. The report is the same with any number of cores. See [OneProcess].
 func Run(t *testing.T, body func(w *World), options ...Option) Report {
 	t.Helper()
 	s := newSession(t, body, options)
-	if s.replay() {
+	defer s.keepReport()
+	if s.actAsWorker() || s.replay() {
 		return s.report
 	}
-	seeds := s.settings.seeds
-	if *seedsFlag > 0 && !s.settings.mustFail {
-		seeds = *seedsFlag
-	}
-	for i := 0; i < seeds && s.report.Failure == nil; i++ {
-		w := s.count(s.execute(plan{seed: *firstFlag + uint64(i)}, nil))
-		if w.outcome.failed() != nil {
-			s.explain(s.shrink(w))
-		} else if every := s.settings.recheck; every > 0 && i%every == 0 {
-			s.recheck(w)
+	budget := s.newBudget()
+	pool := newPool(s, budget)
+	defer pool.close()
+	for s.report.Failure == nil && budget.allows(s.report.Runs) {
+		seed := *firstFlag + uint64(s.report.Runs)
+		if passed, ok := pool.await(seed); ok {
+			s.report.add(passed)
+			continue
 		}
+		w := s.count(s.execute(plan{seed: seed}, nil))
+		pool.ranHere(w)
+		s.judge(w)
 	}
-	s.report.Finished = s.report.Failure == nil
+	for seed := range pool.toRepeat {
+		s.judge(s.execute(plan{seed: seed}, nil))
+	}
+	cutShort := budget.clipped && s.report.Runs < budget.seeds
+	s.report.Finished = s.report.Failure == nil && !cutShort
 	s.conclude(fmt.Sprintf("%d seeds passed, with %d steps and %d random faults", s.report.Runs, s.report.Steps, s.report.Faults))
+	if s.report.Failure == nil && cutShort {
+		t.Fatal("sim: go test's timeout came before the end of the time budget; pass a longer -timeout, or -timeout=0")
+	}
 	return s.report
 }
 
+// judge reports a seed's run if it has failed, or does not repeat.
+func (s *session) judge(w *World) {
+	s.t.Helper()
+	if w.outcome.failed() != nil {
+		s.explain(s.shrink(w))
+	} else if s.rechecks(w.plan.seed) {
+		s.recheck(w)
+	}
+}
+
+func (s *session) rechecks(seed uint64) bool {
+	every := uint64(s.settings.recheck)
+	return every > 0 && (seed-*firstFlag)%every == 0
+}
+
+// A tally is what one run adds to the report.
+type tally struct {
+	Steps, Faults int
+	Digest        uint64
+}
+
+func tallyOf(w *World) tally {
+	return tally{int(w.scheduler.steps.Load()), len(w.chaos.history()), w.scheduler.digest.Load()}
+}
+
+func (r *Report) add(run tally) {
+	r.Runs++
+	r.Steps += run.Steps
+	r.Faults += run.Faults
+	r.Digest = mix(r.Digest, run.Digest)
+}
+
 func (s *session) count(w *World) *World {
-	s.report.Runs++
-	s.report.Steps += int(w.scheduler.steps.Load())
-	s.report.Faults += len(w.chaos.history())
-	s.report.Digest = mix(s.report.Digest, w.scheduler.digest.Load())
+	s.report.add(tallyOf(w))
 	return w
 }

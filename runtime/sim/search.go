@@ -12,6 +12,7 @@ type searchMode struct {
 	greedy           bool
 	acknowledgements bool // the search varies when acknowledgements arrive
 	maxDepth         int
+	maxRuns          int  // zero is no limit
 	counted          bool // its runs count in the report
 }
 
@@ -48,7 +49,7 @@ func (s *session) search(mode searchMode) *search {
 	if s.settings.graph != nil {
 		x.graph = new(graph)
 	}
-	for {
+	for runs := 1; ; runs++ {
 		w := s.execute(plan{explored: true}, x)
 		w.plan.path = w.explorer.walk.taken
 		if mode.counted {
@@ -65,7 +66,7 @@ func (s *session) search(mode searchMode) *search {
 			}
 		case w.explorer.walk.diverged:
 			x.diverged = w
-		case x.acknowledgementsMatter || x.tooDeep:
+		case x.acknowledgementsMatter || x.tooDeep || runs == x.maxRuns:
 		case len(x.states) >= x.maxStates:
 			x.cutShort = fmt.Sprintf("it reached MaxStates (%d)", x.maxStates)
 		case x.advance():
@@ -73,6 +74,25 @@ func (s *session) search(mode searchMode) *search {
 		}
 		return x
 	}
+}
+
+// shortenRuns bounds the search for a shorter failure, which holds back the report of the first.
+const shortenRuns = 800
+
+// shorten returns a run that fails in the fewest steps, if one is soon found, and otherwise the search's own.
+func (s *session) shorten(x *search) *World {
+	s.t.Helper()
+	failed := x.failed
+	if !failed.outcome.repeatable() || !x.greedy || failed.explorer.depth == 0 {
+		return failed
+	}
+	mode := x.searchMode
+	mode.greedy, mode.counted, mode.maxDepth, mode.maxRuns = false, false, failed.explorer.depth, shortenRuns
+	if shorter := s.search(mode).failed; shorter != nil {
+		return shorter
+	}
+	s.t.Logf("sim: a shorter run may fail too; the search for one ended after at most %d runs", shortenRuns)
+	return failed
 }
 
 // A cross-check has a fifth of the runs and steps that its search had, and at least these.
@@ -84,7 +104,7 @@ func (s *session) crossCheck(x *search) *World {
 	s.t.Helper()
 	runs, steps := max(s.report.Runs/5, crossCheckRuns), max(s.report.Steps/5, crossCheckSteps)
 	for i := 0; i < runs && steps > 0; i++ {
-		p := plan{explored: true, path: []int{int(bit(x.acknowledgements))}}
+		p := plan{explored: true, path: []int{int(bit(x.acknowledgements)) | variesHandshakes}}
 		p.random = newRNG(uint64(i), "cross-check")
 		w := s.execute(p, nil)
 		if steps -= int(w.scheduler.steps.Load()); w.outcome.failed() != nil {
@@ -173,9 +193,9 @@ func (k *walk) edge() *edge { return k.tip.edge }
 
 func noID(int) uint64 { return 0 }
 
-// fixed is a choice between 0 and 1 that the search has made for all its runs.
+// fixed is a choice that the search has made for all its runs.
 func (k *walk) fixed(option int) int {
-	if known, ok := k.follow(2, noID); ok {
+	if known, ok := k.follow(variesAcknowledgements|variesHandshakes+1, noID); ok {
 		return known
 	}
 	return k.enter(&branch{option: option})

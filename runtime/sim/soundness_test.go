@@ -53,7 +53,7 @@ func TestExploreDoesNotFinishWhatItCannotOrder(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			report := sim.Explore(t, func(w *sim.World) {
 				w.Client("a", func(context.Context, *rpc.Node) error { work(w); return nil })
-			})
+			}, sim.AllowUnfinished())
 			if report.Finished {
 				t.Error("it claims to have tried everything")
 			}

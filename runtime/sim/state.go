@@ -9,7 +9,7 @@ import (
 // identity is a hash of the present state, by the processes' histories.
 func (x *explorer) identity() uint64 {
 	// A sum, so that identityAfter can exchange one term.
-	sum := scramble(x.shared)
+	sum := scramble(x.shared) + x.handshakes()
 	for _, p := range x.world.cluster.processes {
 		sum += scramble(p.history.Load())
 	}
@@ -18,7 +18,7 @@ func (x *explorer) identity() uint64 {
 
 // identityAfter is what identity will be after a move that makes no choice and touches nothing else.
 func (x *explorer) identityAfter(now uint64, m move) uint64 {
-	if m.proc == nil {
+	if m.proc == nil || m.quiet {
 		return mix(now, m.id)
 	}
 	history := m.proc.history.Load()

@@ -19,6 +19,7 @@ type message struct {
 	// Hidden frames are left out of traces. Inert ones, on arriving, change
 	// nothing that an application can see.
 	hidden, inert, acknowledges bool
+	handshake                   handshakePart
 	text                        string
 	opens, closes               *tappedCall
 }
@@ -33,9 +34,10 @@ type tap struct {
 }
 
 type tappedMethod struct {
-	name   string
-	schema []byte
-	oneWay bool
+	service string
+	name    string
+	schema  []byte
+	oneWay  bool
 }
 
 // declarations saves each of a search's many runs from parsing the same schemas.
@@ -49,8 +51,9 @@ func declared(payload []byte) tappedMethod {
 	service, method, described := d.Service, d.Method, d.Schema
 	signatures, _ := schema.Decode(string(described)) // a method without a schema counts as unary
 	m := tappedMethod{
-		name:   service[strings.LastIndexByte(service, '.')+1:] + "." + method,
-		schema: described, oneWay: len(signatures) > 0 && signatures[0].OneWay,
+		service: service,
+		name:    service[strings.LastIndexByte(service, '.')+1:] + "." + method,
+		schema:  described, oneWay: len(signatures) > 0 && signatures[0].OneWay,
 	}
 	declarations.Store(string(payload), m)
 	return m
@@ -60,6 +63,7 @@ type tappedCall struct {
 	tappedMethod
 	content uint64
 	caller  *tap
+	probes  bool // it asks which member is at an address
 }
 
 func (t *tap) arrive(m *message) {
@@ -112,7 +116,7 @@ func (t *tap) interpret(f *frame.Frame, m *message, peer *tap, describe bool) {
 		return
 	case frame.Call:
 		method := t.methods[f.Method]
-		t.calls[f.ID] = &tappedCall{method, mix(m.content, hashOf(method.name)), t}
+		t.calls[f.ID] = &tappedCall{tappedMethod: method, content: mix(m.content, hashOf(method.name)), caller: t}
 	}
 	call, ours := t.calls[f.ID]
 	if !ours {
@@ -122,7 +126,7 @@ func (t *tap) interpret(f *frame.Frame, m *message, peer *tap, describe bool) {
 		m.hidden, m.text = true, "credit"
 		return
 	}
-	m.content = mix(m.content, call.content)
+	m.content, m.handshake = mix(m.content, call.content), handshakePartOf(f, call)
 	switch {
 	case f.Kind == frame.Reply && call.oneWay && f.Status == nil:
 		m.hidden, m.acknowledges = true, true

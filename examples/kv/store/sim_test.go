@@ -72,7 +72,7 @@ func TestItIsLinearizableUnderRandomFaults(t *testing.T) {
 	sim.Run(t, func(w *sim.World) {
 		good, made := cluster(w, false)
 		succeeded, all = succeeded+good, all+made
-	})
+	}, sim.OneProcess())
 	// A history of failures would be linearizable, and show nothing.
 	if t.Logf("%d of %d operations succeeded", succeeded, all); succeeded < all/2 {
 		t.Error("that is too few")

@@ -35,7 +35,7 @@ func TestPromisesHoldAmongRandomFaults(t *testing.T) {
 			counted[w.Seed()] = true
 			total.Add(tally)
 		}
-	}, sim.Seeds(defaultSeeds()))
+	}, sim.Seeds(defaultSeeds()), sim.OneProcess())
 	t.Log(total)
 	if err := total.CheckProgress(); err != nil && report.Runs > 10 && report.Finished {
 		t.Error(err)
