@@ -1,5 +1,5 @@
-// Package browser_test opens the debug page in Chromium, which it finds on the
-// PATH or in $CHROMIUM.
+// Package browser_test opens the debug page and the simulator's diagram in Chromium,
+// which it finds on the PATH or in $CHROMIUM.
 package browser_test
 
 import (

@@ -2,9 +2,7 @@ package sim_test
 
 import (
 	"context"
-	"encoding/xml"
 	"errors"
-	"io"
 	"os"
 	"os/exec"
 	"regexp"
@@ -158,22 +156,10 @@ func TestTheTraceShowsEveryKindOfMessage(t *testing.T) {
 	if strings.ContainsAny(f.Trace, "\x00\x1b") || strings.Contains(f.Trace, "\n]]>") {
 		t.Errorf("control characters in %q", f.Trace)
 	}
-	var text strings.Builder
-	for decoder := xml.NewDecoder(strings.NewReader(f.Diagram)); ; {
-		token, err := decoder.Token()
-		if errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			t.Fatal(err)
-		}
-		switch token := token.(type) {
-		case xml.StartElement:
-			wantText(t, " svg defs marker path rect text title g circle ", " "+token.Name.Local+" ")
-		case xml.CharData:
-			text.Write(token)
-		}
+	wantText(t, f.Trace, `{data:"lost"} (lost)`)
+	if strings.ContainsAny(f.Diagram, "\x00\x1b") || strings.Contains(f.Diagram, "<script>&") || strings.Contains(f.Diagram, "<b>") {
+		t.Errorf("the run's text is not escaped in %q", f.Diagram)
 	}
-	wantText(t, text.String(), `<script>&"\x00\x1b[2J\n]]>`, `{data:"lost"} (does not reach <b>&)`)
 }
 
 // The tests below fail on purpose, so each runs in a process of its own.
@@ -220,6 +206,10 @@ func TestThePrintedCommandReplaysTheFailure(t *testing.T) {
 			diagram := regexp.MustCompile(`Diagram: (.*)`).FindStringSubmatch(first)
 			if command == nil || diagram == nil {
 				t.Fatal(first)
+			}
+			file, _ := os.ReadFile(strings.TrimSuffix(diagram[1], ".html") + ".txt")
+			if !regexp.MustCompile(`^Test.*, (seed \d+|an explored run) fails: (?s:.*)\nFaults:  .*\nReplay:  go test .*\n\n +step`).Match(file) {
+				t.Errorf("the trace's file has:\n%s", file)
 			}
 			if err := os.Remove(diagram[1]); err != nil {
 				t.Error(err)

@@ -205,6 +205,20 @@ func (p *pipe) keep(n int) {
 	if p.flights = p.flights[:n]; n == 0 {
 		p.world.agenda.cancel(&p.delivery)
 	}
+	p.traceLosses()
+}
+
+// traceLosses is called when no further flight will leave, and so the messages outside the present ones are lost.
+func (p *pipe) traceLosses() {
+	end := p.delivered
+	for _, f := range p.flights {
+		end += f.size
+	}
+	for _, m := range p.messages {
+		if m.end > end {
+			p.world.tracer.lose(m.number)
+		}
+	}
 }
 
 // discard is called when the reader's end has failed. As on Linux, an open socket can still read what had arrived.
@@ -223,6 +237,8 @@ func (p *pipe) dropIfWriterGone() {
 		p.writable.Raise()
 		if p.stalled {
 			p.keep(0)
+		} else {
+			p.traceLosses()
 		}
 	}
 }
@@ -242,6 +258,9 @@ func (p *pipe) note(m message) {
 	p.written += m.size
 	m.end, m.number = p.written, p.world.tracer.numberMessage()
 	p.record(trace.Send, &m)
+	if p.to.err != nil {
+		p.world.tracer.lose(m.number)
+	}
 	p.messages = append(p.messages, m)
 }
 
@@ -253,5 +272,5 @@ func (p *pipe) record(kind trace.Kind, m *message) {
 	if kind == trace.Send {
 		node, peer = peer, node
 	}
-	p.world.tracer.add(trace.Event{Kind: kind, Node: node.name, Peer: peer.name, Message: m.number, Text: m.text})
+	p.world.tracer.add(trace.Event{Kind: kind, Node: node.name, Peer: peer.name, Message: m.number, Method: m.method, Text: m.text})
 }

@@ -7,9 +7,12 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/rpcgen/rpcgen/runtime/sim/internal/trace"
 )
 
 // A Report sums up a call of [Run] or [Explore].
@@ -35,16 +38,15 @@ type Failure struct {
 	Faults []string
 	// Replay is the shell command that makes this run again.
 	Replay string
-	// Trace is a table of the run's messages, faults and log lines, and Diagram draws it in SVG.
+	// Trace is a table of the run's messages, faults and log lines, and Diagram is an HTML page that draws it.
 	Trace, Diagram string
+
+	// The heading goes before the table in its file, and the excerpt in the test's output.
+	heading, excerpt string
 }
 
-const (
-	// tracedSteps is how much of the end of a run is traced.
-	tracedSteps = 100_000
-	// How much of a trace goes in the test's output.
-	shownEvents, shownWidth = 30, 200
-)
+// tracedSteps is how much of the end of a run is traced.
+const tracedSteps = 500_000
 
 // sessions counts the calls of Run and Explore by each running test.
 var sessions sync.Map
@@ -74,17 +76,17 @@ func newSession(t *testing.T, body func(*World), options []Option) *session {
 // explain makes a failed run again with a trace, and puts it in the report.
 func (s *session) explain(failed *World) {
 	s.t.Helper()
-	f := *failed.outcome.failed()
+	f, shown := *failed.outcome.failed(), failed
 	if failed.outcome.repeatable() && !failed.plan.traced {
 		again := s.retrace(failed)
 		if g := again.outcome.failed(); g != nil && g.class == f.class {
-			f, failed.tracer.events = *g, again.tracer.shown()
+			f, shown = *g, again
 		}
 		if again.outcome.repeatable() && again.scheduler.digest.Load() != failed.scheduler.digest.Load() {
 			f.detail += "This run does not repeat exactly, so the replay may pass. " + s.diagnose(failed.plan)
 		}
 	}
-	s.report.Failure = s.describe(failed, &f)
+	s.report.Failure = s.describe(shown, &f)
 }
 
 // retrace makes a run again, with a trace.
@@ -99,11 +101,20 @@ func (s *session) retrace(w *World) *World {
 }
 
 func (s *session) describe(w *World, f *failure) *Failure {
-	result := &Failure{Message: f.message, Detail: f.detail, Replay: s.replayCommand(w.plan)}
+	result := &Failure{Message: f.message, Detail: f.detail, Faults: w.chaos.history(), Replay: s.replayCommand(w.plan)}
 	if events := w.tracer.shown(); len(events) > 0 {
-		result.Trace, result.Diagram = events.String(), events.Diagram(s.t.Name()+", "+w.plan.name())
+		run := trace.Run{
+			Title: s.t.Name() + ", " + w.plan.name(), Message: f.message, Detail: f.detail, Faults: result.Faults, Replay: result.Replay,
+			Events: events, Untraced: w.plan.traceFrom - 1,
+		}
+		for _, p := range w.cluster.allProcesses() {
+			if p != w.script && !slices.Contains(run.Nodes, p.node.name) {
+				run.Nodes = append(run.Nodes, p.node.name)
+			}
+		}
+		result.Trace, result.Diagram = events.String(), run.Diagram()
+		result.heading, result.excerpt = run.Heading(), events.Excerpt()
 	}
-	result.Faults = w.chaos.history()
 	s.failedPlan = w.plan
 	return result
 }
@@ -132,19 +143,7 @@ func (s *session) present(f *Failure) string {
 		fmt.Fprintf(&b, "\nFaults:\n    %s\n", strings.Join(f.Faults, "\n    "))
 	}
 	if f.Trace != "" {
-		lines := strings.SplitAfter(f.Trace, "\n")
-		b.WriteString("\n" + lines[0])
-		if omitted := len(lines) - 2 - shownEvents; omitted > 0 {
-			fmt.Fprintf(&b, "       (%d earlier events)\n", omitted)
-			lines = lines[omitted:]
-		}
-		for _, line := range lines[1:] {
-			if len(line) > shownWidth {
-				line = strings.ToValidUTF8(line[:shownWidth], "") + "...\n"
-			}
-			b.WriteString(line)
-		}
-		b.WriteString("\n" + s.save(f))
+		b.WriteString("\n" + f.excerpt + "\n" + s.save(f))
 	}
 	return b.String() + "Replay:  " + f.Replay
 }
@@ -167,10 +166,10 @@ func (s *session) save(f *Failure) string {
 	}
 	path, absErr := filepath.Abs(filepath.Join(dir, name))
 	if err = cmp.Or(err, absErr); err == nil {
-		err = errors.Join(os.WriteFile(path+".txt", []byte(f.Trace), 0o666), os.WriteFile(path+".svg", []byte(f.Diagram), 0o666))
+		err = errors.Join(os.WriteFile(path+".txt", []byte(f.heading+f.Trace), 0o666), os.WriteFile(path+".html", []byte(f.Diagram), 0o666))
 	}
 	if err != nil {
 		return fmt.Sprintf("The trace and the diagram could not be written: %v\n", err)
 	}
-	return fmt.Sprintf("Trace:   %s.txt\nDiagram: %[1]s.svg\n", path)
+	return fmt.Sprintf("Trace:   %s.txt\nDiagram: %[1]s.html\n", path)
 }

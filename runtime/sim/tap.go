@@ -20,7 +20,7 @@ type message struct {
 	// nothing that an application can see.
 	hidden, inert, acknowledges bool
 	handshake                   handshakePart
-	text                        string
+	method, text                string
 	opens, closes               *tappedCall
 }
 
@@ -137,7 +137,7 @@ func (t *tap) interpret(f *frame.Frame, m *message, peer *tap, describe bool) {
 		m.closes = call
 	}
 	if describe {
-		m.text = t.describe(f, call, ours)
+		m.method, m.text = call.name, t.describe(f, call, ours)
 	}
 	delete(t.parts, f.ID)
 }

@@ -13,6 +13,7 @@ type tracer struct {
 	world  *World
 	mu     sync.Mutex
 	events trace.Trace
+	lost   map[int]bool // the messages that can no longer arrive
 
 	messages int // guarded by the world
 }
@@ -57,10 +58,23 @@ func (t *tracer) blame(f *audit.Finding) {
 	t.events = append(t.events, trace.Event{Kind: trace.Failure, Step: last.Step, At: last.At, Node: t.world.script.node.name, Text: f.Message})
 }
 
+// lose notes that a message will never arrive. What the end of the run tears down stays in flight.
+func (t *tracer) lose(message int) {
+	if !t.enabled() || t.world.outcome.isStopped() {
+		return
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.lost == nil {
+		t.lost = map[int]bool{}
+	}
+	t.lost[message] = true
+}
+
 func (t *tracer) shown() trace.Trace {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.events.Shown()
+	return t.events.Shown(t.lost)
 }
 
 // numberMessage returns the number that ties a message's sending to its arrival.

@@ -1,156 +1,162 @@
 package trace
 
 import (
-	"encoding/xml"
+	_ "embed"
 	"fmt"
+	"html/template"
+	"slices"
 	"strings"
-	"unicode/utf8"
+	"sync"
 )
 
-// The diagram's measures, in pixels unless they say otherwise.
-const (
-	maxRows     = 500
-	maxLabel    = 90 // characters; the whole text is in the tooltip
-	rowHeight   = 22
-	charWidth   = 7.3
-	columnWidth = 260
-	gutter      = 170
-	header      = 84
+// maxDrawn is how many events a diagram holds. Browsers limit the height of a page.
+const maxDrawn = 250_000
 
-	ink, faint, blue, amber, red = "#1f2328", "#8c959f", "#0b5cad", "#9a6700", "#cf222e"
+var (
+	//go:embed diagram.html
+	pageSource string
+	//go:embed diagram.css
+	style string
+	//go:embed diagram.js
+	script string
+
+	page = sync.OnceValue(func() *template.Template { return template.Must(template.New("").Parse(pageSource)) })
 )
 
-// A diagram draws lines below labels, so that every label can be read.
-type diagram struct {
-	lines, labels strings.Builder
-	columns       map[string]int
-	nodes         []string
-	width         int
+// A drawing is what the page's script is given.
+type drawing struct {
+	Nodes   []string     `json:"nodes"`
+	Methods []string     `json:"methods"`
+	Events  []drawnEvent `json:"events"`
 }
 
-// Diagram returns the end of the trace as a sequence diagram in SVG.
-func (t Trace) Diagram(title string) string {
-	if omitted := len(t) - maxRows; omitted > 0 {
-		t, title = t[omitted:], fmt.Sprintf("%s (after %d earlier events)", title, omitted)
-	}
-	d := &diagram{columns: map[string]int{}}
-	rows, arrivals, last := make([]int, len(t)), map[int]int{}, header
-	for i, e := range t {
-		d.column(e.Node)
-		// A message that arrives before anything else happens is a level arrow.
-		if e.Kind != Receive || i == 0 || t[i-1].Message != e.Message {
-			last += rowHeight
-		}
-		if rows[i] = last; e.Kind == Receive {
-			arrivals[e.Message] = last
-		}
-	}
-	bottom := last + rowHeight
-	d.label(8, 22, ink, title)
-	downSince := map[string]int{}
-	for i, e := range t {
-		x, y := d.column(e.Node), rows[i]
-		if i == 0 || y != rows[i-1] {
-			fmt.Fprintf(&d.labels, `<text x="8" y="%d" fill="%s">%s</text>`+"\n", y+4, faint, Clock(e.At))
-		}
-		switch e.Kind {
-		case Send:
-			d.message(e, y, arrivals[e.Message])
-		case Note:
-			d.mark(x, y, faint, e.Text)
-		case Failure:
-			d.mark(x, y, red, "FAIL: "+e.Text)
-		case Fault, Down, Up:
-			d.mark(x, y, amber, e.Text)
-			if since, down := downSince[e.Node]; e.Kind == Down && !down {
-				downSince[e.Node] = y
-			} else if e.Kind == Up {
-				d.outage(x, max(since, header), y)
-				delete(downSince, e.Node)
-			}
-		}
-	}
-
-	var lifelines strings.Builder
-	for _, node := range d.nodes {
-		x := d.columns[node]
-		if since, down := downSince[node]; down {
-			d.outage(x, since, bottom)
-		}
-		fmt.Fprintf(&lifelines, `<path d="M%d %dV%d" stroke="#d0d7de" stroke-width="2"/>`+"\n", x, header-20, bottom)
-		fmt.Fprintf(&lifelines, `<text x="%d" y="%d" text-anchor="middle" font-size="14" font-weight="bold">%s</text>`+"\n", x, header-28, escape(node))
-	}
-	return fmt.Sprintf(`<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" font-family="Menlo, Consolas, 'DejaVu Sans Mono', monospace" font-size="12">
-<defs><marker id="head" viewBox="0 0 10 10" refX="10" refY="5" markerWidth="8" markerHeight="8" orient="auto"><path d="M0 0L10 5L0 10z" fill="%s"/></marker></defs>
-<rect width="100%%" height="100%%" fill="white"/>
-%s%s%s</svg>
-`, d.width+20, bottom+rowHeight, blue, &lifelines, &d.lines, &d.labels)
+// A drawnEvent refers to nodes, methods and other events by their indexes.
+type drawnEvent struct {
+	Kind   string `json:"kind"`
+	Step   int    `json:"step"`
+	Micros int64  `json:"micros"`
+	Node   int    `json:"node"`
+	Peer   *int   `json:"peer,omitempty"`
+	Method *int   `json:"method,omitempty"`
+	Sent   *int   `json:"sent,omitempty"` // a Receive's Send, which has the text
+	Text   string `json:"text"`
+	Fate   string `json:"fate,omitempty"`
+	Marked bool   `json:"marked,omitempty"`
 }
 
-func (d *diagram) column(node string) int {
-	if _, known := d.columns[node]; !known {
-		d.columns[node] = gutter + columnWidth*len(d.nodes)
-		d.nodes = append(d.nodes, node)
-		d.width = max(d.width, d.columns[node]+columnWidth/2)
+var (
+	kindNames = map[Kind]string{Send: "send", Receive: "receive", Note: "note", Fault: "fault", Down: "down", Up: "up", Failure: "failure"}
+	fateNames = map[Fate]string{Lost: "lost", InFlight: "flying"}
+)
+
+// Diagram returns a sequence diagram, as an HTML page that needs no other file.
+func (r Run) Diagram() string {
+	from, to := r.Events.drawnRange()
+	omitted := r.untraced()
+	if to-from < len(r.Events) {
+		omitted = strings.TrimSpace(fmt.Sprintf("This page has events %d to %d of %d, and the text file has them all. %s", from+1, to, len(r.Events), omitted))
 	}
-	return d.columns[node]
-}
-
-// message draws an arrow or, for one that never arrived, a stump.
-func (d *diagram) message(e Event, y, arrival int) {
-	from, to := d.column(e.Node), d.column(e.Peer)
-	switch {
-	case arrival == 0:
-		end := from + 60
-		if to < from {
-			end = from - 60
-		}
-		fmt.Fprintf(&d.lines, `<path d="M%d %dH%dm-4 -4l8 8m0 -8l-8 8" stroke="%s" fill="none"/>`+"\n", from, y, end, red)
-		e.Text += " (does not reach " + e.Peer + ")"
-	case from == to:
-		fmt.Fprintf(&d.lines, `<path d="M%d %dh-24V%dh24" stroke="%s" fill="none" marker-end="url(#head)"/>`+"\n", from, y, max(arrival, y+8), blue)
-	default:
-		fmt.Fprintf(&d.lines, `<path d="M%d %dL%d %d" stroke="%s" marker-end="url(#head)"/>`+"\n", from, y, to, arrival, blue)
-	}
-	x := from + 8
-	if to < from {
-		x = max(from-8-textWidth(shorten(e.Text)), gutter-70)
-	}
-	d.label(x, y-5, ink, e.Text)
-}
-
-func (d *diagram) mark(x, y int, colour, text string) {
-	fmt.Fprintf(&d.lines, `<circle cx="%d" cy="%d" r="4" fill="%s"/>`+"\n", x, y, colour)
-	if colour == faint {
-		colour = "#57606a"
-	}
-	d.label(x+10, y+2, colour, text)
-}
-
-func (d *diagram) outage(x, from, to int) {
-	fmt.Fprintf(&d.lines, `<path d="M%d %dV%d" stroke="%s" stroke-width="8" opacity="0.35"/>`+"\n", x, from, to, amber)
-}
-
-func (d *diagram) label(x, y int, colour, text string) {
-	short := shorten(text)
-	width := textWidth(short)
-	d.width = max(d.width, x+width)
-	fmt.Fprintf(&d.labels, `<g><title>%s</title><rect x="%d" y="%d" width="%d" height="13" fill="white" opacity="0.8"/><text x="%d" y="%d" fill="%s">%s</text></g>`+"\n",
-		escape(OneLine(text)), x, y-10, width, x, y, colour, escape(short))
-}
-
-func shorten(text string) string {
-	runes := []rune(OneLine(text))
-	if len(runes) > maxLabel {
-		return string(runes[:maxLabel-3]) + "..."
-	}
-	return string(runes)
-}
-
-func textWidth(text string) int { return int(float64(utf8.RuneCountInString(text)) * charWidth) }
-
-func escape(text string) string {
 	var b strings.Builder
-	_ = xml.EscapeText(&b, []byte(text)) // a Builder cannot fail
+	err := page().Execute(&b, struct {
+		Title, Message, Detail, Replay, Omitted string
+		Faults                                  []string
+		Data                                    drawing
+		Style                                   template.CSS
+		Script                                  template.JS
+	}{
+		r.Title, printable(r.Message), printable(r.Detail), r.Replay, omitted, r.Faults,
+		draw(r.Events[from:to], r.Nodes), template.CSS(style), template.JS(script),
+	})
+	if err != nil {
+		panic(err) // only a mistake in the template can cause one
+	}
 	return b.String()
+}
+
+// drawnRange picks the end of a trace that is too long, or else what leads up to its focus.
+func (t Trace) drawnRange() (from, to int) {
+	to = len(t)
+	if focus := t.focus(); len(focus) > 0 {
+		const aftermath = 1000
+		to = min(to, max(focus[len(focus)-1]+aftermath, maxDrawn))
+	}
+	return max(to-maxDrawn, 0), to
+}
+
+func draw(t Trace, nodes []string) drawing {
+	var (
+		lanes, methods names
+		sends          = map[int]int{}
+		events         = make([]drawnEvent, len(t))
+	)
+	// The test's own function comes first, if it does anything.
+	for _, e := range t {
+		if _, seen := lanes.indexes[e.Node]; !seen && !slices.Contains(nodes, e.Node) {
+			lanes.index(e.Node)
+		}
+	}
+	for _, node := range nodes {
+		lanes.index(node)
+	}
+	for _, method := range t.methods() {
+		methods.index(method)
+	}
+	for i, e := range t {
+		d := drawnEvent{Kind: kindNames[e.Kind], Step: e.Step, Micros: e.At.Microseconds(), Node: lanes.index(e.Node), Fate: fateNames[e.Fate], Marked: e.Focus}
+		if method := e.filedUnder(); method != "" {
+			d.Method = new(methods.index(method))
+		}
+		if e.Kind == Send || e.Kind == Receive {
+			d.Peer = new(lanes.index(e.Peer))
+		}
+		if send, drawn := sends[e.Message]; e.Kind == Receive && drawn {
+			d.Sent = &send
+		} else {
+			d.Text = OneLine(e.Text)
+		}
+		if e.Kind == Send {
+			sends[e.Message] = i
+		}
+		events[i] = d
+	}
+	return drawing{lanes.list, append([]string{}, methods.list...), events}
+}
+
+// filedUnder returns the entry of the page's filter of methods that hides e, if one does.
+func (e Event) filedUnder() string {
+	switch {
+	case e.Kind == Note:
+		return "(log lines)"
+	case e.Method == "" && (e.Kind == Send || e.Kind == Receive):
+		return "(other messages)"
+	}
+	return OneLine(e.Method)
+}
+
+func (t Trace) methods() (sorted []string) {
+	for _, e := range t {
+		method := e.filedUnder()
+		if at, found := slices.BinarySearch(sorted, method); !found && method != "" {
+			sorted = slices.Insert(sorted, at, method)
+		}
+	}
+	return sorted
+}
+
+// names numbers strings in the order of their first use.
+type names struct {
+	list    []string
+	indexes map[string]int
+}
+
+func (n *names) index(name string) int {
+	i, known := n.indexes[name]
+	if !known {
+		if n.indexes == nil {
+			n.indexes = map[string]int{}
+		}
+		i, n.list = len(n.list), append(n.list, name)
+		n.indexes[name] = i
+	}
+	return i
 }

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 	"unicode"
-	"unicode/utf8"
 )
 
 // A Kind says what an Event is.
@@ -28,6 +27,16 @@ const (
 	Failure
 )
 
+// A Fate says what had become of a message when the run ended.
+type Fate uint8
+
+// The fates. A message that a partition holds up is in flight for as long as its connection lasts.
+const (
+	Arrived Fate = iota
+	InFlight
+	Lost
+)
+
 // An Event is one line of a trace.
 type Event struct {
 	Kind Kind
@@ -38,6 +47,8 @@ type Event struct {
 	// Peer and Message tie a Send to its Receive.
 	Peer    string
 	Message int
+	Method  string // empty unless the message belongs to a call
+	Fate    Fate   // of a Send
 	// Focus marks the events that a failure is about.
 	Focus bool
 }
@@ -45,23 +56,23 @@ type Event struct {
 // A Trace is a run's events, in order.
 type Trace []Event
 
-// Shown returns the events that a reader wants.
-func (t Trace) Shown() Trace {
-	return slices.DeleteFunc(slices.Clone(t), func(e Event) bool { return e.Kind == Step || e.Kind == Dial })
-}
-
-// String returns a table with a line for each event.
-func (t Trace) String() string {
-	width := len("node")
-	for _, e := range t {
-		width = max(width, utf8.RuneCountInString(e.Node))
+// Shown returns the events that a reader wants, with the fate of each message
+// that has not arrived.
+func (t Trace) Shown(lost map[int]bool) Trace {
+	shown := slices.DeleteFunc(slices.Clone(t), func(e Event) bool { return e.Kind == Step || e.Kind == Dial })
+	arrived := map[int]bool{}
+	for i, e := range slices.Backward(shown) {
+		switch {
+		case e.Kind == Receive:
+			arrived[e.Message] = true
+		case e.Kind != Send || arrived[e.Message]:
+		case lost[e.Message]:
+			shown[i].Fate = Lost
+		default:
+			shown[i].Fate = InFlight
+		}
 	}
-	var b strings.Builder
-	fmt.Fprintf(&b, "%6s %11s  %-*s  event\n", "step", "time", width, "node")
-	for _, e := range t {
-		fmt.Fprintf(&b, "%6d %11s  %-*s  %s\n", e.Step, Clock(e.At), width, e.Node, e.action())
-	}
-	return b.String()
+	return shown
 }
 
 func (e Event) action() string {
