@@ -13,7 +13,8 @@
 //
 // One fiber or handler runs at a time, and every choice comes from a seed, so a
 // failure can be replayed, shrunk and drawn. [Run] tries many seeds. [Explore]
-// tries every order, up to a bound.
+// tries every order, up to a bound. Package history, below this one, checks that a
+// service is linearizable.
 //
 // The clock is that of a testing/synctest bubble: time.Now, loop.Sleep and the
 // deadlines of contexts follow it, and it jumps ahead when nothing can run.
@@ -30,8 +31,8 @@
 //
 // A node's identity, for rpc.Allow, is its name, and keys are not checked. Code that
 // calls rpc.NewNode and Listen itself runs unchanged in a boot function. The nodes' own
-// logs go to the trace. A trace has the last 100,000 steps, and a diagram the last 500
-// events.
+// logs go to the trace. A trace has the last 500,000 steps, or all of a replay. The diagram
+// is an HTML page with up to 250,000 events that lead to the failure.
 //
 // A run ends a second after the test's function and the clients have returned. Random
 // faults go on for that second and then end, and the run gets one more second. Every
