@@ -15,7 +15,7 @@ const (
 	// The first seeds run here for warmUp, which shows how long one takes. Each worker must then have workPerWorker to do.
 	warmUp, workPerWorker = 20 * time.Millisecond, 150 * time.Millisecond
 	// Seeds are handed out in batches, with the next always at hand.
-	batchTime, batchesInHand = 10 * time.Millisecond, 2
+	batchTime, batchesInHand = 25 * time.Millisecond, 2
 	// verdictWait is how long this process stands idle while the workers finish the test.
 	verdictWait = 200 * time.Millisecond
 )

@@ -59,6 +59,7 @@ type parentLink struct {
 	orders     chan order
 	ending     chan order
 	answers    *os.File
+	stdin      *os.File // would close the orders' pipe if it were collected
 }
 
 // parent is nil unless this process is a worker.
@@ -72,8 +73,10 @@ func joinParent() *parentLink {
 	os.Unsetenv(workerVariable) // the test's own children are no workers
 	// The parent's death ends a worker, so that it can clear up first.
 	signal.Notify(make(chan os.Signal, 1), os.Interrupt, syscall.SIGPIPE)
-	p := &parentLink{orders: make(chan order, batchesInHand), ending: make(chan order, 1), answers: os.Stdout}
-	in := gob.NewDecoder(os.Stdin)
+	p := &parentLink{orders: make(chan order, batchesInHand), ending: make(chan order, 1), answers: os.Stdout, stdin: os.Stdin}
+	// A read that blocks would hold the worker's one processor for milliseconds.
+	_ = syscall.SetNonblock(syscall.Stdin, true)
+	in := gob.NewDecoder(os.NewFile(uintptr(syscall.Stdin), "orders"))
 	os.Stdin, _ = os.Open(os.DevNull)
 	receive := func(message any) {
 		if in.Decode(message) != nil {

@@ -127,7 +127,7 @@ func (p *workerProcess) Write(b []byte) (int, error) {
 	}
 	p.unread, p.output = text[max(whole, len(text)-keptOutput):], p.output[max(len(p.output)-keptOutput, 0):]
 	if len(b) < 4096 {
-		time.Sleep(2 * time.Millisecond) // or each quick seed would cost a switch between processes
+		time.Sleep(5 * time.Millisecond) // or each quick seed would cost a switch between processes
 	}
 	return len(b), nil
 }
