@@ -155,6 +155,24 @@ func TestTheSimulatorsDiagram(t *testing.T) {
 		})
 	}
 
+	run("rows of many lines scroll evenly", func(*testing.T) {
+		b.show(staleRead(2, 40))
+		b.resize(390)
+		b.click("#end")
+		b.want(`(() => {
+			const main = document.querySelector("main"), rows = () => [...document.querySelectorAll(".row")];
+			const top = row => row.getBoundingClientRect().top;
+			let steps = 0;
+			for (; main.scrollTop >= 300; steps++) {
+				const watched = rows().find(row => top(row) > main.offsetTop), before = top(watched);
+				main.scrollTop -= 300;
+				main.onscroll();
+				if (!rows().some(row => row.textContent == watched.textContent && Math.abs(top(row) - before - 300) < 1)) return "a jolt at " + watched.textContent;
+			}
+			return steps > 40;
+		})()`, "true")
+	})
+
 	b.resize(1300)
 	run("the failure comes first, and text stays text", func(*testing.T) {
 		b.show(staleRead(2, 40))

@@ -14,6 +14,9 @@
 //
 // An operation that fails, or that never returns because its caller has crashed,
 // has an unknown outcome: it may take effect at any time after its call, or never.
+//
+// Under [sim.Explore], a [sim.World.StateKey] merges runs whose histories differ,
+// and only one of them is checked, unless the key covers the operations so far.
 package history
 
 import (
