@@ -28,7 +28,10 @@ import (
 // unless it passes [AllowUnfinished].
 func Explore(t *testing.T, body func(w *World), options ...Option) Report {
 	t.Helper()
-	s := newSession(t, body, options)
+	s := newSession(t, func(w *World) {
+		body(w)
+		w.explorer.awaitClients()
+	}, options)
 	defer s.keepReport()
 	if s.actAsWorker() || s.replay() {
 		return s.report
@@ -100,6 +103,8 @@ type explorer struct {
 	shared  uint64
 	stepped *process // took the last step
 	touches int      // of more than its process, by the last step
+	// windingDown means that the rest of this step is the script setting its timer.
+	windingDown bool
 	// lagging is a process that has received a message or timer, and must receive another before it runs.
 	lagging                    *process
 	depth, faults, preemptions int
@@ -144,8 +149,27 @@ func newExplorer(w *World, s *search) *explorer {
 
 // touchAll marks the current step as one that commutes with no other. A nil explorer is allowed.
 func (x *explorer) touchAll() {
-	if x != nil && !x.world.outcome.isStopped() {
+	if x != nil && !x.windingDown && !x.world.outcome.isStopped() {
 		x.touches++
+	}
+}
+
+// awaitClients is the wait that follows the test's function. With no faults to end, the script then
+// only sets a timer, which touches nothing. Otherwise each state in which the last client can return
+// would have its own copy of the rest of the run. A nil explorer is allowed.
+func (x *explorer) awaitClients() {
+	if x == nil {
+		return
+	}
+	w := x.world
+	before := w.scheduler.scriptSteps
+	w.Wait()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !w.chaos.allows(AllFaults) {
+		x.touches -= w.scheduler.scriptSteps - before
+		x.windingDown = true
+		w.script.remember(0)
 	}
 }
 
@@ -238,7 +262,7 @@ func (x *explorer) closeStep() {
 	if x.search != nil && !x.acknowledgements && slices.ContainsFunc(w.scheduler.waitersOf(x.stepped), isFlushing) {
 		x.search.acknowledgementsMatter = true
 	}
-	if x.touches > 0 || w.settings.unreduced {
+	if x.windingDown = false; x.touches > 0 || w.settings.unreduced {
 		x.shared, x.touches = x.identity(), 0
 	}
 }
