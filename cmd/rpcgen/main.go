@@ -42,6 +42,11 @@ type exitError struct {
 	error
 }
 
+// A toldError is the exit code of another program, which has said what went wrong.
+type toldError int
+
+func (e toldError) Error() string { return fmt.Sprint("exit status ", int(e)) }
+
 func usageErrorf(cmd *cobra.Command, format string, args ...any) error {
 	return exitError{exitUsage, fmt.Errorf("%s\nRun `go tool %s -h` for usage", fmt.Sprintf(format, args...), cmd.CommandPath())}
 }
@@ -68,7 +73,7 @@ func main() {
 	root := generateCommand()
 	root.AddCommand(checkCommand(), keygenCommand(), versionCommand())
 	root.AddCommand(initCommand(), completionCommand())
-	root.AddCommand(vetCommand())
+	root.AddCommand(vetCommand(), testCommand())
 	root.AddCommand(listCommand(), describeCommand(), callCommand(), pingCommand())
 	root.SetHelpCommand(helpCommand())
 	root.SilenceErrors, root.SilenceUsage = true, true
@@ -83,6 +88,9 @@ func main() {
 func report(err error) int {
 	if outputClosed.Err() != nil {
 		return exitPipe
+	}
+	if exit, ok := errors.AsType[toldError](err); ok {
+		return int(exit)
 	}
 	if rejection, ok := errors.AsType[*generate.Rejection](err); ok {
 		fmt.Fprintln(os.Stderr, shortenPaths(rejection.Error()))
@@ -114,7 +122,7 @@ var longFlag = regexp.MustCompile(`^-[a-z][a-z_-]+(=|$)`)
 func doubleDashes(args []string) []string {
 	args = slices.Clone(args)
 	for i, arg := range args {
-		if arg == "--" {
+		if arg == "--" || args[0] == "test" { // its flags are the go command's
 			break
 		}
 		if longFlag.MatchString(arg) {

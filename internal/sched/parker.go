@@ -87,6 +87,11 @@ func CurrentHost() Host {
 	if p := CurrentParker(); p != nil {
 		return p.Host()
 	}
+	if HostOfGoroutine != nil {
+		if host := HostOfGoroutine(); host != nil {
+			return host
+		}
+	}
 	return System
 }
 

@@ -9,6 +9,9 @@ type Simulator interface {
 	Panicked(where string, cause any)
 }
 
+// HostOfGoroutine is set by a simulator that also runs ordinary goroutines. It returns nil for any other.
+var HostOfGoroutine func() Host
+
 // ReportPanic is called from the deferred function that recovered cause. It
 // does not return if host is a Simulator.
 func ReportPanic(host Host, where string, cause any) {

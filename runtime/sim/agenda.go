@@ -6,6 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/rpcgen/rpcgen/runtime/sim/internal/hooks"
 )
 
 // A class says who decides when a task runs.
@@ -28,6 +30,9 @@ type task struct {
 	label  string
 	thread *thread
 	fire   func()
+	// With the overlay, a task can also be the next turn of any goroutine.
+	goroutine hooks.Goroutine
+	stopped   stop
 
 	// Guarded by the agenda.
 	due      time.Duration
@@ -148,6 +153,35 @@ func (a *agenda) takeAny(random *rng) *task {
 		}
 	}
 	return nil
+}
+
+// takeTurn returns a random turn of one of the goroutines of p, or nil.
+func (a *agenda) takeTurn(p *process) *task {
+	var turns []*task
+	for _, t := range a.choices() {
+		if t.proc == p && (t.thread != nil || t.goroutine != nil) {
+			turns = append(turns, t)
+		}
+	}
+	if len(turns) == 0 {
+		return nil
+	}
+	t := turns[p.turns.below(len(turns))]
+	a.take(t)
+	return t
+}
+
+// nextDelivery returns when the next packet reaches p, if that is before limit.
+func (a *agenda) nextDelivery(p *process, limit time.Duration) (due time.Duration, ok bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	due = limit
+	for _, t := range a.timers {
+		if t.proc == p && t.due < due && t.label == "delivery" {
+			due, ok = t.due, true
+		}
+	}
+	return due, ok
 }
 
 // choices returns the chosen tasks that can run. The slice is the agenda's own.

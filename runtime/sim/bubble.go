@@ -39,6 +39,7 @@ type session struct {
 	// failedAlready keeps the test's earlier errors from being blamed on a run.
 	failedAlready bool
 	warnedOfLeak  bool
+	executed      int
 }
 
 // execute makes one run, in a bubble of its own, and returns the world as it
@@ -50,11 +51,14 @@ func (s *session) execute(p plan, search *search) *World {
 		goroutine atomic.Int64 // any of the bubble's
 		ended     = make(chan any, 1)
 	)
+	s.executed++
+	watchful := !HasOverlay() && (p.traced || s.executed&(s.executed-1) == 0)
 	// The bubble has a goroutine of its own, so that this one can give up on it.
 	go func() {
 		defer func() { ended <- recover() }()
 		synctest.Test(s.t, func(*testing.T) {
 			w := newWorld(&s.settings, p, synctest.Wait)
+			w.outsiders.watchful = watchful
 			if p.explored {
 				w.explorer = newExplorer(w, search)
 			}
@@ -107,6 +111,9 @@ func (s *session) noteEnding(w *World, cause any) {
 			s.warnedOfLeak = true
 			s.t.Log("sim: a goroutine outlives its run, because it waits on something other than its context")
 		}
+	}
+	if f := w.outcome.failed(); f != nil && f.class == classPlain {
+		s.t.Fatalf("sim: %s: %s\n%s", w.plan.name(), f.message, f.detail)
 	}
 	if s.t.Failed() && !s.failedAlready {
 		s.failedAlready = true

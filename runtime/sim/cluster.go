@@ -27,6 +27,7 @@ func (c *cluster) newNode(name string) *Node {
 	n := &Node{world: w, name: name, id: hashOf(name)}
 	n.certificate = []*x509.Certificate{{Subject: pkix.Name{CommonName: name}}}
 	n.random = newRNG(w.plan.seed, "node", n.id)
+	n.clock.init(w.clock.start)
 	n.disk.Await, n.disk.Shorten = n.awaitDisk, n.shortenWrite
 	n.disk.Note = func(format string, args ...any) {
 		if w.tracer.enabled() {
@@ -46,6 +47,7 @@ func (c *cluster) newProcess(n *Node) *process {
 		userRandom: newRNG(w.plan.seed, "application", n.id, n.lives),
 	}
 	p.history.Store(mix(n.id, n.lives))
+	p.own()
 	n.proc.Store(p)
 	c.processes = append(c.processes, p)
 	return p

@@ -22,6 +22,7 @@ type Node struct {
 	certificate []*x509.Certificate
 	random      *rng
 	disk        simdisk.Disk
+	clock       nodeClock
 	proc        atomic.Pointer[process]
 
 	// Guarded by the world.

@@ -28,6 +28,9 @@ type failure struct {
 // Runs that fail in these ways cannot be run again.
 const classHung, classTest = "hung", "test"
 
+// classPlain is the failure of a run that needs the overlay. It says nothing about the code.
+const classPlain = "plain"
+
 func (o *outcome) isStopped() bool  { return o.stopped.Load() }
 func (o *outcome) isOver() bool     { return o.over.Load() }
 func (o *outcome) failed() *failure { return o.failure.Load() }

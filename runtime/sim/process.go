@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime"
-	"runtime/debug"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -16,6 +15,7 @@ import (
 	"github.com/rpcgen/rpcgen/internal/sched"
 	"github.com/rpcgen/rpcgen/internal/setup"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
+	"github.com/rpcgen/rpcgen/runtime/sim/internal/hooks"
 	"github.com/rpcgen/rpcgen/runtime/sim/internal/trace"
 )
 
@@ -29,6 +29,9 @@ type process struct {
 	dead, booted       atomic.Bool
 	// history is a hash of all that the process has done; see explorer.
 	history, created atomic.Uint64
+	// With the overlay, the process owns goroutines, and turns has the random numbers for scheduling them.
+	owner hooks.Owner
+	turns *rng
 
 	// Guarded by the agenda.
 	suspension suspension
@@ -72,7 +75,7 @@ func (p *process) after(d time.Duration, c class, label string, fire func()) *ta
 // AfterFunc implements sched.Host.
 func (p *process) AfterFunc(d time.Duration, f func()) func() bool {
 	p.world.outsiders.noteCaller()
-	t := p.after(d, chosen, "timer", f)
+	t := p.after(p.shorten(d), chosen, "timer", f)
 	return func() bool { return p.world.agenda.cancel(t) }
 }
 
@@ -107,7 +110,7 @@ func (p *process) notePanic(where string, cause any) {
 	if w.outcome.isStopped() {
 		return
 	}
-	stack := string(debug.Stack())
+	stack := callerStack()
 	if err, ok := cause.(*sched.Panic); ok {
 		cause, stack = err.Value, err.Stack
 	}

@@ -40,7 +40,8 @@ type condition struct {
 // hold a mutex. But nothing else may break it meanwhile.
 //
 // Nothing else runs meanwhile, so check may read any node's memory. It must not
-// wait, lock or change anything.
+// wait or change anything. With "go tool rpcgen test" it may take locks: while a
+// goroutine holds one, check goes past it, and its result is not used.
 func (w *World) Invariant(name string, check func() error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -96,7 +97,8 @@ func (ps *properties) check() {
 	}()
 	ps.checkInvariants(invariants)
 	for _, c := range conditions {
-		if c.met = c.holds(); c.met || w.clock.now() >= c.deadline {
+		var holds bool
+		if c.met = ps.probe(func() { holds = c.holds() }) && holds; c.met || w.clock.now() >= c.deadline {
 			w.mu.Lock()
 			ps.conditions = slices.DeleteFunc(ps.conditions, func(other *condition) bool { return other == c })
 			w.mu.Unlock()
@@ -104,6 +106,15 @@ func (ps *properties) check() {
 			c.decided.Raise()
 		}
 	}
+}
+
+// probe calls check, and reports whether its result counts.
+func (ps *properties) probe(check func()) bool {
+	if g := ps.world.scheduler.goroutines; g != nil {
+		return g.sync.probe(check)
+	}
+	check()
+	return true
 }
 
 // awaitEventual fails the run unless each property given to Eventually comes true in its time.

@@ -15,6 +15,7 @@ type scheduler struct {
 	world       *World
 	goroutine   int64
 	waitForIdle func() // returns once the run's other goroutines have blocked
+	goroutines  *goroutines
 
 	// Other goroutines read these.
 	steps    atomic.Int64
@@ -84,15 +85,27 @@ func (s *scheduler) perform(t *task) {
 	if w.tracer.enabled() {
 		t.proc.node.record(trace.Step, "%s", t.label)
 	}
-	s.dispatch(t)
-	if th := t.thread; th != nil {
-		s.settle()
-		w.properties.invalidate()
-		if th.ended {
-			th.entry.Remove()
-		} else if !th.parked {
-			w.outsiders.noteBlocked(th)
+	if s.dispatch(t); t.thread == nil && t.goroutine == nil {
+		return
+	}
+	s.finishTurn(t)
+	if s.goroutines != nil {
+		for next := s.goroutines.sync.nextInside(t.proc); next != nil; next = s.goroutines.sync.nextInside(t.proc) {
+			s.dispatch(next)
+			s.finishTurn(next)
 		}
+	}
+	w.properties.invalidate()
+	w.outsiders.lookForStrays(false)
+}
+
+func (s *scheduler) finishTurn(t *task) {
+	s.settle()
+	if th := t.thread; th != nil && th.ended {
+		th.entry.Remove()
+	} else if th != nil && !th.parked && s.goroutines == nil {
+		th.escaped.Store(true)
+		s.world.outsiders.noteBlocked(th)
 	}
 }
 
@@ -100,7 +113,9 @@ func (s *scheduler) addToDigest(who, what uint64) { s.digest.Store(mix(s.digest.
 
 func (s *scheduler) dispatch(t *task) {
 	s.active = t.proc
-	if t.thread != nil {
+	if s.goroutines != nil {
+		s.goroutines.dispatch(t)
+	} else if t.thread != nil {
 		t.thread.resume()
 	} else {
 		t.fire()
@@ -109,7 +124,11 @@ func (s *scheduler) dispatch(t *task) {
 
 // settle waits until every other goroutine of the run has blocked.
 func (s *scheduler) settle() {
-	s.waitForIdle()
+	if s.goroutines != nil {
+		s.goroutines.collect()
+	} else {
+		s.waitForIdle()
+	}
 	s.world.agenda.mergeEnded()
 }
 
@@ -117,7 +136,10 @@ func (s *scheduler) settle() {
 // brings work. Left is how many ready tasks the caller means to delay until then.
 func (s *scheduler) passTime(left int) {
 	w := s.world
-	limit := w.clock.limit()
+	limit, sleep := w.clock.limit(), w.agenda.sleep
+	if s.goroutines != nil {
+		sleep = s.goroutines.sleep
+	}
 	if w.agenda.idle(left) {
 		due, ok := w.agenda.nextTimer()
 		if w.clock.now() >= limit {
@@ -127,7 +149,7 @@ func (s *scheduler) passTime(left int) {
 		if !ok || due > limit {
 			due = limit
 		}
-		if w.clock.advance(due, w.agenda.sleep) {
+		if w.clock.advance(due, sleep) {
 			s.stepsNow = 0
 		}
 	}
@@ -140,11 +162,23 @@ func (s *scheduler) passTime(left int) {
 }
 
 func (s *scheduler) failIdle(timersLeft bool) {
-	if timersLeft {
+	if g := s.goroutines; g != nil && len(g.sync.deadlocked(0)) > 0 {
+		s.failStuck("locks", lockDeadlock)
+	} else if timersLeft || g != nil && g.runtime.HasTimers() {
 		s.failStuck("time limit", fmt.Sprintf("the run has not ended after %v of simulated time; sim.TimeLimit allows more", s.world.clock.now()))
 	} else {
 		s.failStuck("deadlock", "deadlock: the run has not ended, and nothing is left to happen")
 	}
+}
+
+const lockDeadlock = "deadlock: goroutines wait for locks that only they can release"
+
+// checkGoroutines is called as a run ends, because no client need have waited for them.
+func (s *scheduler) checkGoroutines() {
+	if s.goroutines != nil && len(s.goroutines.sync.deadlocked(windDown)) > 0 {
+		s.failStuck("locks", lockDeadlock)
+	}
+	s.world.outsiders.lookForStrays(true)
 }
 
 // run runs the test's function, and returns when the run has passed or failed.
@@ -156,6 +190,9 @@ func (s *scheduler) run(body func(*World)) {
 		defer close(decided)
 		defer func() { w.script.notePanic("an invariant or a condition", recover()) }()
 		s.goroutine = sched.GoroutineID()
+		if HasOverlay() {
+			s.goroutines = newGoroutines(w)
+		}
 		w.script.spawn(urgent, func() { w.play(body) })
 		if w.explorer != nil {
 			w.explorer.run()
@@ -164,63 +201,4 @@ func (s *scheduler) run(body func(*World)) {
 		}
 	}()
 	<-decided
-}
-
-// unwind ends every goroutine of the run, those of crashed nodes too. Deferred
-// calls run only now, one at a time, when nothing that they do can count.
-func (s *scheduler) unwind() {
-	w := s.world
-	s.waitForIdle()
-	w.outcome.finish()
-	processes := w.cluster.allProcesses()
-	aside := func(f func()) {
-		s.progress.Add(1)
-		go f()
-		s.waitForIdle()
-	}
-	unwindParked := func() {
-		for t := range s.threads.All() {
-			if t.parked {
-				s.progress.Add(1)
-				t.resume()
-				s.waitForIdle()
-			}
-		}
-		for _, p := range processes {
-			for _, l := range p.loops {
-				var unwinds []func()
-				aside(func() { unwinds = l.Abandon() })
-				for _, f := range unwinds {
-					aside(f)
-				}
-			}
-		}
-	}
-	unwindParked()
-	// Closing cancels the contexts that goroutines outside the simulator may wait on.
-	for _, p := range processes {
-		for _, n := range p.engines {
-			aside(func() {
-				defer sched.Adopt(&thread{task: task{proc: p}})()
-				n.Close()
-			})
-		}
-	}
-	for _, p := range processes {
-		p.releaseAll(aside)
-	}
-	for t := range s.threads.All() {
-		if t.stop != nil {
-			s.progress.Add(1)
-			t.stop()
-		}
-	}
-	for _, p := range processes {
-		w.agenda.keep(p, nil)
-	}
-	// Whatever is in time.Sleep gets a chance to end.
-	time.Sleep(time.Minute)
-	if w.outsiders.seen() != nil {
-		unwindParked()
-	}
 }

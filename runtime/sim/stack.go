@@ -3,11 +3,13 @@ package sim
 import (
 	"fmt"
 	"maps"
+	"runtime/debug"
 	"slices"
 	"strings"
 
 	"github.com/rpcgen/rpcgen/internal/sched"
 	"github.com/rpcgen/rpcgen/internal/stacks"
+	"github.com/rpcgen/rpcgen/runtime/sim/internal/hooks"
 )
 
 const maxWaiters = 50
@@ -23,6 +25,17 @@ func ownFrames(stack string) string {
 		fmt.Fprintf(&b, "    %s  %s\n", function, f.Place)
 	}
 	return b.String()
+}
+
+func callerStack() string { return string(debug.Stack()) }
+
+func callerFrames() string { return ownFrames(callerStack()) }
+
+// bubbleOf returns the number of the bubble that a goroutine is in, or nothing.
+func bubbleOf(stack string) string {
+	header, _, _ := strings.Cut(stack, "\n")
+	_, bubble, _ := strings.Cut(header, "synctest bubble ")
+	return bubble[:len(bubble)-len(strings.TrimLeft(bubble, "0123456789"))]
 }
 
 // waitersOf returns the threads and fibers of p that are in the middle of the application's code.
@@ -57,14 +70,14 @@ func (s *scheduler) failStuck(class, message string) {
 			if !p.answers() {
 				fmt.Fprintf(&detail, "%s is paused\n", p.node)
 			}
-			for _, waiter := range s.waitersOf(p) {
+			for _, waiter := range s.goroutines.withWaitersOf(p, s.waitersOf(p)) {
 				stack := dump[waiter.Goroutine]
 				frames := ownFrames(stack)
 				if frames == "" {
 					continue
 				}
 				if waiter.Reason == "" {
-					waiter.Reason = "something outside the simulator (" + stateOf(stack) + ")"
+					waiter.Reason = s.goroutines.reasonOf(stack)
 				}
 				if listed++; listed <= maxWaiters {
 					fmt.Fprintf(&detail, "%s waits for %s\n%s", p.node, waiter.Reason, frames)
@@ -78,6 +91,38 @@ func (s *scheduler) failStuck(class, message string) {
 	w.outcome.fail(w.script.node, class, message, detail.String())
 }
 
+// withWaitersOf adds the goroutines of p, with those that wait for a lock first.
+func (g *goroutines) withWaitersOf(p *process, waiters []sched.Report) []sched.Report {
+	if g == nil {
+		return waiters
+	}
+	var locking, others []sched.Report
+	locked := slices.Collect(g.sync.locks.Waiters())
+	g.runtime.Goroutines(func(goroutine hooks.Goroutine, id int64, owner any) {
+		same := func(r sched.Report) bool { return r.Goroutine == id }
+		switch {
+		case owner != p:
+		case slices.ContainsFunc(locked, func(h hold) bool { return h.Goroutine == goroutine }):
+			locking, waiters = append(locking, sched.Report{Goroutine: id, Reason: "a lock"}), slices.DeleteFunc(waiters, same)
+		case !slices.ContainsFunc(waiters, same):
+			others = append(others, sched.Report{Goroutine: id})
+		}
+	})
+	return slices.Concat(locking, waiters, others)
+}
+
+// reasonOf says what a goroutine waits for, if that is none of the simulator's own waits.
+func (g *goroutines) reasonOf(stack string) string {
+	switch state := stateOf(stack); {
+	case g == nil:
+		return "something outside the simulator (" + state + ")"
+	case state == "synctest.Wait":
+		return "its turn"
+	default:
+		return state
+	}
+}
+
 // stateOf returns what Go says that a goroutine is doing, such as "chan receive".
 func stateOf(stack string) string {
 	_, state, _ := strings.Cut(stack, "[")
@@ -88,11 +133,6 @@ func stateOf(stack string) string {
 // clock, and then the parked ones, of which one may hold the mutex.
 func hungStacks(goroutine int64) string {
 	dump := stacks.All()
-	bubbleOf := func(stack string) string {
-		header, _, _ := strings.Cut(stack, "\n")
-		_, bubble, _ := strings.Cut(header, "synctest bubble ")
-		return strings.TrimRight(bubble, "]:")
-	}
 	var blocking, parked []string
 	for _, id := range slices.Sorted(maps.Keys(dump)) {
 		stack := dump[id]

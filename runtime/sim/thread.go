@@ -3,6 +3,7 @@ package sim
 import (
 	"iter"
 	"runtime"
+	"sync/atomic"
 
 	"github.com/rpcgen/rpcgen/internal/ring"
 	"github.com/rpcgen/rpcgen/internal/sched"
@@ -21,6 +22,7 @@ type thread struct {
 	parked    bool
 	reason    string
 	ended     bool
+	escaped   atomic.Bool // its turn has ended in a wait that the simulator does not see
 
 	resumed chan struct{}
 
@@ -93,6 +95,7 @@ func (t *thread) runApplication() {
 // report changes what the scheduler reads between steps. The lock orders that
 // after the reads when a stray goroutine, and not the scheduler, has woken the thread.
 func (t *thread) report(change func()) {
+	t.proc.world.outsiders.noteEscape(t)
 	a := &t.proc.world.agenda
 	a.mu.Lock()
 	defer a.mu.Unlock()

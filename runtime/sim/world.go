@@ -147,6 +147,7 @@ func (w *World) play(body func(*World)) {
 	w.cluster.awaitBoots()
 	w.Wait()
 	w.properties.awaitEventual()
+	w.scheduler.checkGoroutines()
 	w.outcome.complete()
 }
 

@@ -1,0 +1,63 @@
+package hooks
+
+import (
+	"runtime"
+	"runtime/debug"
+	"strings"
+	"sync"
+)
+
+// A Site is a place in the code. It is the same whatever the compiler has inlined.
+type Site struct {
+	Function, File string
+	Line           int
+	// Machinery is Go's standard library, and rpcgen's runtime.
+	Machinery bool
+}
+
+var sites sync.Map // by pc
+
+// CallSite returns the place of a call that returns to pc. That of zero is machinery.
+func CallSite(pc uintptr) *Site {
+	if known, ok := sites.Load(pc); ok {
+		return known.(*Site)
+	}
+	s := &Site{Machinery: true}
+	if f := runtime.FuncForPC(pc - 1); f != nil {
+		s.Function = f.Name()
+		s.File, s.Line = f.FileLine(pc - 1)
+		s.Machinery = isStandard(s.File) || isOurs(s.File)
+	}
+	sites.Store(pc, s)
+	return s
+}
+
+// EntrySite returns the place where a function starts.
+func EntrySite(entry uintptr) *Site { return CallSite(entry + 1) }
+
+var ours, standard, mainModule = func() (string, string, string) {
+	pcs := make([]uintptr, 2)
+	runtime.Callers(0, pcs)
+	frames := runtime.CallersFrames(pcs)
+	callers, _ := frames.Next()
+	here, _ := frames.Next()
+	module := "command-line-arguments"
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Path != "" {
+		module = info.Main.Path
+	}
+	return strings.TrimSuffix(here.File, "runtime/sim/internal/hooks/site.go"), strings.TrimSuffix(callers.File, "runtime/extern.go"), module
+}()
+
+func isStandard(file string) bool {
+	if standard != "" {
+		return strings.HasPrefix(file, standard)
+	}
+	// With -trimpath a file's path starts with its package's.
+	first, _, _ := strings.Cut(file, "/")
+	return !strings.Contains(first, ".") && !strings.HasPrefix(file, mainModule+"/")
+}
+
+func isOurs(file string) bool {
+	path, inside := strings.CutPrefix(file, ours)
+	return inside && !strings.HasSuffix(path, "_test.go") && (strings.HasPrefix(path, "runtime/") || strings.HasPrefix(path, "internal/"))
+}
