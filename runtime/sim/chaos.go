@@ -28,7 +28,7 @@ func (w *World) Chaos(kinds Faults, nodes ...*Node) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	c := &w.chaos
-	c.kinds, c.targets = kinds&AllFaults, slices.Clone(nodes)
+	c.kinds, c.targets = w.simulated(kinds), slices.Clone(nodes)
 	c.restartCountdown()
 }
 

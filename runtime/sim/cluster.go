@@ -27,7 +27,7 @@ func (c *cluster) newNode(name string) *Node {
 	n := &Node{world: w, name: name, id: hashOf(name)}
 	n.certificate = []*x509.Certificate{{Subject: pkix.Name{CommonName: name}}}
 	n.random = newRNG(w.plan.seed, "node", n.id)
-	n.clock.init(w.clock.start)
+	n.clock.init(w.clock.start, newRNG(w.plan.seed, "clock", n.id))
 	n.disk.Await, n.disk.Shorten = n.awaitDisk, n.shortenWrite
 	n.disk.Note = func(format string, args ...any) {
 		if w.tracer.enabled() {

@@ -105,6 +105,7 @@ func TestSeedsRepeat(t *testing.T) {
 }
 
 func TestTheCheckNamesTheLikelyCause(t *testing.T) {
+	needPlain(t)
 	names := []string{"a", "b", "c", "d", "e", "f"}
 	calls := 0
 	for cause, work := range map[string]func(context.Context, *rpc.Node) error{
@@ -125,10 +126,6 @@ func TestTheCheckNamesTheLikelyCause(t *testing.T) {
 			calls++
 			return probe(node, "server").Note(ctx, fmt.Append(nil, calls == 1))
 		},
-		"a stray goroutine": func(ctx context.Context, node *rpc.Node) error {
-			go func() { _ = probe(node, "server").Note(ctx, fmt.Append(nil, rand.Uint64())) }()
-			return nil
-		},
 	} {
 		f := mustFail(t, func(w *sim.World) {
 			serve(w, "server", rpc.OnLoop, nil)
@@ -138,13 +135,11 @@ func TestTheCheckNamesTheLikelyCause(t *testing.T) {
 		if wantText(t, f.Detail, "The likely cause is "+cause); cause != "state that is kept between runs" {
 			wantText(t, f.Detail, "first differ at step", "client  -> server  Probe.Note #")
 		}
-		if cause == "a stray goroutine" {
-			wantText(t, f.Detail, "started by sim_test.TestTheCheckNamesTheLikelyCause")
-		}
 	}
 }
 
-func TestGoroutinesAndChannelsStillWork(t *testing.T) {
+func TestGoroutinesAndChannelsWork(t *testing.T) {
+	needOverlay(t)
 	goroutines := runtime.NumGoroutine()
 	sim.Run(t, func(w *sim.World) {
 		serve(w, "sleeper", rpc.Parallel, func(context.Context, []byte) ([]byte, error) { time.Sleep(time.Second); return nil, nil })

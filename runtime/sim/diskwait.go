@@ -36,7 +36,8 @@ type diskWaits struct {
 // awaitDisk ends the step, so that a fault or another thread can come between two
 // operations on the disk. On a fiber, the waiting thread is the whole loop's.
 func (n *Node) awaitDisk(durable bool) {
-	w, t := n.world, currentThread()
+	w := n.world
+	t := w.callingThread()
 	if t == nil || t.class != chosen {
 		return
 	}
@@ -151,7 +152,8 @@ func (ps *properties) checkInvariants(invariants []property) {
 		defer func() { _ = recover() }()
 	}
 	for _, p := range invariants {
-		if err := p.check(); err != nil {
+		var err error
+		if ps.probe(func() { err = p.check() }) && err != nil {
 			if !excused {
 				w.outcome.fail(w.scheduler.active.node, "invariant "+p.name, fmt.Sprintf("the invariant %q does not hold: %v", p.name, err), "")
 			}

@@ -19,7 +19,7 @@ func (w *World) scripted(change func()) {
 // crashed or paused.
 func (w *World) afterScripted() {
 	w.explorer.touchAll()
-	if t := currentThread(); t != nil && t.class != plumbing && (t.class == urgent || !t.proc.answers()) {
+	if t := w.callingThread(); t != nil && t.class != plumbing && (t.class == urgent || !t.proc.answers()) {
 		t.giveWay()
 	}
 }

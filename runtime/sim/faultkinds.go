@@ -32,14 +32,33 @@ const (
 	FullDisks
 	// WriteErrors fail a write, which may have written a part.
 	WriteErrors
+	// Clocks set a node's wall clock wrong by up to an hour, or make both its clocks
+	// up to 5% fast. They need "go tool rpcgen test".
+	Clocks
+	// whereverPossible marks a set made from AllFaults, which need not have Clocks.
+	whereverPossible
 
 	// NetworkFaults leave the nodes themselves alone.
 	NetworkFaults = Delays | Breaks | Partitions
-	// AllFaults has every kind above.
-	AllFaults = NetworkFaults | Pauses | Crashes | Kills | diskFaults
+	// AllFaults has every kind above. Plain "go test" leaves out Clocks, and logs that.
+	AllFaults = NetworkFaults | Pauses | Crashes | Kills | diskFaults | Clocks | whereverPossible
 
 	diskFaults = SyncErrors | SlowSyncs | FullDisks | WriteErrors
 )
+
+// simulated returns the kinds that this run can inject.
+func (w *World) simulated(kinds Faults) Faults {
+	switch {
+	case kinds&Clocks == 0 || HasOverlay():
+	case kinds&whereverPossible == 0:
+		w.outsiders.refuse("sim.Clocks", callerFrames())
+		fallthrough
+	default:
+		kinds &^= Clocks
+		w.outsiders.leftOutClocks.Store(true)
+	}
+	return kinds & AllFaults &^ whereverPossible
+}
 
 // victims returns the nodes that a kind of fault may strike now.
 func (c *chaos) victims(kind Faults) []*Node {
@@ -60,6 +79,8 @@ func nodeFault(kind Faults, n *Node) fault {
 			p.setPaused(true)
 			return func(class) { p.setPaused(false) }
 		}}
+	case Clocks:
+		return clockFault(n)
 	case Crashes:
 		return deathFault("crash of "+n.name, p, n.crash)
 	case Kills:

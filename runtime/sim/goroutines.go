@@ -14,6 +14,14 @@ import (
 // code starts goroutines fails without that, and can use this to skip itself.
 func HasOverlay() bool { return hooks.Present() }
 
+// testCommand returns the command that builds the test as it is now.
+func testCommand() string {
+	if HasOverlay() {
+		return "go tool rpcgen test"
+	}
+	return "go test"
+}
+
 func init() {
 	if HasOverlay() {
 		sched.HostOfGoroutine = func() sched.Host {

@@ -9,13 +9,18 @@ import (
 )
 
 // A nodeClock is what time.Now reads on one node, with the overlay. It outlives crashes, and is guarded by the world.
-type nodeClock struct{ hooks.Clock }
+type nodeClock struct {
+	hooks.Clock
+	random *rng
+}
 
 // The monotonic clock gains one part in minDriftEvery at most.
 const minDriftEvery, maxDriftEvery = 20, 1000
 
 // init starts the monotonic clock at a second, since Go takes zero for no reading.
-func (c *nodeClock) init(start time.Time) { c.Monotonic = int64(time.Second) - start.UnixNano() }
+func (c *nodeClock) init(start time.Time, random *rng) {
+	c.Monotonic, c.random = int64(time.Second)-start.UnixNano(), random
+}
 
 // drift makes both clocks run fast from now, unless they do already. Knowing when that ends keeps every timer from firing early.
 func (c *nodeClock) drift(now time.Time, every int64) (begun bool) {
@@ -45,8 +50,8 @@ func (n *Node) jumpClock(d time.Duration) {
 }
 
 // clockFault is a drift, or a jump that leaves the clock skewed. At its end the wall clock jumps to the right time.
-func clockFault(n *Node, random *rng) fault {
-	w := n.world
+func clockFault(n *Node) fault {
+	w, random := n.world, n.clock.random
 	if w.explorer == nil && random.oneIn(2) {
 		every := int64(spread(random, minDriftEvery, maxDriftEvery))
 		name := fmt.Sprintf("drift of %s's clock by %.1f%%", n, 100/float64(every))

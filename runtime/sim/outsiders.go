@@ -15,11 +15,12 @@ import (
 type outsiders struct {
 	world *World
 	// expected makes the scheduler wait for all goroutines to block before each choice.
-	expected   atomic.Bool
-	first      atomic.Pointer[outsider]
-	drewRandom atomic.Bool // the test has used World.Rand, whose results Explore cannot enumerate
-	watchful   bool // the 1st, 2nd, 4th run and so on of a test are
-	tookTurns  bool // the overlay has run goroutines, whose order Explore tries only in part
+	expected      atomic.Bool
+	first         atomic.Pointer[outsider]
+	drewRandom    atomic.Bool // the test has used World.Rand, whose results Explore cannot enumerate
+	leftOutClocks atomic.Bool
+	watchful      bool // the 1st, 2nd, 4th run and so on of a test are
+	tookTurns     bool // the overlay has run goroutines, whose order Explore tries only in part
 }
 
 // An outsider is the first sign of something outside the guarantees.

@@ -70,7 +70,7 @@ func (s *session) replayCommand(p plan) string {
 	if s.ordinal > 1 {
 		token = fmt.Sprint(s.ordinal, "@", token)
 	}
-	return fmt.Sprintf("go test %s -run '%s' -sim.replay=%s", pkg, strings.ReplaceAll(strings.Join(levels, "/"), "'", `'\''`), token)
+	return fmt.Sprintf("%s %s -run '%s' -sim.replay=%s", testCommand(), pkg, strings.ReplaceAll(strings.Join(levels, "/"), "'", `'\''`), token)
 }
 
 // replay makes the run that the command line names, if it names one of this session's.

@@ -141,3 +141,14 @@ func currentThread() *thread {
 	t, _ := sched.ThreadOf(sched.CurrentParker()).(*thread)
 	return t
 }
+
+// callingThread is currentThread, but with the overlay it lends a thread to any goroutine of a node, to park in.
+func (w *World) callingThread() *thread {
+	t := currentThread()
+	if t == nil && HasOverlay() && sched.GoroutineID() != w.scheduler.goroutine {
+		t = &thread{resumed: make(chan struct{}, 1)}
+		t.task = task{proc: w.current(), label: "turn", thread: t}
+		t.id = t.proc.nextID()
+	}
+	return t
+}
