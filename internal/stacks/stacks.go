@@ -67,7 +67,7 @@ func wrapCore(prefix, suffix string) (wrapped []string) {
 
 var machinery = append(wrapCore(Module, "."),
 	"runtime.", "sync/atomic.", "runtime/debug.", "iter.", "internal/", "testing.", "testing/synctest.",
-	Module+"internal/stacks.", Module+"runtime/sim.", "sync.sim", "sync.(*Mutex).real", "sync.(*RWMutex).real",
+	Module+"internal/stacks.", Module+"runtime/sim.", "os.runtime_", "sync.sim", "sync.(*Mutex).real", "sync.(*RWMutex).real",
 )
 
 // machineryFolders give away our closures when they are inlined into a function of

@@ -91,8 +91,8 @@ func (s *session) execute(p plan, search *search) *World {
 				continue
 			}
 			w.outcome.hang(fmt.Sprintf(
-				"the run has hung: one step has taken %v of real time. Simulated time stops while anything waits for a sync.Mutex or for real I/O; "+
-					"hold no mutex across a call or a sleep. sim.Watchdog allows a slow step more time", s.settings.watchdog),
+				"the run has hung: one step has taken %v of real time. Simulated time stops while anything waits for real I/O or, "+
+					"unless the test is run with go tool rpcgen test, for a sync.Mutex. sim.Watchdog allows a slow step more time", s.settings.watchdog),
 				hungStacks(goroutine.Load()))
 			return w
 		}

@@ -158,7 +158,7 @@ func TestGoroutinesAndChannelsWork(t *testing.T) {
 			}
 			return errors.Join(errs...)
 		})
-	}, sim.Seeds(100), sim.Recheck(0), sim.OneProcess())
+	}, sim.Seeds(100), sim.Recheck(1), sim.OneProcess())
 	if now := runtime.NumGoroutine(); now > goroutines+2 {
 		t.Errorf("goroutines went from %d to %d", goroutines, now)
 	}

@@ -273,6 +273,7 @@ func TestAKeyClosesACycleAndBoundsAreReported(t *testing.T) {
 }
 
 func TestExploreNoticesRunsThatDoNotRepeat(t *testing.T) {
+	needPlain(t)
 	f := sim.Explore(t, func(w *sim.World) {
 		recorder(w, "s", rpc.OnLoop)
 		sender(w, "a", "s", fmt.Sprint(rand.Uint64()))

@@ -65,7 +65,7 @@ func TestADeadlockListsWhoWaitsForWhat(t *testing.T) {
 	})
 	wantText(t, f.Message, "deadlock")
 	wantText(t, f.Detail, "server waits for a future\n", "sim_test.awaitForever", "alice waits for the reply to testsvc.Probe/Echo\n",
-		"sim_test.echo", "raw waits for something outside the simulator (chan receive)")
+		"sim_test.echo", "raw waits for chan receive")
 }
 
 func TestARunThatGoesOnForEverFails(t *testing.T) {
@@ -202,13 +202,13 @@ func TestThePrintedCommandReplaysTheFailure(t *testing.T) {
 			if again == nil {
 				return
 			}
-			command := regexp.MustCompile(`Replay:  go test \S+/runtime/sim -run '(\S+)' (\S+)`).FindStringSubmatch(first)
+			command := regexp.MustCompile(`Replay:  go (?:tool rpcgen )?test \S+/runtime/sim -run '(\S+)' (\S+)`).FindStringSubmatch(first)
 			diagram := regexp.MustCompile(`Diagram: (.*)`).FindStringSubmatch(first)
 			if command == nil || diagram == nil {
 				t.Fatal(first)
 			}
 			file, _ := os.ReadFile(strings.TrimSuffix(diagram[1], ".html") + ".txt")
-			if !regexp.MustCompile(`^Test.*, (seed \d+|an explored run) fails: (?s:.*)\nFaults:  .*\nReplay:  go test .*\n\n +step`).Match(file) {
+			if !regexp.MustCompile(`^Test.*, (seed \d+|an explored run) fails: (?s:.*)\nFaults:  .*\nReplay:  go (tool rpcgen )?test .*\n\n +step`).Match(file) {
 				t.Errorf("the trace's file has:\n%s", file)
 			}
 			if err := os.Remove(diagram[1]); err != nil {
@@ -239,6 +239,7 @@ func TestFailingTheOuterTStillGivesTheSeed(t *testing.T) {
 }
 
 func TestTheWatchdogReportsAMutexHeldAcrossAWait(t *testing.T) {
+	needPlain(t)
 	output, again := failInChild(t, func() {
 		sim.Run(t, func(w *sim.World) {
 			var mu sync.Mutex

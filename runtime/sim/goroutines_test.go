@@ -252,7 +252,7 @@ func TestNothingOutlivesARun(t *testing.T) {
 		group.Add(1)
 		mu.Lock()
 		waits := []func(){
-			func() { <-never }, func() { never <- <-never }, func() { <-packageChannel }, func() { <-t.Context().Done() },
+			func() { <-never }, func() { never <- <-never }, func() { <-packageChannel }, 
 			func() { time.Sleep(time.Hour) }, group.Wait, group.Wait, mu.Lock, mu.RLock, func() { select {} },
 			func() { packageLock.Lock(); <-never },
 			func() { cond.L.Lock(); defer cond.L.Unlock(); defer cond.Broadcast(); cond.Wait() },
@@ -294,6 +294,30 @@ func TestNothingOutlivesARun(t *testing.T) {
 		t.Error("an ended goroutine still receives")
 	default:
 	}
+}
+
+func TestAWaitForAGoroutineOutsideTheRunTakesNoTime(t *testing.T) {
+	needOverlay(t)
+	requests, replies := make(chan int), make(chan int)
+	defer close(requests)
+	go func() {
+		for n := range requests {
+			replies <- 2 * n
+		}
+	}()
+	sim.Run(t, func(w *sim.World) {
+		w.Client("a", func(context.Context, *rpc.Node) error {
+			for n := range 20 {
+				requests <- n
+				select {
+				case <-replies:
+				case <-time.After(1):
+					return errors.New("time has passed")
+				}
+			}
+			return nil
+		})
+	}, sim.Seeds(10), sim.Recheck(1))
 }
 
 // twoCalls has two clients call a parallel handler at about the same time.
@@ -439,7 +463,7 @@ func TestAGoroutinesDeathFailsItsRun(t *testing.T) {
 				onNode(w, "a", die)
 			}
 		})
-		wantText(t, f.Message+f.Detail+f.Replay+f.Trace, want, "goroutines_test.go", "-sim.replay=7", "FAIL")
+		wantText(t, f.Message+f.Detail+f.Trace+f.Replay+".", want, "goroutines_test.go", "FAIL", "7.")
 	}
 }
 

@@ -50,6 +50,7 @@ func TestAFaultNeedsNodesOfItsOwnRun(t *testing.T) {
 }
 
 func TestMapOrderIsNamedWhenEachCallIsAwaited(t *testing.T) {
+	needPlain(t)
 	f := mustFail(t, func(w *sim.World) {
 		serve(w, "a", rpc.OnLoop, nil)
 		serve(w, "b", rpc.OnLoop, nil)

@@ -37,15 +37,17 @@ func (s *session) diagnose(p plan) string {
 		var b strings.Builder
 		fmt.Fprintf(&b, "The runs first differ at step %d:\n    once:  %s\n    again: %s\nThe likely cause is ", d.Step, d.First, d.Second)
 		switch o := first.outsiders.seen(); {
+		case HasOverlay():
+			b.WriteString("state that is kept between runs, as in a package's variable. Otherwise look for the address of a variable, and for real files, sockets and processes.\n")
 		case o != nil:
 			fmt.Fprintf(&b, "%s:\n%s", o.what, o.stack)
 		case d.Reordered:
-			b.WriteString("map order: the node does the same things in another order. Range over sorted keys.\n")
+			b.WriteString("map order: the node does the same things in another order. Range over sorted keys, or use go tool rpcgen test.\n")
 		default:
-			b.WriteString("global randomness: use World.Rand, not math/rand or crypto/rand. " +
+			b.WriteString("global randomness: use World.Rand in place of math/rand and crypto/rand, or use go tool rpcgen test. " +
 				"Otherwise look for a value picked by map order or by select, and for state that is kept between runs.\n")
 		}
 		return b.String() + "sim.Recheck(0) turns this check off.\n"
 	}
-	return fmt.Sprintf("In %d further runs the traces were all alike. The likely cause is state that is kept between runs, or a rare race with a stray goroutine.\n", maxDiagnosisRuns)
+	return fmt.Sprintf("In %d further runs the traces were all alike. The likely cause is state that is kept between runs.\n", maxDiagnosisRuns)
 }

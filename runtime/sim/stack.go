@@ -77,7 +77,7 @@ func (s *scheduler) failStuck(class, message string) {
 					continue
 				}
 				if waiter.Reason == "" {
-					waiter.Reason = s.goroutines.reasonOf(stack)
+					waiter.Reason = reasonOf(stack)
 				}
 				if listed++; listed <= maxWaiters {
 					fmt.Fprintf(&detail, "%s waits for %s\n%s", p.node, waiter.Reason, frames)
@@ -112,15 +112,11 @@ func (g *goroutines) withWaitersOf(p *process, waiters []sched.Report) []sched.R
 }
 
 // reasonOf says what a goroutine waits for, if that is none of the simulator's own waits.
-func (g *goroutines) reasonOf(stack string) string {
-	switch state := stateOf(stack); {
-	case g == nil:
-		return "something outside the simulator (" + state + ")"
-	case state == "synctest.Wait":
-		return "its turn"
-	default:
+func reasonOf(stack string) string {
+	if state := stateOf(stack); state != "synctest.Wait" {
 		return state
 	}
+	return "its turn" // the overlay parks goroutines under that name
 }
 
 // stateOf returns what Go says that a goroutine is doing, such as "chan receive".

@@ -22,8 +22,8 @@ type synchronization struct {
 	// Of the turn that is running.
 	turn      *task
 	preempted *task
-	// resumed is true until the goroutine has asked again about the operation at which it stopped.
-	resumed bool
+	// resumed is set until the goroutine has asked again about the operation at which it stopped.
+	resumed stop
 	woken   []hold
 
 	// inside has the turns that are ready in the middle of a critical section, or of a fiber's turn.
@@ -34,14 +34,11 @@ type synchronization struct {
 	skipped []hold // by the probe
 }
 
-// A stop says why a goroutine gave up its last turn.
-type stop uint8
-
-const (
-	atWait     stop = iota
-	atOp            // it was preempted, or waited for a lock
-	atOpInside      // the same, inside
-)
+// A stop says why a goroutine gave up its last turn. It is zero after an ordinary wait.
+type stop struct {
+	preempted, forLock bool
+	inside             bool
+}
 
 func (s *synchronization) init(g *goroutines) {
 	s.goroutines = g
@@ -51,24 +48,24 @@ func (s *synchronization) init(g *goroutines) {
 // run gives a goroutine the turn t.
 func (s *synchronization) run(t *task, goroutine hooks.Goroutine) {
 	w := s.goroutines.world
-	s.turn, s.resumed = t, t.stopped != atWait
+	s.turn, s.resumed = t, t.stopped
 	s.goroutines.runtime.Resume(goroutine)
 	s.locks.EndTurn()
-	if next := s.preempted; next != nil && next.stopped == atOpInside {
+	if next := s.preempted; next != nil && next.stopped.inside {
 		s.inside = append(s.inside, next)
 	} else if next != nil {
 		w.scheduler.schedule(next, s.preempter.stall(next.proc))
 	}
 	for _, h := range s.woken {
 		next := h.Group.turnOf(h.Goroutine)
-		if next.stopped = atOp; h.Inside && h.Group == t.proc {
-			next.stopped, s.inside = atOpInside, append(s.inside, next)
+		if next.stopped = (stop{forLock: true, inside: h.Inside && h.Group == t.proc}); next.stopped.inside {
+			s.inside = append(s.inside, next)
 		} else {
 			next.id = next.proc.nextID()
 			w.agenda.add(next)
 		}
 	}
-	s.turn, s.preempted, s.woken = nil, nil, s.woken[:0]
+	s.turn, s.preempted, s.resumed, s.woken = nil, nil, stop{}, s.woken[:0]
 }
 
 // nextInside returns the next turn of a step of p that has some inside, and otherwise nil.
@@ -96,13 +93,13 @@ func (s *synchronization) nextInside(p *process) *task {
 }
 
 func (s *synchronization) isInside() bool {
-	return s.turn.stopped == atOpInside || len(s.locks.Recent()) > 0 || sched.CurrentLoop() != nil
+	return s.turn.stopped.inside || len(s.locks.Recent()) > 0 || sched.CurrentLoop() != nil
 }
 
 // preempts decides whether the running goroutine gives way before an operation.
 func (s *synchronization) preempts(g hooks.Goroutine, lock unsafe.Pointer, pc uintptr) bool {
 	t := s.turn
-	if t == nil || t.class != chosen || t.stopped == atOpInside || !s.preempter.enabled() || hooks.CallSite(pc).Machinery {
+	if t == nil || t.class != chosen || t.stopped.inside || !s.preempter.enabled() || hooks.CallSite(pc).Machinery {
 		return false
 	}
 	// A package's own locks guard tables that only the first run of a process fills.
@@ -111,15 +108,13 @@ func (s *synchronization) preempts(g hooks.Goroutine, lock unsafe.Pointer, pc ui
 		return false
 	}
 	s.preempted = t.proc.turnOf(g)
-	if s.preempted.stopped = atOp; s.isInside() {
-		s.preempted.stopped = atOpInside
-	}
+	s.preempted.stopped = stop{preempted: true, inside: s.isInside()}
 	return true
 }
 
 func (s *synchronization) atChannel(g hooks.Goroutine, pc uintptr) hooks.Verdict {
-	if s.resumed {
-		s.resumed = false
+	if s.resumed.preempted {
+		s.resumed = stop{}
 	} else if s.preempts(g, nil, pc) {
 		return hooks.Stop
 	}
@@ -133,11 +128,11 @@ func (s *synchronization) atLock(g hooks.Goroutine, lock unsafe.Pointer, op uint
 		return s.release(h)
 	}
 	resumed := s.resumed
-	s.resumed = false
+	s.resumed = stop{}
 	switch {
-	case !resumed && s.preempts(g, lock, pc):
+	case resumed == stop{} && s.preempts(g, lock, pc):
 		return hooks.Stop
-	case s.locks.Free(h, resumed || s.probing):
+	case s.locks.Free(h, resumed.forLock || s.probing):
 		s.locks.Take(h)
 		return hooks.Proceed
 	case op&hooks.Try != 0:
