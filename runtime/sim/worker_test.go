@@ -252,6 +252,7 @@ func TestATimeoutDoesNotSwallowATimeBudgetsReport(t *testing.T) {
 }
 
 func TestACrashOfAWorkerNamesItsSeed(t *testing.T) {
+	needPlain(t)
 	t.Parallel()
 	output, _ := newScenarioRun(t, "crashes").CombinedOutput()
 	wantText(t, string(output), "a worker process died in seed", "00, which now runs", "-sim.replay=", "panic: out of reach")
