@@ -57,20 +57,29 @@ func (a *agenda) watch(ctx context.Context, v *watcher) *watch {
 	w.watchers.Push(&v.entry, v)
 	a.mu.Unlock()
 	w.stop = context.AfterFunc(ctx, func() { a.end(w) })
-	a.keep(v.proc, w)
+	// The caller may hold the lock of the last watch's context, which stopping that takes.
+	if last := a.replace(v.proc, w); last != nil {
+		a.add(&task{proc: v.proc, class: plumbing, fire: func() { last.stop() }})
+	}
 	return w
 }
 
 // keep replaces the last watch of p, with none if w is nil.
 func (a *agenda) keep(p *process, w *watch) {
-	a.mu.Lock()
-	last := p.lastWatch
-	p.lastWatch = w
-	unused := last != nil && last.watchers.Front() == nil
-	a.mu.Unlock()
-	if unused {
+	if last := a.replace(p, w); last != nil {
 		last.stop()
 	}
+}
+
+// replace returns the watch that w takes the place of, if that has yet to be stopped and nobody uses it.
+func (a *agenda) replace(p *process, w *watch) (unused *watch) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	last := p.lastWatch
+	if p.lastWatch = w; last == nil || last.ended || last.watchers.Front() != nil {
+		return nil
+	}
+	return last
 }
 
 func (a *agenda) unwatch(w *watch, v *watcher) {
