@@ -15,9 +15,15 @@ import (
 // A plan is all that a run depends on, besides the test's function.
 type plan struct {
 	seed uint64
-	// If selective, only the random faults with these numbers are injected.
+	// If selective, only the random faults with these cues are injected.
 	selective bool
-	faults    []int
+	cues      []cue
+	// If borrowed, the faults are those of another seed.
+	borrowed bool
+	faultsOf uint64
+	// The shrinker may bound the faults of a run, and cut it short.
+	maxFaults int
+	maxSteps  int64
 	// If explored, path has the option to take at each choice.
 	explored bool
 	path     []int

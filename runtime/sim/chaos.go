@@ -8,59 +8,93 @@ import (
 	"github.com/rpcgen/rpcgen/runtime/sim/internal/trace"
 )
 
-const (
-	maxOutage = 16 * time.Second
-	// maxDraws bounds the search for a fault that has something to strike.
-	maxDraws   = 8
-	diskWeight = 4
-)
+const maxOutage = 16 * time.Second
 
 // Chaos injects faults of the given kinds from now until [World.Calm], or until
 // a second after the test's function and its clients have finished. They strike
 // the given nodes or, with none, any node.
 //
-// Under [Run] each seed has its own mix and rate of faults, which thin out as
-// the run goes on, so that a workload which retries does finish. [Explore] tries
-// each fault at each step.
+// Under [Run] faults come in storms, and many are aimed: at a sync, at a node's
+// first message of a kind, at a change of traffic or at the busiest node. The
+// lulls between storms grow, so that a workload which retries does finish.
+// [Explore] tries each fault at each step.
 func (w *World) Chaos(kinds Faults, nodes ...*Node) {
 	w.mustOwn("Chaos", nodes...)
 	w.explorer.touchAll()
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	c := &w.chaos
-	c.kinds, c.targets = w.simulated(kinds), slices.Clone(nodes)
-	c.restartCountdown()
+	w.chaos.unaimed, w.chaos.targets = w.simulated(kinds), slices.Clone(nodes)
+	w.chaos.reconfigure()
+}
+
+// Aim lets random faults of the given kinds strike the node that target returns,
+// which is nil while there is none. Use it for a state that is rare or brief, such
+// as a leader that is halfway through a change of members. It works with or without
+// [World.Chaos] and ends as that does, and its faults are shrunk with the others.
+//
+// Target is called between steps, under the rules of [World.Invariant], but also
+// while a node waits for its disk.
+func (w *World) Aim(kinds Faults, target func() *Node) {
+	if target == nil {
+		w.misuse("Aim was given a nil function")
+	}
+	w.explorer.touchAll()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if kinds = w.simulated(kinds); kinds != 0 {
+		w.chaos.aims = append(w.chaos.aims, &aim{kinds, target})
+		w.chaos.reconfigure()
+	}
 }
 
 // Calm stops the random faults, and ends those that are in effect: it heals,
 // resumes and restarts. Scripted faults stay as they are.
 func (w *World) Calm() {
 	w.scripted(func() {
-		w.chaos.kinds = 0
-		for len(w.chaos.outages) > 0 {
-			w.chaos.end(w.chaos.outages[0], urgent)
+		c := &w.chaos
+		c.unaimed, c.aims = 0, nil
+		c.reconfigure()
+		for len(c.outages) > 0 {
+			c.end(c.outages[0], urgent)
 		}
 	})
 }
 
-// chaos injects the random faults. The nth of a seed is drawn from an rng of
-// its own, so that a run can be repeated with some of them left out.
+// chaos injects the random faults.
 type chaos struct {
 	world *World
 
 	// Guarded by the world.
-	kinds     Faults
-	targets   []*Node
-	countdown int // steps until the next fault
-	drawn     int
-	injected  []injection
-	outages   []*outage
+	kinds    Faults // of Chaos and Aim together
+	unaimed  Faults // of Chaos
+	targets  []*Node
+	aims     []*aim
+	moments  moments
+	pace     pace
+	ambush   *ambush // the fault that comes next, once it is due
+	injected []*injection
+	outages  []*outage
+
+	// unshrunk is set on a failed run that the shrinker had to leave as it is.
+	unshrunk bool
 }
 
-// An injection is a fault that took place.
-type injection struct {
-	number int
-	text   string
+// An aim is one call of World.Aim.
+type aim struct {
+	kinds  Faults
+	target func() *Node
+}
+
+// named is called with the world unlocked.
+func (a *aim) named(w *World) *Node {
+	n := a.target()
+	if w.clock.slipped() {
+		w.outcome.fail(w.script.node, checkWaited, checkWaited, "")
+	}
+	if n != nil {
+		w.mustOwn("Aim", n)
+	}
+	return n
 }
 
 // A fault is one that could be injected now.
@@ -71,73 +105,83 @@ type fault struct {
 	begin func() (end func(class))
 }
 
+// An injection is a fault that took place.
+type injection struct {
+	cue
+	name, occasion string
+	at, lasts      time.Duration
+	// wide says that it struck several nodes, and relieved that a later fault ended it.
+	wide, relieved bool
+	// byChance counts the struck node from 1, if it was not picked for its role.
+	byChance int
+}
+
 // An outage is a fault that is in effect.
 type outage struct {
 	fault
-	end   func(class)
-	timer *task
+	injection *injection
+	end       func(class)
+	timer     *task
+	node      *Node // the one that it was aimed at
+	disables  bool  // it keeps that node from its work
+	// reliefIn counts the faults to come, down to the one that ends this. Zero is none.
+	reliefIn int
 }
 
 func (c *chaos) allows(kinds Faults) bool { return c.kinds&kinds != 0 }
 
-// restartCountdown sets the number of steps before the next fault.
-func (c *chaos) restartCountdown() {
-	w := c.world
-	rate := newRNG(w.plan.seed, "rate")
-	usual := min(spread(rate, 4, 511), spread(rate, 4, 511)) * max(1, len(w.cluster.nodes)/8)
-	c.countdown = 1 + newRNG(w.plan.seed, "gap", uint64(c.drawn)).below(usual*(4+c.drawn)/2)
+// reconfigure is called when the kinds, the targets or the aims have changed.
+func (c *chaos) reconfigure() {
+	c.kinds = c.unaimed
+	for _, a := range c.aims {
+		c.kinds |= a.kinds
+	}
+	c.moments.watching = c.kinds != 0 && c.world.explorer == nil
+	if c.ambush != nil {
+		c.world.agenda.cancel(c.ambush.timer)
+		c.ambush = nil
+	}
 }
 
 // afterStep is called when the given node has taken a step.
 func (c *chaos) afterStep(last *Node) {
 	w := c.world
+	if limit := w.plan.maxSteps; limit > 0 && w.scheduler.steps.Load() > limit {
+		w.outcome.stop()
+		return
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if c.kinds == 0 {
 		return
 	}
-	// A fault between two disk operations finds the most bugs, and such steps are rare, so they count extra.
-	if w.agenda.waitsForDisk() {
-		c.countdown -= diskWeight
-	}
-	if c.countdown--; c.countdown > 0 {
-		return
-	}
-	c.drawn++
-	number := c.drawn
-	c.restartCountdown()
-	if w.plan.selective && !slices.Contains(w.plan.faults, number) {
-		return
-	}
-	random := newRNG(w.plan.seed, "fault", uint64(number))
-	strike := func() {
-		for tries := 0; c.kinds != 0 && tries < maxDraws; tries++ {
-			if f, lasts := c.draw(random, last); f.begin != nil {
-				c.inject(number, f, lasts)
-				return
-			}
+	c.pace.step(w.clock.now())
+	if c.ambush == nil {
+		if next, due := c.pace.next(c); due {
+			c.ambush = newAmbush(c, next)
 		}
 	}
-	if random.oneIn(3) {
-		w.script.after(spread(random, 100*time.Microsecond, time.Second), chosen, "fault", w.locked(strike))
-	} else {
-		strike()
+	if c.ambush != nil {
+		c.ambush.afterStep(last)
 	}
+	c.moments.forget()
 }
 
-func (c *chaos) inject(number int, f fault, lasts time.Duration) {
+// inject begins a fault, and returns its outage if it lasts.
+func (c *chaos) inject(number int, f fault, lasts time.Duration) (o *outage) {
 	w := c.world
-	text := trace.Clock(w.clock.now()) + "  " + f.name
+	i := &injection{cue: cue{number: number}, name: f.name, at: w.clock.now()}
 	if end := f.begin(); end != nil {
-		o := &outage{fault: f, end: end}
+		o = &outage{fault: f, injection: i, end: end}
 		o.timer = w.script.after(lasts, plumbing, f.name, w.locked(func() { c.end(o, chosen) }))
 		c.outages = append(c.outages, o)
 		if w.explorer == nil {
-			text += fmt.Sprintf(", for %v", lasts.Round(time.Microsecond))
+			i.lasts = lasts
 		}
 	}
-	c.injected = append(c.injected, injection{number, text})
+	c.injected = append(c.injected, i)
 	w.properties.invalidate()
+	return o
 }
 
 func (c *chaos) end(o *outage, boot class) {
@@ -146,67 +190,31 @@ func (c *chaos) end(o *outage, boot class) {
 	o.end(boot)
 }
 
-// mixOfKinds leaves some kinds out of most seeds, because faults can mask one another.
-func (c *chaos) mixOfKinds() (kinds []Faults) {
-	random := newRNG(c.world.plan.seed, "kinds")
-	for all := random.oneIn(4); len(kinds) == 0; {
-		for kind := Faults(1); kind <= c.kinds; kind <<= 1 {
-			if c.allows(kind) && (all || random.oneIn(2)) {
-				kinds = append(kinds, kind)
-			}
+// relieve ends the outages that were to last until the fault that comes now.
+func (c *chaos) relieve() {
+	for _, o := range slices.Clone(c.outages) {
+		if o.reliefIn--; o.reliefIn == 0 {
+			o.injection.lasts, o.injection.relieved = c.world.clock.now()-o.injection.at, true
+			c.end(o, chosen)
 		}
 	}
-	return kinds
-}
-
-// draw returns a random fault, or a zero one if its kind has nothing to strike.
-func (c *chaos) draw(random *rng, last *Node) (_ fault, lasts time.Duration) {
-	w, kinds := c.world, c.mixOfKinds()
-	kind := kinds[random.below(len(kinds))]
-	if lasts = spread(random, time.Millisecond, time.Second); kind != Delays && random.oneIn(2) {
-		lasts = spread(random, time.Second, maxOutage)
-	}
-	victims := c.victims(kind)
-	if len(victims) == 0 {
-		return fault{}, 0
-	}
-	// The node that has just run is the likeliest to be in the middle of something.
-	n := victims[random.below(len(victims))]
-	if random.oneIn(2) && slices.Contains(victims, last) {
-		n = last
-	}
-	if kind&NetworkFaults == 0 {
-		return nodeFault(kind, n), lasts
-	}
-	if kind == Partitions && !random.oneIn(3) {
-		side := []*Node{n}
-		for _, other := range victims {
-			if other != n && random.oneIn(4) && len(side) < len(w.cluster.nodes)-1 {
-				side = append(side, other)
-			}
-		}
-		return cutFault(partition(side)), lasts
-	}
-	peers := w.network.peersOf(n)
-	if len(peers) == 0 {
-		return fault{}, 0
-	}
-	peer := peers[random.below(len(peers))]
-	if random.oneIn(2) {
-		n, peer = peer, n
-	}
-	switch {
-	case kind == Breaks:
-		return breakFault(n, peer), 0
-	case kind == Delays && random.oneIn(4):
-		return throttleFault(w.network.link(n, peer), spread(random, 1<<10, 1<<20)), lasts
-	}
-	return cutFault(oneWay(n, peer)), lasts
 }
 
 // possible lists every fault of one kind that Explore may inject now.
 func (c *chaos) possible(kind Faults) (faults []fault) {
-	victims, network := c.victims(kind), &c.world.network
+	var victims []*Node
+	if c.unaimed&kind != 0 {
+		victims = c.victims(kind)
+	}
+	for _, a := range c.aims {
+		if a.kinds&kind == 0 {
+			continue
+		}
+		if n := a.named(c.world); n != nil && !n.immuneTo(kind) && !slices.Contains(victims, n) {
+			victims = append(victims, n)
+		}
+	}
+	network := &c.world.network
 	for i, n := range victims {
 		switch kind {
 		case Breaks:
@@ -238,21 +246,24 @@ func (c *chaos) endable() []*outage {
 	})
 }
 
-func (c *chaos) faultNumbers() (numbers []int) {
-	for _, f := range c.injected {
-		numbers = append(numbers, f.number)
-	}
-	slices.Sort(numbers)
-	return numbers
-}
-
 // history describes the faults that were injected. It is empty for a run that
 // has hung, because that one may still be changing them.
 func (c *chaos) history() (texts []string) {
 	if c.world.outcome.isOver() {
-		for _, f := range c.injected {
-			texts = append(texts, f.text)
+		for _, i := range c.injected {
+			texts = append(texts, i.String())
 		}
 	}
 	return texts
+}
+
+func (i *injection) String() string {
+	text := trace.Clock(i.at) + "  " + i.name
+	if i.lasts > 0 {
+		text += fmt.Sprintf(", for %v", i.lasts.Round(time.Microsecond))
+	}
+	if i.occasion != "" {
+		text += " (" + i.occasion + ")"
+	}
+	return text
 }

@@ -28,7 +28,7 @@ func (c *cluster) newNode(name string) *Node {
 	n.certificate = []*x509.Certificate{{Subject: pkix.Name{CommonName: name}}}
 	n.random = newRNG(w.plan.seed, "node", n.id)
 	n.clock.init(w.clock.start, newRNG(w.plan.seed, "clock", n.id))
-	n.disk.Await, n.disk.Shorten = n.awaitDisk, n.shortenWrite
+	n.disk.Await, n.disk.Shorten = n.watchDisk, n.shortenWrite
 	n.disk.Note = func(format string, args ...any) {
 		if w.tracer.enabled() {
 			n.record(trace.Note, "disk: "+format, args...)

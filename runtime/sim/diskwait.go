@@ -25,7 +25,7 @@ type diskWait struct {
 
 // diskWaits sums up those of all living processes. It changes under the agenda's lock.
 type diskWaits struct {
-	all, midTurn atomic.Int64
+	midTurn atomic.Int64
 	// The waits are numbered, and invariants have held since the first vetted of them began.
 	begun, vetted int64
 	unvetted      atomic.Int64
@@ -116,7 +116,6 @@ func (a *agenda) dropDiskWaits(p *process) {
 }
 
 func (d *diskWaits) count(wait *diskWait, n int64) {
-	d.all.Add(n)
 	if wait.midTurn {
 		d.midTurn.Add(n)
 	}
@@ -124,9 +123,6 @@ func (d *diskWaits) count(wait *diskWait, n int64) {
 		d.unvetted.Add(n)
 	}
 }
-
-// waitsForDisk reports whether any process is in the middle of a disk operation.
-func (a *agenda) waitsForDisk() bool { return a.diskWaits.all.Load() > 0 }
 
 // vetDiskWaits notes that the invariants hold with every waiting thread where it is.
 func (a *agenda) vetDiskWaits() {

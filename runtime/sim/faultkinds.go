@@ -66,9 +66,11 @@ func (c *chaos) victims(kind Faults) []*Node {
 	if len(nodes) == 0 {
 		nodes = c.world.cluster.nodes
 	}
-	return slices.DeleteFunc(slices.Clone(nodes), func(n *Node) bool {
-		return n.proc.Load().dead.Load() || n.client && kind&(Crashes|Kills) != 0 || kind&diskFaults != 0 && !n.disk.InUse()
-	})
+	return slices.DeleteFunc(slices.Clone(nodes), func(n *Node) bool { return n.immuneTo(kind) })
+}
+
+func (n *Node) immuneTo(kind Faults) bool {
+	return n.proc.Load().dead.Load() || n.client && kind&(Crashes|Kills) != 0 || kind&diskFaults != 0 && !n.disk.InUse()
 }
 
 func nodeFault(kind Faults, n *Node) fault {

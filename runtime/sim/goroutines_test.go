@@ -252,7 +252,7 @@ func TestNothingOutlivesARun(t *testing.T) {
 		group.Add(1)
 		mu.Lock()
 		waits := []func(){
-			func() { <-never }, func() { never <- <-never }, func() { <-packageChannel }, 
+			func() { <-never }, func() { never <- <-never }, func() { <-packageChannel },
 			func() { time.Sleep(time.Hour) }, group.Wait, group.Wait, mu.Lock, mu.RLock, func() { select {} },
 			func() { packageLock.Lock(); <-never },
 			func() { cond.L.Lock(); defer cond.L.Unlock(); defer cond.Broadcast(); cond.Wait() },

@@ -87,6 +87,7 @@ func (p *pipe) Write(b []byte) (written int, err error) {
 	if from.err != nil {
 		return 0, from.err
 	}
+	w.chaos.moments.noteFrames(from, b)
 	first := len(p.messages)
 	if p.followed() {
 		p.follow(b)
@@ -136,6 +137,7 @@ func (p *pipe) nextPiece(n int) int {
 
 func (p *pipe) send(b []byte) {
 	p.bytes.Write(b)
+	p.world.chaos.moments.noteSend(p.to.other)
 	p.launch(flight{size: len(b)})
 }
 

@@ -9,7 +9,7 @@ import (
 	"github.com/rpcgen/rpcgen/internal/sched"
 )
 
-const checkWaited = "a function given to Invariant, Eventually, Until or StateKey has waited, as a call or a sleep does. " +
+const checkWaited = "a function given to Invariant, Eventually, Until, Aim or StateKey has waited, as a call or a sleep does. " +
 	"Nothing else runs meanwhile, so it may only read memory; make calls from a client"
 
 // properties holds what the test has asked to be checked between steps.

@@ -11,9 +11,12 @@ import (
 // A run is named on the command line in one of these ways, with "2@" in front
 // for the second call of Run or Explore in its test:
 //
-//	17       a seed
-//	17:2.5   a seed with only its second and fifth random fault; "17:" has none
-//	x0.3.1   the choices of an explored run
+//	17               a seed
+//	17:2w40.5w3s1    a seed with only its second and fifth random fault; "17:" has none
+//	23:17/2w40       seed 23, with the second fault of seed 17
+//	x0.3.1           the choices of an explored run
+//
+// The letters after a fault's number give the other fields of its cue.
 
 func (p plan) name() string {
 	if p.explored {
@@ -22,18 +25,44 @@ func (p plan) name() string {
 	return fmt.Sprint("seed ", p.seed)
 }
 
+// faultSeed returns the seed that the random faults come from.
+func (p plan) faultSeed() uint64 {
+	if p.borrowed {
+		return p.faultsOf
+	}
+	return p.seed
+}
+
 func (p plan) token() string {
-	numbers := func(list []int) string { return strings.ReplaceAll(strings.Trim(fmt.Sprint(list), "[]"), " ", ".") }
+	list := func(items any) string { return strings.ReplaceAll(strings.Trim(fmt.Sprint(items), "[]"), " ", ".") }
 	switch {
 	case p.explored:
-		return "x" + numbers(p.path)
+		return "x" + list(p.path)
+	case p.borrowed:
+		return fmt.Sprintf("%d:%d/%s", p.seed, p.faultsOf, list(p.cues))
 	case p.selective:
-		return fmt.Sprintf("%d:%s", p.seed, numbers(p.faults))
+		return fmt.Sprintf("%d:%s", p.seed, list(p.cues))
 	}
 	return fmt.Sprint(p.seed)
 }
 
-var tokenSyntax = regexp.MustCompile(`^(?:(\d{1,9})@)?(?:(x)|(\d{1,19})(?:(:)|$))(\d{1,9}(?:\.\d{1,9})*)?$`)
+func (c cue) String() string {
+	text := strconv.Itoa(c.number)
+	for i, n := range []int{c.wait, c.steps, c.lasts, c.victim} {
+		if n > 0 {
+			text += fmt.Sprintf("%c%d", "wslv"[i], n)
+		}
+	}
+	if c.narrow {
+		text += "n"
+	}
+	return text
+}
+
+var (
+	tokenSyntax = regexp.MustCompile(`^(?:(\d{1,9})@)?(?:(x)(\d{1,9}(?:\.\d{1,9})*)?|(\d{1,19})(?:(:)(?:(\d{1,19})/)?(\w+(?:\.\w+)*)?)?)$`)
+	cueSyntax   = regexp.MustCompile(`^([1-9]\d{0,8})(?:w(\d{1,12}))?(?:s(\d{1,9}))?(?:l(\d{1,9}))?(?:v(\d{1,9}))?(n)?$`)
+)
 
 func parseToken(token string) (p plan, ordinal int, ok bool) {
 	parts := tokenSyntax.FindStringSubmatch(token)
@@ -41,20 +70,22 @@ func parseToken(token string) (p plan, ordinal int, ok bool) {
 		return p, 0, false
 	}
 	// The syntax leaves no room for an error, except that an absent number reads as 0.
-	ordinal, _ = strconv.Atoi(parts[1])
-	p.seed, _ = strconv.ParseUint(parts[3], 10, 64)
-	p.explored, p.selective = parts[2] != "", parts[4] != ""
-	var numbers []int
-	for text := range strings.FieldsFuncSeq(parts[5], func(r rune) bool { return r == '.' }) {
-		n, _ := strconv.Atoi(text)
-		numbers = append(numbers, n)
+	number := func(text string) int { n, _ := strconv.Atoi(text); return n }
+	isDot := func(r rune) bool { return r == '.' }
+	p.explored, p.selective, p.borrowed = parts[2] != "", parts[5] != "", parts[6] != ""
+	p.seed, _ = strconv.ParseUint(parts[4], 10, 64)
+	p.faultsOf, _ = strconv.ParseUint(parts[6], 10, 64)
+	for text := range strings.FieldsFuncSeq(parts[3], isDot) {
+		p.path = append(p.path, number(text))
 	}
-	if p.explored {
-		p.path = numbers
-	} else {
-		p.faults = numbers
+	for text := range strings.FieldsFuncSeq(parts[7], isDot) {
+		fields := cueSyntax.FindStringSubmatch(text)
+		if fields == nil {
+			return p, 0, false
+		}
+		p.cues = append(p.cues, cue{number(fields[1]), number(fields[2]), number(fields[3]), number(fields[4]), number(fields[5]), fields[6] != ""})
 	}
-	return p, max(ordinal, 1), true
+	return p, max(number(parts[1]), 1), true
 }
 
 func (s *session) replayCommand(p plan) string {

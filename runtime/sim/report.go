@@ -86,6 +86,7 @@ func (s *session) explain(failed *World) {
 			f.detail += "This run does not repeat exactly, so the replay may pass. " + s.diagnose(failed.plan)
 		}
 	}
+	f.detail += failed.chaos.shrinkingNote()
 	s.report.Failure = s.describe(shown, &f)
 }
 
