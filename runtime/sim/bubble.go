@@ -43,10 +43,10 @@ type session struct {
 	report     Report
 	failedPlan plan
 	// failedAlready keeps the test's earlier errors from being blamed on a run.
-	failedAlready  bool
-	warnedOfLeak   bool
-	warnedOfClocks bool
-	executed       int
+	failedAlready bool
+	warnedOfLeak  bool
+	leftOutClocks bool
+	executed      int
 }
 
 // execute makes one run, in a bubble of its own, and returns the world as it
@@ -119,10 +119,7 @@ func (s *session) noteEnding(w *World, cause any) {
 			s.t.Log("sim: a goroutine outlives its run, because it waits on something other than its context")
 		}
 	}
-	if w.outsiders.leftOutClocks.Load() && !s.warnedOfClocks {
-		s.warnedOfClocks = true
-		s.t.Log("sim: clock faults are left out, because they need: go tool rpcgen test")
-	}
+	s.leftOutClocks = s.leftOutClocks || w.outsiders.leftOutClocks.Load()
 	if f := w.outcome.failed(); f != nil && f.class == classPlain {
 		s.t.Fatalf("sim: %s: %s\n%s", w.plan.name(), f.message, f.detail)
 	}

@@ -19,10 +19,10 @@
 // The clock is that of a testing/synctest bubble: time.Now, loop.Sleep and the
 // deadlines of contexts follow it, and it jumps ahead when nothing can run.
 //
-// The go statement, time.AfterFunc, time.Sleep and channels work, but outside
-// the guarantees: the seed does not order them, and a crash or a pause does not
-// stop them. Use rpc.Node.Go and package loop in their place. A sync.Mutex that is
-// held across a wait, and real I/O, stop the clock.
+// Code that starts goroutines of its own needs "go tool rpcgen test" in place of "go
+// test". With that, the seed also orders goroutines, locks, channels, timers, maps and
+// random numbers, faults reach them, and each node has its own clock. docs/goroutines.md
+// describes it. Real I/O stops the clock in either case.
 //
 // The package adds the flags -sim.seeds, -sim.time, -sim.first, -sim.oneprocess,
 // -sim.replay and -sim.out to a test. docs/simulation.md is the guide.
@@ -77,10 +77,10 @@
 // Failing the test's own t reports the seed too, but the faults are then not shrunk.
 //
 // An invariant is checked after every step, unless a node is waiting for its disk in
-// the middle of a turn. It may read any node's memory, but must take no locks and make
-// no calls. A run also fails in these cases:
+// the middle of a turn. It may read any node's memory, but must make no calls and, under
+// plain go test, take no locks. A run also fails in these cases:
 //
-//   - A handler, a fiber or a boot function panics.
+//   - A handler, a fiber, a goroutine or a boot function panics.
 //   - The run deadlocks. The report lists each parked fiber, its stack and what it
 //     waits for.
 //   - The run has not ended after 10 minutes of simulated time ([TimeLimit]), or takes

@@ -123,6 +123,9 @@ func (s *session) describe(w *World, f *failure) *Failure {
 // conclude passes or fails the test.
 func (s *session) conclude(success string) {
 	s.t.Helper()
+	if s.leftOutClocks {
+		success += ". Clock faults were left out, because they need: go tool rpcgen test"
+	}
 	switch f := s.report.Failure; {
 	case f == nil && s.settings.mustFail:
 		s.t.Fatalf("sim: a run had to fail, but %s", success)
