@@ -13,9 +13,8 @@ type direction struct {
 	queue sched.WaitQueue[struct{}]
 	ready *sched.Signal // wakes the call that is in it
 
-	expired   bool
-	stopTimer func() bool
-	timers    int // how many were stopped, so that one which had begun to fire does nothing
+	expired bool
+	timer   *task
 }
 
 // enter is called with the world locked, and so is leave.
@@ -32,28 +31,28 @@ func (d *direction) enter(w *World) (leave func()) {
 }
 
 func (d *direction) setDeadline(p *process, t time.Time) {
-	sched.StopAll(d.stopTimer)
-	d.timers++
-	d.stopTimer, d.expired = nil, false
+	p.world.agenda.cancel(d.timer)
+	d.timer, d.expired = nil, false
 	if t.IsZero() {
 		return
 	}
-	timer := d.timers
+	var timer *task
 	expire := func() {
-		if d.timers == timer {
+		if d.timer == timer { // or else it was replaced as it fired
 			d.expired = true
 			d.ready.Raise()
 		}
 	}
 	if left := time.Until(t); left > 0 {
-		d.stopTimer = p.AfterFunc(left, p.world.locked(expire))
+		timer = p.after(p.shorten(left), chosen, "deadline", p.world.locked(expire))
+		d.timer = timer
 	} else {
 		expire()
 	}
 }
 
 // shut stops the deadline's timer, and wakes the call that waits.
-func (d *direction) shut() {
-	sched.StopAll(d.stopTimer)
+func (d *direction) shut(w *World) {
+	w.agenda.cancel(d.timer)
 	d.ready.Raise()
 }

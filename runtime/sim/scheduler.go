@@ -109,7 +109,12 @@ func (s *scheduler) finishTurn(t *task) {
 	}
 }
 
-func (s *scheduler) addToDigest(who, what uint64) { s.digest.Store(mix(s.digest.Load(), who, what)) }
+// addToDigest leaves out what deferred calls send after the run, because they run in any order.
+func (s *scheduler) addToDigest(who, what uint64) {
+	if !s.world.outcome.isStopped() {
+		s.digest.Store(mix(s.digest.Load(), who, what))
+	}
+}
 
 func (s *scheduler) dispatch(t *task) {
 	s.active = t.proc

@@ -143,8 +143,8 @@ func (s *socket) Close() error {
 // close resets the connection if the peer's bytes were left unread, as a kernel does.
 func (s *socket) close() {
 	s.closed = true
-	s.reading.shut()
-	s.writing.shut()
+	s.reading.shut(s.world)
+	s.writing.shut(s.world)
 	if s.end.err != nil {
 		s.in.discard()
 		return

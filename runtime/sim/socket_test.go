@@ -117,7 +117,7 @@ func TestASocketDeliversAllThatWasWrittenOrFails(t *testing.T) {
 			}
 			return nil
 		})
-	}, sim.Seeds(60))
+	}, sim.Seeds(60), sim.OneProcess())
 	if whole == 0 || broken == 0 {
 		t.Errorf("%d transfers were whole and %d broke, want some of each", whole, broken)
 	}
@@ -142,6 +142,23 @@ func TestATraceShowsASocketsBytes(t *testing.T) {
 		c.want(c.near.Close(), nil)
 	})
 	wantText(t, text, "-> server  tcp 49153>80 (1 bytes) .\n", "<- client  tcp 49153>80 (1 bytes) a\n", "<- client  tcp 49153>80 end of stream")
+}
+
+func TestWritesToASocketAfterTheRunDoNotCount(t *testing.T) {
+	digest := func(farewell string) uint64 {
+		return sim.Run(t, func(w *sim.World) {
+			c := newWire(w)
+			w.Node("reader", func(n *sim.Node) {
+				n.RPC().Go(func(context.Context) {
+					defer c.write(c.far, farewell, nil)
+					c.readAll(c.far, "", nil)
+				})
+			})
+		}, sim.Seeds(1)).Digest
+	}
+	if digest("bye") != digest("so long") {
+		t.Error("a deferred call has changed the digest of a run that was over")
+	}
 }
 
 func TestClosingASocket(t *testing.T) {
