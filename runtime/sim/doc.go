@@ -57,12 +57,14 @@
 //
 // # The network
 //
-// The network does only what QUIC does. A connection never drops, repeats or reorders
-// bytes, and a short partition only delays them. After 7 to 10 seconds of silence the
+// Between rpc nodes the network does only what QUIC does. A connection never drops, repeats or
+// reorders bytes, and a short partition only delays them. After 7 to 10 seconds of silence the
 // connection fails. A restarted peer resets it at the next packet. A dial to a port
 // where nobody listens is refused at once, and a dial to a node that has crashed or is
 // cut off fails after 5 seconds. A node's rpc.Timing changes these times, as it does on
 // a real network.
+//
+// [Node.Listen] and [Node.DialContext] give other libraries TCP on the same network.
 //
 // # The disk
 //
