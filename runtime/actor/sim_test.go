@@ -101,7 +101,7 @@ func TestAMonitorOutlastsFaultsAndSeesACrash(t *testing.T) {
 		if reason != nil {
 			w.Fatalf("a living actor was reported: %v", reason)
 		}
-		if far.Crash(); w.Choose(2) == 0 {
+		if []func(){far.Crash, far.Kill}[w.Choose(2)](); w.Choose(2) == 0 {
 			far.Restart()
 		}
 		w.Until(2*time.Minute, func() bool { return errors.Is(reason, actor.ErrNodeLost) })

@@ -42,6 +42,7 @@ type session struct {
 	ordinal    int // among the sessions of its test
 	report     Report
 	failedPlan plan
+	freeze     freeze
 	// failedAlready keeps the test's earlier errors from being blamed on a run.
 	failedAlready bool
 	warnedOfLeak  bool
@@ -53,6 +54,7 @@ type session struct {
 // ended. An explored run takes its choices from search, if there is one.
 func (s *session) execute(p plan, search *search) *World {
 	s.t.Helper()
+	p.freeze = s.freeze
 	var (
 		world     atomic.Pointer[World]
 		goroutine atomic.Int64 // any of the bubble's
@@ -79,11 +81,18 @@ func (s *session) execute(p plan, search *search) *World {
 	const looks = 4
 	watchdog := time.NewTicker(s.settings.watchdog/looks + 1)
 	defer watchdog.Stop()
+	mutexes := newMutexWatch()
+	defer mutexes.Stop()
 	for last, quiet := int64(0), 0; ; {
 		select {
 		case cause := <-ended:
 			s.noteEnding(world.Load(), cause)
 			return world.Load()
+		case <-mutexes.C:
+			if w := world.Load(); mutexes.stuck(w, goroutine.Load()) {
+				w.outcome.hang(stuckOnMutex, "")
+				return w
+			}
 		case <-watchdog.C:
 			w := world.Load()
 			if w == nil {

@@ -69,20 +69,30 @@
 // # The disk
 //
 // A crash can come between any two operations. It may keep all of a file's unsynced
-// writes, lose the last few, tear one, or leave a hole. disk.WriteFile replaces a whole
-// file safely. After a failed Sync, the writes that it covered can still be read but
-// are gone at the next crash, as on Linux. A sync takes 0.2 to 5 ms, during which
-// nothing else on that node runs.
+// writes, lose the last few, tear one, or leave a hole. A kill keeps them all, still
+// unsynced. A Sync does not cover the writes that are made while it waits. After a failed
+// one, the writes that it covered can still be read but are gone at the next crash, and
+// each open file of that name gets the error once, as on Linux.
+//
+// A sync takes 0.2 to 5 ms, and so does creating, renaming or removing. On a fiber that
+// holds up its loop, in a boot function the node, and elsewhere only the caller. The
+// disk takes no time for the test's function, or for a boot that the test has started.
+//
+// Under plain go test, a wait for a sync.Mutex that is held across the disk would stop
+// the clock. Run and Explore notice that, log it, and start again with each node standing
+// still during its writes or, if need be, its syncs too. The run that was stuck is
+// abandoned with its mutex locked, and without calling what was given to [Node.OnCrash].
 //
 // # Failures
 //
 // Failing the test's own t reports the seed too, but the faults are then not shrunk.
 //
-// An invariant is checked after every step, unless a node is waiting for its disk in
-// the middle of a turn. It may read any node's memory, but must make no calls and, under
-// plain go test, take no locks. A run also fails in these cases:
+// An invariant is checked after every step, unless a fiber or a boot function is waiting
+// for its disk; see [World.Invariant]. It may read any node's memory, but must make no
+// calls and, under plain go test, take no locks. A run also fails in these cases:
 //
 //   - A handler, a fiber, a goroutine or a boot function panics.
+//   - A boot function has not returned, [TimeLimit] after the run would have ended.
 //   - The run deadlocks. The report lists each parked fiber, its stack and what it
 //     waits for.
 //   - The run has not ended after 10 minutes of simulated time ([TimeLimit]), or takes
@@ -98,7 +108,8 @@
 // delivered. To let a timeout beat a message, inject [Delays]. A partition cuts off one
 // node, or one direction of one link. The search does not vary the order in which
 // connections are set up. It varies the order in which one-way calls are acknowledged
-// only if something flushes or a fault can still come.
+// only if something flushes or a fault can still come. A full disk has no room at all,
+// a failed write gets through nothing or half, and slow syncs let timers fire.
 //
 // In package cluster's handshake, the search varies when each greeting arrives and when
 // its answer does. Only answers that make a member count as part of a node's history. The

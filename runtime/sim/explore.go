@@ -36,24 +36,8 @@ func Explore(t *testing.T, body func(w *World), options ...Option) Report {
 	if s.actAsWorker() || s.replay() {
 		return s.report
 	}
-	search := s.search(searchMode{greedy: true, counted: true, maxDepth: s.settings.maxDepth})
-	for search.failed == nil && search.diverged == nil && (search.acknowledgementsMatter || search.tooDeep) {
-		mode := search.searchMode
-		mode.acknowledgements = mode.acknowledgements || search.acknowledgementsMatter
-		mode.greedy = mode.greedy && !search.tooDeep
-		search = s.search(mode)
-	}
-	s.report.States = len(search.states)
-	if search.failed != nil {
-		s.explain(s.shorten(search))
-	} else if search.diverged != nil {
-		p := search.diverged.plan
-		s.report.Failure = s.describe(search.diverged, &failure{message: "the same choices give different runs", detail: s.diagnose(p)})
-	} else if failed := s.crossCheck(search); failed != nil {
-		s.explain(failed)
-		s.report.Failure.Detail += "The search passed over this run, so a shorter one may fail too. Either nodes share memory " +
-			"(call World.Tick in those steps, or pass sim.Unreduced), or the state key leaves something out.\n"
-	}
+	var search *search
+	s.freezingIfStuck(func() { t.Helper(); search = s.explore() })
 	s.report.Finished = s.report.Failure == nil && search.cutShort == ""
 	outcome := fmt.Sprintf("exploration finished: no run with up to %d faults and %d preemptions fails", s.settings.maxFaults, s.settings.maxPreemptions)
 	if search.cutShort != "" {
@@ -74,6 +58,30 @@ func Explore(t *testing.T, body func(w *World), options ...Option) Report {
 			"or pass sim.AllowUnfinished() if a part of it is enough")
 	}
 	return s.report
+}
+
+// explore fills in the report, and returns the last search that it has made.
+func (s *session) explore() *search {
+	s.t.Helper()
+	search := s.search(searchMode{greedy: true, counted: true, maxDepth: s.settings.maxDepth})
+	for search.failed == nil && search.diverged == nil && (search.acknowledgementsMatter || search.tooDeep) {
+		mode := search.searchMode
+		mode.acknowledgements = mode.acknowledgements || search.acknowledgementsMatter
+		mode.greedy = mode.greedy && !search.tooDeep
+		search = s.search(mode)
+	}
+	s.report.States = len(search.states)
+	if search.failed != nil {
+		s.explain(s.shorten(search))
+	} else if search.diverged != nil {
+		p := search.diverged.plan
+		s.report.Failure = s.describe(search.diverged, &failure{message: "the same choices give different runs", detail: s.diagnose(p)})
+	} else if failed := s.crossCheck(search); failed != nil {
+		s.explain(failed)
+		s.report.Failure.Detail += "The search passed over this run, so a shorter one may fail too. Either nodes share memory " +
+			"(call World.Tick in those steps, or pass sim.Unreduced), or the state key leaves something out.\n"
+	}
+	return search
 }
 
 // StateKey tells [Explore] when two states are the same, so that it searches on

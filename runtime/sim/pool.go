@@ -201,7 +201,7 @@ func (p *pool) grow() {
 		}
 		p.news, p.closed, p.answers = make(chan news, 1024), make(chan struct{}), map[uint64]news{}
 	}
-	job := assignment{Call: s.call(), Sign: s.sign(), Probe: p.probe, Earlier: s.earlierReports()}
+	job := assignment{Call: s.call(), Sign: s.sign(), Probe: p.probe, Freeze: s.freeze, Earlier: s.earlierReports()}
 	for len(p.workers) <= wanted {
 		w := &worker{probed: p.probeTally}
 		var err error

@@ -16,7 +16,7 @@ import (
 //	23:17/2w40       seed 23, with the second fault of seed 17
 //	x0.3.1           the choices of an explored run
 //
-// The letters after a fault's number give the other fields of its cue.
+// The letters after a fault's number give the other fields of its cue. One of freezeSuffixes may come last.
 
 func (p plan) name() string {
 	if p.explored {
@@ -97,7 +97,7 @@ func (s *session) replayCommand(p plan) string {
 	for i, name := range levels {
 		levels[i] = "^" + regexp.QuoteMeta(name) + "$"
 	}
-	token := p.token()
+	token := p.token() + freezeSuffixes[s.freeze]
 	if s.ordinal > 1 {
 		token = fmt.Sprint(s.ordinal, "@", token)
 	}
@@ -110,7 +110,8 @@ func (s *session) replay() bool {
 	if *replayFlag == "" {
 		return false
 	}
-	p, ordinal, ok := parseToken(*replayFlag)
+	token, frozen := cutFreeze(*replayFlag)
+	p, ordinal, ok := parseToken(token)
 	if !ok {
 		s.t.Fatalf("sim: -sim.replay=%s names no run; give a seed, or copy the command that a failure prints", *replayFlag)
 	}
@@ -118,14 +119,16 @@ func (s *session) replay() bool {
 		return false
 	}
 	// Only one run is made, for the sake of debuggers and print statements.
-	p.traced = true
-	w := s.count(s.execute(p, nil))
+	p.traced, s.freeze = true, frozen
 	success := p.name() + " passed"
-	if w.outcome.failed() != nil {
-		s.explain(w)
-	} else {
-		success += "\n" + s.save(s.describe(w, &failure{}))
-	}
+	s.freezingIfStuck(func() {
+		s.t.Helper()
+		if w := s.count(s.execute(p, nil)); w.outcome.failed() != nil {
+			s.explain(w)
+		} else {
+			success += "\n" + s.save(s.describe(w, &failure{}))
+		}
+	})
 	s.conclude(success)
 	return true
 }

@@ -23,6 +23,19 @@ func Run(t *testing.T, body func(w *World), options ...Option) Report {
 		return s.report
 	}
 	budget := s.newBudget()
+	s.freezingIfStuck(func() { t.Helper(); s.trySeeds(budget) })
+	cutShort := budget.clipped && s.report.Runs < budget.seeds
+	s.report.Finished = s.report.Failure == nil && !cutShort
+	s.conclude(fmt.Sprintf("%d seeds passed, with %d steps and %d random faults", s.report.Runs, s.report.Steps, s.report.Faults))
+	if s.report.Failure == nil && cutShort {
+		t.Fatal("sim: go test's timeout came before the end of the time budget; pass a longer -timeout, or -timeout=0")
+	}
+	return s.report
+}
+
+// trySeeds fills in the report, and stops at the first failure.
+func (s *session) trySeeds(budget budget) {
+	s.t.Helper()
 	pool := newPool(s, budget)
 	defer pool.close()
 	for s.report.Failure == nil && budget.allows(s.report.Runs) {
@@ -38,13 +51,6 @@ func Run(t *testing.T, body func(w *World), options ...Option) Report {
 	for seed := range pool.toRepeat {
 		s.judge(s.execute(plan{seed: seed}, nil))
 	}
-	cutShort := budget.clipped && s.report.Runs < budget.seeds
-	s.report.Finished = s.report.Failure == nil && !cutShort
-	s.conclude(fmt.Sprintf("%d seeds passed, with %d steps and %d random faults", s.report.Runs, s.report.Steps, s.report.Faults))
-	if s.report.Failure == nil && cutShort {
-		t.Fatal("sim: go test's timeout came before the end of the time budget; pass a longer -timeout, or -timeout=0")
-	}
-	return s.report
 }
 
 // judge reports a seed's run if it has failed, or does not repeat.

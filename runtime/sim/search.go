@@ -88,7 +88,7 @@ func (s *session) shorten(x *search) *World {
 	}
 	mode := x.searchMode
 	mode.greedy, mode.counted, mode.maxDepth, mode.maxRuns = false, false, failed.explorer.depth, shortenRuns
-	if shorter := s.search(mode).failed; shorter != nil {
+	if shorter := s.search(mode).failed; shorter != nil && shorter.outcome.failed().message != stuckOnMutex {
 		return shorter
 	}
 	s.t.Logf("sim: a shorter run may fail too; the search for one ended after at most %d runs", shortenRuns)

@@ -32,7 +32,7 @@ func (x *explorer) contents(key string) uint64 {
 	sum := mix(hashOf(key), uint64(x.faults), uint64(x.preemptions), uint64(w.chaos.kinds), uint64(w.scheduler.scriptSteps))
 	for _, n := range w.cluster.nodes {
 		p := n.proc.Load()
-		sum += mix(n.id, n.disk.Hash(), bit(p.dead.Load()), bit(p.answers()), bit(p == x.lagging))
+		sum += mix(n.id, n.disk.Hash(), bit(p.dead.Load()), bit(n.killed), bit(p.answers()), bit(p == x.lagging))
 		if p.dead.Load() {
 			continue
 		}

@@ -24,9 +24,10 @@ const (
 
 // An assignment is the first thing that a worker is told.
 type assignment struct {
-	Call  call
-	Sign  string
-	Probe uint64 // a seed that the parent has run
+	Call   call
+	Sign   string
+	Probe  uint64 // a seed that the parent has run
+	Freeze freeze
 	// Earlier has the reports of the calls that a worker passes on its way.
 	Earlier map[call]Report
 }
@@ -129,6 +130,7 @@ func (s *session) work(job *assignment) {
 	if s.sign() != job.Sign || s.t.Failed() {
 		s.t.SkipNow()
 	}
+	s.freeze = job.Freeze
 	try := func(seed uint64, recheck bool) {
 		began := time.Now()
 		w := s.execute(plan{seed: seed}, nil)

@@ -1,11 +1,13 @@
 package simdisk
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
 	"os"
 	"slices"
+	"syscall"
 	"testing"
 
 	"github.com/rpcgen/rpcgen/runtime/disk"
@@ -65,4 +67,44 @@ func TestALaterSyncDoesNotMakeUpForAFailedOne(t *testing.T) {
 	if want := []string{"\x00\x00cd"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
+}
+
+func TestASyncCoversOnlyTheWritesBeforeIt(t *testing.T) {
+	got := afterCrash(t, func(d *Disk, f disk.File) {
+		fmt.Fprint(f, "a")
+		d.Await = func(durable bool) {
+			if durable {
+				fmt.Fprint(f, "b")
+			}
+		}
+		want(t, f.Sync(), nil)
+	})
+	wantPrinted(t, got, "[a ab]")
+}
+
+func TestEachOpenFileHearsOfAFailedSyncOnce(t *testing.T) {
+	d := newDisk()
+	open := func() disk.File { return must(d.Mount().OpenFile("f", os.O_WRONLY|os.O_CREATE)) }
+	first, second := open(), open()
+	d.FailSync()
+	want(t, first.Sync(), syscall.EIO)
+	want(t, second.Sync(), syscall.EIO)
+	want(t, errors.Join(first.Sync(), second.Sync(), open().Sync()), nil)
+}
+
+func TestAFullDiskRefusesOnlyGrowth(t *testing.T) {
+	d := newDisk()
+	files := d.Mount()
+	want(t, disk.WriteFile(files, "old", []byte("123")), nil)
+	f := must(files.OpenFile("f", os.O_WRONLY|os.O_CREATE))
+	must(f.Write([]byte("ab")))
+	undo := d.Limit(0)
+	for _, err := range []error{errOf(f.WriteAt([]byte("BC"), 1)), f.Truncate(3), files.MkdirAll("d"), disk.WriteFile(files, "old", []byte("4"))} {
+		want(t, err, syscall.ENOSPC)
+	}
+	want(t, errors.Join(errOf(f.WriteAt([]byte("A"), 0)), f.Sync(), files.Remove("old")), nil)
+	want(t, errOf(f.Write([]byte("cdef"))), syscall.ENOSPC)
+	undo()
+	want(t, errOf(f.Write([]byte("!"))), nil)
+	wantPrinted(t, string(must(disk.ReadFile(files, "f"))), "ABcde!")
 }
