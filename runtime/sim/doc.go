@@ -25,7 +25,7 @@
 // describes it. Real I/O stops the clock in either case.
 //
 // The package adds the flags -sim.seeds, -sim.time, -sim.first, -sim.oneprocess,
-// -sim.replay and -sim.out to a test. docs/simulation.md is the guide.
+// -sim.replay, -sim.shrink and -sim.out to a test. docs/simulation.md is the guide.
 //
 // # Nodes and runs
 //
@@ -35,9 +35,11 @@
 // is an HTML page with up to 250,000 events that lead to the failure.
 //
 // A run ends a second after the test's function and the clients have returned. Random
-// faults go on for that second and then end, and the run gets one more second. Every
-// seed has its own mix and rate of faults, and they thin out as a run goes on, so a
-// client that retries does finish.
+// faults go on for that second and then end, and the run gets one more second. Faults
+// come in storms, and many are aimed at a sync, at a node's first message of a kind, at
+// a change of traffic, or at a state that the test gives to [World.Aim]. After the first
+// 15 seconds each storm is followed by a rest, and the rests grow, so a client that
+// retries does finish.
 //
 // # Workers
 //

@@ -12,6 +12,8 @@ type Registers interface {
 }
 
 var addStore func(*sim.World)
+var migrating bool
+var primary *sim.Node
 
 type bank struct {
 	total   int
