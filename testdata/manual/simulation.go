@@ -12,6 +12,7 @@ type Registers interface {
 }
 
 var addStore func(*sim.World)
+var w *sim.World
 var migrating bool
 var primary *sim.Node
 
