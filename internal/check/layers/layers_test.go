@@ -20,7 +20,7 @@ var rows = [][]string{
 	{"internal/call", "internal/group", "internal/catalog", "internal/setup"},
 	{"runtime/rpc"},
 	{"runtime/stub"},
-	{"runtime/cluster", "runtime/actor", "runtime/pubsub", "runtime/rpctest", "runtime/rpchttp", "runtime/sim"},
+	{"runtime/cluster", "runtime/durable", "runtime/actor", "runtime/pubsub", "runtime/rpctest", "runtime/rpchttp", "runtime/sim"},
 	{"idl", "gen", "rpcvet", "internal/reflection", "internal/protoschema"},
 	{"cmd", "contrib", "examples"},
 	{"internal/check"},

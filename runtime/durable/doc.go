@@ -1,0 +1,2 @@
+// Package durable keeps services alive when their node dies.
+package durable
