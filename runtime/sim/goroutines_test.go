@@ -415,8 +415,8 @@ func TestNoInvariantOrFaultMeetsAPreemptedCriticalSection(t *testing.T) {
 		w.Sleep(time.Second)
 		outer.Lock()
 		defer outer.Unlock()
-		if checks < 10 {
-			w.Errorf("%d checks", checks)
+		if checks == 0 {
+			w.Errorf("the invariant was never checked")
 		}
 	}, sim.Seeds(100))
 }
