@@ -1,0 +1,71 @@
+package postgres
+
+import (
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/rpcgen/rpcgen/contrib/postgres"
+	"github.com/rpcgen/rpcgen/runtime/durable"
+	"github.com/rpcgen/rpcgen/runtime/rpc"
+)
+
+func TestMembersStartAtOnce(t *testing.T) {
+	url := newSchema(t)
+	var members sync.WaitGroup
+	for _, name := range strings.Fields("a b c d e f") {
+		pool := connect(t, url)
+		must(pool.Exec(t.Context(), "SELECT"))
+		members.Go(func() { commit(t, must(postgres.Open(t.Context(), pool)), put(name, "")) })
+	}
+	members.Wait()
+	if got := all(t, open(t, url)); len(got) != 6 {
+		t.Errorf("six members wrote %v", got)
+	}
+}
+
+func TestSchemasAreApart(t *testing.T) {
+	first, second := newSchema(t), newSchema(t)
+	commit(t, open(t, first), put("key", "first"))
+	// The first schema's tables are on this path too.
+	_, name, _ := strings.Cut(first, "search_path=")
+	store := open(t, second+","+name)
+	if got := all(t, store); len(got) != 0 {
+		t.Errorf("a new schema has %v", got)
+	}
+	commit(t, store, put("key", "second"))
+	if got := all(t, open(t, first)); string(got[0].Value) != "first" {
+		t.Errorf("the first schema has %v", got)
+	}
+}
+
+func TestOpenRefuses(t *testing.T) {
+	newer := newSchema(t)
+	open(t, newer)
+	must(connect(t, newer).Exec(t.Context(), "UPDATE rpcgen_format SET version = 2"))
+	for url, want := range map[string]string{
+		newer:                               "has format 2",
+		server.URL + "&search_path=missing": "search_path",
+		server.URL + "&password=wrong":      "password",
+	} {
+		_, err := postgres.Open(t.Context(), connect(t, url))
+		if rpc.CodeOf(err) != rpc.FailedPrecondition || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want FailedPrecondition with %q", err, want)
+		}
+	}
+}
+
+// A pool behind a connection pooler often has no prepared statements.
+func TestEveryQueryMode(t *testing.T) {
+	for _, mode := range []string{"cache_describe", "describe_exec", "exec", "simple_protocol"} {
+		store := open(t, newSchema(t)+"&default_query_exec_mode="+mode)
+		const text = "\x00'\\\"{,}\xfe"
+		made := commit(t, store, put(text, text), durable.Change{Key: "empty", Action: durable.Put})
+		if got := all(t, store); len(got) != 2 || got[0].Key != text || string(got[0].Value) != text || got[1].Version != made.Version {
+			t.Errorf("%s: got %v", mode, got)
+		}
+		if got := commit(t, store, durable.Change{Key: text, If: durable.Absent}); len(got.Unmet) != 1 {
+			t.Errorf("%s: got %v", mode, got)
+		}
+	}
+}
