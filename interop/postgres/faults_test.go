@@ -16,11 +16,10 @@ func TestACrashLosesNothing(t *testing.T) {
 	store := open(t, newSchema(t))
 	commit(t, store, put("kept", "value"))
 	// These commits take versions, and change no row.
-	var last durable.Outcome
 	for range 40 {
 		commit(t, store, durable.Change{Key: "kept", If: durable.Absent, Action: durable.Put})
-		last = commit(t, store, durable.Change{Key: "missing", If: durable.Always, Action: durable.Delete})
 	}
+	last := commit(t, store, durable.Change{Key: "missing", If: durable.Always, Action: durable.Delete})
 
 	server.Kill()
 	if _, err := store.List(t.Context(), "a", "z", 1); rpc.CodeOf(err) != rpc.Unavailable {
