@@ -1,9 +1,11 @@
 package sim_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -59,15 +61,14 @@ func TestRandomFaultsSkewAndDriftClocks(t *testing.T) {
 	needOverlay(t)
 	for fault, read := range map[string]func() time.Time{"drift": time.Now, "skew": func() time.Time { return time.Now().Round(0).Truncate(time.Minute) }} {
 		f := mustFail(t, func(w *sim.World) {
-			var latest time.Time
+			var latest atomic.Pointer[time.Time]
 			for _, name := range []string{"a", "b"} {
 				w.Client(name, func(context.Context, *rpc.Node) error {
 					for range 50 {
 						time.Sleep(10 * time.Millisecond)
-						if read().Before(latest) {
+						if now := read(); now.Before(*cmp.Or(latest.Swap(&now), &now)) {
 							return fmt.Errorf("time has gone back")
 						}
-						latest = read()
 					}
 					return nil
 				})
