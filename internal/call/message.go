@@ -185,3 +185,21 @@ func Answer[T any](m *Message[T], in *engine.Inbound, v T, err error) (*buffer.B
 var RawCodec = wire.NewCodec(
 	func(dst, v []byte, _ wire.Options) ([]byte, error) { return append(dst, v...), nil },
 	func(data []byte, _ wire.Options) ([]byte, error) { return slices.Clone(data), nil })
+
+// Marshal is Encode for a message that no node sends.
+func Marshal[T any](m *Message[T], v T) ([]byte, error) {
+	data, err := m.codec.Marshal(v)
+	if err != nil {
+		return nil, status.Errorf(m.info.invalid(), "cannot encode %s: %w", m.info.name, err)
+	}
+	return data, nil
+}
+
+// Unmarshal undoes Marshal.
+func Unmarshal[T any](m *Message[T], data []byte) (T, error) {
+	v, err := m.codec.Unmarshal(data)
+	if err != nil {
+		return v, status.Errorf(m.info.invalid(), "cannot decode %s: %w", m.info.name, err)
+	}
+	return v, nil
+}

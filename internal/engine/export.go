@@ -30,6 +30,8 @@ type ServiceOptions struct {
 	export.Access
 	CrashOnPanic bool
 	Chain        Chain
+	// Detach, if set, is given the service in place of the node.
+	Detach func(service string, call func(ctx context.Context, method string, request []byte) ([]byte, error))
 }
 
 // An Export is a service with its handlers.

@@ -133,6 +133,14 @@ func (n *Node) UntilDraining(ctx context.Context) (context.Context, context.Canc
 	return n.engine().UntilDraining(ctx)
 }
 
+// OnShutdown has [Node.Shutdown] call f first, with its own context, while the node still works as usual. [Node.Close] does not.
+func (n *Node) OnShutdown(f func(ctx context.Context)) { n.engine().AddShutdownHook(beforeDrain(f)) }
+
+type beforeDrain func(context.Context)
+
+func (f beforeDrain) BeforeDrain(ctx context.Context)   { f(ctx) }
+func (beforeDrain) AfterHandlers(context.Context) error { return nil }
+
 // Shutdown tells peers to go elsewhere, finishes the calls in both directions,
 // delivers queued one-way calls and actors' messages, and closes the node. It returns
 // when ctx ends or [Node.Close] is called at the latest, and its error says what was

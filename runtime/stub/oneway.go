@@ -40,7 +40,8 @@ func (m *OneWay[Req]) Broadcast(ctx context.Context, target rpc.Target, req Req)
 
 // Handle binds the method to its implementation.
 func (m *OneWay[Req]) Handle(serve func(context.Context, Req) error) Handler {
-	return handle(&m.base, func(ctx context.Context, _ *engine.Inbound, req Req) (*buffer.Buffer, error) {
+	h := handle(&m.base, func(ctx context.Context, _ *engine.Inbound, req Req) (*buffer.Buffer, error) {
 		return nil, serve(ctx, req)
 	})
+	return withEncoded(h, &m.base, func(ctx context.Context, req Req) ([]byte, error) { return nil, serve(ctx, req) })
 }

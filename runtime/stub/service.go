@@ -36,13 +36,28 @@ func NewService(spec ServiceSpec) *Service {
 }
 
 // A Handler is a method bound to its implementation.
-type Handler struct{ handler engine.Handler }
+type Handler struct {
+	handler engine.Handler
+	// encoded is the same for rpc.Detach. It is nil if the method has a stream.
+	encoded func(ctx context.Context, request []byte) ([]byte, error)
+}
 
 // Register serves a service on node.
 func Register(node *rpc.Node, service *Service, mode rpc.Mode, options []rpc.ServiceOption, handlers ...Handler) *rpc.Export {
 	var chosen engine.ServiceOptions
 	for _, option := range options {
 		opaque.Open(option)(&chosen)
+	}
+	if chosen.Detach != nil {
+		chosen.Detach(service.service.Name, func(ctx context.Context, method string, request []byte) ([]byte, error) {
+			for _, h := range handlers {
+				if h.handler.Method.Name == method && h.encoded != nil {
+					return h.encoded(ctx, request)
+				}
+			}
+			return nil, rpc.Errorf(rpc.Unimplemented, "%s has no method %s without streams", service.service.Name, method)
+		})
+		return nil
 	}
 	bound := make([]engine.Handler, len(handlers))
 	for i, h := range handlers {
@@ -70,11 +85,22 @@ func encode[Req any](m *method[Req], target rpc.Target, req Req) engine.Request 
 }
 
 func handle[Req any](m *method[Req], serve func(context.Context, *engine.Inbound, Req) (*buffer.Buffer, error)) Handler {
-	return Handler{engine.Handler{Method: m.method, Serve: func(ctx context.Context, in *engine.Inbound) (*buffer.Buffer, error) {
+	return Handler{handler: engine.Handler{Method: m.method, Serve: func(ctx context.Context, in *engine.Inbound) (*buffer.Buffer, error) {
 		req, err := call.Accept(&m.request, in)
 		if err != nil {
 			return nil, err
 		}
 		return serve(ctx, in, req)
 	}}}
+}
+
+func withEncoded[Req any](h Handler, m *method[Req], serve func(context.Context, Req) ([]byte, error)) Handler {
+	h.encoded = func(ctx context.Context, request []byte) ([]byte, error) {
+		req, err := call.Unmarshal(&m.request, request)
+		if err != nil {
+			return nil, err
+		}
+		return serve(ctx, req)
+	}
+	return h
 }

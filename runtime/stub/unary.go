@@ -57,9 +57,16 @@ func (m *Unary[Req, Resp]) Broadcast(ctx context.Context, target rpc.Target, req
 
 // Handle binds the method to its implementation.
 func (m *Unary[Req, Resp]) Handle(serve func(context.Context, Req) (Resp, error)) Handler {
-	return handle(&m.base, func(ctx context.Context, in *engine.Inbound, req Req) (*buffer.Buffer, error) {
+	h := handle(&m.base, func(ctx context.Context, in *engine.Inbound, req Req) (*buffer.Buffer, error) {
 		resp, err := serve(ctx, req)
 		return call.Answer(&m.response, in, resp, err)
+	})
+	return withEncoded(h, &m.base, func(ctx context.Context, req Req) ([]byte, error) {
+		resp, err := serve(ctx, req)
+		if err != nil {
+			return nil, err
+		}
+		return call.Marshal(&m.response, resp)
 	})
 }
 
