@@ -1,0 +1,241 @@
+package durable_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rpcgen/rpcgen/runtime/durable"
+	"github.com/rpcgen/rpcgen/runtime/durable/internal/stored"
+	"github.com/rpcgen/rpcgen/runtime/durable/internal/testbank"
+	"github.com/rpcgen/rpcgen/runtime/loop"
+	"github.com/rpcgen/rpcgen/runtime/rpc"
+	"github.com/rpcgen/rpcgen/runtime/sim"
+)
+
+var bonuses = durable.NewSignal("bonus", numbers)
+
+// finished is the code of a signal to a fiber that has finished.
+const finished = rpc.FailedPrecondition
+
+type (
+	body  = func(context.Context, number) (number, error)
+	fiber = *durable.Func[number, number]
+)
+
+// withFiber runs f on a worker, and test on a client.
+func (r rig) withFiber(f body, test func(context.Context, fiber) error) *sim.Node {
+	worker := r.member("worker", func(m *durable.Member) { durable.Register(m, "job", numbers, numbers, f) })
+	r.client("client", func(ctx context.Context, m *durable.Member) error {
+		return test(ctx, durable.Register(m, "job", numbers, numbers, nil))
+	})
+	return worker
+}
+
+func constant(ctx context.Context, name string, n number, runs *int) (number, error) {
+	return durable.Step(ctx, name, numbers, func(context.Context, string) (number, error) { *runs++; return n, nil })
+}
+
+func TestAFiberSleepsOutOfMemoryAndResumesAfterACrash(t *testing.T) {
+	simulate(t, 3, func(r rig) {
+		var steps, inMemory int
+		worker := r.withFiber(func(ctx context.Context, n number) (number, error) {
+			inMemory++
+			defer func() { inMemory-- }()
+			first, _ := constant(ctx, "first", n, &steps)
+			_, failure := durable.Step(ctx, "fails", numbers, func(context.Context, string) (number, error) {
+				steps++
+				return 0, fmt.Errorf("no: %w", testbank.ErrOverdrawn)
+			})
+			if err := durable.Sleep(ctx, 2*time.Minute); err != nil || !errors.Is(failure, testbank.ErrOverdrawn) {
+				return 0, fmt.Errorf("the sleep gave %w, and the step %w", err, failure)
+			}
+			return first + 1, nil
+		}, func(ctx context.Context, job fiber) error {
+			began := time.Now()
+			err := errors.Join(job.Start(ctx, "x", 1), job.Start(ctx, "x", 5), want[number](2, nil)(job.Await(ctx, "x")))
+			if took := time.Since(began); took < 2*time.Minute || took > 2*time.Minute+2*time.Second || steps != 2 {
+				return fmt.Errorf("it took %v and %d steps", took, steps)
+			}
+			_, unknown := job.Await(ctx, "y")
+			return errors.Join(err, wantCode(rpc.NotFound, unknown), wantCode(rpc.NotFound, job.Cancel(ctx, "y")))
+		})
+		if r.Sleep(time.Minute); inMemory != 0 {
+			r.Errorf("it is still in memory")
+		}
+		worker.Restart()
+	})
+}
+
+func TestSignalsComeOnceAndInOrderOrTimeOut(t *testing.T) {
+	simulate(t, 10, func(r rig) {
+		r.withFiber(func(ctx context.Context, digits number) (number, error) {
+			for {
+				digit, err := bonuses.Receive(ctx, 20*time.Second)
+				if errors.Is(err, durable.ErrTimeout) {
+					return digits, nil
+				}
+				digits = 10*digits + digit
+			}
+		}, func(ctx context.Context, job fiber) error {
+			err := job.Start(ctx, "x", 0)
+			for digit := range number(5) {
+				err = errors.Join(err, bonuses.Send(ctx, job, "x", digit+1), loop.Sleep(ctx, time.Duration(r.Choose(3))*time.Second))
+			}
+			return errors.Join(err, want[number](12345, nil)(job.Await(ctx, "x")), wantCode(finished, bonuses.Send(ctx, job, "x", 1)))
+		})
+	})
+}
+
+func TestCancelingFailsOneOperation(t *testing.T) {
+	for name, work := range map[string]func(context.Context) error{
+		"sleep":  func(ctx context.Context) error { return durable.Sleep(ctx, time.Hour) },
+		"signal": func(ctx context.Context) error { _, err := bonuses.Receive(ctx, 0); return err },
+		"steps": func(ctx context.Context) (err error) {
+			for err == nil {
+				_, err = constant(ctx, "again", 0, new(int))
+			}
+			return err
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, 3, func(r rig) {
+				undone := 0
+				r.withFiber(func(ctx context.Context, _ number) (number, error) {
+					err := work(ctx)
+					_, undoErr := constant(ctx, "undo", 0, &undone)
+					return 0, errors.Join(err, undoErr, durable.Sleep(ctx, 5*time.Second))
+				}, func(ctx context.Context, job fiber) error {
+					err := errors.Join(job.Start(ctx, "x", 0), loop.Sleep(ctx, time.Second), job.Cancel(ctx, "x"), job.Cancel(ctx, "x"))
+					return errors.Join(err, want[number](0, durable.ErrCanceled)(job.Await(ctx, "x")), want(1, nil)(undone, nil))
+				})
+			})
+		})
+	}
+}
+
+func TestChangedCodeStopsAFiberUntilItIsVersioned(t *testing.T) {
+	steps := func(ctx context.Context, names ...string) (sum number) {
+		for _, name := range names {
+			n, _ := constant(ctx, name, number(len(name)), new(int))
+			sum += n
+		}
+		return sum
+	}
+	versioned := func(ctx context.Context) number {
+		if durable.Changed(ctx, "longer") {
+			return steps(ctx, "longer")
+		}
+		return steps(ctx, "old")
+	}
+	for complaint, broken := range map[string]func(context.Context) number{
+		`operation 1 was the step "old", and is now the step "new"`: func(ctx context.Context) number { return steps(ctx, "new") },
+		"panic: unlucky": func(context.Context) number { panic("unlucky") },
+		"a step must use its own context": func(ctx context.Context) number {
+			steps(ctx, "old")
+			_ = durable.Sleep(ctx, 10*time.Second)
+			_, _ = durable.Step(ctx, "outer", numbers, func(context.Context, string) (number, error) {
+				defer func() { _ = recover() }()
+				return steps(ctx, "inner"), nil
+			})
+			return 0
+		},
+	} {
+		simulate(t, 2, func(r rig) {
+			code := func(ctx context.Context) number { return steps(ctx, "old") }
+			var worker *sim.Node
+			worker = r.withFiber(func(ctx context.Context, _ number) (number, error) {
+				sum := code(ctx)
+				return sum, durable.Sleep(ctx, 10*time.Second)
+			}, func(ctx context.Context, job fiber) error {
+				err := errors.Join(job.Start(ctx, "old", 0), loop.Sleep(ctx, 5*time.Second))
+				code = broken
+				if _, stop := job.Await(ctx, "old"); !errors.Is(stop, durable.ErrStopped) || !strings.Contains(stop.Error(), complaint) {
+					return fmt.Errorf("it ended with %w", stop)
+				}
+				code = versioned
+				worker.Restart()
+				err = errors.Join(err, job.Start(ctx, "new", 0), want[number](6, nil)(job.Await(ctx, "new")))
+				return errors.Join(err, want[number](3, nil)(job.Await(ctx, "old")))
+			})
+		})
+	}
+}
+
+func TestAFiberThatEndsSoonerThanItsHistoryStops(t *testing.T) {
+	simulate(t, 2, func(r rig) {
+		sleeps := true
+		r.withFiber(func(ctx context.Context, _ number) (number, error) {
+			if sleeps {
+				sleeps = false
+				return 0, durable.Sleep(ctx, 10*time.Second)
+			}
+			return 1, nil
+		}, func(ctx context.Context, job fiber) error {
+			return errors.Join(job.Start(ctx, "x", 0), want[number](0, durable.ErrStopped)(job.Await(ctx, "x")))
+		})
+	})
+}
+
+func TestFibersStartAwaitShedAndArePruned(t *testing.T) {
+	simulate(t, 3, func(r rig) {
+		r.member("worker", func(m *durable.Member) {
+			var countdown fiber
+			countdown = durable.Register(m, "countdown", numbers, numbers, func(ctx context.Context, n number) (number, error) {
+				if err := durable.Sleep(ctx, 3*time.Second); err != nil || n == 0 {
+					return 7, err
+				}
+				return 0, countdown.Continue(n - 1)
+			})
+			durable.Register(m, "parent", numbers, numbers, func(ctx context.Context, n number) (number, error) {
+				if err := countdown.Start(ctx, "child", n); err != nil {
+					return 0, err
+				}
+				return countdown.Await(ctx, "child")
+			})
+		})
+		r.Client("client", func(ctx context.Context, node *rpc.Node) error {
+			parent := durable.Register(r.join(ctx, node), "parent", numbers, numbers, nil)
+			err := errors.Join(parent.Start(ctx, "x", 5), want[number](7, nil)(parent.Await(ctx, "x")), want(4, nil)(records(ctx, node, "h/"), nil))
+			tool := stored.NewFibersClient(node.Peer("worker"))
+			var listed []string
+			for s, listErr := range tool.List(ctx, "") {
+				listed, err = append(listed, s.Function+" "+s.ID+" "+s.State), errors.Join(err, listErr)
+			}
+			if !slices.Equal(listed, []string{"countdown child done", "parent x done"}) {
+				return fmt.Errorf("it lists %q", listed)
+			}
+			err = errors.Join(err, want(0, nil)(parent.Prune(ctx, time.Hour)), want(1, nil)(parent.Prune(ctx, 0)), want(1, nil)(tool.Prune(ctx, "countdown", time.Second)))
+			return errors.Join(err, want(0, nil)(records(ctx, node, "h/")+records(ctx, node, "f/")+records(ctx, node, "a/"), nil))
+		})
+	})
+}
+
+func TestMoreFibersThanMayRunAtOnceAllFinish(t *testing.T) {
+	simulate(t, 2, func(r rig) {
+		r.Client("worker", func(ctx context.Context, node *rpc.Node) error {
+			m, err := durable.Join(ctx, node, durable.StoreAt(node.Peer("store")), durable.Config{Fibers: 4})
+			if err != nil {
+				return err
+			}
+			running, most := 0, 0
+			job := durable.Register(m, "job", numbers, numbers, func(ctx context.Context, n number) (number, error) {
+				running++
+				defer func() { running-- }()
+				most = max(most, running)
+				return n, durable.Sleep(ctx, 200*time.Millisecond)
+			})
+			for i := range number(40) {
+				err = errors.Join(err, job.Start(ctx, fmt.Sprint(i), i))
+			}
+			for i := range number(40) {
+				err = errors.Join(err, want(i, nil)(job.Await(ctx, fmt.Sprint(i))))
+			}
+			return errors.Join(err, want(4, nil)(most, nil))
+		})
+	})
+}

@@ -1,0 +1,176 @@
+package durable
+
+import (
+	"cmp"
+	"context"
+	"iter"
+	"time"
+
+	"github.com/rpcgen/rpcgen/runtime/durable/internal/stored"
+	"github.com/rpcgen/rpcgen/runtime/loop"
+)
+
+// A function runs this member's share of the fibers of one Func.
+type function struct {
+	member      *Member
+	name, offer string
+	body        func(ctx context.Context, input []byte) ([]byte, error)
+	running     map[string]*run
+	watchers    map[string]*watchers
+	// backlog says that some fiber has found no room.
+	backlog bool
+	room    event
+}
+
+// watchers wait for one fiber to end.
+type watchers struct {
+	count int
+	ended event
+	fiber *stored.Fiber
+}
+
+func (m *Member) addFunction(name string, body func(context.Context, []byte) ([]byte, error)) {
+	f := &function{member: m, name: name, offer: fibers + name, body: body, running: map[string]*run{}, watchers: map[string]*watchers{}}
+	taken := false
+	m.onLoop(func() {
+		if taken = m.functions[name] != nil; !taken {
+			m.functions[name] = f
+			m.roster.offer(f.offer)
+			m.node.Go(func(context.Context) { f.followAgenda() }, loop.Name("durable agenda of "+name))
+			m.node.Go(func(context.Context) { f.followRoster() })
+			m.node.Go(func(context.Context) { f.retryStopped() })
+		}
+	})
+	if taken {
+		panic("durable: the member runs " + name + " already")
+	}
+}
+
+func (f *function) owns(id string) bool {
+	return f.member.working.Err() == nil && f.member.roster.owns(f.offer, id)
+}
+
+// due yields the IDs of the fibers whose times are from one up to another, until the store fails.
+func (f *function) due(from, to int64) iter.Seq2[string, error] {
+	return func(yield func(string, error) bool) {
+		first := keyOf(agenda, f.name, ordered(from), "")
+		for r, err := range f.member.store.all(f.member.working, first, endOf(keyOf(agenda, f.name, ordered(to), ""))) {
+			if err != nil {
+				yield("", err)
+			} else if !yield(r.Key[len(first):], nil) {
+				return
+			}
+		}
+	}
+}
+
+// followAgenda resumes the fibers that are due before it looks again.
+func (f *function) followAgenda() {
+	m := f.member
+	for m.working.Err() == nil {
+		f.backlog = false
+		for id, err := range f.due(dueNow, time.Now().Add(m.tick).UnixMilli()) {
+			if err == nil && f.running[id] == nil {
+				f.wake(id)
+			}
+			if f.backlog {
+				break
+			}
+		}
+		if !f.backlog || !f.halfEmpty() {
+			_ = f.room.wait(m.working, m.tick)
+		}
+	}
+}
+
+func (f *function) halfEmpty() bool { return len(f.running) <= f.member.config.Fibers/2 }
+
+func (f *function) followRoster() {
+	for m := f.member; m.roster.changed.wait(m.working, m.config.Idle) == nil; {
+		f.room.raise()
+	}
+}
+
+// retryStopped gives each stopped fiber another chance, in case this member's code is what it needs.
+func (f *function) retryStopped() {
+	m := f.member
+	for again := true; again && loop.Sleep(m.working, m.tick) == nil; {
+		again = false
+		for id, err := range f.due(dueOnJoins, dueOnJoins) {
+			if err == nil {
+				err = m.amend(m.working, "resume", f.name, id, func(h header) (*stored.Fiber, error) {
+					if h.State != stored.Stopped {
+						return nil, nil
+					}
+					h.State, h.Result, h.Ended = stored.Unfinished, stored.Entry{}, time.Time{}
+					return &h.Fiber, nil
+				})
+			}
+			again = again || err != nil
+		}
+	}
+}
+
+// wake resumes a fiber, or has it read its header again.
+func (f *function) wake(id string) {
+	m := f.member
+	switch r := f.running[id]; {
+	case r != nil:
+		r.stale = true
+		r.woken.raise()
+	case !f.owns(id):
+	case len(f.running) >= m.config.Fibers:
+		f.backlog = true
+	default:
+		r = &run{function: f, header: header{function: f.name, id: id}}
+		f.running[id] = r
+		m.busy.Add(1)
+		m.node.Go(func(ctx context.Context) {
+			defer f.forget(r)
+			r.resume(ctx)
+		})
+	}
+}
+
+func (f *function) forget(r *run) {
+	id := r.header.id
+	delete(f.running, id)
+	f.member.busy.Done()
+	if w := f.watchers[id]; w != nil && r.header.State != stored.Unfinished {
+		w.fiber = &r.header.Fiber
+		w.ended.raise()
+	}
+	if r.stale {
+		f.wake(id)
+	}
+	if f.backlog && f.halfEmpty() {
+		f.room.raise()
+	}
+}
+
+// watch is Member.watch at the fiber's owner.
+func (f *function) watch(ctx context.Context, id string) (stored.Fiber, error) {
+	w := f.watchers[id]
+	if w == nil || w.fiber != nil {
+		w = new(watchers)
+		f.watchers[id] = w
+	}
+	w.count++
+	defer func() {
+		if w.count--; w.count == 0 && f.watchers[id] == w {
+			delete(f.watchers, id)
+		}
+	}()
+	h := header{Fiber: stored.Fiber{Run: "unknown"}}
+	var err error
+	// A fiber that is running here will tell of its end.
+	if f.running[id] == nil {
+		if h, err = f.member.readHeader(ctx, f.name, id); err != nil || h.version == Absent || h.State != stored.Unfinished {
+			return h.Fiber, err
+		}
+	}
+	if w.fiber == nil {
+		err = w.ended.wait(ctx, f.member.tick)
+	}
+	return *cmp.Or(w.fiber, &h.Fiber), err
+}

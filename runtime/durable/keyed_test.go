@@ -1,0 +1,123 @@
+package durable_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rpcgen/rpcgen/runtime/durable"
+	"github.com/rpcgen/rpcgen/runtime/durable/internal/testbank"
+	"github.com/rpcgen/rpcgen/runtime/loop"
+	"github.com/rpcgen/rpcgen/runtime/rpc"
+	"github.com/rpcgen/rpcgen/runtime/sim"
+)
+
+func TestAKeyTakesOneCallAtATimeInEveryStyle(t *testing.T) {
+	simulate(t, 5, func(r rig) {
+		r.member("a", serveAccounts)
+		r.Client("client", func(ctx context.Context, node *rpc.Node) error {
+			m := r.join(ctx, node)
+			futures := testbank.NewAccountFuture(m.Key("x"))
+			_, err := loop.All(futures.Add(ctx, dawdles), futures.Add(ctx, dawdles), futures.Add(ctx, dawdles)).Await(ctx)
+			err = errors.Join(err, testbank.NewAccountClient(m.Key("x")).Label(ctx, "four"), node.Flush(ctx))
+			return errors.Join(err, want(3*dawdles+4, nil)(add(ctx, m, "x", 0)), want(0, nil)(add(ctx, m, "", 0)))
+		})
+	})
+}
+
+func TestACallThatFailsChangesNothing(t *testing.T) {
+	simulate(t, 2, func(r rig) {
+		r.member("a", serveAccounts)
+		r.client("client", func(ctx context.Context, m *durable.Member) error {
+			err := errors.Join(want(5, nil)(add(ctx, m, "x", 5)), want(0, testbank.ErrOverdrawn)(add(ctx, m, "x", -6)))
+			_, panicked := add(ctx, m, "x", panics)
+			_, long := add(ctx, m, strings.Repeat("k", 513), 1)
+			for _, streamErr := range testbank.NewAccountClient(m.Key("x")).Statement(ctx) {
+				err = errors.Join(err, wantCode(rpc.Unimplemented, streamErr))
+			}
+			return errors.Join(err, wantCode(rpc.Internal, panicked), wantCode(rpc.ResourceExhausted, long), want(true, nil)(rpc.NotExecuted(long), nil), want(5, nil)(add(ctx, m, "x", 0)))
+		})
+	})
+}
+
+func TestACallSaysWhatItWaitedFor(t *testing.T) {
+	simulate(t, 1, func(r rig) {
+		r.client("client", func(ctx context.Context, m *durable.Member) error {
+			if _, err := add(ctx, m, "x", 1); !rpc.NotExecuted(err) || !strings.Contains(err.Error(), "no member serves") {
+				return fmt.Errorf("with no server: %w", err)
+			}
+			serveAccounts(m)
+			err := want(1, nil)(add(ctx, m, "x", 1))
+			r.store.Crash()
+			limited, cancel := context.WithTimeout(ctx, 30*time.Second)
+			defer cancel()
+			if _, err := add(limited, m, "x", 0); rpc.CodeOf(err) != rpc.DeadlineExceeded || !strings.Contains(err.Error(), "the store") {
+				return fmt.Errorf("with no store: %w", err)
+			}
+			r.store.Restart()
+			return errors.Join(err, want(2, nil)(add(ctx, m, "x", 1)))
+		})
+	})
+}
+
+func TestKeysLeaveMemoryAndMove(t *testing.T) {
+	simulate(t, 3, func(r rig) {
+		activations := map[string]int{}
+		member := func(name string) *sim.Node {
+			return r.member(name, func(m *durable.Member) {
+				durable.Serve(m, testbank.RegisterAccount, testbank.BalanceCodec(), func(_ string, b *testbank.Balance) testbank.Account {
+					activations[name]++
+					return account{b}
+				})
+			})
+		}
+		a := member("a")
+		r.Client("client", func(ctx context.Context, node *rpc.Node) error {
+			m, round := r.join(ctx, node), 0
+			addToAll := func(within time.Duration) (err error) {
+				round++
+				for key := range 20 {
+					began := time.Now()
+					if err = errors.Join(err, want(round, nil)(add(ctx, m, fmt.Sprint(key), 1))); time.Since(began) > within {
+						return fmt.Errorf("in round %d, a call took %v", round, time.Since(began))
+					}
+				}
+				return err
+			}
+			err := errors.Join(addToAll(2*time.Second), addToAll(time.Second), want(20, nil)(activations["a"], nil))
+			err = errors.Join(err, loop.Sleep(ctx, 61*time.Second), addToAll(time.Second), want(40, nil)(activations["a"], nil))
+			b := member("b")
+			member("c")
+			if err = errors.Join(err, loop.Sleep(ctx, time.Second), addToAll(time.Second)); min(activations["b"], activations["c"]) == 0 || activations["a"] != 40 {
+				return fmt.Errorf("after two joined: %v", activations)
+			}
+			a.Go(func(ctx context.Context, node *rpc.Node) error {
+				return loop.Blocking(func() error { return node.Shutdown(context.WithoutCancel(ctx)) })
+			})
+			err = errors.Join(err, addToAll(500*time.Millisecond), addToAll(500*time.Millisecond))
+			b.Crash()
+			// Only the client has receipts, in one slot.
+			return errors.Join(err, addToAll(7*time.Second), want(1, nil)(records(ctx, node, "r/"), nil))
+		})
+	})
+}
+
+func TestJoinRefusesANewerFormatAndAnAddressThatNobodyCanDial(t *testing.T) {
+	simulate(t, 1, func(r rig) {
+		r.Client("client", func(ctx context.Context, node *rpc.Node) error {
+			store := durable.StoreAt(node.Peer("store"))
+			_, err := store.Commit(ctx, []durable.Change{{Key: "format", Action: durable.Put, Value: []byte("2")}})
+			if _, refusal := durable.Join(ctx, node, store, durable.Config{}); !strings.Contains(fmt.Sprint(refusal), `have format "2"`) {
+				return fmt.Errorf("with another format: %w", refusal)
+			}
+			everywhere, _ := rpc.NewNode(rpc.NewKey(), rpc.Advertise("0.0.0.0:7001"))
+			if _, refusal := durable.Join(ctx, everywhere, store, durable.Config{}); !strings.Contains(fmt.Sprint(refusal), "rpc.Advertise") {
+				return fmt.Errorf("with no address: %w", refusal)
+			}
+			return err
+		})
+	}, sim.Recheck(0))
+}

@@ -1,0 +1,56 @@
+package durable
+
+import (
+	"context"
+	"slices"
+
+	"github.com/rpcgen/rpcgen/runtime/durable/internal/stored"
+	"github.com/rpcgen/rpcgen/runtime/rpc"
+)
+
+func (r *roster) isSelf(p *peer) bool { return p != nil && r.lease != nil && p.id == r.lease.id }
+
+func (r *roster) owns(offer, key string) bool { return r.isSelf(r.owner(offer, key)) }
+
+// owner returns nil if no member has the offer. It hashes addresses, so a process
+// that restarts has its keys back at once: its lease is newer than the one that it left behind.
+func (r *roster) owner(offer, key string) (owner *peer) {
+	var best uint64
+	for _, p := range r.members {
+		if !slices.Contains(p.Offers, offer) {
+			continue
+		}
+		if score := rendezvous(p.Addr, key); owner == nil || score > best || score == best && p.version > owner.version {
+			owner, best = p, score
+		}
+	}
+	return owner
+}
+
+// rendezvous is FNV-1a, with SplitMix64's finalizer to spread keys that differ only at their ends.
+func rendezvous(addr, key string) uint64 {
+	x := uint64(14695981039346656037)
+	for _, part := range [...]string{addr, "\x00", key} {
+		for i := range len(part) {
+			x = (x ^ uint64(part[i])) * 1099511628211
+		}
+	}
+	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
+	x = (x ^ x>>27) * 0x94d049bb133111eb
+	return x ^ x>>31
+}
+
+// ask calls a member, which may be this one. The call ends if that member is evicted.
+func ask[T any](ctx context.Context, m *Member, p *peer, call func(context.Context, stored.Member) (T, error)) (T, error) {
+	if m.roster.isSelf(p) {
+		return call(ctx, peerService{m})
+	}
+	attempt, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer p.attempts.Remove(p.attempts.PushBack(cancel))
+	v, err := call(attempt, stored.NewMemberClient(m.node.Peer(p.Addr)))
+	if err != nil && attempt.Err() != nil && ctx.Err() == nil {
+		err = rpc.Errorf(rpc.Unavailable, "the lease of %s has run out", p.Addr)
+	}
+	return v, err
+}

@@ -1,0 +1,196 @@
+package durable
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/rpcgen/rpcgen/runtime/durable/internal/stored"
+	"github.com/rpcgen/rpcgen/runtime/loop"
+	"github.com/rpcgen/rpcgen/runtime/rpc"
+)
+
+// The limits on a history.
+const maxEntries, maxHistory = 10_000, 32 << 20
+
+// A run is a fiber while it is in memory. Every record that it writes has two conditions: that the
+// header is as it was read, and that the history has no entry at this position. So of
+// several runs of one fiber, only one records each operation, and the others take its outcome.
+type run struct {
+	function *function
+	ctx      context.Context // the node's
+	header   header
+	entries  []stored.Entry // that are yet to be replayed
+	position int64
+	size     int
+	// fresh says that this run recorded the last entry, so that no earlier one has begun the next operation.
+	fresh bool
+
+	stale bool // the header may have changed
+	woken event
+
+	inOperation atomic.Bool
+	// halted is why the body must go no further: errLeaves, or what has stopped the fiber.
+	halted atomic.Pointer[error]
+}
+
+type runKey struct{}
+
+func runOf(ctx context.Context) *run {
+	r, _ := ctx.Value(runKey{}).(*run)
+	return r
+}
+
+// errLeaves takes a fiber out of memory. The agenda has it resumed, here or elsewhere.
+var errLeaves = errors.New("durable: the fiber leaves memory, and will be resumed")
+
+func (r *run) member() *Member { return r.function.member }
+
+// halt returns the first reason that it was given.
+func (r *run) halt(reason error) error {
+	r.halted.CompareAndSwap(nil, &reason)
+	return *r.halted.Load()
+}
+
+func (r *run) entryKey(position int64) string { return r.header.historyPrefix() + ordered(position) }
+
+func (r *run) resume(ctx context.Context) {
+	r.ctx = ctx
+	if r.load() != nil {
+		return
+	}
+	var result []byte
+	err := r.member().survive(func() (err error) {
+		result, err = r.function.body(context.WithValue(ctx, runKey{}, r), r.header.Input)
+		return err
+	})
+	next, continues := errors.AsType[*continuation](err)
+	if _, ok := errors.AsType[panicked](err); ok {
+		_ = r.halt(err)
+	} else if len(r.entries) > 0 {
+		_ = r.halt(r.mismatch("end"))
+	} else if continues && (next.err != nil || next.function != r.function.name) {
+		_ = r.halt(cmp.Or(next.err, fmt.Errorf("it cannot continue as %s", next.function)))
+	}
+	switch halted := r.halted.Load(); {
+	case halted == nil && continues:
+		r.shed(next.input)
+	case halted == nil:
+		r.end(stored.Finished, dueNever, entryOf(result, err))
+	case !errors.Is(*halted, errLeaves):
+		err = fmt.Errorf("%s has %w: %v", &r.header, ErrStopped, *halted) //nolint:errorlint // the reason is not the fiber's outcome
+		r.member().node.Logger().Error("durable: a fiber has stopped, and loses nothing", "error", err)
+		r.position += int64(len(r.entries))
+		r.entries = nil
+		r.end(stored.Stopped, dueOnJoins, entryOf(nil, rpc.Errorf(rpc.FailedPrecondition, "%w", err)))
+	}
+}
+
+func (r *run) load() (err error) {
+	m := r.member()
+	r.stale = false
+	h, err := m.readHeader(r.ctx, r.header.function, r.header.id)
+	if err == nil {
+		r.header = h
+	}
+	if err != nil || h.version == Absent || h.State != stored.Unfinished {
+		return errLeaves
+	}
+	for found, err := range m.store.all(r.ctx, h.historyPrefix(), endOf(h.historyPrefix())) {
+		entry, unreadable := unmarshal(stored.EntryCodec(), found)
+		if err = cmp.Or(err, unreadable); err != nil {
+			return err
+		}
+		r.entries = append(r.entries, entry)
+	}
+	return nil
+}
+
+// reload catches up with the header, and with an entry that another run has made at this position.
+func (r *run) reload() error {
+	m := r.member()
+	r.stale = false
+	h, err := m.readHeader(r.ctx, r.header.function, r.header.id)
+	if err != nil {
+		return errLeaves
+	}
+	if h.Run != r.header.Run || h.State != stored.Unfinished {
+		r.header, r.stale = h, h.version != Absent && h.State == stored.Unfinished
+		return errLeaves
+	}
+	found, err := m.store.get(r.ctx, r.entryKey(r.position))
+	if r.header = h; err != nil || found.Version == Absent {
+		return leaveIf(err)
+	}
+	entry, err := unmarshal(stored.EntryCodec(), found)
+	r.entries = append(r.entries, entry)
+	return err
+}
+
+func leaveIf(err error) error {
+	if err != nil {
+		return errLeaves
+	}
+	return nil
+}
+
+// write records an entry, unless that is nil, and stores next in place of the header, unless that is nil.
+// If it reports that it has not, the run has been reloaded, and the caller must decide again.
+func (r *run) write(entry *stored.Entry, next *stored.Fiber, more ...Change) (written bool, _ error) {
+	m := r.member()
+	changes := append(more, Change{Key: r.entryKey(r.position), If: Absent})
+	if entry != nil {
+		changes[len(more)].Action, changes[len(more)].Value = Put, marshal(stored.EntryCodec(), *entry)
+	}
+	if next != nil {
+		changes = append(changes, r.header.replacedBy(*next)...)
+	} else {
+		changes = append(changes, r.header.unchanged())
+	}
+	// It holds on to a step's result while the store is away, for as long as the fiber is its own.
+	for pause := m.backoff(); ; {
+		outcome, err := m.store.commit(r.ctx, changes...)
+		switch {
+		case err == nil && len(outcome.Unmet) > 0:
+			return false, r.reload()
+		case err == nil && next != nil:
+			r.header.Fiber, r.header.version = *next, outcome.Version
+			return true, nil
+		case err == nil:
+			return true, nil
+		case !r.function.owns(r.header.id) || loop.Sleep(r.ctx, pause()) != nil:
+			return false, errLeaves
+		}
+	}
+}
+
+// rewrite stores an edited header, unless another run has gone further.
+func (r *run) rewrite(edit func(*stored.Fiber), more ...Change) (written bool) {
+	for err := error(nil); !written && err == nil && len(r.entries) == 0; {
+		next := r.header.Fiber
+		edit(&next)
+		written, err = r.write(nil, &next, more...)
+	}
+	return written
+}
+
+func (r *run) end(state stored.State, due int64, result stored.Entry) {
+	r.rewrite(func(f *stored.Fiber) {
+		if f.State, f.Due, f.Result, f.Ended = state, due, result, time.Now(); state == stored.Finished {
+			f.Input, f.Signals = nil, nil
+		}
+	})
+}
+
+// shed starts the fiber again with no history.
+func (r *run) shed(input []byte) {
+	var deletions []Change
+	for position := range r.position {
+		deletions = append(deletions, Change{Key: r.entryKey(position), If: Always, Action: Delete})
+	}
+	name := r.member().newRun()
+	r.stale = r.rewrite(func(f *stored.Fiber) { f.Run, f.Input, f.Due = name, input, dueNow }, deletions...) || r.stale
+}
