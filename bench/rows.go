@@ -148,6 +148,22 @@ var trials = []trial{
 	suite("actor", "local-fanin:64x4096", 1, single("Actors: fan-in in one process", "rpcgen", "protoactor", "protoactor+inline")),
 	suite("pubsub", "64x32768", 2, both("Pub/sub: deliveries to 10 subscribers", "rpcgen", "nats", "nats+tuned")),
 	suite("cluster", "8x3", 1, both("Mutex: entries, among 3 members", "mutex")),
+	suite("durable", "64x64", 10,
+		both("Durable: keyed writes on PostgreSQL, 64 callers to 1,000 keys", "keyed", "grpc+tuned+16", "grpc+tuned+32", "grpc+tuned+64").aim(times(2), times(2)),
+		both("Durable: keyed writes on the embedded store", "keyed+embedded"),
+		single("Durable: steps on PostgreSQL, 64 fibers of 10 steps", "fibers", "dbos+32", "dbos+64").aim(times(2), noTarget),
+		single("Durable: steps on the embedded store", "fibers+embedded")),
+	{folder: "durable", flags: fixed("-study", "memory"), rows: []row{
+		single("Durable: memory of a new member", "new").at("kB").by(valueIn(" kB")),
+		single("Durable: memory after a million idle keys", "keys").at("kB").by(valueIn(" kB")),
+		single("Durable: memory after 100,000 sleeping fibers too", "fibers").at("kB").by(valueIn(" kB")),
+	}},
+	{folder: "durable", flags: fixed("-study", "takeover"), rows: []row{
+		single("Durable: takeover of a leader after kill -9", "leader+kill").at("ms").by(valueIn(" ms")),
+		single("Durable: takeover of a key after kill -9", "key+kill").at("ms").by(valueIn(" ms")),
+		single("Durable: takeover of a leader after a shutdown", "leader+shutdown").at("ms").by(valueIn(" ms")),
+		single("Durable: takeover of a key after a shutdown", "key+shutdown").at("ms").by(valueIn(" ms")),
+	}},
 	{folder: "loop", flags: fixed("-fibers", "100000"), rows: []row{
 		single("Fibers: items through a channel", "fibers", "goroutines").at("channel"),
 		single("Fibers: memory of a parked one", "fibers").at("parked").by(valueIn(" B")),

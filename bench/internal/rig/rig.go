@@ -43,6 +43,10 @@ type Suite struct {
 	Roles map[string]func(Job, *json.Encoder)
 	// Place says where a workload runs, if not on loopback.
 	Place func(Workload) Place
+	// Prepare starts what all the samples share, if anything.
+	Prepare func(context.Context) (stop func())
+	// Studies are measurements of other kinds. The flag -study runs one in place of the contenders.
+	Studies map[string]Study
 }
 
 // A Place has the commands that the processes run behind, and the servers' address there.
@@ -68,9 +72,13 @@ func (s Suite) Main(further ...func(ctx context.Context, rounds int) error) {
 	flag.DurationVar(&p.warmup, "warmup", 300*time.Millisecond, "time before each sample is measured")
 	flag.DurationVar(&p.duration, "d", cmp.Or(s.Duration, time.Second), "measured time of each sample")
 	flag.StringVar(&p.profiles, "prof", "", "write the last round's CPU and allocation profiles to this `folder`")
+	var study string
+	if s.Studies != nil {
+		flag.StringVar(&study, "study", "", fmt.Sprint("measure one of ", slices.Sorted(maps.Keys(s.Studies)), " in place of the contenders"))
+	}
 	asJSON := JSONFlag()
 	flag.Parse()
-	if flag.NArg() > 0 || p.rounds < 1 {
+	if flag.NArg() > 0 || p.rounds < 1 || study != "" && s.Studies[study] == nil {
 		flag.Usage()
 		os.Exit(2)
 	}
@@ -87,7 +95,19 @@ func (s Suite) Main(further ...func(ctx context.Context, rounds int) error) {
 	if *asJSON {
 		progress = io.Discard
 	}
+	release := func() {}
+	if s.Prepare != nil {
+		release = s.Prepare(ctx)
+	}
+	if study != "" {
+		figures, err := s.Studies[study].Run(ctx, p.rounds)
+		release()
+		Check(err)
+		printStudy(os.Stdout, figures, *asJSON)
+		return
+	}
 	rows, err := p.run(ctx, progress)
+	release()
 	Check(err)
 	if *asJSON {
 		for _, r := range rows {

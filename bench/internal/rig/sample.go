@@ -121,6 +121,8 @@ func (c *Child) blame(err error) error {
 	return nil
 }
 
+func (c *Child) Interrupt() error { return c.cmd.Process.Signal(os.Interrupt) }
+
 func (c *Child) Kill() {
 	_ = c.cmd.Process.Kill()
 	_ = c.cmd.Wait()

@@ -9,6 +9,9 @@ import (
 // A Counter counts messages that cost too little to read the clock for each.
 type Counter struct{ total atomic.Int64 }
 
+// Add counts one that needs no [Tally].
+func (c *Counter) Add() { c.total.Add(1) }
+
 // tallyBatch is the most messages that a tally takes before it tells its counter.
 const tallyBatch = 16
 
