@@ -4,6 +4,7 @@ import (
 	"go/ast"
 	"go/parser"
 	"go/types"
+	"path/filepath"
 	"slices"
 	"testing"
 
@@ -19,12 +20,12 @@ func TestEveryMutationStillCompiles(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	loaded, err := packages.Load(&packages.Config{Dir: root, Mode: packages.LoadSyntax}, "./internal/engine", "./internal/mux", "./internal/call", "./internal/group", "./internal/ledger", "./internal/detour")
+	loaded, err := packages.Load(&packages.Config{Dir: root, Mode: packages.LoadSyntax}, "./internal/engine", "./internal/mux", "./internal/call", "./internal/group", "./internal/ledger", "./internal/detour", "./runtime/durable")
 	if err != nil {
 		t.Fatal(err)
 	}
-	check := func(m mutation) error {
-		path, mutated, err := m.apply(root)
+	check := func(s suite, m mutation) error {
+		path, mutated, err := m.apply(filepath.Join(root, s.folder))
 		if err != nil {
 			return err
 		}
@@ -38,9 +39,11 @@ func TestEveryMutationStillCompiles(t *testing.T) {
 		_, err = config.Check(pkg.PkgPath, pkg.Fset, files, nil)
 		return err
 	}
-	for _, m := range mutations {
-		if err := check(m); err != nil {
-			t.Errorf("%s: %v", m.name, err)
+	for _, s := range suites {
+		for _, m := range s.mutations {
+			if err := check(s, m); err != nil {
+				t.Errorf("%s: %v", m.name, err)
+			}
 		}
 	}
 }

@@ -39,9 +39,25 @@ func persist(ctx context.Context, f func() error) {
 	}
 }
 
-func TestABankSurvivesAllFaults(t *testing.T) {
+// underFaults runs body with all of the simulator's faults, and then with an unruly store.
+func underFaults(t *testing.T, seeds int, body func(rig)) {
+	t.Run("faults", func(t *testing.T) {
+		simulate(t, seeds, func(r rig) {
+			r.Chaos(sim.AllFaults)
+			body(r)
+		})
+	})
+	t.Run("unruly", func(t *testing.T) {
+		simulate(t, seeds, func(r rig) {
+			r.unruly = true
+			body(r)
+		})
+	})
+}
+
+func TestABankSurvives(t *testing.T) {
 	const transfers, funds = 4, 1 << 10
-	simulate(t, 100, func(r rig) {
+	underFaults(t, 60, func(r rig) {
 		var (
 			mu    sync.Mutex
 			keys  = map[string]string{} // of steps, by transfer
@@ -88,6 +104,9 @@ func TestABankSurvivesAllFaults(t *testing.T) {
 		h := history.New(r.World, accounts)
 		for _, name := range []string{"alice", "bob"} {
 			r.client(name, func(ctx context.Context, m *durable.Member) error {
+				if r.unruly {
+					serveAccounts(m)
+				}
 				for range 8 {
 					a := addition{[]string{"x", "y"}[r.Choose(2)], []int{0, 0, 1, 3, 7, -2, -5}[r.Choose(7)]}
 					// Some calls are given up while they may still take effect.
@@ -133,6 +152,7 @@ func TestABankSurvivesAllFaults(t *testing.T) {
 					return err
 				}
 			}
+			_ = loop.Sleep(ctx, 5*time.Second) // for what should not land any more
 			// Each amount is a bit of its own, so a transfer that is lost or doubled shows.
 			var source, sink int
 			persist(ctx, func() (err error) { source, err = add(ctx, m, "source", 0); return err })
@@ -142,12 +162,11 @@ func TestABankSurvivesAllFaults(t *testing.T) {
 			}
 			return nil
 		})
-		r.Chaos(sim.AllFaults)
-	}, sim.TimeLimit(30*time.Minute))
+	})
 }
 
-func TestOneLeaderAtATimeUnderAllFaults(t *testing.T) {
-	simulate(t, 60, func(r rig) {
+func TestThereIsOneLeaderAtATime(t *testing.T) {
+	underFaults(t, 40, func(r rig) {
 		var (
 			latest uint64
 			acted  int
@@ -169,7 +188,6 @@ func TestOneLeaderAtATimeUnderAllFaults(t *testing.T) {
 				})
 			})
 		}
-		r.Chaos(sim.AllFaults)
 		r.Sleep(25 * time.Second)
 		r.Calm()
 		r.Sleep(10 * time.Second)

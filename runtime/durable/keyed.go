@@ -1,6 +1,7 @@
 package durable
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -55,10 +56,10 @@ func Serve[S, State any](m *Member, register func(*rpc.Node, S, rpc.Mode, ...rpc
 //
 // A call is retried until its context ends, or for 12 leases if that has no deadline, and takes effect once. If
 // it fails for that reason it may have taken effect, unless rpc.NotExecuted says otherwise. Calls that are in flight
-// together have no order. A key has up to 512 bytes, and a method no streams.
+// together have no order. A key has up to 512 bytes, and a request, a response and a state up to 1 MiB. Streams are refused.
 func (m *Member) Key(key string) rpc.Target {
 	return rpc.Relay(m.node, func(ctx context.Context, call rpc.EncodedCall, done func([]byte, error, bool)) {
-		if err := checkSize("the key", len(key), maxName); err != nil {
+		if err := cmp.Or(checkSize("the key", len(key), maxName), checkSize("the request", len(call.Request), maxValue)); err != nil {
 			done(nil, err, false)
 			return
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rpcgen/rpcgen/runtime/durable/internal/record"
 	"github.com/rpcgen/rpcgen/runtime/durable/internal/stored"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
@@ -15,8 +16,8 @@ type effect func() (changes []Change, outcome stored.Entry, _ error)
 // perform is the other end of an attempt. It commits an effect together with its receipt.
 // Committed says whether the changes of the effect's last call were made, at the reply's version.
 func (m *Member) perform(ctx context.Context, claim stored.Claim, work effect) (_ stored.Reply, committed bool, _ error) {
-	if !strings.HasPrefix(claim.Key, receipts) && !strings.HasPrefix(claim.Key, history) || len(claim.Key) > maxName || len(claim.Guards) > 3 {
-		return stored.Reply{}, false, rpc.Errorf(rpc.InvalidArgument, "%.100q is no place for a receipt", claim.Key)
+	if !wellFormed(claim) {
+		return stored.Reply{}, false, rpc.Errorf(rpc.InvalidArgument, "the claim on %.100q is not one that a member makes", claim.Key)
 	}
 	for seek := claim.Retry; ; {
 		if seek {
@@ -58,4 +59,11 @@ func (m *Member) perform(ctx context.Context, claim stored.Claim, work effect) (
 			return stored.Reply{Verdict: stored.Fenced}, false, nil
 		}
 	}
+}
+
+// wellFormed keeps a caller from writing any other record, and from failing a commit that others share.
+func wellFormed(c stored.Claim) bool {
+	badGuard := func(g stored.Guard) bool { return len(g.Key) > record.MaxKey || g.If > Always }
+	return (strings.HasPrefix(c.Key, receipts) || strings.HasPrefix(c.Key, history)) && len(c.Key) <= maxName && c.Version < Present &&
+		len(c.Operation) <= maxValue && len(c.Guards) <= 2 && !slices.ContainsFunc(c.Guards, badGuard)
 }

@@ -70,7 +70,7 @@ func (r *run) change(operation string, try attempt) ([]byte, error) {
 		claim := stored.Claim{Key: r.entryKey(r.position), Operation: operation, Guards: []stored.Guard{{Key: r.header.key(), If: r.header.version}}}
 		reply, err := r.member().retry(r.ctx, &claim, try)
 		switch code := rpc.CodeOf(err); {
-		case code == rpc.Unavailable || code == rpc.Unimplemented || code == rpc.Canceled:
+		case code == rpc.Unavailable || code == rpc.Unimplemented || code == rpc.Canceled || code == rpc.ResourceExhausted:
 			return nil, errLeaves
 		case err != nil:
 			return nil, err

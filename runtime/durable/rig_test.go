@@ -57,13 +57,14 @@ func add(ctx context.Context, m *durable.Member, key string, amount int) (int, e
 // A rig is a simulated application with its store on a node of its own.
 type rig struct {
 	*sim.World
-	store *sim.Node
+	store  *sim.Node
+	unruly bool
 }
 
 func simulate(t *testing.T, seeds int, body func(rig), options ...sim.Option) {
 	t.Helper()
 	sim.Run(t, func(w *sim.World) {
-		body(rig{w, w.Node("store", func(n *sim.Node) {
+		body(rig{World: w, store: w.Node("store", func(n *sim.Node) {
 			// A disk that fails as the store opens is tried again, as a supervisor would.
 			for {
 				if _, err := durable.ServeStore(n.RPC(), n.Disk()); err == nil {
@@ -76,7 +77,11 @@ func simulate(t *testing.T, seeds int, body func(rig), options ...sim.Option) {
 }
 
 func (r rig) join(ctx context.Context, node *rpc.Node) *durable.Member {
-	m, err := durable.Join(ctx, node, durable.StoreAt(node.Peer("store")), durable.Config{})
+	store := durable.StoreAt(node.Peer("store"))
+	if r.unruly {
+		store = &unruly{Store: store, world: r.World, node: node, until: time.Now().Add(20 * time.Second), blind: r.Seed()%2 == 0}
+	}
+	m, err := durable.Join(ctx, node, store, durable.Config{})
 	if err != nil {
 		r.Fatalf("%v", err)
 	}

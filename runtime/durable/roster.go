@@ -58,7 +58,7 @@ func (r *roster) offer(name string) {
 
 // withdraw returns once the others can see that this member offers nothing.
 func (r *roster) withdraw(ctx context.Context) (err error) {
-	r.offers, r.amended = nil, true
+	r.offers, r.amended = nil, len(r.offers) > 0
 	for r.refresh(); err == nil && r.amended; {
 		err = r.changed.wait(ctx, r.tick)
 	}
