@@ -19,18 +19,18 @@ func (t *table) wasteful(o Options) bool {
 	return t.skipped.Load() > 4*t.size+uint64(o.LogSize)
 }
 
-// mergeable returns the newest tables, down to the last that is wasteful or is outweighed by those above it.
-// So sizes at least double from one table to the next, and at most about half of the bytes are dead.
+// mergeable returns the newest tables, down to the last that is wasteful, half hidden, or no larger than those above it.
+// So there are few tables, each byte is rewritten a few times, and the dead bytes stay in proportion to the live.
 func mergeable(tables []*table, o Options) (run []*table) {
-	var above uint64
+	var size, hides uint64
 	for i, t := range tables {
 		if t.merging {
 			break
 		}
-		if i > 0 && (above >= t.size || t.wasteful(o)) {
+		if i > 0 && (size >= t.size || 2*hides >= t.size || t.wasteful(o)) {
 			run = tables[:i+1]
 		}
-		above += t.size + t.hides
+		size, hides = size+t.size, hides+t.hides
 	}
 	return run
 }
@@ -47,7 +47,7 @@ func (w *writer) startMerge(scope *loop.Scope) {
 	name := w.folder.newName(tableSuffix)
 	scope.Go(func(ctx context.Context) error {
 		for pause := retryPause; ; pause = min(2*pause, time.Minute) {
-			output, err := writeTable(ctx, w.folder.files, name, w.BlockSize, merged(inputs))
+			output, err := writeTable(w.folder.files, name, w.BlockSize, merged(ctx, inputs))
 			if err == nil {
 				if err = w.merges.Send(ctx, merge{inputs, output}); err != nil {
 					output.release()
@@ -75,14 +75,14 @@ func (w *writer) finishMerge(m merge) {
 	}
 }
 
-func merged(tables []*table) cursor {
+func merged(ctx context.Context, tables []*table) cursor {
 	var layers []cursor
 	for _, t := range tables {
 		layers = append(layers, t.from(nil, new([]byte)))
 	}
 	all := newOverlay(layers)
 	return func() (*entry, error) {
-		for {
+		for ctx.Err() == nil {
 			e, oldest, err := all.next()
 			if e == nil {
 				return nil, err
@@ -91,5 +91,6 @@ func merged(tables []*table) cursor {
 				return e, nil
 			}
 		}
+		return nil, ctx.Err()
 	}
 }

@@ -61,7 +61,7 @@ func Open(files disk.FS, options Options) (*Store, error) {
 			s.writer.close()
 			return err
 		}
-		_ = s.writer.settle(context.Background()) // Run tries again, and logs the error
+		_ = s.writer.settle() // Run tries again, and logs the error
 		return nil
 	})
 	if err != nil {

@@ -3,7 +3,6 @@ package lsm
 import (
 	"bufio"
 	"bytes"
-	"context"
 	"errors"
 	"io"
 	"os"
@@ -115,12 +114,12 @@ func (t *table) from(key []byte, buffer *[]byte) cursor {
 }
 
 // writeTable makes a durable table of the entries, or leaves no file.
-func writeTable(ctx context.Context, files disk.FS, name string, blockSize int, entries cursor) (t *table, err error) {
+func writeTable(files disk.FS, name string, blockSize int, entries cursor) (t *table, err error) {
 	file, err := files.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC)
 	if err != nil {
 		return nil, err
 	}
-	size, err := writeBlocks(ctx, file, name, blockSize, entries)
+	size, err := writeBlocks(file, name, blockSize, entries)
 	if err = errors.Join(err, file.Close()); err == nil {
 		t, err = openTable(files, name, size)
 	}
@@ -130,7 +129,7 @@ func writeTable(ctx context.Context, files disk.FS, name string, blockSize int, 
 	return t, nil
 }
 
-func writeBlocks(ctx context.Context, file disk.File, name string, blockSize int, entries cursor) (size uint64, err error) {
+func writeBlocks(file disk.File, name string, blockSize int, entries cursor) (size uint64, err error) {
 	var (
 		out          = bufio.NewWriterSize(file, 16*blockSize) // Flush reports the errors of its writes
 		block, index = newFrame(), newFrame()
@@ -146,7 +145,7 @@ func writeBlocks(ctx context.Context, file disk.File, name string, blockSize int
 		block, hashes, summary.hides = block[:headerSize], hashes[:0], 0
 	}
 	sync := func() error {
-		if err := errors.Join(ctx.Err(), out.Flush()); err != nil {
+		if err := out.Flush(); err != nil {
 			return err
 		}
 		synced = size

@@ -69,15 +69,15 @@ func (w *writer) run(ctx context.Context) {
 	scope := loop.NewScope(ctx)
 	cases := []loop.Case{
 		{},
-		w.commits.OnRecv(func(first *commit, _ bool) { w.commitBatch(ctx, first) }),
+		w.commits.OnRecv(func(first *commit, _ bool) { w.commitBatch(first) }),
 		w.merges.OnRecv(func(m merge, _ bool) { w.finishMerge(m) }),
 		w.nudges.OnRecv(func(struct{}, bool) { w.flushDue = w.flushDue || w.hidden > 0 }),
 	}
 	for failing := false; ; {
-		err := w.settle(ctx)
+		err := w.settle()
 		if cases[0] = (loop.Case{}); err == nil {
 			w.startMerge(scope)
-		} else if cases[0] = loop.Timeout(retryPause, nil); !failing && ctx.Err() == nil {
+		} else if cases[0] = loop.Timeout(retryPause, nil); !failing {
 			w.Logger.Warn("the store takes no commits until its disk recovers", "error", err)
 		}
 		if failing = err != nil; loop.Select(ctx, cases...) != nil {
@@ -113,9 +113,9 @@ func (w *writer) publish() {
 }
 
 // settle does what must be done before the next commit. After an error, it goes on from the step that failed.
-func (w *writer) settle(ctx context.Context) (err error) {
+func (w *writer) settle() (err error) {
 	if w.flushDue {
-		err = w.flush(ctx)
+		err = w.flush()
 	}
 	if err == nil && w.unsaved {
 		if err = w.folder.save(w.log.end.file, w.version, w.tables); err == nil {
@@ -130,9 +130,9 @@ func (w *writer) settle(ctx context.Context) (err error) {
 }
 
 // flush turns the memtable into a table, and starts a new log.
-func (w *writer) flush(ctx context.Context) error {
+func (w *writer) flush() error {
 	if w.memtable.Len() > 0 {
-		t, err := writeTable(ctx, w.folder.files, w.folder.newName(tableSuffix), w.BlockSize, w.memtableFrom(nil))
+		t, err := writeTable(w.folder.files, w.folder.newName(tableSuffix), w.BlockSize, w.memtableFrom(nil))
 		if err != nil {
 			return err
 		}
@@ -151,7 +151,7 @@ func (w *writer) flush(ctx context.Context) error {
 }
 
 // commitBatch makes the commits that are waiting, with one sync.
-func (w *writer) commitBatch(ctx context.Context, first *commit) {
+func (w *writer) commitBatch(first *commit) {
 	batch := []*commit{first}
 	for size := first.size; size < w.LogSize; {
 		c, ok := w.commits.TryRecv()
@@ -160,7 +160,7 @@ func (w *writer) commitBatch(ctx context.Context, first *commit) {
 		}
 		batch, size = append(batch, c), size+c.size
 	}
-	err := w.settle(ctx)
+	err := w.settle()
 	if err == nil {
 		err = diskError(w.write(batch))
 	}
