@@ -17,17 +17,18 @@ func TestExample(own *testing.T) {
 	ExampleRun()
 }
 
-// Each check gets an embedded store in a new folder.
+// Each check gets an embedded store in a new folder, and calls it from another node.
 func ExampleRun() {
 	storetest.Run(t, func(t *testing.T) durable.Store {
 		files, err := disk.Dir(t.TempDir())
 		if err != nil {
 			t.Fatal(err)
 		}
-		store, err := durable.ServeStore(rpctest.NewNetwork(t).Node(""), files)
-		if err != nil {
+		network := rpctest.NewNetwork(t)
+		server := network.Node("")
+		if _, err := durable.ServeStore(server, files); err != nil {
 			t.Fatal(err)
 		}
-		return store
+		return durable.StoreAt(network.Node("").Peer(server.Addr()))
 	})
 }

@@ -84,9 +84,10 @@ func (s *subject) commit(changes ...durable.Change) (version uint64) {
 	}
 	s.version = got.Version
 	for _, c := range changes {
-		if c.Action == durable.Put {
+		switch c.Action {
+		case durable.Put:
 			s.model[c.Key] = durable.Record{Key: c.Key, Value: bytes.Clone(c.Value), Version: got.Version}
-		} else if c.Action == durable.Delete {
+		case durable.Delete:
 			delete(s.model, c.Key)
 		}
 	}
