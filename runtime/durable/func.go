@@ -27,7 +27,7 @@ type Func[In, Out any] struct {
 // another service, belongs in a Step.
 //
 // An operation takes a fiber out of memory by panicking. Deferred calls then run, and can make no operation.
-// A fiber whose body panics by itself, or no longer matches its history, stops, and is tried again whenever a member registers the function.
+// A fiber whose body panics by itself, or no longer matches its history, stops, and is tried again whenever a member that runs the function comes or goes.
 func Register[In, Out any](m *Member, name string, in wire.Codec[In], out wire.Codec[Out], body func(ctx context.Context, in In) (Out, error)) *Func[In, Out] {
 	checkName("a function", name)
 	if body != nil {

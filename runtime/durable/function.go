@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"iter"
+	"slices"
 	"time"
 
 	"github.com/rpcgen/rpcgen/runtime/durable/internal/stored"
@@ -91,24 +92,35 @@ func (f *function) followRoster() {
 	}
 }
 
-// retryStopped gives each stopped fiber another chance, in case this member's code is what it needs.
+// retryStopped gives this member's stopped fibers another chance whenever the function's members have changed, in case its code
+// is what they need. In a rolling deploy it gets some of them only when an old member leaves, which may stop one as it goes.
 func (f *function) retryStopped() {
 	m := f.member
-	for again := true; again && loop.Sleep(m.working, m.tick) == nil; {
-		again = false
-		for id, err := range f.due(dueOnJoins, dueOnJoins) {
-			if err == nil {
-				err = m.amend(m.working, "resume", f.name, id, func(h header) (*stored.Fiber, error) {
-					if h.State != stored.Stopped {
-						return nil, nil
-					}
-					h.State, h.Result, h.Ended = stored.Unfinished, stored.Entry{}, time.Time{}
-					return &h.Fiber, nil
-				})
-			}
-			again = again || err != nil
+	var seen, tried []string
+	for loop.Sleep(m.working, m.tick/2) == nil {
+		if now := m.roster.offering(f.offer); !slices.Equal(now, seen) {
+			seen, tried = now, nil
+		} else if !slices.Equal(now, tried) && f.resumeStopped() == nil {
+			tried = now
 		}
 	}
+}
+
+func (f *function) resumeStopped() (failure error) {
+	m := f.member
+	for id, err := range f.due(dueOnJoins, dueOnJoins) {
+		if err == nil && f.owns(id) {
+			err = m.amend(m.working, "resume", f.name, id, func(h header) (*stored.Fiber, error) {
+				if h.State != stored.Stopped {
+					return nil, nil
+				}
+				h.State, h.Result, h.Ended = stored.Unfinished, stored.Entry{}, time.Time{}
+				return &h.Fiber, nil
+			})
+		}
+		failure = cmp.Or(failure, err)
+	}
+	return failure
 }
 
 // wake resumes a fiber, or has it read its header again.

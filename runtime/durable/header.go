@@ -13,7 +13,7 @@ import (
 const (
 	dueNow     = 0
 	dueNever   = math.MaxInt64 - 1 // it waits for a signal, or has finished
-	dueOnJoins = math.MaxInt64     // it has stopped, and is tried again by each member that starts
+	dueOnJoins = math.MaxInt64     // it has stopped, and is tried again when the members change
 )
 
 // A header is a fiber's record as it was read.

@@ -10,8 +10,9 @@ import (
 
 // Lead runs f as a fiber on one member at a time, among those that have called Lead with this name.
 // It returns at once. When f returns, the members compete again, so f should run until ctx ends.
+// To wait for that, call loop.Select(ctx): a receive from ctx.Done() would block the loop.
 //
-// That happens before the member's lease can run out, and when its node starts to shut down. Another member takes over
+// Ctx ends before the member's lease can run out, and when its node starts to shut down. Another member takes over
 // within 1.4 leases of a death, and as soon as f has returned after a shutdown.
 //
 // A process can be paused just after it has looked at ctx. So send the token, which is higher than every earlier leader's,

@@ -27,6 +27,16 @@ func (r *roster) owner(offer, key string) (owner *peer) {
 	return owner
 }
 
+// offering returns the IDs of the members that have an offer.
+func (r *roster) offering(offer string) (ids []string) {
+	for _, p := range r.members {
+		if slices.Contains(p.Offers, offer) {
+			ids = append(ids, p.id)
+		}
+	}
+	return ids
+}
+
 // rendezvous is FNV-1a, with SplitMix64's finalizer to spread keys that differ only at their ends.
 func rendezvous(addr, key string) uint64 {
 	x := uint64(14695981039346656037)

@@ -54,6 +54,12 @@ func (r *roster) refresh() {
 func (r *roster) offer(name string) {
 	r.offers, r.amended = append(r.offers, name), true
 	r.refresh()
+	// A node may register first and listen afterwards.
+	r.node.Go(func(ctx context.Context) {
+		if r.node.Addr() == "" && loop.Sleep(ctx, r.length) == nil && r.node.Addr() == "" {
+			r.node.Logger().Error("durable: this member is given no keys and no fibers, because its node does not listen")
+		}
+	})
 }
 
 // withdraw returns once the others can see that this member offers nothing.
