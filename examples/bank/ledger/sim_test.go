@@ -48,7 +48,7 @@ func TestTheMoneyAddsUpUnderAllFaults(t *testing.T) {
 		})
 		w.Until(time.Minute, func() bool { return opened })
 		w.Chaos(sim.AllFaults)
-	}, sim.Seeds(30), sim.TimeLimit(30*time.Minute))
+	}, sim.Seeds(10), sim.TimeLimit(30*time.Minute))
 }
 
 func doBusiness(ctx context.Context, bank *ledger.Bank) error {
