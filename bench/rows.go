@@ -148,7 +148,7 @@ var trials = []trial{
 	suite("actor", "local-fanin:64x4096", 1, single("Actors: fan-in in one process", "rpcgen", "protoactor", "protoactor+inline")),
 	suite("pubsub", "64x32768", 2, both("Pub/sub: deliveries to 10 subscribers", "rpcgen", "nats", "nats+tuned")),
 	suite("cluster", "8x3", 1, both("Mutex: entries, among 3 members", "mutex")),
-	suite("durable", "64x64", 10,
+	suite("durable", "64x64", 5,
 		both("Durable: keyed writes on PostgreSQL, 64 callers to 1,000 keys", "keyed", "grpc+tuned+16", "grpc+tuned+32", "grpc+tuned+64").aim(times(2), times(2)),
 		both("Durable: keyed writes on the embedded store", "keyed+embedded"),
 		single("Durable: steps on PostgreSQL, 64 fibers of 10 steps", "fibers", "dbos+32", "dbos+64").aim(times(2), noTarget),
