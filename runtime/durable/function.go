@@ -32,19 +32,13 @@ type watchers struct {
 
 func (m *Member) addFunction(name string, body func(context.Context, []byte) ([]byte, error)) {
 	f := &function{member: m, name: name, offer: fibers + name, body: body, running: map[string]*run{}, watchers: map[string]*watchers{}}
-	taken := false
-	m.onLoop(func() {
-		if taken = m.functions[name] != nil; !taken {
-			m.functions[name] = f
-			m.roster.offer(f.offer)
-			m.node.Go(func(context.Context) { f.followAgenda() }, loop.Name("durable agenda of "+name))
-			m.node.Go(func(context.Context) { f.followRoster() })
-			m.node.Go(func(context.Context) { f.retryStopped() })
-		}
+	m.declare("the function "+name, func() {
+		m.functions[name] = f
+		m.roster.offer(f.offer)
+		m.node.Go(func(context.Context) { f.followAgenda() }, loop.Name("durable agenda of "+name))
+		m.node.Go(func(context.Context) { f.followRoster() })
+		m.node.Go(func(context.Context) { f.retryStopped() })
 	})
-	if taken {
-		panic("durable: the member runs " + name + " already")
-	}
 }
 
 func (f *function) owns(id string) bool {

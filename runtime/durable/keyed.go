@@ -39,17 +39,11 @@ func Serve[S, State any](m *Member, register func(*rpc.Node, S, rpc.Mode, ...rpc
 		_, call := bind(activate(key, &state))
 		return &activation{call, func() ([]byte, error) { return codec.Marshal(state) }}, nil
 	}
-	taken := false
-	m.onLoop(func() {
-		if taken = m.services[s.name] != nil; !taken {
-			m.services[s.name] = s
-			m.roster.offer(s.offer)
-			m.node.Go(s.sweep)
-		}
+	m.declare("the service "+s.name, func() {
+		m.services[s.name] = s
+		m.roster.offer(s.offer)
+		m.node.Go(s.sweep)
 	})
-	if taken {
-		panic("durable: the member serves " + s.name + " already")
-	}
 }
 
 // Key returns the target for the stubs of any keyed service, to call this key's instance.

@@ -20,7 +20,7 @@ import (
 // keys and fibers that are made with ctx need no token: they have no effect once there is another leader.
 func (m *Member) Lead(name string, f func(ctx context.Context, token uint64) error) {
 	checkName("a leader", name)
-	m.node.Go(func(ctx context.Context) {
+	compete := func(ctx context.Context) {
 		for m.working.Err() == nil {
 			if t := m.campaign(leaders + name); t != nil {
 				m.serveTerm(ctx, t, f)
@@ -29,7 +29,8 @@ func (m *Member) Lead(name string, f func(ctx context.Context, token uint64) err
 				_ = m.roster.vacancy.wait(m.working, m.tick)
 			}
 		}
-	}, loop.Name("durable leader "+name))
+	}
+	m.declare("the leader "+name, func() { m.node.Go(compete, loop.Name("durable leader "+name)) })
 }
 
 // A term is the context of a leader. It looks at the clock itself, because after a pause its timer may not have fired yet.

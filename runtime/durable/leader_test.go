@@ -72,3 +72,18 @@ func TestADeposedLeadersCallsHaveNoEffect(t *testing.T) {
 		r.client("client", func(ctx context.Context, m *durable.Member) error { return want(0, nil)(add(ctx, m, "x", 0)) })
 	})
 }
+
+func TestAMemberCannotCompeteWithItself(t *testing.T) {
+	simulate(t, 1, func(r rig) {
+		r.member("a", func(m *durable.Member) {
+			defer func() {
+				if cause := recover(); cause != "durable: the member has the leader chief already" {
+					r.Errorf("the second call gave %v", cause)
+				}
+			}()
+			for range 2 {
+				m.Lead("chief", func(context.Context, uint64) error { return nil })
+			}
+		})
+	})
+}

@@ -40,8 +40,9 @@ type Member struct {
 	roster    *roster
 	services  map[string]*service
 	functions map[string]*function
-	runs      uint64         // that it has named
-	busy      loop.WaitGroup // leaders and running fibers
+	declared  map[string]bool // leaders, services and functions
+	runs      uint64          // that it has named
+	busy      loop.WaitGroup  // leaders and running fibers
 }
 
 // Join makes the node a member. It waits until the store has answered, or ctx has ended. A node can have one Member.
@@ -56,7 +57,7 @@ func Join(ctx context.Context, node *rpc.Node, store Store, config Config) (*Mem
 		return nil, err
 	}
 	config.Lease, config.Idle, config.Fibers = cmp.Or(config.Lease, 5*time.Second), cmp.Or(config.Idle, 30*time.Second), cmp.Or(config.Fibers, 1000)
-	m := &Member{node: node, config: config, tick: config.Lease / 5, services: map[string]*service{}, functions: map[string]*function{}}
+	m := &Member{node: node, config: config, tick: config.Lease / 5, services: map[string]*service{}, functions: map[string]*function{}, declared: map[string]bool{}}
 	m.store = &batcher{store: store, node: node, patience: 2 * config.Lease}
 	m.roster = &roster{node: node, store: m.store, length: config.Lease, tick: m.tick}
 	if err := node.Do(ctx, m.checkFormat); err != nil {
@@ -96,9 +97,18 @@ func (m *Member) backoff() (next func() time.Duration) {
 	}
 }
 
-// onLoop runs f as a fiber of the node's loop, and waits for it.
-func (m *Member) onLoop(f func()) {
-	_ = m.node.Do(context.Background(), func(context.Context) error { f(); return nil }) // a closed node needs nothing
+// declare runs start on the node's loop and waits for it. It panics if the member has been given the same thing before.
+func (m *Member) declare(what string, start func()) {
+	again := false
+	_ = m.node.Do(context.Background(), func(context.Context) error { // a closed node needs nothing
+		if again, m.declared[what] = m.declared[what], true; !again {
+			start()
+		}
+		return nil
+	})
+	if again {
+		panic("durable: the member has " + what + " already")
+	}
 }
 
 // leave hands the member's work over. It keeps its lease, for the calls that it makes while the node drains.

@@ -59,7 +59,10 @@ func (r *run) entryKey(position int64) string { return r.header.historyPrefix() 
 
 func (r *run) resume(ctx context.Context) {
 	r.ctx = ctx
-	if r.load() != nil {
+	if err := r.load(); err != nil {
+		if rpc.CodeOf(err) == rpc.DataLoss {
+			r.member().node.Logger().Error("durable: a fiber cannot be resumed", "error", err)
+		}
 		return
 	}
 	var result []byte
@@ -93,10 +96,10 @@ func (r *run) load() (err error) {
 	m := r.member()
 	r.stale = false
 	h, err := m.readHeader(r.ctx, r.header.function, r.header.id)
-	if err == nil {
-		r.header = h
+	if err != nil {
+		return err
 	}
-	if err != nil || h.version == Absent || h.State != stored.Unfinished {
+	if r.header = h; h.version == Absent || h.State != stored.Unfinished {
 		return errLeaves
 	}
 	for found, err := range m.store.all(r.ctx, h.historyPrefix(), endOf(h.historyPrefix())) {
