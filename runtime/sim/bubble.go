@@ -74,6 +74,7 @@ func (s *session) execute(p plan, search *search) *World {
 			goroutine.Store(sched.GoroutineID())
 			world.Store(w)
 			w.scheduler.run(s.body)
+			w.rescuer.dismiss()
 			w.scheduler.unwind()
 		})
 	}()
@@ -89,7 +90,7 @@ func (s *session) execute(p plan, search *search) *World {
 			s.noteEnding(world.Load(), cause)
 			return world.Load()
 		case <-mutexes.C:
-			if w := world.Load(); mutexes.stuck(w, goroutine.Load()) {
+			if w := world.Load(); mutexes.stuck(w, goroutine.Load()) && !w.rescuer.rescue(s.t) {
 				w.outcome.hang(stuckOnMutex, "")
 				return w
 			}
@@ -127,6 +128,9 @@ func (s *session) noteEnding(w *World, cause any) {
 			s.warnedOfLeak = true
 			s.t.Log("sim: a goroutine outlives its run, because it waits on something other than its context")
 		}
+	}
+	if w.rescuer.used.Load() {
+		w.outcome.failure.Store(&failure{class: classHung, message: stuckOnMutex})
 	}
 	s.leftOutClocks = s.leftOutClocks || w.outsiders.leftOutClocks.Load()
 	if f := w.outcome.failed(); f != nil && f.class == classPlain {

@@ -124,6 +124,18 @@ func TestAMutexHeldAcrossASyncFreezesTheNode(t *testing.T) {
 	}
 }
 
+var journalLock sync.Mutex
+
+func TestAPackagesMutexMayBeHeldAcrossASync(t *testing.T) {
+	sim.Run(t, journalWith(func(j *journal) error {
+		journalLock.Lock()
+		_, err := j.Write([]byte("x"))
+		err = errors.Join(err, j.Sync())
+		journalLock.Unlock()
+		return err
+	}), sim.Seeds(100))
+}
+
 func TestAFrozenRunIsReplayedFrozen(t *testing.T) {
 	if sim.HasOverlay() {
 		t.Skip("no node needs to be frozen under the overlay")

@@ -25,6 +25,7 @@ type diskWait struct {
 
 // diskWaits sums up those of all living processes. It changes under the agenda's lock.
 type diskWaits struct {
+	all     []*diskWait // oldest first
 	midTurn atomic.Int64
 	// The waits are numbered, and invariants have held since the first vetted of them began.
 	begun, vetted int64
@@ -46,8 +47,11 @@ func (n *Node) awaitDisk(durable bool) {
 		return
 	}
 	wait := &diskWait{thread: t, node: n, durable: durable}
-	wait.freezes = t == t.proc.suspension.boot || w.plan.freeze.covers(durable)
+	wait.freezes = t == t.proc.suspension.boot || w.plan.freeze.covers(durable) || w.rescuer.used.Load()
 	wait.midTurn = onLoop || wait.freezes
+	if !wait.freezes && !HasOverlay() {
+		w.rescuer.prepare(&w.agenda)
+	}
 	w.agenda.beginDiskWait(wait)
 	w.scheduler.schedule(&t.task, n.diskTime(durable))
 	t.Park("the disk")
@@ -88,6 +92,7 @@ func (a *agenda) beginDiskWait(wait *diskWait) {
 	p.suspension.diskWaits = append(p.suspension.diskWaits, wait)
 	a.diskWaits.begun++
 	wait.serial = a.diskWaits.begun
+	a.diskWaits.all = append(a.diskWaits.all, wait)
 	a.diskWaits.count(wait, 1)
 	if !wait.freezes {
 		a.diskWaits.overlapped.Store(true)
@@ -100,7 +105,7 @@ func (a *agenda) endDiskWait(wait *diskWait) {
 	s := &wait.thread.proc.suspension
 	if at := slices.Index(s.diskWaits, wait); at >= 0 {
 		s.diskWaits = slices.Delete(s.diskWaits, at, at+1)
-		a.diskWaits.count(wait, -1)
+		a.diskWaits.remove(wait)
 		a.requeue(s)
 	}
 }
@@ -110,9 +115,14 @@ func (a *agenda) dropDiskWaits(p *process) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for _, wait := range p.suspension.diskWaits {
-		a.diskWaits.count(wait, -1)
+		a.diskWaits.remove(wait)
 	}
 	p.suspension.diskWaits = nil
+}
+
+func (d *diskWaits) remove(wait *diskWait) {
+	d.all = slices.DeleteFunc(d.all, func(other *diskWait) bool { return other == wait })
+	d.count(wait, -1)
 }
 
 func (d *diskWaits) count(wait *diskWait, n int64) {

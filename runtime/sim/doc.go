@@ -82,8 +82,7 @@
 //
 // Under plain go test, a wait for a sync.Mutex that is held across the disk would stop
 // the clock. Run and Explore notice that, log it, and start again with each node standing
-// still during its writes or, if need be, its syncs too. The run that was stuck is
-// abandoned with its mutex locked, and without calling what was given to [Node.OnCrash].
+// still during its writes or, if need be, its syncs too.
 //
 // # Failures
 //

@@ -82,8 +82,12 @@ func (m *mutexWatch) stuck(w *World, goroutine int64) bool {
 	}
 	// Once is not enough: something outside the bubble may hold the mutex for a moment.
 	before := m.suspect
-	m.suspect = onlyMutexesHoldUp(goroutine)
-	return before && m.suspect
+	now := onlyMutexesHoldUp(goroutine)
+	// After a rescue it looks afresh.
+	if m.suspect = now && !before; now {
+		m.quiet = 0
+	}
+	return before && now
 }
 
 // onlyMutexesHoldUp reports whether the bubble that goroutine is in would settle, but for waits for mutexes.

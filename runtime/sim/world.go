@@ -29,6 +29,7 @@ type World struct {
 	outsiders outsiders
 	tracer    tracer
 	audits    audits
+	rescuer   rescuer
 
 	// mu guards the parts below.
 	mu         sync.Mutex
