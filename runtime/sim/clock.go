@@ -8,10 +8,11 @@ import (
 
 // A clock tells the simulated time, counted from the start of the run.
 type clock struct {
-	start     time.Time
-	timeLimit time.Duration
-	instant   atomic.Int64 // the present time, or moving
-	deadline  atomic.Int64 // the time at which the run has taken too long
+	start      time.Time
+	timeLimit  time.Duration
+	instant    atomic.Int64 // the present time, or moving
+	deadline   atomic.Int64 // the time at which the run has taken too long
+	extensions atomic.Int64
 }
 
 // moving stands for the time while the scheduler sleeps, which is the only period in which it changes.
@@ -47,7 +48,12 @@ func (c *clock) slipped() bool { return time.Since(c.start) != c.now() }
 
 func (c *clock) limit() time.Duration { return time.Duration(c.deadline.Load()) }
 
+// maxExtensions stops a test's function that polls for something which never comes.
+const maxExtensions = 100_000
+
 // extendLimit keeps a wait of d by the test's function from using up the time limit.
 func (c *clock) extendLimit(d time.Duration) {
-	c.deadline.Store(int64(max(c.limit(), c.later(d)+c.timeLimit)))
+	if c.extensions.Add(1) <= maxExtensions {
+		c.deadline.Store(int64(max(c.limit(), c.later(d)+c.timeLimit)))
+	}
 }

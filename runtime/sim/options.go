@@ -53,7 +53,8 @@ func OneProcess() Option { return Option{func(s *settings) { s.oneProcess = true
 func Recheck(n int) Option { return Option{func(s *settings) { s.recheck = n }} }
 
 // TimeLimit fails a run that has not ended in this much simulated time, counted
-// from the end of the latest [World.Sleep] of the test's function. The default is 10 minutes.
+// from the end of the latest [World.Sleep] of the test's function, among its first
+// 100,000. The default is 10 minutes.
 func TimeLimit(d time.Duration) Option { return Option{func(s *settings) { s.timeLimit = d }} }
 
 // Watchdog fails a run in which one step takes this much real time. The default is 10 seconds.

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"fmt"
+	"os"
 	"testing"
 )
 
@@ -53,10 +54,17 @@ func (s *session) trySeeds(budget budget) {
 	}
 }
 
+// longRun is in steps.
+const longRun = 100_000
+
 // judge reports a seed's run if it has failed, or does not repeat.
 func (s *session) judge(w *World) {
 	s.t.Helper()
-	if w.outcome.failed() != nil {
+	if f := w.outcome.failed(); f != nil {
+		if steps := w.scheduler.steps.Load(); steps >= longRun && !s.settings.mustFail {
+			// The test's log would hold this back, and lose it at go test's timeout.
+			fmt.Fprintf(os.Stderr, "sim: %s: %s fails after %d steps, and may take minutes to shrink and trace: %s\n", s.t.Name(), w.plan.name(), steps, f.message)
+		}
 		s.explain(s.shrink(w))
 	} else if s.rechecks(w.plan.seed) {
 		s.recheck(w)

@@ -21,3 +21,16 @@ func TestTimeLimitSetsHowLongARunMayLast(t *testing.T) {
 		t.Errorf("the failure is %+v", report.Failure)
 	}
 }
+
+func TestATestThatPollsForEverFails(t *testing.T) {
+	out, again := failInChild(t, func() {
+		sim.Run(t, func(w *sim.World) {
+			for {
+				w.Sleep(time.Second)
+			}
+		})
+	})
+	if again != nil {
+		wantText(t, out, "seed 1 fails after ", "seed 1 fails: the run has not ended", "timelimit_test.go")
+	}
+}
