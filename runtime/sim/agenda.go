@@ -95,6 +95,16 @@ func (a *agenda) cancel(t *task) bool {
 	return a.withdraw(t)
 }
 
+// hasten makes t ready now, if it waits for a time.
+func (a *agenda) hasten(t *task) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if t.position > 0 {
+		heap.Remove(&a.timers, t.position-1)
+		a.enqueue(t)
+	}
+}
+
 func (a *agenda) withdraw(t *task) bool {
 	if t == nil {
 		return false
@@ -171,17 +181,22 @@ func (a *agenda) takeTurn(p *process) *task {
 	return t
 }
 
-// nextDelivery returns when the next packet reaches p, if that is before limit.
-func (a *agenda) nextDelivery(p *process, limit time.Duration) (due time.Duration, ok bool) {
+// nextArrival looks for what comes before limit. It reports whether p gets a packet or one of the
+// simulator's timers, with the time of the first, and whether another process gets a packet.
+func (a *agenda) nextArrival(p *process, limit time.Duration) (due time.Duration, own, others bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	due = limit
 	for _, t := range a.timers {
-		if t.proc == p && t.due < due && t.label == "delivery" {
-			due, ok = t.due, true
+		switch {
+		case t.due >= due:
+		case t.proc != p:
+			others = others || t.label == "delivery"
+		case t.label == "delivery" || t.label == "timer":
+			due, own = t.due, true
 		}
 	}
-	return due, ok
+	return due, own, others
 }
 
 // choices returns the chosen tasks that can run. The slice is the agenda's own.

@@ -196,13 +196,14 @@ func TestThePrintedCommandReplaysTheFailure(t *testing.T) {
 	for name, run := range map[string]func(*testing.T, func(*sim.World), ...sim.Option) sim.Report{"Run": sim.Run, "Explore": sim.Explore} {
 		t.Run(name, func(t *testing.T) {
 			first, again := failInChild(t, func() {
-				run(t, func(*sim.World) {})
-				run(t, body)
+				// With workers, the first output would have a line about them that the replay's lacks.
+				run(t, func(*sim.World) {}, sim.OneProcess())
+				run(t, body, sim.OneProcess())
 			})
 			if again == nil {
 				return
 			}
-			command := regexp.MustCompile(`Replay:  go (?:tool rpcgen )?test \S+/runtime/sim -run '(\S+)' (\S+)`).FindStringSubmatch(first)
+			command := regexp.MustCompile(`Replay:  go (?:tool rpcgen )?test (?:-\S+ )*\S+/runtime/sim -run '(\S+)' (\S+)`).FindStringSubmatch(first)
 			diagram := regexp.MustCompile(`Diagram: (.*)`).FindStringSubmatch(first)
 			if command == nil || diagram == nil {
 				t.Fatal(first)

@@ -14,14 +14,6 @@ import (
 // code starts goroutines fails without that, and can use this to skip itself.
 func HasOverlay() bool { return hooks.Present() }
 
-// testCommand returns the command that builds the test as it is now.
-func testCommand() string {
-	if HasOverlay() {
-		return "go tool rpcgen test"
-	}
-	return "go test"
-}
-
 func init() {
 	if HasOverlay() {
 		sched.HostOfGoroutine = func() sched.Host {
@@ -34,11 +26,13 @@ func init() {
 // goroutines makes a task of each goroutine that is ready to run. It needs the overlay,
 // and without that it is nil. Only the scheduler and the hooks use it.
 type goroutines struct {
-	world   *World
-	runtime hooks.Runtime
-	current *process // owns what is started now
-	maps    hooks.MapOrder
-	sync    synchronization
+	world    *World
+	runtime  hooks.Runtime
+	current  *process // owns what is started now
+	maps     hooks.MapOrder
+	sync     synchronization
+	sleeping bool            // what wakes now was woken by a timer
+	yielder  hooks.Goroutine // has just run, so if it is ready it has called runtime.Gosched
 }
 
 // newGoroutines is called by the scheduler's goroutine, before any other has started.
@@ -48,7 +42,10 @@ func newGoroutines(w *World) *goroutines {
 	g.runtime = hooks.Attach(w.plan.name(), hooks.Hooks{
 		Lock: g.sync.atLock, Channel: g.sync.atChannel, Died: died,
 		Machinery: func(pc uintptr) bool { return hooks.CallSite(pc).Machinery },
-		MapStart:  func(pc uintptr) uint64 { seed, line, count := g.maps.Start(pc); return mix(seed, line, count) },
+		MapStart: func(pc uintptr) uint64 {
+			seed, line, count := g.maps.Start(pc)
+			return mix(seed, line, count)
+		},
 		MapAssign: g.maps.Assign, MapOrder: g.maps.Sort,
 	}, &w.script.owner)
 	return g
@@ -93,7 +90,9 @@ func (g *goroutines) dispatch(t *task) {
 			g.sync.run(t, woken)
 		}
 	}
+	g.yielder = t.goroutine
 	g.collect()
+	g.yielder = nil
 	g.world.agenda.mergeEnded()
 }
 
@@ -107,8 +106,15 @@ func (g *goroutines) collect() {
 		} else {
 			t.id = t.proc.nextID()
 			g.world.outsiders.noteTurn()
+			if pacing := &t.proc.pacing; g.sleeping {
+				pacing.woken, pacing.started = true, pacing.started || entry != 0
+			}
 		}
-		g.world.agenda.add(t)
+		var delay time.Duration
+		if woken == g.yielder && entry == 0 {
+			delay = t.proc.pacing.yield()
+		}
+		g.world.scheduler.schedule(t, delay)
 	}
 }
 
@@ -126,7 +132,9 @@ func (g *goroutines) sleep(d time.Duration) {
 	if !g.runtime.AnyWoken() {
 		g.runtime.Advance(int64(max(d, 0)))
 	}
+	g.sleeping = true
 	g.collect()
+	g.sleeping = false
 }
 
 // maxEndings bounds how often deferred calls may wait again, or start goroutines.
@@ -140,6 +148,7 @@ func (g *goroutines) endAll() {
 		g.runtime.Goroutines(func(goroutine hooks.Goroutine, _ int64, _ any) {
 			// One that has been woken is ended where it stands too.
 			g.forgetWoken()
+			g.runtime.Publish()
 			g.runtime.End(goroutine)
 			g.world.scheduler.progress.Add(1)
 			found = true

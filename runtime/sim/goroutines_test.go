@@ -72,7 +72,12 @@ func useLazyTables() {
 // sources returns, for each thing that could differ between two runs, what it gave in this one.
 func sources(w *sim.World) map[string]string {
 	seen := map[string]string{}
-	note := func(source string, v any) { seen[source] += fmt.Sprint(v, " ") }
+	var noting sync.Mutex
+	note := func(source string, v any) {
+		noting.Lock()
+		defer noting.Unlock()
+		seen[source] += fmt.Sprint(v, " ")
+	}
 	w.Client("a", func(context.Context, *rpc.Node) error {
 		useLazyTables()
 		note("math/rand", rand.Uint64())
@@ -354,7 +359,7 @@ func TestRacesOfLogicAreFound(t *testing.T) {
 			}
 			return nil
 		})
-	})
+	}, sim.Seeds(60))
 	wantText(t, f.Message, "oversold")
 	wantText(t, f.Replay, "go tool rpcgen test ")
 
@@ -371,12 +376,76 @@ func TestRacesOfLogicAreFound(t *testing.T) {
 	wantText(t, f.Message+f.Detail, "deadlock: goroutines wait for locks", "server waits for a lock", "goroutines_test.go")
 }
 
+func TestGoroutinesThatTimersWakeApartStillRace(t *testing.T) {
+	needOverlay(t)
+	for _, after := range []func(time.Duration, func()){
+		func(d time.Duration, f func()) { go func() { time.Sleep(d); f() }() },
+		func(d time.Duration, f func()) { time.AfterFunc(d, f) },
+	} {
+		mustFail(t, func(w *sim.World) {
+			var mu sync.Mutex
+			seats := 1
+			book := func() {
+				mu.Lock()
+				free := seats > 0
+				mu.Unlock()
+				mu.Lock()
+				defer mu.Unlock()
+				if free {
+					if seats--; seats < 0 {
+						w.Errorf("oversold")
+					}
+				}
+			}
+			w.Node("a", func(*sim.Node) { after(time.Millisecond, book); after(2*time.Millisecond, book) })
+		}, sim.Seeds(60))
+	}
+}
+
+func TestALoopThatYieldsLetsTimePass(t *testing.T) {
+	needOverlay(t)
+	sim.Run(t, func(w *sim.World) {
+		w.Client("a", func(context.Context, *rpc.Node) error {
+			var fired atomic.Bool
+			time.AfterFunc(time.Second, func() { fired.Store(true) })
+			for !fired.Load() {
+				runtime.Gosched()
+			}
+			return nil
+		})
+	}, sim.Seeds(3))
+}
+
+func TestALoneGoroutineIsNeverStalled(t *testing.T) {
+	needOverlay(t)
+	sim.Run(t, func(w *sim.World) {
+		onNode(w, "a", func() {
+			defer time.AfterFunc(time.Hour, func() {}).Stop()
+			var mu sync.Mutex
+			began, want := time.Now(), time.Duration(0)
+			for i := range 20 {
+				if i%4 == 0 {
+					time.Sleep(time.Millisecond)
+					mu.Lock()
+					want += time.Millisecond
+					mu.Unlock()
+				}
+				mu.Lock()
+				if took := time.Since(began); took != want {
+					w.Errorf("%v have passed, not %v", took, want)
+				}
+				mu.Unlock()
+			}
+		})
+	}, sim.Seeds(50))
+}
+
 func TestADeadlockThatNoClientWaitsForFails(t *testing.T) {
 	needOverlay(t)
 	f := mustFail(t, func(w *sim.World) {
 		var mu sync.RWMutex
 		w.Node("a", func(*sim.Node) {
-			go func() { mu.RLock(); mu.RLock(); mu.RUnlock(); mu.RUnlock() }()
+			go func() { mu.RLock(); defer mu.RUnlock(); mu.RLock(); defer mu.RUnlock() }()
 			go func() { mu.Lock(); defer mu.Unlock() }()
 		})
 	})

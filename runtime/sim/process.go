@@ -30,8 +30,9 @@ type process struct {
 	// history is a hash of all that the process has done; see explorer.
 	history, created atomic.Uint64
 	// With the overlay, the process owns goroutines, and turns has the random numbers for scheduling them.
-	owner hooks.Owner
-	turns *rng
+	owner  hooks.Owner
+	turns  *rng
+	pacing pacing
 
 	// Guarded by the agenda.
 	suspension suspension

@@ -6,6 +6,8 @@ import (
 	"runtime/debug"
 	"strconv"
 	"strings"
+
+	"github.com/rpcgen/rpcgen/runtime/sim/internal/rerun"
 )
 
 // A run is named on the command line in one of these ways, with "2@" in front
@@ -93,15 +95,11 @@ func (s *session) replayCommand(p plan) string {
 	if info, ok := debug.ReadBuildInfo(); ok && strings.HasSuffix(info.Path, ".test") && !strings.HasPrefix(info.Path, "command-line-arguments") {
 		pkg = strings.TrimSuffix(info.Path, ".test")
 	}
-	levels := strings.Split(s.t.Name(), "/")
-	for i, name := range levels {
-		levels[i] = "^" + regexp.QuoteMeta(name) + "$"
-	}
 	token := p.token() + freezeSuffixes[s.freeze]
 	if s.ordinal > 1 {
 		token = fmt.Sprint(s.ordinal, "@", token)
 	}
-	return fmt.Sprintf("%s %s -run '%s' -sim.replay=%s", testCommand(), pkg, strings.ReplaceAll(strings.Join(levels, "/"), "'", `'\''`), token)
+	return fmt.Sprintf("%s %s -run '%s' -sim.replay=%s", rerun.Command(), pkg, rerun.Pattern(s.t.Name()), token)
 }
 
 // replay makes the run that the command line names, if it names one of this session's.

@@ -37,6 +37,7 @@ type synchronization struct {
 // A stop says why a goroutine gave up its last turn. It is zero after an ordinary wait.
 type stop struct {
 	preempted, forLock bool
+	atLock             bool // where it was preempted
 	inside             bool
 }
 
@@ -48,13 +49,16 @@ func (s *synchronization) init(g *goroutines) {
 // run gives a goroutine the turn t.
 func (s *synchronization) run(t *task, goroutine hooks.Goroutine) {
 	w := s.goroutines.world
+	if t.class == chosen {
+		t.proc.pacing.beginTurn(&w.agenda)
+	}
 	s.turn, s.resumed = t, t.stopped
 	s.goroutines.runtime.Resume(goroutine)
 	s.locks.EndTurn()
 	if next := s.preempted; next != nil && next.stopped.inside {
 		s.inside = append(s.inside, next)
 	} else if next != nil {
-		w.scheduler.schedule(next, s.preempter.stall(next.proc))
+		w.scheduler.schedule(next, s.preempter.stall(next))
 	}
 	for _, h := range s.woken {
 		next := h.Group.turnOf(h.Goroutine)
@@ -99,16 +103,20 @@ func (s *synchronization) isInside() bool {
 // preempts decides whether the running goroutine gives way before an operation.
 func (s *synchronization) preempts(g hooks.Goroutine, lock unsafe.Pointer, pc uintptr) bool {
 	t := s.turn
-	if t == nil || t.class != chosen || t.stopped.inside || !s.preempter.enabled() || hooks.CallSite(pc).Machinery {
+	if t == nil || t.class != chosen || t.stopped.inside || !s.preempter.enabled() {
+		return false
+	}
+	site := hooks.CallSite(pc)
+	if site.Machinery {
 		return false
 	}
 	// A package's own locks guard tables that only the first run of a process fills.
 	global := s.goroutines.runtime.Global
-	if lock != nil && global(lock) || slices.ContainsFunc(s.locks.Recent(), func(h hold) bool { return global(h.Lock) }) || !s.preempter.strikes(t.proc) {
+	if lock != nil && global(lock) || slices.ContainsFunc(s.locks.Recent(), func(h hold) bool { return global(h.Lock) }) || !s.preempter.strikes(t.proc, site) {
 		return false
 	}
 	s.preempted = t.proc.turnOf(g)
-	s.preempted.stopped = stop{preempted: true, inside: s.isInside()}
+	s.preempted.stopped = stop{preempted: true, atLock: lock != nil, inside: s.isInside()}
 	return true
 }
 

@@ -7,12 +7,13 @@ import (
 	"flag"
 	"os"
 	"os/exec"
-	"regexp"
 	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/rpcgen/rpcgen/runtime/sim/internal/rerun"
 )
 
 const (
@@ -49,16 +50,12 @@ func needsOneProcess() bool {
 
 // workerArguments keeps the flags of this process, -test.gocoverdir among them, through which coverage is merged.
 func workerArguments(test string) []string {
-	levels := strings.Split(test, "/")
-	for i, name := range levels {
-		levels[i] = "^" + regexp.QuoteMeta(name) + "$"
-	}
 	arguments := slices.Clone(startArguments[1:])
 	flagsEnd := max(len(arguments)-flag.NArg(), 0)
 	if flagsEnd > 0 && arguments[flagsEnd-1] == "--" {
 		flagsEnd--
 	}
-	return slices.Insert(arguments, flagsEnd, "-test.run="+strings.Join(levels, "/"), "-test.count=1", "-test.cpu=", "-test.timeout=0",
+	return slices.Insert(arguments, flagsEnd, "-test.run="+rerun.Pattern(test), "-test.count=1", "-test.cpu=", "-test.timeout=0",
 		"-test.bench=", "-test.coverprofile=", "-test.testlogfile=", "-test.artifacts=false")
 }
 

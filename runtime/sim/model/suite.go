@@ -3,12 +3,12 @@ package model
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"testing"
+
+	"github.com/rpcgen/rpcgen/runtime/sim/internal/rerun"
 )
 
 // A Suite is the tests generated from a graph, and the coverage that their runs
@@ -100,9 +100,5 @@ func (t *Test) rerun() string {
 	if t.subtest == nil {
 		return fmt.Sprintf("Suite.Tests()[%d]", t.number-1)
 	}
-	levels := strings.Split(t.subtest.name, "/")
-	for i, level := range levels {
-		levels[i] = "^" + strings.ReplaceAll(regexp.QuoteMeta(level), "'", `\x27`) + "$"
-	}
-	return "go test -run '" + strings.Join(levels, "/") + "'"
+	return rerun.Command() + " -run '" + rerun.Pattern(t.subtest.name) + "'"
 }

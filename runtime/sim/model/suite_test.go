@@ -29,7 +29,7 @@ func TestSuiteRun(t *testing.T) {
 		return string(out)
 	}
 	out := child("drop the error", "^TestSuiteRun$")
-	rerun := regexp.MustCompile(`rerun: go test -run '([^']*)'\n`).FindStringSubmatch(out)
+	rerun := regexp.MustCompile(`rerun: go (?:tool rpcgen )?test (?:-\S+ )*-run '([^']*)'\n`).FindStringSubmatch(out)
 	if rerun == nil || !strings.Contains(out, "covered 11 of 12 transitions") {
 		t.Fatal(out)
 	}
