@@ -20,14 +20,3 @@ type bank struct {
 	total   int
 	applied map[string]bool
 }
-
-var ErrDuplicate = errors.New("duplicate job")
-var m *model.Model[queue]
-var graph *model.Graph[queue]
-var submit *model.Call[queue, string, int]
-var cancel *model.Call[queue, string, bool]
-var done *model.Event[string]
-var step *model.Step
-var sum *int
-var n int
-var newQueue func() Queue
