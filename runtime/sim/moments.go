@@ -2,7 +2,6 @@ package sim
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/frame"
@@ -36,14 +35,14 @@ type moments struct {
 	present  []moment
 
 	methods  []*method
-	declared map[*tap][]*method // by their numbers on a connection
+	declared map[*tap][]tappedMethod // by their numbers on a connection
 	senders  []*sender
 	byNode   map[*Node]*sender
 	busiest  *Node
 	sends    int
 }
 
-// A method is a kind of message.
+// A method is a kind of message: a method, or one variant of its request.
 type method struct {
 	name   string
 	rhythm rhythm
@@ -80,6 +79,8 @@ func (r *rhythm) broken(gap time.Duration) bool {
 const (
 	// A method is new again to a node that has sent so much else since it last called it.
 	forgottenAfter = 16
+	// With so many kinds of message, new variants count as their method: a tag may be mere data.
+	maxKinds = 32
 	// What one send adds to its node's load.
 	unitLoad = 256
 )
@@ -111,7 +112,7 @@ func (m *moments) noteFrames(from *end, b []byte) {
 			m.declare(from.tap, &f)
 		case f.Kind == frame.Call && m.watching:
 			if known := m.declared[from.tap]; f.Method < uint64(len(known)) {
-				m.noteCall(from, known[f.Method])
+				m.noteCall(from, m.classify(known[f.Method], &f))
 			}
 		}
 	}
@@ -121,16 +122,33 @@ func (m *moments) declare(connection *tap, f *frame.Frame) {
 	if f.Method != uint64(len(m.declared[connection])) {
 		return // it is repeated, after a detour
 	}
-	d, _ := frame.ReadDeclaration(f.Payload) // a malformed one gives a method without a name
-	name := d.Service[strings.LastIndexByte(d.Service, '.')+1:] + "." + d.Method
-	at := slices.IndexFunc(m.methods, func(known *method) bool { return known.name == name })
+	if m.declared == nil {
+		m.declared = map[*tap][]tappedMethod{}
+	}
+	m.declared[connection] = append(m.declared[connection], declared(f.Payload))
+}
+
+// classify returns the kind of a call. Many protocols send every kind through one method.
+func (m *moments) classify(called tappedMethod, f *frame.Frame) *method {
+	name := called.name
+	if called.request != nil && f.Inflated == 0 {
+		if variant := called.request.Variant(f.Payload); variant != "" {
+			name += " {" + variant + "}"
+		}
+	}
+	at := m.indexOf(name)
+	if at < 0 && len(m.methods) >= maxKinds {
+		name = called.name
+		at = m.indexOf(name)
+	}
 	if at < 0 {
 		at, m.methods = len(m.methods), append(m.methods, &method{name: name})
 	}
-	if m.declared == nil {
-		m.declared = map[*tap][]*method{}
-	}
-	m.declared[connection] = append(m.declared[connection], m.methods[at])
+	return m.methods[at]
+}
+
+func (m *moments) indexOf(name string) int {
+	return slices.IndexFunc(m.methods, func(known *method) bool { return known.name == name })
 }
 
 func (m *moments) noteCall(from *end, called *method) {

@@ -37,6 +37,7 @@ type tappedMethod struct {
 	service string
 	name    string
 	schema  []byte
+	request *schema.Message // nil without a schema
 	oneWay  bool
 }
 
@@ -53,7 +54,10 @@ func declared(payload []byte) tappedMethod {
 	m := tappedMethod{
 		service: service,
 		name:    service[strings.LastIndexByte(service, '.')+1:] + "." + method,
-		schema:  described, oneWay: len(signatures) > 0 && signatures[0].OneWay,
+		schema:  described,
+	}
+	if len(signatures) > 0 {
+		m.request, m.oneWay = signatures[0].Bodies[schema.Request], signatures[0].OneWay
 	}
 	declarations.Store(string(payload), m)
 	return m
