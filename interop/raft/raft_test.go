@@ -3,6 +3,7 @@ package raft
 import (
 	"flag"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -69,5 +70,14 @@ func TestEachBugIsFoundAndShrunk(t *testing.T) {
 				})
 			}
 		}
+	}
+}
+
+func TestFaultsTellApartTheMessagesOfOneMethod(t *testing.T) {
+	config := variants[0].Config
+	config.OneMethod, config.Bug = true, CommitsEarlierTerm
+	report := sim.Run(t, func(w *sim.World) { simulate(w, config) }, sim.MustFail())
+	if faults := strings.Join(report.Failure.Faults, "\n"); !strings.Contains(faults, "starts to call Peer.Exchange {batch}") {
+		t.Errorf("no fault was aimed at a first batch:\n%s", faults)
 	}
 }

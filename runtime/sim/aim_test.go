@@ -79,6 +79,27 @@ func TestFaultsAreAimedAtAFirstMessage(t *testing.T) {
 	wantOneFault(t, report, "(after fragile starts to call Probe.")
 }
 
+func TestAnAnswerIsHeldUntilTheCallIsTriedAgain(t *testing.T) {
+	report := sim.Run(t, func(w *sim.World) {
+		serve(w, "server", rpc.OnLoop, nil)
+		w.Node("caller", func(n *sim.Node) {
+			answered := false
+			n.Go(func(ctx context.Context, _ *rpc.Node) error {
+				_ = loop.Sleep(ctx, time.Second)
+				n.RPC().Go(func(ctx context.Context) { answered = echo(ctx, n.RPC(), "server") == nil })
+				_ = loop.Sleep(ctx, 3*time.Second)
+				late, retried := !answered, time.Now()
+				if err := echo(ctx, n.RPC(), "server"); late && answered && err == nil && time.Since(retried) < 50*time.Millisecond {
+					return errors.New("the first answer came just after the second try")
+				}
+				return nil
+			})
+		})
+		w.Chaos(sim.Partitions)
+	}, sim.MustFail())
+	wantOneFault(t, report, "cut from the rest to caller, for 2.9") // three seconds, less the time to connect
+}
+
 func TestFaultsAreAimedAtTrafficOnSockets(t *testing.T) {
 	report := sim.Run(t, func(w *sim.World) {
 		w.Node("server", func(n *sim.Node) { _, _ = n.Listen("tcp", ":80") })

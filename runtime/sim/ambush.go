@@ -79,12 +79,20 @@ func (a *ambush) look() bool {
 	seen := &a.chaos.moments
 	for _, m := range seen.present {
 		if a.tactic.heeds(a.awaited, m, seen) {
-			a.moment = m
+			if a.moment = m; a.holdsAnswers() {
+				return true
+			}
 			a.lag, a.ownSteps = a.tactic.lag(a.awaited, len(m.node.world.network.peersOf(m.node)))
 			return true
 		}
 	}
 	return false
+}
+
+func (a *ambush) holdsAnswers() bool {
+	c, m := a.chaos, a.moment
+	return m.method != nil && !m.node.client && a.tactic.holdsAnswers() &&
+		c.unaimed&Partitions != 0 && slices.Contains(c.victims(Partitions), m.node)
 }
 
 // strikeSoon is for a fault that waits for no moment.
@@ -104,6 +112,11 @@ func (a *ambush) strikeSoon(last *Node) {
 func (a *ambush) strike() {
 	c := a.chaos
 	c.ambush = nil
+	if n := a.moment.node; a.holdsAnswers() {
+		o := a.inject(cutFault(fromTheRest(n)), blow{node: n}, false, maxOutage/4)
+		o.disables, o.untilRetry = true, a.moment.method
+		return
+	}
 	allowed := c.unaimed
 	if a.aim != nil {
 		allowed = a.aim.kinds
@@ -119,21 +132,34 @@ func (a *ambush) strike() {
 			continue
 		}
 		lasts, reliefIn := a.tactic.span(kind, a.awaited, wide)
-		if a.cue.lasts > 0 {
-			lasts, reliefIn = min(time.Duration(a.cue.lasts)*time.Millisecond, maxOutage), 0
+		if o := a.inject(f, b, wide, lasts); o != nil {
+			o.disables = kind&(Partitions|Pauses) != 0
+			if a.cue.lasts == 0 {
+				o.reliefIn = reliefIn
+			}
 		}
-		c.relieve()
-		if o := c.inject(a.cue.number, f, lasts); o != nil {
-			o.node, o.reliefIn, o.disables = b.node, reliefIn, kind&(Partitions|Pauses) != 0
-		}
-		i := c.injected[len(c.injected)-1]
-		i.cue, i.occasion, i.wide = a.cue, a.moment.String(), wide
-		if b.byChance {
-			i.byChance = slices.Index(c.world.cluster.nodes, b.node) + 1
-		}
-		c.pace.noteFault(i.at)
 		return
 	}
+}
+
+// inject begins the fault, and returns its outage if it lasts.
+func (a *ambush) inject(f fault, b blow, wide bool, lasts time.Duration) *outage {
+	c := a.chaos
+	if a.cue.lasts > 0 {
+		lasts = min(time.Duration(a.cue.lasts)*time.Millisecond, maxOutage)
+	}
+	c.relieve()
+	o := c.inject(a.cue.number, f, lasts)
+	if o != nil {
+		o.node = b.node
+	}
+	i := c.injected[len(c.injected)-1]
+	i.cue, i.occasion, i.wide = a.cue, a.moment.String(), wide
+	if b.byChance {
+		i.byChance = slices.Index(c.world.cluster.nodes, b.node) + 1
+	}
+	c.pace.noteFault(i.at)
+	return o
 }
 
 // blow picks the node for a kind of fault, which is nil if there is none.

@@ -60,13 +60,17 @@ func (b blow) partition(shape *rng) (_ fault, wide bool) {
 		side = b.company(3)
 		side = side[:max(1, min(len(side), len(all)-1))]
 	case 3:
-		return cutFault(&cut{at: n, name: fmt.Sprintf("cut from the rest to %s", n), blocks: func(from, to *Node) bool { return to == n && from != n }}), false
+		return cutFault(fromTheRest(n)), false
 	case 4:
 		return cutFault(&cut{at: n, name: fmt.Sprintf("cut from %s to the rest", n), blocks: func(from, to *Node) bool { return from == n && to != n }}), false
 	case 5:
 		return b.onLink(Partitions, shape), false
 	}
 	return cutFault(partition(side)), len(side) > 1
+}
+
+func fromTheRest(n *Node) *cut {
+	return &cut{at: n, name: fmt.Sprintf("cut from the rest to %s", n), blocks: func(from, to *Node) bool { return to == n && from != n }}
 }
 
 func fromServers(n *Node) *cut {

@@ -126,6 +126,8 @@ type outage struct {
 	disables  bool  // it keeps that node from its work
 	// reliefIn counts the faults to come, down to the one that ends this. Zero is none.
 	reliefIn int
+	// untilRetry, if set, ends it once the node calls that method again.
+	untilRetry *method
 }
 
 func (c *chaos) allows(kinds Faults) bool { return c.kinds&kinds != 0 }
@@ -156,6 +158,7 @@ func (c *chaos) afterStep(last *Node) {
 		return
 	}
 	c.pace.step(w.clock.now())
+	c.releaseAnswers()
 	if c.ambush == nil {
 		if next, due := c.pace.next(c); due {
 			c.ambush = newAmbush(c, next)
@@ -196,6 +199,18 @@ func (c *chaos) relieve() {
 		if o.reliefIn--; o.reliefIn == 0 {
 			o.injection.lasts, o.injection.relieved = c.world.clock.now()-o.injection.at, true
 			c.end(o, chosen)
+		}
+	}
+}
+
+// releaseAnswers ends an outage whose node has tried its call again.
+func (c *chaos) releaseAnswers() {
+	for _, o := range c.outages {
+		// The calls of one round to several peers may be a little apart.
+		if o.untilRetry != nil && c.moments.byNode[o.node].lastCall[o.untilRetry].at > o.injection.at+2*maxStall {
+			o.injection.lasts = c.world.clock.now() - o.injection.at
+			c.end(o, chosen)
+			return
 		}
 	}
 }

@@ -26,6 +26,15 @@ func (t tactic) own(trait string) *rng     { return newRNG(t.seed, trait, 0, uin
 // a new leader, and lets the one before it go. Drawn one by one, those traits would seldom meet.
 func (t tactic) hunts() bool { return t.ofStorm("hunts").below(5) < 2 }
 
+// holdsAnswers reports whether the fault keeps a node that has begun to call a method from hearing
+// anything until it tries again. The answers to its first try then come when they are stale.
+func (t tactic) holdsAnswers() bool {
+	if t.hunts() { // every other fault, when the one before it has stirred the cluster
+		return t.number%2 == 0 && t.ofStorm("holds answers").oneIn(4)
+	}
+	return t.own("holds answers").oneIn(3)
+}
+
 // trait returns the rng that decides a trait, which may be the whole storm's.
 func (t tactic) trait(name string) *rng {
 	shared := t.ofStorm(name)
@@ -214,10 +223,13 @@ func (t tactic) heeds(awaited trigger, m moment, seen *moments) bool {
 	if len(methods) == 0 || !t.hunts() && random.oneIn(6) {
 		methods = seen.methods
 	}
+	// Whoever takes up the commonest call has taken up the main role.
+	commonest := slices.MaxFunc(methods, func(a, b *method) int { return a.calls - b.calls })
 	switch {
+	case t.hunts() && t.holdsAnswers() && len(seen.serverMethods()) > 1:
+		return m.method != commonest && slices.Contains(methods, m.method)
 	case t.hunts() && !random.oneIn(4):
-		// Whoever takes up the commonest call has taken up the main role.
-		return m.method == slices.MaxFunc(methods, func(a, b *method) int { return a.calls - b.calls })
+		return m.method == commonest
 	case random.oneIn(3):
 		return slices.Contains(methods, m.method)
 	}
