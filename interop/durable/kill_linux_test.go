@@ -105,10 +105,11 @@ func runBank(t *testing.T, key *rpc.Key, store string, crashStore func()) {
 	var count, kills, crashes int
 	for range faults {
 		victims := members[count%3:][:1]
-		if count%8 == 7 {
+		switch count % 8 {
+		case 1:
+			victims = nil // the store dies alone
+		case 7:
 			victims = members[:]
-		} else if count%8 == 1 {
-			victims = nil
 		}
 		for _, p := range victims {
 			p.kill()
