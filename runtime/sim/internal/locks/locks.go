@@ -50,7 +50,7 @@ func (t *Table[G]) entryOf(lock unsafe.Pointer) *entry[G] {
 
 // Free reports whether h can be taken now. As in Go, a reader goes after a writer that waits, unless it has been woken.
 func (t *Table[G]) Free(h Hold[G], woken bool) bool {
-	excludes := func(other Hold[G]) bool { return other.Lock == h.Lock && !(h.Shared && other.Shared) }
+	excludes := func(other Hold[G]) bool { return other.Lock == h.Lock && (!h.Shared || !other.Shared) }
 	if slices.ContainsFunc(t.recent, excludes) {
 		return false
 	}

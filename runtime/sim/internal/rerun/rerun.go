@@ -27,9 +27,10 @@ func Command() string {
 	if info, ok := debug.ReadBuildInfo(); ok {
 		for _, s := range info.Settings {
 			// Without these the test may be missing, or its data race unseen.
-			if s.Key == "-tags" {
+			switch s.Key {
+			case "-tags":
 				command += " -tags=" + s.Value
-			} else if s.Key == "-race" {
+			case "-race":
 				command += " -race"
 			}
 		}
