@@ -32,7 +32,7 @@ type transaction struct {
 
 // away is the error of a store that may yet come back.
 func away(err error) error {
-	return rpc.Errorf(rpc.Unavailable, "the store: %v", err) //nolint:errorlint // its code and NotExecuted are not the caller's
+	return rpc.Errorf(rpc.Unavailable, "the store: %v", err)
 }
 
 func (b *batcher) list(ctx context.Context, from, to string, limit int) ([]Record, error) {

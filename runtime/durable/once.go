@@ -79,14 +79,14 @@ func (m *Member) retry(ctx context.Context, claim *stored.Claim, try attempt) (s
 		}
 		m.roster.refresh()
 		if ended := m.roster.changed.wait(ctx, pause()); ended != nil {
-			return reply, rpc.Errorf(rpc.CodeOf(ended), "%w, after: %v", ended, err) //nolint:errorlint // only the first is the cause
+			return reply, rpc.Errorf(rpc.CodeOf(ended), "%w, after: %v", ended, err)
 		}
 	}
 }
 
 // once makes a change exactly once, however many attempts that takes, on behalf of
 // whoever has ctx. If it fails, the change has not been made unless mayHaveRun. It runs on the node's loop.
-func (m *Member) once(ctx context.Context, try attempt) (_ []byte, _ error, mayHaveRun bool) { //nolint:staticcheck // the order is rpc.Relay's
+func (m *Member) once(ctx context.Context, try attempt) (_ []byte, _ error, mayHaveRun bool) {
 	for {
 		l, err := m.roster.awaitLease(ctx)
 		if err != nil {
