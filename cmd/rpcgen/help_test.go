@@ -54,6 +54,9 @@ func TestManualUsesFlagsThatExist(t *testing.T) {
 	command, flag := regexp.MustCompile(`(?m)^(?:\$ )?go tool rpcgen (\S+)[^|#\n]*`), regexp.MustCompile(` --?([a-zA-Z][\w-]*)`)
 	for _, page := range pages {
 		for _, line := range command.FindAllStringSubmatch(manual.Read(t, page), -1) {
+			if line[1] == "test" {
+				continue // its flags are the go command's
+			}
 			args := []string{"help"}
 			if regexp.MustCompile(`^[a-z]+$`).MatchString(line[1]) {
 				args = append(args, line[1])

@@ -45,7 +45,7 @@ func CacheProxy(t *testing.T, checkout string) string {
 	checkout, err := filepath.Abs(checkout)
 	term.Check(err)
 	reader := &Terminal{T: t, Dir: t.TempDir()}
-	reader.Write("go.mod", fmt.Sprintf("module reader\ntool %[1]s/cmd/rpcgen\nrequire %[1]s v0.0.0\nreplace %[1]s => %[2]q\n", Module, checkout))
+	reader.Write("go.mod", fmt.Sprintf("module reader\ngo 1.26.0\ntool %[1]s/cmd/rpcgen\nrequire %[1]s v0.0.0\nreplace %[1]s => %[2]q\n", Module, checkout))
 	reader.Run("go mod tidy")
 	return FileURL(filepath.Join(strings.TrimSpace(term.Run("go env GOMODCACHE")), "cache", "download"))
 }
