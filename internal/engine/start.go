@@ -122,7 +122,10 @@ func (r Request) readContext(ctx context.Context, c *Call) *status.Error {
 		return status.Failure(r.Err, true)
 	}
 	if err := c.ctx.Err(); err != nil {
-		return status.Failure(status.Interrupted(c.ctx, err), true)
+		// A relay may be recording calls, and must not miss one.
+		if _, relayed := r.Route.dispatcher.(Relay); !relayed {
+			return status.Failure(status.Interrupted(c.ctx, err), true)
+		}
 	}
 	c.deadline, _ = c.ctx.Deadline()
 	if carried := metadata.Of(c.ctx); carried != nil {

@@ -239,3 +239,81 @@ func TestMoreFibersThanMayRunAtOnceAllFinish(t *testing.T) {
 		})
 	})
 }
+
+func TestAStepKeepsItsKeyWhenOperationsAreAddedBeforeIt(t *testing.T) {
+	simulate(t, 1, func(r rig) {
+		var keys []string
+		worker := r.withFiber(func(ctx context.Context, _ number) (number, error) {
+			if len(keys) > 0 && durable.Changed(ctx, "fee") {
+				_, _ = constant(ctx, "fee", 0, new(int))
+			}
+			for range 2 {
+				_, _ = durable.Step(ctx, "charge", numbers, func(ctx context.Context, key string) (number, error) {
+					keys = append(keys, key)
+					return 0, loop.Sleep(ctx, 5*time.Second)
+				})
+			}
+			return 0, nil
+		}, func(ctx context.Context, job fiber) error {
+			return errors.Join(job.Start(ctx, "x", 0), want[number](0, nil)(job.Await(ctx, "x")))
+		})
+		r.Until(time.Minute, func() bool { return len(keys) > 0 })
+		worker.Restart()
+		if r.Wait(); len(keys) != 3 || keys[0] != keys[1] || keys[1] == keys[2] {
+			r.Errorf("the keys are %q", keys)
+		}
+	})
+}
+
+func TestAFibersCallsOutlastItsDeadlinesAndAnOwnerWithOldCode(t *testing.T) {
+	simulate(t, 2, func(r rig) {
+		upgraded := false
+		r.member("bank", func(m *durable.Member) {
+			durable.Serve(m, testbank.RegisterAccount, testbank.BalanceCodec(), func(_ string, b *testbank.Balance) testbank.Account {
+				if !upgraded {
+					return outdated{}
+				}
+				return account{b}
+			})
+		})
+		r.client("client", func(ctx context.Context, m *durable.Member) error {
+			job := durable.Register(m, "job", numbers, numbers, func(ctx context.Context, _ number) (number, error) {
+				hasty, cancel := context.WithTimeout(ctx, time.Second)
+				defer cancel()
+				balance, err := add(hasty, m, "x", 1)
+				return number(balance), errors.Join(err, loop.Blocking(func() error { return want(3, nil)(add(hasty, m, "x", 2)) }))
+			})
+			return errors.Join(job.Start(ctx, "x", 0), want[number](1, nil)(job.Await(ctx, "x")))
+		})
+		r.Sleep(10 * time.Second)
+		upgraded = true
+	})
+}
+
+type outdated struct{ account }
+
+func (outdated) Add(context.Context, int) (int, error) {
+	return 0, rpc.Errorf(rpc.Unimplemented, "no such method")
+}
+
+func TestFibersThatPollLetOthersRun(t *testing.T) {
+	simulate(t, 2, func(r rig) {
+		r.Client("worker", func(ctx context.Context, node *rpc.Node) error {
+			m, err := durable.Join(ctx, node, durable.StoreAt(node.Peer("store")), durable.Config{Fibers: 2})
+			if err != nil {
+				return err
+			}
+			var job fiber
+			job = durable.Register(m, "job", numbers, numbers, func(ctx context.Context, polls number) (number, error) {
+				if err := durable.Sleep(ctx, 500*time.Millisecond); err != nil || polls == 0 {
+					return 1, err
+				}
+				return 0, job.Continue(polls)
+			})
+			err = errors.Join(job.Start(ctx, "a", 1), job.Start(ctx, "b", 1), loop.Sleep(ctx, 3*time.Second), job.Start(ctx, "c", 0))
+			soon, cancel := context.WithTimeout(ctx, 10*time.Second)
+			defer cancel()
+			return errors.Join(err, want[number](1, nil)(job.Await(soon, "c")))
+		})
+	})
+}

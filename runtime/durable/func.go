@@ -75,7 +75,8 @@ func (f *Func[In, Out]) Await(ctx context.Context, id string) (out Out, err erro
 }
 
 // Cancel makes one operation of the fiber fail with [ErrCanceled]: its present wait, or its next wait or step that
-// has not begun. Later ones work, so the body can undo what it has done. Calls to keys and fibers are never canceled.
+// has not begun. Later ones work, so the body can undo what it has done. Calls to keys and fibers are never canceled,
+// nor is the first step after a fiber is loaded, which may have run before. Canceling again does nothing until the fiber has continued.
 func (f *Func[In, Out]) Cancel(ctx context.Context, id string) error {
 	return f.member.cancel(ctx, f.name, id)
 }

@@ -63,8 +63,12 @@ func (f *function) due(from, to int64) iter.Seq2[string, error] {
 func (f *function) followAgenda() {
 	m := f.member
 	for m.working.Err() == nil {
+		horizon := time.Now()
+		if !f.backlog {
+			horizon = horizon.Add(m.tick) // there is room to wait in
+		}
 		f.backlog = false
-		for id, err := range f.due(dueNow, time.Now().Add(m.tick).UnixMilli()) {
+		for id, err := range f.due(dueNow, horizon.UnixMilli()) {
 			if err == nil && f.running[id] == nil {
 				f.wake(id)
 			}
@@ -128,7 +132,7 @@ func (f *function) wake(id string) {
 	case len(f.running) >= m.config.Fibers:
 		f.backlog = true
 	default:
-		r = &run{function: f, header: header{function: f.name, id: id}}
+		r = &run{function: f, header: header{function: f.name, id: id}, steps: map[string]int{}}
 		f.running[id] = r
 		m.busy.Add(1)
 		m.node.Go(func(ctx context.Context) {
@@ -146,7 +150,7 @@ func (f *function) forget(r *run) {
 		w.fiber = &r.header.Fiber
 		w.ended.raise()
 	}
-	if r.stale {
+	if r.stale && !f.backlog {
 		f.wake(id)
 	}
 	if f.backlog && f.halfEmpty() {

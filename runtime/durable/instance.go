@@ -107,6 +107,10 @@ func (s *service) run(ctx context.Context, in *instance, key, method string, req
 	if _, ok := errors.AsType[panicked](err); ok {
 		err = rpc.Errorf(rpc.Internal, "the handler of %s/%s panicked; the server's log has the details", s.name, method)
 	}
+	// Another member's code may have the method or read the state, so neither is the call's outcome.
+	if code := rpc.CodeOf(err); in.active == nil && code == rpc.DataLoss || code == rpc.Unimplemented {
+		return change, outcome, err
+	}
 	if err != nil && ctx.Err() != nil {
 		return change, outcome, ctx.Err() // the attempt was given up, which is not the call's outcome
 	}

@@ -121,3 +121,13 @@ func TestJoinRefusesANewerFormatAndAnAddressThatNobodyCanDial(t *testing.T) {
 		})
 	}, sim.Recheck(0))
 }
+
+func TestACallWithoutADeadlineEndsThoughTheMemberNeverHadALease(t *testing.T) {
+	simulate(t, 1, func(r rig) {
+		r.client("client", func(ctx context.Context, m *durable.Member) error {
+			r.store.Crash()
+			_, err := add(ctx, m, "x", 1)
+			return errors.Join(wantCode(rpc.DeadlineExceeded, err), want(true, nil)(rpc.NotExecuted(err), nil))
+		})
+	})
+}

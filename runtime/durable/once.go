@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"strconv"
-	"time"
 
 	"github.com/rpcgen/rpcgen/runtime/durable/internal/stored"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
@@ -57,8 +56,6 @@ const patienceInLeases = 12
 
 // retry makes attempts until one is done or fenced, or fails for good. It sets claim.Retry once one may have been carried out.
 func (m *Member) retry(ctx context.Context, claim *stored.Claim, try attempt) (stored.Reply, error) {
-	began := time.Now()
-	_, hasDeadline := ctx.Deadline()
 	for pause := m.backoff(); ; {
 		reply, err := try(ctx, *claim)
 		if err == nil && reply.Verdict != stored.Moved {
@@ -67,15 +64,12 @@ func (m *Member) retry(ctx context.Context, claim *stored.Claim, try attempt) (s
 		if _, harmless := errors.AsType[unattempted](err); err != nil && !harmless && !rpc.NotExecuted(err) {
 			claim.Retry = true
 		}
-		// A member refuses calls while it starts or stops.
+		// A member refuses calls while it starts or stops, and lacks a new method until it is upgraded.
 		if code := rpc.CodeOf(err); err != nil && code != rpc.Unavailable && code != rpc.Unimplemented && (code != rpc.Canceled || ctx.Err() != nil) {
 			return reply, err
 		}
 		if err == nil {
 			err = rpc.Errorf(rpc.Unavailable, "the members disagree on the key's owner")
-		}
-		if !hasDeadline && time.Since(began) > patienceInLeases*m.config.Lease {
-			return reply, err
 		}
 		m.roster.refresh()
 		if ended := m.roster.changed.wait(ctx, pause()); ended != nil {
@@ -87,7 +81,15 @@ func (m *Member) retry(ctx context.Context, claim *stored.Claim, try attempt) (s
 // once makes a change exactly once, however many attempts that takes, on behalf of
 // whoever has ctx. If it fails, the change has not been made unless mayHaveRun. It runs on the node's loop.
 func (m *Member) once(ctx context.Context, try attempt) (_ []byte, _ error, mayHaveRun bool) {
+	if _, ok := ctx.Deadline(); !ok {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, patienceInLeases*m.config.Lease)
+		defer cancel()
+	}
 	for {
+		if err := ctx.Err(); err != nil {
+			return nil, err, false
+		}
 		l, err := m.roster.awaitLease(ctx)
 		if err != nil {
 			return nil, rpc.Errorf(rpc.CodeOf(err), "%w, while the member had no lease from the store", err), false
@@ -128,9 +130,6 @@ func (m *Member) once(ctx context.Context, try attempt) (_ []byte, _ error, mayH
 		// The lease has run out, and nothing has happened: the call goes on under the next.
 		if m.roster.refresh(); m.roster.lease == l {
 			_ = m.roster.changed.wait(ctx, m.tick/4)
-		}
-		if err := ctx.Err(); err != nil {
-			return nil, err, false
 		}
 	}
 }

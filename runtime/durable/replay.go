@@ -1,6 +1,7 @@
 package durable
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/rpcgen/rpcgen/runtime/durable/internal/stored"
@@ -63,14 +64,16 @@ func (r *run) append(operation string, entry stored.Entry, next *stored.Fiber) (
 
 // change is Member.once for a fiber, whose receipts are its history. A stub must not be unwound, so it returns a halt as an error.
 func (r *run) change(operation string, try attempt) ([]byte, error) {
-	entry, err := r.operate(operation, func() (*stored.Entry, error) {
+	record := func() (*stored.Entry, error) {
 		if !r.function.owns(r.header.id) {
 			return nil, errLeaves
 		}
 		claim := stored.Claim{Key: r.entryKey(r.position), Operation: operation, Guards: []stored.Guard{{Key: r.header.key(), If: r.header.version}}}
-		reply, err := r.member().retry(r.ctx, &claim, try)
+		limited, cancel := context.WithTimeout(r.ctx, patienceInLeases*r.member().config.Lease)
+		defer cancel()
+		reply, err := r.member().retry(limited, &claim, try)
 		switch code := rpc.CodeOf(err); {
-		case code == rpc.Unavailable || code == rpc.Unimplemented || code == rpc.Canceled || code == rpc.ResourceExhausted:
+		case code == rpc.DeadlineExceeded || code == rpc.Canceled || code == rpc.ResourceExhausted:
 			return nil, errLeaves
 		case err != nil:
 			return nil, err
@@ -78,6 +81,13 @@ func (r *run) change(operation string, try attempt) ([]byte, error) {
 			return nil, r.reload()
 		}
 		return &reply.Entry, nil
+	}
+	// The body may have called the stub off the loop, as in loop.Blocking.
+	entry, err := r.operate(operation, func() (entry *stored.Entry, err error) {
+		if r.member().node.Do(r.ctx, func(context.Context) error { entry, err = record(); return nil }) != nil {
+			err = errLeaves
+		}
+		return entry, err
 	})
 	if err != nil {
 		return nil, err

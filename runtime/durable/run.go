@@ -26,6 +26,7 @@ type run struct {
 	entries  []stored.Entry // that are yet to be replayed
 	position int64
 	size     int
+	steps    map[string]int // how many of each name it has made
 	// fresh says that this run recorded the last entry, so that no earlier one has begun the next operation.
 	fresh bool
 
@@ -194,6 +195,12 @@ func (r *run) shed(input []byte) {
 	for position := range r.position {
 		deletions = append(deletions, Change{Key: r.entryKey(position), If: Always, Action: Delete})
 	}
-	name := r.member().newRun()
-	r.stale = r.rewrite(func(f *stored.Fiber) { f.Run, f.Input, f.Due = name, input, dueNow }, deletions...) || r.stale
+	name, due := r.member().newRun(), int64(dueNow)
+	if r.function.backlog {
+		due = time.Now().UnixMilli() // it goes behind those that wait for room
+	}
+	r.stale = r.rewrite(func(f *stored.Fiber) {
+		f.Run, f.Input, f.Due = name, input, due
+		f.Canceled, f.Told = f.Canceled && !f.Told, false
+	}, deletions...) || r.stale
 }

@@ -56,7 +56,8 @@ func Step[T any](ctx context.Context, name string, codec wire.Codec[T], f func(c
 			return r.tell(operation)
 		}
 		var v T
-		key := fmt.Sprint(r.header.Run, "-", r.position)
+		// A count by name stays the same if new code puts other operations before the step.
+		key := fmt.Sprintf("%s-%x-%d", r.header.Run, rendezvous("", name), r.steps[name])
 		err := loop.Blocking(func() (err error) {
 			v, err = f(r.ctx, key)
 			return err
@@ -71,7 +72,7 @@ func Step[T any](ctx context.Context, name string, codec wire.Codec[T], f func(c
 		}
 		return r.append(operation, *outcome, nil)
 	})
-	if err != nil {
+	if r.steps[name]++; err != nil {
 		return result, err
 	}
 	return decodeIn(r, codec, value, "the result of the "+operation), nil
@@ -87,7 +88,7 @@ func (r *run) tell(operation string) (*stored.Entry, error) {
 }
 
 // Changed lets old fibers go on under new code. Put the new operations under "if durable.Changed(ctx, name)", and any old ones
-// under its else. It is false for a fiber that had passed this place before the change, and true for all others.
+// under its else. It is false for a fiber that had recorded an operation after this place before the change, and true for all others.
 func Changed(ctx context.Context, name string) bool {
 	checkName("a change", name)
 	r, operation := fiberOf(ctx, "Changed"), "change "+strconv.Quote(name)

@@ -50,7 +50,7 @@ func (r *run) wait(operation string, until time.Time, ready func(late bool) (*st
 			return r.append(operation, *entry, next)
 		} else if until.IsZero() {
 			return nil, r.suspend(dueNever)
-		} else if left > 2*m.tick {
+		} else if left > 2*m.tick || r.function.backlog {
 			return nil, r.suspend(until.UnixMilli())
 		}
 		return nil, leaveIf(r.woken.wait(m.working, left))

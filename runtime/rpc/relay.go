@@ -19,7 +19,7 @@ type EncodedCall struct {
 // calls itself. [Detach] gives the other end. The target has no members to broadcast to.
 //
 // Carry runs inside the stub, so an async stub waits if it does. It must call done exactly once, from any
-// goroutine, and soon after ctx has ended. An error is [NotExecuted] unless mayHaveRun.
+// goroutine, and decides what the end of ctx means, which may have come already. An error is [NotExecuted] unless mayHaveRun.
 func Relay(node *Node, carry func(ctx context.Context, call EncodedCall, done func(response []byte, err error, mayHaveRun bool))) Target {
 	route := (*engine.Node)(node).NewRoute(engine.Relay(func(ctx context.Context, m *desc.Method, request []byte, done func([]byte, error, bool)) {
 		carry(ctx, EncodedCall{m.Service.Name, m.Name, request}, done)
