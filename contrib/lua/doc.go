@@ -8,7 +8,7 @@
 // Chunks are trusted operator code. They have no library for files, processes
 // or the network, and they have a deadline, but this is not a sandbox: a chunk
 // can use up the process's memory. Nothing runs until [Register] names the
-// identities that may send chunks. docs/rpcd.md is the guide.
+// identities that may send chunks. docs/lua.md is the guide.
 //
 // Importing this package lowers gopher-lua's MaxArrayIndex for the whole process,
 // so that a list has at most 1,048,576 items. Past that length, table.insert fails
