@@ -164,11 +164,13 @@ func (s *Signal) sleep(p Parker, done <-chan struct{}, reason string) {
 
 // A Cond is a condition variable for fibers and goroutines alike. Its methods
 // are called with the mutex that guards the condition held.
-type Cond struct{ waiters WaitQueue[struct{}] }
+type Cond struct {
+	waiters WaitQueue[func()] // one with a function is from Notify
+}
 
 // Wait releases mu until Broadcast, or until it fails as Signal.Wait does.
 func (c *Cond) Wait(ctx context.Context, mu sync.Locker, reason string) error {
-	w := c.waiters.Join(new(Waiter[struct{}]))
+	w := c.waiters.Join(new(Waiter[func()]))
 	mu.Unlock()
 	// Deferred, because callers defer their Unlock and a parked fiber can be unwound.
 	defer func() {
@@ -178,11 +180,38 @@ func (c *Cond) Wait(ctx context.Context, mu sync.Locker, reason string) error {
 	return w.Signal.Wait(ctx, reason)
 }
 
-// Signal wakes the oldest waiter.
-func (c *Cond) Signal() { c.waiters.WakeOne() }
+// Notify has the next Broadcast call wake, with mu held, unless stop is called first. It
+// implements Source.Notify, and unlike the other methods it and stop lock mu themselves.
+func (c *Cond) Notify(mu sync.Locker, wake func()) (stop func()) {
+	mu.Lock()
+	defer mu.Unlock()
+	w := c.waiters.Join(&Waiter[func()]{Item: wake})
+	return func() {
+		mu.Lock()
+		defer mu.Unlock()
+		w.Remove()
+	}
+}
+
+// Signal wakes the oldest waiter. It also notifies those before it, who may take nothing.
+func (c *Cond) Signal() { c.wakeOne() }
+
+func (c *Cond) wakeOne() bool {
+	for w := c.waiters.Pop(); w != nil; w = c.waiters.Pop() {
+		if w.Item == nil {
+			w.Signal.Raise()
+			return true
+		}
+		w.Item()
+	}
+	return false
+}
 
 // Broadcast wakes every waiter, oldest first.
-func (c *Cond) Broadcast() { c.waiters.WakeAll() }
+func (c *Cond) Broadcast() {
+	for c.wakeOne() {
+	}
+}
 
 // Sleep waits until d has passed. It fails as Signal.Wait does.
 func Sleep(ctx context.Context, d time.Duration) error {

@@ -13,7 +13,7 @@ func (c *Chan[T]) OnRecv(then func(item T, ok bool)) Case {
 	if c == nil {
 		return Case{}
 	}
-	return Case{&recvCase[T]{c: c, then: then}}
+	return Case{op: &recvCase[T]{c: c, then: then}}
 }
 
 type recvCase[T any] struct {
@@ -65,7 +65,7 @@ func (c *Chan[T]) OnSend(item T, then func()) Case {
 	if c == nil {
 		return Case{}
 	}
-	return Case{&sendCase[T]{c: c, item: item, then: then}}
+	return Case{op: &sendCase[T]{c: c, item: item, then: then}}
 }
 
 type sendCase[T any] struct {
@@ -111,7 +111,7 @@ func (o *sendCase[T]) finish(t ticket, won bool) error {
 
 // OnReady is a case that is ready once f has its outcome, and from then on.
 func OnReady[T any](f Awaitable[T], then func(T, error)) Case {
-	return Case{&readyCase[T]{f: f, then: then}}
+	return Case{op: &readyCase[T]{f: f, then: then}}
 }
 
 type readyCase[T any] struct {
@@ -142,7 +142,7 @@ func (o *readyCase[T]) finish(stop ticket, won bool) (err error) {
 }
 
 // Timeout is a case that is taken once [Select] has waited for d.
-func Timeout(d time.Duration, then func()) Case { return Case{&timeoutCase{d: d, then: then}} }
+func Timeout(d time.Duration, then func()) Case { return Case{op: &timeoutCase{d: d, then: then}} }
 
 type timeoutCase struct {
 	spareSelection
@@ -154,7 +154,13 @@ func (*timeoutCase) ready() bool        { return false }
 func (*timeoutCase) try() (bool, error) { return false, nil }
 
 func (o *timeoutCase) enroll(s *selection, index int32) (ticket, bool) {
-	return sched.CurrentHost().AfterFunc(max(o.d, 0), s.trigger(index)), true
+	left := max(o.d, 0)
+	if s.began.IsZero() {
+		s.began = time.Now()
+	} else if s.resumed {
+		left -= time.Since(s.began)
+	}
+	return sched.CurrentHost().AfterFunc(max(left, 0), s.trigger(index)), true
 }
 
 func (o *timeoutCase) finish(stop ticket, won bool) error {
@@ -165,7 +171,7 @@ func (o *timeoutCase) finish(stop ticket, won bool) error {
 
 // Default is a case that is taken if no other is ready. A [Select] that has one
 // does not give way, so a fiber that polls must call [Yield].
-func Default(then func()) Case { return Case{&defaultCase{timeoutCase{then: then}}} }
+func Default(then func()) Case { return Case{op: &defaultCase{timeoutCase{then: then}}} }
 
 // A defaultCase is a timeout that tryCases takes without a wait.
 type defaultCase struct{ timeoutCase }

@@ -45,7 +45,7 @@ func newGoCase(clause reflect.SelectCase, then func(goOutcome) error) Case {
 	if clause.Chan.IsNil() {
 		return Case{}
 	}
-	return Case{&goCase{clause: clause, then: then}}
+	return Case{op: &goCase{clause: clause, then: then}}
 }
 
 // ready is always true, because a Go channel cannot be tested without using it.

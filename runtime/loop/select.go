@@ -4,14 +4,29 @@ import (
 	"context"
 	"math/bits"
 	"sync/atomic"
+	"time"
 
+	"github.com/rpcgen/rpcgen/internal/opaque"
 	"github.com/rpcgen/rpcgen/internal/sched"
 )
 
 // A Case is one thing that [Select] may do, with a function to call afterwards,
 // which may be nil. A Case can be used any number of times, even concurrently.
 // The zero Case is never ready, so assigning it turns a case off.
-type Case struct{ op operation }
+type Case struct {
+	op                 operation
+	box[*sched.Source] // stands in for op in a case that another package has made
+}
+
+// operation returns nil for the zero Case.
+func (c Case) operation() operation {
+	if c.op == nil {
+		if source := opaque.Open(c.box); source != nil {
+			return sourceCase{source}
+		}
+	}
+	return c.op
+}
 
 // An operation is what a Case does.
 type operation interface {
@@ -52,6 +67,9 @@ type selection struct {
 	relay   *relay // nil unless a case is a Go channel's
 	// exposed means that a late callback may still try to decide it, so it cannot be reused.
 	exposed bool
+	// began is when the Select first waited, if it has a timeout. It is resumed if that was an earlier wait.
+	began   time.Time
+	resumed bool
 }
 
 type entry struct {
@@ -92,12 +110,13 @@ func (s *selection) trigger(index int32) func() {
 // there are two [Default] cases.
 func Select(ctx context.Context, cases ...Case) error {
 	if ctx.Err() != nil {
-		return refuse(ctx)
+		return explain(refuse(ctx), cases)
 	}
+	var began time.Time
 	for {
 		done, err := tryCases(cases)
 		if !done {
-			done, err = awaitCase(ctx, cases)
+			done, err = awaitCase(ctx, cases, &began)
 		}
 		if done {
 			return err
@@ -110,13 +129,14 @@ func tryCases(cases []Case) (done bool, err error) {
 	var fallback operation
 	ready := make([]operation, 0, 8)
 	for _, c := range cases {
-		if _, isDefault := c.op.(*defaultCase); isDefault {
+		op := c.operation()
+		if _, isDefault := op.(*defaultCase); isDefault {
 			if fallback != nil {
 				panic("loop: Select with two Default cases")
 			}
-			fallback = c.op
-		} else if c.op != nil && c.op.ready() {
-			ready = append(ready, c.op)
+			fallback = op
+		} else if op != nil && op.ready() {
+			ready = append(ready, op)
 		}
 	}
 	for n := len(ready); n > 0; n-- {
@@ -145,10 +165,13 @@ func choose(n int) int {
 	return int(choice)
 }
 
-// awaitCase waits on all the cases. It is not done if one became ready before the wait began.
-func awaitCase(ctx context.Context, cases []Case) (done bool, err error) {
+// awaitCase waits on all the cases. It is not done if one became ready before the wait
+// began, or a source may be ready. Began lets a timeout count all the waits of its Select.
+func awaitCase(ctx context.Context, cases []Case, began *time.Time) (done bool, err error) {
 	s, home := newSelection(cases)
+	s.began, s.resumed = *began, !began.IsZero()
 	done = s.enroll(cases)
+	*began = s.began
 	if done && s.relay != nil {
 		err = s.awaitRelay(ctx)
 	} else if done {
@@ -162,9 +185,13 @@ func awaitCase(ctx context.Context, cases []Case) (done bool, err error) {
 		home.Store(s)
 	}
 	if won.op == nil {
+		if err != nil {
+			err = explain(err, cases)
+		}
 		return done, err
 	}
-	return true, won.op.finish(won.ticket, true)
+	err = won.op.finish(won.ticket, true)
+	return err != errLookAgain, err //nolint:errorlint // it is never wrapped
 }
 
 // newSelection returns an undecided selection, and where to keep it afterwards.
@@ -186,13 +213,14 @@ func newSelection(cases []Case) (s *selection, home *atomic.Pointer[selection]) 
 func (s *selection) enroll(cases []Case) bool {
 	for i, c := range cases {
 		var t ticket
-		if c.op != nil {
+		op := c.operation()
+		if op != nil {
 			var ok bool
-			if t, ok = c.op.enroll(s, int32(i)); !ok {
+			if t, ok = op.enroll(s, int32(i)); !ok {
 				return false
 			}
 		}
-		s.entries = append(s.entries, entry{c.op, t})
+		s.entries = append(s.entries, entry{op, t})
 	}
 	return true
 }

@@ -14,7 +14,7 @@ var rows = [][]string{
 	{"internal/ring", "internal/logs", "internal/dot", "internal/stacks", "internal/opaque", "internal/protofield", "internal/frame", "internal/sched", "internal/transport", "internal/schema", "internal/keys", "internal/hostfile", "internal/filename", "internal/dirsync", "internal/textfile", "internal/luatext"},
 	{"runtime/loop", "runtime/wire", "runtime/disk"},
 	{"internal/transport/quic", "internal/transport/tcp", "internal/memnet"},
-	{"internal/status", "internal/events", "internal/buffer", "internal/metadata", "internal/mux", "internal/desc", "internal/weakmap"},
+	{"internal/cases", "internal/status", "internal/events", "internal/buffer", "internal/metadata", "internal/mux", "internal/desc", "internal/weakmap"},
 	{"internal/compress", "internal/detour", "internal/dial", "internal/export", "internal/handlerctx", "internal/intercept", "internal/ledger", "internal/limits", "internal/observe", "internal/stream", "internal/watch"},
 	{"internal/engine"},
 	{"internal/call", "internal/group", "internal/catalog", "internal/setup"},
