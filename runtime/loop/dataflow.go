@@ -48,7 +48,11 @@ type Observable[T any] struct {
 	mu       sync.Mutex
 	value    T
 	version  uint64
-	watchers sched.WaitQueue[struct{}]
+	watchers sched.Cond
+
+	// These are set if it is derived. Its value is then the last result, which came from the inputs.
+	compute func(*Inputs) T
+	inputs  []sighting
 }
 
 // NewObservable returns a variable that holds value.
@@ -56,30 +60,38 @@ func NewObservable[T any](value T) *Observable[T] { return &Observable[T]{value:
 
 // Get returns the present value.
 func (o *Observable[T]) Get() T {
+	if o.compute == nil {
+		value, _ := o.load()
+		return value
+	}
 	value, _ := o.read()
 	return value
 }
 
 // Set replaces the value and wakes the watchers. It never waits for them.
+// It panics if the variable is from [Derive].
 func (o *Observable[T]) Set(value T) {
+	if o.compute != nil {
+		panic("loop: Set of a derived variable")
+	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.value = value
 	o.version++
-	o.watchers.WakeAll()
+	o.watchers.Broadcast()
 }
 
-// Watch yields the present value, and then the newest one after each Set. A
-// watcher that falls behind skips values but always gets the last; to get every
-// one, use a [Chan]. If a wait fails, its error is the last pair.
+// Watch yields the present value, and then the newest one after each Set, which for a
+// derived variable is one of an input. A watcher that falls behind skips values but always
+// gets the last; to get every one, use a [Chan]. If a wait fails, its error is the last pair.
 func (o *Observable[T]) Watch(ctx context.Context) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		for {
-			value, version := o.read()
+			value, seen := o.read()
 			if !yield(value, nil) {
 				return
 			}
-			if err := o.awaitChange(ctx, version); err != nil {
+			if err := awaitChange(ctx, seen); err != nil {
 				var zero T
 				yield(zero, err)
 				return
@@ -88,22 +100,44 @@ func (o *Observable[T]) Watch(ctx context.Context) iter.Seq2[T, error] {
 	}
 }
 
-func (o *Observable[T]) read() (value T, version uint64) {
+// read returns the present value, and the variables whose change would outdate it.
+func (o *Observable[T]) read() (T, []sighting) {
+	if o.compute == nil {
+		value, version := o.load()
+		return value, []sighting{{o, version}}
+	}
+	s := &snapshot{readings: map[variable]reading{}}
+	value := *s.of(o).value.(*T)
+	return value, s.roots
+}
+
+func (o *Observable[T]) load() (value T, version uint64) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return o.value, o.version
 }
 
-func (o *Observable[T]) awaitChange(ctx context.Context, seen uint64) error {
+func (o *Observable[T]) notify(version uint64, wake func()) (stop func()) {
+	stop = o.watchers.Notify(&o.mu, wake)
+	if _, now := o.load(); now != version {
+		wake()
+	}
+	return stop
+}
+
+func awaitChange(ctx context.Context, seen []sighting) error {
 	if ctx.Err() != nil {
 		return refuse(ctx)
 	}
-	o.mu.Lock()
-	if o.version != seen {
-		o.mu.Unlock()
-		return nil
+	var changed sched.Signal
+	wake, stops := changed.Raise, make([]func(), 0, 4)
+	defer func() {
+		for _, stop := range stops {
+			stop()
+		}
+	}()
+	for _, v := range seen {
+		stops = append(stops, v.notify(v.version, wake))
 	}
-	w := o.watchers.Join(new(plainWaiter))
-	o.mu.Unlock()
-	return settle(&o.mu, w, w.Signal.Wait(ctx, "a variable to change"))
+	return changed.Wait(ctx, "a variable to change")
 }

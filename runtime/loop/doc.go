@@ -7,8 +7,9 @@
 // locks, though it may change across a wait.
 //
 // Fibers start in a [Scope], talk over a [Chan] with [Select], and coordinate with
-// [Mutex], [Cond], [Semaphore] and [WaitGroup]. [Var] and [Observable] are dataflow
-// variables, and [Then], [All] and [Any] combine futures.
+// [Mutex], [Cond], [Semaphore] and [WaitGroup]. A [Timer] can be reset. [Var] and
+// [Observable] are dataflow variables, [Derive] computes one from others, and [Then],
+// [All] and [Any] combine futures.
 //
 // Every wait also works on an ordinary goroutine, where it blocks just that
 // goroutine. A wait ends early with its context's error, or with [ErrClosed]
@@ -26,9 +27,9 @@
 // at the moment that the context ends, the wait succeeds, so nothing is lost or
 // repeated. Waiters are served oldest first, and a newcomer cannot overtake them.
 //
-// With a context that has already ended, sends, receives, [Select], Lock and Acquire
-// fail even if they would not have to wait. Await and [WaitGroup.Wait] still return an
-// outcome that is already there.
+// With a context that has already ended, sends, receives, [Select], [Timer.Wait], Lock and
+// Acquire fail even if they would not have to wait. Await and [WaitGroup.Wait] still return
+// an outcome that is already there.
 //
 // A panic in a fiber is logged. Like [runtime.Goexit], it ends only that fiber.
 //
@@ -70,7 +71,8 @@
 //     as an error, with the stack if it was a panic.
 //   - Select panics if it has two [Default] cases, or waits on more than 65,535 Go
 //     channels.
-//   - A panic in the function given to [Then] fails the future.
+//   - A panic in the function given to [Then] fails the future. One in the function given
+//     to [Derive] reaches the reader, who also panics if the variable depends on itself.
 //   - A fiber that calls Wait or Close on its own scope waits for ever. It should call
 //     Cancel.
 package loop

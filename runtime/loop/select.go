@@ -106,8 +106,9 @@ func (s *selection) trigger(index int32) func() {
 // its function before it returns. Among several that are ready it picks at random.
 //
 // If it returns an error, it has done no case: the wait has failed, or the case
-// that it picked was a send on a closed channel ([ErrChanClosed]). It panics if
-// there are two [Default] cases.
+// that it picked was a send on a closed channel ([ErrChanClosed]), or a case of
+// another package, such as an actor's mailbox, that says so. It panics if there are
+// two [Default] cases.
 func Select(ctx context.Context, cases ...Case) error {
 	if ctx.Err() != nil {
 		return explain(refuse(ctx), cases)

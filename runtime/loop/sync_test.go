@@ -18,6 +18,7 @@ var endlessWaits = map[string]func(ctx context.Context) error{
 	"a channel send":       func(ctx context.Context) error { return loop.NewChan[int](0).Send(ctx, 1) },
 	"a channel receive":    func(ctx context.Context) error { return lastErr(loop.NewChan[int](1).All(ctx)) },
 	"a select":             func(ctx context.Context) error { return loop.Select(ctx, loop.NewChan[int](0).OnRecv(nil)) },
+	"a timer":              func(ctx context.Context) error { return new(loop.Timer).Wait(ctx) },
 	"a condition":          func(ctx context.Context) error { return new(loop.Cond).Wait(ctx) },
 	"a dataflow variable":  func(ctx context.Context) error { return errOf(loop.NewVar[int]().Await(ctx)) },
 	"a variable to change": func(ctx context.Context) error { return lastErr(loop.NewObservable(1).Watch(ctx)) },
