@@ -8,9 +8,17 @@ import (
 
 	"github.com/rpcgen/rpcgen/internal/events"
 	"github.com/rpcgen/rpcgen/runtime/pubsub"
+	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
+var errNoQueues = rpc.Errorf(rpc.Unimplemented, "this back end has no work queues")
+
+func (c *client) DeleteQueue(context.Context, string) error { return errNoQueues }
+
 func (c *client) Subscribe(ctx context.Context, spec events.Spec) (*events.Inbox, error) {
+	if spec.Queue != nil {
+		return nil, errNoQueues
+	}
 	var r *reader
 	var undo func() error
 	err := c.await(ctx, job{do: func() (err error) {

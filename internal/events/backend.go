@@ -1,6 +1,6 @@
 // Package events is what the back ends of runtime/pubsub have in common: the
 // interface that they implement, topic matching, content filters, and the
-// subscriber's pool with its reports of loss.
+// subscriber's pool with its reports of loss and its part in a work queue.
 //
 // A back end makes its *pubsub.Client with opaque.New[pubsub.Client](backend).
 package events
@@ -33,6 +33,8 @@ type Backend interface {
 	Subscribe(ctx context.Context, spec Spec) (*Inbox, error)
 	// Unsubscribe ends the subscription of that inbox, and the inbox.
 	Unsubscribe(ctx context.Context, inbox *Inbox) error
+	// DeleteQueue fails with [NoQueue], or ends the queue's inboxes everywhere with [Queue.Deleted].
+	DeleteQueue(ctx context.Context, name string) error
 	Flush(ctx context.Context) error
 	// Close ends every inbox.
 	Close(ctx context.Context) error
@@ -58,6 +60,8 @@ type Spec struct {
 	PoolOrder Order
 	// SkipOtherTypes passes over the events of other types, which are otherwise lost.
 	SkipOtherTypes bool
+	// Queue is nil unless the subscription shares a work queue. It then ends with its client.
+	Queue *Queue
 }
 
 // An Origin says where an event was published. Many events share one, so it never changes.
@@ -72,11 +76,15 @@ type Event struct {
 	Time        int64 // Unix nanoseconds
 	Data        []byte
 	Redelivered bool
+	// Try is one more than the tries that a queue's event has used up. For a dead letter it is all of them.
+	Try int32
 }
 
 // Check returns an error unless a back end can rely on the spec.
 func (s *Spec) Check() error {
-	switch {
+	switch err := s.checkQueue(); {
+	case err != nil:
+		return err
 	case s.Name == "":
 		return invalid("the subscription's name is empty")
 	case s.PoolSize < 1 || s.PoolSize > MaxPool:

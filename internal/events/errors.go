@@ -12,8 +12,9 @@ import (
 var (
 	ErrNotJoined = errors.New("the component has not joined")
 	ErrLeft      = errors.New("the component has left, after its idle time")
-	ErrReplaced  = errors.New("another client has taken over the component's name")
+	ErrReplaced  = errors.New("another client has taken over the component's name (to share events, give each its own name and use pubsub.Queue)")
 	ErrClosed    = errors.New("the subscription or its client is closed")
+	ErrPoolFull  = errors.New("the pool is full of events that do not match")
 )
 
 // The refusals of a component that has not joined.

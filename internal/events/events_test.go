@@ -20,7 +20,7 @@ func TestThePoolAgreesWithASortedList(t *testing.T) {
 		var waiting, chosen []Event
 		var lastID, lost uint64
 		var handles []Event
-		slots := map[uint64]Slot{}
+		slots := map[uint64]Ticket{}
 		sort := func() {
 			slices.SortFunc(waiting, func(a, b Event) int {
 				return [...]int{cmp.Compare(a.ID, b.ID), cmp.Compare(b.ID, a.ID), cmp.Or(b.Priority-a.Priority, cmp.Compare(a.ID, b.ID))}[order]
@@ -53,7 +53,7 @@ func TestThePoolAgreesWithASortedList(t *testing.T) {
 			"acknowledge": func(t *rapid.T) {
 				if len(handles) > 0 {
 					id := rapid.SampledFrom(handles).Draw(t, "event").ID
-					in.Ack(slots[id], id)
+					in.Ack(slots[id])
 					same := func(e Event) bool { return e.ID == id }
 					waiting, chosen = slices.DeleteFunc(waiting, same), slices.DeleteFunc(chosen, same)
 				}
@@ -84,7 +84,7 @@ func TestEventsThatStayDoNotKeepTheirBatchesAlive(t *testing.T) {
 		batch[0] = byte(i)
 		in.Put(Event{ID: 2*i + 1, Data: batch[:1]}, Event{ID: 2*i + 2, Data: batch[1:]})
 		slot, _, _ := in.Choose(t.Context(), &e)
-		in.Ack(slot, e.ID)
+		in.Ack(slot)
 	}
 	runtime.GC()
 	var memory runtime.MemStats

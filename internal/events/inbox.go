@@ -40,6 +40,7 @@ type Inbox struct {
 	acks           []Span
 	due            bool // onAck has been called since TakeAcks
 	end            error
+	worker         *worker // nil outside a queue
 }
 
 // NewInbox returns an empty inbox.
@@ -48,17 +49,24 @@ type Inbox struct {
 // back the events that do not fit. Otherwise choosing an event frees its place, and a
 // full pool loses one event for each that comes.
 //
-// onAck may be nil. It is called when the subscriber acknowledges an event, frees a place
-// or is told of a loss, and then not again until [Inbox.TakeAcks]. It runs with no lock
-// held, and must not wait.
+// onAck may be nil. It is called when the subscriber acknowledges a kept event or is told
+// of a loss, and then not again until [Inbox.TakeAcks]. It runs with no lock held, and must not wait.
+//
+// With spec.Queue, events are always kept, and onAck is called whenever there is news for
+// [Inbox.TakeReport]. The inbox itself times the chosen events and says how many it wants.
 func NewInbox(spec Spec, kept bool, onAck func()) *Inbox {
-	return &Inbox{spec: spec, kept: kept, onAck: onAck, pool: pool{order: spec.PoolOrder}}
+	in := &Inbox{spec: spec, kept: kept, onAck: onAck, pool: pool{order: spec.PoolOrder}}
+	if q := spec.Queue; q != nil {
+		in.kept, in.worker = true, &worker{host: sched.CurrentHost(), late: map[Ticket]bool{}, picky: q.Dead || spec.PoolOrder != FIFO}
+	}
+	return in
 }
 
 // Spec returns what the inbox was made for.
 func (in *Inbox) Spec() Spec { return in.spec }
 
 // Put adds events, which are not in the pool already. It keeps their Data but not the slice.
+// After End it drops them, and they are in no report.
 func (in *Inbox) Put(events ...Event) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
@@ -72,6 +80,9 @@ func (in *Inbox) Put(events ...Event) {
 			p.remove(p.last())
 			in.loss.Count++
 		}
+	}
+	if w := in.worker; w != nil {
+		w.received, w.unseen = w.received+uint64(len(events)), w.unseen+len(events)
 	}
 	p.unpin()
 	in.changed.Broadcast()
@@ -114,6 +125,7 @@ func (in *Inbox) Untold() Loss {
 }
 
 // Reoffer lets the events that are chosen and not acknowledged be chosen again, as redelivered.
+// A queue's worker needs [Inbox.Reset] instead.
 func (in *Inbox) Reoffer() {
 	in.mu.Lock()
 	defer in.mu.Unlock()
@@ -126,6 +138,9 @@ func (in *Inbox) End(err error) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	if in.end == nil {
+		if in.worker != nil {
+			in.giveUp()
+		}
 		in.end, in.pool = err, pool{}
 		in.changed.Broadcast()
 	}
@@ -138,69 +153,98 @@ func (in *Inbox) Len() int {
 	return in.pool.count
 }
 
-// Choose waits for a loss or an event. It returns a loss first, with the slot zero.
+// Choose waits for a loss or an event. It returns a loss first, with the zero ticket.
 // It stores an event in e.
-func (in *Inbox) Choose(ctx context.Context, e *Event) (s Slot, loss Loss, err error) {
-	s, loss, err = in.choose(ctx, e)
-	if err == nil && (s == 0 || !in.kept) {
-		in.tell()
-	}
-	return s, loss, err
-}
-
-func (in *Inbox) choose(ctx context.Context, e *Event) (s Slot, loss Loss, err error) {
+func (in *Inbox) Choose(ctx context.Context, e *Event) (t Ticket, loss Loss, err error) {
 	in.mu.Lock()
-	defer in.mu.Unlock()
+	defer func() { in.unlockAndTellIf(err == nil && (in.worker != nil || t == Ticket{})) }()
 	for err == nil {
-		switch {
-		case in.loss != Loss{}:
-			loss, in.loss = in.loss, Loss{}
-			in.told, in.toldGaps = in.told+loss.Count, in.gaps
-			return 0, loss, nil
-		case in.pool.anyWaiting():
-			s = in.pool.choose()
-			if *e = in.pool.entries[s].Event; !in.kept {
-				in.pool.remove(s)
-			}
-			return s, Loss{}, nil
-		case in.end != nil:
-			return 0, Loss{}, in.end
+		if t, loss, err = in.next(e); t != (Ticket{}) || loss != (Loss{}) || err != nil {
+			break
 		}
-		err = in.changed.Wait(ctx, &in.mu, "an event")
+		err = in.wait(ctx)
 	}
-	return 0, Loss{}, err
+	return t, loss, err
 }
 
-// Ack removes the event with that ID from its slot, if it is still there.
-func (in *Inbox) Ack(s Slot, id uint64) {
+// next returns a loss, an event or the end, or else nothing.
+func (in *Inbox) next(e *Event) (Ticket, Loss, error) {
+	switch loss := in.takeLoss(); {
+	case loss != Loss{}:
+		return Ticket{}, loss, nil
+	case in.pool.anyWaiting():
+		return in.take(in.pool.first(), e), Loss{}, nil
+	}
+	return Ticket{}, Loss{}, in.end
+}
+
+func (in *Inbox) takeLoss() (loss Loss) {
+	if in.loss != loss {
+		loss, in.loss = in.loss, loss
+		in.told, in.toldGaps = in.told+loss.Count, in.gaps
+	}
+	return loss
+}
+
+// take chooses the waiting event at s.
+func (in *Inbox) take(s Slot, e *Event) Ticket {
+	p := &in.pool
+	entry, t := &p.entries[s], p.ticket(s)
+	if *e = entry.Event; !in.kept {
+		p.remove(s)
+		return t
+	}
+	p.unlink(s)
+	if entry.chosen = true; in.worker != nil {
+		in.worker.chose(&t)
+		entry.serial = t.serial
+	}
+	return t
+}
+
+// wait waits for a change, on behalf of a caller who has found nothing to choose.
+func (in *Inbox) wait(ctx context.Context) error {
+	var mu sync.Locker = &in.mu
+	if w := in.worker; w != nil {
+		if w.miss() || ctx.Err() == nil {
+			mu = (*telling)(in)
+		}
+		w.waiters++
+		defer func() { w.waiters-- }()
+	}
+	return in.changed.Wait(ctx, mu, "an event")
+}
+
+// telling is an inbox's lock, whose release tells the back end that there is news.
+type telling Inbox
+
+func (t *telling) Lock()   { t.mu.Lock() }
+func (t *telling) Unlock() { (*Inbox)(t).unlockAndTell() }
+
+// Ack removes a chosen event, if it is still there.
+func (in *Inbox) Ack(t Ticket) {
 	if !in.kept {
-		in.tell() // The event is gone, but the subscriber is not idle.
 		return
 	}
 	in.mu.Lock()
-	if !in.pool.holds(s, id) {
+	switch w := in.worker; {
+	case in.pool.holds(t):
+		in.pool.remove(t.slot)
+	case w != nil && w.late[t]:
+		delete(w.late, t)
+	default:
 		in.mu.Unlock()
 		return
 	}
-	in.pool.remove(s)
-	if n := len(in.acks); n > 0 && in.acks[n-1].Last+1 == id {
-		in.acks[n-1].Last = id
-	} else {
-		in.acks = append(in.acks, Span{id, id})
-	}
+	in.acks = appendID(in.acks, t.id)
 	in.unlockAndTell()
 }
 
-func (in *Inbox) tell() {
-	if in.onAck != nil {
-		in.mu.Lock()
-		in.unlockAndTell()
-	}
-}
+func (in *Inbox) unlockAndTell() { in.unlockAndTellIf(true) }
 
-func (in *Inbox) unlockAndTell() {
-	tell := !in.due && in.onAck != nil
-	in.due = true
+func (in *Inbox) unlockAndTellIf(news bool) {
+	tell := news && !in.due && in.onAck != nil
+	in.due = in.due || tell
 	in.mu.Unlock()
 	if tell {
 		in.onAck()
@@ -212,6 +256,10 @@ func (in *Inbox) unlockAndTell() {
 func (in *Inbox) TakeAcks() (acks []Span, told, toldGaps uint64) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
+	return in.takeAcks()
+}
+
+func (in *Inbox) takeAcks() (acks []Span, told, toldGaps uint64) {
 	acks, in.acks, in.due = in.acks, nil, false
 	return acks, in.told, in.toldGaps
 }

@@ -18,9 +18,18 @@ const (
 // A Slot is the place of an event in its pool. Zero is no place.
 type Slot int32
 
+// A Ticket stands for an event that has been chosen. The zero Ticket stands for none.
+type Ticket struct {
+	id     uint64
+	slot   Slot
+	serial uint32 // zero outside a queue, where any choice of an event can acknowledge it
+}
+
 type entry struct {
 	Event
+	offer      *offer // nil unless it waits in a pool with offers
 	prev, next Slot
+	serial     uint32 // of its ticket
 	chosen     bool
 }
 
@@ -30,7 +39,9 @@ type pool struct {
 	entries []entry // by Slot
 	free    Slot    // the first unused entry; next links the others
 	levels  levels  // just one unless the order is ByPriority
+	offers  *offers // nil until a rule needs them
 	count   int
+	waiting int
 	bytes   int
 	// An event's Data is part of the batch that it came in, and keeps all of that alive.
 	// pinned bounds those bytes.
@@ -66,6 +77,9 @@ func (p *pool) levelOf(s Slot) *level {
 func (p *pool) link(s Slot) {
 	e := &p.entries[s]
 	e.prev, e.next, e.chosen = 0, 0, false
+	if p.waiting++; p.offers != nil {
+		e.offer = p.offers.add(s, e.Priority)
+	}
 	l := p.levelOf(s)
 	if l.oldest == 0 {
 		l.oldest, l.newest = s, s
@@ -76,6 +90,10 @@ func (p *pool) link(s Slot) {
 
 func (p *pool) unlink(s Slot) {
 	e := &p.entries[s]
+	if p.waiting--; e.offer != nil {
+		p.offers.withdraw(e.offer)
+		e.offer = nil
+	}
 	l := p.levelOf(s)
 	if e.prev != 0 {
 		p.entries[e.prev].next = e.next
@@ -94,16 +112,12 @@ func (p *pool) unlink(s Slot) {
 
 func (p *pool) anyWaiting() bool { return !p.levels.empty() }
 
-// choose takes the next of the waiting events.
-func (p *pool) choose() Slot {
-	top := p.levels.highest()
-	s := top.oldest
+// first returns the waiting event that is to be chosen next.
+func (p *pool) first() Slot {
 	if p.order == Stack {
-		s = top.newest
+		return p.levels.highest().newest
 	}
-	p.unlink(s)
-	p.entries[s].chosen = true
-	return s
+	return p.levels.highest().oldest
 }
 
 // last returns the waiting event that would be chosen last.
@@ -114,7 +128,24 @@ func (p *pool) last() Slot {
 	return p.levels.lowest().newest
 }
 
-func (p *pool) holds(s Slot, id uint64) bool { return int(s) < len(p.entries) && p.entries[s].ID == id }
+func (p *pool) ticket(s Slot) Ticket { return Ticket{p.entries[s].ID, s, p.entries[s].serial} }
+
+func (p *pool) holds(t Ticket) bool { return int(t.slot) < len(p.entries) && p.ticket(t.slot) == t }
+
+// offered returns the offers, which the pool keeps up from the first call on.
+func (p *pool) offered() *offers {
+	if p.offers == nil {
+		p.offers = new(offers)
+		for _, block := range p.levels {
+			for _, l := range block {
+				for s := l.oldest; s != 0; s = p.entries[s].next {
+					p.entries[s].offer = p.offers.add(s, p.entries[s].Priority)
+				}
+			}
+		}
+	}
+	return p.offers
+}
 
 func (p *pool) remove(s Slot) {
 	e := &p.entries[s]
@@ -137,11 +168,12 @@ func (p *pool) reoffer() {
 	for s := range p.entries {
 		if e := &p.entries[s]; e.ID != 0 {
 			e.Redelivered = e.Redelivered || e.chosen
-			slots = append(slots, Slot(s))
+			if slots = append(slots, Slot(s)); !e.chosen {
+				p.unlink(Slot(s))
+			}
 		}
 	}
 	slices.SortFunc(slots, func(a, b Slot) int { return cmp.Compare(p.entries[a].ID, p.entries[b].ID) })
-	p.levels = nil
 	for _, s := range slots {
 		p.link(s)
 	}

@@ -26,9 +26,8 @@
 // breaks ties in the same way. The simulator draws the order of [NotifyAtRandom] from
 // its seed.
 //
-// A member is idle while it does not publish, subscribe, unsubscribe, acknowledge, get
-// told of a loss or, under [BestEffort], choose an event. One that has left for being
-// idle can join again.
+// A member is idle while it neither publishes nor has a subscription on a connected
+// client. One that has left for being idle can join again.
 //
 // Concurrent calls of Publish share a batch. Enqueue waits only when about 4 MiB are
 // queued. Flush also waits until the client's pools are up to date. An event's Time

@@ -16,10 +16,10 @@ type Semantics struct {
 	// IdleTime says how a member leaves. If it is zero, a member leaves by ending
 	// its last subscription.
 	//
-	// Otherwise it stays a member until it has not published, subscribed,
-	// unsubscribed, acknowledged or been told of a loss for this long, connected or
-	// not. Under [BestEffort], choosing an event counts too. Waiting in Choose is being
-	// idle. Its subscriptions then end with [ErrLeft], and their events are discarded.
+	// Otherwise it leaves once it has neither published nor listened for this long. It
+	// listens while its client is connected and has a subscription, even if no event comes
+	// or it chooses none. The subscriptions of a component that leaves end with [ErrLeft], and
+	// their events are discarded. Those of a [Queue] go to other workers.
 	IdleTime time.Duration
 }
 

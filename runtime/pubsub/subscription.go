@@ -1,6 +1,7 @@
 package pubsub
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -30,6 +31,8 @@ type SubscribeOption interface{ applyTo(*subscribing) }
 type subscribing struct {
 	events.Spec
 	filters []Filter
+	named   bool
+	queueing
 }
 
 type subscribeOption func(*subscribing)
@@ -48,9 +51,9 @@ func Rank(rank int) SubscribeOption {
 }
 
 // Named names a subscription, so that a component can have several to one topic.
-// The default is its topic's name.
+// The default is its topic's name, or one made from the name of its [Queue].
 func Named(name string) SubscribeOption {
-	return subscribeOption(func(s *subscribing) { s.Name = name })
+	return subscribeOption(func(s *subscribing) { s.Name, s.named = name, true })
 }
 
 // SkipOtherTypes passes over events of other types, for a wildcard whose topics
@@ -78,7 +81,7 @@ func (t *Topic[T]) Subscribe(ctx context.Context, c *Client, options ...Subscrib
 	if s.Filter, err = compile(t.codec, s.filters); err != nil {
 		return nil, err
 	}
-	if err := s.Check(); err != nil {
+	if err := cmp.Or(s.joinQueue(), s.Check()); err != nil {
 		return nil, err
 	}
 	inbox, err := c.backend().Subscribe(ctx, s.Spec)
@@ -111,18 +114,24 @@ type Event[T any] struct {
 	ID uint64
 	// Redelivered is true if the event may have been chosen before.
 	Redelivered bool
+	// Try says which of a [Queue]'s tries this is, from 1. For a dead letter it is the
+	// number of tries that it had. Otherwise it is zero.
+	Try int
 
-	inbox *events.Inbox
-	slot  events.Slot
+	inbox  *events.Inbox
+	ticket events.Ticket
 }
 
 // Ack removes the event from its pool under [UntilAcknowledged], and does not wait:
 // acknowledgements travel in batches, and [Client.Flush] waits for them. A second
-// Ack is harmless. Under [BestEffort] none is needed, and one only counts as
-// activity for [Semantics.IdleTime].
+// Ack is harmless. Under [BestEffort] none is needed, except in a [Queue].
+//
+// In a queue, the first of Ack and [Event.Refuse] counts. An Ack that comes after its time
+// or after a reconnect still settles the event, unless that has become a dead letter, but
+// another worker may have it by then. Call Ack before Unsubscribe or Close.
 func (e Event[T]) Ack() {
 	if e.inbox != nil {
-		e.inbox.Ack(e.slot, e.ID)
+		e.inbox.Ack(e.ticket)
 	}
 }
 
@@ -135,22 +144,67 @@ func (e Event[T]) Ack() {
 // has ended, its pool is empty and the error is [ErrClosed], [ErrLeft] or [ErrReplaced].
 func (s *Subscription[T]) Choose(ctx context.Context) (Event[T], error) {
 	var e events.Event
-	slot, loss, err := s.inbox.Choose(ctx, &e)
+	ticket, loss, err := s.inbox.Choose(ctx, &e)
+	return s.deliver(&e, ticket, loss, err)
+}
+
+// ChooseFunc is [Subscription.Choose] by the subscriber's own rule. It waits until match
+// holds for an event, and of all such events takes the least by compare, as slices.MinFunc
+// does. Of equals it takes the next in the pool's order. A nil match holds for every event,
+// and a nil compare finds all equal. The other events stay in the pool.
+//
+// The functions run on the caller with no lock held. They must not change an event, and
+// cannot acknowledge it. A call does not ask match again about an event that it has turned
+// down. An event is decoded once for all rules, and again for the caller that takes it. With
+// compare, or in a pool that is [ByPriority], each call goes through the whole pool.
+//
+// Events that nobody chooses fill the pool. Under [BestEffort], that leads to a [Loss].
+// Otherwise ChooseFunc fails with [ErrPoolFull] once the pool has been full for a second,
+// with no event that matches and none that is chosen.
+func (s *Subscription[T]) ChooseFunc(ctx context.Context, match func(Event[T]) bool, compare func(a, b Event[T]) int) (Event[T], error) {
+	if match == nil && compare == nil {
+		return s.Choose(ctx)
+	}
+	rule := events.Rule[Event[T]]{Match: match, Compare: compare, Decode: func(e *events.Event) *Event[T] {
+		if event, err := s.decode(e, nil, events.Ticket{}); err == nil {
+			return &event
+		}
+		return nil
+	}}
+	var e events.Event
+	ticket, loss, err := rule.Choose(ctx, s.inbox, &e)
+	return s.deliver(&e, ticket, loss, err)
+}
+
+// deliver turns the outcome of a choice into what the subscriber gets.
+func (s *Subscription[T]) deliver(e *events.Event, ticket events.Ticket, loss events.Loss, err error) (Event[T], error) {
 	if err != nil {
 		return Event[T]{}, err
 	}
-	if slot == 0 {
+	if ticket == (events.Ticket{}) {
 		return Event[T]{}, &Loss{Count: int(loss.Count), Unknown: loss.Unknown, Cause: s.inbox.TakeCause()}
 	}
-	value, err := s.codec.Decode(e.Data, wire.Options{})
-	if err != nil {
-		s.inbox.Ack(slot, e.ID)
-		return Event[T]{}, &Loss{Count: 1, Cause: fmt.Errorf("decoding what %q published on %q: %w", e.Origin.Publisher, e.Origin.Topic, err)}
+	event, err := s.decode(e, s.inbox, ticket)
+	if err == nil {
+		return event, nil
 	}
+	report := &Loss{Cause: fmt.Errorf("decoding what %q published on %q: %w", e.Origin.Publisher, e.Origin.Topic, err)}
+	switch queue := s.inbox.Spec().Queue; {
+	case queue == nil:
+		report.Count = 1
+		s.inbox.Ack(ticket)
+	case !queue.Dead:
+		_ = s.inbox.Refuse(ticket) // It fails only outside a queue.
+	}
+	return Event[T]{}, report
+}
+
+func (s *Subscription[T]) decode(e *events.Event, inbox *events.Inbox, ticket events.Ticket) (Event[T], error) {
+	value, err := s.codec.Decode(e.Data, wire.Options{})
 	return Event[T]{
 		Value: value, Topic: e.Origin.Topic, Publisher: e.Origin.Publisher, Priority: e.Priority,
-		Time: time.Unix(0, e.Time), ID: e.ID, Redelivered: e.Redelivered, inbox: s.inbox, slot: slot,
-	}, nil
+		Time: time.Unix(0, e.Time), ID: e.ID, Redelivered: e.Redelivered, Try: int(e.Try), inbox: inbox, ticket: ticket,
+	}, err
 }
 
 // Continued reports whether the subscription goes on from an earlier client's. If a
@@ -158,6 +212,8 @@ func (s *Subscription[T]) Choose(ctx context.Context) (Event[T], error) {
 // component had left, and whatever was kept for it is gone. A [Loss] says so too,
 // unless every node that knew the earlier dispatcher has restarted as well or stays
 // away: nothing then tells this subscription from a first one.
+//
+// For a worker, it reports whether an earlier worker had made the [Queue].
 func (s *Subscription[T]) Continued() bool { return s.inbox.Continued }
 
 // Len returns the number of events in the pool. Under [UntilAcknowledged] that
@@ -165,8 +221,8 @@ func (s *Subscription[T]) Continued() bool { return s.inbox.Continued }
 func (s *Subscription[T]) Len() int { return s.inbox.Len() }
 
 // Unsubscribe ends the subscription and discards its events, at the dispatcher
-// too. If ctx ends first, that still happens once the dispatcher is reached. On a
-// subscription that has ended, it does nothing.
+// too. A worker of a [Queue] gives its events back instead. If ctx ends first, that still
+// happens once the dispatcher is reached. On a subscription that has ended, it does nothing.
 func (s *Subscription[T]) Unsubscribe(ctx context.Context) error {
 	return s.client.backend().Unsubscribe(ctx, s.inbox)
 }

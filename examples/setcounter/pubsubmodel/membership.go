@@ -78,7 +78,9 @@ func (w World) Tick() {
 		return
 	}
 	for _, component := range w.Names() {
-		if w.Members[component]++; w.Members[component] == 2 {
+		if w.listening(component) {
+			w.Members[component] = 0
+		} else if w.Members[component]++; w.Members[component] == 2 {
 			for _, sub := range w.ownedBy(component) {
 				if w.Live(sub.Who) == nil {
 					w.Expired[sub.Who] = true
@@ -87,6 +89,11 @@ func (w World) Tick() {
 			w.leave(component, left)
 		}
 	}
+}
+
+// listening reports whether a component has a subscription on a connected client.
+func (s *State) listening(component string) bool {
+	return s.Links[component] != Cut && slices.ContainsFunc(s.ownedBy(component), func(sub *Subscription) bool { return s.Live(sub.Who) != nil })
 }
 
 // Names returns the members, sorted.

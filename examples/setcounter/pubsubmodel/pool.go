@@ -24,7 +24,7 @@ func (w World) Choose(who Subscriber) (Choice, error) {
 	sub := w.find(who)
 	w.Step.Require(sub != nil)
 	if loss := (Choice{Lost: sub.Lost, Unknown: sub.Gap}); loss != (Choice{}) {
-		sub.Lost, sub.Gap, w.Members[who.Component()] = 0, false, 0
+		sub.Lost, sub.Gap = 0, false
 		return loss, nil
 	}
 	offered := sub.offered(w.Interests[sub.Interest].Order)
@@ -38,7 +38,6 @@ func (w World) Choose(who Subscriber) (Choice, error) {
 	if w.Delivery == pubsub.BestEffort {
 		sub.Pool, sub.Taken = slices.Delete(sub.Pool, offered[0], offered[0]+1), append(sub.Taken, got.Value)
 		slices.Sort(sub.Taken)
-		w.Members[who.Component()] = 0
 	}
 	return got, nil
 }
@@ -49,7 +48,6 @@ func (w World) Ack(who Subscriber, value int) {
 	sub := w.find(who)
 	sub.Pool = slices.DeleteFunc(sub.Pool, func(e Entry) bool { return e.Value == value })
 	sub.Taken = slices.DeleteFunc(sub.Taken, func(v int) bool { return v == value })
-	w.Members[who.Component()] = 0
 }
 
 // offered returns the indexes of the events not chosen, in the order that they would be.

@@ -190,14 +190,13 @@ func idling(a *actions) model.Scenario {
 	if a.rules.Join == pubsub.JoinByPublishing {
 		joined = model.Sequence(publish(1), subscribe, publish(2))
 	}
-	between := model.OneOf(
-		model.Sequence(), choose, model.Sequence(choose, a.ack), publish(3), a.interrupt.With(alice),
-		a.subscribing(alice+"/second", "roomy"), a.unsubscribe.With(alice),
-		model.Sequence(a.close.With(alice), a.connect.With(alice)),
-	)
+	restart := model.Sequence(a.close.With(alice), a.connect.With(alice))
+	// A subscriber stays whatever it does. Without a subscription, only publishing keeps it.
+	before := model.OneOf(model.Sequence(), a.unsubscribe.With(alice), restart)
+	between := model.OneOf(model.Sequence(), publish(3), a.interrupt.With(alice), a.unsubscribe.With(alice), restart)
 	// Between them, these two show whether the component is a member.
 	probe := model.Interleave(publish(4), subscribe)
-	return model.Sequence(joined, tick, between, tick, choose, probe)
+	return model.Sequence(joined, before, tick, between, tick, choose, probe)
 }
 
 func listing(a *actions) model.Scenario {

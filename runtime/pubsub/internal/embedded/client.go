@@ -120,6 +120,9 @@ func (c *client) Subscribe(ctx context.Context, spec events.Spec) (*events.Inbox
 	if err := cmp.Or(c.awaitRoom(ctx), ctx.Err()); err != nil {
 		return nil, err
 	}
+	if spec.Queue != nil {
+		return nil, errNoQueues
+	}
 	if c.draining {
 		return nil, events.ErrClosed
 	}
@@ -128,7 +131,7 @@ func (c *client) Subscribe(ctx context.Context, spec events.Spec) (*events.Inbox
 	}
 	s := c.subscribers.add(spec)
 	var onAck func()
-	if c.member.wantsAcks() {
+	if c.member.keeps() {
 		onAck = func() {
 			c.mu.Lock()
 			defer c.mu.Unlock()
@@ -155,6 +158,10 @@ func (c *client) Unsubscribe(ctx context.Context, inbox *events.Inbox) error {
 	}
 	return nil
 }
+
+var errNoQueues = rpc.Errorf(rpc.Unimplemented, "the dispatcher has no work queues: upgrade it")
+
+func (c *client) DeleteQueue(context.Context, string) error { return errNoQueues }
 
 // withdraw ends s, and returns the step that tells the dispatcher, if one is needed.
 func (c *client) withdraw(s *subscriber, undo bool) *step {

@@ -17,7 +17,7 @@ import (
 type component struct {
 	name, identity string
 	member, paced  bool
-	active         time.Time
+	active         time.Time // when it last published or listened
 	subscriptions  ring.List[subscription]
 	named          map[string]*subscription
 	idle, absent   alarm
@@ -125,7 +125,12 @@ func (d *Dispatcher) disconnect(c *component) {
 	}
 }
 
+func (c *component) listening() bool { return c.stream != nil && len(c.claimed) > 0 }
+
 func (c *component) dropStream() {
+	if c.listening() {
+		c.active = time.Now()
+	}
 	if c.stream != nil {
 		c.stream.wake.Raise()
 		c.stream = nil
@@ -147,7 +152,10 @@ func (d *Dispatcher) join(c *component) {
 }
 
 func (d *Dispatcher) watchIdle(c *component) {
-	c.idle.set(d.loop, d.IdleTime-time.Since(c.active), func() {
+	c.idle.set(d.loop, max(d.IdleTime-time.Since(c.active), pause), func() {
+		if c.listening() {
+			c.active = time.Now()
+		}
 		if time.Since(c.active) < d.IdleTime {
 			d.watchIdle(c)
 			return
@@ -160,12 +168,7 @@ func (d *Dispatcher) watchIdle(c *component) {
 
 func (d *Dispatcher) leave(c *component) {
 	for s := range c.subscriptions.All() {
-		if s.connected() {
-			c.stream.left = append(c.stream.left, s.number)
-			c.stream.wake.Raise()
-		} else {
-			d.noteDiscard(s)
-		}
+		d.noteDiscard(s)
 		d.remove(s)
 	}
 	c.member = false

@@ -139,6 +139,9 @@ func (c *client) attach(attempt uint64) (welcomed bool, err error) {
 			c.mu.Unlock()
 		}
 	}
+	if welcomed {
+		c.detach()
+	}
 	if sender.Ready() && !errors.Is(err, events.ErrReplaced) {
 		_, err = sender.Outcome()
 	}
@@ -150,6 +153,15 @@ func (c *client) attach(attempt uint64) (welcomed bool, err error) {
 		sender.Block("the last batch to the dispatcher")
 	}
 	return welcomed, cmp.Or(err, rpc.Errorf(rpc.Unavailable, "the dispatcher has ended the stream"))
+}
+
+// detach notes that a stream has ended.
+func (c *client) detach() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.subscribers.byNumber) > 0 {
+		c.member.active = time.Now()
+	}
 }
 
 func (c *client) hello(attempt uint64) protocol.Hello {

@@ -95,7 +95,7 @@ func (d *Dispatcher) Send(ctx context.Context, client, attempt uint64, batch pro
 	if batch.Number == c.lastBatch {
 		return c.receipt, nil
 	}
-	if batch.Rejoin || len(batch.Acks)+len(batch.Steps) > 0 {
+	if batch.Rejoin || len(batch.Steps) > 0 {
 		c.active = time.Now()
 	}
 	if batch.Rejoin {

@@ -17,7 +17,7 @@ type membership struct {
 	// These change on the client's loop, with the client's lock held.
 	welcome protocol.Welcome
 	joined  bool
-	active  time.Time
+	active  time.Time // when it last published or listened
 }
 
 func (m *membership) hello(attempt uint64, positions []protocol.Position) protocol.Hello {
@@ -27,13 +27,11 @@ func (m *membership) hello(attempt uint64, positions []protocol.Position) protoc
 // keeps reports whether the dispatcher keeps events until they are acknowledged.
 func (m *membership) keeps() bool { return m.welcome.Keep }
 
-func (m *membership) wantsAcks() bool { return m.welcome.Keep || m.welcome.IdleTime > 0 }
-
 // A renewal is what has changed from one welcome to the next.
 type renewal struct {
 	forgotten      bool // the dispatcher does not know the client
 	otherSemantics bool
-	idle           bool // the client has done nothing for so long that it had to leave
+	idle           bool // the client has neither published nor listened for so long that it had to leave
 	rejoin         bool // it had joined, and did not have to leave
 }
 
@@ -45,7 +43,7 @@ func (m *membership) renew(welcome protocol.Welcome) renewal {
 	idle := before.IdleTime > 0 && time.Since(m.active) >= time.Duration(before.IdleTime)
 	return renewal{
 		forgotten:      welcome.Stay != before.Stay,
-		otherSemantics: before.Keep != welcome.Keep || (before.IdleTime > 0) != (welcome.IdleTime > 0),
+		otherSemantics: before.Keep != welcome.Keep,
 		idle:           idle,
 		rejoin:         m.joined && !idle,
 	}
@@ -53,7 +51,7 @@ func (m *membership) renew(welcome protocol.Welcome) renewal {
 
 // answered takes note of the dispatcher's receipt for b.
 func (m *membership) answered(b *batch, receipt protocol.Receipt) {
-	if m.joined = receipt.Member; len(b.Acks)+len(b.steps) > 0 {
+	if m.joined = receipt.Member; len(b.steps) > 0 {
 		m.active = time.Now()
 	}
 }

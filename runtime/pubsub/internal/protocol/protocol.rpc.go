@@ -5,6 +5,7 @@ package protocol
 import (
 	"context"
 	"iter"
+	"time"
 
 	"github.com/rpcgen/rpcgen/internal/events"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
@@ -131,8 +132,9 @@ s Step 1:topic:string 2:type:string 3:records:bytes 4:subscription:uint64 5:subs
 s Refusal 1:step:int64 2:code:uint32 3:text:string 4:not_joined:bool
 s Span 1:first:uint64 2:last:uint64
 s Subscribe 1:spec:@Spec 2:received:uint64 3:unacknowledged:uint64 4:lost:uint64 5:told:uint64 6:gaps:uint64 7:told_gaps:uint64
-s Spec 1:name:string 2:pattern:string 3:type:string 4:filter:[]@Term 5:priority:int64 6:pool_size:int64 7:pool_order:uint32:uint8 8:skip_other_types:bool
-s Term 1:op:uint32:uint8 2:operands:int64 3:path:[]uint32 4:encoding:uint32:uint8 5:number:uint64 6:text:bytes`,
+s Spec 1:name:string 2:pattern:string 3:type:string 4:filter:[]@Term 5:priority:int64 6:pool_size:int64 7:pool_order:uint32:uint8 8:skip_other_types:bool 9:queue:@Queue:*struct
+s Term 1:op:uint32:uint8 2:operands:int64 3:path:[]uint32 4:encoding:uint32:uint8 5:number:uint64 6:text:bytes
+s Queue 1:name:string 2:dead:bool 3:tries:int64 4:ack_time:int64:duration`,
 	Source: dispatcher_source,
 })
 
@@ -712,11 +714,14 @@ func encodeSpec(e *wire.Encoder, b []byte, field wire.Field, v *events.Spec) []b
 	b = wire.AppendInt(b, 6, v.PoolSize)
 	b = wire.AppendInt(b, 7, v.PoolOrder)
 	b = wire.AppendBool(b, 8, v.SkipOtherTypes)
+	if v.Queue != nil {
+		b = encodeQueue(e, b, 9|wire.Always, v.Queue)
+	}
 	return e.Close(b, mark)
 }
 
 func decodeSpec(d *wire.Decoder, v *events.Spec) {
-	const names = "1:name 2:pattern 3:type 4:filter 5:priority 6:pool_size 7:pool_order 8:skip_other_types"
+	const names = "1:name 2:pattern 3:type 4:filter 5:priority 6:pool_size 7:pool_order 8:skip_other_types 9:queue"
 	outer := d.Enter()
 	for d.Next() {
 		switch d.Field() {
@@ -736,6 +741,8 @@ func decodeSpec(d *wire.Decoder, v *events.Spec) {
 			wire.ReadInt(d, &v.PoolOrder)
 		case 8:
 			wire.ReadBool(d, &v.SkipOtherTypes)
+		case 9:
+			decodeQueue(d, wire.New(d, &v.Queue))
 		case wire.EmptyField:
 			switch d.Emptied() {
 			case 4:
@@ -776,6 +783,35 @@ func decodeTerm(d *wire.Decoder, v *events.Term) {
 			wire.ReadInt(d, &v.Number)
 		case 6:
 			wire.ReadBytes(d, &v.Text)
+		default:
+			d.Skip(names)
+		}
+	}
+	d.Leave(outer, names)
+}
+
+func encodeQueue(e *wire.Encoder, b []byte, field wire.Field, v *events.Queue) []byte {
+	b, mark := e.Open(b, field)
+	b = wire.AppendString(e, b, 1, v.Name)
+	b = wire.AppendBool(b, 2, v.Dead)
+	b = wire.AppendInt(b, 3, v.Tries)
+	b = wire.AppendInt(b, 4, v.AckTime)
+	return e.Close(b, mark)
+}
+
+func decodeQueue(d *wire.Decoder, v *events.Queue) {
+	const names = "1:name 2:dead 3:tries 4:ack_time"
+	outer := d.Enter()
+	for d.Next() {
+		switch d.Field() {
+		case 1:
+			wire.ReadString(d, &v.Name)
+		case 2:
+			wire.ReadBool(d, &v.Dead)
+		case 3:
+			wire.ReadInt(d, &v.Tries)
+		case 4:
+			wire.ReadInt(d, &v.AckTime)
 		default:
 			d.Skip(names)
 		}
@@ -902,6 +938,7 @@ func _() {
 			PoolSize       int
 			PoolOrder      events.Order
 			SkipOtherTypes bool
+			Queue          *events.Queue
 		})
 		staleStubsRunGoGenerate(events.Spec{})
 	}
@@ -915,6 +952,15 @@ func _() {
 			Text     []byte
 		})
 		staleStubsRunGoGenerate(events.Term{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Name    string
+			Dead    bool
+			Tries   int
+			AckTime time.Duration
+		})
+		staleStubsRunGoGenerate(events.Queue{})
 	}
 	{
 		var staleStubsRunGoGenerate func(struct {
@@ -1028,6 +1074,13 @@ message Position {
   optional uint64 received = 2;
 }
 
+message Queue {
+  optional string name = 1;
+  optional bool dead = 2;
+  optional int64 tries = 3;
+  optional int64 ack_time = 4; // rpcgen: type=duration
+}
+
 // A Receipt answers a Batch.
 message Receipt {
   repeated Refusal refusals = 1;
@@ -1069,6 +1122,7 @@ message Spec {
   optional int64 pool_size = 6;
   optional uint32 pool_order = 7; // rpcgen: type=uint8
   optional bool skip_other_types = 8;
+  optional Queue queue = 9; // rpcgen: type=*struct
 }
 
 // A Step publishes Records, as in a Run, or else starts or ends a subscription.
