@@ -251,6 +251,13 @@ func (in *Inbox) unlockAndTellIf(news bool) {
 	}
 }
 
+// HasAcks reports whether an event has been acknowledged since they were last taken.
+func (in *Inbox) HasAcks() bool {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return len(in.acks) > 0
+}
+
 // TakeAcks returns the kept events that have been acknowledged since its last
 // call, and how many lost events and losses of unknown size Choose has reported in all.
 func (in *Inbox) TakeAcks() (acks []Span, told, toldGaps uint64) {

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/rpcgen/rpcgen/internal/cases"
 	"github.com/rpcgen/rpcgen/internal/events"
+	"github.com/rpcgen/rpcgen/runtime/loop"
 	"github.com/rpcgen/rpcgen/runtime/wire"
 )
 
@@ -174,6 +176,20 @@ func (s *Subscription[T]) ChooseFunc(ctx context.Context, match func(Event[T]) b
 	var e events.Event
 	ticket, loss, err := rule.Choose(ctx, s.inbox, &e)
 	return s.deliver(&e, ticket, loss, err)
+}
+
+// OnChoose is a case of [loop.Select] that does what [Subscription.Choose] does, and passes the
+// result to then. Unless the case is taken, nothing is chosen. Once the subscription has
+// ended it is always ready. On a nil subscription it is never ready.
+func (s *Subscription[T]) OnChoose(then func(Event[T], error)) loop.Case {
+	if s == nil {
+		return loop.Case{}
+	}
+	return cases.New(events.Source{Inbox: s.inbox, Then: func(e events.Event, ticket events.Ticket, loss events.Loss, err error) {
+		if event, err := s.deliver(&e, ticket, loss, err); then != nil {
+			then(event, err)
+		}
+	}})
 }
 
 // deliver turns the outcome of a choice into what the subscriber gets.

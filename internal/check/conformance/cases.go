@@ -103,6 +103,9 @@ func Cases() (all []Case) {
 			add("join/"+how, Case{Semantics: pubsub.Semantics{Join: join}, scenario: joining})
 			add("idle/"+how, Case{Semantics: pubsub.Semantics{Join: join, IdleTime: time.Second}, scenario: idling})
 		}
+		for family, script := range scripts {
+			add(family, Case{script: script})
+		}
 		add("members", Case{NeedsMembers: true, scenario: listing})
 		add("slow", Case{scenario: lagging})
 		add("outage", Case{NeedsCut: true, scenario: beingCutOff})

@@ -5,6 +5,9 @@
 // from the model, take every transition that those allow, and end by emptying
 // every subscription. [Run] runs them in real time. In the simulator, call
 // [Test.Run] from a fiber.
+//
+// The cases for work queues and for a subscriber's own rule are scripts, which
+// do not use the model.
 package conformance
 
 import (
@@ -49,6 +52,8 @@ type Case struct {
 
 	racing   bool
 	scenario func(*actions) model.Scenario
+	// script stands in for the scenario in a case that has one fixed test.
+	script func(*stage)
 }
 
 // A Test is one sequence of calls. It can be run any number of times.
@@ -56,15 +61,21 @@ type Test struct {
 	// Case is what the back end must be given.
 	Case    Case
 	actions *actions
-	// test is nil for the check that a random order varies.
+	// test is nil for a script, and for the check that a random order varies.
 	test  *model.Test
 	suite *model.Suite
 }
+
+// Sleeps reports whether the case's tests mostly wait, and so are best run beside others.
+func (c Case) Sleeps() bool { return c.Semantics.IdleTime > 0 || c.script != nil }
 
 // Tests explores the case's model and returns its tests. If most is not zero,
 // those of the model are a sample of at most that many, which is the same each time.
 func (c Case) Tests(most int) ([]Test, error) {
 	a := newActions(&pubsubmodel.Rules{Semantics: c.Semantics, Backlog: c.Backlog, Interests: interests()}, c.racing)
+	if c.script != nil {
+		return []Test{{Case: c, actions: a}}, nil
+	}
 	graph, err := a.model.Explore(model.Following(model.Sequence(c.scenario(a), a.drain)))
 	if err != nil {
 		return nil, err
@@ -94,6 +105,9 @@ func (c Case) Tests(most int) ([]Test, error) {
 
 // Name returns the test's number among all those of its case.
 func (t Test) Name() string {
+	if t.Case.script != nil {
+		return "script"
+	}
 	if t.test == nil {
 		return "shuffling"
 	}
@@ -114,6 +128,9 @@ func (t Test) Run(ctx context.Context, backend Backend) error {
 	h := &model.Harness{Timeout: 20*time.Second + idleTime, Quiet: time.Microsecond}
 	d, began := newDriver(t.actions, backend, h, idleTime), time.Now()
 	defer d.release(ctx)
+	if t.Case.script != nil {
+		return d.play(ctx, t.Case.script)
+	}
 	if t.test == nil {
 		return d.checkShuffling(ctx)
 	}
@@ -162,6 +179,9 @@ func Run(t *testing.T, c Case, most int, open func(t *testing.T, c Case) Backend
 // a run was inconclusive.
 func Conclude(t *testing.T, tests []Test) {
 	t.Helper()
+	if tests[0].suite == nil {
+		return
+	}
 	c := tests[0].suite.Coverage()
 	t.Logf("%d tests covered %d of %d transitions, and possibly %d more", len(tests), c.Covered, c.Transitions, c.Possible)
 	for _, reason := range c.Inconclusive {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"flag"
+	"log/slog"
 	"sync"
 	"testing"
 	"time"
@@ -93,7 +94,7 @@ func TestTheEmbeddedDispatcherConformsInTheSimulator(t *testing.T) {
 
 func newNode(t *testing.T, key *rpc.Key) *rpc.Node {
 	t.Helper()
-	node, err := rpc.NewNode(key)
+	node, err := rpc.NewNode(key, rpc.Logger(slog.New(slog.DiscardHandler)))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -122,7 +123,7 @@ func TestTheEmbeddedDispatcherConformsOverQUIC(t *testing.T) {
 	var running sync.WaitGroup
 	for _, c := range conformance.Cases() {
 		run := func() { conformance.Run(t, c, (*sample+9)/10, onSockets) }
-		if c.Semantics.IdleTime > 0 {
+		if c.Sleeps() {
 			running.Go(run)
 		} else if !c.NeedsCut {
 			run()

@@ -96,20 +96,26 @@ func (b *backlog) take() (protocol.Run, int) {
 			return protocol.Run{Topic: h.origin.Topic, Publisher: h.origin.Publisher, First: h.id, Redelivered: h.id <= b.offered, Records: h.record}, 1
 		}
 	}
+	r, first := b.pop(b.room())
+	if b.keep {
+		b.hold(r, first)
+	}
+	return protocol.Run{Topic: r.origin.Topic, Publisher: r.origin.Publisher, First: first, Records: r.records}, r.count
+}
+
+// pop takes at most that many events off the queue, and gives them IDs from first on.
+func (b *backlog) pop(most int) (r run, first uint64) {
 	head := &b.queue[0]
-	r := head.prefix(b.room(), len(head.records))
+	r = head.prefix(most, len(head.records))
 	head.records, head.count, b.queued = head.records[len(r.records):], head.count-r.count, b.queued-r.count
 	b.charge(r.origin, 0, -len(r.records))
 	if head.count == 0 {
 		b.charge(r.origin, -1, 0)
 		*head, b.queue = run{}, dropFirst(b.queue, 1)
 	}
-	first := b.lastID + 1
+	first = b.lastID + 1
 	b.lastID += uint64(r.count)
-	if b.keep {
-		b.hold(r, first)
-	}
-	return protocol.Run{Topic: r.origin.Topic, Publisher: r.origin.Publisher, First: first, Records: r.records}, r.count
+	return r, first
 }
 
 // dropFirst returns s[n:], but uses a small array again once it is empty, and lets go of a large one.
@@ -173,12 +179,17 @@ func (b *backlog) sweep() {
 	}
 	b.held, b.sent = slices.DeleteFunc(b.held, func(h heldEvent) bool { return h.origin == nil }), b.pooled
 	for i := range b.held {
-		if h := &b.held[i]; len(h.record) < h.origin.size {
-			alone := newRun(h.origin.Origin, bytes.Clone(h.record), 1)
-			b.charge(h.origin, -1, 0)
-			b.charge(alone.origin, 1, 0)
-			h.origin, h.record = alone.origin, alone.records
-		}
+		b.isolate(&b.held[i])
+	}
+}
+
+// isolate gives an event memory of its own, if it shares a run's.
+func (b *backlog) isolate(h *heldEvent) {
+	if len(h.record) < h.origin.size {
+		alone := newRun(h.origin.Origin, bytes.Clone(h.record), 1)
+		b.charge(h.origin, -1, 0)
+		b.charge(alone.origin, 1, 0)
+		h.origin, h.record = alone.origin, alone.records
 	}
 }
 
@@ -211,15 +222,7 @@ func (b *backlog) rewind() {
 // shed gives up events until at most size bytes are left: the newest of the
 // queue, and then those held, which are lost only if the subscriber lacks them.
 func (b *backlog) shed(size int) {
-	for last := len(b.queue) - 1; last >= 0 && b.bytes > size; last-- {
-		r := b.queue[last]
-		b.queue[last], b.queue = run{}, b.queue[:last]
-		b.queued, b.lost = b.queued-r.count, b.lost+uint64(r.count)
-		b.charge(r.origin, -1, -len(r.records))
-	}
-	if b.queued == 0 {
-		b.queue = nil
-	}
+	b.shedQueued(size)
 	if b.bytes > size {
 		b.lost += uint64(b.unsent())
 		b.unheld, b.floor = b.unheld+b.pooled, b.lastID
@@ -229,5 +232,17 @@ func (b *backlog) shed(size int) {
 			}
 		}
 		b.held, b.heldCount, b.sent, b.pooled, b.pooledBytes = nil, 0, 0, 0, 0
+	}
+}
+
+func (b *backlog) shedQueued(size int) {
+	for last := len(b.queue) - 1; last >= 0 && b.bytes > size; last-- {
+		r := b.queue[last]
+		b.queue[last], b.queue = run{}, b.queue[:last]
+		b.queued, b.lost = b.queued-r.count, b.lost+uint64(r.count)
+		b.charge(r.origin, -1, -len(r.records))
+	}
+	if b.queued == 0 {
+		b.queue = nil
 	}
 }

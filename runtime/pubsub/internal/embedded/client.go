@@ -120,7 +120,7 @@ func (c *client) Subscribe(ctx context.Context, spec events.Spec) (*events.Inbox
 	if err := cmp.Or(c.awaitRoom(ctx), ctx.Err()); err != nil {
 		return nil, err
 	}
-	if spec.Queue != nil {
+	if spec.Queue != nil && !c.member.welcome.Queues {
 		return nil, errNoQueues
 	}
 	if c.draining {
@@ -131,7 +131,7 @@ func (c *client) Subscribe(ctx context.Context, spec events.Spec) (*events.Inbox
 	}
 	s := c.subscribers.add(spec)
 	var onAck func()
-	if c.member.keeps() {
+	if c.member.keeps() || spec.Queue != nil {
 		onAck = func() {
 			c.mu.Lock()
 			defer c.mu.Unlock()
@@ -142,7 +142,7 @@ func (c *client) Subscribe(ctx context.Context, spec events.Spec) (*events.Inbox
 	s.inbox = events.NewInbox(spec, c.member.keeps(), onAck)
 	c.work.Raise()
 	if err := c.awaitStep(ctx, c.addStep(protocol.Step{Subscription: s.number, Subscribe: s.request})); err != nil {
-		c.withdraw(s, true)
+		c.withdraw(s, events.ErrClosed, true)
 		return nil, err
 	}
 	return s.inbox, nil
@@ -152,7 +152,7 @@ func (c *client) Unsubscribe(ctx context.Context, inbox *events.Inbox) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if s := c.subscribers.named(inbox.Spec().Name); s != nil && s.inbox == inbox {
-		if step := c.withdraw(s, false); step != nil {
+		if step := c.withdraw(s, events.ErrClosed, false); step != nil {
 			return c.awaitStep(ctx, step)
 		}
 	}
@@ -161,14 +161,25 @@ func (c *client) Unsubscribe(ctx context.Context, inbox *events.Inbox) error {
 
 var errNoQueues = rpc.Errorf(rpc.Unimplemented, "the dispatcher has no work queues: upgrade it")
 
-func (c *client) DeleteQueue(context.Context, string) error { return errNoQueues }
+func (c *client) DeleteQueue(ctx context.Context, name string) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := cmp.Or(c.awaitRoom(ctx), ctx.Err()); err != nil {
+		return err
+	}
+	if !c.member.welcome.Queues {
+		return errNoQueues
+	}
+	c.work.Raise()
+	return c.awaitStep(ctx, c.addStep(protocol.Step{DeleteQueue: name}))
+}
 
 // withdraw ends s, and returns the step that tells the dispatcher, if one is needed.
-func (c *client) withdraw(s *subscriber, undo bool) *step {
+func (c *client) withdraw(s *subscriber, reason error, undo bool) *step {
 	if c.refusal != nil || c.subscribers.numbered(s.number) == nil {
 		return nil
 	}
-	c.subscribers.drop(s, events.ErrClosed)
+	c.subscribers.drop(s, reason)
 	c.work.Raise()
 	return c.addStep(protocol.Step{Subscription: s.number, Undo: undo})
 }
@@ -238,11 +249,12 @@ func (c *client) end(reason error) {
 	if c.ended {
 		return
 	}
+	unsent := func(b *batch) bool { return acknowledges(b.Acks) || c.member.keeps() && len(b.steps) > 0 }
+	if c.subscribers.owesAcks() || acknowledges(c.acks) || c.holds(unsent) {
+		c.dropped = fmt.Errorf("the dispatcher may lack the last acknowledgements or changes of subscription: %w", reason)
+	}
 	if c.refusal == nil {
 		c.refuse(reason)
-	}
-	if c.member.keeps() && (c.subscribers.hasAcks() || len(c.acks) > 0 || c.holds(func(b *batch) bool { return len(b.Acks)+len(b.steps) > 0 })) {
-		c.dropped = fmt.Errorf("the dispatcher may lack the last acknowledgements or changes of subscription: %w", reason)
 	}
 	for _, b := range c.batches {
 		c.failSteps(b, reason, func(*step) bool { return true })

@@ -20,6 +20,7 @@ type component struct {
 	active         time.Time // when it last published or listened
 	subscriptions  ring.List[subscription]
 	named          map[string]*subscription
+	workers        int // how many of those share a queue
 	idle, absent   alarm
 	session
 }
@@ -98,13 +99,13 @@ func (d *Dispatcher) admit(hello *protocol.Hello, identity string) (*component, 
 
 // durable reports whether c's subscriptions outlast its client.
 func (d *Dispatcher) durable(c *component) bool {
-	return d.Keep && c.name != "" && len(c.named) > 0
+	return d.Keep && c.name != "" && len(c.named) > c.workers
 }
 
 // release notes that c's client has closed or been replaced, and will not come back.
 func (d *Dispatcher) release(c *component) {
 	c.dropStream()
-	if !d.durable(c) {
+	if d.dismissWorkers(c); !d.durable(c) {
 		d.forget(c)
 	}
 	for s := range c.subscriptions.All() {
@@ -134,6 +135,16 @@ func (c *component) dropStream() {
 	if c.stream != nil {
 		c.stream.wake.Raise()
 		c.stream = nil
+		c.forfeit()
+	}
+}
+
+// forfeit takes back the jobs of the component's workers.
+func (c *component) forfeit() {
+	for s := range c.subscriptions.All() {
+		if s.worker != nil {
+			s.worker.forfeit()
+		}
 	}
 }
 

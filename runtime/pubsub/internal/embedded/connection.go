@@ -162,6 +162,19 @@ func (c *client) detach() {
 	if len(c.subscribers.byNumber) > 0 {
 		c.member.active = time.Now()
 	}
+	for _, s := range c.subscribers.all() {
+		if s.works() {
+			c.endRound(s)
+		}
+	}
+}
+
+// endRound empties the pool of a worker whose events go to others.
+func (c *client) endRound(s *subscriber) {
+	s.inbox.Reset(false)
+	c.acks = s.appendReport(c.acks)
+	c.subscribers.noteAck(s)
+	c.work.Raise()
 }
 
 func (c *client) hello(attempt uint64) protocol.Hello {
@@ -174,12 +187,23 @@ func (c *client) hello(attempt uint64) protocol.Hello {
 func (c *client) unpack(ctx context.Context, p *protocol.Parcel, scratch []events.Event) []events.Event {
 	c.mu.Lock()
 	s, keep := c.subscribers.numbered(p.Subscription), c.member.keeps()
-	if s != nil && p.Left {
+	switch {
+	case s == nil:
+	case p.Left:
 		c.subscribers.drop(s, events.ErrLeft)
+	case !s.works():
+	case p.Deleted:
+		c.withdraw(s, s.state.Spec.Queue.Deleted(), false)
+	case p.Round != s.round:
+		c.endRound(s)
+		s.round = p.Round
 	}
 	c.mu.Unlock()
 	if s == nil || p.Left {
 		return scratch
+	}
+	if p.Recall && s.works() {
+		s.inbox.Recall()
 	}
 	if p.Lost > s.state.Lost {
 		s.inbox.Mistyped(p.OtherType)
@@ -194,7 +218,7 @@ func (c *client) unpack(ctx context.Context, p *protocol.Parcel, scratch []event
 		if origin := (events.Origin{Topic: r.Topic, Publisher: r.Publisher}); origin != *s.origin {
 			s.origin = new(origin)
 		}
-		e := events.Event{ID: r.First, Origin: s.origin, Redelivered: r.Redelivered}
+		e := events.Event{ID: r.First, Origin: s.origin, Redelivered: r.Redelivered, Try: r.Try}
 		for rest := r.Records; ; e.ID++ {
 			n := readRecord(rest, &e)
 			if n == 0 {
@@ -203,9 +227,11 @@ func (c *client) unpack(ctx context.Context, p *protocol.Parcel, scratch []event
 			scratch, rest, s.state.Received = append(scratch, e), rest[n:], e.ID
 		}
 	}
-	if keep {
+	switch {
+	case s.works():
+	case keep:
 		s.state.Unacknowledged += uint64(len(scratch))
-	} else {
+	default:
 		s.awaitRoom(ctx, len(scratch))
 	}
 	s.inbox.Put(scratch...)
@@ -236,8 +262,8 @@ func (c *client) resume(welcome protocol.Welcome) {
 	if change.forgotten {
 		c.restore(change)
 	}
-	if welcome.Keep {
-		for _, s := range c.subscribers.all() {
+	for _, s := range c.subscribers.all() {
+		if welcome.Keep && !s.works() {
 			s.inbox.Reoffer()
 		}
 	}
@@ -259,8 +285,12 @@ func (c *client) restore(change renewal) {
 	}
 	var first outbox
 	for _, s := range c.subscribers.all() {
+		if s.works() {
+			s.inbox.Reset(true)
+			s.round = 0
+		}
 		switch {
-		case change.otherSemantics:
+		case change.otherSemantics, s.works() && !c.member.welcome.Queues:
 			c.subscribers.drop(s, rpc.Errorf(rpc.FailedPrecondition, "the dispatcher has restarted with other semantics: %w", events.ErrClosed))
 			c.addStep(protocol.Step{Subscription: s.number})
 		case !s.confirmed:
@@ -272,7 +302,10 @@ func (c *client) restore(change renewal) {
 		case change.idle:
 			c.subscribers.drop(s, events.ErrLeft)
 		default:
-			s.addGap()
+			// A queue has lost nothing by forgetting a worker.
+			if !s.works() || change.restarted {
+				s.addGap()
+			}
 			first.addStep(protocol.Step{Subscription: s.number, Subscribe: new(s.state)})
 		}
 	}

@@ -31,7 +31,8 @@ type Dispatcher struct {
 	byClient      map[uint64]*component
 	byName        map[string]*component
 	subscriptions ring.List[subscription]
-	subscribed    int
+	queues        map[string]*queue
+	subscribed    int // the subscriptions of components, and the queues
 	arrivals      uint64
 	routes        routes
 	bytes         int
@@ -41,34 +42,13 @@ type Dispatcher struct {
 	reported int // the unacknowledged events in the last warning
 }
 
-// A subscription is what the dispatcher keeps for a subscriber.
-type subscription struct {
-	backlog
-	spec    events.Spec
-	owner   *component
-	arrival uint64
-	// number is what its client calls it, or zero while no client has claimed it.
-	number    uint64
-	continued bool // an earlier client started it
-	// owed is how many events must be sent before a Flush is complete.
-	owed     int
-	lostSent uint64 // lost plus gaps, as last sent to the client
-	hadGap   bool
-	// otherType is the type of a mistyped event whose loss has yet to be sent.
-	otherType string
-	credit    credit
-
-	inAll, inOwner, inRoute, inReady ring.Link[subscription]
-}
-
 // Serve registers a dispatcher on node.
 func Serve(node *rpc.Node, config Config) *Dispatcher {
 	d := &Dispatcher{Config: config, loop: sharedBy(node).loop, byClient: map[uint64]*component{}, byName: map[string]*component{}}
 	d.life, d.log, d.discarded = node.Self().Incarnation, node.Logger(), map[subscriptionName]bool{}
+	d.queues = map[string]*queue{}
 	protocol.RegisterDispatcher(node, d, rpc.On(d.loop), config.Options...)
-	if d.Keep {
-		d.reportAtStop(node)
-	}
+	d.reportAtStop(node)
 	return d
 }
 
@@ -103,8 +83,11 @@ func (d *Dispatcher) Send(ctx context.Context, client, attempt uint64, batch pro
 	}
 	for _, ack := range batch.Acks {
 		if s := c.claimed[ack.Subscription]; s != nil {
-			s.acknowledge(ack.Events)
-			s.told, s.toldGaps = min(ack.Told, s.lost), min(ack.ToldGaps, s.gaps)
+			if s.told, s.toldGaps = min(ack.Told, s.lost), min(ack.ToldGaps, s.gaps); s.worker != nil {
+				s.worker.hear(&ack)
+			} else {
+				s.acknowledge(ack.Events)
+			}
 			s.notify()
 			d.trim()
 		}
@@ -114,6 +97,8 @@ func (d *Dispatcher) Send(ctx context.Context, client, attempt uint64, batch pro
 	for i := range batch.Steps {
 		var err error
 		switch step := &batch.Steps[i]; {
+		case step.DeleteQueue != "":
+			err = d.deleteQueue(step.DeleteQueue)
 		case step.Subscription == 0:
 			err = d.publish(c, step, &fastest)
 		case step.Subscribe != nil:
@@ -135,6 +120,7 @@ func (d *Dispatcher) Send(ctx context.Context, client, attempt uint64, batch pro
 		c.flush(batch.Number)
 	}
 	if batch.Close {
+		d.dismissWorkers(c)
 		d.release(c)
 	} else if c.stream == nil {
 		d.disconnect(c)
@@ -150,8 +136,7 @@ func (c *component) pace(ctx context.Context, fastest *subscription) {
 	c.paced = true
 	defer func() { c.paced = false }()
 	for fastest.connected() && fastest.unsent() > maxUnsent {
-		// If the subscriber's own client is being held back, its acknowledgements cannot come.
-		if fastest.owner.paced && !fastest.sendable() || !fastest.credit.spend(ctx) {
+		if fastest.stalled() || !fastest.credit.spend(ctx) {
 			return
 		}
 	}
@@ -205,7 +190,7 @@ func (d *Dispatcher) order(subscriptions []*subscription) {
 }
 
 func (d *Dispatcher) offer(s *subscription, r run) {
-	if !d.Keep && !s.connected() {
+	if !s.keep && !s.connected() {
 		s.lost += uint64(r.count)
 		return
 	}
@@ -226,6 +211,9 @@ func (d *Dispatcher) trim() {
 				s.notify()
 			}
 		}
+		if size == 0 {
+			return // What is left is in the pools of queues' workers.
+		}
 	}
 }
 
@@ -235,18 +223,25 @@ func (d *Dispatcher) subscribe(c *component, number uint64, request *protocol.Su
 	if err := spec.Check(); err != nil {
 		return err
 	}
-	s := c.named[spec.Name]
+	s, q, needed := c.named[spec.Name], (*queue)(nil), 1
+	if spec.Queue != nil {
+		if q = d.queues[spec.Queue.Name]; q == nil {
+			needed++
+		} else if err := spec.CheckJoin(&q.spec, q.staff > 0); err != nil {
+			return err
+		}
+	}
 	switch {
 	case !c.member && !d.SubscribingJoins:
 		return events.ErrPublishFirst
-	case c.claimed[number] != nil || s != nil && s.number != 0:
+	case c.claimed[number] != nil || s != nil && (s.number != 0 || spec.Queue != nil):
 		return spec.NameTaken()
 	case s != nil && s.spec.Type != spec.Type:
 		return spec.OtherType(s.spec.Type)
 	case s != nil:
 		d.routes.remove(s)
 		s.continued = true
-	case d.subscribed >= d.Limits.Subscriptions:
+	case d.subscribed+needed > d.Limits.Subscriptions:
 		return rpc.Errorf(rpc.ResourceExhausted, "the dispatcher has its limit of %d subscriptions", d.Limits.Subscriptions)
 	default:
 		d.subscribed, d.arrivals = d.subscribed+1, d.arrivals+1
@@ -260,9 +255,12 @@ func (d *Dispatcher) subscribe(c *component, number uint64, request *protocol.Su
 		c.named[spec.Name] = s
 	}
 	s.spec, s.poolSize, s.number, s.lostSent, c.claimed[number] = spec, spec.PoolSize, number, 0, s
-	d.routes.add(s)
-	d.join(c)
-	d.suspect(s)
+	if d.join(c); spec.Queue != nil {
+		d.employ(s, q)
+	} else {
+		d.routes.add(s)
+		d.suspect(s)
+	}
 	s.notify()
 	return nil
 }
@@ -270,13 +268,15 @@ func (d *Dispatcher) subscribe(c *component, number uint64, request *protocol.Su
 func (d *Dispatcher) unsubscribe(c *component, step *protocol.Step) {
 	switch s := c.claimed[step.Subscription]; {
 	case s == nil:
-	case step.Undo && s.continued:
+	case step.Undo && s.continued && s.worker == nil:
 		s.unclaim()
 	default:
 		if step.Undo && s.hadGap {
 			d.noteDiscard(s)
 		}
-		d.remove(s)
+		if d.remove(s); step.Undo && s.worker != nil {
+			s.worker.undoQueue()
+		}
 		if len(c.named) == 0 && d.IdleTime == 0 {
 			c.member = false
 		}
@@ -284,29 +284,15 @@ func (d *Dispatcher) unsubscribe(c *component, step *protocol.Step) {
 }
 
 func (d *Dispatcher) remove(s *subscription) {
+	if s.worker != nil {
+		s.worker.dismiss()
+	} else {
+		d.routes.remove(s)
+	}
 	s.unclaim()
 	s.shed(0)
 	s.inAll.Remove()
 	s.inOwner.Remove()
-	d.routes.remove(s)
 	delete(s.owner.named, s.spec.Name)
 	d.subscribed--
-}
-
-// unclaim leaves s for a later Subscribe to continue.
-func (s *subscription) unclaim() {
-	delete(s.owner.claimed, s.number)
-	s.number = 0
-	s.inReady.Remove()
-	s.rewind()
-}
-
-func (s *subscription) connected() bool { return s.number != 0 && s.owner.stream != nil }
-
-// notify has the owner's stream send what is new.
-func (s *subscription) notify() {
-	if !s.inReady.Linked() && s.connected() && (s.sendable() || s.lost+s.gaps != s.lostSent) {
-		s.owner.ready.Push(&s.inReady, s)
-		s.owner.stream.wake.Raise()
-	}
 }

@@ -23,7 +23,7 @@ func (s *subscription) fullName() subscriptionName {
 // noteDiscard remembers s, which is about to be removed although its subscriber has not asked for that.
 func (d *Dispatcher) noteDiscard(s *subscription) {
 	switch {
-	case !d.durable(s.owner):
+	case !d.durable(s.owner), s.worker != nil:
 	case len(d.discarded) < d.Limits.Subscriptions:
 		d.discarded[s.fullName()] = true
 	default:
@@ -43,9 +43,13 @@ func (d *Dispatcher) noteRestart() {
 
 // suspect gives s a gap if there is evidence of one, and it has had none.
 func (d *Dispatcher) suspect(s *subscription) {
-	if d.durable(s.owner) && !s.hadGap && (d.restarted || d.overflowed || d.discarded[s.fullName()]) {
+	evident := d.restarted && s.workQueue != nil
+	if s.spec.Queue == nil {
+		evident = d.durable(s.owner) && (d.restarted || d.overflowed || d.discarded[s.fullName()])
+		delete(d.discarded, s.fullName())
+	}
+	if evident && !s.hadGap {
 		s.gaps, s.hadGap = s.gaps+1, true
 		s.notify()
 	}
-	delete(d.discarded, s.fullName())
 }

@@ -30,6 +30,7 @@ func (m *membership) keeps() bool { return m.welcome.Keep }
 // A renewal is what has changed from one welcome to the next.
 type renewal struct {
 	forgotten      bool // the dispatcher does not know the client
+	restarted      bool
 	otherSemantics bool
 	idle           bool // the client has neither published nor listened for so long that it had to leave
 	rejoin         bool // it had joined, and did not have to leave
@@ -37,12 +38,13 @@ type renewal struct {
 
 func (m *membership) renew(welcome protocol.Welcome) renewal {
 	before := m.welcome
-	if m.welcome = welcome; welcome.Keep {
+	if m.welcome = welcome; welcome.Keep || welcome.Queues {
 		m.lastLife.Store(welcome.Life)
 	}
 	idle := before.IdleTime > 0 && time.Since(m.active) >= time.Duration(before.IdleTime)
 	return renewal{
 		forgotten:      welcome.Stay != before.Stay,
+		restarted:      welcome.Life != before.Life,
 		otherSemantics: before.Keep != welcome.Keep,
 		idle:           idle,
 		rejoin:         m.joined && !idle,

@@ -21,7 +21,7 @@ func TestAForgottenClientRejoinsUnlessItWasIdle(t *testing.T) {
 		time.Sleep(time.Second)
 		m.answered(new(batch), protocol.Receipt{Member: true})
 		got := m.renew(protocol.Welcome{Stay: 3, Keep: true, Life: 7})
-		if got != (renewal{forgotten: true, otherSemantics: true, idle: true}) || m.hello(1, nil).LastLife != 7 {
+		if got != (renewal{forgotten: true, restarted: true, otherSemantics: true, idle: true}) || m.hello(1, nil).LastLife != 7 {
 			t.Errorf("an idle client got %+v, and says %+v", got, m.hello(1, nil))
 		}
 	})

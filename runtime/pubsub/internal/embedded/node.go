@@ -25,7 +25,7 @@ type nodeState struct {
 
 	mu      sync.Mutex
 	clients ring.List[client]
-	// lives has, by address, the Life of the last dispatcher there that kept events.
+	// lives has, by address, the Life of the last dispatcher there that could keep events.
 	lives map[string]*atomic.Uint64
 }
 

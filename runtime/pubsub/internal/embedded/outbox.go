@@ -86,9 +86,9 @@ func (o *outbox) open() *batch {
 
 func (o *outbox) addStep(message protocol.Step) *step {
 	b, s := o.open(), &step{Step: message}
-	b.steps, b.overhead = append(b.steps, s), b.overhead+stepBytes+len(s.Topic)+len(s.Type)
+	b.steps, b.overhead = append(b.steps, s), b.overhead+stepBytes+len(s.Topic)+len(s.Type)+len(s.DeleteQueue)
 	if s.Subscribe != nil {
-		b.overhead += 3*events.MaxName + len(s.Subscribe.Spec.Filter)*events.MaxText
+		b.overhead += 4*events.MaxName + len(s.Subscribe.Spec.Filter)*events.MaxText
 	}
 	return s
 }
@@ -110,6 +110,11 @@ func (o *outbox) loadAcks() {
 		o.batches = slices.Insert(o.batches, 0, new(batch))
 	}
 	o.batches[0].Acks = acks
+}
+
+// acknowledges reports whether acks have more than the other parts of workers' reports.
+func acknowledges(acks []protocol.Ack) bool {
+	return slices.ContainsFunc(acks, func(a protocol.Ack) bool { return a.Outcome == protocol.Acknowledged && a.Demand == nil })
 }
 
 // addEvent returns the step that p has become part of.

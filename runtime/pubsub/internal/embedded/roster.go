@@ -21,6 +21,27 @@ type subscriber struct {
 	state  protocol.Subscribe
 	origin *events.Origin // of the latest event, which the next is likely to share
 	credit credit
+	round  uint64 // as in protocol.Parcel
+}
+
+// works reports whether the subscriber is a queue's worker.
+func (s *subscriber) works() bool { return s.state.Spec.Queue != nil }
+
+// appendReport appends what a worker has done since the last time.
+func (s *subscriber) appendReport(acks []protocol.Ack) []protocol.Ack {
+	r := s.inbox.TakeReport()
+	s.state.Told, s.state.ToldGaps = r.Told, r.ToldGaps
+	last := protocol.Ack{Subscription: s.number, Told: r.Told, ToldGaps: r.ToldGaps, Round: s.round}
+	for outcome, spans := range [...][]events.Span{
+		protocol.Acknowledged: r.Acked, protocol.Chosen: r.Chosen, protocol.Refused: r.Refused, protocol.Failed: r.Failed, protocol.Returned: r.Returned,
+	} {
+		if ack := last; len(spans) > 0 {
+			ack.Outcome, ack.Events = protocol.Outcome(outcome), spans
+			acks = append(acks, ack)
+		}
+	}
+	last.Demand = new(r.Demand)
+	return append(acks, last)
 }
 
 // A roster numbers a client's subscribers, finds them, and knows which have something to acknowledge.
@@ -47,7 +68,7 @@ func (r *roster) numbered(number uint64) *subscriber { return r.byNumber[number]
 func (r *roster) named(name string) *subscriber      { return r.byName[name] }
 
 func (r *roster) drop(s *subscriber, reason error) {
-	s.inbox.End(reason)
+	r.end(s, reason)
 	delete(r.byNumber, s.number)
 	delete(r.byName, s.inbox.Spec().Name)
 }
@@ -59,7 +80,14 @@ func (r *roster) all() []*subscriber {
 
 func (r *roster) endInboxes(reason error) {
 	for _, s := range r.all() {
-		s.inbox.End(reason)
+		r.end(s, reason)
+	}
+}
+
+// end ends the inbox of s. A worker then has a last report, of the events that it gives up.
+func (r *roster) end(s *subscriber, reason error) {
+	if s.inbox.End(reason); s.works() {
+		r.noteAck(s)
 	}
 }
 
@@ -75,9 +103,18 @@ func (r *roster) noteAck(s *subscriber) { r.acking = append(r.acking, s) }
 func (r *roster) hasAcks() bool         { return len(r.acking) > 0 }
 func (r *roster) dropAcks()             { r.acking = nil }
 
+// owesAcks is hasAcks, without the reports of workers that the dispatcher can do without.
+func (r *roster) owesAcks() bool {
+	return slices.ContainsFunc(r.acking, func(s *subscriber) bool { return !s.works() || s.inbox.HasAcks() })
+}
+
 // takeAcks appends what the subscribers have acknowledged since the last time.
 func (r *roster) takeAcks(acks []protocol.Ack) []protocol.Ack {
 	for _, s := range r.acking {
+		if s.works() {
+			acks = s.appendReport(acks)
+			continue
+		}
 		var spans []events.Span
 		spans, s.state.Told, s.state.ToldGaps = s.inbox.TakeAcks()
 		for _, span := range spans {

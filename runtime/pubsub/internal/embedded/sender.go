@@ -95,7 +95,9 @@ func (c *client) finish(b *batch, receipt protocol.Receipt) {
 		if s := c.subscribers.numbered(step.Subscription); s != nil && err != nil {
 			c.subscribers.drop(s, err)
 		} else if s != nil {
-			s.confirmed = true
+			if s.confirmed = true; s.works() {
+				c.subscribers.noteAck(s) // for its first demand
+			}
 		}
 	}
 	for _, number := range receipt.Continued {

@@ -44,7 +44,7 @@ func (d *Dispatcher) Attach(ctx context.Context, hello protocol.Hello) iter.Seq2
 				d.disconnect(c)
 			}
 		}()
-		if !yield(protocol.Delivery{Welcome: &protocol.Welcome{Stay: c.stay, Keep: d.Keep, IdleTime: int64(d.IdleTime), Life: d.life}}, nil) {
+		if !yield(protocol.Delivery{Welcome: &protocol.Welcome{Stay: c.stay, Keep: d.Keep, IdleTime: int64(d.IdleTime), Life: d.life, Queues: true}}, nil) {
 			return
 		}
 		serving := ctx
@@ -88,6 +88,7 @@ func (c *component) attach(hello *protocol.Hello) *stream {
 			st.left = append(st.left, p.Subscription)
 		}
 	}
+	c.forfeit()
 	c.flush(c.flushing)
 	return st
 }
@@ -129,7 +130,9 @@ func (c *component) nextDelivery() (delivery protocol.Delivery, ok bool) {
 			s.credit.earn(count, publisherCredit)
 		}
 		st.parcels = append(st.parcels, protocol.Parcel{Subscription: s.number, Lost: s.lost, Gaps: s.gaps, Runs: st.runs[first:], OtherType: s.otherType})
-		size += len(s.otherType)
+		if size += len(s.otherType); s.worker != nil {
+			s.worker.label(&st.parcels[len(st.parcels)-1])
+		}
 		s.lostSent, s.otherType = s.lost+s.gaps, ""
 		s.notify()
 	}

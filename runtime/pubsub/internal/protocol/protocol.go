@@ -36,7 +36,7 @@ type Hello struct {
 	// Attempt counts the client's streams from 1.
 	Attempt   uint64
 	Positions []Position
-	// LastLife is the Life of the last dispatcher at this address that kept events
+	// LastLife is the Life of the last dispatcher at this address that could keep events
 	// and welcomed a client of the same node, or zero.
 	LastLife uint64
 }
@@ -52,6 +52,8 @@ type Welcome struct {
 	IdleTime int64
 	// Life tells this run of the dispatcher from others.
 	Life uint64
+	// Queues is false for a dispatcher from before work queues, which would ignore their fields.
+	Queues bool
 }
 
 // A Delivery is an item of the stream.
@@ -75,6 +77,10 @@ type Parcel struct {
 	OtherType string
 	// Gaps counts all its losses of unknown size.
 	Gaps uint64
+	// The rest is for a queue's worker. Round grows whenever the queue takes back all
+	// its events, Recall asks for unchosen ones, and Deleted says that the queue is gone.
+	Round           uint64
+	Recall, Deleted bool
 }
 
 // A Run is events with consecutive IDs.
@@ -85,6 +91,7 @@ type Run struct {
 	// Records has, for each event, its priority as a signed varint, its time in
 	// eight bytes of little-endian Unix nanoseconds, and its value after a varint length.
 	Records []byte
+	Try     int32
 }
 
 // A Batch is applied in the order of its fields.
@@ -104,9 +111,26 @@ type Ack struct {
 	Events       []events.Span
 	// Told is how much of Parcel.Lost the subscriber has been told, and ToldGaps of Parcel.Gaps.
 	Told, ToldGaps uint64
+	// A queue's worker reports with one Ack for each Outcome, and a last one with its
+	// Demand. Of those from an earlier Round, only the acknowledgements bind the queue.
+	Outcome Outcome
+	Demand  *events.Demand
+	Round   uint64
 }
 
-// A Step publishes Records, as in a Run, or else starts or ends a subscription.
+// An Outcome says what has become of a queue's events, as in [events.Report].
+type Outcome uint8
+
+// The outcomes.
+const (
+	Acknowledged Outcome = iota
+	Chosen
+	Refused
+	Failed
+	Returned
+)
+
+// A Step publishes Records, as in a Run, starts or ends a subscription, or deletes a queue.
 type Step struct {
 	Topic, Type string
 	Records     []byte
@@ -116,6 +140,8 @@ type Step struct {
 	Subscribe    *Subscribe
 	// Undo ends it as though it had not been started, which keeps one that it continued.
 	Undo bool
+
+	DeleteQueue string
 }
 
 // Subscribe starts a subscription.

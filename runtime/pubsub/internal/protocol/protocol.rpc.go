@@ -118,19 +118,20 @@ call Attach DispatcherAttachRequest - - Delivery
 p DispatcherAttachRequest 1:hello:@Hello
 s Delivery 1:welcome:@Welcome:*struct 2:replaced:bool 3:parcels:[]@Parcel 4:flushed:uint64
 s Hello 1:name:string 2:client:uint64 3:since:int64 4:attempt:uint64 5:positions:[]@Position 6:last_life:uint64
-s Welcome 1:stay:uint64 2:keep:bool 3:idle_time:int64 4:life:uint64
-s Parcel 1:subscription:uint64 2:lost:uint64 3:left:bool 4:runs:[]@Run 5:other_type:string 6:gaps:uint64
+s Welcome 1:stay:uint64 2:keep:bool 3:idle_time:int64 4:life:uint64 5:queues:bool
+s Parcel 1:subscription:uint64 2:lost:uint64 3:left:bool 4:runs:[]@Run 5:other_type:string 6:gaps:uint64 7:round:uint64 8:recall:bool 9:deleted:bool
 s Position 1:subscription:uint64 2:received:uint64
-s Run 1:topic:string 2:publisher:string 3:first:uint64 4:redelivered:bool 5:records:bytes
+s Run 1:topic:string 2:publisher:string 3:first:uint64 4:redelivered:bool 5:records:bytes 6:try:int32
 call Send DispatcherSendRequest DispatcherSendResponse - -
 p DispatcherSendRequest 1:client:uint64 2:attempt:uint64 3:batch:@Batch
 p DispatcherSendResponse 1:result:@Receipt
 s Batch 1:number:uint64 2:rejoin:bool 3:acks:[]@Ack 4:steps:[]@Step 5:flush:bool 6:close:bool
 s Receipt 1:refusals:[]@Refusal 2:member:bool 3:continued:[]uint64
-s Ack 1:subscription:uint64 2:events:[]@Span 3:told:uint64 4:told_gaps:uint64
-s Step 1:topic:string 2:type:string 3:records:bytes 4:subscription:uint64 5:subscribe:@Subscribe:*struct 6:undo:bool
+s Ack 1:subscription:uint64 2:events:[]@Span 3:told:uint64 4:told_gaps:uint64 5:outcome:uint32:uint8 6:demand:@Demand:*struct 7:round:uint64
+s Step 1:topic:string 2:type:string 3:records:bytes 4:subscription:uint64 5:subscribe:@Subscribe:*struct 6:undo:bool 7:delete_queue:string
 s Refusal 1:step:int64 2:code:uint32 3:text:string 4:not_joined:bool
 s Span 1:first:uint64 2:last:uint64
+s Demand 1:received:uint64 2:room:int64 3:waiting:int64
 s Subscribe 1:spec:@Spec 2:received:uint64 3:unacknowledged:uint64 4:lost:uint64 5:told:uint64 6:gaps:uint64 7:told_gaps:uint64
 s Spec 1:name:string 2:pattern:string 3:type:string 4:filter:[]@Term 5:priority:int64 6:pool_size:int64 7:pool_order:uint32:uint8 8:skip_other_types:bool 9:queue:@Queue:*struct
 s Term 1:op:uint32:uint8 2:operands:int64 3:path:[]uint32 4:encoding:uint32:uint8 5:number:uint64 6:text:bytes
@@ -439,11 +440,12 @@ func encodeWelcome(e *wire.Encoder, b []byte, field wire.Field, v *Welcome) []by
 	b = wire.AppendBool(b, 2, v.Keep)
 	b = wire.AppendInt(b, 3, v.IdleTime)
 	b = wire.AppendInt(b, 4, v.Life)
+	b = wire.AppendBool(b, 5, v.Queues)
 	return e.Close(b, mark)
 }
 
 func decodeWelcome(d *wire.Decoder, v *Welcome) {
-	const names = "1:stay 2:keep 3:idle_time 4:life"
+	const names = "1:stay 2:keep 3:idle_time 4:life 5:queues"
 	outer := d.Enter()
 	for d.Next() {
 		switch d.Field() {
@@ -455,6 +457,8 @@ func decodeWelcome(d *wire.Decoder, v *Welcome) {
 			wire.ReadInt(d, &v.IdleTime)
 		case 4:
 			wire.ReadInt(d, &v.Life)
+		case 5:
+			wire.ReadBool(d, &v.Queues)
 		default:
 			d.Skip(names)
 		}
@@ -473,11 +477,14 @@ func encodeParcel(e *wire.Encoder, b []byte, field wire.Field, v *Parcel) []byte
 	b = wire.MarkEmptySlice(b, 4, v.Runs)
 	b = wire.AppendString(e, b, 5, v.OtherType)
 	b = wire.AppendInt(b, 6, v.Gaps)
+	b = wire.AppendInt(b, 7, v.Round)
+	b = wire.AppendBool(b, 8, v.Recall)
+	b = wire.AppendBool(b, 9, v.Deleted)
 	return e.Close(b, mark)
 }
 
 func decodeParcel(d *wire.Decoder, v *Parcel) {
-	const names = "1:subscription 2:lost 3:left 4:runs 5:other_type 6:gaps"
+	const names = "1:subscription 2:lost 3:left 4:runs 5:other_type 6:gaps 7:round 8:recall 9:deleted"
 	outer := d.Enter()
 	for d.Next() {
 		switch d.Field() {
@@ -493,6 +500,12 @@ func decodeParcel(d *wire.Decoder, v *Parcel) {
 			wire.ReadString(d, &v.OtherType)
 		case 6:
 			wire.ReadInt(d, &v.Gaps)
+		case 7:
+			wire.ReadInt(d, &v.Round)
+		case 8:
+			wire.ReadBool(d, &v.Recall)
+		case 9:
+			wire.ReadBool(d, &v.Deleted)
 		case wire.EmptyField:
 			switch d.Emptied() {
 			case 4:
@@ -514,11 +527,16 @@ func encodeAck(e *wire.Encoder, b []byte, field wire.Field, v *Ack) []byte {
 	b = wire.MarkEmptySlice(b, 2, v.Events)
 	b = wire.AppendInt(b, 3, v.Told)
 	b = wire.AppendInt(b, 4, v.ToldGaps)
+	b = wire.AppendInt(b, 5, v.Outcome)
+	if v.Demand != nil {
+		b = encodeDemand(e, b, 6|wire.Always, v.Demand)
+	}
+	b = wire.AppendInt(b, 7, v.Round)
 	return e.Close(b, mark)
 }
 
 func decodeAck(d *wire.Decoder, v *Ack) {
-	const names = "1:subscription 2:events 3:told 4:told_gaps"
+	const names = "1:subscription 2:events 3:told 4:told_gaps 5:outcome 6:demand 7:round"
 	outer := d.Enter()
 	for d.Next() {
 		switch d.Field() {
@@ -530,6 +548,12 @@ func decodeAck(d *wire.Decoder, v *Ack) {
 			wire.ReadInt(d, &v.Told)
 		case 4:
 			wire.ReadInt(d, &v.ToldGaps)
+		case 5:
+			wire.ReadInt(d, &v.Outcome)
+		case 6:
+			decodeDemand(d, wire.New(d, &v.Demand))
+		case 7:
+			wire.ReadInt(d, &v.Round)
 		case wire.EmptyField:
 			switch d.Emptied() {
 			case 2:
@@ -552,11 +576,12 @@ func encodeStep(e *wire.Encoder, b []byte, field wire.Field, v *Step) []byte {
 		b = encodeSubscribe(e, b, 5|wire.Always, v.Subscribe)
 	}
 	b = wire.AppendBool(b, 6, v.Undo)
+	b = wire.AppendString(e, b, 7, v.DeleteQueue)
 	return e.Close(b, mark)
 }
 
 func decodeStep(d *wire.Decoder, v *Step) {
-	const names = "1:topic 2:type 3:records 4:subscription 5:subscribe 6:undo"
+	const names = "1:topic 2:type 3:records 4:subscription 5:subscribe 6:undo 7:delete_queue"
 	outer := d.Enter()
 	for d.Next() {
 		switch d.Field() {
@@ -572,6 +597,8 @@ func decodeStep(d *wire.Decoder, v *Step) {
 			decodeSubscribe(d, wire.New(d, &v.Subscribe))
 		case 6:
 			wire.ReadBool(d, &v.Undo)
+		case 7:
+			wire.ReadString(d, &v.DeleteQueue)
 		default:
 			d.Skip(names)
 		}
@@ -615,11 +642,12 @@ func encodeRun(e *wire.Encoder, b []byte, field wire.Field, v *Run) []byte {
 	b = wire.AppendInt(b, 3, v.First)
 	b = wire.AppendBool(b, 4, v.Redelivered)
 	b = wire.AppendBytes(e, b, 5, v.Records)
+	b = wire.AppendInt(b, 6, v.Try)
 	return e.Close(b, mark)
 }
 
 func decodeRun(d *wire.Decoder, v *Run) {
-	const names = "1:topic 2:publisher 3:first 4:redelivered 5:records"
+	const names = "1:topic 2:publisher 3:first 4:redelivered 5:records 6:try"
 	outer := d.Enter()
 	for d.Next() {
 		switch d.Field() {
@@ -633,6 +661,8 @@ func decodeRun(d *wire.Decoder, v *Run) {
 			wire.ReadBool(d, &v.Redelivered)
 		case 5:
 			wire.ReadBytes(d, &v.Records)
+		case 6:
+			wire.ReadInt(d, &v.Try)
 		default:
 			d.Skip(names)
 		}
@@ -656,6 +686,32 @@ func decodeSpan(d *wire.Decoder, v *events.Span) {
 			wire.ReadInt(d, &v.First)
 		case 2:
 			wire.ReadInt(d, &v.Last)
+		default:
+			d.Skip(names)
+		}
+	}
+	d.Leave(outer, names)
+}
+
+func encodeDemand(e *wire.Encoder, b []byte, field wire.Field, v *events.Demand) []byte {
+	b, mark := e.Open(b, field)
+	b = wire.AppendInt(b, 1, v.Received)
+	b = wire.AppendInt(b, 2, v.Room)
+	b = wire.AppendInt(b, 3, v.Waiting)
+	return e.Close(b, mark)
+}
+
+func decodeDemand(d *wire.Decoder, v *events.Demand) {
+	const names = "1:received 2:room 3:waiting"
+	outer := d.Enter()
+	for d.Next() {
+		switch d.Field() {
+		case 1:
+			wire.ReadInt(d, &v.Received)
+		case 2:
+			wire.ReadInt(d, &v.Room)
+		case 3:
+			wire.ReadInt(d, &v.Waiting)
 		default:
 			d.Skip(names)
 		}
@@ -854,6 +910,7 @@ func _() {
 			Keep     bool
 			IdleTime int64
 			Life     uint64
+			Queues   bool
 		})
 		staleStubsRunGoGenerate(Welcome{})
 	}
@@ -865,6 +922,9 @@ func _() {
 			Runs         []Run
 			OtherType    string
 			Gaps         uint64
+			Round        uint64
+			Recall       bool
+			Deleted      bool
 		})
 		staleStubsRunGoGenerate(Parcel{})
 	}
@@ -875,6 +935,7 @@ func _() {
 			First       uint64
 			Redelivered bool
 			Records     []byte
+			Try         int32
 		})
 		staleStubsRunGoGenerate(Run{})
 	}
@@ -895,6 +956,9 @@ func _() {
 			Events       []events.Span
 			Told         uint64
 			ToldGaps     uint64
+			Outcome      Outcome
+			Demand       *events.Demand
+			Round        uint64
 		})
 		staleStubsRunGoGenerate(Ack{})
 	}
@@ -907,12 +971,21 @@ func _() {
 	}
 	{
 		var staleStubsRunGoGenerate func(struct {
+			Received uint64
+			Room     int
+			Waiting  int
+		})
+		staleStubsRunGoGenerate(events.Demand{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
 			Topic        string
 			Type         string
 			Records      []byte
 			Subscription uint64
 			Subscribe    *Subscribe
 			Undo         bool
+			DeleteQueue  string
 		})
 		staleStubsRunGoGenerate(Step{})
 	}
@@ -1004,6 +1077,11 @@ message Ack {
   optional uint64 told = 3;
   // Told is how much of Parcel.Lost the subscriber has been told, and ToldGaps of Parcel.Gaps.
   optional uint64 told_gaps = 4;
+  // A queue's worker reports with one Ack for each Outcome, and a last one with its
+  // Demand. Of those from an earlier Round, only the acknowledgements bind the queue.
+  optional uint32 outcome = 5; // rpcgen: type=uint8
+  optional Demand demand = 6; // rpcgen: type=*struct
+  optional uint64 round = 7;
 }
 
 // A Batch is applied in the order of its fields.
@@ -1024,6 +1102,12 @@ message Delivery {
   repeated Parcel parcels = 3;
   // Flushed is the number of a batch whose Flush is complete with this item.
   optional uint64 flushed = 4;
+}
+
+message Demand {
+  optional uint64 received = 1;
+  optional int64 room = 2;
+  optional int64 waiting = 3;
 }
 
 message DispatcherAttachRequest { // rpcgen: params
@@ -1049,7 +1133,7 @@ message Hello {
   // Attempt counts the client's streams from 1.
   optional uint64 attempt = 4;
   repeated Position positions = 5;
-  // LastLife is the Life of the last dispatcher at this address that kept events
+  // LastLife is the Life of the last dispatcher at this address that could keep events
   // and welcomed a client of the same node, or zero.
   optional uint64 last_life = 6;
 }
@@ -1066,6 +1150,11 @@ message Parcel {
   optional string other_type = 5;
   // Gaps counts all its losses of unknown size.
   optional uint64 gaps = 6;
+  // The rest is for a queue's worker. Round grows whenever the queue takes back all
+  // its events, Recall asks for unchosen ones, and Deleted says that the queue is gone.
+  optional uint64 round = 7;
+  optional bool recall = 8;
+  optional bool deleted = 9;
 }
 
 // A Position is the ID of the last event that has reached a subscription.
@@ -1106,6 +1195,7 @@ message Run {
   // Records has, for each event, its priority as a signed varint, its time in
   // eight bytes of little-endian Unix nanoseconds, and its value after a varint length.
   optional bytes records = 5;
+  optional int32 try = 6;
 }
 
 message Span {
@@ -1125,7 +1215,7 @@ message Spec {
   optional Queue queue = 9; // rpcgen: type=*struct
 }
 
-// A Step publishes Records, as in a Run, or else starts or ends a subscription.
+// A Step publishes Records, as in a Run, starts or ends a subscription, or deletes a queue.
 message Step {
   optional string topic = 1;
   optional string type = 2;
@@ -1135,6 +1225,7 @@ message Step {
   optional Subscribe subscribe = 5; // rpcgen: type=*struct
   // Undo ends it as though it had not been started, which keeps one that it continued.
   optional bool undo = 6;
+  optional string delete_queue = 7;
 }
 
 // Subscribe starts a subscription.
@@ -1177,5 +1268,7 @@ message Welcome {
   optional int64 idle_time = 3;
   // Life tells this run of the dispatcher from others.
   optional uint64 life = 4;
+  // Queues is false for a dispatcher from before work queues, which would ignore their fields.
+  optional bool queues = 5;
 }
 `

@@ -1,0 +1,194 @@
+package embedded
+
+import (
+	"time"
+
+	"github.com/rpcgen/rpcgen/internal/events"
+	"github.com/rpcgen/rpcgen/internal/ring"
+)
+
+// A queue is a work queue, or the dead letters of one. Its subscription has no owner, and
+// collects the events that have not been handed out. This file follows a job's life, deal.go
+// decides who gets it, and worker.go hears what becomes of it.
+type queue struct {
+	subscription
+	d *Dispatcher
+	// main is the work queue, whose backlog is charged for the dead letters too.
+	main, dead *queue
+	born       time.Time
+	joins      int // of workers, ever
+
+	jobs map[uint64]*job
+	// A job that no worker holds is in one of these, or in a worker's shunned.
+	resting, suspects, returned pile
+	held, unchosen              int // jobs, among all workers
+
+	workers ring.List[worker]
+	staff   int // the workers that are connected
+	// Those who are waiting are hungry, and those who only have room are roomy.
+	hungry, roomy, shunning ring.List[worker]
+	watch
+}
+
+func (d *Dispatcher) newQueue(spec events.Spec) *queue {
+	q, dead := new(queue), new(queue)
+	for _, each := range []*queue{q, dead} {
+		each.workQueue, each.d, each.main, each.dead, each.born, each.jobs = each, d, q, dead, time.Now(), map[uint64]*job{}
+		each.keep, each.allBytes, each.patience = true, &d.bytes, events.Patience
+	}
+	q.spec, dead.spec = spec, events.Spec{Queue: &events.Queue{Name: spec.Queue.Name, Dead: true}}
+	d.queues[spec.Queue.Name] = q
+	d.subscribed++
+	return q
+}
+
+// collects is false while only readers of its dead letters have come.
+func (q *queue) collects() bool { return q.inAll.Linked() }
+
+// define gives the queue the terms of a worker.
+func (q *queue) define(spec events.Spec) {
+	first := !q.collects()
+	if q.spec, q.poolSize = spec, spec.PoolSize; first {
+		q.d.arrivals++
+		q.arrival = q.d.arrivals
+		q.d.subscriptions.Push(&q.inAll, &q.subscription)
+		q.d.routes.add(&q.subscription)
+	}
+}
+
+func (d *Dispatcher) deleteQueue(name string) error {
+	main := d.queues[name]
+	if main == nil {
+		return events.NoQueue(name)
+	}
+	if main.collects() {
+		main.inAll.Remove()
+		d.routes.remove(&main.subscription)
+	}
+	for _, q := range []*queue{main, main.dead} {
+		for _, j := range q.jobs {
+			q.settle(j)
+		}
+		for w := range q.workers.All() {
+			w.queue, w.dealt, w.dealtCount, w.shunned, w.presumed = nil, nil, 0, nil, nil
+			w.tell()
+		}
+		q.alarm.stop()
+	}
+	main.shedQueued(0)
+	delete(d.queues, name)
+	d.subscribed--
+	return nil
+}
+
+// each calls do for the jobs that have these IDs.
+func (q *queue) each(spans []events.Span, do func(*job)) {
+	for _, span := range spans {
+		for id := span.First; id <= min(span.Last, q.main.lastID); id++ {
+			if j := q.jobs[id]; j != nil {
+				do(j)
+			}
+		}
+	}
+}
+
+// settle forgets a job.
+func (q *queue) settle(j *job) {
+	if j.holder != nil {
+		j.holder.release(j)
+	}
+	delete(q.jobs, j.id)
+	q.main.heldCount--
+	q.main.charge(j.origin, -1, -len(j.record))
+	j.origin, j.record = nil, nil
+}
+
+// takeBack takes a job from its worker. The result is a copy, which may stay long, and keeps no other job alive.
+func (q *queue) takeBack(j *job) *job {
+	j.holder.release(j)
+	alone := new(*j)
+	q.main.isolate(&alone.heldEvent)
+	q.jobs[j.id] = alone
+	return alone
+}
+
+// putBack has a job wait for a worker, and for another than shunner until due, if shunner is still there.
+func (q *queue) putBack(j *job, shunner *worker, due time.Duration) {
+	switch {
+	case j.suspect:
+		q.suspects.add(j, 0)
+	case shunner == nil || !shunner.present:
+		q.returned.add(j, 0)
+	default:
+		if shunner.shunned.add(j, due); !shunner.inShunning.Linked() {
+			q.shunning.Push(&shunner.inShunning, shunner)
+		}
+		q.wakeBy(due)
+	}
+}
+
+// giveBack takes back a job that its worker has not chosen.
+func (q *queue) giveBack(j *job) {
+	w := j.holder
+	if j = q.takeBack(j); j.failedBy != nil && j.due > q.now() {
+		q.putBack(j, j.failedBy, j.due)
+		return
+	}
+	// The worker may still be waiting, for an event that suits its rule.
+	j.failedBy = nil
+	q.putBack(j, w, q.now()+events.Patience)
+}
+
+// A failure is how a job has used up a try.
+type failure uint8
+
+const (
+	refused   failure = iota
+	abandoned         // its time is over, or its worker has left
+	vanished          // with its worker
+)
+
+// fail takes back a job that has used up a try.
+func (q *queue) fail(j *job, how failure) {
+	w, terms := j.holder, q.spec.Queue
+	if j = q.takeBack(j); q != q.dead {
+		j.tries, j.suspect = j.tries+1, how == vanished
+	}
+	switch j.failedBy = w; {
+	case q != q.dead && int(j.tries) >= terms.Tries:
+		q.bury(j)
+	case how == refused:
+		q.resting.add(j, q.now()+terms.Pause(int(j.tries)))
+		q.wakeBy(j.due)
+	default:
+		q.putBack(j, w, q.now()+q.ackTime())
+	}
+}
+
+func (q *queue) bury(j *job) {
+	delete(q.jobs, j.id)
+	j.failedBy, j.suspect, q.dead.jobs[j.id] = nil, false, j
+	q.dead.returned.add(j, 0)
+	if q.buried++; q.buried == 1 {
+		q.firstBuried = j.id
+	}
+}
+
+// lastTry reports whether the job would be a dead letter if it failed once more.
+func (q *queue) lastTry(j *job) bool { return int(j.tries)+1 >= q.spec.Queue.Tries }
+
+// shed gives up events that no worker holds, until at most size bytes are left. Dead letters go last.
+func (q *queue) shed(size int) {
+	q.shedQueued(size)
+	for _, from := range []*queue{q, q.dead} {
+		before := from.lost
+		for q.bytes > size && from.returned.top() != nil {
+			from.settle(from.returned.take())
+			from.lost++
+		}
+		if from == q.dead && from.lost > before {
+			q.d.log.Warn("rpcgen: a pubsub dispatcher is out of memory, and has dropped dead letters", "queue", q.spec.Queue.Name, "events", from.lost-before)
+			from.deal()
+		}
+	}
+}

@@ -1,0 +1,200 @@
+package pubsub_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/rpcgen/rpcgen/runtime/pubsub"
+	"github.com/rpcgen/rpcgen/runtime/rpc"
+)
+
+var (
+	jobs        = pubsub.Queue("jobs")
+	deadLetters = pubsub.DeadLetters("jobs")
+)
+
+func upTo(n count) (values []count) {
+	for v := range n {
+		values = append(values, v)
+	}
+	return values
+}
+
+// employ has a goroutine choose events and pass them to do, until the subscription or the test ends.
+func (b *bus) employ(s *subscription, do func(pubsub.Event[count])) {
+	go func() {
+		for {
+			e, err := s.Choose(b.Context())
+			if err != nil {
+				return
+			}
+			do(e)
+		}
+	}()
+}
+
+func TestSlowJobsSpreadOverTheWorkers(t *testing.T) {
+	for name, test := range map[string]struct {
+		warmUp  count // quick jobs that come first, so that the workers take many ahead
+		late    bool
+		options []pubsub.SubscribeOption
+	}{
+		"from the start":   {},
+		"late":             {late: true},
+		"after quick ones": {warmUp: 20_000},
+		"by priority":      {late: true, options: []pubsub.SubscribeOption{pubsub.Pool(pubsub.ByPriority, 1000)}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onBus(t, pubsub.Semantics{}, pubsub.Limits{}, func(b *bus) {
+				var left sync.WaitGroup
+				left.Add(int(test.warmUp) + 100)
+				hire := func() {
+					b.employ(b.subscribe(b.client(""), append(test.options, jobs, pubsub.Tries(1))...), func(e pubsub.Event[count]) {
+						if e.Value >= test.warmUp {
+							time.Sleep(time.Second)
+						}
+						e.Ack()
+						left.Done()
+					})
+				}
+				hire()
+				steps := []func(){hire, hire, hire, func() { b.publish(b.client("p"), upTo(test.warmUp+100)...) }}
+				if test.late {
+					steps[0], steps[3] = steps[3], steps[0]
+				}
+				began := time.Now()
+				for _, step := range steps {
+					step()
+				}
+				if left.Wait(); time.Since(began) > 27*time.Second {
+					b.Errorf("four workers took %v for 100 jobs of a second", time.Since(began))
+				}
+			})
+		})
+	}
+}
+
+func TestAllOfAWorkersGoroutinesGetJobs(t *testing.T) {
+	onBus(t, pubsub.Semantics{}, pubsub.Limits{}, func(b *bus) {
+		s := b.subscribe(b.client(""), jobs)
+		var done atomic.Int32
+		for range 50 {
+			b.employ(s, func(e pubsub.Event[count]) {
+				time.Sleep(time.Second)
+				e.Ack()
+				done.Add(1)
+			})
+		}
+		b.publish(b.client("p"), upTo(100)...)
+		if time.Sleep(2100 * time.Millisecond); done.Load() != 100 {
+			b.Errorf("50 goroutines did %d jobs of a second in two", done.Load())
+		}
+	})
+}
+
+func TestALateAckSettlesTheEvent(t *testing.T) {
+	onBus(t, pubsub.Semantics{}, pubsub.Limits{}, func(b *bus) {
+		c := b.client("")
+		s := b.subscribe(c, jobs)
+		b.publish(c, 1)
+		e := must(s.Choose(b.Context()))
+		time.Sleep(31 * time.Second)
+		if again := must(s.Choose(b.Context())); again.Try != 2 {
+			b.Errorf("an overdue event came on try %d", again.Try)
+		}
+		e.Ack()
+		time.Sleep(time.Hour)
+		b.expect(s, "")
+	})
+}
+
+func TestAQueueKeepsToTheLimits(t *testing.T) {
+	onBus(t, pubsub.Semantics{IdleTime: time.Second}, pubsub.Limits{Backlog: 2, Subscriptions: 3}, func(b *bus) {
+		c, terms := b.client("c"), []pubsub.SubscribeOption{jobs, pubsub.Pool(pubsub.FIFO, 1), pubsub.Tries(1)}
+		check(b.subscribe(c, terms...).Unsubscribe(b.Context()))
+		time.Sleep(time.Hour)
+		b.publish(c, 1, 2, 3, 4, 5)
+		// A worker that leaves untold passes the loss on.
+		untold := b.subscribe(c, terms...)
+		check(c.Flush(b.Context()))
+		check(untold.Unsubscribe(b.Context()))
+		s := b.subscribe(c, terms...)
+		b.fails(errOf(counts.Subscribe(b.Context(), c, pubsub.Queue("more"))), rpc.ResourceExhausted, "3 subscriptions")
+		b.expect(s, "lost:2 1 2 3")
+
+		// Dead letters stay, and new events give way.
+		b.publish(c, 6, 7, 8)
+		for range 3 {
+			check(must(s.Choose(b.Context())).Refuse())
+		}
+		b.publish(c, 9)
+		b.expect(s, "lost:1")
+		b.expect(b.subscribe(c, deadLetters), "6' 7' 8'")
+	})
+}
+
+func TestQueuesShareTheLimitOnMemory(t *testing.T) {
+	onBus(t, pubsub.Semantics{}, pubsub.Limits{Memory: 16_000}, func(b *bus) {
+		c, all := b.client("c"), []*subscription{}
+		for i := range 20 {
+			all = append(all, b.subscribe(c, pubsub.Queue(fmt.Sprint(i))))
+		}
+		for v := range count(50) {
+			b.publish(c, v)
+		}
+		for _, s := range all {
+			synctest.Wait()
+			var lost int
+			got := strings.Fields(drain(s, func(e pubsub.Event[count]) any { return e.Value }))
+			if _, err := fmt.Sscanf(got[0], "lost:%d", &lost); err != nil || lost+len(got)-1 != 50 {
+				b.Errorf("of 50 events, a queue accounts for %v", got)
+			}
+		}
+	})
+}
+
+func TestBadQueueOptionsAreRefused(t *testing.T) {
+	onBus(t, pubsub.Semantics{}, pubsub.Limits{}, func(b *bus) {
+		c := b.client("")
+		for text, options := range map[string][]pubsub.SubscribeOption{
+			"not 0":             {pubsub.Queue("")},
+			"not 201":           {pubsub.DeadLetters(strings.Repeat("x", 201))},
+			"control character": {pubsub.Queue("a\n")},
+			"tries, not 0":      {jobs, pubsub.Tries(0)},
+			"must be positive":  {pubsub.AckWithin(-1), jobs},
+			"need a Queue":      {pubsub.Tries(1)},
+			"only one":          {jobs, deadLetters},
+			"takes no filter":   {deadLetters, pubsub.Where("", pubsub.Equal, 1)},
+		} {
+			b.fails(errOf(counts.Subscribe(b.Context(), c, options...)), rpc.InvalidArgument, text)
+		}
+		b.fails(c.DeleteQueue(b.Context(), ""), rpc.InvalidArgument, "not 0")
+		// A reader alone leaves no queue behind.
+		check(b.subscribe(c, deadLetters).Unsubscribe(b.Context()))
+		b.fails(c.DeleteQueue(b.Context(), "jobs"), rpc.NotFound, "jobs")
+	})
+}
+
+func TestAPollingWorkerGetsEvents(t *testing.T) {
+	onBus(t, pubsub.Semantics{}, pubsub.Limits{}, func(b *bus) {
+		node := b.network.Node("")
+		c := b.clientOn(node, "")
+		s := b.subscribe(c, jobs)
+		b.publish(c, 1, 2, 3)
+		must(s.Choose(b.Context()))
+		check(c.Flush(b.Context()))
+		node.Peer(b.hub.Addr()).Disconnect()
+		time.Sleep(time.Second)
+		b.expect(s, "1' 2' 3")
+		if _, err := s.Choose(ended()); !errors.Is(err, context.Canceled) {
+			b.Errorf("an empty queue gave %v", err)
+		}
+	})
+}

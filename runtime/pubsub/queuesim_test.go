@@ -1,0 +1,176 @@
+package pubsub_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/rpcgen/rpcgen/runtime/loop"
+	"github.com/rpcgen/rpcgen/runtime/pubsub"
+	"github.com/rpcgen/rpcgen/runtime/rpc"
+	"github.com/rpcgen/rpcgen/runtime/sim"
+)
+
+// simulateWorker starts a node that, in each of its lives, passes what it chooses to do.
+func simulateWorker(w *sim.World, name, component string, do func(context.Context, pubsub.Event[count], error), options ...pubsub.SubscribeOption) *sim.Node {
+	return w.Node(name, func(n *sim.Node) {
+		node := n.RPC()
+		node.Go(func(ctx context.Context) {
+			c, err := connectToHub(ctx, node, component)
+			if err != nil {
+				return
+			}
+			s, err := counts.Subscribe(ctx, c, options...)
+			for err == nil {
+				var e pubsub.Event[count]
+				e, err = s.Choose(ctx)
+				if _, lost := errors.AsType[*pubsub.Loss](err); lost || err == nil {
+					do(ctx, e, err)
+					err = nil
+				}
+			}
+		})
+	})
+}
+
+// fillQueue makes the queue and publishes that many events, from the hub's own node.
+func fillQueue(w *sim.World, events count, gap time.Duration, options ...pubsub.SubscribeOption) {
+	w.Node("hub", func(n *sim.Node) {
+		dispatcher := must(pubsub.Serve(n.RPC(), pubsub.Semantics{}))
+		n.Go(func(ctx context.Context, _ *rpc.Node) error {
+			c := must(dispatcher.Connect(ctx, ""))
+			check(must(counts.Subscribe(ctx, c, options...)).Unsubscribe(ctx))
+			for v := range events {
+				if check(counts.Enqueue(ctx, c, v)); v%10 == 9 {
+					check(loop.Sleep(ctx, gap))
+				}
+			}
+			return c.Close(ctx)
+		})
+	})
+}
+
+func TestAQueueLosesNoEventAmongCrashingWorkers(t *testing.T) {
+	const events = 60
+	terms := []pubsub.SubscribeOption{jobs, pubsub.AckWithin(time.Second)}
+	sim.Run(t, func(w *sim.World) {
+		done := map[count]bool{}
+		finish := func(e pubsub.Event[count], err error) {
+			if err != nil {
+				w.Errorf("%v", err)
+			}
+			done[e.Value] = true
+			e.Ack()
+		}
+		fillQueue(w, events, 200*time.Millisecond, terms...)
+		chosen := map[count]bool{}
+		work := func(ctx context.Context, e pubsub.Event[count], err error) {
+			if chosen[e.Value] && !e.Redelivered && e.Try > 1 {
+				w.Errorf("%d is on try %d, and not redelivered", e.Value, e.Try)
+			}
+			chosen[e.Value] = true
+			switch fate := w.Choose(12); {
+			case fate == 0:
+				check(e.Refuse())
+			case fate == 1: // It forgets the event.
+			case loop.Sleep(ctx, time.Duration(fate%3)*40*time.Millisecond) == nil:
+				finish(e, err)
+			}
+		}
+		workers := []*sim.Node{
+			simulateWorker(w, "a", "a", work, terms...), simulateWorker(w, "b", "", work, terms...),
+			simulateWorker(w, "c", "", work, append(terms, pubsub.Pool(pubsub.Stack, 8))...),
+			simulateWorker(w, "reader", "", func(_ context.Context, e pubsub.Event[count], err error) {
+				if finish(e, err); e.Try != 5 {
+					w.Errorf("%d is a dead letter after %d tries", e.Value, e.Try)
+				}
+			}, deadLetters),
+		}
+		w.Chaos(sim.AllFaults, workers...)
+		w.Eventually("every event is done", 5*time.Minute, func() error {
+			if len(done) < events {
+				return fmt.Errorf("%d of %d are", len(done), events)
+			}
+			return nil
+		})
+	}, sim.Seeds(30))
+}
+
+func TestOnlyPoisonBecomesADeadLetter(t *testing.T) {
+	const events, tries = 200, 2
+	poisonous := func(v count) bool { return v == 50 || v == 51 || v == 120 }
+	sim.Run(t, func(w *sim.World) {
+		done, deaths := map[count]bool{}, map[count]int{}
+		fillQueue(w, events, 0, jobs)
+		for _, name := range []string{"a", "b"} {
+			var n *sim.Node
+			n = simulateWorker(w, name, "", func(ctx context.Context, e pubsub.Event[count], _ error) {
+				if !poisonous(e.Value) {
+					done[e.Value] = true
+					e.Ack()
+					return
+				}
+				if deaths[e.Value]++; deaths[e.Value] > tries+1 {
+					w.Errorf("%d has killed %d workers", e.Value, deaths[e.Value])
+				}
+				n.Restart()
+				_ = loop.Sleep(ctx, time.Hour)
+			}, jobs, pubsub.Tries(tries))
+		}
+		simulateWorker(w, "reader", "", func(_ context.Context, e pubsub.Event[count], _ error) {
+			if done[e.Value] = true; !poisonous(e.Value) {
+				w.Errorf("%d is a dead letter", e.Value)
+			}
+		}, deadLetters)
+		w.Eventually("every event is done", 10*time.Minute, func() error {
+			if len(done) < events {
+				return fmt.Errorf("%d of %d are", len(done), events)
+			}
+			return nil
+		})
+	}, sim.Seeds(10))
+}
+
+func TestAPausedWorkersEventGoesToAnother(t *testing.T) {
+	terms := []pubsub.SubscribeOption{jobs, pubsub.AckWithin(2 * time.Second)}
+	sim.Run(t, func(w *sim.World) {
+		fillQueue(w, 1, 0, terms...)
+		var tries []int
+		note := func(_ context.Context, e pubsub.Event[count], _ error) { tries = append(tries, e.Try) }
+		first := simulateWorker(w, "a", "", note, terms...)
+		w.Sleep(time.Second)
+		first.Pause()
+		simulateWorker(w, "b", "", note, terms...)
+		if w.Sleep(3 * time.Second); fmt.Sprint(tries) != "[1 2]" {
+			w.Errorf("the tries are %v", tries)
+		}
+		first.Resume()
+	}, sim.Seeds(3))
+}
+
+func TestAWorkerOutlivesItsDispatcher(t *testing.T) {
+	sim.Run(t, func(w *sim.World) {
+		hub := simulateHub(w, pubsub.Semantics{}, pubsub.Limits{})
+		w.Client("worker", func(ctx context.Context, node *rpc.Node) error {
+			c := must(connectToHub(ctx, node, ""))
+			s := must(counts.Subscribe(ctx, c, jobs))
+			check(counts.Publish(ctx, c, 1))
+			before := must(s.Choose(ctx))
+			if loss, _ := errors.AsType[*pubsub.Loss](errOf(s.Choose(ctx))); loss == nil || !loss.Unknown {
+				return fmt.Errorf("the loss is %w", loss)
+			}
+			check(counts.Publish(ctx, c, 2))
+			after := must(s.Choose(ctx))
+			before.Ack() // It must not settle the new event, which has its ID.
+			check(after.Refuse())
+			if again := must(s.Choose(ctx)); again.Value != 2 || again.Try != 2 {
+				return fmt.Errorf("got %+v", again)
+			}
+			return nil
+		})
+		w.Sleep(time.Second)
+		hub.Restart()
+	}, sim.Seeds(3))
+}
