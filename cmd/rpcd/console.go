@@ -1,14 +1,11 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -17,18 +14,21 @@ import (
 	"github.com/rpcgen/rpcgen/contrib/lua"
 	"github.com/rpcgen/rpcgen/internal/luatext"
 	"github.com/rpcgen/rpcgen/internal/textfile"
-	"github.com/rpcgen/rpcgen/runtime/cluster/spawn"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
 const consoleHelp = `Type Lua: an expression shows its value, and an unfinished statement goes on over
 more lines. Globals stay. self(), members() and send(to, chunk, ...) reach the group.
   :members     list the members
-  :on MEMBER   talk to one, by its number or name; ":on all" goes back to all
+  :on MEMBER   talk to one, by its number, name or address; ":on all" goes back to all
   :load FILE   run a file of this machine as one chunk
-  :quit        leave, as Ctrl-D does. Ctrl-C drops what is typed or, with nothing typed, leaves.`
+  :quit        leave, as Ctrl-D does
+In the console of "rpcd run":
+  :add N [PROGRAM [ARGUMENT...]]   start N more processes, of the same program or another
+  :stop MEMBER                     stop a process of this run, and do not restart it
+Ctrl-C cancels what is running, or drops what is typed or, with nothing typed, leaves.`
 
-// memberTimeout bounds each wait for the members.
+// memberTimeout bounds each wait for the members, but not a chunk, whose calls have their own limits.
 const memberTimeout = 30 * time.Second
 
 func consoleCommand() *cobra.Command {
@@ -62,11 +62,12 @@ or with input from a file or pipe, it stops at the first failure, with exit code
 			}
 			defer c.close()
 			ctx := cmd.Context()
-			c.seeds = addrs
+			c.directory.seeds = addrs
 			if err := c.choose(ctx, only); err != nil {
 				return err
 			}
 			if len(chunks) == 0 {
+				go c.directory.follow(ctx)
 				return c.prompt(ctx)
 			}
 			for _, chunk := range chunks {
@@ -88,12 +89,11 @@ or with input from a file or pipe, it stops at the first failure, with exit code
 // A console sends what is typed to members, and shows their answers.
 type console struct {
 	*screen
-	node    *rpc.Node
-	seeds   []string
-	members []string
-	shown   []string          // the members as :members last numbered them
-	chosen  string            // empty for all
-	names   map[string]string // of processes, by address
+	node      *rpc.Node
+	directory *directory
+	crew      *crew    // nil unless this is the console of a run
+	shown     []member // as :members last listed them
+	chosen    *member  // nil for all
 }
 
 func openConsole(key *rpc.Key, prompts bool) (*console, error) {
@@ -105,7 +105,7 @@ func openConsole(key *rpc.Key, prompts bool) (*console, error) {
 	if err != nil {
 		return nil, errors.Join(err, node.Close())
 	}
-	return &console{screen: s, node: node, names: map[string]string{}}, nil
+	return &console{screen: s, node: node, directory: &directory{node: node}}, nil
 }
 
 // openOwnConsole opens the console of an application that this process owns.
@@ -122,82 +122,44 @@ func (c *console) close() {
 	c.restore()
 }
 
-// awaitAndPrompt waits until each of the processes serves Lua and knows the rest, and then prompts.
-func (c *console) awaitAndPrompt(ctx context.Context, processes []*spawn.Process) error {
-	starting, cancel := context.WithTimeout(ctx, memberTimeout)
-	defer cancel()
-	for _, p := range processes {
-		addr, err := p.Addr(starting)
-		if err != nil {
-			return fmt.Errorf("--console waited for %s to join: %w", p.Name(), err)
-		}
-		c.seeds, c.names[addr] = append(c.seeds, addr), p.Name()
-	}
-	for _, addr := range c.seeds {
-		for {
-			members, err := lua.NewInterpreterClient(c.node.Peer(addr)).Members(starting)
-			if err == nil && (len(members) == 0 || len(members) >= len(processes)) {
-				break
-			}
-			// A member can register Lua with its group only after it has joined.
-			if err != nil && rpc.CodeOf(err) != rpc.Unimplemented {
-				return fmt.Errorf("--console waited for %s to serve Lua to the identity \"console\": %w", c.label(addr), err)
-			}
-			time.Sleep(20 * time.Millisecond)
-		}
-	}
-	return c.prompt(ctx)
-}
-
-// label returns what a person calls the member at addr.
-func (c *console) label(addr string) string {
-	addr, _, _ = strings.Cut(addr, "#")
-	if name, ok := c.names[addr]; ok {
-		return name
-	}
-	return addr
-}
-
-// refresh asks who the members are. If the nodes are in no group, the seeds are the members.
-func (c *console) refresh(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, memberTimeout)
-	defer cancel()
-	reply, err := lua.NewInterpreterBroadcast(c.node.Group(slices.Concat(c.seeds, c.members)...)).Members(ctx).First(ctx)
-	if err != nil {
-		return fmt.Errorf("no member serves Lua to this key: %w", err)
-	}
-	if c.members = reply.Value; len(c.members) == 0 {
-		c.members = slices.Clone(c.seeds)
-	}
-	// By length first, so that worker.10 follows worker.9.
-	slices.SortFunc(c.members, func(a, b string) int {
-		a, b = c.label(a), c.label(b)
-		return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b))
-	})
-	c.members = slices.Compact(c.members)
-	return nil
-}
-
 func (c *console) choose(ctx context.Context, which string) error {
-	// A number refers to the list as it was last shown, if it was.
-	if n, err := strconv.Atoi(which); err == nil && n >= 1 && n <= len(c.shown) {
-		c.chosen = c.shown[n-1]
-		return nil
-	}
-	if err := c.refresh(ctx); err != nil {
-		return err
-	}
-	if which == "all" {
-		c.chosen = ""
-		return nil
-	}
-	for i, addr := range c.members {
-		if which == c.label(addr) || which == strconv.Itoa(i+1) {
-			c.chosen = addr
+	// A mere place in the list refers to the list as it was last shown, if it was.
+	for _, m := range c.shown {
+		if m.name == "" && m.number == which {
+			c.chosen = &m
 			return nil
 		}
 	}
-	return fmt.Errorf("%q is not a member: \":members\" lists them", which)
+	members, err := c.directory.list(ctx)
+	if err != nil {
+		return err
+	}
+	if which == "all" {
+		c.chosen = nil
+		return nil
+	}
+	m, err := find(members, which)
+	if err == nil {
+		c.chosen = &m
+	}
+	return err
+}
+
+// targets returns the chosen members. A process that has restarted is still the chosen one.
+func (c *console) targets(ctx context.Context) ([]member, error) {
+	if c.chosen != nil && c.chosen.name == "" {
+		return []member{*c.chosen}, nil
+	}
+	members, err := c.directory.list(ctx)
+	if err != nil || c.chosen == nil {
+		return members, err
+	}
+	which := c.chosen.name
+	if c.chosen.namesake {
+		which = unpinned(c.chosen.addr)
+	}
+	m, err := find(members, which)
+	return []member{m}, err
 }
 
 // prompt handles input until it ends or, unless a person is typing, until a failure.
@@ -207,8 +169,8 @@ func (c *console) prompt(ctx context.Context) error {
 	}
 	for {
 		target := "all"
-		if c.chosen != "" {
-			target = c.label(c.chosen)
+		if c.chosen != nil {
+			target = c.chosen.label()
 		}
 		input, err := c.readInput(ctx, target)
 		if errors.Is(err, io.EOF) || input == ":quit" {
@@ -229,6 +191,11 @@ func (c *console) prompt(ctx context.Context) error {
 }
 
 func (c *console) handle(ctx context.Context, input string) error {
+	if c.terminal != nil {
+		var release func()
+		ctx, release = untilInterrupt(ctx)
+		defer release()
+	}
 	if !strings.HasPrefix(input, ":") {
 		return c.run(ctx, asChunk(input))
 	}
@@ -237,15 +204,23 @@ func (c *console) handle(ctx context.Context, input string) error {
 	case command == ":help":
 		fmt.Fprintln(c.out, consoleHelp)
 	case command == ":members":
-		if err := c.refresh(ctx); err != nil {
+		members, err := c.directory.list(ctx)
+		if err != nil {
 			return err
 		}
-		c.shown = c.members
-		for i, addr := range c.members {
-			fmt.Fprintf(c.out, "%3d  %s\n", i+1, c.label(addr))
+		c.shown = members
+		for _, m := range members {
+			fmt.Fprintf(c.out, "%3s  %s\n", m.number, m.describe())
 		}
 	case command == ":on" && argument != "":
 		return c.choose(ctx, argument)
+	case (command == ":add" || command == ":stop") && c.crew == nil:
+		return fmt.Errorf("%s works in the console of \"rpcd run --console\", which owns processes. "+
+			"To add some from here: rpcd run --app NAME --app-key FILE --join ADDRESS PROGRAM", command)
+	case command == ":add":
+		return c.add(ctx, argument)
+	case command == ":stop" && argument != "":
+		return c.stop(ctx, argument)
 	case command == ":load" && argument != "":
 		chunk, err := os.ReadFile(argument)
 		if err != nil {
@@ -256,7 +231,7 @@ func (c *console) handle(ctx context.Context, input string) error {
 		}
 		return c.run(ctx, luatext.Plain(string(chunk)))
 	default:
-		return fmt.Errorf("the commands are :members, :on MEMBER, :load FILE, :help and :quit, not %q", input)
+		return fmt.Errorf("the commands are :members, :on MEMBER, :load FILE, :add N, :stop MEMBER, :help and :quit, not %q", input)
 	}
 	return nil
 }
@@ -266,30 +241,26 @@ func (c *console) run(ctx context.Context, chunk string) (failure error) {
 	if err := checkSyntax(chunk); err != nil {
 		return err
 	}
-	targets := []string{c.chosen}
-	if c.chosen == "" {
-		if err := c.refresh(ctx); err != nil {
-			return err
-		}
-		targets = c.members
+	targets, err := c.targets(ctx)
+	if err != nil {
+		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, memberTimeout)
-	defer cancel()
 	answers := make([]*rpc.Future[lua.Result], len(targets))
-	for i, addr := range targets {
-		answers[i] = lua.NewInterpreterFuture(c.node.Peer(addr)).Run(ctx, chunk)
+	for i, m := range targets {
+		answers[i] = lua.NewInterpreterFuture(c.node.Peer(m.addr)).Run(ctx, chunk)
 	}
-	for i, addr := range targets {
-		result, err := answers[i].Await(ctx)
-		if errors.Is(ctx.Err(), context.Canceled) {
-			return context.Cause(ctx)
-		}
-		if err != nil {
-			printLabelled(c.errors, c.label(addr), "error: "+err.Error())
+	for i, m := range targets {
+		// Each call ends with ctx, and the answers that came before that are still shown.
+		result, err := answers[i].Await(context.WithoutCancel(ctx))
+		switch {
+		case err == nil:
+			printLabelled(c.out, m.label(), result.Output+strings.Join(result.Values, ", "))
+		case ctx.Err() != nil:
+			failure = context.Cause(ctx)
+		default:
+			printLabelled(c.errors, m.label(), "error: "+err.Error())
 			failure = exitError{code: exitFailed}
-			continue
 		}
-		printLabelled(c.out, c.label(addr), result.Output+strings.Join(result.Values, ", "))
 	}
 	return failure
 }

@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -45,6 +46,7 @@ func main() {
 		Use:   "rpcd",
 		Short: "Rpcd starts groups of processes, here or on other machines, and gives them a Lua prompt.",
 		Example: `  rpcd run -n 4 ./worker
+  rpcd run -n 2 --restart 5 --app shop --app-key cluster.key ./worker
   rpcd serve --key rpcd.key --allow ada /opt/bin/worker
   rpcd run -n 8 --key ada.key --on 10.0.0.2:7100,10.0.0.3:7100 worker
   rpcd console --key ada.key 10.0.0.2:7000`,
@@ -70,16 +72,39 @@ func main() {
 	}
 }
 
+// onInterrupt, if it is set, takes the next Ctrl-C in place of rpcd as a whole.
+var onInterrupt atomic.Pointer[context.CancelFunc]
+
 // untilSignal returns a context that ends at a signal, with an exitError as its
 // cause. A second signal ends rpcd at once, and so kills its processes.
 func untilSignal(ctx context.Context) context.Context {
 	ctx, cancel := context.WithCancelCause(ctx)
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	code := func() int { return exitSignal + int((<-signals).(syscall.Signal)) }
+	code := func() int {
+		for {
+			s := <-signals
+			interrupt := onInterrupt.Swap(nil)
+			if s != os.Interrupt || interrupt == nil {
+				return exitSignal + int(s.(syscall.Signal))
+			}
+			(*interrupt)()
+		}
+	}
 	go func() {
 		cancel(exitError{code: code()})
 		os.Exit(code())
 	}()
 	return ctx
+}
+
+// untilInterrupt returns a context that Ctrl-C ends, while rpcd goes on.
+func untilInterrupt(ctx context.Context) (_ context.Context, release func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	interrupt := context.CancelFunc(func() { cancel(errors.New("interrupted")) })
+	onInterrupt.Store(&interrupt)
+	return ctx, func() {
+		onInterrupt.Store(nil)
+		cancel(nil)
+	}
 }

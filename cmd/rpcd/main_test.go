@@ -35,6 +35,8 @@ func TestMain(m *testing.M) {
 		signal.Ignore(syscall.SIGTERM)
 		defer must(net.Dial("tcp", os.Args[2])).Close()
 		time.Sleep(time.Hour)
+	case len(os.Args) > 1 && os.Args[1] == "member":
+		beMember()
 	default:
 		m.Run()
 	}
@@ -83,6 +85,16 @@ func TestExitCodes(t *testing.T) {
 		{[]string{"run", "--raw", "-e", "A=b", "sh", "-c", `printf "$A"; cat`}, 0, `^b$`},
 		{[]string{"run", "-n", "3", "sh", "-c", `[ $RPCD_INDEX = 1 ] && exit 9; sleep 1000`}, 9, `^rpcd: sh.1: exit code 9\n`},
 		{[]string{"run", "-k", "-n", "2", "sh", "-c", `exit 4`}, 4, `^(rpcd: sh.\d: exit code 4\n){2}$`},
+		{[]string{"run", "--restart", "2", "--backoff", "1ms", "sh", "-c", `exit 3`}, 3,
+			`^rpcd: sh.0: exit code 3; restart 1 of 2 in 1ms\n.*restart 2 of 2 in 2ms\nrpcd: sh.0: exit code 3; giving up after restart 2 of 2\n$`},
+		{[]string{"run", "--restart", "1", "--backoff", "1ms", "-n", "2", "sh", "-c", `[ $RPCD_INDEX = 1 ] && exit 9; sleep 1000`}, 9, `^(rpcd: sh.1: exit code 9; .*\n){2}$`},
+		{[]string{"run", "--restart", "1", "--backoff", "1ms", "-k", "-n", "2", "sh", "-c", `exit 4`}, 4, `^(rpcd: sh.\d: exit code 4; .*\n){4}$`},
+		{[]string{"run", "--restart", "1", "echo", "once"}, 0, `^echo.0 \| once\n$`},
+		{[]string{"run", "--restart", "1", "./no-such-program"}, 127, `^rpcd: .*no such file.*\n$`},
+		{[]string{"run", "--restart", "-1", "true"}, 2, `-1 times`},
+		{[]string{"run", "--backoff", "1s", "true"}, 2, `goes with --restart`},
+		{[]string{"run", "--join", "127.0.0.1:1", "true"}, 2, `--app-key`},
+		{[]string{"run", "--listen", ":7000", "true"}, 2, `one IP address`},
 		{[]string{"run", "sh", "-c", `kill -9 $$`}, 137, `signal: killed`},
 		{[]string{"run", "./no-such-program"}, 127, `no such file`},
 		{[]string{"run", "./main.go"}, 125, `permission denied`},
@@ -301,6 +313,7 @@ func TestConsole(t *testing.T) {
 		{"if x then\n", nil, 1, `^rpcd: chunk at EOF`},
 		{"x = = 1\n", nil, 1, `^rpcd: chunk line:1`},
 		{":on 3\n", nil, 1, `not a member`},
+		{":add 1\n", nil, 1, `rpcd run --console`},
 		{":what\n", nil, 1, `the commands are`},
 		{"", []string{"--key", keyFile(t, root, "bob")}, 1, `no member serves Lua to this key`},
 	} {

@@ -21,6 +21,7 @@ import (
 type runner struct {
 	job                             spawn.Job
 	app, appKeyPath, keyPath, hosts string
+	join                            []string
 	keepGoing, raw, console         bool
 }
 
@@ -36,10 +37,16 @@ those daemons list. Whatever follows PROGRAM is passed to it as it is.
 
 When one process fails, or at Ctrl-C, run stops them all. Its exit code is that of
 the first to fail; or 125 if rpcd itself failed, 127 if there is no such program,
-and 128 plus the number of a signal.`,
+and 128 plus the number of a signal. With --restart, a process has failed only once
+its restarts are used up. It gets them back by running for a minute.
+
+Runs with the same --app and --app-key are one application, if they are on the same
+machine or use the same daemon, or if --join names a member. Added processes take
+indexes that are not in use, and each run stops only its own.`,
 		Example: `  rpcd run -n 4 ./worker --verbose
   rpcd run -n 3 --console ./examples/ticker
-  rpcd run -n 8 --key ada.key --hosts daemons.txt worker`,
+  rpcd run -n 8 --restart 5 --key ada.key --hosts daemons.txt worker
+  rpcd run -n 2 --app shop --app-key cluster.key --join 10.0.0.2:41733 ./worker`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			remote := cmd.Flags().Changed("on") || cmd.Flags().Changed("hosts")
 			switch {
@@ -49,6 +56,12 @@ and 128 plus the number of a signal.`,
 				return usageErrorf(cmd, "-n must be at least 1")
 			case r.job.Grace <= 0:
 				return usageErrorf(cmd, "--grace must be more than zero")
+			case r.job.Backoff <= 0:
+				return usageErrorf(cmd, "--backoff must be more than zero")
+			case cmd.Flags().Changed("backoff") && !cmd.Flags().Changed("restart"):
+				return usageErrorf(cmd, "--backoff goes with --restart")
+			case cmd.Flags().Changed("join") && (len(r.join) == 0 || r.appKeyPath == ""):
+				return usageErrorf(cmd, "--join needs a member's address, and the application's key in --app-key")
 			case remote && len(r.job.Daemons) == 0 && r.hosts == "":
 				return usageErrorf(cmd, "--on or --hosts is empty")
 			case remote != (r.keyPath != ""):
@@ -66,6 +79,10 @@ and 128 plus the number of a signal.`,
 	flags.StringVar(&r.keyPath, "key", "", "the `FILE` of the key that the daemons allow")
 	flags.StringVar(&r.app, "app", "main", "the `NAME` of the application")
 	flags.StringVar(&r.appKeyPath, "app-key", "", "the `FILE` of the key to hand the processes (default a new one)")
+	flags.StringSliceVar(&r.join, "join", nil, "add to the application that has a member at this `ADDRESS`")
+	flags.StringVar(&r.job.Host, "listen", "", "the `IP` address of this machine for the processes to listen at (default loopback, or one that other members reach)")
+	flags.IntVar(&r.job.Restarts, "restart", 0, "restart a process that fails, up to `N` times in a row")
+	flags.DurationVar(&r.job.Backoff, "backoff", time.Second, "the wait before the first restart; it doubles, up to 30s")
 	flags.StringArrayVarP(&r.job.Env, "env", "e", nil, "set `NAME=VALUE` for the processes, or with only NAME, pass it on")
 	flags.DurationVar(&r.job.Grace, "grace", 5*time.Second, "the time from asking a process to end to killing it")
 	flags.BoolVarP(&r.keepGoing, "keep-going", "k", false, "let the others run on when one fails")
@@ -135,16 +152,33 @@ func (r *runner) run(ctx context.Context) (err error) {
 		app.Close()
 		err = cmp.Or(err, lost)
 	}()
-	processes, err := app.Start(ctx, r.job)
+	if r.console {
+		app.OnNotice = func(text string) { fmt.Fprintln(stderr, "rpcd:", text) }
+	}
+	// Nobody else has a new key.
+	if r.appKeyPath != "" {
+		if err := app.Share(ctx, trimmed(r.join)...); err != nil {
+			return err
+		}
+	}
+	crew := newCrew(app, r.job)
+	processes, err := crew.start(ctx, r.job)
 	if err != nil {
 		return err
 	}
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	if repl != nil {
-		go func() { stop(cmp.Or(repl.awaitAndPrompt(ctx, processes), errLeftConsole)) }()
+	if r.appKeyPath != "" && (r.job.Host != "" || r.job.Node != nil) {
+		go func() {
+			if addr, err := processes[0].Addr(ctx); err == nil {
+				fmt.Fprintf(stderr, "rpcd: %s listens at %s, which --join and rpcd console can use\n", processes[0].Name(), addr)
+			}
+		}()
 	}
-	if err := r.wait(ctx, processes, stderr); !errors.Is(err, errLeftConsole) {
+	if repl != nil {
+		go func() { stop(cmp.Or(repl.lead(ctx, crew, processes), errLeftConsole)) }()
+	}
+	if err := crew.wait(ctx, r.keepGoing, stderr); !errors.Is(err, errLeftConsole) {
 		return err
 	}
 	return nil
@@ -193,31 +227,4 @@ func withHostFile(addrs []string, path string) ([]string, error) {
 	}
 	listed, err := hostfile.Load(path)
 	return append(addrs, listed...), err
-}
-
-// wait reports failures as they come, and returns when it is time to stop the rest.
-func (r *runner) wait(ctx context.Context, processes []*spawn.Process, stderr io.Writer) (first error) {
-	exits := make(chan error, len(processes))
-	for _, p := range processes {
-		go func() { exits <- p.Wait(context.Background()) }()
-	}
-	for range processes {
-		select {
-		case <-ctx.Done():
-			return cmp.Or(first, context.Cause(ctx))
-		case err := <-exits:
-			if err == nil {
-				continue
-			}
-			fmt.Fprintln(stderr, "rpcd:", err)
-			failure := exitError{code: exitRunFailed}
-			if exit, ok := errors.AsType[*spawn.ExitError](err); ok {
-				failure.code = exit.Code
-			}
-			if first = cmp.Or(first, error(failure)); !r.keepGoing {
-				return first
-			}
-		}
-	}
-	return first
 }

@@ -84,6 +84,7 @@ func Serve(node *rpc.Node, policy Policy) (*rpc.Export, error) {
 }
 
 type daemon struct {
+	registry
 	programs      map[string]string
 	env, settable []string
 	host          string

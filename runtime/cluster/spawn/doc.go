@@ -25,13 +25,55 @@
 //
 // Processes have no standard input. Their output comes a line at a time, in order
 // within each stream, and they wait if it is read slowly. On the owner's machine they
-// get its folder and environment, and listen on loopback only. `rpcd run` builds a Go
-// folder into the folder rpcd under the user's cache folder.
+// get its folder and environment, and listen at Job.Host, which is usually loopback.
+// `rpcd run` builds a Go folder into the folder rpcd under the user's cache folder.
 //
 // Processes on other machines reach each other at the hosts by which their owner
 // reached the daemons, so use names that work on every machine. Their environment is
 // the settings that the daemon allows, and the daemon's PATH, HOME, USER, LANG, LC_ALL,
 // TZ and TMPDIR, with their Windows counterparts.
+//
+// # Restarts
+//
+// With Job.Restarts, a process is started again if it ends with a code other than zero
+// or by a signal, or if its daemon is lost or shuts down. A restart that cannot start
+// uses up one of the tries. Nothing is restarted after Stop, Kill or Close, once its
+// output could not be written, or if it could not start the first time.
+//
+// A restarted process listens at its old port if that is free, unless the program or its
+// daemon is of an earlier release. To the other members it is a new member.
+//
+// A process never moves to another daemon. After a lost daemon, the wait is at least
+// Job.Grace. A daemon that was only cut off may still be stopping the old process when
+// the new one starts.
+//
+// # Several owners
+//
+// Owners that call [Application.Share] with the same name and key have one application:
+// each tells its processes of all the others'. Each owner stops and restarts only its
+// own, and the rest go on when any of them ends. Two keys are the same if they are
+// copies of one file; two that were issued for the same name are not.
+//
+// Owners meet in three ways.
+//
+//   - Those of one user on one machine find each other through empty files in
+//     rpcd/owners, under the user's cache folder. A file is named by a digest and a port,
+//     and counts only while its owner has it locked. If such an owner does not answer,
+//     as when it is suspended, Share fails.
+//   - Those that start jobs on the same daemon meet there. A daemon of an earlier release
+//     cannot do this, and a notice says so.
+//   - Share takes the address of any member that was built with this release or a later
+//     one. The owner needs that member's key, or the cluster key.
+//
+// An owner then keeps a TCP connection to each member, so it appears among that node's
+// callers, and a member with rpc.OverQUIC cannot be joined through. Nothing has to
+// dial an owner from another machine. Programs of earlier releases are members like any
+// other, but owners cannot meet at them. Owners of earlier releases always stay apart.
+//
+// A job's indexes follow the highest that is in use, and a process keeps its index while it
+// waits for a restart. Owners that cannot reach each other, or a member or daemon in
+// common, may give out the same index. Start fails rather than mix processes on loopback
+// with members on another machine.
 //
 // # Who can do what
 //

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -17,6 +18,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rpcgen/rpcgen/runtime/cluster"
 	"github.com/rpcgen/rpcgen/runtime/cluster/spawn"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
@@ -69,6 +71,22 @@ var roles = map[string]func(args []string){
 		fmt.Printf("%s is %d of %d\n", me.Name, me.Index, me.Count)
 		idle()
 	},
+	// A watcher prints its process id, and then the names of the members after each change.
+	"watcher": func([]string) {
+		ctx, me := context.Background(), must(spawn.Self(rpc.Logger(slog.New(slog.DiscardHandler))))
+		app := must(me.Join(ctx))
+		changes := make(chan struct{}, 1000)
+		app.OnChange(func(cluster.Event) { changes <- struct{}{} })
+		for range changes {
+			var names []string
+			for _, m := range app.Members() {
+				name, _ := spawn.NameOf(ctx, app.Peer(m))
+				names = append(names, name[strings.LastIndexByte(name, '.')+1:])
+			}
+			slices.Sort(names)
+			fmt.Println(os.Getpid(), strings.Join(names, ","))
+		}
+	},
 	"dial": func(args []string) {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 		defer cancel()
@@ -85,6 +103,9 @@ func TestMain(m *testing.M) {
 		roles[os.Args[2]](os.Args[3:])
 		return
 	}
+	cache := must(os.MkdirTemp("", "spawn"))
+	defer os.RemoveAll(cache)
+	check(os.Setenv("XDG_CACHE_HOME", cache))
 	m.Run()
 }
 
@@ -134,14 +155,16 @@ type site struct {
 	key    *rpc.Key
 	base   spawn.Job
 	lines  chan spawn.Line
+	notes  chan string
 	root   *rpc.Key
 	daemon *rpc.Node
 	log    transcript
 }
 
 func newSite(t *testing.T) *site {
-	s := &site{t: t, key: rpc.NewKey(), root: rpc.NewKey(), lines: make(chan spawn.Line, 1000)}
+	s := &site{t: t, key: rpc.NewKey(), root: rpc.NewKey(), lines: make(chan spawn.Line, 1000), notes: make(chan string, 1000)}
 	s.Application = spawn.NewApplication("test", s.key)
+	s.OnNotice = func(text string) { s.notes <- text }
 	s.base = spawn.Job{Program: self, Output: func(line spawn.Line) { s.lines <- line }}
 	t.Cleanup(s.Close)
 	return s
@@ -155,15 +178,19 @@ func (s *site) node(name string) *rpc.Node {
 
 // addDaemon moves the site's jobs to daemons.
 func (s *site) addDaemon(name string, maxProcesses int) *site {
+	s.serve(name, maxProcesses, "127.0.0.1:0")
+	s.base.Program, s.base.Node, s.base.Daemons = "helper", s.node("ada"), append(s.base.Daemons, s.daemon.Addr())
+	s.t.Cleanup(s.Close)
+	return s
+}
+
+func (s *site) serve(name string, maxProcesses int, addr string) {
 	s.daemon = s.node(name)
 	must(spawn.Serve(s.daemon, spawn.Policy{
 		Allow: []string{"ada"}, Programs: map[string]string{"helper": self}, Env: []string{"COLOUR"},
 		MaxProcesses: maxProcesses, Host: "127.0.0.1", Log: slog.New(slog.NewTextHandler(&s.log, nil)),
 	}))
-	check(s.daemon.Listen("127.0.0.1:0"))
-	s.base.Program, s.base.Node, s.base.Daemons = "helper", s.node("ada"), append(s.base.Daemons, s.daemon.Addr())
-	s.t.Cleanup(s.Close)
-	return s
+	check(s.daemon.Listen(addr))
 }
 
 func hereAndThere(t *testing.T, test func(*testing.T, *site)) {

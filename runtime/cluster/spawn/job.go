@@ -1,6 +1,7 @@
 package spawn
 
 import (
+	"context"
 	"errors"
 	"net"
 	"strings"
@@ -36,6 +37,18 @@ type Job struct {
 	Daemons []string
 	// Node calls the daemons. It need not share a key with the application.
 	Node *rpc.Node
+	// Host is the IP address that processes on this machine listen at. The default is
+	// loopback or, in a shared application that has processes at other addresses, the
+	// address from which this machine reaches those.
+	Host string
+
+	// Restarts is how many times in a row a process that fails is started again, with
+	// the same name and index and on the same machine. One that has run for a minute
+	// gets them all back. The package's documentation says what a failure is.
+	Restarts int
+	// Backoff is the wait before the first restart, by default a second. It doubles
+	// with each further one in a row, though not past 30 seconds.
+	Backoff time.Duration
 
 	// Key, if set, takes the place of the application's. Use one that was issued from it.
 	Key *rpc.Key
@@ -51,14 +64,17 @@ type Job struct {
 
 // A machine is where a process runs.
 type machine struct {
-	protocol.Daemon
+	run  func(context.Context, protocol.Launch, orderStream) eventStream
 	host string // at which its processes are reached
-	addr string // empty for this machine
+
+	daemon *protocol.DaemonClient // nil for this machine
+	addr   string                 // the daemon's
 }
 
-func (j *Job) machines() ([]machine, error) {
+// daemons returns the job's machines, unless it runs on this one.
+func (j *Job) daemons() ([]machine, error) {
 	if len(j.Daemons) == 0 {
-		return []machine{{Daemon: thisMachine{}, host: loopback}}, nil
+		return nil, nil
 	}
 	if j.Node == nil {
 		return nil, errors.New("a job with Daemons needs a Node to call them")
@@ -73,7 +89,8 @@ func (j *Job) machines() ([]machine, error) {
 		if err != nil || host == "" || identity == "" {
 			return nil, rpc.Errorf(rpc.InvalidArgument, "%q is not a daemon's address: want host:port or identity@host:port", addr)
 		}
-		machines = append(machines, machine{protocol.NewDaemonClient(j.Node.Peer(identity + "@" + hostPort)), host, hostPort})
+		daemon := protocol.NewDaemonClient(j.Node.Peer(identity + "@" + hostPort))
+		machines = append(machines, machine{daemon.Run, host, daemon, hostPort})
 	}
 	return machines, nil
 }
@@ -84,6 +101,14 @@ func (j *Job) check() error {
 		return rpc.Errorf(rpc.InvalidArgument, "the job has no Program")
 	case j.Count < 0 || j.Count > maxCount:
 		return rpc.Errorf(rpc.InvalidArgument, "a job has from 1 to %d processes, not %d", maxCount, j.Count)
+	case j.Restarts < 0:
+		return rpc.Errorf(rpc.InvalidArgument, "a process cannot be restarted %d times", j.Restarts)
+	case j.Backoff < 0:
+		return rpc.Errorf(rpc.InvalidArgument, "the back-off %v is negative", j.Backoff)
+	case j.Host != "" && len(j.Daemons) > 0:
+		return rpc.Errorf(rpc.InvalidArgument, "the processes of a daemon listen where it does, so they cannot be given an address")
+	case j.Host != "" && (net.ParseIP(j.Host) == nil || net.ParseIP(j.Host).IsUnspecified()):
+		return rpc.Errorf(rpc.InvalidArgument, "processes listen at one IP address of this machine, with no port, and not at %q", j.Host)
 	}
 	return checkSettings(j.Env, j.Grace)
 }

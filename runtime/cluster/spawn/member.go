@@ -8,10 +8,12 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"strconv"
 
 	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/runtime/cluster"
 	"github.com/rpcgen/rpcgen/runtime/cluster/spawn/internal/proc"
+	"github.com/rpcgen/rpcgen/runtime/cluster/spawn/internal/protocol"
 	"github.com/rpcgen/rpcgen/runtime/loop"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
@@ -27,6 +29,7 @@ type (
 		Count       int    `json:"count"`
 		Key         []byte `json:"key"`
 		Host        string `json:"host"`
+		Port        uint16 `json:"port,omitempty"`
 	}
 	arrival struct {
 		Port uint16 `json:"port"`
@@ -46,10 +49,12 @@ type Member struct {
 	// Name is what the owner calls this process, such as "worker.0".
 	Name string
 	// Index counts the application's processes from zero, in the order that they
-	// were asked for. Count is how many this one's job has.
+	// were asked for. Count is how many this one's job has, and not the application:
+	// in a later job, Index may be Count or more. A restart changes neither.
 	Index, Count int
 
 	application, host string
+	port              uint16 // from before a restart
 	in, out           *os.File
 	updates           *json.Decoder
 }
@@ -73,11 +78,27 @@ func Self(options ...rpc.NodeOption) (*Member, error) {
 	if err != nil {
 		return nil, err
 	}
+	app, err := identify(t.Application, t.Key)
+	if err != nil {
+		return nil, err
+	}
 	node, err := rpc.NewNode(key, options...)
 	if err != nil {
 		return nil, err
 	}
-	return &Member{node, t.Name, t.Index, t.Count, t.Application, t.Host, in, out, updates}, nil
+	protocol.RegisterMember(node, memberName(t.Name), rpc.Parallel)
+	protocol.RegisterRegistry(node, &ownRegistry{app, registry{keeper: &protocol.Process{Index: t.Index, Name: t.Name}}}, rpc.Parallel)
+	return &Member{node, t.Name, t.Index, t.Count, t.Application, t.Host, t.Port, in, out, updates}, nil
+}
+
+type memberName string
+
+func (n memberName) Name(context.Context) (string, error) { return string(n), nil }
+
+// NameOf asks a spawned process for its [Member.Name]. The error has the code
+// rpc.Unimplemented if it was started in another way, or built with an earlier release.
+func NameOf(ctx context.Context, process *rpc.Peer) (string, error) {
+	return protocol.NewMemberClient(process).Name(ctx)
 }
 
 // Join listens on a free port, unless the node listens already, and joins the
@@ -85,7 +106,7 @@ func Self(options ...rpc.NodeOption) (*Member, error) {
 // wait for the whole job, pass Count to [cluster.App.Await].
 func (m *Member) Join(ctx context.Context, options ...cluster.Option) (*cluster.App, error) {
 	if !(*engine.Node)(m.Node).Listens() {
-		if err := m.Node.Listen(net.JoinHostPort(m.host, "0")); err != nil {
+		if err := m.listen(); err != nil {
 			return nil, err
 		}
 	}
@@ -97,6 +118,15 @@ func (m *Member) Join(ctx context.Context, options ...cluster.Option) (*cluster.
 		return nil, fmt.Errorf("tell the owner where this process listens: %w", err)
 	}
 	return cluster.Join(ctx, m.Node, m.application, pipedRoster{m}, options...)
+}
+
+// listen prefers the port from before a restart, which keeps the process's share
+// of the keys, and the addresses that clients have.
+func (m *Member) listen() error {
+	if m.port != 0 && m.Node.Listen(net.JoinHostPort(m.host, strconv.Itoa(int(m.port)))) == nil {
+		return nil
+	}
+	return m.Node.Listen(net.JoinHostPort(m.host, "0"))
 }
 
 type pipedRoster struct{ *Member }

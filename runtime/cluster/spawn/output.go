@@ -82,7 +82,7 @@ func (p *printer) print(from *splitter, text string) {
 	var labelled []byte
 	for line := range strings.Lines(text) {
 		if p.midLine == nil {
-			labelled = append(append(labelled, from.process.name...), " | "...)
+			labelled = append(append(labelled, from.process.Name()...), " | "...)
 		}
 		labelled, p.midLine = append(labelled, line...), nil
 	}
@@ -92,6 +92,18 @@ func (p *printer) print(from *splitter, text string) {
 	if _, err := from.file().Write(labelled); err != nil {
 		from.lost = fmt.Errorf("its output was lost: %w", err)
 	}
+}
+
+// notify delivers a notice between two lines.
+func (p *printer) notify(to func(string), text string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if to != nil {
+		to(text)
+		return
+	}
+	p.endLine()
+	fmt.Fprintln(os.Stderr, "rpcd:", text)
 }
 
 func (p *printer) finish(s *splitter) {

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"net"
 	"strconv"
-	"sync"
+	"time"
 
 	"github.com/rpcgen/rpcgen/runtime/cluster/spawn/internal/protocol"
 	"github.com/rpcgen/rpcgen/runtime/loop"
@@ -16,18 +16,22 @@ import (
 // A Process is a spawned process, as its owner sees it.
 type Process struct {
 	app     *Application
-	name    string
+	claim   protocol.Process
 	machine machine
 	output  func(Line)
 
 	started, ended       *loop.Future[struct{}]
 	setStarted, setEnded func(struct{}, error)
-	addr                 *loop.Future[string]
-	setAddr              func(string, error)
+	address              loop.Observable[address]
 
-	signals    chan protocol.Order // has room for one Stop and one Kill
-	stop, kill func()
-	rosters    chan []string
+	stopping, killing context.Context // killing implies stopping
+	stop, kill        context.CancelFunc
+}
+
+// An address is where a process listens, or why it never will. It is zero until either is known.
+type address struct {
+	addr string
+	err  error
 }
 
 // An ExitError says that a process ended without success.
@@ -45,109 +49,185 @@ func (e *ExitError) Error() string {
 	return fmt.Sprint("exit code ", e.Code)
 }
 
-func newProcess(a *Application, name string, m machine, output func(Line)) *Process {
-	p := &Process{app: a, name: name, machine: m, output: output, signals: make(chan protocol.Order, 2), rosters: make(chan []string)}
+func newProcess(a *Application, claim protocol.Process, m machine, output func(Line)) *Process {
+	p := &Process{app: a, claim: claim, machine: m, output: output}
 	p.started, p.setStarted = loop.NewFuture[struct{}]()
 	p.ended, p.setEnded = loop.NewFuture[struct{}]()
-	p.addr, p.setAddr = loop.NewFuture[string]()
-	p.stop = sync.OnceFunc(func() { p.signals <- protocol.Order{Stop: true} })
-	p.kill = sync.OnceFunc(func() { p.signals <- protocol.Order{Kill: true} })
+	p.killing, p.kill = context.WithCancel(context.Background())
+	p.stopping, p.stop = context.WithCancel(p.killing)
 	return p
 }
 
 // Name returns the program's name and the process's index, such as "worker.0".
-func (p *Process) Name() string { return p.name }
+func (p *Process) Name() string { return p.claim.Name }
 
 // Addr waits until the process calls [Member.Join], and returns where it listens.
-func (p *Process) Addr(ctx context.Context) (string, error) { return p.addr.Await(ctx) }
+// During a restart it waits for that again.
+func (p *Process) Addr(ctx context.Context) (addr string, err error) {
+	for a, waitErr := range p.address.Watch(ctx) {
+		if addr, err = a.addr, cmp.Or(waitErr, a.err); addr != "" || err != nil {
+			break
+		}
+	}
+	return addr, err
+}
 
 // Stop asks the process and its descendants to end, with SIGTERM or on Windows
-// Ctrl-Break, and kills them after the job's Grace. It does not wait.
+// Ctrl-Break, and kills them after the job's Grace. It does not wait. The process
+// is not restarted, even if it was waiting for that.
 func (p *Process) Stop() { p.stop() }
 
-// Kill ends the process and its descendants at once. It does not wait.
+// Kill is Stop, but ends the process and its descendants at once.
 func (p *Process) Kill() { p.kill() }
 
-// Wait waits until the process has ended and all its output has been delivered.
+// Wait waits until the process has ended for good and all its output has been delivered.
 // The error is nil for the exit code zero, and wraps an [*ExitError] for any other.
-// Otherwise ctx has ended, its output could not be written, or the
-// daemon was lost, which also ends the process.
+// Otherwise ctx has ended, its output could not be written, it could not be restarted,
+// or the daemon was lost, which also ends the process.
 func (p *Process) Wait(ctx context.Context) error {
 	_, err := p.ended.Await(ctx)
 	return err
 }
 
-func (p *Process) run(ctx context.Context, launch protocol.Launch) {
-	err := p.follow(ctx, launch)
-	where := p.name
+func (p *Process) where() string {
 	if p.machine.addr != "" {
-		where += " on " + p.machine.addr
+		return p.Name() + " on " + p.machine.addr
 	}
+	return p.Name()
+}
+
+func (p *Process) run(ctx context.Context, launch protocol.Launch, policy restarts) {
+	err := p.keepRunning(ctx, launch, policy)
 	if err != nil {
-		err = fmt.Errorf("%s: %w", where, err)
+		err = fmt.Errorf("%s: %w", p.where(), err)
 	}
 	p.app.forget(p)
 	p.setStarted(struct{}{}, err)
-	p.setAddr("", errors.Join(fmt.Errorf("%s ended without joining", where), err))
+	if p.address.Get().addr == "" {
+		p.address.Set(address{err: errors.Join(fmt.Errorf("%s ended without joining", p.where()), err)})
+	}
 	p.setEnded(struct{}{}, err)
 }
 
-// follow handles the process's events, up to the last.
-func (p *Process) follow(ctx context.Context, launch protocol.Launch) (err error) {
+// keepRunning runs the process until it is not to be restarted, and returns its last outcome.
+func (p *Process) keepRunning(ctx context.Context, launch protocol.Launch, policy restarts) error {
+	last := p.follow(ctx, launch)
+	if last.began.IsZero() {
+		return last.err
+	}
+	for last.err != nil && last.outputErr == nil && p.stopping.Err() == nil {
+		wait, ok := policy.next(last.lasted())
+		if !ok {
+			return policy.giveUp(last.err)
+		}
+		if last.lostDaemon {
+			wait = max(wait, launch.Grace) // the daemon may still be stopping it
+		}
+		p.address.Set(address{})
+		p.app.notify("%s: %v; restart %d of %d in %v", p.where(), last.err, policy.used, policy.limit, wait)
+		if loop.Sleep(p.stopping, wait) != nil {
+			break
+		}
+		launch.Port = cmp.Or(last.port, launch.Port)
+		next := p.follow(ctx, launch)
+		if next.began.IsZero() && p.stopping.Err() != nil {
+			break
+		}
+		last = next
+	}
+	return cmp.Or(last.err, last.outputErr)
+}
+
+// An attempt is how one run of a process went.
+type attempt struct {
+	began          time.Time // zero if it did not start
+	port           uint16    // zero if it did not join
+	lostDaemon     bool
+	err, outputErr error
+}
+
+func (a attempt) lasted() time.Duration {
+	if a.began.IsZero() {
+		return 0
+	}
+	return time.Since(a.began)
+}
+
+// follow runs the process once, and handles its events up to the last.
+func (p *Process) follow(ctx context.Context, launch protocol.Launch) (a attempt) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	// A restart that is still dialling a lost daemon must not hold up a stop.
+	onceStarted := func() bool { return false }
+	if p.started.Ready() {
+		onceStarted = context.AfterFunc(p.stopping, cancel)
+	}
+	defer onceStarted()
 	stdout, stderr := splitter{process: p}, splitter{process: p, stderr: true}
 	defer func() {
 		stdout.close()
 		stderr.close()
-		err = cmp.Or(err, stdout.lost, stderr.lost)
+		a.outputErr = cmp.Or(stdout.lost, stderr.lost)
 	}()
 
-	outcome := errors.New("the daemon reported no exit")
-	for event, err := range p.machine.Run(ctx, launch, p.orders(ctx)) {
+	a.err = errors.New("the daemon reported no exit")
+	rosters := make(chan []string)
+	for event, err := range p.machine.run(ctx, launch, p.orders(ctx, rosters)) {
 		switch {
-		case err != nil && p.started.Ready():
-			return fmt.Errorf("lost its daemon: %w", err)
+		case err != nil && !a.began.IsZero():
+			a.err, a.lostDaemon = fmt.Errorf("lost its daemon: %w", err), true
+			return a
 		case err != nil:
-			return fmt.Errorf("cannot start: %w", err)
+			a.err = fmt.Errorf("cannot start: %w", err)
+			return a
 		case event.PID != 0:
+			onceStarted()
+			a.began = time.Now()
 			p.setStarted(struct{}{}, nil)
 		case event.Port != 0:
-			addr := net.JoinHostPort(p.machine.host, strconv.Itoa(int(event.Port)))
-			defer p.app.roster.add(addr)()
-			go p.passRosters(ctx)
-			p.setAddr(addr, nil)
+			a.port = event.Port
+			joined := p.claim
+			joined.Addr = net.JoinHostPort(p.machine.host, strconv.Itoa(int(event.Port)))
+			p.app.roster.put(joined)
+			defer p.app.roster.put(p.claim)
+			go p.passRosters(ctx, rosters)
+			p.address.Set(address{addr: joined.Addr})
 		case event.Exit != nil && event.Exit.Code == 0:
-			outcome = nil
+			a.err = nil
 		case event.Exit != nil:
-			outcome = &ExitError{event.Exit.Code, event.Exit.Signal}
+			a.err = &ExitError{event.Exit.Code, event.Exit.Signal}
 		}
 		stdout.write(event.Stdout)
 		stderr.write(event.Stderr)
 	}
-	return outcome
+	return a
 }
 
 // passRosters offers the newest roster to orders, until ctx ends.
-func (p *Process) passRosters(ctx context.Context) {
+func (p *Process) passRosters(ctx context.Context, rosters chan<- []string) {
 	for addrs, err := range p.app.roster.addrs.Watch(ctx) {
 		if err != nil {
 			return
 		}
 		select {
-		case p.rosters <- addrs:
+		case rosters <- addrs:
 		case <-ctx.Done():
 		}
 	}
 }
 
-func (p *Process) orders(ctx context.Context) orderStream {
+func (p *Process) orders(ctx context.Context, rosters <-chan []string) orderStream {
 	return func(yield func(protocol.Order, error) bool) {
+		stop, kill := p.stopping.Done(), p.killing.Done()
 		for {
 			var order protocol.Order
 			select {
-			case order = <-p.signals:
-			case order.Roster = <-p.rosters:
+			case <-stop:
+				// A process that is being killed gets no SIGTERM first.
+				stop, order.Stop, order.Kill = nil, true, p.killing.Err() != nil
+			case <-kill:
+				kill, order.Kill = nil, true
+			case order.Roster = <-rosters:
 			case <-ctx.Done():
 				return
 			}

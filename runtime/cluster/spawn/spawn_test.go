@@ -276,6 +276,9 @@ func TestBadJobsAndPolicies(t *testing.T) {
 		"needs a Node":           {Program: self, Daemons: []string{"127.0.0.1:1"}},
 		"not a daemon's address": {Program: self, Daemons: []string{"127.0.0.1"}, Node: s.node("ada")},
 		"no-such-program":        {Program: "./no-such-program", Count: 2},
+		"restarted -1 times":     {Program: self, Restarts: -1},
+		"is negative":            {Program: self, Backoff: -1},
+		"one IP address":         {Program: self, Host: "0.0.0.0"},
 		"the key is empty":       {Program: self, Key: new(rpc.Key)},
 	} {
 		if _, err := s.Start(t.Context(), job); !strings.Contains(fmt.Sprint(err), want) {

@@ -28,16 +28,14 @@ type (
 
 // thisMachine runs an owner's processes as the owner could itself: any program,
 // in the owner's folder and environment.
-type thisMachine struct{}
-
-const loopback = "127.0.0.1"
-
-func (thisMachine) Run(ctx context.Context, launch protocol.Launch, orders orderStream) eventStream {
-	return asStream(ctx, func(ctx context.Context, report func(protocol.Event)) error {
-		cmd := exec.Command(launch.Program, launch.Args...)
-		cmd.Env = append(os.Environ(), launch.Env...)
-		return supervise(ctx, cmd, loopback, launch, orders, report)
-	})
+func thisMachine(host string) machine {
+	return machine{host: host, run: func(ctx context.Context, launch protocol.Launch, orders orderStream) eventStream {
+		return asStream(ctx, func(ctx context.Context, report func(protocol.Event)) error {
+			cmd := exec.Command(launch.Program, launch.Args...)
+			cmd.Env = append(os.Environ(), launch.Env...)
+			return supervise(ctx, cmd, host, launch, orders, report)
+		})
+	}}
 }
 
 // A supervisor looks after one process tree.
@@ -66,7 +64,7 @@ func supervise(ctx context.Context, cmd *exec.Cmd, host string, launch protocol.
 	s.stopping, s.stop = context.WithCancel(ctx)
 	s.killing, s.kill = context.WithCancel(context.Background())
 	go s.obey(orders)
-	go s.inform(ticket{launch.Application, launch.Name, launch.Index, launch.Count, launch.Key, host})
+	go s.inform(ticket{launch.Application, launch.Name, launch.Index, launch.Count, launch.Key, host, launch.Port})
 	go s.run(launch.Grace)
 
 	report(protocol.Event{PID: tree.PID()})

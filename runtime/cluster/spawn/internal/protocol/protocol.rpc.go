@@ -37,6 +37,11 @@ func (s *DaemonClient) Run(ctx context.Context, launch Launch, orders iter.Seq2[
 	return daemon_Run.Call(ctx, s.target, daemonRunRequest{launch}, orders)
 }
 
+// Post is [Registry.Post], for any application.
+func (s *DaemonClient) Post(ctx context.Context, app Application, shares iter.Seq2[Share, error]) iter.Seq2[Listing, error] {
+	return daemon_Post.Call(ctx, s.target, daemonPostRequest{app}, shares)
+}
+
 // DaemonAsync calls [Daemon] without waiting.
 // A call's callback runs once: on the calling fiber's loop, or on the node's if a
 // goroutine made the call. A nil callback drops the outcome.
@@ -77,6 +82,151 @@ func RegisterDaemon(node *rpc.Node, impl Daemon, mode rpc.Mode, options ...rpc.S
 		daemon_Run.Handle(func(ctx context.Context, req daemonRunRequest, in iter.Seq2[Order, error]) iter.Seq2[Event, error] {
 			return impl.Run(ctx, req.Launch, in)
 		}),
+		daemon_Post.Handle(func(ctx context.Context, req daemonPostRequest, in iter.Seq2[Share, error]) iter.Seq2[Listing, error] {
+			return impl.Post(ctx, req.App, in)
+		}),
+	)
+}
+
+// RegistryClient calls [Registry] and waits for the answer.
+// On a fiber, the loop runs other work meanwhile.
+//
+// Registry is where the owners of one application learn of each other's processes.
+type RegistryClient struct {
+	target rpc.Target
+}
+
+var _ Registry = &RegistryClient{}
+
+// NewRegistryClient returns a stub that calls target.
+func NewRegistryClient(target rpc.Target) *RegistryClient {
+	return &RegistryClient{target}
+}
+
+// Post lists the caller's latest share for as long as the call lasts, and
+// answers with the other callers' shares after each change.
+func (s *RegistryClient) Post(ctx context.Context, app Application, shares iter.Seq2[Share, error]) iter.Seq2[Listing, error] {
+	return registry_Post.Call(ctx, s.target, registryPostRequest{app}, shares)
+}
+
+// RegistryAsync calls [Registry] without waiting.
+// A call's callback runs once: on the calling fiber's loop, or on the node's if a
+// goroutine made the call. A nil callback drops the outcome.
+type RegistryAsync struct {
+	target rpc.Target
+}
+
+// NewRegistryAsync returns a stub that calls target.
+func NewRegistryAsync(target rpc.Target) *RegistryAsync {
+	return &RegistryAsync{target}
+}
+
+// RegistryFuture calls [Registry] without waiting, and returns futures.
+type RegistryFuture struct {
+	target rpc.Target
+}
+
+// NewRegistryFuture returns a stub that calls target.
+func NewRegistryFuture(target rpc.Target) *RegistryFuture {
+	return &RegistryFuture{target}
+}
+
+// RegistryBroadcast calls [Registry] on every member of a group, without waiting.
+type RegistryBroadcast struct {
+	group rpc.Target
+}
+
+// NewRegistryBroadcast returns a stub that calls group.
+func NewRegistryBroadcast(group rpc.Target) *RegistryBroadcast {
+	return &RegistryBroadcast{group}
+}
+
+// RegisterRegistry serves impl on node as rpcgen.spawn.Registry. The mode says where its methods
+// run: rpc.OnLoop, rpc.Parallel or rpc.On(loop).
+func RegisterRegistry(node *rpc.Node, impl Registry, mode rpc.Mode, options ...rpc.ServiceOption) *rpc.Export {
+	return stub.Register(
+		node, registry_service, mode, options,
+		registry_Post.Handle(func(ctx context.Context, req registryPostRequest, in iter.Seq2[Share, error]) iter.Seq2[Listing, error] {
+			return impl.Post(ctx, req.App, in)
+		}),
+	)
+}
+
+// MemberClient calls [Member] and waits for the answer.
+// On a fiber, the loop runs other work meanwhile.
+//
+// Member is a spawned process.
+type MemberClient struct {
+	target rpc.Target
+}
+
+var _ Member = &MemberClient{}
+
+// NewMemberClient returns a stub that calls target.
+func NewMemberClient(target rpc.Target) *MemberClient {
+	return &MemberClient{target}
+}
+
+// Name returns what its owner calls it.
+func (s *MemberClient) Name(ctx context.Context) (string, error) {
+	return member_Name.Call(ctx, s.target, struct{}{})
+}
+
+// MemberAsync calls [Member] without waiting.
+// A call's callback runs once: on the calling fiber's loop, or on the node's if a
+// goroutine made the call. A nil callback drops the outcome.
+type MemberAsync struct {
+	target rpc.Target
+}
+
+// NewMemberAsync returns a stub that calls target.
+func NewMemberAsync(target rpc.Target) *MemberAsync {
+	return &MemberAsync{target}
+}
+
+// Name returns what its owner calls it.
+func (s *MemberAsync) Name(ctx context.Context, done func(string, error)) {
+	member_Name.Async(ctx, s.target, struct{}{}, done)
+}
+
+// MemberFuture calls [Member] without waiting, and returns futures.
+type MemberFuture struct {
+	target rpc.Target
+}
+
+// NewMemberFuture returns a stub that calls target.
+func NewMemberFuture(target rpc.Target) *MemberFuture {
+	return &MemberFuture{target}
+}
+
+// Name returns what its owner calls it.
+func (s *MemberFuture) Name(ctx context.Context) *rpc.Future[string] {
+	return member_Name.Future(ctx, s.target, struct{}{})
+}
+
+// MemberBroadcast calls [Member] on every member of a group, without waiting.
+type MemberBroadcast struct {
+	group rpc.Target
+}
+
+// NewMemberBroadcast returns a stub that calls group.
+func NewMemberBroadcast(group rpc.Target) *MemberBroadcast {
+	return &MemberBroadcast{group}
+}
+
+// Name returns what its owner calls it.
+func (s *MemberBroadcast) Name(ctx context.Context) *rpc.Replies[string] {
+	return member_Name.Broadcast(ctx, s.group, struct{}{})
+}
+
+// RegisterMember serves impl on node as rpcgen.spawn.Member. The mode says where its methods
+// run: rpc.OnLoop, rpc.Parallel or rpc.On(loop).
+func RegisterMember(node *rpc.Node, impl Member, mode rpc.Mode, options ...rpc.ServiceOption) *rpc.Export {
+	return stub.Register(
+		node, member_service, mode, options,
+		member_Name.Handle(func(ctx context.Context, req struct{}) (string, error) {
+			return impl.Name(ctx)
+		}),
 	)
 }
 
@@ -87,8 +237,14 @@ call Run DaemonRunRequest - Order Event
 p DaemonRunRequest 1:launch:@Launch
 s Order 1:stop:bool 2:kill:bool 3:roster:[]string
 s Event 1:pid:int64 2:stdout:bytes 3:stderr:bytes 4:port:uint32:uint16 5:exit:@Exit:*struct
-s Launch 1:program:string 2:args:[]string 3:env:[]string 4:grace:int64:duration 5:application:string 6:name:string 7:index:int64 8:count:int64 9:key:bytes
-s Exit 1:code:int64 2:signal:string`,
+s Launch 1:program:string 2:args:[]string 3:env:[]string 4:grace:int64:duration 5:application:string 6:name:string 7:index:int64 8:count:int64 9:key:bytes 10:port:uint32:uint16
+s Exit 1:code:int64 2:signal:string
+call Post DaemonPostRequest - Share Listing
+p DaemonPostRequest 1:app:@Application
+s Share 1:owner:uint64 2:version:uint64 3:processes:[]@Process
+s Listing 1:version:uint64 2:others:[]@Share 3:keeper:@Process:*struct
+s Application 1:name:string 2:proof:string
+s Process 1:index:int64 2:name:string 3:host:string 4:addr:string`,
 	Source: daemon_source,
 })
 
@@ -101,6 +257,56 @@ var daemon_Run = stub.NewBidiStream(daemon_service, stub.BidiStreamSpec[daemonRu
 	Request: wire.NewCodec(marshalDaemonRunRequest, unmarshalDaemonRunRequest),
 	In:      wire.NewCodec(marshalOrder, unmarshalOrder),
 	Out:     wire.NewCodec(marshalEvent, unmarshalEvent),
+})
+
+type daemonPostRequest struct {
+	App Application
+}
+
+var daemon_Post = stub.NewBidiStream(daemon_service, stub.BidiStreamSpec[daemonPostRequest, Share, Listing]{
+	Name:    "Post",
+	Request: wire.NewCodec(marshalDaemonPostRequest, unmarshalDaemonPostRequest),
+	In:      wire.NewCodec(marshalShare, unmarshalShare),
+	Out:     wire.NewCodec(marshalListing, unmarshalListing),
+})
+
+var registry_service = stub.NewService(stub.ServiceSpec{
+	Name: "rpcgen.spawn.Registry",
+	Schema: `v1
+call Post RegistryPostRequest - Share Listing
+p RegistryPostRequest 1:app:@Application
+s Share 1:owner:uint64 2:version:uint64 3:processes:[]@Process
+s Listing 1:version:uint64 2:others:[]@Share 3:keeper:@Process:*struct
+s Application 1:name:string 2:proof:string
+s Process 1:index:int64 2:name:string 3:host:string 4:addr:string`,
+	Source: daemon_source,
+})
+
+type registryPostRequest struct {
+	App Application
+}
+
+var registry_Post = stub.NewBidiStream(registry_service, stub.BidiStreamSpec[registryPostRequest, Share, Listing]{
+	Name:    "Post",
+	Request: wire.NewCodec(marshalRegistryPostRequest, unmarshalRegistryPostRequest),
+	In:      wire.NewCodec(marshalShare, unmarshalShare),
+	Out:     wire.NewCodec(marshalListing, unmarshalListing),
+})
+
+var member_service = stub.NewService(stub.ServiceSpec{
+	Name: "rpcgen.spawn.Member",
+	Schema: `v1
+call Name MemberNameRequest MemberNameResponse - -
+p MemberNameRequest
+p MemberNameResponse 1:result:string`,
+	Source: daemon_source,
+})
+
+var member_Name = stub.NewUnary(member_service, stub.UnarySpec[struct{}, string]{
+	Name:       "Name",
+	Idempotent: true,
+	Request:    wire.Empty(),
+	Response:   wire.NewCodec(marshalMemberNameResponse, unmarshalMemberNameResponse),
 })
 
 func marshalDaemonRunRequest(b []byte, v daemonRunRequest, o wire.Options) (_ []byte, err error) {
@@ -153,6 +359,100 @@ func unmarshalEvent(b []byte, o wire.Options) (v Event, err error) {
 	return v, err
 }
 
+func marshalDaemonPostRequest(b []byte, v daemonPostRequest, o wire.Options) (_ []byte, err error) {
+	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
+	b = encodeApplication(e, b, 1, &v.App)
+	return e.Finish(b)
+}
+
+func unmarshalDaemonPostRequest(b []byte, o wire.Options) (v daemonPostRequest, err error) {
+	const names = "1:app"
+	d := wire.NewDecoder(b, o)
+	for d.Next() {
+		switch d.Field() {
+		case 1:
+			decodeApplication(d, &v.App)
+		default:
+			d.Skip(names)
+		}
+	}
+	err = wire.Finish(d, &v, names)
+	return v, err
+}
+
+func marshalShare(b []byte, v Share, o wire.Options) (_ []byte, err error) {
+	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
+	b = encodeShare(e, b, 0, &v)
+	return e.Finish(b)
+}
+
+func unmarshalShare(b []byte, o wire.Options) (v Share, err error) {
+	d := wire.NewDecoder(b, o)
+	decodeShare(d, &v)
+	err = wire.Finish(d, &v, "")
+	return v, err
+}
+
+func marshalListing(b []byte, v Listing, o wire.Options) (_ []byte, err error) {
+	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
+	b = encodeListing(e, b, 0, &v)
+	return e.Finish(b)
+}
+
+func unmarshalListing(b []byte, o wire.Options) (v Listing, err error) {
+	d := wire.NewDecoder(b, o)
+	decodeListing(d, &v)
+	err = wire.Finish(d, &v, "")
+	return v, err
+}
+
+func marshalRegistryPostRequest(b []byte, v registryPostRequest, o wire.Options) (_ []byte, err error) {
+	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
+	b = encodeApplication(e, b, 1, &v.App)
+	return e.Finish(b)
+}
+
+func unmarshalRegistryPostRequest(b []byte, o wire.Options) (v registryPostRequest, err error) {
+	const names = "1:app"
+	d := wire.NewDecoder(b, o)
+	for d.Next() {
+		switch d.Field() {
+		case 1:
+			decodeApplication(d, &v.App)
+		default:
+			d.Skip(names)
+		}
+	}
+	err = wire.Finish(d, &v, names)
+	return v, err
+}
+
+func marshalMemberNameResponse(b []byte, v string, o wire.Options) (_ []byte, err error) {
+	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
+	b = wire.AppendString(e, b, 1, v)
+	return e.Finish(b)
+}
+
+func unmarshalMemberNameResponse(b []byte, o wire.Options) (v string, err error) {
+	const names = "1:result"
+	d := wire.NewDecoder(b, o)
+	for d.Next() {
+		switch d.Field() {
+		case 1:
+			wire.ReadString(d, &v)
+		default:
+			d.Skip(names)
+		}
+	}
+	err = wire.Finish(d, &v, names)
+	return v, err
+}
+
 func encodeLaunch(e *wire.Encoder, b []byte, field wire.Field, v *Launch) []byte {
 	b, mark := e.Open(b, field)
 	b = wire.AppendString(e, b, 1, v.Program)
@@ -170,11 +470,12 @@ func encodeLaunch(e *wire.Encoder, b []byte, field wire.Field, v *Launch) []byte
 	b = wire.AppendInt(b, 7, v.Index)
 	b = wire.AppendInt(b, 8, v.Count)
 	b = wire.AppendBytes(e, b, 9, v.Key)
+	b = wire.AppendInt(b, 10, v.Port)
 	return e.Close(b, mark)
 }
 
 func decodeLaunch(d *wire.Decoder, v *Launch) {
-	const names = "1:program 2:args 3:env 4:grace 5:application 6:name 7:index 8:count 9:key"
+	const names = "1:program 2:args 3:env 4:grace 5:application 6:name 7:index 8:count 9:key 10:port"
 	outer := d.Enter()
 	for d.Next() {
 		switch d.Field() {
@@ -196,6 +497,8 @@ func decodeLaunch(d *wire.Decoder, v *Launch) {
 			wire.ReadInt(d, &v.Count)
 		case 9:
 			wire.ReadBytes(d, &v.Key)
+		case 10:
+			wire.ReadInt(d, &v.Port)
 		case wire.EmptyField:
 			switch d.Emptied() {
 			case 2:
@@ -278,6 +581,99 @@ func decodeEvent(d *wire.Decoder, v *Event) {
 	d.Leave(outer, names)
 }
 
+func encodeApplication(e *wire.Encoder, b []byte, field wire.Field, v *Application) []byte {
+	b, mark := e.Open(b, field)
+	b = wire.AppendString(e, b, 1, v.Name)
+	b = wire.AppendString(e, b, 2, v.Proof)
+	return e.Close(b, mark)
+}
+
+func decodeApplication(d *wire.Decoder, v *Application) {
+	const names = "1:name 2:proof"
+	outer := d.Enter()
+	for d.Next() {
+		switch d.Field() {
+		case 1:
+			wire.ReadString(d, &v.Name)
+		case 2:
+			wire.ReadString(d, &v.Proof)
+		default:
+			d.Skip(names)
+		}
+	}
+	d.Leave(outer, names)
+}
+
+func encodeShare(e *wire.Encoder, b []byte, field wire.Field, v *Share) []byte {
+	b, mark := e.Open(b, field)
+	b = wire.AppendInt(b, 1, v.Owner)
+	b = wire.AppendInt(b, 2, v.Version)
+	for i := range v.Processes {
+		b = encodeProcess(e, b, 3|wire.Always, &v.Processes[i])
+	}
+	b = wire.MarkEmptySlice(b, 3, v.Processes)
+	return e.Close(b, mark)
+}
+
+func decodeShare(d *wire.Decoder, v *Share) {
+	const names = "1:owner 2:version 3:processes"
+	outer := d.Enter()
+	for d.Next() {
+		switch d.Field() {
+		case 1:
+			wire.ReadInt(d, &v.Owner)
+		case 2:
+			wire.ReadInt(d, &v.Version)
+		case 3:
+			decodeProcess(d, wire.Add(d, &v.Processes))
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 3:
+				wire.EmptySlice(&v.Processes)
+			}
+		default:
+			d.Skip(names)
+		}
+	}
+	d.Leave(outer, names)
+}
+
+func encodeListing(e *wire.Encoder, b []byte, field wire.Field, v *Listing) []byte {
+	b, mark := e.Open(b, field)
+	b = wire.AppendInt(b, 1, v.Version)
+	for i := range v.Others {
+		b = encodeShare(e, b, 2|wire.Always, &v.Others[i])
+	}
+	b = wire.MarkEmptySlice(b, 2, v.Others)
+	if v.Keeper != nil {
+		b = encodeProcess(e, b, 3|wire.Always, v.Keeper)
+	}
+	return e.Close(b, mark)
+}
+
+func decodeListing(d *wire.Decoder, v *Listing) {
+	const names = "1:version 2:others 3:keeper"
+	outer := d.Enter()
+	for d.Next() {
+		switch d.Field() {
+		case 1:
+			wire.ReadInt(d, &v.Version)
+		case 2:
+			decodeShare(d, wire.Add(d, &v.Others))
+		case 3:
+			decodeProcess(d, wire.New(d, &v.Keeper))
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 2:
+				wire.EmptySlice(&v.Others)
+			}
+		default:
+			d.Skip(names)
+		}
+	}
+	d.Leave(outer, names)
+}
+
 func encodeExit(e *wire.Encoder, b []byte, field wire.Field, v *Exit) []byte {
 	b, mark := e.Open(b, field)
 	b = wire.AppendInt(b, 1, v.Code)
@@ -301,6 +697,35 @@ func decodeExit(d *wire.Decoder, v *Exit) {
 	d.Leave(outer, names)
 }
 
+func encodeProcess(e *wire.Encoder, b []byte, field wire.Field, v *Process) []byte {
+	b, mark := e.Open(b, field)
+	b = wire.AppendInt(b, 1, v.Index)
+	b = wire.AppendString(e, b, 2, v.Name)
+	b = wire.AppendString(e, b, 3, v.Host)
+	b = wire.AppendString(e, b, 4, v.Addr)
+	return e.Close(b, mark)
+}
+
+func decodeProcess(d *wire.Decoder, v *Process) {
+	const names = "1:index 2:name 3:host 4:addr"
+	outer := d.Enter()
+	for d.Next() {
+		switch d.Field() {
+		case 1:
+			wire.ReadInt(d, &v.Index)
+		case 2:
+			wire.ReadString(d, &v.Name)
+		case 3:
+			wire.ReadString(d, &v.Host)
+		case 4:
+			wire.ReadString(d, &v.Addr)
+		default:
+			d.Skip(names)
+		}
+	}
+	d.Leave(outer, names)
+}
+
 // If this does not compile, a struct has changed and these stubs are stale. Run "go generate".
 func _() {
 	{
@@ -314,6 +739,7 @@ func _() {
 			Index       int
 			Count       int
 			Key         []byte
+			Port        uint16
 		})
 		staleStubsRunGoGenerate(Launch{})
 	}
@@ -342,6 +768,38 @@ func _() {
 		})
 		staleStubsRunGoGenerate(Exit{})
 	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Name  string
+			Proof string
+		})
+		staleStubsRunGoGenerate(Application{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Owner     uint64
+			Version   uint64
+			Processes []Process
+		})
+		staleStubsRunGoGenerate(Share{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Index int
+			Name  string
+			Host  string
+			Addr  string
+		})
+		staleStubsRunGoGenerate(Process{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Version uint64
+			Others  []Share
+			Keeper  *Process
+		})
+		staleStubsRunGoGenerate(Listing{})
+	}
 }
 
 const daemon_source = `syntax = "proto2";
@@ -350,9 +808,38 @@ package rpcgen.spawn;
 
 // Daemon runs processes.
 service Daemon {
+  // Post is [Registry.Post], for any application.
+  rpc Post(stream Share) returns (stream Listing); // rpcgen: request=DaemonPostRequest
+
   // Run runs one process for as long as the call lasts. The first event is its
   // start and the last its exit.
   rpc Run(stream Order) returns (stream Event); // rpcgen: request=DaemonRunRequest
+}
+
+// Member is a spawned process.
+service Member {
+  // Name returns what its owner calls it.
+  rpc Name(MemberNameRequest) returns (MemberNameResponse) {
+    option idempotency_level = IDEMPOTENT;
+  }
+}
+
+// Registry is where the owners of one application learn of each other's processes.
+service Registry {
+  // Post lists the caller's latest share for as long as the call lasts, and
+  // answers with the other callers' shares after each change.
+  rpc Post(stream Share) returns (stream Listing); // rpcgen: request=RegistryPostRequest
+}
+
+// An Application is a name and a key.
+message Application {
+  optional string name = 1;
+  // Proof is a digest of both, which only a holder of the key can make.
+  optional string proof = 2;
+}
+
+message DaemonPostRequest { // rpcgen: params
+  optional Application app = 1;
 }
 
 message DaemonRunRequest { // rpcgen: params
@@ -387,6 +874,24 @@ message Launch {
   optional int64 count = 8;
   // Key is the text of the process's key.
   optional bytes key = 9;
+  // Port is where the process listened before a restart.
+  optional uint32 port = 10; // rpcgen: type=uint16
+}
+
+// A Listing is what a registry holds.
+message Listing {
+  // Version is that of the caller's share.
+  optional uint64 version = 1;
+  repeated Share others = 2;
+  // Keeper has the name and index of the process whose registry this is, if it is a member's.
+  optional Process keeper = 3; // rpcgen: type=*struct
+}
+
+message MemberNameRequest { // rpcgen: params
+}
+
+message MemberNameResponse { // rpcgen: params
+  optional string result = 1;
 }
 
 // An Order does one of three things.
@@ -395,5 +900,29 @@ message Order {
   optional bool kill = 2;
   // Roster lists the addresses of the application's processes.
   repeated string roster = 3;
+}
+
+// A Process holds its index from before it starts until it has ended for good.
+message Process {
+  // Index is negative for an owner that is a member itself.
+  optional int64 index = 1;
+  optional string name = 2;
+  // Host is where it is reached. Addr is empty unless it has joined and runs.
+  optional string host = 3;
+  // Host is where it is reached. Addr is empty unless it has joined and runs.
+  optional string addr = 4;
+}
+
+message RegistryPostRequest { // rpcgen: params
+  optional Application app = 1;
+}
+
+// A Share is one owner's part of an application.
+message Share {
+  // Owner is a random number, and Version rises with each change.
+  optional uint64 owner = 1;
+  // Owner is a random number, and Version rises with each change.
+  optional uint64 version = 2;
+  repeated Process processes = 3;
 }
 `

@@ -1,0 +1,146 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/rpcgen/rpcgen/contrib/lua"
+	"github.com/rpcgen/rpcgen/runtime/cluster/spawn"
+	"github.com/rpcgen/rpcgen/runtime/loop"
+	"github.com/rpcgen/rpcgen/runtime/rpc"
+)
+
+// strangerTimeout bounds the wait for another program than the run's, which may never join.
+const strangerTimeout = 3 * time.Second
+
+// lead is the console of a run. It prompts once the processes serve Lua and know the rest.
+func (c *console) lead(ctx context.Context, crew *crew, processes []*spawn.Process) error {
+	c.crew, c.directory.app = crew, crew.app
+	if err := c.awaitProcesses(ctx, processes, memberTimeout); err != nil {
+		return fmt.Errorf("--console %w", err)
+	}
+	return c.prompt(ctx)
+}
+
+func (c *console) awaitProcesses(ctx context.Context, processes []*spawn.Process, patience time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for _, p := range processes {
+		if err := c.awaitLua(ctx, p); err != nil {
+			return err
+		}
+	}
+	return c.awaitViews(ctx, func(view []string, joined int) bool { return len(view) >= joined })
+}
+
+func (c *console) awaitLua(ctx context.Context, p *spawn.Process) error {
+	for {
+		addr, err := p.Addr(ctx)
+		if err != nil {
+			return fmt.Errorf("waited for %s to join: %w", p.Name(), err)
+		}
+		if _, err = lua.NewInterpreterClient(c.node.Peer(addr)).Members(ctx); err == nil {
+			return nil
+		}
+		// A member can register Lua with its group only after it has joined.
+		passing := rpc.CodeOf(err) == rpc.Unimplemented || rpc.CodeOf(err) == rpc.Unavailable && c.crew.job.Restarts > 0
+		if !passing || pause(ctx) != nil {
+			return fmt.Errorf("waited for %s to serve Lua to the identity \"console\": %w", p.Name(), err)
+		}
+	}
+}
+
+// awaitViews waits until every member that has a group and shows it is up to date.
+func (c *console) awaitViews(ctx context.Context, current func(view []string, joined int) bool) error {
+	for {
+		addrs := slices.Collect(maps.Keys(c.crew.app.Names()))
+		replies, _ := lua.NewInterpreterBroadcast(c.node.Group(addrs...)).Members(ctx).All(ctx)
+		if !slices.ContainsFunc(replies, func(r rpc.Reply[[]string]) bool { return len(r.Value) > 0 && !current(r.Value, len(addrs)) }) {
+			return nil
+		}
+		if err := pause(ctx); err != nil {
+			return fmt.Errorf("waited for the members to agree on who they are: %w", err)
+		}
+	}
+}
+
+func pause(ctx context.Context) error { return loop.Sleep(ctx, 20*time.Millisecond) }
+
+// add starts more processes, with the settings of the run.
+func (c *console) add(ctx context.Context, argument string) error {
+	words, err := splitWords(argument)
+	if err != nil {
+		return err
+	}
+	job, patience := c.crew.job, memberTimeout
+	if len(words) > 0 {
+		job.Count, err = strconv.Atoi(words[0])
+	}
+	if len(words) == 0 || err != nil || job.Count < 1 {
+		return errors.New(":add takes a number of processes, at least 1, and then perhaps a program and its arguments")
+	}
+	if len(words) > 1 {
+		job.Program, job.Args, patience = words[1], words[2:], strangerTimeout
+		if len(job.Daemons) == 0 {
+			if job.Program, err = executable(ctx, job.Program); err != nil {
+				return err
+			}
+		}
+	}
+	processes, err := c.crew.start(ctx, job)
+	if err != nil {
+		return err
+	}
+	for _, p := range processes {
+		fmt.Fprintln(c.errors, "rpcd: added", p.Name())
+	}
+	// A program need not join, and the run reports one that fails.
+	_ = c.awaitProcesses(ctx, processes, patience)
+	return context.Cause(ctx)
+}
+
+// stop ends a process of the run, which need not be a member.
+func (c *console) stop(ctx context.Context, which string) error {
+	names := c.crew.app.Names()
+	if name, isAddr := names[which]; isAddr {
+		which = name
+	}
+	p := c.crew.dismiss(which)
+	if p == nil {
+		return fmt.Errorf("%q is not a process of this run, and a run stops only its own", which)
+	}
+	if _ = p.Wait(ctx); ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	fmt.Fprintln(c.errors, "rpcd: stopped", p.Name())
+	ctx, cancel := context.WithTimeout(ctx, memberTimeout)
+	defer cancel()
+	return c.awaitViews(ctx, func(view []string, _ int) bool {
+		return !slices.ContainsFunc(view, func(addr string) bool { return names[unpinned(addr)] == p.Name() })
+	})
+}
+
+var wordPart = regexp.MustCompile(`^(?:"([^"]*)"|'([^']*)'|([^\s"']+))`)
+
+// splitWords splits at spaces outside quotes. Nothing else has a meaning.
+func splitWords(text string) (words []string, err error) {
+	for text = strings.TrimSpace(text); text != ""; text = strings.TrimSpace(text) {
+		if !wordPart.MatchString(text) {
+			return nil, fmt.Errorf("the quote in %s is not closed", text)
+		}
+		var word strings.Builder
+		for part := wordPart.FindStringSubmatch(text); part != nil; part = wordPart.FindStringSubmatch(text) {
+			word.WriteString(part[1] + part[2] + part[3])
+			text = text[len(part[0]):]
+		}
+		words = append(words, word.String())
+	}
+	return words, nil
+}

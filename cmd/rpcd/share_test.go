@@ -1,0 +1,186 @@
+//go:build unix
+
+package main
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/rpcgen/rpcgen/contrib/lua"
+	"github.com/rpcgen/rpcgen/runtime/cluster/spawn"
+	"github.com/rpcgen/rpcgen/runtime/rpc"
+)
+
+// beMember is a program that joins, and serves Lua.
+func beMember() {
+	me := must(spawn.Self())
+	app := must(me.Join(context.Background()))
+	must(lua.Register(me.Node, lua.Config{Allow: []string{"console", "ada"}, Members: app.All(), Deadline: time.Minute, Functions: map[string]any{
+		"who":   func() (int, int, string) { return me.Index, me.Count, strings.Join(os.Args[2:], "|") },
+		"pid":   os.Getpid,
+		"await": func(ctx context.Context, n int) error { return app.Await(ctx, n) },
+	}}))
+	fmt.Println("up at", app.Self().Addr)
+	select {}
+}
+
+// A dialogue is a running rpcd, with its input and its lines.
+type dialogue struct {
+	*exec.Cmd
+	t     *testing.T
+	in    io.WriteCloser
+	lines *bufio.Scanner
+}
+
+func converse(t *testing.T, cmd *exec.Cmd) *dialogue {
+	d := &dialogue{cmd, t, must(cmd.StdinPipe()), bufio.NewScanner(must(cmd.StdoutPipe()))}
+	cmd.Stderr = cmd.Stdout
+	check(cmd.Start())
+	t.Cleanup(func() { _ = cmd.Wait() })
+	return d
+}
+
+// say types a line, skips to the first that matches, and returns the pattern's last group.
+func (d *dialogue) say(input, pattern string) string {
+	d.t.Helper()
+	fmt.Fprintln(d.in, input)
+	var skipped []string
+	for want := regexp.MustCompile(pattern); d.lines.Scan(); skipped = append(skipped, d.lines.Text()) {
+		if match := want.FindStringSubmatch(d.lines.Text()); match != nil {
+			return match[len(match)-1]
+		}
+	}
+	d.t.Fatalf("after %q got %q, want %s", input, skipped, pattern)
+	return ""
+}
+
+// A bench is a machine with a cluster key, and a program called jobd.
+type bench struct {
+	t                *testing.T
+	root             *rpc.Key
+	key, cache, jobd string
+}
+
+func newBench(t *testing.T) *bench {
+	b := &bench{t: t, root: rpc.NewKey(), cache: t.TempDir(), jobd: filepath.Join(t.TempDir(), "jobd")}
+	b.key = keyFile(t, b.root, "")
+	check(os.Symlink(self, b.jobd))
+	return b
+}
+
+func (b *bench) run(args ...string) *exec.Cmd {
+	cmd := command(b.t, append([]string{"run", "--app-key", b.key}, args...)...)
+	cmd.Env = append(cmd.Env, "XDG_CACHE_HOME="+b.cache, "HOME="+b.cache)
+	return cmd
+}
+
+func (b *bench) console(args ...string) *exec.Cmd {
+	return command(b.t, append([]string{"console", "--key", keyFile(b.t, b.root, "ada")}, args...)...)
+}
+
+func TestTheConsoleOfARunAddsAndStops(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	d := converse(t, b.run("-n", "2", "--console", b.jobd, "member"))
+	d.say(":on 1\nwho()", `^jobd.1 \| 1, 2, ""$`)
+	d.say(":add 1\n:on 2\n#members(), who()", `^jobd.2 \| 3, 2, 1, ""$`)
+	d.say(fmt.Sprintf(`:add 1 '%s' member "two words" $x`, self)+"\n:on 3\nwho()", `^rpcd.test.3 \| 3, 1, "two words\|\$x"$`)
+	d.say(":stop 0\n:stop jobd.2\n:members", `^  1  jobd.1 at \S+$`)
+	d.say(":on all\n#members()", `^jobd.1 \| 2$`)
+	d.say(":stop 1\n:stop 3\n:add 1\nwho()", `^jobd.4 \| 4, 1, ""$`)
+	if d.in.Close(); d.Wait() != nil {
+		t.Errorf("got %v", d.ProcessState)
+	}
+
+	for script, want := range map[string]string{":add 0": "at least 1", ":add 1 'x": "not closed", ":stop 7": "not a process of this run"} {
+		cmd := b.run("--console", b.jobd, "member")
+		cmd.Stdin = strings.NewReader(script)
+		expect(t, cmd, exitRunFailed, want)
+	}
+}
+
+func TestASeparateConsoleFollowsRestartsAndAdditions(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	first := converse(t, b.run("--restart", "1", "--backoff", "1ms", b.jobd, "member"))
+	addr := first.say("", `up at (\S+)`)
+	second := converse(t, b.run(b.jobd, "member"))
+	other := second.say("", `^jobd.1 \| up at (\S+)`)
+	for _, at := range []string{addr, other} {
+		expect(t, b.console(at, "-e", "await(2)"), 0, `^$`)
+	}
+
+	d := converse(t, b.console(addr))
+	d.say(":on 1\nwho()", `^jobd.1 \| 1, 1, ""$`)
+	var pid int
+	must(fmt.Sscan(d.say(":on 0\npid()", `^jobd.0 \| (\d+)$`), &pid))
+	check(syscall.Kill(pid, syscall.SIGKILL))
+	first.say("", `^rpcd: jobd.0: signal: killed; restart 1 of 1`)
+	addr = first.say("", `up at (\S+)`)
+	for _, at := range []string{addr, other} {
+		expect(t, b.console(at, "-e", "await(2)"), 0, `^$`)
+	}
+	d.say("who()", `^jobd.0 \| 0, 1, ""$`)
+}
+
+func TestARunJoinsPastTheRecordOfAKilledOne(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	hold := []string{"sh", "-c", `echo $RPCD_INDEX of $RPCD_COUNT; exec sleep 1000`}
+	first := converse(t, b.run(hold...))
+	first.say("", `^sh.0 \| 0 of 1$`)
+	converse(t, b.run(hold...)).say("", `^sh.1 \| 1 of 1$`)
+	check(first.Process.Kill())
+	_ = first.Wait()
+	expect(t, b.run("echo", "hi"), 0, `^rpcd: adding to the running application "main"\necho.2 \| hi\n$`)
+	expect(t, b.run("--app", "other", "echo", "hi"), 0, `^echo.0 \| hi\n$`)
+
+	check(filepath.Walk(b.cache, func(path string, info os.FileInfo, err error) error {
+		if err == nil && path != b.cache && (info.Mode().Perm()&0o077 != 0 || !info.IsDir() && info.Size() > 0) {
+			t.Errorf("%s has the mode %v and %d bytes", path, info.Mode(), info.Size())
+		}
+		return err
+	}))
+}
+
+func TestCtrlCDuringABackoff(t *testing.T) {
+	t.Parallel()
+	d := converse(t, command(t, "run", "--restart", "1", "--backoff", "1h", "false"))
+	d.say("", `restart 1 of 1`)
+	check(d.Process.Signal(os.Interrupt))
+	if err := d.Wait(); d.ProcessState.ExitCode() != 130 {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestMembersAreFoundByNumberNameOrAddress(t *testing.T) {
+	members := arrange([]member{
+		{addr: "a:1#f", name: "web.10"}, {addr: "b:1#f", name: "job.d.9"}, {addr: "c:1#f"},
+		{addr: "d:1#f", name: "web.1"}, {addr: "e:1#f", name: "web.1"},
+	})
+	var labels []string
+	for _, m := range members {
+		labels = append(labels, m.label())
+	}
+	if got := strings.Join(labels, ", "); got != "c:1, web.1 at d:1, web.1 at e:1, job.d.9, web.10" {
+		t.Errorf("got %s", got)
+	}
+	for which, want := range map[string]string{
+		"9": "b:1#f", "web.10": "a:1#f", "c:1": "c:1#f", "web.1 at e:1": "e:1#f",
+		"1": "ambiguous: it may be web.1 at d:1 or web.1 at e:1", "web.1": "ambiguous", "3": "not a member", "": "not a member",
+	} {
+		if m, err := find(members, which); !strings.Contains(fmt.Sprint(m.addr, err), want) {
+			t.Errorf("%q: got %v and %v, want %s", which, m, err, want)
+		}
+	}
+}

@@ -1,0 +1,65 @@
+package spawn
+
+import (
+	"fmt"
+	"net"
+	"testing"
+	"time"
+
+	"github.com/rpcgen/rpcgen/runtime/cluster/spawn/internal/protocol"
+	"github.com/rpcgen/rpcgen/runtime/rpc"
+)
+
+func TestBackoffDoublesAndALongRunEarnsTheRestartsBack(t *testing.T) {
+	const short, long = healthyTime - 1, healthyTime
+	for want, test := range map[string]struct {
+		policy restarts
+		runs   []time.Duration
+	}{
+		"10s 20s 30s 30s no ":   {restarts{limit: 4, backoff: 10 * time.Second}, []time.Duration{short, short, 0, short, short}},
+		"1s 2s 1s 2s no ":       {restarts{limit: 2, backoff: time.Second}, []time.Duration{short, short, long, short, short}},
+		"1h0m0s 1h0m0s 1h0m0s ": {restarts{limit: 3, backoff: time.Hour}, []time.Duration{0, 0, 0}},
+		"no ":                   {restarts{backoff: time.Second}, []time.Duration{long}},
+	} {
+		got := ""
+		for _, lasted := range test.runs {
+			if wait, ok := test.policy.next(lasted); ok {
+				got += fmt.Sprint(wait, " ")
+			} else {
+				got += "no "
+			}
+		}
+		if got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func TestLoopbackAndOtherMachinesDoNotMix(t *testing.T) {
+	here := net.IPv4(10, 0, 0, 1)
+	known := routes{
+		loopback:   {from: net.IPv4(127, 0, 0, 1), loopback: true},
+		"10.0.0.1": {from: here},
+		"10.0.0.2": {from: here, remote: true},
+	}
+	for _, test := range []struct{ theirs, daemon, host, want string }{
+		{loopback, "", "", loopback},
+		{"10.0.0.2", "", "", "10.0.0.1"},
+		{loopback, "10.0.0.1", "", "10.0.0.1"},
+		{loopback, "10.0.0.2", "", rpc.FailedPrecondition.String()},
+		{"10.0.0.2", "", loopback, rpc.FailedPrecondition.String()},
+	} {
+		var daemons []machine
+		if test.daemon != "" {
+			daemons = []machine{{host: test.daemon}}
+		}
+		machines, err := known.machines(t.Context(), daemons, test.host, []protocol.Process{{Host: test.theirs, Addr: test.theirs + ":7000"}})
+		got := rpc.CodeOf(err).String()
+		if err == nil {
+			got = machines[0].host
+		}
+		if got != test.want {
+			t.Errorf("%+v: got %s", test, got)
+		}
+	}
+}

@@ -1,0 +1,93 @@
+package spawn
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/rpcgen/rpcgen/runtime/cluster/spawn/internal/protocol"
+	"github.com/rpcgen/rpcgen/runtime/disk"
+	"github.com/rpcgen/rpcgen/runtime/loop"
+)
+
+const (
+	// folderLock is held while records are made, tested or removed.
+	folderLock     = "lock"
+	folderLockTime = 10 * time.Second
+)
+
+// A record tells this user's later owners of an application where this one listens. It is an
+// empty file, named by a digest and a port, and it counts only while its owner has it locked.
+type record struct {
+	folder disk.FS
+	prefix string
+	lock   io.Closer
+}
+
+func newRecord(ctx context.Context, app protocol.Application, addr string) (*record, error) {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return nil, err
+	}
+	host, _ := os.Hostname() // several machines may share a home folder
+	digest := sha256.Sum256([]byte(app.Proof + host))
+	r := &record{prefix: fmt.Sprintf("%x-", digest[:16])}
+	if r.folder, err = disk.Dir(filepath.Join(cache, "rpcd", "owners")); err != nil {
+		return nil, err
+	}
+	_, port, _ := net.SplitHostPort(addr)
+	err = r.inTurn(ctx, func() (err error) {
+		r.lock, err = r.folder.LockFile(r.prefix + port)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+// owners returns the addresses in the application's records, this one's included.
+// It removes the records that owners of any application have left behind.
+func (r *record) owners(ctx context.Context) (addrs []string, err error) {
+	err = r.inTurn(ctx, func() error {
+		names, err := r.folder.List()
+		for _, name := range names {
+			lock, err := r.folder.LockFile(name)
+			if err == nil {
+				_ = lock.Close()
+				_ = r.folder.Remove(name)
+			} else if port, ours := strings.CutPrefix(name, r.prefix); ours && errors.Is(err, disk.ErrLocked) {
+				addrs = append(addrs, net.JoinHostPort(loopback, port))
+			}
+		}
+		return err
+	})
+	return addrs, err
+}
+
+func (r *record) remove() {
+	_ = r.lock.Close()
+	_, _ = r.owners(context.Background())
+}
+
+func (r *record) inTurn(ctx context.Context, f func() error) error {
+	ctx, cancel := context.WithTimeout(ctx, folderLockTime)
+	defer cancel()
+	for {
+		lock, err := r.folder.LockFile(folderLock)
+		if err == nil {
+			defer lock.Close()
+			return f()
+		}
+		if !errors.Is(err, disk.ErrLocked) || loop.Sleep(ctx, 2*time.Millisecond) != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,185 @@
+package spawn
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rpcgen/rpcgen/runtime/cluster/spawn/internal/protocol"
+	"github.com/rpcgen/rpcgen/runtime/loop"
+	"github.com/rpcgen/rpcgen/runtime/rpc"
+)
+
+// ownerTime is how long a member that has just joined may be without its owner's share.
+const ownerTime = 2 * time.Second
+
+// A sharing finds the registries at which an owner meets the others: those of the owners on this
+// machine, of its daemons and of the members. A nil one is that of an application that is not shared.
+type sharing struct {
+	owner  *Application
+	links  *links
+	record *record // nil if it could not be written
+	stop   context.CancelFunc
+
+	daemons   sync.Map // has the address of each that is linked
+	announced atomic.Bool
+	closed    sync.Once
+}
+
+func share(ctx context.Context, a *Application, members []string) (*sharing, error) {
+	key, err := a.key.Reveal()
+	if err != nil {
+		return nil, err
+	}
+	app, err := identify(a.name, key)
+	if err != nil {
+		return nil, err
+	}
+	// Over TCP, a process that is killed is missed at once.
+	node, err := rpc.NewNode(a.key, rpc.OverTCP(), rpc.Logger(slog.New(slog.DiscardHandler)))
+	if err != nil {
+		return nil, err
+	}
+	protocol.RegisterRegistry(node, &ownRegistry{app: app}, rpc.Parallel)
+	linked, stop := context.WithCancel(context.Background())
+	s := &sharing{owner: a, links: newLinks(linked, node, app, a.roster), stop: stop}
+
+	err = loop.Blocking(func() error { return s.meetLocalOwners(ctx) })
+	for _, addr := range members {
+		if err == nil {
+			err = s.meetMember(ctx, addr)
+		}
+	}
+	if err != nil {
+		s.close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// meetLocalOwners posts at the registry of each owner on this machine. Each writes its record
+// before it reads the others, so of any two, one finds the other.
+func (s *sharing) meetLocalOwners(ctx context.Context) error {
+	node := s.links.node
+	err := node.Listen(net.JoinHostPort(loopback, "0"))
+	if err != nil {
+		return err
+	}
+	if s.record, err = newRecord(ctx, s.links.app, node.Addr()); err != nil {
+		if ctx.Err() == nil {
+			s.owner.notify("other runs on this machine will join %q only if they are given a member's address, because it cannot be recorded: %v", s.owner.name, err)
+		}
+		return ctx.Err()
+	}
+	addrs, err := s.record.owners(ctx)
+	if err != nil {
+		return err
+	}
+	owners := map[string]*link{}
+	for _, addr := range addrs {
+		owners[addr] = s.links.add(protocol.NewRegistryClient(node.Peer(addr)), func(error) bool { return s.stillRuns(addr) })
+	}
+	if err := s.links.settle(ctx); err != nil {
+		return err
+	}
+	for addr, l := range owners {
+		if err := s.links.failure(l); err != nil && s.stillRuns(addr) {
+			return fmt.Errorf("another run of it on this machine does not answer, and may be suspended: %w", err)
+		}
+	}
+	return nil
+}
+
+func (s *sharing) stillRuns(owner string) bool {
+	addrs, err := s.record.owners(s.links.ctx)
+	return err != nil || slices.Contains(addrs, owner)
+}
+
+// meetMember learns of the application from one of its members.
+func (s *sharing) meetMember(ctx context.Context, addr string) error {
+	l := s.links.add(protocol.NewRegistryClient(s.links.node.Peer(addr)), func(error) bool { return false })
+	defer l.stop() // by then the member has a link like any other
+	if err := s.links.settle(ctx); err != nil {
+		return err
+	}
+	var listed string
+	soon, cancel := context.WithTimeout(ctx, ownerTime)
+	defer cancel()
+	_ = s.links.until(soon, func() bool {
+		listed = l.keeperAddr()
+		return listed != "" || l.err != nil
+	})
+	if err := s.links.settle(ctx); err != nil {
+		return err
+	}
+	switch err := s.links.failure(l); {
+	case rpc.CodeOf(err) == rpc.Unimplemented:
+		return fmt.Errorf("%s takes no additions: it was not spawned, or was built with an earlier release of package spawn", addr)
+	case err != nil:
+		return fmt.Errorf("%s: %w", addr, err)
+	case listed == "":
+		return fmt.Errorf("%s takes no additions: its owner is of an earlier release, does not share the application, or does not answer", addr)
+	}
+	if err := s.links.memberFailure(listed); err != nil {
+		return fmt.Errorf("the members know %s as %s, which this machine cannot reach: %w", addr, listed, err)
+	}
+	return nil
+}
+
+// meet posts at the registries of a job's daemons.
+func (s *sharing) meet(ctx context.Context, daemons []machine) error {
+	if s == nil {
+		return nil
+	}
+	added := map[string]*link{}
+	for _, m := range daemons {
+		if _, linked := s.daemons.LoadOrStore(m.addr, true); !linked {
+			added[m.addr] = s.links.add(m.daemon, func(err error) bool { return !refused(err) })
+		}
+	}
+	err := s.links.settle(ctx)
+	for addr, l := range added {
+		if rpc.CodeOf(s.links.failure(l)) == rpc.Unimplemented {
+			s.owner.notify("the daemon at %s is of an earlier release, so runs on other machines will join %q only if they are given a member's address", addr, s.owner.name)
+		}
+	}
+	return err
+}
+
+func (s *sharing) settle(ctx context.Context) error {
+	if s == nil {
+		return nil
+	}
+	return s.links.settle(ctx)
+}
+
+// announce says, at the first start, that the processes are not alone.
+func (s *sharing) announce() {
+	if s == nil || s.announced.Swap(true) {
+		return
+	}
+	if len(s.owner.roster.others()) > 0 {
+		s.owner.notify("adding to the running application %q", s.owner.name)
+	}
+}
+
+func (s *sharing) close() {
+	if s == nil {
+		return
+	}
+	_ = loop.Blocking(func() error {
+		s.closed.Do(func() {
+			if s.record != nil {
+				s.record.remove()
+			}
+			s.stop()
+			_ = s.links.node.Close()
+		})
+		return nil
+	})
+}
