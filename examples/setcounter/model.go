@@ -128,7 +128,7 @@ func (s system) take() error {
 func (s system) hasNews() bool {
 	sub := s.Live(counterName)
 	if sub == nil {
-		return s.started && !s.Warned
+		return s.started && !s.Warned && s.connected()
 	}
 	return sub.Lost > 0 || slices.ContainsFunc(sub.Pool, func(e pubsubmodel.Entry) bool { return !e.Chosen })
 }
@@ -154,9 +154,9 @@ func (s system) mend() error {
 	return nil
 }
 
-// idle lets the whole idle time pass.
+// idle lets the whole idle time pass, which the counter survives unless it is cut off.
 func (s system) idle() error {
-	s.Step.Require(s.IdleTime > 0 && !s.wasIdle && s.connected())
+	s.Step.Require(s.IdleTime > 0 && !s.wasIdle)
 	s.wasIdle = true
 	s.Tick()
 	s.Tick()

@@ -85,14 +85,6 @@ func (s setting) covers(other setting) bool {
 	return true
 }
 
-// plainest gives each free parameter its first value.
-func (s setting) plainest() setting {
-	for p := range s {
-		s[p] = max(s[p], 0)
-	}
-	return s
-}
-
 func (s setting) String() string {
 	var words []string
 	for p, value := range s {

@@ -155,9 +155,9 @@ func TestEveryCounterexampleIsReal(t *testing.T) {
 func TestTheComponentsFollowTheModel(t *testing.T) {
 	t.Parallel()
 	all := studied(t)
-	settings := all.agreeing()
-	for _, cause := range all.causes() {
-		settings = append(settings, cause.plainest())
+	settings, causes := all.agreeing(), all.causes()
+	for _, cause := range causes {
+		settings = append(settings, example(cause, causes))
 	}
 	for _, with := range settings {
 		m, calls := newModel(with, maxChanges)

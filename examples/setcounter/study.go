@@ -86,6 +86,13 @@ func (s study) causes() []setting {
 	return causes
 }
 
+// example returns the first setting that this cause covers and none of the others does.
+func example(cause setting, causes []setting) setting {
+	others := slices.DeleteFunc(slices.Clone(causes), func(other setting) bool { return other == cause })
+	settings := settingsFrom(0)
+	return settings[slices.IndexFunc(settings, func(with setting) bool { return cause.covers(with) && !anyCovers(others, with) })]
+}
+
 func anyCovers(causes []setting, with setting) bool {
 	return slices.ContainsFunc(causes, func(cause setting) bool { return cause.covers(with) })
 }
@@ -94,12 +101,14 @@ func (s study) write(w io.Writer) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(table, "Of %d settings, the two always agree under %d.\n\n", len(s), len(s.agreeing()))
 	fmt.Fprintln(table, "CAN DISAGREE WITH\tWARNED\tSIZE\tCOUNT\tSHORTEST COUNTEREXAMPLE")
-	for _, cause := range s.causes() {
-		silent, err := shortest(cause.plainest(), func(s state) bool { return s.disagrees() && !s.Warned })
+	causes := s.causes()
+	for _, cause := range causes {
+		with := example(cause, causes)
+		silent, err := shortest(with, func(s state) bool { return s.disagrees() && !s.Warned })
 		if err != nil {
 			return err
 		}
-		found, warned := s[cause.plainest()], "always"
+		found, warned := s[with], "always"
 		if silent != nil {
 			warned = "not always"
 		}
