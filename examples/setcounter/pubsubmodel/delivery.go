@@ -20,6 +20,9 @@ func (w World) Publish(e Event) (notified []Subscriber, _ error) {
 			sub.Waiting, notified = append(sub.Waiting, Entry{Event: e}), append(notified, sub.Who)
 		}
 	}
+	if w.Queue.Interest != "" && w.Interests[w.Queue.Interest].covers(e) && !e.Foreign {
+		w.Queue.Jobs = append(w.Queue.Jobs, Job{Event: e})
+	}
 	if w.Order == pubsub.NotifyByPriority {
 		rank := func(who Subscriber) int { return w.Interests[w.find(who).Interest].Rank }
 		slices.SortStableFunc(notified, func(a, b Subscriber) int { return cmp.Compare(rank(b), rank(a)) })
@@ -36,8 +39,7 @@ func (r *Rules) Ordered() bool {
 func (w World) route(e Event, sub *Subscription) bool {
 	wants := w.Interests[sub.Interest]
 	switch {
-	case !matches(strings.Split(wants.Pattern, "."), strings.Split(e.Topic, ".")),
-		!e.Foreign && wants.Accepts != nil && !wants.Accepts(e.Value):
+	case !wants.covers(e):
 		return false
 	case e.Foreign,
 		w.Delivery == pubsub.BestEffort && w.Links[sub.Who.Component()] == Cut,
@@ -46,6 +48,11 @@ func (w World) route(e Event, sub *Subscription) bool {
 		return false
 	}
 	return true
+}
+
+// covers reports whether e has the topic and, unless it is foreign, passes the filter.
+func (i Interest) covers(e Event) bool {
+	return matches(strings.Split(i.Pattern, "."), strings.Split(e.Topic, ".")) && (e.Foreign || i.Accepts == nil || i.Accepts(e.Value))
 }
 
 func matches(pattern, topic []string) bool {

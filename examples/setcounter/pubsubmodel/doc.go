@@ -7,5 +7,5 @@
 // [World.Advance], or all at once in [World.Settle].
 //
 // The model leaves out restarts of the dispatcher, anonymous components, and all
-// limits but a pool's size and the backlog.
+// limits but a pool's size and the backlog. It has one [Queue], whose workers never lose their connections.
 package pubsubmodel

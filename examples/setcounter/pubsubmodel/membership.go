@@ -64,10 +64,13 @@ func (w World) Unsubscribe(who Subscriber) {
 	if w.Live(who) == nil {
 		return
 	}
-	component := who.Component()
-	w.Ended[who], w.Members[component] = closed, 0
+	w.Ended[who] = closed
 	w.Subscriptions = slices.DeleteFunc(w.Subscriptions, func(sub Subscription) bool { return sub.Who == who })
-	if w.IdleTime == 0 && len(w.ownedBy(component)) == 0 {
+	w.unsubscribed(who.Component())
+}
+
+func (w World) unsubscribed(component string) {
+	if w.Members[component] = 0; w.IdleTime == 0 && len(w.ownedBy(component)) == 0 && !w.Queue.Workers[component] {
 		delete(w.Members, component)
 	}
 }
@@ -77,6 +80,7 @@ func (w World) Tick() {
 	if w.IdleTime == 0 {
 		return
 	}
+	w.Queue.tick()
 	for _, component := range w.Names() {
 		if w.listening(component) {
 			w.Members[component] = 0
@@ -93,7 +97,8 @@ func (w World) Tick() {
 
 // listening reports whether a component has a subscription on a connected client.
 func (s *State) listening(component string) bool {
-	return s.Links[component] != Cut && slices.ContainsFunc(s.ownedBy(component), func(sub *Subscription) bool { return s.Live(sub.Who) != nil })
+	live := func(sub *Subscription) bool { return s.Live(sub.Who) != nil }
+	return s.Links[component] != Cut && (s.Queue.Workers[component] || slices.ContainsFunc(s.ownedBy(component), live))
 }
 
 // Names returns the members, sorted.
@@ -113,6 +118,7 @@ func (w World) Connect(component string) {
 }
 
 func (w World) dropClient(component string, why ending) {
+	w.Queue.dismiss(component)
 	kept := w.ownedBy(component)
 	if w.Delivery == pubsub.BestEffort || len(kept) == 0 {
 		w.leave(component, why)

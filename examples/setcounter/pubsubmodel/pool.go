@@ -17,7 +17,16 @@ type Choice struct {
 }
 
 // Choose returns the subscriber's next loss or event, without waiting. It must have subscribed.
-func (w World) Choose(who Subscriber) (Choice, error) {
+func (w World) Choose(who Subscriber) (Choice, error) { return w.ChooseBy(who, Rule{}) }
+
+// A Rule is a subscriber's own way to choose, over the values of events. Either function may be nil.
+type Rule struct {
+	Match   func(value int) bool
+	Compare func(a, b int) int
+}
+
+// ChooseBy is Choose for the least of the events that match.
+func (w World) ChooseBy(who Subscriber, rule Rule) (Choice, error) {
 	if err := w.Ended[who].err(); err != nil {
 		return Choice{}, err
 	}
@@ -28,6 +37,12 @@ func (w World) Choose(who Subscriber) (Choice, error) {
 		return loss, nil
 	}
 	offered := sub.offered(w.Interests[sub.Interest].Order)
+	if rule.Match != nil {
+		offered = slices.DeleteFunc(offered, func(i int) bool { return !rule.Match(sub.Pool[i].Value) })
+	}
+	if rule.Compare != nil {
+		slices.SortStableFunc(offered, func(a, b int) int { return rule.Compare(sub.Pool[a].Value, sub.Pool[b].Value) })
+	}
 	if len(offered) == 0 {
 		return Choice{}, nil
 	}

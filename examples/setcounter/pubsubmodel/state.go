@@ -12,6 +12,8 @@ type Rules struct {
 	pubsub.Semantics
 	// Backlog is pubsub.Limits.Backlog, with zero for no limit.
 	Backlog int
+	// Tries is how many the queue gives an event. Its time for an acknowledgement is the idle time, if there is one.
+	Tries int
 	// Interests are what subscribers can ask for, by name.
 	Interests map[string]Interest
 }
@@ -38,6 +40,7 @@ type State struct {
 	Ended map[Subscriber]ending
 	// Expired has the subscriptions that the idle time has ended with no client to tell.
 	Expired map[Subscriber]bool
+	Queue   Queue
 }
 
 // A Link is the state of a component's connection.

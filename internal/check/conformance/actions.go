@@ -30,6 +30,10 @@ type (
 		Who      subscriber
 		Interest string
 	}
+	preference struct {
+		Who  subscriber
+		Rule string
+	}
 	receipt struct {
 		Who   subscriber
 		Value int
@@ -59,6 +63,7 @@ type actions struct {
 	burst                                *model.Call[state, []event, none]
 	unsubscribe, wait                    *model.Call[state, subscriber, none]
 	choose                               *model.Call[state, subscriber, choice]
+	chooseBy                             *model.Call[state, preference, choice]
 	ack                                  *model.Call[state, receipt, none]
 	length                               *model.Call[state, subscriber, int]
 	connect, close, interrupt, cut, mend *model.Call[state, string, none]
@@ -66,6 +71,7 @@ type actions struct {
 	members                              *model.Call[state, none, []string]
 	drain                                *model.Call[state, none, remainders]
 	woken                                *model.Event[wakening]
+	work
 }
 
 // A world is the model's, with the test's part of the state.
@@ -117,6 +123,8 @@ func newActions(rules *pubsubmodel.Rules, racing bool) *actions {
 	a.unsubscribe = command(a, "Unsubscribe", world.Unsubscribe)
 	a.wait = command(a, "Wait", world.wait)
 	a.choose = query(a, "Choose", world.Choose)
+	a.chooseBy = query(a, "ChooseFunc", func(w world, p preference) (choice, error) { return w.ChooseBy(p.Who, ownRules[p.Rule]) })
+	a.work = newWork(a)
 	a.ack = command(a, "Ack", func(w world, r receipt) { w.Ack(r.Who, r.Value) })
 	a.length = query(a, "Len", func(w world, who subscriber) (int, error) {
 		w.Step.Require(w.Live(who) != nil)

@@ -64,6 +64,13 @@ var filters = map[string]struct {
 	},
 }
 
+// ownRules are a subscriber's ways to choose. Under the last, the pool's order breaks ties.
+var ownRules = map[string]pubsubmodel.Rule{
+	"even":        {Match: func(n int) bool { return n%2 == 0 }},
+	"highest odd": {Match: func(n int) bool { return n%2 == 1 }, Compare: func(a, b int) int { return b - a }},
+	"odd first":   {Compare: func(a, b int) int { return b%2 - a%2 }},
+}
+
 // interests are named by their pool, their rank, their pattern or their filter.
 func interests() map[string]pubsubmodel.Interest {
 	all := map[string]pubsubmodel.Interest{
@@ -73,6 +80,7 @@ func interests() map[string]pubsubmodel.Interest {
 	}
 	for name, order := range poolOrders {
 		all[name] = pubsubmodel.Interest{Pattern: news, Order: order, Size: 2}
+		all["roomy "+name] = pubsubmodel.Interest{Pattern: news, Order: order, Size: roomy}
 	}
 	for _, pattern := range patterns {
 		all[pattern] = pubsubmodel.Interest{Pattern: pattern, Order: pubsub.FIFO, Size: 2 * len(topics)}
@@ -97,6 +105,7 @@ func Cases() (all []Case) {
 		for pool := range poolOrders {
 			add("pool/"+pool, Case{scenario: pooling(pool)})
 			add("batch/"+pool, Case{scenario: batching(pool)})
+			add("rule/"+pool, Case{scenario: ruling(pool)})
 			add("reconnect/"+pool, Case{scenario: reconnecting(pool)})
 		}
 		for how, join := range joins {
@@ -106,6 +115,8 @@ func Cases() (all []Case) {
 		for family, script := range scripts {
 			add(family, Case{script: script})
 		}
+		add("queue/working", Case{queued: true, scenario: working})
+		add("queue/dawdling", Case{queued: true, Semantics: pubsub.Semantics{IdleTime: time.Second}, scenario: dawdling})
 		add("members", Case{NeedsMembers: true, scenario: listing})
 		add("slow", Case{scenario: lagging})
 		add("outage", Case{NeedsCut: true, scenario: beingCutOff})
@@ -165,6 +176,17 @@ func batching(pool string) func(*actions) model.Scenario {
 		return model.Sequence(
 			a.subscribing(alice, pool), a.subscribing(bob, "roomy"), burst(1), model.Loop(a.consuming(alice)), burst(4),
 		)
+	}
+}
+
+func ruling(pool string) func(*actions) model.Scenario {
+	return func(a *actions) model.Scenario {
+		burst := a.burst.With([]event{numbered(plain, 1), numbered(plain, 2), numbered(urgent, 3), numbered(urgent, 4)})
+		choices := []model.Scenario{a.choose.With(alice)}
+		for _, name := range slices.Sorted(maps.Keys(ownRules)) {
+			choices = append(choices, a.chooseBy.With(preference{alice, name}))
+		}
+		return model.Sequence(a.subscribing(alice, "roomy "+pool), burst, anyOf(choices...))
 	}
 }
 

@@ -6,8 +6,7 @@
 // every subscription. [Run] runs them in real time. In the simulator, call
 // [Test.Run] from a fiber.
 //
-// The cases for work queues and for a subscriber's own rule are scripts, which
-// do not use the model.
+// What the model leaves out, such as how a queue spreads its events, is checked by scripts.
 package conformance
 
 import (
@@ -50,8 +49,8 @@ type Case struct {
 	// Only the cases that say so use these functions of a Backend.
 	NeedsCut, NeedsMembers bool
 
-	racing   bool
-	scenario func(*actions) model.Scenario
+	racing, queued bool
+	scenario       func(*actions) model.Scenario
 	// script stands in for the scenario in a case that has one fixed test.
 	script func(*stage)
 }
@@ -67,12 +66,12 @@ type Test struct {
 }
 
 // Sleeps reports whether the case's tests mostly wait, and so are best run beside others.
-func (c Case) Sleeps() bool { return c.Semantics.IdleTime > 0 || c.script != nil }
+func (c Case) Sleeps() bool { return c.Semantics.IdleTime > 0 || c.queued || c.script != nil }
 
 // Tests explores the case's model and returns its tests. If most is not zero,
 // those of the model are a sample of at most that many, which is the same each time.
 func (c Case) Tests(most int) ([]Test, error) {
-	a := newActions(&pubsubmodel.Rules{Semantics: c.Semantics, Backlog: c.Backlog, Interests: interests()}, c.racing)
+	a := newActions(&pubsubmodel.Rules{Semantics: c.Semantics, Backlog: c.Backlog, Tries: modelTries, Interests: interests()}, c.racing)
 	if c.script != nil {
 		return []Test{{Case: c, actions: a}}, nil
 	}

@@ -75,6 +75,8 @@ func newDriver(a *actions, backend Backend, h *model.Harness, idleTime time.Dura
 		return loop.Sleep(ctx, d.tickTime)
 	})
 	bind(d, a.choose, d.doChoose)
+	bind(d, a.chooseBy, d.doChooseBy)
+	bindCrew(d, idleTime)
 	bind(d, a.length, func(_ context.Context, who subscriber) (int, error) { return d.handles[who].Len(), nil })
 	bind(d, a.members, func(ctx context.Context, _ none) ([]string, error) { return backend.Members(ctx) })
 	bind(d, a.drain, d.doDrain)
@@ -222,8 +224,20 @@ func (d *driver) doUnsubscribe(ctx context.Context, who subscriber) error {
 }
 
 func (d *driver) doChoose(ctx context.Context, who subscriber) (choice, error) {
-	h := d.handles[who]
-	e, err := h.Choose(ended(ctx))
+	return d.doChooseBy(ctx, preference{Who: who})
+}
+
+func (d *driver) doChooseBy(ctx context.Context, p preference) (choice, error) {
+	h, rule := d.handles[p.Who], ownRules[p.Rule]
+	var match func(received) bool
+	if rule.Match != nil {
+		match = func(e received) bool { return rule.Match(e.Value.N) }
+	}
+	var compare func(a, b received) int
+	if rule.Compare != nil {
+		compare = func(a, b received) int { return rule.Compare(a.Value.N, b.Value.N) }
+	}
+	e, err := h.ChooseFunc(ended(ctx), match, compare)
 	if errors.Is(err, context.Canceled) {
 		return choice{}, nil
 	}

@@ -157,6 +157,12 @@ func TestPlantedFaultsAreCaught(t *testing.T) {
 				s.Pattern = rest + ">"
 			}
 		})},
+		{"a queue gives a try too many", "queue/working/kept", "TakeDeadLetter() did not return", subscribing(func(s *events.Spec) {
+			if s.Queue != nil && !s.Queue.Dead {
+				s.Queue.Tries++
+			}
+		})},
+		{"a rule ignores the pool's order", "rule/stack/kept", outcome, subscribing(func(s *events.Spec) { s.PoolOrder = events.FIFO })},
 		{"unsubscribing does not leave", "join/subscribing/best-effort", outcome, faulty{keepsSubscribers: true}},
 	} {
 		t.Run(planted.name, func(t *testing.T) {

@@ -103,7 +103,7 @@ func (s *stage) next(p *pool, value, try int) received {
 // quiet checks that nothing comes for longer than an event's first pause.
 func (s *stage) quiet(p *pool) {
 	if s.check(s.flush(s.ctx)); s.ok() {
-		ctx, cancel := sched.WithTimeout(s.ctx, sched.CurrentHost(), 250*time.Millisecond)
+		ctx, cancel := sched.WithTimeout(s.ctx, sched.CurrentHost(), quietTime)
 		defer cancel()
 		e, err := p.Choose(ctx)
 		s.expect(err != nil && ctx.Err() != nil, "got %d on try %d (error: %v), want nothing", e.Value.N, e.Try, err)
