@@ -5,6 +5,7 @@ import (
 	"errors"
 	"iter"
 	"sync"
+	"sync/atomic"
 
 	"github.com/rpcgen/rpcgen/internal/sched"
 )
@@ -47,12 +48,10 @@ func (v *Var[T]) Ready() bool { return v.cell.Ready() }
 type Observable[T any] struct {
 	mu       sync.Mutex
 	value    T
-	version  uint64
 	watchers sched.Cond
 
-	// These are set if it is derived. Its value is then the last result, which came from the inputs.
-	compute func(*Inputs) T
-	inputs  []sighting
+	compute func(*Inputs) T         // nil unless it is derived, and then the fields above are not used
+	latest  atomic.Pointer[reading] // nil if nobody has needed one since the last Set
 }
 
 // NewObservable returns a variable that holds value.
@@ -60,12 +59,12 @@ func NewObservable[T any](value T) *Observable[T] { return &Observable[T]{value:
 
 // Get returns the present value.
 func (o *Observable[T]) Get() T {
-	if o.compute == nil {
-		value, _ := o.load()
-		return value
+	if o.compute != nil {
+		return *newSnapshot().of(o).value.(*T)
 	}
-	value, _ := o.read()
-	return value
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.value
 }
 
 // Set replaces the value and wakes the watchers. It never waits for them.
@@ -77,7 +76,8 @@ func (o *Observable[T]) Set(value T) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.value = value
-	o.version++
+	o.latest.Store(nil)
+	sets.Add(1)
 	o.watchers.Broadcast()
 }
 
@@ -87,8 +87,8 @@ func (o *Observable[T]) Set(value T) {
 func (o *Observable[T]) Watch(ctx context.Context) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		for {
-			value, seen := o.read()
-			if !yield(value, nil) {
+			r, seen := o.watch()
+			if !yield(*r.value.(*T), nil) {
 				return
 			}
 			if err := awaitChange(ctx, seen); err != nil {
@@ -100,32 +100,45 @@ func (o *Observable[T]) Watch(ctx context.Context) iter.Seq2[T, error] {
 	}
 }
 
-// read returns the present value, and the variables whose change would outdate it.
-func (o *Observable[T]) read() (T, []sighting) {
-	if o.compute == nil {
-		value, version := o.load()
-		return value, []sighting{{o, version}}
+func (o *Observable[T]) evaluate(s *snapshot) *reading {
+	if o.compute != nil {
+		return o.derive(s)
 	}
-	s := &snapshot{readings: map[variable]reading{}}
-	value := *s.of(o).value.(*T)
-	return value, s.roots
+	return o.stored()
 }
 
-func (o *Observable[T]) load() (value T, version uint64) {
+// stored returns the reading of a variable that is not derived.
+func (o *Observable[T]) stored() *reading {
+	if r := o.latest.Load(); r != nil {
+		return r
+	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return o.value, o.version
+	if o.latest.Load() == nil {
+		o.latest.Store(&reading{of: o, value: new(o.value), root: true})
+	}
+	return o.latest.Load()
 }
 
-func (o *Observable[T]) notify(version uint64, wake func()) (stop func()) {
+// watch returns the present reading, and those whose change would outdate it.
+func (o *Observable[T]) watch() (r *reading, roots []*reading) {
+	if o.compute == nil {
+		r = o.stored()
+		return r, []*reading{r}
+	}
+	r = newSnapshot().of(o)
+	return r, r.roots()
+}
+
+func (o *Observable[T]) notify(seen *reading, wake func()) (stop func()) {
 	stop = o.watchers.Notify(&o.mu, wake)
-	if _, now := o.load(); now != version {
+	if o.latest.Load() != seen {
 		wake()
 	}
 	return stop
 }
 
-func awaitChange(ctx context.Context, seen []sighting) error {
+func awaitChange(ctx context.Context, seen []*reading) error {
 	if ctx.Err() != nil {
 		return refuse(ctx)
 	}
@@ -136,8 +149,8 @@ func awaitChange(ctx context.Context, seen []sighting) error {
 			stop()
 		}
 	}()
-	for _, v := range seen {
-		stops = append(stops, v.notify(v.version, wake))
+	for _, r := range seen {
+		stops = append(stops, r.of.notify(r, wake))
 	}
 	return changed.Wait(ctx, "a variable to change")
 }

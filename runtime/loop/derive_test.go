@@ -83,6 +83,22 @@ func TestALadderOfDiamondsComputesEachOnce(t *testing.T) {
 	expect(t, "the runs", runs, 200)
 }
 
+// A Set in the middle of a computation must not show beside a result that was taken on trust.
+func TestASetDuringAComputationShowsOnlyAfterwards(t *testing.T) {
+	root := loop.NewObservable(1)
+	copied := times(1, times(1, root))
+	copied.Get()
+	both := loop.Derive(func(in *loop.Inputs) [2]int {
+		first := copied.Read(in)
+		if first == 1 {
+			root.Set(2) // as another goroutine might
+		}
+		return [2]int{first, root.Read(in)}
+	})
+	expect(t, "the first result", both.Get(), [2]int{1, 1})
+	expect(t, "the second", both.Get(), [2]int{2, 2})
+}
+
 func TestAnInputDoesNotKeepADerivedVariable(t *testing.T) {
 	root := loop.NewObservable(1)
 	derived := func() weak.Pointer[loop.Observable[int]] {
