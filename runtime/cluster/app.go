@@ -28,6 +28,7 @@ type App struct {
 	card        protocol.Card // Name is set once, before Join returns
 	all, others *rpc.Group
 	view        atomic.Pointer[view]
+	owners      atomic.Pointer[view] // the view or, after leaving, the last one without this process
 	gone        *loop.Future[struct{}]
 	setGone     func(struct{}, error)
 
@@ -93,6 +94,7 @@ func (h *host) newApp(name string) *App {
 	}
 	a.republish, a.seekStrangers = throttle{app: a, run: a.publish}, throttle{app: a, run: a.strangers.Broadcast}
 	a.view.Store(&view{})
+	a.owners.Store(&view{})
 	a.gone, a.setGone = loop.NewFuture[struct{}]()
 	// Starting at the system time keeps tokens rising even if all the members restart at once.
 	a.clock.Observe(uint64(max(time.Now().UnixMicro(), 0)))
@@ -124,6 +126,8 @@ func (a *App) leaveAtShutdown() {
 // Leave takes the node out of the application, and tells the members. It first
 // fails the waiting calls of [Mutex.Lock], and waits for the held locks to be
 // released; if ctx ends meanwhile, the leaving goes on. rpc.Node.Shutdown leaves too.
+//
+// Afterwards there are no [App.Members], but [App.NextOwners] still says who has the keys.
 func (a *App) Leave(ctx context.Context) error {
 	a.host.node.Go(func(context.Context) { a.depart() })
 	return awaitDeparture(ctx, a.gone)
@@ -139,6 +143,8 @@ func (a *App) depart() {
 	if a.left || len(a.locks) > 0 {
 		return
 	}
+	a.publish() // a change may be waiting for its turn
+	a.owners.Store(a.nextView())
 	a.left = true
 	a.feed.stop()
 	a.setList(nil)

@@ -52,7 +52,8 @@
 //
 // [App.Owner] uses rendezvous hashing on the address under which each member found
 // itself. The result is the same across releases, and a process that restarts at the
-// same address gets the same keys.
+// same address gets the same keys. [App.Owners] continues that order, and [App.NextOwners]
+// gives it without this process.
 //
 // # Locks
 //

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"hash/fnv"
 	"slices"
+	"sync/atomic"
 
 	"github.com/rpcgen/rpcgen/runtime/cluster/internal/protocol"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
@@ -18,9 +19,10 @@ type member struct {
 // A view is the members of one moment. It never changes.
 type view struct {
 	members []*member // by incarnation
-	seeds   []uint64  // one for each member, from which owner derives its weight for a key
+	seeds   []uint64  // one for each member, from which rank derives its weight for a key
 	// digest is the same on nodes that see the same members.
 	digest uint64
+	next   atomic.Pointer[view] // caches App.nextView
 }
 
 func newView(members []*member) *view {
@@ -94,6 +96,9 @@ func (a *App) publish() {
 	a.all.Set(all...)
 	a.others.Set(others...)
 	a.view.Store(v)
+	if !a.left {
+		a.owners.Store(v)
+	}
 	for _, m := range old.without(v) {
 		a.lost = append(a.lost, m.Addr)
 		a.announce(Event{Member: m.Member, Left: true})
@@ -118,25 +123,6 @@ func (a *App) announce(e Event) {
 	for _, o := range a.observers {
 		a.tell(o, e)
 	}
-}
-
-// Owner returns the member that key belongs to, by rendezvous hashing. Members
-// with the same view give the same answer, in every release. When one joins or
-// leaves, only its share of the keys moves, and a restart at the same address gets
-// the same share back. With no members, it returns the zero Member.
-//
-// While views differ a key can have two owners, so an owner is not a lock.
-func (a *App) Owner(key string) rpc.Member { return a.view.Load().owner(key) }
-
-func (v *view) owner(key string) (owner rpc.Member) {
-	var best uint64
-	hashed := hash(key)
-	for i, m := range v.members {
-		if weight := mix(hashed + v.seeds[i]); weight >= best {
-			owner, best = m.Member, weight
-		}
-	}
-	return owner
 }
 
 // hash and mix can never change: releases must agree on owners and digests.

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"sync"
 	"testing"
@@ -84,4 +85,30 @@ func TestAClockNeverGoesBack(t *testing.T) {
 		})
 	}
 	wg.Wait()
+}
+
+func TestOwnersAreThoseWhoWouldFollowEachOther(t *testing.T) {
+	all := viewOf(five...)
+	for i := range 200 {
+		key := fmt.Sprint(i)
+		var want []rpc.Member
+		for v := all; len(v.members) > 0; v = v.after(v.owner(key).Incarnation) {
+			want = append(want, v.owner(key))
+		}
+		for _, n := range []int{math.MinInt, -1, 0, 1, 2, 4, 5, 6, math.MaxInt} {
+			if got := all.owners(key, n); !slices.Equal(got, want[:max(min(n, 5), 0)]) {
+				t.Fatalf("%d owners of %s are %v, and the order is %v", n, key, got, want)
+			}
+		}
+	}
+	if got := viewOf("a").after(1).owners("key", 1); got != nil {
+		t.Errorf("the last member is followed by %v", got)
+	}
+}
+
+func TestANamesakeForeseesTheOthersView(t *testing.T) {
+	got, want := viewOf("a", "b", "localhost", "localhost").after(4), viewOf("a", "b", "localhost")
+	if !slices.Equal(got.seeds, want.seeds) {
+		t.Errorf("the seeds are %x, want %x", got.seeds, want.seeds)
+	}
 }

@@ -25,3 +25,4 @@ type Agent interface {
 }
 
 var reporter Agent
+var handOver func(context.Context, string, *rpc.Peer)
