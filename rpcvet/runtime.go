@@ -41,8 +41,8 @@ var runtimePlaces = byName(runtimePath, map[place]string{
 		actor.{Spawn,Define,OnDeadLetter} actor.Self.{OnDown} cluster.{OnError} cluster.App.{OnChange} cluster.Mutex.{Request}
 		sim.Node.{Go} sim.World.{Client}`,
 	beside: `loop.{Then,Pull,Pull2} loop.Scope.{Go} stub.ClientStream.{Call} stub.BidiStream.{Call}`,
-	inline: `loop.{Park,OnReady,OnRecvFrom,OnSendTo,Timeout,Default} loop.Chan.{OnRecv,OnSend} rpc.Replies.{QuorumFunc}
-		actor.{Ask,ReceiveAs,Select} actor.Self.{ReceiveFunc}`,
+	inline: `loop.{Park,Derive,OnReady,OnRecvFrom,OnSendTo,Timeout,Default} loop.Chan.{OnRecv,OnSend} loop.Timer.{OnFire} rpc.Replies.{QuorumFunc}
+		actor.{Ask,ReceiveAs,Select} actor.Self.{ReceiveFunc,OnReceive}`,
 })
 
 // supervisedStart is a field whose functions run as fibers.

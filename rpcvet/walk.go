@@ -223,11 +223,18 @@ func (w *walker) callOpaque(c call, now state) (findings []finding) {
 			}
 		}
 	}
-	if c.name == runtimePath+"actor.Supervise" {
-		children := w.field(argument(c.args, 2), runtimePath+"actor.Supervisor.Children")
-		findings = append(findings, startedBy(label(c.name), w.run(w.field(children, supervisedStart), state{onLoop: true}))...)
+	switch c.name {
+	case runtimePath + "actor.Supervise":
+		findings = append(findings, w.supervised(c, w.field(argument(c.args, 2), runtimePath+"actor.Supervisor.Children"))...)
+	case runtimePath + "actor.System.AddChild":
+		findings = append(findings, w.supervised(c, argument(c.args, len(c.args)-1))...)
 	}
 	return findings
+}
+
+// supervised follows the Start functions of the children that c hands to a supervisor.
+func (w *walker) supervised(c call, children []*origin) []finding {
+	return startedBy(label(c.name), w.run(w.field(children, supervisedStart), state{onLoop: true}))
 }
 
 // register follows a generated Register function to the handlers, the iterators

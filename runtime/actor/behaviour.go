@@ -20,8 +20,9 @@ type Behaviour[M, S any] struct {
 // Define returns a behaviour. The name stands for it between nodes and in saved actors.
 //
 // A stack cannot travel. After a move or a restore, run is called afresh with the
-// state as it was in the last [Self.Receive] or [Self.ReceiveWithin], so the state
-// must be complete whenever it calls those. Selective receives are never interrupted.
+// state as it was in the last [Self.Receive], [Self.ReceiveWithin] or Select with
+// [Self.OnReceive], so the state must be complete whenever it calls those.
+// Selective receives are never interrupted.
 func Define[M, S any](name string, state wire.Codec[S], run func(ctx context.Context, self *Self[M], state *S) error) *Behaviour[M, S] {
 	return &Behaviour[M, S]{name, state, run}
 }

@@ -29,20 +29,22 @@ type cell struct {
 	image func() (protocol.Image, error)
 
 	// Guarded by the system's lock.
-	watching  map[tieKey]*watch
-	watchers  map[tieKey]watcher
-	vacancies []string // the names of ended children, which this supervisor may restart
-	suspended []*watch // the watches of a saved actor, which their targets still hold
-	saved     bool     // frozen, and without a fiber
+	watching    map[tieKey]*watch
+	watchers    map[tieKey]watcher
+	vacancies   []string     // the names of ended children, which this supervisor may restart
+	suspended   []*watch     // the watches of a saved actor, which their targets still hold
+	saved       bool         // frozen, and without a fiber
+	supervision *supervision // nil unless the actor is a supervisor
 
 	// Changed with both the system's lock and mu held, so either is enough to read them.
 	frozen       bool // takes no messages, because it is being moved or saved
 	behindOutbox bool // has an outbox, which new messages must not overtake
 	gone         bool
 
-	idle bool // the actor waits for the signal arrived; guarded by mu
-	mu   sync.Mutex
-	room occupancy
+	mu        sync.Mutex
+	idle      bool   // the actor waits for wake
+	selecting func() // wakes the Select that it waits in, if any
+	room      occupancy
 
 	arrived sched.Signal
 	control control
@@ -167,7 +169,23 @@ func (c *cell) interrupt(reason error) {
 	if c.cancel != nil {
 		c.cancel(reason)
 	}
-	c.arrived.Raise()
+	c.alert()
+}
+
+// alert makes a waiting actor look at its control.
+func (c *cell) alert() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.wake()
+}
+
+// wake needs the cell's lock.
+func (c *cell) wake() {
+	if c.selecting != nil {
+		c.selecting()
+	} else {
+		c.arrived.Raise()
+	}
 }
 
 // exit ends the actor and tells its watchers. It needs the system's lock.

@@ -106,6 +106,7 @@ func (ct *cellTable) stopAll(except *cell) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.closed = true
+	s.delays.abandon()
 	for _, k := range slices.SortedFunc(maps.Keys(ct.byKey), compareKeys) {
 		if c := ct.byKey[k]; c != nil && c != except {
 			c.stop(errClosed)

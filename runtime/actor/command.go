@@ -45,6 +45,6 @@ func (ct *cellTable) assign(k key, cmd *command) (*cell, error) {
 		return nil, errors.New("the actor has been saved")
 	}
 	c.control.add(cmd)
-	c.arrived.Raise()
+	c.alert()
 	return c, nil
 }

@@ -37,6 +37,10 @@
 // Message types evolve under their lock, but peers do not compare their schemas, and a
 // message that does not decode becomes a dead letter.
 //
+// A node keeps the messages of [Ref.SendAfter] in memory, under one timer, and sends them from
+// its loop. If a mailbox has stayed full for 30 s, those that are due for it become dead
+// letters. Shutdown does not wait for them, and does not count them as an error.
+//
 // A node's Shutdown waits for the messages in mailboxes and on the way to other nodes,
 // unless none has moved for 30 s. Actors then get 2 s to finish what those messages
 // have caused, and are stopped. Close stops them at once. What is left becomes dead

@@ -23,7 +23,7 @@ var (
 	ErrWrongType = errors.New("the actor takes another type of message")
 	// ErrTimeout means that no fitting message came in time.
 	ErrTimeout = errors.New("no message came in time")
-	// ErrNameTaken means that another actor of the node has the name.
+	// ErrNameTaken means that another actor of the node, or another child of the supervisor, has the name.
 	ErrNameTaken = errors.New("the name is taken")
 	// ErrStopped is the reason of an actor that [System.Stop] has ended.
 	ErrStopped = errors.New("the actor was stopped")

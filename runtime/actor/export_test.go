@@ -6,6 +6,15 @@ const SweepSize = sweepSize
 // Footprint counts the entries that a system keeps for actors.
 type Footprint struct{ Places, Names, Watchers, Signals, Senders int }
 
+// Children counts what a supervisor, which must be at rest, keeps for its children.
+func (s *System) Children(supervisor ID) int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	c := s.cells.get(supervisor.key())
+	b := c.supervision.children
+	return max(b.order.Len(), len(b.byID), len(b.byName), len(c.watching), len(c.watchers), len(c.vacancies))
+}
+
 func (s *System) Footprint() Footprint {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -154,7 +154,7 @@ func (ot *outboxTable) retire(o *outbox) {
 }
 
 // Flush waits until every message that has been sent from this node so far is in
-// its mailbox or a dead letter.
+// its mailbox or a dead letter. It does not wait for those of [Ref.SendAfter].
 func (s *System) Flush(ctx context.Context) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()

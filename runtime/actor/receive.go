@@ -24,8 +24,8 @@ const (
 // Receive waits for the oldest message. It fails when ctx ends, and from the
 // moment that the actor is stopped, with the reason.
 //
-// An actor with a [Behaviour] is moved or saved while it is in Receive or
-// [Self.ReceiveWithin], which then fail with [ErrMoved].
+// An actor with a [Behaviour] is moved or saved while it is in Receive, in
+// [Self.ReceiveWithin] or in a Select with [Self.OnReceive], which then fail with [ErrMoved].
 func (a *Self[M]) Receive(ctx context.Context) (msg M, _ error) {
 	if a.next < len(a.batch) && a.shelved == 0 && !a.control.pending() {
 		if it := &a.batch[a.next]; it.down == nil {

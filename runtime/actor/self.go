@@ -109,7 +109,7 @@ func (a *Self[M]) push() *item[M] {
 	a.room.add()
 	if a.idle {
 		a.idle = false
-		a.arrived.Raise()
+		a.wake()
 	}
 	return &a.inbox[n]
 }

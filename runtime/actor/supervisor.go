@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/sched"
-	"github.com/rpcgen/rpcgen/runtime/actor/internal/protocol"
 	"github.com/rpcgen/rpcgen/runtime/loop"
 )
 
@@ -39,12 +38,19 @@ const (
 
 // A Child is an actor under a supervisor.
 type Child struct {
-	// Name is for logs and errors.
+	// Name is for logs, errors and [System.RemoveChild].
 	Name string
 	// Start spawns the actor, on any node, or another supervisor. A restarted child
 	// is a new actor, which others find by giving it the same [Named].
 	Start   func(ctx context.Context) (ID, error)
 	Restart Restart
+}
+
+func (c Child) check() error {
+	if c.Start == nil || c.Restart > Temporary {
+		return fmt.Errorf("actor: the child %q needs a Start function and a known Restart", c.Name)
+	}
+	return nil
 }
 
 // A Supervisor describes an actor that keeps others running.
@@ -59,7 +65,7 @@ type Supervisor struct {
 	Delay time.Duration
 	// StopTimeout is how long it waits for a child that it has stopped. The default is five seconds.
 	StopTimeout time.Duration
-	// Children start in this order, and stop in reverse.
+	// Children start in this order, and stop in reverse. [System.AddChild] adds more.
 	Children []Child
 }
 
@@ -70,19 +76,19 @@ func Supervise(ctx context.Context, s *System, spec Supervisor, options ...Spawn
 		return ID{}, errors.New("actor: a supervisor needs a known strategy, and a time that is not negative")
 	}
 	for _, child := range spec.Children {
-		if child.Start == nil || child.Restart > Temporary {
-			return ID{}, fmt.Errorf("actor: the child %q needs a Start function and a known Restart", child.Name)
+		if err := child.check(); err != nil {
+			return ID{}, err
 		}
 	}
 	spec.MaxRestarts, spec.Within, spec.StopTimeout = cmp.Or(spec.MaxRestarts, 3), cmp.Or(spec.Within, 5*time.Second), cmp.Or(spec.StopTimeout, 5*time.Second)
 	spec.Children = slices.Clone(spec.Children)
 	var started sched.Cell[struct{}]
 	ref, err := spawn(s, silent, func(ctx context.Context, self *Self[struct{}]) error {
-		v := supervision{Supervisor: spec, self: self, index: map[key]int{}, running: make([]ID, len(spec.Children)), done: make([]bool, len(spec.Children))}
+		v := newSupervision(spec, self)
 		err := errors.New("a child's Start did not return")
 		defer func() { started.Set(struct{}{}, err) }()
-		defer v.stop(0)
-		if _, err = v.start(ctx, 0, len(v.Children)); err != nil {
+		defer v.end()
+		if err = v.startAll(ctx, v.children.all()).cause; err != nil {
 			return nil // Supervise reports it
 		}
 		started.Set(struct{}{}, nil)
@@ -101,116 +107,66 @@ func Supervise(ctx context.Context, s *System, spec Supervisor, options ...Spawn
 	return ref.ID, nil
 }
 
-type supervision struct {
-	Supervisor
-	self     *Self[struct{}]
-	running  []ID        // zero for a child that is not running
-	index    map[key]int // into running
-	done     []bool      // not to be started again
-	restarts []time.Time
+// AddChild has a supervisor of this node start one more child, which comes after the others and
+// is supervised like them. It returns the child's first ID. If a restart is under way
+// and the strategy is not [OneForOne], it waits for that.
+//
+// It fails with [ErrNameTaken] if the supervisor has a child of that name, which may be
+// empty to avoid that, and with [ErrNoActor] if the supervisor has ended. A failed Start does
+// not count as a restart. After an error, the supervisor does not keep the child.
+//
+// A supervisor that is itself restarted begins again with only its [Supervisor.Children].
+func (s *System) AddChild(ctx context.Context, supervisor ID, child Child) (ID, error) {
+	if err := child.check(); err != nil {
+		return ID{}, err
+	}
+	id, err := s.askSupervisor(ctx, supervisor, &request{Child: child})
+	if err != nil {
+		return ID{}, fmt.Errorf("add the child %q to %v: %w", child.Name, supervisor, err)
+	}
+	return id, nil
 }
 
-func (v *supervision) run(ctx context.Context) error {
-	for {
-		v.self.locked(func() {
-			if added, _ := v.self.progress(); added == v.self.room.received() {
-				v.self.dropVacancies() // no Down is left to handle, so no restart is coming
-			}
-		})
-		_, err := v.self.Receive(ctx)
-		var down Down
-		if !errors.As(err, &down) {
-			return err
-		}
-		v.self.locked(func() { delete(v.self.watchers, tieKey{down.Actor.key(), protocol.Parent}) })
-		i, ok := v.index[down.Actor.key()]
-		if !ok {
-			continue
-		}
-		v.forget(i)
-		// An error that only wraps ErrStopped is about some other actor.
-		normal := down.Reason == nil || down.Reason.Error() == ErrStopped.Error()
-		if restart := v.Children[i].Restart; restart == Temporary || restart == Transient && normal {
-			v.done[i] = true
-			continue
-		}
-		for err != nil {
-			if err := v.prepareRestart(ctx, i, err); err != nil {
-				return err
-			}
-			if v.Strategy == OneForOne {
-				i, err = v.start(ctx, i, i+1)
-			} else {
-				i, err = v.start(ctx, 0, len(v.Children))
-			}
-		}
+// RemoveChild has a supervisor of this node stop and forget its children of that name, even if
+// they are waiting to be restarted. The others are not restarted for it. It waits for the
+// end up to the StopTimeout; if ctx ends first, the removal may go on.
+//
+// It fails with [ErrNoActor] if there is no such child. A child that has ended
+// and is not to be restarted is forgotten without this.
+func (s *System) RemoveChild(ctx context.Context, supervisor ID, name string) error {
+	if _, err := s.askSupervisor(ctx, supervisor, &request{Child: Child{Name: name}}); err != nil {
+		return fmt.Errorf("remove the child %q from %v: %w", name, supervisor, err)
 	}
+	return nil
 }
 
-// prepareRestart counts the end of child i, and stops those that go with it.
-func (v *supervision) prepareRestart(ctx context.Context, i int, cause error) error {
-	now, name := time.Now(), v.Children[i].Name
-	for len(v.restarts) > 0 && now.Sub(v.restarts[0]) >= v.Within {
-		v.restarts = v.restarts[1:]
+func (s *System) askSupervisor(ctx context.Context, id ID, r *request) (ID, error) {
+	v, err := s.supervisionOf(id)
+	if err != nil {
+		return ID{}, err
 	}
-	v.restarts = append(v.restarts, now)
-	if err := ctx.Err(); err != nil {
-		return err
+	if err = v.requests.Send(ctx, r); err == nil {
+		err = r.answer.Wait(ctx, "a supervisor")
+	} else if errors.Is(err, loop.ErrChanClosed) {
+		err = errSupervisorEnded
 	}
-	if len(v.restarts) > v.MaxRestarts {
-		return fmt.Errorf("%w: more than %d within %v, the last for %q: %w", ErrRestartLimit, max(v.MaxRestarts, 0), v.Within, name, cause)
-	}
-	v.self.sys.node.Logger().Warn("rpcgen: a supervisor restarts a child", "child", name, "error", cause)
-	switch v.Strategy {
-	case OneForAll:
-		v.stop(0)
-	case RestForOne:
-		v.stop(i)
-	}
-	return loop.Sleep(ctx, v.Delay)
+	r.answer.Set(ID{}, err) // only the first answer counts
+	return r.answer.Outcome()
 }
 
-// start starts the children in a range that should run and do not, up to the first that fails.
-func (v *supervision) start(ctx context.Context, from, to int) (failed int, _ error) {
-	ctx = context.WithValue(ctx, starting{}, true)
-	for i := from; i < to; i++ {
-		child := v.Children[i]
-		if v.done[i] || v.running[i] != (ID{}) {
-			continue
-		}
-		id, err := child.Start(ctx)
-		if err != nil {
-			return i, fmt.Errorf("start %q: %w", child.Name, err)
-		}
-		v.running[i], v.index[id.key()] = id, i
-		v.self.locked(func() {
-			v.self.watch(id, protocol.Monitor)
-			v.self.bind(id, protocol.Parent)
-		})
-	}
-	return 0, nil
-}
+var errSupervisorEnded = fmt.Errorf("%w: the supervisor has ended", ErrNoActor)
 
-func (v *supervision) forget(i int) {
-	delete(v.index, v.running[i].key())
-	v.running[i] = ID{}
-}
-
-// stop ends the children from first on, last first.
-func (v *supervision) stop(first int) {
-	s := v.self.sys
-	for i := len(v.running) - 1; i >= first; i-- {
-		id := v.running[i]
-		if id == (ID{}) {
-			continue
-		}
-		v.forget(i)
-		v.done[i] = v.Children[i].Restart == Temporary
-		s.Stop(id)
-		ctx, cancel := sched.WithTimeout(context.Background(), sched.CurrentHost(), v.StopTimeout)
-		if _ = s.Wait(ctx, id); ctx.Err() != nil {
-			s.node.Logger().Warn("rpcgen: a supervisor's child has not ended after being stopped", "child", v.Children[i].Name)
-		}
-		cancel()
+func (s *System) supervisionOf(id ID) (*supervision, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch c := s.cells.get(id.key()); {
+	case c == nil:
+		return nil, fmt.Errorf("%w on this node", ErrNoActor)
+	case c.supervision == nil:
+		return nil, errors.New("the actor is not a supervisor")
+	case c.supervision.fiber == sched.CurrentParker():
+		return nil, errors.New("a Start function that waits for its own supervisor would wait for ever")
+	default:
+		return c.supervision, nil
 	}
 }

@@ -38,6 +38,7 @@ type System struct {
 	watches  watchTable
 	places   directory
 	outboxes outboxTable
+	delays   delayTable
 	outbound outSessions
 	inbound  inSessions
 	host     host
@@ -122,6 +123,7 @@ func (s *System) makeParts() {
 	s.watches = watchTable{sys: s, byTarget: map[key]*ring.List[watch]{}}
 	s.places = directory{sys: s, byActor: map[key]placeEntry{}, sweeper: sweeper{sys: s}}
 	s.outboxes = outboxTable{sys: s, byActor: map[key]*outbox{}}
+	s.delays = delayTable{sys: s, start: time.Now(), lines: map[key]*ring.List[delay]{}}
 	s.outbound = outSessions{sys: s, byNode: map[uint64]*outSession{}}
 	s.inbound = inSessions{sys: s, byNode: map[uint64]*inSession{}}
 	s.host = host{sys: s, behaviours: map[string]reviver{}, offers: map[uint64]*offer{}}

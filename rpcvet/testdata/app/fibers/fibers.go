@@ -106,4 +106,15 @@ func Actors(ctx context.Context, system *actor.System) {
 		time.Sleep(1) // want `actor.Supervise`
 		return actor.ID{}, nil
 	}}}})
+	system.AddChild(ctx, actor.ID{}, actor.Child{Start: func(context.Context) (actor.ID, error) {
+		time.Sleep(1) // want `actor.System.AddChild`
+		return actor.ID{}, nil
+	}})
+	actor.Spawn(system, func(ctx context.Context, self *actor.Self[int]) error {
+		return loop.Select(ctx, self.OnReceive(func(int) {
+			time.Sleep(1) // want `actor.Spawn`
+		}), loop.NewTimer(1).OnFire(func() {
+			time.Sleep(1) // want `actor.Spawn`
+		}))
+	})
 }
