@@ -108,7 +108,7 @@ func TestNoDelayedMessageIsLostInSilence(t *testing.T) {
 		check(loop.Sleep(ctx, 2*time.Second))
 		_, err := r.SendAfter(a, time.Second, sample.Add{})
 		wantError(t, err, actor.ErrNoActor)
-		if _, err := (actor.Ref[int]{ID: r.ID}).SendAfter(a, 0, 1); err == nil {
+		if _, err := actor.Ref[int](r).SendAfter(a, 0, 1); err == nil {
 			w.Errorf("a type that is not registered was sent")
 		}
 		if check(loop.Sleep(ctx, time.Second)); len(a.dead) != 3 {
