@@ -122,7 +122,16 @@ func (d *directory) addrs(ctx context.Context) ([]string, error) {
 	}
 	d.mu.Unlock()
 
-	reply, err := lua.NewInterpreterBroadcast(d.node.Group(asked...)).Members(ctx).First(ctx)
+	group := lua.NewInterpreterBroadcast(d.node.Group(asked...))
+	replies := group.Members(ctx)
+	reply, err := replies.First(ctx)
+	if err != nil {
+		// Only a call shows that a connection led to a process that has since restarted.
+		all, _ := replies.All(ctx)
+		if slices.ContainsFunc(all, func(r rpc.Reply[[]string]) bool { return !rpc.NotExecuted(r.Err) }) {
+			reply, err = group.Members(ctx).First(ctx)
+		}
+	}
 	if err != nil {
 		return nil, fmt.Errorf("no member serves Lua to this key: %w", err)
 	}

@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -28,6 +29,7 @@ func beMember() {
 	must(lua.Register(me.Node, lua.Config{Allow: []string{"console", "ada"}, Members: app.All(), Deadline: time.Minute, Functions: map[string]any{
 		"who":   func() (int, int, string) { return me.Index, me.Count, strings.Join(os.Args[2:], "|") },
 		"pid":   os.Getpid,
+		"say":   func(text string) { fmt.Println(text) },
 		"await": func(ctx context.Context, n int) error { return app.Await(ctx, n) },
 	}}))
 	fmt.Println("up at", app.Self().Addr)
@@ -122,13 +124,24 @@ func TestASeparateConsoleFollowsRestartsAndAdditions(t *testing.T) {
 
 	d := converse(t, b.console(addr))
 	d.say(":on 1\nwho()", `^jobd.1 \| 1, 1, ""$`)
-	var pid int
-	must(fmt.Sscan(d.say(":on 0\npid()", `^jobd.0 \| (\d+)$`), &pid))
-	check(syscall.Kill(pid, syscall.SIGKILL))
+	check(syscall.Kill(must(strconv.Atoi(d.say(":on 0\npid()", `^jobd.0 \| (\d+)$`))), syscall.SIGKILL))
 	first.say("", `^rpcd: jobd.0: signal: killed; restart 1 of 1`)
 	addr = first.say("", `up at (\S+)`)
 	for _, at := range []string{addr, other} {
 		expect(t, b.console(at, "-e", "await(2)"), 0, `^$`)
+	}
+	d.say("who()", `^jobd.0 \| 0, 1, ""$`)
+}
+
+func TestASeparateConsoleOutlastsItsOnlyMember(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	run := converse(t, b.run("--restart", "1", "--backoff", "1ms", b.jobd, "member"))
+	addr := run.say("", `up at (\S+)`)
+	d := converse(t, b.console(addr))
+	check(syscall.Kill(must(strconv.Atoi(d.say("pid()", `^jobd.0 \| (\d+)$`))), syscall.SIGKILL))
+	if run.say("", `up at (\S+)`) != addr {
+		t.Skip("another program took the port")
 	}
 	d.say("who()", `^jobd.0 \| 0, 1, ""$`)
 }

@@ -70,6 +70,9 @@
 // dial an owner from another machine. Programs of earlier releases are members like any
 // other, but owners cannot meet at them. Owners of earlier releases always stay apart.
 //
+// Owners that lose touch, in a partition or because all their members restart at once,
+// go on trying each other's members for an hour.
+//
 // A job's indexes follow the highest that is in use, and a process keeps its index while it
 // waits for a restart. Owners that cannot reach each other, or a member or daemon in
 // common, may give out the same index. Start fails rather than mix processes on loopback

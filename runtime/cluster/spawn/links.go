@@ -1,9 +1,9 @@
 package spawn
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -18,6 +18,8 @@ const (
 	// postPause, for each link, is the time between two posts. Each goes to every
 	// member, so a large job's changes are sent together.
 	postPause = 500 * time.Microsecond
+	// searchTime is how long the member of another owner is tried after it was last listed.
+	searchTime = time.Hour
 )
 
 // links post an owner's share at registries, and put what those know of other owners
@@ -32,7 +34,7 @@ type links struct {
 
 	mu      sync.Mutex
 	all     map[*link]bool
-	members map[string]*link // by address
+	members map[string]*memberLink // by address
 }
 
 // A link is the call to one registry. Its fields are under the lock of the links.
@@ -43,8 +45,17 @@ type link struct {
 	err     error            // why the last call ended, until another has an answer
 }
 
+// A memberLink outlasts its member's place on the roster while that member may be back at
+// its address. After a partition, or a restart of every member, owners may have no other way to meet.
+type memberLink struct {
+	*link
+	owner  uint64 // zero for this one
+	index  int
+	missed time.Time // when it left the roster; zero while it is on it
+}
+
 func newLinks(ctx context.Context, node *rpc.Node, app protocol.Application, r *roster) *links {
-	ls := &links{ctx: ctx, node: node, app: app, roster: r, all: map[*link]bool{}, members: map[string]*link{}}
+	ls := &links{ctx: ctx, node: node, app: app, roster: r, all: map[*link]bool{}, members: map[string]*memberLink{}}
 	go func() {
 		for range r.addrs.Watch(ctx) {
 			ls.change(func() {})
@@ -108,14 +119,15 @@ func (ls *links) change(edit func()) {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
 	edit()
-	ls.roster.setOthers(ls.others())
-	ls.followMembers()
+	shares := ls.shares()
+	ls.roster.setOthers(ls.processes(shares))
+	ls.followMembers(shares)
 	ls.changed.Set(struct{}{})
 }
 
-func (ls *links) others() (processes []protocol.Process) {
-	own := ls.roster.share.Get()
-	latest := map[uint64]protocol.Share{own.Owner: own}
+// shares returns the latest share of each other owner that a registry lists.
+func (ls *links) shares() map[uint64]protocol.Share {
+	latest := map[uint64]protocol.Share{}
 	for l := range ls.all {
 		for _, share := range l.listing.Others {
 			if share.Version > latest[share.Owner].Version {
@@ -123,43 +135,73 @@ func (ls *links) others() (processes []protocol.Process) {
 			}
 		}
 	}
-	delete(latest, own.Owner)
-	for _, share := range latest {
+	delete(latest, ls.roster.share.Get().Owner) // from a second link to the same registry
+	return latest
+}
+
+func (ls *links) processes(shares map[uint64]protocol.Share) (processes []protocol.Process) {
+	for _, share := range shares {
 		processes = append(processes, share.Processes...)
 	}
-	slices.SortFunc(processes, byIndex)
-
 	// A member that answers stays one, even while its owner is suspended or cut off.
-	listed := processes
 	for addr, l := range ls.members {
-		if p := l.listing.Keeper; p != nil && !hasIndexOf(listed, *p) && !hasIndexOf(own.Processes, *p) {
-			processes = append(processes, protocol.Process{Index: p.Index, Name: p.Name, Addr: addr})
+		if _, heard := shares[l.owner]; !heard && l.owner != 0 && l.listing.Keeper != nil {
+			processes = append(processes, protocol.Process{Index: l.listing.Keeper.Index, Name: l.listing.Keeper.Name, Addr: addr})
 		}
 	}
 	return processes
 }
 
-func (ls *links) followMembers() {
+func (ls *links) followMembers(shares map[uint64]protocol.Share) {
 	addrs := ls.roster.addrs.Get()
-	maps.DeleteFunc(ls.members, func(addr string, l *link) bool {
+	for addr, l := range ls.members {
 		_, listed := slices.BinarySearch(addrs, addr)
-		if !listed {
+		switch {
+		case listed && (l.missed.IsZero() || l.err == nil):
+			l.missed = time.Time{}
+		case !listed && ls.all[l.link] && l.mayReturn(shares):
+			l.missed = cmp.Or(l.missed, time.Now())
+		default: // It has gone, or is back and need not wait for the next try.
 			l.stop()
+			delete(ls.members, addr)
 		}
-		return !listed
-	})
-	for _, addr := range addrs {
-		if ls.members[addr] != nil || ls.ctx.Err() != nil {
-			continue
-		}
-		peer := ls.node.Peer(addr)
-		ls.members[addr] = ls.start(protocol.NewRegistryClient(peer), func(err error) bool {
-			if refused(err) {
-				peer.Disconnect()
-			}
-			return !refused(err)
-		})
 	}
+	if ls.ctx.Err() != nil {
+		return
+	}
+	for _, addr := range addrs {
+		if ls.members[addr] == nil {
+			ls.members[addr] = ls.startMember(addr)
+		}
+	}
+	for _, share := range shares {
+		for _, p := range share.Processes {
+			if l := ls.members[p.Addr]; l != nil {
+				l.owner, l.index = share.Owner, p.Index
+			}
+		}
+	}
+}
+
+func (l *memberLink) mayReturn(shares map[uint64]protocol.Share) bool {
+	share, heard := shares[l.owner]
+	i, kept := slices.BinarySearchFunc(share.Processes, protocol.Process{Index: l.index}, byIndex)
+	return l.owner != 0 && (!heard || kept && share.Processes[i].Addr == "")
+}
+
+func (ls *links) startMember(addr string) *memberLink {
+	l, peer := new(memberLink), ls.node.Peer(addr)
+	l.link = ls.start(protocol.NewRegistryClient(peer), func(err error) bool {
+		if refused(err) {
+			peer.Disconnect()
+			return false
+		}
+		ls.mu.Lock()
+		defer ls.mu.Unlock()
+		// A stranger may have the port by now.
+		return l.missed.IsZero() || time.Since(l.missed) < searchTime && rpc.CodeOf(err) != rpc.Unauthenticated
+	})
+	return l
 }
 
 // until waits for a condition, which it tests under the lock.

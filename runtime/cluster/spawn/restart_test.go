@@ -53,14 +53,19 @@ func (c *census) await(indexes string) {
 	}
 }
 
-// crash kills a process behind its owner's back, and forgets what all have said.
-func (c *census) crash(index string) {
-	check(must(os.FindProcess(c.last[index].pid)).Kill())
-	c.bury(index)
+// crash kills processes behind their owners' backs.
+func (c *census) crash(indexes ...string) {
+	for _, index := range indexes {
+		check(must(os.FindProcess(c.last[index].pid)).Kill())
+	}
+	c.bury(indexes...)
 }
 
-func (c *census) bury(index string) {
-	c.dead = append(c.dead, c.last[index].pid)
+// bury forgets what all have said, and what these may still be heard to say.
+func (c *census) bury(indexes ...string) {
+	for _, index := range indexes {
+		c.dead = append(c.dead, c.last[index].pid)
+	}
 	clear(c.last)
 }
 

@@ -15,8 +15,11 @@ import (
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
-// ownerTime is how long a member that has just joined may be without its owner's share.
-const ownerTime = 2 * time.Second
+const (
+	// ownerTime is how long a member that has just joined may be without its owner's share.
+	ownerTime    = 2 * time.Second
+	farewellTime = 200 * time.Millisecond
+)
 
 // A sharing finds the registries at which an owner meets the others: those of the owners on this
 // machine, of its daemons and of the members. A nil one is that of an application that is not shared.
@@ -174,6 +177,10 @@ func (s *sharing) close() {
 	}
 	_ = loop.Blocking(func() error {
 		s.closed.Do(func() {
+			// Owners that hear that the processes have ended do not go on looking for them.
+			ctx, cancel := context.WithTimeout(context.Background(), farewellTime)
+			defer cancel()
+			_ = s.links.settle(ctx)
 			if s.record != nil {
 				s.record.remove()
 			}

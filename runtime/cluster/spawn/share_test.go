@@ -70,6 +70,21 @@ func TestOwnersAddToOneApplication(t *testing.T) {
 	}
 }
 
+func TestOwnersMeetAgainAfterAllTheirMembersHaveFailed(t *testing.T) {
+	s := newSite(t)
+	job, c := s.job("watcher"), s.census()
+	job.Restarts, job.Backoff = 1, 100*time.Millisecond
+	check(s.Share(t.Context()))
+	member := must(s.start(job).Addr(t.Context()))
+	s.onMachine(t.TempDir())
+	second := s.owner("test", s.key)
+	check(second.Share(t.Context(), member))
+	must(second.Start(t.Context(), job))
+	c.await("0,1")
+	c.crash("0", "1")
+	c.await("0,1")
+}
+
 func TestOwnersThatStartAtOnceTakeDifferentIndexes(t *testing.T) {
 	hereAndThere(t, func(t *testing.T, s *site) {
 		names := make([]string, 4)
