@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -27,12 +28,17 @@ func beMember() {
 	me := must(spawn.Self())
 	app := must(me.Join(context.Background()))
 	must(lua.Register(me.Node, lua.Config{Allow: []string{"console", "ada"}, Members: app.All(), Deadline: time.Minute, Functions: map[string]any{
-		"who":   func() (int, int, string) { return me.Index, me.Count, strings.Join(os.Args[2:], "|") },
-		"pid":   os.Getpid,
-		"say":   func(text string) { fmt.Println(text) },
-		"await": func(ctx context.Context, n int) error { return app.Await(ctx, n) },
+		"who": func() (int, int, string) { return me.Index, me.Count, strings.Join(os.Args[2:], "|") },
+		"pid": os.Getpid,
+		"say": func(text string) { fmt.Println(text) },
+		"meet": func(ctx context.Context, member string) (err error) {
+			for err == nil && !slices.ContainsFunc(app.Members(), func(m rpc.Member) bool { return m.String() == member }) {
+				err = pause(ctx)
+			}
+			return err
+		},
 	}}))
-	fmt.Println("up at", app.Self().Addr)
+	fmt.Println("up at", app.Self())
 	select {}
 }
 
@@ -115,21 +121,20 @@ func TestASeparateConsoleFollowsRestartsAndAdditions(t *testing.T) {
 	t.Parallel()
 	b := newBench(t)
 	first := converse(t, b.run("--restart", "1", "--backoff", "1ms", b.jobd, "member"))
-	addr := first.say("", `up at (\S+)`)
-	second := converse(t, b.run(b.jobd, "member"))
-	other := second.say("", `^jobd.1 \| up at (\S+)`)
-	for _, at := range []string{addr, other} {
-		expect(t, b.console(at, "-e", "await(2)"), 0, `^$`)
+	zero := first.say("", `up at (\S+)`)
+	one := converse(t, b.run(b.jobd, "member")).say("", `^jobd.1 \| up at (\S+)`)
+	meet := func() {
+		expect(t, b.console(zero, "--on", "0", "-e", fmt.Sprintf("meet(%q)", one)), 0, `^$`)
+		expect(t, b.console(one, "--on", "1", "-e", fmt.Sprintf("meet(%q)", zero)), 0, `^$`)
 	}
+	meet()
 
-	d := converse(t, b.console(addr))
+	d := converse(t, b.console(unpinned(zero)))
 	d.say(":on 1\nwho()", `^jobd.1 \| 1, 1, ""$`)
 	check(syscall.Kill(must(strconv.Atoi(d.say(":on 0\npid()", `^jobd.0 \| (\d+)$`))), syscall.SIGKILL))
 	first.say("", `^rpcd: jobd.0: signal: killed; restart 1 of 1`)
-	addr = first.say("", `up at (\S+)`)
-	for _, at := range []string{addr, other} {
-		expect(t, b.console(at, "-e", "await(2)"), 0, `^$`)
-	}
+	zero = first.say("", `up at (\S+)`)
+	meet()
 	d.say("who()", `^jobd.0 \| 0, 1, ""$`)
 }
 
@@ -137,10 +142,10 @@ func TestASeparateConsoleOutlastsItsOnlyMember(t *testing.T) {
 	t.Parallel()
 	b := newBench(t)
 	run := converse(t, b.run("--restart", "1", "--backoff", "1ms", b.jobd, "member"))
-	addr := run.say("", `up at (\S+)`)
+	addr := run.say("", `up at (\S+)#`)
 	d := converse(t, b.console(addr))
 	check(syscall.Kill(must(strconv.Atoi(d.say("pid()", `^jobd.0 \| (\d+)$`))), syscall.SIGKILL))
-	if run.say("", `up at (\S+)`) != addr {
+	if run.say("", `up at (\S+)#`) != addr {
 		t.Skip("another program took the port")
 	}
 	d.say("who()", `^jobd.0 \| 0, 1, ""$`)

@@ -30,7 +30,7 @@ func TestCtrlCCancelsAChunkAndKeepsTheConsole(t *testing.T) {
 	t.Cleanup(func() { _ = cmd.Wait() })
 
 	d := &dialogue{cmd, t, keyboard, bufio.NewScanner(keyboard)}
-	d.say("say('waiting') await(2)\r", `jobd.0 \| waiting`)
+	d.say("say('waiting') meet('nobody')\r", `jobd.0 \| waiting`)
 	d.say(ctrlC, `interrupted`)
 	d.say(":members\r", `0  jobd.0 at`)
 	fmt.Fprint(keyboard, ":quit\r")
