@@ -102,11 +102,7 @@ func (r *remote) call(ctx context.Context, peers []*rpc.Peer, name string, sourc
 func (r *remote) findMethod(ctx context.Context, peer *rpc.Peer, name string) (*reflection.Method, error) {
 	ctx, cancel := r.lookup(ctx)
 	defer cancel()
-	service, method, err := reflection.Find(ctx, peer, name)
-	if err == nil && method == nil {
-		err = inputErrorf("%s is a service: add a slash and one of %s", service.Name, strings.Join(service.MethodNames(), ", "))
-	}
-	return method, err
+	return reflection.FindMethod(ctx, peer, name)
 }
 
 // prepareCalls encodes the request for every node before any is called.

@@ -9,6 +9,8 @@ import (
 	"reflect"
 
 	glua "github.com/yuin/gopher-lua"
+
+	"github.com/rpcgen/rpcgen/internal/schema"
 )
 
 // expose makes a Go function callable from Lua.
@@ -27,7 +29,7 @@ func expose(name string, function any) (glua.LGFunction, error) {
 	return func(l *glua.LState) int {
 		var in []reflect.Value
 		if takesContext {
-			in = append(in, reflect.ValueOf(l.Context()))
+			in = append(in, reflect.ValueOf(taskOf(l).Context))
 		}
 		given, fixed := stack(l, 1), t.NumIn()-len(in)
 		if t.IsVariadic() {
@@ -114,7 +116,7 @@ func (c converter) toGo(from glua.LValue, to reflect.Value) error {
 		return err
 	}
 	switch kind := to.Kind(); {
-	case from == glua.LNil && (kind == reflect.Pointer || kind == reflect.Slice || kind == reflect.Map || kind == reflect.Interface):
+	case (from == glua.LNil || isNull(from)) && (kind == reflect.Pointer || kind == reflect.Slice || kind == reflect.Map || kind == reflect.Interface):
 		return nil
 	case kind == reflect.Pointer:
 		if err := c.reserve(int(to.Type().Elem().Size())); err != nil {
@@ -210,11 +212,20 @@ func (c converter) tableToGo(from *glua.LTable, to reflect.Value) error {
 			to.SetMapIndex(k, v)
 		}
 	case kind == reflect.Struct:
+		seen := make([]bool, to.NumField())
 		for _, key := range keys {
 			field, ok := to.Type().FieldByName(key.String())
+			if !ok {
+				// A call's result has only a guess at its fields' capitals.
+				field, ok = to.Type().FieldByNameFunc(func(name string) bool { return schema.Fold(name) == schema.Fold(key.String()) })
+			}
 			if !ok || !field.IsExported() || len(field.Index) > 1 {
 				return fmt.Errorf("%v has no field %s", to.Type(), key)
 			}
+			if seen[field.Index[0]] {
+				return fmt.Errorf("the field %s is given twice", field.Name)
+			}
+			seen[field.Index[0]] = true
 			if err := c.toGo(from.RawGet(key), to.Field(field.Index[0])); err != nil {
 				return err
 			}
@@ -271,7 +282,7 @@ func (c converter) tableToLua(v reflect.Value) (glua.LValue, error) {
 	switch v.Kind() {
 	case reflect.Slice, reflect.Array:
 		if v.Len() > maxList {
-			return nil, fmt.Errorf("a list can have at most %d items", maxList)
+			return nil, errLongList
 		}
 		for i := 0; i < v.Len() && err == nil; i++ {
 			err = set(reflect.ValueOf(i+1), v.Index(i))

@@ -35,7 +35,11 @@ func (s *literalWriter) value(v glua.LValue) {
 	case *glua.LTable:
 		s.table(v)
 	default:
-		s.describe(v.Type().String())
+		if isNull(v) {
+			s.WriteString("rpc.null")
+		} else {
+			s.describe(v.Type().String())
+		}
 	}
 	if s.Len() > maxOutput {
 		s.err = errLargeValues

@@ -39,18 +39,20 @@ type Result struct {
 // A Config says who may send chunks, and what chunks can do.
 type Config struct {
 	// Allow lists the identities that may send chunks; "" is every holder of the
-	// cluster key. A chunk that sends another does so under its node's identity.
+	// cluster key. A chunk sends chunks and calls methods under its node's identity,
+	// so these identities get all the rights that the node has at its members.
 	Allow []string
-	// Members is where chunks can send chunks, such as cluster.App.All.
+	// Members is where chunks can send chunks and call methods, such as cluster.App.All.
 	Members *rpc.Group
 	// Functions become Lua's globals. Each is an ordinary Go function, which may
 	// take a context first and return an error last. It runs on the loop, and one
 	// that waits lets other fibers run, though no other chunk.
 	Functions map[string]any
-	// Deadline is how long one chunk may hold the loop. The default is 400 ms,
-	// a little less than the loop takes to report a stall.
+	// Deadline is how long one chunk or callback may hold the loop in all. Waiting for calls
+	// does not count. The default is 400 ms, a little less than the loop takes to report a stall.
 	Deadline time.Duration
-	// Log gets the output and errors of posted chunks. The default is the node's logger.
+	// Log gets the output and errors of posted chunks and of callbacks, and the errors of
+	// calls that a chunk may not look at. The default is the node's logger.
 	Log *slog.Logger
 }
 
@@ -62,16 +64,19 @@ func Register(node *rpc.Node, config Config) (*rpc.Export, error) {
 	if config.Deadline < 0 {
 		return nil, fmt.Errorf("lua: the deadline %v is negative", config.Deadline)
 	}
+	state, threads := newState()
 	in := &interpreter{
-		state:     newState(),
-		deadline:  cmp.Or(config.Deadline, 400*time.Millisecond),
+		state:     state,
+		scheduler: scheduler{threads: threads, epoch: new(epoch), deadline: cmp.Or(config.Deadline, 400*time.Millisecond)},
+		messages:  newMessages(state),
 		log:       cmp.Or(config.Log, node.Logger()),
-		messenger: messenger{node, cmp.Or(config.Members, node.Group())},
+		outbox:    outbox{roster: roster{node, cmp.Or(config.Members, node.Group())}, known: map[*rpc.Peer]*member{}},
 	}
-	in.state.Register("print", in.print)
-	in.state.Register("self", in.messenger.self)
-	in.state.Register("members", in.messenger.members)
-	in.state.Register("send", in.messenger.send)
+	in.state.Register("print", printValues)
+	in.state.Register("self", in.outbox.self)
+	in.state.Register("members", in.outbox.members)
+	in.state.Register("send", in.send)
+	in.state.SetGlobal("rpc", in.library(state))
 	for name, function := range config.Functions {
 		f, err := expose(name, function)
 		if err != nil {
@@ -79,5 +84,6 @@ func Register(node *rpc.Node, config Config) (*rpc.Export, error) {
 		}
 		in.state.Register(name, f)
 	}
+	node.OnShutdown(in.outbox.awaitStarts)
 	return RegisterInterpreter(node, in, rpc.OnLoop, rpc.Allow(config.Allow...)), nil
 }

@@ -279,7 +279,7 @@ func TestChunksSendChunks(t *testing.T) {
 			{`send(self(), "print('hello') error('late')")`, ""},
 			{`send({self(), "127.0.0.1:1"}, "answers = 100")`, "!127.0.0.1:1 is not a member"},
 			{`send(self(), "end) x = (function()")`, "!the chunk to send"},
-			{`send(self(), "", print)`, "!a function cannot be sent"},
+			{`send(self(), "", print, 1)`, "!a function cannot be sent"},
 		})
 		synctest.Wait()
 		expect(t, client, [][2]string{{`return answers, #members(), got`, "3, 3, " + awkward}})

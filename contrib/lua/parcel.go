@@ -2,6 +2,7 @@ package lua
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"math"
 
@@ -52,6 +53,9 @@ func pack(parcel []byte, v glua.LValue, depth int) (_ []byte, err error) {
 		}
 		parcel = append(parcel, tagNil)
 	default:
+		if isNull(v) {
+			return nil, errors.New("send cannot copy rpc.null")
+		}
 		return nil, fmt.Errorf("a %s cannot be sent", v.Type())
 	}
 	if len(parcel) > maxOutput {
@@ -80,17 +84,22 @@ type unpacker struct {
 
 const slotBytes = 16
 
-// lengthen returns the length of a list once it has key. Storing at a high index allocates
-// all the slots below it, so they count towards the limit.
-func (u *unpacker) lengthen(length int, key glua.LValue) int {
+// lengthWith returns the length of a list once it has key. Storing at a high index allocates
+// all the slots below it, so they count towards the limit on a copy.
+func lengthWith(length int, key glua.LValue) int {
 	n, ok := key.(glua.LNumber)
 	if !ok || !(n > glua.LNumber(length) && n <= maxList) || n != glua.LNumber(int(n)) {
 		return length
 	}
-	if u.slots += int(n) - length; u.slots > maxCopied/slotBytes {
+	return int(n)
+}
+
+func (u *unpacker) lengthen(length int, key glua.LValue) int {
+	longer := lengthWith(length, key)
+	if u.slots += longer - length; u.slots > maxCopied/slotBytes {
 		raise(u.l, errLargeCopy)
 	}
-	return int(n)
+	return longer
 }
 
 func (u *unpacker) take(n uint32) (taken []byte) {

@@ -3,91 +3,78 @@ package lua
 import (
 	"context"
 	"errors"
-	"slices"
-	"strings"
+	"math"
 
 	glua "github.com/yuin/gopher-lua"
 
 	"github.com/rpcgen/rpcgen/internal/luatext"
+	"github.com/rpcgen/rpcgen/internal/reflection"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
 // callBytes is roughly what a queued call takes beside its arguments.
 const callBytes = 1 << 10
 
-// A messenger gives chunks their names for the members, and a way to send to them.
-type messenger struct {
-	node  *rpc.Node
-	group *rpc.Group
-}
-
-// nameOf returns an address without its incarnation.
-func nameOf(addr string) string {
-	name, _, _ := strings.Cut(addr, "#")
-	return name
-}
-
-// self prefers the group's spelling of the node's address.
-func (p messenger) self(l *glua.LState) int {
-	for _, peer := range p.group.Peers() {
-		name := nameOf(peer.Addr())
-		pinned := rpc.Member{Addr: name, Incarnation: p.node.Self().Incarnation}
-		if peer.Addr() == pinned.String() || peer.Member().Incarnation == pinned.Incarnation {
-			return push(l, glua.LString(name))
-		}
-	}
-	return push(l, glua.LString(p.node.Addr()))
-}
-
-func (p messenger) members(l *glua.LState) int {
-	var names []string
-	for _, peer := range p.group.Peers() {
-		names = append(names, nameOf(peer.Addr()))
-	}
-	slices.Sort(names)
-	list := l.NewTable()
-	for _, name := range names {
-		list.Append(glua.LString(name))
-	}
-	return push(l, list)
-}
-
-// send is send(to, chunk, ...). It queues nothing unless all its arguments are good.
-func (p messenger) send(l *glua.LState) int {
+// send is send(to, chunk, ..., callback). It queues nothing unless all its arguments are good.
+func (in *interpreter) send(l *glua.LState) int {
 	l.CheckTypes(1, glua.LTString, glua.LTTable)
-	names := []glua.LValue{l.Get(1)}
-	if list, ok := l.Get(1).(*glua.LTable); ok {
-		names = nil
-		list.ForEach(func(_, name glua.LValue) { names = append(names, name) })
-	}
-	byName := map[glua.LValue]*rpc.Peer{}
-	for _, peer := range p.group.Peers() {
-		byName[glua.LString(nameOf(peer.Addr()))] = peer
-	}
-	for _, name := range names {
-		if byName[name] == nil {
-			l.RaiseError("%s is not a member", describe(name))
+	names, many, err := recipients(l.Get(1))
+	raise(l, err)
+	peers, distinct, behind := in.outbox.find(names), map[*rpc.Peer]bool{}, false
+	for i, peer := range peers {
+		if peer == nil {
+			l.RaiseError("%s is not a member", names[i])
 		}
+		distinct[peer], behind = true, behind || in.outbox.busy(peer)
 	}
 	chunk := l.CheckString(2)
-	_, err := compile(chunk, "the chunk to send")
+	_, err = compile(chunk, "the chunk to send")
 	raise(l, err)
-	chunk = "(function(...) " + luatext.Plain(chunk) + "\nend)(" + openParcelName + "(...))"
+	chunk = "return (function(...) " + luatext.Plain(chunk) + "\nend)(" + openParcelName + "(...))"
 	raise(l, checkSize(chunk))
+	callback := popCallback(l)
 	var parcel []byte
 	for _, arg := range stack(l, 3) {
 		parcel, err = pack(parcel, arg, 0)
 		raise(l, err)
 	}
-	if repeats := len(names) - len(byName); repeats*(len(chunk)+len(parcel)+callBytes) > maxCopied {
+	if repeats := len(names) - len(distinct); repeats*(len(chunk)+len(parcel)+callBytes) > maxCopied {
 		l.RaiseError("the list names members so often that the copies would take more than %d MiB", maxCopied>>20)
 	}
 
+	t, arg := taskOf(l), string(parcel)
+	p := plan{place: place{line: l.Where(1), method: "send"}, names: names, many: many, size: len(chunk) + len(arg), then: in.callBack(t.origin, callback)}
 	// What is sent must outlast the sender's deadline.
-	ctx, arg := context.WithoutCancel(l.Context()), string(parcel)
-	for _, name := range names {
-		err = errors.Join(err, NewInterpreterAsync(byName[name]).Post(ctx, chunk, arg))
+	post := func(peer *rpc.Peer) error { return NewInterpreterAsync(peer).Post(t.values, chunk, arg) }
+	switch {
+	case callback != nil:
+		p.start = func(ctx context.Context, m *member) (finisher, error) {
+			future := NewInterpreterFuture(m.peer).Run(ctx, chunk, arg)
+			return func() (reflection.Value, error) {
+				result, err := future.Await(context.Background())
+				return result.value(), err
+			}, nil
+		}
+		in.launch(t.values, l, p)
+	case behind:
+		// It must not overtake calls that have yet to start, nor time out while it waits for them.
+		p.start = func(_ context.Context, m *member) (finisher, error) { return nil, post(m.peer) }
+		_, err = in.outbox.launch(t.values, math.MaxInt64, p)
+	default:
+		for _, peer := range peers {
+			err = errors.Join(err, post(peer))
+		}
 	}
 	raise(l, err)
 	return 0
+}
+
+// value returns r as a call of Run by name would.
+func (r Result) value() reflection.Value {
+	text := func(s string) reflection.Value { return reflection.Value{Kind: reflection.String, Text: s} }
+	values := reflection.Value{Kind: reflection.Array}
+	for _, v := range r.Values {
+		values.Items = append(values.Items, text(v))
+	}
+	return reflection.Value{Kind: reflection.Message, Items: []reflection.Value{text("Output"), text(r.Output), text("Values"), values}}
 }

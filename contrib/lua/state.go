@@ -21,6 +21,7 @@ const (
 
 var (
 	errTooDeep     = fmt.Errorf("the value holds itself, or is more than %d deep", maxDepth)
+	errLongList    = fmt.Errorf("a list can have at most %d items", maxList)
 	errLargeValues = fmt.Errorf("the values take more than %d MiB", maxOutput>>20)
 	errLargeCopy   = fmt.Errorf("a copy of the values would take more than %d MiB", maxCopied>>20)
 )
@@ -30,8 +31,8 @@ var (
 func init() { glua.MaxArrayIndex = min(glua.MaxArrayIndex, maxList+1) }
 
 // newState returns an interpreter that can reach nothing outside itself.
-func newState() *glua.LState {
-	l := glua.NewState(glua.Options{SkipOpenLibs: true, CallStackSize: maxCalls, RegistryMaxSize: 4 * maxList, RegistryGrowStep: 1 << 16})
+func newState() (*glua.LState, *threads) {
+	l := glua.NewState(glua.Options{SkipOpenLibs: true, CallStackSize: maxCalls, RegistrySize: 2048, RegistryMaxSize: 4 * maxList, RegistryGrowStep: 1 << 16})
 	for _, open := range []glua.LGFunction{glua.OpenBase, glua.OpenTable, glua.OpenString, glua.OpenMath} {
 		l.Push(l.NewFunction(open))
 		l.Call(0, 0)
@@ -40,7 +41,7 @@ func newState() *glua.LState {
 		l.SetGlobal(name, glua.LNil)
 	}
 	l.SetFuncs(l.GetGlobal("string").(*glua.LTable), boundedStrings)
-	var p protector
+	p := &threads{main: l}
 	l.Register("pcall", p.pcall)
 	l.Register("xpcall", p.xpcall)
 	l.SetField(l.GetGlobal("math"), "huge", glua.LNumber(math.Inf(1)))
@@ -66,12 +67,12 @@ func newState() *glua.LState {
 	insert := l.GetField(tables, "insert").(*glua.LFunction).GFunction
 	l.SetField(tables, "insert", l.NewFunction(func(l *glua.LState) int {
 		if l.CheckTable(1).Len() >= maxList {
-			l.RaiseError("a list can have at most %d items", maxList)
+			raise(l, errLongList)
 		}
 		return insert(l)
 	}))
 	l.SetField(tables, "concat", l.NewFunction(concatList))
-	return l
+	return l, p
 }
 
 func checkCount(l *glua.LState, count float64) {

@@ -4,6 +4,7 @@
 //	go run ./cmd/rpcd run -n 3 --console ./examples/ticker
 //	all> ticks()
 //	all> setStep(1000)
+//	all> rpc.call(members()[1], "Interpreter/Run", {chunk = "return ticks()"})
 package main
 
 import (

@@ -19,6 +19,7 @@ import (
 
 	"github.com/rpcgen/rpcgen/internal/desc"
 	"github.com/rpcgen/rpcgen/internal/schema"
+	"github.com/rpcgen/rpcgen/runtime/loop"
 )
 
 // Declarations are the protobuf files that declare some services, with their imports.
@@ -204,7 +205,9 @@ type types struct {
 	mu    sync.Mutex
 	files protoregistry.Files
 	more  func(inAny ...string) []byte
-	asked map[protoreflect.FullName]bool
+	// asking guards asked. It is held across a call, so it must let other fibers run.
+	asking loop.Mutex
+	asked  map[protoreflect.FullName]bool
 }
 
 func newTypes(set []byte, more func(...string) []byte) (*types, error) {
@@ -235,13 +238,18 @@ func (t *types) FindMessageByName(name protoreflect.FullName) (protoreflect.Mess
 
 // fetch asks for each name once, since every question is a round trip.
 func (t *types) fetch(name protoreflect.FullName) error {
-	t.mu.Lock()
-	defer t.mu.Unlock()
+	if err := t.asking.Lock(context.Background()); err != nil {
+		return err
+	}
+	defer t.asking.Unlock()
 	if t.asked[name] {
 		return nil
 	}
 	t.asked[name] = true
-	return addSet(&t.files, t.more(string(name)))
+	set := t.more(string(name))
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return addSet(&t.files, set)
 }
 
 func (t *types) FindMessageByURL(url string) (protoreflect.MessageType, error) {

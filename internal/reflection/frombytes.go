@@ -37,6 +37,8 @@ func (e *encoder) bytes(s slot, v value) ([]byte, error) {
 	switch form := e.forms.of(s); {
 	case v.isNull() && (s.plainBytes() || s.isIP()):
 		return nil, nil
+	case e.script != nil && (!v.isString() || s.Type == schema.String || s.holdsJSON() || !s.marshals() && (form == nil || form.Syntax == schema.RawJSONSyntax)):
+		return stringFromJSON(v) // a script's string is the bytes themselves
 	case s.holdsJSON():
 		return v.compact(), nil
 	case s.Type == schema.String && s.marshals():
@@ -45,9 +47,9 @@ func (e *encoder) bytes(s slot, v value) ([]byte, error) {
 		return stringFromJSON(v)
 	case s.readable() != nil:
 		return readableFromJSON(s.readable(), v)
-	case form != nil && s.plainBytes() && v.isBase64OfJSON():
+	case form != nil && e.script == nil && s.plainBytes() && v.isBase64OfJSON():
 		return nil, fmt.Errorf(`the string %v is JSON in base64: write that JSON itself, {"%s": "..."} for the bytes that it decodes to, or {"%s": "\"...\""} for the string with its quotes`, v, rawKey, textKey)
-	case form != nil && form.Syntax == schema.RawJSONSyntax:
+	case form != nil && e.script == nil && form.Syntax == schema.RawJSONSyntax:
 		return v.compact(), nil
 	case form != nil:
 		return e.parse(form, v)
@@ -59,7 +61,7 @@ func (e *encoder) bytes(s slot, v value) ([]byte, error) {
 
 func (e *encoder) parse(form *schema.Form, v value) (data []byte, err error) {
 	example := string(form.Example)
-	if data = v.compact(); form.Syntax == schema.TextSyntax {
+	if data = v.compact(); e.script != nil || form.Syntax == schema.TextSyntax {
 		data, err = textFromJSON(v)
 		example = fmt.Sprintf("%q", example)
 	}
@@ -131,7 +133,7 @@ func stringFromJSON(v value) ([]byte, error) {
 		return nil, want("a string", v)
 	}
 	text := v.text()
-	if strings.ContainsRune(text, '\ufffd') {
+	if v.raw[0] != counted && strings.ContainsRune(text, '\ufffd') {
 		for _, match := range escapes.FindAllSubmatch(v.raw, -1) {
 			if match[1] != nil {
 				return nil, fmt.Errorf("%s is half a character", match[1])

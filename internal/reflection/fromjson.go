@@ -26,8 +26,12 @@ func (m *Method) FromJSON(part schema.Part, text []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	return m.encode(part, text, v, nil)
+}
+
+func (m *Method) encode(part schema.Part, text []byte, v value, script *spellings) ([]byte, error) {
 	for c := m.Service.forms.begin(); ; {
-		e := encoder{types: m.Service.types, forms: c, note: m.Service.Note}
+		e := encoder{types: m.Service.types, forms: c, note: m.Service.Note, script: script}
 		err := e.content(m.body(part), v)
 		switch {
 		case c.incomplete():
@@ -48,6 +52,7 @@ type encoder struct {
 	types       *types
 	forms       *conversions
 	note        func(string)
+	script      *spellings // set if the input is from a script
 	out         []byte
 	lengths     []length
 	lengthBytes int // what the finished lengths will take
@@ -91,6 +96,8 @@ func (e *encoder) field(s slot, v value) error {
 		return e.occurrence(slot{s.Field, s.shape[1:]}, target)
 	case s.Label == schema.Single:
 		return e.occurrence(s, v)
+	case v.raw[0] == nilTable:
+		return nil
 	}
 	if _, length := s.element(); len(v.items) == 0 && (s.IsMap() || length < 0) {
 		e.markEmpty(s)
@@ -134,6 +141,9 @@ func (e *encoder) list(s slot, v value) error {
 	each := func(write func(slot, value) error) error {
 		for i, item := range v.items {
 			if err := write(element, item); err != nil {
+				if e.script != nil {
+					i++ // scripts count from 1
+				}
 				return within(fmt.Sprintf("[%d]", i), item, err)
 			}
 		}
@@ -151,8 +161,11 @@ func (e *encoder) list(s slot, v value) error {
 }
 
 func (e *encoder) entries(s slot, v value) error {
+	key, element := s.entry()
 	pairs := v.items
-	if v.isArray() {
+	if v.isArray() && e.script != nil && key.Type.Packable() {
+		pairs = numbered(v.items)
+	} else if v.isArray() {
 		pairs = nil
 		for _, item := range v.items {
 			p := item.items
@@ -167,7 +180,6 @@ func (e *encoder) entries(s slot, v value) error {
 	} else if !v.isObject() {
 		return want("an object, or a list of keys and values", v)
 	}
-	key, element := s.entry()
 	seen := map[string]bool{}
 	for pair := range slices.Chunk(pairs, 2) {
 		err := e.delimited(s.Number, func() error {
@@ -210,8 +222,12 @@ func (e *encoder) content(s slot, v value) error {
 		return nil
 	case v.isNull() && (s.pointer() && s.Message != nil || isProto && name != "google.protobuf.Value"):
 		return e.put(nilMessage, nil)
+	case isProto && e.script != nil:
+		return e.put(e.scriptProto(name, v))
 	case isProto:
 		return e.put(e.proto(name, v))
+	case s.Message == nil && e.script != nil:
+		return e.put(scalarFromScript(s, v))
 	case s.Message == nil:
 		return e.put(scalarFromJSON(s, v))
 	case s.Message.Kind == schema.Any:
@@ -240,10 +256,13 @@ func (e *encoder) message(m *schema.Message, v value) (err error) {
 	if !v.isObject() {
 		return want("an object (fields: "+listed(names())+")", v)
 	}
-	seen := map[*schema.Field]bool{}
+	seen, spelled := map[*schema.Field]bool{}, e.script.ofMessage(m)
 	for pair := range slices.Chunk(v.items, 2) {
 		name := pair[0].text()
-		i := slices.IndexFunc(m.Fields, func(f *schema.Field) bool { return f.Name == name })
+		i := spelled.find(name)
+		if i < 0 {
+			i = slices.IndexFunc(m.Fields, func(f *schema.Field) bool { return f.Name == name })
+		}
 		if i < 0 && name != unknownKey {
 			if i, err = pick(what, name, names()); err != nil {
 				return at(pair[0], err)

@@ -57,7 +57,7 @@ func (t *errorTypes) show(name string, data []byte) []byte {
 		key := [2]string{name, string(data)}
 		if _, done := t.shown[key]; !done {
 			t.depth++
-			t.shown[key], _ = t.described[name].toJSON(schema.Request, data, t) // else it shows as bytes
+			t.shown[key], _ = t.described[name].toJSON(schema.Request, data, decoder{errors: t}) // else it shows as bytes
 			t.depth--
 		}
 		if t.shown[key] != nil {

@@ -104,6 +104,15 @@ func Find(ctx context.Context, peer *rpc.Peer, name string) (*Service, *Method, 
 	return service, service.Methods[i], nil
 }
 
+// FindMethod is Find for a name that must be a method's.
+func FindMethod(ctx context.Context, peer *rpc.Peer, name string) (*Method, error) {
+	service, method, err := Find(ctx, peer, name)
+	if err == nil && method == nil {
+		err = NameError(fmt.Sprintf("%s is a service: add a slash and one of %s", service.Name, strings.Join(service.MethodNames(), ", ")))
+	}
+	return method, err
+}
+
 // MethodNames returns the names in the order of Methods.
 func (s *Service) MethodNames() (names []string) {
 	for _, m := range s.Methods {

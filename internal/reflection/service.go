@@ -1,5 +1,5 @@
 // Package reflection works with services that are known only at run time: it
-// describes them, converts their messages to and from JSON, and calls them.
+// describes them, converts their messages to and from JSON or a script's values, and calls them.
 package reflection
 
 import (
@@ -23,9 +23,10 @@ type Service struct {
 	// Note, if set, is told of input that was accepted but may have been meant otherwise.
 	Note func(text string)
 
-	stub  *stub.Service
-	types *types
-	forms *forms
+	stub      *stub.Service
+	types     *types
+	forms     *forms
+	spellings spellings
 }
 
 // A Method is one of a Service's.
@@ -38,6 +39,8 @@ type Method struct {
 	// the items of the result stream, or for a one-way method nothing but a failure
 	// to queue it. Items is ignored unless the method takes a stream.
 	Call func(ctx context.Context, target rpc.Target, request []byte, items Stream) Stream
+	// Start makes a call without waiting. It is nil for a one-way method, and for one with a stream.
+	Start func(ctx context.Context, target rpc.Target, request []byte) *rpc.Future[[]byte]
 }
 
 // A Stream is a sequence of encoded messages.
@@ -126,6 +129,7 @@ func (m *Method) bind() {
 		}
 	default:
 		method := stub.NewUnary(service, stub.UnarySpec[bytes, bytes]{Name: m.Name, Idempotent: m.Idempotent, Request: raw, Response: raw})
+		m.Start = method.Future
 		m.Call = func(ctx context.Context, target rpc.Target, request bytes, _ Stream) Stream {
 			return func(yield func(bytes, error) bool) { yield(method.Call(ctx, target, request)) }
 		}

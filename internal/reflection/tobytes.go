@@ -19,7 +19,7 @@ func (d *decoder) string(s slot, r record) {
 }
 
 func (d *decoder) text(data []byte) {
-	if utf8.Valid(data) {
+	if d.script != nil || utf8.Valid(data) {
 		d.quote(string(data))
 	} else {
 		d.raw(data)
@@ -40,6 +40,8 @@ func (d *decoder) bytes(s slot, r record) {
 		}
 	case s.marshals():
 		d.raw(r.Data)
+	case d.script != nil:
+		d.quote(string(r.Data))
 	default:
 		d.base64(r.Data)
 	}
@@ -69,10 +71,10 @@ func (d *decoder) json(data []byte) {
 
 // written writes a value in its form. It reports false if that would be read as something else.
 func (d *decoder) written(syntax schema.Syntax, text []byte) bool {
-	if !utf8.Valid(text) {
+	if d.script == nil && !utf8.Valid(text) {
 		return false
 	}
-	if syntax == schema.TextSyntax {
+	if d.script != nil || syntax == schema.TextSyntax {
 		d.quote(string(text))
 		return true
 	}

@@ -33,12 +33,14 @@ var (
 
 // ToJSON returns one of the method's messages on one line, with its zero values.
 func (m *Method) ToJSON(part schema.Part, message []byte) ([]byte, error) {
-	return m.toJSON(part, message, nil)
+	return m.toJSON(part, message, decoder{})
 }
 
-func (m *Method) toJSON(part schema.Part, message []byte, errors *errorTypes) ([]byte, error) {
+// toJSON takes a decoder that has only its options set.
+func (m *Method) toJSON(part schema.Part, message []byte, options decoder) ([]byte, error) {
 	for c := m.Service.forms.begin(); ; {
-		d := decoder{types: m.Service.types, forms: c, errors: errors}
+		d := options
+		d.types, d.forms = m.Service.types, c
 		if d.content(m.body(part), holding(message)); d.err != nil {
 			return nil, d.err
 		}
@@ -85,6 +87,7 @@ type decoder struct {
 	types    *types
 	forms    *conversions
 	errors   *errorTypes // set while a mark is shown
+	script   *spellings  // set if the output is for a script
 	template bool
 	out      []byte
 	depth    int
@@ -107,6 +110,10 @@ func (d *decoder) key(name string) {
 }
 
 func (d *decoder) quote(text string) {
+	if d.script != nil {
+		d.out = appendCounted(d.out, text)
+		return
+	}
 	d.put(`"`)
 	plain := 0
 	for at, c := range []byte(text) {
@@ -162,7 +169,7 @@ func (d *decoder) takeField(s slot, fields map[int32][]record) {
 	empty := d.template || len(fields[schema.EmptyNumber]) < len(marks)
 	switch _, length := s.element(); {
 	case len(records) == 0 && !empty && (s.IsMap() || length < 0):
-		d.put("null")
+		d.put(d.either("null", nilList))
 	case s.IsMap():
 		d.entries(s, records)
 	default:
@@ -185,6 +192,9 @@ func (d *decoder) single(s slot, records []record) {
 // so already. That tells a pointer to nil from a nil pointer.
 func (d *decoder) tagNull(key string, start int) {
 	open := []byte(`{"` + key + `":`)
+	if d.script != nil {
+		open = append(appendCounted(open[:1], key), ':')
+	}
 	if shown := d.out[start:]; string(shown) == "null" || bytes.HasPrefix(shown, open) {
 		d.out = append(slices.Insert(d.out, start, open...), '}')
 	}
@@ -276,7 +286,7 @@ func (d *decoder) entries(s slot, records []record) {
 		if key.Type.Packable() {
 			entries[i].order, _ = strconv.ParseFloat(strings.Trim(entries[i].key, `"`), 64)
 		}
-		isObject = isObject && (key.Type.Packable() || entries[i].key[0] == '"')
+		isObject = isObject && (key.Type.Packable() || entries[i].key[0] == '"' || entries[i].key[0] == counted)
 	}
 	slices.SortFunc(entries, func(a, b entry) int {
 		return cmp.Or(cmp.Compare(a.order, b.order), cmp.Compare(a.key, b.key))
@@ -287,7 +297,7 @@ func (d *decoder) entries(s slot, records []record) {
 	}
 	d.put(open)
 	for _, e := range entries {
-		if isObject && e.key[0] != '"' {
+		if isObject && d.script == nil && e.key[0] != '"' {
 			e.key = `"` + e.key + `"`
 		}
 		d.comma()
@@ -356,14 +366,22 @@ func (d *decoder) message(m *schema.Message, fields map[int32][]record) {
 		d.put("null")
 		return
 	}
-	d.put("{")
-	for _, f := range m.Fields {
+	d.put(d.either("{", openMessage))
+	spelled := d.script.ofMessage(m)
+	for i, f := range m.Fields {
+		name, start := f.Name, len(d.out)
+		if spelled != nil {
+			name = spelled.inGo[i]
+		}
 		switch records := fields[f.Number]; {
 		case m.Kind != schema.Union && m.Kind != schema.Any:
-			d.key(f.Name)
-			d.takeField(slotOf(f), fields)
+			d.key(name)
+			from := len(d.out)
+			if d.takeField(slotOf(f), fields); d.script != nil && string(d.out[from:]) == "null" {
+				d.out = d.out[:start]
+			}
 		case records != nil:
-			d.key(f.Name)
+			d.key(name)
 			d.occurrence(slotOf(f), last(records))
 			delete(fields, f.Number)
 		}
@@ -401,10 +419,14 @@ func (d *decoder) time(fields map[int32][]record) bool {
 
 // proto falls back on the bytes: the call has run, and its result must not be lost.
 func (d *decoder) proto(name string, data []byte) {
-	if text, ok := d.types.toJSON(name, data); ok {
-		d.out = append(d.out, text...)
-	} else {
+	switch text, ok := d.types.toJSON(name, data); {
+	case !ok:
 		d.raw(data)
+	case d.script != nil:
+		v, _ := cutValue(text)
+		d.scriptProto(d.types.message(name), v)
+	default:
+		d.out = append(d.out, text...)
 	}
 }
 
@@ -427,10 +449,10 @@ func (d *decoder) scalar(s slot, r record) {
 		if s.Type == schema.Sint64 {
 			n = r.Signed()
 		}
-		if s.leaf() == "duration" {
+		if exact := -maxExact <= n && n <= maxExact; s.leaf() == "duration" && (d.script == nil || !exact) {
 			d.quote(time.Duration(n).String())
 		} else {
-			d.number(strconv.FormatInt(n, 10), -maxExact <= n && n <= maxExact)
+			d.number(strconv.FormatInt(n, 10), exact)
 		}
 	}
 }
@@ -440,7 +462,7 @@ func (d *decoder) float(f float64, bits int) {
 	if size := math.Abs(f); size != 0 && (size < 1e-6 || size >= 1e21) {
 		format = 'e'
 	}
-	d.number(strconv.FormatFloat(f, format, -1, bits), !math.IsNaN(f) && !math.IsInf(f, 0))
+	d.number(strconv.FormatFloat(f, format, -1, bits), d.script != nil || !math.IsNaN(f) && !math.IsInf(f, 0))
 }
 
 func (d *decoder) number(text string, bare bool) {

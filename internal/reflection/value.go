@@ -2,13 +2,17 @@ package reflection
 
 import (
 	"bytes"
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 	"unicode/utf8"
 )
 
 // A value is parsed JSON that keeps its text, its order and any repeated keys.
+// One that comes from a script, or is for one, may have the extensions in script.go.
 type value struct {
 	raw   []byte
 	items []value // of an array; of an object, each key and then its value
@@ -31,7 +35,7 @@ func parseJSON(text []byte) (value, error) {
 
 // cutValue takes text that is known to be valid.
 func cutValue(text []byte) (v value, rest []byte) {
-	const between = " \t\r\n,:"
+	const between = " \t\r\n,:" + mark
 	switch text[0] {
 	case '{', '[':
 		for rest = bytes.TrimLeft(text[1:], between); rest[0] != '}' && rest[0] != ']'; rest = bytes.TrimLeft(rest, between) {
@@ -48,23 +52,29 @@ func cutValue(text []byte) (v value, rest []byte) {
 			}
 		}
 		rest = text[end+1:]
+	case counted:
+		rest = text[countedHead+int(binary.BigEndian.Uint32(text[1:]))+1:]
 	default:
-		rest = bytes.TrimLeft(text, "+-.0123456789Eaeflnrstu")
+		rest = bytes.TrimLeft(text, "+-.0123456789EINaeflnrstu")
 	}
 	v.raw = text[:len(text)-len(rest)]
 	return v, rest
 }
 
 func (v value) isNull() bool   { return v.raw[0] == 'n' }
-func (v value) isNumber() bool { return v.raw[0] == '-' || '0' <= v.raw[0] && v.raw[0] <= '9' }
-func (v value) isString() bool { return v.raw[0] == '"' }
-func (v value) isArray() bool  { return v.raw[0] == '[' }
-func (v value) isObject() bool { return v.raw[0] == '{' }
+func (v value) isNumber() bool { return strings.IndexByte("0123456789-+N", v.raw[0]) >= 0 }
+func (v value) isString() bool { return v.raw[0] == '"' || v.raw[0] == counted }
+func (v value) isArray() bool  { return v.raw[0] == '[' || v.isEither() }
+func (v value) isObject() bool { return v.raw[0] == '{' || v.isEither() }
+func (v value) isEither() bool { return v.raw[0] == emptyTable || v.raw[0] == nilTable }
 
 // text returns the content of a string, and anything else as it is written.
 func (v value) text() string {
 	if !v.isString() {
 		return string(v.raw)
+	}
+	if v.raw[0] == counted {
+		return string(v.raw[countedHead : len(v.raw)-1])
 	}
 	if bytes.IndexByte(v.raw, '\\') < 0 {
 		return string(v.raw[1 : len(v.raw)-1])
@@ -76,7 +86,7 @@ func (v value) text() string {
 
 func (v value) compact() []byte {
 	var text bytes.Buffer
-	_ = json.Compact(&text, v.raw) // it is valid
+	_ = json.Compact(&text, v.raw) // it leaves nothing if v has a script's extensions
 	return text.Bytes()
 }
 
@@ -105,6 +115,17 @@ func (v value) member(key string) (value, bool) {
 func (v value) String() string {
 	const most = 60
 	text := v.compact()
+	switch {
+	case len(text) > 0: // it is JSON
+	case v.isString():
+		text = []byte(strconv.Quote(v.text()[:min(len(v.text()), most)]))
+	case v.isObject():
+		return "a table"
+	case v.isArray():
+		return "a list"
+	default:
+		text = v.raw
+	}
 	if len(text) > most {
 		return string(bytes.ToValidUTF8(text[:most], nil)) + "..."
 	}
