@@ -368,9 +368,10 @@ func TestMembersThatDieAndChange(t *testing.T) {
 				if got := strings.Join(result.Values, ", "); err != nil || got != want {
 					return fmt.Errorf("got %s, %w; want %s", got, err, want)
 				}
-				if i == 0 {
+				switch i {
+				case 0:
 					store.Crash()
-				} else if i == 1 {
+				case 1:
 					store.Restart()
 				}
 				if err := loop.Sleep(ctx, 20*time.Second); err != nil {

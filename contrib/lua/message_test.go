@@ -151,7 +151,7 @@ func TestProtobufMessages(t *testing.T) {
 			{"Any", `{["@type"] = "/google.protobuf.UninterpretedOption", Name = {}, StringValue = "\255"}`},
 			{"Any", `{["@type"] = "/google.protobuf.ListValue", Value = {}}`},
 			{"UninterpretedOption", `{name = {}, negative_int_value = "7"}`, `{Name = {}, NegativeIntValue = 7}`},
-			{"UninterpretedOption", `{Nmae = {}}`, `!no field "Nmae"`},
+			{"UninterpretedOption", `{Title = {}}`, `!no field "Title"`},
 			{"UninterpretedOption", `{Name = {x = 1}}`, "!Name: want a list"},
 			{"UninterpretedOption", `{NegativeIntValue = -2^60}`, "!as a string of digits"},
 			{"UninterpretedOption", `{IdentifierValue = "\255"}`, "!UTF-8"},

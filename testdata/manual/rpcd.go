@@ -6,9 +6,3 @@ type Worker interface {
 }
 
 var impl Worker
-
-type Job struct{ Name string }
-
-var app *cluster.App
-var queue []Job
-var limit int

@@ -1,0 +1,7 @@
+package page
+
+type Job struct{ Name string }
+
+var app *cluster.App
+var queue []Job
+var limit int
