@@ -29,6 +29,7 @@ type Client struct{ box[events.Backend] }
 // as long as the dispatcher remembers the component. A new client of that identity
 // takes over, and the old one ends with [ErrReplaced]. Any other identity gets
 // PermissionDenied. With the name "", the component is anonymous and ends with its client.
+// To divide events among several clients, use a [Queue].
 func Connect(ctx context.Context, node *rpc.Node, addr, name string) (*Client, error) {
 	return connect(ctx, node, protocol.NewDispatcherClient(node.Peer(addr)), addr, name)
 }

@@ -20,7 +20,8 @@ type Dispatcher struct {
 // Limits bound what a dispatcher holds. A zero field keeps its default.
 type Limits struct {
 	// Backlog is how many events are held for one subscription beyond its pool's
-	// size. Further ones are lost. The default is 1,048,576.
+	// size. Further ones are lost. A [Queue] counts as one subscription, with its dead
+	// letters and the pool size of the worker that set its terms. The default is 1,048,576.
 	Backlog int
 	// Memory is how many bytes of events are held for all subscriptions, with what
 	// they share counted once. One subscription gets at most an eighth. When all is
@@ -29,7 +30,8 @@ type Limits struct {
 	// Components is how many there can be, absent ones included. Further ones are
 	// refused with ResourceExhausted. The default is 65,536.
 	Components int
-	// Subscriptions is the same for subscriptions. The default is 65,536.
+	// Subscriptions is the same for subscriptions. Each queue counts as one, and so does
+	// each of its workers. The default is 65,536.
 	Subscriptions int
 	// Absence is how long after losing its connection a component is forgotten,
 	// unless it is named and has subscriptions under [UntilAcknowledged]. The

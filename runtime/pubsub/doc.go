@@ -10,6 +10,8 @@
 // accepted them, which keeps each client's own order. A slow subscriber costs no
 // other an event, and what it misses is reported to it as a [Loss].
 //
+// Subscribers that share a [Queue] divide its events among them.
+//
 // Everything here may be used from any goroutine or fiber, and in the simulator.
 //
 // docs/pubsub.md is the guide. The sections below give the exact rules.
@@ -33,7 +35,8 @@
 // queued. Flush also waits until the client's pools are up to date. An event's Time
 // comes from the publisher's clock.
 //
-// Under BestEffort, choosing an event frees its place in the pool, and Ack is optional.
+// Under BestEffort, choosing an event frees its place in the pool, and Ack is optional
+// outside a queue.
 // Under [UntilAcknowledged], the events that wait for a full pool enter it oldest
 // first, whatever their priority.
 //
@@ -50,6 +53,13 @@
 // compared, in structs and in protobuf messages. Lists, maps, unions and types with
 // marshalers cannot. Subscribe refuses a field that does not exist or is not sent, and
 // a constant that the field cannot hold.
+//
+// # Work queues
+//
+// [Queue] has the rules. In this package's dispatcher, a queue and its dead letters are in
+// memory. After a restart its workers make it again, and report a Loss marked Unknown.
+// When [Limits.Memory] is used up by all subscriptions together, a queue loses its newest
+// events first and its dead letters last. Lost dead letters are logged, and reported to a reader.
 //
 // # Slow subscribers
 //
@@ -101,7 +111,7 @@
 // 255 bytes. A pool holds 65,536 events by default and 4,194,304 at most, and is also
 // full at 64 MiB. A filter has at most 256 parts, fields at most 16 deep, and strings
 // of at most 1 KiB. Limits.Memory counts each event once, and up to 64 bytes for each
-// subscription that holds it.
+// subscription or queue that holds it.
 //
 // The largest batches need an rpc.Limits.Message of 2 MiB on both nodes. Under a lower
 // limit, a batch that does not fit fails with ResourceExhausted. Under BestEffort, a

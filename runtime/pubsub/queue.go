@@ -111,7 +111,8 @@ func (e Event[T]) Refuse() error {
 }
 
 // DeleteQueue discards the named [Queue] with its events and dead letters, and ends the
-// subscriptions to them with [ErrClosed]. It fails with NotFound if there is no such queue.
+// subscriptions to them with [ErrClosed]. Any client may call it. It fails with NotFound if
+// there is no such queue.
 func (c *Client) DeleteQueue(ctx context.Context, name string) error {
 	if err := events.CheckQueueName(name); err != nil {
 		return err

@@ -1,9 +1,11 @@
 package pubsub_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -195,6 +197,35 @@ func TestAPollingWorkerGetsEvents(t *testing.T) {
 		b.expect(s, "1' 2' 3")
 		if _, err := s.Choose(ended()); !errors.Is(err, context.Canceled) {
 			b.Errorf("an empty queue gave %v", err)
+		}
+	})
+}
+
+func TestDeadLettersAreLogged(t *testing.T) {
+	onLoggedBus(t, func(b *bus, log *bytes.Buffer) {
+		c := b.client("")
+		s := b.subscribe(c, jobs, pubsub.Tries(1), pubsub.AckWithin(math.MaxInt64))
+		b.publish(c, 1)
+		e := must(s.Choose(b.Context()))
+		time.Sleep(time.Hour)
+		b.expect(b.subscribe(c, deadLetters), "")
+		check(errors.Join(e.Refuse(), c.Flush(b.Context())))
+		if want := `dead letters" queue=jobs events=1 first_id=1 tries=1`; strings.Count(log.String(), want) != 1 {
+			b.Errorf("the log is %q, want %q once", log, want)
+		}
+	})
+}
+
+func TestASkippedSuspectHoldsUpNoOther(t *testing.T) {
+	onBus(t, pubsub.Semantics{}, pubsub.Limits{}, func(b *bus) {
+		node := b.network.Node("")
+		c := b.clientOn(node, "worker")
+		b.subscribe(c, jobs, pubsub.Tries(1), pubsub.Pool(pubsub.Stack, 10))
+		b.publish(c, 2, 4, 5)
+		ctx, cancel := context.WithTimeout(b.Context(), time.Second)
+		defer cancel()
+		if e, err := b.subscribe(b.clientOn(node, "worker"), jobs, pubsub.Tries(1)).ChooseFunc(ctx, isOdd, nil); e.Value != 5 || !e.Redelivered {
+			b.Errorf("got %+v and %v", e, err)
 		}
 	})
 }

@@ -65,12 +65,10 @@ func TestAQueueLosesNoEventAmongCrashingWorkers(t *testing.T) {
 			e.Ack()
 		}
 		fillQueue(w, events, 200*time.Millisecond, terms...)
-		chosen := map[count]bool{}
 		work := func(ctx context.Context, e pubsub.Event[count], err error) {
-			if chosen[e.Value] && !e.Redelivered && e.Try > 1 {
+			if !e.Redelivered && e.Try > 1 {
 				w.Errorf("%d is on try %d, and not redelivered", e.Value, e.Try)
 			}
-			chosen[e.Value] = true
 			switch fate := w.Choose(12); {
 			case fate == 0:
 				check(e.Refuse())

@@ -3,6 +3,7 @@ package pubsub_test
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -12,6 +13,7 @@ import (
 	"github.com/rpcgen/rpcgen/runtime/loop"
 	"github.com/rpcgen/rpcgen/runtime/pubsub"
 	"github.com/rpcgen/rpcgen/runtime/pubsub/internal/testevents"
+	"github.com/rpcgen/rpcgen/runtime/rpctest"
 	"github.com/rpcgen/rpcgen/runtime/wire"
 )
 
@@ -130,5 +132,26 @@ func TestACaseThatLosesTakesNoEvent(t *testing.T) {
 			check(loop.Select(b.Context(), choose))
 			b.is(end, pubsub.ErrClosed)
 		})
+	}
+}
+
+// An operation is one choice from a pool that keeps its size, and whose oldest event never matches.
+func BenchmarkChooseFunc(b *testing.B) {
+	for _, size := range []count{100, 50_000} {
+		for _, compare := range []func(a, b counted) int{nil, byTens} {
+			b.Run(fmt.Sprintf("size=%d/compare=%v", size, compare != nil), func(b *testing.B) {
+				ctx := b.Context()
+				c := must(must(pubsub.Serve(rpctest.NewNetwork(b).Node(""), pubsub.Semantics{})).Connect(ctx, ""))
+				s := must(counts.Subscribe(ctx, c))
+				for v := range size {
+					check(counts.Enqueue(ctx, c, v))
+				}
+				check(c.Flush(ctx))
+				for b.Loop() {
+					e := must(s.ChooseFunc(ctx, func(e counted) bool { return e.Value > 0 }, compare))
+					check(counts.Enqueue(ctx, c, e.Value+size))
+				}
+			})
+		}
 	}
 }

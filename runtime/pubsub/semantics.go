@@ -51,7 +51,8 @@ const (
 	JoinByPublishing
 )
 
-// Delivery says what becomes of an event that a subscriber cannot take now.
+// Delivery says what becomes of an event that a subscriber cannot take now. It does
+// not apply to a [Queue], which always keeps its events until they are acknowledged.
 type Delivery uint8
 
 const (

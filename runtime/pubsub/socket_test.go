@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
+	"math"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/rpcgen/rpcgen/runtime/pubsub"
@@ -123,4 +126,54 @@ func TestKeptEventsSurviveConnectionsThatKeepBreaking(t *testing.T) {
 			node.Peer(hub.Addr()).Disconnect()
 		}
 	}
+}
+
+// share sends events to the four workers of a queue over real sockets, and waits until each
+// is acknowledged. A worker breaks its connection whenever it has done another breakEvery.
+func share(t testing.TB, events, breakEvery int) {
+	ctx, key := t.Context(), rpc.NewKey()
+	start := func() *rpc.Node {
+		node := must(rpc.NewNode(key, rpc.OverTCP(), rpc.Logger(slog.New(slog.DiscardHandler))))
+		t.Cleanup(func() { node.Close() })
+		return node
+	}
+	hub := start()
+	must(pubsub.Serve(hub, pubsub.Semantics{}))
+	check(hub.Listen("127.0.0.1:0"))
+	done, failed := make([]atomic.Bool, events), make(chan error, 5)
+	var count atomic.Int64
+	orders := pubsub.NewTopic("orders", testevents.OrderCodec())
+	for range 4 {
+		node := start()
+		s := must(orders.Subscribe(ctx, must(pubsub.Connect(ctx, node, hub.Addr(), "")), jobs, pubsub.Tries(1000)))
+		go func() {
+			for n := 1; ; n++ {
+				e, err := s.Choose(ctx)
+				if err != nil {
+					failed <- err
+					return
+				}
+				if n%breakEvery == 0 {
+					node.Peer(hub.Addr()).Disconnect()
+				}
+				if e.Ack(); !done[e.Value.ID].Swap(true) && count.Add(1) == int64(events) {
+					failed <- nil
+				}
+			}
+		}()
+	}
+	publisher, note := must(pubsub.Connect(ctx, start(), hub.Addr(), "")), strings.Repeat("x", 58)
+	for id := range events {
+		check(orders.Enqueue(ctx, publisher, testevents.Order{ID: id, Note: note}))
+	}
+	if err := errors.Join(publisher.Close(ctx), <-failed); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestAQueueSurvivesConnectionsThatKeepBreaking(t *testing.T) { share(t, 5000, 300) }
+
+func BenchmarkQueue(b *testing.B) {
+	b.ReportAllocs()
+	share(b, b.N, math.MaxInt)
 }

@@ -114,7 +114,7 @@ func (c *client) attach(attempt uint64) (welcomed bool, err error) {
 	for delivery, failure := range c.dispatcher.Attach(ctx, c.hello(attempt)) {
 		if err = failure; delivery.Replaced {
 			err = events.ErrReplaced
-		} else if err != nil && (!welcomed || c.member.keeps()) {
+		} else if err != nil && (!welcomed || c.keepsAny()) {
 			// Under best effort, a delivery is lost and does not come again.
 			err = markMessageLimit(err)
 		}
@@ -153,6 +153,13 @@ func (c *client) attach(attempt uint64) (welcomed bool, err error) {
 		sender.Block("the last batch to the dispatcher")
 	}
 	return welcomed, cmp.Or(err, rpc.Errorf(rpc.Unavailable, "the dispatcher has ended the stream"))
+}
+
+// keepsAny reports whether the dispatcher would send an event of some subscription again.
+func (c *client) keepsAny() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.member.keeps() || slices.ContainsFunc(c.subscribers.all(), (*subscriber).works)
 }
 
 // detach notes that a stream has ended.

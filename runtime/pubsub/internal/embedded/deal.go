@@ -108,7 +108,7 @@ func (q *queue) dealTo(w *worker, most int) bool {
 			return false
 		}
 		// One that is on its last try must not share the blame with another.
-		if !j.suspect || w.suspects == 0 || !w.isolating && !q.lastTry(j) {
+		if !j.suspect || w.suspects == 0 || w.lastTries == 0 && !q.lastTry(j) {
 			w.giveAgain(q.suspects.take())
 			return true
 		}

@@ -1,6 +1,8 @@
 package embedded
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/events"
@@ -84,10 +86,20 @@ func (d *Dispatcher) deleteQueue(name string) error {
 // each calls do for the jobs that have these IDs.
 func (q *queue) each(spans []events.Span, do func(*job)) {
 	for _, span := range spans {
-		for id := span.First; id <= min(span.Last, q.main.lastID); id++ {
-			if j := q.jobs[id]; j != nil {
+		visit := func(id uint64) {
+			if j := q.jobs[id]; j != nil && span.First <= id && id <= span.Last {
 				do(j)
 			}
+		}
+		if span.Last-span.First < uint64(len(q.jobs)) {
+			for n := range span.Last - span.First + 1 {
+				visit(span.First + n)
+			}
+			continue
+		}
+		// A span can be of any length, so it must not set the cost.
+		for _, id := range slices.Sorted(maps.Keys(q.jobs)) {
+			visit(id)
 		}
 	}
 }

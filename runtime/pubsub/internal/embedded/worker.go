@@ -21,10 +21,11 @@ type worker struct {
 	round                  uint64
 	sent, limit, waitLimit uint64
 
-	jobs                         ring.List[job]
-	unchosen, suspects, jobBytes int
-	isolating                    bool // it has a suspect that is on its last try
-	presumed                     []*job
+	jobs               ring.List[job]
+	unchosen, jobBytes int
+	// suspects counts those that it may be working on, and lastTries those of them that are on their last try.
+	suspects, lastTries int
+	presumed            []*job
 	// shunned are the jobs that it has given back, and that wait for another worker.
 	shunned pile
 
@@ -241,35 +242,39 @@ func (w *worker) giveAgain(j *job) {
 	}
 	w.give(protocol.Run{First: j.id, Try: try, Redelivered: j.tries > 0 || j.doubtful}, run{j.origin, j.record, 1})
 	if w.hold(j); j.suspect {
-		j.state, w.presumed = presumed, append(w.presumed, j)
-		w.suspects, w.isolating = w.suspects+1, w.queue.lastTry(j)
+		w.setState(j, presumed)
+		w.presumed = append(w.presumed, j)
 	}
 }
 
 func (w *worker) hold(j *job) {
 	j.holder, j.state = w, unchosen
 	w.jobs.Push(&j.inHolder, j)
-	w.jobBytes += len(j.record)
-	w.unchosen++
-	w.queue.unchosen++
-	w.queue.held++
+	w.count(j, 1)
 }
 
 func (w *worker) setState(j *job, state jobState) {
-	if j.state != chosen && state == chosen {
-		w.unchosen--
-		w.queue.unchosen--
-	}
+	w.count(j, -1)
 	j.state = state
+	w.count(j, 1)
 }
 
 func (w *worker) release(j *job) {
-	w.setState(j, chosen)
+	w.count(j, -1)
 	j.holder = nil
 	j.inHolder.Remove()
-	w.jobBytes -= len(j.record)
-	if w.queue.held--; j.suspect {
-		w.suspects, w.isolating = w.suspects-1, false
+}
+
+// count adds a job to the counts of those held, n times.
+func (w *worker) count(j *job, n int) {
+	q := w.queue
+	if w.jobBytes, q.held = w.jobBytes+n*len(j.record), q.held+n; j.state != chosen {
+		w.unchosen, q.unchosen = w.unchosen+n, q.unchosen+n
+	}
+	if j.suspect && j.state != unchosen {
+		if w.suspects += n; q.lastTry(j) {
+			w.lastTries += n
+		}
 	}
 }
 
