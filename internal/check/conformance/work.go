@@ -135,8 +135,10 @@ func (c *crew) doEmpty(ctx context.Context, _ none) error {
 		pools = append(pools, c.workers[component])
 	}
 	for _, p := range pools {
-		if got, err := c.takeFrom(ctx, p); err == nil || ctx.Err() == nil && !errors.Is(err, pubsub.ErrClosed) {
-			return fmt.Errorf("an empty queue gave %+v (error: %v)", got, err)
+		if got, err := c.takeFrom(ctx, p); err == nil {
+			return fmt.Errorf("an empty queue gave %+v", got)
+		} else if ctx.Err() == nil && !errors.Is(err, pubsub.ErrClosed) {
+			return fmt.Errorf("choosing from an empty queue: %w", err)
 		}
 	}
 	return nil
