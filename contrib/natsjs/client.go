@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -37,8 +36,7 @@ type client struct {
 	ended  sched.Cell[struct{}] // set once the worker has stopped
 
 	hasJobs, unsaved signal
-	born             time.Time
-	active           atomic.Int64 // when it last did something, as time since born
+	presence         presence
 
 	mu       sync.Mutex
 	jobs     []job
@@ -77,7 +75,7 @@ func (s signal) raise() {
 func newClient(ctx context.Context, s *store, name string) (*client, error) {
 	c := &client{
 		store: s, name: name, id: s.id, Semantics: s.config.Semantics,
-		hasJobs: newSignal(), unsaved: newSignal(), born: time.Now(), readers: map[string]*reader{},
+		hasJobs: newSignal(), unsaved: newSignal(), presence: presence{limit: s.config.Semantics.IdleTime, active: time.Now()}, readers: map[string]*reader{},
 		window: window{size: largestBatch, most: largestBatch},
 	}
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
@@ -110,7 +108,9 @@ func (c *client) watch(status <-chan nats.Status) {
 		case now = <-status:
 		}
 		c.mu.Lock()
-		c.offline = now != nats.CONNECTED
+		if c.offline = now != nats.CONNECTED; !c.presence.lapsed() {
+			c.noteListening()
+		}
 		c.mu.Unlock()
 		switch now {
 		case nats.CONNECTED:
@@ -145,10 +145,12 @@ func (c *client) work() {
 			_ = c.save() // The next Flush saves again, and reports.
 		case <-idle:
 			idle = nil
-			c.leaveIfIdle()
+			if c.leaveIfIdle(); c.kept() && c.presence.recorded() < 0 {
+				_ = c.save() // The next renewal tries again.
+			}
 		}
 		if idle == nil && c.member && c.IdleTime > 0 {
-			idle = time.After(c.IdleTime - c.idleFor())
+			idle = time.After(c.presence.due())
 		}
 	}
 }

@@ -132,7 +132,7 @@ func (c *client) adopt(ctx context.Context, r record) error {
 	if err != nil {
 		return err
 	}
-	c.active.Store(int64(time.Since(c.born) - idle))
+	c.presence.resume(idle)
 	c.member, c.dormant = true, map[string]stored.Subscription{}
 	for _, s := range r.Subscriptions {
 		if !r.Released {
@@ -146,7 +146,7 @@ func (c *client) adopt(ctx context.Context, r record) error {
 
 // component returns what the record should be now.
 func (c *client) component() stored.Component {
-	component := stored.Component{Owner: c.id, Idle: c.idleFor(), Expired: c.expired}
+	component := stored.Component{Owner: c.id, Idle: c.presence.recorded(), Expired: c.expired}
 	if !c.kept() {
 		return component
 	}
@@ -203,7 +203,7 @@ func (c *client) release(why error) error {
 	}
 	c.refuse(why)
 	last := c.component()
-	last.Released = true
+	last.Released, last.Idle = true, max(last.Idle, 0)
 	if err := c.saveAs(func() stored.Component { return last }); err != nil || len(last.Subscriptions)+len(last.Expired) > 0 {
 		return err
 	}
@@ -214,18 +214,8 @@ func (c *client) release(why error) error {
 	return nil
 }
 
-// touch notes that the component is not idle. It may be called from anywhere.
-func (c *client) touch() {
-	if c.IdleTime > 0 {
-		c.active.Store(int64(time.Since(c.born)))
-		c.unsaved.raise()
-	}
-}
-
-func (c *client) idleFor() time.Duration { return time.Since(c.born) - time.Duration(c.active.Load()) }
-
 func (c *client) leaveIfIdle() {
-	if !c.member || c.IdleTime == 0 || c.idleFor() < c.IdleTime {
+	if !c.member || !c.presence.lapsed() {
 		return
 	}
 	for _, r := range c.allReaders() {
@@ -235,3 +225,17 @@ func (c *client) leaveIfIdle() {
 	c.member, c.dormant = false, nil
 	c.unsaved.raise()
 }
+
+// touch notes that the component is not idle.
+func (c *client) touch() {
+	if c.IdleTime > 0 {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.presence.resume(0)
+		c.noteListening()
+		c.unsaved.raise()
+	}
+}
+
+// noteListening follows each change of the subscriptions or the connection, under c.mu.
+func (c *client) noteListening() { c.presence.listen(len(c.readers) > 0 && !c.offline) }

@@ -44,7 +44,8 @@
 //     2 s. The Loss is kept until a client has been told. Nobody knows what the dropped
 //     events were, so it is reported even if none was for this subscription.
 //   - If the idle time passes between a component's clients, it gets such a Loss when
-//     it next subscribes.
+//     it next subscribes. A client with a subscription writes its record four times in
+//     each idle time, so after a crash the component leaves up to a quarter late.
 //   - If the server loses a stream, or the end of one that the subscription had read,
 //     the subscription gets such a Loss, and missing streams are made again.
 //   - If the records of components are lost, an absent component starts afresh, and

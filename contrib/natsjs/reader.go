@@ -58,7 +58,6 @@ func newReader(c *client, spec events.Spec, place stored.Subscription) *reader {
 	r := &reader{client: c, acked: newSignal(), suspect: newSignal(), timer: time.NewTimer(auditInterval), reconnects: c.store.conn.Stats().Reconnects}
 	r.ctx, r.cancel = context.WithCancel(c.ctx)
 	r.inbox = events.NewInbox(spec, c.kept(), func() {
-		c.touch()
 		r.acked.raise()
 		r.changed()
 	})

@@ -109,6 +109,7 @@ func (c *client) drop(r *reader, why error) bool {
 		return false
 	}
 	delete(c.readers, name)
+	c.noteListening()
 	return true
 }
 
@@ -124,7 +125,6 @@ func (c *client) Unsubscribe(ctx context.Context, inbox *events.Inbox) error {
 		if !c.drop(r, events.ErrClosed) {
 			return nil
 		}
-		c.touch()
 		c.member = c.IdleTime > 0 || len(c.readers)+len(c.dormant) > 0
 		return c.save()
 	}})

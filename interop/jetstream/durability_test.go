@@ -293,6 +293,27 @@ func TestAnAbsentComponentLeavesAfterItsIdleTime(t *testing.T) {
 	}
 }
 
+func TestAConnectedSubscriberIsNeverIdle(t *testing.T) {
+	t.Parallel()
+	b, config := newBroker(t), durable
+	config.Semantics.IdleTime = time.Second
+	waiting, crashing, cutOff := b.connect(t, config, "waiting").subscribe(news), b.connect(t, config, "crashing").subscribe(news), b.connect(t, config, "cut off").subscribe(news)
+	cutOff.cut()
+	check(t, loop.Sleep(t.Context(), config.Semantics.IdleTime*3/2))
+	crashing.crash()
+	heir := b.connect(t, config, "crashing").subscribe(news)
+	if !heir.Continued() {
+		t.Error("the time before the crash was taken for idle")
+	}
+	b.connect(t, config, "p").publish(news, "a")
+	waiting.expect("a")
+	heir.expect("a")
+	cutOff.mend()
+	if _, err := cutOff.Choose(cutOff.ctx); !errors.Is(err, pubsub.ErrLeft) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestFibersGiveWayWhileTheServerIsDown(t *testing.T) {
 	t.Parallel()
 	b, l := newBroker(t), loop.New()

@@ -30,7 +30,8 @@ type Component struct {
 	// Owner is the client that wrote the record. Released says that it has ended.
 	Owner    string
 	Released bool
-	// Idle is how long the component had been idle when the record was written.
+	// Idle is how long the component had been idle when the record was written. It is
+	// negative if the component was listening, by the time until it would write again.
 	Idle          time.Duration
 	Subscriptions []Subscription
 	// Expired names the subscriptions that the idle time has ended with no client to tell.
