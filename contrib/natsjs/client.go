@@ -25,15 +25,15 @@ const (
 	tidyTime = 2 * time.Second
 )
 
-// A client is an [events.Backend]. Its methods queue jobs, and one goroutine, the
-// worker, does them in order. So no caller touches the network or NATS's locks.
+// A client is an [events.Backend]. Its methods queue jobs, and one goroutine
+// does them in order. So no caller touches the network or NATS's locks.
 type client struct {
 	store    *store
 	name, id string
 	pubsub.Semantics
 	ctx    context.Context // ends with the client, and its cause says why
 	cancel context.CancelCauseFunc
-	ended  sched.Cell[struct{}] // set once the worker has stopped
+	ended  sched.Cell[struct{}] // set once that goroutine has stopped
 
 	hasJobs, unsaved signal
 	presence         presence
@@ -44,13 +44,25 @@ type client struct {
 	refusal  error // what new jobs fail with, once the client is ending
 	offline  bool
 	room     sched.Cond
-	readers  map[string]*reader
+	fillers  map[string]filler // by their subscriptions' names
 	failures events.Failures
 
-	// The rest is the worker's.
+	// The rest is that goroutine's.
 	membership
 	batches uint64
 	window  window
+}
+
+// A filler is a reader or a worker: the goroutine behind one subscription's pool.
+type filler interface {
+	pool() *events.Inbox
+	// stop ends the pool.
+	stop(why error)
+	// stopped waits until the filler has given back what it must, or its client has ended.
+	stopped()
+	reconnected()
+	// barrier returns one that is reached when the events so far are in the pool, or the pool is full.
+	barrier() *barrier
 }
 
 // A job is an event to publish, or else something to do.
@@ -75,7 +87,7 @@ func (s signal) raise() {
 func newClient(ctx context.Context, s *store, name string) (*client, error) {
 	c := &client{
 		store: s, name: name, id: s.id, Semantics: s.config.Semantics,
-		hasJobs: newSignal(), unsaved: newSignal(), presence: presence{limit: s.config.Semantics.IdleTime, active: time.Now()}, readers: map[string]*reader{},
+		hasJobs: newSignal(), unsaved: newSignal(), presence: presence{limit: s.config.Semantics.IdleTime, active: time.Now()}, fillers: map[string]filler{},
 		window: window{size: largestBatch, most: largestBatch},
 	}
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
@@ -116,8 +128,8 @@ func (c *client) watch(status <-chan nats.Status) {
 		case nats.CONNECTED:
 			// The name may have been taken meanwhile, which saving finds out.
 			_ = c.submit(job{do: c.save})
-			for _, r := range c.allReaders() {
-				r.suspect.raise()
+			for _, f := range c.allFillers() {
+				f.reconnected()
 			}
 		case nats.CLOSED:
 			c.end(rpc.Errorf(rpc.Unavailable, "%w: NATS has ended the connection: %w", events.ErrClosed, cmp.Or(c.store.conn.LastError(), nats.ErrConnectionClosed)))
@@ -216,10 +228,10 @@ func (c *client) await(ctx context.Context, j job) error {
 	return err
 }
 
-func (c *client) allReaders() []*reader {
+func (c *client) allFillers() []filler {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return slices.Collect(maps.Values(c.readers))
+	return slices.Collect(maps.Values(c.fillers))
 }
 
 // refuse takes no more jobs, and ends the pools.
@@ -229,8 +241,8 @@ func (c *client) refuse(why error) {
 	c.refusal = why
 	c.room.Broadcast()
 	c.mu.Unlock()
-	for _, r := range c.allReaders() {
-		r.stop(why)
+	for _, f := range c.allFillers() {
+		f.stop(why)
 	}
 }
 
@@ -260,8 +272,8 @@ func (c *client) Flush(ctx context.Context) error {
 		return err
 	}
 	var barriers []*barrier
-	for _, r := range c.allReaders() {
-		barriers = append(barriers, r.barrier())
+	for _, f := range c.allFillers() {
+		barriers = append(barriers, f.barrier())
 	}
 	for _, b := range barriers {
 		if err := b.reached.Wait(ctx, "a pool to be up to date"); err != nil {

@@ -151,8 +151,10 @@ func (c *client) component() stored.Component {
 		return component
 	}
 	component.Subscriptions = slices.Collect(maps.Values(c.dormant))
-	for _, r := range c.readers {
-		component.Subscriptions = append(component.Subscriptions, r.place())
+	for _, f := range c.fillers {
+		if r, ok := f.(*reader); ok {
+			component.Subscriptions = append(component.Subscriptions, r.place())
+		}
 	}
 	shareSpans(component.Subscriptions, min(recordSpans, c.store.largestRecord()/spanBytes))
 	return component
@@ -198,10 +200,13 @@ func (c *client) lostBy(r record) bool {
 // release ends the client, and leaves the next one what it needs.
 func (c *client) release(why error) error {
 	defer c.end(why)
+	c.refuse(why)
+	for _, f := range c.allFillers() {
+		f.stopped()
+	}
 	if c.name == "" {
 		return nil
 	}
-	c.refuse(why)
 	last := c.component()
 	last.Released, last.Idle = true, max(last.Idle, 0)
 	if err := c.saveAs(func() stored.Component { return last }); err != nil || len(last.Subscriptions)+len(last.Expired) > 0 {
@@ -218,8 +223,8 @@ func (c *client) leaveIfIdle() {
 	if !c.member || !c.presence.lapsed() {
 		return
 	}
-	for _, r := range c.allReaders() {
-		c.drop(r, events.ErrLeft)
+	for _, f := range c.allFillers() {
+		c.drop(f, events.ErrLeft)
 	}
 	c.expired = slices.AppendSeq(c.expired, maps.Keys(c.dormant))
 	c.member, c.dormant = false, nil
@@ -238,4 +243,4 @@ func (c *client) touch() {
 }
 
 // noteListening follows each change of the subscriptions or the connection, under c.mu.
-func (c *client) noteListening() { c.presence.listen(len(c.readers) > 0 && !c.offline) }
+func (c *client) noteListening() { c.presence.listen(len(c.fillers) > 0 && !c.offline) }

@@ -40,7 +40,7 @@ type Config struct {
 	Replicas int
 
 	// Log gets the connection's outages and errors, unless Options has handlers for
-	// them. The default is [slog.Default].
+	// them, and the events that this client makes dead letters. The default is [slog.Default].
 	Log *slog.Logger
 }
 

@@ -51,6 +51,27 @@
 //   - If the records of components are lost, an absent component starts afresh, and
 //     Subscription.Continued is false.
 //
+// # Work queues
+//
+// The workers of a pubsub.Queue share a durable consumer, and so do the readers of its dead
+// letters. These are the differences from the embedded dispatcher:
+//
+//   - A worker holds its events on a lease, which it renews for each of them. The lease is the
+//     time of AckWithin, kept between 2 and 5 s. If a worker crashes, is cut off or stands
+//     still, others get its events when that ends. A worker that fills its pool to have a
+//     choice renews them all, so give it a pubsub.Pool no larger than it needs.
+//   - A crash uses up the try of a chosen event only if the worker had renewed its lease or
+//     called Flush since, or if the event had been through a crash before.
+//   - If a subscriber is neither waiting nor working, events enter its pool only every 2 s, or by Flush.
+//   - If the last try has killed the last worker, a reader of dead letters gets the event
+//     within two leases and 4 s.
+//   - The events stay in the one stream. If that drops some before they are acknowledged, one
+//     worker reports a Loss marked Unknown. Another does too if the first has not chosen it
+//     within 10 s. An event that is dropped within a moment of its acknowledgement may count.
+//   - A dead letter is a copy, which MaxBytes, MaxEvents and MaxAge do not touch. If the
+//     server has no room for it, the event stays and the worker ends with ResourceExhausted.
+//   - Other clients learn of DeleteQueue within 2 s, or by Flush.
+//
 // # The server's limits
 //
 // A client keeps to the limits of the server, the account and the stream. Where it
@@ -77,12 +98,14 @@
 //     limit. A named component removes the consumers of its crashed client. Those of
 //     other crashed clients count for about 30 s. A subscription that has lost its
 //     consumer ends if it gets no other within 45 s.
-//   - max_bytes_required: The stream of records gets a sixteenth of MaxBytes, and at
-//     least 2 MiB. When it is full, it refuses records.
+//     A queue takes one for all its workers.
+//   - max_bytes_required: The streams of components and of queues each get a sixteenth of
+//     MaxBytes, and at least 2 MiB. When one is full, it refuses records.
 //   - max_file_store, max_file, disk_max_stream_bytes: Connect fails unless MaxBytes
 //     fits.
 //   - max_streams, max_subscriptions: Connect fails unless there is room for two
 //     streams and the client's three NATS subscriptions. An anonymous client takes two.
+//     Queues need a third stream, and up to three NATS subscriptions for each worker.
 //
 // # What is stored
 //
@@ -94,12 +117,18 @@
 //   - The stream rpcgen-components-NAME has the latest Component on the subject
 //     rpcgen.NAME.component.COMPONENT. It records the component's client, and each
 //     subscription's place in the events.
+//   - The stream rpcgen-queues-NAME is made for the first queue. It has the latest Queue on
+//     the subject rpcgen.NAME.queue.QUEUE, which gives the queue's ID. Each Page, on
+//     rpcgen.NAME.queue.ID.page.N, counts the tries of the events whose IDs divided by 128 give N.
+//     A dead letter is an Event on rpcgen.NAME.queue.ID.dead.EVENT.TRIES.TOPIC.
+//   - The durable consumers queue_ID and dead_ID hold what is acknowledged of a queue's events
+//     and dead letters. Clients from before work queues touch neither them nor that stream.
 //
-// In a topic's words and a component's name, every byte but an ASCII letter, a digit,
+// In a topic's words and the name of a component or queue, every byte but an ASCII letter, a digit,
 // "-" and "_" is written as %XX. The streams' metadata has the format's number and the
-// semantics. A subscription reads through a temporary consumer, which holds nothing
+// semantics. Any other subscription reads through a temporary consumer, which holds nothing
 // that must last. A new client asks the old one to hand over on the subject
-// rpcgen.NAME.resign.CLIENT.
+// rpcgen.NAME.resign.CLIENT, and workers answer a roll call on rpcgen.NAME.crew.ID.
 //
 // # Testing
 //

@@ -24,6 +24,7 @@ const (
 	insufficientStorage   jetstream.ErrorCode = 10047
 	maxBytesRequired      jetstream.ErrorCode = 10113
 	streamOffline         jetstream.ErrorCode = 10118
+	tooManyPending        jetstream.ErrorCode = 10121
 	streamTooLarge        jetstream.ErrorCode = 10122
 	duplicateInFlight     jetstream.ErrorCode = 10158
 	subjectNotReady       jetstream.ErrorCode = 10163
@@ -43,7 +44,7 @@ var limitsBehind = map[jetstream.ErrorCode]string{
 	insufficientResources: "the server's max_file_store",
 	insufficientStorage:   "the server's max_file_store or the account's max_file, within which Config.MaxBytes must fit",
 	streamTooLarge:        "the account's disk_max_stream_bytes, within which Config.MaxBytes must fit",
-	tooManyStreams:        "the account's max_streams, of which a dispatcher takes two",
+	tooManyStreams:        "the account's max_streams, of which a dispatcher takes two, or three with queues",
 	tooManyConsumers:      "the stream's or the account's max_consumers, of which each subscription takes one",
 	messageTooLarge:       "the stream's max_msg_size",
 }
@@ -57,7 +58,7 @@ func limitBehind(err error) string {
 	case errors.Is(err, nats.ErrMaxPayload):
 		return "the server's or the account's max_payload"
 	case errors.Is(err, nats.ErrMaxSubscriptionsExceeded):
-		return "the server's or the account's max_subscriptions, of which a client takes up to three"
+		return "the server's or the account's max_subscriptions, of which a client takes up to three, and as many for each worker"
 	}
 	return ""
 }

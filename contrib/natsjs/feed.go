@@ -2,14 +2,12 @@ package natsjs
 
 import (
 	"context"
-	"encoding/json"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/rpcgen/rpcgen/contrib/natsjs/internal/stored"
 )
@@ -148,11 +146,7 @@ func (f *feed) pull(request pullRequest) (pullResult, error) {
 	f.asked, f.got = request.MaxBytes, pullResult{}
 	f.mu.Unlock()
 	s := f.feeds.store
-	body, err := json.Marshal(request)
-	if err == nil {
-		err = s.conn.PublishRequest(jetstream.DefaultAPIPrefix+"CONSUMER.MSG.NEXT."+s.eventStream()+"."+f.name, f.feeds.inbox+f.name, body)
-	}
-	if err != nil {
+	if err := s.ask(s.eventStream(), f.name, f.feeds.inbox+f.name, request); err != nil {
 		return pullResult{}, err
 	}
 	select {

@@ -74,11 +74,7 @@ func (fs *feeds) open(ctx, lifetime context.Context, pattern string, first uint6
 		AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, Replicas: 1,
 		InactiveThreshold: min(consumerLife, cmp.Or(s.events.CachedInfo().Config.ConsumerLimits.InactiveThreshold, consumerLife)),
 	}
-	consumer, err := s.events.CreateConsumer(ctx, config)
-	if answered(err, tooManyConsumers) {
-		fs.makeRoom(ctx)
-		consumer, err = s.events.CreateConsumer(ctx, config)
-	}
+	consumer, err := fs.create(ctx, s.events, config)
 	if err != nil {
 		return nil, err
 	}
@@ -96,6 +92,16 @@ func (fs *feeds) open(ctx, lifetime context.Context, pattern string, first uint6
 		f.run()
 	}()
 	return f, nil
+}
+
+// create makes a consumer, and room for it if need be.
+func (fs *feeds) create(ctx context.Context, stream jetstream.Stream, config jetstream.ConsumerConfig) (jetstream.Consumer, error) {
+	consumer, err := stream.CreateConsumer(ctx, config)
+	if answered(err, tooManyConsumers) {
+		fs.makeRoom(ctx, stream)
+		return stream.CreateConsumer(ctx, config)
+	}
+	return consumer, err
 }
 
 // remove ends a feed, and deletes its consumer.
@@ -125,12 +131,12 @@ func (fs *feeds) awaitClosed(ctx context.Context) {
 }
 
 // makeRoom does what it can about the limit on consumers. The next attempt to make one shows whether it has helped.
-func (fs *feeds) makeRoom(ctx context.Context) {
+func (fs *feeds) makeRoom(ctx context.Context, stream jetstream.Stream) {
 	fs.makingRoom.Lock()
 	defer fs.makingRoom.Unlock()
 	s := fs.store
 	// The server's default holds for a stream with no limit of its own. It refuses this change if the account has one.
-	if info, err := s.events.Info(ctx); err == nil && info.Config.MaxConsumers <= 0 {
+	if info, err := stream.Info(ctx); err == nil && info.Config.MaxConsumers <= 0 {
 		config := info.Config
 		config.MaxConsumers = manyConsumers
 		_, _ = s.js.UpdateStream(ctx, config)

@@ -10,10 +10,14 @@ import (
 	"github.com/rpcgen/rpcgen/internal/sched"
 )
 
+func newLog(config Config) *slog.Logger {
+	log, _ := logs.Throttled(sched.CurrentHost(), cmp.Or(config.Log, slog.Default()).With("dispatcher", config.Name))
+	return log
+}
+
 // logging reports what happens to a connection. Without it, the NATS library
 // writes its errors to standard error and keeps quiet about outages.
-func logging(config Config) nats.Option {
-	log, _ := logs.Throttled(sched.CurrentHost(), cmp.Or(config.Log, slog.Default()).With("dispatcher", config.Name))
+func logging(log *slog.Logger) nats.Option {
 	return func(o *nats.Options) error {
 		if o.AsyncErrorCB == nil {
 			o.AsyncErrorCB = func(_ *nats.Conn, _ *nats.Subscription, err error) {

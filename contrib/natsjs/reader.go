@@ -86,7 +86,10 @@ func (r *reader) stop(why error) {
 	r.barriers = nil
 }
 
-// barrier returns one that is reached when the events so far are in the pool, or the pool is full.
+func (r *reader) pool() *events.Inbox { return r.inbox }
+func (r *reader) reconnected()        { r.suspect.raise() }
+func (r *reader) stopped()            {}
+
 func (r *reader) barrier() *barrier {
 	b := &barrier{goal: endless}
 	r.mu.Lock()

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -34,16 +35,18 @@ const (
 	recordsShare = 16
 )
 
-// A store is a connection to a dispatcher's two streams.
+// A store is a connection to a dispatcher's streams.
 type store struct {
 	layout
 	config             Config
+	log                *slog.Logger
 	id                 string // of the client
 	conn               *nats.Conn
 	js                 jetstream.JetStream
 	events, components jetstream.Stream
 	budget             *budget
 	feeds              *feeds
+	workers            atomic.Int64 // how many share the budget with the feeds
 	epoch              atomic.Pointer[epoch]
 }
 
@@ -62,16 +65,17 @@ func (s *store) beginEpoch() {
 }
 
 func openStore(ctx context.Context, config Config) (*store, error) {
+	log := newLog(config)
 	conn, err := nats.Connect(config.URL, slices.Concat(
 		[]nats.Option{nats.MaxReconnects(-1), nats.ReconnectWait(longestPause), nats.PingInterval(10 * time.Second)},
 		config.Options,
 		// What the library held back for a new connection could overtake what is sent again.
-		[]nats.Option{nats.ReconnectBufSize(-1), logging(config)},
+		[]nats.Option{nats.ReconnectBufSize(-1), logging(log)},
 	)...)
 	if err != nil {
 		return nil, err
 	}
-	s := &store{layout: layout(config.Name), config: config, id: rand.Text(), conn: conn, budget: newBudget(conn.MaxPayload())}
+	s := &store{layout: layout(config.Name), config: config, log: log, id: rand.Text(), conn: conn, budget: newBudget(conn.MaxPayload())}
 	s.beginEpoch()
 	if err := s.open(ctx); err != nil {
 		conn.Close()
@@ -134,18 +138,25 @@ func (s *store) openStreams(ctx context.Context) (events, components jetstream.S
 	if err != nil {
 		return nil, nil, err
 	}
-	records := jetstream.StreamConfig{Name: s.componentStream(), Subjects: []string{s.subject("component", "*")}, MaxMsgsPerSubject: 1}
-	if components, err = s.openStream(ctx, records); answered(err, maxBytesRequired) {
-		// A full stream must refuse a record, and not drop another component's.
-		records.MaxBytes, records.Discard = max(have.MaxBytes/recordsShare, leastMaxBytes), jetstream.DiscardNew
-		components, err = s.openStream(ctx, records)
-	}
+	components, err = s.openRecords(ctx, jetstream.StreamConfig{Name: s.componentStream(), Subjects: []string{s.subject("component", "*")}}, &have)
 	return events, components, err
+}
+
+// openRecords opens a stream that keeps the last message of each subject.
+func (s *store) openRecords(ctx context.Context, config jetstream.StreamConfig, events *jetstream.StreamConfig) (jetstream.Stream, error) {
+	config.MaxMsgsPerSubject, config.Replicas = 1, events.Replicas
+	stream, err := s.openStream(ctx, config)
+	if answered(err, maxBytesRequired) {
+		// A full stream must refuse a record, and not drop another.
+		config.MaxBytes, config.Discard = max(events.MaxBytes/recordsShare, leastMaxBytes), jetstream.DiscardNew
+		return s.openStream(ctx, config)
+	}
+	return stream, err
 }
 
 func (s *store) openStream(ctx context.Context, config jetstream.StreamConfig) (jetstream.Stream, error) {
 	semantics := s.config.Semantics
-	config.Storage, config.Replicas = jetstream.FileStorage, s.config.Replicas
+	config.Storage, config.Replicas = jetstream.FileStorage, cmp.Or(config.Replicas, s.config.Replicas)
 	config.Metadata = map[string]string{
 		formatKey:   "1",
 		identityKey: rand.Text(),

@@ -8,18 +8,10 @@ import (
 
 	"github.com/rpcgen/rpcgen/internal/events"
 	"github.com/rpcgen/rpcgen/runtime/pubsub"
-	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
-var errNoQueues = rpc.Errorf(rpc.Unimplemented, "this back end has no work queues")
-
-func (c *client) DeleteQueue(context.Context, string) error { return errNoQueues }
-
 func (c *client) Subscribe(ctx context.Context, spec events.Spec) (*events.Inbox, error) {
-	if spec.Queue != nil {
-		return nil, errNoQueues
-	}
-	var r *reader
+	var r filler
 	var undo func() error
 	err := c.await(ctx, job{do: func() (err error) {
 		if err = ctx.Err(); err == nil {
@@ -28,7 +20,7 @@ func (c *client) Subscribe(ctx context.Context, spec events.Spec) (*events.Inbox
 		return err
 	}})
 	if err == nil {
-		return r.inbox, nil
+		return r.pool(), nil
 	}
 	// The job may succeed after the caller has given up.
 	_ = c.submit(job{do: func() error {
@@ -40,16 +32,49 @@ func (c *client) Subscribe(ctx context.Context, spec events.Spec) (*events.Inbox
 	return nil, err
 }
 
-// subscribe starts a subscription, or continues a dormant one. It returns an undo
-// if it has changed anything, which it may have along with an error.
-func (c *client) subscribe(spec events.Spec) (r *reader, undo func() error, err error) {
-	earlier, continued := c.dormant[spec.Name]
+// subscribe starts a subscription. It returns an undo if it has changed anything, which it may have along with an error.
+func (c *client) subscribe(spec events.Spec) (_ filler, undo func() error, err error) {
+	_, dormant := c.dormant[spec.Name]
 	switch {
 	case !c.member && c.Join == pubsub.JoinByPublishing:
 		return nil, nil, events.ErrPublishFirst
-	case c.readers[spec.Name] != nil:
+	case c.fillers[spec.Name] != nil, dormant && spec.Queue != nil:
 		return nil, nil, spec.NameTaken()
-	case continued && earlier.Type != spec.Type:
+	case spec.Queue == nil:
+		return c.read(spec)
+	}
+	w, err := newWorker(c, spec)
+	if err != nil {
+		return nil, nil, err
+	}
+	wasMember := c.member
+	c.add(w)
+	go w.run()
+	return w, func() error {
+		if c.drop(w, events.ErrClosed) {
+			c.member = wasMember || len(c.fillers) > 0
+		}
+		return nil
+	}, nil
+}
+
+// add takes on a subscription, which makes the component a member.
+func (c *client) add(f filler) {
+	c.mu.Lock()
+	c.fillers[f.pool().Spec().Name] = f
+	refusal := c.refusal
+	c.mu.Unlock()
+	if refusal != nil {
+		f.stop(refusal)
+	}
+	c.member = true
+	c.touch()
+}
+
+// read starts a subscription that shares no queue, or continues a dormant one.
+func (c *client) read(spec events.Spec) (_ filler, undo func() error, err error) {
+	earlier, continued := c.dormant[spec.Name]
+	if continued && earlier.Type != spec.Type {
 		return nil, nil, spec.OtherType(earlier.Type)
 	}
 	var info *jetstream.StreamInfo
@@ -68,18 +93,10 @@ func (c *client) subscribe(spec events.Spec) (r *reader, undo func() error, err 
 	if expired >= 0 {
 		place.Untold.Unknown, c.expired = true, slices.Delete(c.expired, expired, expired+1)
 	}
-	r = newReader(c, spec, place)
+	r := newReader(c, spec, place)
 	r.inbox.Continued = continued
-	c.mu.Lock()
-	c.readers[spec.Name] = r
-	refusal := c.refusal
-	c.mu.Unlock()
-	if refusal != nil {
-		r.stop(refusal)
-	}
 	delete(c.dormant, spec.Name)
-	c.member = true
-	c.touch()
+	c.add(r)
 	undo = func() error {
 		if !c.drop(r, events.ErrClosed) {
 			return nil
@@ -89,7 +106,7 @@ func (c *client) subscribe(spec events.Spec) (r *reader, undo func() error, err 
 		} else if expired >= 0 {
 			c.expired = append(c.expired, spec.Name)
 		}
-		c.member = wasMember || len(c.readers) > 0
+		c.member = wasMember || len(c.fillers) > 0
 		return c.save()
 	}
 	if err := r.audit(); refusesFeed(err) {
@@ -100,32 +117,58 @@ func (c *client) subscribe(spec events.Spec) (r *reader, undo func() error, err 
 }
 
 // drop ends a subscription, and reports whether it was there.
-func (c *client) drop(r *reader, why error) bool {
+func (c *client) drop(r filler, why error) bool {
 	r.stop(why)
+	r.stopped()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	name := r.inbox.Spec().Name
-	if c.readers[name] != r {
+	name := r.pool().Spec().Name
+	if c.fillers[name] != r {
 		return false
 	}
-	delete(c.readers, name)
+	delete(c.fillers, name)
 	c.noteListening()
 	return true
 }
 
 func (c *client) Unsubscribe(ctx context.Context, inbox *events.Inbox) error {
 	c.mu.Lock()
-	r, refusal := c.readers[inbox.Spec().Name], c.refusal
+	r, refusal := c.fillers[inbox.Spec().Name], c.refusal
 	c.mu.Unlock()
-	if r == nil || r.inbox != inbox || refusal != nil {
+	if r == nil || r.pool() != inbox || refusal != nil {
 		return nil
 	}
 	r.stop(events.ErrClosed)
 	return c.await(ctx, job{do: func() error {
-		if !c.drop(r, events.ErrClosed) {
+		if !c.forget(r, events.ErrClosed) {
 			return nil
 		}
-		c.member = c.IdleTime > 0 || len(c.readers)+len(c.dormant) > 0
 		return c.save()
+	}})
+}
+
+// forget is drop for a subscription that was in use. The component may leave with it.
+func (c *client) forget(f filler, why error) bool {
+	dropped := c.drop(f, why)
+	if dropped {
+		c.member = c.IdleTime > 0 || len(c.fillers)+len(c.dormant) > 0
+	}
+	return dropped
+}
+
+func (c *client) DeleteQueue(ctx context.Context, name string) error {
+	return c.await(ctx, job{do: func() error {
+		q, found := &queue{store: c.store, name: name}, false
+		if err := c.store.retry(c.ctx, func(ctx context.Context) error { return q.delete(ctx, &found) }); err != nil {
+			return withCode("deleting the queue", err)
+		} else if !found {
+			return events.NoQueue(name)
+		}
+		for _, f := range c.allFillers() {
+			if queue := f.pool().Spec().Queue; queue != nil && queue.Name == name {
+				c.forget(f, queue.Deleted())
+			}
+		}
+		return nil
 	}})
 }

@@ -71,3 +71,55 @@ type Rule struct {
 	Filter         events.Filter
 	SkipOtherTypes bool
 }
+
+// A Queue is the record of a work queue. Its place in the events is its consumer's.
+//
+//rpcgen:message
+type Queue struct {
+	// ID tells it from an earlier queue of its name.
+	ID string
+	// Home is the identity of the stream that holds the record.
+	Home string
+	// Deleted says that what it has stored is being removed.
+	Deleted        bool
+	Pattern, Type  string
+	Filter         events.Filter
+	SkipOtherTypes bool
+	// Tries is zero until its first worker has come.
+	Tries   int
+	AckTime time.Duration
+	// Stream and Checked are as for a Subscription.
+	Stream  string
+	Checked uint64
+	// Base is added to a sequence number to make an event's ID. It grows when the stream is lost.
+	Base uint64
+	// Untold says that no worker has learnt of a loss. One has it in its pool, and others
+	// leave it to that one until TellBy, in Unix nanoseconds by the server's clock.
+	Untold bool
+	TellBy int64
+}
+
+// A Page has the histories of some of a queue's events. An event that is acknowledged at once gets none.
+//
+//rpcgen:message
+type Page struct {
+	// Consumer is the identity of the consumer whose deliveries are counted.
+	Consumer  string
+	Histories []History
+}
+
+// A History is what has become of an event, as of one delivery.
+type History struct {
+	ID       uint64
+	Delivery uint64
+	// Tries are those used up, with one that is running.
+	Tries int
+	// Returned is true if the worker has given that delivery back.
+	Returned bool
+	// Suspect is true if a worker has ever vanished with the event.
+	Suspect bool
+	// Failer is the worker of the last try. It leaves the event to others until
+	// Until, in Unix nanoseconds by its own clock.
+	Failer uint64
+	Until  int64
+}

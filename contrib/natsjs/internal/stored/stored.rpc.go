@@ -23,6 +23,16 @@ func ComponentCodec() wire.Codec[Component] {
 	return wire.NewCodec(marshalComponent, unmarshalComponent)
 }
 
+// QueueCodec returns the codec that marshals and unmarshals Queue.
+func QueueCodec() wire.Codec[Queue] {
+	return wire.NewCodec(marshalQueue, unmarshalQueue)
+}
+
+// PageCodec returns the codec that marshals and unmarshals Page.
+func PageCodec() wire.Codec[Page] {
+	return wire.NewCodec(marshalPage, unmarshalPage)
+}
+
 func marshalEvent(b []byte, v Event, o wire.Options) (_ []byte, err error) {
 	e := wire.NewEncoder(b, o)
 	defer e.Recover(&err)
@@ -47,6 +57,34 @@ func marshalComponent(b []byte, v Component, o wire.Options) (_ []byte, err erro
 func unmarshalComponent(b []byte, o wire.Options) (v Component, err error) {
 	d := wire.NewDecoder(b, o)
 	decodeComponent(d, &v)
+	err = wire.Finish(d, &v, "")
+	return v, err
+}
+
+func marshalQueue(b []byte, v Queue, o wire.Options) (_ []byte, err error) {
+	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
+	b = encodeQueue(e, b, 0, &v)
+	return e.Finish(b)
+}
+
+func unmarshalQueue(b []byte, o wire.Options) (v Queue, err error) {
+	d := wire.NewDecoder(b, o)
+	decodeQueue(d, &v)
+	err = wire.Finish(d, &v, "")
+	return v, err
+}
+
+func marshalPage(b []byte, v Page, o wire.Options) (_ []byte, err error) {
+	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
+	b = encodePage(e, b, 0, &v)
+	return e.Finish(b)
+}
+
+func unmarshalPage(b []byte, o wire.Options) (v Page, err error) {
+	d := wire.NewDecoder(b, o)
+	decodePage(d, &v)
 	err = wire.Finish(d, &v, "")
 	return v, err
 }
@@ -128,6 +166,104 @@ func decodeComponent(d *wire.Decoder, v *Component) {
 	d.Leave(outer, names)
 }
 
+func encodeQueue(e *wire.Encoder, b []byte, field wire.Field, v *Queue) []byte {
+	b, mark := e.Open(b, field)
+	b = wire.AppendString(e, b, 1, v.ID)
+	b = wire.AppendString(e, b, 2, v.Home)
+	b = wire.AppendBool(b, 3, v.Deleted)
+	b = wire.AppendString(e, b, 4, v.Pattern)
+	b = wire.AppendString(e, b, 5, v.Type)
+	for i := range v.Filter {
+		b = encodeTerm(e, b, 6|wire.Always, &v.Filter[i])
+	}
+	b = wire.MarkEmptySlice(b, 6, v.Filter)
+	b = wire.AppendBool(b, 7, v.SkipOtherTypes)
+	b = wire.AppendInt(b, 8, v.Tries)
+	b = wire.AppendInt(b, 9, v.AckTime)
+	b = wire.AppendString(e, b, 10, v.Stream)
+	b = wire.AppendInt(b, 11, v.Checked)
+	b = wire.AppendInt(b, 12, v.Base)
+	b = wire.AppendBool(b, 13, v.Untold)
+	b = wire.AppendInt(b, 14, v.TellBy)
+	return e.Close(b, mark)
+}
+
+func decodeQueue(d *wire.Decoder, v *Queue) {
+	const names = "1:id 2:home 3:deleted 4:pattern 5:type 6:filter 7:skip_other_types 8:tries 9:ack_time 10:stream 11:checked 12:base 13:untold 14:tell_by"
+	outer := d.Enter()
+	for d.Next() {
+		switch d.Field() {
+		case 1:
+			wire.ReadString(d, &v.ID)
+		case 2:
+			wire.ReadString(d, &v.Home)
+		case 3:
+			wire.ReadBool(d, &v.Deleted)
+		case 4:
+			wire.ReadString(d, &v.Pattern)
+		case 5:
+			wire.ReadString(d, &v.Type)
+		case 6:
+			decodeTerm(d, wire.Add(d, &v.Filter))
+		case 7:
+			wire.ReadBool(d, &v.SkipOtherTypes)
+		case 8:
+			wire.ReadInt(d, &v.Tries)
+		case 9:
+			wire.ReadInt(d, &v.AckTime)
+		case 10:
+			wire.ReadString(d, &v.Stream)
+		case 11:
+			wire.ReadInt(d, &v.Checked)
+		case 12:
+			wire.ReadInt(d, &v.Base)
+		case 13:
+			wire.ReadBool(d, &v.Untold)
+		case 14:
+			wire.ReadInt(d, &v.TellBy)
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 6:
+				wire.EmptySlice(&v.Filter)
+			}
+		default:
+			d.Skip(names)
+		}
+	}
+	d.Leave(outer, names)
+}
+
+func encodePage(e *wire.Encoder, b []byte, field wire.Field, v *Page) []byte {
+	b, mark := e.Open(b, field)
+	b = wire.AppendString(e, b, 1, v.Consumer)
+	for i := range v.Histories {
+		b = encodeHistory(e, b, 2|wire.Always, &v.Histories[i])
+	}
+	b = wire.MarkEmptySlice(b, 2, v.Histories)
+	return e.Close(b, mark)
+}
+
+func decodePage(d *wire.Decoder, v *Page) {
+	const names = "1:consumer 2:histories"
+	outer := d.Enter()
+	for d.Next() {
+		switch d.Field() {
+		case 1:
+			wire.ReadString(d, &v.Consumer)
+		case 2:
+			decodeHistory(d, wire.Add(d, &v.Histories))
+		case wire.EmptyField:
+			switch d.Emptied() {
+			case 2:
+				wire.EmptySlice(&v.Histories)
+			}
+		default:
+			d.Skip(names)
+		}
+	}
+	d.Leave(outer, names)
+}
+
 func encodeSubscription(e *wire.Encoder, b []byte, field wire.Field, v *Subscription) []byte {
 	b, mark := e.Open(b, field)
 	b = wire.AppendString(e, b, 1, v.Name)
@@ -178,6 +314,79 @@ func decodeSubscription(d *wire.Decoder, v *Subscription) {
 			case 5:
 				wire.EmptySlice(&v.Owed)
 			}
+		default:
+			d.Skip(names)
+		}
+	}
+	d.Leave(outer, names)
+}
+
+func encodeTerm(e *wire.Encoder, b []byte, field wire.Field, v *events.Term) []byte {
+	b, mark := e.Open(b, field)
+	b = wire.AppendInt(b, 1, v.Op)
+	b = wire.AppendInt(b, 2, v.Operands)
+	b = wire.AppendInts(e, b, 3, v.Path)
+	b = wire.AppendInt(b, 4, v.Encoding)
+	b = wire.AppendInt(b, 5, v.Number)
+	b = wire.AppendBytes(e, b, 6, v.Text)
+	return e.Close(b, mark)
+}
+
+func decodeTerm(d *wire.Decoder, v *events.Term) {
+	const names = "1:op 2:operands 3:path 4:encoding 5:number 6:text"
+	outer := d.Enter()
+	for d.Next() {
+		switch d.Field() {
+		case 1:
+			wire.ReadInt(d, &v.Op)
+		case 2:
+			wire.ReadInt(d, &v.Operands)
+		case 3:
+			wire.ReadInts(d, &v.Path)
+		case 4:
+			wire.ReadInt(d, &v.Encoding)
+		case 5:
+			wire.ReadInt(d, &v.Number)
+		case 6:
+			wire.ReadBytes(d, &v.Text)
+		default:
+			d.Skip(names)
+		}
+	}
+	d.Leave(outer, names)
+}
+
+func encodeHistory(e *wire.Encoder, b []byte, field wire.Field, v *History) []byte {
+	b, mark := e.Open(b, field)
+	b = wire.AppendInt(b, 1, v.ID)
+	b = wire.AppendInt(b, 2, v.Delivery)
+	b = wire.AppendInt(b, 3, v.Tries)
+	b = wire.AppendBool(b, 4, v.Returned)
+	b = wire.AppendBool(b, 5, v.Suspect)
+	b = wire.AppendInt(b, 6, v.Failer)
+	b = wire.AppendInt(b, 7, v.Until)
+	return e.Close(b, mark)
+}
+
+func decodeHistory(d *wire.Decoder, v *History) {
+	const names = "1:id 2:delivery 3:tries 4:returned 5:suspect 6:failer 7:until"
+	outer := d.Enter()
+	for d.Next() {
+		switch d.Field() {
+		case 1:
+			wire.ReadInt(d, &v.ID)
+		case 2:
+			wire.ReadInt(d, &v.Delivery)
+		case 3:
+			wire.ReadInt(d, &v.Tries)
+		case 4:
+			wire.ReadBool(d, &v.Returned)
+		case 5:
+			wire.ReadBool(d, &v.Suspect)
+		case 6:
+			wire.ReadInt(d, &v.Failer)
+		case 7:
+			wire.ReadInt(d, &v.Until)
 		default:
 			d.Skip(names)
 		}
@@ -291,41 +500,6 @@ func decodeMark(d *wire.Decoder, v *Mark) {
 	d.Leave(outer, names)
 }
 
-func encodeTerm(e *wire.Encoder, b []byte, field wire.Field, v *events.Term) []byte {
-	b, mark := e.Open(b, field)
-	b = wire.AppendInt(b, 1, v.Op)
-	b = wire.AppendInt(b, 2, v.Operands)
-	b = wire.AppendInts(e, b, 3, v.Path)
-	b = wire.AppendInt(b, 4, v.Encoding)
-	b = wire.AppendInt(b, 5, v.Number)
-	b = wire.AppendBytes(e, b, 6, v.Text)
-	return e.Close(b, mark)
-}
-
-func decodeTerm(d *wire.Decoder, v *events.Term) {
-	const names = "1:op 2:operands 3:path 4:encoding 5:number 6:text"
-	outer := d.Enter()
-	for d.Next() {
-		switch d.Field() {
-		case 1:
-			wire.ReadInt(d, &v.Op)
-		case 2:
-			wire.ReadInt(d, &v.Operands)
-		case 3:
-			wire.ReadInts(d, &v.Path)
-		case 4:
-			wire.ReadInt(d, &v.Encoding)
-		case 5:
-			wire.ReadInt(d, &v.Number)
-		case 6:
-			wire.ReadBytes(d, &v.Text)
-		default:
-			d.Skip(names)
-		}
-	}
-	d.Leave(outer, names)
-}
-
 // If this does not compile, a struct has changed and these stubs are stale. Run "go generate".
 func _() {
 	{
@@ -402,5 +576,43 @@ func _() {
 			Stored   int64
 		})
 		staleStubsRunGoGenerate(Mark{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			ID             string
+			Home           string
+			Deleted        bool
+			Pattern        string
+			Type           string
+			Filter         events.Filter
+			SkipOtherTypes bool
+			Tries          int
+			AckTime        time.Duration
+			Stream         string
+			Checked        uint64
+			Base           uint64
+			Untold         bool
+			TellBy         int64
+		})
+		staleStubsRunGoGenerate(Queue{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Consumer  string
+			Histories []History
+		})
+		staleStubsRunGoGenerate(Page{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			ID       uint64
+			Delivery uint64
+			Tries    int
+			Returned bool
+			Suspect  bool
+			Failer   uint64
+			Until    int64
+		})
+		staleStubsRunGoGenerate(History{})
 	}
 }
