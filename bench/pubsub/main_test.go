@@ -12,7 +12,7 @@ func TestMain(m *testing.M) {
 	}
 }
 
-func TestEveryContenderDeliversInOrder(t *testing.T) {
+func TestEveryContenderDelivers(t *testing.T) {
 	if err := suite.Try(t.Context(), rig.Workload{Bytes: 100, InFlight: 64}); err != nil {
 		t.Fatal(err)
 	}

@@ -17,14 +17,31 @@ func dialNATS(j rig.Job) *nats.Conn {
 	return rig.Must(nats.Connect(j.Addr, options...))
 }
 
+// subscribeNATS joins the queue group, unless its name is empty.
+func subscribeNATS(j rig.Job, group string, take func([]byte)) {
+	conn := dialNATS(j)
+	subscription := rig.Must(conn.QueueSubscribe(topicName, group, func(event *nats.Msg) { take(event.Data) }))
+	rig.Check(subscription.SetPendingLimits(-1, -1))
+	rig.Check(conn.Flush())
+}
+
+func publisherNATS(j rig.Job) func([]byte) error {
+	conn := dialNATS(j)
+	return func(event []byte) error { return conn.Publish(topicName, event) }
+}
+
 func flowNATS(j rig.Job, c *rig.Counter) {
 	a := newAudience(j.Load, c)
 	for _, m := range a.members {
-		conn := dialNATS(j)
-		subscription := rig.Must(conn.Subscribe(topicName, func(event *nats.Msg) { m.take(event.Data) }))
-		rig.Check(subscription.SetPendingLimits(-1, -1))
-		rig.Check(conn.Flush())
+		subscribeNATS(j, "", m.take)
 	}
-	conn := dialNATS(j)
-	go a.feed(func(event []byte) error { return conn.Publish(topicName, event) })
+	go a.feed(publisherNATS(j))
+}
+
+func queueNATS(j rig.Job, counter *rig.Counter) {
+	c := newCrew(j.Load, counter)
+	for _, w := range c.workers {
+		subscribeNATS(j, queueName, w.take)
+	}
+	go c.feed(publisherNATS(j))
 }

@@ -40,14 +40,20 @@ func (m *member) take(event []byte) {
 	}
 }
 
-// feed publishes for ever.
 func (a *audience) feed(publish func(event []byte) error) {
-	event := make([]byte, a.size)
-	for n := uint64(0); ; {
+	feed(a.size, a.batch, func(int) {
 		for _, m := range a.members {
 			m.unread <- struct{}{}
 		}
-		for range a.batch {
+	}, publish)
+}
+
+// feed publishes numbered events for ever, and calls await before each batch of them.
+func feed(size, batch int, await func(batch int), publish func(event []byte) error) {
+	event := make([]byte, size)
+	for i, n := 0, uint64(0); ; i++ {
+		await(i)
+		for range batch {
 			rig.Number(event, n)
 			rig.Check(publish(event))
 			n++

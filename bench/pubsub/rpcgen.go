@@ -3,6 +3,9 @@ package main
 import (
 	"context"
 
+	"github.com/nats-io/nats.go"
+
+	"github.com/rpcgen/rpcgen/contrib/natsjs"
 	"github.com/rpcgen/rpcgen/runtime/pubsub"
 
 	"github.com/rpcgen/rpcgen/bench/internal/echo"
@@ -25,19 +28,44 @@ func serveRPCGen(j rig.Job) string {
 	return node.Addr()
 }
 
+func dialRPCGen(j rig.Job) *pubsub.Client {
+	return rig.Must(pubsub.Connect(context.Background(), echo.NewNode(j), j.Addr, ""))
+}
+
+func dialNATSJS(j rig.Job) *pubsub.Client {
+	return rig.Must(natsjs.Connect(context.Background(), natsjs.Config{URL: j.Addr, Options: []nats.Option{nats.Secure(j.TLS())}}, ""))
+}
+
+func subscribe(client *pubsub.Client, take func([]byte), options ...pubsub.SubscribeOption) {
+	ctx := context.Background()
+	subscription := rig.Must(ticks.Subscribe(ctx, client, options...))
+	go func() {
+		for {
+			event := rig.Must(subscription.Choose(ctx))
+			take(event.Value)
+			event.Ack()
+		}
+	}()
+}
+
+func publisher(client *pubsub.Client) func([]byte) error {
+	return func(event []byte) error { return ticks.Enqueue(context.Background(), client, event) }
+}
+
 func flowRPCGen(j rig.Job, c *rig.Counter) {
-	ctx, a := context.Background(), newAudience(j.Load, c)
-	connect := func() *pubsub.Client { return rig.Must(pubsub.Connect(ctx, echo.NewNode(j), j.Addr, "")) }
+	a := newAudience(j.Load, c)
 	for _, m := range a.members {
-		subscription := rig.Must(ticks.Subscribe(ctx, connect()))
-		go func() {
-			for {
-				event := rig.Must(subscription.Choose(ctx))
-				m.take(event.Value)
-				event.Ack()
-			}
-		}()
+		subscribe(dialRPCGen(j), m.take)
 	}
-	client := connect()
-	go a.feed(func(event []byte) error { return ticks.Enqueue(ctx, client, event) })
+	go a.feed(publisher(dialRPCGen(j)))
+}
+
+func queueOn(dial func(rig.Job) *pubsub.Client) func(rig.Job, *rig.Counter) {
+	return func(j rig.Job, counter *rig.Counter) {
+		c := newCrew(j.Load, counter)
+		for _, w := range c.workers {
+			subscribe(dial(j), w.take, pubsub.Queue(queueName))
+		}
+		go c.feed(publisher(dial(j)))
+	}
 }
