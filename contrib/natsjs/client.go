@@ -112,11 +112,17 @@ func (c *client) kept() bool { return c.Delivery == pubsub.UntilAcknowledged }
 
 // watch follows the connection.
 func (c *client) watch(status <-chan nats.Status) {
-	for {
-		var now nats.Status
+	for now := nats.CONNECTED; ; {
+		var lapse <-chan time.Time
+		if now != nats.CONNECTED && c.IdleTime > 0 {
+			lapse = time.After(max(c.presence.due(), saveDelay))
+		}
 		select {
 		case <-c.ctx.Done():
 			return
+		case <-lapse:
+			c.endPoolsIfIdle()
+			continue
 		case now = <-status:
 		}
 		c.mu.Lock()

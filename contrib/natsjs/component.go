@@ -231,6 +231,15 @@ func (c *client) leaveIfIdle() {
 	c.unsaved.raise()
 }
 
+// endPoolsIfIdle does not wait for leaveIfIdle, which an outage holds up behind other jobs.
+func (c *client) endPoolsIfIdle() {
+	if c.presence.lapsed() {
+		for _, f := range c.allFillers() {
+			f.stop(events.ErrLeft)
+		}
+	}
+}
+
 // touch notes that the component is not idle.
 func (c *client) touch() {
 	if c.IdleTime > 0 {

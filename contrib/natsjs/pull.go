@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -51,21 +52,26 @@ func (s *store) startPull(from *jetstream.ConsumerInfo, request pullRequest) (_ 
 
 // take follows each receive from answers.
 func (p *pull) take(m *nats.Msg) {
-	switch code, description := m.Header.Get("Status"), m.Header.Get("Description"); {
+	switch code, description := m.Header.Get("Status"), strings.ToLower(m.Header.Get("Description")); {
 	case m.Reply != "":
-		p.got = append(p.got, m)
-		if p.left.Batch, p.left.MaxBytes = p.left.Batch-1, p.left.MaxBytes-m.Size(); p.left.Batch > 0 && p.left.MaxBytes != 0 {
-			return
-		}
-	case strings.EqualFold(description, "requests pending"):
-		p.err = errCrowded
-	case strings.Contains(strings.ToLower(description), "message size exceeds"):
-		p.tooLarge = true
-	case code != "404" && code != "408":
-		p.err = fmt.Errorf("a pull has ended with %s %s", code, description)
+		p.got, p.left.Batch, p.left.MaxBytes = append(p.got, m), p.left.Batch-1, p.left.MaxBytes-m.Size()
+		p.ended = p.left.Batch <= 0 || p.left.MaxBytes == 0
+	case description == "batch completed":
+	case strings.Contains(description, "message size exceeds"):
+		// With replicas, this and the last status can overtake the events before them.
+		unsent, err := strconv.Atoi(m.Header.Get("Nats-Pending-Messages"))
+		p.left.Batch -= unsent
+		p.tooLarge, p.ended = true, err != nil || p.left.Batch <= 0
+	case description == "requests pending":
+		p.ended, p.err = true, errCrowded
+	case code == "404", code == "408":
+		p.ended = true
+	default:
+		p.ended, p.err = true, fmt.Errorf("a pull has ended with %s %s", code, description)
 	}
-	p.ended = true
-	_ = p.subscription.Unsubscribe() // It fails only if the subscription is gone.
+	if p.ended {
+		_ = p.subscription.Unsubscribe() // It fails only if the subscription is gone.
+	}
 }
 
 // poll takes the answers that are there.

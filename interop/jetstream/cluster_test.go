@@ -60,3 +60,25 @@ func TestReplicas(t *testing.T) {
 	s.ack(numbers(501, 1000)...)
 	brokers[(leader+1)%3].connect(t, config, "s").subscribe(news).expect("500+")
 }
+
+func TestAQueueOnReplicas(t *testing.T) {
+	t.Parallel()
+	brokers, config := newCluster(t), natsjs.Config{Semantics: kept, Replicas: 3}
+	brokers[0].connect(t, config, "").subscribe(news, jobs).close()
+	events := must(brokers[0].admin(t).Stream(within(t), "rpcgen-events-default"))
+	leader := (<-events.ListConsumers(within(t)).Info()).Cluster.Leader[0] - '0'
+	first, second := brokers[(leader+1)%3].connect(t, config, "").subscribe(news, jobs), brokers[(leader+2)%3].connect(t, config, "").subscribe(news, jobs)
+	first.publish(news, "refused")
+	check(t, first.next("refused", 1).Refuse())
+	second.next("refused", 2).Ack()
+	// Large events make pulls end at their limit on bytes.
+	var values []string
+	for _, n := range numbers(1, 500) {
+		values = append(values, n+strings.Repeat("x", 10_000))
+	}
+	second.publish(news, values...)
+	if *failover {
+		brokers[leader].stop()
+	}
+	drain(t, len(values), first, second)
+}

@@ -57,7 +57,7 @@ func TestConformance(t *testing.T) {
 			if rpc.CodeOf(err) != rpc.Unimplemented || !strings.Contains(err.Error(), "Semantics.Order") {
 				t.Errorf("%s: %v", c.Name, err)
 			}
-		case c.Semantics.IdleTime > 0:
+		case c.Sleeps():
 			sleepers.Go(func() { conformance.Run(t, c, *sample, open) })
 		default:
 			conformance.Run(t, c, *sample, open)

@@ -308,7 +308,6 @@ func TestAConnectedSubscriberIsNeverIdle(t *testing.T) {
 	b.connect(t, config, "p").publish(news, "a")
 	waiting.expect("a")
 	heir.expect("a")
-	cutOff.mend()
 	if _, err := cutOff.Choose(cutOff.ctx); !errors.Is(err, pubsub.ErrLeft) {
 		t.Errorf("got %v", err)
 	}

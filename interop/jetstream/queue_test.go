@@ -13,6 +13,7 @@ import (
 	natsapi "github.com/nats-io/nats.go/jetstream"
 
 	"github.com/rpcgen/rpcgen/contrib/natsjs"
+	"github.com/rpcgen/rpcgen/runtime/loop"
 	"github.com/rpcgen/rpcgen/runtime/pubsub"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
@@ -225,7 +226,8 @@ func TestLeases(t *testing.T) {
 	t.Parallel()
 	var all sync.WaitGroup
 	for name, test := range map[string]func(*testing.T){
-		"last try": theLastTryKillsTheLastWorker, "unforeseen crash": anUnforeseenCrashCountsTheNextTime, "renewal": aLeaseIsRenewed,
+		"last try": theLastTryKillsTheLastWorker, "unforeseen crash": anUnforeseenCrashCountsTheNextTime,
+		"renewal": aLeaseIsRenewed, "faults": faultsLoseNothing,
 	} {
 		all.Go(func() { t.Run(name, test) })
 	}
@@ -270,6 +272,69 @@ func aLeaseIsRenewed(t *testing.T) {
 	time.Sleep(2500 * time.Millisecond)
 	if e := w.next("a", 1); e.Redelivered {
 		t.Error("the lease has ended")
+	}
+}
+
+func faultsLoseNothing(t *testing.T) {
+	const events = 3000
+	b, options := newBroker(t), []pubsub.SubscribeOption{jobs, shortLease, pubsub.Tries(100)}
+	workers := []*subscription{b.worker(t, options...), b.worker(t, options...), b.worker(t, options...)}
+	workers[0].publish(news, numbers(1, events)...)
+	ctx, stop := context.WithCancel(within(t))
+	var all sync.WaitGroup
+	defer all.Wait()
+	defer stop()
+	results := make(chan string)
+	for _, w := range workers {
+		all.Go(func() {
+			for e, err := w.Choose(ctx); ctx.Err() == nil; e, err = w.Choose(ctx) {
+				if err != nil {
+					t.Error(err)
+					return
+				} else if e.Try == 1 && e.ID%50 == 0 {
+					_ = e.Refuse()
+					continue
+				}
+				select {
+				case results <- e.Value:
+					e.Ack()
+				case <-ctx.Done():
+				}
+			}
+		})
+	}
+	done := map[string]bool{}
+	for n := 1; len(done) < events; n++ {
+		select {
+		case v := <-results:
+			done[v] = true
+		case <-ctx.Done():
+			t.Fatalf("%d of %d events are done", len(done), events)
+		}
+		if n == events/2 {
+			b.stop()
+			b.start(t)
+		} else if n%400 == 0 && n < events {
+			workers[n%3].deaf.Store(true)
+		}
+	}
+}
+
+func TestAWorkerIsACaseOfSelect(t *testing.T) {
+	t.Parallel()
+	b := newBroker(t)
+	w, plain := b.worker(t, jobs), b.connect(t, durable, "").subscribe(topic("other"))
+	var got []string
+	note := func(e pubsub.Event[string], err error) {
+		check(t, err)
+		got = append(got, e.Value)
+	}
+	for _, name := range []string{"news", "other", "news"} {
+		check(t, topic(name).Enqueue(w.ctx, w.Client, name))
+		check(t, loop.Select(w.ctx, w.OnChoose(note), plain.OnChoose(note)))
+	}
+	if fmt.Sprint(got) != "[news other news]" {
+		t.Errorf("got %q", got)
 	}
 }
 
