@@ -80,7 +80,7 @@ func (q *queue) passOnLoss() {
 
 // dealRound gives these workers equal shares, in turn. It reports whether any got something.
 func (q *queue) dealRound(workers *ring.List[worker]) (dealt bool) {
-	share := max((q.queued+len(q.jobs)-q.held)/max(q.staff, 1), 1)
+	share := max((q.queued+q.jobs.count-q.held)/max(q.staff, 1), 1)
 	for w := range workers.All() {
 		if q.queued == 0 && q.suspects.top() == nil && q.returned.top() == nil && q.shunning.Front() == nil {
 			break
@@ -130,7 +130,7 @@ func (q *queue) dealTo(w *worker, most int) bool {
 	for i := range jobs {
 		j, n := &jobs[i], readRecord(rest, &e)
 		j.heldEvent, rest = heldEvent{id: id + uint64(i), origin: r.origin, record: rest[:n]}, rest[n:]
-		q.jobs[j.id] = j
+		q.jobs.put(j)
 		w.hold(j)
 	}
 	return true

@@ -1,8 +1,6 @@
 package embedded
 
 import (
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/events"
@@ -20,7 +18,7 @@ type queue struct {
 	born       time.Time
 	joins      int // of workers, ever
 
-	jobs map[uint64]*job
+	jobs jobTable
 	// A job that no worker holds is in one of these, or in a worker's shunned.
 	resting, suspects, returned pile
 	held, unchosen              int // jobs, among all workers
@@ -35,7 +33,7 @@ type queue struct {
 func (d *Dispatcher) newQueue(spec events.Spec) *queue {
 	q, dead := new(queue), new(queue)
 	for _, each := range []*queue{q, dead} {
-		each.workQueue, each.d, each.main, each.dead, each.born, each.jobs = each, d, q, dead, time.Now(), map[uint64]*job{}
+		each.workQueue, each.d, each.main, each.dead, each.born = each, d, q, dead, time.Now()
 		each.keep, each.allBytes, each.patience = true, &d.bytes, events.Patience
 	}
 	q.spec, dead.spec = spec, events.Spec{Queue: &events.Queue{Name: spec.Queue.Name, Dead: true}}
@@ -68,7 +66,7 @@ func (d *Dispatcher) deleteQueue(name string) error {
 		d.routes.remove(&main.subscription)
 	}
 	for _, q := range []*queue{main, main.dead} {
-		for _, j := range q.jobs {
+		for _, j := range q.jobs.all() {
 			q.settle(j)
 		}
 		for w := range q.workers.All() {
@@ -87,19 +85,19 @@ func (d *Dispatcher) deleteQueue(name string) error {
 func (q *queue) each(spans []events.Span, do func(*job)) {
 	for _, span := range spans {
 		visit := func(id uint64) {
-			if j := q.jobs[id]; j != nil && span.First <= id && id <= span.Last {
+			if j := q.jobs.find(id); j != nil && span.First <= id && id <= span.Last {
 				do(j)
 			}
 		}
-		if span.Last-span.First < uint64(len(q.jobs)) {
+		if span.Last-span.First < uint64(q.jobs.count) {
 			for n := range span.Last - span.First + 1 {
 				visit(span.First + n)
 			}
 			continue
 		}
 		// A span can be of any length, so it must not set the cost.
-		for _, id := range slices.Sorted(maps.Keys(q.jobs)) {
-			visit(id)
+		for _, j := range q.jobs.all() {
+			visit(j.id)
 		}
 	}
 }
@@ -109,7 +107,7 @@ func (q *queue) settle(j *job) {
 	if j.holder != nil {
 		j.holder.release(j)
 	}
-	delete(q.jobs, j.id)
+	q.jobs.remove(j)
 	q.main.heldCount--
 	q.main.charge(j.origin, -1, -len(j.record))
 	j.origin, j.record = nil, nil
@@ -120,7 +118,7 @@ func (q *queue) takeBack(j *job) *job {
 	j.holder.release(j)
 	alone := new(*j)
 	q.main.isolate(&alone.heldEvent)
-	q.jobs[j.id] = alone
+	q.jobs.put(alone)
 	return alone
 }
 
@@ -178,8 +176,9 @@ func (q *queue) fail(j *job, how failure) {
 }
 
 func (q *queue) bury(j *job) {
-	delete(q.jobs, j.id)
-	j.failedBy, j.suspect, q.dead.jobs[j.id] = nil, false, j
+	q.jobs.remove(j)
+	j.failedBy, j.suspect = nil, false
+	q.dead.jobs.put(j)
 	q.dead.returned.add(j, 0)
 	if q.buried++; q.buried == 1 {
 		q.firstBuried = j.id
