@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,8 +18,12 @@ import (
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
-// strangerTimeout bounds the wait for another program than the run's, which may never join.
-const strangerTimeout = 3 * time.Second
+const (
+	// strangerTimeout bounds the wait for another program than the run's, which may never join.
+	strangerTimeout = 3 * time.Second
+	// viewsTimeout bounds the wait for all the members to agree, which in a partition they never do.
+	viewsTimeout = 5 * time.Second
+)
 
 // lead is the console of a run. It prompts once the processes serve Lua and know the rest.
 func (c *console) lead(ctx context.Context, crew *crew, processes []*spawn.Process) error {
@@ -33,40 +38,48 @@ func (c *console) awaitProcesses(ctx context.Context, processes []*spawn.Process
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	for _, p := range processes {
-		if err := c.awaitLua(ctx, p); err != nil {
+		if err := c.awaitLua(ctx, p, len(processes)); err != nil {
 			return err
 		}
 	}
-	return c.awaitViews(ctx, func(view []string, joined int) bool { return len(view) >= joined })
+	c.awaitViews(ctx, func(view []string, views int) bool { return len(view) >= views })
+	return nil
 }
 
-func (c *console) awaitLua(ctx context.Context, p *spawn.Process) error {
+// awaitLua waits until p serves Lua and, if it shows a group, has so many members in it.
+func (c *console) awaitLua(ctx context.Context, p *spawn.Process, members int) error {
 	for {
 		addr, err := p.Addr(ctx)
 		if err != nil {
 			return fmt.Errorf("waited for %s to join: %w", p.Name(), err)
 		}
-		if _, err = lua.NewInterpreterClient(c.node.Peer(addr)).Members(ctx); err == nil {
+		view, err := lua.NewInterpreterClient(c.node.Peer(addr)).Members(ctx)
+		if err == nil && (len(view) == 0 || len(view) >= members) {
 			return nil
 		}
 		// A member can register Lua with its group only after it has joined.
-		passing := rpc.CodeOf(err) == rpc.Unimplemented || rpc.CodeOf(err) == rpc.Unavailable && c.crew.job.Restarts > 0
+		passing := err == nil || rpc.CodeOf(err) == rpc.Unimplemented || rpc.CodeOf(err) == rpc.Unavailable && c.crew.job.Restarts > 0
 		if !passing || pause(ctx) != nil {
-			return fmt.Errorf("waited for %s to serve Lua to the identity \"console\": %w", p.Name(), err)
+			return fmt.Errorf("waited for %s to serve Lua to the identity \"console\" and to see the others: %w", p.Name(), cmp.Or(err, ctx.Err()))
 		}
 	}
 }
 
-// awaitViews waits until every member that has a group and shows it is up to date.
-func (c *console) awaitViews(ctx context.Context, current func(view []string, joined int) bool) error {
+// awaitViews gives the members that show a group some time to bring it up to date.
+func (c *console) awaitViews(ctx context.Context, current func(view []string, views int) bool) {
+	ctx, cancel := context.WithTimeout(ctx, viewsTimeout)
+	defer cancel()
 	for {
 		addrs := slices.Collect(maps.Keys(c.crew.app.Names()))
 		replies, _ := lua.NewInterpreterBroadcast(c.node.Group(addrs...)).Members(ctx).All(ctx)
-		if !slices.ContainsFunc(replies, func(r rpc.Reply[[]string]) bool { return len(r.Value) > 0 && !current(r.Value, len(addrs)) }) {
-			return nil
+		var views [][]string
+		for _, r := range replies {
+			if len(r.Value) > 0 {
+				views = append(views, r.Value)
+			}
 		}
-		if err := pause(ctx); err != nil {
-			return fmt.Errorf("waited for the members to agree on who they are: %w", err)
+		if !slices.ContainsFunc(views, func(view []string) bool { return !current(view, len(views)) }) || pause(ctx) != nil {
+			return
 		}
 	}
 }
@@ -120,11 +133,10 @@ func (c *console) stop(ctx context.Context, which string) error {
 		return context.Cause(ctx)
 	}
 	fmt.Fprintln(c.errors, "rpcd: stopped", p.Name())
-	ctx, cancel := context.WithTimeout(ctx, memberTimeout)
-	defer cancel()
-	return c.awaitViews(ctx, func(view []string, _ int) bool {
+	c.awaitViews(ctx, func(view []string, _ int) bool {
 		return !slices.ContainsFunc(view, func(addr string) bool { return names[unpinned(addr)] == p.Name() })
 	})
+	return context.Cause(ctx)
 }
 
 var wordPart = regexp.MustCompile(`^(?:"([^"]*)"|'([^']*)'|([^\s"']+))`)

@@ -28,9 +28,16 @@ func beMember() {
 	me := must(spawn.Self())
 	app := must(me.Join(context.Background()))
 	must(lua.Register(me.Node, lua.Config{Allow: []string{"console", "ada"}, Members: app.All(), Deadline: time.Minute, Functions: map[string]any{
-		"who": func() (int, int, string) { return me.Index, me.Count, strings.Join(os.Args[2:], "|") },
-		"pid": os.Getpid,
-		"say": func(text string) { fmt.Println(text) },
+		"who":   func() (int, int, string) { return me.Index, me.Count, strings.Join(os.Args[2:], "|") },
+		"pid":   os.Getpid,
+		"say":   func(text string) { fmt.Println(text) },
+		"leave": func() { go func() { check(app.Leave(context.Background())); fmt.Println("left") }() },
+		"awaitNoCallersButAda": func(ctx context.Context) (err error) {
+			for err == nil && slices.ContainsFunc(me.Node.Callers().Peers(), func(p *rpc.Peer) bool { return p.Identity() != "ada" }) {
+				err = pause(ctx)
+			}
+			return err
+		},
 		"meet": func(ctx context.Context, member string) (err error) {
 			for err == nil && !slices.ContainsFunc(app.Members(), func(m rpc.Member) bool { return m.String() == member }) {
 				err = pause(ctx)
@@ -160,7 +167,7 @@ func TestARunJoinsPastTheRecordOfAKilledOne(t *testing.T) {
 	converse(t, b.run(hold...)).say("", `^sh.1 \| 1 of 1$`)
 	check(first.Process.Kill())
 	_ = first.Wait()
-	expect(t, b.run("echo", "hi"), 0, `^rpcd: adding to the running application "main"\necho.2 \| hi\n$`)
+	expect(t, b.run("echo", "hi"), 0, `^rpcd: adding to the running application "main"\necho.0 \| hi\n$`)
 	expect(t, b.run("--app", "other", "echo", "hi"), 0, `^echo.0 \| hi\n$`)
 
 	check(filepath.Walk(b.cache, func(path string, info os.FileInfo, err error) error {
@@ -169,6 +176,37 @@ func TestARunJoinsPastTheRecordOfAKilledOne(t *testing.T) {
 		}
 		return err
 	}))
+}
+
+func TestARunIsNotAmongItsMembersCallers(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	addr := converse(t, b.run(b.jobd, "member")).say("", `up at (\S+)#`)
+	expect(t, b.run("--join", addr, "true"), 0, `adding`) // so the first run has called the member
+	expect(t, b.console(addr, "-e", "awaitNoCallersButAda()"), 0, `^$`)
+}
+
+func TestAConsoleOpensBesideAProcessThatHasLeft(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	first := converse(t, b.run(b.jobd, "member"))
+	expect(t, b.console(first.say("", `up at (\S+)#`), "-e", "leave()"), 0, `^$`)
+	first.say("", `left`)
+	converse(t, b.run("--console", b.jobd, "member")).say("who()", `^jobd.1 \| 1, 1, ""$`)
+}
+
+func TestARunInAnotherNetworkNamespaceSaysThatItIsApart(t *testing.T) {
+	t.Parallel()
+	isolate := []string{"unshare", "-rn", "sh", "-c", `ip link set lo up && exec "$@"`, "sh"}
+	probe := exec.Command(isolate[0], append(isolate[1:], "true")...)
+	if err := probe.Run(); err != nil {
+		t.Skip("there are no network namespaces:", err)
+	}
+	b := newBench(t)
+	converse(t, b.run(b.jobd, "member")).say("", `up at`)
+	cmd := b.run("echo", "hi")
+	cmd.Path, cmd.Args = probe.Path, append(isolate, cmd.Args...)
+	expect(t, cmd, 0, `^rpcd: "main" also runs .* stays apart .*\necho.0 \| hi\n$`)
 }
 
 func TestCtrlCDuringABackoff(t *testing.T) {

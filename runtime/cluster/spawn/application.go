@@ -161,7 +161,7 @@ func (a *Application) launch(ctx context.Context, job Job, key []byte, machines 
 	}
 	launch := protocol.Launch{
 		Program: job.Program, Args: slices.Clone(job.Args), Env: slices.Clone(job.Env), Grace: cmp.Or(job.Grace, defaultGrace),
-		Application: a.name, Count: len(claimed), Key: key,
+		Application: a.name, Count: len(claimed), Key: key, Members: len(a.Names()) + len(claimed),
 	}
 	processes := make([]*Process, len(claimed))
 	for i, claim := range claimed {

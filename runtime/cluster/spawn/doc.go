@@ -57,26 +57,28 @@
 // Owners meet in three ways.
 //
 //   - Those of one user on one machine find each other through empty files in
-//     rpcd/owners, under the user's cache folder. A file is named by a digest and a port,
+//     rpcd/owners, under the user's cache folder. A file is named by digests and a port,
 //     and counts only while its owner has it locked. If such an owner does not answer,
-//     as when it is suspended, Share fails.
+//     as when it is suspended, Share fails. A network namespace counts as a machine. An
+//     owner that stays apart from one whose file it sees says so in a notice.
 //   - Those that start jobs on the same daemon meet there. A daemon of an earlier release
 //     cannot do this, and a notice says so.
 //   - Share takes the address of any member that was built with this release or a later
 //     one. The owner needs that member's key, or the cluster key.
 //
-// An owner then keeps a TCP connection to each member, so it appears among that node's
-// callers, and a member with rpc.OverQUIC cannot be joined through. Nothing has to
-// dial an owner from another machine. Programs of earlier releases are members like any
-// other, but owners cannot meet at them. Owners of earlier releases always stay apart.
+// An owner then keeps a TCP connection to each member, so Share cannot take the address
+// of one with rpc.OverQUIC. The member's rpc.Node.OnConnect is told of the connection,
+// which leaves rpc.Node.Callers at its first call. Nothing has to dial an owner from
+// another machine. Programs of earlier releases are members like any other, but owners
+// cannot meet at them. Owners of earlier releases always stay apart.
 //
 // Owners that lose touch, in a partition or because all their members restart at once,
 // go on trying each other's members for an hour.
 //
-// A job's indexes follow the highest that is in use, and a process keeps its index while it
-// waits for a restart. Owners that cannot reach each other, or a member or daemon in
-// common, may give out the same index. Start fails rather than mix processes on loopback
-// with members on another machine.
+// A job takes the lowest free indexes in a row, above all that its owner has given out
+// before. A process keeps its index while it waits for a restart. Owners that cannot reach
+// each other, or a member or daemon in common, may give out the same index. Start fails
+// rather than mix processes on loopback with members on another machine.
 //
 // # Who can do what
 //

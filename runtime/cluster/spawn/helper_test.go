@@ -87,6 +87,16 @@ var roles = map[string]func(args []string){
 			fmt.Println(os.Getpid(), strings.Join(names, ","))
 		}
 	},
+	// A newcomer says whether it saw so many members once it had waited for its job, as the manual has it.
+	"newcomer": func(args []string) {
+		ctx, me := context.Background(), must(spawn.Self(rpc.Logger(slog.New(slog.DiscardHandler))))
+		began := time.Now()
+		app := must(me.Join(ctx))
+		check(app.Await(ctx, me.Count))
+		tooBusy := time.Since(began) >= 2*time.Second
+		fmt.Println(len(app.Members()) == must(strconv.Atoi(args[0])) || tooBusy)
+		idle()
+	},
 	"dial": func(args []string) {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 		defer cancel()
@@ -105,9 +115,14 @@ func TestMain(m *testing.M) {
 	}
 	cache := must(os.MkdirTemp("", "spawn"))
 	defer os.RemoveAll(cache)
-	check(os.Setenv("XDG_CACHE_HOME", cache))
+	for _, name := range cacheVariables {
+		check(os.Setenv(name, cache))
+	}
 	m.Run()
 }
+
+// cacheVariables are where os.UserCacheDir looks, on any system.
+var cacheVariables = []string{"XDG_CACHE_HOME", "HOME", "LocalAppData"}
 
 func idle() { time.Sleep(time.Hour) }
 

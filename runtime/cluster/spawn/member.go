@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"os"
 	"strconv"
+	"time"
 
 	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/runtime/cluster"
@@ -30,6 +31,7 @@ type (
 		Key         []byte `json:"key"`
 		Host        string `json:"host"`
 		Port        uint16 `json:"port,omitempty"`
+		Members     int    `json:"members,omitempty"`
 	}
 	arrival struct {
 		Port uint16 `json:"port"`
@@ -38,6 +40,9 @@ type (
 		Addrs []string `json:"addrs"`
 	}
 )
+
+// meetingTime bounds the wait of an added process for the others, of which some may end or never join.
+const meetingTime = 2 * time.Second
 
 // ErrNotSpawned is the error of [Self] in a process that was started in another way.
 var ErrNotSpawned = errors.New("this process was not spawned: start it with `rpcd run`")
@@ -48,13 +53,14 @@ type Member struct {
 	Node *rpc.Node
 	// Name is what the owner calls this process, such as "worker.0".
 	Name string
-	// Index counts the application's processes from zero, in the order that they
-	// were asked for. Count is how many this one's job has, and not the application:
-	// in a later job, Index may be Count or more. A restart changes neither.
+	// Index numbers the application's processes from zero. Count is how many this
+	// one's job has, and not the application: in a later job, Index may be Count or
+	// more. A restart changes neither.
 	Index, Count int
 
 	application, host string
 	port              uint16 // from before a restart
+	members           int    // that it can expect to meet, itself included
 	in, out           *os.File
 	updates           *json.Decoder
 }
@@ -87,8 +93,8 @@ func Self(options ...rpc.NodeOption) (*Member, error) {
 		return nil, err
 	}
 	protocol.RegisterMember(node, memberName(t.Name), rpc.Parallel)
-	protocol.RegisterRegistry(node, &ownRegistry{app, registry{keeper: &protocol.Process{Index: t.Index, Name: t.Name}}}, rpc.Parallel)
-	return &Member{node, t.Name, t.Index, t.Count, t.Application, t.Host, t.Port, in, out, updates}, nil
+	protocol.RegisterRegistry(node, &ownRegistry{node, app, registry{keeper: &protocol.Process{Index: t.Index, Name: t.Name}}}, rpc.Parallel)
+	return &Member{node, t.Name, t.Index, t.Count, t.Application, t.Host, t.Port, t.Members, in, out, updates}, nil
 }
 
 type memberName string
@@ -104,6 +110,10 @@ func NameOf(ctx context.Context, process *rpc.Peer) (string, error) {
 // Join listens on a free port, unless the node listens already, and joins the
 // application as [cluster.Join] does. It works once. Register services first. To
 // wait for the whole job, pass Count to [cluster.App.Await].
+//
+// Members of other jobs count towards that too. So where there are some, Join first
+// waits up to two seconds until it sees them and the rest of its own job. It cannot
+// under a daemon of an earlier release.
 func (m *Member) Join(ctx context.Context, options ...cluster.Option) (*cluster.App, error) {
 	if !(*engine.Node)(m.Node).Listens() {
 		if err := m.listen(); err != nil {
@@ -117,7 +127,13 @@ func (m *Member) Join(ctx context.Context, options ...cluster.Option) (*cluster.
 	if err != nil {
 		return nil, fmt.Errorf("tell the owner where this process listens: %w", err)
 	}
-	return cluster.Join(ctx, m.Node, m.application, pipedRoster{m}, options...)
+	app, err := cluster.Join(ctx, m.Node, m.application, pipedRoster{m}, options...)
+	if err == nil && m.members > m.Count {
+		soon, cancel := context.WithTimeout(ctx, meetingTime)
+		defer cancel()
+		_ = app.Await(soon, m.members)
+	}
+	return app, err
 }
 
 // listen prefers the port from before a restart, which keeps the process's share

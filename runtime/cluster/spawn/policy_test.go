@@ -3,6 +3,7 @@ package spawn
 import (
 	"fmt"
 	"net"
+	"slices"
 	"testing"
 	"time"
 
@@ -32,6 +33,27 @@ func TestBackoffDoublesAndALongRunEarnsTheRestartsBack(t *testing.T) {
 		if got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
+	}
+}
+
+func TestAJobTakesTheLowestFreeIndexesInARow(t *testing.T) {
+	r := newRoster()
+	r.setOthers([]protocol.Process{{Index: 7}, {Index: 2}, {Index: -1}, {Index: 3}})
+	claim := func(n int) []protocol.Process {
+		return r.claim(n, func(index int) protocol.Process { return protocol.Process{Index: index} })
+	}
+	for _, want := range []struct{ n, first int }{{3, 4}, {1, 0}, {2, 8}, {1, 1}} {
+		if got := claim(want.n)[0].Index; got != want.first {
+			t.Errorf("%d processes start at %d, want %d", want.n, got, want.first)
+		}
+	}
+	own := r.share.Get().Processes
+	if !slices.IsSortedFunc(own, byIndex) || !r.confirm(own) {
+		t.Errorf("got %v", own)
+	}
+	r.remove(own...)
+	if got := claim(1)[0].Index; got != 10 {
+		t.Errorf("the owner gave out %d again", got)
 	}
 }
 

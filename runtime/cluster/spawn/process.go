@@ -128,7 +128,7 @@ func (p *Process) keepRunning(ctx context.Context, launch protocol.Launch, polic
 		if loop.Sleep(p.stopping, wait) != nil {
 			break
 		}
-		launch.Port = cmp.Or(last.port, launch.Port)
+		launch.Port, launch.Members = cmp.Or(last.port, launch.Port), len(p.app.Names())+1
 		next := p.follow(ctx, launch)
 		if next.began.IsZero() && p.stopping.Err() != nil {
 			break

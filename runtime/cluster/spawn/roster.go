@@ -60,17 +60,21 @@ func (r *roster) publish() {
 	}
 }
 
-// claim lists n processes, with the indexes that follow all that are known to be in use.
+// claim lists n processes, with the lowest indexes in a row that are not known to be in use.
+// So a run that is stopped and started again beside others gets its indexes back.
 func (r *roster) claim(n int, describe func(index int) protocol.Process) (claimed []protocol.Process) {
 	r.edit(func(own []protocol.Process) []protocol.Process {
 		first := r.next
-		for _, p := range slices.Concat(own, r.foreign) {
-			first = max(first, p.Index+1)
+		for _, p := range slices.SortedFunc(slices.Values(slices.Concat(own, r.foreign)), byIndex) {
+			if p.Index < first+n {
+				first = max(first, p.Index+1)
+			}
 		}
 		for i := range n {
 			claimed = append(claimed, describe(first+i))
 		}
-		return append(own, claimed...)
+		at, _ := slices.BinarySearchFunc(own, claimed[0], byIndex)
+		return slices.Insert(own, at, claimed...)
 	})
 	return claimed
 }

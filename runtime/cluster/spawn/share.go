@@ -24,10 +24,11 @@ const (
 // A sharing finds the registries at which an owner meets the others: those of the owners on this
 // machine, of its daemons and of the members. A nil one is that of an application that is not shared.
 type sharing struct {
-	owner  *Application
-	links  *links
-	record *record // nil if it could not be written
-	stop   context.CancelFunc
+	owner     *Application
+	links     *links
+	record    *record // nil if it could not be written
+	elsewhere bool    // an owner on another machine has a record in the same folder
+	stop      context.CancelFunc
 
 	daemons   sync.Map // has the address of each that is linked
 	announced atomic.Bool
@@ -48,7 +49,7 @@ func share(ctx context.Context, a *Application, members []string) (*sharing, err
 	if err != nil {
 		return nil, err
 	}
-	protocol.RegisterRegistry(node, &ownRegistry{app: app}, rpc.Parallel)
+	protocol.RegisterRegistry(node, &ownRegistry{node: node, app: app}, rpc.Parallel)
 	linked, stop := context.WithCancel(context.Background())
 	s := &sharing{owner: a, links: newLinks(linked, node, app, a.roster), stop: stop}
 
@@ -79,8 +80,8 @@ func (s *sharing) meetLocalOwners(ctx context.Context) error {
 		}
 		return ctx.Err()
 	}
-	addrs, err := s.record.owners(ctx)
-	if err != nil {
+	var addrs []string
+	if addrs, s.elsewhere, err = s.record.owners(ctx); err != nil {
 		return err
 	}
 	owners := map[string]*link{}
@@ -99,7 +100,7 @@ func (s *sharing) meetLocalOwners(ctx context.Context) error {
 }
 
 func (s *sharing) stillRuns(owner string) bool {
-	addrs, err := s.record.owners(s.links.ctx)
+	addrs, _, err := s.record.owners(s.links.ctx)
 	return err != nil || slices.Contains(addrs, owner)
 }
 
@@ -161,13 +162,15 @@ func (s *sharing) settle(ctx context.Context) error {
 	return s.links.settle(ctx)
 }
 
-// announce says, at the first start, that the processes are not alone.
+// announce says, at the first start, that the processes are not alone, or are apart from others.
 func (s *sharing) announce() {
 	if s == nil || s.announced.Swap(true) {
 		return
 	}
 	if len(s.owner.roster.others()) > 0 {
 		s.owner.notify("adding to the running application %q", s.owner.name)
+	} else if s.elsewhere {
+		s.owner.notify("%q also runs on another machine or in another network namespace, and this run stays apart from it: give a member's address to join it", s.owner.name)
 	}
 }
 

@@ -17,7 +17,7 @@ import (
 
 // onMachine gives the owners that are shared next a cache folder, as a machine would.
 func (s *site) onMachine(folder string) {
-	for _, name := range []string{"XDG_CACHE_HOME", "HOME", "LocalAppData"} {
+	for _, name := range cacheVariables {
 		s.t.Setenv(name, folder)
 	}
 }
@@ -62,11 +62,26 @@ func TestOwnersAddToOneApplication(t *testing.T) {
 			first.Close()
 			c.await("2")
 			third := add(1)
-			c.await("2,3")
+			c.await("0,2")
 			if names := third.Names(); len(names) != 2 {
 				t.Errorf("got the names %v", names)
 			}
 		})
+	}
+}
+
+func TestAddedProcessesSeeTheApplicationOnceTheyHaveJoined(t *testing.T) {
+	t.Parallel()
+	s, members := newSite(t), 0
+	for _, count := range []int{2, 1, 2} {
+		members += count
+		a, job := s.owner("test", s.key), s.job("newcomer", fmt.Sprint(members))
+		job.Count = count
+		check(a.Share(t.Context()))
+		must(a.Start(t.Context(), job))
+		for range count {
+			s.expect("true")
+		}
 	}
 }
 

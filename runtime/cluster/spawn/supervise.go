@@ -64,7 +64,7 @@ func supervise(ctx context.Context, cmd *exec.Cmd, host string, launch protocol.
 	s.stopping, s.stop = context.WithCancel(ctx)
 	s.killing, s.kill = context.WithCancel(context.Background())
 	go s.obey(orders)
-	go s.inform(ticket{launch.Application, launch.Name, launch.Index, launch.Count, launch.Key, host, launch.Port})
+	go s.inform(ticket{launch.Application, launch.Name, launch.Index, launch.Count, launch.Key, host, launch.Port, launch.Members})
 	go s.run(launch.Grace)
 
 	report(protocol.Event{PID: tree.PID()})

@@ -85,6 +85,8 @@ type Launch struct {
 	Key []byte
 	// Port is where the process listened before a restart.
 	Port uint16
+	// Members is the number of processes that have joined, and that are starting with this one.
+	Members int
 }
 
 // An Order does one of three things.

@@ -237,7 +237,7 @@ call Run DaemonRunRequest - Order Event
 p DaemonRunRequest 1:launch:@Launch
 s Order 1:stop:bool 2:kill:bool 3:roster:[]string
 s Event 1:pid:int64 2:stdout:bytes 3:stderr:bytes 4:port:uint32:uint16 5:exit:@Exit:*struct
-s Launch 1:program:string 2:args:[]string 3:env:[]string 4:grace:int64:duration 5:application:string 6:name:string 7:index:int64 8:count:int64 9:key:bytes 10:port:uint32:uint16
+s Launch 1:program:string 2:args:[]string 3:env:[]string 4:grace:int64:duration 5:application:string 6:name:string 7:index:int64 8:count:int64 9:key:bytes 10:port:uint32:uint16 11:members:int64
 s Exit 1:code:int64 2:signal:string
 call Post DaemonPostRequest - Share Listing
 p DaemonPostRequest 1:app:@Application
@@ -471,11 +471,12 @@ func encodeLaunch(e *wire.Encoder, b []byte, field wire.Field, v *Launch) []byte
 	b = wire.AppendInt(b, 8, v.Count)
 	b = wire.AppendBytes(e, b, 9, v.Key)
 	b = wire.AppendInt(b, 10, v.Port)
+	b = wire.AppendInt(b, 11, v.Members)
 	return e.Close(b, mark)
 }
 
 func decodeLaunch(d *wire.Decoder, v *Launch) {
-	const names = "1:program 2:args 3:env 4:grace 5:application 6:name 7:index 8:count 9:key 10:port"
+	const names = "1:program 2:args 3:env 4:grace 5:application 6:name 7:index 8:count 9:key 10:port 11:members"
 	outer := d.Enter()
 	for d.Next() {
 		switch d.Field() {
@@ -499,6 +500,8 @@ func decodeLaunch(d *wire.Decoder, v *Launch) {
 			wire.ReadBytes(d, &v.Key)
 		case 10:
 			wire.ReadInt(d, &v.Port)
+		case 11:
+			wire.ReadInt(d, &v.Members)
 		case wire.EmptyField:
 			switch d.Emptied() {
 			case 2:
@@ -740,6 +743,7 @@ func _() {
 			Count       int
 			Key         []byte
 			Port        uint16
+			Members     int
 		})
 		staleStubsRunGoGenerate(Launch{})
 	}
@@ -876,6 +880,8 @@ message Launch {
   optional bytes key = 9;
   // Port is where the process listened before a restart.
   optional uint32 port = 10; // rpcgen: type=uint16
+  // Members is the number of processes that have joined, and that are starting with this one.
+  optional int64 members = 11;
 }
 
 // A Listing is what a registry holds.
