@@ -71,6 +71,7 @@
 //   - A dead letter is a copy, which MaxBytes, MaxEvents and MaxAge do not touch. If the
 //     server has no room for it, the event stays and the worker ends with ResourceExhausted.
 //   - Other clients learn of DeleteQueue within 2 s, or by Flush.
+//   - A Subscribe that fails or is given up may still have made its queue.
 //
 // # The server's limits
 //

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync"
 	"testing"
 
 	"github.com/rpcgen/rpcgen/contrib/natsjs"
@@ -77,6 +78,7 @@ func startWorker(ctx context.Context, t *testing.T, addr, keyFile string, starts
 
 func TestKilledWorkersLoseNoEvent(t *testing.T) {
 	t.Parallel()
+	var all sync.WaitGroup
 	for name, serve := range map[string]func(*testing.T) (addr, keyFile string){
 		"JetStream": func(t *testing.T) (string, string) { return newBroker(t).running.Load().ClientURL(), "" },
 		"embedded": func(t *testing.T) (string, string) {
@@ -89,40 +91,46 @@ func TestKilledWorkersLoseNoEvent(t *testing.T) {
 			return node.Addr(), file
 		},
 	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			const events, workers, killEvery = 1000, 3, 200
-			ctx, starts := within(t), make(chan start)
-			addr, keyFile := serve(t)
-			client, stop := connectTo(ctx, addr, keyFile)
-			defer stop()
-			check(t, must(news.Subscribe(ctx, client, jobs, shortLease)).Unsubscribe(ctx))
-			for _, v := range numbers(1, events) {
-				check(t, news.Enqueue(ctx, client, v))
-			}
-			check(t, client.Flush(ctx))
-			for range workers {
-				startWorker(ctx, t, addr, keyFile, starts)
-			}
-			done := map[string]bool{}
-			for begun := 1; len(done) < events; begun++ {
-				select {
-				case <-ctx.Done():
-					t.Fatalf("%d of %d events are done", len(done), events)
-				case s := <-starts:
-					if begun%killEvery == 0 && begun < events {
-						check(t, s.process.Kill())
-						startWorker(ctx, t, addr, keyFile, starts)
-						continue
-					}
-					done[s.job] = true
-					must(fmt.Fprintln(s.answers))
-				}
-			}
-			letters := must(news.Subscribe(ctx, client, deadLetters))
-			if check(t, client.Flush(ctx)); letters.Len() > 0 {
-				t.Errorf("there are %d dead letters", letters.Len())
-			}
+		all.Go(func() {
+			t.Run(name, func(t *testing.T) {
+				addr, keyFile := serve(t)
+				killWorkers(t, addr, keyFile)
+			})
 		})
+	}
+	all.Wait()
+}
+
+func killWorkers(t *testing.T, addr, keyFile string) {
+	const events, workers, killEvery = 1000, 3, 200
+	ctx, starts := within(t), make(chan start)
+	client, stop := connectTo(ctx, addr, keyFile)
+	defer stop()
+	check(t, must(news.Subscribe(ctx, client, jobs, shortLease)).Unsubscribe(ctx))
+	for _, v := range numbers(1, events) {
+		check(t, news.Enqueue(ctx, client, v))
+	}
+	check(t, client.Flush(ctx))
+	for range workers {
+		startWorker(ctx, t, addr, keyFile, starts)
+	}
+	done := map[string]bool{}
+	for begun := 1; len(done) < events; begun++ {
+		select {
+		case <-ctx.Done():
+			t.Fatalf("%d of %d events are done", len(done), events)
+		case s := <-starts:
+			if begun%killEvery == 0 && begun < events {
+				check(t, s.process.Kill())
+				startWorker(ctx, t, addr, keyFile, starts)
+				continue
+			}
+			done[s.job] = true
+			must(fmt.Fprintln(s.answers))
+		}
+	}
+	letters := must(news.Subscribe(ctx, client, deadLetters))
+	if check(t, client.Flush(ctx)); letters.Len() > 0 {
+		t.Errorf("there are %d dead letters", letters.Len())
 	}
 }
