@@ -49,7 +49,7 @@ type Inbox struct {
 // back the events that do not fit. Otherwise choosing an event frees its place, and a
 // full pool loses one event for each that comes.
 //
-// onAck may be nil. It is called when the subscriber acknowledges a kept event or is told
+// onAck may be nil. It is called when the subscriber acknowledges an event, frees a place or is told
 // of a loss, and then not again until [Inbox.TakeAcks]. It runs with no lock held, and must not wait.
 //
 // With spec.Queue, events are always kept, and onAck is called whenever there is news for
@@ -157,7 +157,7 @@ func (in *Inbox) Len() int {
 // It stores an event in e.
 func (in *Inbox) Choose(ctx context.Context, e *Event) (t Ticket, loss Loss, err error) {
 	in.mu.Lock()
-	defer func() { in.unlockAndTellIf(err == nil && (in.worker != nil || t == Ticket{})) }()
+	defer func() { in.unlockAndTellIf(in.isNews(t, loss)) }()
 	for err == nil {
 		if t, loss, err = in.next(e); t != (Ticket{}) || loss != (Loss{}) || err != nil {
 			break
@@ -165,6 +165,11 @@ func (in *Inbox) Choose(ctx context.Context, e *Event) (t Ticket, loss Loss, err
 		err = in.wait(ctx)
 	}
 	return t, loss, err
+}
+
+// isNews reports whether the back end is to hear of that outcome of a choice.
+func (in *Inbox) isNews(t Ticket, loss Loss) bool {
+	return loss != Loss{} || t != Ticket{} && (!in.kept || in.worker != nil)
 }
 
 // next returns a loss, an event or the end, or else nothing.
@@ -223,11 +228,14 @@ func (t *telling) Unlock() { (*Inbox)(t).unlockAndTell() }
 
 // Ack removes a chosen event, if it is still there.
 func (in *Inbox) Ack(t Ticket) {
-	if !in.kept {
+	if !in.kept && in.onAck == nil {
 		return
 	}
 	in.mu.Lock()
 	switch w := in.worker; {
+	case !in.kept:
+		in.unlockAndTell() // The event is gone, but the subscriber is not idle.
+		return
 	case in.pool.holds(t):
 		in.pool.remove(t.slot)
 	case w != nil && w.late[t]:

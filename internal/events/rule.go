@@ -147,6 +147,6 @@ func (in *Inbox) takeOffer(o *offer, waste int, e *Event) (t Ticket) {
 			t = in.take(o.slot, e)
 		}
 	}
-	in.unlockAndTellIf(in.worker != nil && t != Ticket{})
+	in.unlockAndTellIf(in.isNews(t, Loss{}))
 	return t
 }

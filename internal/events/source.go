@@ -22,7 +22,7 @@ func (s Source) Try() (done bool, _ error) {
 	in := s.Inbox
 	in.mu.Lock()
 	t, loss, err := in.next(&e)
-	in.unlockAndTellIf(loss != Loss{} || in.worker != nil && t != Ticket{})
+	in.unlockAndTellIf(in.isNews(t, loss))
 	if done = t != (Ticket{}) || loss != (Loss{}) || err != nil; done {
 		s.Then(e, t, loss, err)
 	}

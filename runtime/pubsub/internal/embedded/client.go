@@ -131,7 +131,7 @@ func (c *client) Subscribe(ctx context.Context, spec events.Spec) (*events.Inbox
 	}
 	s := c.subscribers.add(spec)
 	var onAck func()
-	if c.member.keeps() || spec.Queue != nil {
+	if wantsAcks(c.member.welcome) || spec.Queue != nil {
 		onAck = func() {
 			c.mu.Lock()
 			defer c.mu.Unlock()
@@ -249,8 +249,9 @@ func (c *client) end(reason error) {
 	if c.ended {
 		return
 	}
-	unsent := func(b *batch) bool { return acknowledges(b.Acks) || c.member.keeps() && len(b.steps) > 0 }
-	if c.subscribers.owesAcks() || acknowledges(c.acks) || c.holds(unsent) {
+	keeps := c.member.keeps()
+	unsent := func(b *batch) bool { return acknowledges(b.Acks, keeps) || keeps && len(b.steps) > 0 }
+	if c.subscribers.owesAcks(keeps) || acknowledges(c.acks, keeps) || c.holds(unsent) {
 		c.dropped = fmt.Errorf("the dispatcher may lack the last acknowledgements or changes of subscription: %w", reason)
 	}
 	if c.refusal == nil {

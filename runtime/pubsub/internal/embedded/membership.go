@@ -27,6 +27,10 @@ func (m *membership) hello(attempt uint64, positions []protocol.Position) protoc
 // keeps reports whether the dispatcher keeps events until they are acknowledged.
 func (m *membership) keeps() bool { return m.welcome.Keep }
 
+// wantsAcks reports whether a dispatcher must hear what subscribers do. One from before
+// work queues finds a subscriber idle unless it chooses or acknowledges.
+func wantsAcks(w protocol.Welcome) bool { return w.Keep || w.IdleTime > 0 && !w.Queues }
+
 // A renewal is what has changed from one welcome to the next.
 type renewal struct {
 	forgotten      bool // the dispatcher does not know the client
@@ -45,7 +49,7 @@ func (m *membership) renew(welcome protocol.Welcome) renewal {
 	return renewal{
 		forgotten:      welcome.Stay != before.Stay,
 		restarted:      welcome.Life != before.Life,
-		otherSemantics: before.Keep != welcome.Keep,
+		otherSemantics: before.Keep != welcome.Keep || wantsAcks(welcome) && !wantsAcks(before),
 		idle:           idle,
 		rejoin:         m.joined && !idle,
 	}

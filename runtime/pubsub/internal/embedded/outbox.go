@@ -112,9 +112,12 @@ func (o *outbox) loadAcks() {
 	o.batches[0].Acks = acks
 }
 
-// acknowledges reports whether acks have more than the other parts of workers' reports.
-func acknowledges(acks []protocol.Ack) bool {
-	return slices.ContainsFunc(acks, func(a protocol.Ack) bool { return a.Outcome == protocol.Acknowledged && a.Demand == nil })
+// acknowledges reports whether acks have anything that a dispatcher needs: acknowledged
+// events, or if it keeps events, a loss that a subscriber has been told of.
+func acknowledges(acks []protocol.Ack, keeps bool) bool {
+	return slices.ContainsFunc(acks, func(a protocol.Ack) bool {
+		return a.Outcome == protocol.Acknowledged && a.Demand == nil && (keeps || len(a.Events) > 0)
+	})
 }
 
 // addEvent returns the step that p has become part of.

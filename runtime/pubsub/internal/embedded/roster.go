@@ -103,9 +103,9 @@ func (r *roster) noteAck(s *subscriber) { r.acking = append(r.acking, s) }
 func (r *roster) hasAcks() bool         { return len(r.acking) > 0 }
 func (r *roster) dropAcks()             { r.acking = nil }
 
-// owesAcks is hasAcks, without the reports of workers that the dispatcher can do without.
-func (r *roster) owesAcks() bool {
-	return slices.ContainsFunc(r.acking, func(s *subscriber) bool { return !s.works() || s.inbox.HasAcks() })
+// owesAcks is [acknowledges] for what has not been taken yet.
+func (r *roster) owesAcks(keeps bool) bool {
+	return slices.ContainsFunc(r.acking, func(s *subscriber) bool { return keeps && !s.works() || s.inbox.HasAcks() })
 }
 
 // takeAcks appends what the subscribers have acknowledged since the last time.
