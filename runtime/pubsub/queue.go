@@ -30,9 +30,11 @@ import (
 // as to have a choice.
 //
 // A worker can crash before the queue hears what it has chosen, and that try is not counted.
-// All its events are then marked Redelivered, and are handed out singly to workers that
-// are waiting. So an event that kills its workers becomes a dead letter after at most one
-// try more than Tries, and those that were beside it do not.
+// All its events are then marked Redelivered, and go first, in groups of up to 128. Those that
+// are on their last try, or meet a second crash, go singly to waiting workers, which takes a round
+// trip each. So an event that kills its workers becomes a dead letter after at most one
+// try more than Tries, and those that waited beside it do not. With Tries(1) every try is the last,
+// so a small [Pool] shortens the recovery from a fast worker's crash.
 //
 // If a worker cannot decode an event, it refuses it, and Choose returns a Loss with the Cause.
 // With a dispatcher from before work queues, Subscribe fails with Unimplemented.

@@ -131,6 +131,62 @@ func TestOnlyPoisonBecomesADeadLetter(t *testing.T) {
 	}, sim.Seeds(10))
 }
 
+func TestAQueueSoonRecoversOverASlowLink(t *testing.T) {
+	const events, fatal, tries = 12_000, 6000, 3
+	for _, poisonous := range []bool{false, true} {
+		sim.Run(t, func(w *sim.World) {
+			w.SetLink(sim.Link{Latency: 25 * time.Millisecond})
+			fillQueue(w, events, 0, jobs)
+			done, deaths := map[count]bool{}, 0
+			var worker *sim.Node
+			worker = simulateWorker(w, "a", "a", func(ctx context.Context, e pubsub.Event[count], _ error) {
+				if e.Value == fatal && (poisonous || deaths == 0) {
+					deaths++
+					worker.Restart()
+					_ = loop.Sleep(ctx, time.Hour)
+					return
+				}
+				if done[e.Value] = true; e.Try > 1 {
+					w.Errorf("%d is on try %d", e.Value, e.Try)
+				}
+				e.Ack()
+			}, jobs, pubsub.Tries(tries))
+			simulateWorker(w, "reader", "", func(_ context.Context, e pubsub.Event[count], _ error) {
+				if done[e.Value] = true; e.Value != fatal || e.Try != tries || deaths != tries+1 {
+					w.Errorf("%d is a dead letter on try %d, after %d deaths", e.Value, e.Try, deaths)
+				}
+			}, deadLetters)
+			if !w.Until(20*time.Second, func() bool { return len(done) == events }) {
+				w.Errorf("%d of %d events are done", len(done), events)
+			}
+		}, sim.Seeds(1))
+	}
+}
+
+func TestWorkersThatVanishTogetherUseUpNoTries(t *testing.T) {
+	sim.Run(t, func(w *sim.World) {
+		simulateHub(w, pubsub.Semantics{}, pubsub.Limits{})
+		var workers []*sim.Node
+		var tries []int
+		for i := range 10 {
+			workers = append(workers, simulateWorker(w, fmt.Sprint("worker", i), "", func(_ context.Context, e pubsub.Event[count], _ error) {
+				tries = append(tries, e.Try)
+				e.Ack()
+			}, jobs, pubsub.Tries(1)))
+		}
+		w.Sleep(time.Second)
+		w.Partition(workers...)
+		w.Client("publisher", func(ctx context.Context, node *rpc.Node) error {
+			return counts.Publish(ctx, must(connectToHub(ctx, node, "")), 1)
+		})
+		w.Sleep(20 * time.Second)
+		w.Heal()
+		if w.Sleep(20 * time.Second); fmt.Sprint(tries) != "[1]" {
+			w.Errorf("the tries are %v", tries)
+		}
+	}, sim.Seeds(5))
+}
+
 func TestAPausedWorkersEventGoesToAnother(t *testing.T) {
 	terms := []pubsub.SubscribeOption{jobs, pubsub.AckWithin(2 * time.Second)}
 	sim.Run(t, func(w *sim.World) {

@@ -15,6 +15,8 @@ const (
 	maxPatience = time.Second
 	// minLease gives a busy connection the time to answer a recall.
 	minLease = 2 * time.Second
+	// maxBystanders is how many a worker takes ahead.
+	maxBystanders = 128
 )
 
 // A watch is what a queue has to do later. Its times are on the queue's clock, and zero for never.
@@ -103,14 +105,13 @@ func (q *queue) dealTo(w *worker, most int) bool {
 		return false
 	}
 	if j := q.suspects.top(); j != nil {
-		// While there are suspects nobody takes ahead, or they might never find a worker waiting.
-		if j.suspect && !w.waiting() {
-			return false
-		}
-		// One that is on its last try must not share the blame with another.
-		if !j.suspect || w.suspects == 0 || w.lastTries == 0 && !q.lastTry(j) {
+		if q.mayTry(w, j) {
 			w.giveAgain(q.suspects.take())
 			return true
+		}
+		// Meanwhile nobody takes other jobs ahead, or a suspect might never find a worker waiting.
+		if !w.waiting() {
+			return false
 		}
 	}
 	if j := q.takeReturned(w); j != nil {
@@ -134,6 +135,27 @@ func (q *queue) dealTo(w *worker, most int) bool {
 		w.hold(j)
 	}
 	return true
+}
+
+// mayTry reports whether w may have a job that was with a vanished worker.
+func (q *queue) mayTry(w *worker, j *job) bool {
+	switch {
+	case j.suspicion == cleared:
+		return true
+	case w.lastTries > 0, w.suspects > 0 && q.lastTry(j):
+		return false // One that is on its last try must not share the blame with another.
+	}
+	return w.waiting() || j.suspicion == bystander && w.unchosen < maxBystanders
+}
+
+// rollCall has the waiting workers report before they get more. Workers often vanish together and
+// are noticed one by one, so a job could otherwise use up its tries on those that are gone.
+func (q *queue) rollCall() {
+	for w := range q.hungry.All() {
+		w.limit, w.waitLimit = w.sent, w.sent
+		w.line()
+		w.ask(q.now())
+	}
 }
 
 // takeReturned returns a job that has come back, and that w may have.

@@ -125,7 +125,7 @@ func (q *queue) takeBack(j *job) *job {
 // putBack has a job wait for a worker, and for another than shunner until due, if shunner is still there.
 func (q *queue) putBack(j *job, shunner *worker, due time.Duration) {
 	switch {
-	case j.suspect:
+	case j.suspicion != cleared:
 		q.suspects.add(j, 0)
 	case shunner == nil || !shunner.present:
 		q.returned.add(j, 0)
@@ -161,9 +161,14 @@ const (
 // fail takes back a job that has used up a try.
 func (q *queue) fail(j *job, how failure) {
 	w, terms := j.holder, q.spec.Queue
-	if j = q.takeBack(j); q != q.dead {
-		j.tries, j.suspect = j.tries+1, how == vanished
+	switch j = q.takeBack(j); {
+	case q == q.dead:
+	case how == vanished:
+		j.tries, j.suspicion = min(j.triesAfterCrash(), int32(terms.Tries)), suspect
+	default:
+		j.tries, j.suspicion = j.tries+1, cleared
 	}
+	j.owesTry = false
 	switch j.failedBy = w; {
 	case q != q.dead && int(j.tries) >= terms.Tries:
 		q.bury(j)
@@ -175,9 +180,27 @@ func (q *queue) fail(j *job, how failure) {
 	}
 }
 
+// reclaim takes back a job from a worker that has vanished.
+func (q *queue) reclaim(j *job) {
+	if j.doubtful = true; j.state == chosen || j.state == presumed && j.suspicion == suspect {
+		q.fail(j, vanished)
+		return
+	}
+	switch j = q.takeBack(j); {
+	case q == q.dead:
+	case j.suspicion == bystander:
+		j.suspicion, j.owesTry = suspect, true
+	case q.lastTry(j):
+		j.suspicion = suspect
+	case j.suspicion == cleared:
+		j.suspicion = bystander
+	}
+	q.putBack(j, nil, 0)
+}
+
 func (q *queue) bury(j *job) {
 	q.jobs.remove(j)
-	j.failedBy, j.suspect = nil, false
+	j.failedBy, j.suspicion = nil, cleared
 	q.dead.jobs.put(j)
 	q.dead.returned.add(j, 0)
 	if q.buried++; q.buried == 1 {
@@ -185,8 +208,8 @@ func (q *queue) bury(j *job) {
 	}
 }
 
-// lastTry reports whether the job would be a dead letter if it failed once more.
-func (q *queue) lastTry(j *job) bool { return int(j.tries)+1 >= q.spec.Queue.Tries }
+// lastTry reports whether the job would be a dead letter if it killed its worker.
+func (q *queue) lastTry(j *job) bool { return int(j.triesAfterCrash()) >= q.spec.Queue.Tries }
 
 // shed gives up events that no worker holds, until at most size bytes are left. Dead letters go last.
 func (q *queue) shed(size int) {

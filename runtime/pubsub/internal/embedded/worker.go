@@ -23,7 +23,7 @@ type worker struct {
 
 	jobs               ring.List[job]
 	unchosen, jobBytes int
-	// suspects counts those that it may be working on, and lastTries those of them that are on their last try.
+	// suspects counts those under suspicion that it may be working on, and lastTries those of them on their last try.
 	suspects, lastTries int
 	presumed            []*job
 	// shunned are the jobs that it has given back, and that wait for another worker.
@@ -118,15 +118,11 @@ func (w *worker) forfeit() {
 	if q == nil {
 		return
 	}
-	w.line()
+	if w.line(); w.jobs.Front() != nil {
+		q.rollCall()
+	}
 	for j := range w.jobs.All() {
-		if j.doubtful = true; j.state == unchosen {
-			j = q.takeBack(j)
-			j.suspect = q != q.dead
-			q.putBack(j, nil, 0)
-		} else {
-			q.fail(j, vanished)
-		}
+		q.reclaim(j)
 	}
 	q.deal()
 }
@@ -143,7 +139,7 @@ func (w *worker) hear(ack *protocol.Ack) {
 		case ack.Outcome == protocol.Acknowledged:
 			q.settle(j)
 		case !current && ack.Outcome == protocol.Returned && j.holder == nil:
-			j.suspect = false // The worker has only lost its connection.
+			j.suspicion, j.owesTry = cleared, false // The worker has only lost its connection.
 		case !current || j.holder != w:
 		case ack.Outcome == protocol.Chosen:
 			w.setState(j, chosen)
@@ -241,7 +237,7 @@ func (w *worker) giveAgain(j *job) {
 		try = j.tries
 	}
 	w.give(protocol.Run{First: j.id, Try: try, Redelivered: j.tries > 0 || j.doubtful}, run{j.origin, j.record, 1})
-	if w.hold(j); j.suspect {
+	if w.hold(j); j.suspicion != cleared {
 		w.setState(j, presumed)
 		w.presumed = append(w.presumed, j)
 	}
@@ -271,7 +267,7 @@ func (w *worker) count(j *job, n int) {
 	if w.jobBytes, q.held = w.jobBytes+n*len(j.record), q.held+n; j.state != chosen {
 		w.unchosen, q.unchosen = w.unchosen+n, q.unchosen+n
 	}
-	if j.suspect && j.state != unchosen {
+	if j.suspicion != cleared && j.state != unchosen {
 		if w.suspects += n; q.lastTry(j) {
 			w.lastTries += n
 		}
