@@ -144,10 +144,13 @@ func (e Event[T]) Ack() {
 // If events have been lost, it first returns a *[Loss], and can be called again.
 // What is there already is returned even if ctx has ended. Once the subscription
 // has ended, its pool is empty and the error is [ErrClosed], [ErrLeft] or [ErrReplaced].
-func (s *Subscription[T]) Choose(ctx context.Context) (Event[T], error) {
+func (s *Subscription[T]) Choose(ctx context.Context) (event Event[T], err error) {
 	var e events.Event
 	ticket, loss, err := s.inbox.Choose(ctx, &e)
-	return s.deliver(&e, ticket, loss, err)
+	if err == nil {
+		err = s.deliver(&event, &e, ticket, loss)
+	}
+	return event, err
 }
 
 // ChooseFunc is [Subscription.Choose] by the subscriber's own rule. It waits until match
@@ -163,19 +166,22 @@ func (s *Subscription[T]) Choose(ctx context.Context) (Event[T], error) {
 // Events that nobody chooses fill the pool. Under [BestEffort], that leads to a [Loss].
 // Otherwise ChooseFunc fails with [ErrPoolFull] once the pool has been full for a second,
 // with no event that matches and none that is chosen.
-func (s *Subscription[T]) ChooseFunc(ctx context.Context, match func(Event[T]) bool, compare func(a, b Event[T]) int) (Event[T], error) {
+func (s *Subscription[T]) ChooseFunc(ctx context.Context, match func(Event[T]) bool, compare func(a, b Event[T]) int) (event Event[T], err error) {
 	if match == nil && compare == nil {
 		return s.Choose(ctx)
 	}
 	rule := events.Rule[Event[T]]{Match: match, Compare: compare, Decode: func(e *events.Event) *Event[T] {
-		if event, err := s.decode(e, nil, events.Ticket{}); err == nil {
-			return &event
+		if offered := new(Event[T]); s.decode(offered, e) == nil {
+			return offered
 		}
 		return nil
 	}}
 	var e events.Event
 	ticket, loss, err := rule.Choose(ctx, s.inbox, &e)
-	return s.deliver(&e, ticket, loss, err)
+	if err == nil {
+		err = s.deliver(&event, &e, ticket, loss)
+	}
+	return event, err
 }
 
 // OnChoose is a case of [loop.Select] that does what [Subscription.Choose] does, and passes the
@@ -186,23 +192,25 @@ func (s *Subscription[T]) OnChoose(then func(Event[T], error)) loop.Case {
 		return loop.Case{}
 	}
 	return cases.New(events.Source{Inbox: s.inbox, Then: func(e events.Event, ticket events.Ticket, loss events.Loss, err error) {
-		if event, err := s.deliver(&e, ticket, loss, err); then != nil {
+		var event Event[T]
+		if err == nil {
+			err = s.deliver(&event, &e, ticket, loss)
+		}
+		if then != nil {
 			then(event, err)
 		}
 	}})
 }
 
-// deliver turns the outcome of a choice into what the subscriber gets.
-func (s *Subscription[T]) deliver(e *events.Event, ticket events.Ticket, loss events.Loss, err error) (Event[T], error) {
-	if err != nil {
-		return Event[T]{}, err
-	}
+// deliver fills in the chosen event, or returns a Loss. An Event is large, and returning it would cost a copy.
+func (s *Subscription[T]) deliver(event *Event[T], e *events.Event, ticket events.Ticket, loss events.Loss) error {
 	if ticket == (events.Ticket{}) {
-		return Event[T]{}, &Loss{Count: int(loss.Count), Unknown: loss.Unknown, Cause: s.inbox.TakeCause()}
+		return &Loss{Count: int(loss.Count), Unknown: loss.Unknown, Cause: s.inbox.TakeCause()}
 	}
-	event, err := s.decode(e, s.inbox, ticket)
+	err := s.decode(event, e)
 	if err == nil {
-		return event, nil
+		event.inbox, event.ticket = s.inbox, ticket
+		return nil
 	}
 	report := &Loss{Cause: fmt.Errorf("decoding what %q published on %q: %w", e.Origin.Publisher, e.Origin.Topic, err)}
 	switch queue := s.inbox.Spec().Queue; {
@@ -212,15 +220,17 @@ func (s *Subscription[T]) deliver(e *events.Event, ticket events.Ticket, loss ev
 	case !queue.Dead:
 		_ = s.inbox.Refuse(ticket) // It fails only outside a queue.
 	}
-	return Event[T]{}, report
+	return report
 }
 
-func (s *Subscription[T]) decode(e *events.Event, inbox *events.Inbox, ticket events.Ticket) (Event[T], error) {
+// decode leaves event as it is if it fails.
+func (s *Subscription[T]) decode(event *Event[T], e *events.Event) error {
 	value, err := s.codec.Decode(e.Data, wire.Options{})
-	return Event[T]{
-		Value: value, Topic: e.Origin.Topic, Publisher: e.Origin.Publisher, Priority: e.Priority,
-		Time: time.Unix(0, e.Time), ID: e.ID, Redelivered: e.Redelivered, Try: int(e.Try), inbox: inbox, ticket: ticket,
-	}, err
+	if err == nil {
+		event.Value, event.Topic, event.Publisher, event.Priority = value, e.Origin.Topic, e.Origin.Publisher, e.Priority
+		event.Time, event.ID, event.Redelivered, event.Try = time.Unix(0, e.Time), e.ID, e.Redelivered, int(e.Try)
+	}
+	return err
 }
 
 // Continued reports whether the subscription goes on from an earlier client's. If a
