@@ -26,8 +26,9 @@ import (
 //
 // Events use up no try while they wait in a pool. A worker takes ahead only what it gets
 // through in about 50 ms, and gives unchosen events back when another worker has none. One
-// that has used [Subscription.ChooseFunc], or whose pool is not [FIFO], fills its pool so
-// as to have a choice.
+// whose pool is not [FIFO] fills its pool so as to have a choice. So does one that has called
+// [Subscription.ChooseFunc], though its first call may find only the oldest event. To divide events
+// by kind, give each kind a queue with a [Filter]: workers' rules can end in [ErrPoolFull] for all.
 //
 // A worker can crash before the queue hears what it has chosen, and that try is not counted.
 // All its events are then marked Redelivered, and go first, in groups of up to 128. Those that
@@ -60,7 +61,8 @@ func Tries(tries int) SubscribeOption {
 
 // AckWithin sets how long a worker of a [Queue] has to acknowledge an event, from when it
 // chooses it. The default is 30 seconds. The events of a worker whose whole process
-// stands still are taken back after this time too, but not in under 2 seconds.
+// stands still are taken back after this time too, but not in under 2 seconds. When it
+// runs again, it may still choose some of them, which are not marked Redelivered.
 func AckWithin(limit time.Duration) SubscribeOption {
 	return subscribeOption(func(s *subscribing) { s.ackTime = &limit })
 }

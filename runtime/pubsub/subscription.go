@@ -160,8 +160,9 @@ func (s *Subscription[T]) Choose(ctx context.Context) (event Event[T], err error
 //
 // The functions run on the caller with no lock held. They must not change an event, and
 // cannot acknowledge it. A call does not ask match again about an event that it has turned
-// down. An event is decoded once for all rules, and again for the caller that takes it. With
-// compare, or in a pool that is [ByPriority], each call goes through the whole pool.
+// down, unless that is delivered again, but the next call does. With compare, or in a pool that
+// is [ByPriority], each call goes through the whole pool, so a small [Pool] is faster. An event is
+// decoded once for all rules, and again for the caller that takes it.
 //
 // Events that nobody chooses fill the pool. Under [BestEffort], that leads to a [Loss].
 // Otherwise ChooseFunc fails with [ErrPoolFull] once the pool has been full for a second,

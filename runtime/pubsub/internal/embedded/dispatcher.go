@@ -120,7 +120,7 @@ func (d *Dispatcher) Send(ctx context.Context, client, attempt uint64, batch pro
 		c.flush(batch.Number)
 	}
 	if batch.Close {
-		d.dismissWorkers(c)
+		d.dismissWorkers(c) // first, or their jobs would be taken for those of a crash
 		d.release(c)
 	} else if c.stream == nil {
 		d.disconnect(c)
