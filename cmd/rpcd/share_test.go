@@ -26,18 +26,19 @@ import (
 // beMember is a program that joins, and serves Lua.
 func beMember() {
 	me := must(spawn.Self())
+	var callers []string
+	me.Node.OnConnect(func(p *rpc.Peer) {
+		if p.Member().Incarnation != me.Node.Self().Incarnation {
+			callers = append(callers, p.Identity())
+		}
+	})
 	app := must(me.Join(context.Background()))
 	must(lua.Register(me.Node, lua.Config{Allow: []string{"console", "ada"}, Members: app.All(), Deadline: time.Minute, Functions: map[string]any{
-		"who":   func() (int, int, string) { return me.Index, me.Count, strings.Join(os.Args[2:], "|") },
-		"pid":   os.Getpid,
-		"say":   func(text string) { fmt.Println(text) },
-		"leave": func() { go func() { check(app.Leave(context.Background())); fmt.Println("left") }() },
-		"awaitNoCallersButAda": func(ctx context.Context) (err error) {
-			for err == nil && slices.ContainsFunc(me.Node.Callers().Peers(), func(p *rpc.Peer) bool { return p.Identity() != "ada" }) {
-				err = pause(ctx)
-			}
-			return err
-		},
+		"who":     func() (int, int, string) { return me.Index, me.Count, strings.Join(os.Args[2:], "|") },
+		"pid":     os.Getpid,
+		"say":     func(text string) { fmt.Println(text) },
+		"leave":   func() { go func() { check(app.Leave(context.Background())); fmt.Println("left") }() },
+		"callers": func() []string { return callers },
 		"meet": func(ctx context.Context, member string) (err error) {
 			for err == nil && !slices.ContainsFunc(app.Members(), func(m rpc.Member) bool { return m.String() == member }) {
 				err = pause(ctx)
@@ -183,7 +184,7 @@ func TestARunIsNotAmongItsMembersCallers(t *testing.T) {
 	b := newBench(t)
 	addr := converse(t, b.run(b.jobd, "member")).say("", `up at (\S+)#`)
 	expect(t, b.run("--join", addr, "true"), 0, `adding`) // so the first run has called the member
-	expect(t, b.console(addr, "-e", "awaitNoCallersButAda()"), 0, `^$`)
+	expect(t, b.console(addr, "-e", "table.concat(callers(), ',')"), 0, `\| "ada(,ada)*"\n$`)
 }
 
 func TestAConsoleOpensBesideAProcessThatHasLeft(t *testing.T) {

@@ -36,6 +36,9 @@ func (n *Node) hello(c *conn) *frame.Frame {
 	if !c.offersDetours() {
 		g.Features &^= frame.FeatureDetour
 	}
+	if n.unlisted {
+		g.Features |= frame.FeatureUnlisted
+	}
 	if c.dialer != nil {
 		g.Session, g.Epoch = c.dialer.addr, c.serial
 	}
@@ -121,7 +124,9 @@ func (n *Node) Accept(accepted transport.Conn) {
 			n.acceptRoad(accepted, c.identity, &first, c.frames)
 		case err == nil:
 			n.recognize(c)
-			n.presence.Arrive(c.caller)
+			if c.theirs.Features&frame.FeatureUnlisted == 0 {
+				n.presence.Arrive(c.caller)
+			}
 			c.serve()
 		case n.drainCtx.Err() == nil && !errors.Is(err, transport.ErrClosedByPeer):
 			n.log.Warn("rpcgen: a connection was not accepted", "peer", accepted.RemoteAddr(), "error", err)

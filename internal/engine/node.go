@@ -79,6 +79,7 @@ type Node struct {
 	downstreamCalls sync.Pool
 	oneWays         ledger.Ledger
 	presence        Presence
+	unlisted        bool
 	resolvers       transport.Resolvers
 	observers       observe.Observers
 }
@@ -145,6 +146,9 @@ func (n *Node) Epoch() uint64 { return n.epochs.Load() }
 
 // Log returns where the node reports. It must not be used with a peer's lock held.
 func (n *Node) Log() *logs.Log { return n.log }
+
+// Unlist keeps the node from the Presence of those that it dials. Call it before it dials any.
+func (n *Node) Unlist() { n.unlisted = true }
 
 // Presence returns what Config.Presence made.
 func (n *Node) Presence() Presence { return n.presence }

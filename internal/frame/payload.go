@@ -17,6 +17,7 @@ const (
 	FeatureProbe                 // it answers Probe frames
 	FeatureDetour                // its lanes can move to roads
 	FeatureCompress              // it takes compressed messages
+	FeatureUnlisted              // it is not to be among the receiver's callers
 )
 
 // A Greeting is the payload of a Hello frame: what a side says of itself.

@@ -67,8 +67,8 @@
 //     one. The owner needs that member's key, or the cluster key.
 //
 // An owner then keeps a TCP connection to each member, so Share cannot take the address
-// of one with rpc.OverQUIC. The member's rpc.Node.OnConnect is told of the connection,
-// which leaves rpc.Node.Callers at its first call. Nothing has to dial an owner from
+// of one with rpc.OverQUIC. It is not among the member's rpc.Node.Callers, except
+// for a moment in a program of an earlier release. Nothing has to dial an owner from
 // another machine. Programs of earlier releases are members like any other, but owners
 // cannot meet at them. Owners of earlier releases always stay apart.
 //

@@ -93,7 +93,7 @@ func Self(options ...rpc.NodeOption) (*Member, error) {
 		return nil, err
 	}
 	protocol.RegisterMember(node, memberName(t.Name), rpc.Parallel)
-	protocol.RegisterRegistry(node, &ownRegistry{node, app, registry{keeper: &protocol.Process{Index: t.Index, Name: t.Name}}}, rpc.Parallel)
+	protocol.RegisterRegistry(node, &ownRegistry{app, registry{keeper: &protocol.Process{Index: t.Index, Name: t.Name}}}, rpc.Parallel)
 	return &Member{node, t.Name, t.Index, t.Count, t.Application, t.Host, t.Port, t.Members, in, out, updates}, nil
 }
 

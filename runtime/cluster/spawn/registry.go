@@ -105,14 +105,11 @@ func (r *registry) listing(app protocol.Application, to *post) protocol.Listing 
 // An ownRegistry is that of a member or an owner, and serves only its application. Whoever
 // posts there adds members, so it takes the application's key or the cluster key.
 type ownRegistry struct {
-	node *rpc.Node
-	app  protocol.Application
+	app protocol.Application
 	registry
 }
 
 func (r *ownRegistry) Post(ctx context.Context, app protocol.Application, shares shareStream) listingStream {
-	// An owner serves nothing of the program's, so a hub's broadcasts must not go to it.
-	r.node.Callers().Remove(rpc.Caller(ctx))
 	var refusal error
 	switch {
 	case app.Name != r.app.Name:

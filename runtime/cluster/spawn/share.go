@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rpcgen/rpcgen/internal/engine"
 	"github.com/rpcgen/rpcgen/runtime/cluster/spawn/internal/protocol"
 	"github.com/rpcgen/rpcgen/runtime/loop"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
@@ -49,7 +50,8 @@ func share(ctx context.Context, a *Application, members []string) (*sharing, err
 	if err != nil {
 		return nil, err
 	}
-	protocol.RegisterRegistry(node, &ownRegistry{node: node, app: app}, rpc.Parallel)
+	(*engine.Node)(node).Unlist() // a hub must not take an owner for an agent
+	protocol.RegisterRegistry(node, &ownRegistry{app: app}, rpc.Parallel)
 	linked, stop := context.WithCancel(context.Background())
 	s := &sharing{owner: a, links: newLinks(linked, node, app, a.roster), stop: stop}
 
