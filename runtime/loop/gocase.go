@@ -3,6 +3,7 @@ package loop
 import (
 	"context"
 	"reflect"
+	"sync/atomic"
 
 	"github.com/rpcgen/rpcgen/internal/sched"
 )
@@ -61,6 +62,7 @@ func (g *goCase) try() (bool, error) {
 func (g *goCase) enroll(s *selection, index int32) (ticket, bool) {
 	if s.relay == nil {
 		s.relay, s.exposed = &relay{winner: undecided}, true
+		s.relay.fallback.Store(undecided)
 	}
 	r := s.relay
 	r.clauses, r.indexes = append(r.clauses, g.clause), append(r.indexes, index)
@@ -87,14 +89,16 @@ func poll(clause reflect.SelectCase) (got goOutcome, done bool) {
 
 // A relay is a goroutine that waits on a selection's Go channels. What Go has done
 // on one cannot be undone, so while it waits nobody else may decide the selection:
-// they recall the relay first, and learn whether it has won.
+// they recall the relay first, and learn whether it has won, or they leave it a fallback.
 type relay struct {
 	clauses []reflect.SelectCase
 	indexes []int32 // of their cases
 	stop    context.CancelFunc
-	ended   chan struct{} // closed once the fields below are set
-	winner  int32
-	got     goOutcome
+	// fallback is the case that wins if the relay is stopped before it has done a clause.
+	fallback atomic.Int32
+	ended    chan struct{} // closed once the fields below are set
+	winner   int32
+	got      goOutcome
 }
 
 // awaitRelay waits for s to be decided, with its relay running.
@@ -119,6 +123,9 @@ func (s *selection) awaitRelay(ctx context.Context) error {
 	host.Go(sched.Application, func() {
 		if running.Err() == nil && s.winner.CompareAndSwap(undecided, relayed) {
 			for r.wait(running.Done()) {
+			}
+			if r.winner == undecided {
+				r.winner = r.fallback.Load()
 			}
 		}
 		close(r.ended)

@@ -92,12 +92,16 @@ func (s *selection) decide(winner int32) bool {
 	return true
 }
 
-// trigger returns a function that decides s for a case that moves no item.
+// trigger returns a function that decides s for a case that moves no item. It runs
+// in timers, where a simulator allows no wait, so it does not recall a relay.
 func (s *selection) trigger(index int32) func() {
 	s.exposed = true
 	return func() {
-		if s.decide(index) {
+		if s.winner.CompareAndSwap(undecided, index) {
 			s.signal.Raise()
+		} else if s.winner.Load() == relayed {
+			s.relay.fallback.Store(index)
+			s.relay.stop()
 		}
 	}
 }

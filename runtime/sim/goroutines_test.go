@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/rpcgen/rpcgen/runtime/disk"
+	"github.com/rpcgen/rpcgen/runtime/loop"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 	"github.com/rpcgen/rpcgen/runtime/sim"
 )
@@ -374,6 +375,22 @@ func TestRacesOfLogicAreFound(t *testing.T) {
 		})
 	})
 	wantText(t, f.Message+f.Detail, "deadlock: goroutines wait for locks", "server waits for a lock", "goroutines_test.go")
+}
+
+func TestATimerEndsASelectOnAGoChannel(t *testing.T) {
+	sim.Run(t, func(w *sim.World) {
+		w.Client("a", func(ctx context.Context, _ *rpc.Node) error {
+			start, fired := time.Now(), 0
+			silent, count := loop.OnRecvFrom(make(chan int), nil), func() { fired++ }
+			err := errors.Join(
+				loop.Select(ctx, silent, loop.Timeout(time.Second, count)),
+				loop.Select(ctx, silent, loop.NewTimer(time.Second).OnFire(count)))
+			if took := time.Since(start); fired != 2 || took != 2*time.Second {
+				w.Errorf("%d fired in %v", fired, took)
+			}
+			return err
+		})
+	}, sim.Seeds(5))
 }
 
 func TestGoroutinesThatTimersWakeApartStillRace(t *testing.T) {
