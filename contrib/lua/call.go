@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 	"time"
 
 	glua "github.com/yuin/gopher-lua"
@@ -37,7 +38,7 @@ func (in *interpreter) plan(l *glua.LState) (plan, *request) {
 	if !ok {
 		misuse(l, `the second argument must be a method's name, such as "Store/Get"`)
 	}
-	if l.GetTop() > 4 {
+	if slices.ContainsFunc(stack(l, 5), func(v glua.LValue) bool { return v != glua.LNil }) {
 		misuse(l, "a method's arguments go in one table, under their names")
 	}
 	c := converter{l: l, room: new(maxCopied)}
@@ -133,7 +134,9 @@ func (in *interpreter) open(l *glua.LState, r reply) (result, err glua.LValue) {
 	}
 	result, unfit := in.messages.toLua(converter{l: l, room: new(maxCopied)}, r.value)
 	if unfit != nil {
-		return glua.LNil, (&failure{place: r.place, err: unusable(rpc.ResourceExhausted, unfit)}).table(l)
+		f := &failure{place: r.place, err: unusable(rpc.ResourceExhausted, unfit)}
+		in.logFailure(f) // report took the call for a success
+		return glua.LNil, f.table(l)
 	}
 	return result, glua.LNil
 }
@@ -142,9 +145,13 @@ func (in *interpreter) open(l *glua.LState, r reply) (result, err glua.LValue) {
 func (in *interpreter) report(b *batch) {
 	for _, r := range b.replies {
 		if r.failure != nil {
-			in.log.Warn("rpcgen: a Lua chunk's call failed", "error", r.failure)
+			in.logFailure(r.failure)
 		}
 	}
+}
+
+func (in *interpreter) logFailure(f *failure) {
+	in.log.Warn("rpcgen: a Lua chunk's call failed", "error", f)
 }
 
 func (in *interpreter) async(l *glua.LState) int {

@@ -50,6 +50,13 @@ func (desk) Count(_ context.Context, to int) iter.Seq2[int, error] {
 	}
 }
 
+func (desk) Repeat(_ context.Context, r sample.Record, times int) iter.Seq2[sample.Record, error] {
+	return func(yield func(sample.Record, error) bool) {
+		for i := 0; i < times && yield(r, nil); i++ {
+		}
+	}
+}
+
 // A journal collects text from any goroutine.
 type journal struct {
 	mu   sync.Mutex
@@ -157,6 +164,7 @@ func TestCallsOnSockets(t *testing.T) {
 		  return before, got`, `"not yet", {"g"}`},
 		{`local r = rpc.broadcast({b, a, "gone:1"}, "Probe/Echo", {data = "x"})
 		  return r[1].From == b, r[1].Value, r[1].Err, r[2].Err.Code, r[3].Err.Message`, `true, "x", nil, "Unimplemented", "it is not a member"`},
+		{`return rpc.async(b, "Desk/Sleep", nil, nil, nil)`, ""},
 		{`return rpc.broadcast({}, "Probe/Echo"), #rpc.future(members(), "Desk/Sleep"):await()`, "{}, 2"},
 
 		{`return rpc.call(b, "Desk/Count", {to = 3}), rpc.call(b, "Desk/Count")`, "{1, 2, 3}, {}"},
@@ -327,6 +335,27 @@ func TestLimitsOnCalls(t *testing.T) {
 		p.expect(`rpc.call(b, "Desk/Sleep")`, "!at most 1000 chunks")
 		p.logged()
 		p.expect(`return rpc.call(b, "Desk/Sleep")`, "nil")
+	})
+}
+
+func TestSmallResultsThatMakeHugeTables(t *testing.T) {
+	inBubble(t, lua.Config{}, func(p *pair) {
+		// The bytes alone would fit.
+		p.expect(`record = {Data = ("x"):rep(2^20 - 2^16), Tags = {}} for i = 1, 5000 do record.Tags[i] = "" end
+			return #rpc.call(b, "Desk/Repeat", {record = record, times = 2})`, "2")
+		p.expect(`rpc.call(b, "Desk/Repeat", {record = record, times = 60})`, "!more than 64 MiB: read them with rpc.stream")
+		p.expect(`rpc.async(b, "Desk/Repeat", {record = {ByID = {["1000000"] = "x"}}, times = 5}, function(result) end)`, "")
+		p.logged("a map with the key 1000000")
+	})
+}
+
+func TestACallbackKeepsItsVariablesAfterAPanic(t *testing.T) {
+	inBubble(t, lua.Config{Functions: map[string]any{"boom": func() { panic("boom") }}}, func(p *pair) {
+		for _, fail := range []string{"boom()", "math.random(0)"} {
+			p.expect(`local x = 1 rpc.async(b, "Desk/Sleep", {d = "1s"}, function() seen, x = x, 3 end) x = 2 `+fail+` return "went on"`, "!")
+			p.expect(`local mine = "mine" seen = nil rpc.call(b, "Desk/Sleep", {d = "2s"}) return seen, mine`, `2, "mine"`)
+		}
+		p.expect(`return pcall(boom)`, `false, "boom"`)
 	})
 }
 

@@ -59,14 +59,16 @@
 //
 //   - those in a broadcast's replies;
 //   - that of a call whose callback has no second parameter, or that has no callback;
-//   - that of a future or a stream which the chunk has not awaited or read by its end.
+//   - that of a future or a stream which the chunk has not awaited or read by its end;
+//   - that of a result which does not fit a table.
 //
 // A callback runs once, after its chunk has given way, with a deadline of its own. Its output and
 // its error go to Config.Log. Async calls and futures outlive their chunk, and its caller.
 //
 // When Run's caller gives up or the node closes, a chunk that waits is stopped, which pcall
 // cannot catch. So is every other chunk after rpc.stop, which also cancels all pending calls.
-// Their callbacks still run, but are stopped if they call or wait.
+// Their callbacks still run, but are stopped if they call or wait. Shutdown waits for chunks
+// and their calls as it does for any handler, so one that keeps calling holds it to its deadline.
 //
 // # Messages
 //
@@ -77,6 +79,7 @@
 //
 //   - A schema does not keep a field's capitals, so tables have a guess at its Go name. Names
 //     match in any case and with or without underscores, when a chunk reads a field too.
+//     A field that an rpc tag renames has only the tag's name.
 //   - An integer of 2^53 or more in size is a string of digits. As a number it is an error.
 //   - A time.Duration is nanoseconds, or a string such as "1.5s".
 //   - A nil slice or map is an empty table, which is nil again if it is passed on. Nil bytes,
@@ -119,6 +122,7 @@
 //     table.concat, has at most 16 MiB.
 //   - The copy of a Go function's or a call's arguments has at most 64 MiB, and so do a stream
 //     that is read as a list, and the gaps in the lists of a sent chunk or a result.
+//   - A call's result, or an item from rpc.stream, has at most 2,097,152 fields and items in all.
 //   - A pattern has at most 1,000 items and 32 captures.
 //   - A value that is sent, shown or converted nests at most 64 deep.
 //   - Calls nest at most 2,000 deep, and pcall at most 100 deep.

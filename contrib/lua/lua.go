@@ -84,6 +84,7 @@ func Register(node *rpc.Node, config Config) (*rpc.Export, error) {
 		}
 		in.state.Register(name, f)
 	}
+	guard(state.G.Global)
 	node.OnShutdown(in.outbox.awaitStarts)
 	return RegisterInterpreter(node, in, rpc.OnLoop, rpc.Allow(config.Allow...)), nil
 }

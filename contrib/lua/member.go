@@ -11,7 +11,8 @@ import (
 )
 
 // largeMessage is the size from which a message is converted off the loop.
-const largeMessage = 256 << 10
+// It is low, because two bytes can stand for a struct with all its fields.
+const largeMessage = 16 << 10
 
 // A member is a peer that chunks call.
 type member struct {
@@ -120,10 +121,12 @@ func (r *request) collect(ctx context.Context, method *reflection.Method, result
 		if err = convert(len(message), func() (err error) {
 			v, err = method.ToValue(method.Result(), message)
 			return err
-		}); err != nil {
+		}); errors.Is(err, reflection.ErrManyValues) {
+			return list, unusable(rpc.ResourceExhausted, err)
+		} else if err != nil {
 			return list, unusable(rpc.Internal, err)
 		}
-		switch size += len(message) + valueBytes; {
+		switch size += len(message) + (1+v.Count())*valueBytes; {
 		case method.Result() == schema.Response:
 			return v, nil
 		case r.each != nil:

@@ -154,7 +154,14 @@ func (m messages) toList(c converter, v reflection.Value) (glua.LValue, error) {
 }
 
 func (m messages) toTable(c converter, v reflection.Value) (glua.LValue, error) {
-	table, length := c.l.CreateTable(0, len(v.Items)/2), 0
+	length := 0
+	for i := 0; i < len(v.Items); i += 2 {
+		length = lengthWith(length, glua.LNumber(v.Items[i].Number))
+	}
+	if err := c.reserve(length * slotBytes); err != nil {
+		return nil, fmt.Errorf("%w, because a map with the key %d takes the room of a list that long", err, length)
+	}
+	table := c.l.CreateTable(length, len(v.Items)/2)
 	if v.Kind == reflection.Message {
 		table.Metatable = m.fields
 	}
@@ -166,15 +173,10 @@ func (m messages) toTable(c converter, v reflection.Value) (glua.LValue, error) 
 		if err != nil {
 			return nil, err
 		}
-		longer := lengthWith(length, key)
-		if err := c.reserve((longer - length) * slotBytes); err != nil {
-			return nil, err
-		}
 		value, err := m.toLua(c, v.Items[i+1])
 		if err != nil {
 			return nil, err
 		}
-		length = longer
 		table.RawSet(key, value)
 	}
 	return table, nil

@@ -43,6 +43,7 @@ func TestMessages(t *testing.T) {
 			{"When", `"2020-01-02T03:04:05.5+01:00"`, `"2020-01-02T03:04:05.5+01:00"`},
 			{"When", `5`, "!want a time"},
 			{"Wait", `"1.5s"`, "1500000000"},
+			{"Wait", `2^53`, `!want a duration such as "1.5s"`},
 			{"Addr", `"::1"`, `"::1"`},
 			{"Tags", `{}`, "{}"},
 			{"Tags", `{"a", nil, "c"}`, "!want a list, got a table"},

@@ -2,6 +2,7 @@ package lua
 
 import (
 	"errors"
+	"fmt"
 
 	glua "github.com/yuin/gopher-lua"
 )
@@ -45,6 +46,32 @@ func (p *threads) call(t *task, f glua.LValue, args ...glua.LValue) (results []g
 		return nil, failure.Object
 	}
 	return stack(thread, 1), nil
+}
+
+// guard has the Go functions in table and in its tables raise their panics as errors. Otherwise gopher-lua
+// leaves the upvalues open, and closures would share the variables of the thread's next chunk.
+func guard(table *glua.LTable) {
+	table.ForEach(func(_, v glua.LValue) {
+		if library, ok := v.(*glua.LTable); ok && library != table {
+			guard(library)
+		} else if f, ok := v.(*glua.LFunction); ok {
+			call := f.GFunction
+			f.GFunction = func(l *glua.LState) int {
+				defer raisePanic(l)
+				return call(l)
+			}
+		}
+	})
+}
+
+func raisePanic(l *glua.LState) {
+	switch r := recover().(type) {
+	case nil:
+	case *glua.ApiError:
+		panic(r)
+	default:
+		l.Error(glua.LString(fmt.Sprint(r)), 0)
+	}
 }
 
 // protect returns true and f's results, or false and its error.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/bufbuild/protocompile"
 	"google.golang.org/protobuf/proto"
@@ -207,11 +208,11 @@ type types struct {
 	more  func(inAny ...string) []byte
 	// asking guards asked. It is held across a call, so it must let other fibers run.
 	asking loop.Mutex
-	asked  map[protoreflect.FullName]bool
+	asked  map[protoreflect.FullName]time.Time
 }
 
 func newTypes(set []byte, more func(...string) []byte) (*types, error) {
-	t := &types{more: more, asked: map[protoreflect.FullName]bool{}}
+	t := &types{more: more, asked: map[protoreflect.FullName]time.Time{}}
 	return t, addSet(&t.files, set)
 }
 
@@ -236,17 +237,21 @@ func (t *types) FindMessageByName(name protoreflect.FullName) (protoreflect.Mess
 	return protoregistry.GlobalTypes.FindMessageByName(name)
 }
 
-// fetch asks for each name once, since every question is a round trip.
+// askAgainAfter spaces the questions for one name, since each is a round trip.
+// One is not enough, because it can fail and a Cache keeps the service.
+const askAgainAfter = 10 * time.Second
+
+// fetch asks for the named message, unless it has just done so.
 func (t *types) fetch(name protoreflect.FullName) error {
 	if err := t.asking.Lock(context.Background()); err != nil {
 		return err
 	}
 	defer t.asking.Unlock()
-	if t.asked[name] {
+	if at, asked := t.asked[name]; asked && time.Since(at) < askAgainAfter {
 		return nil
 	}
-	t.asked[name] = true
 	set := t.more(string(name))
+	t.asked[name] = time.Now()
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return addSet(&t.files, set)

@@ -1,10 +1,15 @@
 package reflection_test
 
 import (
+	"bytes"
+	"errors"
 	"runtime"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/anypb"
 	_ "google.golang.org/protobuf/types/known/apipb"
@@ -51,17 +56,47 @@ func TestProtobufMessagesLoseNothing(t *testing.T) {
 	}
 }
 
-func TestAMissingTypeIsAskedForOnce(t *testing.T) {
-	asked, protos := 0, protomsg.Descriptors("box.Mirror", "google.protobuf.Any")
-	method := echoOf("google.protobuf.Any", func(inAny ...string) []byte {
-		asked += len(inAny)
-		return protos(inAny...)
+func TestAMissingTypeIsAskedForOnceInAWhile(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		asked, protos := 0, protomsg.Descriptors("box.Mirror", "google.protobuf.Any")
+		method := echoOf("google.protobuf.Any", func(inAny ...string) []byte {
+			asked += len(inAny)
+			return protos(inAny...)
+		})
+		for want := 1; want <= 2; want++ {
+			for range 3 {
+				must(method.ToJSON(schema.Response, must(proto.Marshal(&anypb.Any{TypeUrl: "/box.Missing"}))))
+			}
+			if asked != want {
+				t.Errorf("asked %d times, want %d", asked, want)
+			}
+			time.Sleep(time.Minute)
+		}
 	})
-	for range 3 {
-		must(method.ToJSON(schema.Response, must(proto.Marshal(&anypb.Any{TypeUrl: "/box.Missing"}))))
-	}
-	if asked != 1 {
-		t.Errorf("asked %d times", asked)
+}
+
+func TestAScriptGetsOnlySoManyValues(t *testing.T) {
+	const limit = 1 << 21
+	ofProto := func(name string) *reflection.Method { return echoOf(name, protomsg.Descriptors("box.Mirror", name)) }
+	numbers := must(reflection.Local(&desc.Service{Name: "box.Sum", Schema: "v1\ncall Echo List List - -\ns List 1:items:[]sint64"})).Methods[0]
+	packed := func(n int) []byte { return protowire.AppendBytes([]byte{0x0a}, make([]byte, n)) }
+	empties := func(n int) []byte { return bytes.Repeat([]byte{0x12, 0}, n) }
+	for _, c := range []struct {
+		method  *reflection.Method
+		message func(n int) []byte
+		of3     int // values, if n is 3
+		tooMany int
+	}{
+		{numbers, packed, 4, limit},
+		{ofProto("google.protobuf.SourceCodeInfo.Location"), packed, 6, limit},
+		{ofProto("google.protobuf.Type"), empties, 39, limit / 10},
+	} {
+		if got := must(c.method.ToValue(schema.Response, c.message(3))).Count(); got != c.of3 {
+			t.Errorf("%d values, want %d", got, c.of3)
+		}
+		if _, err := c.method.ToValue(schema.Response, c.message(c.tooMany)); !errors.Is(err, reflection.ErrManyValues) {
+			t.Errorf("%d items: %v", c.tooMany, err)
+		}
 	}
 }
 

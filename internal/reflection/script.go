@@ -2,6 +2,7 @@ package reflection
 
 import (
 	"encoding/binary"
+	"fmt"
 	"math"
 	"strconv"
 
@@ -16,6 +17,25 @@ type Value struct {
 	Text   string
 	// Items are those of an Array. Of a Map or a Message, they are each key and then its value.
 	Items []Value
+}
+
+// maxValues is how many fields, items and entries ToValue gives at most. A message does not
+// bound them well, because each takes a hundred bytes here, and a zero field none there.
+const maxValues = 1 << 21
+
+// ErrManyValues means that a message is too large for ToValue.
+var ErrManyValues = fmt.Errorf("it has more than %d fields and items", maxValues)
+
+// Count returns the number of fields, items and entries in v, at any depth.
+func (v Value) Count() int {
+	n := len(v.Items)
+	if v.Kind != Array {
+		n /= 2
+	}
+	for _, item := range v.Items {
+		n += item.Count()
+	}
+	return n
 }
 
 // A Kind is the type of a Value.
@@ -134,6 +154,13 @@ func (v value) forScript() Value {
 	return Value{Kind: kind, Items: items}
 }
 
+// checkCount fails if the output is for a script, and would have too many values with n more.
+func (d *decoder) checkCount(n int) {
+	if d.script != nil && d.values+n > maxValues {
+		d.err = ErrManyValues
+	}
+}
+
 // either picks what to write.
 func (d *decoder) either(inJSON, forScript string) string {
 	if d.script != nil {
@@ -162,10 +189,11 @@ func scalarFromScript(s slot, v value) ([]byte, error) {
 			return nil, want("a number", v)
 		}
 	default:
-		if err := checkExact(v); err != nil {
+		err := checkExact(v)
+		switch {
+		case s.leaf() != "duration" && err != nil:
 			return nil, err
-		}
-		if s.leaf() == "duration" && v.isNumber() {
+		case s.leaf() == "duration" && err == nil && v.isNumber():
 			s.shape = "int64"
 		}
 	}

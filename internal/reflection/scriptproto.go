@@ -9,6 +9,8 @@ import (
 	"unicode/utf8"
 
 	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/rpcgen/rpcgen/internal/protofield"
 )
 
 // Package protojson converts a script's protobuf messages too. This file rewrites
@@ -43,6 +45,46 @@ func (t *types) layoutOf(d protoreflect.MessageDescriptor, v value) layout {
 		return layout{fields: held.Descriptor()}
 	}
 	return layout{fields: d, held: held.Descriptor()}
+}
+
+// countProto estimates a message's values, since protojson cannot be stopped once there are
+// too many. It counts no further than that. m may be nil.
+func countProto(m protoreflect.MessageDescriptor, message []byte, depth int) (n int) {
+	if m == nil || depth > maxDepth {
+		return 0
+	}
+	for i := range m.Fields().Len() {
+		if !m.Fields().Get(i).HasPresence() && !m.IsMapEntry() {
+			n++
+		}
+	}
+	for r, rest := protofield.Cut(message); r.Number != 0 && n <= maxValues; r, rest = protofield.Cut(rest) {
+		switch f := m.Fields().ByNumber(protoreflect.FieldNumber(r.Number)); {
+		case f == nil:
+		case f.Cardinality() != protoreflect.Repeated:
+			n += countProto(f.Message(), r.Data, depth+1)
+		case f.IsPacked() && r.Type == protofield.Bytes:
+			n += countPacked(f.Kind(), r.Data)
+		default:
+			n += 1 + countProto(f.Message(), r.Data, depth+1)
+		}
+	}
+	return n
+}
+
+func countPacked(kind protoreflect.Kind, data []byte) (n int) {
+	switch kind {
+	case protoreflect.DoubleKind, protoreflect.Fixed64Kind, protoreflect.Sfixed64Kind:
+		return len(data) / 8
+	case protoreflect.FloatKind, protoreflect.Fixed32Kind, protoreflect.Sfixed32Kind:
+		return len(data) / 4
+	}
+	for _, b := range data {
+		if b < 0x80 { // a varint's last
+			n++
+		}
+	}
+	return n
 }
 
 // scriptProto writes v, which is protojson's form of a message of type m.

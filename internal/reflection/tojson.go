@@ -91,6 +91,7 @@ type decoder struct {
 	template bool
 	out      []byte
 	depth    int
+	values   int // fields, items and entries so far
 	err      error
 }
 
@@ -98,6 +99,8 @@ func (d *decoder) put(text string) { d.out = append(d.out, text...) }
 
 // comma separates a value from the one before it, if there is one.
 func (d *decoder) comma() {
+	d.checkCount(1)
+	d.values++
 	if last := d.out[len(d.out)-1]; last != '{' && last != '[' {
 		d.put(",")
 	}
@@ -144,9 +147,9 @@ func (d *decoder) raw(data []byte) {
 
 func (d *decoder) split(message []byte) map[int32][]record {
 	fields := map[int32][]record{}
-	for len(message) > 0 {
+	for n := 0; len(message) > 0 && d.err == nil; n++ {
 		f, rest := protofield.Cut(message)
-		if f.Number == 0 {
+		if d.checkCount(n); f.Number == 0 {
 			d.err = errMalformed
 			break
 		}
@@ -419,6 +422,11 @@ func (d *decoder) time(fields map[int32][]record) bool {
 
 // proto falls back on the bytes: the call has run, and its result must not be lost.
 func (d *decoder) proto(name string, data []byte) {
+	if d.script != nil {
+		if d.checkCount(countProto(d.types.message(name), data, 0)); d.err != nil {
+			return
+		}
+	}
 	switch text, ok := d.types.toJSON(name, data); {
 	case !ok:
 		d.raw(data)

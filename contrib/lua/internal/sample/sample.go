@@ -50,4 +50,5 @@ type Desk interface {
 	Divide(ctx context.Context, a, b int) (quotient, rest int, err error)
 	Sleep(ctx context.Context, d time.Duration) error
 	Count(ctx context.Context, to int) iter.Seq2[int, error]
+	Repeat(ctx context.Context, record Record, times int) iter.Seq2[Record, error]
 }

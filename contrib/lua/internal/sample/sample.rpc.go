@@ -53,6 +53,11 @@ func (s *DeskClient) Count(ctx context.Context, to int) iter.Seq2[int, error] {
 	return desk_Count.Call(ctx, s.target, deskCountRequest{to})
 }
 
+// Repeat calls [Desk.Repeat].
+func (s *DeskClient) Repeat(ctx context.Context, record Record, times int) iter.Seq2[Record, error] {
+	return desk_Repeat.Call(ctx, s.target, deskRepeatRequest{record, times})
+}
+
 // DeskAsync calls [Desk] without waiting.
 // A call's callback runs once: on the calling fiber's loop, or on the node's if a
 // goroutine made the call. A nil callback drops the outcome.
@@ -154,6 +159,9 @@ func RegisterDesk(node *rpc.Node, impl Desk, mode rpc.Mode, options ...rpc.Servi
 		desk_Count.Handle(func(ctx context.Context, req deskCountRequest) iter.Seq2[int, error] {
 			return impl.Count(ctx, req.To)
 		}),
+		desk_Repeat.Handle(func(ctx context.Context, req deskRepeatRequest) iter.Seq2[Record, error] {
+			return impl.Repeat(ctx, req.Record, req.Times)
+		}),
 	)
 }
 
@@ -192,7 +200,9 @@ p DeskSleepRequest 1:d:int64:duration
 p DeskSleepResponse
 call Count DeskCountRequest - - IntValue:int64
 p DeskCountRequest 1:to:int64
-w IntValue 1:value:int64`,
+w IntValue 1:value:int64
+call Repeat DeskRepeatRequest - - Record
+p DeskRepeatRequest 1:record:@Record 2:times:int64`,
 	Source: desk_source,
 	Forms: []stub.Form{
 		stub.TextForm((*netip.Addr).MarshalBinary, (*netip.Addr).UnmarshalBinary, "Record.9"),
@@ -238,6 +248,17 @@ var desk_Count = stub.NewServerStream(desk_service, stub.ServerStreamSpec[deskCo
 	Name:    "Count",
 	Request: wire.NewCodec(marshalDeskCountRequest, unmarshalDeskCountRequest),
 	Out:     wire.NewCodec(marshalIntValue, unmarshalIntValue),
+})
+
+type deskRepeatRequest struct {
+	Record Record
+	Times  int
+}
+
+var desk_Repeat = stub.NewServerStream(desk_service, stub.ServerStreamSpec[deskRepeatRequest, Record]{
+	Name:    "Repeat",
+	Request: wire.NewCodec(marshalDeskRepeatRequest, unmarshalDeskRepeatRequest),
+	Out:     wire.NewCodec(marshalRecord, unmarshalRecord),
 })
 
 func marshalDeskEchoRequest(b []byte, v deskEchoRequest, o wire.Options) (_ []byte, err error) {
@@ -390,6 +411,47 @@ func marshalIntValue(b []byte, v int, o wire.Options) (_ []byte, err error) {
 func unmarshalIntValue(b []byte, o wire.Options) (v int, err error) {
 	d := wire.NewDecoder(b, o)
 	decodeIntValue(d, &v)
+	err = wire.Finish(d, &v, "")
+	return v, err
+}
+
+func marshalDeskRepeatRequest(b []byte, v deskRepeatRequest, o wire.Options) (_ []byte, err error) {
+	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
+	e.Push("record")
+	b = encodeRecord(e, b, 1, &v.Record)
+	e.Pop()
+	b = wire.AppendInt(b, 2, v.Times)
+	return e.Finish(b)
+}
+
+func unmarshalDeskRepeatRequest(b []byte, o wire.Options) (v deskRepeatRequest, err error) {
+	const names = "1:record 2:times"
+	d := wire.NewDecoder(b, o)
+	for d.Next() {
+		switch d.Field() {
+		case 1:
+			decodeRecord(d, &v.Record)
+		case 2:
+			wire.ReadInt(d, &v.Times)
+		default:
+			d.Skip(names)
+		}
+	}
+	err = wire.Finish(d, &v, names)
+	return v, err
+}
+
+func marshalRecord(b []byte, v Record, o wire.Options) (_ []byte, err error) {
+	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
+	b = encodeRecord(e, b, 0, &v)
+	return e.Finish(b)
+}
+
+func unmarshalRecord(b []byte, o wire.Options) (v Record, err error) {
+	d := wire.NewDecoder(b, o)
+	decodeRecord(d, &v)
 	err = wire.Finish(d, &v, "")
 	return v, err
 }
@@ -713,6 +775,8 @@ service Desk {
 
   rpc Echo(DeskEchoRequest) returns (DeskEchoResponse);
 
+  rpc Repeat(DeskRepeatRequest) returns (stream Record);
+
   rpc Sleep(DeskSleepRequest) returns (DeskSleepResponse);
 }
 
@@ -781,6 +845,11 @@ message DeskEchoRequest { // rpcgen: params
 
 message DeskEchoResponse { // rpcgen: params
   optional Record result = 1;
+}
+
+message DeskRepeatRequest { // rpcgen: params
+  optional Record record = 1;
+  optional int64 times = 2;
 }
 
 message DeskSleepRequest { // rpcgen: params
