@@ -209,7 +209,7 @@ func TestFibersStartAwaitShedAndArePruned(t *testing.T) {
 			if !slices.Equal(listed, []string{"countdown child done", "parent x done"}) {
 				return fmt.Errorf("it lists %q", listed)
 			}
-			err = errors.Join(err, want(0, nil)(parent.Prune(ctx, time.Hour)), want(1, nil)(parent.Prune(ctx, 0)), want(1, nil)(tool.Prune(ctx, "countdown", time.Second)))
+			err = errors.Join(err, loop.Sleep(ctx, time.Second), want(0, nil)(parent.Prune(ctx, time.Hour)), want(1, nil)(parent.Prune(ctx, 0)), want(1, nil)(tool.Prune(ctx, "countdown", time.Second)))
 			return errors.Join(err, want(0, nil)(records(ctx, node, "h/")+records(ctx, node, "f/")+records(ctx, node, "a/"), nil))
 		})
 	})
