@@ -55,6 +55,7 @@ type claims struct {
 	late map[uint64]string
 
 	arrived  []*nats.Msg
+	skipped  int      // how many that arrived since the last pull were not for the queue
 	changed  []*claim // their histories are to be written
 	verdicts []verdict
 }
@@ -82,7 +83,7 @@ func (cs *claims) sort(ctx context.Context, offer func(*claim), lose func(typeNa
 			if err != nil || typeName != r.Type && !r.SkipOtherTypes {
 				lose(typeName)
 			}
-			cs.verdicts = append(cs.verdicts, verdict{m.Reply, sayAck})
+			cs.verdicts, cs.skipped = append(cs.verdicts, verdict{m.Reply, sayAck}), cs.skipped+1
 			continue
 		}
 		if held := cs.byID[c.event.ID]; held != nil {

@@ -61,15 +61,20 @@
 //     still, others get its events when that ends. A worker that fills its pool to have a
 //     choice renews them all, so give it a pubsub.Pool no larger than it needs.
 //   - A crash uses up the try of a chosen event only if the worker had renewed its lease or
-//     called Flush since, or if the event had been through a crash before.
+//     called Flush since, or if the event had been through a crash before. It does so too if
+//     it comes within a moment of Ack, so an event that was done can become a dead letter.
+//   - After a crash, all the worker's events go singly to waiting workers, whatever their try.
 //   - If a subscriber is neither waiting nor working, events enter its pool only every 2 s, or by Flush.
 //   - If the last try has killed the last worker, a reader of dead letters gets the event
-//     within two leases and 4 s.
+//     about a lease and 3 s later, or that long after it subscribes.
 //   - The events stay in the one stream. If that drops some before they are acknowledged, one
 //     worker reports a Loss marked Unknown. Another does too if the first has not chosen it
 //     within 10 s. An event that is dropped within a moment of its acknowledgement may count.
 //   - A dead letter is a copy, which MaxBytes, MaxEvents and MaxAge do not touch. If the
 //     server has no room for it, the event stays and the worker ends with ResourceExhausted.
+//     Readers of dead letters and DeleteQueue still work then.
+//   - Unlike other subscribers, workers and readers of dead letters need NATS's permission to
+//     publish on $JS.ACK.>.
 //   - Other clients learn of DeleteQueue within 2 s, or by Flush.
 //   - A Subscribe that fails or is given up may still have made its queue.
 //

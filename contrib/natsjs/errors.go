@@ -22,6 +22,7 @@ const (
 	insufficientResources jetstream.ErrorCode = 10023
 	tooManyStreams        jetstream.ErrorCode = 10027
 	insufficientStorage   jetstream.ErrorCode = 10047
+	storeFailed           jetstream.ErrorCode = 10077
 	maxBytesRequired      jetstream.ErrorCode = 10113
 	streamOffline         jetstream.ErrorCode = 10118
 	tooManyPending        jetstream.ErrorCode = 10121
@@ -52,6 +53,9 @@ var limitsBehind = map[jetstream.ErrorCode]string{
 // limitBehind returns the limit that err is about, or "".
 func limitBehind(err error) string {
 	if answer, ok := errors.AsType[*jetstream.APIError](err); ok {
+		if answer.ErrorCode == storeFailed && answer.Description == "maximum bytes exceeded" {
+			return "the max_bytes of the stream of queues or of components"
+		}
 		return limitsBehind[answer.ErrorCode]
 	}
 	switch {

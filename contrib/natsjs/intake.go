@@ -86,6 +86,10 @@ func (in *intake) pull(ctx context.Context, cs *claims, wanted events.Demand, fl
 	if flush || isDue(in.yielded) {
 		in.yielded = time.Time{}
 	}
+	if wanted.Room > 0 {
+		// Otherwise a strict filter would cost a round trip for each event that it rejects.
+		wanted.Room, cs.skipped = wanted.Room+cs.skipped, 0
+	}
 	if limit := cs.consumer.Config.MaxAckPending; limit > 0 {
 		wanted.Room = min(wanted.Room, limit-len(cs.byID))
 	}
@@ -93,7 +97,11 @@ func (in *intake) pull(ctx context.Context, cs *claims, wanted events.Demand, fl
 		return true, nil
 	}
 	if flush || in.standing == nil && (in.more || in.stirred && wanted.Waiting == 0) {
-		got, more, err := s.fetch(ctx, cs.consumer, wanted.Room)
+		var wait time.Duration
+		if flush && cs.queue.uncounted(ctx, cs.consumer) {
+			wait = fetchTime
+		}
+		got, more, err := s.fetch(ctx, cs.consumer, wanted.Room, wait)
 		cs.arrived, in.more, in.stirred = append(cs.arrived, got...), more, false
 		if more {
 			in.fetched = time.Now()

@@ -74,6 +74,7 @@ func (l *lobby) awaitsTrial(cs *claims) bool {
 // subscriber that is waiting, and its try is stored first, so that the next crash counts.
 func (l *lobby) admit(ctx context.Context, cs *claims, inbox *events.Inbox, demand *events.Demand) error {
 	var batch []events.Event
+	hadTrials := len(l.trials) > 0
 	l.prune(cs)
 	suspects, trials := l.suspects, l.trials
 	for ; len(batch) < demand.Waiting && l.awaitsTrial(cs); l.suspects = l.suspects[1:] {
@@ -82,7 +83,8 @@ func (l *lobby) admit(ctx context.Context, cs *claims, inbox *events.Inbox, dema
 			l.trials, batch = append(l.trials, c), append(batch, c.event)
 		}
 	}
-	if len(batch) > 0 {
+	// The outcome of a trial must reach the server before the next event can kill the worker.
+	if len(batch) > 0 || hadTrials {
 		if err := cs.settle(ctx); err != nil {
 			for _, c := range l.trials[len(trials):] {
 				cs.charge(c, false)
@@ -90,7 +92,12 @@ func (l *lobby) admit(ctx context.Context, cs *claims, inbox *events.Inbox, dema
 			l.suspects, l.trials = suspects, trials
 			return err
 		}
+	}
+	if len(batch) > 0 {
 		l.tried = time.Now()
+	}
+	if len(l.trials) > 0 && cs.lastTry(l.trials[0]) {
+		demand.Room = demand.Waiting // For the same reason, nothing is taken ahead of a last try.
 	}
 	for ; len(l.ready) > 0 && len(batch) < demand.Room && !l.awaitsTrial(cs); l.ready = l.ready[1:] {
 		if c := l.ready[0]; !c.gone {

@@ -104,8 +104,9 @@ func (p *pull) withdraw(ctx context.Context, conn *nats.Conn) {
 	p.ended = true
 }
 
-// fetch takes up to count of the events that are there, within the budget. more says that there may be others.
-func (s *store) fetch(ctx context.Context, from *jetstream.ConsumerInfo, count int) (got []*nats.Msg, more bool, err error) {
+// fetch takes up to count of the events that are there, or that come within wait, and keeps
+// to the budget. more says that there may be others.
+func (s *store) fetch(ctx context.Context, from *jetstream.ConsumerInfo, count int, wait time.Duration) (got []*nats.Msg, more bool, err error) {
 	allowed, silence := s.budget.fetching, shortestLease/2
 	// At its limit on unacknowledged events, the server leaves a fetch unanswered.
 	limited := from.Config.MaxAckPending < events.MaxPool
@@ -130,9 +131,9 @@ func (s *store) fetch(ctx context.Context, from *jetstream.ConsumerInfo, count i
 	if count = min(count, pullEvents); from.Config.MaxRequestBatch > 0 {
 		count = min(count, from.Config.MaxRequestBatch)
 	}
-	p, err := once(allowed.size/4, pullRequest{Batch: count, MaxBytes: allowed.size / 4, NoWait: true})
+	p, err := once(allowed.size/4, pullRequest{Batch: count, MaxBytes: allowed.size / 4, Expires: wait, NoWait: true})
 	if err == nil && p.tooLarge && len(p.got) == 0 {
-		p, err = once(allowed.size, pullRequest{Batch: 1, MaxBytes: anySize, NoWait: true})
+		p, err = once(allowed.size, pullRequest{Batch: 1, MaxBytes: anySize, Expires: wait, NoWait: true})
 	}
 	if err != nil {
 		return nil, true, err

@@ -197,10 +197,30 @@ func (q *queue) consumer(ctx context.Context, r *stored.Queue, dead bool) (*jets
 			found, err = stream.Consumer(ctx, config.Durable)
 		}
 	}
-	if err != nil {
-		return nil, err
+	if err == nil {
+		return found.CachedInfo(), nil
 	}
-	return found.CachedInfo(), nil
+	if !isTransient(err) {
+		// The server cannot make a consumer while DeleteQueue is removing its files.
+		if now, _, unread := read(ctx, q, q.queueSubject(q.name), stored.QueueCodec()); unread == nil && (now.Deleted || now.ID != r.ID) {
+			err = (&events.Queue{Name: q.name}).Deleted()
+		}
+	}
+	return nil, err
+}
+
+// uncounted reports whether a consumer with nothing pending had yet to count a stored event. The server
+// answers the publisher first, and until it has counted turns away a fetch that will not wait.
+func (q *queue) uncounted(ctx context.Context, consumer *jetstream.ConsumerInfo) bool {
+	if consumer.NumPending > 0 {
+		return false
+	}
+	stream := q.events
+	if consumer.Stream == q.queueStream() {
+		stream = q.stream
+	}
+	m, err := stream.GetMsg(ctx, consumer.Delivered.Stream+1, jetstream.WithGetMsgSubject(consumer.Config.FilterSubject))
+	return err == nil && m.Time.Before(consumer.TimeStamp)
 }
 
 // delete marks the record first, so that the next client finishes what a crash interrupts.
@@ -216,13 +236,18 @@ func (q *queue) delete(ctx context.Context, found *bool) (err error) {
 		r.Deleted, *found = true, *found || live
 		return live, nil
 	})
-	if err != nil || revision == 0 {
+	record := []jetstream.StreamPurgeOpt{jetstream.WithPurgeSubject(subject)}
+	switch {
+	case limitBehind(err) != "": // There is no room for the mark, and deleting is how to make some.
+	case err != nil, revision == 0:
 		return err
+	default:
+		record = append(record, jetstream.WithPurgeSequence(revision+1))
 	}
 	if err := q.discard(ctx, r.ID); err != nil {
 		return err
 	}
-	return q.stream.Purge(ctx, jetstream.WithPurgeSubject(subject), jetstream.WithPurgeSequence(revision+1))
+	return q.stream.Purge(ctx, record...)
 }
 
 // discard removes all that the queue with that ID has stored, but its record.

@@ -50,7 +50,7 @@ func (q *queue) survey(ctx context.Context, tellBy int64, told bool) (s survey, 
 			return false, err
 		}
 		floor := s.consumer.AckFloor.Stream
-		if s.consumer.NumAckPending == 0 && s.consumer.NumPending == 0 {
+		if c := s.consumer; c.NumAckPending == 0 && c.NumPending == 0 && max(floor, r.Checked) < info.State.LastSeq && !q.uncounted(ctx, c) {
 			floor = info.State.LastSeq
 		}
 		if floor = min(floor, info.State.LastSeq); floor > r.Checked {

@@ -60,6 +60,7 @@ func (c *client) subscribe(spec events.Spec) (_ filler, undo func() error, err e
 
 // add takes on a subscription, which makes the component a member.
 func (c *client) add(f filler) {
+	c.leaveIfIdle() // Subscribing may have waited out an outage, which has ended the other pools.
 	c.mu.Lock()
 	c.fillers[f.pool().Spec().Name] = f
 	refusal := c.refusal

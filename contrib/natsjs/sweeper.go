@@ -5,55 +5,66 @@ import (
 	"errors"
 	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/rpcgen/rpcgen/internal/events"
 )
 
+// leaseSlack is how long the server has to notice that a lease has ended.
+const leaseSlack = 500 * time.Millisecond
+
 // A sweeper lets a reader of dead letters find those that no worker is left to make: the
 // events whose last try has killed their worker. The server only delivers them again.
+// Its zero value has yet to find the queue without workers.
 type sweeper struct {
-	// delivered is the consumer's count of deliveries, which has not changed since that time.
-	delivered uint64
-	since     time.Time
-	swept     bool
+	due       time.Time // when the last worker's leases have ended
+	delivered uint64    // the consumer's count of deliveries, unless somebody else has pulled
+	left      int       // how many events it has yet to see
 }
 
-// sweep takes the unacknowledged events of a queue without workers, once their leases have ended.
-// It buries those with no try left, and gives the others back.
-func (s *sweeper) sweep(ctx context.Context, q *queue) error {
+// sweep goes once through the unacknowledged events of a queue without workers. Each
+// call takes one batch, so that the reader is not held up, and returns how soon to call again.
+func (s *sweeper) sweep(ctx context.Context, q *queue) (time.Duration, error) {
 	if q.record.Tries == 0 {
-		return nil
+		return auditInterval, nil
 	}
 	consumer, err := q.consumer(ctx, &q.record, false)
-	if err != nil || consumer.NumAckPending == 0 {
+	switch {
+	case err != nil, consumer.NumAckPending == 0, q.staffed(ctx, q.record.ID):
+		*s = sweeper{}
+	case s.due.IsZero(), consumer.Delivered.Consumer != s.delivered:
+		*s = sweeper{time.Now().Add(consumer.Config.AckWait + leaseSlack), consumer.Delivered.Consumer, consumer.NumAckPending}
+	case s.left > 0 && isDue(s.due):
+		if err = s.takeBatch(ctx, q, consumer); err != nil {
+			*s = sweeper{}
+		}
+	}
+	switch {
+	case limitBehind(err) != "", errors.Is(err, errCrowded):
+		return auditInterval, nil // The reader goes on, which is what makes room for dead letters.
+	case s.left > 0:
+		return min(time.Until(s.due), auditInterval), nil
+	}
+	return auditInterval, err
+}
+
+// takeBatch buries the events that have no try left. It gives the others back, and
+// they go behind those that wait for redelivery.
+func (s *sweeper) takeBatch(ctx context.Context, q *queue, consumer *jetstream.ConsumerInfo) error {
+	got, more, err := q.fetch(ctx, consumer, s.left, 0)
+	if err != nil {
 		return err
 	}
-	if consumer.Delivered.Consumer != s.delivered || q.staffed(ctx, q.record.ID) {
-		*s = sweeper{delivered: consumer.Delivered.Consumer, since: time.Now()}
+	if s.left, s.delivered = s.left-len(got), s.delivered+uint64(len(got)); !more {
+		s.left = 0
 	}
-	if s.swept || time.Since(s.since) < consumer.Config.AckWait {
-		return nil
+	cs, lost := newClaims(q, &events.Queue{Name: q.name, Tries: q.record.Tries}, consumer), false
+	cs.arrived = got
+	if err = cs.sort(ctx, func(c *claim) { cs.giveBack(c, 0) }, func(string) { lost = true }); err == nil && lost {
+		err = q.passLoss(ctx)
 	}
-	cs := newClaims(q, &events.Queue{Name: q.name, Tries: q.record.Tries}, consumer)
-	lost := false
-	// What is given back goes behind the others that wait for redelivery.
-	for left, more := consumer.NumAckPending, true; left > 0 && more; {
-		if cs.arrived, more, err = q.fetch(ctx, consumer, left); errors.Is(err, errCrowded) {
-			break
-		} else if err != nil {
-			return err
-		}
-		left, s.delivered = left-len(cs.arrived), s.delivered+uint64(len(cs.arrived))
-		err := cs.sort(ctx, func(c *claim) { cs.giveBack(c, 0) }, func(string) { lost = true })
-		if err == nil && lost {
-			err = q.passLoss(ctx)
-		}
-		if err != nil {
-			return err
-		}
-		if err := cs.settle(ctx); err != nil {
-			return err
-		}
+	if err != nil {
+		return err
 	}
-	s.swept = true
-	return nil
+	return cs.settle(ctx)
 }

@@ -151,11 +151,13 @@ func (w *worker) run() {
 		case err == nil:
 			w.news.raise()
 		case errors.Is(err, events.ErrClosed) || !isTransient(err):
-			w.stop(withCode("working on the queue", err))
+			// The job comes first, so that a subscriber who hears of the end can subscribe again at once.
+			why := withCode("working on the queue", err)
 			_ = w.client.submit(job{do: func() error {
-				w.client.forget(w, err)
+				w.client.forget(w, why)
 				return nil
 			}})
+			w.stop(why)
 			return
 		default:
 			w.audited = time.Time{}
@@ -336,13 +338,14 @@ func (w *worker) share(ctx context.Context) error {
 
 // audit finds out whether the queue is still there, and whether it has lost events.
 func (w *worker) audit(ctx context.Context) (err error) {
-	q, rules, s := w.queue, w.inbox.Spec().Queue, survey{valid: auditInterval}
+	var s survey
+	q, rules := w.queue, w.inbox.Spec().Queue
 	told := w.tellBy != 0 && w.told == w.gaps
 	if !rules.Dead {
 		s, err = q.survey(ctx, w.tellBy, told)
 	} else if err = q.amend(ctx, func(*stored.Queue) (bool, error) { return false, nil }); err == nil {
 		if s.consumer, err = q.consumer(ctx, &q.record, true); err == nil {
-			err = w.sweeper.sweep(ctx, q)
+			s.valid, err = w.sweeper.sweep(ctx, q)
 		}
 	}
 	if err != nil {

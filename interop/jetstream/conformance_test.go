@@ -25,8 +25,9 @@ func TestConformance(t *testing.T) {
 		config := natsjs.Config{Name: fmt.Sprint(dispatchers.Add(1)), Semantics: c.Semantics}
 		admin := b.admin(t)
 		t.Cleanup(func() {
-			_ = admin.DeleteStream(context.Background(), "rpcgen-events-"+config.Name)
-			_ = admin.DeleteStream(context.Background(), "rpcgen-components-"+config.Name)
+			for _, kind := range []string{"events", "components", "queues"} {
+				_ = admin.DeleteStream(context.Background(), "rpcgen-"+kind+"-"+config.Name)
+			}
 		})
 		links := map[string]*link{}
 		return conformance.Backend{

@@ -299,6 +299,11 @@ func TestAConnectedSubscriberIsNeverIdle(t *testing.T) {
 	config.Semantics.IdleTime = time.Second
 	waiting, crashing, cutOff := b.connect(t, config, "waiting").subscribe(news), b.connect(t, config, "crashing").subscribe(news), b.connect(t, config, "cut off").subscribe(news)
 	cutOff.cut()
+	subscribed := make(chan error, 1)
+	go func() {
+		_, err := topic("other").Subscribe(cutOff.ctx, cutOff.Client)
+		subscribed <- err
+	}()
 	check(t, loop.Sleep(t.Context(), config.Semantics.IdleTime*3/2))
 	crashing.crash()
 	heir := b.connect(t, config, "crashing").subscribe(news)
@@ -311,6 +316,10 @@ func TestAConnectedSubscriberIsNeverIdle(t *testing.T) {
 	if _, err := cutOff.Choose(cutOff.ctx); !errors.Is(err, pubsub.ErrLeft) {
 		t.Errorf("got %v", err)
 	}
+	// A call that has waited out the outage does not keep the ended subscription's name taken.
+	cutOff.mend()
+	check(t, <-subscribed)
+	cutOff.subscribe(news).expect()
 }
 
 func TestFibersGiveWayWhileTheServerIsDown(t *testing.T) {

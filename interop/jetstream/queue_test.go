@@ -227,7 +227,7 @@ func TestLeases(t *testing.T) {
 	var all sync.WaitGroup
 	for name, test := range map[string]func(*testing.T){
 		"last try": theLastTryKillsTheLastWorker, "unforeseen crash": anUnforeseenCrashCountsTheNextTime,
-		"renewal": aLeaseIsRenewed, "faults": faultsLoseNothing,
+		"renewal": aLeaseIsRenewed, "faults": faultsLoseNothing, "full": deadLettersFillTheirStream,
 	} {
 		all.Go(func() { t.Run(name, test) })
 	}
@@ -242,8 +242,10 @@ func theLastTryKillsTheLastWorker(t *testing.T) {
 	w.publish(news, "innocent", "poison")
 	w.next("poison", 1)
 	w.flush()
-	w.crash()
+	// The lease is renewed after the reader has last found a worker.
 	reader := b.worker(t, deadLetters)
+	time.Sleep(time.Second)
+	w.crash()
 	reader.next("poison", 1).Ack()
 	b.worker(t, options...).next("innocent", 1).Ack()
 	reader.expect()
@@ -260,8 +262,40 @@ func anUnforeseenCrashCountsTheNextTime(t *testing.T) {
 		t.Error("it is not marked as redelivered")
 	}
 	w.crash()
-	b.worker(t, options...).next("innocent", 1).Ack()
+	w = b.worker(t, options...)
+	innocent := w.next("innocent", 1)
+	// The try of the innocent event is stored, so new poison must wait until its outcome is too.
+	if w.publish(news, "more poison"); w.Len() != 1 {
+		t.Errorf("the pool has %d events", w.Len())
+	}
+	innocent.Ack()
+	w.next("more poison", 1).Ack()
 	b.worker(t, deadLetters).next("poison", 1)
+}
+
+// Nothing can be buried, and the reader, who could make room, must not fail for trying.
+func deadLettersFillTheirStream(t *testing.T) {
+	b := limitedBroker(t, account("jetstream { max_bytes_required: true }"))
+	w := b.worker(t, jobs, pubsub.Tries(1), shortLease)
+	w.publish(news, "a", "b")
+	check(t, w.next("a", 1).Refuse())
+	last := w.next("b", 1)
+	w.flush()
+	admin := b.admin(t)
+	queues := must(admin.Stream(w.ctx, "rpcgen-queues-default")).CachedInfo()
+	queues.Config.MaxBytes = int64(queues.State.Bytes)
+	must(admin.UpdateStream(w.ctx, queues.Config))
+	check(t, last.Refuse())
+	_, err := w.Choose(w.ctx)
+	refused(t, err, rpc.ResourceExhausted, "max_bytes")
+
+	attempts := must(admin.Conn().SubscribeSync("rpcgen.default.queue.*.dead.>"))
+	reader := b.worker(t, deadLetters)
+	must(attempts.NextMsgWithContext(w.ctx))
+	reader.flush()
+	reader.next("a", 1)
+	check(t, reader.DeleteQueue(w.ctx, "jobs"))
+	refused(t, reader.DeleteQueue(w.ctx, "jobs"), rpc.NotFound, "queue")
 }
 
 func aLeaseIsRenewed(t *testing.T) {
@@ -317,6 +351,35 @@ func faultsLoseNothing(t *testing.T) {
 		} else if n%400 == 0 && n < events {
 			workers[n%3].deaf.Store(true)
 		}
+	}
+}
+
+func TestAWorkerPassesOverEventsInBatches(t *testing.T) {
+	t.Parallel()
+	const others = 2000
+	b := newBroker(t)
+	b.worker(t, jobs, pubsub.SkipOtherTypes()).close()
+	p, admin := b.connect(t, durable, ""), b.admin(t).Conn()
+	p.publish(news.WithTypeName("other.Type"), numbers(1, others)...)
+	p.publish(news, "a")
+	pulls := must(admin.SubscribeSync("$JS.API.CONSUMER.MSG.NEXT.*.*"))
+	check(t, admin.Flush())
+	b.worker(t, jobs, pubsub.SkipOtherTypes()).next("a", 1)
+	check(t, admin.Flush())
+	if count, _, err := pulls.Pending(); err != nil || count == 0 || count > others/10 {
+		t.Errorf("it took %d pulls: %v", count, err)
+	}
+}
+
+// The server answers a publisher before it counts the event for a consumer. The gap shows on a busy machine.
+func TestFlushFillsAWorkersPool(t *testing.T) {
+	t.Parallel()
+	w := newBroker(t).worker(t, jobs)
+	for _, v := range numbers(1, 200) {
+		if w.publish(news, v); w.Len() != 1 {
+			t.Fatalf("the pool has %d events after %s was published", w.Len(), v)
+		}
+		w.next(v, 1).Ack()
 	}
 }
 
