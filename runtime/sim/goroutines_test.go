@@ -146,7 +146,7 @@ func sources(w *sim.World) map[string]string {
 
 func TestEverySourceFollowsTheSeed(t *testing.T) {
 	needOverlay(t)
-	const seeds = 8
+	const seeds = 24 // a map of five has few orders, and one of them is likely
 	runs, distinct := map[uint64]string{}, map[string]map[string]bool{}
 	sim.Run(t, func(w *sim.World) {
 		seen := sources(w)
