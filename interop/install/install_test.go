@@ -4,10 +4,12 @@ import (
 	"bytes"
 	"debug/buildinfo"
 	"errors"
+	"flag"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -15,6 +17,7 @@ import (
 
 	"golang.org/x/mod/module"
 	"golang.org/x/mod/zip"
+	"golang.org/x/tools/go/packages"
 
 	"github.com/rpcgen/rpcgen/internal/check/manual"
 )
@@ -24,6 +27,11 @@ const (
 	readme   = checkout + "/README.md"
 	release  = "v0.1.0"
 )
+
+var cross = flag.Bool("cross", false, "build for other systems too")
+
+// These stand for all pairs of system and architecture. The other tests run on the first.
+var targets = []string{"linux-amd64", "linux-arm64", "darwin-arm64", "windows-amd64"}
 
 // With -trimpath, the build cache serves modules wherever they are unpacked, so each
 // target's libraries compile once. The other settings make that compile cheaper.
@@ -55,23 +63,34 @@ func TestInstall(t *testing.T) {
 		term := user(t, "GOPROXY="+publish(t, source)+","+cache, "GONOPROXY=none")
 		term.FollowReadme(readme)
 		requireVersion(term, release)
-		// Each target compiles the whole standard library, so these stand for all pairs of system and architecture.
-		for _, target := range []string{"linux-amd64", "linux-arm64", "darwin-arm64", "windows-amd64"} {
+		for _, target := range targets {
 			t.Run(target, func(t *testing.T) {
 				system, arch, _ := strings.Cut(target, "-")
+				if !*cross && (system != runtime.GOOS || arch != runtime.GOARCH) {
+					t.Skip("each target compiles the whole standard library; -cross builds it")
+				}
 				crossBuild(&manual.Terminal{T: t, Dir: term.Dir, Env: term.Env}, system, arch)
 			})
 		}
 	})
+}
 
-	// The other packages have code for each system, but none for an architecture.
-	// -export compiles them, and saves linking a dozen programs.
-	t.Run("everything", func(t *testing.T) {
-		term := user(t, "GOPROXY="+cache, "GONOPROXY=none")
-		term.Dir = source
-		term.Run("go list -export -buildvcs=false ./...", "GOOS=darwin", "GOARCH=arm64")
-		term.Run("go list -export -buildvcs=false ./...", "GOOS=windows", "GOARCH=amd64")
-	})
+// Checking types from source takes a fraction of the time of compiling.
+func TestInstallsOnOtherSystems(t *testing.T) {
+	for _, target := range targets[1:] {
+		system, arch, _ := strings.Cut(target, "-")
+		loaded, err := packages.Load(&packages.Config{
+			Mode: packages.LoadAllSyntax, Dir: checkout, Env: append(os.Environ(), "CGO_ENABLED=0", "GOOS="+system, "GOARCH="+arch),
+		}, "./...")
+		if err != nil || len(loaded) == 0 {
+			t.Fatalf("%s: %d packages: %v", target, len(loaded), err)
+		}
+		for p := range packages.Postorder(loaded) {
+			for _, err := range p.Errors {
+				t.Errorf("%s: %v", target, err)
+			}
+		}
+	}
 }
 
 // copyWorkingTree returns a folder with what a commit of everything would hold.
@@ -119,14 +138,14 @@ func requireVersion(term *manual.Terminal, suffix string) {
 // crossBuild builds the README's program, and the tool on one architecture of each system.
 func crossBuild(term *manual.Terminal, system, arch string) {
 	out := system + "-" + arch
-	packages := []string{"."}
+	wanted := []string{"."}
 	if (arch == "arm64") == (system == "darwin") {
-		packages = append(packages, manual.Module+"/cmd/rpcgen")
+		wanted = append(wanted, manual.Module+"/cmd/rpcgen")
 	}
-	term.Run("go build -o "+out+"/ "+strings.Join(packages, " "), "GOOS="+system, "GOARCH="+arch)
+	term.Run("go build -o "+out+"/ "+strings.Join(wanted, " "), "GOOS="+system, "GOARCH="+arch)
 	programs, err := os.ReadDir(filepath.Join(term.Dir, out))
-	if term.Check(err); len(programs) != len(packages) {
-		term.T.Fatalf("built %v, want %v", programs, packages)
+	if term.Check(err); len(programs) != len(wanted) {
+		term.T.Fatalf("built %v, want %v", programs, wanted)
 	}
 	for _, program := range programs {
 		info, err := buildinfo.ReadFile(filepath.Join(term.Dir, out, program.Name()))
