@@ -19,8 +19,6 @@ const (
 	sayAck     = "+ACK"
 	sayWorking = "+WPI"
 	sayNak     = "-NAK"
-	// claimBytes is what an event counts beside its data. An inbox allows for this much when it judges itself full.
-	claimBytes = 24
 	// mostLate bounds the deliveries that are remembered for a late acknowledgement.
 	mostLate = 1 << 16
 )
@@ -100,7 +98,7 @@ func (cs *claims) sort(ctx context.Context, offer func(*claim), lose func(typeNa
 			cs.renewed = time.Now()
 		}
 		cs.byID[c.event.ID] = c
-		if cs.bytes += len(c.event.Data) + claimBytes; cs.spent(c) {
+		if cs.bytes += len(c.event.Data) + events.Envelope; cs.spent(c) {
 			cs.giveBack(c, 0)
 		} else {
 			offer(c)
@@ -150,7 +148,7 @@ func (cs *claims) remove(c *claim, text string) {
 		cs.running--
 	}
 	delete(cs.byID, c.event.ID)
-	cs.bytes -= len(c.event.Data) + claimBytes
+	cs.bytes -= len(c.event.Data) + events.Envelope
 	if c.gone = true; text != "" {
 		cs.verdicts = append(cs.verdicts, verdict{c.reply, text})
 	}

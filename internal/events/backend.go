@@ -20,6 +20,8 @@ const (
 	MaxPool = 1 << 22
 	// PoolBytes is how many bytes of encoded values make a pool full.
 	PoolBytes = 64 << 20
+	// Envelope is the most that a back end counts towards PoolBytes for an event, beside its data.
+	Envelope = 24
 )
 
 // A Backend is one component's connection to a dispatcher. Its methods are

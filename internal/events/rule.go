@@ -133,10 +133,8 @@ func (in *Inbox) waitUnlessJammed(ctx context.Context) error {
 
 // jammed reports whether the pool is full, and has no event whose acknowledgement would make room.
 func (in *Inbox) jammed() bool {
-	// A back end may count this much for an event, beside its data.
-	const envelope = 24
 	p := &in.pool
-	return in.kept && p.waiting == p.count && (p.count >= in.spec.PoolSize || p.bytes+envelope*p.count >= PoolBytes)
+	return in.kept && p.waiting == p.count && (p.count >= in.spec.PoolSize || p.bytes+Envelope*p.count >= PoolBytes)
 }
 
 // takeOffer chooses the event of o, unless o is nil or another has been quicker.
