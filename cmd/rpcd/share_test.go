@@ -82,13 +82,13 @@ func (d *dialogue) say(input, pattern string) string {
 
 // A bench is a machine with a cluster key, and a program called jobd.
 type bench struct {
-	t                *testing.T
-	root             *rpc.Key
-	key, cache, jobd string
+	t         *testing.T
+	root      *rpc.Key
+	key, jobd string
 }
 
 func newBench(t *testing.T) *bench {
-	b := &bench{t: t, root: rpc.NewKey(), cache: t.TempDir(), jobd: filepath.Join(t.TempDir(), "jobd")}
+	b := &bench{t: t, root: rpc.NewKey(), jobd: filepath.Join(t.TempDir(), "jobd")}
 	b.key = keyFile(t, b.root, "")
 	check(os.Symlink(self, b.jobd))
 	return b
@@ -96,7 +96,8 @@ func newBench(t *testing.T) *bench {
 
 func (b *bench) run(args ...string) *exec.Cmd {
 	cmd := command(b.t, append([]string{"run", "--app-key", b.key}, args...)...)
-	cmd.Env = append(cmd.Env, "XDG_CACHE_HOME="+b.cache, "HOME="+b.cache)
+	home := b.t.TempDir() // as if each run were another user's
+	cmd.Env = append(cmd.Env, "XDG_CACHE_HOME="+home, "HOME="+home, "TMPDIR="+home)
 	return cmd
 }
 
@@ -169,14 +170,7 @@ func TestARunJoinsPastTheRecordOfAKilledOne(t *testing.T) {
 	check(first.Process.Kill())
 	_ = first.Wait()
 	expect(t, b.run("echo", "hi"), 0, `^rpcd: adding to the running application "main"\necho.0 \| hi\n$`)
-	expect(t, b.run("--app", "other", "echo", "hi"), 0, `^echo.0 \| hi\n$`)
-
-	check(filepath.Walk(b.cache, func(path string, info os.FileInfo, err error) error {
-		if err == nil && path != b.cache && (info.Mode().Perm()&0o077 != 0 || !info.IsDir() && info.Size() > 0) {
-			t.Errorf("%s has the mode %v and %d bytes", path, info.Mode(), info.Size())
-		}
-		return err
-	}))
+	expect(t, b.run("--app", "other", "echo", "hi"), 0, `^rpcd: starting "other" as a new application.*--join.*\necho.0 \| hi\n$`)
 }
 
 func TestARunIsNotAmongItsMembersCallers(t *testing.T) {
@@ -196,7 +190,7 @@ func TestAConsoleOpensBesideAProcessThatHasLeft(t *testing.T) {
 	converse(t, b.run("--console", b.jobd, "member")).say("who()", `^jobd.1 \| 1, 1, ""$`)
 }
 
-func TestARunInAnotherNetworkNamespaceSaysThatItIsApart(t *testing.T) {
+func TestARunInAnotherNetworkNamespaceSaysThatItIsNew(t *testing.T) {
 	t.Parallel()
 	isolate := []string{"unshare", "-rn", "sh", "-c", `ip link set lo up && exec "$@"`, "sh"}
 	probe := exec.Command(isolate[0], append(isolate[1:], "true")...)
@@ -207,7 +201,7 @@ func TestARunInAnotherNetworkNamespaceSaysThatItIsApart(t *testing.T) {
 	converse(t, b.run(b.jobd, "member")).say("", `up at`)
 	cmd := b.run("echo", "hi")
 	cmd.Path, cmd.Args = probe.Path, append(isolate, cmd.Args...)
-	expect(t, cmd, 0, `^rpcd: "main" also runs .* stays apart .*\necho.0 \| hi\n$`)
+	expect(t, cmd, 0, `^rpcd: starting "main" as a new application.*\necho.0 \| hi\n$`)
 }
 
 func TestCtrlCDuringABackoff(t *testing.T) {

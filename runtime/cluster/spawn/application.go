@@ -31,6 +31,7 @@ type Application struct {
 	name    string
 	key     *rpc.Key
 	roster  *roster
+	board   board
 	printer printer
 
 	mu      sync.Mutex
@@ -43,7 +44,7 @@ type Application struct {
 // NewApplication returns an application whose processes, and their daemons, are
 // handed key. One from rpc.NewKey lets them call each other and nobody else.
 func NewApplication(name string, key *rpc.Key) *Application {
-	return &Application{name: name, key: key, roster: newRoster(), running: map[*Process]bool{}}
+	return &Application{name: name, key: key, roster: newRoster(), board: localBoard(), running: map[*Process]bool{}}
 }
 
 // Share makes this application one with those of other owners that share the same name

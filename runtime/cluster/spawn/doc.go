@@ -56,17 +56,20 @@
 //
 // Owners meet in three ways.
 //
-//   - Those of one user on one machine find each other through empty files in
-//     rpcd/owners, under the user's cache folder. A file is named by digests and a port,
-//     and counts only while its owner has it locked. If such an owner does not answer,
-//     as when it is suspended, Share fails. A network namespace counts as a machine. An
-//     owner that stays apart from one whose file it sees says so in a notice.
+//   - Those on one machine find each other, whatever their users and folders. Each holds
+//     a Unix socket whose name has its port, and a digest that takes the key to make. On
+//     Linux that is an abstract socket, so a network namespace counts as a machine. Elsewhere
+//     it is in /tmp, or on Windows in the user's temporary folder, so that users there need
+//     an address. If such an owner does not answer, as when it is suspended, a notice says
+//     so, and they meet once it does.
 //   - Those that start jobs on the same daemon meet there. A daemon of an earlier release
 //     cannot do this, and a notice says so.
 //   - Share takes the address of any member that was built with this release or a later
 //     one. The owner needs that member's key, or the cluster key.
 //
-// An owner then keeps a TCP connection to each member, so Share cannot take the address
+// An owner that meets no other's processes says in a notice that it starts a new application.
+//
+// An owner keeps a TCP connection to each member, so Share cannot take the address
 // of one with rpc.OverQUIC. It is not among the member's rpc.Node.Callers, except
 // for a moment in a program of an earlier release. Nothing has to dial an owner from
 // another machine. Programs of earlier releases are members like any other, but owners

@@ -113,16 +113,8 @@ func TestMain(m *testing.M) {
 		roles[os.Args[2]](os.Args[3:])
 		return
 	}
-	cache := must(os.MkdirTemp("", "spawn"))
-	defer os.RemoveAll(cache)
-	for _, name := range cacheVariables {
-		check(os.Setenv(name, cache))
-	}
 	m.Run()
 }
-
-// cacheVariables are where os.UserCacheDir looks, on any system.
-var cacheVariables = []string{"XDG_CACHE_HOME", "HOME", "LocalAppData"}
 
 func idle() { time.Sleep(time.Hour) }
 

@@ -1,110 +1,88 @@
 package spawn
 
 import (
-	"context"
+	"crypto/rand"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"io"
 	"net"
 	"os"
-	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
 	"strings"
-	"time"
 
 	"github.com/rpcgen/rpcgen/runtime/cluster/spawn/internal/protocol"
-	"github.com/rpcgen/rpcgen/runtime/disk"
-	"github.com/rpcgen/rpcgen/runtime/loop"
 )
 
-const (
-	// folderLock is held while records are made, tested or removed.
-	folderLock     = "lock"
-	folderLockTime = 10 * time.Second
-)
+// A record tells an application's later owners on this machine at which loopback port an owner listens.
+// It is the name of a Unix socket that nobody connects to. Every user can see it, so it has a digest
+// that takes the key to make or to recognize, and a random part so that nobody can take it first.
+var recordPattern = regexp.MustCompile(`rpcd-(\d+)-(\w+)-\w+`)
 
-// A record tells this user's later owners of an application where this one listens. It is an
-// empty file, named by the application, the machine and a port, and it counts only while its
-// owner has it locked.
-type record struct {
-	folder       disk.FS
-	app, machine string // the first two parts of its name
-	lock         io.Closer
+func recordName(app protocol.Application, port, random string) string {
+	digest := sha256.Sum256(fmt.Appendln(nil, app.Proof, port, random))
+	return fmt.Sprintf("rpcd-%s-%s-%x", port, random, digest[:12])
 }
 
-func namePart(text string) string {
-	digest := sha256.Sum256([]byte(text))
-	return fmt.Sprintf("%x-", digest[:16])
-}
+// A board is where records are: the prefix of their sockets' paths.
+type board string
 
-// machineID differs between owners that may share a home folder, but not a loopback address.
-func machineID() string {
-	host, _ := os.Hostname()
-	network, _ := os.Readlink("/proc/self/ns/net")
-	return host + " " + network
-}
+// abstract is Linux's namespace for sockets without files. It is shared by
+// exactly those who share a loopback address, and a name ends with its process.
+const abstract board = "@"
 
-func newRecord(ctx context.Context, app protocol.Application, addr string) (*record, error) {
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		return nil, err
+func localBoard() board {
+	switch runtime.GOOS {
+	case "linux":
+		return abstract
+	case "windows":
+		return board(os.TempDir() + `\`)
 	}
-	r := &record{app: namePart(app.Proof), machine: namePart(machineID())}
-	if r.folder, err = disk.Dir(filepath.Join(cache, "rpcd", "owners")); err != nil {
-		return nil, err
-	}
+	return "/tmp/" // unlike $TMPDIR, it is the same for all users
+}
+
+func (b board) record(app protocol.Application, addr string) (io.Closer, error) {
 	_, port, _ := net.SplitHostPort(addr)
-	err = r.inTurn(ctx, func() (err error) {
-		r.lock, err = r.folder.LockFile(r.app + r.machine + port)
-		return err
-	})
+	return net.Listen("unix", string(b)+recordName(app, port, rand.Text()[:8]))
+}
+
+// owners returns the addresses in an application's records.
+func (b board) owners(app protocol.Application) (addrs []string, _ error) {
+	names, err := b.list()
+	for _, parts := range recordPattern.FindAllStringSubmatch(names, -1) {
+		name, port, random := parts[0], parts[1], parts[2]
+		if addr := net.JoinHostPort(loopback, port); name == recordName(app, port, random) && !b.abandoned(name, addr) {
+			addrs = append(addrs, addr)
+		}
+	}
+	slices.Sort(addrs)
+	return slices.Compact(addrs), err
+}
+
+func (b board) list() (string, error) {
+	if b == abstract {
+		table, err := os.ReadFile("/proc/self/net/unix")
+		return string(table), err
+	}
+	folder, err := os.Open(string(b))
 	if err != nil {
-		return nil, err
+		return "", err
 	}
-	return r, nil
+	defer folder.Close()
+	names, err := folder.Readdirnames(0)
+	return strings.Join(names, "\n"), err
 }
 
-// owners returns the addresses in the application's records on this machine, this one's included, and
-// whether it has any on another. It removes the records that owners of any application have left behind.
-func (r *record) owners(ctx context.Context) (addrs []string, elsewhere bool, err error) {
-	err = r.inTurn(ctx, func() error {
-		names, err := r.folder.List()
-		for _, name := range names {
-			lock, err := r.folder.LockFile(name)
-			if err == nil {
-				_ = lock.Close()
-				_ = r.folder.Remove(name)
-			}
-			if !errors.Is(err, disk.ErrLocked) {
-				continue
-			}
-			if port, here := strings.CutPrefix(name, r.app+r.machine); here {
-				addrs = append(addrs, net.JoinHostPort(loopback, port))
-			} else if strings.HasPrefix(name, r.app) {
-				elsewhere = true
-			}
-		}
-		return err
-	})
-	return addrs, elsewhere, err
-}
-
-func (r *record) remove() {
-	_ = r.lock.Close()
-	_, _, _ = r.owners(context.Background())
-}
-
-func (r *record) inTurn(ctx context.Context, f func() error) error {
-	ctx, cancel := context.WithTimeout(ctx, folderLockTime)
-	defer cancel()
-	for {
-		lock, err := r.folder.LockFile(folderLock)
-		if err == nil {
-			defer lock.Close()
-			return f()
-		}
-		if !errors.Is(err, disk.ErrLocked) || loop.Sleep(ctx, 2*time.Millisecond) != nil {
-			return err
-		}
+// abandoned reports whether a record is a file that a killed owner left behind, and tries to remove it.
+func (b board) abandoned(name, addr string) bool {
+	if b == abstract {
+		return false
 	}
+	free, err := net.Listen("tcp", addr)
+	if err == nil {
+		_ = free.Close()
+		_ = os.Remove(string(b) + name)
+	}
+	return err == nil
 }

@@ -141,6 +141,7 @@ func TestRestartsLeaveNothingBehind(t *testing.T) {
 		job, c := s.job("watcher"), s.census()
 		job.Restarts, job.Backoff = 100, time.Nanosecond
 		s.start(job)
+		s.expectNotice("as a new application")
 		usage := func() int {
 			files, _ := os.ReadDir("/proc/self/fd") // where there is one
 			return runtime.NumGoroutine() + len(files)

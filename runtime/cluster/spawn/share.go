@@ -3,6 +3,7 @@ package spawn
 import (
 	"context"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"slices"
@@ -25,11 +26,10 @@ const (
 // A sharing finds the registries at which an owner meets the others: those of the owners on this
 // machine, of its daemons and of the members. A nil one is that of an application that is not shared.
 type sharing struct {
-	owner     *Application
-	links     *links
-	record    *record // nil if it could not be written
-	elsewhere bool    // an owner on another machine has a record in the same folder
-	stop      context.CancelFunc
+	owner  *Application
+	links  *links
+	record io.Closer // nil if it could not be made
+	stop   context.CancelFunc
 
 	daemons   sync.Map // has the address of each that is linked
 	announced atomic.Bool
@@ -68,23 +68,20 @@ func share(ctx context.Context, a *Application, members []string) (*sharing, err
 	return s, nil
 }
 
-// meetLocalOwners posts at the registry of each owner on this machine. Each writes its record
+// meetLocalOwners posts at the registry of each owner on this machine. Each makes its record
 // before it reads the others, so of any two, one finds the other.
 func (s *sharing) meetLocalOwners(ctx context.Context) error {
-	node := s.links.node
+	node, app := s.links.node, s.links.app
 	err := node.Listen(net.JoinHostPort(loopback, "0"))
 	if err != nil {
 		return err
 	}
-	if s.record, err = newRecord(ctx, s.links.app, node.Addr()); err != nil {
-		if ctx.Err() == nil {
-			s.owner.notify("other runs on this machine will join %q only if they are given a member's address, because it cannot be recorded: %v", s.owner.name, err)
-		}
-		return ctx.Err()
-	}
 	var addrs []string
-	if addrs, s.elsewhere, err = s.record.owners(ctx); err != nil {
-		return err
+	if s.record, err = s.owner.board.record(app, node.Addr()); err == nil {
+		addrs, err = s.owner.board.owners(app)
+	}
+	if err != nil {
+		s.owner.notify("runs on this machine will join %q only if they are given a member's address, because this one cannot look for them: %v", s.owner.name, err)
 	}
 	owners := map[string]*link{}
 	for _, addr := range addrs {
@@ -93,16 +90,17 @@ func (s *sharing) meetLocalOwners(ctx context.Context) error {
 	if err := s.links.settle(ctx); err != nil {
 		return err
 	}
+	// This is no error, because any user can copy the record of an owner that has ended.
 	for addr, l := range owners {
 		if err := s.links.failure(l); err != nil && s.stillRuns(addr) {
-			return fmt.Errorf("another run of it on this machine does not answer, and may be suspended: %w", err)
+			s.owner.notify("another run of %q on this machine does not answer, and may be suspended. They join once it does, and may then have the same indexes: %v", s.owner.name, err)
 		}
 	}
 	return nil
 }
 
 func (s *sharing) stillRuns(owner string) bool {
-	addrs, _, err := s.record.owners(s.links.ctx)
+	addrs, err := s.owner.board.owners(s.links.app)
 	return err != nil || slices.Contains(addrs, owner)
 }
 
@@ -164,15 +162,16 @@ func (s *sharing) settle(ctx context.Context) error {
 	return s.links.settle(ctx)
 }
 
-// announce says, at the first start, that the processes are not alone, or are apart from others.
+// announce says, at the first start, whether the processes are the application's first. An owner
+// cannot know of one on another machine, so it is for the user to see that they are not meant to be.
 func (s *sharing) announce() {
-	if s == nil || s.announced.Swap(true) {
-		return
-	}
-	if len(s.owner.roster.others()) > 0 {
+	switch {
+	case s == nil || s.announced.Swap(true):
+	case len(s.owner.roster.others()) > 0:
 		s.owner.notify("adding to the running application %q", s.owner.name)
-	} else if s.elsewhere {
-		s.owner.notify("%q also runs on another machine or in another network namespace, and this run stays apart from it: give a member's address to join it", s.owner.name)
+	default:
+		s.owner.notify("starting %q as a new application. Runs with this name and key join it on this machine; "+
+			"one elsewhere needs --join, and this one --listen or daemons", s.owner.name)
 	}
 }
 
@@ -187,7 +186,7 @@ func (s *sharing) close() {
 			defer cancel()
 			_ = s.links.settle(ctx)
 			if s.record != nil {
-				s.record.remove()
+				_ = s.record.Close()
 			}
 			s.stop()
 			_ = s.links.node.Close()

@@ -2,6 +2,7 @@ package spawn_test
 
 import (
 	"fmt"
+	"log/slog"
 	"net"
 	"os"
 	"path/filepath"
@@ -15,11 +16,11 @@ import (
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
-// onMachine gives the owners that are shared next a cache folder, as a machine would.
-func (s *site) onMachine(folder string) {
-	for _, name := range cacheVariables {
-		s.t.Setenv(name, folder)
-	}
+// machine returns a folder for records, short enough for a socket's path. Owners with different ones cannot see each other.
+func machine(t *testing.T) string {
+	folder := must(os.MkdirTemp("", "spawn"))
+	t.Cleanup(func() { os.RemoveAll(folder) })
+	return folder
 }
 
 // owner returns another owner, which has the site's daemons and output.
@@ -33,7 +34,7 @@ func (s *site) owner(name string, key *rpc.Key) *spawn.Application {
 func TestOwnersAddToOneApplication(t *testing.T) {
 	for _, way := range []string{"one machine", "one daemon", "an address"} {
 		t.Run(way, func(t *testing.T) {
-			s, machine := newSite(t), t.TempDir()
+			s := newSite(t)
 			if way == "one daemon" {
 				s.addDaemon("rpcd", 0)
 			}
@@ -41,11 +42,10 @@ func TestOwnersAddToOneApplication(t *testing.T) {
 			job.Restarts, job.Backoff = 1, time.Millisecond
 			var members []string
 			add := func(count int) *spawn.Application {
-				if way != "one machine" {
-					machine = t.TempDir()
-				}
-				s.onMachine(machine)
 				a := s.owner("test", s.key)
+				if way != "one machine" {
+					a.RecordIn(machine(t))
+				}
 				check(a.Share(t.Context(), members...))
 				job.Count = count
 				if p := must(a.Start(t.Context(), job))[0]; way == "an address" {
@@ -54,6 +54,7 @@ func TestOwnersAddToOneApplication(t *testing.T) {
 				return a
 			}
 			first := add(2)
+			s.expectNotice(`starting "test" as a new application`)
 			add(1)
 			s.expectNotice(`adding to the running application "test"`)
 			c.await("0,1,2")
@@ -91,8 +92,8 @@ func TestOwnersMeetAgainAfterAllTheirMembersHaveFailed(t *testing.T) {
 	job.Restarts, job.Backoff = 1, 100*time.Millisecond
 	check(s.Share(t.Context()))
 	member := must(s.start(job).Addr(t.Context()))
-	s.onMachine(t.TempDir())
 	second := s.owner("test", s.key)
+	second.RecordIn(machine(t))
 	check(second.Share(t.Context(), member))
 	must(second.Start(t.Context(), job))
 	c.await("0,1")
@@ -105,18 +106,14 @@ func TestOwnersThatStartAtOnceTakeDifferentIndexes(t *testing.T) {
 		names := make([]string, 4)
 		var starting sync.WaitGroup
 		for i := range names {
+			a := s.owner("test", s.key)
 			if s.daemon != nil {
-				s.onMachine(t.TempDir())
+				a.RecordIn(machine(t))
 			}
-			a, shared := s.owner("test", s.key), make(chan struct{})
 			starting.Go(func() {
 				check(a.Share(t.Context()))
-				close(shared)
 				names[i] = must(a.Start(t.Context(), s.job("idle")))[0].Name()
 			})
-			if s.daemon != nil {
-				<-shared
-			}
 		}
 		starting.Wait()
 		if slices.Sort(names); len(slices.Compact(slices.Clone(names))) != len(names) {
@@ -127,28 +124,51 @@ func TestOwnersThatStartAtOnceTakeDifferentIndexes(t *testing.T) {
 
 func TestOtherNamesAndKeysStayApart(t *testing.T) {
 	hereAndThere(t, func(t *testing.T, s *site) {
-		folder := t.TempDir()
-		s.onMachine(folder)
 		owners := []*spawn.Application{s.Application, s.owner("other", s.key), s.owner("test", rpc.NewKey()), s.owner("test", must(s.key.Issue("web")))}
 		for _, a := range owners {
 			check(a.Share(t.Context()))
-			if name := must(a.Start(t.Context(), s.job("idle")))[0].Name(); !strings.HasSuffix(name, ".0") || len(s.notes) > 0 {
-				t.Errorf("got %s, and %d notices", name, len(s.notes))
+			if name := must(a.Start(t.Context(), s.job("idle")))[0].Name(); !strings.HasSuffix(name, ".0") {
+				t.Errorf("got %s", name)
 			}
-		}
-		records := func() []string {
-			return must(filepath.Glob(filepath.Join(must(os.UserCacheDir()), "rpcd", "owners", "*-*")))
-		}
-		if len(records()) != len(owners) {
-			t.Errorf("got the records %v", records())
-		}
-		for _, a := range owners {
-			a.Close()
-		}
-		if len(records()) > 0 {
-			t.Errorf("%v were left", records())
+			s.expectNotice("as a new application")
 		}
 	})
+}
+
+// Another user can see a record, and make one like it once its owner has ended.
+func TestACopiedRecordNeitherJoinsNorBlocks(t *testing.T) {
+	t.Parallel()
+	s, folder := newSite(t), machine(t)
+	start := func() (*spawn.Application, string) {
+		a := s.owner("test", s.key)
+		a.RecordIn(folder)
+		check(a.Share(t.Context()))
+		return a, must(a.Start(t.Context(), s.job("idle")))[0].Name()
+	}
+	first, _ := start()
+	s.expectNotice("as a new application")
+	record := must(os.ReadDir(folder))[0].Name()
+	first.Close()
+	check(os.WriteFile(filepath.Join(folder, record), nil, 0o600))
+	stranger := must(rpc.NewNode(rpc.NewKey(), rpc.OverTCP(), rpc.Logger(slog.New(slog.DiscardHandler))))
+	defer stranger.Close()
+	if err := stranger.Listen("127.0.0.1:" + strings.Split(record, "-")[1]); err != nil {
+		t.Skip("another program took the port:", err)
+	}
+
+	second, _ := start()
+	s.expectNotice("does not answer")
+	s.expectNotice("as a new application")
+	check(stranger.Close())
+	third, name := start()
+	if !strings.HasSuffix(name, ".1") {
+		t.Errorf("got %s", name)
+	}
+	second.Close()
+	third.Close()
+	if left := must(os.ReadDir(folder)); len(left) > 0 {
+		t.Errorf("%v were left", left)
+	}
 }
 
 func TestJoiningFailsClearly(t *testing.T) {
@@ -184,7 +204,7 @@ func TestJoiningFailsClearly(t *testing.T) {
 
 func TestAnOwnerThatCannotBeRecordedSaysSo(t *testing.T) {
 	s := newSite(t)
-	s.onMachine(self) // which is no folder
+	s.RecordIn(self) // which is no folder
 	check(s.Share(t.Context()))
 	s.expectNotice("only if they are given a member's address")
 	s.output(s.job("args"))
