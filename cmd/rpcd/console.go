@@ -9,89 +9,34 @@ import (
 	"strings"
 	"time"
 
-	"github.com/spf13/cobra"
-
 	"github.com/rpcgen/rpcgen/contrib/lua"
 	"github.com/rpcgen/rpcgen/internal/luatext"
 	"github.com/rpcgen/rpcgen/internal/textfile"
+	"github.com/rpcgen/rpcgen/runtime/cluster/spawn"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
 const consoleHelp = `Type Lua: an expression shows its value, and an unfinished statement goes on over
-more lines. Globals stay. self(), members() and send(to, chunk, ...) reach the group.
+more lines. Globals stay. self(), members() and send(to, chunk, ...) reach the group,
+and rpc.call(member, "Service/Method", {name = value}) calls one of its methods.
   :members     list the members
   :on MEMBER   talk to one, by its number, name or address; ":on all" goes back to all
   :load FILE   run a file of this machine as one chunk
   :quit        leave, as Ctrl-D does
-In the console of "rpcd run":
-  :add N [PROGRAM [ARGUMENT...]]   start N more processes, of the same program or another
-  :stop MEMBER                     stop a process of this run, and do not restart it
+In the console of "rpcd run", or with --app-key:
+  :add N [PROGRAM [ARGUMENT...]]   start N more processes, which end when the console does
+  :stop MEMBER                     stop a process that this rpcd started, and do not restart it
 Ctrl-C cancels what is running, or drops what is typed or, with nothing typed, leaves.`
 
 // memberTimeout bounds each wait for the members, but not a chunk, whose calls have their own limits.
 const memberTimeout = 30 * time.Second
-
-func consoleCommand() *cobra.Command {
-	var keyPath, hosts, only string
-	var chunks []string
-	cmd := &cobra.Command{
-		Use:   "console --key FILE ADDRESS...",
-		Short: "Open a Lua prompt on one member of a running group, or on all",
-		Long: `Console runs Lua on the members of a group that has registered package contrib/lua
-for the key's identity. It learns the members from any ADDRESS that answers. With -e
-or with input from a file or pipe, it stops at the first failure, with exit code 1.
-
-` + consoleHelp,
-		Example: `  rpcd console --key ada.key 10.0.0.2:7000
-  rpcd console --key ada.key --hosts hosts.txt -e 'setLimit(500)'`,
-		RunE: func(cmd *cobra.Command, addrs []string) error {
-			if keyPath == "" || len(addrs) == 0 && hosts == "" {
-				return usageErrorf(cmd, "console needs --key, and a member's address or --hosts")
-			}
-			addrs, err := withHostFile(addrs, hosts)
-			if err != nil {
-				return err
-			}
-			key, err := rpc.LoadKey(keyPath)
-			if err != nil {
-				return err
-			}
-			c, err := openConsole(key, len(chunks) == 0)
-			if err != nil {
-				return err
-			}
-			defer c.close()
-			ctx := cmd.Context()
-			c.directory.seeds = addrs
-			if err := c.choose(ctx, only); err != nil {
-				return err
-			}
-			if len(chunks) == 0 {
-				go c.directory.follow(ctx)
-				return c.prompt(ctx)
-			}
-			for _, chunk := range chunks {
-				if err := c.run(ctx, asChunk(luatext.Plain(chunk))); err != nil {
-					return err
-				}
-			}
-			return nil
-		},
-	}
-	flags := cmd.Flags()
-	flags.StringVar(&keyPath, "key", "", "the `FILE` of a key that the members allow")
-	flags.StringVar(&hosts, "hosts", "", "a `FILE` of addresses, one to a line")
-	flags.StringVar(&only, "on", "all", "the one `MEMBER` to talk to")
-	flags.StringArrayVarP(&chunks, "eval", "e", nil, "run `CHUNK` in place of the prompt; may be repeated")
-	return cmd
-}
 
 // A console sends what is typed to members, and shows their answers.
 type console struct {
 	*screen
 	node      *rpc.Node
 	directory *directory
-	crew      *crew    // nil unless this is the console of a run
+	crew      *crew    // nil unless it has the application's key
 	shown     []member // as :members last listed them
 	chosen    *member  // nil for all
 }
@@ -108,14 +53,25 @@ func openConsole(key *rpc.Key, prompts bool) (*console, error) {
 	return &console{screen: s, node: node, directory: &directory{node: node}}, nil
 }
 
-// openOwnConsole opens the console of an application that this process owns.
-func openOwnConsole(appKey *rpc.Key) (*console, error) {
+// openOwnConsole opens a console with the identity "console".
+func openOwnConsole(appKey *rpc.Key, prompts bool) (*console, error) {
 	key, err := appKey.Issue("console")
 	if err != nil {
-		return nil, fmt.Errorf("--console: %w", err)
+		return nil, fmt.Errorf("the console needs a key of its own, or a cluster key in --app-key: %w", err)
 	}
-	return openConsole(key, true)
+	return openConsole(key, prompts)
 }
+
+// show prints a line of a process's output.
+func (c *console) show(line spawn.Line) {
+	to := c.out
+	if line.Stderr {
+		to = c.errors
+	}
+	printLabelled(to, line.Process.Name(), line.Text)
+}
+
+func (c *console) notify(text string) { fmt.Fprintln(c.errors, "rpcd:", text) }
 
 func (c *console) close() {
 	_ = c.node.Close()
@@ -199,8 +155,8 @@ func (c *console) handle(ctx context.Context, input string) error {
 	if !strings.HasPrefix(input, ":") {
 		return c.run(ctx, asChunk(input))
 	}
-	command, argument, _ := strings.Cut(input, " ")
-	switch argument = strings.TrimSpace(argument); {
+	command := strings.Fields(input)[0]
+	switch argument := strings.TrimSpace(input[len(command):]); {
 	case command == ":help":
 		fmt.Fprintln(c.out, consoleHelp)
 	case command == ":members":
@@ -215,8 +171,7 @@ func (c *console) handle(ctx context.Context, input string) error {
 	case command == ":on" && argument != "":
 		return c.choose(ctx, argument)
 	case (command == ":add" || command == ":stop") && c.crew == nil:
-		return fmt.Errorf("%s works in the console of \"rpcd run --console\", which owns processes. "+
-			"To add some from here: rpcd run --app NAME --app-key FILE --join ADDRESS PROGRAM", command)
+		return fmt.Errorf("%s needs the application's name and key: open the console with --app and --app-key", command)
 	case command == ":add":
 		return c.add(ctx, argument)
 	case command == ":stop" && argument != "":

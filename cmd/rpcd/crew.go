@@ -11,10 +11,10 @@ import (
 	"github.com/rpcgen/rpcgen/runtime/cluster/spawn"
 )
 
-// A crew is the processes of one run, to which its console can add.
+// A crew is the processes that one rpcd has started, to which its console can add.
 type crew struct {
 	app   *spawn.Application
-	job   spawn.Job // the first
+	job   spawn.Job // the first, which has no program in a console that has attached
 	ended chan *spawn.Process
 
 	mu        sync.Mutex
@@ -73,7 +73,7 @@ func (c *crew) wait(ctx context.Context, keepGoing bool, stderr io.Writer) (firs
 		case p = <-c.ended:
 		}
 		dismissed, last := c.remove(p)
-		if dismissed {
+		if dismissed || ctx.Err() != nil {
 			continue // even with none left, since the console may add more
 		}
 		if err := p.Wait(context.Background()); err != nil {

@@ -95,7 +95,7 @@ func find(members []member, which string) (member, error) {
 // A directory finds out who the members are, and what they are called.
 type directory struct {
 	node *rpc.Node
-	// One of these two is set before the first use.
+	// These are set before the first use. With an application, the seeds do not count.
 	seeds []string
 	app   *spawn.Application
 
@@ -107,8 +107,6 @@ type directory struct {
 
 // addrs asks who the members are. If the nodes are in no group, the seeds are the members.
 func (d *directory) addrs(ctx context.Context) ([]string, error) {
-	ctx, cancel := context.WithTimeout(ctx, memberTimeout)
-	defer cancel()
 	seeds := d.seeds
 	if d.app != nil {
 		if seeds = slices.Collect(maps.Keys(d.app.Names())); len(seeds) == 0 {
@@ -122,7 +120,24 @@ func (d *directory) addrs(ctx context.Context) ([]string, error) {
 	}
 	d.mu.Unlock()
 
-	group := lua.NewInterpreterBroadcast(d.node.Group(asked...))
+	reply, err := d.ask(ctx, asked)
+	if err != nil {
+		return nil, err
+	}
+	d.mu.Lock()
+	d.known = reply.Value
+	d.mu.Unlock()
+	if len(reply.Value) > 0 {
+		seeds = reply.Value
+	}
+	return slices.Compact(slices.Sorted(slices.Values(seeds))), nil
+}
+
+// ask returns the members as the first node to answer sees them.
+func (d *directory) ask(ctx context.Context, addrs []string) (rpc.Reply[[]string], error) {
+	ctx, cancel := context.WithTimeout(ctx, memberTimeout)
+	defer cancel()
+	group := lua.NewInterpreterBroadcast(d.node.Group(addrs...))
 	replies := group.Members(ctx)
 	reply, err := replies.First(ctx)
 	if err != nil {
@@ -133,15 +148,9 @@ func (d *directory) addrs(ctx context.Context) ([]string, error) {
 		}
 	}
 	if err != nil {
-		return nil, fmt.Errorf("no member serves Lua to this key: %w", err)
+		err = fmt.Errorf("no member serves Lua to this key: %w", err)
 	}
-	d.mu.Lock()
-	d.known = reply.Value
-	d.mu.Unlock()
-	if len(reply.Value) > 0 {
-		seeds = reply.Value
-	}
-	return slices.Compact(slices.Sorted(slices.Values(seeds))), nil
+	return reply, err
 }
 
 // follow keeps in touch with a group whose members are all replaced while nobody types.

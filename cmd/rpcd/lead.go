@@ -99,6 +99,9 @@ func (c *console) add(ctx context.Context, argument string) error {
 	if len(words) == 0 || err != nil || job.Count < 1 {
 		return errors.New(":add takes a number of processes, at least 1, and then perhaps a program and its arguments")
 	}
+	if len(words) == 1 && job.Program == "" {
+		return errors.New("this console has no program of its own: write :add N PROGRAM")
+	}
 	if len(words) > 1 {
 		job.Program, job.Args, patience = words[1], words[2:], strangerTimeout
 		if len(job.Daemons) == 0 {
@@ -112,7 +115,7 @@ func (c *console) add(ctx context.Context, argument string) error {
 		return err
 	}
 	for _, p := range processes {
-		fmt.Fprintln(c.errors, "rpcd: added", p.Name())
+		c.notify("added " + p.Name())
 	}
 	// A program need not join, and the run reports one that fails.
 	_ = c.awaitProcesses(ctx, processes, patience)
@@ -127,12 +130,12 @@ func (c *console) stop(ctx context.Context, which string) error {
 	}
 	p := c.crew.dismiss(which)
 	if p == nil {
-		return fmt.Errorf("%q is not a process of this run, and a run stops only its own", which)
+		return fmt.Errorf("%q is not a running process of this rpcd, and each stops only those that it has started", which)
 	}
 	if _ = p.Wait(ctx); ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	fmt.Fprintln(c.errors, "rpcd: stopped", p.Name())
+	c.notify("stopped " + p.Name())
 	c.awaitViews(ctx, func(view []string, _ int) bool {
 		return !slices.ContainsFunc(view, func(addr string) bool { return names[unpinned(addr)] == p.Name() })
 	})

@@ -313,7 +313,7 @@ func TestConsole(t *testing.T) {
 		{"if x then\n", nil, 1, `^rpcd: chunk at EOF`},
 		{"x = = 1\n", nil, 1, `^rpcd: chunk line:1`},
 		{":on 3\n", nil, 1, `not a member`},
-		{":add 1\n", nil, 1, `rpcd run --console`},
+		{":add 1\n", nil, 1, `--app and --app-key`},
 		{":what\n", nil, 1, `the commands are`},
 		{"", []string{"--key", keyFile(t, root, "bob")}, 1, `no member serves Lua to this key`},
 	} {

@@ -17,6 +17,8 @@ import (
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
+const defaultApp = "main"
+
 // A runner is the run command's flags.
 type runner struct {
 	job                             spawn.Job
@@ -77,7 +79,7 @@ indexes that are not in use, and each run stops only its own.`,
 	flags.StringSliceVar(&r.job.Daemons, "on", nil, "the `ADDRESSES` of the daemons to use, in place of this machine")
 	flags.StringVar(&r.hosts, "hosts", "", "a `FILE` of such addresses, one to a line")
 	flags.StringVar(&r.keyPath, "key", "", "the `FILE` of the key that the daemons allow")
-	flags.StringVar(&r.app, "app", "main", "the `NAME` of the application")
+	flags.StringVar(&r.app, "app", defaultApp, "the `NAME` of the application")
 	flags.StringVar(&r.appKeyPath, "app-key", "", "the `FILE` of the key to hand the processes (default a new one)")
 	flags.StringSliceVar(&r.join, "join", nil, "add to the application that has a member at this `ADDRESS`")
 	flags.StringVar(&r.job.Host, "listen", "", "the `IP` address of this machine for the processes to listen at (default loopback, or one that other members reach)")
@@ -124,25 +126,21 @@ func (r *runner) run(ctx context.Context) (err error) {
 	var stdout, stderr io.Writer = os.Stdout, os.Stderr
 	var repl *console
 	if r.console {
-		if repl, err = openOwnConsole(appKey); err != nil {
+		if repl, err = openOwnConsole(appKey, true); err != nil {
 			return err
 		}
 		defer repl.close()
-		stdout, stderr = repl.out, repl.errors
+		stdout, stderr, r.job.Output = repl.out, repl.errors, repl.show
 	}
 	var lost error
-	if r.raw || r.console {
+	if r.raw {
 		r.job.Output = func(line spawn.Line) {
 			to := stdout
 			if line.Stderr {
 				to = stderr
 			}
-			if r.raw {
-				if _, err := io.WriteString(to, line.Text); err != nil {
-					lost = fmt.Errorf("output was lost: %w", err)
-				}
-			} else {
-				printLabelled(to, line.Process.Name(), line.Text)
+			if _, err := io.WriteString(to, line.Text); err != nil {
+				lost = fmt.Errorf("output was lost: %w", err)
 			}
 		}
 	}
@@ -153,7 +151,7 @@ func (r *runner) run(ctx context.Context) (err error) {
 		err = cmp.Or(err, lost)
 	}()
 	if r.console {
-		app.OnNotice = func(text string) { fmt.Fprintln(stderr, "rpcd:", text) }
+		app.OnNotice = repl.notify
 	}
 	// Nobody else has a new key.
 	if r.appKeyPath != "" {

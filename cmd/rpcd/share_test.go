@@ -119,11 +119,33 @@ func TestTheConsoleOfARunAddsAndStops(t *testing.T) {
 		t.Errorf("got %v", d.ProcessState)
 	}
 
-	for script, want := range map[string]string{":add 0": "at least 1", ":add 1 'x": "not closed", ":stop 7": "not a process of this run"} {
+	for script, want := range map[string]string{":add 0": "at least 1", ":add 1 'x": "not closed", ":stop 7": "not a running process"} {
 		cmd := b.run("--console", b.jobd, "member")
 		cmd.Stdin = strings.NewReader(script)
 		expect(t, cmd, exitRunFailed, want)
 	}
+}
+
+func TestASeparateConsoleAddsAndStopsWithTheApplicationsKey(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	addr := converse(t, b.run("--app", "shop", b.jobd, "member")).say("", `up at (\S+)#`)
+	attach := func(args ...string) *exec.Cmd {
+		return command(t, append([]string{"console", "--app", "shop", "--app-key", b.key}, args...)...)
+	}
+	d := converse(t, attach())
+	d.say(fmt.Sprintf(":add 2 '%s' member\n#members()", b.jobd), `^jobd.0 \| 3$`)
+	d.say(":add\t1 false", `^rpcd: false.3: exit code 1$`)
+	d.say(":stop 1\n#members()", `^jobd.2 \| 2$`)
+	d.say(":stop 0", `stops only those that it has started`)
+	if err := d.Wait(); d.ProcessState.ExitCode() != exitFailed {
+		t.Errorf("got %v", err)
+	}
+
+	ada := keyFile(t, b.root, "ada")
+	expect(t, attach("--key", ada, addr, "-e", ":add 1"), exitFailed, `write :add N PROGRAM`)
+	expect(t, attach("--key", ada, "--app-key", ada, addr), exitFailed, `started with another key`)
+	expect(t, attach("--app", "other"), exitFailed, `no application with this --app`)
 }
 
 func TestASeparateConsoleFollowsRestartsAndAdditions(t *testing.T) {
