@@ -10,7 +10,6 @@ import (
 	glua "github.com/yuin/gopher-lua"
 
 	"github.com/rpcgen/rpcgen/internal/reflection"
-	"github.com/rpcgen/rpcgen/runtime/loop"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
@@ -18,7 +17,7 @@ import (
 func (in *interpreter) library(l *glua.LState) *glua.LTable {
 	table := l.SetFuncs(l.NewTable(), map[string]glua.LGFunction{
 		"call": in.call, "async": in.async, "future": in.future, "broadcast": in.broadcast,
-		"stream": in.stream, "timeout": setTimeout, "stop": in.stop,
+		"stream": in.stream, "open": in.openStream, "timeout": setTimeout, "stop": in.stop,
 	})
 	table.RawSetString("null", in.messages.null)
 	return table
@@ -42,21 +41,23 @@ func (in *interpreter) plan(l *glua.LState) (plan, *request) {
 		misuse(l, "a method's arguments go in one table, under their names")
 	}
 	c := converter{l: l, room: new(maxCopied)}
-	copyOf := func(i int) reflection.Value {
-		v, err := in.messages.fromLua(c, l.Get(i))
-		if errors.Is(err, errLargeCopy) {
-			raiseFailure(l, rpc.Errorf(rpc.ResourceExhausted, "argument %d: %v", i, err))
-		} else if err != nil {
-			misuse(l, "argument %d: %v", i, err)
-		}
-		return v
-	}
-	r := &request{method: string(method), body: copyOf(3), items: copyOf(4)}
+	r := &request{method: string(method), body: in.argument(c, 3), items: in.argument(c, 4)}
 	if _, isTable := l.Get(4).(*glua.LTable); r.items.Kind != reflection.Null && (!isTable || r.items.Kind == reflection.Map && len(r.items.Items) > 0) {
 		misuse(l, "a method's arguments go in one table, and only a list of items to stream may follow it")
 	}
 	r.size = maxCopied - *c.room
 	return plan{place: place{line: l.Where(1), method: r.method}, names: names, many: many, size: r.size, start: r.start}, r
+}
+
+// argument copies the ith, or raises why it cannot be sent.
+func (in *interpreter) argument(c converter, i int) reflection.Value {
+	v, err := in.messages.fromLua(c, c.l.Get(i))
+	if errors.Is(err, errLargeCopy) {
+		raiseFailure(c.l, rpc.Errorf(rpc.ResourceExhausted, "argument %d: %v", i, err))
+	} else if err != nil {
+		misuse(c.l, "argument %d: %v", i, err)
+	}
+	return v
 }
 
 // launch starts calls that end with ctx.
@@ -127,7 +128,15 @@ func (in *interpreter) outcome(l *glua.LState, b *batch) (result, err glua.LValu
 
 func (in *interpreter) open(l *glua.LState, r reply) (result, err glua.LValue) {
 	if r.failure != nil {
-		return glua.LNil, r.failure.table(l)
+		table := r.failure.table(l)
+		for pair := range slices.Chunk(r.failure.marks.Items, 2) {
+			value, unfit := in.messages.toLua(converter{l: l, room: new(maxCopied)}, pair[1])
+			if unfit != nil {
+				value = glua.LTrue // it is still that error
+			}
+			l.SetField(table.RawGetString("Marks"), pair[0].Text, value)
+		}
+		return glua.LNil, table
 	}
 	if r.value.Kind == reflection.Null {
 		return glua.LNil, glua.LNil
@@ -216,48 +225,6 @@ func (in *interpreter) future(l *glua.LState) int {
 			defer func() { awaited = awaited || b.done.Ready() }()
 			return in.await(l, b)
 		},
-	}))
-}
-
-// stream returns an iterator over a call's items. The call ends with the chunk at the latest.
-func (in *interpreter) stream(l *glua.LState) int {
-	p, r := in.plan(l)
-	if p.many {
-		misuse(l, "rpc.stream takes one member")
-	}
-	t, items, read := taskOf(l), loop.NewChan[reflection.Value](0), false
-	r.each = items.Send
-	p.then = func(b *batch) {
-		items.Close()
-		if !t.ended && b.replies[0].failure != nil {
-			t.afterEnd(func() {
-				if !read {
-					in.report(b)
-				}
-			})
-		}
-	}
-	b := in.launch(t.caller, l, p)
-	t.afterEnd(b.cancel)
-	return push(l, l.NewFunction(func(l *glua.LState) int {
-		item, ended := reply{place: b.replies[0].place}, false
-		in.scheduler.wait(l, func(ctx context.Context) (err error) {
-			if item.value, err = items.Recv(ctx); errors.Is(err, loop.ErrChanClosed) {
-				ended, err = true, nil
-			}
-			return err
-		})
-		if ended {
-			read, item.failure = true, b.replies[0].failure
-		}
-		value, err := in.open(l, item)
-		if err != glua.LNil {
-			l.Error(err, 0)
-		}
-		if value == glua.LNil && !ended {
-			value = in.messages.null
-		}
-		return push(l, value)
 	}))
 }
 

@@ -2,6 +2,7 @@ package lua_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"log/slog"
@@ -19,6 +20,7 @@ import (
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 	"github.com/rpcgen/rpcgen/runtime/rpctest"
 	"github.com/rpcgen/rpcgen/runtime/sim"
+	"github.com/rpcgen/rpcgen/testdata/golden/foreign"
 	v1 "github.com/rpcgen/rpcgen/testdata/golden/ledger/v1"
 	v2 "github.com/rpcgen/rpcgen/testdata/golden/ledger/v2"
 )
@@ -175,7 +177,7 @@ func TestCallsOnSockets(t *testing.T) {
 		{`return last`, "12"},
 		{`rpc.call(b, "Desk/Count", {to = 13})`, "!unlucky"},
 
-		{`return select(2, pcall(rpc.call, b, "Desk/Divide"))`, `{Code = "OutOfRange", Message = "100% zero", NotExecuted = false}`},
+		{`return select(2, pcall(rpc.call, b, "Desk/Divide"))`, `{Code = "OutOfRange", Marks = {}, Message = "100% zero", NotExecuted = false}`},
 		{`local _, err = pcall(rpc.call, b, "Desk/Divide") return ("got " .. err):match("^got OutOfRange: .* 100%% zero$") ~= nil`, "true"},
 		{"\nrpc.call(b, 'Desk/Divide')", "!OutOfRange: chunk:2: Desk/Divide at " + p.b.Addr() + ": 100% zero"},
 		{`return select(2, pcall(rpc.call, b, "Desk/Divide", {c = 1})).NotExecuted`, "true"},
@@ -204,6 +206,52 @@ func TestCallsOnSockets(t *testing.T) {
 	if _, err := p.Run(t.Context(), `rpc.call(b, "Desk/Divide")`); rpc.CodeOf(err) != rpc.OutOfRange {
 		t.Errorf("got %v", err)
 	}
+}
+
+type runner struct{}
+
+func (runner) Run(context.Context, ...any) error {
+	inner := rpc.Errorf(rpc.NotFound, "%w: %w", &foreign.StepError{Step: "inner"}, foreign.ErrFull)
+	return foreign.Errors{&foreign.StepError{Step: "\xff", Err: inner}, &foreign.BatchError{}}
+}
+
+func TestAnErrorHasItsMarks(t *testing.T) {
+	inBubble(t, lua.Config{}, func(p *pair) {
+		foreign.RegisterRunner(p.b, runner{}, rpc.OnLoop)
+		p.expect(`marks = select(2, pcall(rpc.call, b, "Runner/Run")).Marks
+			return marks["foreign.ErrFull"], marks["foreign.PathError"], marks["foreign.BatchError"], #marks["foreign.Errors"]`, "true, nil, {Rows = {}}, 2")
+		p.expect(`local e = marks["foreign.StepError"] return e.step, e.Err.Code, e.Err.Marks["foreign.StepError"]`, `"\255", "NotFound", {Step = "inner"}`)
+		p.expect(`return rpc.broadcast({b}, "Runner/Run")[1].Err.Marks["foreign.ErrFull"]`, "true")
+		if _, err := p.Run(p.t.Context(), `rpc.call(b, "Runner/Run")`); !errors.Is(err, foreign.ErrFull) {
+			p.t.Errorf("got %v", err)
+		}
+	})
+}
+
+func TestAnOpenStreamGoesBothWays(t *testing.T) {
+	inBubble(t, lua.Config{}, func(p *pair) {
+		expect(p.t, p.InterpreterClient, [][2]string{
+			{`s = rpc.open(b, "Probe/Chat") for i = 1, 3 do s:send(i .. (last or "")) last = s:receive() end return last`, `"321"`},
+			{`s:send(1)`, "!the item: want a string, got 1"},
+			{`s.send("x")`, "!write s:send(item)"},
+			{`return s:send(("x"):rep(2^20)), s:send("y"), s:close()`, "true, true"},
+			{`local sizes = {} for item in s.receive do sizes[#sizes + 1] = #item end return sizes, s:receive()`, "{1048576, 1}, nil"},
+			{`s:send("z")`, "!closed for sending"},
+			{`s = rpc.open(b, "Probe/Upload") s:send("a") s:send("b") s:close() return s:receive(), s:receive()`, `"ab", nil`},
+			{`rpc.open(b, "Desk/Count")`, "!takes no stream"},
+			{`rpc.open("gone:1", "Probe/Chat")`, "!not a member"},
+			{`rpc.open(b, "Probe/Chat", {}, {"a"})`, "!takes no items"},
+			{`s = rpc.open(b, "Probe/Chat") s:receive()`, "!DeadlineExceeded"},
+			{`s:send("late")`, "!DeadlineExceeded"},
+		})
+		p.logged()
+		p.expect(`rpc.timeout(math.huge) s = rpc.open(b, "Probe/Upload") s:send("a")`, "")
+		p.logged()
+		p.expect(`rpc.stop() s:receive()`, "!Canceled")
+		p.log.take()
+		p.expect(`rpc.open(b, "Probe/Chat")`, "")
+		p.logged("DeadlineExceeded")
+	})
 }
 
 func TestWaitingChunksStayApart(t *testing.T) {

@@ -37,6 +37,7 @@
 //	rpc.async(to, method, request, items, done)    calls done(result, err) later
 //	rpc.future(to, method, request, items)         returns f, with f:await() and f:ready()
 //	rpc.stream(member, method, request, items)     returns an iterator over a stream's items
+//	rpc.open(member, method, request)              returns s, with s:send(item), s:receive() and s:close()
 //	rpc.timeout(seconds)                           for this chunk's later calls, and its callbacks'
 //	rpc.stop()                                     ends the node's other chunks and calls
 //	rpc.null                                       nil as an item, or as a value in a map
@@ -52,7 +53,15 @@
 // whole call, with its stream: 10 seconds by default, and none if it is math.huge. A one-way
 // method's result is nil once the call is queued, and the node reports one that is not delivered.
 //
-// An error is a table with Code, such as "NotFound", Message and NotExecuted. It works with
+// rpc.open starts a method that takes a stream, and its call outlives the chunk. s:send waits
+// while the member is behind, and returns false if it takes no more. s:close ends what is sent.
+// s:receive waits for the next item, or for the method's one result, and returns nil after the
+// last. Once the call has failed, send and receive raise its error.
+//
+// An error is a table with Code, such as "NotFound", Message, NotExecuted and Marks. Marks has the
+// errors marked //rpcgen:error that it wraps, under names such as "kv.ErrNotFound": true for a
+// variable, and the value of the first of a type, whose name has no star. Each error that has
+// marks takes one more round trip, for their types. An error works with
 // tostring and "..", and if the chunk does not catch it then Run fails with its code. An
 // unknown service or method is Unimplemented, a request that does not fit is InvalidArgument,
 // and a name that is no member's is Unavailable. These errors also go to Config.Log:

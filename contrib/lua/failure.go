@@ -5,6 +5,7 @@ import (
 
 	glua "github.com/yuin/gopher-lua"
 
+	"github.com/rpcgen/rpcgen/internal/reflection"
 	"github.com/rpcgen/rpcgen/internal/status"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
@@ -18,6 +19,7 @@ type failure struct {
 	err error
 	// unstarted is for a call that never reached a stub.
 	unstarted bool
+	marks     reflection.Value
 }
 
 // Error starts with the code, as every call's error does.
@@ -45,10 +47,11 @@ func (f *failure) table(l *glua.LState) *glua.LTable {
 	meta.RawSetString("__concat", l.NewFunction(func(l *glua.LState) int {
 		return push(l, join(l, 1, 2, "", func(i int) glua.LValue { return l.ToStringMeta(l.Get(i)) }))
 	}))
-	table := l.CreateTable(0, 3)
+	table := l.CreateTable(0, 4)
 	table.RawSetString("Code", glua.LString(rpc.CodeOf(f.err).String()))
 	table.RawSetString("Message", glua.LString(status.Detail(f.err)))
 	table.RawSetString("NotExecuted", glua.LBool(f.unstarted || rpc.NotExecuted(f.err)))
+	table.RawSetString("Marks", l.NewTable())
 	table.Metatable = meta
 	return table
 }
@@ -70,6 +73,6 @@ func failureIn(v glua.LValue) error {
 // raiseFailure raises err, unless it is nil, as the error of a call that has not started.
 func raiseFailure(l *glua.LState, err error) {
 	if err != nil {
-		l.Error((&failure{place{line: l.Where(1)}, err, true}).table(l), 0)
+		l.Error((&failure{place: place{line: l.Where(1)}, err: err, unstarted: true}).table(l), 0)
 	}
 }

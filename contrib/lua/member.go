@@ -31,9 +31,11 @@ type request struct {
 	size   int
 	// each, if set, takes the items of a result stream, which otherwise make a list.
 	each func(context.Context, reflection.Value) error
+	// feed, if set, gives the encoded items to send in place of items. It is called as the call starts.
+	feed func(context.Context, *reflection.Method) reflection.Stream
 }
 
-// A finisher waits for a call that has started.
+// A finisher waits for a call that has started. With an error, its value is the error's marks.
 type finisher func() (reflection.Value, error)
 
 // start starts the call. The caller holds m.starting.
@@ -42,7 +44,9 @@ func (r *request) start(ctx context.Context, m *member) (finisher, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case r.each != nil && method.Result() != schema.Out:
+	case r.feed != nil && method.Bodies[schema.In] == nil:
+		return nil, rpc.Errorf(rpc.InvalidArgument, "the method takes no stream: use rpc.call or rpc.stream")
+	case r.feed == nil && r.each != nil && method.Result() != schema.Out:
 		return nil, rpc.Errorf(rpc.InvalidArgument, "the method returns no stream: use rpc.call")
 	case method.OneWay:
 		for _, err := range method.Call(ctx, m.peer, body, nil) {
@@ -51,10 +55,13 @@ func (r *request) start(ctx context.Context, m *member) (finisher, error) {
 		return nil, nil
 	}
 	var results reflection.Stream
-	if method.Start != nil {
+	switch {
+	case method.Start != nil:
 		future := method.Start(ctx, m.peer, body)
 		results = func(yield func([]byte, error) bool) { yield(future.Await(context.Background())) }
-	} else {
+	case r.feed != nil:
+		results = method.Call(ctx, m.peer, body, r.feed(ctx, method))
+	default:
 		results = method.Call(ctx, m.peer, body, func(yield func([]byte, error) bool) {
 			for i := 0; i < len(items) && yield(items[i], nil); i++ {
 			}
@@ -64,6 +71,9 @@ func (r *request) start(ctx context.Context, m *member) (finisher, error) {
 		v, err := r.collect(ctx, method, results)
 		if rpc.NotExecuted(err) {
 			m.methods.Forget(r.method) // the service may have been replaced
+		}
+		if err != nil {
+			v = method.Service.MarksValue(ctx, m.peer, err)
 		}
 		return v, err
 	}, nil
@@ -89,12 +99,6 @@ func (r *request) encode(method *reflection.Method) (body []byte, items [][]byte
 	if r.items.Kind != reflection.Null && method.Bodies[schema.In] == nil {
 		return nil, nil, rpc.Errorf(rpc.InvalidArgument, "the method takes no stream, so all its arguments go in one table")
 	}
-	blame := func(err error, format string, args ...any) error {
-		if errors.As(err, new(*reflection.InputError)) {
-			return rpc.Errorf(rpc.InvalidArgument, format+": %v", append(args, err)...)
-		}
-		return err
-	}
 	err := convert(r.size, func() (err error) {
 		if body, err = method.FromValue(schema.Request, r.body); err != nil {
 			return blame(err, "the request")
@@ -108,6 +112,14 @@ func (r *request) encode(method *reflection.Method) (body []byte, items [][]byte
 		return nil
 	})
 	return body, items, err
+}
+
+// blame gives an error in a chunk's value its code, and says which value it is.
+func blame(err error, format string, args ...any) error {
+	if errors.As(err, new(*reflection.InputError)) {
+		return rpc.Errorf(rpc.InvalidArgument, format+": %v", append(args, err)...)
+	}
+	return err
 }
 
 // collect returns the response, or the list of a stream's items.
@@ -127,7 +139,7 @@ func (r *request) collect(ctx context.Context, method *reflection.Method, result
 			return list, unusable(rpc.Internal, err)
 		}
 		switch size += len(message) + (1+v.Count())*valueBytes; {
-		case method.Result() == schema.Response:
+		case method.Result() == schema.Response && (r.each == nil || v.Kind == reflection.Null):
 			return v, nil
 		case r.each != nil:
 			if err := r.each(ctx, v); err != nil {

@@ -143,10 +143,10 @@ func (o *outbox) cancelAll() {
 // fill takes what a starter returned.
 func (r *reply) fill(finish finisher, err error) {
 	if err != nil {
-		r.failure = &failure{r.place, err, true}
+		r.failure = &failure{place: r.place, err: err, unstarted: true}
 	} else if finish != nil {
 		if r.value, err = finish(); err != nil {
-			r.failure = &failure{r.place, err, false}
+			r.failure = &failure{place: r.place, err: err, marks: r.value}
 		}
 	}
 }

@@ -52,7 +52,10 @@ func (in *interpreter) send(l *glua.LState) int {
 			future := NewInterpreterFuture(m.peer).Run(ctx, chunk, arg)
 			return func() (reflection.Value, error) {
 				result, err := future.Await(context.Background())
-				return result.value(), err
+				if err != nil {
+					return reflection.Value{}, err
+				}
+				return result.value(), nil
 			}, nil
 		}
 		in.launch(t.values, l, p)

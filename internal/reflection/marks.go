@@ -3,6 +3,7 @@ package reflection
 import (
 	"context"
 	"encoding/json"
+	"strings"
 
 	"github.com/rpcgen/rpcgen/internal/catalog"
 	"github.com/rpcgen/rpcgen/internal/schema"
@@ -20,7 +21,19 @@ type Mark struct {
 }
 
 // Marks returns the marked errors that err holds, which came from a call to s at peer.
-func (s *Service) Marks(ctx context.Context, peer *rpc.Peer, err error) (marks []Mark) {
+func (s *Service) Marks(ctx context.Context, peer *rpc.Peer, err error) []Mark {
+	return s.marks(ctx, peer, err, nil)
+}
+
+// MarksValue is Marks for a script: a Map from each name to the error's value, or to True for a variable.
+func (s *Service) MarksValue(ctx context.Context, peer *rpc.Peer, err error) Value {
+	d := decoder{script: &s.spellings}
+	d.marks(s.marks(ctx, peer, err, d.script))
+	v, _ := cutValue(d.out)
+	return v.forScript()
+}
+
+func (s *Service) marks(ctx context.Context, peer *rpc.Peer, err error, script *spellings) (marks []Mark) {
 	if IsGRPC(peer.Addr()) {
 		return s.details(err)
 	}
@@ -31,7 +44,7 @@ func (s *Service) Marks(ctx context.Context, peer *rpc.Peer, err error) (marks [
 	if q.Errors == nil {
 		return nil
 	}
-	types := errorTypes{described: map[string]*Method{}, shown: map[[2]string][]byte{}}
+	types := errorTypes{script: script, described: map[string]*Method{}, shown: map[[2]string][]byte{}}
 	for _, entry := range followUp(ctx, peer, q).Errors {
 		if signatures, err := schema.Decode(entry.Schema); err == nil && len(signatures) == 1 {
 			forms := newForms(signatures, entry.Forms, converterAt(ctx, peer, catalog.Batch{Service: s.Name, Error: entry.Name}))
@@ -46,6 +59,7 @@ func (s *Service) Marks(ctx context.Context, peer *rpc.Peer, err error) (marks [
 
 // errorTypes shows the marks of one error, and those in their causes.
 type errorTypes struct {
+	script    *spellings
 	described map[string]*Method
 	shown     map[[2]string][]byte // by name and encoding, which each cause around a mark repeats
 	depth     int
@@ -57,7 +71,7 @@ func (t *errorTypes) show(name string, data []byte) []byte {
 		key := [2]string{name, string(data)}
 		if _, done := t.shown[key]; !done {
 			t.depth++
-			t.shown[key], _ = t.described[name].toJSON(schema.Request, data, decoder{errors: t}) // else it shows as bytes
+			t.shown[key], _ = t.described[name].toJSON(schema.Request, data, decoder{errors: t, script: t.script}) // else it shows as bytes
 			t.depth--
 		}
 		if t.shown[key] != nil {
@@ -71,27 +85,58 @@ func (t *errorTypes) show(name string, data []byte) []byte {
 	return d.out
 }
 
-// cause writes an error that a marked one wraps, with the keys that call gives the error itself.
+// cause writes an error that a marked one wraps, with the keys that the error itself is given.
 func (d *decoder) cause(fields map[int32][]record) {
 	const code, text, marks, markName, markValue = 1, 2, 4, 1, 2
-	d.put("{")
-	d.key("code")
+	d.put(d.either("{", openMessage))
+	d.key(d.either("code", "Code"))
 	d.quote(rpc.Code(last(fields[code]).Bits).String())
-	d.key("message")
+	d.key(d.either("message", "Message"))
 	d.text(last(fields[text]).Data)
-	d.key("marks")
-	d.put("[")
+	d.key(d.either("marks", "Marks"))
+	var shown []Mark
 	for _, r := range fields[marks] {
 		mark := d.split(r.Data)
-		name := last(mark[markName]).Data
+		name := string(last(mark[markName]).Data)
+		shown = append(shown, Mark{name, d.errors.show(name, last(mark[markValue]).Data)})
+	}
+	d.marks(shown)
+	d.put("}")
+}
+
+func (d *decoder) marks(marks []Mark) {
+	if d.script != nil {
+		d.marksByName(marks)
+		return
+	}
+	d.put("[")
+	for _, m := range marks {
 		d.comma()
 		d.put(`{"name":`)
-		d.text(name)
-		if value := d.errors.show(string(name), last(mark[markValue]).Data); value != nil {
+		if d.text([]byte(m.Name)); m.Value != nil {
 			d.key("value")
-			d.out = append(d.out, value...)
+			d.out = append(d.out, m.Value...)
 		}
 		d.put("}")
 	}
-	d.put("]}")
+	d.put("]")
+}
+
+// marksByName keeps the first of each type, as errors.As does, be it a pointer or not.
+func (d *decoder) marksByName(marks []Mark) {
+	d.put("{")
+	seen := map[string]bool{}
+	for _, m := range marks {
+		name := strings.TrimPrefix(m.Name, "*")
+		if seen[name] {
+			continue
+		}
+		seen[name] = true
+		if d.key(name); m.Value == nil || string(m.Value) == "null" {
+			d.put("true")
+		} else {
+			d.out = append(d.out, m.Value...)
+		}
+	}
+	d.put("}")
 }
