@@ -289,12 +289,19 @@ func (cs *claims) sendVerdicts(ctx context.Context) error {
 	} else {
 		// Only an acknowledgement is safe to repeat. The other events come back when their leases end.
 		cs.verdicts = slices.DeleteFunc(cs.verdicts, func(v verdict) bool { return v.text != sayAck })
+		if len(cs.verdicts) > 0 {
+			// A consumer that does not know the delivery never answers its acknowledgement, but does answer this.
+			cs.verdicts = append(cs.verdicts, verdict{cs.verdicts[0].reply, sayWorking})
+		}
 	}
 	return err
 }
 
 // tell waits until the server has taken the verdicts, which it does in order.
 func (cs *claims) tell(ctx context.Context, all []verdict) (err error) {
+	// Silence must leave the step time for the audit that finds its cause.
+	ctx, cancel := context.WithTimeout(ctx, shortestLease)
+	defer cancel()
 	for i := 0; i < len(all) && err == nil; i++ {
 		if v := all[i]; i < len(all)-1 {
 			err = cs.queue.conn.Publish(v.reply, []byte(v.text))

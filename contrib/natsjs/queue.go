@@ -209,6 +209,20 @@ func (q *queue) consumer(ctx context.Context, r *stored.Queue, dead bool) (*jets
 	return nil, err
 }
 
+// errNoConsumer leads to an audit, as the server's own error would not.
+var errNoConsumer = errors.New("the queue has no consumer")
+
+// peek returns the state of a consumer. It makes none, because the queue may have been deleted.
+func (q *queue) peek(ctx context.Context, stream, name string) (*jetstream.ConsumerInfo, error) {
+	found, err := q.js.Consumer(ctx, stream, name)
+	if errors.Is(err, jetstream.ErrConsumerNotFound) {
+		return nil, errNoConsumer
+	} else if err != nil {
+		return nil, err
+	}
+	return found.CachedInfo(), nil
+}
+
 // uncounted reports whether a consumer with nothing pending had yet to count a stored event. The server
 // answers the publisher first, and until it has counted turns away a fetch that will not wait.
 func (q *queue) uncounted(ctx context.Context, consumer *jetstream.ConsumerInfo) bool {

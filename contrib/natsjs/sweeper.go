@@ -25,10 +25,7 @@ type sweeper struct {
 // sweep goes once through the unacknowledged events of a queue without workers. Each
 // call takes one batch, so that the reader is not held up, and returns how soon to call again.
 func (s *sweeper) sweep(ctx context.Context, q *queue) (time.Duration, error) {
-	if q.record.Tries == 0 {
-		return auditInterval, nil
-	}
-	consumer, err := q.consumer(ctx, &q.record, false)
+	consumer, err := q.peek(ctx, q.eventStream(), workConsumer(q.record.ID))
 	switch {
 	case err != nil, consumer.NumAckPending == 0, q.staffed(ctx, q.record.ID):
 		*s = sweeper{}
@@ -40,7 +37,7 @@ func (s *sweeper) sweep(ctx context.Context, q *queue) (time.Duration, error) {
 		}
 	}
 	switch {
-	case limitBehind(err) != "", errors.Is(err, errCrowded):
+	case limitBehind(err) != "", errors.Is(err, errCrowded), errors.Is(err, errNoConsumer):
 		return auditInterval, nil // The reader goes on, which is what makes room for dead letters.
 	case s.left > 0:
 		return min(time.Until(s.due), auditInterval), nil

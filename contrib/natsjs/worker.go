@@ -211,7 +211,8 @@ func (w *worker) step(ctx context.Context, flush bool) (settled bool, err error)
 	w.catchUp(ctx)
 	if flush || !time.Now().Before(w.audited) {
 		// An audit takes what is not acknowledged for lost, if the stream has dropped it.
-		if err := cmp.Or(w.settleIfPossible(ctx), w.audit(ctx)); err != nil {
+		_ = w.claims.settle(ctx) // If this fails, the audit may find that the queue is gone.
+		if err := w.audit(ctx); err != nil {
 			return false, err
 		}
 		w.intake.stirred = true
@@ -236,12 +237,6 @@ func (w *worker) step(ctx context.Context, flush bool) (settled bool, err error)
 		return false, err
 	}
 	return w.intake.pull(ctx, cs, w.lobby.wanted(w.demand, cs), flush)
-}
-
-// settleIfPossible fails only if ctx has ended, because the audit that follows may find that the queue is gone.
-func (w *worker) settleIfPossible(ctx context.Context) error {
-	_ = w.claims.settle(ctx)
-	return ctx.Err()
 }
 
 // catchUp takes in what the subscriber has done, and empties its pool if the connection or the leases have ended.
@@ -323,7 +318,7 @@ func (w *worker) share(ctx context.Context) error {
 	if !w.lobby.review(w.claims, w.unchosen()) || w.intake.flowing() {
 		return nil
 	}
-	consumer, err := w.queue.consumer(ctx, &w.queue.record, w.claims.rules.Dead)
+	consumer, err := w.queue.peek(ctx, w.claims.consumer.Stream, w.claims.consumer.Name)
 	if err != nil {
 		return err
 	}

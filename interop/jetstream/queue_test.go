@@ -228,6 +228,7 @@ func TestLeases(t *testing.T) {
 	for name, test := range map[string]func(*testing.T){
 		"last try": theLastTryKillsTheLastWorker, "unforeseen crash": anUnforeseenCrashCountsTheNextTime,
 		"renewal": aLeaseIsRenewed, "faults": faultsLoseNothing, "full": deadLettersFillTheirStream,
+		"consumer comes back": aDeletedQueuesConsumerComesBack, "consumer forgets": aConsumerForgetsADelivery,
 	} {
 		all.Go(func() { t.Run(name, test) })
 	}
