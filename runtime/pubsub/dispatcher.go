@@ -20,12 +20,13 @@ type Dispatcher struct {
 // Limits bound what a dispatcher holds. A zero field keeps its default.
 type Limits struct {
 	// Backlog is how many events are held for one subscription beyond its pool's
-	// size. Further ones are lost. A [Queue] counts as one subscription, with its dead
-	// letters and the pool size of the worker that set its terms. The default is 1,048,576.
+	// size. Further ones are lost. A [Queue] counts as one subscription, with the pool size of
+	// the worker that set its terms, and its [DeadLetters] as another. The default is 1,048,576.
 	Backlog int
 	// Memory is how many bytes of events are held for all subscriptions, with what
 	// they share counted once. One subscription gets at most an eighth. When all is
-	// in use, those that hold the most lose events. The default is 1 GiB.
+	// in use, dead letters are dropped first, down to a 1,024th for each queue. Then
+	// the subscriptions that hold the most lose events. The default is 1 GiB.
 	Memory int
 	// Components is how many there can be, absent ones included. Further ones are
 	// refused with ResourceExhausted. The default is 65,536.

@@ -47,9 +47,13 @@ func Queue(name string) SubscribeOption {
 // including those from before. It needs the queue's topic and type, takes no filter, and
 // may come before the queue's first worker.
 //
-// A dead letter is kept until it is acknowledged, with no limit on time or tries, and counts
-// against its queue's limits meanwhile. Several such subscriptions share the dead letters
-// as workers would. One that cannot be decoded is reported, and stays for a later subscription.
+// A dead letter is kept until it is acknowledged, with no limit on time or tries. Several
+// such subscriptions share the dead letters as workers would. One that cannot be decoded is
+// reported, and stays for a later subscription.
+//
+// Dead letters take no room from the queue's events. They have a backlog of their own within
+// [Limits], where each takes about 200 bytes more than its value. When that is full, the oldest
+// that are in no reader's pool are dropped. This is logged, and one reader gets a [Loss].
 func DeadLetters(queue string) SubscribeOption {
 	return subscribeOption(func(s *subscribing) { s.queues = append(s.queues, events.Queue{Name: queue, Dead: true}) })
 }

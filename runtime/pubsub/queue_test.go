@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -131,14 +132,73 @@ func TestAQueueKeepsToTheLimits(t *testing.T) {
 		b.fails(errOf(counts.Subscribe(b.Context(), c, pubsub.Queue("more"))), rpc.ResourceExhausted, "3 subscriptions")
 		b.expect(s, "lost:2 1 2 3")
 
-		// Dead letters stay, and new events give way.
-		b.publish(c, 6, 7, 8)
-		for range 3 {
+		// Dead letters have a backlog of their own, where the oldest give way.
+		for _, v := range []count{6, 7, 8, 9} {
+			b.publish(c, v)
 			check(must(s.Choose(b.Context())).Refuse())
 		}
-		b.publish(c, 9)
-		b.expect(s, "lost:1")
-		b.expect(b.subscribe(c, deadLetters), "6' 7' 8'")
+		b.publish(c, 10, 11, 12)
+		b.expect(s, "10 11 12")
+		b.expect(b.subscribe(c, deadLetters), "lost:1 7' 8' 9'")
+	})
+}
+
+// bury has the worker of a new queue refuse one in every so many of that many events.
+func (b *bus) bury(c *pubsub.Client, queue string, events, every count) {
+	s := b.subscribe(c, pubsub.Queue(queue), pubsub.Tries(1))
+	for range events / 500 {
+		b.publish(c, upTo(500)...)
+		for i := range count(500) {
+			if e := must(s.Choose(b.Context())); i%every == 0 {
+				check(e.Refuse())
+			} else {
+				e.Ack()
+			}
+		}
+	}
+	check(s.Unsubscribe(b.Context()))
+}
+
+func TestUnreadDeadLettersKeepToTheirMemory(t *testing.T) {
+	const share = 1 << 20
+	heap := func() int {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int(stats.HeapAlloc)
+	}
+	for every, events := range map[count]count{1: 20_000, 20: 100_000} {
+		onBus(t, pubsub.Semantics{}, pubsub.Limits{Memory: 8 * share}, func(b *bus) {
+			c := b.client("")
+			b.bury(c, "jobs", events, every)
+			full := heap()
+			check(c.DeleteQueue(b.Context(), "jobs"))
+			used := full - heap()
+			if used < share*3/4 || used > share*5/4 {
+				b.Errorf("with one in %d events refused, the dead letters took %d bytes of their %d", every, used, share)
+			}
+		})
+	}
+}
+
+func TestDeadLettersAreTheFirstToGoWhenMemoryIsShort(t *testing.T) {
+	onBus(t, pubsub.Semantics{}, pubsub.Limits{Memory: 800_000}, func(b *bus) {
+		c := b.client("")
+		for i := range 8 {
+			b.bury(c, fmt.Sprint(i), 500, 1)
+		}
+		// Each event travels alone, so this backlog is nearly as large as one may be.
+		s := must(countsOn("live").Subscribe(b.Context(), c, jobs))
+		for v := range count(1200) {
+			check(countsOn("live").Publish(b.Context(), c, v))
+		}
+		for range 1200 {
+			must(s.Choose(b.Context())).Ack()
+		}
+		if _, lost := errors.AsType[*pubsub.Loss](errOf(b.subscribe(c, pubsub.DeadLetters("0")).Choose(b.Context()))); !lost {
+			b.Error("the reader was told of no loss")
+		}
 	})
 }
 

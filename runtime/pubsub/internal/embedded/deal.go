@@ -44,6 +44,7 @@ func (q *queue) deal() {
 	if q.buried > 0 {
 		q.spec.Queue.LogDead(q.d.log, q.buried, q.firstBuried)
 		q.buried = 0
+		q.dead.shed(q.d.backlogLimits(&q.subscription))
 		q.dead.deal()
 	}
 	q.passOnLoss()
@@ -123,8 +124,6 @@ func (q *queue) dealTo(w *worker, most int) bool {
 	}
 	r, id := q.pop(min(most, w.room()))
 	w.give(protocol.Run{First: id, Try: 1}, r)
-	q.heldCount += r.count
-	q.charge(r.origin, r.count, len(r.records))
 	q.credit.earn(r.count, publisherCredit)
 	jobs, rest := make([]job, r.count), r.records
 	var e events.Event
@@ -134,6 +133,7 @@ func (q *queue) dealTo(w *worker, most int) bool {
 		q.jobs.put(j)
 		w.hold(j)
 	}
+	q.account(r.origin, r.count, len(r.records))
 	return true
 }
 

@@ -194,25 +194,43 @@ func (d *Dispatcher) offer(s *subscription, r run) {
 		s.lost += uint64(r.count)
 		return
 	}
-	s.add(r, s.poolSize+min(d.Limits.Backlog, math.MaxInt-s.poolSize), d.Limits.Memory/8)
+	count, size := d.backlogLimits(s)
+	s.add(r, count, size)
 	d.trim()
 }
 
-// trim drops events if the backlogs are over the limit on memory.
+// backlogLimits returns how many events and bytes the backlog of s may hold.
+func (d *Dispatcher) backlogLimits(s *subscription) (count, size int) {
+	return s.poolSize + min(d.Limits.Backlog, math.MaxInt-s.poolSize), d.Limits.Memory / 8
+}
+
+// trim drops events if the backlogs are over the limit on memory. Dead letters go
+// first, except the last few of a queue, which would make little room.
 func (d *Dispatcher) trim() {
 	if d.bytes <= d.Limits.Memory {
 		return
 	}
-	// The largest backlogs are cut to one size, and far enough that this is seldom needed.
-	for size := d.Limits.Memory / 8; d.bytes > d.Limits.Memory/8*7; size = size / 4 * 3 {
-		for s := range d.subscriptions.All() {
+	var all, dead []*subscription
+	for s := range d.subscriptions.All() {
+		if all = append(all, s); s.workQueue != nil {
+			dead = append(dead, &s.workQueue.dead.subscription)
+		}
+	}
+	d.cut(dead, d.Limits.Memory/1024)
+	d.cut(append(dead, all...), 0) // What is left after this is in the pools of queues' workers.
+}
+
+// cut brings the largest backlogs to one size, no less than least, and far enough that this is seldom needed.
+func (d *Dispatcher) cut(backlogs []*subscription, least int) {
+	for size := d.Limits.Memory / 8; d.bytes > d.Limits.Memory/8*7; size = max(size/4*3, least) {
+		for _, s := range backlogs {
 			if s.bytes > size {
 				s.shed(size)
 				s.notify()
 			}
 		}
-		if size == 0 {
-			return // What is left is in the pools of queues' workers.
+		if size == least {
+			return
 		}
 	}
 }

@@ -5,7 +5,12 @@ import (
 	"slices"
 )
 
-const jobsPerPage = 16
+const (
+	jobsPerPage = 16
+	// jobBytes is what a job takes beyond entryBytes, and pageBytes what a page takes with its place in the map.
+	jobBytes  = 56
+	pageBytes = 176
+)
 
 // A jobTable finds jobs by ID. They mostly come and go in runs, so neighbours share a
 // page, and only the first of them costs a look into the map.
@@ -27,6 +32,8 @@ func (t *jobTable) page(id uint64) *jobPage {
 	}
 	return t.last
 }
+
+func (t *jobTable) memory() int { return t.count*jobBytes + len(t.pages)*pageBytes }
 
 // find returns nil if there is no such job.
 func (t *jobTable) find(id uint64) *job {

@@ -13,12 +13,13 @@ import (
 type queue struct {
 	subscription
 	d *Dispatcher
-	// main is the work queue, whose backlog is charged for the dead letters too.
+	// Each of the two has a backlog of its own, so dead letters take no room from events.
 	main, dead *queue
 	born       time.Time
 	joins      int // of workers, ever
 
-	jobs jobTable
+	jobs       jobTable
+	tableBytes int // what the backlog is charged for it
 	// A job that no worker holds is in one of these, or in a worker's shunned.
 	resting, suspects, returned pile
 	held, unchosen              int // jobs, among all workers
@@ -108,16 +109,23 @@ func (q *queue) settle(j *job) {
 		j.holder.release(j)
 	}
 	q.jobs.remove(j)
-	q.main.heldCount--
-	q.main.charge(j.origin, -1, -len(j.record))
+	q.account(j.origin, -1, -len(j.record))
 	j.origin, j.record = nil, nil
+}
+
+// account charges the backlog for jobs that have entered the table, or with negative numbers, left it.
+func (q *queue) account(origin *source, jobs, bytes int) {
+	grown := q.jobs.memory() - q.tableBytes
+	q.heldCount, q.tableBytes = q.heldCount+jobs, q.tableBytes+grown
+	q.charge(origin, jobs, bytes+grown)
+	*q.allBytes += grown
 }
 
 // takeBack takes a job from its worker. The result is a copy, which may stay long, and keeps no other job alive.
 func (q *queue) takeBack(j *job) *job {
 	j.holder.release(j)
 	alone := new(*j)
-	q.main.isolate(&alone.heldEvent)
+	q.isolate(&alone.heldEvent)
 	q.jobs.put(alone)
 	return alone
 }
@@ -199,10 +207,11 @@ func (q *queue) reclaim(j *job) {
 }
 
 func (q *queue) bury(j *job) {
-	q.jobs.remove(j)
-	j.failedBy, j.suspicion = nil, cleared
-	q.dead.jobs.put(j)
-	q.dead.returned.add(j, 0)
+	letter := &job{heldEvent: j.heldEvent, tries: j.tries}
+	q.dead.jobs.put(letter)
+	q.dead.account(j.origin, 1, len(j.record))
+	q.dead.returned.add(letter, 0)
+	q.settle(j)
 	if q.buried++; q.buried == 1 {
 		q.firstBuried = j.id
 	}
@@ -211,18 +220,16 @@ func (q *queue) bury(j *job) {
 // lastTry reports whether the job would be a dead letter if it killed its worker.
 func (q *queue) lastTry(j *job) bool { return int(j.triesAfterCrash()) >= q.spec.Queue.Tries }
 
-// shed gives up events that no worker holds, until at most size bytes are left. Dead letters go last.
-func (q *queue) shed(size int) {
+// shed gives up events that no worker holds, until at most that many are left, and that many bytes.
+func (q *queue) shed(count, size int) {
 	q.shedQueued(size)
-	for _, from := range []*queue{q, q.dead} {
-		before := from.lost
-		for q.bytes > size && from.returned.top() != nil {
-			from.settle(from.returned.take())
-			from.lost++
-		}
-		if from == q.dead && from.lost > before {
-			q.d.log.Warn("rpcgen: a pubsub dispatcher is out of memory, and has dropped dead letters", "queue", q.spec.Queue.Name, "events", from.lost-before)
-			from.deal()
-		}
+	before := q.lost
+	// A job that no worker holds has a source of its own.
+	for (q.heldCount > count || q.bytes+(q.heldCount-q.held)*sourceBytes > size) && q.returned.top() != nil {
+		q.settle(q.returned.take())
+		q.lost++
+	}
+	if q == q.dead && q.lost > before {
+		q.d.log.Warn("rpcgen: a pubsub queue has no room for its dead letters, and has dropped the oldest", "queue", q.spec.Queue.Name, "events", q.lost-before)
 	}
 }

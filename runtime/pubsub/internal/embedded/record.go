@@ -93,10 +93,10 @@ func (r run) filtered(f events.Filter) run {
 	return newRun(r.origin.Origin, passed.records, passed.count)
 }
 
-// entryBytes is roughly what a run or a held event takes in a backlog, beside its records.
-const entryBytes = 64
+// entryBytes is roughly what a run or a held event takes in a backlog, beside its records and their source.
+const entryBytes, sourceBytes = 64, 56
 
-func (s *source) memory() int { return s.size + len(s.Topic) + entryBytes }
+func (s *source) memory() int { return s.size + len(s.Topic) + sourceBytes }
 
 // countRecords returns how many records there are, or 0 if any is malformed.
 func countRecords(records []byte) (count int) {

@@ -41,7 +41,11 @@ func (d *Dispatcher) AfterHandlers(context.Context) error {
 func (d *Dispatcher) reportUnacknowledged() {
 	var dropped, subscriptions int
 	for s := range d.subscriptions.All() {
-		if n := s.unacknowledged(); s.keep && n > 0 {
+		n := s.unacknowledged()
+		if s.workQueue != nil {
+			n += s.workQueue.dead.unacknowledged()
+		}
+		if s.keep && n > 0 {
 			dropped, subscriptions = dropped+n, subscriptions+1
 		}
 	}

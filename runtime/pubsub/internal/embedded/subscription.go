@@ -1,6 +1,8 @@
 package embedded
 
 import (
+	"math"
+
 	"github.com/rpcgen/rpcgen/internal/events"
 	"github.com/rpcgen/rpcgen/internal/ring"
 	"github.com/rpcgen/rpcgen/runtime/pubsub/internal/protocol"
@@ -72,7 +74,7 @@ func (s *subscription) take() (protocol.Run, int) {
 
 func (s *subscription) shed(size int) {
 	if s.workQueue != nil {
-		s.workQueue.shed(size)
+		s.workQueue.shed(math.MaxInt, size)
 		return
 	}
 	s.backlog.shed(size)
