@@ -4,34 +4,42 @@ import "time"
 
 const (
 	// A road pays for its handshake once a lane has carried enoughBytes within demandPeriod.
-	enoughBytes  = 256 << 10
-	demandPeriod = 10 * time.Second
-	// Only writes of at least largeWrite count. One of a few packets costs QUIC about as much as TCP.
+	// On the ordered lane enoughWrites do too, because each costs QUIC half as much again as TCP.
+	enoughBytes, enoughWrites = 256 << 10, 128
+	demandPeriod              = 10 * time.Second
+	// At home, only the bytes of writes of at least largeWrite count.
 	largeWrite = 8 << 10
 	// The wait after a road has failed doubles from minRest to maxRest.
 	minRest, maxRest = time.Second, 5 * time.Minute
 )
 
+// traffic is what a lane has carried in one demandPeriod.
+type traffic struct{ bytes, writes int }
+
+func (t traffic) paysForRoad(ordered bool) bool {
+	return t.bytes >= enoughBytes || ordered && t.writes >= enoughWrites
+}
+
 // demand decides when a lane that is at home should have a road.
 type demand struct {
-	bytes     int
+	carried   traffic
 	since     time.Time
 	rest      time.Duration
 	restUntil time.Time
 }
 
 // add notes a write, and reports whether there have now been enough.
-func (d *demand) add(size int) bool {
-	if size < largeWrite {
+func (d *demand) add(size int, ordered bool) bool {
+	if now := time.Now(); d.carried.writes == 0 || now.Sub(d.since) > demandPeriod {
+		d.carried, d.since = traffic{}, now
+	}
+	if d.carried.writes++; size >= largeWrite {
+		d.carried.bytes += size
+	}
+	if !d.carried.paysForRoad(ordered) {
 		return false
 	}
-	if now := time.Now(); d.bytes == 0 || now.Sub(d.since) > demandPeriod {
-		d.bytes, d.since = 0, now
-	}
-	if d.bytes += size; d.bytes < enoughBytes {
-		return false
-	}
-	d.bytes = 0
+	d.carried = traffic{}
 	return true
 }
 

@@ -40,22 +40,26 @@ func TestUnconfirmedRepeatsFromItsFirstOffset(t *testing.T) {
 	}
 }
 
-func TestDemandNeedsManyBytesInLargeWrites(t *testing.T) {
+func TestDemandNeedsManyBytesOrOnTheOrderedLaneManyWrites(t *testing.T) {
 	for _, c := range []struct {
-		size   int
-		pause  time.Duration
-		wanted int
+		size    int
+		ordered bool
+		pause   time.Duration
+		wanted  int
 	}{
-		{largeWrite - 1, 0, 0},
-		{largeWrite, 0, 10},
-		{largeWrite, time.Second, 0},
-		{enoughBytes, time.Hour, 320},
+		{largeWrite - 1, false, 0, 0},
+		{largeWrite, false, 0, 10},
+		{largeWrite, false, time.Second, 0},
+		{enoughBytes, false, time.Hour, 320},
+		{1, true, 0, 2},
+		{1, true, 50 * time.Millisecond, 2},
+		{1, true, 100 * time.Millisecond, 0},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			var d demand
 			wanted := 0
 			for range 320 {
-				if time.Sleep(c.pause); d.add(c.size) {
+				if time.Sleep(c.pause); d.add(c.size, c.ordered) {
 					wanted++
 				}
 			}

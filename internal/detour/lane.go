@@ -1,5 +1,5 @@
 // Package detour moves a lane of a QUIC connection onto a TCP connection, called a road, while the lane
-// carries many bytes. The lane's own stream, its home, stays open. A sender keeps what it has sent by road until
+// is busy. The lane's own stream, its home, stays open. A sender keeps what it has sent by road until
 // the peer confirms it, and repeats the rest at home if the road ends. So the end of a road fails no call.
 package detour
 
@@ -57,14 +57,20 @@ func (l *Lane) Route(batch buffer.Chain) (buffer.Chain, *Road) {
 	case r != nil && r.ended:
 		l.out = nil
 		return append(r.sent.repeatAfter(encode(l.marker(frame.Return, r, r.sent.first))), batch...), nil
+	case r != nil && len(batch) == 0:
+		if l.ordered() {
+			// By road, this would need a confirmation of its own, and so on for ever.
+			batch = batch.Add(l.Confirmation())
+		}
+		return batch, nil
 	case r != nil:
-		r.sent.keep(batch)
+		r.send(batch)
 		return batch, r
 	case l.latest.isOpen():
 		l.out = l.latest
 		return batch.Add(encode(l.marker(frame.Detour, l.out, 0))), nil
 	}
-	if l.demand.add(batch.Size()) && l.suitsRoad() {
+	if len(batch) > 0 && l.demand.add(batch.Size(), l.ordered()) && l.suitsRoad() {
 		l.want()
 	}
 	return batch, nil
@@ -76,16 +82,18 @@ func (l *Lane) Full() bool {
 	return l.waiting
 }
 
-// Confirmation returns a frame for a full lane to write at home, or nil. The same news may be stuck in the
-// lane's queue, and if the peer's lane is full too, each side would wait for the other.
+// Confirmation returns a frame that is due, for the lane to write at home, or nil. A full lane must write it even if
+// the ordered lane has the same news: that may be stuck, and if the peer's lane is full too, each side would wait for the other.
 func (l *Lane) Confirmation() *buffer.Buffer {
 	r := l.in
-	if r == nil || r.toldAtHome == r.told {
+	if r == nil || r.written == r.told {
 		return nil
 	}
-	r.toldAtHome = r.told
+	r.written = r.told
 	return encode(l.marker(frame.Received, r, r.told))
 }
+
+func (l *Lane) ordered() bool { return l.config.Number == 0 }
 
 func (l *Lane) wakeIfWaiting() {
 	if l.waiting {
@@ -94,7 +102,7 @@ func (l *Lane) wakeIfWaiting() {
 }
 
 // suitsRoad keeps the ordered lane on QUIC where packets may well be lost, because QUIC repairs a loss sooner.
-func (l *Lane) suitsRoad() bool { return l.config.Number > 0 || transport.IsNear(l.config.Home) }
+func (l *Lane) suitsRoad() bool { return !l.ordered() || transport.IsNear(l.config.Home) }
 
 func (l *Lane) marker(kind frame.Kind, r *Road, offset uint64) *frame.Frame {
 	return &frame.Frame{Kind: kind, Window: uint64(l.config.Number), Method: r.number, Size: offset}

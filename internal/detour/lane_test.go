@@ -3,9 +3,11 @@ package detour
 import (
 	"bytes"
 	"testing"
+	"time"
 
 	"github.com/rpcgen/rpcgen/internal/buffer"
 	"github.com/rpcgen/rpcgen/internal/frame"
+	"github.com/rpcgen/rpcgen/internal/sched"
 )
 
 // An owner never writes the frames that it is sent, like one whose ordered lane is full.
@@ -19,10 +21,14 @@ func (*owner) Dial(*Road)        {}
 func (o *owner) Wake()           { o.woken = true }
 func (o *owner) MayKeep() int    { return o.mayKeep }
 
+type timeless struct{ sched.Host }
+
+func (timeless) AfterFunc(time.Duration, func()) func() bool { return func() bool { return true } }
+
 // onRoad returns a lane that has moved to a road in both directions.
 func onRoad() (*Lane, *owner) {
 	o := &owner{mayKeep: buffer.MinBudget}
-	l := NewLane(Config{Owner: o})
+	l := NewLane(Config{Owner: o, Host: timeless{}})
 	l.out = l.newRoad(1)
 	l.in = l.out
 	return l, o

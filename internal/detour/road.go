@@ -3,8 +3,8 @@ package detour
 import (
 	"context"
 	"io"
-	"time"
 
+	"github.com/rpcgen/rpcgen/internal/buffer"
 	"github.com/rpcgen/rpcgen/internal/frame"
 	"github.com/rpcgen/rpcgen/internal/sched"
 	"github.com/rpcgen/rpcgen/internal/transport"
@@ -19,10 +19,10 @@ type Road struct {
 	announced sched.Signal
 	ended     bool
 	sent      unconfirmed
-	// How many bytes of frames have been handled, and how many of those the peer has been told of.
-	received, told uint64
-	toldAtHome     uint64 // see Lane.Confirmation
-	progress
+	// How many bytes of frames have been handled, how many of those are being confirmed, and
+	// how many the lane's own writer has confirmed.
+	received, told, written uint64
+	health
 }
 
 // Number tells the road from the lane's earlier ones. It needs no lock.
@@ -41,7 +41,7 @@ func (r *Road) Open(conn transport.Conn) bool {
 		r.hangUp()
 		return false
 	}
-	r.watch()
+	r.startWatching()
 	c.Owner.Wake()
 	c.Lock.Unlock()
 	_ = r.announced.Wait(context.Background(), "a lane to move") // it cannot fail off a loop
@@ -54,16 +54,33 @@ func (r *Road) Take(offset uint64) bool {
 	if r.ended {
 		return false
 	}
+	r.carry(int(offset - r.received))
 	if r.received = offset; offset-r.told >= confirmEvery {
 		r.tell()
 	}
 	return true
 }
 
+// send keeps frames that are about to be written. On the ordered lane it adds a confirmation, which costs nothing there.
+func (r *Road) send(batch buffer.Chain) {
+	if r.lane.ordered() && r.written < r.received {
+		r.told, r.written = r.received, r.received
+		var room [32]byte
+		last := len(batch) - 1
+		batch[last] = batch[last].Append(r.lane.marker(frame.Received, r, r.received).Append(room[:0]))
+	}
+	r.carry(batch.Size())
+	r.sent.keep(batch)
+}
+
+// tell confirms what has been received, without waiting for other frames.
 func (r *Road) tell() {
-	r.told = r.received
-	r.lane.config.Owner.Send(r.lane.marker(frame.Received, r, r.received))
-	r.lane.wakeIfWaiting()
+	if r.told = r.received; r.lane.ordered() {
+		r.lane.config.Owner.Wake()
+	} else {
+		r.lane.config.Owner.Send(r.lane.marker(frame.Received, r, r.received))
+		r.lane.wakeIfWaiting()
+	}
 }
 
 func (r *Road) confirm(offset uint64) {
@@ -79,10 +96,10 @@ func (r *Road) End() {
 		return
 	}
 	r.ended = true
-	r.lane.demand.ended(r.lasted)
+	r.lane.demand.ended(r.lasted())
 	r.announced.Raise()
 	if r.conn != nil {
-		sched.StopAll(r.stopCheck)
+		sched.StopAll(r.stopCheck, r.stopReview)
 		r.hangUp()
 		r.lane.config.Owner.Wake()
 	}
@@ -91,47 +108,4 @@ func (r *Road) End() {
 // hangUp needs a goroutine, because closing a socket waits for its reader.
 func (r *Road) hangUp() {
 	r.lane.config.Host.Go(sched.Plumbing, func() { r.conn.Close("the detour has ended") })
-}
-
-const (
-	// A receiver confirms after so many bytes, and at each check.
-	confirmEvery = 1 << 20
-	checkPeriod  = 100 * time.Millisecond
-	// A road has stalled if no confirmation comes for minSilence plus silentRoundTrips.
-	// That is enough for TCP to repair a loss twice over.
-	minSilence, silentRoundTrips = 400 * time.Millisecond, 16
-)
-
-// progress is what a road's checks have seen. They count their own periods, so a pause of this process is no stall.
-type progress struct {
-	silence, lasted time.Duration
-	moved           uint64 // bytes in both directions, when the last demandPeriod began
-	stopCheck       func() bool
-}
-
-func (r *Road) watch() { r.stopCheck = r.lane.config.Host.AfterFunc(checkPeriod, r.check) }
-
-// check ends a road that has stalled, or that no longer carries enough.
-func (r *Road) check() {
-	r.lane.config.Lock.Lock()
-	defer r.lane.config.Lock.Unlock()
-	if r.ended {
-		return
-	}
-	if r.received > r.told {
-		r.tell()
-	}
-	if r.sent.confirmed < r.sent.end || r.lane.in != r {
-		r.silence += checkPeriod
-	}
-	idle := false
-	if r.lasted += checkPeriod; r.lasted%demandPeriod == 0 {
-		moved := r.received + r.sent.end
-		idle, r.moved = moved-r.moved < enoughBytes, moved
-	}
-	if idle || r.silence > minSilence+silentRoundTrips*transport.RoundTrip(r.lane.config.Home) {
-		r.End()
-	} else {
-		r.watch()
-	}
 }

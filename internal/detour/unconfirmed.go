@@ -6,7 +6,7 @@ import (
 	"github.com/rpcgen/rpcgen/internal/buffer"
 )
 
-// Batches up to maxPacked are copied into buffers of packSize, so that each does not keep a buffer of its own.
+// Batches up to maxPacked that come behind others are copied into buffers of packSize, so that each does not keep a buffer of its own.
 const maxPacked, packSize = 2 << 10, 32 << 10
 
 // unconfirmed holds what has been sent by a road, and may have to be repeated.
@@ -21,11 +21,11 @@ func (u *unconfirmed) keep(batch buffer.Chain) {
 	size, last := batch.Size(), len(u.batches)-1
 	u.end += uint64(size)
 	switch {
-	case len(batch) != 1 || size > maxPacked:
+	case len(batch) != 1 || size > maxPacked || last < 0:
 		for _, b := range batch {
 			u.add(b.Share())
 		}
-	case last >= 0 && cap(u.batches[last].Bytes)-u.batches[last].Size() >= size:
+	case cap(u.batches[last].Bytes)-u.batches[last].Size() >= size:
 		u.batches[last].Append(batch[0].Bytes)
 	default:
 		u.add(buffer.New(packSize).Append(batch[0].Bytes))
@@ -56,7 +56,11 @@ func (u *unconfirmed) confirm(offset uint64) bool {
 
 func (u *unconfirmed) dropFirst() {
 	b := u.batches[0]
-	u.batches[0], u.batches = nil, u.batches[1:]
+	if u.batches[0] = nil; len(u.batches) > 1 {
+		u.batches = u.batches[1:]
+	} else {
+		u.batches = u.batches[:0] // a lone call then allocates nothing
+	}
 	u.first += uint64(b.Size())
 	u.room -= cap(b.Bytes)
 	b.Release()

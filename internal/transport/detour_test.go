@@ -19,12 +19,18 @@ const (
 	staysOnQUIC = "stays on QUIC"
 )
 
-// behindRelay returns a connected peer whose node logs its detours.
-func (l *lab) behindRelay(server *rpc.Node, options ...rpc.NodeOption) (*relay, *rpc.Peer) {
+// logging returns a node that logs its detours.
+func (l *lab) logging(options ...rpc.NodeOption) *rpc.Node {
 	log := slog.New(slog.NewTextHandler(l, &slog.HandlerOptions{Level: slog.LevelDebug}))
-	client, err := rpc.NewNode(l.key, append(options, rpc.Logger(log))...)
+	node, err := rpc.NewNode(l.key, append(options, rpc.Logger(log))...)
 	l.ok(err)
-	l.Cleanup(func() { client.Close() })
+	l.Cleanup(func() { node.Close() })
+	return node
+}
+
+// behindRelay returns a connected peer of such a node.
+func (l *lab) behindRelay(server *rpc.Node, options ...rpc.NodeOption) (*relay, *rpc.Peer) {
+	client := l.logging(options...)
 	r := l.relay(server.Addr())
 	// On a busy machine, the connection itself could otherwise fall back to TCP.
 	r.streamsTo.Store(l.resolve(reusable("127.0.0.1")))
@@ -59,6 +65,7 @@ func together(call func() error) func() error {
 func TestNoCallFailsWithItsRoad(t *testing.T) {
 	loads := map[string]func(*rpc.Peer) func() error{
 		"large calls":  func(p *rpc.Peer) func() error { return echo(p, 300_000) },
+		"small calls":  func(p *rpc.Peer) func() error { return echo(p, 10) },
 		"medium calls": func(p *rpc.Peer) func() error { return together(echo(p, 10_000)) },
 	}
 	faults := map[string]func(*relay){"reset": (*relay).resetStreams, "silent": func(r *relay) { r.stalled.Store(true) }}
@@ -111,7 +118,8 @@ func TestNoRoadWithoutNeedOrLeave(t *testing.T) {
 		client, server []rpc.NodeOption
 		size, calls    int
 	}{
-		"small calls":             {size: 1000, calls: 1000},
+		"a few small calls":       {size: 1000, calls: 100},
+		"many, with OverQUIC":     {client: onlyQUIC, size: 10, calls: 500},
 		"the caller has OverQUIC": {client: onlyQUIC, size: 300_000, calls: 10},
 		"the server has OverQUIC": {server: onlyQUIC, size: 300_000, calls: 10},
 	} {

@@ -101,6 +101,14 @@ func IsNear(c Conn) bool {
 	return RoundTrip(c) < farAway
 }
 
+// Losses counts the packets that c has had to send again. It is zero if c does not know.
+func Losses(c Conn) int {
+	if counting, ok := c.(interface{ Losses() int }); ok {
+		return counting.Losses()
+	}
+	return 0
+}
+
 // An EagerLane is a lane that can be written by those who must not wait.
 type EagerLane interface {
 	// TryWrite takes as much of b as it can at once. Unless it reports that the

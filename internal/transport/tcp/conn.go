@@ -129,6 +129,11 @@ func (c *conn) RoundTrip() (d time.Duration) {
 	return d
 }
 
+func (c *conn) Losses() (n int) {
+	_ = c.socket.raw.Control(func(fd uintptr) { n = losses(fd) }) // a closed socket has none
+	return n
+}
+
 func (c *conn) LocalAddr() string        { return c.socket.LocalAddr().String() }
 func (c *conn) TLS() tls.ConnectionState { return c.tls.ConnectionState() }
 

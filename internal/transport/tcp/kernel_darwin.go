@@ -14,6 +14,8 @@ func roundTrip(fd uintptr) time.Duration {
 	return time.Duration(info.Srtt) * time.Millisecond
 }
 
+func losses(uintptr) int { return 0 }
+
 func tuneForDistance(fd uintptr) {
 	_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, maxUnsent) // it only affects latency
 }

@@ -14,6 +14,15 @@ func roundTrip(fd uintptr) time.Duration {
 	return time.Duration(info.Rtt) * time.Microsecond
 }
 
+// losses leaves out the repeats that the peer has reported as needless. A delayed acknowledgement causes those.
+func losses(fd uintptr) int {
+	info, err := unix.GetsockoptTCPInfo(int(fd), unix.IPPROTO_TCP, unix.TCP_INFO)
+	if err != nil {
+		return 0
+	}
+	return int(info.Total_retrans) - int(info.Dsack_dups)
+}
+
 // tuneForDistance also replaces Linux's default congestion control with BBR, where the system allows that.
 // On a long link, CUBIC takes random loss for congestion, and uses a small part of the bandwidth.
 func tuneForDistance(fd uintptr) {

@@ -6,4 +6,6 @@ import "time"
 
 func roundTrip(uintptr) time.Duration { return 0 }
 
+func losses(uintptr) int { return 0 }
+
 func tuneForDistance(uintptr) {}
