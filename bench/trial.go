@@ -29,6 +29,8 @@ type trial struct {
 	// flags returns those beside -json and -rounds.
 	flags func(trial, pace) []string
 	rows  []row
+	// warmup is the least that a suite runs before each sample.
+	warmup time.Duration
 }
 
 // suite returns a trial of a [rig.Suite] at one workload, whose samples take a
@@ -47,8 +49,14 @@ func suite(folder, load string, stretch time.Duration, rows ...row) trial {
 			}
 		}
 		d := stretch * p.duration
-		return []string{"-c", strings.Join(entries, ","), "-w", load, "-d", d.String(), "-warmup", (d / 2).String()}
+		return []string{"-c", strings.Join(entries, ","), "-w", load, "-d", d.String(), "-warmup", max(d/2, t.warmup).String()}
 	}}
+}
+
+// warmedFor is for a suite that is slow to reach its steady state.
+func (t trial) warmedFor(d time.Duration) trial {
+	t.warmup = d
+	return t
 }
 
 func fixed(flags ...string) func(trial, pace) []string {

@@ -16,7 +16,7 @@ import (
 
 // OverTCP makes the node listen and dial on TCP alone. By default it listens on
 // both QUIC and TCP, at one port, and dials QUIC. It dials TCP where QUIC gets no
-// answer, and beside QUIC while a connection carries many bytes.
+// answer, and beside QUIC while a connection is busy.
 func OverTCP() NodeOption { return nodeOption(func(s *setup.Settings) { s.OnlyTCP = true }) }
 
 // OverQUIC makes the node listen and dial on QUIC alone; see [OverTCP].
