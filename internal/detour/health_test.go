@@ -2,7 +2,6 @@ package detour
 
 import (
 	"bytes"
-	"io"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -48,7 +47,7 @@ func (s *side) write(b *buffer.Buffer) {
 		s.atHome++
 	}
 	var f frame.Frame
-	for frames := frame.NewReader(bytes.NewReader(batch[0].Bytes)); frames.Read(&f) != io.EOF; {
+	for frames := frame.NewReader(bytes.NewReader(batch[0].Bytes)); frames.Read(&f) == nil; {
 		if f.Kind == frame.Received {
 			s.other.road.confirm(f.Size)
 		}
