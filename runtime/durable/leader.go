@@ -6,6 +6,7 @@ import (
 
 	"github.com/rpcgen/rpcgen/runtime/durable/internal/stored"
 	"github.com/rpcgen/rpcgen/runtime/loop"
+	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
 // Lead runs f as a fiber on one member at a time, among those that have called Lead with this name.
@@ -43,7 +44,10 @@ type term struct {
 
 type termKey struct{}
 
-var errLeaseEnds = errors.New("the member's lease may run out")
+var (
+	errLeaseEnds = errors.New("the member's lease may run out")
+	errDeposed   = rpc.Errorf(rpc.Aborted, "the caller is no longer the leader")
+)
 
 func (t *term) expire() {
 	if t.lease.left() <= 0 {

@@ -17,7 +17,7 @@ type attempt func(ctx context.Context, claim stored.Claim) (stored.Reply, error)
 type slot struct {
 	key     string
 	version uint64
-	// unsettled means that its last call was given up, and may yet take effect.
+	// unsettled means that its version is in doubt: its last call was fenced, or was given up and may yet take effect.
 	unsettled bool
 }
 
@@ -112,7 +112,7 @@ func (m *Member) once(ctx context.Context, try attempt) (_ []byte, _ error, mayH
 			return try(ctx, claim)
 		})
 		done := err == nil && reply.Verdict == stored.Done
-		if s.unsettled = s.unsettled || !done && claim.Retry; done {
+		if s.unsettled = s.unsettled || !done && claim.Retry || reply.Verdict == stored.Fenced; done {
 			s.version = reply.Version
 		}
 		l.slots.free = append(l.slots.free, s)
@@ -123,7 +123,8 @@ func (m *Member) once(ctx context.Context, try attempt) (_ []byte, _ error, mayH
 		case err != nil:
 			return nil, err, claim.Retry
 		case leading:
-			return nil, rpc.Errorf(rpc.Aborted, "the caller is no longer the leader"), claim.Retry
+			t.end(errDeposed)
+			return nil, errDeposed, claim.Retry
 		case claim.Retry:
 			return nil, rpc.Errorf(rpc.Unavailable, "the member lost its lease during the call, whose outcome is unknown"), true
 		}

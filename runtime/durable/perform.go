@@ -25,7 +25,8 @@ func (m *Member) perform(ctx context.Context, claim stored.Claim, work effect) (
 			if err != nil {
 				return stored.Reply{}, false, err
 			}
-			if receipt.Version == Absent && claim.Version != Absent {
+			// An older receipt is not this call's: the claim's own has been swept, or the store has lost it.
+			if receipt.Version < claim.Version {
 				return stored.Reply{Verdict: stored.Fenced}, false, nil
 			} else if receipt.Version != claim.Version {
 				entry, err := unmarshal(stored.EntryCodec(), receipt)

@@ -69,6 +69,9 @@ func (r *run) change(operation string, try attempt) ([]byte, error) {
 			return nil, errLeaves
 		}
 		claim := stored.Claim{Key: r.entryKey(r.position), Operation: operation, Guards: []stored.Guard{{Key: r.header.key(), If: r.header.version}}}
+		if r.last.Key != "" {
+			claim.Guards = append(claim.Guards, stored.Guard{Key: r.last.Key, If: r.last.If})
+		}
 		limited, cancel := context.WithTimeout(r.ctx, patienceInLeases*r.member().config.Lease)
 		defer cancel()
 		reply, err := r.member().retry(limited, &claim, try)
@@ -80,6 +83,7 @@ func (r *run) change(operation string, try attempt) ([]byte, error) {
 		case reply.Verdict == stored.Fenced || reply.Entry.Operation != operation:
 			return nil, r.reload()
 		}
+		r.last = Change{Key: claim.Key, If: reply.Version}
 		return &reply.Entry, nil
 	}
 	// The body may have called the stub off the loop, as in loop.Blocking.

@@ -17,13 +17,15 @@ import (
 const maxEntries, maxHistory = 10_000, 32 << 20
 
 // A run is a fiber while it is in memory. Every record that it writes has two conditions: that the
-// header is as it was read, and that the history has no entry at this position. So of
+// header is as it was read, and that the history ends with the last entry that it knows. So of
 // several runs of one fiber, only one records each operation, and the others take its outcome.
 type run struct {
 	function *function
 	ctx      context.Context // the node's
 	header   header
 	entries  []stored.Entry // that are yet to be replayed
+	// last is the condition that its last entry is still stored, as it is unless the store has lost commits. It has no Key at first.
+	last     Change
 	position int64
 	size     int
 	steps    map[string]int // how many of each name it has made
@@ -104,13 +106,21 @@ func (r *run) load() (err error) {
 		return errLeaves
 	}
 	for found, err := range m.store.all(r.ctx, h.historyPrefix(), endOf(h.historyPrefix())) {
-		entry, unreadable := unmarshal(stored.EntryCodec(), found)
-		if err = cmp.Or(err, unreadable); err != nil {
+		if err == nil {
+			err = r.learn(found)
+		}
+		if err != nil {
 			return err
 		}
-		r.entries = append(r.entries, entry)
 	}
 	return nil
+}
+
+// learn adds a stored entry to those that are to be replayed.
+func (r *run) learn(found Record) error {
+	entry, err := unmarshal(stored.EntryCodec(), found)
+	r.entries, r.last = append(r.entries, entry), Change{Key: found.Key, If: found.Version}
+	return err
 }
 
 // reload catches up with the header, and with an entry that another run has made at this position.
@@ -125,13 +135,18 @@ func (r *run) reload() error {
 		r.header, r.stale = h, h.version != Absent && h.State == stored.Unfinished
 		return errLeaves
 	}
-	found, err := m.store.get(r.ctx, r.entryKey(r.position))
-	if r.header = h; err != nil || found.Version == Absent {
+	r.header = h
+	found, err := m.store.list(r.ctx, cmp.Or(r.last.Key, h.historyPrefix()), r.entryKey(r.position+1), 2)
+	if r.last.Key != "" {
+		if len(found) == 0 || found[0].Version != r.last.If {
+			return errLeaves
+		}
+		found = found[1:]
+	}
+	if len(found) == 0 {
 		return leaveIf(err)
 	}
-	entry, err := unmarshal(stored.EntryCodec(), found)
-	r.entries = append(r.entries, entry)
-	return err
+	return r.learn(found[0])
 }
 
 func leaveIf(err error) error {
@@ -145,9 +160,13 @@ func leaveIf(err error) error {
 // If it reports that it has not, the run has been reloaded, and the caller must decide again.
 func (r *run) write(entry *stored.Entry, next *stored.Fiber, more ...Change) (written bool, _ error) {
 	m := r.member()
-	changes := append(more, Change{Key: r.entryKey(r.position), If: Absent})
+	own := Change{Key: r.entryKey(r.position), If: Absent}
 	if entry != nil {
-		changes[len(more)].Action, changes[len(more)].Value = Put, marshal(stored.EntryCodec(), *entry)
+		own.Action, own.Value = Put, marshal(stored.EntryCodec(), *entry)
+	}
+	changes := append(more, own)
+	if r.last.Key != "" {
+		changes = append(changes, r.last)
 	}
 	if next != nil {
 		changes = append(changes, r.header.replacedBy(*next)...)
@@ -160,10 +179,13 @@ func (r *run) write(entry *stored.Entry, next *stored.Fiber, more ...Change) (wr
 		switch {
 		case err == nil && len(outcome.Unmet) > 0:
 			return false, r.reload()
-		case err == nil && next != nil:
-			r.header.Fiber, r.header.version = *next, outcome.Version
-			return true, nil
 		case err == nil:
+			if entry != nil {
+				r.last = Change{Key: own.Key, If: outcome.Version}
+			}
+			if next != nil {
+				r.header.Fiber, r.header.version = *next, outcome.Version
+			}
 			return true, nil
 		case !r.function.owns(r.header.id) || loop.Sleep(r.ctx, pause()) != nil:
 			return false, errLeaves
@@ -192,7 +214,8 @@ func (r *run) end(state stored.State, due int64, result stored.Entry) {
 // shed starts the fiber again with no history.
 func (r *run) shed(input []byte) {
 	var deletions []Change
-	for position := range r.position {
+	r.last.Action = Delete
+	for position := range r.position - 1 {
 		deletions = append(deletions, Change{Key: r.entryKey(position), If: Always, Action: Delete})
 	}
 	name, due := r.member().newRun(), int64(dueNow)

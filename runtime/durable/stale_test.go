@@ -20,11 +20,15 @@ type trap struct {
 	durable.Store
 	setFor func(durable.Change) bool
 	caught []durable.Change
+	// lose acknowledges that commit, as a database does before it fails over to an asynchronous standby.
+	lose bool
 }
 
 func (t *trap) Commit(ctx context.Context, changes []durable.Change) (durable.Outcome, error) {
 	if t.caught == nil && t.setFor != nil && slices.ContainsFunc(changes, t.setFor) {
-		t.caught = changes
+		if t.caught = changes; t.lose {
+			return t.Store.Commit(ctx, []durable.Change{{Key: "lost", If: durable.Always, Action: durable.Put}})
+		}
 		return durable.Outcome{}, errors.New("trapped")
 	}
 	return t.Store.Commit(ctx, changes)
@@ -143,4 +147,38 @@ func TestAStaleRenewalCannotFollowAnEviction(t *testing.T) {
 			return errors.Join(err, loop.Sleep(ctx, 10*time.Second), trap.spring(ctx))
 		})
 	})
+}
+
+func TestCallsGoOnAfterALostCommit(t *testing.T) {
+	for earlier := range 2 { // calls, whose receipt is there again
+		simulate(t, 1, func(r rig) {
+			r.trapped("a", nil, func(ctx context.Context, m *durable.Member, trap *trap) (err error) {
+				serveAccounts(m)
+				for range earlier {
+					_, err = add(ctx, m, "y", 7)
+				}
+				trap.setFor, trap.lose = does(durable.Put, "k/"), true
+				return errors.Join(err, want(100, nil)(add(ctx, m, "x", 100)), want(1, nil)(add(ctx, m, "x", 1)))
+			})
+		})
+	}
+}
+
+func TestAFiberDoesNotBuildOnALostCommit(t *testing.T) {
+	for _, ends := range []bool{false, true} {
+		simulate(t, 1, func(r rig) {
+			r.trapped("a", does(durable.Put, "k/"), func(ctx context.Context, m *durable.Member, trap *trap) error {
+				trap.lose = true
+				serveAccounts(m)
+				job := durable.Register(m, "job", numbers, numbers, func(ctx context.Context, _ number) (number, error) {
+					if _, err := add(ctx, m, "x", 1); err != nil || ends {
+						return 0, err
+					}
+					_, err := add(ctx, m, "y", 1)
+					return 0, err
+				})
+				return errors.Join(job.Start(ctx, "x", 0), want[number](0, nil)(job.Await(ctx, "x")), want(1, nil)(add(ctx, m, "x", 0)))
+			})
+		})
+	}
 }
