@@ -13,31 +13,28 @@ import (
 )
 
 // This needs a server, with a URL such as postgres://bank@db/bank?search_path=accounts.
-func ExampleOpen() {
+func ExampleConnect() {
 	ctx := context.Background()
-	pool, err := pgxpool.New(ctx, os.Getenv("DATABASE_URL"))
+	config, err := pgxpool.ParseConfig(os.Getenv("DATABASE_URL"))
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer pool.Close()
-
-	store, err := postgres.Open(ctx, pool)
+	store, err := postgres.Connect(ctx, config)
 	if err != nil {
 		log.Fatal(err)
 	}
+	defer store.Close()
 	fmt.Println(store.List(ctx, "", "\xff", 10))
 }
 
-// Open does not wait for a server that is away.
-func ExampleOpen_unavailable() {
+// Connect does not wait for a server that is away.
+func ExampleConnect_unavailable() {
 	ctx := context.Background()
-	pool, err := pgxpool.New(ctx, "host=/no/such/folder")
+	config, err := pgxpool.ParseConfig("host=/no/such/folder")
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer pool.Close()
-
-	_, err = postgres.Open(ctx, pool)
+	_, err = postgres.Connect(ctx, config)
 	fmt.Println(rpc.CodeOf(err) == rpc.Unavailable)
 	// Output: true
 }

@@ -29,6 +29,22 @@ BEGIN
 		CREATE TABLE rpcgen_records (version bigint NOT NULL, key bytea PRIMARY KEY, value bytea NOT NULL)
 			WITH (fillfactor = 75, autovacuum_vacuum_scale_factor = 0.02);
 
+		-- Has the transaction wait for the synchronous standbys, which it does only if it has written to the log.
+		-- A server shows commits that they lack, after a restart or a cancelled wait, and does not know if it has been
+		-- replaced. Once they have this one, they have all that was read before it, and had not been promoted by then.
+		CREATE SEQUENCE rpcgen_confirmations;
+		CREATE FUNCTION rpcgen_confirm() RETURNS void LANGUAGE plpgsql AS $$
+		BEGIN
+			IF pg_is_in_recovery() THEN
+				RAISE read_only_sql_transaction USING MESSAGE = 'the server is a standby, whose records may be stale';
+			END IF;
+			IF current_setting('synchronous_standby_names') <> '' THEN
+				SET LOCAL synchronous_commit = on;
+				SET LOCAL client_min_messages = warning; -- which is how a cancelled wait is reported
+				PERFORM setval('rpcgen_confirmations', 1);
+			END IF;
+		END $$;
+
 		-- The settings leave the planner only lookups, so a plan made for an empty table suits a large one.
 		CREATE FUNCTION rpcgen_list(low bytea, high bytea, max_rows bigint, max_bytes bigint)
 		RETURNS SETOF rpcgen_records LANGUAGE plpgsql STABLE
@@ -37,9 +53,7 @@ BEGIN
 		DECLARE
 			r rpcgen_records;
 		BEGIN
-			IF pg_is_in_recovery() THEN
-				RAISE read_only_sql_transaction USING MESSAGE = 'the server is a standby, whose records may be stale';
-			END IF;
+			PERFORM rpcgen_confirm();
 			FOR r IN SELECT * FROM rpcgen_records WHERE key >= low AND key < high ORDER BY key LIMIT max_rows LOOP
 				RETURN NEXT r;
 				max_bytes := max_bytes - length(r.key) - length(r.value);
@@ -92,15 +106,16 @@ BEGIN
 				SET LOCAL synchronous_commit = on;
 				PERFORM pg_advisory_xact_lock(hashtext('rpcgen_records'), 'rpcgen_records'::regclass::integer);
 				-- setval always writes to the log, so the version outlasts a crash even if no row changes.
-				made := setval('rpcgen_versions', nextval('rpcgen_versions'));
+				-- The time keeps a server that has lost commits from using their versions again.
+				made := setval('rpcgen_versions', greatest(nextval('rpcgen_versions'), (extract(epoch FROM clock_timestamp()) * 1e6)::bigint));
 			END IF;
 			unmet := rpcgen_apply(keys, conditions, actions, payloads, made);
-			IF unmet IS NULL THEN
-				COMMIT;
-			ELSE
+			IF unmet IS NOT NULL THEN
 				made := 0;
 				ROLLBACK;
 			END IF;
+			PERFORM rpcgen_confirm();
+			COMMIT;
 		END $$;
 	END IF;
 	COMMIT;

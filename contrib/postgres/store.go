@@ -3,16 +3,11 @@ package postgres
 import (
 	"context"
 	_ "embed"
-	"errors"
-	"strings"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/rpcgen/rpcgen/runtime/durable"
-	"github.com/rpcgen/rpcgen/runtime/loop"
-	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
 //go:embed schema.sql
@@ -20,41 +15,61 @@ var migration string
 
 const pageSize = 4 << 20
 
-type store struct{ pool *pgxpool.Pool }
+// A Store is a [durable.Store] in one schema of a database.
+type Store struct{ pool pool }
 
-// Open returns the store in the pool's schema, after creating or migrating its tables. Many members
-// may do so at once. It refuses the tables of a newer format with FailedPrecondition.
+// Connect returns the store in the database that config names, after creating or migrating its tables. Many
+// members may do so at once. It refuses the tables of a newer format with FailedPrecondition.
 //
-// The store works until the pool is closed. Leases are renewed through that pool, so other work
-// must not use up its connections.
-func Open(ctx context.Context, pool *pgxpool.Pool) (durable.Store, error) {
-	err := run(ctx, func() error {
-		_, err := pool.Exec(ctx, migration)
-		return err
-	})
+// The store has a pool of its own. Unless config has a connect_timeout, each host is given 3 s.
+func Connect(ctx context.Context, config *pgxpool.Config) (*Store, error) {
+	p, err := newPool(ctx, config)
 	if err != nil {
 		return nil, err
 	}
-	return store{pool}, nil
+	err = p.run(ctx, func(conn *pgx.Conn) error {
+		_, err := conn.Exec(ctx, migration)
+		return err
+	})
+	if err != nil {
+		go p.Close() // this waits for a connection that is still being made
+		return nil, err
+	}
+	return &Store{p}, nil
 }
 
-func (s store) Commit(ctx context.Context, changes []durable.Change) (durable.Outcome, error) {
-	c, err := columnsOf(changes)
+// Open is [Connect] with the settings of a pool.
+func Open(ctx context.Context, like *pgxpool.Pool) (*Store, error) {
+	return Connect(ctx, like.Config())
+}
+
+// Close waits for the calls that are under way, and closes the connections. Shut the member's node down first.
+func (s *Store) Close() { s.pool.Close() }
+
+// Commit implements [durable.Store].
+func (s *Store) Commit(ctx context.Context, changes []durable.Change) (outcome durable.Outcome, err error) {
+	if err := durable.Validate(changes); err != nil {
+		return outcome, err
+	}
+	n := len(changes)
+	keys, conditions, actions, values := make([][]byte, n), make([]int64, n), make([]int16, n), make([][]byte, n)
+	for i, c := range changes {
+		keys[i], conditions[i], actions[i], values[i] = []byte(c.Key), int64(c.If), int16(c.Action), c.Value
+	}
+	err = s.pool.run(ctx, func(conn *pgx.Conn) error {
+		return conn.QueryRow(ctx, "CALL rpcgen_commit($1, $2, $3, $4)", keys, conditions, actions, values).Scan(&outcome.Version, &outcome.Unmet)
+	})
 	if err != nil {
 		return durable.Outcome{}, err
 	}
-	var outcome durable.Outcome
-	err = run(ctx, func() error {
-		row := s.pool.QueryRow(ctx, "CALL rpcgen_commit($1, $2, $3, $4)", c.keys, c.conditions, c.actions, c.values)
-		return row.Scan(&outcome.Version, &outcome.Unmet)
-	})
-	return outcome, err
+	return outcome, nil
 }
 
-func (s store) List(ctx context.Context, from, to string, limit int) (records []durable.Record, err error) {
-	err = run(ctx, func() error {
+// List implements [durable.Store].
+func (s *Store) List(ctx context.Context, from, to string, limit int) (records []durable.Record, err error) {
+	err = s.pool.run(ctx, func(conn *pgx.Conn) error {
 		// CollectRows reports the query's error.
-		rows, _ := s.pool.Query(ctx, "SELECT key, value, version FROM rpcgen_list($1, $2, $3, $4)", []byte(from), []byte(to), max(limit, 0), pageSize)
+		rows, _ := conn.Query(ctx, "SELECT key, value, version FROM rpcgen_list($1, $2, $3, $4)", []byte(from), []byte(to), max(limit, 0), pageSize)
 		records, err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (r durable.Record, err error) {
 			var key []byte
 			err = row.Scan(&key, &r.Value, &r.Version)
@@ -63,31 +78,8 @@ func (s store) List(ctx context.Context, from, to string, limit int) (records []
 		})
 		return err
 	})
-	return records, err
-}
-
-// run makes a round trip off the loop, and gives its error a code.
-func run(ctx context.Context, roundTrip func() error) error {
-	err := loop.Blocking(roundTrip)
-	if err == nil {
-		return nil
+	if err != nil {
+		return nil, err
 	}
-	if ctx.Err() != nil {
-		return rpc.Errorf(rpc.CodeOf(ctx.Err()), "postgres: %w", err)
-	}
-	code := rpc.Unavailable
-	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && needsAnOperator(refusal.Code) {
-		code = rpc.FailedPrecondition
-	}
-	return rpc.Errorf(code, "postgres: %w", err)
-}
-
-// needsAnOperator reports whether an SQLSTATE is about a login, a database, a schema, a privilege or the stored format.
-func needsAnOperator(state string) bool {
-	for _, class := range []string{"28", "3D", "3F", "42", "55000"} {
-		if strings.HasPrefix(state, class) {
-			return true
-		}
-	}
-	return false
+	return records, nil
 }

@@ -6,14 +6,10 @@ import (
 	"strconv"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"testing"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-
 	"github.com/rpcgen/rpcgen/examples/bank/ledger"
-	"github.com/rpcgen/rpcgen/internal/check/pgserver"
 	"github.com/rpcgen/rpcgen/runtime/durable"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 	"github.com/rpcgen/rpcgen/runtime/wire"
@@ -33,30 +29,11 @@ func TestKillsLoseAndDoubleNothingOnTheEmbeddedStore(t *testing.T) {
 }
 
 func TestKillsLoseAndDoubleNothingOnPostgreSQL(t *testing.T) {
-	server := must(pgserver.Start(t.Context()))
-	t.Cleanup(server.Close)
+	server := startDatabase(t)
 	runBank(t, rpc.NewKey(), server.URL, func() {
-		for _, pid := range processesOf(t.Context(), server) {
-			_ = syscall.Kill(pid, syscall.SIGKILL)
-		}
-		server.Kill()
-		// It refuses to start until the last of the old processes has gone.
-		for began := time.Now(); ; time.Sleep(20 * time.Millisecond) {
-			if err := server.Restart(t.Context()); err == nil {
-				return
-			} else if time.Since(began) > time.Minute {
-				t.Fatal(err)
-			}
-		}
+		server.kill()
+		server.restart(t)
 	})
-}
-
-// processesOf returns the server's main process, and then the others.
-func processesOf(ctx context.Context, server *pgserver.Server) []int {
-	conn := must(pgx.Connect(ctx, server.URL))
-	defer conn.Close(ctx)
-	return must(pgx.CollectRows(must(conn.Query(ctx, `SELECT split_part(pg_read_file('postmaster.pid'), E'\n', 1)::integer
-		UNION ALL SELECT pid FROM pg_stat_activity WHERE pid <> pg_backend_pid()`)), pgx.RowTo[int]))
 }
 
 func runBank(t *testing.T, key *rpc.Key, store string, crashStore func()) {

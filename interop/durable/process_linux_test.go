@@ -78,13 +78,17 @@ func (r role) play() {
 func join(ctx context.Context, node *rpc.Node, where string) *durable.Member {
 	var store durable.Store
 	if strings.HasPrefix(where, "postgres://") {
-		pool := must(pgxpool.New(ctx, where))
-		context.AfterFunc(ctx, pool.Close)
-		store = must(postgres.Open(ctx, pool))
+		store = openDatabase(ctx, where)
 	} else {
 		store = durable.StoreAt(node.Peer(where))
 	}
 	return must(durable.Join(ctx, node, store, durable.Config{Lease: lease}))
+}
+
+func openDatabase(ctx context.Context, url string) durable.Store {
+	store := must(postgres.Connect(ctx, must(pgxpool.ParseConfig(url))))
+	context.AfterFunc(ctx, store.Close)
+	return store
 }
 
 // A process comes back at its role's address.

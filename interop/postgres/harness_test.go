@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/rpcgen/rpcgen/contrib/postgres"
@@ -35,23 +36,23 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-func connect(t *testing.T, url string) *pgxpool.Pool {
-	pool := must(pgxpool.New(t.Context(), url))
-	t.Cleanup(pool.Close)
-	return pool
+func connect(t *testing.T, url string) *pgx.Conn {
+	conn := must(pgx.Connect(t.Context(), url))
+	t.Cleanup(func() { _ = conn.Close(context.Background()) })
+	return conn
 }
 
 // newSchema returns the URL of an empty schema.
 func newSchema(t *testing.T) string {
 	name := "app_" + strings.ToLower(rand.Text())
-	pool := connect(t, server.URL)
-	defer pool.Close()
-	must(pool.Exec(t.Context(), "CREATE SCHEMA "+name))
+	must(connect(t, server.URL).Exec(t.Context(), "CREATE SCHEMA "+name))
 	return server.URL + "&search_path=" + name
 }
 
 func open(t *testing.T, url string) durable.Store {
-	return must(postgres.Open(t.Context(), connect(t, url)))
+	store := must(postgres.Connect(t.Context(), must(pgxpool.ParseConfig(url))))
+	t.Cleanup(store.Close)
+	return store
 }
 
 func put(key, value string) durable.Change {

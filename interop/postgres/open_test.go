@@ -5,6 +5,8 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/jackc/pgx/v5/pgxpool"
+
 	"github.com/rpcgen/rpcgen/contrib/postgres"
 	"github.com/rpcgen/rpcgen/runtime/durable"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
@@ -14,9 +16,7 @@ func TestMembersStartAtOnce(t *testing.T) {
 	url := newSchema(t)
 	var members sync.WaitGroup
 	for _, name := range strings.Fields("a b c d e f") {
-		pool := connect(t, url)
-		must(pool.Exec(t.Context(), "SELECT"))
-		members.Go(func() { commit(t, must(postgres.Open(t.Context(), pool)), put(name, "")) })
+		members.Go(func() { commit(t, open(t, url), put(name, "")) })
 	}
 	members.Wait()
 	if got := all(t, open(t, url)); len(got) != 6 {
@@ -39,7 +39,7 @@ func TestSchemasAreApart(t *testing.T) {
 	}
 }
 
-func TestOpenRefuses(t *testing.T) {
+func TestConnectRefuses(t *testing.T) {
 	newer := newSchema(t)
 	open(t, newer)
 	must(connect(t, newer).Exec(t.Context(), "UPDATE rpcgen_format SET version = 2"))
@@ -48,7 +48,7 @@ func TestOpenRefuses(t *testing.T) {
 		server.URL + "&search_path=missing": "search_path",
 		server.URL + "&password=wrong":      "password",
 	} {
-		_, err := postgres.Open(t.Context(), connect(t, url))
+		_, err := postgres.Connect(t.Context(), must(pgxpool.ParseConfig(url)))
 		if rpc.CodeOf(err) != rpc.FailedPrecondition || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want FailedPrecondition with %q", err, want)
 		}

@@ -33,7 +33,7 @@ type remoteStore struct{ Store }
 
 // Commit refuses what is over the limits without sending it.
 func (s remoteStore) Commit(ctx context.Context, changes []Change) (Outcome, error) {
-	if _, err := lsm.Validate(changes); err != nil {
+	if err := Validate(changes); err != nil {
 		return Outcome{}, err
 	}
 	return s.Store.Commit(ctx, changes)

@@ -37,3 +37,10 @@ const (
 	Put    = record.Put
 	Delete = record.Delete
 )
+
+// Validate refuses a commit that no [Store] has to take: one that has a key twice, a key over
+// 2 KiB, a value over 4 MiB, or more than 32,768 changes or 32 MiB in all.
+func Validate(changes []Change) error {
+	_, err := record.Validate(changes)
+	return err
+}

@@ -81,7 +81,7 @@ func (s *Store) Run(ctx context.Context) {
 
 // Commit implements [record.Store].
 func (s *Store) Commit(ctx context.Context, changes []record.Change) (outcome record.Outcome, err error) {
-	size, err := Validate(changes)
+	size, err := record.Validate(changes)
 	if err != nil {
 		return outcome, err
 	}
@@ -118,30 +118,6 @@ func (s *Store) List(ctx context.Context, from, to string, limit int) (records [
 		return err
 	})
 	return records, err
-}
-
-// Validate holds a commit to the limits, and returns the size of its keys and values.
-func Validate(changes []record.Change) (size int, err error) {
-	if len(changes) > record.MaxChanges {
-		return 0, rpc.Errorf(rpc.InvalidArgument, "a commit has %d changes, and the limit is %d", len(changes), record.MaxChanges)
-	}
-	seen := make(map[string]bool, len(changes))
-	for _, c := range changes {
-		switch size += len(c.Key) + len(c.Value); {
-		case len(c.Key) > record.MaxKey:
-			return 0, rpc.Errorf(rpc.InvalidArgument, "the key %.64q has %d bytes, and the limit is %d", c.Key, len(c.Key), record.MaxKey)
-		case len(c.Value) > record.MaxValue:
-			return 0, rpc.Errorf(rpc.InvalidArgument, "the value of %.64q has %d bytes, and the limit is %d", c.Key, len(c.Value), record.MaxValue)
-		case size > record.MaxCommit:
-			return 0, rpc.Errorf(rpc.InvalidArgument, "a commit's keys and values are over the limit of %d bytes", record.MaxCommit)
-		case c.Action > record.Delete:
-			return 0, rpc.Errorf(rpc.InvalidArgument, "the change to %.64q has the unknown action %d", c.Key, c.Action)
-		case seen[c.Key]:
-			return 0, rpc.Errorf(rpc.InvalidArgument, "the key %.64q comes twice in one commit", c.Key)
-		}
-		seen[c.Key] = true
-	}
-	return size, nil
 }
 
 // readers share the latest view that is durable, and never wait for the writer.

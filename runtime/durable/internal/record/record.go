@@ -4,6 +4,8 @@ package record
 import (
 	"context"
 	"math"
+
+	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
 // A Store keeps records in the order of their keys' bytes. Its methods are called from
@@ -69,6 +71,30 @@ const (
 	MaxCommit  = 32 << 20 // bytes of keys and values
 	PageSize   = 4 << 20
 )
+
+// Validate holds a commit to the limits, and returns the size of its keys and values.
+func Validate(changes []Change) (size int, err error) {
+	if len(changes) > MaxChanges {
+		return 0, rpc.Errorf(rpc.InvalidArgument, "a commit has %d changes, and the limit is %d", len(changes), MaxChanges)
+	}
+	seen := make(map[string]bool, len(changes))
+	for _, c := range changes {
+		switch size += len(c.Key) + len(c.Value); {
+		case len(c.Key) > MaxKey:
+			return 0, rpc.Errorf(rpc.InvalidArgument, "the key %.64q has %d bytes, and the limit is %d", c.Key, len(c.Key), MaxKey)
+		case len(c.Value) > MaxValue:
+			return 0, rpc.Errorf(rpc.InvalidArgument, "the value of %.64q has %d bytes, and the limit is %d", c.Key, len(c.Value), MaxValue)
+		case size > MaxCommit:
+			return 0, rpc.Errorf(rpc.InvalidArgument, "a commit's keys and values are over the limit of %d bytes", MaxCommit)
+		case c.Action > Delete:
+			return 0, rpc.Errorf(rpc.InvalidArgument, "the change to %.64q has the unknown action %d", c.Key, c.Action)
+		case seen[c.Key]:
+			return 0, rpc.Errorf(rpc.InvalidArgument, "the key %.64q comes twice in one commit", c.Key)
+		}
+		seen[c.Key] = true
+	}
+	return size, nil
+}
 
 // Holds reports whether the condition holds for a record of this version, which is zero if there is none.
 func (c Change) Holds(version uint64) bool {
