@@ -73,11 +73,13 @@ func (a *attacher) run(ctx context.Context, addrs []string) (err error) {
 	if appKey != nil {
 		app := spawn.NewApplication(a.app, appKey)
 		defer app.Close()
-		ctx, leave := context.WithCancel(ctx)
-		defer leave() // before the processes are stopped, which is no failure to report
 		if err := c.attach(ctx, app); err != nil {
 			return err
 		}
+		var leave context.CancelCauseFunc
+		ctx, leave = context.WithCancelCause(ctx)
+		defer leave(nil) // before the processes are stopped, which is no failure to report
+		go func() { leave(c.watchCrew(ctx)) }()
 	}
 	if err := c.choose(ctx, a.only); err != nil {
 		return err
@@ -88,7 +90,7 @@ func (a *attacher) run(ctx context.Context, addrs []string) (err error) {
 	}
 	for _, chunk := range a.chunks {
 		if err := c.handle(ctx, luatext.Plain(chunk)); err != nil {
-			return err
+			return unlessQuit(err)
 		}
 	}
 	return nil
@@ -123,11 +125,15 @@ func (c *console) attach(ctx context.Context, app *spawn.Application) error {
 		return errors.New("no application with this --app and --app-key has a member on this machine: for one elsewhere, give a member's address")
 	}
 	c.crew, c.directory.app = newCrew(app, spawn.Job{Output: c.show}), app
-	go func() {
-		// The console outlasts its processes, and their failures.
-		for ctx.Err() == nil {
-			_ = c.crew.wait(ctx, true, c.errors)
+	return nil
+}
+
+// watchCrew reports the failures of added processes. Unless a person is typing, it returns the first.
+func (c *console) watchCrew(ctx context.Context) error {
+	for ctx.Err() == nil {
+		if err := c.crew.wait(ctx, false, c.errors); err != nil && c.terminal == nil {
+			return err
 		}
-	}()
+	}
 	return nil
 }

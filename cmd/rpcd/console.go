@@ -129,21 +129,27 @@ func (c *console) prompt(ctx context.Context) error {
 			target = c.chosen.label()
 		}
 		input, err := c.readInput(ctx, target)
-		if errors.Is(err, io.EOF) || input == ":quit" {
-			return nil
-		}
 		if err != nil {
-			return err
+			return unlessQuit(err)
 		}
 		if err := c.handle(ctx, input); err != nil {
-			if c.terminal == nil {
-				return err
+			if c.terminal == nil || errors.Is(err, errQuit) {
+				return unlessQuit(err)
 			}
 			if err.Error() != "" {
 				fmt.Fprintln(c.errors, err)
 			}
 		}
 	}
+}
+
+var errQuit = errors.New("the console was left")
+
+func unlessQuit(err error) error {
+	if errors.Is(err, errQuit) {
+		return nil
+	}
+	return err
 }
 
 func (c *console) handle(ctx context.Context, input string) error {
@@ -157,6 +163,8 @@ func (c *console) handle(ctx context.Context, input string) error {
 	}
 	command := strings.Fields(input)[0]
 	switch argument := strings.TrimSpace(input[len(command):]); {
+	case command == ":quit":
+		return errQuit
 	case command == ":help":
 		fmt.Fprintln(c.out, consoleHelp)
 	case command == ":members":
@@ -177,6 +185,9 @@ func (c *console) handle(ctx context.Context, input string) error {
 	case command == ":stop" && argument != "":
 		return c.stop(ctx, argument)
 	case command == ":load" && argument != "":
+		if words, _ := splitWords(argument); len(words) == 1 && strings.ContainsAny(argument[:1], `"'`) {
+			argument = words[0]
+		}
 		chunk, err := os.ReadFile(argument)
 		if err != nil {
 			return err

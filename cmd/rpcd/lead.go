@@ -117,8 +117,10 @@ func (c *console) add(ctx context.Context, argument string) error {
 	for _, p := range processes {
 		c.notify("added " + p.Name())
 	}
-	// A program need not join, and the run reports one that fails.
-	_ = c.awaitProcesses(ctx, processes, patience)
+	// A program need not join. If it has failed, a script must not end well before the crew has seen that.
+	if exit, failed := errors.AsType[*spawn.ExitError](c.awaitProcesses(ctx, processes, patience)); failed {
+		return exitError{exit.Code, "an added process failed: " + exit.Error()}
+	}
 	return context.Cause(ctx)
 }
 

@@ -174,15 +174,10 @@ func (r *runner) run(ctx context.Context) (err error) {
 		}()
 	}
 	if repl != nil {
-		go func() { stop(cmp.Or(repl.lead(ctx, crew, processes), errLeftConsole)) }()
+		go func() { stop(cmp.Or(repl.lead(ctx, crew, processes), errQuit)) }()
 	}
-	if err := crew.wait(ctx, r.keepGoing, stderr); !errors.Is(err, errLeftConsole) {
-		return err
-	}
-	return nil
+	return unlessQuit(crew.wait(ctx, r.keepGoing, stderr))
 }
-
-var errLeftConsole = errors.New("the console was left")
 
 // prepare completes the job.
 func (r *runner) prepare(ctx context.Context) (err error) {

@@ -94,6 +94,8 @@ func (s *screen) readInput(ctx context.Context, prompt string) (input string, er
 		switch trimmed := strings.TrimSpace(line); {
 		case errors.Is(err, io.EOF) && input != "" && s.terminal == nil:
 			return input, nil // for its syntax error
+		case errors.Is(err, io.EOF):
+			return "", errQuit
 		case err != nil:
 			return "", err
 		case s.interrupted && input+s.dropped == "":

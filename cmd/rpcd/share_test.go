@@ -135,7 +135,7 @@ func TestASeparateConsoleAddsAndStopsWithTheApplicationsKey(t *testing.T) {
 	}
 	d := converse(t, attach())
 	d.say(fmt.Sprintf(":add 2 '%s' member\n#members()", b.jobd), `^jobd.0 \| 3$`)
-	d.say(":add\t1 false", `^rpcd: false.3: exit code 1$`)
+	d.say(":add\t1 true", `^rpcd: added true.3$`)
 	d.say(":stop 1\n#members()", `^jobd.2 \| 2$`)
 	d.say(":stop 0", `stops only those that it has started`)
 	if err := d.Wait(); d.ProcessState.ExitCode() != exitFailed {
@@ -145,6 +145,10 @@ func TestASeparateConsoleAddsAndStopsWithTheApplicationsKey(t *testing.T) {
 	ada := keyFile(t, b.root, "ada")
 	expect(t, attach("--key", ada, addr, "-e", ":add 1"), exitFailed, `write :add N PROGRAM`)
 	expect(t, attach("--key", ada, "--app-key", ada, addr), exitFailed, `started with another key`)
+	expect(t, attach("-e", ":add 1 sh -c 'exit 7'"), 7, `exit code 7`)
+	script := filepath.Join(t.TempDir(), "two words.lua")
+	check(os.WriteFile(script, []byte("return 5"), 0o600))
+	expect(t, attach("--on", "0", "-e", `:load "`+script+`"`, "-e", ":quit", "-e", "6"), 0, `^jobd.0 \| 5\n$`)
 	expect(t, attach("--app", "other"), exitFailed, `no application with this --app`)
 }
 

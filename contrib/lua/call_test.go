@@ -165,7 +165,7 @@ func TestCallsOnSockets(t *testing.T) {
 		  while got == before do rpc.call(b, "Desk/Sleep") end
 		  return before, got`, `"not yet", {"g"}`},
 		{`local r = rpc.broadcast({b, a, "gone:1"}, "Probe/Echo", {data = "x"})
-		  return r[1].From == b, r[1].Value, r[1].Err, r[2].Err.Code, r[3].Err.Message`, `true, "x", nil, "Unimplemented", "it is not a member"`},
+		  return r[1].From == b, r[1].Value, r[1].Err, r[2].Err.Code, r[3].Err.Message`, `true, "x", nil, "Unimplemented", "it is not a member: members() lists their addresses"`},
 		{`return rpc.async(b, "Desk/Sleep", nil, nil, nil)`, ""},
 		{`return rpc.broadcast({}, "Probe/Echo"), #rpc.future(members(), "Desk/Sleep"):await()`, "{}, 2"},
 

@@ -154,7 +154,7 @@ func (r *reply) fill(finish finisher, err error) {
 // inTurn calls start after the calls that entered earlier have started. m may be nil.
 func (m *member) inTurn(ctx context.Context, start starter) (finisher, error) {
 	if m == nil {
-		return nil, rpc.Errorf(rpc.Unavailable, "it is not a member")
+		return nil, rpc.Errorf(rpc.Unavailable, "it is not a member: members() lists their addresses")
 	}
 	defer func() { m.unstarted-- }()
 	if err := m.starting.Lock(ctx); err != nil {

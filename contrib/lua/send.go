@@ -23,7 +23,7 @@ func (in *interpreter) send(l *glua.LState) int {
 	peers, distinct, behind := in.outbox.find(names), map[*rpc.Peer]bool{}, false
 	for i, peer := range peers {
 		if peer == nil {
-			l.RaiseError("%s is not a member", names[i])
+			l.RaiseError("%s is not a member: members() lists their addresses", names[i])
 		}
 		distinct[peer], behind = true, behind || in.outbox.busy(peer)
 	}

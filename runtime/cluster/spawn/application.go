@@ -140,7 +140,7 @@ func (a *Application) place(ctx context.Context, job Job) (machines []machine, c
 	for wait := 5 * time.Millisecond; ; wait = min(2*wait, time.Second) {
 		claimed = a.roster.claim(cmp.Or(job.Count, len(machines)), describe)
 		if err = s.settle(ctx); err == nil && a.roster.confirm(claimed) {
-			s.announce()
+			s.announce(machines[0].host)
 			return machines, claimed, nil
 		}
 		a.roster.remove(claimed...)

@@ -162,16 +162,18 @@ func (s *sharing) settle(ctx context.Context) error {
 	return s.links.settle(ctx)
 }
 
-// announce says, at the first start, whether the processes are the application's first. An owner
-// cannot know of one on another machine, so it is for the user to see that they are not meant to be.
-func (s *sharing) announce() {
+// announce says, at the first start, whether the processes are the application's first.
+// An owner cannot know of one on another machine, so only the user can tell if that is a mistake.
+func (s *sharing) announce(host string) {
+	const starting = "starting %q as a new application. Runs with the same name and key join it on this machine"
 	switch {
 	case s == nil || s.announced.Swap(true):
 	case len(s.owner.roster.others()) > 0:
 		s.owner.notify("adding to the running application %q", s.owner.name)
+	case host == loopback:
+		s.owner.notify(starting+". For others to --join it, it needs --listen", s.owner.name)
 	default:
-		s.owner.notify("starting %q as a new application. Runs with this name and key join it on this machine; "+
-			"one elsewhere needs --join, and this one --listen or daemons", s.owner.name)
+		s.owner.notify(starting+", and from others with --join", s.owner.name)
 	}
 }
 
