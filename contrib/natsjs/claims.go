@@ -26,13 +26,21 @@ const (
 // A claim is an event that the server has delivered to this subscriber, and gives nobody else while its lease is renewed.
 type claim struct {
 	event   events.Event
-	history stored.History // without the try that is running
+	history stored.History // whose blame is as stored, and out of date
+	blame   events.Blame   // without the try that is running
+	stake   stake
 	reply   string
-	// chosen says that a try is running, and charged that the stored history counts it.
-	chosen, charged bool
+	chosen  bool
 	// leaving says that it is being given back, to rest for pause. gone says that it is no claim any more.
 	leaving, gone bool
 	pause         time.Duration
+}
+
+// A stake is what the stored history says of a claim, for the case that this process dies. An event
+// under suspicion gets one before it enters the pool, so a crash does not count against it until then.
+type stake struct {
+	pooled, alone bool
+	stage         events.Stage
 }
 
 // A verdict is what to tell the server about a delivery.
@@ -89,16 +97,17 @@ func (cs *claims) sort(ctx context.Context, offer func(*claim), lose func(typeNa
 			continue
 		}
 		if !cs.rules.Dead {
-			if c.history, err = past.asOf(ctx, c.event.ID, c.history.Delivery); err != nil {
+			if c.history, c.blame, err = past.asOf(ctx, cs.rules, c.event.ID, c.history.Delivery); err != nil {
 				return err
 			}
-			c.event.Try, c.event.Redelivered = int32(c.history.Tries+1), c.history.Tries > 0 || c.history.Suspect
 		}
+		c.event.Try, c.event.Redelivered = cs.rules.Label(c.blame)
+		c.event.Redelivered = c.event.Redelivered || c.event.ID <= r.Repeats
 		if len(cs.byID) == 0 {
 			cs.renewed = time.Now()
 		}
 		cs.byID[c.event.ID] = c
-		if cs.bytes += len(c.event.Data) + events.Envelope; cs.spent(c) {
+		if cs.bytes += len(c.event.Data) + events.Envelope; cs.rules.Spent(c.blame) {
 			cs.giveBack(c, 0)
 		} else {
 			offer(c)
@@ -122,24 +131,21 @@ func (cs *claims) decode(m *nats.Msg) (c *claim, typeName string, err error) {
 		Priority: body.Priority, Time: body.Time, Data: body.Data,
 	}}
 	if e := &c.event; cs.rules.Dead {
-		e.Redelivered = metadata.NumDelivered > 1
-		e.ID, e.Try, e.Origin.Topic, err = parseDeadSubject(m.Subject)
+		e.ID, c.blame.Tries, e.Origin.Topic, err = parseDeadSubject(m.Subject)
 	} else {
 		e.Origin.Topic, err = cs.queue.topicOf(m.Subject)
 	}
 	return c, body.Type, err
 }
 
-func (cs *claims) spent(c *claim) bool { return !cs.rules.Dead && c.history.Tries >= cs.rules.Tries }
-
-func (cs *claims) lastTry(c *claim) bool { return c.history.Tries+1 >= cs.rules.Tries }
+func (cs *claims) care(c *claim) events.Care { return cs.rules.Care(c.blame) }
 
 func (cs *claims) choose(c *claim) {
 	if !c.chosen {
 		c.chosen, cs.running = true, cs.running+1
 	}
-	if c.history.Suspect {
-		cs.charge(c, true)
+	if c.stake.pooled && c.stake.stage == events.Unchosen {
+		cs.charge(c, events.Chosen, false)
 	}
 }
 
@@ -174,21 +180,21 @@ func (cs *claims) keepLate(c *claim) {
 // fail uses up an event's try, and gives it back.
 func (cs *claims) fail(c *claim, by uint64, pause time.Duration) {
 	h := &c.history
-	h.Tries, h.Failer, h.Until = h.Tries+1, by, time.Now().Add(pause).Add(min(cs.rules.AckTime, 24*time.Hour)).UnixNano()
+	c.blame, h.Failer, h.Until = cs.rules.Failed(c.blame), by, time.Now().Add(pause).Add(min(cs.rules.AckTime, 24*time.Hour)).UnixNano()
 	cs.giveBack(c, pause)
 }
 
 func (cs *claims) giveBack(c *claim, pause time.Duration) {
 	if !c.leaving && !c.gone {
-		c.leaving, c.charged, c.pause = true, false, pause
+		c.leaving, c.stake, c.pause = true, stake{}, pause
 		cs.changed = append(cs.changed, c)
 	}
 }
 
-// charge says whether the event's try counts if this process dies.
-func (cs *claims) charge(c *claim, charged bool) {
-	if c.charged != charged && !c.leaving && !cs.rules.Dead {
-		c.charged, cs.changed = charged, append(cs.changed, c)
+// charge sets the stake of an event that is in the pool, or about to enter it.
+func (cs *claims) charge(c *claim, stage events.Stage, alone bool) {
+	if s := (stake{true, alone, stage}); c.stake != s && !c.leaving && !cs.rules.Dead {
+		c.stake, cs.changed = s, append(cs.changed, c)
 	}
 }
 
@@ -236,17 +242,19 @@ func (cs *claims) settlePage(ctx context.Context, page []*claim) error {
 		}
 	}()
 	for _, c := range page {
-		switch h := c.history; {
+		switch {
 		case c.gone, cs.rules.Dead:
-		case cs.spent(c):
+		case cs.rules.Spent(c.blame):
 			if err := cs.bury(ctx, c); err != nil {
 				return err
 			}
 			buried, first = buried+1, cmp.Or(first, c.event.ID)
 		default:
-			if h.Returned = c.leaving; c.charged {
-				h.Tries++
+			h, b := c.history, c.blame
+			if c.stake.pooled {
+				b = cs.rules.Crashed(b, c.stake.stage, c.stake.alone)
 			}
+			h.Returned, h.Tries, h.Doubts, h.Suspect = c.leaving, int(b.Tries), b.Doubts, b.Suspect
 			all = append(all, h)
 		}
 	}
@@ -274,7 +282,7 @@ func (cs *claims) bury(ctx context.Context, c *claim) error {
 	q, e := cs.queue, &c.event
 	data, err := stored.EventCodec().Marshal(stored.Event{Publisher: e.Origin.Publisher, Type: q.record.Type, Priority: e.Priority, Time: e.Time, Data: e.Data})
 	if err == nil {
-		_, err = q.js.Publish(ctx, q.deadSubject(q.record.ID, e.ID, c.history.Tries, e.Origin.Topic), data, jetstream.WithRetryAttempts(0))
+		_, err = q.js.Publish(ctx, q.deadSubject(q.record.ID, e.ID, int(c.blame.Tries), e.Origin.Topic), data, jetstream.WithRetryAttempts(0))
 	}
 	if err == nil {
 		cs.remove(c, sayAck)

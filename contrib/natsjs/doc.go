@@ -60,10 +60,11 @@
 //     time of AckWithin, kept between 2 and 5 s. If a worker crashes, is cut off or stands
 //     still, others get its events when that ends. A worker that fills its pool to have a
 //     choice renews them all, so give it a pubsub.Pool no larger than it needs.
-//   - A crash uses up the try of a chosen event only if the worker had renewed its lease or
-//     called Flush since, or if the event had been through a crash before. It does so too if
-//     it comes within a moment of Ack, so an event that was done can become a dead letter.
-//   - After a crash, all the worker's events go singly to waiting workers, whatever their try.
+//   - The queue hears what a worker has chosen only when it renews its lease or calls Flush. It hears
+//     of an Ack a moment later, so a crash can make a dead letter of an event that was just done.
+//   - When a lone server restarts or the queue's consumer is lost, all events so far are marked
+//     Redelivered, since deliveries may have been forgotten. The mark can be missing only if a cluster
+//     with one replica loses the end of its files, or for 2 s after somebody else deletes the consumer.
 //   - If a subscriber is neither waiting nor working, events enter its pool only every 2 s, or by Flush.
 //   - If the last try has killed the last worker, a reader of dead letters gets the event
 //     about a lease and 3 s later, or that long after it subscribes.

@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/rpcgen/rpcgen/contrib/natsjs/internal/stored"
+	"github.com/rpcgen/rpcgen/internal/events"
 )
 
 // The server counts an event's deliveries, but a delivery to a pool that never chose it is no try.
@@ -24,25 +25,28 @@ type histories struct {
 	pages    map[uint64]stored.Page
 }
 
-// asOf returns an event's history on a delivery.
-func (h *histories) asOf(ctx context.Context, id, delivery uint64) (stored.History, error) {
+// asOf returns an event's history and blame on a delivery.
+func (h *histories) asOf(ctx context.Context, rules *events.Queue, id, delivery uint64) (_ stored.History, blame events.Blame, err error) {
 	history := stored.History{ID: id}
 	if delivery > 1 {
 		page, known := h.pages[pageOf(id)]
 		if !known {
-			var err error
 			if page, _, err = read(ctx, h.queue, h.queue.pageSubject(h.queue.record.ID, pageOf(id)), stored.PageCodec()); err != nil {
-				return history, err
+				return history, blame, err
 			}
 			h.pages[pageOf(id)] = page
 		}
 		if i := indexOf(page, id); i >= 0 && page.Consumer == h.consumer {
 			history = page.Histories[i]
 		}
-		history.Suspect = history.Suspect || !history.Returned || history.Delivery != delivery-1
+		blame = events.Blame{Tries: int32(history.Tries), Doubts: history.Doubts, Suspect: history.Suspect}
+		// Only an event under no suspicion enters a pool with no stake.
+		if vanished := !history.Returned || history.Delivery != delivery-1; vanished && rules.Care(blame) == events.Clear {
+			blame = rules.Crashed(blame, events.Unchosen, false)
+		}
 	}
-	history.Delivery, history.Returned = delivery, false
-	return history, nil
+	history.Delivery = delivery
+	return history, blame, nil
 }
 
 func indexOf(page stored.Page, id uint64) int {

@@ -13,8 +13,6 @@ const (
 	lobbySize = 4096
 	// shunBatch is how many of its own failures a worker passes on at a time. Each may come straight back.
 	shunBatch = 256
-	// trialTime is how long a waiting subscriber gets to choose a suspect, before it is taken to have passed it over.
-	trialTime = events.Patience / 5
 	// longestReview bounds the growing pause between looks for a waiting worker.
 	longestReview = 8 * events.Patience
 )
@@ -24,9 +22,9 @@ type lobby struct {
 	// ready ones wait for room. suspects were with a worker that vanished, and may have killed
 	// it. shunned ones have failed here, and are for another worker.
 	ready, suspects, shunned []*claim
-	// trials are the suspects in the pool whose tries are counted. The last has entered at the time tried.
+	// trials are the suspects in the pool that the subscriber has not passed over, and docket counts them.
 	trials []*claim
-	tried  time.Time
+	docket events.Docket
 	// reviewed is when to look next for a waiting worker, and pause how long that is after the last look.
 	reviewed time.Time
 	pause    time.Duration
@@ -34,13 +32,13 @@ type lobby struct {
 
 func (l *lobby) len() int { return len(l.ready) + len(l.suspects) + len(l.shunned) }
 
-func (l *lobby) add(c *claim, shunned bool) {
+func (l *lobby) add(cs *claims, c *claim, shunned bool) {
 	switch {
+	case cs.care(c) != events.Clear:
+		l.suspects = append(l.suspects, c)
 	case shunned:
 		l.shunned = append(l.shunned, c)
 		l.stir()
-	case c.history.Suspect:
-		l.suspects = append(l.suspects, c)
 	default:
 		l.ready = append(l.ready, c)
 	}
@@ -55,53 +53,64 @@ func (l *lobby) empty(cs *claims) {
 }
 
 // prune forgets the trials that are over, and those that the subscriber has passed over.
-func (l *lobby) prune(cs *claims) {
+func (l *lobby) prune(cs *claims, passed bool) {
+	l.docket = events.Docket{}
 	l.trials = slices.DeleteFunc(l.trials, func(c *claim) bool {
-		if !c.chosen && time.Since(l.tried) >= trialTime {
-			cs.charge(c, false)
+		switch {
+		case c.gone, c.leaving:
+		case passed && !c.chosen:
+			cs.charge(c, events.Unchosen, false)
+		default:
+			l.docket[cs.care(c)]++
+			return false
 		}
-		return c.gone || !c.charged
+		return true
 	})
 }
 
-// awaitsTrial reports whether a suspect needs only a waiting subscriber, for which the pool has to
-// run empty. One that is on its last try must not share the blame with another.
-func (l *lobby) awaitsTrial(cs *claims) bool {
-	return len(l.suspects) > 0 && (len(l.trials) == 0 || !cs.lastTry(l.trials[0]) && !cs.lastTry(l.suspects[0]))
-}
-
-// admit moves events into the pool, and takes them off the demand. A suspect goes to a
-// subscriber that is waiting, and its try is stored first, so that the next crash counts.
-func (l *lobby) admit(ctx context.Context, cs *claims, inbox *events.Inbox, demand *events.Demand) error {
-	var batch []events.Event
-	hadTrials := len(l.trials) > 0
-	l.prune(cs)
-	suspects, trials := l.suspects, l.trials
-	for ; len(batch) < demand.Waiting && l.awaitsTrial(cs); l.suspects = l.suspects[1:] {
+// pick takes the events that may enter the pool now, and lowers the demand to what may be taken ahead.
+func (l *lobby) pick(cs *claims, demand *events.Demand) (batch []events.Event) {
+	for ; len(l.suspects) > 0 && len(batch) < demand.Room; l.suspects = l.suspects[1:] {
 		if c := l.suspects[0]; !c.gone {
-			cs.charge(c, true)
+			if !l.docket.Admits(cs.care(c), len(batch) < demand.Waiting) {
+				break
+			}
+			l.docket[cs.care(c)]++
 			l.trials, batch = append(l.trials, c), append(batch, c.event)
 		}
 	}
-	// The outcome of a trial must reach the server before the next event can kill the worker.
-	if len(batch) > 0 || hadTrials {
-		if err := cs.settle(ctx); err != nil {
-			for _, c := range l.trials[len(trials):] {
-				cs.charge(c, false)
-			}
-			l.suspects, l.trials = suspects, trials
-			return err
-		}
+	// Nothing is taken ahead of a suspect, or it might never find the subscriber waiting.
+	if len(l.suspects) > 0 || !l.docket.Admits(events.Clear, false) {
+		demand.Room = demand.Waiting
 	}
-	if len(batch) > 0 {
-		l.tried = time.Now()
-	}
-	if len(l.trials) > 0 && cs.lastTry(l.trials[0]) {
-		demand.Room = demand.Waiting // For the same reason, nothing is taken ahead of a last try.
-	}
-	for ; len(l.ready) > 0 && len(batch) < demand.Room && !l.awaitsTrial(cs); l.ready = l.ready[1:] {
+	for ; len(l.ready) > 0 && len(batch) < demand.Room; l.ready = l.ready[1:] {
 		if c := l.ready[0]; !c.gone {
 			batch = append(batch, c.event)
+		}
+	}
+	return batch
+}
+
+// admit moves events into the pool, and takes them off the demand.
+func (l *lobby) admit(ctx context.Context, cs *claims, inbox *events.Inbox, demand *events.Demand) error {
+	hadTrials := len(l.trials) > 0
+	l.prune(cs, demand.Passed)
+	before := *l
+	batch := l.pick(cs, demand)
+	if len(batch) > 0 {
+		alone := len(batch) == 1 && len(before.trials) == 0 && inbox.Len() == 0
+		for _, c := range l.trials {
+			cs.charge(c, max(c.stake.stage, events.Presumed), alone)
+		}
+	}
+	// Stakes and the outcomes of trials must reach the server before the next event can kill the worker.
+	if hadTrials || len(l.trials) > 0 {
+		if err := cs.settle(ctx); err != nil {
+			for _, c := range l.trials[len(before.trials):] {
+				c.stake, cs.changed = stake{}, append(cs.changed, c)
+			}
+			*l = before
+			return err
 		}
 	}
 	if len(batch) > 0 {
@@ -113,7 +122,8 @@ func (l *lobby) admit(ctx context.Context, cs *claims, inbox *events.Inbox, dema
 
 // wanted returns the part of the demand that the server has to meet.
 func (l *lobby) wanted(demand events.Demand, cs *claims) events.Demand {
-	if l.awaitsTrial(cs) || l.len() >= lobbySize || cs.bytes >= events.PoolBytes {
+	awaitsTrial := len(l.suspects) > 0 && l.docket.Admits(cs.care(l.suspects[0]), true)
+	if awaitsTrial || l.len() >= lobbySize || cs.bytes >= events.PoolBytes {
 		return events.Demand{}
 	}
 	return demand
@@ -148,9 +158,6 @@ func (l *lobby) due(unchosen bool) time.Time {
 	if unchosen && l.reviewed.IsZero() {
 		l.pause = min(max(2*l.pause, events.Patience), longestReview)
 		l.reviewed = time.Now().Add(l.pause)
-	}
-	if slices.ContainsFunc(l.trials, func(c *claim) bool { return !c.chosen }) {
-		return l.tried.Add(trialTime)
 	}
 	return l.reviewed
 }

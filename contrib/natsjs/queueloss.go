@@ -49,6 +49,9 @@ func (q *queue) survey(ctx context.Context, tellBy int64, told bool) (s survey, 
 		if s.consumer, err = q.consumer(ctx, r, false); err != nil {
 			return false, err
 		}
+		if err := q.noteWitness(ctx, r, s.consumer); err != nil {
+			return false, err
+		}
 		floor := s.consumer.AckFloor.Stream
 		if c := s.consumer; c.NumAckPending == 0 && c.NumPending == 0 && max(floor, r.Checked) < info.State.LastSeq && !q.uncounted(ctx, c) {
 			floor = info.State.LastSeq
@@ -66,12 +69,30 @@ func (q *queue) survey(ctx context.Context, tellBy int64, told bool) (s survey, 
 			s.tellBy = now.Add(tellTime).UnixNano()
 			r.Untold, r.TellBy = true, s.tellBy
 		}
-		return r.Checked != before.Checked || r.TellBy != before.TellBy, nil
+		return r.Checked != before.Checked || r.TellBy != before.TellBy || r.Witness != before.Witness, nil
 	})
 	if r := &q.record; err == nil && pageOf(r.Base+r.Checked+1) > pageOf(r.Base+checked+1) {
 		_ = q.dropPages(ctx, pageOf(r.Base+r.Checked+1)) // The next time takes what is left.
 	}
 	return s, err
+}
+
+// noteWitness has the events so far marked as repeats if their deliveries may have been forgotten. A new
+// consumer knows of none, and a lone server that is killed has yet to store the latest.
+func (q *queue) noteWitness(ctx context.Context, r *stored.Queue, consumer *jetstream.ConsumerInfo) error {
+	witness := consumer.Config.Metadata[identityKey]
+	if q.conn.ConnectedClusterName() == "" {
+		witness += " " + q.conn.ConnectedServerId()
+	}
+	if r.Witness != witness && r.Witness != "" {
+		info, err := q.events.Info(ctx)
+		if err != nil {
+			return err
+		}
+		r.Repeats = r.Base + info.State.LastSeq
+	}
+	r.Witness = witness
+	return nil
 }
 
 // turnover returns a small part of the time that an event stays in the stream.

@@ -224,7 +224,7 @@ func (w *worker) step(ctx context.Context, flush bool) (settled bool, err error)
 	if renew := isDue(w.renewal()); renew || flush {
 		for _, c := range cs.byID {
 			if c.chosen {
-				cs.charge(c, true)
+				cs.charge(c, events.Chosen, c.stake.alone)
 			}
 		}
 		if renew {
@@ -295,7 +295,7 @@ func (w *worker) unchosen() bool { return len(w.claims.byID) > w.claims.running 
 func (w *worker) sort(ctx context.Context) error {
 	return w.claims.sort(ctx, func(c *claim) {
 		h := &c.history
-		w.lobby.add(c, h.Failer == w.id && time.Now().UnixNano() < h.Until && !w.isAlone(ctx))
+		w.lobby.add(w.claims, c, h.Failer == w.id && time.Now().UnixNano() < h.Until && !w.isAlone(ctx))
 	}, func(typeName string) {
 		w.inbox.Mistyped(typeName)
 		w.inbox.Lose(events.Loss{Count: 1})

@@ -37,6 +37,8 @@ type Demand struct {
 	Received uint64
 	// Room is how many more to Put. Waiting is how many of those are being waited for.
 	Room, Waiting int
+	// Passed is true if the worker is waiting, and has passed over all the unchosen events that it has.
+	Passed bool
 }
 
 // A worker is the part of an inbox that only a queue's subscription has. It times
@@ -108,6 +110,7 @@ func (w *worker) demand(p *pool, size int) Demand {
 		d.Waiting = max(d.Waiting, 1)
 	}
 	d.Waiting = min(max(d.Waiting-w.unseen, 0), d.Room)
+	d.Passed = d.Waiting > 0 && w.unseen == 0
 	switch {
 	case w.resting:
 		d.Room = d.Waiting

@@ -229,6 +229,7 @@ func TestLeases(t *testing.T) {
 		"last try": theLastTryKillsTheLastWorker, "unforeseen crash": anUnforeseenCrashCountsTheNextTime,
 		"renewal": aLeaseIsRenewed, "faults": faultsLoseNothing, "full": deadLettersFillTheirStream,
 		"consumer comes back": aDeletedQueuesConsumerComesBack, "consumer forgets": aConsumerForgetsADelivery,
+		"poison": poisonKillsAsManyWorkersAsItHasTries, "bystanders": bystandersComeInGroups,
 	} {
 		all.Go(func() { t.Run(name, test) })
 	}

@@ -30,12 +30,17 @@ import (
 // [Subscription.ChooseFunc], though its first call may find only the oldest event. To divide events
 // by kind, give each kind a queue with a [Filter]: workers' rules can end in [ErrPoolFull] for all.
 //
-// A worker can crash before the queue hears what it has chosen, and that try is not counted.
-// All its events are then marked Redelivered, and go first, in groups of up to 128. Those that
-// are on their last try, or meet a second crash, go singly to waiting workers, which takes a round
-// trip each. So an event that kills its workers becomes a dead letter after at most one
-// try more than Tries, and those that waited beside it do not. With Tries(1) every try is the last,
-// so a small [Pool] shortens the recovery from a fast worker's crash.
+// A worker can crash before the queue hears what it has chosen. All its events then go first, in
+// groups of up to 128, and use up no try. Those that meet a second crash, or that one more could make
+// dead letters, go singly to waiting workers, which takes a round trip each. If such an event is there
+// at another crash, the earlier ones count as its tries too, and the events that waited beside it lose none.
+// So an event that kills its workers becomes a dead letter after it has killed Tries of them. It can
+// kill one more with Tries(1), or if its last worker had other events at the time. With fewer than three
+// tries all go singly, so a small [Pool] shortens the recovery from a fast worker's crash.
+//
+// An event that is handed out again is marked Redelivered if it may have been chosen, and so is
+// every dead letter. Only its first copy can lack the mark. That copy can still be the later to be
+// chosen, if its worker has stood still or been cut off, and has yet to learn that it has lost the event.
 //
 // If a worker cannot decode an event, it refuses it, and Choose returns a Loss with the Cause.
 // With a dispatcher from before work queues, Subscribe fails with Unimplemented.
@@ -65,8 +70,7 @@ func Tries(tries int) SubscribeOption {
 
 // AckWithin sets how long a worker of a [Queue] has to acknowledge an event, from when it
 // chooses it. The default is 30 seconds. The events of a worker whose whole process
-// stands still are taken back after this time too, but not in under 2 seconds. When it
-// runs again, it may still choose some of them, which are not marked Redelivered.
+// stands still are taken back after this time too, but not in under 2 seconds.
 func AckWithin(limit time.Duration) SubscribeOption {
 	return subscribeOption(func(s *subscribing) { s.ackTime = &limit })
 }

@@ -97,7 +97,13 @@ func TestAQueueLosesNoEventAmongCrashingWorkers(t *testing.T) {
 }
 
 func TestOnlyPoisonBecomesADeadLetter(t *testing.T) {
-	const events, tries = 200, 2
+	for tries := 1; tries <= 4; tries++ {
+		poison(t, tries)
+	}
+}
+
+func poison(t *testing.T, tries int) {
+	const events = 200
 	poisonous := func(v count) bool { return v == 50 || v == 51 || v == 120 }
 	sim.Run(t, func(w *sim.World) {
 		done, deaths := map[count]bool{}, map[count]int{}
@@ -110,7 +116,7 @@ func TestOnlyPoisonBecomesADeadLetter(t *testing.T) {
 					e.Ack()
 					return
 				}
-				if deaths[e.Value]++; deaths[e.Value] > tries+1 {
+				if deaths[e.Value]++; deaths[e.Value] > max(tries, 2) {
 					w.Errorf("%d has killed %d workers", e.Value, deaths[e.Value])
 				}
 				n.Restart()
@@ -128,7 +134,7 @@ func TestOnlyPoisonBecomesADeadLetter(t *testing.T) {
 			}
 			return nil
 		})
-	}, sim.Seeds(10))
+	}, sim.Seeds(4))
 }
 
 func TestAQueueSoonRecoversOverASlowLink(t *testing.T) {
@@ -152,7 +158,7 @@ func TestAQueueSoonRecoversOverASlowLink(t *testing.T) {
 				e.Ack()
 			}, jobs, pubsub.Tries(tries))
 			simulateWorker(w, "reader", "", func(_ context.Context, e pubsub.Event[count], _ error) {
-				if done[e.Value] = true; e.Value != fatal || e.Try != tries || deaths != tries+1 {
+				if done[e.Value] = true; e.Value != fatal || e.Try != tries || deaths != tries {
 					w.Errorf("%d is a dead letter on try %d, after %d deaths", e.Value, e.Try, deaths)
 				}
 			}, deadLetters)

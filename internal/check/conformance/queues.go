@@ -209,7 +209,7 @@ func poisoning(s *stage) {
 				p = s.subscribe(alice, jobs, pubsub.Tries(tries))
 			})))
 	}
-	s.expect(deaths <= tries+1, "the poison has killed %d workers", deaths)
+	s.expect(deaths == tries, "the poison has killed %d workers", deaths)
 	s.quiet(reader)
 }
 

@@ -97,6 +97,10 @@ type Queue struct {
 	// leave it to that one until TellBy, in Unix nanoseconds by the server's clock.
 	Untold bool
 	TellBy int64
+	// Witness names the consumer, and the run of a lone server, that count deliveries. An
+	// earlier one may have delivered the events with IDs up to Repeats.
+	Witness string
+	Repeats uint64
 }
 
 // A Page has the histories of some of a queue's events. An event that is acknowledged at once gets none.
@@ -112,14 +116,14 @@ type Page struct {
 type History struct {
 	ID       uint64
 	Delivery uint64
-	// Tries are those used up, with one that is running.
+	// Tries, Suspect and Doubts are an events.Blame. Until the delivery is returned, they are as its worker's crash would leave them.
 	Tries int
 	// Returned is true if the worker has given that delivery back.
 	Returned bool
-	// Suspect is true if a worker has ever vanished with the event.
-	Suspect bool
+	Suspect  bool
 	// Failer is the worker of the last try. It leaves the event to others until
 	// Until, in Unix nanoseconds by its own clock.
 	Failer uint64
 	Until  int64
+	Doubts uint8
 }

@@ -185,11 +185,13 @@ func encodeQueue(e *wire.Encoder, b []byte, field wire.Field, v *Queue) []byte {
 	b = wire.AppendInt(b, 12, v.Base)
 	b = wire.AppendBool(b, 13, v.Untold)
 	b = wire.AppendInt(b, 14, v.TellBy)
+	b = wire.AppendString(e, b, 15, v.Witness)
+	b = wire.AppendInt(b, 16, v.Repeats)
 	return e.Close(b, mark)
 }
 
 func decodeQueue(d *wire.Decoder, v *Queue) {
-	const names = "1:id 2:home 3:deleted 4:pattern 5:type 6:filter 7:skip_other_types 8:tries 9:ack_time 10:stream 11:checked 12:base 13:untold 14:tell_by"
+	const names = "1:id 2:home 3:deleted 4:pattern 5:type 6:filter 7:skip_other_types 8:tries 9:ack_time 10:stream 11:checked 12:base 13:untold 14:tell_by 15:witness 16:repeats"
 	outer := d.Enter()
 	for d.Next() {
 		switch d.Field() {
@@ -221,6 +223,10 @@ func decodeQueue(d *wire.Decoder, v *Queue) {
 			wire.ReadBool(d, &v.Untold)
 		case 14:
 			wire.ReadInt(d, &v.TellBy)
+		case 15:
+			wire.ReadString(d, &v.Witness)
+		case 16:
+			wire.ReadInt(d, &v.Repeats)
 		case wire.EmptyField:
 			switch d.Emptied() {
 			case 6:
@@ -365,11 +371,12 @@ func encodeHistory(e *wire.Encoder, b []byte, field wire.Field, v *History) []by
 	b = wire.AppendBool(b, 5, v.Suspect)
 	b = wire.AppendInt(b, 6, v.Failer)
 	b = wire.AppendInt(b, 7, v.Until)
+	b = wire.AppendInt(b, 8, v.Doubts)
 	return e.Close(b, mark)
 }
 
 func decodeHistory(d *wire.Decoder, v *History) {
-	const names = "1:id 2:delivery 3:tries 4:returned 5:suspect 6:failer 7:until"
+	const names = "1:id 2:delivery 3:tries 4:returned 5:suspect 6:failer 7:until 8:doubts"
 	outer := d.Enter()
 	for d.Next() {
 		switch d.Field() {
@@ -387,6 +394,8 @@ func decodeHistory(d *wire.Decoder, v *History) {
 			wire.ReadInt(d, &v.Failer)
 		case 7:
 			wire.ReadInt(d, &v.Until)
+		case 8:
+			wire.ReadInt(d, &v.Doubts)
 		default:
 			d.Skip(names)
 		}
@@ -593,6 +602,8 @@ func _() {
 			Base           uint64
 			Untold         bool
 			TellBy         int64
+			Witness        string
+			Repeats        uint64
 		})
 		staleStubsRunGoGenerate(Queue{})
 	}
@@ -612,6 +623,7 @@ func _() {
 			Suspect  bool
 			Failer   uint64
 			Until    int64
+			Doubts   uint8
 		})
 		staleStubsRunGoGenerate(History{})
 	}

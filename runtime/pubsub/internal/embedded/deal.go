@@ -15,8 +15,6 @@ const (
 	maxPatience = time.Second
 	// minLease gives a busy connection the time to answer a recall.
 	minLease = 2 * time.Second
-	// maxBystanders is how many a worker takes ahead.
-	maxBystanders = 128
 )
 
 // A watch is what a queue has to do later. Its times are on the queue's clock, and zero for never.
@@ -105,15 +103,14 @@ func (q *queue) dealTo(w *worker, most int) bool {
 	if w.room() <= 0 || !w.connected() {
 		return false
 	}
-	if j := q.suspects.top(); j != nil {
-		if q.mayTry(w, j) {
-			w.giveAgain(q.suspects.take())
-			return true
-		}
-		// Meanwhile nobody takes other jobs ahead, or a suspect might never find a worker waiting.
-		if !w.waiting() {
-			return false
-		}
+	suspect := q.suspects.top()
+	if suspect != nil && w.docket.Admits(q.care(suspect), w.waiting()) {
+		w.giveAgain(q.suspects.take())
+		return true
+	}
+	// Nobody takes other jobs ahead of a suspect, or it might never find a worker waiting.
+	if suspect != nil && !w.waiting() || !w.docket.Admits(events.Clear, w.waiting()) {
+		return false
 	}
 	if j := q.takeReturned(w); j != nil {
 		w.giveAgain(j)
@@ -135,17 +132,6 @@ func (q *queue) dealTo(w *worker, most int) bool {
 	}
 	q.account(r.origin, r.count, len(r.records))
 	return true
-}
-
-// mayTry reports whether w may have a job that was with a vanished worker.
-func (q *queue) mayTry(w *worker, j *job) bool {
-	switch {
-	case j.suspicion == cleared:
-		return true
-	case w.lastTries > 0, w.suspects > 0 && q.lastTry(j):
-		return false // One that is on its last try must not share the blame with another.
-	}
-	return w.waiting() || j.suspicion == bystander && w.unchosen < maxBystanders
 }
 
 // rollCall has the waiting workers report before they get more. Workers often vanish together and

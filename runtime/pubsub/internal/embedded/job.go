@@ -5,6 +5,7 @@ import (
 	"container/heap"
 	"time"
 
+	"github.com/rpcgen/rpcgen/internal/events"
 	"github.com/rpcgen/rpcgen/internal/ring"
 )
 
@@ -15,44 +16,12 @@ type job struct {
 	holder   *worker
 	inHolder ring.Link[job]
 	// failedBy has had the last try, and does not get the job again before due.
-	failedBy  *worker
-	due       time.Duration // on the queue's clock
-	tries     int32
-	state     jobState
-	suspicion suspicion
-	// owesTry is true if it was a bystander when another worker vanished. That try counts if it kills one more.
-	owesTry bool
-	// doubtful is true if it may have been chosen without using up a try.
+	failedBy *worker
+	due      time.Duration // on the queue's clock
+	blame    events.Blame
+	stage    events.Stage
+	// doubtful is true if it has been with a worker that vanished, even one that came back.
 	doubtful bool
-}
-
-type jobState uint8
-
-const (
-	unchosen jobState = iota
-	// presumed is under suspicion, and may have been chosen until its worker says otherwise.
-	presumed
-	chosen
-)
-
-// A suspicion says whether a job was with a worker that vanished, which it may have killed.
-type suspicion uint8
-
-const (
-	cleared suspicion = iota
-	// A bystander was not known to be chosen. Bystanders are handed out in small groups, so
-	// that an ordinary crash costs few round trips, and a second one makes few suspects.
-	bystander
-	// A suspect goes only to a waiting worker, and uses up a try if that vanishes.
-	suspect
-)
-
-// triesAfterCrash returns how many tries the job has used up if it kills its worker.
-func (j *job) triesAfterCrash() int32 {
-	if j.owesTry {
-		return j.tries + 2
-	}
-	return j.tries + 1
 }
 
 func (j *job) settled() bool { return j.origin == nil }

@@ -133,7 +133,7 @@ func (q *queue) takeBack(j *job) *job {
 // putBack has a job wait for a worker, and for another than shunner until due, if shunner is still there.
 func (q *queue) putBack(j *job, shunner *worker, due time.Duration) {
 	switch {
-	case j.suspicion != cleared:
+	case q.care(j) != events.Clear:
 		q.suspects.add(j, 0)
 	case shunner == nil || !shunner.present:
 		q.returned.add(j, 0)
@@ -157,57 +157,35 @@ func (q *queue) giveBack(j *job) {
 	q.putBack(j, w, q.now()+events.Patience)
 }
 
-// A failure is how a job has used up a try.
-type failure uint8
-
-const (
-	refused   failure = iota
-	abandoned         // its time is over, or its worker has left
-	vanished          // with its worker
-)
-
-// fail takes back a job that has used up a try.
-func (q *queue) fail(j *job, how failure) {
+// fail takes back a job that has used up a try. A refused one rests before the next.
+func (q *queue) fail(j *job, refused bool) {
 	w, terms := j.holder, q.spec.Queue
-	switch j = q.takeBack(j); {
-	case q == q.dead:
-	case how == vanished:
-		j.tries, j.suspicion = min(j.triesAfterCrash(), int32(terms.Tries)), suspect
-	default:
-		j.tries, j.suspicion = j.tries+1, cleared
-	}
-	j.owesTry = false
-	switch j.failedBy = w; {
-	case q != q.dead && int(j.tries) >= terms.Tries:
+	j = q.takeBack(j)
+	switch j.blame, j.failedBy = terms.Failed(j.blame), w; {
+	case terms.Spent(j.blame):
 		q.bury(j)
-	case how == refused:
-		q.resting.add(j, q.now()+terms.Pause(int(j.tries)))
+	case refused:
+		q.resting.add(j, q.now()+terms.Pause(int(j.blame.Tries)))
 		q.wakeBy(j.due)
 	default:
 		q.putBack(j, w, q.now()+q.ackTime())
 	}
 }
 
-// reclaim takes back a job from a worker that has vanished.
-func (q *queue) reclaim(j *job) {
-	if j.doubtful = true; j.state == chosen || j.state == presumed && j.suspicion == suspect {
-		q.fail(j, vanished)
-		return
+// reclaim takes back a job from a worker that has vanished, with no other job if alone.
+func (q *queue) reclaim(j *job, alone bool) {
+	j = q.takeBack(j)
+	if j.blame, j.doubtful = q.spec.Queue.Crashed(j.blame, j.stage, alone), true; q.spec.Queue.Spent(j.blame) {
+		q.bury(j)
+	} else {
+		q.putBack(j, nil, 0)
 	}
-	switch j = q.takeBack(j); {
-	case q == q.dead:
-	case j.suspicion == bystander:
-		j.suspicion, j.owesTry = suspect, true
-	case q.lastTry(j):
-		j.suspicion = suspect
-	case j.suspicion == cleared:
-		j.suspicion = bystander
-	}
-	q.putBack(j, nil, 0)
 }
 
+func (q *queue) care(j *job) events.Care { return q.spec.Queue.Care(j.blame) }
+
 func (q *queue) bury(j *job) {
-	letter := &job{heldEvent: j.heldEvent, tries: j.tries}
+	letter := &job{heldEvent: j.heldEvent, blame: events.Blame{Tries: j.blame.Tries}}
 	q.dead.jobs.put(letter)
 	q.dead.account(j.origin, 1, len(j.record))
 	q.dead.returned.add(letter, 0)
@@ -216,9 +194,6 @@ func (q *queue) bury(j *job) {
 		q.firstBuried = j.id
 	}
 }
-
-// lastTry reports whether the job would be a dead letter if it killed its worker.
-func (q *queue) lastTry(j *job) bool { return int(j.triesAfterCrash()) >= q.spec.Queue.Tries }
 
 // shed gives up events that no worker holds, until at most that many are left, and that many bytes.
 func (q *queue) shed(count, size int) {

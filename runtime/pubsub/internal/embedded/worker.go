@@ -2,6 +2,7 @@ package embedded
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/events"
@@ -23,9 +24,8 @@ type worker struct {
 
 	jobs               ring.List[job]
 	unchosen, jobBytes int
-	// suspects counts those under suspicion that it may be working on, and lastTries those of them on their last try.
-	suspects, lastTries int
-	presumed            []*job
+	docket             events.Docket
+	presumed           []*job
 	// shunned are the jobs that it has given back, and that wait for another worker.
 	shunned pile
 
@@ -79,8 +79,8 @@ func (w *worker) dismiss() {
 	w.inQueue.Remove()
 	w.inLine.Remove()
 	for j := range w.jobs.All() {
-		if j.state == chosen {
-			q.fail(j, abandoned)
+		if j.stage == events.Chosen {
+			q.fail(j, false)
 		} else {
 			q.giveBack(j)
 		}
@@ -118,11 +118,12 @@ func (w *worker) forfeit() {
 	if q == nil {
 		return
 	}
-	if w.line(); w.jobs.Front() != nil {
+	jobs := slices.Collect(w.jobs.All())
+	if w.line(); len(jobs) > 0 {
 		q.rollCall()
 	}
-	for j := range w.jobs.All() {
-		q.reclaim(j)
+	for _, j := range jobs {
+		q.reclaim(j, len(jobs) == 1)
 	}
 	q.deal()
 }
@@ -138,17 +139,15 @@ func (w *worker) hear(ack *protocol.Ack) {
 		switch {
 		case ack.Outcome == protocol.Acknowledged:
 			q.settle(j)
-		case !current && ack.Outcome == protocol.Returned && j.holder == nil:
-			j.suspicion, j.owesTry = cleared, false // The worker has only lost its connection.
+		case !current && ack.Outcome == protocol.Returned && j.holder == nil && j.blame.Doubts > 0:
+			j.blame.Doubts-- // The worker has only lost its connection.
 		case !current || j.holder != w:
 		case ack.Outcome == protocol.Chosen:
-			w.setState(j, chosen)
+			w.setStage(j, events.Chosen)
 		case ack.Outcome == protocol.Returned:
 			q.giveBack(j)
-		case ack.Outcome == protocol.Refused:
-			q.fail(j, refused)
 		default:
-			q.fail(j, abandoned)
+			q.fail(j, ack.Outcome == protocol.Refused)
 		}
 	})
 	if len(ack.Events) > 0 && ack.Outcome != protocol.Returned {
@@ -167,14 +166,12 @@ func (w *worker) want(demand *events.Demand) {
 	w.heard, w.asked = w.queue.now(), 0
 	received, room := min(demand.Received, w.sent), min(max(demand.Room, 0), w.spec.PoolSize)
 	w.limit, w.waitLimit = received+uint64(room), received+uint64(min(max(demand.Waiting, 0), room))
-	if received == w.sent {
-		for _, j := range w.presumed {
-			if j.holder == w && j.state == presumed {
-				w.setState(j, unchosen)
-			}
+	w.presumed = slices.DeleteFunc(w.presumed, func(j *job) bool {
+		if j.holder == w && j.stage == events.Presumed && demand.Passed && received == w.sent {
+			w.setStage(j, events.Unchosen)
 		}
-		w.presumed = nil
-	}
+		return j.holder != w || j.stage != events.Presumed
+	})
 	w.line()
 }
 
@@ -232,26 +229,23 @@ func (w *worker) give(header protocol.Run, r run) {
 }
 
 func (w *worker) giveAgain(j *job) {
-	try := j.tries + 1
-	if w.queue == w.queue.dead {
-		try = j.tries
-	}
-	w.give(protocol.Run{First: j.id, Try: try, Redelivered: j.tries > 0 || j.doubtful}, run{j.origin, j.record, 1})
-	if w.hold(j); j.suspicion != cleared {
-		w.setState(j, presumed)
+	try, redelivered := w.queue.spec.Queue.Label(j.blame)
+	w.give(protocol.Run{First: j.id, Try: try, Redelivered: redelivered || j.doubtful}, run{j.origin, j.record, 1})
+	if w.hold(j); w.queue.care(j) != events.Clear {
+		w.setStage(j, events.Presumed)
 		w.presumed = append(w.presumed, j)
 	}
 }
 
 func (w *worker) hold(j *job) {
-	j.holder, j.state = w, unchosen
+	j.holder, j.stage = w, events.Unchosen
 	w.jobs.Push(&j.inHolder, j)
 	w.count(j, 1)
 }
 
-func (w *worker) setState(j *job, state jobState) {
+func (w *worker) setStage(j *job, stage events.Stage) {
 	w.count(j, -1)
-	j.state = state
+	j.stage = stage
 	w.count(j, 1)
 }
 
@@ -264,13 +258,11 @@ func (w *worker) release(j *job) {
 // count adds a job to the counts of those held, n times.
 func (w *worker) count(j *job, n int) {
 	q := w.queue
-	if w.jobBytes, q.held = w.jobBytes+n*len(j.record), q.held+n; j.state != chosen {
+	if w.jobBytes, q.held = w.jobBytes+n*len(j.record), q.held+n; j.stage != events.Chosen {
 		w.unchosen, q.unchosen = w.unchosen+n, q.unchosen+n
 	}
-	if j.suspicion != cleared && j.state != unchosen {
-		if w.suspects += n; q.lastTry(j) {
-			w.lastTries += n
-		}
+	if j.stage != events.Unchosen {
+		w.docket[q.care(j)] += n
 	}
 }
 

@@ -131,7 +131,7 @@ s Ack 1:subscription:uint64 2:events:[]@Span 3:told:uint64 4:told_gaps:uint64 5:
 s Step 1:topic:string 2:type:string 3:records:bytes 4:subscription:uint64 5:subscribe:@Subscribe:*struct 6:undo:bool 7:delete_queue:string
 s Refusal 1:step:int64 2:code:uint32 3:text:string 4:not_joined:bool
 s Span 1:first:uint64 2:last:uint64
-s Demand 1:received:uint64 2:room:int64 3:waiting:int64
+s Demand 1:received:uint64 2:room:int64 3:waiting:int64 4:passed:bool
 s Subscribe 1:spec:@Spec 2:received:uint64 3:unacknowledged:uint64 4:lost:uint64 5:told:uint64 6:gaps:uint64 7:told_gaps:uint64
 s Spec 1:name:string 2:pattern:string 3:type:string 4:filter:[]@Term 5:priority:int64 6:pool_size:int64 7:pool_order:uint32:uint8 8:skip_other_types:bool 9:queue:@Queue:*struct
 s Term 1:op:uint32:uint8 2:operands:int64 3:path:[]uint32 4:encoding:uint32:uint8 5:number:uint64 6:text:bytes
@@ -698,11 +698,12 @@ func encodeDemand(e *wire.Encoder, b []byte, field wire.Field, v *events.Demand)
 	b = wire.AppendInt(b, 1, v.Received)
 	b = wire.AppendInt(b, 2, v.Room)
 	b = wire.AppendInt(b, 3, v.Waiting)
+	b = wire.AppendBool(b, 4, v.Passed)
 	return e.Close(b, mark)
 }
 
 func decodeDemand(d *wire.Decoder, v *events.Demand) {
-	const names = "1:received 2:room 3:waiting"
+	const names = "1:received 2:room 3:waiting 4:passed"
 	outer := d.Enter()
 	for d.Next() {
 		switch d.Field() {
@@ -712,6 +713,8 @@ func decodeDemand(d *wire.Decoder, v *events.Demand) {
 			wire.ReadInt(d, &v.Room)
 		case 3:
 			wire.ReadInt(d, &v.Waiting)
+		case 4:
+			wire.ReadBool(d, &v.Passed)
 		default:
 			d.Skip(names)
 		}
@@ -974,6 +977,7 @@ func _() {
 			Received uint64
 			Room     int
 			Waiting  int
+			Passed   bool
 		})
 		staleStubsRunGoGenerate(events.Demand{})
 	}
@@ -1108,6 +1112,7 @@ message Demand {
   optional uint64 received = 1;
   optional int64 room = 2;
   optional int64 waiting = 3;
+  optional bool passed = 4;
 }
 
 message DispatcherAttachRequest { // rpcgen: params
