@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/rpcgen/rpcgen/internal/sched"
 )
@@ -252,7 +253,9 @@ func (in *Inbox) unlockAndTell() { in.unlockAndTellIf(true) }
 
 func (in *Inbox) unlockAndTellIf(news bool) {
 	tell := news && !in.due && in.onAck != nil
-	in.due = in.due || tell
+	if in.due = in.due || tell; tell && in.worker != nil {
+		in.worker.noted = time.Now()
+	}
 	in.mu.Unlock()
 	if tell {
 		in.onAck()

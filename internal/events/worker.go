@@ -8,9 +8,10 @@ import (
 	"github.com/rpcgen/rpcgen/internal/status"
 )
 
-// A worker takes ahead what it gets through in the time horizon, up to maxAhead events.
+// A worker takes ahead what it gets through in the time horizon and twice its lag, up to maxAhead events.
 const (
 	horizon  = 50 * time.Millisecond
+	maxLag   = time.Second
 	maxAhead = 1 << 13
 )
 
@@ -67,6 +68,10 @@ type worker struct {
 	// taken counts the events chosen since it last found none, from the time busy on.
 	taken int
 	busy  time.Time
+	// lag is the longest that news has lately waited for a report, from the time noted on. A back end
+	// takes one when the last is answered, so a demand can wait that long, and takes as long to be met.
+	lag   time.Duration
+	noted time.Time
 }
 
 type run struct {
@@ -97,7 +102,8 @@ func (w *worker) chose(t *Ticket) {
 func (w *worker) miss() bool {
 	if w.taken > 0 {
 		pace := max(time.Since(w.busy)/time.Duration(w.taken), 1)
-		w.ahead, w.taken = min(max(w.ahead, 2*w.taken), int(horizon/pace), maxAhead), 0
+		w.ahead, w.taken = min(max(w.ahead, 2*w.taken), int((horizon+2*w.lag)/pace), maxAhead), 0
+		w.lag -= w.lag / 8
 	}
 	news := !w.missed || w.unseen > 0
 	w.missed, w.resting, w.unseen = true, false, 0
@@ -126,7 +132,11 @@ func (in *Inbox) TakeReport() Report {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	w := in.worker
-	in.timeChosen()
+	now := time.Now()
+	if in.due {
+		w.lag = min(max(w.lag, now.Sub(w.noted)), maxLag)
+	}
+	in.timeChosen(now)
 	r := w.report
 	r.Acked, r.Told, r.ToldGaps = in.takeAcks()
 	if r.Demand.Received = w.received; in.end == nil {
@@ -137,8 +147,8 @@ func (in *Inbox) TakeReport() Report {
 }
 
 // timeChosen starts the time of the newly chosen events, and fails those whose time is over.
-func (in *Inbox) timeChosen() {
-	w, p, now, limit := in.worker, &in.pool, time.Now(), in.spec.Queue.AckTime
+func (in *Inbox) timeChosen(now time.Time) {
+	w, p, limit := in.worker, &in.pool, in.spec.Queue.AckTime
 	for _, t := range w.fresh {
 		if p.holds(t) {
 			if w.report.Chosen = appendID(w.report.Chosen, t.id); limit > 0 {

@@ -24,8 +24,8 @@ import (
 // the time of AckWithin. After its last try it is logged, and kept for [DeadLetters]. Events
 // are handed out oldest first, but may be finished in any order, and more than once.
 //
-// Events use up no try while they wait in a pool. A worker takes ahead only what it gets
-// through in about 50 ms, and gives unchosen events back when another worker has none. One
+// Events use up no try while they wait in a pool. A worker takes ahead only what it gets through in
+// about 50 ms and two round trips, and gives unchosen events back when another worker has none. One
 // whose pool is not [FIFO] fills its pool so as to have a choice. So does one that has called
 // [Subscription.ChooseFunc], though its first call may find only the oldest event. To divide events
 // by kind, give each kind a queue with a [Filter]: workers' rules can end in [ErrPoolFull] for all.

@@ -234,3 +234,43 @@ func TestAWorkerOutlivesItsDispatcher(t *testing.T) {
 		hub.Restart()
 	}, sim.Seeds(3))
 }
+
+// timeJobs returns how long workers take, over a round trip of 50 ms, for events whose jobs take that long.
+func timeJobs(w *sim.World, workers int, events count, job func(worker int, v count) time.Duration) time.Duration {
+	w.SetLink(sim.Link{Latency: 25 * time.Millisecond})
+	fillQueue(w, events, 0, jobs)
+	began := time.Now()
+	for i := range workers {
+		simulateWorker(w, fmt.Sprint("worker", i), "", func(ctx context.Context, e pubsub.Event[count], _ error) {
+			if loop.Sleep(ctx, job(i, e.Value)) == nil {
+				events--
+				e.Ack()
+			}
+		}, jobs)
+	}
+	w.Until(time.Hour, func() bool { return events == 0 })
+	return time.Since(began)
+}
+
+func TestWorkersStayBusyOverASlowLink(t *testing.T) {
+	for name, test := range map[string]struct {
+		events count
+		job    func(worker int, v count) time.Duration
+		ideal  time.Duration
+	}{
+		"1 ms":  {15_000, func(int, count) time.Duration { return time.Millisecond }, 5 * time.Second},
+		"10 ms": {1500, func(int, count) time.Duration { return 10 * time.Millisecond }, 5 * time.Second},
+		"a slow worker": {2010, func(worker int, _ count) time.Duration {
+			return [...]time.Duration{5, 5, 500}[worker] * time.Millisecond
+		}, 5 * time.Second},
+		"slow jobs after quick ones": {3060, func(_ int, v count) time.Duration {
+			return [...]time.Duration{1, 1000}[v/3000] * time.Millisecond
+		}, 21 * time.Second},
+	} {
+		sim.Run(t, func(w *sim.World) {
+			if took := timeJobs(w, 3, test.events, test.job); took > test.ideal+2*time.Second {
+				w.Errorf("%s: three workers took %v for their %v of work", name, took, test.ideal)
+			}
+		}, sim.Seeds(1))
+	}
+}
