@@ -20,10 +20,15 @@ func (e *event) raise() {
 	}
 }
 
-// wait returns at the next raise, or after d.
-func (e *event) wait(ctx context.Context, d time.Duration) error {
+// raised is the case of the next raise.
+func (e *event) raised() loop.Case {
 	if e.next == nil {
 		e.next, e.complete = loop.NewFuture[struct{}]()
 	}
-	return loop.Select(ctx, loop.OnReady(e.next, func(struct{}, error) {}), loop.Timeout(d, func() {}))
+	return loop.OnReady(e.next, nil)
+}
+
+// wait returns at the next raise, or after d.
+func (e *event) wait(ctx context.Context, d time.Duration) error {
+	return loop.Select(ctx, e.raised(), loop.Timeout(d, nil))
 }

@@ -317,3 +317,80 @@ func TestFibersThatPollLetOthersRun(t *testing.T) {
 		})
 	})
 }
+
+func TestAStoppedFiberCanBeAbandonedAndPruned(t *testing.T) {
+	simulate(t, 1, func(r rig) {
+		r.Client("a", func(ctx context.Context, node *rpc.Node) error {
+			job := durable.Register(r.join(ctx, node), "job", numbers, numbers, func(ctx context.Context, n number) (number, error) {
+				return 0, durable.Sleep(ctx, time.Hour/time.Duration(n))
+			})
+			tool := stored.NewFibersClient(node.Peer("a"))
+			err := errors.Join(job.Start(ctx, "sound", 1), job.Start(ctx, "x", 0), want[number](0, durable.ErrStopped)(job.Await(ctx, "x")),
+				wantCode(rpc.FailedPrecondition, tool.Abandon(ctx, "job", "sound")), tool.Abandon(ctx, "job", "x"))
+			_, abandoned := job.Await(ctx, "x")
+			_, nameless := tool.Prune(ctx, "", 0)
+			_, negative := job.Prune(ctx, -time.Hour)
+			return errors.Join(err, wantCode(rpc.Aborted, abandoned), wantCode(rpc.InvalidArgument, nameless), wantCode(rpc.InvalidArgument, negative),
+				want(1, nil)(job.Prune(ctx, 0)), loop.Sleep(ctx, 5*time.Second), want(1, nil)(records(ctx, node, "a/"), nil))
+		})
+	})
+}
+
+func TestNewCodeCanContinueAFiberWhoseHistoryIsFull(t *testing.T) {
+	simulate(t, 1, func(r rig) {
+		fixed := false
+		worker := r.member("worker", func(m *durable.Member) {
+			var job fiber
+			job = durable.Register(m, "job", numbers, numbers, func(ctx context.Context, n number) (number, error) {
+				for range n {
+					if fixed && durable.Changed(ctx, "shed") {
+						return 0, job.Continue(0)
+					}
+					_, _ = durable.Step(ctx, "large", testbank.BalanceCodec(), func(context.Context, string) (testbank.Balance, error) {
+						return testbank.Balance{Label: strings.Repeat("x", 1<<20-100)}, nil
+					})
+				}
+				return 7, nil
+			})
+		})
+		r.client("client", func(ctx context.Context, m *durable.Member) error {
+			job := durable.Register(m, "job", numbers, numbers, nil)
+			err := errors.Join(job.Start(ctx, "x", 100), want[number](0, durable.ErrStopped)(job.Await(ctx, "x")))
+			fixed = true
+			worker.Crash()
+			worker.Restart()
+			return errors.Join(err, loop.Sleep(ctx, 20*time.Second), want[number](7, nil)(job.Await(ctx, "x")))
+		})
+	}, sim.Recheck(0))
+}
+
+// The guard comes in a third deploy, as the error of a stopped fiber advises.
+func TestALateGuardSuitsFibersOfTheOldAndTheUnguardedCode(t *testing.T) {
+	simulate(t, 1, func(r rig) {
+		deploy := 1
+		worker := r.member("worker", func(m *durable.Member) {
+			serveAccounts(m)
+			durable.Register(m, "job", numbers, numbers, func(ctx context.Context, fees number) (number, error) {
+				for range 2 {
+					if deploy == 2 || deploy == 3 && durable.Changed(ctx, "fee") {
+						_, _ = add(ctx, m, "fees", 1)
+						fees++
+					}
+					_ = durable.Sleep(ctx, 100*time.Second)
+				}
+				return fees, nil
+			})
+		})
+		r.Client("client", func(ctx context.Context, node *rpc.Node) (err error) {
+			m := r.join(ctx, node)
+			job := durable.Register(m, "job", numbers, numbers, nil)
+			for _, id := range []string{"old", "unguarded"} {
+				err = errors.Join(err, job.Start(ctx, id, 0), loop.Sleep(ctx, 20*time.Second))
+				worker.Crash()
+				deploy++
+				worker.Restart()
+			}
+			return errors.Join(err, want[number](1, nil)(job.Await(ctx, "old")), want[number](2, nil)(job.Await(ctx, "unguarded")), want(3, nil)(add(ctx, m, "fees", 0)))
+		})
+	})
+}

@@ -57,7 +57,7 @@ func (f *Func[In, Out]) Start(ctx context.Context, id string, in In) error {
 }
 
 // Await returns what the fiber's body has returned. It fails with rpc.NotFound for an ID that
-// has not been started, and with [ErrStopped] while the fiber is stopped.
+// has not been started, and with [ErrStopped] while the fiber is stopped. In a durable fiber, it may return up to a lease late.
 func (f *Func[In, Out]) Await(ctx context.Context, id string) (out Out, err error) {
 	var value []byte
 	if r := runOf(ctx); r != nil {

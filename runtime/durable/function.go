@@ -36,7 +36,6 @@ func (m *Member) addFunction(name string, body func(context.Context, []byte) ([]
 		m.functions[name] = f
 		m.roster.offer(f.offer)
 		m.node.Go(func(context.Context) { f.followAgenda() }, loop.Name("durable agenda of "+name))
-		m.node.Go(func(context.Context) { f.followRoster() })
 		m.node.Go(func(context.Context) { f.retryStopped() })
 	})
 }
@@ -45,18 +44,9 @@ func (f *function) owns(id string) bool {
 	return f.member.working.Err() == nil && f.member.roster.owns(f.offer, id)
 }
 
-// due yields the IDs of the fibers whose times are from one up to another, until the store fails.
-func (f *function) due(from, to int64) iter.Seq2[string, error] {
-	return func(yield func(string, error) bool) {
-		first := keyOf(agenda, f.name, ordered(from), "")
-		for r, err := range f.member.store.all(f.member.working, first, endOf(keyOf(agenda, f.name, ordered(to), ""))) {
-			if err != nil {
-				yield("", err)
-			} else if !yield(r.Key[len(first):], nil) {
-				return
-			}
-		}
-	}
+// due yields the agenda's records of the fibers whose times are from one up to another.
+func (f *function) due(from, to int64) iter.Seq2[Record, error] {
+	return f.member.store.all(f.member.working, keyOf(agenda, f.name, ordered(from), ""), endOf(keyOf(agenda, f.name, ordered(to), "")))
 }
 
 // followAgenda resumes the fibers that are due before it looks again.
@@ -68,8 +58,8 @@ func (f *function) followAgenda() {
 			horizon = horizon.Add(m.tick) // there is room to wait in
 		}
 		f.backlog = false
-		for id, err := range f.due(dueNow, horizon.UnixMilli()) {
-			if err == nil && f.running[id] == nil {
+		for r, err := range f.due(dueNow, horizon.UnixMilli()) {
+			if id := idOnAgenda(r.Key); err == nil && f.running[id] == nil {
 				f.wake(id)
 			}
 			if f.backlog {
@@ -77,18 +67,12 @@ func (f *function) followAgenda() {
 			}
 		}
 		if !f.backlog || !f.halfEmpty() {
-			_ = f.room.wait(m.working, m.tick)
+			_ = loop.Select(m.working, f.room.raised(), m.roster.changed.raised(), loop.Timeout(m.tick, nil))
 		}
 	}
 }
 
 func (f *function) halfEmpty() bool { return len(f.running) <= f.member.config.Fibers/2 }
-
-func (f *function) followRoster() {
-	for m := f.member; m.roster.changed.wait(m.working, m.config.Idle) == nil; {
-		f.room.raise()
-	}
-}
 
 // retryStopped gives this member's stopped fibers another chance whenever the function's members have changed, in case its code
 // is what they need. In a rolling deploy it gets some of them only when an old member leaves, which may stop one as it goes.
@@ -106,8 +90,8 @@ func (f *function) retryStopped() {
 
 func (f *function) resumeStopped() (failure error) {
 	m := f.member
-	for id, err := range f.due(dueOnJoins, dueOnJoins) {
-		if err == nil && f.owns(id) {
+	for r, err := range f.due(dueOnJoins, dueOnJoins) {
+		if id := idOnAgenda(r.Key); err == nil && f.owns(id) {
 			err = m.amend(m.working, "resume", f.name, id, func(h header) (*stored.Fiber, error) {
 				if h.State != stored.Stopped {
 					return nil, nil
@@ -132,7 +116,7 @@ func (f *function) wake(id string) {
 	case len(f.running) >= m.config.Fibers:
 		f.backlog = true
 	default:
-		r = &run{function: f, header: header{function: f.name, id: id}, steps: map[string]int{}}
+		r = &run{function: f, header: header{function: f.name, id: id}, steps: map[string]int{}, unguarded: map[string]int64{}}
 		f.running[id] = r
 		m.busy.Add(1)
 		m.node.Go(func(ctx context.Context) {

@@ -24,14 +24,14 @@ type header struct {
 }
 
 func (m *Member) readHeader(ctx context.Context, function, id string) (header, error) {
-	r, err := m.store.get(ctx, keyOf(fibers, function, id))
-	if err != nil {
-		return header{}, err
-	}
-	return headerOf(r)
+	return headerOf(m.store.get(ctx, keyOf(fibers, function, id)))
 }
 
-func headerOf(r Record) (h header, err error) {
+// headerOf takes the outcome of a read.
+func headerOf(r Record, unread error) (h header, err error) {
+	if unread != nil {
+		return h, unread
+	}
 	h.function, h.id, _ = strings.Cut(r.Key[len(fibers):], "\x00")
 	h.version = r.Version
 	h.Fiber, err = unmarshal(stored.FiberCodec(), r)

@@ -79,6 +79,9 @@ func (s *service) call(ctx context.Context, key, method string, request []byte, 
 	return reply, err
 }
 
+// turnKey gives a method's context the record of the instance whose turn it has.
+type turnKey struct{}
+
 var errMoved = errors.New("the key has moved")
 
 // run calls a method. Its change has the state's version as a condition, even if
@@ -96,7 +99,7 @@ func (s *service) run(ctx context.Context, in *instance, key, method string, req
 				return err
 			}
 		}
-		if response, err = in.active.call(ctx, method, request); err != nil {
+		if response, err = in.active.call(context.WithValue(ctx, turnKey{}, in.stored.Key), method, request); err != nil {
 			return err
 		}
 		if state, err = in.active.state(); err != nil {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"reflect"
+	"slices"
 
 	"github.com/rpcgen/rpcgen/runtime/durable/internal/stored"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
@@ -17,11 +19,14 @@ import (
 //	})
 //
 // A key's instance is made by activate, from the stored state or a zero one. It takes one call at a time, as a
-// fiber on the node's loop. When a method returns, the state is stored, and only then does the reply leave.
+// fiber on the node's loop, so keys that call each other in a cycle wait until their deadline. When a method returns, the state is stored, and only then does the reply leave.
 // If it returns an error or panics, its changes to the state are dropped.
 //
 // A method may run more than once for a call, and only one run's changes count. So it should change nothing but the
 // state: a durable fiber can do the rest. The instance may be dropped and made again between any two calls.
+//
+// Every call, even one from this member, arrives as rpcgen.durable.Member/Call, and passes the node's incoming interceptors and
+// Config.Options under that name. In a method, rpc.Caller is the member that called. Serve panics if the service has a stream.
 func Serve[S, State any](m *Member, register func(*rpc.Node, S, rpc.Mode, ...rpc.ServiceOption) *rpc.Export, codec wire.Codec[State], activate func(key string, state *State) S) {
 	s := &service{member: m, instances: map[string]*instance{}}
 	bind := func(impl S) (name string, call methods) {
@@ -30,6 +35,7 @@ func Serve[S, State any](m *Member, register func(*rpc.Node, S, rpc.Mode, ...rpc
 	}
 	var none S
 	s.name, _ = bind(none)
+	refuseStreams(s.name, reflect.TypeFor[S]())
 	s.offer = states + s.name
 	s.activate = func(r Record, key string) (*activation, error) {
 		state, err := unmarshal(codec, r)
@@ -46,6 +52,16 @@ func Serve[S, State any](m *Member, register func(*rpc.Node, S, rpc.Mode, ...rpc
 	})
 }
 
+// refuseStreams panics if a method has an iterator, the only function that can be among its parameters or results.
+func refuseStreams(name string, service reflect.Type) {
+	isStream := func(t reflect.Type) bool { return t.Kind() == reflect.Func }
+	for method := range service.Methods() {
+		if slices.ContainsFunc(slices.AppendSeq(slices.Collect(method.Type.Ins()), method.Type.Outs()), isStream) {
+			panic(fmt.Sprintf("durable: keys cannot serve %s, because its method %s has a stream; move that to another service", name, method.Name))
+		}
+	}
+}
+
 // Key returns the target for the stubs of any keyed service, to call this key's instance.
 //
 // A call is retried until its context ends, or for 12 leases if that has no deadline, and takes effect once. If
@@ -55,6 +71,10 @@ func (m *Member) Key(key string) rpc.Target {
 	return rpc.Relay(m.node, func(ctx context.Context, call rpc.EncodedCall, done func([]byte, error, bool)) {
 		if err := cmp.Or(checkSize("the key", len(key), maxName), checkSize("the request", len(call.Request), maxValue)); err != nil {
 			done(nil, err, false)
+			return
+		}
+		if turn, ok := ctx.Value(turnKey{}).(string); ok && turn == keyOf(states, call.Service, key) {
+			done(nil, rpc.Errorf(rpc.FailedPrecondition, "a method of %s cannot call its own key %q, which takes one call at a time", call.Service, key), false)
 			return
 		}
 		offer := states + call.Service

@@ -35,7 +35,7 @@ func TestACallThatFailsChangesNothing(t *testing.T) {
 			err := errors.Join(want(5, nil)(add(ctx, m, "x", 5)), want(0, testbank.ErrOverdrawn)(add(ctx, m, "x", -6)))
 			_, panicked := add(ctx, m, "x", panics)
 			_, long := add(ctx, m, strings.Repeat("k", 513), 1)
-			for _, streamErr := range testbank.NewAccountClient(m.Key("x")).Statement(ctx) {
+			for _, streamErr := range testbank.NewStatementClient(m.Key("x")).Lines(ctx) {
 				err = errors.Join(err, wantCode(rpc.Unimplemented, streamErr))
 			}
 			return errors.Join(err, wantCode(rpc.Internal, panicked), wantCode(rpc.ResourceExhausted, long), want(true, nil)(rpc.NotExecuted(long), nil), want(5, nil)(add(ctx, m, "x", 0)))
@@ -113,6 +113,9 @@ func TestJoinRefusesANewerFormatAndAnAddressThatNobodyCanDial(t *testing.T) {
 			if _, refusal := durable.Join(ctx, node, store, durable.Config{}); !strings.Contains(fmt.Sprint(refusal), `have format "2"`) {
 				return fmt.Errorf("with another format: %w", refusal)
 			}
+			if _, refusal := durable.Join(ctx, node, store, durable.Config{Lease: 5}); !strings.Contains(fmt.Sprint(refusal), "5ns") {
+				return fmt.Errorf("with a lease that lacks its unit: %w", refusal)
+			}
 			everywhere, _ := rpc.NewNode(rpc.NewKey(), rpc.Advertise("0.0.0.0:7001"))
 			if _, refusal := durable.Join(ctx, everywhere, store, durable.Config{}); !strings.Contains(fmt.Sprint(refusal), "rpc.Advertise") {
 				return fmt.Errorf("with no address: %w", refusal)
@@ -128,6 +131,56 @@ func TestACallWithoutADeadlineEndsThoughTheMemberNeverHadALease(t *testing.T) {
 			r.store.Crash()
 			_, err := add(ctx, m, "x", 1)
 			return errors.Join(wantCode(rpc.DeadlineExceeded, err), want(true, nil)(rpc.NotExecuted(err), nil))
+		})
+	})
+}
+
+func TestServeRefusesAStream(t *testing.T) {
+	simulate(t, 1, func(r rig) {
+		r.client("a", func(_ context.Context, m *durable.Member) (err error) {
+			defer func() {
+				err = want(true, nil)(strings.Contains(fmt.Sprint(recover()), "method Lines has a stream"), nil)
+			}()
+			durable.Serve(m, testbank.RegisterStatement, numbers, func(string, *number) testbank.Statement { return nil })
+			return nil
+		})
+	})
+}
+
+func TestTheNodesInterceptorsGuardEvenItsOwnKeys(t *testing.T) {
+	guard := rpc.InterceptIncoming(func(ctx context.Context, _ rpc.CallInfo) (context.Context, func(error), error) {
+		if rpc.RequestMetadata(ctx).Get("token") != "right" {
+			return nil, nil, rpc.Errorf(rpc.PermissionDenied, "wrong token")
+		}
+		return ctx, nil, nil
+	})
+	simulate(t, 1, func(r rig) {
+		r.Node("a", func(n *sim.Node) { n.RPC(guard) }).Go(func(ctx context.Context, node *rpc.Node) error {
+			m := r.join(ctx, node)
+			serveAccounts(m)
+			_, refused := add(ctx, m, "x", 1)
+			return errors.Join(wantCode(rpc.PermissionDenied, refused), want(true, nil)(rpc.NotExecuted(refused), nil),
+				want(2, nil)(add(rpc.WithMetadata(ctx, "token", "right"), m, "x", 2)))
+		})
+	})
+}
+
+// An echo calls its own key.
+type echo struct {
+	account
+	self testbank.Account
+}
+
+func (e echo) Add(ctx context.Context, amount int) (int, error) { return e.self.Add(ctx, amount) }
+
+func TestAMethodCannotCallItsOwnKey(t *testing.T) {
+	simulate(t, 1, func(r rig) {
+		r.client("a", func(ctx context.Context, m *durable.Member) error {
+			durable.Serve(m, testbank.RegisterAccount, testbank.BalanceCodec(), func(key string, b *testbank.Balance) testbank.Account {
+				return echo{account{b}, testbank.NewAccountClient(m.Key(key))}
+			})
+			_, err := add(ctx, m, "x", 1)
+			return wantCode(rpc.FailedPrecondition, err)
 		})
 	})
 }

@@ -32,6 +32,11 @@ const (
 
 func keyOf(kind string, parts ...string) string { return kind + strings.Join(parts, "\x00") }
 
+func idOnAgenda(key string) string {
+	parts := strings.SplitN(key, "\x00", 3)
+	return parts[len(parts)-1]
+}
+
 // endOf returns the first key after all those that start with prefix, whose last byte is below 0xff.
 func endOf(prefix string) string {
 	return prefix[:len(prefix)-1] + string([]byte{prefix[len(prefix)-1] + 1})

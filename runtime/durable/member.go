@@ -12,7 +12,7 @@ import (
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
-// A Config tunes a member. A zero field keeps its default.
+// A Config tunes a member. A zero field keeps its default, and a time must be at least 10 ms.
 type Config struct {
 	// Lease is how long the others wait for a silent member before they take over its work. The default is 5 s.
 	Lease time.Duration
@@ -47,16 +47,16 @@ type Member struct {
 
 // Join makes the node a member. It waits until the store has answered, or ctx has ended. A node can have one Member.
 //
-// To serve keys or run fibers, the node must listen at an address that the others can dial, or have rpc.Advertise.
+// To serve keys or run fibers, the node must listen at an address that all members can dial, itself included, or have rpc.Advertise.
 // Handlers, leaders and fibers run on its loop, so they must block only in loop.Blocking or in a [Step].
 func Join(ctx context.Context, node *rpc.Node, store Store, config Config) (*Member, error) {
-	if config.Lease < 0 || config.Idle < 0 || config.Fibers < 0 {
-		return nil, fmt.Errorf("durable: a setting is negative in %+v", config)
+	config.Lease, config.Idle, config.Fibers = cmp.Or(config.Lease, 5*time.Second), cmp.Or(config.Idle, 30*time.Second), cmp.Or(config.Fibers, 1000)
+	if min(config.Lease, config.Idle) < 10*time.Millisecond || config.Fibers < 0 {
+		return nil, fmt.Errorf("durable: Lease and Idle must be at least 10 ms, and Fibers positive, not %v, %v and %d", config.Lease, config.Idle, config.Fibers)
 	}
 	if _, err := reachableAddr(node); err != nil {
 		return nil, err
 	}
-	config.Lease, config.Idle, config.Fibers = cmp.Or(config.Lease, 5*time.Second), cmp.Or(config.Idle, 30*time.Second), cmp.Or(config.Fibers, 1000)
 	m := &Member{node: node, config: config, tick: config.Lease / 5, services: map[string]*service{}, functions: map[string]*function{}, declared: map[string]bool{}}
 	m.store = &batcher{store: store, node: node, patience: 2 * config.Lease}
 	m.roster = &roster{node: node, store: m.store, length: config.Lease, tick: m.tick}

@@ -56,24 +56,28 @@ const patienceInLeases = 12
 
 // retry makes attempts until one is done or fenced, or fails for good. It sets claim.Retry once one may have been carried out.
 func (m *Member) retry(ctx context.Context, claim *stored.Claim, try attempt) (stored.Reply, error) {
+	var obstacle error // what the last attempt met
 	for pause := m.backoff(); ; {
 		reply, err := try(ctx, *claim)
 		if err == nil && reply.Verdict != stored.Moved {
 			return reply, nil
 		}
-		if _, harmless := errors.AsType[unattempted](err); err != nil && !harmless && !rpc.NotExecuted(err) {
+		if err != nil && !isUnattempted(err) && !rpc.NotExecuted(err) {
 			claim.Retry = true
 		}
+		switch code := rpc.CodeOf(err); {
+		case err == nil:
+			obstacle = unattempted{errors.New("the members disagree on the key's owner")}
 		// A member refuses calls while it starts or stops, and lacks a new method until it is upgraded.
-		if code := rpc.CodeOf(err); err != nil && code != rpc.Unavailable && code != rpc.Unimplemented && (code != rpc.Canceled || ctx.Err() != nil) {
+		case code == rpc.Unavailable || code == rpc.Unimplemented || code == rpc.Canceled && ctx.Err() == nil:
+			obstacle = err
+		// An attempt that was cut short has probably met the same as the last, if that got as far.
+		case code != rpc.Canceled && code != rpc.DeadlineExceeded || obstacle == nil || isUnattempted(obstacle):
 			return reply, err
-		}
-		if err == nil {
-			err = rpc.Errorf(rpc.Unavailable, "the members disagree on the key's owner")
 		}
 		m.roster.refresh()
 		if ended := m.roster.changed.wait(ctx, pause()); ended != nil {
-			return reply, rpc.Errorf(rpc.CodeOf(ended), "%w, after: %v", ended, err)
+			return reply, rpc.Errorf(rpc.CodeOf(ended), "%w, after: %v", ended, obstacle)
 		}
 	}
 }
@@ -139,3 +143,5 @@ func (m *Member) once(ctx context.Context, try attempt) (_ []byte, _ error, mayH
 type unattempted struct{ error }
 
 func (u unattempted) Unwrap() error { return u.error }
+
+func isUnattempted(err error) bool { return errors.As(err, new(unattempted)) }

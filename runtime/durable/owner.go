@@ -2,6 +2,7 @@ package durable
 
 import (
 	"context"
+	"hash/fnv"
 	"slices"
 
 	"github.com/rpcgen/rpcgen/runtime/durable/internal/stored"
@@ -39,22 +40,17 @@ func (r *roster) offering(offer string) (ids []string) {
 
 // rendezvous is FNV-1a, with SplitMix64's finalizer to spread keys that differ only at their ends.
 func rendezvous(addr, key string) uint64 {
-	x := uint64(14695981039346656037)
-	for _, part := range [...]string{addr, "\x00", key} {
-		for i := range len(part) {
-			x = (x ^ uint64(part[i])) * 1099511628211
-		}
-	}
+	hash := fnv.New64a()
+	_, _ = hash.Write([]byte(addr + "\x00" + key))
+	x := hash.Sum64()
 	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
 	x = (x ^ x>>27) * 0x94d049bb133111eb
 	return x ^ x>>31
 }
 
-// ask calls a member, which may be this one. The call ends if that member is evicted.
+// ask calls a member, until that is evicted. Even a call to this one is a real call, so
+// that interceptors, rules of access and the handler's context do not depend on who owns a key.
 func ask[T any](ctx context.Context, m *Member, p *peer, call func(context.Context, stored.Member) (T, error)) (T, error) {
-	if m.roster.isSelf(p) {
-		return call(ctx, peerService{m})
-	}
 	attempt, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer p.attempts.Remove(p.attempts.PushBack(cancel))

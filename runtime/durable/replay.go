@@ -13,6 +13,8 @@ func (r *run) mismatch(operation string) error {
 		r.position+1, r.entries[0].Operation, operation)
 }
 
+func (r *run) full() bool { return r.position >= maxEntries || r.size > maxHistory }
+
 // operate returns the entry of the fiber's next operation. If the history has none yet, it calls
 // record until that has made one, or another run has. An error is the reason for a halt.
 func (r *run) operate(operation string, record func() (*stored.Entry, error)) (_ stored.Entry, err error) {
@@ -30,7 +32,7 @@ func (r *run) operate(operation string, record func() (*stored.Entry, error)) (_
 			err = r.mismatch(operation)
 		case len(r.entries) > 0:
 			entry, r.entries, r.fresh = &r.entries[0], r.entries[1:], false
-		case r.position >= maxEntries || r.size > maxHistory:
+		case r.full():
 			err = fmt.Errorf("its history has %d operations and %d bytes, which is the limit; have it Continue", r.position, r.size)
 		default:
 			entry, err = record()
@@ -40,6 +42,7 @@ func (r *run) operate(operation string, record func() (*stored.Entry, error)) (_
 	if err != nil {
 		return stored.Entry{}, r.halt(err)
 	}
+	r.declined = nil
 	r.position, r.size = r.position+1, r.size+len(entry.Value)+len(entry.Failure)
 	return *entry, nil
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"testing"
 	"time"
 
@@ -43,8 +42,6 @@ func (a account) Label(_ context.Context, text string) error {
 	a.Amount += len(text)
 	return nil
 }
-
-func (account) Statement(context.Context) iter.Seq2[int, error] { return nil }
 
 func serveAccounts(m *durable.Member) {
 	durable.Serve(m, testbank.RegisterAccount, testbank.BalanceCodec(), func(_ string, b *testbank.Balance) testbank.Account { return account{b} })

@@ -29,6 +29,10 @@ type run struct {
 	position int64
 	size     int
 	steps    map[string]int // how many of each name it has made
+	// declined has the names for which Changed has been false at this position, and
+	// unguarded the position from which each has turned out to be true without an entry.
+	declined  []string
+	unguarded map[string]int64
 	// fresh says that this run recorded the last entry, so that no earlier one has begun the next operation.
 	fresh bool
 
@@ -76,6 +80,9 @@ func (r *run) resume(ctx context.Context) {
 	next, continues := errors.AsType[*continuation](err)
 	if _, ok := errors.AsType[panicked](err); ok {
 		_ = r.halt(err)
+	} else if len(r.declined) > 0 {
+		r.tryNewCode()
+		return
 	} else if len(r.entries) > 0 {
 		_ = r.halt(r.mismatch("end"))
 	} else if continues && (next.err != nil || next.function != r.function.name) {
@@ -95,7 +102,16 @@ func (r *run) resume(ctx context.Context) {
 	}
 }
 
-func (r *run) load() (err error) {
+// tryNewCode replays the fiber again, because the old code does not match its history. It may have run the new code before that had its guard.
+func (r *run) tryNewCode() {
+	for _, name := range r.declined {
+		r.unguarded[name] = r.position
+	}
+	*r = run{function: r.function, ctx: r.ctx, header: r.header, steps: map[string]int{}, unguarded: r.unguarded}
+	r.resume(r.ctx)
+}
+
+func (r *run) load() error {
 	m := r.member()
 	r.stale = false
 	h, err := m.readHeader(r.ctx, r.header.function, r.header.id)

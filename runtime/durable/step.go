@@ -89,11 +89,19 @@ func (r *run) tell(operation string) (*stored.Entry, error) {
 
 // Changed lets old fibers go on under new code. Put the new operations under "if durable.Changed(ctx, name)", and any old ones
 // under its else. It is false for a fiber that had recorded an operation after this place before the change, and true for all others.
+// That includes one which made the new operations before they had the guard, if the first of them differs from the old code's.
 func Changed(ctx context.Context, name string) bool {
 	checkName("a change", name)
 	r, operation := fiberOf(ctx, "Changed"), "change "+strconv.Quote(name)
 	if len(r.entries) > 0 && r.entries[0].Operation != operation {
+		if since, ok := r.unguarded[name]; ok && r.position >= since {
+			return true
+		}
+		r.declined = append(r.declined, name)
 		return false
+	}
+	if len(r.entries) == 0 && r.full() {
+		return true // nothing can be recorded after this place, and new code must be able to Continue
 	}
 	_, _ = r.must(operation, func() (*stored.Entry, error) {
 		entry, err := r.append(operation, stored.Entry{}, nil)

@@ -8,38 +8,25 @@ import (
 
 	"github.com/rpcgen/rpcgen/runtime/durable/internal/stored"
 	"github.com/rpcgen/rpcgen/runtime/loop"
+	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
 // toolService is what "rpcgen call" reaches.
 type toolService struct{ *Member }
 
-// headers yields the fibers of a function or, with an empty name, of all.
-func (t toolService) headers(ctx context.Context, function string) iter.Seq2[header, error] {
+// headers yields the records of a function's fibers or, with an empty name, of all.
+func (t toolService) headers(ctx context.Context, function string) iter.Seq2[Record, error] {
 	prefix := fibers
 	if function != "" {
 		prefix = keyOf(fibers, function, "")
 	}
-	return func(yield func(header, error) bool) {
-		if err := checkSize("the function's name", len(function), maxName); err != nil {
-			yield(header{}, err)
-			return
-		}
-		for r, err := range t.store.all(ctx, prefix, endOf(prefix)) {
-			var h header
-			if err == nil {
-				h, err = headerOf(r)
-			}
-			if !yield(h, err) {
-				return
-			}
-		}
-	}
+	return t.store.all(ctx, prefix, endOf(prefix))
 }
 
 func (t toolService) List(ctx context.Context, function string) iter.Seq2[stored.Status, error] {
 	return func(yield func(stored.Status, error) bool) {
-		for h, err := range t.headers(ctx, function) {
-			if !yield(statusOf(h), err) {
+		for r, err := range t.headers(ctx, function) {
+			if h, err := headerOf(r, err); !yield(statusOf(h), err) {
 				return
 			}
 		}
@@ -71,13 +58,29 @@ func (t toolService) Cancel(ctx context.Context, function, id string) error {
 	return t.cancel(ctx, function, id)
 }
 
+func (t toolService) Abandon(ctx context.Context, function, id string) error {
+	return t.amend(ctx, "abandon", function, id, func(h header) (*stored.Fiber, error) {
+		if h.version == Absent {
+			return nil, notStarted(h)
+		} else if h.State != stored.Stopped {
+			return nil, rpc.Errorf(rpc.FailedPrecondition, "%s has not stopped; cancel it instead", &h)
+		}
+		h.State, h.Due, h.Result, h.Ended = stored.Finished, dueNever, entryOf(nil, rpc.Errorf(rpc.Aborted, "%s was abandoned", &h)), time.Now()
+		return &h.Fiber, nil
+	})
+}
+
 // pruneAtOnce is how many fibers are deleted side by side, so that they share commits.
 const pruneAtOnce = 64
 
 func (t toolService) Prune(ctx context.Context, function string, age time.Duration) (pruned int, err error) {
+	if function == "" || age < 0 {
+		return 0, rpc.Errorf(rpc.InvalidArgument, "pruning needs the name of a function and an age that is not negative, not %q and %v", function, age)
+	}
 	scope, room := loop.NewScope(ctx), loop.NewSemaphore(pruneAtOnce)
-	for h, unread := range t.headers(ctx, function) {
-		if err = unread; err != nil {
+	for r, unread := range t.headers(ctx, function) {
+		var h header
+		if h, err = headerOf(r, unread); err != nil {
 			break
 		}
 		if h.State != stored.Finished || time.Since(h.Ended) < age && age > 0 {

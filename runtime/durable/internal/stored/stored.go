@@ -150,7 +150,7 @@ type Status struct {
 	Until time.Time
 }
 
-// Fibers lets tools list, cancel and prune durable fibers.
+// Fibers lets tools list, cancel, abandon and prune durable fibers.
 //
 //rpcgen:service
 type Fibers interface {
@@ -158,6 +158,8 @@ type Fibers interface {
 	List(ctx context.Context, function string) iter.Seq2[Status, error]
 	// Cancel asks a fiber to end.
 	Cancel(ctx context.Context, function, id string) error
+	// Abandon makes a fiber that has stopped fail, without running any more of it.
+	Abandon(ctx context.Context, function, id string) error
 	// Prune deletes the fibers of a function that finished at least this long ago.
 	Prune(ctx context.Context, function string, age time.Duration) (pruned int, err error)
 }

@@ -166,7 +166,7 @@ func RegisterMember(node *rpc.Node, impl Member, mode rpc.Mode, options ...rpc.S
 // FibersClient calls [Fibers] and waits for the answer.
 // On a fiber, the loop runs other work meanwhile.
 //
-// Fibers lets tools list, cancel and prune durable fibers.
+// Fibers lets tools list, cancel, abandon and prune durable fibers.
 type FibersClient struct {
 	target rpc.Target
 }
@@ -186,6 +186,11 @@ func (s *FibersClient) List(ctx context.Context, function string) iter.Seq2[Stat
 // Cancel asks a fiber to end.
 func (s *FibersClient) Cancel(ctx context.Context, function string, id string) error {
 	return stub.ErrorOnly(fibers_Cancel.Call(ctx, s.target, fibersCancelRequest{function, id}))
+}
+
+// Abandon makes a fiber that has stopped fail, without running any more of it.
+func (s *FibersClient) Abandon(ctx context.Context, function string, id string) error {
+	return stub.ErrorOnly(fibers_Abandon.Call(ctx, s.target, fibersAbandonRequest{function, id}))
 }
 
 // Prune deletes the fibers of a function that finished at least this long ago.
@@ -210,6 +215,11 @@ func (s *FibersAsync) Cancel(ctx context.Context, function string, id string, do
 	fibers_Cancel.Async(ctx, s.target, fibersCancelRequest{function, id}, stub.ErrorCallback(done))
 }
 
+// Abandon makes a fiber that has stopped fail, without running any more of it.
+func (s *FibersAsync) Abandon(ctx context.Context, function string, id string, done func(error)) {
+	fibers_Abandon.Async(ctx, s.target, fibersAbandonRequest{function, id}, stub.ErrorCallback(done))
+}
+
 // Prune deletes the fibers of a function that finished at least this long ago.
 func (s *FibersAsync) Prune(ctx context.Context, function string, age time.Duration, done func(pruned int, err error)) {
 	fibers_Prune.Async(ctx, s.target, fibersPruneRequest{function, age}, done)
@@ -228,6 +238,11 @@ func NewFibersFuture(target rpc.Target) *FibersFuture {
 // Cancel asks a fiber to end.
 func (s *FibersFuture) Cancel(ctx context.Context, function string, id string) *rpc.Future[struct{}] {
 	return fibers_Cancel.Future(ctx, s.target, fibersCancelRequest{function, id})
+}
+
+// Abandon makes a fiber that has stopped fail, without running any more of it.
+func (s *FibersFuture) Abandon(ctx context.Context, function string, id string) *rpc.Future[struct{}] {
+	return fibers_Abandon.Future(ctx, s.target, fibersAbandonRequest{function, id})
 }
 
 // Prune deletes the fibers of a function that finished at least this long ago.
@@ -250,6 +265,11 @@ func (s *FibersBroadcast) Cancel(ctx context.Context, function string, id string
 	return fibers_Cancel.Broadcast(ctx, s.group, fibersCancelRequest{function, id})
 }
 
+// Abandon makes a fiber that has stopped fail, without running any more of it.
+func (s *FibersBroadcast) Abandon(ctx context.Context, function string, id string) *rpc.Replies[struct{}] {
+	return fibers_Abandon.Broadcast(ctx, s.group, fibersAbandonRequest{function, id})
+}
+
 // Prune deletes the fibers of a function that finished at least this long ago.
 func (s *FibersBroadcast) Prune(ctx context.Context, function string, age time.Duration) *rpc.Replies[int] {
 	return fibers_Prune.Broadcast(ctx, s.group, fibersPruneRequest{function, age})
@@ -265,6 +285,9 @@ func RegisterFibers(node *rpc.Node, impl Fibers, mode rpc.Mode, options ...rpc.S
 		}),
 		fibers_Cancel.Handle(func(ctx context.Context, req fibersCancelRequest) (struct{}, error) {
 			return struct{}{}, impl.Cancel(ctx, req.Function, req.Id)
+		}),
+		fibers_Abandon.Handle(func(ctx context.Context, req fibersAbandonRequest) (struct{}, error) {
+			return struct{}{}, impl.Abandon(ctx, req.Function, req.Id)
 		}),
 		fibers_Prune.Handle(func(ctx context.Context, req fibersPruneRequest) (int, error) {
 			return impl.Prune(ctx, req.Function, req.Age)
@@ -381,6 +404,9 @@ t Time 1:seconds:int64 2:nanos:int32 3:offset:sint64
 call Cancel FibersCancelRequest FibersCancelResponse - -
 p FibersCancelRequest 1:function:string 2:id:string
 p FibersCancelResponse
+call Abandon FibersAbandonRequest FibersAbandonResponse - -
+p FibersAbandonRequest 1:function:string 2:id:string
+p FibersAbandonResponse
 call Prune FibersPruneRequest FibersPruneResponse - -
 p FibersPruneRequest 1:function:string 2:age:int64:duration
 p FibersPruneResponse 1:pruned:int64`,
@@ -405,6 +431,17 @@ type fibersCancelRequest struct {
 var fibers_Cancel = stub.NewUnary(fibers_service, stub.UnarySpec[fibersCancelRequest, struct{}]{
 	Name:     "Cancel",
 	Request:  wire.NewCodec(marshalFibersCancelRequest, unmarshalFibersCancelRequest),
+	Response: wire.Empty(),
+})
+
+type fibersAbandonRequest struct {
+	Function string
+	Id       string
+}
+
+var fibers_Abandon = stub.NewUnary(fibers_service, stub.UnarySpec[fibersAbandonRequest, struct{}]{
+	Name:     "Abandon",
+	Request:  wire.NewCodec(marshalFibersAbandonRequest, unmarshalFibersAbandonRequest),
 	Response: wire.Empty(),
 })
 
@@ -668,6 +705,31 @@ func marshalFibersCancelRequest(b []byte, v fibersCancelRequest, o wire.Options)
 }
 
 func unmarshalFibersCancelRequest(b []byte, o wire.Options) (v fibersCancelRequest, err error) {
+	const names = "1:function 2:id"
+	d := wire.NewDecoder(b, o)
+	for d.Next() {
+		switch d.Field() {
+		case 1:
+			wire.ReadString(d, &v.Function)
+		case 2:
+			wire.ReadString(d, &v.Id)
+		default:
+			d.Skip(names)
+		}
+	}
+	err = wire.Finish(d, &v, names)
+	return v, err
+}
+
+func marshalFibersAbandonRequest(b []byte, v fibersAbandonRequest, o wire.Options) (_ []byte, err error) {
+	e := wire.NewEncoder(b, o)
+	defer e.Recover(&err)
+	b = wire.AppendString(e, b, 1, v.Function)
+	b = wire.AppendString(e, b, 2, v.Id)
+	return e.Finish(b)
+}
+
+func unmarshalFibersAbandonRequest(b []byte, o wire.Options) (v fibersAbandonRequest, err error) {
 	const names = "1:function 2:id"
 	d := wire.NewDecoder(b, o)
 	for d.Next() {
@@ -1105,8 +1167,11 @@ package rpcgen.durable;
 // rpcgen: message=Fiber body=Fiber
 // rpcgen: message=Lease body=Lease
 
-// Fibers lets tools list, cancel and prune durable fibers.
+// Fibers lets tools list, cancel, abandon and prune durable fibers.
 service Fibers {
+  // Abandon makes a fiber that has stopped fail, without running any more of it.
+  rpc Abandon(FibersAbandonRequest) returns (FibersAbandonResponse);
+
   // Cancel asks a fiber to end.
   rpc Cancel(FibersCancelRequest) returns (FibersCancelResponse);
 
@@ -1190,6 +1255,14 @@ message Fiber {
   optional .rpcgen.durable.Entry result = 8;
   optional Time started = 9;
   optional Time ended = 10;
+}
+
+message FibersAbandonRequest { // rpcgen: params
+  optional string function = 1;
+  optional string id = 2;
+}
+
+message FibersAbandonResponse { // rpcgen: params
 }
 
 message FibersCancelRequest { // rpcgen: params

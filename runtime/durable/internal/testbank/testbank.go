@@ -24,8 +24,14 @@ type Account interface {
 	//
 	//rpcgen:oneway
 	Label(ctx context.Context, text string) error
-	// Statement is a stream, which a key cannot serve.
-	Statement(ctx context.Context) iter.Seq2[int, error]
+}
+
+// A Statement has a stream, so keys cannot serve it.
+//
+//rpcgen:service
+type Statement interface {
+	// Lines gives the amounts.
+	Lines(ctx context.Context) iter.Seq2[int, error]
 }
 
 // A Balance is an account's state.

@@ -40,11 +40,6 @@ func (s *AccountClient) Label(ctx context.Context, text string) error {
 	return account_Label.Send(ctx, s.target, accountLabelRequest{text})
 }
 
-// Statement is a stream, which a key cannot serve.
-func (s *AccountClient) Statement(ctx context.Context) iter.Seq2[int, error] {
-	return account_Statement.Call(ctx, s.target, struct{}{})
-}
-
 // AccountAsync calls [Account] without waiting.
 // A call's callback runs once: on the calling fiber's loop, or on the node's if a
 // goroutine made the call. A nil callback drops the outcome.
@@ -118,8 +113,68 @@ func RegisterAccount(node *rpc.Node, impl Account, mode rpc.Mode, options ...rpc
 		account_Label.Handle(func(ctx context.Context, req accountLabelRequest) error {
 			return impl.Label(ctx, req.Text)
 		}),
-		account_Statement.Handle(func(ctx context.Context, req struct{}) iter.Seq2[int, error] {
-			return impl.Statement(ctx)
+	)
+}
+
+// StatementClient calls [Statement] and waits for the answer.
+// On a fiber, the loop runs other work meanwhile.
+//
+// A Statement has a stream, so keys cannot serve it.
+type StatementClient struct {
+	target rpc.Target
+}
+
+var _ Statement = &StatementClient{}
+
+// NewStatementClient returns a stub that calls target.
+func NewStatementClient(target rpc.Target) *StatementClient {
+	return &StatementClient{target}
+}
+
+// Lines gives the amounts.
+func (s *StatementClient) Lines(ctx context.Context) iter.Seq2[int, error] {
+	return statement_Lines.Call(ctx, s.target, struct{}{})
+}
+
+// StatementAsync calls [Statement] without waiting.
+// A call's callback runs once: on the calling fiber's loop, or on the node's if a
+// goroutine made the call. A nil callback drops the outcome.
+type StatementAsync struct {
+	target rpc.Target
+}
+
+// NewStatementAsync returns a stub that calls target.
+func NewStatementAsync(target rpc.Target) *StatementAsync {
+	return &StatementAsync{target}
+}
+
+// StatementFuture calls [Statement] without waiting, and returns futures.
+type StatementFuture struct {
+	target rpc.Target
+}
+
+// NewStatementFuture returns a stub that calls target.
+func NewStatementFuture(target rpc.Target) *StatementFuture {
+	return &StatementFuture{target}
+}
+
+// StatementBroadcast calls [Statement] on every member of a group, without waiting.
+type StatementBroadcast struct {
+	group rpc.Target
+}
+
+// NewStatementBroadcast returns a stub that calls group.
+func NewStatementBroadcast(group rpc.Target) *StatementBroadcast {
+	return &StatementBroadcast{group}
+}
+
+// RegisterStatement serves impl on node as testbank.Statement. The mode says where its methods
+// run: rpc.OnLoop, rpc.Parallel or rpc.On(loop).
+func RegisterStatement(node *rpc.Node, impl Statement, mode rpc.Mode, options ...rpc.ServiceOption) *rpc.Export {
+	return stub.Register(
+		node, statement_service, mode, options,
+		statement_Lines.Handle(func(ctx context.Context, req struct{}) iter.Seq2[int, error] {
+			return impl.Lines(ctx)
 		}),
 	)
 }
@@ -150,10 +205,7 @@ call Add AccountAddRequest AccountAddResponse - -
 p AccountAddRequest 1:amount:int64
 p AccountAddResponse 1:result:int64
 send Label AccountLabelRequest - - -
-p AccountLabelRequest 1:text:string
-call Statement AccountStatementRequest - - IntValue:int64
-p AccountStatementRequest
-w IntValue 1:value:int64`,
+p AccountLabelRequest 1:text:string`,
 	Source: account_source,
 })
 
@@ -176,8 +228,17 @@ var account_Label = stub.NewOneWay(account_service, stub.OneWaySpec[accountLabel
 	Request: wire.NewCodec(marshalAccountLabelRequest, unmarshalAccountLabelRequest),
 })
 
-var account_Statement = stub.NewServerStream(account_service, stub.ServerStreamSpec[struct{}, int]{
-	Name:    "Statement",
+var statement_service = stub.NewService(stub.ServiceSpec{
+	Name: "testbank.Statement",
+	Schema: `v1
+call Lines StatementLinesRequest - - IntValue:int64
+p StatementLinesRequest
+w IntValue 1:value:int64`,
+	Source: account_source,
+})
+
+var statement_Lines = stub.NewServerStream(statement_service, stub.ServerStreamSpec[struct{}, int]{
+	Name:    "Lines",
 	Request: wire.Empty(),
 	Out:     wire.NewCodec(marshalIntValue, unmarshalIntValue),
 })
@@ -427,9 +488,12 @@ service Account {
 
   // Label stores a text.
   rpc Label(AccountLabelRequest) returns (NoReply); // rpcgen: oneway
+}
 
-  // Statement is a stream, which a key cannot serve.
-  rpc Statement(AccountStatementRequest) returns (stream IntValue); // rpcgen: out=int64
+// A Statement has a stream, so keys cannot serve it.
+service Statement {
+  // Lines gives the amounts.
+  rpc Lines(StatementLinesRequest) returns (stream IntValue); // rpcgen: out=int64
 }
 
 message AccountAddRequest { // rpcgen: params
@@ -442,9 +506,6 @@ message AccountAddResponse { // rpcgen: params
 
 message AccountLabelRequest { // rpcgen: params
   optional string text = 1;
-}
-
-message AccountStatementRequest { // rpcgen: params
 }
 
 // A Balance is an account's state.
@@ -460,6 +521,9 @@ message IntValue { // rpcgen: wrapper
 // A Number is a result or a signal.
 message Number { // rpcgen: wrapper
   optional int64 value = 1;
+}
+
+message StatementLinesRequest { // rpcgen: params
 }
 
 // A Transfer moves an amount.
