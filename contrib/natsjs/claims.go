@@ -306,16 +306,19 @@ func (cs *claims) sendVerdicts(ctx context.Context) error {
 }
 
 // tell waits until the server has taken the verdicts, which it does in order.
-func (cs *claims) tell(ctx context.Context, all []verdict) (err error) {
+func (cs *claims) tell(ctx context.Context, all []verdict) error {
+	if len(all) == 0 {
+		return nil
+	}
+	for _, v := range all[:len(all)-1] {
+		if err := cs.queue.conn.Publish(v.reply, []byte(v.text)); err != nil {
+			return err
+		}
+	}
 	// Silence must leave the step time for the audit that finds its cause.
 	ctx, cancel := context.WithTimeout(ctx, shortestLease)
 	defer cancel()
-	for i := 0; i < len(all) && err == nil; i++ {
-		if v := all[i]; i < len(all)-1 {
-			err = cs.queue.conn.Publish(v.reply, []byte(v.text))
-		} else {
-			_, err = cs.queue.conn.RequestWithContext(ctx, v.reply, []byte(v.text))
-		}
-	}
+	last := all[len(all)-1]
+	_, err := cs.queue.conn.RequestWithContext(ctx, last.reply, []byte(last.text))
 	return err
 }

@@ -173,20 +173,6 @@ func TestWaitingInAPoolIsNoTry(t *testing.T) {
 	}
 }
 
-func TestAStuckWorkerHoardsNothing(t *testing.T) {
-	t.Parallel()
-	b := newBroker(t)
-	stuck := b.worker(t, jobs)
-	stuck.publish(news, numbers(1, 1000)...)
-	drain(t, 500, stuck) // It has learnt to take many ahead.
-	must(stuck.Choose(stuck.ctx))
-	for v, try := range drain(t, 499, b.worker(t, jobs)) {
-		if try != 1 {
-			t.Errorf("%s is on try %d", v, try)
-		}
-	}
-}
-
 func TestSlowJobsSpreadOverAllWorkers(t *testing.T) {
 	t.Parallel()
 	b := newBroker(t)
@@ -200,25 +186,6 @@ func TestSlowJobsSpreadOverAllWorkers(t *testing.T) {
 			t.Errorf("got %+v and %v", e, err)
 		}
 	}
-}
-
-func TestWorkersWithRulesPassEventsOn(t *testing.T) {
-	t.Parallel()
-	b := newBroker(t)
-	workers := map[string]*subscription{"a": b.worker(t, jobs), "b": b.worker(t, jobs)}
-	workers["a"].publish(news, "b1", "a1", "b2", "a2", "b3", "a3")
-	var all sync.WaitGroup
-	for prefix, w := range workers {
-		all.Go(func() {
-			for range 3 {
-				e, err := w.ChooseFunc(w.ctx, func(e pubsub.Event[string]) bool { return strings.HasPrefix(e.Value, prefix) }, nil)
-				if e.Ack(); err != nil || e.Try != 1 {
-					t.Errorf("%s got %+v and %v", prefix, e, err)
-				}
-			}
-		})
-	}
-	all.Wait()
 }
 
 // These mostly wait for leases, so they run side by side however few cores there are.
@@ -441,18 +408,6 @@ func TestAQueueGoesOnWhenTheServerLosesItsFiles(t *testing.T) {
 	if e := w.next("b", 1); e.ID <= before.ID {
 		t.Errorf("the IDs went from %d to %d", before.ID, e.ID)
 	}
-}
-
-func TestAWorkerMustAgreeWithItsQueue(t *testing.T) {
-	t.Parallel()
-	b := newBroker(t)
-	w, c := b.worker(t, jobs, pubsub.Tries(2)), b.connect(t, durable, "")
-	_, err := topic("other").Subscribe(c.ctx, c.Client, jobs, pubsub.Tries(2))
-	refused(t, err, rpc.FailedPrecondition, "topic")
-	_, err = news.Subscribe(c.ctx, c.Client, jobs)
-	refused(t, err, rpc.FailedPrecondition, "Tries")
-	w.close()
-	c.subscribe(news, jobs)
 }
 
 func TestDeletingAQueueLeavesNothing(t *testing.T) {

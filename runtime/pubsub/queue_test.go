@@ -185,13 +185,13 @@ func TestUnreadDeadLettersKeepToTheirMemory(t *testing.T) {
 func TestDeadLettersAreTheFirstToGoWhenMemoryIsShort(t *testing.T) {
 	onBus(t, pubsub.Semantics{}, pubsub.Limits{Memory: 800_000}, func(b *bus) {
 		c := b.client("")
-		for i := range 8 {
-			b.bury(c, fmt.Sprint(i), 500, 1)
-		}
 		// Each event travels alone, so this backlog is nearly as large as one may be.
 		s := must(countsOn("live").Subscribe(b.Context(), c, jobs))
 		for v := range count(1200) {
 			check(countsOn("live").Publish(b.Context(), c, v))
+		}
+		for i := range 8 {
+			b.bury(c, fmt.Sprint(i), 500, 1)
 		}
 		for range 1200 {
 			must(s.Choose(b.Context())).Ack()
