@@ -40,7 +40,7 @@ func newGoroutines(w *World) *goroutines {
 	g := &goroutines{world: w, current: w.script}
 	g.sync.init(g)
 	g.runtime = hooks.Attach(w.plan.name(), hooks.Hooks{
-		Lock: g.sync.atLock, Channel: g.sync.atChannel, Died: died,
+		Lock: g.sync.atLock, Channel: g.sync.atChannel, Atomic: g.sync.atAtomic, Died: died,
 		Machinery: func(pc uintptr) bool { return hooks.CallSite(pc).Machinery },
 		MapStart: func(pc uintptr) uint64 {
 			seed, line, count := g.maps.Start(pc)

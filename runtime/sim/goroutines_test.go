@@ -104,6 +104,17 @@ func sources(w *sim.World) map[string]string {
 				return fmt.Errorf("a loop met %d of %d pointers", len(byPointer), size)
 			}
 			note(fmt.Sprint("a map of pointers, ", size), byPointer)
+			var shared sync.Map
+			for _, i := range byPointer {
+				shared.Store(new(i), i)
+			}
+			for key, i := range shared.Range {
+				note(fmt.Sprint("a sync.Map of pointers, ", size), i)
+				shared.Delete(key)
+			}
+			for key := range shared.Range {
+				return fmt.Errorf("a loop over a sync.Map missed %d", *key.(*int))
+			}
 		}
 		var (
 			all     sync.WaitGroup
@@ -375,6 +386,59 @@ func TestRacesOfLogicAreFound(t *testing.T) {
 		})
 	})
 	wantText(t, f.Message+f.Detail, "deadlock: goroutines wait for locks", "server waits for a lock", "goroutines_test.go")
+}
+
+func TestRacesOfAtomicsAreFound(t *testing.T) {
+	needOverlay(t)
+	// Each returns a function that should report true only once.
+	for name, newClaim := range map[string]func() func() bool{
+		"Int64": func() func() bool {
+			var n atomic.Int64
+			return func() bool { return n.Load() == 0 && n.Add(1) > 0 }
+		},
+		"Bool": func() func() bool {
+			var b atomic.Bool
+			return func() bool {
+				taken := b.Load()
+				b.Store(true)
+				return !taken
+			}
+		},
+		"Pointer": func() func() bool {
+			var p atomic.Pointer[int]
+			return func() bool { return p.Load() == nil && p.Swap(new(int)) != new(int) }
+		},
+		"sync.Map": func() func() bool {
+			var m sync.Map
+			return func() bool {
+				_, taken := m.Load("seat")
+				m.Store("seat", true)
+				return !taken
+			}
+		},
+		"Value": func() func() bool {
+			var v atomic.Value
+			return func() bool { return v.Load() == nil && v.Swap(1) != 2 }
+		},
+	} {
+		t.Run(name, func(t *testing.T) { mustFail(t, claimTwice(newClaim), sim.Seeds(60)) })
+	}
+	sim.Run(t, claimTwice(func() func() bool {
+		var b atomic.Bool
+		return func() bool { return !b.Load() && b.CompareAndSwap(false, true) }
+	}), sim.Seeds(60))
+}
+
+func claimTwice(newClaim func() func() bool) func(*sim.World) {
+	return func(w *sim.World) {
+		var winners atomic.Int32
+		claim := newClaim()
+		twoCalls(w, func(string) {
+			if claim() && winners.Add(1) > 1 {
+				w.Errorf("both have won")
+			}
+		})
+	}
 }
 
 func TestATimerEndsASelectOnAGoChannel(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"github.com/rpcgen/rpcgen/runtime/sim/internal/hooks"
 )
 
-// A preempter says when a goroutine gives way at a lock or a channel, and for how long.
+// A preempter says when a goroutine gives way at a lock, a channel or an atomic variable, and for how long.
 type preempter struct {
 	oneIn  int            // zero for never
 	visits map[uint64]int // by line of code

@@ -13,7 +13,7 @@ import (
 
 type hold = locks.Hold[*process]
 
-// synchronization decides what a goroutine does at a lock or a channel: go on, wait for the lock, or give way.
+// synchronization decides what a goroutine does at a lock, a channel or an atomic variable: go on, wait for the lock, or give way.
 type synchronization struct {
 	goroutines *goroutines
 	locks      locks.Table[*process]
@@ -22,6 +22,7 @@ type synchronization struct {
 	// Of the turn that is running.
 	turn      *task
 	preempted *task
+	hasLooked bool // at a lock, a channel or an atomic variable
 	// resumed is set until the goroutine has asked again about the operation at which it stopped.
 	resumed stop
 	woken   []hold
@@ -52,7 +53,7 @@ func (s *synchronization) run(t *task, goroutine hooks.Goroutine) {
 	if t.class == chosen {
 		t.proc.pacing.beginTurn(&w.agenda)
 	}
-	s.turn, s.resumed = t, t.stopped
+	s.turn, s.resumed, s.hasLooked = t, t.stopped, t.stopped != stop{}
 	s.goroutines.runtime.Resume(goroutine)
 	s.locks.EndTurn()
 	if next := s.preempted; next != nil && next.stopped.inside {
@@ -100,8 +101,8 @@ func (s *synchronization) isInside() bool {
 	return s.turn.stopped.inside || len(s.locks.Recent()) > 0 || sched.CurrentLoop() != nil
 }
 
-// preempts decides whether the running goroutine gives way before an operation.
-func (s *synchronization) preempts(g hooks.Goroutine, lock unsafe.Pointer, pc uintptr) bool {
+// preempts decides whether the running goroutine gives way before an operation on a lock or an atomic variable, or else a channel.
+func (s *synchronization) preempts(g hooks.Goroutine, lock unsafe.Pointer, pc uintptr, atomic bool) bool {
 	t := s.turn
 	if t == nil || t.class != chosen || t.stopped.inside || !s.preempter.enabled() {
 		return false
@@ -112,7 +113,12 @@ func (s *synchronization) preempts(g hooks.Goroutine, lock unsafe.Pointer, pc ui
 	}
 	// A package's own locks guard tables that only the first run of a process fills.
 	global := s.goroutines.runtime.Global
-	if lock != nil && global(lock) || slices.ContainsFunc(s.locks.Recent(), func(h hold) bool { return global(h.Lock) }) || !s.preempter.strikes(t.proc, site) {
+	if lock != nil && global(lock) || slices.ContainsFunc(s.locks.Recent(), func(h hold) bool { return global(h.Lock) }) {
+		return false
+	}
+	// An atomic operation that follows no other in its turn, such as a counter's, acts on nothing that may be stale.
+	alone := atomic && !s.hasLooked
+	if s.hasLooked = true; alone || !s.preempter.strikes(t.proc, site) {
 		return false
 	}
 	s.preempted = t.proc.turnOf(g)
@@ -121,9 +127,22 @@ func (s *synchronization) preempts(g hooks.Goroutine, lock unsafe.Pointer, pc ui
 }
 
 func (s *synchronization) atChannel(g hooks.Goroutine, pc uintptr) hooks.Verdict {
+	return s.mayGiveWay(g, nil, pc)
+}
+
+// atAtomic leaves out dependencies, whose caches without locks are filled only in the first run of a process.
+func (s *synchronization) atAtomic(g hooks.Goroutine, variable unsafe.Pointer, pc uintptr) hooks.Verdict {
+	if site := hooks.CallSite(pc); site.Machinery || site.Dependency {
+		return hooks.Skip
+	}
+	return s.mayGiveWay(g, variable, pc)
+}
+
+// mayGiveWay is for a channel, or for the atomic variable that it is given.
+func (s *synchronization) mayGiveWay(g hooks.Goroutine, variable unsafe.Pointer, pc uintptr) hooks.Verdict {
 	if s.resumed.preempted {
 		s.resumed = stop{}
-	} else if s.preempts(g, nil, pc) {
+	} else if s.preempts(g, variable, pc, variable != nil) {
 		return hooks.Stop
 	}
 	return hooks.Proceed
@@ -138,7 +157,7 @@ func (s *synchronization) atLock(g hooks.Goroutine, lock unsafe.Pointer, op uint
 	resumed := s.resumed
 	s.resumed = stop{}
 	switch {
-	case resumed == stop{} && s.preempts(g, lock, pc):
+	case resumed == stop{} && s.preempts(g, lock, pc, false):
 		return hooks.Stop
 	case s.locks.Free(h, resumed.forLock || s.probing):
 		s.locks.Take(h)

@@ -55,6 +55,13 @@ var edits = []edit{
 	atStart("internal/runtime/maps/*.go", `(?:runtime_mapassign|\(m \*Map\) PutSlot)\(`, "simAssign(typ, key)"),
 	atStart("internal/runtime/maps/*.go", `runtime_mapassign_fast(?:32|64)ptr\(`, "simAssign(typ, unsafe.Pointer(&key))"),
 	atStart("runtime/map.go", `mapIterStart\(`, "simNoteMapSite(sys.GetCallerPC())"),
+	atStart("sync/map.go", `\(m \*Map\) (?:Store|LoadOrStore|Swap)\(`, "simPut(key)"),
+	atStart("sync/map.go", `\(m \*Map\) Range\(`, "if m.simRange(f) { return }"),
+
+	// Atomic types and sync.Map. A method knows its caller only if it is not inlined. That directive replaces the last line of its comment.
+	{"sync/atomic/type.go sync/atomic/value.go sync/map.go", `(?m)^//.*\n(func \((\w) \*[\w\[\]]+\) [A-Z].*? \{)`, "//go:noinline\n$1 runtime.SimAtomic(unsafe.Pointer($2), sys.GetCallerPC());"},
+	{"sync/atomic/type.go sync/atomic/value.go", `(?m)^package atomic$`, `$0; import ("internal/runtime/sys"; "runtime")`},
+	{"sync/map.go", `(?m)^package sync$`, `$0; import ("internal/runtime/sys"; "runtime"; "unsafe")`},
 
 	// Random numbers.
 	{"math/rand/rand.go math/rand/v2/rand.go hash/maphash/*.go", `(linkname runtime_rand runtime\.)rand`, "${1}simRand"},

@@ -54,6 +54,8 @@ const (
 type Hooks = struct {
 	Lock    func(g, lock unsafe.Pointer, op uint8, pc uintptr) uint8
 	Channel func(g unsafe.Pointer, pc uintptr) uint8
+	// Atomic comes before a method of an atomic type or a sync.Map. After a Skip, it need not be asked about that pc again.
+	Atomic func(g, variable unsafe.Pointer, pc uintptr) uint8
 	// Died is told of a panic that nothing has recovered, or of the code given to os.Exit. The goroutine then ends.
 	Died      func(cause any, exit bool)
 	Machinery func(pc uintptr) bool

@@ -13,6 +13,8 @@ type Site struct {
 	Line           int
 	// Machinery is Go's standard library, and rpcgen's runtime.
 	Machinery bool
+	// Dependency is a module that was downloaded or vendored.
+	Dependency bool
 }
 
 var sites sync.Map // by pc
@@ -27,6 +29,7 @@ func CallSite(pc uintptr) *Site {
 		s.Function = f.Name()
 		s.File, s.Line = f.FileLine(pc - 1)
 		s.Machinery = isStandard(s.File) || isOurs(s.File)
+		s.Dependency = strings.Contains(s.File, "@v") || strings.Contains(s.File, "/vendor/")
 	}
 	sites.Store(pc, s)
 	return s
