@@ -40,4 +40,6 @@ const (
 	ReadsWithoutQuorum Bug = "ReadsWithoutQuorum"
 	// CommitsPastBatch has a follower commit entries that the leader's batch has not vouched for.
 	CommitsPastBatch Bug = "CommitsPastBatch"
+	// TakesStaleAnswer has a leader count the acceptance of a batch that it sent in an earlier term.
+	TakesStaleAnswer Bug = "TakesStaleAnswer"
 )

@@ -81,6 +81,9 @@ func (s *Server) replicate(f *follower) {
 			answer, err = s.send(ctx, f.name, nil, &batch) // which later batches may have overtaken
 		}
 		f.inFlight--
+		if s.has(TakesStaleAnswer) && answer.OK && s.lead != nil {
+			lead, f = s.lead, s.lead.followers[slices.Index(s.peers(), f.name)]
+		}
 		if s.observe(answer.Term); err != nil || s.lead != lead {
 			return
 		}

@@ -14,7 +14,7 @@ var study = flag.Bool("study", false, "look for each bug in every variant, and f
 
 var bugs = []Bug{
 	CommitsEarlierTerm, VoteNotPersisted, TermNotSynced, AcknowledgesBeforeSync, CountsStaleVote,
-	TruncatesOnLateBatch, LongerLogWins, ReadsWithoutQuorum, CommitsPastBatch,
+	TruncatesOnLateBatch, LongerLogWins, ReadsWithoutQuorum, CommitsPastBatch, TakesStaleAnswer,
 }
 
 var variants = []struct {
@@ -57,6 +57,9 @@ func TestEachBugIsFoundAndShrunk(t *testing.T) {
 	}
 	for _, v := range tried {
 		for _, v.Bug = range bugs {
+			if v.Bug == TakesStaleAnswer && len(v.Servers) == 3 {
+				continue // a batch that has been accepted is on a majority already
+			}
 			for _, first := range firsts {
 				t.Run(fmt.Sprintf("%s/%s/%s", v.name, v.Bug, first), func(t *testing.T) {
 					if err := flag.Set("sim.first", first); err != nil {

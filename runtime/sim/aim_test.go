@@ -100,6 +100,44 @@ func TestAnAnswerIsHeldUntilTheCallIsTriedAgain(t *testing.T) {
 	wantOneFault(t, report, "cut from the rest to caller, for 2.9") // three seconds, less the time to connect
 }
 
+// contender adds a node that leads from when it has heard nothing for a while until it hears a peer.
+func contender(w *sim.World, name string, peers ...string) {
+	w.Node(name, func(n *sim.Node) {
+		heard, leads, successor := time.Now(), false, ""
+		testsvc.RegisterProbe(n.RPC(), testsvc.Funcs{Call: func(_ context.Context, from []byte) ([]byte, error) {
+			heard, leads, successor = time.Now(), false, string(from)
+			return heard.MarshalBinary()
+		}}, rpc.OnLoop)
+		beat := func(ctx context.Context, peer string) {
+			var given time.Time
+			answer, err := probe(n.RPC(), peer).Echo(ctx, []byte(name))
+			if err == nil && given.UnmarshalBinary(answer) == nil && leads && successor == peer && heard.Sub(given) > 200*time.Millisecond {
+				w.Errorf("%s leads again, and has an answer that %s gave before it took over", name, peer)
+			}
+		}
+		n.RPC().Go(func(ctx context.Context) {
+			for loop.Sleep(ctx, 50*time.Millisecond) == nil {
+				if leads = leads || time.Since(heard) > 200*time.Millisecond && w.Rand().IntN(4) == 0; leads {
+					for _, peer := range peers {
+						n.RPC().Go(func(ctx context.Context) { beat(ctx, peer) })
+					}
+				}
+			}
+		})
+	})
+}
+
+func TestAnAnswerIsHeldUntilItsCallerHasLostItsRoleAndGotItBack(t *testing.T) {
+	report := sim.Run(t, func(w *sim.World) {
+		contender(w, "a", "b", "c")
+		contender(w, "b", "a", "c")
+		contender(w, "c", "a", "b")
+		w.Chaos(sim.Delays | sim.Partitions)
+		w.Sleep(3 * time.Second)
+	}, sim.MustFail(), sim.Seeds(100))
+	wantText(t, strings.Join(report.Failure.Faults, "\n"), "hold on the answers of ")
+}
+
 func TestFaultsAreAimedAtTrafficOnSockets(t *testing.T) {
 	report := sim.Run(t, func(w *sim.World) {
 		w.Node("server", func(n *sim.Node) { _, _ = n.Listen("tcp", ":80") })

@@ -16,6 +16,8 @@ type ambush struct {
 	cue     cue
 	tactic  tactic
 	awaited trigger
+	stage   stage
+	opens   bool // a comeback
 	aim     *aim
 	named   *Node // by the aim, at the last step
 
@@ -27,8 +29,12 @@ type ambush struct {
 }
 
 func newAmbush(c *chaos, due cue) *ambush {
-	t := tactic{c.world.plan.faultSeed(), due.number}
+	t := c.tactic(due.number)
 	a := &ambush{chaos: c, cue: due, tactic: t, awaited: t.trigger(c)}
+	// Only the first stage waits for the servers to start talking.
+	if s, opens := t.stage(); opens || c.moments.serversTalk {
+		a.stage, a.opens = s, opens
+	}
 	a.patience = t.patience(c, a.awaited)
 	if a.awaited == testsAim {
 		a.aim = c.aims[t.trait("aim").below(len(c.aims))]
@@ -50,6 +56,8 @@ func (a *ambush) askAim() *Node {
 func (a *ambush) afterStep(last *Node) {
 	switch {
 	case a.timer != nil:
+	case a.stage != noStage:
+		a.awaitStage()
 	case a.awaited == anyStep || a.awaited == busiestNode:
 		a.strikeSoon(last)
 	case a.moment.node == nil:
@@ -97,24 +105,33 @@ func (a *ambush) holdsAnswers() bool {
 
 // strikeSoon is for a fault that waits for no moment.
 func (a *ambush) strikeSoon(last *Node) {
-	w, random := a.chaos.world, a.tactic.own("soon")
+	random := a.tactic.own("soon")
 	// The node that has just run is the likeliest to be in the middle of something.
 	if a.awaited == anyStep && random.oneIn(2) {
 		a.moment.node = last
 	}
 	if random.oneIn(4) {
-		a.timer = w.script.after(spread(random, 100*time.Microsecond, time.Second), plumbing, "fault", w.locked(a.strike))
+		a.strikeAfter(spread(random, 100*time.Microsecond, time.Second))
 	} else {
 		a.strike()
 	}
 }
 
+func (a *ambush) strikeAfter(d time.Duration) {
+	w := a.chaos.world
+	a.timer = w.script.after(d, plumbing, "fault", w.locked(a.strike))
+}
+
 func (a *ambush) strike() {
 	c := a.chaos
 	c.ambush = nil
+	if a.stage != noStage && a.strikeStage() {
+		return
+	}
 	if n := a.moment.node; a.holdsAnswers() {
 		o := a.inject(cutFault(fromTheRest(n)), blow{node: n}, false, maxOutage/4)
-		o.disables, o.untilRetry = true, a.moment.method
+		// The calls of one round to several peers may be a little apart.
+		o.disables, o.until = true, func() bool { return c.moments.hasRole(n, a.moment.method, o.injection.at+2*maxStall) }
 		return
 	}
 	allowed := c.unaimed
@@ -159,6 +176,7 @@ func (a *ambush) inject(f fault, b blow, wide bool, lasts time.Duration) *outage
 		i.byChance = slices.Index(c.world.cluster.nodes, b.node) + 1
 	}
 	c.pace.noteFault(i.at)
+	c.moments.reign = 0
 	return o
 }
 

@@ -3,7 +3,6 @@ package sim
 import (
 	"fmt"
 	"slices"
-	"strings"
 )
 
 // A blow gives a random fault its shape, once it has a node to strike.
@@ -73,10 +72,12 @@ func fromTheRest(n *Node) *cut {
 	return &cut{at: n, name: fmt.Sprintf("cut from the rest to %s", n), blocks: func(from, to *Node) bool { return to == n && from != n }}
 }
 
-func fromServers(n *Node) *cut {
+func fromServers(side ...*Node) *cut {
 	return &cut{
-		at: n, name: fmt.Sprintf("partition of %s from all but the clients", n),
-		blocks: func(from, to *Node) bool { return (from == n) != (to == n) && !from.client && !to.client },
+		at: side[0], name: fmt.Sprintf("partition of %s from all but the clients", namesOf(side)),
+		blocks: func(from, to *Node) bool {
+			return slices.Contains(side, from) != slices.Contains(side, to) && !from.client && !to.client
+		},
 	}
 }
 
@@ -99,11 +100,11 @@ func (b blow) onLink(kind Faults, shape *rng) fault {
 }
 
 func crashTogether(nodes []*Node) fault {
-	names, crashes := make([]string, len(nodes)), make([]fault, len(nodes))
+	crashes := make([]fault, len(nodes))
 	for i, n := range nodes {
-		names[i], crashes[i] = n.name, nodeFault(Crashes, n)
+		crashes[i] = nodeFault(Crashes, n)
 	}
-	return fault{name: "crash of " + strings.Join(names, ", "), crash: true, begin: func() func(class) {
+	return fault{name: "crash of " + namesOf(nodes), crash: true, begin: func() func(class) {
 		var restarts []func(class)
 		for _, crash := range crashes {
 			restarts = append(restarts, crash.begin())

@@ -71,7 +71,8 @@ type chaos struct {
 	aims     []*aim
 	moments  moments
 	pace     pace
-	ambush   *ambush // the fault that comes next, once it is due
+	ambush   *ambush   // the fault that comes next, once it is due
+	comeback *comeback // the latest
 	injected []*injection
 	outages  []*outage
 
@@ -126,8 +127,9 @@ type outage struct {
 	disables  bool  // it keeps that node from its work
 	// reliefIn counts the faults to come, down to the one that ends this. Zero is none.
 	reliefIn int
-	// untilRetry, if set, ends it once the node calls that method again.
-	untilRetry *method
+	// until, if set, is asked after each step. Once it is true, the outage only lingers.
+	until   func() bool
+	lingers time.Duration
 }
 
 func (c *chaos) allows(kinds Faults) bool { return c.kinds&kinds != 0 }
@@ -138,6 +140,7 @@ func (c *chaos) reconfigure() {
 	for _, a := range c.aims {
 		c.kinds |= a.kinds
 	}
+	c.comeback = nil
 	c.moments.watching = c.kinds != 0 && c.world.explorer == nil
 	if c.ambush != nil {
 		c.world.agenda.cancel(c.ambush.timer)
@@ -158,7 +161,7 @@ func (c *chaos) afterStep(last *Node) {
 		return
 	}
 	c.pace.step(w.clock.now())
-	c.releaseAnswers()
+	c.release()
 	if c.ambush == nil {
 		if next, due := c.pace.next(c); due {
 			c.ambush = newAmbush(c, next)
@@ -176,7 +179,7 @@ func (c *chaos) inject(number int, f fault, lasts time.Duration) (o *outage) {
 	i := &injection{cue: cue{number: number}, name: f.name, at: w.clock.now()}
 	if end := f.begin(); end != nil {
 		o = &outage{fault: f, injection: i, end: end}
-		o.timer = w.script.after(lasts, plumbing, f.name, w.locked(func() { c.end(o, chosen) }))
+		c.endAfter(o, lasts)
 		c.outages = append(c.outages, o)
 		if w.explorer == nil {
 			i.lasts = lasts
@@ -185,6 +188,12 @@ func (c *chaos) inject(number int, f fault, lasts time.Duration) (o *outage) {
 	c.injected = append(c.injected, i)
 	w.properties.invalidate()
 	return o
+}
+
+func (c *chaos) endAfter(o *outage, d time.Duration) {
+	w := c.world
+	w.agenda.cancel(o.timer)
+	o.timer = w.script.after(d, plumbing, o.name, w.locked(func() { c.end(o, chosen) }))
 }
 
 func (c *chaos) end(o *outage, boot class) {
@@ -203,14 +212,19 @@ func (c *chaos) relieve() {
 	}
 }
 
-// releaseAnswers ends an outage whose node has tried its call again.
-func (c *chaos) releaseAnswers() {
-	for _, o := range c.outages {
-		// The calls of one round to several peers may be a little apart.
-		if o.untilRetry != nil && c.moments.byNode[o.node].lastCall[o.untilRetry].at > o.injection.at+2*maxStall {
-			o.injection.lasts = c.world.clock.now() - o.injection.at
+// release ends the outages that were waiting for what has happened in this step.
+func (c *chaos) release() {
+	for i := 0; i < len(c.outages); i++ {
+		o, now := c.outages[i], c.world.clock.now()
+		if o.until == nil || !o.until() {
+			continue
+		}
+		o.until, o.injection.lasts = nil, min(o.injection.lasts, now+o.lingers-o.injection.at)
+		if o.lingers > 0 {
+			c.endAfter(o, o.injection.at+o.injection.lasts-now)
+		} else {
 			c.end(o, chosen)
-			return
+			i--
 		}
 	}
 }

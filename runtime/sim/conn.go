@@ -53,6 +53,7 @@ type end struct {
 	proc   *process
 	other  *end
 	link   *link // to the other end
+	sends  flow
 	id     uint64
 	remote string
 	in     [lanes]pipe

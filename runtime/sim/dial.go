@@ -74,8 +74,8 @@ func (d *dial) connect() (*end, error) {
 	}
 	out.dials++
 	id := mix(out.from.id, out.to.id, out.dials)
-	near := &end{proc: d.from, link: out, id: mix(id, 0), protocol: d.protocol}
-	far := &end{proc: server, link: d.back, id: mix(id, 1), protocol: l.protocol}
+	near := &end{proc: d.from, link: out, sends: calls, id: mix(id, 0), protocol: d.protocol}
+	far := &end{proc: server, link: d.back, sends: answers, id: mix(id, 1), protocol: l.protocol}
 	near.join(far)
 	far.join(near)
 	if d.socket {

@@ -37,7 +37,8 @@
 // A run ends a second after the test's function and the clients have returned. Random
 // faults go on for that second and then end, and the run gets one more second. Faults
 // come in storms, and many are aimed at a sync, at a node's first message of a kind, at
-// a change of traffic, or at a state that the test gives to [World.Aim]. After the first
+// a change of traffic, or at a state that the test gives to [World.Aim]. Some hold up the
+// answers to the busiest server until it has lost its role and got it back. After the first
 // 15 seconds each storm is followed by a rest, and the rests grow, so a client that
 // retries does finish.
 //

@@ -12,7 +12,8 @@ type Faults uint
 
 // The kinds of fault. Every random fault ends by itself, within 16 seconds.
 const (
-	// Delays hold up or throttle the packets from one node to another.
+	// Delays hold up or throttle the packets from one node to another. Together with
+	// Partitions, they also hold up only the calls or only the answers of some nodes.
 	Delays Faults = 1 << iota
 	// Breaks end connections.
 	Breaks
@@ -60,13 +61,17 @@ func (w *World) simulated(kinds Faults) Faults {
 	return kinds & AllFaults &^ whereverPossible
 }
 
+// candidates returns a new list of the nodes that Chaos was given.
+func (c *chaos) candidates() []*Node {
+	if len(c.targets) == 0 {
+		return slices.Clone(c.world.cluster.nodes)
+	}
+	return slices.Clone(c.targets)
+}
+
 // victims returns the nodes that a kind of fault may strike now.
 func (c *chaos) victims(kind Faults) []*Node {
-	nodes := c.targets
-	if len(nodes) == 0 {
-		nodes = c.world.cluster.nodes
-	}
-	return slices.DeleteFunc(slices.Clone(nodes), func(n *Node) bool { return n.immuneTo(kind) })
+	return slices.DeleteFunc(c.candidates(), func(n *Node) bool { return n.immuneTo(kind) })
 }
 
 func (n *Node) immuneTo(kind Faults) bool {

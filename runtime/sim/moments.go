@@ -40,6 +40,10 @@ type moments struct {
 	byNode   map[*Node]*sender
 	busiest  *Node
 	sends    int
+	// reign counts what the busiest node has sent to servers since it became that, and since the last fault.
+	reign       int
+	reignBegan  time.Duration
+	serversTalk bool
 }
 
 // A method is a kind of message: a method, or one variant of its request.
@@ -166,6 +170,25 @@ func (m *moments) serverMethods() []*method {
 	return slices.DeleteFunc(slices.Clone(m.methods), func(called *method) bool { return called.calls == 0 })
 }
 
+// commonestOf returns the call with which a node takes up the main role.
+func commonestOf(methods []*method) *method {
+	return slices.MaxFunc(methods, func(a, b *method) int { return a.calls - b.calls })
+}
+
+// steady reports whether the busiest node has stayed so for about so many rounds of messages.
+func (m *moments) steady(rounds int) bool {
+	return m.busiest != nil && m.reign >= rounds*max(1, len(m.byNode[m.busiest].lastTo))
+}
+
+// hasRole reports whether n has called a method since some time. With no method, it must have become the busiest.
+func (m *moments) hasRole(n *Node, role *method, since time.Duration) bool {
+	if role == nil {
+		return n == m.busiest && m.reignBegan > since && m.steady(2)
+	}
+	s := m.byNode[n]
+	return s != nil && s.lastCall[role].at > since
+}
+
 // settled reports whether the nodes have sent enough to be past their start.
 func (m *moments) settled() bool { return m.sends > 8*len(m.senders) }
 
@@ -180,7 +203,8 @@ func (m *moments) noteSend(from *end) {
 		if last, before := s.lastTo[peer]; !before || s.rhythm.broken(now-last) {
 			m.note(moment{trigger: trafficChange, node: n, peer: peer, unnamed: from.socket != nil})
 		}
-		s.lastTo[peer] = now
+		s.lastTo[peer], m.serversTalk = now, true
+		m.reign += int(bit(n == m.busiest))
 	}
 	s.sends++
 	if s.load += unitLoad; peer.client {
@@ -193,7 +217,7 @@ func (m *moments) noteSend(from *end) {
 	}
 	if n != m.busiest && s.inService() {
 		if holder := m.byNode[m.busiest]; holder == nil || s.load > holder.load*5/4 || !holder.inService() && s.outweighsAll(m.senders) {
-			m.busiest = n
+			m.busiest, m.reign, m.reignBegan = n, 0, now
 			m.note(moment{trigger: busiestNode, node: n, peer: peer})
 		}
 	}

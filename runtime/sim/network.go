@@ -81,7 +81,7 @@ func (l *link) apply(setting Link) {
 }
 
 func (l *link) open() bool {
-	return !slices.ContainsFunc(l.from.world.network.cuts, func(c *cut) bool { return c.blocks(l.from, l.to) })
+	return !slices.ContainsFunc(l.from.world.network.cuts, func(c *cut) bool { return c.only == 0 && c.blocks(l.from, l.to) })
 }
 
 // reaches reports whether a packet would be answered over the link back. The
@@ -178,15 +178,36 @@ type cut struct {
 	name     string
 	blocks   func(from, to *Node) bool
 	scripted bool
+	// only, if set, confines it to the bytes of one flow. Dials and keep-alives still pass.
+	only flow
+}
+
+// A flow is one direction of a connection.
+type flow uint8
+
+const (
+	calls   flow = iota + 1 // from the end that dialed
+	answers                 // to that end
+)
+
+// passes reports whether the bytes that e sends get through.
+func (e *end) passes() bool {
+	return !slices.ContainsFunc(e.proc.world.network.cuts, func(c *cut) bool {
+		return (c.only == 0 || c.only == e.sends) && c.blocks(e.link.from, e.link.to)
+	})
+}
+
+func namesOf(nodes []*Node) string {
+	names := make([]string, len(nodes))
+	for i, n := range nodes {
+		names[i] = n.name
+	}
+	return strings.Join(names, ", ")
 }
 
 func partition(side []*Node) *cut {
-	names := make([]string, len(side))
-	for i, n := range side {
-		names[i] = n.name
-	}
 	return &cut{
-		at: side[0], name: "partition of " + strings.Join(names, ", ") + " from the rest",
+		at: side[0], name: "partition of " + namesOf(side) + " from the rest",
 		blocks: func(from, to *Node) bool { return slices.Contains(side, from) != slices.Contains(side, to) },
 	}
 }

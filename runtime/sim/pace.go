@@ -74,7 +74,7 @@ func (p *pace) drawn(c *chaos) (_ cue, due bool) {
 	if p.countdown--; p.countdown >= 0 {
 		return cue{}, false
 	}
-	t := tactic{w.plan.faultSeed(), p.number}
+	t := c.tactic(p.number)
 	if t.opensStorm() {
 		p.stormBegan = now
 	}
@@ -83,7 +83,7 @@ func (p *pace) drawn(c *chaos) (_ cue, due bool) {
 }
 
 func (p *pace) advance(c *chaos) {
-	t := tactic{c.world.plan.faultSeed(), p.number}.successor()
+	t := c.tactic(p.number).successor()
 	p.resting, p.stormEnded = p.number > 0 && t.opensStorm(), 0
 	p.number, p.countdown = t.number, t.gap(c)
 }

@@ -169,7 +169,7 @@ func (p *pipe) deliver() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	p.armed = false
-	if p.stalled = !p.to.other.link.open(); p.stalled {
+	if p.stalled = !p.to.other.passes(); p.stalled {
 		p.dropIfWriterGone()
 		return
 	}
@@ -195,7 +195,7 @@ func (p *pipe) deliver() {
 
 // retransmit sends again what a cut has dropped.
 func (p *pipe) retransmit() {
-	if l := p.to.other.link; p.stalled && len(p.flights) > 0 && l.open() {
+	if l := p.to.other.link; p.stalled && len(p.flights) > 0 && p.to.other.passes() {
 		p.stalled = false
 		p.flights[0].at = p.world.clock.now() + l.latency()
 		p.arm()

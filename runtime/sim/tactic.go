@@ -14,6 +14,16 @@ const maxStorm = 12
 type tactic struct {
 	seed   uint64
 	number int // from 1
+	// servers counts those that a comeback may involve. It is 0 without the kinds of fault for one.
+	servers int
+}
+
+func (c *chaos) tactic(number int) tactic {
+	t := tactic{seed: c.world.plan.faultSeed(), number: number}
+	if c.unaimed&comebackFaults == comebackFaults {
+		t.servers = len(c.servers())
+	}
+	return t
 }
 
 func (t tactic) storm() int       { return (t.number - 1) / maxStorm }
@@ -24,13 +34,13 @@ func (t tactic) own(trait string) *rng     { return newRNG(t.seed, trait, 0, uin
 
 // hunts reports whether the storm takes out each node that comes to the fore, such as
 // a new leader, and lets the one before it go. Drawn one by one, those traits would seldom meet.
-func (t tactic) hunts() bool { return t.ofStorm("hunts").below(5) < 2 }
+func (t tactic) hunts() bool { return t.ofStorm("hunts").below(5) < 2 || t.comesBack() }
 
 // holdsAnswers reports whether the fault keeps a node that has begun to call a method from hearing
 // anything until it tries again. The answers to its first try then come when they are stale.
 func (t tactic) holdsAnswers() bool {
 	if t.hunts() { // every other fault, when the one before it has stirred the cluster
-		return t.number%2 == 0 && t.ofStorm("holds answers").oneIn(4)
+		return t.number%2 == 0 && t.ofStorm("holds answers").oneIn(4) && !t.comesBack()
 	}
 	return t.own("holds answers").oneIn(3)
 }
@@ -47,9 +57,10 @@ func (t tactic) trait(name string) *rng {
 
 func (t tactic) successor() tactic {
 	if t.number > 0 && !t.hunts() && (t.number-1)%maxStorm+1 >= int(t.ofStorm("length").between(maxStorm/3, maxStorm)) {
-		return tactic{t.seed, (t.storm()+1)*maxStorm + 1}
+		t.number = (t.storm() + 1) * maxStorm
 	}
-	return tactic{t.seed, t.number + 1}
+	t.number++
+	return t
 }
 
 // weighted returns an index, each as likely as its weight says.
@@ -66,7 +77,7 @@ func weighted(random *rng, weights ...int) int {
 }
 
 func (t tactic) trigger(c *chaos) trigger {
-	if len(c.aims) > 0 && (c.unaimed == 0 || t.trait("aimed").oneIn(2)) {
+	if len(c.aims) > 0 && !t.comesBack() && (c.unaimed == 0 || t.trait("aimed").oneIn(2)) {
 		return testsAim
 	}
 	if t.hunts() {
@@ -107,6 +118,8 @@ func (t tactic) gap(c *chaos) int {
 func (t tactic) patience(c *chaos, awaited trigger) int {
 	random := t.own("patience")
 	switch {
+	case t.comesBack():
+		return 1024 * c.crowd()
 	case awaited == testsAim && c.unaimed == 0:
 		return spread(random, 256, 16383) * c.crowd()
 	case awaited == testsAim: // it holds up the other faults, which may be what brings the state about
@@ -223,8 +236,7 @@ func (t tactic) heeds(awaited trigger, m moment, seen *moments) bool {
 	if len(methods) == 0 || !t.hunts() && random.oneIn(6) {
 		methods = seen.methods
 	}
-	// Whoever takes up the commonest call has taken up the main role.
-	commonest := slices.MaxFunc(methods, func(a, b *method) int { return a.calls - b.calls })
+	commonest := commonestOf(methods)
 	switch {
 	case t.hunts() && t.holdsAnswers() && len(seen.serverMethods()) > 1:
 		return m.method != commonest && slices.Contains(methods, m.method)
