@@ -104,6 +104,7 @@ func TestSteadyCallsConfirmEachOtherAndKeepTheirRoad(t *testing.T) {
 
 func TestAQuietRoadSetsNoTimerAndSendsNothing(t *testing.T) {
 	overRoad(t, func(s *side) {
+		s.call(10, 0) // a confirmation has just left, so the last one waits for a second check
 		s.call(10, 4*checkPeriod)
 		timers := s.timers + s.other.timers
 		s.wait(demandPeriod / 2)
@@ -136,4 +137,15 @@ func TestALossEndsARoadThatWasQuietBeforeIt(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestALossLeavesTheBulkLaneOnItsRoad(t *testing.T) {
+	overRoad(t, func(s *side) {
+		s.lane.config.Number = 1
+		s.call(10, checkPeriod)
+		s.losses++
+		if s.call(10, checkPeriod); s.road.ended {
+			t.Error("it has ended")
+		}
+	})
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/rpcgen/rpcgen/internal/buffer"
 	"github.com/rpcgen/rpcgen/internal/frame"
 	"github.com/rpcgen/rpcgen/internal/sched"
+	"github.com/rpcgen/rpcgen/internal/transport"
 )
 
 // An owner never writes the frames that it is sent, like one whose ordered lane is full.
@@ -76,5 +77,25 @@ func TestTwoFullLanesFreeEachOther(t *testing.T) {
 	}
 	if a.Confirmation() != nil {
 		t.Error("it confirms the same bytes again")
+	}
+}
+
+type path struct {
+	transport.Conn
+	roundTrip time.Duration
+}
+
+func (p path) LeastRoundTrip() time.Duration { return p.roundTrip }
+
+func TestOnlyTheBulkLaneTakesARoadToAFarPeer(t *testing.T) {
+	for _, c := range []struct {
+		lane      int
+		roundTrip time.Duration
+		dials     bool
+	}{{0, time.Millisecond, true}, {0, 2 * time.Millisecond, false}, {1, time.Second, true}} {
+		l := NewLane(Config{Owner: &owner{}, Home: path{roundTrip: c.roundTrip}, Number: c.lane, Dials: true})
+		if l.Route(buffer.Chain{buffer.Of(make([]byte, enoughBytes))}); (l.latest != nil) != c.dials {
+			t.Errorf("%+v: got the opposite", c)
+		}
 	}
 }

@@ -92,6 +92,12 @@ func alone(t *testing.T, test func(*lab)) {
 	}
 }
 
+// aloneAndWithRoads also runs test on default nodes, whose busy lanes move to TCP.
+func aloneAndWithRoads(t *testing.T, test func(*lab)) {
+	alone(t, test)
+	t.Run("default", func(t *testing.T) { test(&lab{T: t, key: rpc.NewKey()}) })
+}
+
 var protocols = map[string]rpc.NodeOption{"QUIC": rpc.OverQUIC(), "TCP": rpc.OverTCP()}
 
 func overEach(t *testing.T, test func(*lab)) {

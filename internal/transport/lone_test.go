@@ -10,7 +10,7 @@ import (
 
 // Among lone calls, a handler may be running in the place of its connection's reader.
 func TestABlockedLoopDoesNotStopTheReading(t *testing.T) {
-	alone(t, func(l *lab) {
+	aloneAndWithRoads(t, func(l *lab) {
 		blocked, release := make(chan struct{}), make(chan struct{})
 		server := l.node()
 		testsvc.RegisterProbe(server, testsvc.Funcs{Call: func(_ context.Context, data []byte) ([]byte, error) {

@@ -27,7 +27,7 @@ func TestAServerWithSeveralAddressesAnswersFromTheOneDialled(t *testing.T) {
 }
 
 func TestClosedNodesLeaveNoGoroutineOrSocket(t *testing.T) {
-	alone(t, func(l *lab) {
+	aloneAndWithRoads(t, func(l *lab) {
 		path := filepath.Join(l.TempDir(), "cluster.key")
 		l.ok(l.key.Save(path))
 		key, err := rpc.LoadKey(path)
@@ -44,7 +44,10 @@ func TestClosedNodesLeaveNoGoroutineOrSocket(t *testing.T) {
 		goroutines, files := inUse()
 
 		server, client, stranger := l.serve(loopback, nil), l.node(), strangers.node()
-		l.ok(echo(client.Peer(server.Addr()), 1<<18)())
+		for range 200 { // enough for both lanes to take roads
+			l.ok(echo(client.Peer(server.Addr()), 0)())
+		}
+		l.ok(echo(client.Peer(server.Addr()), 1<<19)())
 		if echo(stranger.Peer(server.Addr()), 0)() == nil {
 			l.Error("a stranger was served")
 		}

@@ -94,7 +94,7 @@ func TestTheEmbeddedDispatcherConformsInTheSimulator(t *testing.T) {
 
 func newNode(t *testing.T, key *rpc.Key) *rpc.Node {
 	t.Helper()
-	node, err := rpc.NewNode(key, rpc.Logger(slog.New(slog.DiscardHandler)))
+	node, err := rpc.NewNode(key, rpc.OverQUIC(), rpc.Logger(slog.New(slog.DiscardHandler)))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -73,7 +73,7 @@ func (m queueModel) connect(node *rpc.Node, addr string) *model.Harness {
 // overQUIC gives run a harness for a new queue on a real socket.
 func (m queueModel) overQUIC(bug jobs.Bug, run func(*model.Harness) error) error {
 	key := rpc.NewKey()
-	server, err := rpc.NewNode(key)
+	server, err := rpc.NewNode(key, rpc.OverQUIC())
 	if err != nil {
 		return err
 	}
@@ -82,7 +82,7 @@ func (m queueModel) overQUIC(bug jobs.Bug, run func(*model.Harness) error) error
 	if err := server.Listen("127.0.0.1:0"); err != nil {
 		return err
 	}
-	client, err := rpc.NewNode(key)
+	client, err := rpc.NewNode(key, rpc.OverQUIC())
 	if err != nil {
 		return err
 	}
