@@ -93,6 +93,9 @@ func (l *Lane) Confirmation() *buffer.Buffer {
 	return encode(l.marker(frame.Received, r, r.told))
 }
 
+// HasRoad reports whether a road is open.
+func (l *Lane) HasRoad() bool { return l.latest.isOpen() }
+
 func (l *Lane) ordered() bool { return l.config.Number == 0 }
 
 func (l *Lane) wakeIfWaiting() {

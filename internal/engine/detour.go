@@ -76,6 +76,11 @@ func (l *lane) join(road *detour.Road, dialled transport.Conn, frames *frame.Rea
 
 // acceptRoad serves a connection that has begun with f as a road.
 func (n *Node) acceptRoad(accepted transport.Conn, identity export.Identity, f *frame.Frame, frames *frame.Reader) {
+	if err := transport.Affordable(accepted); err != nil {
+		accepted.Close(err.Error())
+		n.log.Debug("rpcgen: a lane stays on QUIC", "peer", accepted.RemoteAddr(), "error", err)
+		return
+	}
 	l, road := n.findRoad(identity, f)
 	if road == nil {
 		accepted.Close("it belongs to no connection here")
@@ -110,6 +115,16 @@ func (c *conn) laneWithDetours(number uint64) *lane {
 		return nil
 	}
 	return &c.lanes[number]
+}
+
+// hasRoad is called with the peer's lock held.
+func (c *conn) hasRoad() bool {
+	for i := range c.lanes {
+		if d := c.lanes[i].detour; d != nil && d.HasRoad() {
+			return true
+		}
+	}
+	return false
 }
 
 // serveRoad opens a road, and reads it until it ends.

@@ -41,6 +41,9 @@ func (c *conn) state(q observe.Queues) observe.PeerState {
 	s := observe.PeerState{Addr: c.caller.addr, Identity: c.identity.Name, Incarnation: c.theirs.Incarnation, Dialled: c.dialer != nil, Queues: q}
 	if path, ok := c.transport.(transport.Path); ok {
 		s.Transport, s.RoundTrip = path.Protocol(), path.RoundTrip()
+		if c.hasRoad() {
+			s.Transport += "+TCP"
+		}
 	}
 	switch {
 	case c.closed != nil:

@@ -2,7 +2,10 @@ package transport_test
 
 import (
 	"context"
+	"html"
 	"log/slog"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -11,6 +14,7 @@ import (
 
 	"github.com/rpcgen/rpcgen/internal/check/testsvc"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
+	"github.com/rpcgen/rpcgen/runtime/rpchttp"
 )
 
 const (
@@ -92,6 +96,25 @@ func TestADownloadAsksForARoad(t *testing.T) {
 		_, err := testsvc.NewProbeClient(peer).Echo(t.Context(), nil)
 		return err
 	})
+}
+
+func TestTheDebugPageShowsARoad(t *testing.T) {
+	l := &lab{T: t, key: rpc.NewKey()}
+	server := l.serve("127.0.0.1:0", nil)
+	_, peer := l.behindRelay(server)
+	shows := func(transport string) bool {
+		page := httptest.NewRecorder()
+		rpchttp.Debug(server).ServeHTTP(page, httptest.NewRequest(http.MethodGet, "/", nil))
+		return strings.Contains(html.UnescapeString(page.Body.String()), "<td>"+transport+"\n")
+	}
+	if !shows("QUIC") {
+		t.Error("a new connection is not shown as QUIC")
+	}
+	for began := time.Now(); !shows("QUIC+TCP"); l.ok(echo(peer, 300_000)()) {
+		if time.Since(began) > time.Minute {
+			t.Fatal("no road is shown")
+		}
+	}
 }
 
 func TestARoadMustReachTheSameRun(t *testing.T) {

@@ -109,6 +109,17 @@ func Losses(c Conn) int {
 	return 0
 }
 
+// ErrFewFiles is why a connection that a node can do without is not made or kept.
+var ErrFewFiles = errors.New("a quarter of the process's file descriptors are in use")
+
+// Affordable returns ErrFewFiles if c should be kept only when it is needed.
+func Affordable(c Conn) error {
+	if socket, ok := c.(interface{ Affordable() error }); ok {
+		return socket.Affordable()
+	}
+	return nil
+}
+
 // An EagerLane is a lane that can be written by those who must not wait.
 type EagerLane interface {
 	// TryWrite takes as much of b as it can at once. Unless it reports that the

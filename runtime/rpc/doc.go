@@ -77,10 +77,14 @@
 // another name, so the node then dials every unreachable peer. It does that at most
 // four times in a row, and afterwards once in each Timings.Backoff.
 //
-// Each connection takes a file descriptor, except an accepted QUIC connection. Where
-// UDP buffers are small, the process sets QUIC_GO_DISABLE_RECEIVE_BUFFER_WARNING in its
-// own environment, so that quic-go does not repeat the node's warning in the global
-// log.
+// Each connection takes a file descriptor, except an accepted QUIC connection. A busy
+// QUIC connection takes up to two more on each side, for TCP, but only while less than
+// a quarter of the process's descriptors are in use. Limits.Connections does not count
+// those.
+//
+// Where UDP buffers are small, the process sets QUIC_GO_DISABLE_RECEIVE_BUFFER_WARNING
+// in its own environment, so that quic-go does not repeat the node's warning in the
+// global log.
 //
 // A real socket stops the clock of a testing/synctest bubble, and QUIC needs its
 // timers. In a bubble, use package rpctest or package sim, whose networks are in
@@ -99,7 +103,8 @@
 //   - vanishes, is stopped or is cut off: after 7 to 10 s.
 //
 // Over QUIC, only the side that dialled notices a killed or restarted peer early. The
-// other side treats it as vanished.
+// other side treats it as vanished. QUIC's rules also hold for a connection whose
+// traffic has moved to TCP, so that one too ends if UDP stops getting through.
 //
 // A pause of under 7 s ends no call, whether the peer, this process or the network
 // pauses. An error from the kernel for one packet, such as a missing route, a
@@ -217,11 +222,12 @@
 //
 // # Strangers
 //
-// A listener has at most 2,048 handshakes pending for each protocol. Each may take 5 s
-// on TCP and 10 s on QUIC, or longer with a longer Timings.Dial. When TCP is at that
-// limit, a handshake that is over a second old is dropped for a new one. When QUIC has
-// 256 pending, a dialer must first show that it can receive at its address. Refusals
-// are logged at a bounded rate.
+// A listener has at most 2,048 handshakes pending for each protocol, and on TCP no more
+// than a quarter of the process's limit on file descriptors. Each may take 5 s on TCP
+// and 10 s on QUIC, or longer with a longer Timings.Dial. When TCP is at its limit, a
+// handshake that is over a second old is dropped for a new one. When QUIC has 256
+// pending, a dialer must first show that it can receive at its address. Refusals are
+// logged at a bounded rate.
 //
 // An ICMP error, which anybody can forge, can fail a dial. It ends an open QUIC
 // connection only if the peer then stays silent through retransmissions. Anyone on the

@@ -61,7 +61,7 @@ func (e *endpoint) warnOfFallback(addr string, used Protocol, failure error, ans
 
 func dialAny(ctx context.Context, p Protocol, host string, addrs []netip.AddrPort, answered func()) (transport.Conn, error) {
 	c, _, err := race(ctx, addrs, pace{headStart: addressHeadStart}, func(ctx context.Context, addr netip.AddrPort) (transport.Conn, error) {
-		c, err := p.Dial(ctx, Target{host, addr, answered})
+		c, err := p.Dial(ctx, Target{Host: host, Addr: addr, Answered: answered})
 		if err != nil {
 			return nil, fmt.Errorf("%s to %s: %w", p.Name(), addr, err)
 		}
@@ -115,7 +115,7 @@ func DialBeside(ctx context.Context, p Protocol, addr string, reached transport.
 	if err != nil {
 		return nil, err
 	}
-	return p.Dial(ctx, Target{Host: nameToVerify(host), Addr: to})
+	return p.Dial(ctx, Target{Host: nameToVerify(host), Addr: to, Optional: true})
 }
 
 // spread shuffles the addresses of the preferred family, which stay first. So the callers of a name

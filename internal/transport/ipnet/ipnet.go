@@ -59,6 +59,8 @@ type Target struct {
 	// Answered, unless it is nil, may be called once the peer has been heard. It
 	// keeps a peer that is only busy from being dialled in a second way as well.
 	Answered func()
+	// Optional has the dial fail if the connection would not be [transport.Affordable].
+	Optional bool
 }
 
 type endpoint struct {

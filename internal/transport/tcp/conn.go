@@ -134,6 +134,8 @@ func (c *conn) Losses() (n int) {
 	return n
 }
 
+func (c *conn) Affordable() error { return affordable(c.socket.raw) }
+
 func (c *conn) LocalAddr() string        { return c.socket.LocalAddr().String() }
 func (c *conn) TLS() tls.ConnectionState { return c.tls.ConnectionState() }
 

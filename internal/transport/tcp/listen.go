@@ -93,7 +93,7 @@ func (l *listener) serve(ctx context.Context) {
 func (l *listener) makeRoom() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.pending.Len() < l.maxPending {
+	if l.pending.Len() < min(l.maxPending, fileShare()) {
 		return true
 	}
 	oldest := l.pending.Front()

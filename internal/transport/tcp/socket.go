@@ -6,6 +6,7 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/rpcgen/rpcgen/internal/transport"
 	"github.com/rpcgen/rpcgen/internal/transport/direct"
 )
 
@@ -21,6 +22,16 @@ type socket struct {
 }
 
 var batches = sync.Pool{New: func() any { return new(make([]byte, 0, maxBatch+2*maxRecord)) }}
+
+// affordable keeps optional sockets within fileShare. It needs no count, because a new socket gets the lowest free descriptor.
+func affordable(raw syscall.RawConn) (err error) {
+	_ = raw.Control(func(fd uintptr) { // a closed socket costs nothing
+		if int(fd) >= fileShare() {
+			err = transport.ErrFewFiles
+		}
+	})
+	return err
+}
 
 func (s *socket) Read(b []byte) (int, error) { return s.wire.Read(b) }
 

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"syscall"
 
 	"github.com/rpcgen/rpcgen/internal/transport"
 	"github.com/rpcgen/rpcgen/internal/transport/direct"
@@ -45,7 +46,11 @@ func (p protocol) Dial(ctx context.Context, to ipnet.Target) (transport.Conn, er
 func (p protocol) dial(ctx context.Context, to ipnet.Target) (*conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, p.Timings.Dial)
 	defer cancel()
-	raw, err := new(net.Dialer).DialTCP(ctx, "tcp", netip.AddrPort{}, to.Addr)
+	var dialer net.Dialer
+	if to.Optional {
+		dialer.Control = func(_, _ string, raw syscall.RawConn) error { return affordable(raw) }
+	}
+	raw, err := dialer.DialTCP(ctx, "tcp", netip.AddrPort{}, to.Addr)
 	if err != nil {
 		return nil, err
 	}

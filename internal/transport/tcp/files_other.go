@@ -1,0 +1,7 @@
+//go:build !unix
+
+package tcp
+
+import "math"
+
+func fileShare() int { return math.MaxInt }
