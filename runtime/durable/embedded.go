@@ -6,7 +6,7 @@ import (
 
 	"github.com/rpcgen/rpcgen/runtime/disk"
 	"github.com/rpcgen/rpcgen/runtime/durable/internal/lsm"
-	"github.com/rpcgen/rpcgen/runtime/durable/internal/storerpc"
+	"github.com/rpcgen/rpcgen/runtime/durable/internal/record"
 	"github.com/rpcgen/rpcgen/runtime/loop"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
@@ -22,12 +22,12 @@ func ServeStore(node *rpc.Node, files disk.FS, options ...rpc.ServiceOption) (St
 		return nil, fmt.Errorf("opening the store: %w", err)
 	}
 	node.Go(store.Run, loop.Name("durable store"))
-	storerpc.RegisterStore(node, store, rpc.Parallel, options...)
+	record.RegisterStore(node, store, rpc.Parallel, options...)
 	return store, nil
 }
 
 // StoreAt returns the store that target serves with [ServeStore].
-func StoreAt(target rpc.Target) Store { return remoteStore{storerpc.NewStoreClient(target)} }
+func StoreAt(target rpc.Target) Store { return remoteStore{record.NewStoreClient(target)} }
 
 type remoteStore struct{ Store }
 

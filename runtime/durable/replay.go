@@ -84,7 +84,7 @@ func (r *run) change(operation string, try attempt) ([]byte, error) {
 		case err != nil:
 			return nil, err
 		case reply.Verdict == stored.Fenced || reply.Entry.Operation != operation:
-			return nil, r.reload()
+			return nil, r.load()
 		}
 		r.last = Change{Key: claim.Key, If: reply.Version}
 		return &reply.Entry, nil

@@ -111,62 +111,37 @@ func (r *run) tryNewCode() {
 	r.resume(r.ctx)
 }
 
+// load catches up with the header, and with the entries that other runs have made.
 func (r *run) load() error {
 	m := r.member()
 	r.stale = false
 	h, err := m.readHeader(r.ctx, r.header.function, r.header.id)
-	if err != nil {
+	if rpc.CodeOf(err) == rpc.DataLoss {
 		return err
-	}
-	if r.header = h; h.version == Absent || h.State != stored.Unfinished {
+	} else if err != nil {
 		return errLeaves
 	}
-	for found, err := range m.store.all(r.ctx, h.historyPrefix(), endOf(h.historyPrefix())) {
-		if err == nil {
-			err = r.learn(found)
+	unfinished, continued := h.version != Absent && h.State == stored.Unfinished, r.header.Run != "" && h.Run != r.header.Run
+	if r.header = h; !unfinished || continued {
+		r.stale = unfinished
+		return errLeaves
+	}
+	known := r.last
+	intact := known.Key == ""
+	for found, err := range m.store.all(r.ctx, cmp.Or(known.Key, h.historyPrefix()), endOf(h.historyPrefix())) {
+		if err != nil {
+			return errLeaves
+		} else if found.Key == known.Key {
+			intact = found.Version == known.If
+			continue
 		}
+		entry, err := unmarshal(stored.EntryCodec(), found)
 		if err != nil {
 			return err
 		}
+		r.entries, r.last = append(r.entries, entry), Change{Key: found.Key, If: found.Version}
 	}
-	return nil
-}
-
-// learn adds a stored entry to those that are to be replayed.
-func (r *run) learn(found Record) error {
-	entry, err := unmarshal(stored.EntryCodec(), found)
-	r.entries, r.last = append(r.entries, entry), Change{Key: found.Key, If: found.Version}
-	return err
-}
-
-// reload catches up with the header, and with an entry that another run has made at this position.
-func (r *run) reload() error {
-	m := r.member()
-	r.stale = false
-	h, err := m.readHeader(r.ctx, r.header.function, r.header.id)
-	if err != nil {
-		return errLeaves
-	}
-	if h.Run != r.header.Run || h.State != stored.Unfinished {
-		r.header, r.stale = h, h.version != Absent && h.State == stored.Unfinished
-		return errLeaves
-	}
-	r.header = h
-	found, err := m.store.list(r.ctx, cmp.Or(r.last.Key, h.historyPrefix()), r.entryKey(r.position+1), 2)
-	if r.last.Key != "" {
-		if len(found) == 0 || found[0].Version != r.last.If {
-			return errLeaves
-		}
-		found = found[1:]
-	}
-	if len(found) == 0 {
-		return leaveIf(err)
-	}
-	return r.learn(found[0])
-}
-
-func leaveIf(err error) error {
-	if err != nil {
+	if !intact {
 		return errLeaves
 	}
 	return nil
@@ -194,7 +169,7 @@ func (r *run) write(entry *stored.Entry, next *stored.Fiber, more ...Change) (wr
 		outcome, err := m.store.commit(r.ctx, changes...)
 		switch {
 		case err == nil && len(outcome.Unmet) > 0:
-			return false, r.reload()
+			return false, r.load()
 		case err == nil:
 			if entry != nil {
 				r.last = Change{Key: own.Key, If: outcome.Version}

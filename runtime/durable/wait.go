@@ -43,7 +43,7 @@ func (r *run) wait(operation string, until time.Time, ready func(late bool) (*st
 		if !r.function.owns(r.header.id) {
 			return nil, errLeaves
 		} else if r.stale {
-			return nil, r.reload()
+			return nil, r.load()
 		} else if r.mustTell() {
 			return r.tell(operation)
 		} else if entry, next := ready(!until.IsZero() && left <= 0); entry != nil {
@@ -52,8 +52,10 @@ func (r *run) wait(operation string, until time.Time, ready func(late bool) (*st
 			return nil, r.suspend(dueNever)
 		} else if left > 2*m.tick || r.function.backlog {
 			return nil, r.suspend(until.UnixMilli())
+		} else if r.woken.wait(m.working, left) != nil {
+			return nil, errLeaves
 		}
-		return nil, leaveIf(r.woken.wait(m.working, left))
+		return nil, nil
 	})
 }
 

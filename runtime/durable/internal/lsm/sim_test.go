@@ -12,7 +12,6 @@ import (
 
 	"github.com/rpcgen/rpcgen/runtime/durable/internal/lsm"
 	"github.com/rpcgen/rpcgen/runtime/durable/internal/record"
-	"github.com/rpcgen/rpcgen/runtime/durable/internal/storerpc"
 	"github.com/rpcgen/rpcgen/runtime/loop"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 	"github.com/rpcgen/rpcgen/runtime/sim"
@@ -26,7 +25,7 @@ func addStore(w *sim.World, logSize int, booted func(*lsm.Store)) *sim.Node {
 			w.Fatalf("%v", err)
 		}
 		n.RPC().Go(store.Run)
-		storerpc.RegisterStore(n.RPC(), store, rpc.Parallel)
+		record.RegisterStore(n.RPC(), store, rpc.Parallel)
 		booted(store)
 	})
 }
@@ -145,7 +144,7 @@ func TestNothingAcknowledgedOrSeenIsLost(t *testing.T) {
 				})
 				for i, q := range queues {
 					w.Client(q.name, func(ctx context.Context, node *rpc.Node) (err error) {
-						store := storerpc.NewStoreClient(node.Peer("store"))
+						store := record.NewStoreClient(node.Peer("store"))
 						for q.step < 20 && err == nil {
 							err = errors.Join(q.advance(ctx, store), queues[(i+1)%len(queues)].check(ctx, store, nil))
 						}
@@ -165,7 +164,7 @@ func TestNothingAcknowledgedOrSeenIsLost(t *testing.T) {
 				w.Sleep(time.Second)
 				w.Client("auditor", func(ctx context.Context, node *rpc.Node) error {
 					for _, q := range queues {
-						records, err := q.list(ctx, storerpc.NewStoreClient(node.Peer("store")))
+						records, err := q.list(ctx, record.NewStoreClient(node.Peer("store")))
 						if err = errors.Join(err, q.compare(records, q.step)); err != nil {
 							return err
 						}

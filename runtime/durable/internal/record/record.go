@@ -1,4 +1,6 @@
 // Package record declares what a store holds and does. Package durable exports these types under the same names.
+//
+//rpcgen:name rpcgen.durable
 package record
 
 import (
@@ -8,16 +10,22 @@ import (
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
+//go:generate go tool rpcgen .
+
 // A Store keeps records in the order of their keys' bytes. Its methods are called from
 // fibers and from goroutines, so one that blocks must do so inside loop.Blocking.
 //
 // Each call takes effect at one instant before it returns, and sees only what is durable.
+//
+//rpcgen:service
 type Store interface {
 	// Commit makes all the changes durably if all their conditions hold, and otherwise none. No key
 	// comes twice. After an error the commit may have been made, or may yet be, if its conditions then hold.
 	Commit(ctx context.Context, changes []Change) (Outcome, error)
 	// List returns the first records whose keys are at least from and below to. It returns up to limit
 	// of them, and stops early only after the one that brings their keys and values to 4 MiB.
+	//
+	//rpcgen:idempotent
 	List(ctx context.Context, from, to string, limit int) ([]Record, error)
 }
 
