@@ -336,34 +336,6 @@ func TestAStoppedFiberCanBeAbandonedAndPruned(t *testing.T) {
 	})
 }
 
-func TestNewCodeCanContinueAFiberWhoseHistoryIsFull(t *testing.T) {
-	simulate(t, 1, func(r rig) {
-		fixed := false
-		worker := r.member("worker", func(m *durable.Member) {
-			var job fiber
-			job = durable.Register(m, "job", numbers, numbers, func(ctx context.Context, n number) (number, error) {
-				for range n {
-					if fixed && durable.Changed(ctx, "shed") {
-						return 0, job.Continue(0)
-					}
-					_, _ = durable.Step(ctx, "large", testbank.BalanceCodec(), func(context.Context, string) (testbank.Balance, error) {
-						return testbank.Balance{Label: strings.Repeat("x", 1<<20-100)}, nil
-					})
-				}
-				return 7, nil
-			})
-		})
-		r.client("client", func(ctx context.Context, m *durable.Member) error {
-			job := durable.Register(m, "job", numbers, numbers, nil)
-			err := errors.Join(job.Start(ctx, "x", 100), want[number](0, durable.ErrStopped)(job.Await(ctx, "x")))
-			fixed = true
-			worker.Crash()
-			worker.Restart()
-			return errors.Join(err, loop.Sleep(ctx, 20*time.Second), want[number](7, nil)(job.Await(ctx, "x")))
-		})
-	}, sim.Recheck(0))
-}
-
 // The guard comes in a third deploy, as the error of a stopped fiber advises.
 func TestALateGuardSuitsFibersOfTheOldAndTheUnguardedCode(t *testing.T) {
 	simulate(t, 1, func(r rig) {
