@@ -110,14 +110,15 @@ type ownRegistry struct {
 }
 
 func (r *ownRegistry) Post(ctx context.Context, app protocol.Application, shares shareStream) listingStream {
-	var refusal error
 	switch {
 	case app.Name != r.app.Name:
-		refusal = rpc.Errorf(rpc.PermissionDenied, "it belongs to the application %q", r.app.Name)
+		return refuse(rpc.Errorf(rpc.PermissionDenied, "it belongs to the application %q", r.app.Name))
 	case rpc.Caller(ctx).Identity() != "" && subtle.ConstantTimeCompare([]byte(app.Proof), []byte(r.app.Proof)) == 0:
-		refusal = rpc.Errorf(rpc.PermissionDenied, "it was started with another key")
-	default:
-		return r.registry.Post(ctx, r.app, shares)
+		return refuse(rpc.Errorf(rpc.PermissionDenied, "it was started with another key"))
 	}
-	return func(yield func(protocol.Listing, error) bool) { yield(protocol.Listing{}, refusal) }
+	return r.registry.Post(ctx, r.app, shares)
+}
+
+func refuse(why error) listingStream {
+	return func(yield func(protocol.Listing, error) bool) { yield(protocol.Listing{}, why) }
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/rpcgen/rpcgen/internal/engine"
+	"github.com/rpcgen/rpcgen/internal/export"
 	"github.com/rpcgen/rpcgen/runtime/cluster/spawn/internal/protocol"
 	"github.com/rpcgen/rpcgen/runtime/loop"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
@@ -21,6 +22,8 @@ const (
 	// ownerTime is how long a member that has just joined may be without its owner's share.
 	ownerTime    = 2 * time.Second
 	farewellTime = 200 * time.Millisecond
+	// identityTime is longer than a dial may take, whose error says more.
+	identityTime = 10 * time.Second
 )
 
 // A sharing finds the registries at which an owner meets the others: those of the owners on this
@@ -76,6 +79,10 @@ func (s *sharing) meetLocalOwners(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	self, err := identityAt(ctx, node.Peer(node.Addr()))
+	if err != nil {
+		return err
+	}
 	var addrs []string
 	if s.record, err = s.owner.board.record(app, node.Addr()); err == nil {
 		addrs, err = s.owner.board.owners(app)
@@ -85,7 +92,7 @@ func (s *sharing) meetLocalOwners(ctx context.Context) error {
 	}
 	owners := map[string]*link{}
 	for _, addr := range addrs {
-		owners[addr] = s.links.add(protocol.NewRegistryClient(node.Peer(addr)), func(error) bool { return s.stillRuns(addr) })
+		owners[addr] = s.links.add(localOwner{node.Peer(addr), self}, func(error) bool { return s.stillRuns(addr) })
 	}
 	if err := s.links.settle(ctx); err != nil {
 		return err
@@ -97,6 +104,35 @@ func (s *sharing) meetLocalOwners(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// A localOwner is the registry at a record's port. Once its owner has ended, the holder of another
+// key of the cluster can copy the record and take the port, so only this owner's identity will do.
+type localOwner struct {
+	peer *rpc.Peer
+	self export.Identity
+}
+
+func (o localOwner) Post(ctx context.Context, app protocol.Application, shares shareStream) listingStream {
+	identity, err := identityAt(ctx, o.peer)
+	if err == nil && identity != o.self {
+		err = rpc.Errorf(rpc.PermissionDenied, "%s has another key", o.peer)
+	}
+	if err != nil {
+		return refuse(err)
+	}
+	return protocol.NewRegistryClient(o.peer).Post(ctx, app, shares)
+}
+
+// identityAt makes a call that tells the peer nothing, and that no owner serves. Unlike Connect, that dials only once.
+func identityAt(ctx context.Context, peer *rpc.Peer) (export.Identity, error) {
+	ctx, cancel := context.WithTimeout(ctx, identityTime)
+	defer cancel()
+	if _, err := NameOf(ctx, peer); err != nil && rpc.CodeOf(err) != rpc.Unimplemented {
+		return export.Identity{}, err
+	}
+	_, identity := (*engine.Peer)(peer).Remote()
+	return identity, nil
 }
 
 func (s *sharing) stillRuns(owner string) bool {

@@ -1,11 +1,14 @@
 package spawn_test
 
 import (
+	"context"
 	"fmt"
+	"iter"
 	"log/slog"
 	"net"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -13,12 +16,17 @@ import (
 	"time"
 
 	"github.com/rpcgen/rpcgen/runtime/cluster/spawn"
+	"github.com/rpcgen/rpcgen/runtime/cluster/spawn/internal/protocol"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
 // machine returns a folder for records, short enough for a socket's path. Owners with different ones cannot see each other.
 func machine(t *testing.T) string {
-	folder := must(os.MkdirTemp("", "spawn"))
+	parent := "/tmp" // $TMPDIR may be long, as it is on macOS
+	if runtime.GOOS == "windows" {
+		parent = ""
+	}
+	folder := must(os.MkdirTemp(parent, "spawn"))
 	t.Cleanup(func() { os.RemoveAll(folder) })
 	return folder
 }
@@ -138,9 +146,25 @@ func TestOtherNamesAndKeysStayApart(t *testing.T) {
 // Another user can see a record, and make one like it once its owner has ended.
 func TestACopiedRecordNeitherJoinsNorBlocks(t *testing.T) {
 	t.Parallel()
+	root := rpc.NewKey()
+	web, ada := must(root.Issue("web")), must(root.Issue("ada"))
+	t.Run("another cluster", func(t *testing.T) { copyRecord(t, root, rpc.NewKey()) })
+	t.Run("an issued key", func(t *testing.T) { copyRecord(t, root, ada) })
+	t.Run("another issued key", func(t *testing.T) { copyRecord(t, web, ada) })
+}
+
+// An eagerRegistry is a stranger's, at which no owner may post.
+type eagerRegistry struct{ t *testing.T }
+
+func (r eagerRegistry) Post(context.Context, protocol.Application, iter.Seq2[protocol.Share, error]) iter.Seq2[protocol.Listing, error] {
+	r.t.Error("a stranger was given the application's proof")
+	return func(func(protocol.Listing, error) bool) {}
+}
+
+func copyRecord(t *testing.T, key, strangersKey *rpc.Key) {
 	s, folder := newSite(t), machine(t)
 	start := func() (*spawn.Application, string) {
-		a := s.owner("test", s.key)
+		a := s.owner("test", key)
 		a.RecordIn(folder)
 		check(a.Share(t.Context()))
 		return a, must(a.Start(t.Context(), s.job("idle")))[0].Name()
@@ -150,8 +174,9 @@ func TestACopiedRecordNeitherJoinsNorBlocks(t *testing.T) {
 	record := must(os.ReadDir(folder))[0].Name()
 	first.Close()
 	check(os.WriteFile(filepath.Join(folder, record), nil, 0o600))
-	stranger := must(rpc.NewNode(rpc.NewKey(), rpc.OverTCP(), rpc.Logger(slog.New(slog.DiscardHandler))))
+	stranger := must(rpc.NewNode(strangersKey, rpc.OverTCP(), rpc.Logger(slog.New(slog.DiscardHandler))))
 	defer stranger.Close()
+	protocol.RegisterRegistry(stranger, eagerRegistry{t}, rpc.Parallel)
 	if err := stranger.Listen("127.0.0.1:" + strings.Split(record, "-")[1]); err != nil {
 		t.Skip("another program took the port:", err)
 	}
