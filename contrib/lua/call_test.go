@@ -222,6 +222,11 @@ func TestAnErrorHasItsMarks(t *testing.T) {
 			return marks["foreign.ErrFull"], marks["foreign.PathError"], marks["foreign.BatchError"], #marks["foreign.Errors"]`, "true, nil, {Rows = {}}, 2")
 		p.expect(`local e = marks["foreign.StepError"] return e.step, e.Err.Code, e.Err.Marks["foreign.StepError"]`, `"\255", "NotFound", {Step = "inner"}`)
 		p.expect(`return rpc.broadcast({b}, "Runner/Run")[1].Err.Marks["foreign.ErrFull"]`, "true")
+		p.expect(`send(b, [[rpc.call(b, "Runner/Run")]], function(_, err) marks = err.Marks end)`, "")
+		p.logged("several") // that of the broadcast
+		p.expect(`return marks["foreign.ErrFull"], marks["foreign.StepError"].Err.Code`, `true, "NotFound"`)
+		p.expect(`marks = select(2, pcall(rpc.call, b, "Interpreter/Run", {chunk = [[rpc.call(b, "Runner/Run")]]})).Marks
+			return marks["foreign.ErrFull"], marks["foreign.StepError"].Err.Code`, `true, "NotFound"`)
 		if _, err := p.Run(p.t.Context(), `rpc.call(b, "Runner/Run")`); !errors.Is(err, foreign.ErrFull) {
 			p.t.Errorf("got %v", err)
 		}
@@ -251,6 +256,18 @@ func TestAnOpenStreamGoesBothWays(t *testing.T) {
 		p.log.take()
 		p.expect(`rpc.open(b, "Probe/Chat")`, "")
 		p.logged("DeadlineExceeded")
+	})
+}
+
+func TestAChunkThatIsStoppedWhileItOpensAStreamLeavesNoCall(t *testing.T) {
+	work := func(ctx context.Context) error { return loop.Sleep(ctx, 2*time.Second) }
+	inBubble(t, lua.Config{Functions: map[string]any{"work": work}}, func(p *pair) {
+		ctx, cancel := context.WithTimeout(p.t.Context(), time.Second)
+		defer cancel()
+		_, _ = p.Run(ctx, `rpc.timeout(math.huge) work() s = rpc.open(b, "Probe/Chat")`)
+		p.logged()
+		p.expect(`rpc.stop() return s`, "nil")
+		p.logged() // a call that was left would have failed now
 	})
 }
 

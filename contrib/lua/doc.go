@@ -56,7 +56,8 @@
 // rpc.open starts a method that takes a stream, and its call outlives the chunk. s:send waits
 // while the member is behind, and returns false if it takes no more. s:close ends what is sent.
 // s:receive waits for the next item, or for the method's one result, and returns nil after the
-// last. Once the call has failed, send and receive raise its error.
+// last. Once the call has failed, send and receive raise its error. A call that is not closed and
+// read to its end stays pending until its timeout or rpc.stop.
 //
 // An error is a table with Code, such as "NotFound", Message, NotExecuted and Marks. Marks has the
 // errors marked //rpcgen:error that it wraps, under names such as "kv.ErrNotFound": true for a

@@ -3,12 +3,14 @@ package lua
 import (
 	"context"
 	"errors"
+	"maps"
 	"math"
 
 	glua "github.com/yuin/gopher-lua"
 
 	"github.com/rpcgen/rpcgen/internal/luatext"
 	"github.com/rpcgen/rpcgen/internal/reflection"
+	"github.com/rpcgen/rpcgen/internal/status"
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
@@ -53,7 +55,7 @@ func (in *interpreter) send(l *glua.LState) int {
 			return func() (reflection.Value, error) {
 				result, err := future.Await(context.Background())
 				if err != nil {
-					return reflection.Value{}, err
+					return marksOfRun(ctx, m.peer, err), err
 				}
 				return result.value(), nil
 			}, nil
@@ -70,6 +72,16 @@ func (in *interpreter) send(l *glua.LState) int {
 	}
 	raise(l, err)
 	return 0
+}
+
+// marksOfRun returns an error's marks, as a call of Run by name would.
+func marksOfRun(ctx context.Context, peer *rpc.Peer, err error) (marks reflection.Value) {
+	if len(maps.Collect(status.Marks(err))) > 0 {
+		if run, _ := reflection.FindMethod(ctx, peer, "rpcgen.lua.Interpreter/Run"); run != nil {
+			marks = run.Service.MarksValue(ctx, peer, err)
+		}
+	}
+	return marks
 }
 
 // value returns r as a call of Run by name would.

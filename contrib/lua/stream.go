@@ -74,11 +74,18 @@ func (in *interpreter) openStream(l *glua.LState) int {
 	raiseFailure(l, in.scheduler.mayWait(taskOf(l)))
 	s := in.startStream(taskOf(l).values, l, true)
 	var method *reflection.Method
+	opened := false
+	defer func() {
+		if !opened { // no chunk can reach the call
+			s.seen = true
+			s.batch.cancel()
+		}
+	}()
 	in.scheduler.wait(l, func(ctx context.Context) (err error) {
 		method, err = s.method.Await(ctx)
 		return err
 	})
-	if method == nil {
+	if opened = method != nil; !opened {
 		s.raiseError(l)
 	}
 	return push(l, l.SetFuncs(l.CreateTable(0, 3), map[string]glua.LGFunction{
