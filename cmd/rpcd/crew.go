@@ -40,18 +40,21 @@ func (c *crew) start(ctx context.Context, job spawn.Job) ([]*spawn.Process, erro
 	return processes, err
 }
 
-// dismiss stops the process with this name or index, if there is one, and its end is no failure.
-func (c *crew) dismiss(which string) *spawn.Process {
+// dismiss stops the process with this index, name or address, if there is one, and its end is no failure.
+func (c *crew) dismiss(which string) (_ *spawn.Process, addr string) {
+	now, cancel := context.WithCancel(context.Background())
+	cancel() // a process need not join
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for name, p := range c.running {
-		if (which == name || which == indexIn(name)) && !c.dismissed[p] {
+		addr, _ = p.Addr(now)
+		if (member{addr: addr, name: name, number: indexIn(name)}).answersTo(which) && !c.dismissed[p] {
 			c.dismissed[p] = true
 			p.Stop()
-			return p
+			return p, addr
 		}
 	}
-	return nil
+	return nil, ""
 }
 
 func (c *crew) remove(p *spawn.Process) (dismissed, last bool) {

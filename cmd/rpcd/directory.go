@@ -52,6 +52,11 @@ func (m member) describe() string {
 	return m.name + " at " + unpinned(m.addr)
 }
 
+// answersTo reports whether which is the member's number, name or address.
+func (m member) answersTo(which string) bool {
+	return which != "" && slices.Contains([]string{m.number, m.name, m.describe(), m.addr, unpinned(m.addr)}, which)
+}
+
 // indexIn returns the number at the end of a process's name.
 func indexIn(name string) string { return name[strings.LastIndexByte(name, '.')+1:] }
 
@@ -79,7 +84,7 @@ func find(members []member, which string) (member, error) {
 	var found []member
 	var candidates []string
 	for _, m := range members {
-		if which != "" && slices.Contains([]string{m.number, m.name, m.describe(), m.addr, unpinned(m.addr)}, which) {
+		if m.answersTo(which) {
 			found, candidates = append(found, m), append(candidates, m.describe())
 		}
 	}

@@ -126,11 +126,7 @@ func (c *console) add(ctx context.Context, argument string) error {
 
 // stop ends a process of the run, which need not be a member.
 func (c *console) stop(ctx context.Context, which string) error {
-	names := c.crew.app.Names()
-	if name, isAddr := names[which]; isAddr {
-		which = name
-	}
-	p := c.crew.dismiss(which)
+	p, stopped := c.crew.dismiss(which)
 	if p == nil {
 		return fmt.Errorf("%q is not a running process of this rpcd, and each stops only those that it has started", which)
 	}
@@ -139,7 +135,7 @@ func (c *console) stop(ctx context.Context, which string) error {
 	}
 	c.notify("stopped " + p.Name())
 	c.awaitViews(ctx, func(view []string, _ int) bool {
-		return !slices.ContainsFunc(view, func(addr string) bool { return names[unpinned(addr)] == p.Name() })
+		return !slices.ContainsFunc(view, func(addr string) bool { return unpinned(addr) == stopped })
 	})
 	return context.Cause(ctx)
 }

@@ -303,6 +303,8 @@ func TestConsole(t *testing.T) {
 	}{
 		{"\ufeffx = 1\r\n\r\nfunction f()\r\n  return x +\r\n1\r\nend\r\nf()", nil, 0, `^(\S+ \| 2\n){2}$`},
 		{":members\n:on 2\n:load " + patch + "\n:on all\nx\n:quit\nx\n", nil, 0, `^  1  \S+\n  2  \S+\n\S+ \| 2\n\S+ \| 1\n\S+ \| 2\n$`},
+		{"#!/usr/bin/env lua\r:on 1\rs = [[a\r\rb]] -- long\r#s\r\xe9\r", nil, 1, `^\S+ \| 4\nrpcd: standard input is not UTF-8.*line 7.*\n$`},
+		{":on 1\nt = {\n" + strings.Repeat("'}', -- end\n", 20_000) + "}\n#t\n", nil, 0, `^\S+ \| 20000\n$`},
 		{"s = [[a\n\nb]]\n#s -- long\n", nil, 0, `^(\S+ \| 4\n){2}$`},
 		{"", []string{"--on", addrs[1], "-e", "self()"}, 0, `^` + addrs[1] + ` \| "` + addrs[1] + `"\n$`},
 		{"error('boom')\nprint('after')\n", nil, 1, `^(\S+ \| error: .*boom\n){2}$`},

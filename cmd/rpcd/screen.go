@@ -10,7 +10,6 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/yuin/gopher-lua/parse"
 	"golang.org/x/term"
 
 	"github.com/rpcgen/rpcgen/internal/luatext"
@@ -23,7 +22,8 @@ type screen struct {
 	out, errors io.Writer
 	terminal    *term.Terminal // nil for a file or a pipe
 	script      *bufio.Reader
-	scriptLines int // read so far
+	scriptLines int      // read so far
+	ahead       []string // lines that came with the last, because they end with CR alone
 	restore     func()
 
 	// interrupted says that Ctrl-C ended the last line, and dropped what it had held.
@@ -84,9 +84,10 @@ func openScreen(prompts bool) (*screen, error) {
 }
 
 // readInput returns a command, or as many lines as make a chunk.
-func (s *screen) readInput(ctx context.Context, prompt string) (input string, err error) {
-	for input == "" || unfinished(input) {
-		shown := prompt
+func (s *screen) readInput(ctx context.Context, prompt string) (string, error) {
+	var d draft
+	for d.Len() == 0 || d.unfinished() {
+		input, shown := d.String(), prompt
 		if input != "" {
 			shown = strings.Repeat(".", len(prompt))
 		}
@@ -101,14 +102,14 @@ func (s *screen) readInput(ctx context.Context, prompt string) (input string, er
 		case s.interrupted && input+s.dropped == "":
 			return "", exitError{code: exitSignal + int(syscall.SIGINT)}
 		case s.interrupted:
-			input, s.interrupted = "", false
+			d, s.interrupted = draft{}, false
 		case input == "" && strings.HasPrefix(trimmed, ":"):
 			return trimmed, nil
 		case input != "" || trimmed != "":
-			input += line + "\n"
+			d.WriteString(line + "\n")
 		}
 	}
-	return input, nil
+	return d.String(), nil
 }
 
 func (s *screen) readLine(ctx context.Context, prompt string) (string, error) {
@@ -145,10 +146,15 @@ func (s *screen) readLine(ctx context.Context, prompt string) (string, error) {
 }
 
 func (s *screen) readScriptLine() (string, error) {
-	text, err := s.script.ReadString('\n')
-	if text == "" {
-		return "", err
+	if len(s.ahead) == 0 {
+		text, err := s.script.ReadString('\n')
+		if text == "" {
+			return "", err
+		}
+		s.ahead = strings.Split(strings.TrimRight(text, "\r\n"), "\r")
 	}
+	text := s.ahead[0]
+	s.ahead = s.ahead[1:]
 	if textfile.Check("", []byte(text)) != nil {
 		// The blank lines make the error count from the start of the input.
 		return "", textfile.Check("standard input", []byte(strings.Repeat("\n", s.scriptLines)+text))
@@ -156,34 +162,5 @@ func (s *screen) readScriptLine() (string, error) {
 	if s.scriptLines++; s.scriptLines == 1 {
 		text = luatext.Plain(text)
 	}
-	return strings.TrimRight(strings.TrimPrefix(text, "\ufeff"), "\r\n"), nil
-}
-
-func parseLua(chunk string) error {
-	_, err := parse.Parse(strings.NewReader(chunk), "chunk")
-	return err
-}
-
-func checkSyntax(chunk string) error {
-	if err := parseLua(chunk); err != nil {
-		return errors.New(strings.Join(strings.Fields(err.Error()), " "))
-	}
-	return nil
-}
-
-// asChunk makes an expression return its value.
-func asChunk(input string) string {
-	if parseLua("return "+input) == nil {
-		return "return " + input
-	}
-	return input
-}
-
-// unfinished reports whether more lines could make input a statement or an expression.
-func unfinished(input string) bool {
-	endsEarly := func(chunk string) bool {
-		failure, ok := errors.AsType[*parse.Error](parseLua(chunk))
-		return ok && failure.Pos.Line == parse.EOF
-	}
-	return parseLua(asChunk(input)) != nil && (endsEarly(input) || endsEarly("return "+input))
+	return strings.TrimPrefix(text, "\ufeff"), nil
 }

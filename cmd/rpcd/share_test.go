@@ -5,6 +5,7 @@ package main
 import (
 	"bufio"
 	"context"
+	"flag"
 	"fmt"
 	"io"
 	"os"
@@ -112,7 +113,8 @@ func TestTheConsoleOfARunAddsAndStops(t *testing.T) {
 	d.say(":on 1\nwho()", `^jobd.1 \| 1, 2, ""$`)
 	d.say(":add 1\n:on 2\n#members(), who()", `^jobd.2 \| 3, 2, 1, ""$`)
 	d.say(fmt.Sprintf(`:add 1 '%s' member "two words" $x`, self)+"\n:on 3\nwho()", `^rpcd.test.3 \| 3, 1, "two words\|\$x"$`)
-	d.say(":stop 0\n:stop jobd.2\n:members", `^  1  jobd.1 at \S+$`)
+	d.say(":stop "+d.say(":members", `^  0  (jobd.0 at \S+)$`), `^rpcd: stopped jobd.0$`)
+	d.say(":stop jobd.2\n:members", `^  1  jobd.1 at \S+$`)
 	d.say(":on all\n#members()", `^jobd.1 \| 2$`)
 	d.say(":stop 1\n:stop 3\n:add 1\nwho()", `^jobd.4 \| 4, 1, ""$`)
 	if d.in.Close(); d.Wait() != nil {
@@ -150,6 +152,32 @@ func TestASeparateConsoleAddsAndStopsWithTheApplicationsKey(t *testing.T) {
 	check(os.WriteFile(script, []byte("return 5"), 0o600))
 	expect(t, attach("--on", "0", "-e", `:load "`+script+`"`, "-e", ":quit", "-e", "6"), 0, `^jobd.0 \| 5\n$`)
 	expect(t, attach("--app", "other"), exitFailed, `no application with this --app`)
+}
+
+var suspend = flag.Bool("suspend", false, "also test a suspended run, which takes five seconds")
+
+func TestRunsJoinOnceASuspendedOneResumes(t *testing.T) {
+	if !*suspend {
+		t.Skip("it needs -suspend")
+	}
+	t.Parallel()
+	b := newBench(t)
+	first := converse(t, b.run(b.jobd, "member"))
+	theirs := first.say("", `up at (\S+)`)
+	check(first.Process.Signal(syscall.SIGSTOP))
+	defer func() { _ = first.Process.Signal(syscall.SIGCONT) }()
+	_, err := syscall.Wait4(first.Process.Pid, nil, syscall.WUNTRACED, nil)
+	check(err)
+	second := converse(t, b.run("--console", b.jobd, "member"))
+	second.say("", `may be suspended`)
+	second.say("1", `^jobd.0 \| 1$`)
+	check(first.Process.Signal(syscall.SIGCONT))
+	second.say(fmt.Sprintf("meet(%q) return #members()", theirs), `^jobd.0.* \| 2$`)
+	// Both runs have a jobd.0 now.
+	second.say(":stop "+unpinned(theirs), `^rpcd: (stopped|".*" is not a running process)`)
+	if second.in.Close(); second.Wait() == nil {
+		t.Error("it stopped its own")
+	}
 }
 
 func TestASeparateConsoleFollowsRestartsAndAdditions(t *testing.T) {
