@@ -31,11 +31,11 @@ type ambush struct {
 func newAmbush(c *chaos, due cue) *ambush {
 	t := c.tactic(due.number)
 	a := &ambush{chaos: c, cue: due, tactic: t, awaited: t.trigger(c)}
-	// Only the first stage waits for the servers to start talking.
-	if s, opens := t.stage(); opens || c.moments.serversTalk {
-		a.stage, a.opens = s, opens
-	}
 	a.patience = t.patience(c, a.awaited)
+	// Only the first stage waits for the servers to start talking.
+	if s, opens := t.stage(); opens || s != noStage && c.moments.serversTalk {
+		a.stage, a.opens, a.patience = s, opens, stagePatience*c.crowd()
+	}
 	if a.awaited == testsAim {
 		a.aim = c.aims[t.trait("aim").below(len(c.aims))]
 		// Most wait for a change, or a storm would spend itself on one state that lasts.

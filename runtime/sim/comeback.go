@@ -35,6 +35,8 @@ const (
 	comebackFaults = Delays | Partitions
 	// maxHold is less than the silence after which a connection is given up.
 	maxHold = 6 * time.Second
+	// stagePatience is how many steps a stage waits for steady traffic.
+	stagePatience = 1024
 )
 
 // servers returns the nodes that a comeback may involve, whether they are up or not.
@@ -66,7 +68,7 @@ func (t tactic) stage() (_ stage, opens bool) {
 func (a *ambush) awaitStage() {
 	c, k := a.chaos, a.chaos.comeback
 	a.patience--
-	switch patient := a.patience >= 0; {
+	switch patient := a.patience >= 0 && !c.moments.serversWorkAlone(); {
 	case a.opens && patient && !c.moments.steady(6):
 	case a.opens || k == nil:
 		a.strike()

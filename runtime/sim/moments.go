@@ -44,6 +44,7 @@ type moments struct {
 	reign       int
 	reignBegan  time.Duration
 	serversTalk bool
+	served      bool // a call of a client has succeeded
 }
 
 // A method is a kind of message: a method, or one variant of its request.
@@ -118,6 +119,8 @@ func (m *moments) noteFrames(from *end, b []byte) {
 			if known := m.declared[from.tap]; f.Method < uint64(len(known)) {
 				m.noteCall(from, m.classify(known[f.Method], &f))
 			}
+		case f.Kind == frame.Reply && f.Status == nil && from.link.to.client:
+			m.served = true
 		}
 	}
 }
@@ -174,6 +177,9 @@ func (m *moments) serverMethods() []*method {
 func commonestOf(methods []*method) *method {
 	return slices.MaxFunc(methods, func(a, b *method) int { return a.calls - b.calls })
 }
+
+// serversWorkAlone reports whether the servers do their work without a word to each other.
+func (m *moments) serversWorkAlone() bool { return m.served && !m.serversTalk }
 
 // steady reports whether the busiest node has stayed so for about so many rounds of messages.
 func (m *moments) steady(rounds int) bool {

@@ -118,8 +118,6 @@ func (t tactic) gap(c *chaos) int {
 func (t tactic) patience(c *chaos, awaited trigger) int {
 	random := t.own("patience")
 	switch {
-	case t.comesBack():
-		return 1024 * c.crowd()
 	case awaited == testsAim && c.unaimed == 0:
 		return spread(random, 256, 16383) * c.crowd()
 	case awaited == testsAim: // it holds up the other faults, which may be what brings the state about
