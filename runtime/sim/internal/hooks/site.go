@@ -5,6 +5,7 @@ import (
 	"runtime/debug"
 	"strings"
 	"sync"
+	"sync/atomic"
 )
 
 // A Site is a place in the code. It is the same whatever the compiler has inlined.
@@ -15,16 +16,32 @@ type Site struct {
 	Machinery bool
 	// Dependency is a module that was downloaded or vendored.
 	Dependency bool
+
+	pc uintptr
 }
 
-var sites sync.Map // by pc
+var (
+	sites sync.Map // by pc
+	// recent saves most lookups, which every lock and channel would make.
+	recent [4096]atomic.Pointer[Site]
+)
 
 // CallSite returns the place of a call that returns to pc. That of zero is machinery.
 func CallSite(pc uintptr) *Site {
+	cached := &recent[pc%uintptr(len(recent))]
+	s := cached.Load()
+	if s == nil || s.pc != pc {
+		s = findSite(pc)
+		cached.Store(s)
+	}
+	return s
+}
+
+func findSite(pc uintptr) *Site {
 	if known, ok := sites.Load(pc); ok {
 		return known.(*Site)
 	}
-	s := &Site{Machinery: true}
+	s := &Site{Machinery: true, pc: pc}
 	if f := runtime.FuncForPC(pc - 1); f != nil {
 		s.Function = f.Name()
 		s.File, s.Line = f.FileLine(pc - 1)
