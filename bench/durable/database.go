@@ -28,13 +28,17 @@ var poolSizes = []string{"16", "32", "64"}
 
 // connect returns a pool of the entry's size, or else of pgx's default size.
 func connect(e rig.Entry) *pgxpool.Pool {
+	return rig.Must(pgxpool.NewWithConfig(context.Background(), configOf(e)))
+}
+
+func configOf(e rig.Entry) *pgxpool.Config {
 	config := rig.Must(pgxpool.ParseConfig(os.Getenv(urlVariable) + "&search_path=" + schema))
 	for _, option := range e.Options {
 		if size, err := strconv.Atoi(option); err == nil {
 			config.MinConns, config.MaxConns = int32(size), int32(size)
 		}
 	}
-	return rig.Must(pgxpool.NewWithConfig(context.Background(), config))
+	return config
 }
 
 // emptyDatabase removes the last sample's tables, so that nobody pays for their vacuum.

@@ -36,7 +36,7 @@ func openStore(j rig.Job, node *rpc.Node) durable.Store {
 	if j.Entry.Has(embedded) {
 		return durable.StoreAt(node.Peer(j.Addr))
 	}
-	return rig.Must(postgres.Open(context.Background(), connect(j.Entry)))
+	return rig.Must(postgres.Connect(context.Background(), configOf(j.Entry)))
 }
 
 func join(node *rpc.Node, store durable.Store, config durable.Config) *durable.Member {

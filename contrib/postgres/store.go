@@ -38,11 +38,6 @@ func Connect(ctx context.Context, config *pgxpool.Config) (*Store, error) {
 	return &Store{p}, nil
 }
 
-// Open is [Connect] with the settings of a pool.
-func Open(ctx context.Context, like *pgxpool.Pool) (*Store, error) {
-	return Connect(ctx, like.Config())
-}
-
 // Close waits for the calls that are under way, and closes the connections. Shut the member's node down first.
 func (s *Store) Close() { s.pool.Close() }
 
