@@ -1,8 +1,11 @@
 package engine
 
 import (
+	"context"
+
 	"github.com/rpcgen/rpcgen/internal/buffer"
 	"github.com/rpcgen/rpcgen/internal/desc"
+	"github.com/rpcgen/rpcgen/internal/handlerctx"
 	"github.com/rpcgen/rpcgen/internal/intercept"
 	"github.com/rpcgen/rpcgen/internal/schema"
 	"github.com/rpcgen/rpcgen/internal/status"
@@ -98,4 +101,32 @@ func (in *Inbound) intercept(chain *Chain, run *intercept.Run) (reply *buffer.Bu
 		}
 	}
 	return reply, err
+}
+
+// ServeDetached serves an encoded call inside the node's incoming chain and the service's own. Its peer is the caller of the handler that has ctx.
+func (n *Node) ServeDetached(ctx context.Context, own Chain, m *desc.Method, request []byte, serve func(context.Context, []byte) ([]byte, error)) (response []byte, err error) {
+	chain, info := n.config.Incoming.Then(own), CallInfo{Method: m, Incoming: true}
+	if chain.Empty() {
+		return serve(ctx, request)
+	}
+	if h := handlerctx.Of(ctx); h != nil {
+		info.Peer = CallerOf(h)
+	}
+	var run intercept.Run
+	outcome := error(status.Errorf(status.Internal, "the handler of %s panicked", m.FullName()))
+	defer func() { run.End(n.log, outcome) }()
+	if ctx, err = chain.Begin(ctx, info, &run); run.Inspection != nil {
+		err = n.inspect(run.Inspection, info, request, nil)
+	}
+	if err == nil {
+		response, err = serve(ctx, request)
+	}
+	if run.Inspection != nil {
+		if err == nil {
+			err = n.show(run.Inspection, m, schema.Response, response)
+		}
+		err = run.Inspection.End(n.log, err)
+	}
+	outcome = err
+	return response, err
 }

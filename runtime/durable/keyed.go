@@ -26,7 +26,9 @@ import (
 // state: a durable fiber can do the rest. The instance may be dropped and made again between any two calls.
 //
 // Every call, even one from this member, arrives as rpcgen.durable.Member/Call, and passes the node's incoming interceptors and
-// Config.Options under that name. In a method, rpc.Caller is the member that called. Serve panics if the service has a stream.
+// Config.Options under that name. Each run of
+// the method then passes the node's interceptors and inspectors under its own name, and their error is the call's outcome.
+// In a method, rpc.Caller is the member that called. Serve panics if the service has a stream.
 func Serve[S, State any](m *Member, register func(*rpc.Node, S, rpc.Mode, ...rpc.ServiceOption) *rpc.Export, codec wire.Codec[State], activate func(key string, state *State) S) {
 	s := &service{member: m, instances: map[string]*instance{}}
 	bind := func(impl S) (name string, call methods) {

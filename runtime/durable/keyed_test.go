@@ -184,3 +184,31 @@ func TestAMethodCannotCallItsOwnKey(t *testing.T) {
 		})
 	})
 }
+
+func TestTheNodesRulesSeeAKeyedMethodAndItsCaller(t *testing.T) {
+	guard := rpc.InterceptIncoming(func(ctx context.Context, call rpc.CallInfo) (context.Context, func(error), error) {
+		if call.Method == "Add" && call.Peer.Identity() != "teller" {
+			return nil, nil, rpc.Errorf(rpc.PermissionDenied, "only for the teller")
+		}
+		return ctx, nil, nil
+	})
+	validate := rpc.InspectIncoming(func(_ context.Context, call rpc.CallInfo) rpc.Inspection {
+		return rpc.Inspection{Request: func(request any) error {
+			if call.Method == "Add" && fmt.Sprint(request) == "{13}" {
+				return rpc.Errorf(rpc.InvalidArgument, "unlucky")
+			}
+			return nil
+		}}
+	})
+	simulate(t, 1, func(r rig) {
+		r.Node("owner", func(n *sim.Node) { serveAccounts(r.join(context.Background(), n.RPC(guard, validate))) })
+		r.client("stranger", func(ctx context.Context, m *durable.Member) error {
+			_, err := add(ctx, m, "x", 1)
+			return wantCode(rpc.PermissionDenied, err)
+		})
+		r.client("teller", func(ctx context.Context, m *durable.Member) error {
+			_, err := add(ctx, m, "x", 13)
+			return errors.Join(wantCode(rpc.InvalidArgument, err), want(2, nil)(add(ctx, m, "x", 2)))
+		})
+	})
+}

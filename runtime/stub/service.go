@@ -52,7 +52,7 @@ func Register(node *rpc.Node, service *Service, mode rpc.Mode, options []rpc.Ser
 		chosen.Detach(service.service.Name, func(ctx context.Context, method string, request []byte) ([]byte, error) {
 			for _, h := range handlers {
 				if h.handler.Method.Name == method && h.encoded != nil {
-					return h.encoded(ctx, request)
+					return (*engine.Node)(node).ServeDetached(ctx, chosen.Chain, h.handler.Method, request, h.encoded)
 				}
 			}
 			return nil, rpc.Errorf(rpc.Unimplemented, "%s has no method %s without streams", service.service.Name, method)
