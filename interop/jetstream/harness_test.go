@@ -177,6 +177,13 @@ func (l *link) trapped(read []byte) bool {
 	return true
 }
 
+// unheard holds back what the server sends while do runs.
+func (l *link) unheard(do func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	do()
+}
+
 func (l *link) mend() {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -26,8 +26,10 @@ func aDeletedQueuesConsumerComesBack(t *testing.T) {
 	e := w.next("a", 1)
 	w.flush()
 	stream, config := b.workConsumer(t)
-	check(t, b.connect(t, durable, "").DeleteQueue(w.ctx, "jobs"))
-	must(stream.CreateConsumer(w.ctx, config))
+	w.unheard(func() {
+		check(t, b.connect(t, durable, "").DeleteQueue(w.ctx, "jobs"))
+		must(stream.CreateConsumer(w.ctx, config))
+	})
 	e.Ack()
 	if _, err := w.Choose(w.ctx); !errors.Is(err, pubsub.ErrClosed) {
 		t.Errorf("a deleted queue gave %v", err)
@@ -42,8 +44,10 @@ func aConsumerForgetsADelivery(t *testing.T) {
 	e := w.next("a", 1)
 	w.flush()
 	stream, config := b.workConsumer(t)
-	check(t, stream.DeleteConsumer(w.ctx, config.Durable))
-	must(stream.CreateConsumer(w.ctx, config))
+	w.unheard(func() { // or the worker might make the consumer first
+		check(t, stream.DeleteConsumer(w.ctx, config.Durable))
+		must(stream.CreateConsumer(w.ctx, config))
+	})
 	e.Ack()
 	w.next("a", 1)
 }
