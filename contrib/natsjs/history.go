@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -15,6 +16,9 @@ import (
 // The server counts an event's deliveries, but a delivery to a pool that never chose it is no try.
 // So workers keep histories. Those of pageSize IDs share a record, which makes a batch cheap.
 const pageSize = 128
+
+// clock returns the time for an event's departures.
+func clock() time.Duration { return time.Duration(time.Now().UnixNano()) }
 
 func pageOf(id uint64) uint64 { return id / pageSize }
 
@@ -40,6 +44,9 @@ func (h *histories) asOf(ctx context.Context, rules *events.Queue, id, delivery 
 			history = page.Histories[i]
 		}
 		blame = events.Blame{Tries: int32(history.Tries), Doubts: history.Doubts, Suspect: history.Suspect}
+		if history.Suspect && !history.Returned {
+			history.Departures.Add(clock())
+		}
 		// Only an event under no suspicion enters a pool with no stake.
 		if vanished := !history.Returned || history.Delivery != delivery-1; vanished && rules.Care(blame) == events.Clear {
 			blame = rules.Crashed(blame, events.Unchosen, false)

@@ -20,7 +20,7 @@ const (
 // A lobby holds a worker's claims that are not in its pool.
 type lobby struct {
 	// ready ones wait for room. suspects were with a worker that vanished, and may have killed
-	// it. shunned ones have failed here, and are for another worker.
+	// it. shunned ones are for another worker.
 	ready, suspects, shunned []*claim
 	// trials are the suspects in the pool that the subscriber has not passed over, and docket counts them.
 	trials []*claim
@@ -34,11 +34,11 @@ func (l *lobby) len() int { return len(l.ready) + len(l.suspects) + len(l.shunne
 
 func (l *lobby) add(cs *claims, c *claim, shunned bool) {
 	switch {
-	case cs.care(c) != events.Clear:
-		l.suspects = append(l.suspects, c)
 	case shunned:
 		l.shunned = append(l.shunned, c)
 		l.stir()
+	case cs.care(c) != events.Clear:
+		l.suspects = append(l.suspects, c)
 	default:
 		l.ready = append(l.ready, c)
 	}

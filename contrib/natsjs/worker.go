@@ -40,7 +40,8 @@ type worker struct {
 	called     time.Time
 	alone      bool
 	reconnects uint64
-	audited    time.Time // when the next audit is due
+	joined     time.Duration // when it connected, or last lost its events
+	audited    time.Time     // when the next audit is due
 	// tellBy is set while the pool has the queue's loss. gaps counts those, and told the ones that were chosen.
 	tellBy     int64
 	gaps, told uint64
@@ -51,7 +52,7 @@ type worker struct {
 func newWorker(c *client, spec events.Spec) (*worker, error) {
 	w := &worker{
 		client: c, queue: &queue{store: c.store, name: spec.Queue.Name}, id: rand.Uint64() | 1,
-		news: newSignal(), done: make(chan struct{}), reconnects: c.store.conn.Stats().Reconnects,
+		news: newSignal(), done: make(chan struct{}), reconnects: c.store.conn.Stats().Reconnects, joined: clock(),
 	}
 	w.inbox = events.NewInbox(spec, true, w.news.raise)
 	err := c.store.retry(c.ctx, func(ctx context.Context) (err error) {
@@ -246,7 +247,7 @@ func (w *worker) catchUp(ctx context.Context) {
 		if w.claims.lapsed() {
 			w.claims.arrived = nil
 		}
-		w.reconnects, w.audited = reconnects, time.Time{}
+		w.reconnects, w.joined, w.audited = reconnects, clock(), time.Time{}
 		w.inbox.Reset(false)
 		w.lobby.empty(w.claims)
 	}
@@ -261,7 +262,8 @@ func (w *worker) catchUp(ctx context.Context) {
 	each(r.Chosen, cs.choose)
 	each(r.Returned, func(c *claim) { cs.giveBack(c, 0) })
 	each(r.Refused, func(c *claim) { cs.fail(c, w.id, cs.rules.Pause(int(c.event.Try))) })
-	each(r.Failed, func(c *claim) {
+	each(r.Abandoned, func(c *claim) { c.history.Departures.Add(clock()) })
+	each(slices.Concat(r.Failed, r.Abandoned), func(c *claim) {
 		cs.keepLate(c)
 		cs.fail(c, w.id, 0)
 	})
@@ -293,13 +295,16 @@ func ids(spans []events.Span) iter.Seq[uint64] {
 func (w *worker) unchosen() bool { return len(w.claims.byID) > w.claims.running }
 
 func (w *worker) sort(ctx context.Context) error {
-	return w.claims.sort(ctx, func(c *claim) {
-		h := &c.history
-		w.lobby.add(w.claims, c, h.Failer == w.id && time.Now().UnixNano() < h.Until && !w.isAlone(ctx))
-	}, func(typeName string) {
+	return w.claims.sort(ctx, func(c *claim) { w.lobby.add(w.claims, c, w.shuns(ctx, &c.history)) }, func(typeName string) {
 		w.inbox.Mistyped(typeName)
 		w.inbox.Lose(events.Loss{Count: 1})
 	})
+}
+
+// shuns reports whether an event is for a newcomer, or has just failed here.
+func (w *worker) shuns(ctx context.Context, h *stored.History) bool {
+	return !h.Departures.Newcomer(w.joined) && clock() < h.Departures.Until(w.claims.rules) ||
+		h.Failer == w.id && time.Now().UnixNano() < h.Until && !w.isAlone(ctx)
 }
 
 // isAlone calls the roll, for which it has to stop answering itself.

@@ -16,15 +16,17 @@ const (
 )
 
 // A Report is what a queue's worker has done since its last one. An event's ID can
-// be in Acked without having been in Chosen, and even after it was in Failed.
+// be in Acked without having been in Chosen, and even after it was in Failed or Abandoned.
 type Report struct {
 	// Chosen events are being worked on, and stay in the pool. All the others have left it.
 	Chosen []Span
 	Acked  []Span
 	// Refused events have used up a try, and rest for [Queue.Pause].
 	Refused []Span
-	// Failed events have used up a try: their time is over, or the inbox has ended.
+	// Failed events have used up a try, because their time is over.
 	Failed []Span
+	// Abandoned events have used up a try, because the inbox has ended or been reset.
+	Abandoned []Span
 	// Returned events were never chosen.
 	Returned []Span
 	Demand   Demand
@@ -162,7 +164,7 @@ func (in *Inbox) timeChosen(now time.Time) {
 	}
 	for ; len(w.running) > 0 && !now.Before(w.running[0].deadline); w.running = w.running[1:] {
 		if t := w.running[0].Ticket; p.holds(t) {
-			in.takeAway(t)
+			in.takeAway(t, &w.report.Failed)
 		}
 	}
 	if len(w.running) > 0 && w.stopTimer == nil {
@@ -174,12 +176,12 @@ func (in *Inbox) timeChosen(now time.Time) {
 	}
 }
 
-func (in *Inbox) takeAway(t Ticket) {
+func (in *Inbox) takeAway(t Ticket, report *[]Span) {
 	w := in.worker
 	if len(w.late) >= max(in.spec.PoolSize, maxAhead) {
 		clear(w.late) // A worker that never acknowledges must not use ever more memory.
 	}
-	w.late[t], w.report.Failed = true, appendID(w.report.Failed, t.id)
+	w.late[t], *report = true, appendID(*report, t.id)
 	in.pool.remove(t.slot)
 }
 
@@ -201,7 +203,7 @@ func (in *Inbox) giveUp() {
 	in.giveBack(p.waiting)
 	for s := Slot(1); p.count > 0; s++ {
 		if p.entries[s].ID != 0 {
-			in.takeAway(p.ticket(s))
+			in.takeAway(p.ticket(s), &w.report.Abandoned)
 		}
 	}
 	sched.StopAll(w.stopTimer)

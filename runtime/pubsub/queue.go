@@ -24,11 +24,15 @@ import (
 // the time of AckWithin. After its last try it is logged, and kept for [DeadLetters]. Events
 // are handed out oldest first, but may be finished in any order, and more than once.
 //
+// Once two of its workers have left or crashed during its tries, an event waits for a worker that has
+// connected since the first of them did so, for the time of AckWithin but at most 30 seconds. A rolling
+// restart thus interrupts a long job at most twice. A worker that stops should close without refusing its event.
+//
 // Events use up no try while they wait in a pool. A worker takes ahead only what it gets through in
-// about 50 ms and two round trips, and gives unchosen events back when another worker has none. One
-// whose pool is not [FIFO] fills its pool so as to have a choice. So does one that has called
-// [Subscription.ChooseFunc], though its first call may find only the oldest event. To divide events
-// by kind, give each kind a queue with a [Filter]: workers' rules can end in [ErrPoolFull] for all.
+// about 50 ms and two round trips, at the pace that it had when it last ran out. It gives unchosen events
+// back when another worker has none. One whose pool is not [FIFO] fills its pool so as to have a choice. So does
+// one that has called [Subscription.ChooseFunc], though its first call may find only the oldest event. To divide
+// events by kind, give each kind a queue with a [Filter]: workers' rules can end in [ErrPoolFull] for all.
 //
 // A worker can crash before the queue hears what it has chosen. All its events then go first, in
 // groups of up to 128, and use up no try. Those that meet a second crash, or that one more could make

@@ -267,10 +267,52 @@ func TestWorkersStayBusyOverASlowLink(t *testing.T) {
 			return [...]time.Duration{1, 1000}[v/3000] * time.Millisecond
 		}, 21 * time.Second},
 	} {
+		t.Run(name, func(t *testing.T) {
+			sim.Run(t, func(w *sim.World) {
+				if took := timeJobs(w, 3, test.events, test.job); took > test.ideal+2*time.Second {
+					w.Errorf("three workers took %v for their %v of work", took, test.ideal)
+				}
+			}, sim.Seeds(1))
+		})
+	}
+}
+
+// The workers wait in the order of their restarts, so each would get the job just before its turn.
+func TestARollingRestartCostsALongJobTwoTries(t *testing.T) {
+	for _, graceful := range []bool{true, false} {
 		sim.Run(t, func(w *sim.World) {
-			if took := timeJobs(w, 3, test.events, test.job); took > test.ideal+2*time.Second {
-				w.Errorf("%s: three workers took %v for their %v of work", name, took, test.ideal)
+			simulateHub(w, pubsub.Semantics{}, pubsub.Limits{})
+			var restarts []func()
+			var tries []int
+			for i := range 6 {
+				var c *pubsub.Client
+				n := w.Node(fmt.Sprint("worker", i), func(n *sim.Node) {
+					n.RPC().Go(func(ctx context.Context) {
+						c = must(connectToHub(ctx, n.RPC(), fmt.Sprint(i)))
+						if e, err := must(counts.Subscribe(ctx, c, jobs)).Choose(ctx); err == nil {
+							tries = append(tries, e.Try)
+						}
+					})
+				})
+				restarts = append(restarts, func() {
+					if graceful {
+						n.RPC().Go(func(ctx context.Context) { check(c.Close(ctx)) })
+						w.Sleep(time.Second)
+					}
+					n.Restart()
+				})
+				w.Sleep(time.Second)
 			}
-		}, sim.Seeds(1))
+			w.Client("publisher", func(ctx context.Context, node *rpc.Node) error {
+				return counts.Publish(ctx, must(connectToHub(ctx, node, "")), 1)
+			})
+			for _, restart := range restarts {
+				w.Sleep(2 * time.Second)
+				restart()
+			}
+			if w.Sleep(2 * time.Second); fmt.Sprint(tries) != "[1 2 3]" && fmt.Sprint(tries) != "[1 2]" {
+				w.Errorf("the tries are %v", tries)
+			}
+		}, sim.Seeds(2))
 	}
 }

@@ -29,6 +29,7 @@ var scripts = map[string]func(*stage){
 	"queue/overdue":      beingOverdue,
 	"queue/settling":     settlingTwice,
 	"queue/leaving":      leaving,
+	"queue/restarting":   restarting,
 	"queue/poison":       poisoning,
 	"queue/undecodable":  garbling,
 	"queue/reconnect":    rejoining,
@@ -183,6 +184,26 @@ func leaving(s *stage) {
 			s.expect(p.Continued(), "an old queue is not continued")
 			s.check(p.Unsubscribe(s.ctx))
 		}
+	}
+}
+
+// restarting has an event outlast two workers. It then waits for a new one, or else for the time of AckWithin.
+func restarting(s *stage) {
+	for value, limit := range []time.Duration{time.Minute, 300 * time.Millisecond} {
+		terms := []pubsub.SubscribeOption{pubsub.Queue(limit.String()), pubsub.AckWithin(limit)}
+		old := []*pool{s.subscribe(alice, terms...), s.subscribe(bob, terms...), s.subscribe(carol, terms...)}
+		s.publish(value, value)
+		for i, p := range old[:2] {
+			if s.next(p, value, i+1); s.ok() {
+				s.check(p.Unsubscribe(s.ctx))
+			}
+		}
+		last := old[2]
+		if limit == time.Minute {
+			s.quiet(last)
+			last = s.subscribe(alice, terms...)
+		}
+		s.next(last, value, 3).Ack()
 	}
 }
 

@@ -126,4 +126,6 @@ type History struct {
 	Failer uint64
 	Until  int64
 	Doubts uint8
+	// Departures are counted from the Unix epoch, by the clocks of the workers that noted them.
+	Departures events.Departures `rpc:",optional"`
 }

@@ -372,11 +372,12 @@ func encodeHistory(e *wire.Encoder, b []byte, field wire.Field, v *History) []by
 	b = wire.AppendInt(b, 6, v.Failer)
 	b = wire.AppendInt(b, 7, v.Until)
 	b = wire.AppendInt(b, 8, v.Doubts)
+	b = encodeDepartures(e, b, 9, &v.Departures)
 	return e.Close(b, mark)
 }
 
 func decodeHistory(d *wire.Decoder, v *History) {
-	const names = "1:id 2:delivery 3:tries 4:returned 5:suspect 6:failer 7:until 8:doubts"
+	const names = "1:id 2:delivery 3:tries 4:returned 5:suspect 6:failer 7:until 8:doubts 9:departures"
 	outer := d.Enter()
 	for d.Next() {
 		switch d.Field() {
@@ -396,6 +397,8 @@ func decodeHistory(d *wire.Decoder, v *History) {
 			wire.ReadInt(d, &v.Until)
 		case 8:
 			wire.ReadInt(d, &v.Doubts)
+		case 9:
+			decodeDepartures(d, &v.Departures)
 		default:
 			d.Skip(names)
 		}
@@ -502,6 +505,29 @@ func decodeMark(d *wire.Decoder, v *Mark) {
 			wire.ReadInt(d, &v.Sequence)
 		case 2:
 			wire.ReadInt(d, &v.Stored)
+		default:
+			d.Skip(names)
+		}
+	}
+	d.Leave(outer, names)
+}
+
+func encodeDepartures(e *wire.Encoder, b []byte, field wire.Field, v *events.Departures) []byte {
+	b, mark := e.Open(b, field)
+	b = wire.AppendInt(b, 1, v.Earlier)
+	b = wire.AppendInt(b, 2, v.Latest)
+	return e.Close(b, mark)
+}
+
+func decodeDepartures(d *wire.Decoder, v *events.Departures) {
+	const names = "1:earlier 2:latest"
+	outer := d.Enter()
+	for d.Next() {
+		switch d.Field() {
+		case 1:
+			wire.ReadInt(d, &v.Earlier)
+		case 2:
+			wire.ReadInt(d, &v.Latest)
 		default:
 			d.Skip(names)
 		}
@@ -616,15 +642,23 @@ func _() {
 	}
 	{
 		var staleStubsRunGoGenerate func(struct {
-			ID       uint64
-			Delivery uint64
-			Tries    int
-			Returned bool
-			Suspect  bool
-			Failer   uint64
-			Until    int64
-			Doubts   uint8
+			ID         uint64
+			Delivery   uint64
+			Tries      int
+			Returned   bool
+			Suspect    bool
+			Failer     uint64
+			Until      int64
+			Doubts     uint8
+			Departures events.Departures `rpc:",optional"`
 		})
 		staleStubsRunGoGenerate(History{})
+	}
+	{
+		var staleStubsRunGoGenerate func(struct {
+			Earlier time.Duration
+			Latest  time.Duration
+		})
+		staleStubsRunGoGenerate(events.Departures{})
 	}
 }

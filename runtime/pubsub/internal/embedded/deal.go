@@ -83,7 +83,7 @@ func (q *queue) passOnLoss() {
 func (q *queue) dealRound(workers *ring.List[worker]) (dealt bool) {
 	share := max((q.queued+q.jobs.count-q.held)/max(q.staff, 1), 1)
 	for w := range workers.All() {
-		if q.queued == 0 && q.suspects.top() == nil && q.returned.top() == nil && q.shunning.Front() == nil {
+		if q.queued == 0 && cmp.Or(q.uprooted.top(), q.suspects.top(), q.returned.top()) == nil && q.shunning.Front() == nil {
 			break
 		}
 		before := w.sent
@@ -103,9 +103,13 @@ func (q *queue) dealTo(w *worker, most int) bool {
 	if w.room() <= 0 || !w.connected() {
 		return false
 	}
-	suspect := q.suspects.top()
+	first := &q.suspects
+	if j := q.uprooted.top(); j != nil && j.departures.Newcomer(w.joined) {
+		first = &q.uprooted
+	}
+	suspect := first.top()
 	if suspect != nil && w.docket.Admits(q.care(suspect), w.waiting()) {
-		w.giveAgain(q.suspects.take())
+		w.giveAgain(first.take())
 		return true
 	}
 	// Nobody takes other jobs ahead of a suspect, or it might never find a worker waiting.
@@ -170,8 +174,10 @@ func (q *queue) wakeBy(at time.Duration) {
 func (q *queue) wake() {
 	now := q.now()
 	q.wakeAt = now // Nothing sets the alarm until the end.
-	for j := q.resting.takeDue(now); j != nil; j = q.resting.takeDue(now) {
-		q.putBack(j, j.failedBy, now+q.ackTime())
+	for _, p := range []*pile{&q.resting, &q.uprooted} {
+		for j := p.takeDue(now); j != nil; j = p.takeDue(now) {
+			q.putBack(j, j.failedBy, now+q.ackTime())
+		}
 	}
 	if q.recallAt != 0 && q.recallAt <= now {
 		q.recall(now)
@@ -180,8 +186,10 @@ func (q *queue) wake() {
 		q.checkSilence(now)
 	}
 	next := time.Duration(math.MaxInt64)
-	if j := q.resting.top(); j != nil {
-		next = j.due
+	for _, j := range []*job{q.resting.top(), q.uprooted.top()} {
+		if j != nil {
+			next = min(next, j.due)
+		}
 	}
 	for w := range q.shunning.All() {
 		if j := w.unshun(now); j != nil {

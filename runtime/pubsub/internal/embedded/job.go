@@ -16,10 +16,11 @@ type job struct {
 	holder   *worker
 	inHolder ring.Link[job]
 	// failedBy has had the last try, and does not get the job again before due.
-	failedBy *worker
-	due      time.Duration // on the queue's clock
-	blame    events.Blame
-	stage    events.Stage
+	failedBy   *worker
+	due        time.Duration // on the queue's clock
+	departures events.Departures
+	blame      events.Blame
+	stage      events.Stage
 	// doubtful is true if it has been with a worker that vanished, even one that came back.
 	doubtful bool
 }

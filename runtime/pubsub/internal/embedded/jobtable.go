@@ -8,7 +8,7 @@ import (
 const (
 	jobsPerPage = 16
 	// jobBytes is what a job takes beyond entryBytes, and pageBytes what a page takes with its place in the map.
-	jobBytes  = 56
+	jobBytes  = 72
 	pageBytes = 176
 )
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/rpcgen/rpcgen/internal/events"
 	"github.com/rpcgen/rpcgen/internal/ring"
+	"github.com/rpcgen/rpcgen/runtime/pubsub/internal/protocol"
 )
 
 // A queue is a work queue, or the dead letters of one. Its subscription has no owner, and
@@ -20,9 +21,9 @@ type queue struct {
 
 	jobs       jobTable
 	tableBytes int // what the backlog is charged for it
-	// A job that no worker holds is in one of these, or in a worker's shunned.
-	resting, suspects, returned pile
-	held, unchosen              int // jobs, among all workers
+	// A job that no worker holds is in one of these, or in a worker's shunned. The uprooted are for newcomers.
+	resting, uprooted, suspects, returned pile
+	held, unchosen                        int // jobs, among all workers
 
 	workers ring.List[worker]
 	staff   int // the workers that are connected
@@ -132,7 +133,10 @@ func (q *queue) takeBack(j *job) *job {
 
 // putBack has a job wait for a worker, and for another than shunner until due, if shunner is still there.
 func (q *queue) putBack(j *job, shunner *worker, due time.Duration) {
-	switch {
+	switch until := j.departures.Until(q.spec.Queue); {
+	case until > q.now():
+		q.uprooted.add(j, until)
+		q.wakeBy(until)
 	case q.care(j) != events.Clear:
 		q.suspects.add(j, 0)
 	case shunner == nil || !shunner.present:
@@ -158,13 +162,15 @@ func (q *queue) giveBack(j *job) {
 }
 
 // fail takes back a job that has used up a try. A refused one rests before the next.
-func (q *queue) fail(j *job, refused bool) {
+func (q *queue) fail(j *job, why protocol.Outcome) {
 	w, terms := j.holder, q.spec.Queue
-	j = q.takeBack(j)
+	if j = q.takeBack(j); why == protocol.Abandoned {
+		j.departures.Add(q.now())
+	}
 	switch j.blame, j.failedBy = terms.Failed(j.blame), w; {
 	case terms.Spent(j.blame):
 		q.bury(j)
-	case refused:
+	case why == protocol.Refused:
 		q.resting.add(j, q.now()+terms.Pause(int(j.blame.Tries)))
 		q.wakeBy(j.due)
 	default:
@@ -175,7 +181,11 @@ func (q *queue) fail(j *job, refused bool) {
 // reclaim takes back a job from a worker that has vanished, with no other job if alone.
 func (q *queue) reclaim(j *job, alone bool) {
 	j = q.takeBack(j)
-	if j.blame, j.doubtful = q.spec.Queue.Crashed(j.blame, j.stage, alone), true; q.spec.Queue.Spent(j.blame) {
+	blame := q.spec.Queue.Crashed(j.blame, j.stage, alone)
+	if blame.Tries > j.blame.Tries {
+		j.departures.Add(q.now())
+	}
+	if j.blame, j.doubtful = blame, true; q.spec.Queue.Spent(blame) {
 		q.bury(j)
 	} else {
 		q.putBack(j, nil, 0)

@@ -33,7 +33,8 @@ func (s *subscriber) appendReport(acks []protocol.Ack) []protocol.Ack {
 	s.state.Told, s.state.ToldGaps = r.Told, r.ToldGaps
 	last := protocol.Ack{Subscription: s.number, Told: r.Told, ToldGaps: r.ToldGaps, Round: s.round}
 	for outcome, spans := range [...][]events.Span{
-		protocol.Acknowledged: r.Acked, protocol.Chosen: r.Chosen, protocol.Refused: r.Refused, protocol.Failed: r.Failed, protocol.Returned: r.Returned,
+		protocol.Acknowledged: r.Acked, protocol.Chosen: r.Chosen, protocol.Refused: r.Refused,
+		protocol.Failed: r.Failed, protocol.Returned: r.Returned, protocol.Abandoned: r.Abandoned,
 	} {
 		if ack := last; len(spans) > 0 {
 			ack.Outcome, ack.Events = protocol.Outcome(outcome), spans

@@ -29,6 +29,7 @@ type worker struct {
 	// shunned are the jobs that it has given back, and that wait for another worker.
 	shunned pile
 
+	joined time.Duration // when it connected or last started a round, on the queue's clock
 	// heard is when it last reported, and asked when it was sent a recall since, on the queue's clock.
 	heard, asked time.Duration
 
@@ -57,7 +58,7 @@ func (d *Dispatcher) employ(s *subscription, q *queue) {
 		q.define(s.spec)
 		q.hadGap = q.hadGap || s.hadGap
 	}
-	w := &worker{subscription: s, queue: q}
+	w := &worker{subscription: s, queue: q, joined: q.now()}
 	s.worker, s.keep, q.patience = w, true, events.Patience
 	q.main.joins++
 	q.workers.Push(&w.inQueue, w)
@@ -80,7 +81,7 @@ func (w *worker) dismiss() {
 	w.inLine.Remove()
 	for j := range w.jobs.All() {
 		if j.stage == events.Chosen {
-			q.fail(j, false)
+			q.fail(j, protocol.Abandoned)
 		} else {
 			q.giveBack(j)
 		}
@@ -118,6 +119,7 @@ func (w *worker) forfeit() {
 	if q == nil {
 		return
 	}
+	w.joined = q.now()
 	jobs := slices.Collect(w.jobs.All())
 	if w.line(); len(jobs) > 0 {
 		q.rollCall()
@@ -147,7 +149,7 @@ func (w *worker) hear(ack *protocol.Ack) {
 		case ack.Outcome == protocol.Returned:
 			q.giveBack(j)
 		default:
-			q.fail(j, ack.Outcome == protocol.Refused)
+			q.fail(j, ack.Outcome)
 		}
 	})
 	if len(ack.Events) > 0 && ack.Outcome != protocol.Returned {

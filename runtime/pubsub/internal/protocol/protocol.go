@@ -128,6 +128,7 @@ const (
 	Refused
 	Failed
 	Returned
+	Abandoned
 )
 
 // A Step publishes Records, as in a Run, starts or ends a subscription, or deletes a queue.
