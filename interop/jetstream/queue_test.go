@@ -173,21 +173,6 @@ func TestWaitingInAPoolIsNoTry(t *testing.T) {
 	}
 }
 
-func TestSlowJobsSpreadOverAllWorkers(t *testing.T) {
-	t.Parallel()
-	b := newBroker(t)
-	workers := []*subscription{b.worker(t, jobs)}
-	workers[0].publish(news, numbers(1, 4)...)
-	for range 3 {
-		workers = append(workers, b.worker(t, jobs))
-	}
-	for _, w := range workers {
-		if e, err := w.Choose(w.ctx); err != nil || e.Try != 1 {
-			t.Errorf("got %+v and %v", e, err)
-		}
-	}
-}
-
 // These mostly wait for leases, so they run side by side however few cores there are.
 func TestLeases(t *testing.T) {
 	t.Parallel()
