@@ -15,14 +15,19 @@ type job struct {
 	heldEvent
 	holder   *worker
 	inHolder ring.Link[job]
+	*past
+	blame events.Blame
+	stage events.Stage
+	// doubtful is true if it has been with a worker that vanished, even one that came back.
+	doubtful bool
+}
+
+// A past is the part of a job that is nil until it first comes back. Most never do, and small jobs are faster.
+type past struct {
 	// failedBy has had the last try, and does not get the job again before due.
 	failedBy   *worker
 	due        time.Duration // on the queue's clock
 	departures events.Departures
-	blame      events.Blame
-	stage      events.Stage
-	// doubtful is true if it has been with a worker that vanished, even one that came back.
-	doubtful bool
 }
 
 func (j *job) settled() bool { return j.origin == nil }

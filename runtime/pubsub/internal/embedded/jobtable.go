@@ -7,8 +7,8 @@ import (
 
 const (
 	jobsPerPage = 16
-	// jobBytes is what a job takes beyond entryBytes, and pageBytes what a page takes with its place in the map.
-	jobBytes  = 72
+	// jobBytes is what a job with a past takes beyond entryBytes, and pageBytes what a page takes with its place in the map.
+	jobBytes  = 80
 	pageBytes = 176
 )
 

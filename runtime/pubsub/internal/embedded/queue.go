@@ -126,6 +126,9 @@ func (q *queue) account(origin *source, jobs, bytes int) {
 func (q *queue) takeBack(j *job) *job {
 	j.holder.release(j)
 	alone := new(*j)
+	if alone.past == nil {
+		alone.past = new(past)
+	}
 	q.isolate(&alone.heldEvent)
 	q.jobs.put(alone)
 	return alone
@@ -195,7 +198,7 @@ func (q *queue) reclaim(j *job, alone bool) {
 func (q *queue) care(j *job) events.Care { return q.spec.Queue.Care(j.blame) }
 
 func (q *queue) bury(j *job) {
-	letter := &job{heldEvent: j.heldEvent, blame: events.Blame{Tries: j.blame.Tries}}
+	letter := &job{heldEvent: j.heldEvent, past: new(past), blame: events.Blame{Tries: j.blame.Tries}}
 	q.dead.jobs.put(letter)
 	q.dead.account(j.origin, 1, len(j.record))
 	q.dead.returned.add(letter, 0)
