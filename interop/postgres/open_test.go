@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"crypto/rand"
 	"strings"
 	"sync"
 	"testing"
@@ -67,5 +68,19 @@ func TestEveryQueryMode(t *testing.T) {
 		if got := commit(t, store, durable.Change{Key: text, If: durable.Absent}); len(got.Unmet) != 1 {
 			t.Errorf("%s: got %v", mode, got)
 		}
+	}
+}
+
+func TestAnOrdinaryUserNeedsOnlyASchema(t *testing.T) {
+	name := "user_" + strings.ToLower(rand.Text())
+	must(connect(t, server.URL).Exec(t.Context(), "CREATE USER "+name+" PASSWORD 'secret'; CREATE SCHEMA AUTHORIZATION "+name))
+	url := server.URL + "&password=secret&user=" + name
+	commit(t, open(t, url), put("key", "value"))
+	if got := all(t, open(t, url)); len(got) != 1 {
+		t.Errorf("the store has %v", got)
+	}
+	var owner string
+	if err := connect(t, url).QueryRow(t.Context(), "SELECT tableowner FROM pg_tables WHERE schemaname = current_schema()").Scan(&owner); owner != name {
+		t.Errorf("the tables belong to %q: %v", owner, err)
 	}
 }
