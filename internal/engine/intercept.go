@@ -104,8 +104,15 @@ func (in *Inbound) intercept(chain *Chain, run *intercept.Run) (reply *buffer.Bu
 }
 
 // ServeDetached serves an encoded call inside the node's incoming chain and the service's own. Its peer is the caller of the handler that has ctx.
+// Its error is NotExecuted only if an interceptor has refused the call, and never because the method passes on that of another call.
 func (n *Node) ServeDetached(ctx context.Context, own Chain, m *desc.Method, request []byte, serve func(context.Context, []byte) ([]byte, error)) (response []byte, err error) {
 	chain, info := n.config.Incoming.Then(own), CallInfo{Method: m, Incoming: true}
+	refused := false
+	defer func() {
+		if err != nil && status.NotExecuted(err) != refused {
+			err = status.Failure(err, refused)
+		}
+	}()
 	if chain.Empty() {
 		return serve(ctx, request)
 	}
@@ -115,7 +122,8 @@ func (n *Node) ServeDetached(ctx context.Context, own Chain, m *desc.Method, req
 	var run intercept.Run
 	outcome := error(status.Errorf(status.Internal, "the handler of %s panicked", m.FullName()))
 	defer func() { run.End(n.log, outcome) }()
-	if ctx, err = chain.Begin(ctx, info, &run); run.Inspection != nil {
+	ctx, err = chain.Begin(ctx, info, &run)
+	if refused = err != nil; run.Inspection != nil {
 		err = n.inspect(run.Inspection, info, request, nil)
 	}
 	if err == nil {

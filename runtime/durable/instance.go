@@ -110,8 +110,8 @@ func (s *service) run(ctx context.Context, in *instance, key, method string, req
 	if _, ok := errors.AsType[panicked](err); ok {
 		err = rpc.Errorf(rpc.Internal, "the handler of %s/%s panicked; the server's log has the details", s.name, method)
 	}
-	// Another member's code may have the method or read the state, so neither is the call's outcome.
-	if code := rpc.CodeOf(err); in.active == nil && code == rpc.DataLoss || code == rpc.Unimplemented {
+	// Another member's code may have the method or read the state, and an interceptor may relent, so none of these is the call's outcome.
+	if code := rpc.CodeOf(err); in.active == nil && code == rpc.DataLoss || code == rpc.Unimplemented || rpc.NotExecuted(err) {
 		return change, outcome, err
 	}
 	if err != nil && ctx.Err() != nil {

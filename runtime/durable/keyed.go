@@ -19,15 +19,17 @@ import (
 //	})
 //
 // A key's instance is made by activate, from the stored state or a zero one. It takes one call at a time, as a
-// fiber on the node's loop, so keys that call each other in a cycle wait until their deadline. When a method returns, the state is stored, and only then does the reply leave.
-// If it returns an error or panics, its changes to the state are dropped.
+// fiber on the node's loop, so keys that call each other in a cycle wait until their deadline. When a method returns,
+// the state is stored, and only then does the reply leave. If it returns an error or panics, its changes to the state are dropped.
 //
 // A method may run more than once for a call, and only one run's changes count. So it should change nothing but the
 // state: a durable fiber can do the rest. The instance may be dropped and made again between any two calls.
 //
-// Every call, even one from this member, arrives as rpcgen.durable.Member/Call, and passes the node's incoming interceptors and
-// Config.Options under that name. Each run of
-// the method then passes the node's interceptors and inspectors under its own name, and their error is the call's outcome.
+// Every call, even one from this member, arrives as rpcgen.durable.Member/Call, and passes the node's incoming interceptors
+// and Config.Options under that name. Each run of the method then passes the node's interceptors and inspectors under its
+// own name, during the key's turn. There an inspector's error counts as the method's. An interceptor's refusal is never
+// a durable fiber's outcome: the fiber tries again after rpc.Unavailable or rpc.ResourceExhausted, and stops after others.
+//
 // In a method, rpc.Caller is the member that called. Serve panics if the service has a stream.
 func Serve[S, State any](m *Member, register func(*rpc.Node, S, rpc.Mode, ...rpc.ServiceOption) *rpc.Export, codec wire.Codec[State], activate func(key string, state *State) S) {
 	s := &service{member: m, instances: map[string]*instance{}}

@@ -50,6 +50,22 @@ func (l *lease) renew(ctx context.Context, store *batcher, content stored.Lease)
 	return len(outcome.Unmet) == 0, err
 }
 
+// dialSelf fails if the node listens and cannot reach itself, as it must to call its own keys.
+func dialSelf(ctx context.Context, node *rpc.Node) (err error) {
+	if !node.Ready() {
+		return nil
+	}
+	self := node.Peer(node.Addr())
+	for range 2 { // a pause of the process can use up one attempt
+		attempt, cancel := context.WithTimeout(ctx, 5*time.Second)
+		err = self.Connect(attempt)
+		if cancel(); err == nil {
+			return nil
+		}
+	}
+	return fmt.Errorf("durable: a member must be able to dial itself at %s; check the node's rpc.Advertise and its credentials: %w", node.Addr(), err)
+}
+
 // reachableAddr returns the node's address, which is empty if it does not listen.
 func reachableAddr(node *rpc.Node) (string, error) {
 	addr := node.Addr()

@@ -48,6 +48,7 @@ type Member struct {
 // Join makes the node a member. It waits until the store has answered, or ctx has ended. A node can have one Member.
 //
 // To serve keys or run fibers, the node must listen at an address that all members can dial, itself included, or have rpc.Advertise.
+// Join fails if the node listens and cannot dial itself within 10 s. If it listens only later, the member logs that.
 // Handlers, leaders and fibers run on its loop, so they must block only in loop.Blocking or in a [Step].
 func Join(ctx context.Context, node *rpc.Node, store Store, config Config) (*Member, error) {
 	config.Lease, config.Idle, config.Fibers = cmp.Or(config.Lease, 5*time.Second), cmp.Or(config.Idle, 30*time.Second), cmp.Or(config.Fibers, 1000)
@@ -55,6 +56,9 @@ func Join(ctx context.Context, node *rpc.Node, store Store, config Config) (*Mem
 		return nil, fmt.Errorf("durable: Lease and Idle must be at least 10 ms, and Fibers positive, not %v, %v and %d", config.Lease, config.Idle, config.Fibers)
 	}
 	if _, err := reachableAddr(node); err != nil {
+		return nil, err
+	}
+	if err := dialSelf(ctx, node); err != nil {
 		return nil, err
 	}
 	m := &Member{node: node, config: config, tick: config.Lease / 5, services: map[string]*service{}, functions: map[string]*function{}, declared: map[string]bool{}}

@@ -115,6 +115,9 @@ func (m *Member) once(ctx context.Context, try attempt) (_ []byte, _ error, mayH
 			claim.Version = s.version
 			return try(ctx, claim)
 		})
+		if code := rpc.CodeOf(err); err != nil && claim.Retry && code != rpc.Canceled && code != rpc.DeadlineExceeded {
+			reply, err = m.retry(ctx, &claim, m.failWith(err, s.version))
+		}
 		done := err == nil && reply.Verdict == stored.Done
 		if s.unsettled = s.unsettled || !done && claim.Retry || reply.Verdict == stored.Fenced; done {
 			s.version = reply.Version
@@ -136,6 +139,15 @@ func (m *Member) once(ctx context.Context, try attempt) (_ []byte, _ error, mayH
 		if m.roster.refresh(); m.roster.lease == l {
 			_ = m.roster.changed.wait(ctx, m.tick/4)
 		}
+	}
+}
+
+// failWith makes failure a call's outcome, unless it has one: an interceptor may have refused only a retry, or only the reply.
+func (m *Member) failWith(failure error, version uint64) attempt {
+	return func(ctx context.Context, claim stored.Claim) (stored.Reply, error) {
+		claim.Version = version
+		reply, _, err := m.perform(ctx, claim, func() ([]Change, stored.Entry, error) { return nil, entryOf(nil, failure), nil })
+		return reply, err
 	}
 }
 

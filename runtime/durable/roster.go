@@ -56,8 +56,13 @@ func (r *roster) offer(name string) {
 	r.refresh()
 	// A node may register first and listen afterwards.
 	r.node.Go(func(ctx context.Context) {
-		if r.node.Addr() == "" && loop.Sleep(ctx, r.length) == nil && r.node.Addr() == "" {
+		if loop.Sleep(ctx, r.length) != nil {
+			return
+		}
+		if r.node.Addr() == "" {
 			r.node.Logger().Error("durable: this member is given no keys and no fibers, because its node does not listen")
+		} else if err := dialSelf(ctx, r.node); err != nil && r.node.Ready() {
+			r.node.Logger().Error("durable: this member cannot call its own keys", "error", err)
 		}
 	})
 }

@@ -30,6 +30,7 @@ func Relay(node *Node, carry func(ctx context.Context, call EncodedCall, done fu
 // Detach makes a generated Register function serve nothing and return nil. In its place, take is given
 // the service's name and a function that runs one of its methods, on the caller's goroutine and inside the incoming
 // interceptors and inspectors, whose Peer is the [Caller] of ctx. That fails with [Unimplemented] for a method that is unknown or has a stream.
+// Its error is [NotExecuted] if an interceptor has refused the call.
 func Detach(take func(service string, call func(ctx context.Context, method string, request []byte) (response []byte, err error))) ServiceOption {
 	return ServiceOption{opaque.Of(func(o *engine.ServiceOptions) { o.Detach = take })}
 }
