@@ -10,8 +10,8 @@ import (
 	"github.com/rpcgen/rpcgen/runtime/rpc"
 )
 
-// amend changes a fiber's header once, and wakes the fiber. Edit returns nil to leave it as it is.
-func (m *Member) amend(ctx context.Context, verb, function, id string, edit func(header) (*stored.Fiber, error)) error {
+// amend changes a fiber's header once, and wakes the fiber. Edit returns no changes to leave it as it is.
+func (m *Member) amend(ctx context.Context, verb, function, id string, edit func(header) ([]Change, error)) error {
 	if err := cmp.Or(checkSize("the ID", len(id), maxName), checkSize("the function's name", len(function), maxName)); err != nil {
 		return err
 	}
@@ -25,14 +25,11 @@ func (m *Member) amend(ctx context.Context, verb, function, id string, edit func
 				}
 			}
 			guess = false
-			next, err := edit(h)
-			if next == nil {
-				return []Change{h.unchanged()}, entryOf(nil, err), nil
+			changes, err := edit(h)
+			if changes == nil {
+				changes = []Change{h.unchanged()}
 			}
-			if next.State == stored.Unfinished {
-				next.Due = dueNow
-			}
-			return h.replacedBy(*next), stored.Entry{}, nil
+			return changes, entryOf(nil, err), nil
 		})
 		if err == nil && reply.Verdict == stored.Done {
 			m.wake(function, id)
@@ -66,7 +63,7 @@ func (m *Member) wake(function, id string) {
 func notStarted(h header) error { return rpc.Errorf(rpc.NotFound, "%s has not been started", &h) }
 
 func (m *Member) cancel(ctx context.Context, function, id string) error {
-	return m.amend(ctx, "cancel", function, id, func(h header) (*stored.Fiber, error) {
+	return m.amend(ctx, "cancel", function, id, func(h header) ([]Change, error) {
 		switch {
 		case h.version == Absent:
 			return nil, notStarted(h)
@@ -74,7 +71,7 @@ func (m *Member) cancel(ctx context.Context, function, id string) error {
 			return nil, nil
 		}
 		h.Canceled = true
-		return &h.Fiber, nil
+		return h.woken(), nil
 	})
 }
 

@@ -366,3 +366,67 @@ func TestALateGuardSuitsFibersOfTheOldAndTheUnguardedCode(t *testing.T) {
 		})
 	})
 }
+
+func TestAFiberThatAwaitsAnotherIsWokenByItsEnd(t *testing.T) {
+	simulate(t, 2, func(r rig) {
+		var late time.Duration
+		r.member("nursery", func(m *durable.Member) {
+			durable.Register(m, "child", numbers, numbers, func(ctx context.Context, n number) (number, error) {
+				return n, durable.Sleep(ctx, time.Duration(n)*time.Second)
+			})
+		})
+		r.client("home", func(ctx context.Context, m *durable.Member) (err error) {
+			child := durable.Register(m, "child", numbers, numbers, nil)
+			parent := durable.Register(m, "parent", numbers, numbers, func(ctx context.Context, n number) (number, error) {
+				return child.Await(ctx, fmt.Sprint(n))
+			})
+			for _, n := range []number{2, 9} {
+				id := fmt.Sprint(n)
+				err = errors.Join(err, child.Start(ctx, id, n), parent.Start(ctx, id, n), want(n, nil)(child.Await(ctx, id)))
+				ended := time.Now()
+				err = errors.Join(err, want(n, nil)(parent.Await(ctx, id)))
+				late = max(late, time.Since(ended))
+			}
+			return errors.Join(err, want(time.Second, nil)(max(late, time.Second), nil))
+		})
+	})
+}
+
+// A meter counts the bytes that are written to a store.
+type meter struct {
+	durable.Store
+	bytes int
+}
+
+func (m *meter) Commit(ctx context.Context, changes []durable.Change) (durable.Outcome, error) {
+	for _, c := range changes {
+		m.bytes += len(c.Value)
+	}
+	return m.Store.Commit(ctx, changes)
+}
+
+func TestWaitingSignalsAreWrittenOnceAndPruned(t *testing.T) {
+	const sent, size = 40, 1 << 20 / 40 // which fill the inbox
+	simulate(t, 1, func(r rig) {
+		r.Client("a", func(ctx context.Context, node *rpc.Node) error {
+			store, letters := &meter{Store: durable.StoreAt(node.Peer("store"))}, durable.NewSignal("letter", testbank.BalanceCodec())
+			var job fiber
+			job = durable.Register(must(durable.Join(ctx, node, store, durable.Config{})), "job", numbers, numbers, func(ctx context.Context, n number) (number, error) {
+				if n == 0 {
+					_, _ = bonuses.Receive(ctx, 0)
+					return 0, job.Continue(1)
+				}
+				first, _ := letters.Receive(ctx, 0)
+				second, _ := letters.Receive(ctx, 0)
+				return number(10*first.Amount + second.Amount), nil
+			})
+			err, text := job.Start(ctx, "x", 0), strings.Repeat("x", size-20)
+			for i := range sent {
+				err = errors.Join(err, letters.Send(ctx, job, "x", testbank.Balance{Amount: i + 1, Label: text}))
+			}
+			return errors.Join(err, wantCode(rpc.ResourceExhausted, letters.Send(ctx, job, "x", testbank.Balance{Label: text})),
+				bonuses.Send(ctx, job, "x", 0), want[number](12, nil)(job.Await(ctx, "x")), want(1, nil)(store.bytes/(sent*(size-20)), nil),
+				want(sent-2, nil)(records(ctx, node, "s/"), nil), want(1, nil)(job.Prune(ctx, 0)), want(0, nil)(records(ctx, node, "s/"), nil))
+		})
+	})
+}

@@ -48,16 +48,17 @@ func (f *Func[In, Out]) Start(ctx context.Context, id string, in In) error {
 	if err != nil {
 		return err
 	}
-	return f.member.amend(ctx, "start", f.name, id, func(h header) (*stored.Fiber, error) {
+	return f.member.amend(ctx, "start", f.name, id, func(h header) ([]Change, error) {
 		if h.version != Absent {
 			return nil, nil
 		}
-		return &stored.Fiber{Run: f.member.newRun(), Input: input, Started: time.Now()}, nil
+		return h.replacedBy(stored.Fiber{Run: f.member.newRun(), Input: input, Due: dueNow, Started: time.Now()}), nil
 	})
 }
 
 // Await returns what the fiber's body has returned. It fails with rpc.NotFound for an ID that
-// has not been started, and with [ErrStopped] while the fiber is stopped. In a durable fiber, it may return up to a lease late.
+// has not been started, and with [ErrStopped] while the fiber is stopped. In a durable fiber it waits through a stop, and
+// may return up to a lease late after a fault, after an Abandon, or if more than 100 fibers await the same one.
 func (f *Func[In, Out]) Await(ctx context.Context, id string) (out Out, err error) {
 	var value []byte
 	if r := runOf(ctx); r != nil {

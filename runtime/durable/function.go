@@ -92,12 +92,12 @@ func (f *function) resumeStopped() (failure error) {
 	m := f.member
 	for r, err := range f.due(dueOnJoins, dueOnJoins) {
 		if id := idOnAgenda(r.Key); err == nil && f.owns(id) {
-			err = m.amend(m.working, "resume", f.name, id, func(h header) (*stored.Fiber, error) {
+			err = m.amend(m.working, "resume", f.name, id, func(h header) ([]Change, error) {
 				if h.State != stored.Stopped {
 					return nil, nil
 				}
 				h.State, h.Result, h.Ended = stored.Unfinished, stored.Entry{}, time.Time{}
-				return &h.Fiber, nil
+				return h.woken(), nil
 			})
 		}
 		failure = cmp.Or(failure, err)

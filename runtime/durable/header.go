@@ -61,6 +61,15 @@ func (h *header) replacedBy(next stored.Fiber) []Change {
 	return changes
 }
 
+// woken returns the changes that store the header, and make an unfinished fiber due at once.
+func (h *header) woken() []Change {
+	next := h.Fiber
+	if next.State == stored.Unfinished {
+		next.Due = dueNow
+	}
+	return h.replacedBy(next)
+}
+
 // newRun returns a name that no other history has.
 func (m *Member) newRun() string {
 	m.runs++

@@ -21,6 +21,7 @@ const (
 	states   = "k/" // a service and a key: the user's message
 	fibers   = "f/" // a function and an ID: stored.Fiber
 	history  = "h/" // a run and a position: stored.Entry
+	signals  = "s/" // an inbox, a signal's name and the version that the fiber had when it was sent: the user's message
 	agenda   = "a/" // a function, the time at which a fiber is due, and its ID: nothing
 )
 

@@ -57,9 +57,9 @@ func (r *run) must(operation string, record func() (*stored.Entry, error)) ([]by
 }
 
 // append is write for a record function.
-func (r *run) append(operation string, entry stored.Entry, next *stored.Fiber) (*stored.Entry, error) {
+func (r *run) append(operation string, entry stored.Entry, next *stored.Fiber, more ...Change) (*stored.Entry, error) {
 	entry.Operation = operation
-	if written, err := r.write(&entry, next); !written {
+	if written, err := r.write(&entry, next, more...); !written {
 		return nil, err
 	}
 	return &entry, nil

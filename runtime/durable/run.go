@@ -195,11 +195,16 @@ func (r *run) rewrite(edit func(*stored.Fiber), more ...Change) (written bool) {
 }
 
 func (r *run) end(state stored.State, due int64, result stored.Entry) {
-	r.rewrite(func(f *stored.Fiber) {
+	written := r.rewrite(func(f *stored.Fiber) {
 		if f.State, f.Due, f.Result, f.Ended = state, due, result, time.Now(); state == stored.Finished {
-			f.Input, f.Signals = nil, nil
+			f.Input = nil
 		}
 	})
+	if written && state == stored.Finished {
+		for _, a := range r.header.Awaiters {
+			r.member().wake(a.Function, a.ID)
+		}
+	}
 }
 
 // shed starts the fiber again with no history.

@@ -1,8 +1,8 @@
 package durable
 
 import (
+	"cmp"
 	"context"
-	"slices"
 	"strconv"
 	"time"
 
@@ -33,21 +33,18 @@ func (s Signal[T]) Send(ctx context.Context, to interface{ address() (*Member, s
 		return err
 	}
 	m, function := to.address()
-	return m.amend(ctx, "signal", function, id, func(h header) (*stored.Fiber, error) {
-		size := len(value)
-		for _, waiting := range h.Signals {
-			size += len(waiting.Value)
-		}
+	return m.amend(ctx, "signal", function, id, func(h header) ([]Change, error) {
+		size := h.WaitingBytes + len(value)
 		switch {
 		case h.version == Absent:
 			return nil, notStarted(h)
 		case h.State == stored.Finished:
 			return nil, rpc.Errorf(rpc.FailedPrecondition, "%s has finished", &h)
-		case len(h.Signals) >= maxSignals || size > maxValue:
-			return nil, rpc.Errorf(rpc.ResourceExhausted, "%s has %d signals waiting, and with this one they would have %d bytes", &h, len(h.Signals), size)
+		case h.Waiting >= maxSignals || size > maxValue:
+			return nil, rpc.Errorf(rpc.ResourceExhausted, "%s has %d signals waiting, and with this one they would have %d bytes", &h, h.Waiting, size)
 		}
-		h.Signals = append(h.Signals, stored.Signal{Name: s.name, Value: value})
-		return &h.Fiber, nil
+		h.Inbox, h.Waiting, h.WaitingBytes = cmp.Or(h.Inbox, h.Run), h.Waiting+1, size
+		return append(h.woken(), Change{Key: keyOf(signals, h.Inbox, s.name, ordered(int64(h.version))), If: Always, Action: Put, Value: value}), nil
 	})
 }
 
@@ -61,15 +58,20 @@ func (s Signal[T]) Receive(ctx context.Context, timeout time.Duration) (v T, _ e
 	if timeout != 0 {
 		until = r.deadline(operation, timeout)
 	}
-	value, err := r.wait(operation, until, func(late bool) (*stored.Entry, *stored.Fiber) {
-		if at := slices.IndexFunc(r.header.Signals, func(waiting stored.Signal) bool { return waiting.Name == s.name }); at >= 0 {
-			next := r.header.Fiber
-			next.Signals = slices.Delete(slices.Clone(next.Signals), at, at+1)
-			return &stored.Entry{Value: r.header.Signals[at].Value}, &next
-		} else if late {
-			return new(entryOf(nil, rpc.Errorf(rpc.DeadlineExceeded, "%w", ErrTimeout))), nil
+	value, err := r.wait(operation, until, func(late bool) (*stored.Entry, error) {
+		// Each Send changes the header, so nothing is recorded if the inbox has changed since the header was read.
+		if next, prefix := r.header.Fiber, keyOf(signals, r.header.Inbox, s.name, ""); next.Waiting > 0 {
+			if oldest, err := r.member().store.list(r.ctx, prefix, endOf(prefix), 1); err != nil {
+				return nil, errLeaves
+			} else if len(oldest) > 0 {
+				next.Waiting, next.WaitingBytes = next.Waiting-1, next.WaitingBytes-len(oldest[0].Value)
+				return r.append(operation, stored.Entry{Value: oldest[0].Value}, &next, Change{Key: oldest[0].Key, If: oldest[0].Version, Action: Delete})
+			}
 		}
-		return nil, nil
+		if late {
+			return r.append(operation, entryOf(nil, rpc.Errorf(rpc.DeadlineExceeded, "%w", ErrTimeout)), nil)
+		}
+		return nil, errNotYet
 	})
 	if err != nil {
 		return v, err

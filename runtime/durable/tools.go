@@ -59,14 +59,15 @@ func (t toolService) Cancel(ctx context.Context, function, id string) error {
 }
 
 func (t toolService) Abandon(ctx context.Context, function, id string) error {
-	return t.amend(ctx, "abandon", function, id, func(h header) (*stored.Fiber, error) {
+	return t.amend(ctx, "abandon", function, id, func(h header) ([]Change, error) {
 		if h.version == Absent {
 			return nil, notStarted(h)
 		} else if h.State != stored.Stopped {
 			return nil, rpc.Errorf(rpc.FailedPrecondition, "%s has not stopped; cancel it instead", &h)
 		}
-		h.State, h.Due, h.Result, h.Ended = stored.Finished, dueNever, entryOf(nil, rpc.Errorf(rpc.Aborted, "%s was abandoned", &h)), time.Now()
-		return &h.Fiber, nil
+		next := h.Fiber
+		next.State, next.Due, next.Result, next.Ended = stored.Finished, dueNever, entryOf(nil, rpc.Errorf(rpc.Aborted, "%s was abandoned", &h)), time.Now()
+		return h.replacedBy(next), nil
 	})
 }
 
@@ -93,6 +94,11 @@ func (t toolService) Prune(ctx context.Context, function string, age time.Durati
 			defer room.Release()
 			if err := t.store.deleteAll(ctx, h.historyPrefix(), h.unchanged()); err != nil {
 				return err
+			}
+			if h.Waiting > 0 {
+				if err := t.store.deleteAll(ctx, keyOf(signals, h.Inbox, ""), h.unchanged()); err != nil {
+					return err
+				}
 			}
 			outcome, err := t.store.commit(ctx, Change{Key: h.key(), If: h.version, Action: Delete})
 			if err == nil && len(outcome.Unmet) == 0 {

@@ -2,7 +2,9 @@ package durable
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -14,11 +16,11 @@ import (
 // A fiber that waits for more than two fifths of a lease leaves memory meanwhile.
 func Sleep(ctx context.Context, d time.Duration) error {
 	r := fiberOf(ctx, "Sleep")
-	_, err := r.wait("sleep", r.deadline("sleep", d), func(late bool) (*stored.Entry, *stored.Fiber) {
+	_, err := r.wait("sleep", r.deadline("sleep", d), func(late bool) (*stored.Entry, error) {
 		if late {
-			return new(stored.Entry), nil
+			return r.append("sleep", stored.Entry{}, nil)
 		}
-		return nil, nil
+		return nil, errNotYet
 	})
 	return err
 }
@@ -35,8 +37,10 @@ func (r *run) deadline(wait string, d time.Duration) time.Time {
 	return time.Now().Add(min(time.Until(time.UnixMilli(recorded)), max(d, 0)))
 }
 
-// wait records the entry that ready returns, with the header that goes with it, if any. Until is zero for no end.
-func (r *run) wait(operation string, until time.Time, ready func(late bool) (*stored.Entry, *stored.Fiber)) ([]byte, error) {
+var errNotYet = errors.New("the wait goes on")
+
+// wait is must for a record function that fails with errNotYet while it has nothing to record. Until is zero for no end.
+func (r *run) wait(operation string, until time.Time, record func(late bool) (*stored.Entry, error)) ([]byte, error) {
 	m := r.member()
 	return r.must(operation, func() (*stored.Entry, error) {
 		left := time.Until(until)
@@ -46,8 +50,10 @@ func (r *run) wait(operation string, until time.Time, ready func(late bool) (*st
 			return nil, r.load()
 		} else if r.mustTell() {
 			return r.tell(operation)
-		} else if entry, next := ready(!until.IsZero() && left <= 0); entry != nil {
-			return r.append(operation, *entry, next)
+		} else if entry, err := record(!until.IsZero() && left <= 0); !errors.Is(err, errNotYet) {
+			return entry, err
+		} else if r.stale {
+			return nil, nil // it was woken while it looked
 		} else if until.IsZero() {
 			return nil, r.suspend(dueNever)
 		} else if left > 2*m.tick || r.function.backlog {
@@ -60,16 +66,17 @@ func (r *run) wait(operation string, until time.Time, ready func(late bool) (*st
 }
 
 // suspend takes the fiber out of memory until it is due. It returns nil if something has happened to it meanwhile.
-func (r *run) suspend(due int64) error {
+func (r *run) suspend(due int64, more ...Change) error {
 	next := r.header.Fiber
 	next.Due = due
-	if written, err := r.write(nil, &next); !written {
+	if written, err := r.write(nil, &next, more...); !written {
 		return err
 	}
 	return errLeaves
 }
 
-// await is Func.Await for a fiber. If the other takes long, this one looks again after each lease.
+// await is Func.Await for a fiber. If the other takes long, this one leaves memory and is woken by its end.
+// It also looks again after each lease, because that call can be lost.
 func (r *run) await(function, id string) ([]byte, error) {
 	m, operation := r.member(), fmt.Sprintf("wait for %s %q", function, id)
 	return r.must(operation, func() (*stored.Entry, error) {
@@ -86,6 +93,20 @@ func (r *run) await(function, id string) ([]byte, error) {
 		case fiber.State == stored.Finished:
 			return r.append(operation, fiber.Result, nil)
 		}
-		return nil, r.suspend(time.Now().Add(m.config.Lease).UnixMilli())
+		other, err := m.readHeader(r.ctx, function, id)
+		if err != nil {
+			return nil, errLeaves
+		} else if other.version == Absent || other.State == stored.Finished {
+			return nil, nil
+		}
+		var enlist []Change
+		if self := (stored.Awaiter{Function: r.header.function, ID: r.header.id}); other.key() != r.header.key() && len(other.Awaiters) < maxAwaiters && !slices.Contains(other.Awaiters, self) {
+			other.Awaiters = append(other.Awaiters, self)
+			enlist = other.replacedBy(other.Fiber)
+		}
+		return nil, r.suspend(time.Now().Add(m.config.Lease).UnixMilli(), enlist...)
 	})
 }
+
+// maxAwaiters keeps a header small.
+const maxAwaiters = 100

@@ -65,8 +65,12 @@ type Fiber struct {
 	Input []byte
 	State State
 	// Due is when to run it next, in Unix milliseconds.
-	Due     int64
-	Signals []Signal
+	Due int64
+	// Inbox names the signals that wait for it, and Waiting and WaitingBytes count them.
+	Inbox                 string
+	Waiting, WaitingBytes int
+	// Awaiters are woken when it finishes.
+	Awaiters []Awaiter
 	// Canceled is set by a request to cancel, and Told once an operation has failed for that.
 	Canceled, Told bool
 	// Result is set once it has finished or stopped.
@@ -84,11 +88,8 @@ const (
 	Stopped // by its code, which may yet be put right
 )
 
-// A Signal waits for its fiber to receive it.
-type Signal struct {
-	Name  string
-	Value []byte
-}
+// An Awaiter is a fiber that has left memory to wait for another.
+type Awaiter struct{ Function, ID string }
 
 // A Claim makes a change happen once: its outcome is stored with it, in a record that must still have this version.
 type Claim struct {

@@ -346,8 +346,8 @@ p MemberWakeResponse
 call Watch MemberWatchRequest MemberWatchResponse - -
 p MemberWatchRequest 1:function:string 2:id:string
 p MemberWatchResponse 1:result:@Fiber
-s Fiber 1:run:string 2:input:bytes 3:state:uint32:uint8 4:due:int64 5:signals:[]@Signal 6:canceled:bool 7:told:bool 8:result:@Entry 9:started:@Time 10:ended:@Time
-s Signal 1:name:string 2:value:bytes
+s Fiber 1:run:string 2:input:bytes 3:state:uint32:uint8 4:due:int64 11:inbox:string 12:waiting:int64 13:waiting_bytes:int64 14:awaiters:[]@Awaiter 6:canceled:bool 7:told:bool 8:result:@Entry 9:started:@Time 10:ended:@Time
+s Awaiter 1:function:string 2:id:string
 t Time 1:seconds:int64 2:nanos:int32 3:offset:sint64`,
 	Source: member_source,
 })
@@ -879,10 +879,13 @@ func encodeFiber(e *wire.Encoder, b []byte, field wire.Field, v *Fiber) []byte {
 	b = wire.AppendBytes(e, b, 2, v.Input)
 	b = wire.AppendInt(b, 3, v.State)
 	b = wire.AppendInt(b, 4, v.Due)
-	for i := range v.Signals {
-		b = encodeSignal(e, b, 5|wire.Always, &v.Signals[i])
+	b = wire.AppendString(e, b, 11, v.Inbox)
+	b = wire.AppendInt(b, 12, v.Waiting)
+	b = wire.AppendInt(b, 13, v.WaitingBytes)
+	for i := range v.Awaiters {
+		b = encodeAwaiter(e, b, 14|wire.Always, &v.Awaiters[i])
 	}
-	b = wire.MarkEmptySlice(b, 5, v.Signals)
+	b = wire.MarkEmptySlice(b, 14, v.Awaiters)
 	b = wire.AppendBool(b, 6, v.Canceled)
 	b = wire.AppendBool(b, 7, v.Told)
 	b = encodeEntry(e, b, 8, &v.Result)
@@ -892,7 +895,7 @@ func encodeFiber(e *wire.Encoder, b []byte, field wire.Field, v *Fiber) []byte {
 }
 
 func decodeFiber(d *wire.Decoder, v *Fiber) {
-	const names = "1:run 2:input 3:state 4:due 5:signals 6:canceled 7:told 8:result 9:started 10:ended"
+	const names = "1:run 2:input 3:state 4:due 11:inbox 12:waiting 13:waiting_bytes 14:awaiters 6:canceled 7:told 8:result 9:started 10:ended"
 	outer := d.Enter()
 	for d.Next() {
 		switch d.Field() {
@@ -904,8 +907,14 @@ func decodeFiber(d *wire.Decoder, v *Fiber) {
 			wire.ReadInt(d, &v.State)
 		case 4:
 			wire.ReadInt(d, &v.Due)
-		case 5:
-			decodeSignal(d, wire.Add(d, &v.Signals))
+		case 11:
+			wire.ReadString(d, &v.Inbox)
+		case 12:
+			wire.ReadInt(d, &v.Waiting)
+		case 13:
+			wire.ReadInt(d, &v.WaitingBytes)
+		case 14:
+			decodeAwaiter(d, wire.Add(d, &v.Awaiters))
 		case 6:
 			wire.ReadBool(d, &v.Canceled)
 		case 7:
@@ -918,8 +927,8 @@ func decodeFiber(d *wire.Decoder, v *Fiber) {
 			wire.ReadTime(d, &v.Ended)
 		case wire.EmptyField:
 			switch d.Emptied() {
-			case 5:
-				wire.EmptySlice(&v.Signals)
+			case 14:
+				wire.EmptySlice(&v.Awaiters)
 			}
 		default:
 			d.Skip(names)
@@ -1029,22 +1038,22 @@ func decodeStatus(d *wire.Decoder, v *Status) {
 	d.Leave(outer, names)
 }
 
-func encodeSignal(e *wire.Encoder, b []byte, field wire.Field, v *Signal) []byte {
+func encodeAwaiter(e *wire.Encoder, b []byte, field wire.Field, v *Awaiter) []byte {
 	b, mark := e.Open(b, field)
-	b = wire.AppendString(e, b, 1, v.Name)
-	b = wire.AppendBytes(e, b, 2, v.Value)
+	b = wire.AppendString(e, b, 1, v.Function)
+	b = wire.AppendString(e, b, 2, v.ID)
 	return e.Close(b, mark)
 }
 
-func decodeSignal(d *wire.Decoder, v *Signal) {
-	const names = "1:name 2:value"
+func decodeAwaiter(d *wire.Decoder, v *Awaiter) {
+	const names = "1:function 2:id"
 	outer := d.Enter()
 	for d.Next() {
 		switch d.Field() {
 		case 1:
-			wire.ReadString(d, &v.Name)
+			wire.ReadString(d, &v.Function)
 		case 2:
-			wire.ReadBytes(d, &v.Value)
+			wire.ReadString(d, &v.ID)
 		default:
 			d.Skip(names)
 		}
@@ -1112,25 +1121,28 @@ func _() {
 	}
 	{
 		var staleStubsRunGoGenerate func(struct {
-			Run      string
-			Input    []byte
-			State    State
-			Due      int64
-			Signals  []Signal
-			Canceled bool
-			Told     bool
-			Result   Entry
-			Started  time.Time
-			Ended    time.Time
+			Run          string
+			Input        []byte
+			State        State
+			Due          int64
+			Inbox        string
+			Waiting      int
+			WaitingBytes int
+			Awaiters     []Awaiter
+			Canceled     bool
+			Told         bool
+			Result       Entry
+			Started      time.Time
+			Ended        time.Time
 		})
 		staleStubsRunGoGenerate(Fiber{})
 	}
 	{
 		var staleStubsRunGoGenerate func(struct {
-			Name  string
-			Value []byte
+			Function string
+			ID       string
 		})
-		staleStubsRunGoGenerate(Signal{})
+		staleStubsRunGoGenerate(Awaiter{})
 	}
 	{
 		var staleStubsRunGoGenerate func(struct {
@@ -1197,6 +1209,12 @@ service Member {
   rpc Watch(MemberWatchRequest) returns (MemberWatchResponse);
 }
 
+// An Awaiter is a fiber that has left memory to wait for another.
+message Awaiter {
+  optional string function = 1;
+  optional string id = 2;
+}
+
 // An error that another wraps, with gRPC's number for its code. Nil is the empty message.
 message Cause { // rpcgen: wrapper
   optional uint32 code = 1;
@@ -1246,7 +1264,12 @@ message Fiber {
   optional uint32 state = 3; // rpcgen: type=uint8
   // Due is when to run it next, in Unix milliseconds.
   optional int64 due = 4;
-  repeated Signal signals = 5;
+  // Inbox names the signals that wait for it, and Waiting and WaitingBytes count them.
+  optional string inbox = 11;
+  optional int64 waiting = 12;
+  optional int64 waiting_bytes = 13;
+  // Awaiters are woken when it finishes.
+  repeated Awaiter awaiters = 14;
   // Canceled is set by a request to cancel, and Told once an operation has failed for that.
   optional bool canceled = 6;
   // Canceled is set by a request to cancel, and Told once an operation has failed for that.
@@ -1255,6 +1278,7 @@ message Fiber {
   optional .rpcgen.durable.Entry result = 8;
   optional Time started = 9;
   optional Time ended = 10;
+  reserved 5; // rpcgen: was=signals
 }
 
 message FibersAbandonRequest { // rpcgen: params
@@ -1341,12 +1365,6 @@ message Reply {
   optional .rpcgen.durable.Entry entry = 2;
   // Version is that of the claim's record afterwards.
   optional uint64 version = 3;
-}
-
-// A Signal waits for its fiber to receive it.
-message Signal {
-  optional string name = 1;
-  optional bytes value = 2;
 }
 
 // Status describes a fiber.
