@@ -53,8 +53,8 @@ func (p *preempter) stall(t *task) time.Duration {
 		d = due - now + 1
 	}
 	// It goes on beside what arrives, or after that.
-	if d > 0 && proc.turns.oneIn(2) {
-		proc.pacing.joiner = t
+	if d > 0 {
+		proc.pacing.stalled, proc.pacing.joins = t, proc.turns.oneIn(2)
 	}
 	proc.pacing.rested = now + 5*d
 	return d
@@ -62,9 +62,13 @@ func (p *preempter) stall(t *task) time.Duration {
 
 // A pacing is what the preempter knows of one process.
 type pacing struct {
-	rested time.Duration // when it may next have a goroutine stalled
-	yields int
-	joiner *task // is stalled only until another goroutine has a turn
+	rested  time.Duration // when it may next have a goroutine stalled
+	stalled *task
+	joins   bool // that one waits only until another goroutine has a turn
+	yields  int
+	// atomics counts the atomic operations that were made at one time.
+	atomics   int
+	atomicsAt time.Duration
 	// Go's timers have woken one of its goroutines, or started one.
 	woken, started bool
 }
@@ -82,10 +86,28 @@ func (p *pacing) yield() time.Duration {
 
 // beginTurn ends the stall of a goroutine that waits for a rival.
 func (p *pacing) beginTurn(a *agenda) {
-	if p.joiner != nil {
-		a.hasten(p.joiner)
-		p.joiner = nil
+	if p.joins {
+		p.endStall(a)
 	}
+}
+
+func (p *pacing) endStall(a *agenda) {
+	if p.stalled != nil {
+		a.hasten(p.stalled)
+		p.stalled = nil
+	}
+}
+
+// After so many atomic operations while no time passes, a process is in a loop that counts or spins.
+// It then gives way after each slice of them: a count stays cheap, and a spin lock's holder gets its turn.
+const maxAtomics, atomicsSlice = 4096, 256
+
+func (p *pacing) noteAtomic(now time.Duration) (looping, sliceEnds bool) {
+	if now != p.atomicsAt {
+		p.atomics, p.atomicsAt = 0, now
+	}
+	p.atomics++
+	return p.atomics > maxAtomics, p.atomics%atomicsSlice == 0
 }
 
 // timerMayWakeAnother is a guess, because the runtime does not tell whose its timers are.

@@ -104,7 +104,7 @@ func (s *synchronization) isInside() bool {
 // preempts decides whether the running goroutine gives way before an operation on a lock or an atomic variable, or else a channel.
 func (s *synchronization) preempts(g hooks.Goroutine, lock unsafe.Pointer, pc uintptr, atomic bool) bool {
 	t := s.turn
-	if t == nil || t.class != chosen || t.stopped.inside || !s.preempter.enabled() {
+	if t == nil || t.class != chosen || !s.preempter.enabled() {
 		return false
 	}
 	site := hooks.CallSite(pc)
@@ -116,14 +116,25 @@ func (s *synchronization) preempts(g hooks.Goroutine, lock unsafe.Pointer, pc ui
 	if lock != nil && global(lock) || slices.ContainsFunc(s.locks.Recent(), func(h hold) bool { return global(h.Lock) }) {
 		return false
 	}
-	// An atomic operation that follows no other in its turn, such as a counter's, acts on nothing that may be stale.
-	alone := atomic && !s.hasLooked
-	if s.hasLooked = true; alone || !s.preempter.strikes(t.proc, site) {
+	if !s.strikes(site, atomic) {
 		return false
 	}
 	s.preempted = t.proc.turnOf(g)
 	s.preempted.stopped = stop{preempted: true, atLock: lock != nil, inside: s.isInside()}
 	return true
+}
+
+// strikes is preempts for an operation at which a goroutine may give way.
+func (s *synchronization) strikes(site *hooks.Site, atomic bool) bool {
+	// An atomic operation that follows no other in its turn, such as a counter's, acts on nothing that may be stale.
+	p, alone := s.turn.proc, atomic && !s.hasLooked
+	if s.hasLooked = true; atomic {
+		if looping, sliceEnds := p.pacing.noteAtomic(p.world.clock.now()); looping {
+			p.pacing.endStall(&p.world.agenda)
+			return sliceEnds
+		}
+	}
+	return !alone && !s.turn.stopped.inside && s.preempter.strikes(p, site)
 }
 
 func (s *synchronization) atChannel(g hooks.Goroutine, pc uintptr) hooks.Verdict {

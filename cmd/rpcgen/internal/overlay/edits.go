@@ -55,7 +55,8 @@ var edits = []edit{
 	atStart("internal/runtime/maps/*.go", `(?:runtime_mapassign|\(m \*Map\) PutSlot)\(`, "simAssign(typ, key)"),
 	atStart("internal/runtime/maps/*.go", `runtime_mapassign_fast(?:32|64)ptr\(`, "simAssign(typ, unsafe.Pointer(&key))"),
 	atStart("runtime/map.go", `mapIterStart\(`, "simNoteMapSite(sys.GetCallerPC())"),
-	atStart("sync/map.go", `\(m \*Map\) (?:Store|LoadOrStore|Swap)\(`, "simPut(key)"),
+	addField("sync/map.go", "Map", "simHasPointers bool"),
+	atStart("sync/map.go", `\(m \*Map\) (?:Store|LoadOrStore|Swap)\(`, "m.simPut(key)"),
 	atStart("sync/map.go", `\(m \*Map\) Range\(`, "if m.simRange(f) { return }"),
 
 	// Atomic types and sync.Map. A method knows its caller only if it is not inlined. That directive replaces the last line of its comment.

@@ -45,6 +45,7 @@ func (o *MapOrder) Assign(hash uintptr) {
 }
 
 // Sort is Hooks.MapOrder. Keys come in the order in which they were last put into any map, since addresses differ from run to run.
+// A sync.Map has hashes of its own, so there only its own order counts.
 func (o *MapOrder) Sort(hashes []uintptr) []int {
 	order, ranks := make([]int, len(hashes)), make([]uint64, len(hashes))
 	for i, hash := range hashes {

@@ -1,6 +1,7 @@
 package hooks
 
 import (
+	"regexp"
 	"runtime"
 	"runtime/debug"
 	"strings"
@@ -46,11 +47,14 @@ func findSite(pc uintptr) *Site {
 		s.Function = f.Name()
 		s.File, s.Line = f.FileLine(pc - 1)
 		s.Machinery = isStandard(s.File) || isOurs(s.File)
-		s.Dependency = strings.Contains(s.File, "@v") || strings.Contains(s.File, "/vendor/")
+		s.Dependency = dependencyPath.MatchString(s.File)
 	}
 	sites.Store(pc, s)
 	return s
 }
+
+// dependencyPath asks for a version or a domain, because the user's own folder may be named vendor or me@vm.
+var dependencyPath = regexp.MustCompile(`@v\d+\.\d+\.\d+|/vendor/[^/]+\.[^/]+/`)
 
 // EntrySite returns the place where a function starts.
 func EntrySite(entry uintptr) *Site { return CallSite(entry + 1) }

@@ -26,12 +26,12 @@ func Command() string {
 	}
 	if info, ok := debug.ReadBuildInfo(); ok {
 		for _, s := range info.Settings {
-			// Without these the test may be missing, or its data race unseen.
+			// Without these the test may be missing, or its data race unseen. File names decide where goroutines give way.
 			switch s.Key {
 			case "-tags":
 				command += " -tags=" + s.Value
-			case "-race":
-				command += " -race"
+			case "-race", "-trimpath":
+				command += " " + s.Key
 			}
 		}
 	}
