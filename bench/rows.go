@@ -136,7 +136,7 @@ var trials = []trial{
 		both("An order of 12 MB in protobuf: time of a call", "rpcgen-proto", "grpc-proto+tuned").bulk().by(p50)),
 
 	suite("rpc", "64x256on16", 1, both("64 B, 256 callers on 16 connections", "rpcgen", manyCallers...)),
-	suite("rpc", "64x1000on1000", 2, both("64 B, 1,000 callers on 1,000 connections", "rpcgen", "netrpc", "grpc").withFloor()).warmedFor(6*time.Second),
+	suite("rpc", "64x1000on1000", 2, both("64 B, 1,000 callers on 1,000 connections", "rpcgen", "netrpc", "grpc").withFloor()).warmedFor(6 * time.Second),
 	suite("rpc", "64x1", 1, both("Reconnect, call and disconnect", "rpcgen-setup", "netrpc-setup+mutual", "grpc-setup+mutual").above("floor-setup+mutual").by(timeForEach)),
 	suite("rpc", "1000x16@3", 1,
 		both("A chain of 3 busy servers, handlers on the loop", "rpcgen-chain", "netrpc-chain", "grpc-chain+tuned"),
