@@ -24,7 +24,7 @@ var mutations = []mutation{
 
 	// Exactly one outcome.
 	{"a lost connection fails its calls", "engine/conn.go", "c.settle(call, unknown)", "_, _ = call, unknown"},
-	{"a failed dial fails the calls that wait", "engine/dial.go", "p.failBacklog(err)", "for p.backlog.pop() != nil {}"},
+	{"a failed dial fails the calls that wait", "engine/dial.go", "p.failBacklog(err)", "for c := p.backlog.pop(); c != nil; c = p.backlog.pop() { p.lock.watches.Remove(&c.watch); c.state = callFinished }"},
 	{"a lost connection is dialled again", "engine/conn.go", "c.allowRedial()", ""},
 	{"a callback runs once", "group/broadcast.go", "b.listeners = append(b.listeners, listen)", "b.listeners = append(b.listeners, listen, listen)"},
 	{"a callback never runs inside its stub", "engine/receiver.go", "c.loop.Post(c.task)", "if sched.CurrentLoop() == c.loop { c.task.Run() } else { c.loop.Post(c.task) }"},
